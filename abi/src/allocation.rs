@@ -1,0 +1,64 @@
+//! The functions that make and release heap blocks.
+
+pub const C_ALLOCATORS: [&str; 9] = [
+    "malloc",
+    "calloc",
+    "realloc",
+    "reallocarray",
+    "aligned_alloc",
+    "posix_memalign",
+    "memalign",
+    "valloc",
+    "pvalloc",
+];
+
+/// Functions whose result is a heap block, though the C library counts as its allocator.
+const DUPLICATORS: [&str; 2] = ["strdup", "strndup"];
+
+/// The C functions whose calls the compiler must neither remove nor merge.
+pub fn c_functions() -> impl Iterator<Item = &'static str> {
+    C_ALLOCATORS.into_iter().chain(DUPLICATORS).chain(["free"])
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Role {
+    Allocates,
+    Duplicates,
+    Releases,
+}
+
+/// What the function with this symbol does to the heap, if it is one of the standard ones.
+pub fn role(symbol: &str) -> Option<Role> {
+    let after = |prefixes: [&str; 2]| prefixes.iter().find_map(|p| symbol.strip_prefix(p));
+    let is_standard_tail = |tail: &str| {
+        matches!(tail.strip_prefix("St11align_val_t").unwrap_or(tail), "" | "RKSt9nothrow_t")
+    };
+    if C_ALLOCATORS.contains(&symbol) || after(["_Znwm", "_Znam"]).is_some_and(is_standard_tail) {
+        Some(Role::Allocates)
+    } else if DUPLICATORS.contains(&symbol) {
+        Some(Role::Duplicates)
+    } else if symbol == "free"
+        || after(["_ZdlPv", "_ZdaPv"])
+            .is_some_and(|tail| is_standard_tail(tail.strip_prefix('m').unwrap_or(tail)))
+    {
+        Some(Role::Releases)
+    } else {
+        None
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn standard_operators_have_a_role_and_placement_forms_do_not() {
+        assert_eq!(role("_Znwm"), Some(Role::Allocates));
+        assert_eq!(role("_ZnamSt11align_val_tRKSt9nothrow_t"), Some(Role::Allocates));
+        assert_eq!(role("_ZdlPvmSt11align_val_t"), Some(Role::Releases));
+        assert_eq!(role("strdup"), Some(Role::Duplicates));
+        assert_eq!(role("_ZnwmPv"), None);
+        assert_eq!(role("_ZdlPvS_"), None);
+        assert_eq!(role("xmalloc"), None);
+    }
+}

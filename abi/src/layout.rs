@@ -1,0 +1,23 @@
+//! Where things are under an installed prefix. Every path is relative, so a prefix can be moved.
+
+use std::ops::RangeInclusive;
+use std::path::PathBuf;
+
+pub const SUPPORTED_LLVM: RangeInclusive<u32> = 16..=23;
+
+pub const BIN_DIR: &str = "bin";
+pub const LIB_DIR: &str = "lib";
+pub const HEADER: &str = "include/coretrace.h";
+
+/// Holds one `llvm-N` folder for each plugin.
+pub const PLUGINS_DIR: &str = "lib/coretrace";
+
+// These three are in `LIB_DIR`.
+pub const RUNTIME_ARCHIVE: &str = "libcoretrace_rt.a";
+pub const RUNTIME_SHARED: &str = "libcoretrace_rt.so";
+/// A linker dynamic list of the symbols that an executable must export to its libraries.
+pub const RUNTIME_EXPORTS: &str = "libcoretrace_rt.exports";
+
+pub fn plugin(llvm_major: u32) -> PathBuf {
+    format!("{PLUGINS_DIR}/llvm-{llvm_major}/libcoretrace.so").into()
+}

@@ -1,0 +1,10 @@
+//! What the plugin, the runtime and the tools must agree on.
+#![forbid(unsafe_code)]
+
+pub mod allocation;
+pub mod kind;
+pub mod layout;
+pub mod options;
+pub mod shadow;
+pub mod symbols;
+pub mod system_headers;

@@ -1,0 +1,147 @@
+//! The options of one compilation. They travel as text: from the shim to the plugin in a function
+//! attribute, where compiler caches see them, and on to the runtime in each object's constructor.
+
+use std::collections::BTreeSet;
+use std::ffi::OsString;
+use std::fmt;
+use std::os::unix::ffi::{OsStrExt, OsStringExt};
+use std::path::PathBuf;
+use std::str::FromStr;
+
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_decode_str, percent_encode};
+
+/// The function attribute that carries the encoded options.
+pub const ATTRIBUTE: &str = "coretrace";
+
+const SYSTEM_DIR: &str = "system-dir=";
+const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'/').remove(b'.').remove(b'-').remove(b'_');
+
+macro_rules! switches {
+    ($($(#[$doc:meta])* $variant:ident = $word:literal,)*) => {
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+        pub enum Switch {
+            $($(#[$doc])* $variant,)*
+        }
+
+        impl Switch {
+            const ALL: &[Switch] = &[$(Switch::$variant,)*];
+
+            pub fn word(self) -> &'static str {
+                match self {
+                    $(Switch::$variant => $word,)*
+                }
+            }
+        }
+    };
+}
+
+switches! {
+    /// Module: keep allocation calls, and mark those that the user wrote.
+    Alloc = "alloc",
+    /// Module: check memory accesses.
+    Bounds = "bounds",
+    /// The program goes on after a report.
+    NoAbort = "no-abort",
+    /// The front end put `sanitize_address` on every function that did not opt out.
+    SanitizeMarks = "sanitize-marks",
+    /// The front end put an entry-hook mark on every function without `no_instrument_function`.
+    EntryMarks = "entry-marks",
+    /// The user asked for the entry hooks, so their marks must stay.
+    KeepEntryMarks = "keep-entry-marks",
+}
+
+impl Switch {
+    /// What `--ct-modules=` chooses from.
+    pub const MODULES: &[Switch] = &[Switch::Alloc, Switch::Bounds];
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Options {
+    switches: BTreeSet<Switch>,
+    /// Folders of system headers, beyond the usual ones.
+    pub system_dirs: Vec<PathBuf>,
+}
+
+/// What `--instrument` alone means, and what the plugin does when loaded with no options.
+impl Default for Options {
+    fn default() -> Self {
+        Options { switches: [Switch::Alloc, Switch::Bounds].into(), system_dirs: Vec::new() }
+    }
+}
+
+impl Options {
+    pub fn has(&self, switch: Switch) -> bool {
+        self.switches.contains(&switch)
+    }
+
+    pub fn set(&mut self, switch: Switch, on: bool) {
+        if on {
+            self.switches.insert(switch);
+        } else {
+            self.switches.remove(&switch);
+        }
+    }
+}
+
+impl fmt::Display for Options {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let switches = self.switches.iter().map(|switch| switch.word().to_owned());
+        let dirs = self.system_dirs.iter().map(|dir| {
+            format!("{SYSTEM_DIR}{}", percent_encode(dir.as_os_str().as_bytes(), ESCAPED))
+        });
+        f.write_str(&switches.chain(dirs).collect::<Vec<_>>().join(","))
+    }
+}
+
+#[derive(Debug, PartialEq, Eq)]
+pub struct UnknownOption(pub String);
+
+impl fmt::Display for UnknownOption {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "unknown option '{}'; take all of CoreTrace from one installation", self.0)
+    }
+}
+
+impl std::error::Error for UnknownOption {}
+
+impl FromStr for Options {
+    type Err = UnknownOption;
+
+    fn from_str(text: &str) -> Result<Self, UnknownOption> {
+        let mut options = Options { switches: BTreeSet::new(), system_dirs: Vec::new() };
+        for word in text.split_terminator(',') {
+            if let Some(dir) = word.strip_prefix(SYSTEM_DIR) {
+                let bytes = percent_decode_str(dir).collect();
+                options.system_dirs.push(OsString::from_vec(bytes).into());
+            } else {
+                let switch = Switch::ALL.iter().find(|switch| switch.word() == word);
+                options.set(*switch.ok_or_else(|| UnknownOption(word.to_owned()))?, true);
+            }
+        }
+        Ok(options)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn awkward_folder_names_survive_the_trip() {
+        let mut options = Options::default();
+        options.set(Switch::NoAbort, true);
+        options.system_dirs.push(OsString::from_vec(b"/a b,c=%41/\xff".to_vec()).into());
+        assert_eq!(options.to_string().parse(), Ok(options));
+    }
+
+    #[test]
+    fn no_modules_is_not_the_default() {
+        let options: Options = "".parse().unwrap();
+        assert!(!options.has(Switch::Alloc) && !options.has(Switch::Bounds));
+    }
+
+    #[test]
+    fn an_unknown_word_is_named() {
+        assert_eq!("alloc,colour".parse::<Options>(), Err(UnknownOption("colour".into())));
+    }
+}

@@ -1,0 +1,93 @@
+//! The distance shadow: one byte for each 8-byte granule of the address space.
+//!
+//! ```text
+//! 0x0000_0000_0000 ┬ program (executables that are not position-independent)
+//! 0x0000_7fff_8000 ┼ shadow of all 47 bits: OFFSET + address / 8
+//! 0x1000_7fff_8000 ┼ program (executable, libraries, stacks, our heap)
+//! 0x8000_0000_0000 ┴
+//! ```
+//!
+//! A byte up to [`REACH`] is `REACH - min(REACH, bytes from this granule to the object's end)`.
+//! Zero therefore reads "plenty, or not ours". A larger byte is a [`Mark`]. A distance may be too
+//! short, which costs a trip to the slow path, but never too long.
+
+pub const GRANULE_SHIFT: u32 = 3;
+pub const GRANULE: usize = 1 << GRANULE_SHIFT;
+pub const ADDRESS_BITS: u32 = 47;
+
+/// The largest page-aligned shadow offset that fits an x86-64 displacement.
+pub const OFFSET: usize = 0x7fff_8000;
+
+/// The longest distance that one shadow byte can state.
+pub const REACH: usize = 240;
+
+/// The longest range that one shadow byte can clear, wherever in its granule the range starts.
+pub const MAX_SPAN: usize = REACH - GRANULE;
+
+/// Why a granule has no addressable bytes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[repr(u8)]
+pub enum Mark {
+    /// A live object starts in the next granule, and this one holds its size.
+    Header = REACH as u8 + 1,
+    HeapRedzone,
+    Freed,
+    StackRedzone,
+    OutOfScope,
+    Returned,
+    GlobalRedzone,
+    UserPoison,
+    /// The element count that `new[]` keeps before an array.
+    ArrayCookie,
+}
+
+impl Mark {
+    const ALL: [Mark; 9] = [
+        Mark::Header,
+        Mark::HeapRedzone,
+        Mark::Freed,
+        Mark::StackRedzone,
+        Mark::OutOfScope,
+        Mark::Returned,
+        Mark::GlobalRedzone,
+        Mark::UserPoison,
+        Mark::ArrayCookie,
+    ];
+
+    pub fn from_byte(byte: u8) -> Option<Mark> {
+        Mark::ALL.get(usize::from(byte.checked_sub(Mark::Header as u8)?)).copied()
+    }
+}
+
+/// The shadow byte of a granule that starts `distance` bytes before its object's end.
+pub const fn encode_distance(distance: usize) -> u8 {
+    REACH.saturating_sub(distance) as u8
+}
+
+/// How many bytes from its granule's start a shadow byte vouches for.
+pub const fn decode_distance(byte: u8) -> usize {
+    REACH.saturating_sub(byte as usize)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn distances_round_trip_up_to_the_reach() {
+        for distance in 0..1000 {
+            assert_eq!(decode_distance(encode_distance(distance)), distance.min(REACH));
+        }
+        assert_eq!(encode_distance(usize::MAX), 0);
+    }
+
+    #[test]
+    fn marks_round_trip_and_vouch_for_nothing() {
+        for mark in Mark::ALL {
+            assert_eq!(Mark::from_byte(mark as u8), Some(mark));
+            assert_eq!(decode_distance(mark as u8), 0);
+        }
+        assert_eq!(Mark::from_byte(REACH as u8), None);
+        assert_eq!(Mark::from_byte(u8::MAX), None);
+    }
+}

@@ -1,0 +1,1 @@
+//! Compares checked programs with plain and AddressSanitizer builds.

@@ -1,0 +1,1 @@
+//! CoreTrace's commands.

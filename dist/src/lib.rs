@@ -1,0 +1,1 @@
+//! Builds the plugins and the runtime, and lays out a prefix.

@@ -1,0 +1,1 @@
+//! Turns clang's command line into one that checks the program.

@@ -1,0 +1,1 @@
+//! The runtime that checked programs link.

@@ -48,6 +48,8 @@ switches! {
     EntryMarks = "entry-marks",
     /// The user asked for the entry hooks, so their marks must stay.
     KeepEntryMarks = "keep-entry-marks",
+    /// Every function is marked `optnone`, so the optimizer leaves it as written.
+    Optnone = "optnone",
 }
 
 impl Switch {

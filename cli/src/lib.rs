@@ -1,1 +1,4 @@
 //! CoreTrace's commands.
+#![forbid(unsafe_code)]
+
+pub mod shim;

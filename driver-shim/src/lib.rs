@@ -1,1 +1,41 @@
-//! Turns clang's command line into one that checks the program.
+//! clang's command line in, clang's command line out.
+//!
+//! [`plan`] reads the arguments, takes out CoreTrace's own flags, chooses a clang and adds what
+//! checking needs. It compiles nothing: the caller decides how to run the [`Invocation`].
+#![forbid(unsafe_code)]
+
+mod clang;
+mod clang_flags;
+mod command_line;
+mod compile_flags;
+mod environment;
+mod error;
+mod help;
+mod invocation;
+mod job;
+mod language;
+mod link_flags;
+mod own_flags;
+mod response_file;
+
+pub use environment::Environment;
+pub use error::Error;
+pub use invocation::{Action, Invocation, plan};
+
+/// Which of clang's two personalities a command has.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Driver {
+    /// Like `clang`.
+    C,
+    /// Like `clang++`: C files are compiled as C++, and the C++ library is linked.
+    Cxx,
+}
+
+impl Driver {
+    pub fn command_name(self) -> &'static str {
+        match self {
+            Driver::C => "coretrace-cc",
+            Driver::Cxx => "coretrace-cxx",
+        }
+    }
+}

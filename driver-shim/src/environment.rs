@@ -1,0 +1,77 @@
+//! What the shim knows besides its arguments: where it is installed, and the `CT_*` variables.
+
+use std::env;
+use std::ffi::OsString;
+use std::path::{self, Path, PathBuf};
+
+use coretrace_abi::layout;
+
+use crate::Error;
+
+const CLANG: &str = "CT_CLANG";
+const RESOURCE_DIR: &str = "CT_CLANG_RESOURCE_DIR";
+const RUNTIME_DIR: &str = "CT_RUNTIME_LIB_DIR";
+
+/// The variables that users may set, with their help.
+pub(crate) const VARIABLES: &[(&str, &str)] = &[
+    (CLANG, "The clang to run, by name or path"),
+    (RESOURCE_DIR, "Passed to clang as -resource-dir"),
+    (RUNTIME_DIR, "The folder that holds the runtime libraries"),
+];
+
+/// Holds the path of the clang that a shim started. If a shim sees it, that "clang" was a script
+/// that calls the shim, and going on would never end.
+pub(crate) const STARTED_CLANG: &str = "CT_SHIM_STARTED_CLANG";
+
+#[derive(Clone, Debug, Default)]
+pub struct Environment {
+    /// The installation, laid out as [`layout`] says.
+    pub prefix: PathBuf,
+    /// The running shim, which must never be taken for clang.
+    pub own_path: Option<PathBuf>,
+    /// Where to look for clang, in the form of `PATH`.
+    pub search_path: Option<OsString>,
+    pub clang: Option<PathBuf>,
+    pub resource_dir: Option<PathBuf>,
+    pub runtime_dir: Option<PathBuf>,
+}
+
+impl Environment {
+    pub fn of_this_process() -> Result<Self, Error> {
+        let variable =
+            |name| env::var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from);
+        if let Some(clang) = variable(STARTED_CLANG) {
+            return Err(Error::ClangIsShim(clang));
+        }
+        let own_path =
+            env::current_exe().and_then(|path| path.canonicalize()).map_err(Error::NoOwnPath)?;
+        Ok(Environment {
+            prefix: own_path.ancestors().nth(2).unwrap_or(Path::new("/")).to_owned(),
+            own_path: Some(own_path),
+            search_path: env::var_os("PATH"),
+            clang: variable(CLANG),
+            resource_dir: variable(RESOURCE_DIR),
+            runtime_dir: variable(RUNTIME_DIR),
+        })
+    }
+
+    /// The LLVM majors that have a plugin, newest first.
+    pub fn plugin_majors(&self) -> Vec<u32> {
+        layout::SUPPORTED_LLVM.rev().filter(|&major| self.plugin(major).is_file()).collect()
+    }
+
+    pub(crate) fn plugin(&self, major: u32) -> PathBuf {
+        self.prefix.join(layout::plugin(major))
+    }
+
+    /// Absolute, because it becomes a run path.
+    pub(crate) fn lib_dir(&self) -> PathBuf {
+        let dir = self.runtime_dir.clone().unwrap_or_else(|| self.prefix.join(layout::LIB_DIR));
+        path::absolute(&dir).unwrap_or(dir)
+    }
+
+    pub(crate) fn runtime_file(&self, name: &str) -> Result<PathBuf, Error> {
+        let path = self.lib_dir().join(name);
+        if path.is_file() { Ok(path) } else { Err(Error::NoRuntime(path)) }
+    }
+}

@@ -1,0 +1,44 @@
+//! The text of `--help`.
+
+use crate::environment::VARIABLES;
+use crate::{Driver, own_flags};
+
+pub fn text(driver: Driver) -> String {
+    format!(
+        "Usage: {} [--instrument] [--ct-FLAG...] CLANG-ARGUMENT...\n\n\
+         Runs clang. With --instrument, the program that it builds reports its memory errors.\n\
+         Flags apply left to right and the last one wins. Other arguments go to clang.\n\n\
+         Flags:\n{}\nEnvironment:\n{}",
+        driver.command_name(),
+        columns(own_flags::descriptions().collect()),
+        columns(VARIABLES.to_vec()),
+    )
+}
+
+fn columns(rows: Vec<(&str, &str)>) -> String {
+    let width = rows.iter().map(|(name, _)| name.len()).max().unwrap_or_default();
+    rows.iter().map(|(name, help)| format!("  {name:width$}  {help}\n")).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn assert_documented(heading: &str, rows: impl Iterator<Item = (&'static str, &'static str)>) {
+        let page = include_str!("../../docs/shim.md");
+        let section = page.split("\n## ").find(|section| section.starts_with(heading)).unwrap();
+        let documented: Vec<_> = section.lines().filter(|line| line.starts_with("| `")).collect();
+        let expected: Vec<_> = rows.map(|(name, help)| format!("| `{name}` | {help} |")).collect();
+        assert_eq!(documented, expected, "docs/shim.md should say:\n{}", expected.join("\n"));
+    }
+
+    #[test]
+    fn the_docs_list_exactly_our_flags() {
+        assert_documented("Flags", own_flags::descriptions());
+    }
+
+    #[test]
+    fn the_docs_list_exactly_our_variables() {
+        assert_documented("Environment", VARIABLES.iter().copied());
+    }
+}

@@ -1,0 +1,131 @@
+//! Puts clang's command together.
+
+use std::ffi::OsString;
+use std::path::PathBuf;
+use std::process::Command;
+
+use crate::clang::{self, Clang};
+use crate::clang_flags::Meaning;
+use crate::command_line::{CFiles, CommandLine};
+use crate::link_flags::{self, LinkFlags};
+use crate::own_flags::Treatment;
+use crate::response_file::Expansion;
+use crate::{Driver, Environment, Error, compile_flags, help};
+
+#[derive(Debug)]
+pub enum Action {
+    ShowHelp(String),
+    Run(Invocation),
+}
+
+#[derive(Debug)]
+pub struct Invocation {
+    pub clang: PathBuf,
+    pub arguments: Vec<OsString>,
+}
+
+impl Invocation {
+    pub fn command(&self) -> Command {
+        let mut command = clang::command(&self.clang);
+        command.args(&self.arguments);
+        command
+    }
+}
+
+/// Decides what to do for a command. `arguments` excludes the program's name.
+pub fn plan(
+    driver: Driver,
+    arguments: impl IntoIterator<Item = OsString>,
+    environment: &Environment,
+) -> Result<Action, Error> {
+    let arguments: Vec<_> = arguments.into_iter().collect();
+    match arguments.first() {
+        None => return Ok(Action::ShowHelp(help::text(driver))),
+        // clang's inner tools have flags of their own, and must be named first.
+        Some(first) if first.as_encoded_bytes().starts_with(b"-cc1") => {
+            let clang = Clang::choose(environment)?.path;
+            return Ok(Action::Run(Invocation { clang, arguments }));
+        }
+        Some(_) => {}
+    }
+    let expansion = Expansion::of(arguments);
+    let line = CommandLine::parse(&expansion)?;
+    if line.request.help {
+        return Ok(Action::ShowHelp(help::text(driver)));
+    }
+    rewrite(driver, &line, &expansion, environment).map(Action::Run)
+}
+
+fn rewrite(
+    driver: Driver,
+    line: &CommandLine,
+    expansion: &Expansion,
+    environment: &Environment,
+) -> Result<Invocation, Error> {
+    let job = &line.job;
+    let treatment = line.request.treatment()?;
+    let clang = Clang::choose(environment)?;
+    if line.is_cut_short {
+        let arguments = line.for_clang(expansion, CFiles::AsGiven);
+        return Ok(Invocation { clang: clang.path, arguments });
+    }
+
+    // Only `clang++` knows which C++ library to link and how, so it is borrowed for the purpose.
+    let (driver, c_files) = match job.driver {
+        Some(chosen) => (chosen, CFiles::AsGiven),
+        None if driver == Driver::C && job.links_cxx_sources() => (Driver::Cxx, CFiles::PinnedToC),
+        None => (driver, CFiles::AsGiven),
+    };
+
+    let mut compile = Vec::new();
+    let mut link = LinkFlags::default();
+    match treatment {
+        Treatment::PluginOnly(options) if job.compiles() => {
+            compile = compile_flags::load_plugin(&clang.plugin(environment)?, &options);
+        }
+        Treatment::Plain | Treatment::PluginOnly(_) => {}
+        Treatment::Instrumented(options) => {
+            if let Some(sanitizer) = job.rival_sanitizer() {
+                return Err(Error::RivalSanitizer { sanitizer });
+            }
+            if job.compiles() {
+                compile = compile_flags::instrument(job, &clang.plugin(environment)?, options);
+            }
+            link = link_flags::runtime(job, driver, environment)?;
+        }
+    }
+
+    let mut arguments = Vec::new();
+    if job.driver.is_none() && driver != clang.default_driver() {
+        arguments.push(driver_mode(driver).into());
+    }
+    if let Some(dir) = &environment.resource_dir {
+        arguments.extend(even_if_unused(vec!["-resource-dir".into(), dir.into()]));
+    }
+    arguments.extend(even_if_unused(link.before));
+    arguments.extend(line.for_clang(expansion, c_files));
+    arguments.extend(even_if_unused([compile, link.after].concat()));
+    if line.request.in_memory {
+        if !job.has(Meaning::EmitIr) {
+            return Err(Error::InMemoryNeedsIr);
+        }
+        arguments.extend(["-o".into(), "-".into()]);
+    }
+    Ok(Invocation { clang: clang.path, arguments })
+}
+
+fn driver_mode(driver: Driver) -> &'static str {
+    match driver {
+        Driver::C => "--driver-mode=gcc",
+        Driver::Cxx => "--driver-mode=g++",
+    }
+}
+
+/// Keeps clang from warning of added flags that this command has no use for.
+fn even_if_unused(mut flags: Vec<OsString>) -> Vec<OsString> {
+    if !flags.is_empty() {
+        flags.insert(0, "--start-no-unused-arguments".into());
+        flags.push("--end-no-unused-arguments".into());
+    }
+    flags
+}

@@ -1,0 +1,132 @@
+//! What a command asks clang to do, as far as it affects what the shim adds.
+
+use std::collections::BTreeSet;
+use std::ffi::OsStr;
+use std::path::{Path, PathBuf};
+
+use crate::Driver;
+use crate::clang_flags::Meaning;
+use crate::language::Language;
+
+/// The sanitizers that bring their own allocator or shadow memory.
+const RIVAL_SANITIZERS: &[&str] = &["address", "hwaddress", "leak", "memory", "thread"];
+
+const CXX_LIBRARIES: &[&str] = &["stdc++", "c++"];
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Product {
+    Executable,
+    SharedLibrary,
+    RelocatableObject,
+}
+
+#[derive(Default)]
+pub struct Job {
+    /// The flags that are in force. One that a later flag undid is not.
+    meanings: Vec<Meaning>,
+    inputs: Vec<Language>,
+    libraries: Vec<String>,
+    rival_sanitizers: BTreeSet<&'static str>,
+    /// From `-x`; applies to the inputs that follow.
+    pub forced_language: Option<Language>,
+    /// From `--driver-mode=`.
+    pub driver: Option<Driver>,
+    pub system_dirs: Vec<PathBuf>,
+}
+
+impl Job {
+    pub fn add_input(&mut self, file: &OsStr) {
+        self.inputs.push(self.forced_language.unwrap_or_else(|| Language::of_file(file)));
+    }
+
+    pub fn add_flag(&mut self, meaning: Meaning, value: &OsStr) {
+        let text = value.to_string_lossy();
+        match meaning {
+            Meaning::Language | Meaning::LanguageWithEquals => {
+                self.forced_language = Language::named(&text);
+            }
+            Meaning::DriverMode if text == "cpp" => self.note(Meaning::StopBeforeLink),
+            Meaning::DriverMode if text == "g++" => self.driver = Some(Driver::Cxx),
+            Meaning::DriverMode => self.driver = Some(Driver::C),
+            Meaning::DebugInfoOff => self.meanings.retain(|&seen| seen != Meaning::DebugInfoOn),
+            Meaning::Library => {
+                self.inputs.push(Language::LinkerInput);
+                self.libraries.push(text.into_owned());
+            }
+            Meaning::LinkerArguments => {
+                self.inputs.push(Language::LinkerInput);
+                text.split(',').for_each(|argument| self.add_linker_argument(argument));
+            }
+            Meaning::SystemDir => self.system_dirs.push(value.into()),
+            Meaning::Sysroot if value.is_empty() => {}
+            Meaning::Sysroot => self.system_dirs.push(Path::new(value).join("usr/include")),
+            Meaning::Sanitize => {
+                let named = |rival: &&str| text.split(',').any(|name| name == *rival);
+                self.rival_sanitizers.extend(RIVAL_SANITIZERS.iter().copied().filter(named));
+            }
+            Meaning::NoSanitize => {
+                let undone = |rival| text.split(',').any(|name| name == rival || name == "all");
+                self.rival_sanitizers.retain(|&rival| !undone(rival));
+            }
+            _ => self.note(meaning),
+        }
+    }
+
+    /// Some builds choose what to link behind clang's back.
+    fn add_linker_argument(&mut self, argument: &str) {
+        match argument {
+            "-r" | "--relocatable" => self.note(Meaning::Relocatable),
+            "-shared" | "--shared" | "-Bshareable" => self.note(Meaning::Shared),
+            _ => {}
+        }
+    }
+
+    fn note(&mut self, meaning: Meaning) {
+        if !self.has(meaning) {
+            self.meanings.push(meaning);
+        }
+    }
+
+    pub fn has(&self, meaning: Meaning) -> bool {
+        self.meanings.contains(&meaning)
+    }
+
+    pub fn compiles(&self) -> bool {
+        self.inputs.iter().any(|&language| language != Language::LinkerInput)
+    }
+
+    /// What the linker makes, if it runs.
+    pub fn product(&self) -> Option<Product> {
+        let nothing_to_link = self.inputs.iter().all(|&language| language == Language::Header);
+        if nothing_to_link || self.has(Meaning::StopBeforeLink) {
+            None
+        } else if self.has(Meaning::Relocatable) {
+            Some(Product::RelocatableObject)
+        } else if self.has(Meaning::Shared) {
+            Some(Product::SharedLibrary)
+        } else {
+            Some(Product::Executable)
+        }
+    }
+
+    pub fn links_cxx_sources(&self) -> bool {
+        self.inputs.contains(&Language::Cxx)
+            && matches!(self.product(), Some(Product::Executable | Product::SharedLibrary))
+    }
+
+    pub fn is_static(&self) -> bool {
+        self.has(Meaning::Static) || self.has(Meaning::StaticPie)
+    }
+
+    pub fn names_c_library(&self) -> bool {
+        self.libraries.iter().any(|library| library == "c")
+    }
+
+    pub fn names_cxx_library(&self) -> bool {
+        self.libraries.iter().any(|library| CXX_LIBRARIES.contains(&library.as_str()))
+    }
+
+    pub fn rival_sanitizer(&self) -> Option<&'static str> {
+        self.rival_sanitizers.first().copied()
+    }
+}

@@ -1,0 +1,57 @@
+//! What clang takes an input for.
+
+use std::ffi::OsStr;
+use std::path::Path;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Language {
+    /// C++ and Objective-C++, which need the C++ library.
+    Cxx,
+    /// Is precompiled, and gives the linker nothing.
+    Header,
+    /// Anything else that is compiled or assembled.
+    OtherSource,
+    LinkerInput,
+}
+
+#[rustfmt::skip]
+const EXTENSIONS: &[(Language, &[&str])] = &[
+    (Language::Cxx, &["C", "cc", "CC", "cp", "cpp", "CPP", "c++", "C++", "cxx", "CXX", "ii"]),
+    (Language::Cxx, &["cppm", "ccm", "cxxm", "c++m", "iim", "pcm", "M", "mm", "mii"]),
+    (Language::Header, &["h", "H", "hh", "hpp", "hxx", "iih"]),
+    (Language::OtherSource, &["c", "i", "m", "mi", "s", "S", "asm", "ll", "bc", "ast", "pch", "gch"]),
+    (Language::OtherSource, &["cl", "clcpp", "cu", "cui", "hip", "hipi"]),
+];
+
+/// The extensions that `clang++` reads as C++, and the `-x` names that keep them C.
+const C_EXTENSIONS: &[(&str, &str)] = &[("c", "c"), ("i", "cpp-output"), ("h", "c-header")];
+
+impl Language {
+    pub fn of_file(file: &OsStr) -> Language {
+        if file == "-" {
+            return Language::OtherSource;
+        }
+        let extension = extension(file);
+        let row = EXTENSIONS.iter().find(|(_, extensions)| extensions.contains(&extension));
+        row.map_or(Language::LinkerInput, |&(language, _)| language)
+    }
+
+    /// The language that `-x NAME` forces, if any.
+    pub fn named(name: &str) -> Option<Language> {
+        match name {
+            "none" => None,
+            _ if name.contains("header") => Some(Language::Header),
+            _ if name.contains("c++") => Some(Language::Cxx),
+            _ => Some(Language::OtherSource),
+        }
+    }
+}
+
+/// The `-x` name that makes `clang++` treat this file as `clang` does, if the two differ.
+pub fn c_name(file: &OsStr) -> Option<&'static str> {
+    C_EXTENSIONS.iter().find(|(known, _)| *known == extension(file)).map(|&(_, name)| name)
+}
+
+fn extension(file: &OsStr) -> &str {
+    Path::new(file).extension().and_then(OsStr::to_str).unwrap_or_default()
+}

@@ -1,0 +1,88 @@
+//! What the shim adds to a command that links.
+//!
+//! Each word goes through `-Xlinker`: `-Wl,` would split a path at its commas, and a plain path
+//! would be compiled as source after a `-x c`.
+
+use std::ffi::{OsStr, OsString};
+
+use coretrace_abi::layout::{RUNTIME_ARCHIVE, RUNTIME_EXPORTS, RUNTIME_SHARED};
+
+use crate::clang_flags::Meaning;
+use crate::job::{Job, Product};
+use crate::{Driver, Environment, Error};
+
+/// `std::__throw_bad_alloc` and `std::get_new_handler`. The runtime's references to them are weak,
+/// so that C programs link, and a weak reference pulls nothing out of an archive.
+const WEAKLY_USED: [&str; 2] = ["_ZSt17__throw_bad_allocv", "_ZSt15get_new_handlerv"];
+
+/// Flags for either side of the user's arguments.
+#[derive(Default)]
+pub struct LinkFlags {
+    pub before: Vec<OsString>,
+    pub after: Vec<OsString>,
+}
+
+pub fn runtime(job: &Job, driver: Driver, environment: &Environment) -> Result<LinkFlags, Error> {
+    let mut flags = LinkFlags::default();
+    match job.product() {
+        // Last, so that a `malloc` in one of the program's static libraries is found first.
+        Some(Product::Executable) => flags.after = for_executable(job, driver, environment)?,
+        // The loader takes `malloc` and `operator new` from the first library that has them.
+        Some(Product::SharedLibrary) if job.names_c_library() || job.names_cxx_library() => {
+            flags.before = for_shared_library(environment)?;
+        }
+        Some(Product::SharedLibrary) => flags.after = for_shared_library(environment)?,
+        Some(Product::RelocatableObject) | None => {}
+    }
+    Ok(flags)
+}
+
+fn for_executable(
+    job: &Job,
+    driver: Driver,
+    environment: &Environment,
+) -> Result<Vec<OsString>, Error> {
+    let mut line = LinkLine::default();
+    line.add(["--push-state", "--whole-archive"]);
+    line.add([environment.runtime_file(RUNTIME_ARCHIVE)?]);
+    line.add(["--no-whole-archive", "--as-needed", "-lpthread", "-ldl"]);
+    // The runtime needs the C library and the unwinder, even if the program does not.
+    if job.has(Meaning::NoDefaultLibraries) && job.is_static() {
+        line.add(["--start-group", "-lgcc", "-lgcc_eh", "-lc", "--end-group"]);
+    } else if job.has(Meaning::NoDefaultLibraries) {
+        line.add(["-lgcc_s", "-lc"]);
+    }
+    line.add(["--pop-state"]);
+
+    if !job.is_static() {
+        let mut exports = OsString::from("--dynamic-list=");
+        exports.push(environment.runtime_file(RUNTIME_EXPORTS)?);
+        line.add([exports]);
+        // The loader then meets a checked library's need for the shared runtime with the
+        // executable itself, so a process has one runtime even under `RTLD_DEEPBIND`.
+        line.add(["-soname", RUNTIME_SHARED]);
+    }
+    let links_cxx = driver == Driver::Cxx || job.names_cxx_library();
+    if links_cxx && (job.is_static() || job.has(Meaning::StaticCxxLibrary)) {
+        line.add(WEAKLY_USED.into_iter().flat_map(|symbol| ["-u", symbol]));
+    }
+    Ok(line.0)
+}
+
+fn for_shared_library(environment: &Environment) -> Result<Vec<OsString>, Error> {
+    let mut line = LinkLine::default();
+    line.add(["--push-state", "--no-as-needed", "-Bdynamic"]);
+    line.add([environment.runtime_file(RUNTIME_SHARED)?]);
+    line.add(["--pop-state", "-rpath"]);
+    line.add([environment.lib_dir()]);
+    Ok(line.0)
+}
+
+#[derive(Default)]
+struct LinkLine(Vec<OsString>);
+
+impl LinkLine {
+    fn add(&mut self, words: impl IntoIterator<Item = impl AsRef<OsStr>>) {
+        self.0.extend(words.into_iter().flat_map(|word| ["-Xlinker".into(), word.as_ref().into()]));
+    }
+}

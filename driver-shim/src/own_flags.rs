@@ -1,0 +1,150 @@
+//! CoreTrace's own flags. `--help` is made from the table, and a test holds docs/shim.md to it.
+
+use coretrace_abi::options::{Options, Switch};
+
+use crate::Error;
+
+#[derive(Clone, Copy, Debug)]
+enum Effect {
+    Instrument,
+    Modules,
+    On(Switch),
+    Off(Switch),
+    InMemory,
+    Help,
+}
+
+use Effect::*;
+
+/// Name, effect and help. A name with `=` takes a value, which the part after it stands for.
+#[rustfmt::skip]
+const FLAGS: &[(&str, Effect, &str)] = &[
+    ("--instrument", Instrument, "Check the program, and link the runtime"),
+    ("--ct-modules=LIST", Modules, "Use only these modules: alloc, bounds or all, with commas between"),
+    ("--ct-alloc", On(Switch::Alloc), "Keep every allocation call, and mark the user's own (default)"),
+    ("--ct-no-alloc", Off(Switch::Alloc), "Let the optimizer remove allocation calls"),
+    ("--ct-bounds", On(Switch::Bounds), "Check memory accesses (default)"),
+    ("--ct-no-bounds", Off(Switch::Bounds), "Do not check memory accesses"),
+    ("--ct-bounds-no-abort", On(Switch::NoAbort), "Go on after a report"),
+    ("--ct-optnone", On(Switch::Optnone), "Keep the optimizer off every function; needs no --instrument"),
+    ("--ct-no-optnone", Off(Switch::Optnone), "Undo --ct-optnone (default)"),
+    ("--in-mem", InMemory, "With -S -emit-llvm, write the IR to standard output"),
+    ("--in-memory", InMemory, "The same as --in-mem"),
+    ("--help", Help, "Show this help; -help shows clang's"),
+    ("-h", Help, "The same as --help"),
+];
+
+/// The switches that mean something in a program that is not checked.
+const STANDALONE: &[Switch] = &[Switch::Optnone];
+
+const ALL_MODULES: &str = "all";
+
+/// Further than this many edits, a suggestion is more likely to mislead than to help.
+const MOST_EDITS: usize = 2;
+
+/// What the plugin has to do.
+pub enum Treatment {
+    Plain,
+    /// The plugin is loaded for these options alone: no checks and no runtime.
+    PluginOnly(Options),
+    Instrumented(Options),
+}
+
+/// The sum of the flags seen so far.
+#[derive(Default)]
+pub struct Request {
+    pub help: bool,
+    pub in_memory: bool,
+    instrument: bool,
+    options: Options,
+    first_needing_instrument: Option<String>,
+}
+
+impl Request {
+    /// Applies `word` if it is one of our flags, and says whether it was.
+    pub fn take(&mut self, word: &str) -> Result<bool, Error> {
+        let (name, value) = split_value(word);
+        let Some(&(_, effect, _)) = FLAGS.iter().find(|row| split_value(row.0).0 == name) else {
+            return reject_misspelling(word).map(|()| false);
+        };
+        match effect {
+            Instrument => self.instrument = true,
+            Modules => self.choose_modules(value)?,
+            On(switch) => self.options.set(switch, true),
+            Off(switch) => self.options.set(switch, false),
+            InMemory => self.in_memory = true,
+            Help => self.help = true,
+        }
+        if effect.needs_instrument() {
+            self.first_needing_instrument.get_or_insert_with(|| word.to_owned());
+        }
+        Ok(true)
+    }
+
+    pub fn treatment(&self) -> Result<Treatment, Error> {
+        if self.instrument {
+            return Ok(Treatment::Instrumented(self.options.clone()));
+        }
+        if let Some(flag) = self.first_needing_instrument.clone() {
+            return Err(Error::NeedsInstrument { flag });
+        }
+        let wanted = STANDALONE.iter().filter(|&&switch| self.options.has(switch));
+        let words: Vec<_> = wanted.map(|switch| switch.word()).collect();
+        if words.is_empty() {
+            return Ok(Treatment::Plain);
+        }
+        Ok(Treatment::PluginOnly(words.join(",").parse().expect("a switch's own word parses")))
+    }
+
+    fn choose_modules(&mut self, list: &str) -> Result<(), Error> {
+        let named: Vec<_> =
+            list.split(',').map(str::trim).filter(|name| !name.is_empty()).collect();
+        let known: Vec<_> = Switch::MODULES.iter().map(|m| m.word()).chain([ALL_MODULES]).collect();
+        if let Some(&module) = named.iter().find(|name| !known.contains(name)) {
+            let closest = closest(module, known.iter().copied());
+            return Err(Error::UnknownModule { module: module.to_owned(), closest, known });
+        }
+        for &module in Switch::MODULES {
+            self.options
+                .set(module, named.contains(&module.word()) || named.contains(&ALL_MODULES));
+        }
+        Ok(())
+    }
+}
+
+impl Effect {
+    fn needs_instrument(self) -> bool {
+        match self {
+            Modules => true,
+            On(switch) | Off(switch) => !STANDALONE.contains(&switch),
+            Instrument | InMemory | Help => false,
+        }
+    }
+}
+
+/// Each flag's name and help.
+pub fn descriptions() -> impl Iterator<Item = (&'static str, &'static str)> {
+    FLAGS.iter().map(|&(name, _, help)| (name, help))
+}
+
+/// Splits after the `=`, if there is one.
+fn split_value(word: &str) -> (&str, &str) {
+    word.split_at(word.find('=').map_or(word.len(), |at| at + 1))
+}
+
+/// Fails for a word that was meant for us. clang has no flag that looks like these.
+fn reject_misspelling(word: &str) -> Result<(), Error> {
+    let name = split_value(word).0;
+    let stem = name.trim_start_matches('-');
+    if stem.starts_with("ct-") || stem.starts_with("ct_") || closest(stem, ["instrument"]).is_some()
+    {
+        let closest = closest(name, FLAGS.iter().map(|row| split_value(row.0).0));
+        return Err(Error::UnknownFlag { flag: word.to_owned(), closest });
+    }
+    Ok(())
+}
+
+fn closest(word: &str, known: impl IntoIterator<Item = &'static str>) -> Option<&'static str> {
+    let scored = known.into_iter().map(|name| (strsim::osa_distance(word, name), name));
+    scored.min().filter(|&(edits, _)| edits <= MOST_EDITS).map(|(_, name)| name)
+}

@@ -1,0 +1,121 @@
+//! Compiles and links each variant of each workload, on all cores.
+
+use std::fmt;
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use anyhow::{Context, Result};
+use clap::ValueEnum;
+use rayon::prelude::*;
+
+use crate::cache::{self, Key};
+use crate::process;
+use crate::sources::Sources;
+use crate::toolchain::{Toolchain, Variant};
+use crate::workloads::Library;
+
+#[derive(Clone, Copy, ValueEnum)]
+pub enum OptLevel {
+    #[value(name = "0")]
+    O0,
+    #[value(name = "2")]
+    O2,
+}
+
+impl fmt::Display for OptLevel {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        formatter.pad(match self {
+            Self::O0 => "-O0",
+            Self::O2 => "-O2",
+        })
+    }
+}
+
+/// The builds of one workload.
+pub struct Programs {
+    pub workload: &'static str,
+    pub executables: Vec<(Variant, PathBuf)>,
+}
+
+pub struct Builder<'a> {
+    pub toolchain: &'a Toolchain,
+    pub opt: OptLevel,
+    /// Earlier builds in here are reused.
+    pub directory: &'a Path,
+}
+
+impl Builder<'_> {
+    /// The results are in the order of `workloads` and `variants`.
+    pub fn build(&self, workloads: &[Sources], variants: &[Variant]) -> Result<Vec<Programs>> {
+        let names: Vec<_> = workloads.iter().map(|sources| sources.workload.name).collect();
+        eprintln!("Building {} with {} {}", names.join(", "), self.toolchain.version(), self.opt);
+        workloads.par_iter().map(|sources| self.programs(sources, variants)).collect()
+    }
+
+    fn programs(&self, sources: &Sources, variants: &[Variant]) -> Result<Programs> {
+        let workload = sources.workload.name;
+        let source_keys = sources.files.par_iter().map(|file| self.source_key(sources, file));
+        let source_keys = source_keys.collect::<Result<Vec<_>>>()?;
+        let executables = variants.par_iter().map(|&variant| {
+            let executable = self
+                .executable(sources, &source_keys, variant)
+                .with_context(|| format!("cannot build {workload} ({variant}, {})", self.opt))?;
+            Ok((variant, executable))
+        });
+        Ok(Programs { workload, executables: executables.collect::<Result<_>>()? })
+    }
+
+    /// Digests the preprocessed text, so that a change in any header counts.
+    fn source_key(&self, sources: &Sources, file: &Path) -> Result<Key> {
+        let text = tempfile::NamedTempFile::new()?.into_temp_path();
+        let mut command = self.compiler(sources, Variant::Plain);
+        process::run(command.arg("-E").arg(file).arg("-o").arg(&text)).with_context(|| {
+            let failure = format!("cannot preprocess {}", file.display());
+            match sources.workload.library {
+                Library::Crate { .. } => failure,
+                Library::SystemHeaders { debian_package } => {
+                    format!("{failure}; it needs {debian_package}, which `make bench` installs")
+                }
+            }
+        })?;
+        Key::default().with_files(&[text.to_path_buf()])
+    }
+
+    fn executable(&self, sources: &Sources, keys: &[Key], variant: Variant) -> Result<PathBuf> {
+        let name = sources.workload.name;
+        let directory = self.directory.join(format!("{variant}{}/{name}", self.opt));
+        let objects_dir = directory.join("objects");
+        fs::create_dir_all(&objects_dir)
+            .with_context(|| format!("cannot create {}", objects_dir.display()))?;
+
+        let compile_key = self.toolchain.compile_key(variant)?;
+        let compile = |(index, file): (usize, &PathBuf)| {
+            // Numbered, because a driver may share its name with a file of the library.
+            let stem = file.file_stem().unwrap_or_default();
+            let object = objects_dir.join(format!("{index}-{}.o", stem.display()));
+            let mut command = self.compiler(sources, variant);
+            command.arg("-c").arg(file).arg("-o").arg(&object);
+            let key = cache::make(&object, compile_key.with(keys[index]), &mut command)?;
+            Ok((object, key))
+        };
+        let (objects, object_keys): (Vec<_>, Vec<_>) =
+            sources.files.par_iter().enumerate().map(compile).collect::<Result<_>>()?;
+
+        let executable = directory.join(name);
+        let mut link = self.toolchain.compiler(variant, sources.language());
+        link.args(objects).args(sources.workload.link_flags).arg("-o").arg(&executable);
+        cache::make(&executable, self.toolchain.link_key(variant)?.with(object_keys), &mut link)?;
+        Ok(executable)
+    }
+
+    fn compiler(&self, sources: &Sources, variant: Variant) -> Command {
+        let mut command = self.toolchain.compiler(variant, sources.language());
+        command.arg(self.opt.to_string()).arg("-gline-tables-only");
+        command.args(sources.workload.compile_flags);
+        if let Some(directory) = &sources.library_dir {
+            command.arg("-I").arg(directory);
+        }
+        command
+    }
+}

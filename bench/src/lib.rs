@@ -1,1 +1,0 @@
-//! Compares checked programs with plain and AddressSanitizer builds.

@@ -1,0 +1,78 @@
+//! The programs to measure. A new one needs a row here and a driver in `bench/workloads/`.
+//!
+//! A driver takes no input, prints something that depends on all of its work, and exits with 0.
+
+pub struct Workload {
+    pub name: &'static str,
+    /// In `bench/workloads/`. It is C++ if it ends in `.cpp`.
+    pub driver: &'static str,
+    pub library: Library,
+    pub compile_flags: &'static [&'static str],
+    pub link_flags: &'static [&'static str],
+}
+
+pub enum Library {
+    /// C sources inside a locked Cargo package.
+    Crate {
+        package: &'static str,
+        /// The last component may leave out the end of a version number.
+        directory: &'static str,
+        /// The C files there that are not compiled.
+        except: &'static [&'static str],
+    },
+    /// Headers on the system's include path. `ci/with-tools` installs the package.
+    SystemHeaders { debian_package: &'static str },
+}
+
+pub const LUA: Workload = Workload {
+    name: "lua",
+    driver: "lua.c",
+    library: Library::Crate { package: "lua-src", directory: "lua-5.4", except: &[] },
+    // Lua seeds its string hashes from addresses and the clock, which varies the work done.
+    compile_flags: &["-DLUA_USE_POSIX", "-Dluai_makeseed(L)=0", "-Dl_randomizePivot()=0"],
+    link_flags: &["-lm"],
+};
+
+pub const WORKLOADS: &[Workload] = &[
+    LUA,
+    Workload {
+        name: "sqlite",
+        driver: "sqlite.c",
+        library: Library::Crate {
+            package: "libsqlite3-sys",
+            directory: "sqlite3",
+            except: &["wasm32-wasi-vfs.c"],
+        },
+        compile_flags: &["-DSQLITE_OMIT_LOAD_EXTENSION"],
+        link_flags: &["-lm", "-pthread"],
+    },
+    Workload {
+        name: "zlib",
+        driver: "zlib.c",
+        library: Library::Crate {
+            package: "libz-sys",
+            directory: "src/zlib",
+            except: &["gzclose.c", "gzlib.c", "gzread.c", "gzwrite.c", "infback.c"],
+        },
+        compile_flags: &[],
+        link_flags: &[],
+    },
+    Workload {
+        name: "bzip2",
+        driver: "bzip2.c",
+        library: Library::Crate {
+            package: "bzip2-sys",
+            directory: "bzip2-1.0",
+            except: &["bzip2.c", "bzip2recover.c", "dlltest.c", "mk251.c", "spewG.c", "unzcrash.c"],
+        },
+        compile_flags: &[],
+        link_flags: &[],
+    },
+    Workload {
+        name: "json",
+        driver: "json.cpp",
+        library: Library::SystemHeaders { debian_package: "nlohmann-json3-dev" },
+        compile_flags: &["-std=c++17"],
+        link_flags: &[],
+    },
+];

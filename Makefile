@@ -1,0 +1,60 @@
+PREFIX ?= /usr/local
+STAGE := target/stage
+SHELL_SCRIPTS := .ci/run $(wildcard ci/*)
+
+# Recipes read these from the environment, where a path needs no quoting rules.
+export PREFIX DESTDIR LLVM_VERSIONS
+export CORETRACE_PREFIX := $(CURDIR)/$(STAGE)
+
+# The stage starts empty, or it would keep the plugin of an LLVM that is no longer chosen.
+stage = rm -rf $(STAGE) && $(1) cargo run --locked -q -p coretrace-dist -- $(STAGE)
+BENCH := cargo run --locked -q -p coretrace-bench -- --prefix $(STAGE)
+
+.PHONY: all build demo test test-long install bench lint clean help
+.NOTPARALLEL:
+
+all: build
+
+build: ## Build for every supported LLVM installed, into target/stage
+	$(call stage,$(if $(LLVM_VERSIONS),ci/with-tools build))
+
+demo: ## Build, then catch the bug in examples/demo.c
+	$(call stage,ci/with-tools build)
+	@ci/demo $(STAGE)
+
+test: ## Build and run the tests
+	$(call stage,ci/with-tools test)
+	cargo test --locked --workspace
+	$(BENCH) check --variants coretrace --only zlib,bzip2,lua
+
+test-long: LLVM_VERSIONS := $(or $(LLVM_VERSIONS),$(if $(LLVM_CONFIG),,all))
+test-long: ## Run the long suites, on every supported LLVM that is packaged
+	$(call stage,ci/with-tools test+bench)
+	cargo test --locked -p coretrace-e2e --features long
+	$(BENCH) check --variants coretrace --opt 0,2
+	$(BENCH) planted --opt 0,2
+
+# Under sudo, cargo is often not on PATH: then what `make` built is installed as it stands.
+install: $(if $(shell command -v cargo),build) ## Install into PREFIX (/usr/local), under DESTDIR
+	@test -d $(STAGE)/bin || { echo "error: nothing is built and cargo is not on PATH; run make first." >&2; exit 1; }
+	umask 022 && mkdir -p "$$DESTDIR$$PREFIX" && cp -RP --remove-destination $(STAGE)/* "$$DESTDIR$$PREFIX/"
+
+bench: ## Compare with AddressSanitizer; BENCH_ARGS=--help lists the options
+	$(call stage,ci/with-tools bench)
+	$(BENCH) time $(BENCH_ARGS)
+
+lint: ## Run rustfmt, clippy and shellcheck
+	ci/with-tools lint cargo fmt --all --check
+	cargo clippy --locked --workspace --all-targets --all-features -- -D warnings
+	shellcheck $(SHELL_SCRIPTS)
+
+clean: ## Remove everything that was built
+	cargo clean
+	rm -rf $(STAGE)
+
+help: ## Show this list
+	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  make %-10s %s\n", $$1, $$2 }' Makefile
+	@echo
+	@echo 'demo, test, test-long, bench and lint first install the system packages they lack.'
+	@echo 'LLVM_VERSIONS="19 22" (or "all") chooses the LLVMs, and installs them if need be.'
+	@echo 'The default is the newest one installed, else the newest one packaged.'

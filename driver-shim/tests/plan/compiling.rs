@@ -1,0 +1,91 @@
+use crate::installation::{cc, error, options};
+
+fn adds(flags: &str, added: &str) -> bool {
+    let rewritten = cc(&format!("--instrument -c a.c {flags}"));
+    let (_, ours) = rewritten.split_once("--start-no-unused-arguments").unwrap();
+    ours.split(' ').any(|word| word == added)
+}
+
+#[test]
+fn our_flags_follow_the_users_and_so_win() {
+    assert_eq!(
+        cc("--instrument --ct-no-alloc -O2 -fomit-frame-pointer -c a.c"),
+        "-O2 -fomit-frame-pointer -c a.c --start-no-unused-arguments \
+         -fpass-plugin=ROOT/lib/coretrace/llvm-19/libcoretrace.so \
+         -Xclang -default-function-attr -Xclang coretrace=bounds,sanitize-marks,entry-marks \
+         -D__CORETRACE__=1 -fno-omit-frame-pointer -mno-omit-leaf-frame-pointer \
+         -Xclang -fsanitize=address -Xclang -fsanitize-address-use-after-scope \
+         -mllvm -asan-constructor-kind=none -mllvm -asan-globals=0 \
+         -finstrument-function-entry-bare -gline-tables-only -fPIE --end-no-unused-arguments"
+    );
+}
+
+#[test]
+fn allocation_functions_are_not_builtins() {
+    for name in coretrace_abi::allocation::c_functions() {
+        assert!(adds("", &format!("-fno-builtin-{name}")), "{name}");
+    }
+}
+
+#[test]
+fn line_tables_are_added_unless_debug_information_is_in_force() {
+    for flags in
+        ["-g0", "-g -g0", "-g3 -ggdb0", "-gcolumn-info", "-gsplit-dwarf", "-gz", "-Xlinker -g"]
+    {
+        assert!(adds(flags, "-gline-tables-only"), "{flags}");
+    }
+    for flags in ["-g", "-g0 -g", "-ggdb3", "-gdwarf-4", "-g -gsplit-dwarf", "--debug"] {
+        assert!(!adds(flags, "-gline-tables-only"), "{flags}");
+    }
+}
+
+#[test]
+fn pie_is_added_unless_the_user_chose() {
+    for flags in ["-fPIC", "-fpie", "-fno-pic", "-fno-PIE", "-no-pie", "-shared", "-static"] {
+        assert!(!adds(flags, "-fPIE"), "{flags}");
+    }
+    for flags in ["-pie", "-static-pie", "-static-libgcc"] {
+        assert!(adds(flags, "-fPIE"), "{flags}");
+    }
+}
+
+#[test]
+fn the_users_entry_hooks_replace_ours() {
+    for (flags, last_switch) in [
+        ("-finstrument-functions", ",entry-marks,keep-entry-marks"),
+        ("-finstrument-functions-after-inlining", ",entry-marks,keep-entry-marks"),
+        ("-finstrument-function-entry-bare", ",entry-marks,keep-entry-marks"),
+        ("-pg", ",sanitize-marks"),
+    ] {
+        assert!(!adds(flags, "-finstrument-function-entry-bare"), "{flags}");
+        assert!(options(&format!("--instrument a.c {flags}")).ends_with(last_switch), "{flags}");
+    }
+}
+
+#[test]
+fn system_folders_reach_the_plugin() {
+    let encoded =
+        options("--instrument a.c -isystem a -idirafter/b -cxx-isystem c --sysroot=/d -Ie");
+    let dirs = encoded.parse::<coretrace_abi::options::Options>().unwrap().system_dirs;
+    assert_eq!(dirs, ["a", "/b", "c", "/d/usr/include"].map(std::path::PathBuf::from));
+}
+
+#[test]
+fn rival_sanitizers_are_refused() {
+    for name in ["address", "hwaddress", "leak", "memory", "thread"] {
+        let message = error(&format!("--instrument -fsanitize=undefined,{name} a.o"));
+        assert!(message.starts_with(&format!("-fsanitize={name} cannot be combined")), "{message}");
+    }
+    assert!(error("--instrument -fno-sanitize=all -fsanitize=thread a.c").contains("=thread"));
+}
+
+#[test]
+fn other_and_undone_sanitizers_are_accepted() {
+    for flags in [
+        "-fsanitize=undefined,fuzzer",
+        "-fsanitize=address -fno-sanitize=address",
+        "-fsanitize=thread -fno-sanitize=all",
+    ] {
+        assert!(adds(flags, "-D__CORETRACE__=1"), "{flags}");
+    }
+}

@@ -1,0 +1,8 @@
+//! Command lines in, command lines out, against an installation made of empty files.
+
+mod choosing_clang;
+mod compiling;
+mod installation;
+mod linking;
+mod own_flags;
+mod passing_through;

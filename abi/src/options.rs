@@ -76,6 +76,10 @@ impl Options {
         self.switches.contains(&switch)
     }
 
+    pub fn switches(&self) -> impl Iterator<Item = Switch> {
+        self.switches.iter().copied()
+    }
+
     pub fn set(&mut self, switch: Switch, on: bool) {
         if on {
             self.switches.insert(switch);

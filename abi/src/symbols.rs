@@ -17,6 +17,9 @@ macro_rules! hook {
 /// `void (const char *options)`: each checked object calls it from a constructor.
 pub const ABI_VERSION: &str = hook!(abi_version);
 
+/// The same from its destructor.
+pub const UNLOAD: &str = hook!(unload);
+
 /// A thread-local byte. Checked code sets it just before an allocation call that the user wrote.
 pub const USER_ALLOCATION: &str = hook!(user_allocation);
 

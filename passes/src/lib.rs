@@ -1,1 +1,77 @@
-//! The LLVM pass plugin.
+//! The pass plugin. It runs twice on each module: [`prepare`] before the optimizer, to keep what
+//! that would erase, and [`instrument`] after it, so that only the accesses that remain are checked.
+#![deny(unsafe_code)]
+
+mod allocation_calls;
+mod checks;
+mod constructor;
+#[expect(unsafe_code)]
+mod ir;
+mod runtime;
+mod selection;
+mod settings;
+mod speculation;
+
+use coretrace_abi::options::{Switch, UnknownOption};
+use coretrace_abi::symbols::ABI_VERSION;
+
+use ir::Module;
+use settings::Settings;
+
+/// Link-time optimization and `-emit-llvm` output show us a module a second time.
+const INSTRUMENTED: &str = "coretrace.instrumented";
+
+#[derive(Debug, thiserror::Error)]
+enum Error {
+    #[error(transparent)]
+    Options(#[from] UnknownOption),
+    #[error("cannot check code for '{0}'; build it without CoreTrace, or for x86-64 Linux")]
+    Target(String),
+    #[error("internal error, please report it with this source file: invalid IR: {0}")]
+    InvalidIr(String),
+    #[error("internal error, please report it with this source file and the message above")]
+    Panicked,
+}
+
+fn prepare(module: Module) -> Result<(), Error> {
+    if module.note(INSTRUMENTED).is_some() {
+        return Ok(());
+    }
+    let settings = Settings::read(module)?;
+    selection::mark_checked_functions(module, &settings);
+    if settings.has(Switch::Optnone) {
+        selection::turn_optimization_off(module, &settings);
+    }
+    if settings.has(Switch::Alloc) {
+        allocation_calls::keep(module);
+    }
+    if settings.has(Switch::Bounds) {
+        speculation::forbid(module);
+    }
+    Ok(())
+}
+
+fn instrument(module: Module) -> Result<(), Error> {
+    if module.note(INSTRUMENTED).is_some() {
+        return Ok(());
+    }
+    let settings = Settings::read(module)?;
+    let checked = selection::take_checked_functions(module);
+    if !Switch::MODULES.iter().any(|&module| settings.has(module)) {
+        return Ok(());
+    }
+    let target = module.target();
+    if !(target.starts_with("x86_64-") && target.contains("-linux") && !target.ends_with("x32")) {
+        return Err(Error::Target(target));
+    }
+    if settings.has(Switch::Bounds) {
+        checks::insert(&checked);
+    }
+    if settings.has(Switch::Alloc) {
+        allocation_calls::mark_users(module, &settings);
+    }
+    checked.iter().for_each(|&function| runtime::admit_calls(function));
+    constructor::add(module, &settings);
+    module.add_note(INSTRUMENTED, ABI_VERSION);
+    module.verify().map_err(Error::InvalidIr)
+}

@@ -1,0 +1,45 @@
+// Registers the two passes. Everything that they do is in Rust.
+
+#include "llvm/Config/llvm-config.h"
+#include "llvm/IR/Module.h"
+#include "llvm/Passes/PassBuilder.h"
+#if __has_include("llvm/Plugins/PassPlugin.h")
+#include "llvm/Plugins/PassPlugin.h"
+#else
+#include "llvm/Passes/PassPlugin.h"
+#endif
+
+using namespace llvm;
+
+extern "C" void coretrace_prepare(Module *);
+extern "C" void coretrace_instrument(Module *);
+
+namespace {
+
+template <void Body(Module *), const char *Name> struct RustPass {
+  PreservedAnalyses run(Module &M, ModuleAnalysisManager &) {
+    Body(&M);
+    return PreservedAnalyses::none();
+  }
+  static StringRef name() { return Name; }
+  void printPipeline(raw_ostream &OS, function_ref<StringRef(StringRef)>) { OS << Name; }
+  // Without this, -O0 and -opt-bisect-limit would skip the pass.
+  static bool isRequired() { return true; }
+};
+
+constexpr char PrepareName[] = "coretrace-prepare";
+constexpr char InstrumentName[] = "coretrace-instrument";
+using Prepare = RustPass<coretrace_prepare, PrepareName>;
+using Instrument = RustPass<coretrace_instrument, InstrumentName>;
+
+void registerPasses(PassBuilder &PB) {
+  // The callbacks' trailing parameters differ between LLVM versions.
+  PB.registerPipelineStartEPCallback([](ModulePassManager &PM, auto...) { PM.addPass(Prepare()); });
+  PB.registerOptimizerLastEPCallback([](ModulePassManager &PM, auto...) { PM.addPass(Instrument()); });
+}
+
+} // namespace
+
+extern "C" __attribute__((visibility("default"))) PassPluginLibraryInfo llvmGetPassPluginInfo() {
+  return {LLVM_PLUGIN_API_VERSION, "CoreTrace", LLVM_VERSION_STRING, registerPasses};
+}

@@ -1,0 +1,92 @@
+// What LLVM's C API lacks. These functions answer questions and make single edits; they decide
+// nothing. `src/ir/bridge.rs` declares them.
+
+#include "llvm/Analysis/IteratedDominanceFrontier.h"
+#include "llvm/Analysis/LoopInfo.h"
+#include "llvm/Analysis/ValueTracking.h"
+#include "llvm/IR/Dominators.h"
+#include "llvm/IR/Instructions.h"
+#include "llvm/IR/Module.h"
+#include "llvm/IR/Operator.h"
+#include "llvm/Support/KnownBits.h"
+#include "llvm/Transforms/Utils/ModuleUtils.h"
+
+using namespace llvm;
+
+namespace {
+
+struct Flow {
+  DominatorTree Dominators;
+  LoopInfo Loops;
+  explicit Flow(Function &F) : Dominators(F), Loops(Dominators) {}
+};
+
+using BlockSink = void (*)(void *List, BasicBlock *);
+
+} // namespace
+
+extern "C" {
+
+// The position in this list is the value of `ir::Opcode`. LLVM's own numbers change.
+unsigned ct_opcode(const Value *V) {
+  using I = Instruction;
+  static const unsigned Known[] = {
+      I::Load,    I::Store, I::AtomicRMW, I::AtomicCmpXchg, I::Fence,    I::Call,   I::Invoke,
+      I::CallBr,  I::Ret,   I::Resume,    I::Alloca,        I::PHI,      I::Select, I::GetElementPtr,
+      I::Add,     I::Sub,   I::Mul,       I::Shl,           I::Or,       I::ICmp,   I::PtrToInt,
+      I::ZExt,    I::SExt,  I::Trunc,     I::LandingPad};
+  return std::find(std::begin(Known), std::end(Known), Operator::getOpcode(V)) - std::begin(Known);
+}
+
+uint64_t ct_known_zero_bits(const Value *V, const Module *M) {
+  return computeKnownBits(V, M->getDataLayout()).Zero.getZExtValue();
+}
+
+bool ct_is_volatile(const Instruction *I) { return I->isVolatile(); }
+
+bool ct_is_must_tail(const CallBase *Call) { return Call->isMustTailCall(); }
+
+void ct_forbid_tail_call(CallInst *Call) { Call->setTailCallKind(CallInst::TCK_NoTail); }
+
+void ct_move_before(Instruction *I, Instruction *Position) {
+  I->moveBefore(*Position->getParent(), Position->getIterator());
+}
+
+BasicBlock *ct_split_before(Instruction *I) { return I->getParent()->splitBasicBlock(I); }
+
+void ct_add_constructor(Module *M, Function *F, int Priority) { appendToGlobalCtors(*M, F, Priority); }
+
+void ct_add_destructor(Module *M, Function *F, int Priority) { appendToGlobalDtors(*M, F, Priority); }
+
+void ct_emit_error(Module *M, const char *Message, size_t Length) {
+  M->getContext().emitError(StringRef(Message, Length));
+}
+
+Flow *ct_flow_new(Function *F) { return new Flow(*F); }
+
+void ct_flow_delete(Flow *F) { delete F; }
+
+void ct_dominator_children(Flow *F, BasicBlock *B, void *List, BlockSink Add) {
+  for (DomTreeNode *Child : *F->Dominators.getNode(B))
+    Add(List, Child->getBlock());
+}
+
+void ct_iterated_frontier(Flow *F, BasicBlock **Blocks, size_t Count, void *List, BlockSink Add) {
+  SmallPtrSet<BasicBlock *, 32> Defining(Blocks, Blocks + Count);
+  ForwardIDFCalculator Calculator(F->Dominators);
+  Calculator.setDefiningBlocks(Defining);
+  SmallVector<BasicBlock *, 32> Frontier;
+  Calculator.calculate(Frontier);
+  for (BasicBlock *B : Frontier)
+    Add(List, B);
+}
+
+bool ct_dominates(Flow *F, BasicBlock *A, BasicBlock *B) { return F->Dominators.dominates(A, B); }
+
+// The immediate dominator of the header of B's innermost loop, or null outside loops.
+BasicBlock *ct_before_loop(Flow *F, BasicBlock *B) {
+  Loop *L = F->Loops.getLoopFor(B);
+  return L ? F->Dominators.getNode(L->getHeader())->getIDom()->getBlock() : nullptr;
+}
+
+} // extern "C"

@@ -1,0 +1,75 @@
+//! Inline tests for accesses of variable length, and for those made lane by lane.
+//!
+//! Their pointer may be wild when the length is zero or the lane is off, so it must not fault here.
+
+use coretrace_abi::shadow::REACH;
+
+use super::access::{Access, Extent};
+use super::address::Address;
+use super::detour::Detours;
+use super::vector::{Lanes, Layout};
+use super::{proven, shadow, site};
+use crate::ir::{Builder, Predicate, Value};
+
+pub fn check(access: &Access, detours: &mut Detours) {
+    let builder = Builder::before(access.inst);
+    builder.set_location(site::of(access));
+    let address = Address::of(access.pointer, builder.module);
+    let root = address.base.root;
+    let mut check_range = |pointer, root, length| {
+        let detour = detours.add(exceeds_reach(&builder, pointer, length));
+        detour.call_runtime(access, pointer, root, length);
+    };
+    match access.extent {
+        Extent::Short(_) => unreachable!("short accesses are merged"),
+        Extent::Long(length) => {
+            let size = length.as_constant();
+            if !size.is_some_and(|size| proven::in_bounds(&address, size as u64, builder.module)) {
+                check_range(access.pointer, root, builder.to_word(length));
+            }
+        }
+        Extent::Lanes(lanes) => match lanes.layout {
+            Layout::Consecutive => check_consecutive(&builder, access, root, &lanes, detours),
+            Layout::Packed => {
+                let sizes = (0..lanes.count).map(|lane| lanes.bytes_touched(&builder, lane));
+                let total = sizes.fold(builder.word(0), |sum, size| builder.add(sum, size));
+                check_range(access.pointer, root, total);
+            }
+            Layout::Pointers => (0..lanes.count).for_each(|lane| {
+                let pointer = builder.freeze(builder.lane(access.pointer, lane));
+                check_range(pointer, pointer, lanes.bytes_touched(&builder, lane));
+            }),
+            Layout::Indexed { indices, scale } => (0..lanes.count).for_each(|lane| {
+                let index = builder.to_signed_word(builder.freeze(builder.lane(indices, lane)));
+                let offset = builder.mul(index, builder.to_word(scale));
+                let pointer = builder.advance(access.pointer, offset);
+                check_range(pointer, root, lanes.bytes_touched(&builder, lane));
+            }),
+        },
+    }
+}
+
+/// Tests the whole vector, and looks at the mask only if that fails.
+fn check_consecutive(
+    builder: &Builder,
+    access: &Access,
+    root: Value,
+    lanes: &Lanes,
+    detours: &mut Detours,
+) {
+    let start_of = |lane: u32| builder.word(u64::from(lane) * lanes.lane_size);
+    let detour = detours.add(exceeds_reach(builder, access.pointer, start_of(lanes.count)));
+    for lane in 0..lanes.count {
+        let pointer = detour.builder.advance(access.pointer, start_of(lane));
+        detour.call_runtime(access, pointer, root, lanes.bytes_touched(&detour.builder, lane));
+    }
+}
+
+fn exceeds_reach(builder: &Builder, pointer: Value, length: Value) -> Value {
+    let byte = shadow::load_granule(builder, shadow::granule_of_any(builder, pointer));
+    let end = builder.add(shadow::reach_used(builder, byte, pointer), length);
+    // A length near 2^64 wraps `end`, so it is tested as well.
+    let reach = builder.word(REACH as u64);
+    let [too_long, too_far] = [length, end].map(|n| builder.compare(n, Predicate::Above, reach));
+    builder.or(too_far, too_long)
+}

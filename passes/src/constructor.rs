@@ -1,0 +1,26 @@
+//! The functions through which a checked object file introduces itself to the runtime.
+
+use coretrace_abi::symbols::{ABI_VERSION, UNLOAD};
+
+use crate::ir::{Builder, Function, Module, Place, Type, Value};
+use crate::runtime;
+use crate::settings::Settings;
+
+/// Before every constructor of the program, whose priorities start at 101, and after its destructors.
+const PRIORITY: i32 = 1;
+
+pub fn add(module: Module, settings: &Settings) {
+    let options = module.add_string(settings.options.to_string().as_bytes());
+    module.add_constructor(calling(module, "coretrace.load", ABI_VERSION, &[options]), PRIORITY);
+    module.add_destructor(calling(module, "coretrace.unload", UNLOAD, &[options]), PRIORITY);
+}
+
+fn calling(module: Module, name: &str, hook: &str, arguments: &[Value]) -> Function {
+    let function = module.add_function(name, Type::function(module.void_type(), &[]));
+    function.make_internal();
+    function.attributes(Place::Function).add("nounwind");
+    let builder = Builder::at_end(function.append_block());
+    runtime::call(&builder, hook, module.void_type(), arguments);
+    builder.return_void();
+    function
+}

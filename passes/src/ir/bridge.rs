@@ -1,0 +1,39 @@
+//! The functions of `bridge/queries.cpp`.
+
+use std::ffi::{c_char, c_int, c_uint, c_void};
+
+use llvm_sys::prelude::{LLVMBasicBlockRef, LLVMModuleRef, LLVMValueRef};
+
+pub type FlowRef = *mut c_void;
+pub type BlockSink = extern "C" fn(list: &mut Vec<LLVMBasicBlockRef>, block: LLVMBasicBlockRef);
+
+#[expect(improper_ctypes, reason = "the bridge only hands each list back to its sink")]
+unsafe extern "C" {
+    pub fn ct_opcode(value: LLVMValueRef) -> c_uint;
+    pub fn ct_known_zero_bits(value: LLVMValueRef, module: LLVMModuleRef) -> u64;
+    pub fn ct_is_volatile(inst: LLVMValueRef) -> bool;
+    pub fn ct_is_must_tail(call: LLVMValueRef) -> bool;
+    pub fn ct_forbid_tail_call(call: LLVMValueRef);
+    pub fn ct_move_before(inst: LLVMValueRef, position: LLVMValueRef);
+    pub fn ct_split_before(inst: LLVMValueRef) -> LLVMBasicBlockRef;
+    pub fn ct_add_constructor(module: LLVMModuleRef, function: LLVMValueRef, priority: c_int);
+    pub fn ct_add_destructor(module: LLVMModuleRef, function: LLVMValueRef, priority: c_int);
+    pub fn ct_emit_error(module: LLVMModuleRef, message: *const c_char, length: usize);
+    pub fn ct_flow_new(function: LLVMValueRef) -> FlowRef;
+    pub fn ct_flow_delete(flow: FlowRef);
+    pub fn ct_dominator_children(
+        flow: FlowRef,
+        block: LLVMBasicBlockRef,
+        list: &mut Vec<LLVMBasicBlockRef>,
+        add: BlockSink,
+    );
+    pub fn ct_iterated_frontier(
+        flow: FlowRef,
+        blocks: *const LLVMBasicBlockRef,
+        count: usize,
+        list: &mut Vec<LLVMBasicBlockRef>,
+        add: BlockSink,
+    );
+    pub fn ct_dominates(flow: FlowRef, a: LLVMBasicBlockRef, b: LLVMBasicBlockRef) -> bool;
+    pub fn ct_before_loop(flow: FlowRef, block: LLVMBasicBlockRef) -> LLVMBasicBlockRef;
+}

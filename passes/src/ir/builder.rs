@@ -1,0 +1,164 @@
+//! Makes instructions.
+
+use std::ffi::c_char;
+use std::ptr;
+
+use llvm_sys::LLVMIntPredicate;
+use llvm_sys::core::*;
+use llvm_sys::prelude::LLVMBuilderRef;
+
+use super::{Block, Call, Function, Inst, Location, Module, Type, Value};
+
+const UNNAMED: *const c_char = c"".as_ptr();
+
+#[derive(Clone, Copy)]
+pub enum Predicate {
+    Equal,
+    /// Unsigned.
+    Above,
+    /// Signed.
+    Less,
+}
+
+pub struct Builder {
+    raw: LLVMBuilderRef,
+    pub module: Module,
+}
+
+macro_rules! binary_operations {
+    ($($name:ident = $build:ident,)*) => {$(
+        pub fn $name(&self, left: Value, right: Value) -> Value {
+            Value(llvm!($build(self.raw, left.0, right.0, UNNAMED)))
+        }
+    )*};
+}
+
+impl Builder {
+    fn new(block: Block) -> Builder {
+        let module = block.function().module();
+        Builder { raw: llvm!(LLVMCreateBuilderInContext(module.context())), module }
+    }
+
+    pub fn before(inst: Inst) -> Builder {
+        let builder = Builder::new(inst.block());
+        llvm!(LLVMPositionBuilderBefore(builder.raw, inst.raw()));
+        builder.set_location(inst.location());
+        builder
+    }
+
+    pub fn at_end(block: Block) -> Builder {
+        let builder = Builder::new(block);
+        llvm!(LLVMPositionBuilderAtEnd(builder.raw, block.0));
+        builder
+    }
+
+    pub fn set_location(&self, location: Option<Location>) {
+        llvm!(LLVMSetCurrentDebugLocation2(self.raw, location.map_or(ptr::null_mut(), |l| l.0)));
+    }
+
+    /// A 64-bit constant.
+    pub fn word(&self, value: u64) -> Value {
+        self.module.int_type(64).constant(value)
+    }
+
+    binary_operations! {
+        add = LLVMBuildAdd,
+        sub = LLVMBuildSub,
+        mul = LLVMBuildMul,
+        and = LLVMBuildAnd,
+        or = LLVMBuildOr,
+        shift_left = LLVMBuildShl,
+        shift_right = LLVMBuildLShr,
+    }
+
+    pub fn compare(&self, left: Value, predicate: Predicate, right: Value) -> Value {
+        let predicate = match predicate {
+            Predicate::Equal => LLVMIntPredicate::LLVMIntEQ,
+            Predicate::Above => LLVMIntPredicate::LLVMIntUGT,
+            Predicate::Less => LLVMIntPredicate::LLVMIntSLT,
+        };
+        Value(llvm!(LLVMBuildICmp(self.raw, predicate, left.0, right.0, UNNAMED)))
+    }
+
+    pub fn select(&self, condition: Value, then: Value, otherwise: Value) -> Value {
+        Value(llvm!(LLVMBuildSelect(self.raw, condition.0, then.0, otherwise.0, UNNAMED)))
+    }
+
+    /// An integer, zero-extended, or a pointer as a 64-bit integer.
+    pub fn to_word(&self, value: Value) -> Value {
+        let word = self.module.int_type(64).0;
+        if value.ty().is_pointer() {
+            Value(llvm!(LLVMBuildPtrToInt(self.raw, value.0, word, UNNAMED)))
+        } else {
+            Value(llvm!(LLVMBuildIntCast2(self.raw, value.0, word, 0, UNNAMED)))
+        }
+    }
+
+    pub fn to_signed_word(&self, value: Value) -> Value {
+        Value(llvm!(LLVMBuildIntCast2(self.raw, value.0, self.module.int_type(64).0, 1, UNNAMED)))
+    }
+
+    pub fn to_pointer(&self, word: Value) -> Value {
+        Value(llvm!(LLVMBuildIntToPtr(self.raw, word.0, self.module.pointer_type().0, UNNAMED)))
+    }
+
+    pub fn bit_cast(&self, value: Value, ty: Type) -> Value {
+        Value(llvm!(LLVMBuildBitCast(self.raw, value.0, ty.0, UNNAMED)))
+    }
+
+    /// Turns poison into some fixed value, so that branching on it is defined.
+    pub fn freeze(&self, value: Value) -> Value {
+        Value(llvm!(LLVMBuildFreeze(self.raw, value.0, UNNAMED)))
+    }
+
+    pub fn lane(&self, vector: Value, index: u32) -> Value {
+        let index = self.word(index.into());
+        Value(llvm!(LLVMBuildExtractElement(self.raw, vector.0, index.0, UNNAMED)))
+    }
+
+    /// `pointer` plus `bytes`, with no promise that it stays in bounds.
+    pub fn advance(&self, pointer: Value, bytes: Value) -> Value {
+        if bytes.as_constant() == Some(0) {
+            return pointer;
+        }
+        let (byte, mut index) = (self.module.int_type(8), bytes.0);
+        Value(llvm!(LLVMBuildGEP2(self.raw, byte.0, pointer.0, &mut index, 1, UNNAMED)))
+    }
+
+    pub fn load(&self, ty: Type, pointer: Value) -> Value {
+        Value(llvm!(LLVMBuildLoad2(self.raw, ty.0, pointer.0, UNNAMED)))
+    }
+
+    pub fn store(&self, value: Value, pointer: Value) -> Inst {
+        Inst(Value(llvm!(LLVMBuildStore(self.raw, value.0, pointer.0))))
+    }
+
+    pub fn call(&self, callee: Function, arguments: &[Value]) -> Call {
+        let (list, count) = (arguments.as_ptr().cast_mut().cast(), arguments.len() as u32);
+        let signature = callee.signature().0;
+        let call = llvm!(LLVMBuildCall2(self.raw, signature, callee.raw(), list, count, UNNAMED));
+        Call(Inst(Value(call)))
+    }
+
+    pub fn jump(&self, target: Block) {
+        llvm!(LLVMBuildBr(self.raw, target.0));
+    }
+
+    /// Branches to `rare` when `condition` holds, and tells code layout that it seldom does.
+    pub fn branch_rarely(&self, condition: Value, rare: Block, usual: Block) {
+        let branch = Inst(Value(llvm!(LLVMBuildCondBr(self.raw, condition.0, rare.0, usual.0))));
+        let [seldom, often] = [1, 1 << 20].map(|weight| self.module.int_type(32).constant(weight));
+        branch
+            .set_metadata("prof", &[self.module.metadata_string("branch_weights"), seldom, often]);
+    }
+
+    pub fn return_void(&self) {
+        llvm!(LLVMBuildRetVoid(self.raw));
+    }
+}
+
+impl Drop for Builder {
+    fn drop(&mut self) {
+        llvm!(LLVMDisposeBuilder(self.raw));
+    }
+}

@@ -1,0 +1,76 @@
+use llvm_sys::core::*;
+use llvm_sys::prelude::LLVMBasicBlockRef;
+use llvm_sys::{LLVMCallConv, LLVMLinkage};
+
+use super::{Call, Inst, Module, Type, Value, list};
+
+subclass!(Function: Value);
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+#[repr(transparent)]
+pub struct Block(pub(super) LLVMBasicBlockRef);
+
+impl Function {
+    pub fn module(self) -> Module {
+        Module(llvm!(LLVMGetGlobalParent(self.raw())))
+    }
+
+    pub fn signature(self) -> Type {
+        Type(llvm!(LLVMGlobalGetValueType(self.raw())))
+    }
+
+    pub fn is_defined(self) -> bool {
+        llvm!(LLVMIsDeclaration(self.raw())) == 0
+    }
+
+    pub fn is_intrinsic(self) -> bool {
+        llvm!(LLVMGetIntrinsicID(self.raw())) != 0
+    }
+
+    pub fn parameter_count(self) -> u32 {
+        llvm!(LLVMCountParams(self.raw()))
+    }
+
+    pub fn entry(self) -> Block {
+        self.blocks().next().expect("a function with a body")
+    }
+
+    pub fn blocks(self) -> impl Iterator<Item = Block> {
+        list(llvm!(LLVMGetFirstBasicBlock(self.raw())), LLVMGetNextBasicBlock).map(Block)
+    }
+
+    pub fn instructions(self) -> impl Iterator<Item = Inst> {
+        self.blocks().flat_map(Block::instructions)
+    }
+
+    pub fn calls(self) -> impl Iterator<Item = Call> {
+        self.instructions().filter_map(|inst| inst.as_call())
+    }
+
+    pub fn append_block(self) -> Block {
+        let context = self.module().context();
+        Block(llvm!(LLVMAppendBasicBlockInContext(context, self.raw(), c"".as_ptr())))
+    }
+
+    pub fn make_internal(self) {
+        llvm!(LLVMSetLinkage(self.raw(), LLVMLinkage::LLVMInternalLinkage));
+    }
+
+    pub fn preserve_all_registers(self) {
+        llvm!(LLVMSetFunctionCallConv(self.raw(), LLVMCallConv::LLVMPreserveAllCallConv as u32));
+    }
+}
+
+impl Block {
+    pub fn function(self) -> Function {
+        Function(Value(llvm!(LLVMGetBasicBlockParent(self.0))))
+    }
+
+    pub fn instructions(self) -> impl Iterator<Item = Inst> {
+        list(llvm!(LLVMGetFirstInstruction(self.0)), LLVMGetNextInstruction).map(|i| Inst(Value(i)))
+    }
+
+    pub fn terminator(self) -> Inst {
+        Inst(Value::present(llvm!(LLVMGetLastInstruction(self.0))).expect("a finished block"))
+    }
+}

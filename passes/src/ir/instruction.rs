@@ -1,0 +1,108 @@
+use llvm_sys::LLVMAtomicOrdering::{LLVMAtomicOrderingMonotonic, LLVMAtomicOrderingUnordered};
+use llvm_sys::core::*;
+use llvm_sys::{LLVMAtomicOrdering, LLVMCallConv};
+
+use super::{Block, Function, Opcode, Type, Value, bridge};
+
+subclass!(Inst: Value);
+subclass! {
+    /// A `call`, `invoke` or `callbr`.
+    Call: Inst
+}
+
+impl Inst {
+    pub fn block(self) -> Block {
+        Block(llvm!(LLVMGetInstructionParent(self.raw())))
+    }
+
+    pub fn next(self) -> Option<Inst> {
+        Value::present(llvm!(LLVMGetNextInstruction(self.raw()))).map(Inst)
+    }
+
+    pub fn previous(self) -> Option<Inst> {
+        Value::present(llvm!(LLVMGetPreviousInstruction(self.raw()))).map(Inst)
+    }
+
+    pub fn alignment(self) -> u64 {
+        use Opcode::*;
+        assert!(matches!(self.opcode(), Load | Store | AtomicRmw | CompareExchange | Alloca));
+        llvm!(LLVMGetAlignment(self.raw())).into()
+    }
+
+    pub fn is_volatile(self) -> bool {
+        llvm!(bridge::ct_is_volatile(self.raw()))
+    }
+
+    /// Whether this is a fence, or an atomic stronger than relaxed.
+    pub fn synchronizes(self) -> bool {
+        let ordering = match self.opcode() {
+            Opcode::Fence | Opcode::CompareExchange => return true,
+            Opcode::Load | Opcode::Store | Opcode::AtomicRmw => llvm!(LLVMGetOrdering(self.raw())),
+            _ => return false,
+        };
+        let plain = LLVMAtomicOrdering::LLVMAtomicOrderingNotAtomic;
+        ![plain, LLVMAtomicOrderingUnordered, LLVMAtomicOrderingMonotonic].contains(&ordering)
+    }
+
+    pub fn allocated_type(self) -> Type {
+        assert!(self.opcode() == Opcode::Alloca);
+        Type(llvm!(LLVMGetAllocatedType(self.raw())))
+    }
+
+    fn metadata_kind(self, name: &str) -> u32 {
+        let context = llvm!(LLVMGetTypeContext(self.ty().0));
+        llvm!(LLVMGetMDKindIDInContext(context, name.as_ptr().cast(), name.len() as u32))
+    }
+
+    pub fn has_metadata(self, name: &str) -> bool {
+        !llvm!(LLVMGetMetadata(self.raw(), self.metadata_kind(name))).is_null()
+    }
+
+    pub fn set_metadata(self, name: &str, items: &[Value]) {
+        let node = self.block().function().module().metadata_node(items);
+        llvm!(LLVMSetMetadata(self.raw(), self.metadata_kind(name), node.0));
+    }
+
+    pub fn move_before(self, position: Inst) {
+        llvm!(bridge::ct_move_before(self.raw(), position.raw()));
+    }
+
+    /// Moves this instruction and those after it to a new block, which the old one branches to.
+    pub fn split_block_before(self) -> Block {
+        Block(llvm!(bridge::ct_split_before(self.raw())))
+    }
+
+    pub fn erase(self) {
+        llvm!(LLVMInstructionEraseFromParent(self.raw()));
+    }
+}
+
+impl Call {
+    /// The function called, unless the call is indirect or is inline assembly.
+    pub fn callee(self) -> Option<Function> {
+        Value(llvm!(LLVMGetCalledValue(self.raw()))).as_function()
+    }
+
+    pub fn callee_name(self) -> &'static str {
+        self.callee().map_or("", |callee| callee.name())
+    }
+
+    pub fn argument_count(self) -> u32 {
+        llvm!(LLVMGetNumArgOperands(self.raw()))
+    }
+
+    pub fn is_must_tail(self) -> bool {
+        llvm!(bridge::ct_is_must_tail(self.raw()))
+    }
+
+    /// Keeps the caller's frame on the stack during the call, unless the source forbids that.
+    pub fn keep_caller_frame(self) {
+        if self.opcode() == Opcode::Call && !self.is_must_tail() {
+            llvm!(bridge::ct_forbid_tail_call(self.raw()));
+        }
+    }
+
+    pub fn preserve_all_registers(self) {
+        llvm!(LLVMSetInstructionCallConv(self.raw(), LLVMCallConv::LLVMPreserveAllCallConv as u32));
+    }
+}

@@ -1,0 +1,94 @@
+use llvm_sys::LLVMTypeKind;
+use llvm_sys::core::*;
+use llvm_sys::prelude::LLVMTypeRef;
+use llvm_sys::target::*;
+
+use super::{Module, Value};
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+#[repr(transparent)]
+pub struct Type(pub(super) LLVMTypeRef);
+
+impl Type {
+    fn is(self, kind: LLVMTypeKind) -> bool {
+        llvm!(LLVMGetTypeKind(self.0)) == kind
+    }
+
+    pub fn is_pointer(self) -> bool {
+        self.is(LLVMTypeKind::LLVMPointerTypeKind)
+    }
+
+    /// Other address spaces are relative to a segment register and have no shadow.
+    pub fn is_flat_pointer(self) -> bool {
+        self.is_pointer() && llvm!(LLVMGetPointerAddressSpace(self.0)) == 0
+    }
+
+    pub fn is_struct(self) -> bool {
+        self.is(LLVMTypeKind::LLVMStructTypeKind)
+    }
+
+    pub fn integer_bits(self) -> Option<u32> {
+        self.is(LLVMTypeKind::LLVMIntegerTypeKind).then(|| llvm!(LLVMGetIntTypeWidth(self.0)))
+    }
+
+    pub fn lane_count(self) -> Option<u32> {
+        self.is(LLVMTypeKind::LLVMVectorTypeKind).then(|| llvm!(LLVMGetVectorSize(self.0)))
+    }
+
+    /// The element type of an array or vector.
+    pub fn element(self) -> Type {
+        assert!(self.is(LLVMTypeKind::LLVMArrayTypeKind) || self.lane_count().is_some());
+        Type(llvm!(LLVMGetElementType(self.0)))
+    }
+
+    pub fn field(self, index: u32) -> Type {
+        assert!(self.is_struct() && index < llvm!(LLVMCountStructElementTypes(self.0)));
+        Type(llvm!(LLVMStructGetTypeAtIndex(self.0, index)))
+    }
+
+    pub fn constant(self, value: u64) -> Value {
+        let bits = self.integer_bits().expect("an integer type").min(64);
+        Value(llvm!(LLVMConstInt(self.0, value & (u64::MAX >> (64 - bits)), 0)))
+    }
+
+    pub fn function(result: Type, parameters: &[Type]) -> Type {
+        let (list, count) = (parameters.as_ptr().cast_mut().cast(), parameters.len() as u32);
+        Type(llvm!(LLVMFunctionType(result.0, list, count, 0)))
+    }
+}
+
+impl Module {
+    pub fn int_type(self, bits: u32) -> Type {
+        Type(llvm!(LLVMIntTypeInContext(self.context(), bits)))
+    }
+
+    pub fn pointer_type(self) -> Type {
+        Type(llvm!(LLVMPointerTypeInContext(self.context(), 0)))
+    }
+
+    pub fn void_type(self) -> Type {
+        Type(llvm!(LLVMVoidTypeInContext(self.context())))
+    }
+
+    fn layout(self) -> LLVMTargetDataRef {
+        llvm!(LLVMGetModuleDataLayout(self.0))
+    }
+
+    /// The distance between array elements of this type; zero for an opaque one.
+    pub fn size_of(self, ty: Type) -> u64 {
+        if llvm!(LLVMTypeIsSized(ty.0)) == 0 {
+            return 0;
+        }
+        llvm!(LLVMABISizeOfType(self.layout(), ty.0))
+    }
+
+    /// The bytes that a load or store of this type touches.
+    pub fn store_size_of(self, ty: Type) -> u64 {
+        llvm!(LLVMStoreSizeOfType(self.layout(), ty.0))
+    }
+
+    pub fn field_offset(self, ty: Type, index: u32) -> u64 {
+        assert!(ty.is_struct());
+        llvm!(LLVMOffsetOfElement(self.layout(), ty.0, index))
+    }
+}

@@ -1,0 +1,112 @@
+use llvm_sys::core::*;
+use llvm_sys::prelude::LLVMValueRef;
+
+use super::{Call, Function, Inst, Module, Type, borrowed, bridge, list};
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+#[repr(transparent)]
+pub struct Value(pub(super) LLVMValueRef);
+
+macro_rules! opcodes {
+    ($($name:ident)*) => {
+        /// The operations that the passes tell apart, in the order of `ct_opcode`.
+        #[derive(Clone, Copy, PartialEq, Eq)]
+        pub enum Opcode {
+            $($name,)*
+            Other,
+        }
+
+        const OPCODES: &[Opcode] = &[$(Opcode::$name,)* Opcode::Other];
+    };
+}
+
+opcodes! {
+    Load Store AtomicRmw CompareExchange Fence Call Invoke
+    CallBr Return Resume Alloca Phi Select Gep
+    Add Sub Mul Shl Or Compare PtrToInt
+    ZeroExtend SignExtend Truncate LandingPad
+}
+
+impl Value {
+    pub(super) fn raw(self) -> LLVMValueRef {
+        self.0
+    }
+
+    pub(super) fn present(raw: LLVMValueRef) -> Option<Value> {
+        (!raw.is_null()).then_some(Value(raw))
+    }
+
+    pub fn ty(self) -> Type {
+        Type(llvm!(LLVMTypeOf(self.0)))
+    }
+
+    /// The name, or nothing if it is not UTF-8: no name that the passes look for is like that.
+    pub fn name(self) -> &'static str {
+        let bytes = borrowed(|length: &mut _| llvm!(LLVMGetValueName2(self.0, length)));
+        str::from_utf8(bytes).unwrap_or_default()
+    }
+
+    /// The operation of an instruction or constant expression.
+    pub fn opcode(self) -> Opcode {
+        OPCODES[llvm!(bridge::ct_opcode(self.0)) as usize]
+    }
+
+    fn operand_count(self) -> u32 {
+        if llvm!(LLVMIsAUser(self.0)).is_null() {
+            return 0;
+        }
+        llvm!(LLVMGetNumOperands(self.0)) as u32
+    }
+
+    pub fn operand(self, index: u32) -> Value {
+        assert!(index < self.operand_count());
+        Value(llvm!(LLVMGetOperand(self.0, index)))
+    }
+
+    pub fn operands(self) -> impl Iterator<Item = Value> {
+        (0..self.operand_count()).map(move |index| Value(llvm!(LLVMGetOperand(self.0, index))))
+    }
+
+    /// Not for constant data, whose uses LLVM does not track.
+    pub fn users(self) -> impl Iterator<Item = Value> {
+        list(llvm!(LLVMGetFirstUse(self.0)), LLVMGetNextUse).map(|u| Value(llvm!(LLVMGetUser(u))))
+    }
+
+    pub fn as_inst(self) -> Option<Inst> {
+        Value::present(llvm!(LLVMIsAInstruction(self.0))).map(Inst)
+    }
+
+    pub fn as_call(self) -> Option<Call> {
+        matches!(self.opcode(), Opcode::Call | Opcode::Invoke | Opcode::CallBr)
+            .then_some(Call(Inst(self)))
+    }
+
+    pub fn as_function(self) -> Option<Function> {
+        Value::present(llvm!(LLVMIsAFunction(self.0))).map(Function)
+    }
+
+    /// The value of an integer constant of at most 64 bits, sign-extended.
+    pub fn as_constant(self) -> Option<i64> {
+        let is_integer = !llvm!(LLVMIsAConstantInt(self.0)).is_null();
+        (is_integer && self.ty().integer_bits()? <= 64)
+            .then(|| llvm!(LLVMConstIntGetSExtValue(self.0)))
+    }
+
+    /// The declared type of a global variable's contents.
+    pub fn global_variable_type(self) -> Option<Type> {
+        Value::present(llvm!(LLVMIsAGlobalVariable(self.0)))
+            .map(|global| Type(llvm!(LLVMGlobalGetValueType(global.0))))
+    }
+
+    /// The type that the first index of a `getelementptr` steps over.
+    pub fn gep_source_type(self) -> Type {
+        assert!(self.opcode() == Opcode::Gep);
+        Type(llvm!(LLVMGetGEPSourceElementType(self.0)))
+    }
+
+    /// The bits of a 64-bit integer that may be set.
+    pub fn possible_bits(self, module: Module) -> u64 {
+        assert!(self.ty().integer_bits() == Some(64));
+        !llvm!(bridge::ct_known_zero_bits(self.0, module.0))
+    }
+}

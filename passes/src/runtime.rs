@@ -1,0 +1,35 @@
+//! Calls from checked code into the runtime.
+
+use crate::ir::{Builder, Call, Function, Place, Type, Value};
+
+/// Calls a hook that follows the C convention and never throws.
+pub fn call(builder: &Builder, name: &str, result: Type, arguments: &[Value]) -> Call {
+    let parameters: Vec<Type> = arguments.iter().map(|argument| argument.ty()).collect();
+    let hook = builder.module.function(name, Type::function(result, &parameters));
+    hook.attributes(Place::Function).add("nounwind");
+    // The lazy binder would clobber registers that slow paths promise to keep.
+    hook.attributes(Place::Function).add("nonlazybind");
+    let call = builder.call(hook, arguments);
+    // The return address is what names the source line.
+    call.attributes(Place::Function).add("nomerge");
+    call
+}
+
+/// Calls a hook that keeps every register, so that the fast path around it spills nothing.
+pub fn call_slow_path(builder: &Builder, name: &str, arguments: &[Value]) {
+    let call = call(builder, name, builder.module.void_type(), arguments);
+    call.preserve_all_registers();
+    call.callee().expect("a direct call").preserve_all_registers();
+}
+
+/// Fits a function to the fact that it now reads the shadow and may report.
+pub fn admit_calls(function: Function) {
+    let attributes = function.attributes(Place::Function);
+    for no_longer_true in ["memory", "speculatable", "willreturn", "nosync", "nofree"] {
+        attributes.remove(no_longer_true);
+    }
+    // Allocation and release stacks are read from the chain of frame pointers.
+    if attributes.text("frame-pointer") != Some("all") {
+        attributes.set_text("frame-pointer", "non-leaf");
+    }
+}

@@ -1,0 +1,90 @@
+//! Decides which functions are checked.
+//!
+//! Between our two passes the answer is held by `sanitize_address`. That attribute also stops LLVM
+//! from speculating loads, and from inlining between checked and unchecked functions.
+
+use coretrace_abi::options::Switch;
+use rustc_hash::FxHashSet;
+
+use crate::ir::{Function, Module, Place};
+use crate::settings::Settings;
+
+const CHECKED: &str = "sanitize_address";
+
+/// Metadata on an instruction that no sanitizer should check.
+pub const UNCHECKED_INSTRUCTION: &str = "nosanitize";
+
+/// Where the front end records a call to a profiling hook, for LLVM to insert later.
+const ENTRY_MARKS: [&str; 2] = ["instrument-function-entry", "instrument-function-entry-inlined"];
+const OUR_ENTRY_HOOK: &str = "__cyg_profile_func_enter_bare";
+
+/// Functions that clang makes up. They hold the user's code but get no entry mark.
+const GENERATED: [&str; 6] = ["__cxx_global_", "_GLOBAL__", "__tls_init", "__dtor_", "__omp", "."];
+
+pub fn mark_checked_functions(module: Module, settings: &Settings) {
+    let too_early = run_before_the_runtime(module);
+    for function in module.defined_functions() {
+        let attributes = function.attributes(Place::Function);
+        if settings.has(Switch::Bounds)
+            && !opted_out(function, settings)
+            && !too_early.contains(&function)
+        {
+            attributes.add(CHECKED);
+        } else {
+            attributes.remove(CHECKED);
+            if function.has("alwaysinline") {
+                // Its body will end up in functions that are checked.
+                function.instructions().for_each(|i| i.set_metadata(UNCHECKED_INSTRUCTION, &[]));
+            }
+        }
+        if settings.has(Switch::EntryMarks)
+            && !settings.has(Switch::KeepEntryMarks)
+            && attributes.text(ENTRY_MARKS[1]) == Some(OUR_ENTRY_HOOK)
+        {
+            attributes.remove(ENTRY_MARKS[1]);
+        }
+    }
+}
+
+/// Also removes the marks, so that LLVM's own AddressSanitizer pass finds nothing to do.
+pub fn take_checked_functions(module: Module) -> Vec<Function> {
+    let checked = module.defined_functions().filter(|function| function.has(CHECKED)).collect();
+    module.functions().for_each(|function| function.attributes(Place::Function).remove(CHECKED));
+    checked
+}
+
+pub fn turn_optimization_off(module: Module, settings: &Settings) {
+    for function in module.defined_functions() {
+        if settings.is_user_code(function.file().as_deref()) && !function.has("alwaysinline") {
+            let attributes = function.attributes(Place::Function);
+            ["optsize", "minsize", "optdebug"].into_iter().for_each(|name| attributes.remove(name));
+            ["optnone", "noinline"].into_iter().for_each(|name| attributes.add(name));
+        }
+    }
+}
+
+fn opted_out(function: Function, settings: &Settings) -> bool {
+    function.has("naked")
+        || function.has("disable_sanitizer_instrumentation")
+        || settings.has(Switch::SanitizeMarks) && !function.has(CHECKED)
+        || settings.has(Switch::EntryMarks) && !allows_entry_hook(function)
+}
+
+fn allows_entry_hook(function: Function) -> bool {
+    ENTRY_MARKS.iter().any(|mark| function.has(mark))
+        || GENERATED.iter().any(|prefix| function.name().starts_with(prefix))
+        // Newer LLVMs have already turned `-finstrument-functions` marks into calls.
+        || function.calls().any(|call| call.callee_name() == "__cyg_profile_func_enter")
+}
+
+/// The loader calls ifunc resolvers before there is a shadow, and they call their helpers.
+fn run_before_the_runtime(module: Module) -> FxHashSet<Function> {
+    let mut found = FxHashSet::default();
+    let mut pending: Vec<Function> = module.ifunc_resolvers().collect();
+    while let Some(function) = pending.pop() {
+        if found.insert(function) {
+            pending.extend(function.calls().filter_map(|call| call.callee()));
+        }
+    }
+    found
+}

@@ -1,1 +1,24 @@
-//! The runtime that checked programs link.
+//! The runtime of checked programs: the shadow, the heap and the reports.
+//!
+//! It is the process's `malloc`, so it can be entered before any constructor, from inside the C
+//! library and on a thread that is exiting. Its own data lives in [`private_heap`].
+// Unit tests run on the system's allocator, without the entry points that use most of the crate.
+#![cfg_attr(test, allow(dead_code, unused_imports, unused_macros))]
+
+#[macro_use]
+mod cpu;
+mod access;
+#[cfg(not(test))]
+mod entry;
+mod heap;
+mod lock;
+mod modules;
+mod object;
+mod os;
+mod private_heap;
+mod report;
+mod settings;
+mod shadow;
+mod startup;
+mod thread;
+mod trace;

@@ -1,0 +1,79 @@
+//! What the C functions and the C++ operators share: recording the call, and judging a release.
+
+use std::ffi::c_void;
+
+use coretrace_abi::kind::Kind;
+
+use crate::cpu::{Caller, with_thread};
+use crate::heap::{self, Block, Family, Request, State};
+use crate::report::{self, Action, Finding, Release};
+use crate::{modules, trace};
+
+/// Returns null when memory has run out.
+#[inline(always)]
+pub fn allocate(
+    size: usize,
+    alignment: Option<usize>,
+    family: Family,
+    caller: Caller,
+) -> *mut c_void {
+    with_thread(|thread| {
+        let (by_user, trace) = (thread.user_allocation.take(), trace::record(thread, caller));
+        heap::allocate(thread, Request { size, alignment, family, by_user, trace }).unwrap_or(0)
+            as _
+    })
+}
+
+#[inline(always)]
+pub fn release(block: *mut c_void, release: Release, caller: Caller) {
+    let address = block as usize;
+    if address != 0 && !try_release(address, caller, |block| release.mismatch(block).is_none()) {
+        release_suspect(address, release, caller);
+    }
+}
+
+#[inline(always)]
+fn try_release(address: usize, caller: Caller, is_allowed: impl FnOnce(&Block) -> bool) -> bool {
+    with_thread(|thread| heap::release(thread, address, trace::record(thread, caller), is_allowed))
+}
+
+#[cold]
+#[inline(never)]
+fn release_suspect(address: usize, release: Release, caller: Caller) {
+    if releasable_block(address, release, caller).is_some() {
+        try_release(address, caller, |_| true);
+    }
+}
+
+/// Reports whatever is wrong with this release. Returns the block if it can go ahead regardless.
+#[inline]
+pub fn releasable_block(address: usize, release: Release, caller: Caller) -> Option<Block> {
+    let block = heap::block_holding(address);
+    let live = block.filter(|block| block.is_live_at(address));
+    let kind = match (live, block) {
+        (Some(block), _) => {
+            release.mismatch(&block).filter(|_| !may_be_private_operator(&block, release, caller))
+        }
+        (None, Some(block)) if block.start == address && block.state != State::Live => {
+            Some(Kind::DoubleFree)
+        }
+        _ => Some(Kind::InvalidFree),
+    };
+    if let Some(kind) = kind {
+        report::submit(Finding { kind, action: Action::Release(release), address, block }, caller);
+    }
+    live
+}
+
+/// An unchecked library may have its own hidden `new` and `delete` on top of `malloc`. Its objects
+/// then rightly meet our operators, and ours meet its `free`.
+#[cold]
+fn may_be_private_operator(block: &Block, release: Release, caller: Caller) -> bool {
+    let c_caller = match (block.request.family, release.family) {
+        (Family::Malloc, _) if block.request.by_user => return false,
+        (Family::Malloc, _) => block.request.trace.frames().first().copied(),
+        (_, Family::Malloc) => Some(caller.return_address),
+        _ => return false,
+    };
+    !c_caller.is_some_and(modules::is_checked)
+}

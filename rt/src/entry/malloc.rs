@@ -1,0 +1,199 @@
+//! The `malloc` family, with glibc's behaviour in the corners.
+
+use std::ffi::{c_int, c_void};
+use std::ptr::{self, null_mut};
+
+use super::allocation::{allocate, releasable_block, release};
+use super::ownership::{are_ours, owns_malloc};
+use crate::cpu::Caller;
+use crate::heap::{self, Family};
+use crate::os::memory::PAGE;
+use crate::os::process::set_errno;
+use crate::report::Release;
+
+pub fn is_ours() -> bool {
+    are_ours!("malloc", "calloc", "realloc", "free")
+}
+
+/// A program that replaces only some of these functions, often to count calls and pass them on,
+/// expects the rest to be glibc's.
+macro_rules! defer_to_glibc {
+    ($symbol:literal($($argument:ident: $ty:ty),*) -> $result:ty) => {
+        if !owns_malloc() && let address @ 1.. = weak_address!($symbol) {
+            // SAFETY: this is the function's signature, and the arguments are our caller's.
+            return unsafe {
+                let glibc: extern "C" fn($($ty),*) -> $result = std::mem::transmute(address);
+                glibc($($argument),*)
+            };
+        }
+    };
+}
+
+#[cold]
+fn fail(error: c_int) -> *mut c_void {
+    set_errno(error);
+    null_mut()
+}
+
+#[inline(always)]
+fn allocate_or_fail(size: usize, alignment: Option<usize>, caller: Caller) -> *mut c_void {
+    let block = allocate(size, alignment, Family::Malloc, caller);
+    if block.is_null() { fail(libc::ENOMEM) } else { block }
+}
+
+entry_point!("malloc", 1, malloc);
+#[inline(never)]
+pub extern "C" fn malloc(size: usize, caller: Caller) -> *mut c_void {
+    defer_to_glibc!("__libc_malloc"(size: usize) -> *mut c_void);
+    allocate_or_fail(size, None, caller)
+}
+
+entry_point!("free", 1, free);
+entry_point!("free_sized", 1, free_through_symbol);
+entry_point!("free_aligned_sized", 1, free_through_symbol);
+#[inline(never)]
+extern "C" fn free(block: *mut c_void, caller: Caller) {
+    defer_to_glibc!("__libc_free"(block: *mut c_void) -> ());
+    release(block, Release::by(Family::Malloc, "free"), caller);
+}
+
+/// Calls the process's `free`, whoever provides it.
+pub extern "C" fn free_through_symbol(block: *mut c_void, caller: Caller) {
+    if owns_malloc() {
+        free(block, caller);
+    } else {
+        // SAFETY: the block is our caller's.
+        unsafe { libc::free(block) };
+    }
+}
+
+entry_point!("calloc", 2, calloc);
+extern "C" fn calloc(count: usize, size: usize, caller: Caller) -> *mut c_void {
+    defer_to_glibc!("__libc_calloc"(count: usize, size: usize) -> *mut c_void);
+    let size = count.saturating_mul(size);
+    let block = malloc(size, caller);
+    if !block.is_null() && !heap::comes_zeroed(size) {
+        // SAFETY: the block is new and has this size.
+        unsafe { ptr::write_bytes(block, 0, size) };
+    }
+    block
+}
+
+entry_point!("realloc", 2, realloc);
+/// Always moves the block, so that every stale pointer to it is caught.
+extern "C" fn realloc(old: *mut c_void, size: usize, caller: Caller) -> *mut c_void {
+    defer_to_glibc!("__libc_realloc"(old: *mut c_void, size: usize) -> *mut c_void);
+    if old.is_null() {
+        return malloc(size, caller);
+    }
+    let Some(block) =
+        releasable_block(old as usize, Release::by(Family::Malloc, "realloc"), caller)
+    else {
+        return fail(libc::ENOMEM);
+    };
+    let mut new = null_mut();
+    if size > 0 {
+        new = malloc(size, caller);
+        if new.is_null() {
+            return new;
+        }
+        // SAFETY: both blocks are live and at least this large.
+        unsafe { ptr::copy_nonoverlapping(old, new, size.min(block.request.size)) };
+    }
+    release(old, Release::matching(&block, "realloc"), caller);
+    new
+}
+
+entry_point!("reallocarray", 3, reallocarray);
+extern "C" fn reallocarray(
+    old: *mut c_void,
+    count: usize,
+    size: usize,
+    caller: Caller,
+) -> *mut c_void {
+    match count.checked_mul(size) {
+        None => fail(libc::ENOMEM),
+        Some(size) if owns_malloc() => realloc(old, size, caller),
+        // SAFETY: the block is our caller's.
+        Some(size) => unsafe { libc::realloc(old, size) },
+    }
+}
+
+entry_point!("memalign", 2, memalign);
+entry_point!("aligned_alloc", 2, memalign);
+#[inline(never)]
+pub extern "C" fn memalign(alignment: usize, size: usize, caller: Caller) -> *mut c_void {
+    defer_to_glibc!("__libc_memalign"(alignment: usize, size: usize) -> *mut c_void);
+    match alignment.checked_next_power_of_two() {
+        Some(alignment) => allocate_or_fail(size, Some(alignment), caller),
+        None => fail(libc::EINVAL),
+    }
+}
+
+entry_point!("posix_memalign", 3, posix_memalign);
+unsafe extern "C" fn posix_memalign(
+    result: *mut *mut c_void,
+    alignment: usize,
+    size: usize,
+    caller: Caller,
+) -> c_int {
+    if !alignment.is_power_of_two() || alignment < size_of::<usize>() {
+        return libc::EINVAL;
+    }
+    let block = memalign(alignment, size, caller);
+    if block.is_null() {
+        return libc::ENOMEM;
+    }
+    // SAFETY: the function's contract.
+    unsafe { result.write(block) };
+    0
+}
+
+entry_point!("valloc", 1, valloc);
+extern "C" fn valloc(size: usize, caller: Caller) -> *mut c_void {
+    memalign(PAGE, size, caller)
+}
+
+entry_point!("pvalloc", 1, pvalloc);
+extern "C" fn pvalloc(size: usize, caller: Caller) -> *mut c_void {
+    valloc(size.max(1).checked_next_multiple_of(PAGE).unwrap_or(usize::MAX), caller)
+}
+
+entry_point!("malloc_usable_size", 1, malloc_usable_size);
+/// The size asked for: one byte more would be an overflow.
+extern "C" fn malloc_usable_size(block: usize, _: Caller) -> usize {
+    match heap::block_holding(block) {
+        Some(ours) => {
+            if ours.is_live_at(block) {
+                ours.request.size
+            } else {
+                0
+            }
+        }
+        None => crate::os::loader::glibc_usable_size(block),
+    }
+}
+
+// These tune and describe glibc's heap, which is empty. They exist so that a static link does not
+// pull that heap in, and with it a `malloc` that would override ours.
+entry_point!("mallopt", 0, succeed);
+entry_point!("malloc_trim", 0, do_nothing);
+entry_point!("malloc_stats", 0, do_nothing);
+entry_point!("malloc_info", 0, do_nothing);
+entry_point!("mallinfo", 1, empty_statistics::<c_int>);
+entry_point!("mallinfo2", 1, empty_statistics::<usize>);
+
+extern "C" fn succeed() -> c_int {
+    1
+}
+
+pub extern "C" fn do_nothing() -> usize {
+    0
+}
+
+#[repr(C)]
+struct Statistics<T>([T; 10]);
+
+extern "C" fn empty_statistics<T: Default>() -> Statistics<T> {
+    Statistics(Default::default())
+}

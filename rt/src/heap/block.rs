@@ -1,0 +1,48 @@
+//! What is known about one heap block.
+
+use std::ops::Range;
+
+use crate::trace::TraceId;
+
+/// The functions that made a block, and that must release it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[repr(u8)]
+pub enum Family {
+    Malloc,
+    New,
+    NewArray,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Request {
+    pub size: usize,
+    /// A power of two, if the call named one.
+    pub alignment: Option<usize>,
+    pub family: Family,
+    /// Whether the user wrote the call, rather than a library or a system header.
+    pub by_user: bool,
+    pub trace: TraceId,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum State {
+    Live,
+    Released(TraceId),
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Block {
+    pub start: usize,
+    pub request: Request,
+    pub state: State,
+}
+
+impl Block {
+    pub fn range(&self) -> Range<usize> {
+        self.start..self.start + self.request.size
+    }
+
+    pub fn is_live_at(&self, address: usize) -> bool {
+        self.start == address && self.state == State::Live
+    }
+}

@@ -1,0 +1,123 @@
+//! Size classes: steps of 16 bytes up to 256, then four to each doubling.
+
+use super::MIN_ALIGNMENT;
+
+/// Precedes each block. Its second granule holds the size.
+pub const HEADER: usize = 16;
+
+const SMALLEST: usize = 32;
+const LAST_LINEAR: usize = 256;
+const LINEAR_CLASSES: usize = (LAST_LINEAR - SMALLEST) / MIN_ALIGNMENT + 1;
+const STEP_BITS: u32 = 2;
+const LARGEST: usize = 256 << 10;
+
+pub const COUNT: usize = LINEAR_CLASSES + (((LARGEST / LAST_LINEAR).ilog2() as usize) << STEP_BITS);
+
+/// Each class's slot size, and `2^64 / (size / 16)` rounded up, which divides 32-bit numbers exactly.
+static SHAPES: [(usize, u64); COUNT] = {
+    let mut shapes = [(0, 0); COUNT];
+    let (mut class, mut size) = (0, SMALLEST);
+    while class < COUNT {
+        shapes[class] = (size, u64::MAX / (size / MIN_ALIGNMENT) as u64 + 1);
+        size += if size < LAST_LINEAR { MIN_ALIGNMENT } else { 1 << (size.ilog2() - STEP_BITS) };
+        class += 1;
+    }
+    shapes
+};
+
+/// The least number of unaddressable bytes between a block and the next, header included.
+///
+/// It grows with the block, since larger blocks hold larger elements and are overrun by more. It is
+/// never less than AddressSanitizer's, so that no overflow which that catches jumps ours.
+#[inline(always)]
+pub fn gap(size: usize) -> usize {
+    match size {
+        0..=48 => 16,
+        49..=96 => 32,
+        97..=448 => 64,
+        449..=3968 => 128,
+        3969..=16128 => 256,
+        16129..=32256 => 512,
+        32257..=64512 => 1024,
+        _ => 2048,
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Class(u8);
+
+impl Class {
+    #[inline(always)]
+    pub fn new(index: usize) -> Option<Class> {
+        (index < COUNT).then_some(Class(index as u8))
+    }
+
+    pub fn all() -> impl Iterator<Item = Class> {
+        (0..COUNT as u8).map(Class)
+    }
+
+    /// The smallest class with room for the block, its gap and its alignment.
+    #[inline(always)]
+    pub fn fitting(size: usize, alignment: usize) -> Option<Class> {
+        if size > LARGEST || alignment > LARGEST {
+            return None;
+        }
+        let last_byte = size.max(1) + gap(size) + alignment.saturating_sub(MIN_ALIGNMENT) - 1;
+        Class::new(if last_byte < LAST_LINEAR {
+            last_byte / MIN_ALIGNMENT + 1 - SMALLEST / MIN_ALIGNMENT
+        } else {
+            let doublings = (last_byte / LAST_LINEAR).ilog2() as usize;
+            let step = (last_byte >> (last_byte.ilog2() - STEP_BITS)) % (1 << STEP_BITS);
+            LINEAR_CLASSES + (doublings << STEP_BITS) + step
+        })
+    }
+
+    #[inline(always)]
+    pub fn index(self) -> usize {
+        // SAFETY: both constructors check this.
+        unsafe { std::hint::assert_unchecked(usize::from(self.0) < COUNT) };
+        self.0.into()
+    }
+
+    #[inline(always)]
+    pub fn slot_size(self) -> usize {
+        SHAPES[self.index()].0
+    }
+
+    /// `offset / slot_size`, for an offset below 64 GB.
+    #[inline(always)]
+    pub fn slots_in(self, offset: usize) -> u32 {
+        (((offset / MIN_ALIGNMENT) as u128 * u128::from(SHAPES[self.index()].1)) >> 64) as u32
+    }
+
+    /// How many slots move between a thread and the shared pool at once.
+    #[inline(always)]
+    pub fn batch(self) -> usize {
+        (self.slots_in(32 << 10) as usize).clamp(1, 128)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn each_size_gets_the_smallest_class_that_fits() {
+        for size in 0..=LARGEST + 1 {
+            let expected = Class::all().find(|class| class.slot_size() >= size.max(1) + gap(size));
+            assert_eq!(Class::fitting(size, 0), expected, "{size}");
+        }
+        assert_eq!(Class::all().last().unwrap().slot_size(), LARGEST);
+    }
+
+    #[test]
+    fn division_is_exact_at_slot_edges() {
+        for class in Class::all() {
+            let size = class.slot_size();
+            for slots in [1, 2, 1000, (1 << 36) / size - 1] {
+                assert_eq!(class.slots_in(slots * size) as usize, slots);
+                assert_eq!(class.slots_in(slots * size - 1) as usize, slots - 1);
+            }
+        }
+    }
+}

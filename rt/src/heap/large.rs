@@ -1,0 +1,118 @@
+//! Blocks too large for a size class. Each is a mapping, with a page of redzone on either side.
+
+use std::collections::BTreeMap;
+
+use coretrace_abi::shadow::Mark;
+
+use super::{Block, Request, State};
+use crate::lock::{Lock, RawLock};
+use crate::os::memory::{PAGE, Pages};
+use crate::trace::TraceId;
+use crate::{object, settings, shadow};
+
+/// Of a block larger than the quarantine only this much is painted; the rest faults when touched.
+const PAINTED_OF_OVERSIZED: usize = 1 << 20;
+
+struct Mapping {
+    pages: Pages,
+    block: Block,
+}
+
+/// By the start of the mapping.
+static MAPPINGS: Lock<BTreeMap<usize, Mapping>> = Lock::new(BTreeMap::new());
+
+pub fn lock() -> &'static RawLock {
+    MAPPINGS.raw()
+}
+
+/// Names a mapping in the quarantine by its page number, in few enough bytes to fit a queue entry.
+#[derive(Clone, Copy)]
+pub struct Released([u8; 5]);
+
+impl Released {
+    fn new(start: usize) -> Released {
+        Released(std::array::from_fn(|byte| (start / PAGE).to_le_bytes()[byte]))
+    }
+
+    fn start(self) -> usize {
+        self.0.iter().rev().fold(0, |page, &byte| page << 8 | usize::from(byte)) * PAGE
+    }
+}
+
+#[inline(never)]
+pub fn allocate(request: Request) -> Option<usize> {
+    let alignment = request.alignment.unwrap_or(PAGE).max(PAGE);
+    let length = request.size.checked_next_multiple_of(PAGE)?.checked_add(alignment + PAGE)?;
+    let pages = Pages::new(length).ok()?;
+    let start = (pages.start + PAGE).next_multiple_of(alignment);
+    let block = Block { start, request, state: State::Live };
+
+    // The address range may have been poisoned by its last owner.
+    shadow::clear(pages.range());
+    shadow::paint_mark(start - PAGE..start, Mark::HeapRedzone);
+    let end = block.range().end;
+    shadow::paint_mark(end / PAGE * PAGE..end.next_multiple_of(PAGE) + PAGE, Mark::HeapRedzone);
+    shadow::paint_object((end / PAGE * PAGE).max(start)..end);
+    shadow::paint_object_end(block.range());
+    object::write_header(start, request.size);
+    MAPPINGS.with(|mappings| mappings.insert(pages.start, Mapping { pages, block }));
+    Some(start)
+}
+
+fn holding(mappings: &mut BTreeMap<usize, Mapping>, address: usize) -> Option<&mut Mapping> {
+    let (_, mapping) = mappings.range_mut(..=address).next_back()?;
+    mapping.pages.range().contains(&address).then_some(mapping)
+}
+
+#[inline(never)]
+pub fn block_holding(address: usize) -> Option<Block> {
+    MAPPINGS.with(|mappings| holding(mappings, address).map(|mapping| mapping.block))
+}
+
+/// The bytes of a released block that are painted as freed.
+fn painted(block: &Block) -> usize {
+    let budget = settings::get().quarantine_bytes;
+    if block.request.size < budget / 2 {
+        block.request.size
+    } else {
+        PAINTED_OF_OVERSIZED.min(budget / 2)
+    }
+}
+
+/// The pages go back to the system at once; the addresses stay taken until [`unmap`].
+#[inline(never)]
+pub fn release(
+    address: usize,
+    trace: TraceId,
+    is_releasable: impl FnOnce(&Block) -> bool,
+) -> Option<Released> {
+    let (pages, block) = MAPPINGS.with(|mappings| {
+        let mapping = holding(mappings, address).filter(|mapping| is_releasable(&mapping.block))?;
+        mapping.block.state = State::Released(trace);
+        Some((mapping.pages, mapping.block))
+    })?;
+    let painted_end = block.start + painted(&block).min(block.request.size);
+    shadow::paint_mark(object::header_of(block.start)..painted_end, Mark::Freed);
+    pages.discard();
+    if painted_end < block.range().end {
+        // If the kernel refuses, later uses of the rest merely go unseen.
+        let _ = pages.part(painted_end / PAGE * PAGE..pages.range().end).make_inaccessible();
+    }
+    Some(Released::new(pages.start))
+}
+
+/// What a released mapping counts for in the quarantine. Counting the painted bytes, and not only
+/// their shadow, also bounds the number of mappings.
+pub fn cost(released: Released) -> usize {
+    MAPPINGS.with(|mappings| painted(&mappings[&released.start()].block) + 2 * PAGE)
+}
+
+#[inline(never)]
+pub fn unmap(released: Released) {
+    if let Some(Mapping { pages, .. }) =
+        MAPPINGS.with(|mappings| mappings.remove(&released.start()))
+    {
+        shadow::clear(pages.range());
+        pages.unmap();
+    }
+}

@@ -1,0 +1,123 @@
+//! The allocator that checked programs use.
+//!
+//! Blocks up to 256 KB are slots of a size class (`slot`, `pool`), which threads take and return in
+//! batches (`cache`). Larger ones are mappings of their own (`large`). Released blocks wait in the
+//! `quarantine`. Nothing that the allocator trusts is stored where the program can overwrite it.
+
+mod block;
+mod cache;
+mod class;
+mod large;
+mod pool;
+mod quarantine;
+mod slot;
+
+pub use block::{Block, Family, Request, State};
+pub use cache::CacheSlot;
+pub use slot::map;
+
+use crate::lock::RawLock;
+use crate::thread::Thread;
+use crate::trace::TraceId;
+use class::Class;
+use quarantine::Held;
+use slot::Slot;
+
+/// What `malloc` promises on x86-64.
+pub const MIN_ALIGNMENT: usize = 16;
+
+#[inline(always)]
+pub fn allocate(thread: &Thread, request: Request) -> Option<usize> {
+    match Class::fitting(request.size, request.alignment.unwrap_or(0)) {
+        Some(class) => Some(thread.cache.with(|cache| cache.take(class))?.occupy(request)),
+        None => large::allocate(request),
+    }
+}
+
+/// Whether a new block of this size is already all zeroes.
+pub fn comes_zeroed(size: usize) -> bool {
+    Class::fitting(size, 0).is_none()
+}
+
+/// Releases the live block that starts at `address`, if there is one and `is_allowed` agrees.
+#[inline(always)]
+pub fn release(
+    thread: &Thread,
+    address: usize,
+    trace: TraceId,
+    is_allowed: impl FnOnce(&Block) -> bool,
+) -> bool {
+    let is_releasable = |block: &Block| block.is_live_at(address) && is_allowed(block);
+    let held = match Slot::containing(address) {
+        Some(slot @ Slot { class, index }) => slot.vacate(trace, is_releasable).then_some(Held::Slot { class, index }),
+        None => large::release(address, trace, is_releasable).map(Held::Mapping),
+    };
+    held.map(|held| thread.cache.with(|cache| cache.quarantine(held))).is_some()
+}
+
+/// The block, live or released, whose slot or mapping holds `address`.
+#[inline]
+pub fn block_holding(address: usize) -> Option<Block> {
+    match Slot::containing(address) {
+        Some(slot) => slot.block(),
+        None => large::block_holding(address),
+    }
+}
+
+/// The block that a bad access to `address` most likely meant.
+pub fn block_near(address: usize) -> Option<Block> {
+    let Some(slot) = Slot::containing(address) else { return large::block_holding(address) };
+    let candidates = slot.with_neighbours().filter_map(Slot::block);
+    // A redzone lies between two blocks. A live one is the likelier target, then the closer one.
+    candidates.min_by_key(|block| {
+        let range = block.range();
+        let distance = range.start.saturating_sub(address).max(address.saturating_sub(range.end));
+        (!range.contains(&address), block.state != State::Live, distance)
+    })
+}
+
+pub fn locks() -> impl Iterator<Item = &'static RawLock> {
+    [cache::shared_lock(), quarantine::lock(), large::lock()].into_iter().chain(pool::locks())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::cpu::with_thread;
+    use crate::shadow::first_bad_byte;
+
+    fn request(size: usize, alignment: Option<usize>) -> Request {
+        Request { size, alignment, family: Family::Malloc, by_user: true, trace: TraceId::EMPTY }
+    }
+
+    #[test]
+    fn blocks_are_aligned_exactly_addressable_and_released_once() {
+        crate::startup::ensure_memory();
+        let sizes = (0..300).chain([4095, 4096, 100_001, 260_000, 262_144, 3_000_003]);
+        for size in sizes {
+            for alignment in [None, Some(64), Some(4096), Some(1 << 21)] {
+                with_thread(|thread| {
+                    let start = allocate(thread, request(size, alignment)).unwrap();
+                    assert_eq!(start % alignment.unwrap_or(MIN_ALIGNMENT), 0);
+                    assert_eq!(first_bad_byte(start, size + 1), Some(start + size));
+                    assert_eq!(first_bad_byte(start - 1, 1), Some(start - 1));
+                    assert_eq!(block_near(start + size).unwrap().range(), start..start + size);
+
+                    let release = |address| release(thread, address, TraceId::EMPTY, |_| true);
+                    assert!(!release(start + 8));
+                    assert!(release(start));
+                    assert!(!release(start));
+                    assert_eq!(first_bad_byte(start, 1), Some(start));
+                });
+            }
+        }
+    }
+
+    #[test]
+    fn impossible_sizes_fail() {
+        crate::startup::ensure_memory();
+        for size in [usize::MAX, usize::MAX - 4096, 1 << 60] {
+            assert_eq!(with_thread(|thread| allocate(thread, request(size, None))), None);
+        }
+    }
+}

@@ -1,0 +1,81 @@
+//! The free slots of each size class that no thread holds.
+
+use coretrace_abi::shadow::Mark;
+
+use super::class::{self, Class};
+use super::slot::region;
+use crate::lock::{Lock, RawLock};
+use crate::os::memory::{HUGE_PAGE, PAGE};
+use crate::shadow;
+
+/// Unused bytes before a region's first slot and after its last, so that those have neighbours.
+const MARGIN: usize = 2048;
+
+/// Small programs should stay small, so a class gets huge pages only once it has grown this far.
+const HUGE_PAGES_FROM: usize = 2 * HUGE_PAGE;
+
+struct Pool {
+    free: Vec<u32>,
+    /// Slots from this one on have never been handed out.
+    first_unused: usize,
+    /// Bytes of the region that are accessible.
+    committed: usize,
+}
+
+static POOLS: [Lock<Pool>; class::COUNT] =
+    [const { Lock::new(Pool { free: Vec::new(), first_unused: 0, committed: 0 }) }; class::COUNT];
+
+pub fn locks() -> impl Iterator<Item = &'static RawLock> {
+    POOLS.iter().map(Lock::raw)
+}
+
+/// Adds a batch of slots to `into`, or none if memory has run out.
+pub fn take(class: Class, into: &mut Vec<u32>) {
+    POOLS[class.index()].with(|pool| {
+        if pool.free.is_empty() {
+            pool.carve(class, into);
+        } else {
+            let rest = pool.free.len().saturating_sub(class.batch());
+            into.extend(pool.free.drain(rest..));
+        }
+    });
+}
+
+pub fn give(class: Class, slots: impl Iterator<Item = u32>) {
+    POOLS[class.index()].with(|pool| pool.free.extend(slots));
+}
+
+impl Pool {
+    fn carve(&mut self, class: Class, into: &mut Vec<u32>) {
+        let first = self.first_unused.max(MARGIN.div_ceil(class.slot_size()));
+        let end = first + class.batch();
+        if self.commit(class, end * class.slot_size() + MARGIN) {
+            self.first_unused = end;
+            // Slots are taken from the back, and should come out in ascending order.
+            into.extend((first as u32..end as u32).rev());
+        }
+    }
+
+    fn commit(&mut self, class: Class, needed: usize) -> bool {
+        if needed <= self.committed {
+            return true;
+        }
+        let region = region(class);
+        let is_huge = self.committed >= HUGE_PAGES_FROM;
+        let step = if is_huge { HUGE_PAGE } else { (self.committed / 8 + 1).next_power_of_two() };
+        let end = needed.next_multiple_of(step.max(PAGE));
+        if end > region.length {
+            return false;
+        }
+        let added = region.part(region.start + self.committed..region.start + end);
+        if added.commit().is_err() {
+            return false;
+        }
+        if is_huge {
+            added.prefer_huge_pages();
+        }
+        shadow::paint_mark(added.range(), Mark::HeapRedzone);
+        self.committed = end;
+        true
+    }
+}

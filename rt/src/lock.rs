@@ -1,0 +1,88 @@
+//! A mutex that never allocates and that can be held across `fork`.
+//!
+//! Lock order: reports, modules, the shared thread cache, the quarantine, large blocks or one size
+//! class, the private heap. `startup` takes them all in that order before a fork.
+
+use std::cell::UnsafeCell;
+use std::sync::atomic::AtomicU32;
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+
+use crate::os::thread::{wait_while, wake_one};
+
+const FREE: u32 = 0;
+const HELD: u32 = 1;
+const HELD_WITH_WAITERS: u32 = 2;
+
+pub struct RawLock(AtomicU32);
+
+impl RawLock {
+    #[inline]
+    pub fn acquire(&self) {
+        // Acquire pairs with the release below, and so publishes the protected data.
+        if self.0.compare_exchange(FREE, HELD, Acquire, Relaxed).is_err() {
+            self.acquire_contended();
+        }
+    }
+
+    #[cold]
+    fn acquire_contended(&self) {
+        while self.0.swap(HELD_WITH_WAITERS, Acquire) != FREE {
+            wait_while(&self.0, HELD_WITH_WAITERS);
+        }
+    }
+
+    /// # Safety
+    /// The caller acquired the lock, and no longer uses what it protects.
+    #[inline]
+    pub unsafe fn release(&self) {
+        if self.0.swap(FREE, Release) == HELD_WITH_WAITERS {
+            wake_one(&self.0);
+        }
+    }
+}
+
+pub struct Lock<T> {
+    raw: RawLock,
+    data: UnsafeCell<T>,
+}
+
+// SAFETY: the data is reached only while the lock is held.
+unsafe impl<T: Send> Sync for Lock<T> {}
+
+impl<T> Lock<T> {
+    pub const fn new(data: T) -> Self {
+        Lock { raw: RawLock(AtomicU32::new(FREE)), data: UnsafeCell::new(data) }
+    }
+
+    /// `body` must not unwind; a panic in the runtime aborts.
+    #[inline]
+    pub fn with<R>(&self, body: impl FnOnce(&mut T) -> R) -> R {
+        self.raw.acquire();
+        // SAFETY: the lock is held from the line above until `body` has returned.
+        unsafe {
+            let result = body(&mut *self.data.get());
+            self.raw.release();
+            result
+        }
+    }
+
+    pub fn raw(&self) -> &RawLock {
+        &self.raw
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn no_update_is_lost() {
+        let count = Lock::new(0);
+        std::thread::scope(|scope| {
+            for _ in 0..4 {
+                scope.spawn(|| (0..50_000).for_each(|_| count.with(|count| *count += 1)));
+            }
+        });
+        assert_eq!(count.with(|count| *count), 200_000);
+    }
+}

@@ -1,0 +1,103 @@
+//! The executables and libraries that hold checked code, past and present, and how they were built.
+
+use std::collections::BTreeSet;
+use std::path::PathBuf;
+
+use coretrace_abi::options::{Options, Switch};
+
+use crate::lock::{Lock, RawLock};
+use crate::os::loader::{self, Image};
+use crate::trace::{self, TraceId};
+
+enum Life {
+    Loaded,
+    Unloaded,
+    /// Another image took its addresses before this trace was recorded.
+    ReplacedBefore(TraceId),
+}
+
+struct Module {
+    image: Image,
+    life: Life,
+}
+
+struct Registry {
+    /// Oldest first.
+    modules: Vec<Module>,
+    switches: BTreeSet<Switch>,
+    system_dirs: BTreeSet<PathBuf>,
+}
+
+static REGISTRY: Lock<Registry> = Lock::new(Registry {
+    modules: Vec::new(),
+    switches: BTreeSet::new(),
+    system_dirs: BTreeSet::new(),
+});
+
+pub fn lock() -> &'static RawLock {
+    REGISTRY.raw()
+}
+
+impl Registry {
+    fn loaded_at(&mut self, address: usize) -> Option<&mut Module> {
+        let mut newest_first = self.modules.iter_mut().rev();
+        newest_first.find(|m| matches!(m.life, Life::Loaded) && m.image.range.contains(&address))
+    }
+
+    fn add(&mut self, image: Image) {
+        for module in self.modules.iter_mut().filter(|m| matches!(m.life, Life::Unloaded)) {
+            let old = &module.image.range;
+            if module.image == image {
+                module.life = Life::Loaded;
+                return;
+            } else if old.start < image.range.end && image.range.start < old.end {
+                module.life = Life::ReplacedBefore(trace::start_new_era());
+            }
+        }
+        self.modules.push(Module { image, life: Life::Loaded });
+    }
+}
+
+/// Notes one object file of the image at `address`.
+pub fn load(address: usize, options: Options) {
+    let is_known = REGISTRY.with(|registry| {
+        registry.switches.extend(options.switches());
+        registry.system_dirs.extend(options.system_dirs);
+        registry.loaded_at(address).is_some()
+    });
+    if !is_known && let Some(image) = loader::image_at(address) {
+        REGISTRY.with(|registry| registry.add(image));
+    }
+}
+
+pub fn unload(address: usize) {
+    REGISTRY.with(|registry| registry.loaded_at(address).map(|m| m.life = Life::Unloaded));
+}
+
+/// Whether any object file was built with this switch.
+pub fn any_built_with(switch: Switch) -> bool {
+    REGISTRY.with(|registry| registry.switches.contains(&switch))
+}
+
+pub fn system_dirs() -> Vec<PathBuf> {
+    REGISTRY.with(|registry| registry.system_dirs.iter().cloned().collect())
+}
+
+pub fn is_checked(address: usize) -> bool {
+    REGISTRY.with(|registry| registry.modules.iter().any(|m| m.image.range.contains(&address)))
+}
+
+/// The image that held `address` when `trace` was recorded; with no trace, the one that does now.
+pub fn image_at(address: usize, trace: Option<TraceId>) -> Option<Image> {
+    let current = loader::image_at(address);
+    let remembered = REGISTRY.with(|registry| {
+        let mut holders = registry.modules.iter().filter(|m| m.image.range.contains(&address));
+        let holder = holders.find(|module| match module.life {
+            Life::Loaded => true,
+            Life::Unloaded => current.as_ref().is_none_or(|now| now.range == module.image.range),
+            Life::ReplacedBefore(first_later) => trace.is_some_and(|trace| trace < first_later),
+        });
+        holder.map(|module| module.image.clone())
+    });
+    remembered.or(current)
+}

@@ -1,0 +1,142 @@
+//! Address space.
+
+use std::ffi::c_void;
+use std::ops::Range;
+
+use rustix::io::{Errno, Result};
+use rustix::mm::{self, Advice, MapFlags, MprotectFlags, ProtFlags};
+use rustix::process::{Resource, getrlimit};
+
+use super::process::keeping_errno;
+
+pub const PAGE: usize = 4096;
+pub const HUGE_PAGE: usize = 2 << 20;
+
+const READ_WRITE: ProtFlags = ProtFlags::READ.union(ProtFlags::WRITE);
+
+/// Pages that the runtime mapped, and to which it holds no Rust reference when it changes them.
+#[derive(Clone, Copy)]
+pub struct Pages {
+    pub start: usize,
+    pub length: usize,
+}
+
+impl Pages {
+    fn map(start: usize, length: usize, access: ProtFlags, flags: MapFlags) -> Result<Pages> {
+        // SAFETY: no caller passes `FIXED`, so nothing that is mapped gets replaced.
+        let start =
+            unsafe { mm::mmap_anonymous(start as _, length, access, flags | MapFlags::PRIVATE) }?;
+        Ok(Pages { start: start as usize, length })
+    }
+
+    /// Zeroed memory that counts against the system's commit limit, as `malloc`'s does.
+    pub fn new(length: usize) -> Result<Pages> {
+        Pages::map(0, length, READ_WRITE, MapFlags::empty())
+    }
+
+    /// Zeroed memory of which only a small part will be touched.
+    pub fn sparse(length: usize) -> Result<Pages> {
+        Ok(Pages::map(0, length, READ_WRITE, MapFlags::NORESERVE)?.advised_as_sparse())
+    }
+
+    /// The same at a fixed address. Fails with `EXIST` if anything is in the way.
+    pub fn sparse_at(range: Range<usize>) -> Result<Pages> {
+        let flags = MapFlags::NORESERVE | MapFlags::FIXED_NOREPLACE;
+        let pages = Pages::map(range.start, range.len(), READ_WRITE, flags)?;
+        if pages.start != range.start {
+            // Kernels before 4.17 take the address as a hint.
+            pages.unmap();
+            return Err(Errno::EXIST);
+        }
+        Ok(pages.advised_as_sparse())
+    }
+
+    fn advised_as_sparse(self) -> Pages {
+        self.advise(Advice::LinuxNoHugepage);
+        self.advise(Advice::LinuxDontDump);
+        self
+    }
+
+    /// Inaccessible address space, for [`Pages::commit`] to open bit by bit.
+    pub fn reserve(length: usize) -> Result<Pages> {
+        Pages::map(0, length, ProtFlags::empty(), MapFlags::NORESERVE)
+    }
+
+    pub fn range(self) -> Range<usize> {
+        self.start..self.start + self.length
+    }
+
+    pub fn part(self, range: Range<usize>) -> Pages {
+        assert!(self.start <= range.start && range.end <= self.range().end);
+        Pages { start: range.start, length: range.len() }
+    }
+
+    pub fn commit(self) -> Result<()> {
+        self.protect(MprotectFlags::READ | MprotectFlags::WRITE)
+    }
+
+    pub fn make_inaccessible(self) -> Result<()> {
+        self.protect(MprotectFlags::empty())
+    }
+
+    fn protect(self, access: MprotectFlags) -> Result<()> {
+        // SAFETY: see the type's documentation.
+        unsafe { mm::mprotect(self.start as _, self.length, access) }
+    }
+
+    /// Gives the memory back to the system. The pages read as zeroes afterwards.
+    pub fn discard(self) -> bool {
+        self.advise(Advice::LinuxDontNeed)
+    }
+
+    pub fn prefer_huge_pages(self) {
+        self.advise(Advice::LinuxHugepage);
+    }
+
+    fn advise(self, advice: Advice) -> bool {
+        // SAFETY: see the type's documentation.
+        unsafe { mm::madvise(self.start as _, self.length, advice) }.is_ok()
+    }
+
+    pub fn unmap(self) {
+        // SAFETY: see the type's documentation. Failure only leaves address space in use.
+        let _ = unsafe { mm::munmap(self.start as *mut c_void, self.length) };
+    }
+}
+
+/// Asks the kernel to read the word at `address`, which fails where a load would fault.
+pub fn is_readable(address: usize) -> bool {
+    const COMPARE_AND_WAKE_NOBODY: i32 = libc::FUTEX_CMP_REQUEUE | libc::FUTEX_PRIVATE_FLAG;
+    let (word, elsewhere) = (address & !3, 0u32);
+    keeping_errno(|| {
+        // SAFETY: with both counts zero, the call only compares the word.
+        let result = unsafe {
+            libc::syscall(libc::SYS_futex, word, COMPARE_AND_WAKE_NOBODY, 0, 0usize, &elsewhere, 0)
+        };
+        result == 0 || std::io::Error::last_os_error().raw_os_error() == Some(libc::EAGAIN)
+    })
+}
+
+/// The process's mappings, in ascending order.
+pub fn mappings() -> std::io::Result<Vec<Range<usize>>> {
+    let parse = |line: &str| {
+        let (start, end) = line.split_once(' ')?.0.split_once('-')?;
+        Some(usize::from_str_radix(start, 16).ok()?..usize::from_str_radix(end, 16).ok()?)
+    };
+    let listing = std::fs::read("/proc/self/maps")?;
+    Ok(String::from_utf8_lossy(&listing).lines().filter_map(parse).collect())
+}
+
+/// Names the limit that keeps the process from reserving terabytes of address space, and the fix.
+pub fn reservation_obstacle() -> Option<&'static str> {
+    let is_strict = || std::fs::read("/proc/sys/vm/overcommit_memory").is_ok_and(|m| m == b"2\n");
+    if getrlimit(Resource::As).current.is_some() {
+        Some("the address-space limit is in the way; run with `ulimit -v unlimited`")
+    } else if getrlimit(Resource::Data).current.is_some() {
+        Some("the data-size limit is in the way; run with `ulimit -d unlimited`")
+    } else if is_strict() {
+        Some("strict overcommit is in the way; set the sysctl vm.overcommit_memory to 0")
+    } else {
+        None
+    }
+}

@@ -1,0 +1,9 @@
+//! Every call to the operating system and the loader. A port replaces this folder.
+//!
+//! Calls on the allocation path go straight to the kernel. They leave `errno` alone, and a program
+//! that defines its own `mmap` does not see them.
+
+pub mod loader;
+pub mod memory;
+pub mod process;
+pub mod thread;

@@ -1,0 +1,79 @@
+//! The process as a whole.
+
+use std::ffi::{CStr, OsStr, c_char, c_int};
+use std::os::fd::BorrowedFd;
+use std::os::unix::ffi::OsStrExt;
+
+use rustix::io::Errno;
+
+pub fn id() -> i32 {
+    rustix::process::getpid().as_raw_pid()
+}
+
+pub fn set_errno(value: c_int) {
+    // SAFETY: the C library returns this thread's own variable.
+    unsafe { *libc::__errno_location() = value };
+}
+
+pub fn keeping_errno<R>(body: impl FnOnce() -> R) -> R {
+    let saved = std::io::Error::last_os_error().raw_os_error().unwrap_or(0);
+    let result = body();
+    set_errno(saved);
+    result
+}
+
+/// In one write, unless the kernel takes less. A closed or full output is not the program's fault.
+pub fn write_all(output: BorrowedFd<'_>, mut bytes: &[u8]) {
+    while !bytes.is_empty() {
+        match rustix::io::write(output, bytes) {
+            Ok(written) if written > 0 => bytes = &bytes[written..],
+            Err(Errno::INTR) => {}
+            _ => return,
+        }
+    }
+}
+
+pub fn stderr() -> BorrowedFd<'static> {
+    rustix::stdio::stderr()
+}
+
+pub fn is_terminal(output: BorrowedFd<'_>) -> bool {
+    rustix::termios::isatty(output)
+}
+
+/// Whether the process has more privilege than whoever set its environment.
+pub fn is_privileged() -> bool {
+    // SAFETY: any key may be asked for.
+    unsafe { libc::getauxval(libc::AT_SECURE) != 0 }
+}
+
+/// The environment that the loader hands to constructors. `getenv` does not work that early.
+#[derive(Clone, Copy)]
+#[repr(transparent)]
+pub struct Environment(*const *const c_char);
+
+impl Environment {
+    pub fn variables(self) -> impl Iterator<Item = (&'static [u8], &'static OsStr)> {
+        let entries = (0..).map_while(move |index| {
+            // SAFETY: the loader passes null, or a null-terminated array of C strings.
+            unsafe {
+                let entry = if self.0.is_null() { return None } else { *self.0.add(index) };
+                (!entry.is_null()).then(|| CStr::from_ptr(entry).to_bytes())
+            }
+        });
+        entries.filter_map(|entry| {
+            let (name, value) = entry.split_at(entry.iter().position(|&byte| byte == b'=')?);
+            Some((name, OsStr::from_bytes(&value[1..])))
+        })
+    }
+}
+
+pub fn around_fork(before: unsafe extern "C" fn(), after: unsafe extern "C" fn()) {
+    // SAFETY: the handlers stay loaded, as the runtime is never unloaded.
+    unsafe { libc::pthread_atfork(Some(before), Some(after), Some(after)) };
+}
+
+pub fn exit_now(status: c_int) -> ! {
+    // SAFETY: always safe.
+    unsafe { libc::_exit(status) }
+}

@@ -1,0 +1,61 @@
+//! Threads.
+
+use std::ffi::c_void;
+use std::ops::Range;
+use std::sync::atomic::AtomicU32;
+
+use rustix::process::{Resource, getrlimit};
+use rustix::thread::futex::{self, Flags};
+
+pub fn wait_while(word: &AtomicU32, value: u32) {
+    // Every failure is a spurious wake-up, which the caller's loop absorbs.
+    let _ = futex::wait(word, Flags::PRIVATE, value, None);
+}
+
+pub fn wake_one(word: &AtomicU32) {
+    let _ = futex::wake(word, Flags::PRIVATE, 1);
+}
+
+/// A function that runs when a thread that armed it exits.
+pub struct ExitHook(Option<libc::pthread_key_t>);
+
+impl ExitHook {
+    pub fn new(hook: extern "C" fn(*mut c_void)) -> ExitHook {
+        let mut key = 0;
+        // SAFETY: `key` is writable, and the runtime is never unloaded.
+        ExitHook((unsafe { libc::pthread_key_create(&mut key, Some(hook)) } == 0).then_some(key))
+    }
+
+    pub fn arm(&self) -> bool {
+        // SAFETY: the key was created above, and its value is never dereferenced.
+        self.0
+            .is_some_and(|key| unsafe { libc::pthread_setspecific(key, std::ptr::dangling()) } == 0)
+    }
+}
+
+/// What is known of the calling thread's stack without asking the C library, which would allocate
+/// and take a lock that our caller may hold.
+pub enum Stack {
+    /// The kernel keeps this whole range for the main thread.
+    Main(Range<usize>),
+    /// It ends here, and starts wherever the readable pages below do.
+    Below(usize),
+}
+
+pub fn stack() -> Stack {
+    /// Stands in for an unlimited stack; nothing else is mapped this close below it.
+    const DEEPEST: u64 = 1 << 32;
+    unsafe extern "C" {
+        static __libc_stack_end: usize;
+    }
+    // SAFETY: the loader sets the variable before any other code runs.
+    let (main_top, descriptor) = unsafe { (__libc_stack_end, libc::pthread_self() as usize) };
+    let depth = getrlimit(Resource::Stack).current.map_or(DEEPEST, |limit| limit.min(DEEPEST));
+    let main = main_top.saturating_sub(depth as usize)..main_top;
+    if main.contains(&crate::cpu::stack_pointer()) {
+        Stack::Main(main)
+    } else {
+        // glibc keeps a thread's descriptor at the top of its stack.
+        Stack::Below(descriptor)
+    }
+}

@@ -1,0 +1,57 @@
+//! An error as data. It says nothing of how it is shown.
+
+use coretrace_abi::kind::Kind;
+use coretrace_abi::symbols::Direction;
+
+use crate::heap::{Block, Family};
+
+#[derive(Clone, Copy)]
+pub struct Finding {
+    pub kind: Kind,
+    pub action: Action,
+    pub address: usize,
+    pub block: Option<Block>,
+}
+
+#[derive(Clone, Copy)]
+pub enum Action {
+    Access { direction: Direction, size: usize },
+    Release(Release),
+}
+
+/// A call that releases a block, and what it claims about the block.
+#[derive(Clone, Copy)]
+pub struct Release {
+    pub function: &'static str,
+    pub family: Family,
+    pub size: Option<usize>,
+    pub alignment: Option<usize>,
+}
+
+impl Release {
+    pub const fn by(family: Family, function: &'static str) -> Release {
+        Release { function, family, size: None, alignment: None }
+    }
+
+    pub fn matching(block: &Block, function: &'static str) -> Release {
+        Release {
+            alignment: block.request.alignment,
+            ..Release::by(block.request.family, function)
+        }
+    }
+
+    #[inline(always)]
+    pub fn mismatch(&self, block: &Block) -> Option<Kind> {
+        let request = &block.request;
+        if self.family != request.family {
+            Some(Kind::AllocDeallocMismatch)
+        } else if self.family != Family::Malloc
+            && (self.size.is_some_and(|size| size != request.size)
+                || self.alignment != request.alignment)
+        {
+            Some(Kind::NewDeleteTypeMismatch)
+        } else {
+            None
+        }
+    }
+}

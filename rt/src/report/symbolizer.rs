@@ -1,0 +1,87 @@
+//! Turns return addresses into frames that people can read.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+
+use coretrace_abi::system_headers::is_system_header;
+
+use super::debug_info::{DebugInfo, Position, Scope};
+use super::log::printable;
+use crate::modules;
+use crate::trace::TraceId;
+
+pub struct Frame {
+    pub function: Option<String>,
+    pub position: Option<Position>,
+    pub module: PathBuf,
+    /// The address in the module's file.
+    pub offset: usize,
+    pub is_user_code: bool,
+}
+
+impl Frame {
+    /// `file:line:column`, or else `module+offset`.
+    pub fn place(&self) -> String {
+        printable(&match &self.position {
+            Some(Position { file, line, column: Some(column), .. }) => {
+                format!("{}:{line}:{column}", file.display())
+            }
+            Some(Position { file, line, .. }) => format!("{}:{line}", file.display()),
+            None => format!("{}+{:#x}", self.module.display(), self.offset),
+        })
+    }
+}
+
+/// Innermost first, with a frame for each inlined call.
+pub struct Stack(pub Vec<Frame>);
+
+impl Stack {
+    /// The innermost frame outside system headers, or failing that the innermost.
+    pub fn site_frame(&self) -> Option<&Frame> {
+        self.0.iter().find(|frame| frame.is_user_code).or(self.0.first())
+    }
+
+    pub fn site(&self) -> String {
+        self.site_frame().map_or_else(|| "<unknown>".to_owned(), Frame::place)
+    }
+}
+
+pub struct Symbolizer {
+    files: BTreeMap<PathBuf, Option<DebugInfo>>,
+}
+
+impl Symbolizer {
+    pub const fn new() -> Symbolizer {
+        Symbolizer { files: BTreeMap::new() }
+    }
+
+    /// `trace` is where the addresses were recorded, if they are not from the live stack.
+    pub fn stack(&mut self, return_addresses: &[usize], trace: Option<TraceId>) -> Stack {
+        let system_dirs = modules::system_dirs();
+        let mut frames = Vec::new();
+        for call in return_addresses.iter().map(|address| address - 1) {
+            // Past code without frame pointers, a recorded trace may hold any number.
+            let Some(image) = modules::image_at(call, trace) else { continue };
+            let offset = call.wrapping_sub(image.bias);
+            let file =
+                self.files.entry(image.file()).or_insert_with_key(|path| DebugInfo::open(path));
+            let unknown = || vec![Scope { function: None, position: None }];
+            let scopes = file.as_ref().map_or_else(unknown, |file| file.scopes(offset as u64));
+            let is_main = scopes.last().is_some_and(|s| s.function.as_deref() == Some("main"));
+            frames.extend(scopes.into_iter().map(|Scope { function, position }| Frame {
+                is_user_code: position.as_ref().map_or_else(
+                    || modules::is_checked(call),
+                    |at| !is_system_header(&at.file, &at.compile_dir, &system_dirs),
+                ),
+                function,
+                position,
+                module: image.display_path(),
+                offset,
+            }));
+            if is_main {
+                break;
+            }
+        }
+        Stack(frames)
+    }
+}

@@ -1,0 +1,185 @@
+//! Reads and paints the shadow; `coretrace_abi::shadow` has the encoding and the address map.
+//!
+//! After [`map`], every address below [`END_OF_MEMORY`] has a shadow byte, so the functions here are
+//! safe for any such address. Checked code reads those bytes while they are painted, and sees each
+//! one either before or after.
+
+use std::ops::Range;
+use std::ptr;
+
+use coretrace_abi::shadow::{
+    ADDRESS_BITS, GRANULE, GRANULE_SHIFT, Mark, OFFSET, REACH, decode_distance, encode_distance,
+};
+use rustix::io::Errno;
+
+use crate::os::memory::{self, PAGE, Pages};
+
+pub const END_OF_MEMORY: usize = 1 << ADDRESS_BITS;
+
+const RAMP_LENGTH: usize = REACH / GRANULE;
+
+/// The shadow of an object's last granules, for each count of unused bytes in the very last.
+static RAMPS: [[u8; RAMP_LENGTH]; GRANULE] = {
+    let mut ramps = [[0; RAMP_LENGTH]; GRANULE];
+    let mut cell = 0;
+    while cell < GRANULE * RAMP_LENGTH {
+        let (unused, granule) = (cell / RAMP_LENGTH, cell % RAMP_LENGTH);
+        ramps[unused][granule] = encode_distance(REACH - granule * GRANULE - unused);
+        cell += 1;
+    }
+    ramps
+};
+
+#[inline(always)]
+pub fn address_of(address: usize) -> usize {
+    OFFSET + (address >> GRANULE_SHIFT)
+}
+
+pub fn map() -> std::io::Result<()> {
+    let whole = address_of(0)..address_of(END_OF_MEMORY);
+    match Pages::sparse_at(whole.clone()) {
+        Err(Errno::EXIST) => map_around_others(whole),
+        result => Ok(result.map(drop)?),
+    }
+}
+
+/// With an unlimited stack and full address randomization, the loader puts libraries in our range.
+/// They take the place of the shadow of a few distant addresses, which we then keep from being used.
+fn map_around_others(whole: Range<usize>) -> std::io::Result<()> {
+    let mut others = memory::mappings()?;
+    others.retain(|other| other.start < whole.end && whole.start < other.end);
+    let mut start = whole.start;
+    let mut gaps = Vec::with_capacity(others.len() + 1);
+    for other in others.iter().chain([&(whole.end..whole.end)]) {
+        gaps.push(start..other.start);
+        start = other.end;
+    }
+    for gap in gaps.into_iter().filter(|gap| !gap.is_empty()) {
+        Pages::sparse_at(gap)?;
+    }
+    for other in others {
+        let [start, end] = [other.start, other.end]
+            .map(|at| (at.clamp(whole.start, whole.end) - OFFSET) * GRANULE);
+        // Where that lies in the shadow's own range, it is already taken.
+        if end > whole.end {
+            Pages::sparse_at(start.max(whole.end)..end)?;
+        }
+    }
+    Ok(())
+}
+
+#[inline(always)]
+pub fn byte(address: usize) -> u8 {
+    // SAFETY: see the module's documentation; the remainder keeps any value in range.
+    unsafe { (address_of(address % END_OF_MEMORY) as *const u8).read_volatile() }
+}
+
+pub fn mark(address: usize) -> Option<Mark> {
+    Mark::from_byte(byte(address))
+}
+
+/// The first of `size` bytes at `address` that may not be touched.
+#[inline]
+pub fn first_bad_byte(address: usize, size: usize) -> Option<usize> {
+    let end = address.saturating_add(size).min(END_OF_MEMORY);
+    let mut at = address;
+    while at < end {
+        let good_until = at - at % GRANULE + decode_distance(byte(at));
+        if good_until <= at {
+            return Some(at);
+        }
+        at = good_until;
+    }
+    None
+}
+
+#[inline(always)]
+fn fill(range: Range<usize>, value: u8) {
+    debug_assert!(range.start.is_multiple_of(GRANULE) && range.end <= END_OF_MEMORY);
+    let granules = range.len().div_ceil(GRANULE);
+    // SAFETY: see the module's documentation.
+    unsafe { ptr::write_bytes(address_of(range.start) as *mut u8, value, granules) };
+}
+
+/// Marks every granule that `range` touches. It starts on a granule.
+#[inline(always)]
+pub fn paint_mark(range: Range<usize>, mark: Mark) {
+    fill(range, mark as u8);
+}
+
+/// Makes exactly `object` addressable. It starts on a granule.
+#[inline(always)]
+pub fn paint_object(object: Range<usize>) {
+    let plain = object.len().div_ceil(GRANULE).saturating_sub(RAMP_LENGTH) * GRANULE;
+    if plain > 0 {
+        fill(object.start..object.start + plain, 0);
+    }
+    paint_object_end(object);
+}
+
+/// The same where the shadow is known to be clear, so that only the last granules need painting.
+#[inline(always)]
+pub fn paint_object_end(object: Range<usize>) {
+    debug_assert!(object.start.is_multiple_of(GRANULE) && object.end <= END_OF_MEMORY);
+    let granules = object.len().div_ceil(GRANULE);
+    let ramp = &RAMPS[granules * GRANULE - object.len()][RAMP_LENGTH.saturating_sub(granules)..];
+    let target = address_of(object.start) + granules - ramp.len();
+    // SAFETY: see the module's documentation.
+    unsafe { ptr::copy_nonoverlapping(ramp.as_ptr(), target as *mut u8, ramp.len()) };
+}
+
+/// Returns `range` to "not ours", and its whole shadow pages to the system.
+pub fn clear(range: Range<usize>) {
+    /// Below this, writing zeroes is cheaper than a system call and the faults that follow it.
+    const WORTH_DISCARDING: usize = 16 * PAGE;
+    let start = address_of(range.start).next_multiple_of(PAGE);
+    let length = (address_of(range.end) / PAGE * PAGE).saturating_sub(start);
+    if length >= WORTH_DISCARDING && (Pages { start, length }).discard() {
+        fill(range.start..(start - OFFSET) * GRANULE, 0);
+        fill((start + length - OFFSET) * GRANULE..range.end, 0);
+    } else {
+        fill(range, 0);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn arena() -> usize {
+        crate::startup::ensure_memory();
+        Pages::sparse(4 << 20).unwrap().start
+    }
+
+    #[test]
+    fn every_size_ends_at_its_last_byte_from_every_start() {
+        let start = arena();
+        for size in 0..600 {
+            paint_mark(start..start + 1024, Mark::HeapRedzone);
+            paint_object(start..start + size);
+            for offset in 0..=size {
+                assert_eq!(first_bad_byte(start + offset, size - offset), None);
+                assert_eq!(first_bad_byte(start + offset, size - offset + 1), Some(start + size));
+            }
+        }
+    }
+
+    #[test]
+    fn a_length_that_wraps_still_finds_the_end() {
+        let start = arena();
+        paint_mark(start..start + 64, Mark::HeapRedzone);
+        paint_object(start..start + 10);
+        assert_eq!(first_bad_byte(start, usize::MAX), Some(start + 10));
+    }
+
+    #[test]
+    fn clearing_stops_at_the_edges() {
+        let start = arena();
+        let inner = start + 8 * 1001..start + (3 << 20) + 8;
+        paint_mark(start..start + (4 << 20), Mark::Freed);
+        clear(inner.clone());
+        assert_eq!(mark(inner.start - 1), Some(Mark::Freed));
+        assert_eq!(mark(inner.end), Some(Mark::Freed));
+        assert!(inner.step_by(GRANULE).all(|address| byte(address) == 0));
+    }
+}

@@ -1,0 +1,124 @@
+//! Stores each distinct trace once, for good, and names it with 32 bits.
+//!
+//! A chained hash table that only grows at the heads of its chains. It takes no lock, so it needs no
+//! care across `fork`. Traces with equal 64-bit hashes count as equal.
+
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use std::sync::atomic::{AtomicU32, AtomicUsize};
+
+use crate::os::memory::Pages;
+
+const BUCKET_BITS: u32 = 16;
+
+/// When these 8 GB are full, new traces are recorded as empty.
+const CAPACITY_WORDS: usize = 1 << 30;
+
+static BUCKETS: [AtomicU32; 1 << BUCKET_BITS] = [const { AtomicU32::new(0) }; 1 << BUCKET_BITS];
+static ARENA: AtomicUsize = AtomicUsize::new(0);
+/// Word zero is left unused, so that no entry has the id of the empty trace.
+static WORDS_USED: AtomicUsize = AtomicUsize::new(1);
+static ERA: AtomicUsize = AtomicUsize::new(0);
+
+/// An entry's position in the arena, so later traces have larger ids.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct TraceId(pub u32);
+
+/// The frames follow it.
+#[repr(C)]
+struct Entry {
+    hash: usize,
+    next: u32,
+    depth: u32,
+}
+
+const ENTRY_WORDS: usize = size_of::<Entry>() / size_of::<usize>();
+
+pub fn map() -> std::io::Result<()> {
+    ARENA.store(Pages::sparse(CAPACITY_WORDS * size_of::<usize>())?.start, Relaxed);
+    Ok(())
+}
+
+/// Call when code addresses change their meaning. Traces from now on get this id or a larger one.
+pub fn start_new_era() -> TraceId {
+    ERA.fetch_add(1, Relaxed);
+    TraceId(WORDS_USED.load(Relaxed).min(CAPACITY_WORDS) as u32)
+}
+
+#[inline(always)]
+fn entry(id: u32) -> *mut Entry {
+    (ARENA.load(Relaxed) + id as usize * size_of::<usize>()) as *mut Entry
+}
+
+#[inline(always)]
+pub fn intern(frames: &[usize]) -> TraceId {
+    const ODD_MULTIPLIER: usize = 0x9e37_79b9_7f4a_7c15;
+    let mix =
+        |hash: usize, frame: &usize| (hash.rotate_left(23) ^ frame).wrapping_mul(ODD_MULTIPLIER);
+    let hash = frames.iter().fold(ERA.load(Relaxed), mix);
+    let bucket = &BUCKETS[hash >> (usize::BITS - BUCKET_BITS)];
+    // Acquire pairs with the release in `insert`, after which an entry never changes.
+    let mut id = bucket.load(Acquire);
+    while id != 0 {
+        // SAFETY: every id in a chain names a finished entry.
+        let entry = unsafe { &*entry(id) };
+        if entry.hash == hash {
+            return TraceId(id);
+        }
+        id = entry.next;
+    }
+    insert(bucket, hash, frames)
+}
+
+/// Two threads may insert the same trace at once, which only wastes an entry.
+#[cold]
+fn insert(bucket: &AtomicU32, hash: usize, frames: &[usize]) -> TraceId {
+    let words = ENTRY_WORDS + frames.len();
+    let position = WORDS_USED.fetch_add(words, Relaxed);
+    if position + words > CAPACITY_WORDS {
+        return TraceId::EMPTY;
+    }
+    let (id, depth) = (position as u32, frames.len() as u32);
+    let mut next = bucket.load(Acquire);
+    loop {
+        // SAFETY: these words are ours alone until the exchange publishes them.
+        unsafe {
+            entry(id).write(Entry { hash, next, depth });
+            entry(id).add(1).cast::<usize>().copy_from(frames.as_ptr(), frames.len());
+        }
+        match bucket.compare_exchange(next, id, Release, Acquire) {
+            Ok(_) => return TraceId(id),
+            Err(head) => next = head,
+        }
+    }
+}
+
+impl TraceId {
+    pub const EMPTY: TraceId = TraceId(0);
+
+    pub fn frames(self) -> &'static [usize] {
+        let entry = entry(self.0);
+        // SAFETY: every id but the empty one names a finished entry.
+        unsafe {
+            let depth = if self == TraceId::EMPTY { 0 } else { (*entry).depth as usize };
+            std::slice::from_raw_parts(entry.add(1).cast(), depth)
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn equal_traces_share_an_id_and_others_do_not() {
+        crate::startup::ensure_memory();
+        let traces: Vec<Vec<usize>> =
+            (0..100_000).map(|n| vec![0x5000 + n, 0x9000, n % 7]).collect();
+        let ids: Vec<TraceId> = traces.iter().map(|trace| intern(trace)).collect();
+        for (trace, id) in traces.iter().zip(ids) {
+            assert_eq!(intern(trace), id);
+            assert_eq!(id.frames(), trace);
+        }
+        assert!(TraceId::EMPTY.frames().is_empty());
+    }
+}

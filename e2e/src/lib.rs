@@ -1,1 +1,8 @@
-//! Tests of an installed prefix.
+//! Builds and runs programs with an installed prefix, for the tests in this crate.
+#![forbid(unsafe_code)]
+
+pub mod directives;
+pub mod fixture;
+pub mod ir_fixture;
+pub mod run;
+pub mod toolchain;

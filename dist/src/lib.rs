@@ -1,1 +1,0 @@
-//! Builds the plugins and the runtime, and lays out a prefix.

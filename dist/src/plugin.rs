@@ -1,0 +1,49 @@
+//! Links the passes, which serve every LLVM, with a bridge compiled for one.
+
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::{fs, thread};
+
+use anyhow::Result;
+
+use crate::llvm::Llvm;
+use crate::{Tree, tool};
+
+const BRIDGE: [&str; 2] = ["plugin", "queries"];
+
+/// Returns a plugin for each of `llvms`, in order.
+pub fn build_all(tree: &Tree, llvms: &[Llvm], passes: &Path) -> Result<Vec<PathBuf>> {
+    // Clang may load other plugins with a Rust library of their own.
+    let exports = tree.scratch("plugin.map")?;
+    fs::write(&exports, "{ global: llvmGetPassPluginInfo; local: *; };\n")?;
+    thread::scope(|scope| {
+        let builds: Vec<_> =
+            llvms.iter().map(|llvm| scope.spawn(|| build(tree, llvm, passes, &exports))).collect();
+        builds.into_iter().map(|build| build.join().expect("no panic")).collect()
+    })
+}
+
+fn build(tree: &Tree, llvm: &Llvm, passes: &Path, exports: &Path) -> Result<PathBuf> {
+    let mut inputs = Vec::new();
+    for name in BRIDGE {
+        let source = tree.root.join(format!("passes/bridge/{name}.cpp"));
+        let object = tree.scratch(&format!("{name}-{}.o", llvm.major))?;
+        if tool::is_stale(&object, [&*source, &llvm.config])? {
+            let mut compile = Command::new(&llvm.compiler);
+            compile.args(llvm.flags()?).arg("-isystem").arg(&llvm.include_dir);
+            compile.args(["-O1", "-fPIC", "-fno-rtti", "-Wall", "-Wextra", "-c"]);
+            tool::run(compile.arg(source).arg("-o").arg(&object))?;
+        }
+        inputs.push(object);
+    }
+    inputs.push(passes.to_owned());
+
+    let plugin = tree.scratch(&format!("libcoretrace-{}.so", llvm.major))?;
+    if tool::is_stale(&plugin, inputs.iter().map(PathBuf::as_path))? {
+        let mut link = Command::new(&llvm.compiler);
+        link.args(["-shared", "-pthread", "-Wl,--gc-sections,--strip-debug,--as-needed"]);
+        link.args(["-Xlinker", "--version-script", "-Xlinker"]).arg(exports);
+        tool::run(link.args(inputs).arg("-ldl").arg("-o").arg(&plugin))?;
+    }
+    Ok(plugin)
+}

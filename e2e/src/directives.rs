@@ -1,0 +1,75 @@
+//! Reads a fixture's expectations from its comments; `fixtures/README.md` describes them.
+
+use anyhow::{Result, bail};
+
+/// Text on a line of the fixture.
+#[derive(Clone)]
+pub struct Marked {
+    pub line: usize,
+    pub text: String,
+}
+
+#[derive(Clone, Default)]
+pub struct Directives {
+    pub errors: Vec<Marked>,
+    pub allocated: Option<usize>,
+    pub released: Option<usize>,
+    pub flags: Vec<String>,
+    pub libraries: Vec<Library>,
+    pub levels: Vec<String>,
+    pub setup: Vec<String>,
+    pub stderr: Vec<String>,
+    pub not_stderr: Vec<String>,
+    pub status: Option<i32>,
+    pub min_llvm: u32,
+}
+
+/// Another build of the same file, with `-DLIBRARY`.
+#[derive(Clone)]
+pub struct Library {
+    pub name: String,
+    pub is_linked: bool,
+    pub flags: Vec<String>,
+}
+
+impl Directives {
+    pub fn parse(source: &str) -> Result<Directives> {
+        let mut found = Directives::default();
+        for (index, text) in source.lines().enumerate() {
+            for directive in text.split("//@ ").skip(1) {
+                let (key, value) = directive.split_once(':').unwrap_or((directive, ""));
+                found.add(key.trim(), value.trim(), index + 1)?;
+            }
+        }
+        if found.levels.is_empty() {
+            found.levels = words("-O0 -O2");
+        }
+        Ok(found)
+    }
+
+    fn add(&mut self, key: &str, value: &str, line: usize) -> Result<()> {
+        match key {
+            "error" => self.errors.push(Marked { line, text: value.to_owned() }),
+            "allocated" => self.allocated = Some(line),
+            "released" => self.released = Some(line),
+            "flags" => self.flags.extend(words(value)),
+            "link" | "load" => {
+                let (name, flags) = value.split_once(' ').unwrap_or((value, ""));
+                let (name, is_linked) = (name.to_owned(), key == "link");
+                self.libraries.push(Library { name, is_linked, flags: words(flags) });
+            }
+            "levels" => self.levels = words(value),
+            "setup" => self.setup.push(value.to_owned()),
+            "stderr" => self.stderr.push(value.to_owned()),
+            "not-stderr" => self.not_stderr.push(value.to_owned()),
+            "status" => self.status = Some(value.parse()?),
+            "min-llvm" => self.min_llvm = value.parse()?,
+            _ => bail!("line {line}: unknown directive '{key}'"),
+        }
+        Ok(())
+    }
+}
+
+fn words(text: &str) -> Vec<String> {
+    text.split_whitespace().map(str::to_owned).collect()
+}

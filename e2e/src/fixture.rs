@@ -1,0 +1,108 @@
+//! Builds one C or C++ fixture, runs it, and holds the result against its directives.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, ensure};
+
+use crate::directives::Directives;
+use crate::run::{self, Outcome};
+use crate::toolchain::{Toolchain, workspace};
+
+const ABORTED: i32 = 134;
+const REPORT_START: &str = "==ct== [ERROR] ct: ";
+
+pub struct Fixture {
+    /// Relative to the workspace, which is how reports must name it.
+    pub source: PathBuf,
+    pub directives: Directives,
+}
+
+impl Fixture {
+    pub fn test(&self, toolchain: &Toolchain, level: &str) -> Result<()> {
+        let folder = tempfile::tempdir()?;
+        let program = self.build(toolchain, level, folder.path())?;
+        let run = |bug: &[(&str, &str)]| {
+            let setup = self.directives.setup.join("\n");
+            run::outcome(run::program(&program, &setup).envs(bug.iter().copied()))
+        };
+        let is_buggy = !self.directives.errors.is_empty();
+        if is_buggy {
+            let twin = run(&[])?;
+            ensure!(
+                twin.status == 0 && twin.stderr.is_empty(),
+                "the innocent twin gave status {}:\n{}",
+                twin.status,
+                twin.stderr
+            );
+        }
+        let outcome = run(if is_buggy { &[("BUG", "1")] } else { &[] })?;
+        self.judge(&outcome)
+            .with_context(|| format!("status {}:\n{}", outcome.status, outcome.stderr))
+    }
+
+    fn build(&self, toolchain: &Toolchain, level: &str, folder: &Path) -> Result<PathBuf> {
+        let compiler = |output: &Path| {
+            let mut shim = toolchain.shim_for(&self.source);
+            shim.current_dir(workspace()).args([level, "-Ifixtures", "-pthread"]);
+            shim.arg(&self.source).arg("-o").arg(output);
+            shim
+        };
+        let program = folder.join("program");
+        let mut main = compiler(&program);
+        for library in &self.directives.libraries {
+            let path = folder.join(&library.name);
+            let mode: &[_] =
+                if library.name.ends_with(".o") { &["-c"] } else { &["-shared", "-fPIC"] };
+            run::succeed(compiler(&path).arg("-DLIBRARY").args(mode).args(&library.flags))?;
+            if library.is_linked {
+                main.arg(path);
+            }
+        }
+        run::succeed(main.arg("--instrument").args(&self.directives.flags))?;
+        Ok(program)
+    }
+
+    fn judge(&self, outcome: &Outcome) -> Result<()> {
+        let Directives { errors, stderr, not_stderr, status, .. } = &self.directives;
+        let expected_status = status.unwrap_or(if errors.is_empty() { 0 } else { ABORTED });
+        ensure!(outcome.status == expected_status, "expected status {expected_status}");
+        for text in stderr {
+            ensure!(outcome.stderr.contains(text), "expected '{text}'");
+        }
+        for text in not_stderr {
+            ensure!(!outcome.stderr.contains(text), "did not expect '{text}'");
+        }
+        if errors.is_empty() {
+            ensure!(!stderr.is_empty() || outcome.stderr.is_empty(), "expected no output");
+            return Ok(());
+        }
+        let reports: Vec<&str> = outcome.stderr.split(REPORT_START).skip(1).collect();
+        ensure!(reports.len() == errors.len(), "expected {} reports", errors.len());
+        for error in errors {
+            let access = format!("\n  access={}:", self.place(error.line));
+            let is_it = |report: &&str| report.starts_with(&error.text) && report.contains(&access);
+            ensure!(reports.iter().any(is_it), "expected '{}' at line {}", error.text, error.line);
+        }
+        self.judge_history(reports[0])
+    }
+
+    fn judge_history(&self, report: &str) -> Result<()> {
+        if let Some(line) = self.directives.allocated {
+            let site = format!(" alloc_site={}", self.place(line));
+            let found = [":", " "].iter().any(|end| report.contains(&format!("{site}{end}")));
+            ensure!(found, "expected the allocation at line {line}");
+        }
+        if let Some(line) = self.directives.released {
+            let stack = report.split_once("Released at:").context("expected a release stack")?.1;
+            let first_of_ours = stack.lines().find(|frame| frame.contains(" fixtures/"));
+            let found = first_of_ours
+                .is_some_and(|frame| frame.contains(&format!("{}:", self.place(line))));
+            ensure!(found, "expected the release at line {line}");
+        }
+        Ok(())
+    }
+
+    fn place(&self, line: usize) -> String {
+        format!("{}:{line}", self.source.display())
+    }
+}

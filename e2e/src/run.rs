@@ -1,0 +1,43 @@
+//! Runs compilers and the programs that they made.
+
+use std::os::unix::process::ExitStatusExt;
+use std::path::Path;
+use std::process::{Command, Stdio};
+
+use anyhow::{Context, Result, ensure};
+
+/// Turns a hang into a failure. It is far above what any program here needs.
+const TIME_LIMIT: &str = "300";
+
+pub struct Outcome {
+    /// As a shell gives it: 128 plus the number of a fatal signal.
+    pub status: i32,
+    pub stdout: String,
+    pub stderr: String,
+}
+
+pub fn outcome(command: &mut Command) -> Result<Outcome> {
+    let output = command.stdin(Stdio::null()).output().with_context(|| format!("{command:?}"))?;
+    let status = output.status.code().or(output.status.signal().map(|signal| 128 + signal));
+    Ok(Outcome {
+        status: status.context("no exit status")?,
+        stdout: String::from_utf8_lossy(&output.stdout).into_owned(),
+        stderr: String::from_utf8_lossy(&output.stderr).into_owned(),
+    })
+}
+
+/// Returns the output of a command that must succeed.
+pub fn succeed(command: &mut Command) -> Result<String> {
+    let Outcome { status, stdout, stderr } = outcome(command)?;
+    ensure!(status == 0, "{command:?} gave status {status}:\n{stderr}");
+    Ok(stdout)
+}
+
+/// Runs in the program's own folder with an empty environment, after `setup` in a shell.
+pub fn program(path: &Path, setup: &str) -> Command {
+    let mut command = Command::new("/bin/sh");
+    let script = format!("ulimit -c 0\n{setup}\nexec timeout -s KILL {TIME_LIMIT} \"$0\" \"$@\"");
+    command.arg("-ec").arg(script).arg(path).env_clear().env("PATH", "/usr/bin:/bin");
+    command.current_dir(path.parent().expect("a file in a folder"));
+    command
+}

@@ -1,0 +1,63 @@
+//! Runs every file under `fixtures/`.
+//!
+//! The newest clang runs each level. The others share the levels out between them, unless the long
+//! suite is on, which also adds the remaining levels.
+
+use std::sync::Arc;
+
+use coretrace_e2e::directives::Directives;
+use coretrace_e2e::fixture::Fixture;
+use coretrace_e2e::ir_fixture;
+use coretrace_e2e::toolchain::{Toolchain, workspace};
+use libtest_mimic::{Arguments, Trial};
+use walkdir::WalkDir;
+
+const IS_LONG: bool = cfg!(feature = "long");
+
+fn main() -> anyhow::Result<()> {
+    let toolchains = Toolchain::all();
+    let mut trials = Vec::new();
+    let files = WalkDir::new(workspace().join("fixtures")).sort_by_file_name();
+    for (number, file) in files.into_iter().enumerate() {
+        let path = file?.into_path();
+        let source = path.strip_prefix(workspace())?.to_owned();
+        let name =
+            |toolchain: &Toolchain| format!("{}:clang-{}", source.display(), toolchain.major);
+        match path.extension().and_then(|extension| extension.to_str()) {
+            Some("ll") => trials.extend(toolchains.iter().cloned().map(|toolchain| {
+                let source = source.clone();
+                trial(name(&toolchain), move || ir_fixture::test(&source, &toolchain))
+            })),
+            Some("c" | "cpp") => {
+                let directives = Directives::parse(&std::fs::read_to_string(&path)?)?;
+                let fixture = Arc::new(Fixture { source: source.clone(), directives });
+                let able = toolchains.iter().filter(|t| t.major >= fixture.directives.min_llvm);
+                for (age, toolchain) in able.rev().cloned().enumerate() {
+                    for level in levels(&fixture.directives, age, number) {
+                        let (fixture, toolchain) = (fixture.clone(), toolchain.clone());
+                        let name = format!("{}{level}", name(&toolchain));
+                        trials.push(trial(name, move || fixture.test(&toolchain, &level)));
+                    }
+                }
+            }
+            _ => {}
+        }
+    }
+    libtest_mimic::run(&Arguments::from_args(), trials).exit()
+}
+
+fn levels(directives: &Directives, age: usize, fixture_number: usize) -> Vec<String> {
+    let mut levels = directives.levels.clone();
+    if IS_LONG && levels.iter().any(|level| level == "-O2") {
+        levels.extend(["-O1", "-O3", "-Os"].map(String::from));
+        levels.sort();
+        levels.dedup();
+    } else if !IS_LONG && age > 0 {
+        levels = vec![levels.swap_remove((age + fixture_number) % levels.len())];
+    }
+    levels
+}
+
+fn trial(name: String, test: impl FnOnce() -> anyhow::Result<()> + Send + 'static) -> Trial {
+    Trial::test(name, || test().map_err(|error| format!("{error:#}").into()))
+}

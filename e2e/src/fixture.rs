@@ -4,12 +4,10 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 
-use crate::directives::Directives;
+use crate::directives::{Directives, Marked};
+use crate::report::{self, ABORTED};
 use crate::run::{self, Outcome};
 use crate::toolchain::{Toolchain, workspace};
-
-const ABORTED: i32 = 134;
-const REPORT_START: &str = "==ct== [ERROR] ct: ";
 
 pub struct Fixture {
     /// Relative to the workspace, which is how reports must name it.
@@ -27,13 +25,7 @@ impl Fixture {
         };
         let is_buggy = !self.directives.errors.is_empty();
         if is_buggy {
-            let twin = run(&[])?;
-            ensure!(
-                twin.status == 0 && twin.stderr.is_empty(),
-                "the innocent twin gave status {}:\n{}",
-                twin.status,
-                twin.stderr
-            );
+            report::ensure_clean_twin(&run(&[])?)?;
         }
         let outcome = run(if is_buggy { &[("BUG", "1")] } else { &[] })?;
         self.judge(&outcome)
@@ -76,13 +68,15 @@ impl Fixture {
             ensure!(!stderr.is_empty() || outcome.stderr.is_empty(), "expected no output");
             return Ok(());
         }
-        let reports: Vec<&str> = outcome.stderr.split(REPORT_START).skip(1).collect();
+        let reports = report::split(&outcome.stderr);
+        let is_reported = |error: &&Marked| {
+            reports.iter().any(|found| report::is(found, &error.text, &self.place(error.line)))
+        };
+        let missing: Vec<_> = (errors.iter().filter(|error| !is_reported(error)))
+            .map(|error| format!("'{}' at line {}", error.text, error.line))
+            .collect();
+        ensure!(missing.is_empty(), "expected {}", missing.join(", "));
         ensure!(reports.len() == errors.len(), "expected {} reports", errors.len());
-        for error in errors {
-            let access = format!("\n  access={}:", self.place(error.line));
-            let is_it = |report: &&str| report.starts_with(&error.text) && report.contains(&access);
-            ensure!(reports.iter().any(is_it), "expected '{}' at line {}", error.text, error.line);
-        }
         self.judge_history(reports[0])
     }
 

@@ -1,4 +1,4 @@
-//! Runs every file under `fixtures/`.
+//! Runs every file under `fixtures/`, apart from the bug matrix.
 //!
 //! The newest clang runs each level. The others share the levels out between them, unless the long
 //! suite is on, which also adds the remaining levels.
@@ -7,8 +7,8 @@ use std::sync::Arc;
 
 use coretrace_e2e::directives::Directives;
 use coretrace_e2e::fixture::Fixture;
-use coretrace_e2e::ir_fixture;
 use coretrace_e2e::toolchain::{Toolchain, workspace};
+use coretrace_e2e::{ir_fixture, matrix};
 use libtest_mimic::{Arguments, Trial};
 use walkdir::WalkDir;
 
@@ -18,7 +18,8 @@ fn main() -> anyhow::Result<()> {
     let toolchains = Toolchain::all();
     let mut trials = Vec::new();
     let files = WalkDir::new(workspace().join("fixtures")).sort_by_file_name();
-    for (number, file) in files.into_iter().enumerate() {
+    let files = files.into_iter().filter_entry(|entry| !entry.path().ends_with(matrix::FOLDER));
+    for (number, file) in files.enumerate() {
         let path = file?.into_path();
         let source = path.strip_prefix(workspace())?.to_owned();
         let name =

@@ -1,0 +1,137 @@
+//! Builds a group of cases under a checker, runs them, and says how each one went.
+
+use std::collections::BTreeMap;
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, ensure};
+
+use super::source::Source;
+use super::{Case, FOLDER};
+use crate::report::{self, ABORTED};
+use crate::run::{self, Outcome};
+use crate::toolchain::{Toolchain, workspace};
+
+#[derive(Clone, Copy)]
+pub enum Checker {
+    CoreTrace,
+    AddressSanitizer,
+}
+
+pub struct Program {
+    /// The name of its source file.
+    pub name: String,
+    pub cases: Vec<Case>,
+    source: Source,
+}
+
+/// What a checker made of one case.
+pub struct Verdict {
+    twin: Outcome,
+    bug: Outcome,
+}
+
+impl Verdict {
+    /// Whether the bug got any report at all.
+    pub fn is_caught_by(&self, checker: Checker) -> bool {
+        match checker {
+            Checker::CoreTrace => !report::split(&self.bug.stderr).is_empty(),
+            Checker::AddressSanitizer => self.bug.stderr.contains("ERROR: AddressSanitizer"),
+        }
+    }
+
+    pub fn ensure_clean_twin(&self) -> Result<()> {
+        report::ensure_clean_twin(&self.twin)
+    }
+}
+
+impl Program {
+    pub fn all() -> Result<Vec<Program>> {
+        let mut groups = BTreeMap::<String, Vec<Case>>::new();
+        for case in Case::all()? {
+            groups.entry(case.storage.text("program")?.to_owned()).or_default().push(case);
+        }
+        let program = |(name, cases): (String, Vec<Case>)| {
+            Ok(Program { name, source: Source::of(&cases)?, cases })
+        };
+        groups.into_iter().map(program).collect()
+    }
+
+    /// Leaves the sources and the executable in `folder`. There is a verdict for each case.
+    pub fn run(
+        &self,
+        checker: Checker,
+        toolchain: &Toolchain,
+        level: &str,
+        folder: &Path,
+    ) -> Result<Vec<Verdict>> {
+        let executable = self.build(checker, toolchain, level, folder)?;
+        // AddressSanitizer's symbolizer is a process of its own, and would take most of the time.
+        let setup =
+            "export ASAN_OPTIONS=symbolize=0:detect_leaks=0:detect_stack_use_after_return=1";
+        let Outcome { status, stderr, .. } = run::outcome(&mut run::program(&executable, setup))?;
+        ensure!(status == 0, "the driver gave status {status}:\n{stderr}");
+
+        let mut rest = stderr.as_str();
+        let mut next = || -> Result<Outcome> {
+            let (output, after) = rest.split_once("@@ ").context("a case did not run")?;
+            let status;
+            (status, rest) = after.split_once('\n').context("a status is cut short")?;
+            Ok(Outcome { status: status.parse()?, stdout: String::new(), stderr: output.into() })
+        };
+        self.cases.iter().map(|_| Ok(Verdict { twin: next()?, bug: next()? })).collect()
+    }
+
+    /// Holds CoreTrace's verdict on a case against the tables.
+    pub fn judge(&self, number: usize, verdict: &Verdict) -> Result<()> {
+        verdict.ensure_clean_twin()?;
+        let title = self.cases[number].title()?;
+        let place = format!("{}:{}", self.name, self.source.lines[number]);
+        let Outcome { status, stderr, .. } = &verdict.bug;
+        let is_right = matches!(report::split(stderr)[..], [it] if report::is(it, &title, &place));
+        ensure!(
+            is_right && *status == ABORTED,
+            "expected '{title}' at {place}, but got status {status}:\n{stderr}"
+        );
+        Ok(())
+    }
+
+    fn build(
+        &self,
+        checker: Checker,
+        toolchain: &Toolchain,
+        level: &str,
+        folder: &Path,
+    ) -> Result<PathBuf> {
+        const SHARED: [&str; 2] = ["-shared", "-fPIC"];
+        let check = match checker {
+            Checker::CoreTrace => "--instrument",
+            Checker::AddressSanitizer => "-fsanitize=address",
+        };
+        let tables = workspace().join(FOLDER);
+        let compiler = |source: &Path, output: &Path| {
+            let mut shim = toolchain.shim_for(source);
+            shim.current_dir(folder).args([level, "-w", "-pthread"]);
+            shim.arg("-I").arg(&tables).arg("-I").arg(workspace().join("fixtures"));
+            shim.arg(source).arg("-o").arg(output);
+            shim
+        };
+
+        let executable = folder.join("program");
+        fs::write(folder.join(&self.name), &self.source.program)?;
+        let mut main = compiler(Path::new(&self.name), &executable);
+
+        let unchecked = folder.join("unchecked.so");
+        run::succeed(compiler(&tables.join("unchecked.c"), &unchecked).args(SHARED))?;
+        main.arg(unchecked);
+
+        if let Some(text) = &self.source.library {
+            let (source, checked) = (folder.join("checked.c"), folder.join("checked.so"));
+            fs::write(&source, text)?;
+            run::succeed(compiler(&source, &checked).args(SHARED).arg(check))?;
+            main.arg(checked);
+        }
+        run::succeed(main.arg(check))?;
+        Ok(executable)
+    }
+}

@@ -1,0 +1,24 @@
+//! Recognizes the runtime's reports in a program's output.
+
+use anyhow::{Result, ensure};
+
+use crate::run::Outcome;
+
+/// The status of a program that a report has ended.
+pub const ABORTED: i32 = 134;
+
+/// Each report, from its title on.
+pub fn split(stderr: &str) -> Vec<&str> {
+    stderr.split("==ct== [ERROR] ct: ").skip(1).collect()
+}
+
+/// Whether a report's title starts with `title`, and its access is at `place`, a `FILE:LINE`.
+pub fn is(report: &str, title: &str, place: &str) -> bool {
+    report.starts_with(title) && report.contains(&format!("\n  access={place}:"))
+}
+
+pub fn ensure_clean_twin(twin: &Outcome) -> Result<()> {
+    let Outcome { status, stderr, .. } = twin;
+    ensure!(*status == 0 && stderr.is_empty(), "the innocent twin gave status {status}:\n{stderr}");
+    Ok(())
+}

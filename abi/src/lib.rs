@@ -4,7 +4,9 @@
 pub mod allocation;
 pub mod kind;
 pub mod layout;
+pub mod libc_calls;
 pub mod options;
 pub mod shadow;
 pub mod symbols;
 pub mod system_headers;
+pub mod variable;

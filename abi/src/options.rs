@@ -42,6 +42,16 @@ switches! {
     Bounds = "bounds",
     /// The program goes on after a report.
     NoAbort = "no-abort",
+    /// Escaping locals stay on the real stack, unchecked.
+    NoStack = "no-stack",
+    /// An index is not compared with the object that its base points to.
+    NoProvenance = "no-provenance",
+    /// That comparison is also made for bases inside an object, and for mappings.
+    Aggressive = "aggressive",
+    /// An array member's bounds are checked inside its struct.
+    FieldBounds = "field-bounds",
+    /// The program is not told that AddressSanitizer is on.
+    NoAsanCompat = "no-asan-compat",
     /// The front end put `sanitize_address` on every function that did not opt out.
     SanitizeMarks = "sanitize-marks",
     /// The front end put an entry-hook mark on every function without `no_instrument_function`.

@@ -14,7 +14,7 @@ macro_rules! hook {
     };
 }
 
-/// `void (const char *options)`: each checked object calls it from a constructor.
+/// `void (options, first global record, end of them)`: each checked object calls it from a constructor.
 pub const ABI_VERSION: &str = hook!(abi_version);
 
 /// The same from its destructor.
@@ -22,6 +22,34 @@ pub const UNLOAD: &str = hook!(unload);
 
 /// A thread-local byte. Checked code sets it just before an allocation call that the user wrote.
 pub const USER_ALLOCATION: &str = hook!(user_allocation);
+
+/// A word: the greatest offset that passes inline from a base that is not the start of an object.
+pub const INTERIOR_LIMIT: &str = hook!(interior_limit);
+
+/// `frame (description, owner, class)`; see [`crate::variable::frame`].
+pub const ENTER_FRAME: &str = hook!(enter_frame);
+/// `variable (description, link, newest link, size, alignment)`, for a dynamic `alloca`. A link is
+/// two words of the real stack, made with the variable; the function keeps the newest one's address.
+pub const ENTER_DYNAMIC: &str = hook!(enter_dynamic);
+/// `void (newest link, stack pointer)`: releases the variables whose links lie below that.
+pub const LEAVE_DYNAMIC: &str = hook!(leave_dynamic);
+
+/// `void (function, slots, argument count)`; see [`crate::libc_calls`].
+pub const BEFORE_LIBC: &str = hook!(before_libc);
+/// The same, followed by the call's result.
+pub const AFTER_LIBC: &str = hook!(after_libc);
+/// `size (function, slots, argument count)`: the bytes that a string copy will write from argument 0.
+pub const COPY_SIZE: &str = hook!(copy_size);
+/// `void (destination, source, size)`.
+pub const OVERLAP: &str = hook!(overlap);
+
+/// `void (address, size, member, its size)`.
+pub fn member_overflow(direction: Direction) -> &'static str {
+    match direction {
+        Direction::Read => hook!(read_past_member),
+        Direction::Write => hook!(write_past_member),
+    }
+}
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Direction {
@@ -70,5 +98,10 @@ pub fn exported() -> impl Iterator<Item = &'static str> {
     ];
     let operators = ["_Zn[wa]m", "_Zn[wa]m*St*_t", "_Zd[la]Pv", "_Zd[la]Pvm", "_Zd[la]Pv*St*_t"];
     let malloc = crate::allocation::C_ALLOCATORS.into_iter().chain(["free"]);
-    interfaces.into_iter().chain(malloc).chain(rest_of_malloc).chain(operators)
+    interfaces
+        .into_iter()
+        .chain(malloc)
+        .chain(rest_of_malloc)
+        .chain(operators)
+        .chain(["pthread_create", "mlockall"])
 }

@@ -9,7 +9,7 @@ use anyhow::Result;
 use crate::llvm::Llvm;
 use crate::{Tree, tool};
 
-const BRIDGE: [&str; 2] = ["plugin", "queries"];
+const BRIDGE: [&str; 3] = ["plugin", "queries", "debug"];
 
 /// Returns a plugin for each of `llvms`, in order.
 pub fn build_all(tree: &Tree, llvms: &[Llvm], passes: &Path) -> Result<Vec<PathBuf>> {

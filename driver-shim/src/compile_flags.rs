@@ -9,15 +9,17 @@ use coretrace_abi::options::{ATTRIBUTE, Options, Switch};
 use crate::clang_flags::Meaning;
 use crate::job::Job;
 
-/// The front end then marks each function that did not opt out, and each variable's scope. Given
+/// The front end then marks each function that did not opt out. Given
 /// through `-Xclang`, the flag links no runtime; the plugin leaves LLVM's own pass nothing to do.
 #[rustfmt::skip]
 const SANITIZE_MARKS: &[&str] = &[
     "-Xclang", "-fsanitize=address",
-    "-Xclang", "-fsanitize-address-use-after-scope",
     "-mllvm", "-asan-constructor-kind=none",
     "-mllvm", "-asan-globals=0",
 ];
+
+/// Marks each variable's scope, even at -O0.
+const SCOPE_MARKS: &[&str] = &["-Xclang", "-fsanitize-address-use-after-scope"];
 
 /// The runtime records stacks by following frame pointers.
 const FRAME_POINTERS: &[&str] = &["-fno-omit-frame-pointer", "-mno-omit-leaf-frame-pointer"];
@@ -31,8 +33,11 @@ pub fn load_plugin(plugin: &Path, options: &Options) -> Vec<OsString> {
 }
 
 pub fn instrument(job: &Job, plugin: &Path, mut options: Options) -> Vec<OsString> {
-    let mut flags = [&["-D__CORETRACE__=1"], FRAME_POINTERS, SANITIZE_MARKS].concat();
-    options.set(Switch::SanitizeMarks, true);
+    let mut flags = [&["-D__CORETRACE__=1"], FRAME_POINTERS, SCOPE_MARKS].concat();
+    if options.has(Switch::Bounds) && !options.has(Switch::NoAsanCompat) {
+        options.set(Switch::SanitizeMarks, true);
+        flags.extend(SANITIZE_MARKS);
+    }
     options.system_dirs.extend_from_slice(&job.system_dirs);
 
     if job.has(Meaning::EntryHooks) {
@@ -44,7 +49,8 @@ pub fn instrument(job: &Job, plugin: &Path, mut options: Options) -> Vec<OsStrin
         flags.push("-finstrument-function-entry-bare");
     }
     if !job.has(Meaning::DebugInfoOn) {
-        flags.push("-gline-tables-only");
+        // The second keeps the full names of inlined functions in line tables.
+        flags.extend(["-gline-tables-only", "-fdebug-info-for-profiling"]);
     }
     if ![Meaning::RelocationModel, Meaning::Shared, Meaning::Static].iter().any(|&m| job.has(m)) {
         flags.push("-fPIE");

@@ -10,13 +10,14 @@ enum Effect {
     Modules,
     On(Switch),
     Off(Switch),
+    Accepted,
     InMemory,
     Help,
 }
 
 use Effect::*;
 
-/// Name, effect and help. A name with `=` takes a value, which the part after it stands for.
+/// Name, effect and help. In a flag that takes a value, capitals stand for it.
 #[rustfmt::skip]
 const FLAGS: &[(&str, Effect, &str)] = &[
     ("--instrument", Instrument, "Check the program, and link the runtime"),
@@ -26,6 +27,17 @@ const FLAGS: &[(&str, Effect, &str)] = &[
     ("--ct-bounds", On(Switch::Bounds), "Check memory accesses (default)"),
     ("--ct-no-bounds", Off(Switch::Bounds), "Do not check memory accesses"),
     ("--ct-bounds-no-abort", On(Switch::NoAbort), "Go on after a report"),
+    ("--ct-stack", Off(Switch::NoStack), "Check local variables, on a side stack (default)"),
+    ("--ct-no-stack", On(Switch::NoStack), "Leave local variables on the real stack, unchecked"),
+    ("--ct-provenance", Off(Switch::NoProvenance), "Catch an index that lands in another object (default)"),
+    ("--ct-no-provenance", On(Switch::NoProvenance), "Check only the address of each access"),
+    ("--ct-shadow", Accepted, "No effect: the shadow is always on"),
+    ("--ct-shadow-aggressive", On(Switch::Aggressive), "Also follow pointers into the middle of objects, and mappings"),
+    ("--ct-shadow=aggressive", On(Switch::Aggressive), "The same as --ct-shadow-aggressive"),
+    ("--ct-field-bounds", On(Switch::FieldBounds), "Catch an overflow from an array member into the next member"),
+    ("--ct-no-field-bounds", Off(Switch::FieldBounds), "Undo --ct-field-bounds (default)"),
+    ("--ct-asan-compat", Off(Switch::NoAsanCompat), "Turn on the program's own code for AddressSanitizer (default)"),
+    ("--ct-no-asan-compat", On(Switch::NoAsanCompat), "Leave that code off"),
     ("--ct-optnone", On(Switch::Optnone), "Keep the optimizer off every function; needs no --instrument"),
     ("--ct-no-optnone", Off(Switch::Optnone), "Undo --ct-optnone (default)"),
     ("--in-mem", InMemory, "With -S -emit-llvm, write the IR to standard output"),
@@ -64,7 +76,11 @@ impl Request {
     /// Applies `word` if it is one of our flags, and says whether it was.
     pub fn take(&mut self, word: &str) -> Result<bool, Error> {
         let (name, value) = split_value(word);
-        let Some(&(_, effect, _)) = FLAGS.iter().find(|row| split_value(row.0).0 == name) else {
+        let is_it = |flag: &str, effect| match effect {
+            Modules => split_value(flag).0 == name,
+            _ => flag == word,
+        };
+        let Some(&(_, effect, _)) = FLAGS.iter().find(|row| is_it(row.0, row.1)) else {
             return reject_misspelling(word).map(|()| false);
         };
         match effect {
@@ -72,6 +88,7 @@ impl Request {
             Modules => self.choose_modules(value)?,
             On(switch) => self.options.set(switch, true),
             Off(switch) => self.options.set(switch, false),
+            Accepted => {}
             InMemory => self.in_memory = true,
             Help => self.help = true,
         }
@@ -115,7 +132,7 @@ impl Request {
 impl Effect {
     fn needs_instrument(self) -> bool {
         match self {
-            Modules => true,
+            Modules | Accepted => true,
             On(switch) | Off(switch) => !STANDALONE.contains(&switch),
             Instrument | InMemory | Help => false,
         }
@@ -138,7 +155,8 @@ fn reject_misspelling(word: &str) -> Result<(), Error> {
     let stem = name.trim_start_matches('-');
     if stem.starts_with("ct-") || stem.starts_with("ct_") || closest(stem, ["instrument"]).is_some()
     {
-        let closest = closest(name, FLAGS.iter().map(|row| split_value(row.0).0));
+        let spellings = || FLAGS.iter().map(|row| row.0.trim_end_matches(char::is_uppercase));
+        let closest = closest(name, spellings()).or_else(|| closest(word, spellings()));
         return Err(Error::UnknownFlag { flag: word.to_owned(), closest });
     }
     Ok(())

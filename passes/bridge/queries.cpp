@@ -6,9 +6,11 @@
 #include "llvm/Analysis/ValueTracking.h"
 #include "llvm/IR/Dominators.h"
 #include "llvm/IR/Instructions.h"
+#include "llvm/IR/IntrinsicInst.h"
 #include "llvm/IR/Module.h"
 #include "llvm/IR/Operator.h"
 #include "llvm/Support/KnownBits.h"
+#include "llvm/Transforms/Utils/BasicBlockUtils.h"
 #include "llvm/Transforms/Utils/ModuleUtils.h"
 
 using namespace llvm;
@@ -44,6 +46,17 @@ uint64_t ct_known_zero_bits(const Value *V, const Module *M) {
 
 bool ct_is_volatile(const Instruction *I) { return I->isVolatile(); }
 
+void ct_make_volatile(Instruction *I) {
+  if (auto *Load = dyn_cast<LoadInst>(I))
+    Load->setVolatile(true);
+  else if (auto *Store = dyn_cast<StoreInst>(I))
+    Store->setVolatile(true);
+  else if (auto *Memory = dyn_cast<MemIntrinsic>(I))
+    Memory->setVolatile(ConstantInt::getTrue(I->getContext()));
+}
+
+bool ct_is_swift_error(const Value *V) { return V->isSwiftError(); }
+
 bool ct_is_must_tail(const CallBase *Call) { return Call->isMustTailCall(); }
 
 void ct_forbid_tail_call(CallInst *Call) { Call->setTailCallKind(CallInst::TCK_NoTail); }
@@ -53,6 +66,56 @@ void ct_move_before(Instruction *I, Instruction *Position) {
 }
 
 BasicBlock *ct_split_before(Instruction *I) { return I->getParent()->splitBasicBlock(I); }
+
+// The block that runs when, and only when, the call returns normally.
+BasicBlock *ct_own_normal_destination(InvokeInst *Invoke) {
+  SplitCriticalEdge(Invoke, 0);
+  return Invoke->getNormalDest();
+}
+
+void ct_keep_globals(Module *M, GlobalValue **Globals, size_t Count) {
+  appendToCompilerUsed(*M, ArrayRef<GlobalValue *>(Globals, Count));
+}
+
+// Whether something other than its type decides where or how the variable is laid out.
+bool ct_has_special_placement(const GlobalVariable *G) {
+  return G->hasSection() || G->hasImplicitSection() || G->isThreadLocal() || G->isExternallyInitialized() ||
+         (G->hasComdat() && G->getComdat()->getSelectionKind() != Comdat::Any);
+}
+
+bool ct_is_no_sanitize_global(const GlobalVariable *G) {
+  return G->hasSanitizerMetadata() && G->getSanitizerMetadata().NoAddress;
+}
+
+uint64_t ct_global_alignment(const GlobalVariable *G) {
+  return G->getParent()->getDataLayout().getPreferredAlign(G).value();
+}
+
+// Replaces Old with the part of Storage at Offset, under the same symbol, and erases it.
+void ct_embed_global(GlobalVariable *Old, GlobalVariable *Storage, unsigned Offset) {
+  LLVMContext &Context = Old->getContext();
+  Storage->copyAttributesFrom(Old);
+  Storage->setVisibility(GlobalValue::DefaultVisibility);
+  Storage->setLinkage(GlobalValue::PrivateLinkage);
+  Storage->setUnnamedAddr(GlobalValue::UnnamedAddr::None);
+  Storage->setConstant(Old->isConstant());
+  Storage->setComdat(Old->getComdat());
+  Storage->copyMetadata(Old, Offset);
+  Constant *Address = ConstantExpr::getInBoundsGetElementPtr(Type::getInt8Ty(Context), Storage,
+                                                             ConstantInt::get(Type::getInt64Ty(Context), Offset));
+  GlobalAlias *Alias = GlobalAlias::create(Old->getValueType(), 0, Old->getLinkage(), "", Address, Old->getParent());
+  Alias->setVisibility(Old->getVisibility());
+  Alias->setDSOLocal(Old->isDSOLocal());
+  Alias->takeName(Old);
+  Old->replaceAllUsesWith(Alias);
+  Old->eraseFromParent();
+}
+
+// Has the linker keep Record exactly when it keeps Storage.
+void ct_associate(GlobalVariable *Record, GlobalVariable *Storage) {
+  Record->setComdat(Storage->getComdat());
+  Record->setMetadata(LLVMContext::MD_associated, MDNode::get(Record->getContext(), ValueAsMetadata::get(Storage)));
+}
 
 void ct_add_constructor(Module *M, Function *F, int Priority) { appendToGlobalCtors(*M, F, Priority); }
 

@@ -35,8 +35,8 @@ pub fn mark_users(module: Module, settings: &Settings) {
     let allocators = heap_functions(module).filter(|&(_, role)| role == Role::Allocates);
     for call in allocators.flat_map(|(function, _)| calls_to(function)) {
         if settings.is_user_code(call.location().and_then(|at| at.file()).as_deref()) {
-            let flag = module.runtime_thread_local(USER_ALLOCATION, byte);
-            Builder::before(*call).store(byte.constant(1), flag);
+            let flag = module.declare_global(USER_ALLOCATION, byte).thread_local();
+            Builder::before(*call).store(byte.constant(1), *flag);
         }
     }
 }

@@ -1,6 +1,7 @@
 //! The functions through which a checked object file introduces itself to the runtime.
 
 use coretrace_abi::symbols::{ABI_VERSION, UNLOAD};
+use coretrace_abi::variable::GLOBALS_SECTION;
 
 use crate::ir::{Builder, Function, Module, Place, Type, Value};
 use crate::runtime;
@@ -11,8 +12,14 @@ const PRIORITY: i32 = 1;
 
 pub fn add(module: Module, settings: &Settings) {
     let options = module.add_string(settings.options.to_string().as_bytes());
-    module.add_constructor(calling(module, "coretrace.load", ABI_VERSION, &[options]), PRIORITY);
-    module.add_destructor(calling(module, "coretrace.unload", UNLOAD, &[options]), PRIORITY);
+    let [first, end] = ["__start_", "__stop_"].map(|edge| {
+        module
+            .declare_global(&format!("{edge}{GLOBALS_SECTION}"), module.int_type(8))
+            .optional_and_local()
+    });
+    let arguments = [options, *first, *end];
+    module.add_constructor(calling(module, "coretrace.load", ABI_VERSION, &arguments), PRIORITY);
+    module.add_destructor(calling(module, "coretrace.unload", UNLOAD, &arguments), PRIORITY);
 }
 
 fn calling(module: Module, name: &str, hook: &str, arguments: &[Value]) -> Function {

@@ -5,18 +5,24 @@
 mod allocation_calls;
 mod checks;
 mod constructor;
+mod globals;
 #[expect(unsafe_code)]
 mod ir;
+mod libc_calls;
+mod members;
 mod runtime;
 mod selection;
 mod settings;
 mod speculation;
+mod stack;
+mod variables;
 
 use coretrace_abi::options::{Switch, UnknownOption};
 use coretrace_abi::symbols::ABI_VERSION;
 
-use ir::Module;
+use ir::{Function, Module};
 use settings::Settings;
+use stack::Locals;
 
 /// Link-time optimization and `-emit-llvm` output show us a module a second time.
 const INSTRUMENTED: &str = "coretrace.instrumented";
@@ -47,6 +53,10 @@ fn prepare(module: Module) -> Result<(), Error> {
     }
     if settings.has(Switch::Bounds) {
         speculation::forbid(module);
+        if settings.has(Switch::FieldBounds) {
+            let library = libc_calls::Library::of(module);
+            selection::checked_functions(module).for_each(|f| members::check(f, &library));
+        }
     }
     Ok(())
 }
@@ -65,7 +75,7 @@ fn instrument(module: Module) -> Result<(), Error> {
         return Err(Error::Target(target));
     }
     if settings.has(Switch::Bounds) {
-        checks::insert(&checked);
+        check_memory(module, &checked, &settings);
     }
     if settings.has(Switch::Alloc) {
         allocation_calls::mark_users(module, &settings);
@@ -74,4 +84,22 @@ fn instrument(module: Module) -> Result<(), Error> {
     constructor::add(module, &settings);
     module.add_note(INSTRUMENTED, ABI_VERSION);
     module.verify().map_err(Error::InvalidIr)
+}
+
+/// Variables move last: until then, their types say how large they are.
+fn check_memory(module: Module, checked: &[Function], settings: &Settings) {
+    let globals = globals::needing_redzones(module);
+    let library = libc_calls::Library::of(module);
+    for &function in checked {
+        let locals =
+            if settings.has(Switch::NoStack) { Locals::default() } else { Locals::of(function) };
+        let has_provenance = !settings.has(Switch::NoProvenance);
+        checks::insert(
+            function,
+            &checks::Context { library: &library, locals: &locals, has_provenance },
+        );
+        libc_calls::insert_hooks(function, &library);
+        stack::move_to_side_stack(function, &locals);
+    }
+    globals::add_redzones(module, globals);
 }

@@ -6,7 +6,9 @@
 use coretrace_abi::options::Switch;
 use rustc_hash::FxHashSet;
 
-use crate::ir::{Function, Module, Place};
+use crate::checks::access;
+use crate::checks::address::Address;
+use crate::ir::{Function, Module, Opcode, Place};
 use crate::settings::Settings;
 
 const CHECKED: &str = "sanitize_address";
@@ -32,9 +34,8 @@ pub fn mark_checked_functions(module: Module, settings: &Settings) {
             attributes.add(CHECKED);
         } else {
             attributes.remove(CHECKED);
-            if function.has("alwaysinline") {
-                // Its body will end up in functions that are checked.
-                function.instructions().for_each(|i| i.set_metadata(UNCHECKED_INSTRUCTION, &[]));
+            if settings.has(Switch::Bounds) && is_forced_inline(function) {
+                shield_accesses(function);
             }
         }
         if settings.has(Switch::EntryMarks)
@@ -46,9 +47,13 @@ pub fn mark_checked_functions(module: Module, settings: &Settings) {
     }
 }
 
+pub fn checked_functions(module: Module) -> impl Iterator<Item = Function> {
+    module.defined_functions().filter(|function| function.has(CHECKED))
+}
+
 /// Also removes the marks, so that LLVM's own AddressSanitizer pass finds nothing to do.
 pub fn take_checked_functions(module: Module) -> Vec<Function> {
-    let checked = module.defined_functions().filter(|function| function.has(CHECKED)).collect();
+    let checked = checked_functions(module).collect();
     module.functions().for_each(|function| function.attributes(Place::Function).remove(CHECKED));
     checked
 }
@@ -63,6 +68,25 @@ pub fn turn_optimization_off(module: Module, settings: &Settings) {
     }
 }
 
+fn is_forced_inline(function: Function) -> bool {
+    function.has("alwaysinline")
+        || function.users().filter_map(|user| user.as_call()).any(|call| call.has("alwaysinline"))
+}
+
+/// For a body that will end up in checked functions. The optimizer drops metadata from an access that
+/// it rewrites, and it rewrites no volatile one.
+fn shield_accesses(function: Function) {
+    for inst in function.instructions() {
+        let accesses = access::of(inst);
+        inst.set_metadata(UNCHECKED_INSTRUCTION, &[]);
+        let is_local =
+            |pointer| Address::of(pointer, function.module()).base.root.opcode() == Opcode::Alloca;
+        if accesses.iter().any(|access| !is_local(access.pointer)) {
+            inst.make_volatile();
+        }
+    }
+}
+
 fn opted_out(function: Function, settings: &Settings) -> bool {
     function.has("naked")
         || function.has("disable_sanitizer_instrumentation")
@@ -73,8 +97,17 @@ fn opted_out(function: Function, settings: &Settings) -> bool {
 fn allows_entry_hook(function: Function) -> bool {
     ENTRY_MARKS.iter().any(|mark| function.has(mark))
         || GENERATED.iter().any(|prefix| function.name().starts_with(prefix))
+        || is_closure(function.name())
         // Newer LLVMs have already turned `-finstrument-functions` marks into calls.
         || function.calls().any(|call| call.callee_name() == "__cyg_profile_func_enter")
+}
+
+/// The front end marks no lambda or block that is outside all functions. Those inside share these
+/// names, and so can opt out only through the sanitizer attributes.
+fn is_closure(symbol: &str) -> bool {
+    let is_lambda = symbol.contains("$_")
+        || symbol.split_once("Ul").is_some_and(|(_, rest)| rest.contains("_cl"));
+    is_lambda && symbol.starts_with("_Z") || symbol.contains("_block_invoke")
 }
 
 /// The loader calls ifunc resolvers before there is a shadow, and they call their helpers.

@@ -1,46 +1,139 @@
 //! Decides whether an access that failed its inline filter is really bad, and what it hit.
 
 use coretrace_abi::kind::Kind;
+use coretrace_abi::options::Switch;
+use coretrace_abi::shadow::{GRANULE, Mark};
 use coretrace_abi::symbols::Direction;
 
 use crate::cpu::Caller;
-use crate::heap::{self, State};
+use crate::object::{Object, Storage};
 use crate::report::{self, Action, Finding};
-use crate::shadow;
+use crate::{lock, modules, provenance, shadow};
+
+/// No object is this large, so such a size is a negative one, and walking it would take minutes.
+const ABSURD_SIZE: usize = 1 << 40;
+const SEARCHED_OF_ABSURD: usize = 1 << 24;
 
 #[derive(Clone, Copy)]
 pub struct Access {
     pub address: usize,
     pub size: usize,
     pub direction: Direction,
-    /// The pointer that the program derived the address from.
+    /// The pointer that the program derived the address from; the address itself if unknown.
     pub base: usize,
 }
 
 impl Access {
+    #[inline]
+    pub fn check(address: usize, size: usize, direction: Direction, caller: Caller) {
+        let access = Access { address, size, direction, base: address };
+        if access.first_bad_byte().is_some() {
+            access.report_if_bad(caller);
+        }
+    }
+
     /// Calls no C library function, so the vector registers are as they were.
     #[inline]
     pub fn is_suspect(&self) -> bool {
-        shadow::first_bad_byte(self.address, self.size).is_some()
+        self.first_bad_byte().is_some() || provenance::may_stray(self)
+    }
+
+    #[inline]
+    fn first_bad_byte(&self) -> Option<usize> {
+        if self.size < ABSURD_SIZE {
+            return shadow::first_bad_byte(self.address, self.size);
+        }
+        shadow::first_bad_byte(self.address, SEARCHED_OF_ABSURD).or(Some(self.address))
     }
 
     #[cold]
+    #[inline(never)]
     pub fn report_if_bad(&self, caller: Caller) {
-        if let Some(finding) = self.diagnose() {
+        // In a signal handler that interrupted the runtime, looking further could deadlock.
+        if !lock::any_held()
+            && let Some(finding) = self.diagnose()
+        {
             report::submit(finding, caller);
         }
     }
 
     fn diagnose(&self) -> Option<Finding> {
-        let bad = shadow::first_bad_byte(self.address, self.size)?;
-        let inside =
-            |address| heap::block_holding(address).filter(|b| b.range().contains(&address));
-        let block = inside(bad).or_else(|| inside(self.base)).or_else(|| heap::block_near(bad));
-        let kind = match block {
-            Some(block) if block.state != State::Live => Kind::HeapUseAfterFree,
-            _ => Kind::HeapBufferOverflow,
+        let bad = self.first_bad_byte();
+        let (kind, object) = match provenance::object_left(self) {
+            Some(origin) => (overflow_of(&origin), Some(origin)),
+            None => self.classify(bad?)?,
         };
-        let action = Action::Access { direction: self.direction, size: self.size };
-        Some(Finding { kind, action, address: self.address, block })
+        let action = Action::Access {
+            direction: self.direction,
+            size: self.size,
+            lands_in_another: bad.is_none(),
+        };
+        Some(Finding { kind, action, address: self.address, object })
+    }
+
+    fn classify(&self, bad: usize) -> Option<(Kind, Option<Object>)> {
+        let mark = shadow::mark(bad);
+        // Code built without the front end's help reads the count of a `new[]` like any other word.
+        let reads_word = self.direction == Direction::Read && self.size == GRANULE;
+        if mark == Some(Mark::ArrayCookie)
+            && reads_word
+            && !modules::all_built_with(Switch::SanitizeMarks)
+        {
+            return None;
+        }
+        let holding = [bad, self.address, self.base].into_iter().find_map(Object::holding);
+        let Some(object) = holding.or_else(|| Object::near(bad)) else {
+            let kind = match mark {
+                Some(Mark::HeapRedzone) => Kind::HeapBufferOverflow,
+                Some(Mark::StackRedzone) => Kind::StackBufferOverflow,
+                Some(Mark::Returned) => Kind::StackUseAfterReturn,
+                _ if self.size >= ABSURD_SIZE => Kind::WildAccess,
+                _ => Kind::UseAfterPoison,
+            };
+            return Some((kind, None));
+        };
+        let is_inside = object.range.contains(&bad) && self.size < ABSURD_SIZE;
+        let kind = match (&object.storage, mark) {
+            (Storage::Heap(_), _) if !object.is_live() => Kind::HeapUseAfterFree,
+            (Storage::Local { .. }, _) if !object.is_live() => Kind::StackUseAfterReturn,
+            (_, None | Some(Mark::UserPoison)) if is_inside => Kind::UseAfterPoison,
+            (Storage::Local { .. }, _) if is_inside => Kind::StackUseAfterScope,
+            _ => overflow_of(&object),
+        };
+        Some((kind, Some(object)))
+    }
+}
+
+fn overflow_of(object: &Object) -> Kind {
+    match object.storage {
+        Storage::Heap(_) | Storage::Mapping(_) => Kind::HeapBufferOverflow,
+        Storage::Local { .. } => Kind::StackBufferOverflow,
+        Storage::Global(_) => Kind::GlobalBufferOverflow,
+        Storage::Member => Kind::IntraObjectOverflow,
+    }
+}
+
+/// Reports an access that left an array member, unless an ordinary check is about to.
+pub fn report_member_overflow(access: Access, member_size: usize, caller: Caller) {
+    let Access { address, size, direction, base } = access;
+    if size > 0 && access.first_bad_byte().is_none() {
+        let object = Object { range: base..base + member_size, storage: Storage::Member };
+        let action = Action::Access { direction, size, lands_in_another: false };
+        report::submit(
+            Finding { kind: overflow_of(&object), action, address, object: Some(object) },
+            caller,
+        );
+    }
+}
+
+/// Reports a copy between overlapping ranges. One that overflows has been reported as that.
+#[inline]
+pub fn check_disjoint(to: (usize, usize), from: (usize, usize), caller: Caller) {
+    let ((address, size), (source, source_size)) = (to, from);
+    let overlap = address.wrapping_sub(source) < source_size || source.wrapping_sub(address) < size;
+    let is_valid = |(at, size)| size < ABSURD_SIZE && shadow::first_bad_byte(at, size).is_none();
+    if overlap && size > 0 && source_size > 0 && is_valid(to) && is_valid(from) {
+        let (action, object) = (Action::Copy { source, size }, Object::holding(address));
+        report::submit(Finding { kind: Kind::MemcpyParamOverlap, action, address, object }, caller);
     }
 }

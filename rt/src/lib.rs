@@ -8,17 +8,26 @@
 #[macro_use]
 mod cpu;
 mod access;
+mod deep_bind;
 #[cfg(not(test))]
 mod entry;
+mod faults;
+mod fiber;
+mod globals;
 mod heap;
+mod libc_calls;
 mod lock;
+mod mappings;
 mod modules;
 mod object;
 mod os;
+mod poison;
 mod private_heap;
+mod provenance;
 mod report;
 mod settings;
 mod shadow;
+mod side_stack;
 mod startup;
 mod thread;
 mod trace;

@@ -1,12 +1,12 @@
 //! A mutex that never allocates and that can be held across `fork`.
 //!
-//! Lock order: reports, modules, the shared thread cache, the quarantine, large blocks or one size
-//! class, the private heap. `startup` takes them all in that order before a fork.
+//! `startup::locks` lists all locks in the order in which they may be taken.
 
 use std::cell::UnsafeCell;
 use std::sync::atomic::AtomicU32;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
+use crate::cpu::with_thread;
 use crate::os::thread::{wait_while, wake_one};
 
 const FREE: u32 = 0;
@@ -41,6 +41,16 @@ impl RawLock {
     }
 }
 
+#[inline(always)]
+fn count_held(change: i8) {
+    with_thread(|thread| thread.locks_held.update(|count| count.wrapping_add(change)));
+}
+
+/// Whether this thread holds a lock, which outside the runtime means that a signal interrupted it.
+pub fn any_held() -> bool {
+    with_thread(|thread| thread.locks_held.get() != 0)
+}
+
 pub struct Lock<T> {
     raw: RawLock,
     data: UnsafeCell<T>,
@@ -57,11 +67,13 @@ impl<T> Lock<T> {
     /// `body` must not unwind; a panic in the runtime aborts.
     #[inline]
     pub fn with<R>(&self, body: impl FnOnce(&mut T) -> R) -> R {
+        count_held(1);
         self.raw.acquire();
         // SAFETY: the lock is held from the line above until `body` has returned.
         unsafe {
             let result = body(&mut *self.data.get());
             self.raw.release();
+            count_held(-1);
             result
         }
     }

@@ -24,13 +24,14 @@ struct Module {
 struct Registry {
     /// Oldest first.
     modules: Vec<Module>,
-    switches: BTreeSet<Switch>,
+    /// Each distinct set of switches that an object file was built with.
+    builds: BTreeSet<Vec<Switch>>,
     system_dirs: BTreeSet<PathBuf>,
 }
 
 static REGISTRY: Lock<Registry> = Lock::new(Registry {
     modules: Vec::new(),
-    switches: BTreeSet::new(),
+    builds: BTreeSet::new(),
     system_dirs: BTreeSet::new(),
 });
 
@@ -61,7 +62,7 @@ impl Registry {
 /// Notes one object file of the image at `address`.
 pub fn load(address: usize, options: Options) {
     let is_known = REGISTRY.with(|registry| {
-        registry.switches.extend(options.switches());
+        registry.builds.insert(options.switches().collect());
         registry.system_dirs.extend(options.system_dirs);
         registry.loaded_at(address).is_some()
     });
@@ -76,7 +77,11 @@ pub fn unload(address: usize) {
 
 /// Whether any object file was built with this switch.
 pub fn any_built_with(switch: Switch) -> bool {
-    REGISTRY.with(|registry| registry.switches.contains(&switch))
+    REGISTRY.with(|registry| registry.builds.iter().any(|build| build.contains(&switch)))
+}
+
+pub fn all_built_with(switch: Switch) -> bool {
+    REGISTRY.with(|registry| registry.builds.iter().all(|build| build.contains(&switch)))
 }
 
 pub fn system_dirs() -> Vec<PathBuf> {

@@ -9,27 +9,31 @@ use crate::os::memory::{PAGE, Pages};
 
 struct Kernel;
 
-// SAFETY: `alloc` returns fresh zeroed pages, and the heap frees only what it got from there.
+/// Each piece has its own margins, so pieces are large.
+const SMALLEST_PIECE: usize = 8 << 20;
+
+// SAFETY: `alloc` returns fresh zeroed pages, which stay mapped.
 unsafe impl Allocator for Kernel {
     fn alloc(&self, size: usize) -> (*mut u8, usize, u32) {
-        Pages::new(size).map_or((std::ptr::null_mut(), 0, 0), |pages| (pages.start as _, size, 0))
+        // Under a tight limit there must still be room to say so.
+        let pages = Pages::isolated(size.max(SMALLEST_PIECE)).or_else(|_| Pages::new(size));
+        pages.map_or((std::ptr::null_mut(), 0, 0), |pages| (pages.start as _, pages.length, 0))
     }
 
     fn remap(&self, _: *mut u8, _: usize, _: usize, _: bool) -> *mut u8 {
         std::ptr::null_mut()
     }
 
-    fn free_part(&self, start: *mut u8, old_size: usize, new_size: usize) -> bool {
-        self.free(start.wrapping_add(new_size), old_size - new_size)
+    fn free_part(&self, _: *mut u8, _: usize, _: usize) -> bool {
+        false
     }
 
-    fn free(&self, start: *mut u8, length: usize) -> bool {
-        Pages { start: start as usize, length }.unmap();
-        true
+    fn free(&self, _: *mut u8, _: usize) -> bool {
+        false
     }
 
     fn can_release_part(&self, _: u32) -> bool {
-        true
+        false
     }
 
     fn allocates_zeros(&self) -> bool {

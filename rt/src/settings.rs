@@ -1,10 +1,11 @@
 //! The `CT_*` variables.
 
 use std::ffi::OsStr;
+use std::path::PathBuf;
 use std::sync::OnceLock;
 
 use crate::os::process::{self, Environment};
-use crate::report::log;
+use crate::report::log::{self, Level};
 use crate::trace::MAX_DEPTH;
 
 /// How to read one kind of value, and how to describe it to someone who got it wrong.
@@ -13,13 +14,31 @@ struct Syntax<T> {
     takes: &'static str,
 }
 
-const SWITCH: Syntax<Option<bool>> = Syntax {
+const SWITCH: Syntax<bool> = Syntax {
     parse: |value| match value.to_str()?.trim().to_ascii_lowercase().as_str() {
-        "1" | "true" | "yes" | "on" => Some(Some(true)),
-        "0" | "false" | "no" | "off" => Some(Some(false)),
+        "1" | "true" | "yes" | "on" => Some(true),
+        "0" | "false" | "no" | "off" => Some(false),
         _ => None,
     },
     takes: "1 or 0",
+};
+/// Overrides what the program was built with.
+const OVERRIDE: Syntax<Option<bool>> =
+    Syntax { parse: |value| (SWITCH.parse)(value).map(Some), takes: SWITCH.takes };
+const STATUS: Syntax<Option<u8>> = Syntax {
+    parse: |value| number(value)?.try_into().ok().map(Some),
+    takes: "an exit status from 0 to 255",
+};
+/// Made absolute, as the program may change directory.
+const PATH: Syntax<Option<PathBuf>> =
+    Syntax { parse: |value| std::path::absolute(value).ok().map(Some), takes: "a file's path" };
+const LEVEL: Syntax<Level> = Syntax {
+    parse: |value| {
+        Level::ALL
+            .into_iter()
+            .find(|level| value.to_string_lossy().trim().eq_ignore_ascii_case(level.name()))
+    },
+    takes: "debug, info, warn or error",
 };
 const MEGABYTES: Syntax<usize> = Syntax {
     parse: |value| number(value)?.checked_mul(1 << 20),
@@ -64,7 +83,15 @@ settings! {
     /// Frames recorded for each allocation and release.
     "CT_STACK_DEPTH" => stack_depth: usize = 8, FRAME_COUNT;
     /// When unset, the build decides.
-    "CT_BOUNDS_NO_ABORT" => no_abort: Option<bool> = None, SWITCH;
+    "CT_BOUNDS_NO_ABORT" => no_abort: Option<bool> = None, OVERRIDE;
+    "CT_EXITCODE" => exit_status: Option<u8> = None, STATUS;
+    "CT_PROVENANCE" => provenance: bool = true, SWITCH;
+    "CT_SHADOW_AGGRESSIVE" => aggressive: Option<bool> = None, OVERRIDE;
+    "CT_DISABLE_BOUNDS" => ignores_accesses: bool = false, SWITCH;
+    "CT_DISABLE_ALLOC" => ignores_heap: bool = false, SWITCH;
+    "CT_SUPPRESSIONS" => suppressions: Option<PathBuf> = None, PATH;
+    "CT_LOG_FILE" => log_file: Option<PathBuf> = None, PATH;
+    "CT_LOG_LEVEL" => log_level: Level = Level::Info, LEVEL;
     "NO_COLOR" => no_colour: bool = false, PRESENCE;
 }
 

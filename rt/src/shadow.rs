@@ -6,6 +6,8 @@
 
 use std::ops::Range;
 use std::ptr;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicBool, AtomicU8};
 
 use coretrace_abi::shadow::{
     ADDRESS_BITS, GRANULE, GRANULE_SHIFT, Mark, OFFSET, REACH, decode_distance, encode_distance,
@@ -35,19 +37,34 @@ pub fn address_of(address: usize) -> usize {
     OFFSET + (address >> GRANULE_SHIFT)
 }
 
+fn whole() -> Range<usize> {
+    address_of(0)..address_of(END_OF_MEMORY)
+}
+
+static IS_MAPPED: AtomicBool = AtomicBool::new(false);
+
+/// Makes only raw system calls, so it can run while the loader is still relocating.
+pub fn map_if_unobstructed() -> rustix::io::Result<()> {
+    if !IS_MAPPED.load(Relaxed) {
+        Pages::sparse_at(whole())?;
+        IS_MAPPED.store(true, Relaxed);
+    }
+    Ok(())
+}
+
 pub fn map() -> std::io::Result<()> {
-    let whole = address_of(0)..address_of(END_OF_MEMORY);
-    match Pages::sparse_at(whole.clone()) {
-        Err(Errno::EXIST) => map_around_others(whole),
-        result => Ok(result.map(drop)?),
+    match map_if_unobstructed() {
+        Err(Errno::EXIST) => map_around_others(whole()),
+        result => Ok(result?),
     }
 }
 
 /// With an unlimited stack and full address randomization, the loader puts libraries in our range.
 /// They take the place of the shadow of a few distant addresses, which we then keep from being used.
 fn map_around_others(whole: Range<usize>) -> std::io::Result<()> {
-    let mut others = memory::mappings()?;
-    others.retain(|other| other.start < whole.end && whole.start < other.end);
+    let all = memory::mappings()?;
+    let overlap = |a: &Range<usize>, b: &Range<usize>| a.start < b.end && b.start < a.end;
+    let others: Vec<_> = all.iter().filter(|other| overlap(other, &whole)).cloned().collect();
     let mut start = whole.start;
     let mut gaps = Vec::with_capacity(others.len() + 1);
     for other in others.iter().chain([&(whole.end..whole.end)]) {
@@ -60,6 +77,11 @@ fn map_around_others(whole: Range<usize>) -> std::io::Result<()> {
     for other in others {
         let [start, end] = [other.start, other.end]
             .map(|at| (at.clamp(whole.start, whole.end) - OFFSET) * GRANULE);
+        if all.iter().any(|used| overlap(used, &(start..end))) {
+            return Err(std::io::Error::other(
+                "the program's data is where the shadow must be; link it with -pie",
+            ));
+        }
         // Where that lies in the shadow's own range, it is already taken.
         if end > whole.end {
             Pages::sparse_at(start.max(whole.end)..end)?;
@@ -69,9 +91,14 @@ fn map_around_others(whole: Range<usize>) -> std::io::Result<()> {
 }
 
 #[inline(always)]
-pub fn byte(address: usize) -> u8 {
+pub fn cell(address: usize) -> &'static AtomicU8 {
     // SAFETY: see the module's documentation; the remainder keeps any value in range.
-    unsafe { (address_of(address % END_OF_MEMORY) as *const u8).read_volatile() }
+    unsafe { &*(address_of(address % END_OF_MEMORY) as *const AtomicU8) }
+}
+
+#[inline(always)]
+pub fn byte(address: usize) -> u8 {
+    cell(address).load(Relaxed)
 }
 
 pub fn mark(address: usize) -> Option<Mark> {

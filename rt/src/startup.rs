@@ -2,19 +2,32 @@
 
 use std::sync::Once;
 
-use crate::lock::RawLock;
+use crate::lock::{Lock, RawLock};
 use crate::os::memory;
 use crate::os::process::{self, Environment};
+use crate::os::signal::{self, Mask};
 use crate::report::log;
-use crate::{heap, modules, private_heap, report, settings, shadow, trace};
+use crate::{
+    faults, globals, heap, mappings, modules, private_heap, provenance, report, settings, shadow,
+    side_stack, thread, trace,
+};
 
 /// Maps what `malloc` needs. It can be called before any constructor, so it calls no `malloc`.
 pub fn ensure_memory() {
     static MAPPED: Once = Once::new();
     MAPPED.call_once(|| {
-        if let Err(error) = shadow::map().and_then(|()| heap::map()).and_then(|()| trace::map()) {
-            let cause = memory::reservation_obstacle()
-                .map_or_else(|| format!("the system refused: {}", error.kind()), str::to_owned);
+        let steps = [shadow::map, heap::map, trace::map, side_stack::map];
+        if let Err(error) = steps.into_iter().try_for_each(|map| map()) {
+            let cause = memory::reservation_obstacle().map_or_else(
+                || {
+                    error
+                        .get_ref()
+                        .map_or(format!("the system refused: {}", error.kind()), |cause| {
+                            cause.to_string()
+                        })
+                },
+                str::to_owned,
+            );
             log::error(format_args!("cannot reserve address space for checking: {cause}"));
             process::exit_now(1);
         }
@@ -26,25 +39,55 @@ pub fn start(environment: Environment) {
     static STARTED: Once = Once::new();
     STARTED.call_once(|| {
         std::panic::set_hook(Box::new(|panic| {
-            log::error(format_args!("internal error in CoreTrace, please report it: {panic}"));
+            log::internal_error(panic);
             std::process::abort();
         }));
         ensure_memory();
         settings::load(environment);
+        provenance::choose_mode();
+        report::start();
+        faults::install_handlers();
+        thread::add_signal_stack();
         // Registered first, so that other handlers can allocate on both sides of ours.
-        process::around_fork(lock_everything, unlock_everything);
+        process::around_fork(before_fork, after_fork_in_parent, after_fork_in_child);
     });
 }
 
+/// Every lock, in the order in which they may be taken.
 fn locks() -> impl Iterator<Item = &'static RawLock> {
-    [report::lock(), modules::lock()].into_iter().chain(heap::locks()).chain([private_heap::lock()])
+    [report::lock(), modules::lock(), globals::lock(), mappings::lock()]
+        .into_iter()
+        .chain(heap::locks())
+        .chain([private_heap::lock(), side_stack::lock()])
 }
 
-extern "C" fn lock_everything() {
+/// A signal handler must not run on a thread that holds every lock. The lock on the streams makes
+/// forks take turns, so no other thread has this one at a fork.
+static MASK_BEFORE_FORK: Lock<Option<Mask>> = Lock::new(None);
+
+extern "C" fn before_fork() {
+    let mask = signal::block_all();
+    // `fork` takes this after us, and its holder may be waiting for a thread that is in `malloc`.
+    process::lock_streams();
+    MASK_BEFORE_FORK.with(|saved| *saved = Some(mask));
     locks().for_each(RawLock::acquire);
 }
 
-unsafe extern "C" fn unlock_everything() {
-    // SAFETY: this thread took them all just before the fork.
+unsafe extern "C" fn after_fork_in_parent() {
+    // SAFETY: this thread ran `before_fork`.
+    unsafe { after_fork(process::unlock_streams) };
+}
+
+unsafe extern "C" fn after_fork_in_child() {
+    // SAFETY: as above; the child has no other thread.
+    unsafe { after_fork(process::reset_streams_lock) };
+}
+
+unsafe fn after_fork(release_streams: unsafe extern "C" fn()) {
+    // SAFETY: our callers' thread took every lock just before the fork.
     locks().for_each(|lock| unsafe { lock.release() });
+    let mask = MASK_BEFORE_FORK.with(Option::take);
+    // SAFETY: as above.
+    unsafe { release_streams() };
+    mask.into_iter().for_each(Mask::restore);
 }

@@ -4,9 +4,13 @@ use std::cell::Cell;
 use std::ffi::c_void;
 use std::sync::LazyLock;
 
-use crate::cpu::with_thread;
+use crate::cpu::{Caller, with_thread};
+use crate::fiber::Fiber;
 use crate::heap::CacheSlot;
+use crate::os::signal;
 use crate::os::thread::ExitHook;
+use crate::provenance::RecentObjects;
+use crate::side_stack::Rings;
 use crate::trace::KnownStack;
 
 /// Lives in static TLS, of which a library loaded late gets little, and starts as all zeroes.
@@ -15,15 +19,37 @@ pub struct Thread {
     /// First, since checked code writes it through the block's symbol.
     pub user_allocation: Cell<bool>,
     pub is_reporting: Cell<bool>,
+    pub locks_held: Cell<i8>,
+    /// Checked code's call into the C library, which keeps no frame pointers; zeroes outside one.
+    pub library_caller: Cell<Caller>,
     pub cache: CacheSlot,
     pub stack: KnownStack,
+    pub rings: Rings,
+    pub fiber: Fiber,
+    pub recent_objects: RecentObjects,
+    signal_stack: Cell<usize>,
 }
 
 /// Arranges for this thread's resources to be handed back when it exits.
 pub fn clean_up_at_exit() -> bool {
-    extern "C" fn exiting(_: *mut c_void) {
-        with_thread(|thread| thread.cache.retire());
-    }
     static HOOK: LazyLock<ExitHook> = LazyLock::new(|| ExitHook::new(exiting));
     HOOK.arm()
+}
+
+extern "C" fn exiting(_: *mut c_void) {
+    with_thread(|thread| {
+        thread.cache.retire();
+        thread.rings.retire();
+        if let start @ 1.. = thread.signal_stack.take() {
+            signal::remove_stack(start);
+        }
+    });
+}
+
+pub fn add_signal_stack() {
+    if clean_up_at_exit()
+        && let Some(start) = signal::add_stack()
+    {
+        with_thread(|thread| thread.signal_stack.set(start));
+    }
 }

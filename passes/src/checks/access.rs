@@ -16,6 +16,17 @@ pub struct Access {
     pub alignment: u64,
 }
 
+impl Access {
+    pub fn is_checkable(&self) -> bool {
+        let ty = self.pointer.ty();
+        let pointer = if ty.lane_count().is_some() { ty.element() } else { ty };
+        pointer.is_flat_pointer()
+            && !self.pointer.is_swift_error()
+            && !matches!(self.extent, Extent::Short(0))
+            && !self.inst.has_metadata(UNCHECKED_INSTRUCTION)
+    }
+}
+
 #[derive(Clone, Copy)]
 pub enum Extent {
     /// So few bytes that one shadow byte can clear them.
@@ -26,11 +37,15 @@ pub enum Extent {
 }
 
 impl Extent {
+    pub fn of_length(length: Value, inst: Inst) -> Extent {
+        length.as_constant().map_or(Extent::Long(length), |size| Extent::of_size(size as u64, inst))
+    }
+
     fn of_size(size: u64, inst: Inst) -> Extent {
         if size <= MAX_SPAN as u64 {
             Extent::Short(size)
         } else {
-            Extent::Long(inst.block().function().module().int_type(64).constant(size))
+            Extent::Long(inst.module().int_type(64).constant(size))
         }
     }
 }
@@ -38,7 +53,7 @@ impl Extent {
 /// The accesses that `inst` makes, in order.
 pub fn of(inst: Inst) -> Vec<Access> {
     let scalar = |pointer, value: Value, direction| {
-        let size = inst.block().function().module().store_size_of(value.ty());
+        let size = inst.module().store_size_of(value.ty());
         let extent = Extent::of_size(size, inst);
         vec![Access { inst, pointer, direction, extent, alignment: inst.alignment() }]
     };
@@ -50,13 +65,7 @@ pub fn of(inst: Inst) -> Vec<Access> {
         }
         _ => inst.as_call().map(of_call).unwrap_or_default(),
     };
-    accesses.retain(|access| {
-        let ty = access.pointer.ty();
-        let pointer = if ty.lane_count().is_some() { ty.element() } else { ty };
-        pointer.is_flat_pointer()
-            && !matches!(access.extent, Extent::Short(0))
-            && !inst.has_metadata(UNCHECKED_INSTRUCTION)
-    });
+    accesses.retain(Access::is_checkable);
     accesses
 }
 
@@ -65,12 +74,9 @@ fn of_call(call: Call) -> Vec<Access> {
         let alignment = call.attributes(Place::Parameter(index)).number("align").unwrap_or(1);
         Access { inst: *call, pointer: call.operand(index), direction, extent, alignment }
     };
-    let length = || match call.operand(2).as_constant() {
-        Some(size) => Extent::of_size(size as u64, *call),
-        None => Extent::Long(call.operand(2)),
-    };
+    let length = || Extent::of_length(call.operand(2), *call);
     let Some(intrinsic) = call.callee_name().strip_prefix("llvm.") else {
-        let module = call.block().function().module();
+        let module = call.module();
         let copied = |index| {
             let ty = call.attributes(Place::Parameter(index)).ty("byval")?;
             Some(argument(index, Read, Extent::of_size(module.size_of(ty), *call)))

@@ -80,10 +80,20 @@ impl Base {
 
     /// Computes the address anew, for a place where the program has not computed it yet.
     pub fn build(&self, builder: &Builder, offset: i64) -> Value {
-        let indexed = self.terms.iter().fold(self.root, |pointer, &(index, scale)| {
-            let bytes = builder.mul(builder.to_signed_word(index), builder.word(scale as u64));
-            builder.advance(pointer, bytes)
-        });
+        let indexed = self.scaled(builder).fold(self.root, |at, bytes| builder.advance(at, bytes));
         builder.advance(indexed, builder.word(offset as u64))
+    }
+
+    /// The same address less the root.
+    pub fn build_offset(&self, builder: &Builder, offset: i64) -> Value {
+        let constant = (offset != 0 || self.terms.is_empty()).then(|| builder.word(offset as u64));
+        self.scaled(builder).chain(constant).reduce(|a, b| builder.add(a, b)).expect("one at least")
+    }
+
+    fn scaled(&self, builder: &Builder) -> impl Iterator<Item = Value> {
+        self.terms.iter().map(|&(index, scale)| match builder.to_signed_word(index) {
+            index if scale == 1 => index,
+            index => builder.mul(index, builder.word(scale as u64)),
+        })
     }
 }

@@ -36,7 +36,7 @@ impl Detours {
 
     /// Starts code that will run right after `condition`, a new instruction, if that is true.
     pub fn add(&mut self, condition: Value) -> Detour<'_> {
-        let condition = condition.as_inst().expect("a filter reads the shadow");
+        let condition = condition.as_inst().expect("a condition that is not constant");
         let entry = self.function.append_block();
         let builder = Builder::at_end(entry);
         builder.set_location(condition.location());
@@ -68,7 +68,7 @@ impl Detours {
 }
 
 /// An `alloca` is part of the fixed frame only while it is in the entry block.
-fn gather_static_allocas(entry: Block) {
+pub fn gather_static_allocas(entry: Block) {
     let is_static = |i: &Inst| i.opcode() == Opcode::Alloca && i.operand(0).as_constant().is_some();
     let rest: Vec<Inst> = entry.instructions().skip_while(is_static).collect();
     rest.iter().filter(|inst| is_static(inst)).for_each(|alloca| alloca.move_before(rest[0]));
@@ -82,8 +82,15 @@ impl Detour<'_> {
         self.builder = Builder::at_end(next);
     }
 
-    /// Has the runtime check `size` bytes at `pointer`, which was derived from `root`.
-    pub fn call_runtime(&self, access: &Access, pointer: Value, root: Value, size: Value) {
+    /// Has the runtime check `size` bytes at `pointer`, which was derived from `origin` if that is known.
+    pub fn call_runtime(
+        &self,
+        access: &Access,
+        pointer: Value,
+        origin: Option<Value>,
+        size: Value,
+    ) {
+        let root = origin.unwrap_or(pointer);
         self.builder.set_location(site::of(access));
         let fixed = size.as_constant().and_then(|n| fixed_size_check(access.direction, n as u64));
         match fixed {

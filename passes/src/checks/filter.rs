@@ -5,6 +5,7 @@ use coretrace_abi::shadow::{GRANULE, MAX_SPAN, REACH};
 use super::cover::Cover;
 use super::detour::Detours;
 use super::merge::{Check, Cluster, Group};
+use super::provenance::Provenance;
 use super::{shadow, site};
 use crate::ir::{Builder, Predicate, Value};
 
@@ -23,22 +24,35 @@ struct Test {
     slack: u64,
 }
 
-pub fn guard(cluster: &Cluster, cover: &mut Cover, detours: &mut Detours) {
-    let builder = Builder::before(cluster.checks[0].access.inst);
+pub fn guard(
+    cluster: &Cluster,
+    cover: &mut Cover,
+    provenance: &mut Provenance,
+    detours: &mut Detours,
+) {
+    let position = cluster.checks[0].access.inst;
+    let builder = Builder::before(position);
     let first_of = |group: &Group| &cluster.checks[group.members[0]];
-    let tests: Vec<Test> = (cluster.groups.iter())
-        .map(|group| {
-            builder.set_location(site::of(&first_of(group).access));
-            let probe = probe(&builder, first_of(group), group, cover);
-            let members = group.members.iter().map(|&member| &cluster.checks[member]);
-            let alignment = members.map(|check| alignment_at(check, probe.offset)).max();
-            let slack = GRANULE as u64 - alignment.unwrap_or(1);
-            Test { probe, bytes: (group.span.end - probe.offset) as u64, slack }
-        })
-        .collect();
+    let (mut tests, mut strays) = (Vec::new(), Vec::new());
+    for group in &cluster.groups {
+        let first = first_of(group);
+        builder.set_location(site::of(&first.access));
+        let probe = probe(&builder, first, group, cover);
+        let members = group.members.iter().map(|&member| &cluster.checks[member]);
+        let alignment = members.map(|check| alignment_at(check, probe.offset)).max();
+        let slack = GRANULE as u64 - alignment.unwrap_or(1);
+        tests.push(Test { probe, bytes: (group.span.end - probe.offset) as u64, slack });
+        strays.extend(provenance.test_probe(
+            &builder,
+            position,
+            &first.address.base,
+            probe.offset as i64,
+        ));
+    }
 
     let any = |builder: &Builder, failures: Vec<Value>| {
-        failures.into_iter().reduce(|a, b| builder.or(a, b)).expect("a cluster has a group")
+        let all = failures.into_iter().chain(strays.iter().copied());
+        all.reduce(|a, b| builder.or(a, b)).expect("a cluster has a group")
     };
     let mut detour = detours.add(any(&builder, tests.iter().map(|t| t.quick(&builder)).collect()));
     if tests.iter().any(|test| test.slack > 0) {
@@ -49,7 +63,12 @@ pub fn guard(cluster: &Cluster, cover: &mut Cover, detours: &mut Detours) {
     }
     for Check { access, address, size } in &cluster.checks {
         let pointer = address.base.build(&detour.builder, address.offset);
-        detour.call_runtime(access, pointer, address.base.root, detour.builder.word(*size));
+        detour.call_runtime(
+            access,
+            pointer,
+            provenance.origin(&address.base),
+            detour.builder.word(*size),
+        );
     }
 }
 

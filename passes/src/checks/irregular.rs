@@ -7,43 +7,47 @@ use coretrace_abi::shadow::REACH;
 use super::access::{Access, Extent};
 use super::address::Address;
 use super::detour::Detours;
+use super::provenance::{self, Provenance};
 use super::vector::{Lanes, Layout};
-use super::{proven, shadow, site};
+use super::{shadow, site};
 use crate::ir::{Builder, Predicate, Value};
 
-pub fn check(access: &Access, detours: &mut Detours) {
+pub fn check(
+    access: &Access,
+    address: &Address,
+    provenance: &mut Provenance,
+    detours: &mut Detours,
+) {
     let builder = Builder::before(access.inst);
     builder.set_location(site::of(access));
-    let address = Address::of(access.pointer, builder.module);
-    let root = address.base.root;
-    let mut check_range = |pointer, root, length| {
-        let detour = detours.add(exceeds_reach(&builder, pointer, length));
-        detour.call_runtime(access, pointer, root, length);
+    let origin = provenance.origin(&address.base);
+    let mut check_range = |pointer, origin: Option<Value>, length| {
+        let mut failed = exceeds_reach(&builder, pointer, length);
+        if let Some(root) = origin.filter(|&root| root != pointer) {
+            let offset = provenance::offset(&builder, pointer, root);
+            failed = builder.or(failed, provenance.strays(&builder, access.inst, root, offset));
+        }
+        detours.add(failed).call_runtime(access, pointer, origin, length);
     };
     match access.extent {
         Extent::Short(_) => unreachable!("short accesses are merged"),
-        Extent::Long(length) => {
-            let size = length.as_constant();
-            if !size.is_some_and(|size| proven::in_bounds(&address, size as u64, builder.module)) {
-                check_range(access.pointer, root, builder.to_word(length));
-            }
-        }
+        Extent::Long(length) => check_range(access.pointer, origin, builder.to_word(length)),
         Extent::Lanes(lanes) => match lanes.layout {
-            Layout::Consecutive => check_consecutive(&builder, access, root, &lanes, detours),
+            Layout::Consecutive => check_consecutive(&builder, access, origin, &lanes, detours),
             Layout::Packed => {
                 let sizes = (0..lanes.count).map(|lane| lanes.bytes_touched(&builder, lane));
                 let total = sizes.fold(builder.word(0), |sum, size| builder.add(sum, size));
-                check_range(access.pointer, root, total);
+                check_range(access.pointer, origin, total);
             }
             Layout::Pointers => (0..lanes.count).for_each(|lane| {
                 let pointer = builder.freeze(builder.lane(access.pointer, lane));
-                check_range(pointer, pointer, lanes.bytes_touched(&builder, lane));
+                check_range(pointer, None, lanes.bytes_touched(&builder, lane));
             }),
             Layout::Indexed { indices, scale } => (0..lanes.count).for_each(|lane| {
                 let index = builder.to_signed_word(builder.freeze(builder.lane(indices, lane)));
                 let offset = builder.mul(index, builder.to_word(scale));
                 let pointer = builder.advance(access.pointer, offset);
-                check_range(pointer, root, lanes.bytes_touched(&builder, lane));
+                check_range(pointer, origin, lanes.bytes_touched(&builder, lane));
             }),
         },
     }
@@ -53,7 +57,7 @@ pub fn check(access: &Access, detours: &mut Detours) {
 fn check_consecutive(
     builder: &Builder,
     access: &Access,
-    root: Value,
+    origin: Option<Value>,
     lanes: &Lanes,
     detours: &mut Detours,
 ) {
@@ -61,7 +65,7 @@ fn check_consecutive(
     let detour = detours.add(exceeds_reach(builder, access.pointer, start_of(lanes.count)));
     for lane in 0..lanes.count {
         let pointer = detour.builder.advance(access.pointer, start_of(lane));
-        detour.call_runtime(access, pointer, root, lanes.bytes_touched(&detour.builder, lane));
+        detour.call_runtime(access, pointer, origin, lanes.bytes_touched(&detour.builder, lane));
     }
 }
 

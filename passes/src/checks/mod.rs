@@ -1,17 +1,19 @@
 //! Inserts the checks on memory accesses.
 //!
 //! `access` finds what each instruction touches. `proven`, `cover` and `merge` each remove checks,
-//! and say why that is sound. `filter` and `irregular` write the inline tests for the rest. An
+//! and say why that is sound. `filter`, `irregular`, `provenance` and `overlap` write the inline tests for the rest. An
 //! inline test is only a filter: the runtime looks again, and it alone decides to report.
 
-mod access;
-mod address;
+pub mod access;
+pub mod address;
 mod cover;
-mod detour;
+pub mod detour;
 mod filter;
 mod irregular;
 mod merge;
-mod proven;
+mod overlap;
+pub mod proven;
+mod provenance;
 mod shadow;
 mod site;
 mod vector;
@@ -19,53 +21,76 @@ mod vector;
 use rustc_hash::FxHashSet;
 
 use crate::ir::{Block, Flow, Function};
+use crate::libc_calls::Library;
+use crate::stack::Locals;
 use access::{Effect, Extent};
 use address::Address;
 use cover::Cover;
 use detour::Detours;
 use merge::{Check, Run};
+use provenance::Provenance;
 
-pub fn insert(functions: &[Function]) {
-    for &function in functions {
-        let flow = Flow::new(function);
-        let blocks = flow.dominator_preorder();
-        let ending_cover: Vec<Block> = (blocks.iter().map(|&(block, _)| block))
-            .filter(|block| block.instructions().any(|i| access::effect(i) == Effect::EndsCover))
-            .collect();
-        let joins: FxHashSet<Block> = flow.joins_of(&ending_cover).into_iter().collect();
-
-        let mut inserter = Inserter { cover: Cover::default(), detours: Detours::new(function) };
-        for (block, depth) in blocks {
-            inserter.cover.enter_block(depth);
-            if joins.contains(&block) {
-                inserter.cover.end();
-            }
-            inserter.check_block(block);
-        }
-        inserter.detours.connect();
-    }
+pub struct Context<'a> {
+    pub library: &'a Library,
+    pub locals: &'a Locals,
+    pub has_provenance: bool,
 }
 
-struct Inserter {
+pub fn insert(function: Function, context: &Context) {
+    let flow = Flow::new(function);
+    let blocks = flow.dominator_preorder();
+    let ending_cover: Vec<Block> = (blocks.iter().map(|&(block, _)| block))
+        .filter(|block| block.instructions().any(|i| access::effect(i) == Effect::EndsCover))
+        .collect();
+    let joins: FxHashSet<Block> = flow.joins_of(&ending_cover).into_iter().collect();
+
+    let mut inserter = Inserter {
+        context,
+        cover: Cover::default(),
+        provenance: Provenance::new(&flow, context.has_provenance),
+        detours: Detours::new(function),
+    };
+    for (block, depth) in blocks {
+        inserter.cover.enter_block(depth);
+        if joins.contains(&block) {
+            inserter.cover.end();
+        }
+        inserter.check_block(block);
+    }
+    inserter.detours.connect();
+}
+
+struct Inserter<'a> {
+    context: &'a Context<'a>,
     cover: Cover,
+    provenance: Provenance<'a>,
     detours: Detours,
 }
 
-impl Inserter {
+impl Inserter<'_> {
     fn check_block(&mut self, block: Block) {
-        let module = block.function().module();
+        let (module, library) = (block.function().module(), self.context.library);
         let mut run = Run::default();
         for inst in block.instructions().collect::<Vec<_>>() {
-            for access in access::of(inst) {
-                let Extent::Short(size) = access.extent else {
-                    self.finish(&mut run);
-                    irregular::check(&access, &mut self.detours);
-                    continue;
-                };
+            for access in access::of(inst).into_iter().chain(library.accesses(inst)) {
                 let address = Address::of(access.pointer, module);
-                if !proven::in_bounds(&address, size, module) && self.cover.add(&address, size) {
-                    run.push(Check { access, address, size });
+                if proven::in_bounds(&address, access.extent, module)
+                    && !self.context.locals.may_be_out_of_scope(address.base.root)
+                {
+                    continue;
                 }
+                if let Extent::Short(size) = access.extent {
+                    if self.cover.add(&address, size) {
+                        run.push(Check { access, address, size });
+                    }
+                } else {
+                    self.finish(&mut run);
+                    irregular::check(&access, &address, &mut self.provenance, &mut self.detours);
+                }
+            }
+            if let Some(copy) = overlap::possible_in(inst, self.context) {
+                self.finish(&mut run);
+                overlap::check(copy, &mut self.detours);
             }
             run.note_definition(*inst);
             let effect = access::effect(inst);
@@ -81,7 +106,7 @@ impl Inserter {
 
     fn finish(&mut self, run: &mut Run) {
         for cluster in run.take_clusters() {
-            filter::guard(&cluster, &mut self.cover, &mut self.detours);
+            filter::guard(&cluster, &mut self.cover, &mut self.provenance, &mut self.detours);
         }
     }
 }

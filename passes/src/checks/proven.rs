@@ -4,12 +4,24 @@
 //! bits that can be set in it, not from the assumption that the access is valid. Heap blocks are
 //! left alone, even of known size: they may have been freed.
 
+use super::access::Extent;
 use super::address::Address;
 use crate::ir::{Module, Opcode, Value};
 
-pub fn in_bounds(address: &Address, size: u64, module: Module) -> bool {
+/// Whether the variable is in scope is the caller's question.
+pub fn in_bounds(address: &Address, extent: Extent, module: Module) -> bool {
     variable_size(address.base.root, module)
-        .is_some_and(|whole| furthest_end(address, size, module).is_some_and(|end| end <= whole))
+        .is_some_and(|whole| fits(address, extent, whole, module))
+}
+
+/// Whether the access stays within `whole` bytes of its root.
+pub fn fits(address: &Address, extent: Extent, whole: u64, module: Module) -> bool {
+    let size = match extent {
+        Extent::Short(size) => Some(size),
+        Extent::Long(length) => length.as_constant().map(|size| size as u64),
+        Extent::Lanes(_) => None,
+    };
+    size.and_then(|size| furthest_end(address, size, module)).is_some_and(|end| end <= whole)
 }
 
 fn furthest_end(address: &Address, size: u64, module: Module) -> Option<u64> {
@@ -31,5 +43,5 @@ pub fn variable_size(root: Value, module: Module) -> Option<u64> {
         Some(call) if call.callee_name().starts_with("llvm.threadlocal.address") => call.operand(0),
         _ => root,
     };
-    global.global_variable_type().map(|ty| module.size_of(ty))
+    global.as_global().map(|global| module.size_of(global.content_type()))
 }

@@ -52,7 +52,7 @@ const INTRINSICS: &[(&str, Direction, u32, Option<u32>, Shape)] = &[
 
 /// `intrinsic` is the callee's name without `llvm.`.
 pub fn access(call: Call, intrinsic: &str) -> Option<Access> {
-    let module = call.block().function().module();
+    let module = call.module();
     let access = |pointer, direction, extent| {
         Some(Access {
             inst: *call,

@@ -1,8 +1,8 @@
-//! The functions of `bridge/queries.cpp`.
+//! The functions of `bridge/queries.cpp` and `bridge/debug.cpp`.
 
 use std::ffi::{c_char, c_int, c_uint, c_void};
 
-use llvm_sys::prelude::{LLVMBasicBlockRef, LLVMModuleRef, LLVMValueRef};
+use llvm_sys::prelude::{LLVMBasicBlockRef, LLVMMetadataRef, LLVMModuleRef, LLVMValueRef};
 
 pub type FlowRef = *mut c_void;
 pub type BlockSink = extern "C" fn(list: &mut Vec<LLVMBasicBlockRef>, block: LLVMBasicBlockRef);
@@ -12,10 +12,23 @@ unsafe extern "C" {
     pub fn ct_opcode(value: LLVMValueRef) -> c_uint;
     pub fn ct_known_zero_bits(value: LLVMValueRef, module: LLVMModuleRef) -> u64;
     pub fn ct_is_volatile(inst: LLVMValueRef) -> bool;
+    pub fn ct_make_volatile(inst: LLVMValueRef);
+    pub fn ct_is_swift_error(value: LLVMValueRef) -> bool;
     pub fn ct_is_must_tail(call: LLVMValueRef) -> bool;
     pub fn ct_forbid_tail_call(call: LLVMValueRef);
     pub fn ct_move_before(inst: LLVMValueRef, position: LLVMValueRef);
     pub fn ct_split_before(inst: LLVMValueRef) -> LLVMBasicBlockRef;
+    pub fn ct_own_normal_destination(invoke: LLVMValueRef) -> LLVMBasicBlockRef;
+    pub fn ct_keep_globals(module: LLVMModuleRef, globals: *const LLVMValueRef, count: usize);
+    pub fn ct_has_special_placement(global: LLVMValueRef) -> bool;
+    pub fn ct_is_no_sanitize_global(global: LLVMValueRef) -> bool;
+    pub fn ct_global_alignment(global: LLVMValueRef) -> u64;
+    pub fn ct_embed_global(old: LLVMValueRef, storage: LLVMValueRef, offset: c_uint);
+    pub fn ct_associate(record: LLVMValueRef, storage: LLVMValueRef);
+    pub fn ct_debug_variable(storage: LLVMValueRef) -> LLVMMetadataRef;
+    pub fn ct_variable_name(variable: LLVMMetadataRef, length: &mut usize) -> *const c_char;
+    pub fn ct_function_name(scope: LLVMMetadataRef, length: &mut usize) -> *const c_char;
+    pub fn ct_describe_as_indirect(alloca: LLVMValueRef, pointer: LLVMValueRef, offset: c_int);
     pub fn ct_add_constructor(module: LLVMModuleRef, function: LLVMValueRef, priority: c_int);
     pub fn ct_add_destructor(module: LLVMModuleRef, function: LLVMValueRef, priority: c_int);
     pub fn ct_emit_error(module: LLVMModuleRef, message: *const c_char, length: usize);

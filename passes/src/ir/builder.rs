@@ -94,6 +94,14 @@ impl Builder {
         }
     }
 
+    /// Where a function's fixed frame and its set-up go.
+    pub fn at_start(function: Function) -> Builder {
+        let builder =
+            Builder::before(function.entry().instructions().next().expect("a terminator"));
+        builder.set_location(None);
+        builder
+    }
+
     pub fn to_signed_word(&self, value: Value) -> Value {
         Value(llvm!(LLVMBuildIntCast2(self.raw, value.0, self.module.int_type(64).0, 1, UNNAMED)))
     }
@@ -131,6 +139,22 @@ impl Builder {
 
     pub fn store(&self, value: Value, pointer: Value) -> Inst {
         Inst(Value(llvm!(LLVMBuildStore(self.raw, value.0, pointer.0))))
+    }
+
+    /// `count` is in bytes.
+    pub fn alloca(&self, count: Value, alignment: u64) -> Inst {
+        let byte = self.module.int_type(8).0;
+        Inst(Value(llvm!(LLVMBuildArrayAlloca(self.raw, byte, count.0, UNNAMED))))
+            .with_alignment(alignment)
+    }
+
+    pub fn fill(&self, pointer: Value, byte: u8, length: u64) {
+        let byte = self.module.int_type(8).constant(byte.into());
+        llvm!(LLVMBuildMemSet(self.raw, pointer.0, byte.0, self.word(length).0, 1));
+    }
+
+    pub fn copy(&self, target: Value, source: Value, length: u64) -> Inst {
+        Inst(Value(llvm!(LLVMBuildMemCpy(self.raw, target.0, 1, source.0, 1, self.word(length).0))))
     }
 
     pub fn call(&self, callee: Function, arguments: &[Value]) -> Call {

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use llvm_sys::debuginfo::*;
 use llvm_sys::prelude::LLVMMetadataRef;
 
-use super::{Function, Inst, borrowed};
+use super::{Function, Inst, Value, borrowed, bridge};
 
 #[derive(Clone, Copy)]
 pub struct Location(pub(super) LLVMMetadataRef);
@@ -48,5 +48,63 @@ impl Function {
     pub fn file(self) -> Option<PathBuf> {
         let subprogram = llvm!(LLVMGetSubprogram(self.raw()));
         if subprogram.is_null() { None } else { file_of(subprogram) }
+    }
+}
+
+/// What debug information says of a variable. Unknown parts are empty.
+#[derive(Default)]
+pub struct Declaration {
+    pub name: String,
+    pub function: String,
+    /// `file:line`.
+    pub site: String,
+}
+
+fn declaration(scope: LLVMMetadataRef, file: LLVMMetadataRef, line: u32) -> Declaration {
+    let function = borrowed(|length: &mut _| llvm!(bridge::ct_function_name(scope, length)));
+    let site = (!file.is_null() && line > 0)
+        .then(|| format!("{}:{line}", text(LLVMDIFileGetFilename, file).display()));
+    let function = String::from_utf8_lossy(function).into_owned();
+    Declaration { name: String::new(), function, site: site.unwrap_or_default() }
+}
+
+impl Location {
+    pub fn as_declaration(self) -> Declaration {
+        let scope = llvm!(LLVMDILocationGetScope(self.0));
+        declaration(scope, llvm!(LLVMDIScopeGetFile(scope)), self.line())
+    }
+}
+
+impl Function {
+    pub fn as_declaration(self) -> Option<Declaration> {
+        let scope = llvm!(LLVMGetSubprogram(self.raw()));
+        (!scope.is_null()).then(|| {
+            declaration(
+                scope,
+                llvm!(LLVMDIScopeGetFile(scope)),
+                llvm!(LLVMDISubprogramGetLine(scope)),
+            )
+        })
+    }
+}
+
+impl Value {
+    /// The source variable that this `alloca`, argument or global holds. Line tables have none.
+    pub fn declaration(self) -> Option<Declaration> {
+        let variable = llvm!(bridge::ct_debug_variable(self.0));
+        (!variable.is_null()).then(|| {
+            let name = borrowed(|length: &mut _| llvm!(bridge::ct_variable_name(variable, length)));
+            let (scope, file) =
+                llvm!((LLVMDIVariableGetScope(variable), LLVMDIVariableGetFile(variable)));
+            let found = declaration(scope, file, llvm!(LLVMDIVariableGetLine(variable)));
+            Declaration { name: String::from_utf8_lossy(name).into_owned(), ..found }
+        })
+    }
+}
+
+impl Inst {
+    /// Tells debuggers that this `alloca`'s variable is at `offset` from the address in `pointer`.
+    pub fn describe_as_indirect(self, pointer: Inst, offset: u64) {
+        llvm!(bridge::ct_describe_as_indirect(self.raw(), pointer.raw(), offset as i32));
     }
 }

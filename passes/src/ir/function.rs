@@ -31,6 +31,11 @@ impl Function {
         llvm!(LLVMCountParams(self.raw()))
     }
 
+    pub fn parameter(self, index: u32) -> Value {
+        assert!(index < self.parameter_count());
+        Value(llvm!(LLVMGetParam(self.raw(), index)))
+    }
+
     pub fn entry(self) -> Block {
         self.blocks().next().expect("a function with a body")
     }
@@ -68,6 +73,11 @@ impl Block {
 
     pub fn instructions(self) -> impl Iterator<Item = Inst> {
         list(llvm!(LLVMGetFirstInstruction(self.0)), LLVMGetNextInstruction).map(|i| Inst(Value(i)))
+    }
+
+    pub fn successors(self) -> impl Iterator<Item = Block> {
+        let last = self.terminator().raw();
+        (0..llvm!(LLVMGetNumSuccessors(last))).map(move |n| Block(llvm!(LLVMGetSuccessor(last, n))))
     }
 
     pub fn terminator(self) -> Inst {

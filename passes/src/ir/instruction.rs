@@ -29,8 +29,30 @@ impl Inst {
         llvm!(LLVMGetAlignment(self.raw())).into()
     }
 
+    pub fn with_alignment(self, bytes: u64) -> Inst {
+        assert!(matches!(self.opcode(), Opcode::Store | Opcode::Alloca));
+        llvm!(LLVMSetAlignment(self.raw(), bytes as u32));
+        self
+    }
+
+    /// Makes a store wait for every access before it.
+    pub fn make_release(self) {
+        assert!(self.opcode() == Opcode::Store);
+        llvm!(LLVMSetOrdering(self.raw(), LLVMAtomicOrdering::LLVMAtomicOrderingRelease));
+    }
+
+    pub fn set_operand(self, index: u32, value: Value) {
+        assert!(self.operand(index).ty() == value.ty());
+        llvm!(LLVMSetOperand(self.raw(), index, value.0));
+    }
+
     pub fn is_volatile(self) -> bool {
         llvm!(bridge::ct_is_volatile(self.raw()))
+    }
+
+    /// Only loads, stores and memory intrinsics change.
+    pub fn make_volatile(self) {
+        llvm!(bridge::ct_make_volatile(self.raw()));
     }
 
     /// Whether this is a fence, or an atomic stronger than relaxed.
@@ -52,6 +74,10 @@ impl Inst {
     fn metadata_kind(self, name: &str) -> u32 {
         let context = llvm!(LLVMGetTypeContext(self.ty().0));
         llvm!(LLVMGetMDKindIDInContext(context, name.as_ptr().cast(), name.len() as u32))
+    }
+
+    pub fn module(self) -> super::Module {
+        self.block().function().module()
     }
 
     pub fn has_metadata(self, name: &str) -> bool {
@@ -93,6 +119,22 @@ impl Call {
 
     pub fn is_must_tail(self) -> bool {
         llvm!(bridge::ct_is_must_tail(self.raw()))
+    }
+
+    /// Whether the call is known not to use the caller's locals.
+    pub fn is_tail(self) -> bool {
+        self.opcode() == Opcode::Call && llvm!(LLVMIsTailCall(self.raw())) != 0
+    }
+
+    /// The first instruction to run when the call returns. This may split an edge.
+    pub fn continuation(self) -> Option<Inst> {
+        match self.opcode() {
+            Opcode::Call if !self.is_must_tail() => self.next(),
+            Opcode::Invoke => Block(llvm!(bridge::ct_own_normal_destination(self.raw())))
+                .instructions()
+                .find(|inst| inst.opcode() != Opcode::Phi),
+            _ => None,
+        }
     }
 
     /// Keeps the caller's frame on the stack during the call, unless the source forbids that.

@@ -4,14 +4,13 @@ use std::ptr;
 use llvm_sys::analysis::{LLVMVerifierFailureAction, LLVMVerifyModule};
 use llvm_sys::core::*;
 use llvm_sys::prelude::{LLVMContextRef, LLVMModuleRef};
-use llvm_sys::{LLVMLinkage, LLVMThreadLocalMode, LLVMUnnamedAddr};
 
 use super::{Function, Type, Value, borrowed, bridge, list};
 
 #[derive(Clone, Copy)]
 pub struct Module(pub(super) LLVMModuleRef);
 
-fn c_name(name: &str) -> CString {
+pub(super) fn c_name(name: &str) -> CString {
     CString::new(name).expect("a name with no NUL")
 }
 
@@ -22,6 +21,11 @@ impl Module {
 
     pub fn target(self) -> String {
         llvm!(CStr::from_ptr(LLVMGetTarget(self.0))).to_string_lossy().into_owned()
+    }
+
+    pub fn source_name(self) -> String {
+        let name = borrowed(|length: &mut _| llvm!(LLVMGetSourceFileName(self.0, length)));
+        String::from_utf8_lossy(name).into_owned()
     }
 
     pub fn functions(self) -> impl Iterator<Item = Function> {
@@ -45,36 +49,6 @@ impl Module {
 
     pub fn add_function(self, name: &str, signature: Type) -> Function {
         Function(Value(llvm!(LLVMAddFunction(self.0, c_name(name).as_ptr(), signature.0))))
-    }
-
-    /// Declares a thread-local of the runtime, which is always in the static TLS block.
-    pub fn runtime_thread_local(self, name: &str, ty: Type) -> Value {
-        let name = c_name(name);
-        Value::present(llvm!(LLVMGetNamedGlobal(self.0, name.as_ptr()))).unwrap_or_else(|| {
-            let global = llvm!(LLVMAddGlobal(self.0, ty.0, name.as_ptr()));
-            llvm!(LLVMSetThreadLocalMode(global, LLVMThreadLocalMode::LLVMInitialExecTLSModel));
-            Value(global)
-        })
-    }
-
-    /// Adds read-only data, and returns its address.
-    pub fn add_constant(self, name: &str, contents: Value) -> Value {
-        let global = llvm!(LLVMAddGlobal(self.0, contents.ty().0, c_name(name).as_ptr()));
-        llvm!(LLVMSetInitializer(global, contents.0));
-        llvm!(LLVMSetGlobalConstant(global, 1));
-        llvm!(LLVMSetLinkage(global, LLVMLinkage::LLVMPrivateLinkage));
-        llvm!(LLVMSetUnnamedAddress(global, LLVMUnnamedAddr::LLVMGlobalUnnamedAddr));
-        Value(global)
-    }
-
-    /// Adds a NUL-terminated string, and returns its address.
-    pub fn add_string(self, text: &[u8]) -> Value {
-        let (start, length) = (text.as_ptr().cast(), text.len() as u32);
-        #[expect(deprecated, reason = "LLVM 16 lacks its successor")]
-        let contents = llvm!(LLVMConstStringInContext(self.context(), start, length, 0));
-        let global = self.add_constant("coretrace.text", Value(contents));
-        llvm!(LLVMSetAlignment(global.0, 1));
-        global
     }
 
     pub fn add_constructor(self, function: Function, priority: i32) {

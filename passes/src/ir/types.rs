@@ -27,6 +27,28 @@ impl Type {
         self.is(LLVMTypeKind::LLVMStructTypeKind)
     }
 
+    pub fn is_named_struct(self) -> bool {
+        self.is_struct() && llvm!(LLVMIsLiteralStruct(self.0)) == 0
+    }
+
+    pub fn is_array(self) -> bool {
+        self.is(LLVMTypeKind::LLVMArrayTypeKind)
+    }
+
+    pub fn field_count(self) -> u32 {
+        assert!(self.is_struct());
+        llvm!(LLVMCountStructElementTypes(self.0))
+    }
+
+    pub fn array(self, length: u32) -> Type {
+        #[expect(deprecated, reason = "LLVM 16 lacks its successor")]
+        Type(llvm!(LLVMArrayType(self.0, length)))
+    }
+
+    pub fn zero(self) -> Value {
+        Value(llvm!(LLVMConstNull(self.0)))
+    }
+
     pub fn integer_bits(self) -> Option<u32> {
         self.is(LLVMTypeKind::LLVMIntegerTypeKind).then(|| llvm!(LLVMGetIntTypeWidth(self.0)))
     }
@@ -37,12 +59,12 @@ impl Type {
 
     /// The element type of an array or vector.
     pub fn element(self) -> Type {
-        assert!(self.is(LLVMTypeKind::LLVMArrayTypeKind) || self.lane_count().is_some());
+        assert!(self.is_array() || self.lane_count().is_some());
         Type(llvm!(LLVMGetElementType(self.0)))
     }
 
     pub fn field(self, index: u32) -> Type {
-        assert!(self.is_struct() && index < llvm!(LLVMCountStructElementTypes(self.0)));
+        assert!(index < self.field_count());
         Type(llvm!(LLVMStructGetTypeAtIndex(self.0, index)))
     }
 

@@ -1,7 +1,7 @@
 use llvm_sys::core::*;
 use llvm_sys::prelude::LLVMValueRef;
 
-use super::{Call, Function, Inst, Module, Type, borrowed, bridge, list};
+use super::{Call, Function, Global, Inst, Module, Type, borrowed, bridge, list};
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 #[repr(transparent)]
@@ -92,10 +92,22 @@ impl Value {
             .then(|| llvm!(LLVMConstIntGetSExtValue(self.0)))
     }
 
-    /// The declared type of a global variable's contents.
-    pub fn global_variable_type(self) -> Option<Type> {
-        Value::present(llvm!(LLVMIsAGlobalVariable(self.0)))
-            .map(|global| Type(llvm!(LLVMGlobalGetValueType(global.0))))
+    pub fn as_global(self) -> Option<Global> {
+        Value::present(llvm!(LLVMIsAGlobalVariable(self.0))).map(Global)
+    }
+
+    /// Such a pointer stands for a register, and has no address.
+    pub fn is_swift_error(self) -> bool {
+        llvm!(bridge::ct_is_swift_error(self.0))
+    }
+
+    pub fn is_alias(self) -> bool {
+        !llvm!(LLVMIsAGlobalAlias(self.0)).is_null()
+    }
+
+    pub fn replace_uses_with(self, new: Value) {
+        assert!(self.ty() == new.ty());
+        llvm!(LLVMReplaceAllUsesWith(self.0, new.0));
     }
 
     /// The type that the first index of a `getelementptr` steps over.

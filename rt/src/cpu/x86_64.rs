@@ -78,6 +78,29 @@ macro_rules! own_address {
     }};
 }
 
+/// Makes the function that `$resolver` returns a constructor. The loader calls `$resolver` itself
+/// while it relocates, before any code of the program can run.
+macro_rules! resolved_constructor {
+    ($resolver:path) => {
+        std::arch::global_asm!(
+            ".pushsection .text.coretrace, \"ax\"",
+            ".type coretrace.constructor, @gnu_indirect_function",
+            "coretrace.constructor:",
+            "jmp {resolver}",
+            "coretrace.call_constructor:",
+            "jmp coretrace.constructor@PLT",
+            ".popsection",
+            // In the archive, `dist` renames this section so that it runs before every library's
+            // constructors, which may call checked code.
+            ".pushsection .init_array.00000, \"aw\", @init_array",
+            ".p2align 3",
+            ".quad coretrace.call_constructor",
+            ".popsection",
+            resolver = sym $resolver,
+        );
+    };
+}
+
 /// Defines hooks that keep every register. Each calls `$target(address, base, size, is_write,
 /// caller)`, which may touch no vector state beyond SSE outside [`keeping_vector_state`].
 macro_rules! slow_paths {

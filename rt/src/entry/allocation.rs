@@ -6,6 +6,7 @@ use coretrace_abi::kind::Kind;
 
 use crate::cpu::{Caller, with_thread};
 use crate::heap::{self, Block, Family, Request, State};
+use crate::object::Object;
 use crate::report::{self, Action, Finding, Release};
 use crate::{modules, trace};
 
@@ -18,7 +19,11 @@ pub fn allocate(
     caller: Caller,
 ) -> *mut c_void {
     with_thread(|thread| {
-        let (by_user, trace) = (thread.user_allocation.take(), trace::record(thread, caller));
+        let (by_user, outer) = (thread.user_allocation.take(), thread.library_caller.get());
+        let trace = trace::record(
+            thread,
+            if by_user || outer.return_address == 0 { caller } else { outer },
+        );
         heap::allocate(thread, Request { size, alignment, family, by_user, trace }).unwrap_or(0)
             as _
     })
@@ -50,17 +55,22 @@ fn release_suspect(address: usize, release: Release, caller: Caller) {
 pub fn releasable_block(address: usize, release: Release, caller: Caller) -> Option<Block> {
     let block = heap::block_holding(address);
     let live = block.filter(|block| block.is_live_at(address));
-    let kind = match (live, block) {
-        (Some(block), _) => {
-            release.mismatch(&block).filter(|_| !may_be_private_operator(&block, release, caller))
+    let (kind, block) = match (live, block) {
+        (Some(block), _) => (
+            release.mismatch(&block).filter(|_| !may_be_private_operator(&block, release, caller)),
+            live,
+        ),
+        (None, Some(old)) if old.start == address && old.state != State::Live => {
+            (Some(Kind::DoubleFree), block)
         }
-        (None, Some(block)) if block.start == address && block.state != State::Live => {
-            Some(Kind::DoubleFree)
+        (None, Some(block)) if is_off_by_cookie(&block, address, release) => {
+            (Some(Kind::AllocDeallocMismatch), Some(block))
         }
-        _ => Some(Kind::InvalidFree),
+        _ => (Some(Kind::InvalidFree), block),
     };
     if let Some(kind) = kind {
-        report::submit(Finding { kind, action: Action::Release(release), address, block }, caller);
+        let object = block.map(Object::from).or_else(|| Object::holding(address));
+        report::submit(Finding { kind, action: Action::Release(release), address, object }, caller);
     }
     live
 }
@@ -76,4 +86,19 @@ fn may_be_private_operator(block: &Block, release: Release, caller: Caller) -> b
         _ => return false,
     };
     !c_caller.is_some_and(modules::is_checked)
+}
+
+/// `new[]` puts a count before elements that have a destructor, and `delete[]` steps back over it.
+#[cold]
+fn is_off_by_cookie(block: &Block, address: usize, release: Release) -> bool {
+    let cookie = match (block.request.family, release.family) {
+        (Family::NewArray, Family::NewArray) => return false,
+        (Family::NewArray, _) => address.wrapping_sub(block.start),
+        (_, Family::NewArray) => block.start.wrapping_sub(address),
+        _ => return false,
+    };
+    let largest = block.request.alignment.unwrap_or(heap::MIN_ALIGNMENT);
+    block.state == State::Live
+        && cookie.is_power_of_two()
+        && (size_of::<usize>()..=largest).contains(&cookie)
 }

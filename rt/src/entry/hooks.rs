@@ -3,21 +3,28 @@
 use std::ffi::{CStr, c_char, c_int};
 
 use coretrace_abi::hook;
+use coretrace_abi::libc_calls::{FUNCTIONS, slot};
 use coretrace_abi::symbols::Direction;
 
-use crate::access::Access;
+use crate::access::{self, Access};
 use crate::cpu::{self, Caller};
+use crate::globals::Table;
+use crate::libc_calls::Call;
 use crate::os::process::{self, Environment};
 use crate::report::log;
-use crate::{modules, startup};
+use crate::side_stack::{self, Link};
+use crate::{modules, provenance, shadow, startup};
 
 type Constructor = extern "C" fn(c_int, *const *const c_char, Environment);
 
-/// In the archive, `dist` renames this section so that it runs before every library's constructors,
-/// which may call checked code.
-#[used]
-#[unsafe(link_section = ".init_array.00000")]
-static CONSTRUCTOR: Constructor = construct;
+resolved_constructor!(map_shadow_early);
+
+/// The program's own `.preinit_array` and a static program's own `malloc` run before our constructor,
+/// and their checks need a shadow to read. If this fails, the constructor says why.
+extern "C" fn map_shadow_early() -> Constructor {
+    let _ = shadow::map_if_unobstructed();
+    construct
+}
 
 /// A process can hold both the archive and the shared runtime. The exported symbol leads to the
 /// copy that serves it, and the other one never starts.
@@ -30,22 +37,120 @@ extern "C" fn construct(count: c_int, arguments: *const *const c_char, environme
 
 entry_point!(hook!(start), 3, start);
 extern "C" fn start(_: c_int, _: *const *const c_char, environment: Environment) {
-    process::keeping_errno(|| startup::start(environment));
+    process::keeping_errno(|| {
+        startup::start(environment);
+        super::ownership::owns_malloc();
+    });
 }
 
 #[unsafe(export_name = hook!(abi_version))]
-unsafe extern "C" fn load(options: *const c_char) {
-    // SAFETY: the plugin passes a string constant.
-    let text = unsafe { CStr::from_ptr(options) }.to_string_lossy();
-    process::keeping_errno(|| match text.parse() {
-        Ok(parsed) => modules::load(options as usize, parsed),
-        Err(error) => log::warning(error),
+unsafe extern "C" fn load(options: *const c_char, first_global: usize, globals_end: usize) {
+    // SAFETY: the plugin passes a string constant, and the bounds of its image's section.
+    let (text, globals) =
+        unsafe { (CStr::from_ptr(options), Table::new(first_global, globals_end)) };
+    process::keeping_errno(|| {
+        match text.to_string_lossy().parse() {
+            Ok(parsed) => modules::load(options as usize, parsed),
+            Err(error) => log::warning(error),
+        }
+        globals.register();
+        provenance::choose_mode();
     });
 }
 
 #[unsafe(export_name = hook!(unload))]
-extern "C" fn unload(options: *const c_char) {
-    modules::unload(options as usize);
+unsafe extern "C" fn unload(options: usize, first_global: usize, globals_end: usize) {
+    modules::unload(options);
+    // SAFETY: as in `load`.
+    unsafe { Table::new(first_global, globals_end) }.unregister();
+}
+
+#[unsafe(export_name = hook!(enter_frame))]
+extern "C" fn enter_frame(description: usize, owner: &mut usize, class: usize) -> usize {
+    side_stack::enter(description, owner, class).start()
+}
+
+#[unsafe(export_name = hook!(enter_dynamic))]
+extern "C" fn enter_dynamic(
+    description: usize,
+    link: &mut Link,
+    newest: &mut *mut Link,
+    size: usize,
+    alignment: usize,
+) -> usize {
+    side_stack::enter_dynamic(description, link, newest, size, alignment)
+}
+
+#[unsafe(export_name = hook!(leave_dynamic))]
+extern "C" fn leave_dynamic(newest: &mut *mut Link, limit: usize) {
+    side_stack::leave_dynamic(newest, limit);
+}
+
+/// # Safety
+/// The arguments are those that the plugin gives every libc hook.
+unsafe fn libc_call<'a>(row: usize, slots: *mut usize, count: usize, caller: Caller) -> Call<'a> {
+    // SAFETY: as documented.
+    unsafe {
+        Call::new(
+            &FUNCTIONS[row],
+            std::slice::from_raw_parts_mut(slots, slot::FIRST_ARGUMENT + count),
+            caller,
+        )
+    }
+}
+
+entry_point!(hook!(before_libc), 3, before_libc);
+unsafe extern "C" fn before_libc(row: usize, slots: *mut usize, count: usize, caller: Caller) {
+    // SAFETY: only the plugin's code calls this.
+    unsafe { libc_call(row, slots, count, caller) }.before();
+}
+
+entry_point!(hook!(after_libc), 4, after_libc);
+unsafe extern "C" fn after_libc(
+    row: usize,
+    slots: *mut usize,
+    count: usize,
+    result: usize,
+    caller: Caller,
+) {
+    // SAFETY: only the plugin's code calls this.
+    unsafe { libc_call(row, slots, count, caller) }.after(result);
+}
+
+entry_point!(hook!(copy_size), 3, copy_size);
+unsafe extern "C" fn copy_size(
+    row: usize,
+    slots: *mut usize,
+    count: usize,
+    caller: Caller,
+) -> usize {
+    // SAFETY: only the plugin's code calls this.
+    unsafe { libc_call(row, slots, count, caller) }.copy_size()
+}
+
+entry_point!(hook!(overlap), 3, overlap);
+extern "C" fn overlap(target: usize, source: usize, size: usize, caller: Caller) {
+    // Compilers turn the assignment of a struct to itself into such a copy.
+    if target != source {
+        access::check_disjoint((target, size), (source, size), caller);
+    }
+}
+
+entry_point!(hook!(read_past_member), 4, past_member::<false>);
+entry_point!(hook!(write_past_member), 4, past_member::<true>);
+extern "C" fn past_member<const IS_WRITE: bool>(
+    address: usize,
+    size: usize,
+    base: usize,
+    member_size: usize,
+    caller: Caller,
+) {
+    let access = Access { address, size, direction: direction(IS_WRITE), base };
+    access::report_member_overflow(access, member_size, caller);
+}
+
+fn direction(is_write: bool) -> Direction {
+    if is_write { Direction::Write } else { Direction::Read }
 }
 
 slow_paths! {
@@ -65,8 +170,7 @@ slow_paths! {
 }
 
 extern "C" fn check(address: usize, base: usize, size: usize, is_write: bool, caller: Caller) {
-    let direction = if is_write { Direction::Write } else { Direction::Read };
-    let access = Access { address, size, direction, base };
+    let access = Access { address, size, direction: direction(is_write), base };
     if access.is_suspect() {
         cpu::keeping_vector_state(|| access.report_if_bad(caller));
     }

@@ -2,29 +2,42 @@
 
 use std::ffi::{c_int, c_void};
 use std::ptr::{self, null_mut};
+use std::sync::atomic::Ordering::Relaxed;
 
 use super::allocation::{allocate, releasable_block, release};
 use super::ownership::{are_ours, owns_malloc};
 use crate::cpu::Caller;
+use crate::deep_bind;
 use crate::heap::{self, Family};
+use crate::os::loader::{image_at, is_in_c_library};
 use crate::os::memory::PAGE;
 use crate::os::process::set_errno;
-use crate::report::Release;
+use crate::report::{Release, log};
 
 pub fn is_ours() -> bool {
-    are_ours!("malloc", "calloc", "realloc", "free")
+    let is_ours = are_ours!("malloc", "calloc", "realloc", "free")
+        && next_definition!("malloc").is_none_or(is_in_c_library);
+    if !is_ours && is_in_c_library(weak_address!("malloc")) {
+        log::warning(format_args!(
+            "heap checks are off, as the program was linked without CoreTrace; to get them, run it with LD_PRELOAD={}",
+            image_at(own_address!("malloc"))
+                .map(|image| image.display_path())
+                .unwrap_or_default()
+                .display()
+        ));
+    }
+    deep_bind::IS_NEEDED.store(is_ours && next_definition!("malloc").is_some(), Relaxed);
+    is_ours
 }
 
-/// A program that replaces only some of these functions, often to count calls and pass them on,
-/// expects the rest to be glibc's.
-macro_rules! defer_to_glibc {
+/// Where the program has its own allocator, or wraps some of these functions, a call goes where it
+/// would have gone without us.
+macro_rules! defer_unless_ours {
     ($symbol:literal($($argument:ident: $ty:ty),*) -> $result:ty) => {
-        if !owns_malloc() && let address @ 1.. = weak_address!($symbol) {
-            // SAFETY: this is the function's signature, and the arguments are our caller's.
-            return unsafe {
-                let glibc: extern "C" fn($($ty),*) -> $result = std::mem::transmute(address);
-                glibc($($argument),*)
-            };
+        if !owns_malloc() && let Some(address) = next_definition!($symbol) {
+            // SAFETY: this is the function's signature.
+            let next: extern "C" fn($($ty),*) -> $result = unsafe { std::mem::transmute(address) };
+            return next($($argument),*);
         }
     };
 }
@@ -44,7 +57,7 @@ fn allocate_or_fail(size: usize, alignment: Option<usize>, caller: Caller) -> *m
 entry_point!("malloc", 1, malloc);
 #[inline(never)]
 pub extern "C" fn malloc(size: usize, caller: Caller) -> *mut c_void {
-    defer_to_glibc!("__libc_malloc"(size: usize) -> *mut c_void);
+    defer_unless_ours!("malloc"(size: usize) -> *mut c_void);
     allocate_or_fail(size, None, caller)
 }
 
@@ -53,7 +66,7 @@ entry_point!("free_sized", 1, free_through_symbol);
 entry_point!("free_aligned_sized", 1, free_through_symbol);
 #[inline(never)]
 extern "C" fn free(block: *mut c_void, caller: Caller) {
-    defer_to_glibc!("__libc_free"(block: *mut c_void) -> ());
+    defer_unless_ours!("free"(block: *mut c_void) -> ());
     release(block, Release::by(Family::Malloc, "free"), caller);
 }
 
@@ -69,7 +82,7 @@ pub extern "C" fn free_through_symbol(block: *mut c_void, caller: Caller) {
 
 entry_point!("calloc", 2, calloc);
 extern "C" fn calloc(count: usize, size: usize, caller: Caller) -> *mut c_void {
-    defer_to_glibc!("__libc_calloc"(count: usize, size: usize) -> *mut c_void);
+    defer_unless_ours!("calloc"(count: usize, size: usize) -> *mut c_void);
     let size = count.saturating_mul(size);
     let block = malloc(size, caller);
     if !block.is_null() && !heap::comes_zeroed(size) {
@@ -82,7 +95,7 @@ extern "C" fn calloc(count: usize, size: usize, caller: Caller) -> *mut c_void {
 entry_point!("realloc", 2, realloc);
 /// Always moves the block, so that every stale pointer to it is caught.
 extern "C" fn realloc(old: *mut c_void, size: usize, caller: Caller) -> *mut c_void {
-    defer_to_glibc!("__libc_realloc"(old: *mut c_void, size: usize) -> *mut c_void);
+    defer_unless_ours!("realloc"(old: *mut c_void, size: usize) -> *mut c_void);
     if old.is_null() {
         return malloc(size, caller);
     }
@@ -120,14 +133,19 @@ extern "C" fn reallocarray(
 }
 
 entry_point!("memalign", 2, memalign);
-entry_point!("aligned_alloc", 2, memalign);
 #[inline(never)]
 pub extern "C" fn memalign(alignment: usize, size: usize, caller: Caller) -> *mut c_void {
-    defer_to_glibc!("__libc_memalign"(alignment: usize, size: usize) -> *mut c_void);
+    defer_unless_ours!("memalign"(alignment: usize, size: usize) -> *mut c_void);
     match alignment.checked_next_power_of_two() {
         Some(alignment) => allocate_or_fail(size, Some(alignment), caller),
         None => fail(libc::EINVAL),
     }
+}
+
+entry_point!("aligned_alloc", 2, aligned_alloc);
+extern "C" fn aligned_alloc(alignment: usize, size: usize, caller: Caller) -> *mut c_void {
+    defer_unless_ours!("aligned_alloc"(alignment: usize, size: usize) -> *mut c_void);
+    memalign(alignment, size, caller)
 }
 
 entry_point!("posix_memalign", 3, posix_memalign);
@@ -137,6 +155,7 @@ unsafe extern "C" fn posix_memalign(
     size: usize,
     caller: Caller,
 ) -> c_int {
+    defer_unless_ours!("posix_memalign"(result: *mut *mut c_void, alignment: usize, size: usize) -> c_int);
     if !alignment.is_power_of_two() || alignment < size_of::<usize>() {
         return libc::EINVAL;
     }
@@ -162,16 +181,10 @@ extern "C" fn pvalloc(size: usize, caller: Caller) -> *mut c_void {
 entry_point!("malloc_usable_size", 1, malloc_usable_size);
 /// The size asked for: one byte more would be an overflow.
 extern "C" fn malloc_usable_size(block: usize, _: Caller) -> usize {
-    match heap::block_holding(block) {
-        Some(ours) => {
-            if ours.is_live_at(block) {
-                ours.request.size
-            } else {
-                0
-            }
-        }
-        None => crate::os::loader::glibc_usable_size(block),
-    }
+    defer_unless_ours!("malloc_usable_size"(block: usize) -> usize);
+    heap::block_holding(block)
+        .filter(|ours| ours.is_live_at(block))
+        .map_or(0, |ours| ours.request.size)
 }
 
 // These tune and describe glibc's heap, which is empty. They exist so that a static link does not
@@ -183,7 +196,7 @@ entry_point!("malloc_info", 0, do_nothing);
 entry_point!("mallinfo", 1, empty_statistics::<c_int>);
 entry_point!("mallinfo2", 1, empty_statistics::<usize>);
 
-extern "C" fn succeed() -> c_int {
+pub extern "C" fn succeed() -> usize {
     1
 }
 

@@ -1,7 +1,8 @@
 //! The twenty global forms of `operator new` and `operator delete`.
 //!
-//! If the program replaces any of them, or `malloc`, the rest do what the standard's defaults do:
-//! call a simpler form, and in the end `malloc` or `free`. The C++ library is reached only through
+//! If the program replaces any of them, or `malloc`, the rest pass each call on. A static link has
+//! nothing to pass it to, so there they do as the standard's defaults: call a simpler form, and in the
+//! end `malloc` or `free`. The C++ library is reached only through
 //! weak references, so that C programs link.
 
 use std::ffi::{CStr, c_void};
@@ -12,74 +13,62 @@ use super::malloc;
 use super::ownership::{are_ours, owns_malloc, owns_operators};
 use crate::cpu::{Caller, call_catching};
 use crate::heap::Family::{self, New, NewArray};
-use crate::os::loader::symbol_seen_from;
+use crate::os::loader::{is_in_cxx_library, symbol_seen_from};
 use crate::report::{Release, log};
+use Form::{Basic, Nothrow, Sized};
 
 type Block = *mut c_void;
 
 macro_rules! operators {
-    ($($symbol:literal, $arity:tt => $target:path;)*) => {
-        $(entry_point!($symbol, $arity, $target);)*
+    ($($symbol:literal $name:ident($a:pat, $b:pat, $c:pat, $caller:pat) => $body:expr;)*) => {
+        $(
+            entry_point!($symbol, 3, $name);
+            extern "C-unwind" fn $name(a: usize, b: usize, c: usize, caller: Caller) -> Block {
+                if !owns_operators() && let Some(next) = next_definition!($symbol) {
+                    // SAFETY: a form with fewer arguments ignores the rest.
+                    let next: extern "C-unwind" fn(usize, usize, usize) -> Block = unsafe { transmute(next) };
+                    return next(a, b, c);
+                }
+                let ($a, $b, $c, $caller) = (a, b, c, caller);
+                $body
+            }
+        )*
 
         pub fn are_all_ours() -> bool {
-            are_ours!($($symbol),*)
+            are_ours!($($symbol),*) && $(next_definition!($symbol).is_none_or(is_in_cxx_library))&&*
         }
     };
 }
 
-const ONE: bool = false;
-const ARRAY: bool = true;
+/// A basic `delete` has neither a size nor `nothrow_t`; the others default to calling it.
+#[derive(Clone, Copy)]
+enum Form {
+    Basic,
+    Nothrow,
+    Sized(usize),
+}
 
-// The `nothrow_t` argument is always last, so the caller takes its place.
 operators! {
-    "_Znwm", 1 => new::<ONE>;
-    "_Znam", 1 => new::<ARRAY>;
-    "_ZnwmSt11align_val_t", 2 => new_aligned::<ONE>;
-    "_ZnamSt11align_val_t", 2 => new_aligned::<ARRAY>;
-    "_ZnwmRKSt9nothrow_t", 1 => new_nothrow::<ONE>;
-    "_ZnamRKSt9nothrow_t", 1 => new_nothrow::<ARRAY>;
-    "_ZnwmSt11align_val_tRKSt9nothrow_t", 2 => new_aligned_nothrow::<ONE>;
-    "_ZnamSt11align_val_tRKSt9nothrow_t", 2 => new_aligned_nothrow::<ARRAY>;
-    "_ZdlPv", 1 => delete::<ONE, true>;
-    "_ZdaPv", 1 => delete::<ARRAY, true>;
-    "_ZdlPvRKSt9nothrow_t", 1 => delete::<ONE, false>;
-    "_ZdaPvRKSt9nothrow_t", 1 => delete::<ARRAY, false>;
-    "_ZdlPvm", 2 => delete_sized::<ONE>;
-    "_ZdaPvm", 2 => delete_sized::<ARRAY>;
-    "_ZdlPvSt11align_val_t", 2 => delete_aligned::<ONE, true>;
-    "_ZdaPvSt11align_val_t", 2 => delete_aligned::<ARRAY, true>;
-    "_ZdlPvSt11align_val_tRKSt9nothrow_t", 2 => delete_aligned::<ONE, false>;
-    "_ZdaPvSt11align_val_tRKSt9nothrow_t", 2 => delete_aligned::<ARRAY, false>;
-    "_ZdlPvmSt11align_val_t", 3 => delete_sized_aligned::<ONE>;
-    "_ZdaPvmSt11align_val_t", 3 => delete_sized_aligned::<ARRAY>;
-}
-
-const fn family(is_array: bool) -> Family {
-    if is_array { NewArray } else { New }
-}
-
-extern "C-unwind" fn new<const IS_ARRAY: bool>(size: usize, caller: Caller) -> Block {
-    throwing(family(IS_ARRAY), size, None, caller)
-}
-
-extern "C-unwind" fn new_aligned<const IS_ARRAY: bool>(
-    size: usize,
-    alignment: usize,
-    caller: Caller,
-) -> Block {
-    throwing(family(IS_ARRAY), size, Some(alignment), caller)
-}
-
-extern "C-unwind" fn new_nothrow<const IS_ARRAY: bool>(size: usize, caller: Caller) -> Block {
-    nothrow(family(IS_ARRAY), size, None, caller)
-}
-
-extern "C-unwind" fn new_aligned_nothrow<const IS_ARRAY: bool>(
-    size: usize,
-    alignment: usize,
-    caller: Caller,
-) -> Block {
-    nothrow(family(IS_ARRAY), size, Some(alignment), caller)
+    "_Znwm" new(size, _, _, by) => throwing(New, size, None, by);
+    "_Znam" new_array(size, _, _, by) => throwing(NewArray, size, None, by);
+    "_ZnwmSt11align_val_t" new_aligned(size, to, _, by) => throwing(New, size, Some(to), by);
+    "_ZnamSt11align_val_t" new_array_aligned(size, to, _, by) => throwing(NewArray, size, Some(to), by);
+    "_ZnwmRKSt9nothrow_t" try_new(size, _, _, by) => nothrow(New, size, None, by);
+    "_ZnamRKSt9nothrow_t" try_new_array(size, _, _, by) => nothrow(NewArray, size, None, by);
+    "_ZnwmSt11align_val_tRKSt9nothrow_t" try_new_aligned(size, to, _, by) => nothrow(New, size, Some(to), by);
+    "_ZnamSt11align_val_tRKSt9nothrow_t" try_new_array_aligned(size, to, _, by) => nothrow(NewArray, size, Some(to), by);
+    "_ZdlPv" delete(p, _, _, by) => delete_any(p, New, Basic, None, by);
+    "_ZdaPv" delete_array(p, _, _, by) => delete_any(p, NewArray, Basic, None, by);
+    "_ZdlPvRKSt9nothrow_t" undo_new(p, _, _, by) => delete_any(p, New, Nothrow, None, by);
+    "_ZdaPvRKSt9nothrow_t" undo_new_array(p, _, _, by) => delete_any(p, NewArray, Nothrow, None, by);
+    "_ZdlPvm" delete_sized(p, size, _, by) => delete_any(p, New, Sized(size), None, by);
+    "_ZdaPvm" delete_array_sized(p, size, _, by) => delete_any(p, NewArray, Sized(size), None, by);
+    "_ZdlPvSt11align_val_t" delete_aligned(p, to, _, by) => delete_any(p, New, Basic, Some(to), by);
+    "_ZdaPvSt11align_val_t" delete_array_aligned(p, to, _, by) => delete_any(p, NewArray, Basic, Some(to), by);
+    "_ZdlPvSt11align_val_tRKSt9nothrow_t" undo_new_aligned(p, to, _, by) => delete_any(p, New, Nothrow, Some(to), by);
+    "_ZdaPvSt11align_val_tRKSt9nothrow_t" undo_new_array_aligned(p, to, _, by) => delete_any(p, NewArray, Nothrow, Some(to), by);
+    "_ZdlPvmSt11align_val_t" delete_sized_aligned(p, size, to, by) => delete_any(p, New, Sized(size), Some(to), by);
+    "_ZdaPvmSt11align_val_t" delete_array_sized_aligned(p, size, to, by) => delete_any(p, NewArray, Sized(size), Some(to), by);
 }
 
 #[inline(always)]
@@ -190,49 +179,36 @@ fn nothrow(family: Family, size: usize, alignment: Option<usize>, caller: Caller
     })
 }
 
-extern "C" fn delete<const IS_ARRAY: bool, const IS_BASIC: bool>(block: Block, caller: Caller) {
-    delete_any(block, family(IS_ARRAY), None, None, IS_BASIC, caller);
-}
-
-extern "C" fn delete_sized<const IS_ARRAY: bool>(block: Block, size: usize, caller: Caller) {
-    delete_any(block, family(IS_ARRAY), Some(size), None, false, caller);
-}
-
-extern "C" fn delete_aligned<const IS_ARRAY: bool, const IS_BASIC: bool>(
-    block: Block,
-    alignment: usize,
-    caller: Caller,
-) {
-    delete_any(block, family(IS_ARRAY), None, Some(alignment), IS_BASIC, caller);
-}
-
-extern "C" fn delete_sized_aligned<const IS_ARRAY: bool>(
-    block: Block,
-    size: usize,
-    alignment: usize,
-    caller: Caller,
-) {
-    delete_any(block, family(IS_ARRAY), Some(size), Some(alignment), false, caller);
-}
-
-/// A basic form is one that has neither a size nor `nothrow_t`.
 #[inline(always)]
 fn delete_any(
-    block: Block,
+    address: usize,
     family: Family,
-    size: Option<usize>,
+    form: Form,
     alignment: Option<usize>,
-    is_basic: bool,
     caller: Caller,
-) {
+) -> Block {
     if owns_operators() {
         let function = if family == NewArray { "delete[]" } else { "delete" };
-        return release(block, Release { function, family, size, alignment }, caller);
+        let size = if let Sized(size) = form { Some(size) } else { None };
+        release(address as Block, Release { function, family, size, alignment }, caller);
+    } else {
+        standard_delete(address as Block, family, form, alignment, caller);
     }
-    let simpler = match (family, is_basic, alignment) {
-        (New, true, _) => return malloc::free_through_symbol(block, caller),
-        (NewArray, false, None) => weak_address!("_ZdaPv"),
-        (NewArray, false, Some(_)) => weak_address!("_ZdaPvSt11align_val_t"),
+    std::ptr::null_mut()
+}
+
+#[cold]
+fn standard_delete(
+    block: Block,
+    family: Family,
+    form: Form,
+    alignment: Option<usize>,
+    caller: Caller,
+) {
+    let simpler = match (family, form, alignment) {
+        (New, Basic, _) => return malloc::free_through_symbol(block, caller),
+        (NewArray, Nothrow | Sized(_), None) => weak_address!("_ZdaPv"),
+        (NewArray, Nothrow | Sized(_), Some(_)) => weak_address!("_ZdaPvSt11align_val_t"),
         (_, _, None) => weak_address!("_ZdlPv"),
         (_, _, Some(_)) => weak_address!("_ZdlPvSt11align_val_t"),
     };

@@ -1,17 +1,19 @@
-//! Whether the process's `malloc` and `operator new` are ours. A program that has its own keeps it.
+//! Whether the process's `malloc` and `operator new` are ours. A program that has its own keeps it,
+//! be it in the executable, where it overrides ours, or in a library, where ours would hide it.
 
 use std::sync::atomic::AtomicU8;
 use std::sync::atomic::Ordering::{Acquire, Release};
 
 use crate::os::loader::is_import_stub;
+use crate::report::log;
 use crate::startup;
 
 const UNKNOWN: u8 = 0;
-const NEITHER: u8 = 1;
-const ONLY_MALLOC: u8 = 2;
-const BOTH: u8 = 3;
+const OURS: u8 = 1;
+const THEIRS: u8 = 2;
 
-static OWNED: AtomicU8 = AtomicU8::new(UNKNOWN);
+static MALLOC: AtomicU8 = AtomicU8::new(UNKNOWN);
+static OPERATORS: AtomicU8 = AtomicU8::new(UNKNOWN);
 
 /// Whether the process resolves all these symbols to our entry points.
 macro_rules! are_ours {
@@ -27,32 +29,30 @@ pub fn leads_to_us((resolved, own): (usize, usize)) -> bool {
     resolved == own || is_import_stub(resolved)
 }
 
-/// Also makes sure that the heap is mapped, as do the other questions here.
+/// Also makes sure that the heap is mapped.
 #[inline(always)]
 pub fn owns_malloc() -> bool {
-    owns_at_least(ONLY_MALLOC)
+    owns(&MALLOC, super::malloc::is_ours, "malloc")
 }
 
 #[inline(always)]
 pub fn owns_operators() -> bool {
-    owns_at_least(BOTH)
+    owns(&OPERATORS, || owns_malloc() && super::operators::are_all_ours(), "operator new")
 }
 
 #[inline(always)]
-fn owns_at_least(level: u8) -> bool {
-    // Acquire pairs with the release below, and so publishes the mappings.
-    let owned = OWNED.load(Acquire);
-    owned >= level || owned == UNKNOWN && decide() >= level
-}
-
-#[cold]
-fn decide() -> u8 {
-    startup::ensure_memory();
-    let owned = match (super::malloc::is_ours(), super::operators::are_all_ours()) {
-        (false, _) => NEITHER,
-        (true, false) => ONLY_MALLOC,
-        (true, true) => BOTH,
-    };
-    OWNED.store(owned, Release);
-    owned
+fn owns(answer: &AtomicU8, decide: fn() -> bool, name: &str) -> bool {
+    #[cold]
+    fn first_time(answer: &AtomicU8, decide: fn() -> bool, name: &str) -> bool {
+        startup::ensure_memory();
+        let is_ours = decide();
+        answer.store(if is_ours { OURS } else { THEIRS }, Release);
+        if !is_ours {
+            log::debug(format_args!("the program has its own {name}, which stays in use"));
+        }
+        is_ours
+    }
+    // Acquire pairs with the release above, and so publishes the mappings.
+    let known = answer.load(Acquire);
+    known == OURS || known == UNKNOWN && first_time(answer, decide, name)
 }

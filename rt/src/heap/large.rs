@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use coretrace_abi::shadow::Mark;
+use coretrace_abi::shadow::{GRANULE, Mark};
 
 use super::{Block, Request, State};
 use crate::lock::{Lock, RawLock};
@@ -69,14 +69,14 @@ pub fn block_holding(address: usize) -> Option<Block> {
     MAPPINGS.with(|mappings| holding(mappings, address).map(|mapping| mapping.block))
 }
 
+pub fn blocks() -> Vec<Block> {
+    MAPPINGS.with(|mappings| mappings.values().map(|mapping| mapping.block).collect())
+}
+
 /// The bytes of a released block that are painted as freed.
 fn painted(block: &Block) -> usize {
-    let budget = settings::get().quarantine_bytes;
-    if block.request.size < budget / 2 {
-        block.request.size
-    } else {
-        PAINTED_OF_OVERSIZED.min(budget / 2)
-    }
+    let (size, budget) = (block.request.size, settings::get().quarantine_bytes);
+    if size <= budget { size } else { PAINTED_OF_OVERSIZED.min(budget) }
 }
 
 /// The pages go back to the system at once; the addresses stay taken until [`unmap`].
@@ -91,7 +91,7 @@ pub fn release(
         mapping.block.state = State::Released(trace);
         Some((mapping.pages, mapping.block))
     })?;
-    let painted_end = block.start + painted(&block).min(block.request.size);
+    let painted_end = block.start + painted(&block);
     shadow::paint_mark(object::header_of(block.start)..painted_end, Mark::Freed);
     pages.discard();
     if painted_end < block.range().end {
@@ -101,10 +101,9 @@ pub fn release(
     Some(Released::new(pages.start))
 }
 
-/// What a released mapping counts for in the quarantine. Counting the painted bytes, and not only
-/// their shadow, also bounds the number of mappings.
+/// What a released mapping holds: its shadow, and about two pages of the kernel's and our records.
 pub fn cost(released: Released) -> usize {
-    MAPPINGS.with(|mappings| painted(&mappings[&released.start()].block) + 2 * PAGE)
+    MAPPINGS.with(|mappings| painted(&mappings[&released.start()].block) / GRANULE + 2 * PAGE)
 }
 
 #[inline(never)]

@@ -17,6 +17,7 @@ pub use cache::CacheSlot;
 pub use slot::map;
 
 use crate::lock::RawLock;
+use crate::object;
 use crate::thread::Thread;
 use crate::trace::TraceId;
 use class::Class;
@@ -49,7 +50,9 @@ pub fn release(
 ) -> bool {
     let is_releasable = |block: &Block| block.is_live_at(address) && is_allowed(block);
     let held = match Slot::containing(address) {
-        Some(slot @ Slot { class, index }) => slot.vacate(trace, is_releasable).then_some(Held::Slot { class, index }),
+        Some(slot @ Slot { class, index }) => {
+            slot.vacate(trace, is_releasable).then_some(Held::Slot { class, index })
+        }
         None => large::release(address, trace, is_releasable).map(Held::Mapping),
     };
     held.map(|held| thread.cache.with(|cache| cache.quarantine(held))).is_some()
@@ -64,6 +67,20 @@ pub fn block_holding(address: usize) -> Option<Block> {
     }
 }
 
+/// The same without large blocks, and so without a lock.
+#[inline]
+pub fn small_block_holding(address: usize) -> Option<Block> {
+    Slot::containing(address)?.block()
+}
+
+/// Blocks that other threads make meanwhile may be missed.
+pub fn for_each_live_block(visit: impl FnMut(Block)) {
+    let slots = Class::all()
+        .flat_map(|class| (0..pool::slots_used(class)).map(move |index| Slot { class, index }));
+    let blocks = slots.filter_map(Slot::block).chain(large::blocks());
+    blocks.filter(|block| block.state == State::Live).for_each(visit);
+}
+
 /// The block that a bad access to `address` most likely meant.
 pub fn block_near(address: usize) -> Option<Block> {
     let Some(slot) = Slot::containing(address) else { return large::block_holding(address) };
@@ -71,8 +88,7 @@ pub fn block_near(address: usize) -> Option<Block> {
     // A redzone lies between two blocks. A live one is the likelier target, then the closer one.
     candidates.min_by_key(|block| {
         let range = block.range();
-        let distance = range.start.saturating_sub(address).max(address.saturating_sub(range.end));
-        (!range.contains(&address), block.state != State::Live, distance)
+        (!range.contains(&address), block.state != State::Live, object::distance(&range, address))
     })
 }
 

@@ -3,19 +3,24 @@
 use coretrace_abi::shadow::Mark;
 
 use super::class::{self, Class};
-use super::slot::region;
+use super::slot::{self, region};
 use crate::lock::{Lock, RawLock};
 use crate::os::memory::{HUGE_PAGE, PAGE};
-use crate::shadow;
+use crate::{settings, shadow};
 
 /// Unused bytes before a region's first slot and after its last, so that those have neighbours.
-const MARGIN: usize = 2048;
+const MARGIN: usize = 4096;
 
 /// Small programs should stay small, so a class gets huge pages only once it has grown this far.
 const HUGE_PAGES_FROM: usize = 2 * HUGE_PAGE;
 
+/// A class may keep free slots worth this fraction of the quarantine in memory.
+const IDLE_SHARE: usize = 16;
+
 struct Pool {
     free: Vec<u32>,
+    /// How many of `free`, from its front, have been through [`Pool::discard_idle_pages`].
+    examined: usize,
     /// Slots from this one on have never been handed out.
     first_unused: usize,
     /// Bytes of the region that are accessible.
@@ -23,7 +28,8 @@ struct Pool {
 }
 
 static POOLS: [Lock<Pool>; class::COUNT] =
-    [const { Lock::new(Pool { free: Vec::new(), first_unused: 0, committed: 0 }) }; class::COUNT];
+    [const { Lock::new(Pool { free: Vec::new(), examined: 0, first_unused: 0, committed: 0 }) };
+        class::COUNT];
 
 pub fn locks() -> impl Iterator<Item = &'static RawLock> {
     POOLS.iter().map(Lock::raw)
@@ -37,15 +43,42 @@ pub fn take(class: Class, into: &mut Vec<u32>) {
         } else {
             let rest = pool.free.len().saturating_sub(class.batch());
             into.extend(pool.free.drain(rest..));
+            pool.examined = pool.examined.min(rest);
         }
     });
 }
 
+/// No slot from this one on has ever held a block.
+pub fn slots_used(class: Class) -> u32 {
+    POOLS[class.index()].with(|pool| pool.first_unused as u32)
+}
+
 pub fn give(class: Class, slots: impl Iterator<Item = u32>) {
-    POOLS[class.index()].with(|pool| pool.free.extend(slots));
+    POOLS[class.index()].with(|pool| {
+        pool.free.extend(slots);
+        pool.discard_idle_pages(class);
+    });
 }
 
 impl Pool {
+    /// Slots that leave the quarantine pile up here once the program has moved on to other sizes.
+    /// Without this, each class could keep as much memory as the whole quarantine.
+    fn discard_idle_pages(&mut self, class: Class) {
+        let (budget, added) = (settings::get().quarantine_bytes, self.free.len() - self.examined);
+        // The second bound keeps the sorting at a constant cost for each slot.
+        if budget == 0
+            || added * class.slot_size() < budget / IDLE_SHARE
+            || added < self.examined / IDLE_SHARE
+        {
+            return;
+        }
+        self.free.sort_unstable_by(|a, b| b.cmp(a));
+        for run in self.free.chunk_by(|a, b| *a == b + 1) {
+            slot::discard(class, run[run.len() - 1]..run[0] + 1);
+        }
+        self.examined = self.free.len();
+    }
+
     fn carve(&mut self, class: Class, into: &mut Vec<u32>) {
         let first = self.first_unused.max(MARGIN.div_ceil(class.slot_size()));
         let end = first + class.batch();

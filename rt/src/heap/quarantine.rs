@@ -7,8 +7,8 @@ use std::collections::VecDeque;
 
 use coretrace_abi::shadow::GRANULE;
 
-use super::large;
 use super::class::Class;
+use super::large;
 use super::slot::RECORD_SIZE;
 use crate::lock::{Lock, RawLock};
 

@@ -10,6 +10,7 @@
 //!
 //! All of a free slot's shadow is marks, so taking and releasing one paints only the block.
 
+use std::ops::Range;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicU32, AtomicU64, AtomicUsize};
 
@@ -18,7 +19,7 @@ use coretrace_abi::shadow::Mark;
 use super::class::{self, Class, HEADER};
 use super::{Block, Family, MIN_ALIGNMENT, Request, State};
 use crate::cpu::prefetch;
-use crate::os::memory::{HUGE_PAGE, Pages};
+use crate::os::memory::{HUGE_PAGE, PAGE, Pages};
 use crate::trace::TraceId;
 use crate::{object, shadow};
 
@@ -32,7 +33,7 @@ static RECORDS: AtomicUsize = AtomicUsize::new(0);
 
 pub fn map() -> std::io::Result<()> {
     let regions = Pages::reserve((class::COUNT << REGION_BITS) + HUGE_PAGE)?;
-    let records = Pages::sparse(class::COUNT * RECORDS_PER_CLASS * size_of::<Record>())?;
+    let records = Pages::isolated(class::COUNT * RECORDS_PER_CLASS * size_of::<Record>())?;
     RECORDS.store(records.start, Relaxed);
     // Release: whoever finds an address inside the regions also finds the records.
     REGIONS.store(regions.start.next_multiple_of(HUGE_PAGE), Release);
@@ -43,6 +44,19 @@ pub fn region(class: Class) -> Pages {
     Pages {
         start: REGIONS.load(Relaxed) + (class.index() << REGION_BITS),
         length: 1 << REGION_BITS,
+    }
+}
+
+/// Gives back the whole pages that these free slots and their records cover. The shadow stays.
+pub fn discard(class: Class, slots: Range<u32>) {
+    let [first, end] = [slots.start, slots.end].map(|index| Slot { class, index });
+    let record = |slot: Slot| std::ptr::from_ref(slot.record()) as usize;
+    for range in [first.address()..end.address(), record(first)..record(end)] {
+        let start = range.start.next_multiple_of(PAGE);
+        let length = (range.end / PAGE * PAGE).saturating_sub(start);
+        if length > 0 {
+            Pages { start, length }.discard();
+        }
     }
 }
 

@@ -1,10 +1,12 @@
 //! What the dynamic loader knows.
 
-use std::ffi::{CStr, OsStr, c_int, c_void};
+use std::ffi::{CStr, CString, OsStr, c_int, c_void};
 use std::mem::MaybeUninit;
 use std::ops::Range;
 use std::os::unix::ffi::OsStrExt;
 use std::path::PathBuf;
+
+use super::memory::PAGE;
 
 /// An executable or shared library in memory.
 #[derive(Clone, PartialEq, Eq)]
@@ -77,22 +79,72 @@ pub fn is_import_stub(address: usize) -> bool {
 
 /// Looks `name` up in the libraries that the code at `address` depends on.
 pub fn symbol_seen_from(address: usize, name: &CStr) -> Option<usize> {
-    const WANT_LINK_MAP: c_int = 2;
-    let (mut info, mut handle) = (MaybeUninit::uninit(), std::ptr::null_mut());
-    // SAFETY: both results are writable. In glibc a link map is the library's handle.
+    let path = CString::new(image_at(address)?.path?.as_os_str().as_bytes()).ok()?;
+    // SAFETY: both are C strings, and the library stays loaded while its code is our caller.
     let symbol = unsafe {
-        libc::dladdr1(address as _, info.as_mut_ptr(), &mut handle, WANT_LINK_MAP);
-        libc::dlsym(handle, name.as_ptr())
+        let handle = libc::dlopen(path.as_ptr(), libc::RTLD_LAZY | libc::RTLD_NOLOAD);
+        let symbol = (!handle.is_null()).then(|| libc::dlsym(handle, name.as_ptr()))?;
+        libc::dlclose(handle);
+        symbol
     };
     (!symbol.is_null()).then_some(symbol as usize)
 }
 
-/// The size of a block from the `malloc` that ours hides; zero if there is none.
-pub fn glibc_usable_size(block: usize) -> usize {
-    // SAFETY: this is the function's signature, and the block is our caller's.
+/// The definition of `name` that ours hides, if the program was linked dynamically.
+pub fn next_definition(name: &CStr) -> Option<usize> {
+    // Only a static link can see this symbol, and there `dlsym` would allocate.
+    if weak_address!("__pthread_create") != 0 {
+        return None;
+    }
+    // SAFETY: the name is a C string. Reading the error clears it, so the program never sees it.
     unsafe {
-        let next = libc::dlsym(libc::RTLD_NEXT, c"malloc_usable_size".as_ptr());
-        let next: Option<extern "C" fn(usize) -> usize> = std::mem::transmute(next);
-        next.map_or(0, |next| next(block))
+        let symbol = libc::dlsym(libc::RTLD_NEXT, name.as_ptr());
+        if symbol.is_null() {
+            libc::dlerror();
+        }
+        (!symbol.is_null()).then_some(symbol as usize)
+    }
+}
+
+pub fn is_in_c_library(address: usize) -> bool {
+    c_library().is_some_and(|library| library.range.contains(&address))
+}
+
+/// Also true of a library that has a copy of the C++ library inside.
+pub fn is_in_cxx_library(address: usize) -> bool {
+    let mut marks = [c"_ZSt17__throw_bad_allocv", c"_ZSt15get_new_handlerv"]
+        .into_iter()
+        .filter_map(next_definition);
+    image_at(address).is_some_and(|image| marks.any(|mark| image.range.contains(&mark)))
+}
+
+pub fn c_library() -> Option<Image> {
+    image_at(next_definition(c"gnu_get_libc_version")?)
+}
+
+/// Makes entry `index` of a loaded library's symbol table lead to the process's `name`, provided
+/// that it holds `old_value` as the library's file says.
+pub fn redirect_symbol(
+    library: &Image,
+    table: usize,
+    index: usize,
+    old_value: u64,
+    name: &str,
+) -> Option<()> {
+    use rustix::mm::{MprotectFlags, mprotect};
+    let value = table
+        + index * size_of::<libc::Elf64_Sym>()
+        + std::mem::offset_of!(libc::Elf64_Sym, st_value);
+    let page = (value / PAGE * PAGE) as *mut c_void;
+    let name = CString::new(name).ok()?;
+    // SAFETY: the word is inside the library and holds what it should. The page keeps every right
+    // that it may have had, since older libraries have their code beside their symbols.
+    unsafe {
+        let target = libc::dlsym(libc::RTLD_DEFAULT, name.as_ptr()) as usize;
+        (library.range.contains(&value) && *(value as *const u64) == old_value).then_some(())?;
+        mprotect(page, PAGE, MprotectFlags::READ | MprotectFlags::EXEC | MprotectFlags::WRITE)
+            .ok()?;
+        *(value as *mut usize) = target.wrapping_sub(library.bias);
+        mprotect(page, PAGE, MprotectFlags::READ | MprotectFlags::EXEC).ok()
     }
 }

@@ -39,6 +39,12 @@ impl Pages {
         Ok(Pages::map(0, length, READ_WRITE, MapFlags::NORESERVE)?.advised_as_sparse())
     }
 
+    /// The same for the runtime's own data, with margins that take the program's stray writes.
+    pub fn isolated(length: usize) -> Result<Pages> {
+        const MARGIN: usize = 16 << 20;
+        Ok(Pages { start: Pages::sparse(length + 2 * MARGIN)?.start + MARGIN, length })
+    }
+
     /// The same at a fixed address. Fails with `EXIST` if anything is in the way.
     pub fn sparse_at(range: Range<usize>) -> Result<Pages> {
         let flags = MapFlags::NORESERVE | MapFlags::FIXED_NOREPLACE;
@@ -89,6 +95,10 @@ impl Pages {
         self.advise(Advice::LinuxDontNeed)
     }
 
+    pub fn include_in_core_dumps(self) {
+        self.advise(Advice::LinuxDoDump);
+    }
+
     pub fn prefer_huge_pages(self) {
         self.advise(Advice::LinuxHugepage);
     }
@@ -115,6 +125,11 @@ pub fn is_readable(address: usize) -> bool {
         };
         result == 0 || std::io::Error::last_os_error().raw_os_error() == Some(libc::EAGAIN)
     })
+}
+
+pub fn current_break() -> usize {
+    // SAFETY: a step of zero changes nothing.
+    unsafe { libc::sbrk(0) as usize }
 }
 
 /// The process's mappings, in ascending order.

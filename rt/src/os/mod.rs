@@ -6,4 +6,5 @@
 pub mod loader;
 pub mod memory;
 pub mod process;
+pub mod signal;
 pub mod thread;

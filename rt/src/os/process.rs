@@ -68,9 +68,25 @@ impl Environment {
     }
 }
 
-pub fn around_fork(before: unsafe extern "C" fn(), after: unsafe extern "C" fn()) {
+pub type ForkHandler = unsafe extern "C" fn();
+
+pub fn around_fork(before: ForkHandler, in_parent: ForkHandler, in_child: ForkHandler) {
     // SAFETY: the handlers stay loaded, as the runtime is never unloaded.
-    unsafe { libc::pthread_atfork(Some(before), Some(after), Some(after)) };
+    unsafe { libc::pthread_atfork(Some(before), Some(in_parent), Some(in_child)) };
+}
+
+unsafe extern "C" {
+    /// Takes the recursive lock on the C library's list of streams.
+    #[link_name = "_IO_list_lock"]
+    pub safe fn lock_streams();
+    #[link_name = "_IO_list_unlock"]
+    pub fn unlock_streams();
+    #[link_name = "_IO_list_resetlock"]
+    pub fn reset_streams_lock();
+
+    /// Ends the program as a fortified function does.
+    #[link_name = "__chk_fail"]
+    pub safe fn fail_fortify_check() -> !;
 }
 
 pub fn exit_now(status: c_int) -> ! {

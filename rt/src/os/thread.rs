@@ -59,3 +59,17 @@ pub fn stack() -> Stack {
         Stack::Below(descriptor)
     }
 }
+
+/// The whole of the calling thread's stack. This allocates.
+pub fn own_stack() -> Range<usize> {
+    let (mut start, mut size) = (std::ptr::null_mut(), 0);
+    // SAFETY: the attributes are used only once the call has filled them.
+    unsafe {
+        let mut attributes = std::mem::zeroed();
+        if libc::pthread_getattr_np(libc::pthread_self(), &mut attributes) == 0 {
+            libc::pthread_attr_getstack(&attributes, &mut start, &mut size);
+            libc::pthread_attr_destroy(&mut attributes);
+        }
+    }
+    start as usize..start as usize + size
+}

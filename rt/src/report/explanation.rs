@@ -5,26 +5,113 @@ use std::ops::Range;
 use coretrace_abi::kind::Kind;
 use coretrace_abi::symbols::Direction;
 
+use super::debug_info::demangle;
+use super::log::printable;
 use super::{Action, Finding, Release};
+use crate::cpu::Touch;
 use crate::heap::{Block, Family};
+use crate::object::{Object, Storage};
 
 pub fn sentence(finding: &Finding) -> String {
     match finding.action {
-        Action::Access { direction, size } => of_access(finding, direction, size),
+        Action::Access { direction, size, lands_in_another } => {
+            let verb = if direction == Direction::Write { "write" } else { "read" };
+            let landing = if lands_in_another { ", and lands in other memory" } else { "" };
+            format!("This {verb} of {} {}{landing}.", bytes(size), place(finding, size))
+        }
+        Action::Copy { source, size } => {
+            let apart = bytes(source.abs_diff(finding.address));
+            format!(
+                "This copy of {} overlaps its source, which starts {apart} away; use memmove.",
+                bytes(size)
+            )
+        }
         Action::Release(release) => of_release(finding, release),
+        Action::Fault { touch, .. } => of_fault(finding, touch),
     }
 }
 
-fn of_access(finding: &Finding, direction: Direction, size: usize) -> String {
-    let verb = if direction == Direction::Write { "write" } else { "read" };
-    let subject = format!("This {verb} of {}", bytes(size));
-    let Some(block) = finding.block else {
-        return format!("{subject} is in a part of the heap that holds no block.");
+/// What to do if the program meant it.
+pub fn advice(finding: &Finding) -> Option<String> {
+    matches!(finding.action, Action::Access { lands_in_another: true, .. }).then(|| {
+        format!(
+            "  If the program keeps an offset from one object to another on purpose, which is undefined behaviour,\n  \
+             build with --ct-no-provenance, run with CT_PROVENANCE=0, or suppress {}:FUNCTION.",
+            finding.kind.name()
+        )
+    })
+}
+
+pub fn of_address(address: usize) -> String {
+    match Object::near(address) {
+        Some(object) => {
+            format!("{address:#x} {} {}", relation(address, 0, object.range.clone()), name(&object))
+        }
+        None => format!("{address:#x} is in no object that CoreTrace knows"),
+    }
+}
+
+fn place(finding: &Finding, size: usize) -> String {
+    let Some(object) = &finding.object else {
+        return match finding.kind {
+            Kind::UseAfterPoison => "is in memory that the program poisoned",
+            Kind::WildAccess => "is longer than any object; its size may be negative",
+            _ => "is in memory that holds no live object",
+        }
+        .to_owned();
     };
-    let freed =
-        if finding.kind == Kind::HeapUseAfterFree { " that was already released" } else { "" };
-    let place = relation(finding.address, size, block.range());
-    format!("{subject} {place} a heap block of {}{freed}.", bytes(block.request.size))
+    let condition = match finding.kind {
+        Kind::HeapUseAfterFree => " that was already released",
+        Kind::StackUseAfterScope => ", whose scope has ended",
+        Kind::StackUseAfterReturn => ", which has returned",
+        Kind::UseAfterPoison => ", in a part that the program poisoned",
+        _ => "",
+    };
+    format!("{} {}{condition}", relation(finding.address, size, object.range.clone()), name(object))
+}
+
+fn name(object: &Object) -> String {
+    let size = bytes(object.range.len());
+    let quoted = |name| format!("'{}'", printable(&demangle(name)));
+    match &object.storage {
+        Storage::Heap(_) => format!("a heap block of {size}"),
+        Storage::Mapping(_) => format!("a mapping of {size}"),
+        Storage::Member => format!("an array member of {size}"),
+        Storage::Global(variable) if variable.name.is_empty() => format!("a literal of {size}"),
+        Storage::Global(variable) => format!("the global {} ({size})", quoted(variable.name)),
+        Storage::Local { variable, .. } if variable.name.is_empty() => {
+            format!("a local of {size} in {}", quoted(variable.function))
+        }
+        Storage::Local { variable, .. } => {
+            format!("the local {} ({size}) in {}", quoted(variable.name), quoted(variable.function))
+        }
+    }
+}
+
+fn of_fault(finding: &Finding, touch: Option<Touch>) -> String {
+    let noun = match touch {
+        Some(Touch::Read) => "read",
+        Some(Touch::Write) => "write",
+        Some(Touch::Execute) => "call or jump",
+        Some(Touch::Unknown) | None => "access",
+    };
+    match finding.kind {
+        Kind::ArithmeticFault => {
+            "This arithmetic trapped; it may be a division by zero.".to_owned()
+        }
+        Kind::StackOverflow => {
+            "The thread ran out of stack, through deep recursion or large locals.".to_owned()
+        }
+        Kind::NullDereference => format!("This {noun} goes through a null pointer."),
+        _ if touch.is_none() => {
+            "This access uses an impossible address, or one that is misaligned for it.".to_owned()
+        }
+        Kind::WildAccess if finding.object.is_none() => {
+            format!("This {noun} is in memory that is not mapped, or that does not allow it.")
+        }
+        Kind::WildAccess => format!("This {noun} {}, which does not allow it.", place(finding, 0)),
+        _ => format!("This {noun} {}.", place(finding, 0)),
+    }
 }
 
 fn relation(address: usize, size: usize, object: Range<usize>) -> String {
@@ -43,8 +130,15 @@ fn relation(address: usize, size: usize, object: Range<usize>) -> String {
 
 fn of_release(finding: &Finding, release: Release) -> String {
     let function = release.function;
-    let Some(block) = finding.block else {
-        return format!("The pointer given to {function} did not come from the heap.");
+    let block = match &finding.object {
+        Some(Object { storage: Storage::Heap(block), .. }) => *block,
+        Some(other) => {
+            return format!(
+                "The pointer given to {function} is into {}, not the heap.",
+                name(other)
+            );
+        }
+        None => return format!("The pointer given to {function} did not come from the heap."),
     };
     let size = bytes(block.request.size);
     match finding.kind {
@@ -73,13 +167,15 @@ fn of_wrong_type(block: &Block, release: Release) -> String {
     let aligned = |alignment: Option<usize>| {
         alignment.map_or("the default alignment".to_owned(), |n| format!("an alignment of {n}"))
     };
-    let (made, deleted) = match release.size {
-        Some(size) if size != block.request.size => (bytes(block.request.size), bytes(size)),
-        _ => (aligned(block.request.alignment), aligned(release.alignment)),
+    let (made, deleted, hint) = match release.size {
+        Some(size) if size != block.request.size => (
+            bytes(block.request.size),
+            bytes(size),
+            "; its base class may lack a virtual destructor",
+        ),
+        _ => (aligned(block.request.alignment), aligned(release.alignment), ""),
     };
-    format!(
-        "An object with {made} is deleted as one with {deleted}; its base class may lack a virtual destructor."
-    )
+    format!("An object with {made} is deleted as one with {deleted}{hint}.")
 }
 
 fn bytes(count: usize) -> String {

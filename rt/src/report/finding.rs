@@ -3,20 +3,36 @@
 use coretrace_abi::kind::Kind;
 use coretrace_abi::symbols::Direction;
 
+use crate::cpu::Touch;
 use crate::heap::{Block, Family};
+use crate::object::Object;
 
-#[derive(Clone, Copy)]
+#[derive(Clone)]
 pub struct Finding {
     pub kind: Kind,
     pub action: Action,
     pub address: usize,
-    pub block: Option<Block>,
+    pub object: Option<Object>,
 }
 
 #[derive(Clone, Copy)]
 pub enum Action {
-    Access { direction: Direction, size: usize },
+    Access {
+        direction: Direction,
+        size: usize,
+        /// The bytes are valid, but not those of the object that the pointer came from.
+        lands_in_another: bool,
+    },
+    Copy {
+        source: usize,
+        size: usize,
+    },
     Release(Release),
+    /// With no `touch`, the address is not known.
+    Fault {
+        signal: i32,
+        touch: Option<Touch>,
+    },
 }
 
 /// A call that releases a block, and what it claims about the block.

@@ -1,6 +1,13 @@
 //! Writes the runtime's messages, each in one piece, under the prefix that other tools look for.
 
+use std::ffi::OsStr;
 use std::fmt::Display;
+use std::fs::File;
+use std::io::{Cursor, Write};
+use std::os::fd::AsFd;
+use std::os::unix::ffi::OsStrExt;
+use std::panic::PanicHookInfo;
+use std::path::Path;
 
 use crate::os::process;
 use crate::settings;
@@ -30,25 +37,87 @@ impl Style {
     }
 }
 
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Level {
+    Debug,
+    Info,
+    Warning,
+    Error,
+}
+
+impl Level {
+    pub const ALL: [Level; 4] = [Level::Debug, Level::Info, Level::Warning, Level::Error];
+
+    pub fn name(self) -> &'static str {
+        ["DEBUG", "INFO", "WARN", "ERROR"][self as usize]
+    }
+
+    fn colour(self) -> Colour {
+        [Colour::Faint, Colour::Cyan, Colour::Yellow, Colour::Red][self as usize]
+    }
+}
+
 pub fn error(message: impl Display) {
-    report(|_| format!("ct: {message}\n"));
+    write(Level::Error, |_| format!("ct: {message}\n"));
 }
 
 pub fn warning(message: impl Display) {
-    write("WARN", Colour::Yellow, |_| format!("ct: {message}\n"));
+    write(Level::Warning, |_| format!("ct: {message}\n"));
 }
 
-/// Writes an error of several lines, of which only the first gets the prefix.
-pub fn report(render: impl FnOnce(Style) -> String) {
-    write("ERROR", Colour::Red, render);
+pub fn debug(message: impl Display) {
+    write(Level::Debug, |_| format!("ct: {message}\n"));
 }
 
-fn write(level: &str, colour: Colour, render: impl FnOnce(Style) -> String) {
-    let output = process::stderr();
-    let style = Style { has_colour: !settings::get().no_colour && process::is_terminal(output) };
-    let level = style.paint(colour, format_args!("[{level}]"));
-    let text = format!("|{}| ==ct== {level} {}", process::id(), render(style));
-    process::write_all(output, text.as_bytes());
+/// Allocates nothing, since the panic may have come from inside the private heap.
+pub fn internal_error(panic: &PanicHookInfo) {
+    let mut text = Cursor::new([0; 1024]);
+    let id = process::id();
+    // A message that does not fit is cut short.
+    let _ = writeln!(
+        text,
+        "|{id}| ==ct== [ERROR] ct: internal error in CoreTrace, please report it: {panic}"
+    );
+    process::write_all(process::stderr(), &text.get_ref()[..text.position() as usize]);
+}
+
+/// Only the first line of a message gets the prefix.
+pub fn write(level: Level, render: impl FnOnce(Style) -> String) {
+    let settings = settings::get();
+    if level < settings.log_level {
+        return;
+    }
+    let file = settings.log_file.as_deref().and_then(open);
+    let output = file.as_ref().map_or(process::stderr(), File::as_fd);
+    let style = Style { has_colour: !settings.no_colour && process::is_terminal(output) };
+    process::write_all(output, (prefix(level, style) + &render(style)).as_bytes());
+}
+
+fn prefix(level: Level, style: Style) -> String {
+    format!(
+        "|{}| ==ct== {} ",
+        process::id(),
+        style.paint(level.colour(), format_args!("[{}]", level.name()))
+    )
+}
+
+/// For each message anew: the program may have forked, or closed descriptors that it does not know.
+fn open(pattern: &Path) -> Option<File> {
+    let id = process::id().to_string();
+    let mut parts = pattern.as_os_str().as_bytes().split(|&byte| byte == b'%');
+    let mut path = parts.next().unwrap_or_default().to_vec();
+    for part in parts {
+        path.extend(
+            part.strip_prefix(b"p").map_or([b"%", part], |rest| [id.as_bytes(), rest]).concat(),
+        );
+    }
+    let path = Path::new(OsStr::from_bytes(&path));
+    let opened = File::options().create(true).append(true).open(path).inspect_err(|error| {
+        let (prefix, path) = (prefix(Level::Warning, Style { has_colour: false }), path.display());
+        let text = format!("{prefix}ct: ignoring CT_LOG_FILE: cannot write {path}: {error}\n");
+        process::write_all(process::stderr(), text.as_bytes());
+    });
+    opened.ok()
 }
 
 /// Keeps a name or a source line from steering the terminal or starting a line of its own.

@@ -5,10 +5,14 @@ mod excerpt;
 mod explanation;
 mod finding;
 pub mod log;
+mod suppressions;
 mod symbolizer;
 mod text;
 
 use std::collections::BTreeSet;
+use std::sync::OnceLock;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
 
 use coretrace_abi::kind::Kind;
 use coretrace_abi::options::Switch;
@@ -16,12 +20,13 @@ use coretrace_abi::options::Switch;
 pub use finding::{Action, Finding, Release};
 
 use crate::cpu::{self, Caller, with_thread};
-use crate::heap::State;
-use crate::lock::{Lock, RawLock};
-use crate::os::process::keeping_errno;
-use crate::thread::Thread;
+use crate::heap::{Block, State};
+use crate::lock::{self, Lock, RawLock};
+use crate::object::Storage;
+use crate::os::process;
 use crate::trace::{self, TraceId};
 use crate::{modules, settings};
+use log::Level;
 use symbolizer::{Stack, Symbolizer};
 
 /// Reading debug information recurses deeply, and the failing thread's own stack may be tiny.
@@ -41,13 +46,13 @@ struct Report {
 struct Reporter {
     symbolizer: Symbolizer,
     /// Spares a loop that keeps failing the cost of finding its site each time.
-    seen_traces: BTreeSet<(Kind, TraceId)>,
+    passed_over: BTreeSet<(Kind, TraceId)>,
     seen_sites: BTreeSet<(Kind, String)>,
 }
 
 static REPORTER: Lock<Reporter> = Lock::new(Reporter {
     symbolizer: Symbolizer::new(),
-    seen_traces: BTreeSet::new(),
+    passed_over: BTreeSet::new(),
     seen_sites: BTreeSet::new(),
 });
 
@@ -55,57 +60,133 @@ pub fn lock() -> &'static RawLock {
     REPORTER.raw()
 }
 
+/// Call once the settings are loaded.
+pub fn start() {
+    settings::get().suppressions.iter().for_each(|path| suppressions::load(path));
+}
+
+static DEATH_CALLBACK: OnceLock<extern "C" fn()> = OnceLock::new();
+
+pub extern "C" fn set_death_callback(callback: Option<extern "C" fn()>) {
+    callback.into_iter().for_each(|callback| _ = DEATH_CALLBACK.set(callback));
+}
+
 #[cold]
 #[inline(never)]
 pub fn submit(finding: Finding, caller: Caller) {
-    with_thread(|thread| {
-        // A signal handler, or the program's own version of a libc function, failed in mid-report.
-        if thread.is_reporting.replace(true) {
-            return;
-        }
-        let is_new = keeping_errno(|| print_if_new(thread, finding, caller));
-        thread.is_reporting.set(false);
-        if is_new && !goes_on() {
-            std::process::abort();
-        }
-    });
+    if print(finding, caller) && !goes_on() {
+        before_dying();
+        std::process::abort();
+    }
+}
+
+/// For an error that the program cannot go on from. If this returns, the caller ends the program.
+pub fn submit_fatal(finding: Finding, caller: Caller) {
+    if print(finding, caller) {
+        before_dying();
+    }
+}
+
+fn before_dying() {
+    static CALLED: AtomicBool = AtomicBool::new(false);
+    DEATH_CALLBACK.get().filter(|_| !CALLED.swap(true, Relaxed)).inspect(|callback| callback());
+    if let Some(status) = settings::get().exit_status {
+        process::exit_now(status.into());
+    }
 }
 
 fn goes_on() -> bool {
     settings::get().no_abort.unwrap_or_else(|| modules::any_built_with(Switch::NoAbort))
 }
 
-fn print_if_new(thread: &Thread, finding: Finding, caller: Caller) -> bool {
-    let trace = trace::record_to_depth(thread, caller, IDENTIFYING_DEPTH);
-    if goes_on() && !REPORTER.with(|reporter| reporter.seen_traces.insert((finding.kind, trace))) {
+fn is_switched_off(finding: &Finding) -> bool {
+    let settings = settings::get();
+    match finding.action {
+        Action::Fault { .. } => false,
+        Action::Release(_) => settings.ignores_heap,
+        Action::Access { .. } | Action::Copy { .. } => {
+            let is_heap = matches!(finding.kind, Kind::HeapBufferOverflow | Kind::HeapUseAfterFree);
+            settings.ignores_accesses || settings.ignores_heap && is_heap
+        }
+    }
+}
+
+/// Says whether the finding was shown: not if it is switched off, suppressed or a repeat.
+fn print(finding: Finding, caller: Caller) -> bool {
+    let key = (
+        finding.kind,
+        with_thread(|thread| trace::record_to_depth(thread, caller, IDENTIFYING_DEPTH)),
+    );
+    if is_switched_off(&finding)
+        || lock::any_held()
+        || REPORTER.with(|r| r.passed_over.contains(&key))
+    {
         return false;
     }
-    let frames = trace::capture(thread, caller);
-    REPORTER.with(|reporter| {
-        let mut is_new = false;
-        let mut stack = Vec::with_capacity(STACK_SIZE);
-        cpu::run_on_stack(stack.spare_capacity_mut(), &mut || {
-            let report = reporter.symbolize(finding, &frames);
-            is_new = reporter.seen_sites.insert((finding.kind, report.access.site())) || !goes_on();
-            if is_new {
-                log::report(|style| text::render(&report, style));
-            }
+    let goes_on = goes_on();
+    let shown = with_reporter(caller, |reporter, frames| {
+        let report = reporter.symbolize(finding, frames);
+        let is_suppressed = suppressions::cover(key.0, &report.access);
+        let is_new = !is_suppressed && reporter.seen_sites.insert((key.0, report.access.site()));
+        if is_suppressed || goes_on {
+            reporter.passed_over.insert(key);
+        }
+        let is_shown = is_new || !is_suppressed && !goes_on;
+        if is_shown {
+            log::write(Level::Error, |style| text::render(&report, style));
+        }
+        is_shown
+    });
+    shown.unwrap_or(false)
+}
+
+/// Runs `body` with the caller's frames, on a stack of its own, unless this thread is already there:
+/// a signal handler, or the program's own version of a libc function, can fail in mid-report.
+fn with_reporter<R>(caller: Caller, body: impl FnOnce(&mut Reporter, &[usize]) -> R) -> Option<R> {
+    with_thread(|thread| {
+        if thread.is_reporting.replace(true) {
+            return None;
+        }
+        let (mut body, mut result) = (Some(body), None);
+        process::keeping_errno(|| {
+            let frames = trace::capture(thread, caller);
+            REPORTER.with(|reporter| {
+                let mut stack = Vec::with_capacity(STACK_SIZE);
+                cpu::run_on_stack(stack.spare_capacity_mut(), &mut || {
+                    result = body.take().map(|body| body(reporter, &frames));
+                });
+            });
         });
-        is_new
+        thread.is_reporting.set(false);
+        result
     })
+}
+
+pub extern "C" fn print_stack(caller: Caller) {
+    with_reporter(caller, |reporter, frames| {
+        let stack = reporter.symbolizer.stack(frames, None);
+        log::write(Level::Info, |style| {
+            format!("ct: stack\n{}\n", text::frames(&stack, style).join("\n"))
+        });
+    });
+}
+
+pub extern "C" fn describe_address(address: usize) {
+    log::write(Level::Info, |_| format!("ct: {}\n", explanation::of_address(address)));
 }
 
 impl Reporter {
     fn symbolize(&mut self, finding: Finding, frames: &[usize]) -> Report {
-        let access = self.symbolizer.stack(frames, None);
-        let mut recorded = |trace: Option<TraceId>| {
-            self.symbolizer.stack(trace.map_or(&[], TraceId::frames), trace)
+        let (made, released) = match finding.object.as_ref().map(|object| &object.storage) {
+            Some(Storage::Heap(Block { request, state: State::Released(at), .. })) => {
+                (request.trace, *at)
+            }
+            Some(Storage::Heap(block)) => (block.request.trace, TraceId::EMPTY),
+            Some(Storage::Mapping(trace)) => (*trace, TraceId::EMPTY),
+            _ => (TraceId::EMPTY, TraceId::EMPTY),
         };
-        let allocation = recorded(finding.block.map(|block| block.request.trace));
-        let release = recorded(finding.block.and_then(|block| match block.state {
-            State::Released(trace) => Some(trace),
-            State::Live => None,
-        }));
-        Report { finding, access, allocation, release }
+        let [allocation, release] =
+            [made, released].map(|at| self.symbolizer.stack(at.frames(), Some(at)));
+        Report { finding, access: self.symbolizer.stack(frames, None), allocation, release }
     }
 }

@@ -38,7 +38,8 @@ pub struct Stack(pub Vec<Frame>);
 impl Stack {
     /// The innermost frame outside system headers, or failing that the innermost.
     pub fn site_frame(&self) -> Option<&Frame> {
-        self.0.iter().find(|frame| frame.is_user_code).or(self.0.first())
+        let users = || self.0.iter().filter(|frame| frame.is_user_code);
+        users().find(|frame| frame.position.is_some()).or(users().next()).or(self.0.first())
     }
 
     pub fn site(&self) -> String {
@@ -67,7 +68,12 @@ impl Symbolizer {
                 self.files.entry(image.file()).or_insert_with_key(|path| DebugInfo::open(path));
             let unknown = || vec![Scope { function: None, position: None }];
             let scopes = file.as_ref().map_or_else(unknown, |file| file.scopes(offset as u64));
-            let is_main = scopes.last().is_some_and(|s| s.function.as_deref() == Some("main"));
+            let function =
+                scopes.last().and_then(|scope| scope.function.as_deref()).unwrap_or_default();
+            let is_main = function == "main";
+            if function.contains(env!("CARGO_CRATE_NAME")) {
+                continue;
+            }
             frames.extend(scopes.into_iter().map(|Scope { function, position }| Frame {
                 is_user_code: position.as_ref().map_or_else(
                     || modules::is_checked(call),

@@ -3,8 +3,10 @@
 use coretrace_abi::symbols::Direction;
 
 use super::log::{Colour, Style, printable};
-use super::symbolizer::Stack;
+use super::symbolizer::{Frame, Stack};
 use super::{Action, Report, excerpt, explanation};
+use crate::cpu::Touch;
+use crate::object::{Object, Storage};
 
 pub fn render(report: &Report, style: Style) -> String {
     let mut lines = head(report, style);
@@ -19,26 +21,46 @@ pub fn render(report: &Report, style: Style) -> String {
     for (title, stack) in stacks.into_iter().filter(|(_, stack)| !stack.0.is_empty()) {
         lines.push(format!("\n  {}", style.paint(Colour::Bold, format_args!("{title}:"))));
         lines.extend(frames(stack, style));
+        if title != "At" && !stack.0.iter().any(|frame| frame.is_user_code) {
+            lines.push(
+                "    (none of these is your code; a larger CT_STACK_DEPTH records more frames)"
+                    .to_owned(),
+            );
+        }
     }
+    lines.extend(explanation::advice(&report.finding).map(|advice| format!("\n{advice}")));
     lines.join("\n") + "\n"
 }
 
 fn head(report: &Report, style: Style) -> Vec<String> {
     let finding = &report.finding;
     let action = match finding.action {
-        Action::Access { direction: Direction::Read, size } => format!("READ of size {size}"),
-        Action::Access { direction: Direction::Write, size } => format!("WRITE of size {size}"),
+        Action::Access { direction: Direction::Read, size, .. } => format!("READ of size {size}"),
+        Action::Access { direction: Direction::Write, size, .. } => format!("WRITE of size {size}"),
+        Action::Copy { size, .. } => format!("WRITE of size {size}"),
         Action::Release(release) => format!("in {}", release.function),
+        Action::Fault { signal, touch: Some(Touch::Read) } => format!("READ (signal {signal})"),
+        Action::Fault { signal, touch: Some(Touch::Write) } => format!("WRITE (signal {signal})"),
+        Action::Fault { signal, .. } => format!("(signal {signal})"),
     };
     let title = style.paint(Colour::Red, format_args!("ct: {} {action}", finding.kind.name()));
-    let access = format!("  access={} ptr={:#x}", report.access.site(), finding.address);
-    let Some(block) = finding.block else { return vec![title, access] };
-    let offset = finding.address.wrapping_sub(block.start) as isize;
-    let (size, site) = (block.request.size, report.allocation.site());
+    let mut access = format!("  access={}", report.access.site());
+    if !matches!(finding.action, Action::Fault { touch: None, .. }) {
+        access += &format!(" ptr={:#x}", finding.address);
+    }
+    let Some(Object { range, storage }) = &finding.object else { return vec![title, access] };
+    let site = match storage {
+        Storage::Local { variable, .. } | Storage::Global(variable)
+            if !variable.site.is_empty() =>
+        {
+            printable(variable.site)
+        }
+        _ => report.allocation.site(),
+    };
     vec![
         title,
-        format!("{access} offset={offset}"),
-        format!("  alloc_size={size} alloc_site={site} base={:#x}", block.start),
+        format!("{access} offset={}", finding.address.wrapping_sub(range.start) as isize),
+        format!("  alloc_size={} alloc_site={site} base={:#x}", range.len(), range.start),
     ]
 }
 
@@ -53,10 +75,19 @@ fn source_line(stack: &Stack, style: Style) -> Vec<String> {
     [String::new(), line].into_iter().chain(excerpt.indent.map(caret)).collect()
 }
 
-fn frames(stack: &Stack, style: Style) -> impl Iterator<Item = String> {
-    stack.0.iter().enumerate().map(move |(number, frame)| {
-        let function = printable(frame.function.as_deref().unwrap_or("<unknown>"));
-        let colour = if frame.is_user_code { Colour::Cyan } else { Colour::Faint };
-        format!("    #{number} {function} {}", style.paint(colour, frame.place()))
-    })
+/// A frame that repeats, as in a runaway recursion, is shown once with its count.
+pub fn frames(stack: &Stack, style: Style) -> Vec<String> {
+    let mut number = 0;
+    let line = |run: &[Frame]| {
+        let function = printable(run[0].function.as_deref().unwrap_or("<unknown>"));
+        let colour = if run[0].is_user_code { Colour::Cyan } else { Colour::Faint };
+        let count = if run.len() > 1 { format!(" ({} times)", run.len()) } else { String::new() };
+        number += run.len();
+        format!(
+            "    #{} {function} {}{count}",
+            number - run.len(),
+            style.paint(colour, run[0].place())
+        )
+    };
+    stack.0.chunk_by(|a, b| a.function == b.function && a.place() == b.place()).map(line).collect()
 }

@@ -34,7 +34,7 @@ struct Entry {
 const ENTRY_WORDS: usize = size_of::<Entry>() / size_of::<usize>();
 
 pub fn map() -> std::io::Result<()> {
-    ARENA.store(Pages::sparse(CAPACITY_WORDS * size_of::<usize>())?.start, Relaxed);
+    ARENA.store(Pages::isolated(CAPACITY_WORDS * size_of::<usize>())?.start, Relaxed);
     Ok(())
 }
 

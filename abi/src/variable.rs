@@ -1,0 +1,121 @@
+//! How checked code lays out its local and global variables, and describes them for reports.
+
+use std::fmt;
+
+/// A side-stack frame is a power of two in size, and aligned to it.
+///
+/// ```text
+/// | owner | description | … | size | variable | redzone | size | variable | redzone |
+/// 0       8             16  24     32
+/// ```
+///
+/// `owner` is the address of a word on the real stack that points back here, or zero when the frame
+/// is free. All of a free frame's shadow is marks, so a function paints only its variables.
+pub mod frame {
+    pub const FIRST_VARIABLE: u64 = 32;
+    pub const SMALLEST_BITS: u32 = 6;
+    /// Larger frames stay on the real stack, unchecked.
+    pub const LARGEST_BITS: u32 = 29;
+    pub const CLASS_COUNT: usize = (LARGEST_BITS - SMALLEST_BITS + 1) as usize;
+
+    /// The size class of a frame of this many bytes.
+    pub fn class(size: u64) -> Option<usize> {
+        let bits = size.checked_next_power_of_two()?.ilog2().max(SMALLEST_BITS);
+        (bits <= LARGEST_BITS).then_some((bits - SMALLEST_BITS) as usize)
+    }
+
+    /// The least distance from a variable's start to the next one's. Never below AddressSanitizer's.
+    pub fn stride(size: u64) -> u64 {
+        let gap = match size {
+            0..=16 => 16,
+            17..=128 => 32,
+            129..=512 => 64,
+            513..=4096 => 128,
+            _ => 256,
+        };
+        size.max(1).saturating_add(gap + 7) & !7
+    }
+}
+
+/// The section that holds a [`GlobalRecord`] for each global with redzones.
+pub const GLOBALS_SECTION: &str = "coretrace_globals";
+
+/// Followed by the description of one [`Variable`], padded with NULs to a multiple of 8 bytes.
+#[repr(C)]
+pub struct GlobalRecord {
+    /// From this record to the variable, so that loading needs no relocation.
+    pub distance: i64,
+    pub size: u64,
+    pub redzone_before: u32,
+    pub redzone_after: u32,
+    pub description_length: u64,
+}
+
+/// Starts a description, so that a pointer to one can be told from a stray value.
+pub const DESCRIPTION_MAGIC: &str = "\u{1}ctv";
+const FIELD_END: char = '\u{1f}';
+const VARIABLE_END: char = '\u{1e}';
+
+/// Unknown texts are empty.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Variable<Text> {
+    /// From the start of the frame.
+    pub offset: u64,
+    pub size: u64,
+    pub name: Text,
+    pub function: Text,
+    /// `file:line`.
+    pub site: Text,
+}
+
+impl fmt::Display for Variable<String> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}{FIELD_END}{}", self.offset, self.size)?;
+        for text in [&self.name, &self.function, &self.site] {
+            write!(f, "{FIELD_END}{}", text.replace(char::is_control, "?"))?;
+        }
+        write!(f, "{VARIABLE_END}")
+    }
+}
+
+pub fn describe<'a>(variables: impl IntoIterator<Item = &'a Variable<String>>) -> String {
+    variables.into_iter().fold(DESCRIPTION_MAGIC.to_owned(), |text, v| text + &v.to_string())
+}
+
+/// Allocates nothing, so it can be used in a signal handler.
+pub fn described(description: &str) -> impl Iterator<Item = Variable<&str>> {
+    let list = description.strip_prefix(DESCRIPTION_MAGIC).unwrap_or_default();
+    list.split_terminator(VARIABLE_END).filter_map(|variable| {
+        let mut fields = variable.split(FIELD_END);
+        let (offset, size) = (fields.next()?.parse().ok()?, fields.next()?.parse().ok()?);
+        Some(Variable {
+            offset,
+            size,
+            name: fields.next()?,
+            function: fields.next()?,
+            site: fields.next()?,
+        })
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_separator_in_a_file_name_does_not_shift_the_fields() {
+        let site = "a\u{1f}b.c:3".to_owned();
+        let odd =
+            Variable { offset: 32, size: 5, name: "buf".to_owned(), site, ..Variable::default() };
+        let text = describe([&odd, &Variable::default()]);
+        let expected = Variable { offset: 32, size: 5, name: "buf", function: "", site: "a?b.c:3" };
+        assert_eq!(described(&text).collect::<Vec<_>>(), [expected, Variable::default()]);
+    }
+
+    #[test]
+    fn frames_past_the_largest_class_are_refused() {
+        assert_eq!([1, 64, 65].map(frame::class), [Some(0), Some(0), Some(1)]);
+        assert_eq!(frame::class((1 << frame::LARGEST_BITS) + 1), None);
+        assert_eq!(frame::class(frame::stride(u64::MAX)), None);
+    }
+}

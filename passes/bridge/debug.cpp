@@ -1,0 +1,69 @@
+// Debug information that LLVM's C API cannot reach. `src/ir/bridge.rs` declares these functions.
+
+#include "llvm/BinaryFormat/Dwarf.h"
+#include "llvm/Config/llvm-config.h"
+#include "llvm/IR/DIBuilder.h"
+#include "llvm/IR/DebugInfo.h"
+#include "llvm/IR/IntrinsicInst.h"
+#include "llvm/IR/Module.h"
+#include "llvm/Transforms/Utils/Local.h"
+
+using namespace llvm;
+
+namespace {
+
+bool dereferences(const DIExpression *E) { return E->getNumElements() > 0 && E->getElement(0) == dwarf::DW_OP_deref; }
+
+// A user without a dereference describes a pointer to the storage, not the variable in it.
+template <typename List> DIVariable *storedVariable(const List &Users, Value *Storage) {
+  for (auto *User : Users) {
+#if LLVM_VERSION_MAJOR >= 19
+    bool IsAssignment = User->isDbgAssign() && User->getAddress() == Storage;
+#else
+    auto *Assignment = dyn_cast<DbgAssignIntrinsic>(User);
+    bool IsAssignment = Assignment && Assignment->getAddress() == Storage;
+#endif
+    if (User->isAddressOfVariable() || IsAssignment || dereferences(User->getExpression()))
+      return User->getVariable();
+  }
+  return nullptr;
+}
+
+const char *text(StringRef Text, size_t *Length) {
+  *Length = Text.size();
+  return Text.data();
+}
+
+} // namespace
+
+extern "C" {
+
+DIVariable *ct_debug_variable(Value *Storage) {
+  if (auto *Global = dyn_cast<GlobalVariable>(Storage)) {
+    SmallVector<DIGlobalVariableExpression *, 1> Found;
+    Global->getDebugInfo(Found);
+    return Found.empty() ? nullptr : Found.front()->getVariable();
+  }
+#if LLVM_VERSION_MAJOR >= 19
+  auto *Wrapped = LocalAsMetadata::getIfExists(Storage);
+  return Wrapped ? storedVariable(Wrapped->getAllDbgVariableRecordUsers(), Storage) : nullptr;
+#else
+  SmallVector<DbgVariableIntrinsic *, 4> Users;
+  findDbgUsers(Users, Storage);
+  return storedVariable(Users, Storage);
+#endif
+}
+
+const char *ct_variable_name(const DIVariable *Variable, size_t *Length) { return text(Variable->getName(), Length); }
+
+const char *ct_function_name(const MDNode *Scope, size_t *Length) {
+  const DISubprogram *Function = Scope ? getDISubprogram(Scope) : nullptr;
+  return text(Function ? Function->getName() : "", Length);
+}
+
+void ct_describe_as_indirect(Instruction *Alloca, Value *Pointer, int Offset) {
+  DIBuilder Builder(*Alloca->getModule(), /*AllowUnresolved=*/false);
+  replaceDbgDeclare(Alloca, Pointer, Builder, DIExpression::DerefBefore, Offset);
+}
+
+} // extern "C"

@@ -1,0 +1,156 @@
+//! Global variables and constants.
+
+use llvm_sys::core::*;
+use llvm_sys::{LLVMLinkage, LLVMThreadLocalMode, LLVMUnnamedAddr, LLVMVisibility};
+
+use super::module::c_name;
+use super::{Module, Type, Value, bridge, list};
+
+subclass!(Global: Value);
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Linkage {
+    /// Seen by this module alone.
+    Local,
+    /// This definition, or an equivalent one, is the program's.
+    Exported,
+    /// The linker may take a different definition.
+    Replaceable,
+    /// A declaration, a common symbol, or one of LLVM's own lists.
+    Elsewhere,
+}
+
+impl Global {
+    pub fn content_type(self) -> Type {
+        Type(llvm!(LLVMGlobalGetValueType(self.raw())))
+    }
+
+    pub fn initializer(self) -> Option<Value> {
+        Value::present(llvm!(LLVMGetInitializer(self.raw())))
+    }
+
+    pub fn is_constant(self) -> bool {
+        llvm!(LLVMIsGlobalConstant(self.raw())) != 0
+    }
+
+    /// Whether it takes no room in the file.
+    pub fn is_zero_filled(self) -> bool {
+        let is_zero =
+            |contents: Value| llvm!(LLVMIsNull(contents.0) != 0 || LLVMIsUndef(contents.0) != 0);
+        !self.is_constant() && self.initializer().is_some_and(is_zero)
+    }
+
+    pub fn linkage(self) -> Linkage {
+        use LLVMLinkage::*;
+        match llvm!(LLVMGetLinkage(self.raw())) {
+            _ if self.initializer().is_none() => Linkage::Elsewhere,
+            LLVMInternalLinkage | LLVMPrivateLinkage => Linkage::Local,
+            LLVMExternalLinkage | LLVMLinkOnceODRLinkage | LLVMWeakODRLinkage => Linkage::Exported,
+            LLVMLinkOnceAnyLinkage | LLVMWeakAnyLinkage => Linkage::Replaceable,
+            _ => Linkage::Elsewhere,
+        }
+    }
+
+    /// Whether it is thread-local, in a named section, or the like.
+    pub fn has_special_placement(self) -> bool {
+        llvm!(bridge::ct_has_special_placement(self.raw()))
+    }
+
+    pub fn is_no_sanitize(self) -> bool {
+        llvm!(bridge::ct_is_no_sanitize_global(self.raw()))
+    }
+
+    pub fn alignment(self) -> u64 {
+        llvm!(bridge::ct_global_alignment(self.raw()))
+    }
+
+    pub fn with_alignment(self, bytes: u64) -> Global {
+        llvm!(LLVMSetAlignment(self.raw(), bytes as u32));
+        self
+    }
+
+    pub fn with_contents(self, contents: Value) -> Global {
+        assert!(contents.ty() == self.content_type());
+        llvm!(LLVMSetInitializer(self.raw(), contents.0));
+        self
+    }
+
+    /// For a variable of the runtime, which is always in the static TLS block.
+    pub fn thread_local(self) -> Global {
+        llvm!(LLVMSetThreadLocalMode(self.raw(), LLVMThreadLocalMode::LLVMInitialExecTLSModel));
+        self
+    }
+
+    /// For a symbol of the image being linked, which is null if that has none.
+    pub fn optional_and_local(self) -> Global {
+        llvm!(LLVMSetLinkage(self.raw(), LLVMLinkage::LLVMExternalWeakLinkage));
+        llvm!(LLVMSetVisibility(self.raw(), LLVMVisibility::LLVMHiddenVisibility));
+        self
+    }
+
+    /// Makes this variable the part of `storage` at `offset`, under the same symbol, and erases it.
+    pub fn embed_in(self, storage: Global, offset: u32) {
+        llvm!(bridge::ct_embed_global(self.raw(), storage.raw(), offset));
+    }
+
+    /// Has the linker put this in `section` exactly when it keeps `storage`.
+    pub fn accompany(self, storage: Global, section: &str) {
+        llvm!(LLVMSetSection(self.raw(), c_name(section).as_ptr()));
+        llvm!(bridge::ct_associate(self.raw(), storage.raw()));
+    }
+}
+
+impl Module {
+    pub fn globals(self) -> impl Iterator<Item = Global> {
+        list(llvm!(LLVMGetFirstGlobal(self.0)), LLVMGetNextGlobal)
+            .map(|global| Global(Value(global)))
+    }
+
+    /// The global of this name, declared now if the module has none.
+    pub fn declare_global(self, name: &str, ty: Type) -> Global {
+        let name = c_name(name);
+        let existing = Value::present(llvm!(LLVMGetNamedGlobal(self.0, name.as_ptr())));
+        Global(existing.unwrap_or_else(|| Value(llvm!(LLVMAddGlobal(self.0, ty.0, name.as_ptr())))))
+    }
+
+    /// Adds private read-only data, which still needs its contents.
+    pub fn add_constant(self, name: &str, ty: Type) -> Global {
+        let global = llvm!(LLVMAddGlobal(self.0, ty.0, c_name(name).as_ptr()));
+        llvm!(LLVMSetGlobalConstant(global, 1));
+        llvm!(LLVMSetLinkage(global, LLVMLinkage::LLVMPrivateLinkage));
+        Global(Value(global))
+    }
+
+    /// Adds a NUL-terminated string, and returns its address.
+    pub fn add_string(self, text: &[u8]) -> Value {
+        let contents = self.constant_bytes(&[text, b"\0"].concat());
+        let global = self.add_constant("coretrace.text", contents.ty()).with_contents(contents);
+        llvm!(LLVMSetUnnamedAddress(global.raw(), LLVMUnnamedAddr::LLVMGlobalUnnamedAddr));
+        *global.with_alignment(1)
+    }
+
+    /// Keeps the optimizer, but not the linker, from deleting these.
+    pub fn keep_globals(self, globals: &[Global]) {
+        let raw: Vec<_> = globals.iter().map(|global| global.raw()).collect();
+        llvm!(bridge::ct_keep_globals(self.0, raw.as_ptr(), raw.len()));
+    }
+
+    pub fn constant_bytes(self, bytes: &[u8]) -> Value {
+        let (start, length) = (bytes.as_ptr().cast(), bytes.len() as u32);
+        #[expect(deprecated, reason = "LLVM 16 lacks its successor")]
+        Value(llvm!(LLVMConstStringInContext(self.context(), start, length, 1)))
+    }
+
+    /// A struct with no padding between its members.
+    pub fn constant_struct(self, members: &[Value]) -> Value {
+        let (list, count) = (members.as_ptr().cast_mut().cast(), members.len() as u32);
+        Value(llvm!(LLVMConstStructInContext(self.context(), list, count, 1)))
+    }
+
+    /// `to + offset - from`, which the linker works out.
+    pub fn constant_distance(self, from: Global, to: Global, offset: u64) -> Value {
+        let word = self.int_type(64);
+        let [from, to] = [from, to].map(|global| llvm!(LLVMConstPtrToInt(global.raw(), word.0)));
+        Value(llvm!(LLVMConstAdd(LLVMConstSub(to, from), word.constant(offset).0)))
+    }
+}

@@ -1,0 +1,135 @@
+//! `--ct-field-bounds`: checks that an access through an array member stays in that member.
+//!
+//! It runs before the optimizer, while address computations still name struct types. The last member
+//! of a struct, and arrays of at most one element, are spared: C programs allocate past those.
+
+use coretrace_abi::libc_calls::Rule;
+use coretrace_abi::symbols::{COPY_SIZE, Direction, member_overflow};
+
+use crate::checks::access::{self, Extent};
+use crate::checks::address::Address;
+use crate::checks::detour::Detours;
+use crate::ir::{Builder, Function, Inst, Module, Opcode, Predicate, Type, Value};
+use crate::libc_calls::{LibcCall, Library};
+use crate::runtime;
+
+struct Member {
+    start: Value,
+    size: u64,
+}
+
+pub fn check(function: Function, library: &Library) {
+    let module = function.module();
+    let mut detours = Detours::new(function);
+    for inst in function.instructions().collect::<Vec<_>>() {
+        let builder = || Builder::before(inst);
+        let mut guard = |pointer, size, direction| {
+            for member in members_around(pointer, inst, module) {
+                guard(&builder(), &member, pointer, size, direction, &mut detours);
+            }
+        };
+        for access in access::of(inst).into_iter().chain(library.accesses(inst)) {
+            let size = match access.extent {
+                Extent::Short(size) => builder().word(size),
+                Extent::Long(length) => length,
+                Extent::Lanes(_) => continue,
+            };
+            guard(access.pointer, size, access.direction);
+        }
+        if let Some(call) = library.recognize(inst)
+            && call.rules().iter().any(|rule| matches!(rule, Rule::Copy(_) | Rule::Append(_)))
+            && !members_around(call.argument(0), inst, module).is_empty()
+        {
+            let slots = LibcCall::reserve_slots(function, std::slice::from_ref(&call));
+            let arguments = call.fill_slots(&builder(), slots);
+            let size = runtime::call(&builder(), COPY_SIZE, module.int_type(64), &arguments);
+            guard(call.argument(0), **size, Direction::Write);
+        }
+    }
+    detours.connect();
+}
+
+fn guard(
+    builder: &Builder,
+    member: &Member,
+    pointer: Value,
+    size: Value,
+    direction: Direction,
+    detours: &mut Detours,
+) {
+    let (size, limit) = (builder.to_word(size), builder.word(member.size));
+    let offset =
+        builder.freeze(builder.sub(builder.to_word(pointer), builder.to_word(member.start)));
+    let starts_outside = builder.compare(offset, Predicate::Above, limit);
+    let ends_outside = builder.compare(size, Predicate::Above, builder.sub(limit, offset));
+    let detour = detours.add(builder.or(starts_outside, ends_outside));
+    let arguments = [pointer, size, member.start, limit];
+    runtime::call(
+        &detour.builder,
+        member_overflow(direction),
+        builder.module.void_type(),
+        &arguments,
+    );
+}
+
+/// The array members that `pointer` was derived through, by indexing or decay.
+fn members_around(pointer: Value, user: Inst, module: Module) -> Vec<Member> {
+    let mut members = Vec::new();
+    let mut at = pointer;
+    while at.opcode() == Opcode::Gep && at.as_inst().is_some() {
+        let (ty, start) = (at.gep_source_type(), at.operand(0));
+        let enters_array =
+            ty.is_array() && at.operands().count() > 2 && at.operand(1).as_constant() == Some(0);
+        if enters_array && array_member_at(start, module) == Some(ty) {
+            members.push(Member { start, size: module.size_of(ty) });
+        }
+        at = start;
+    }
+    // Clang folds a global's member and its decay into one constant. At offset zero that is also the
+    // address of the whole struct, which only a string function cannot mean.
+    let name = user.as_call().map_or("", |call| call.callee_name());
+    let is_member = at.opcode() == Opcode::Gep && !name.is_empty()
+        || name.trim_start_matches('_').starts_with("st");
+    if at == pointer && at.as_inst().is_none() && is_member {
+        members.extend(
+            array_member_at(at, module).map(|ty| Member { start: at, size: module.size_of(ty) }),
+        );
+    }
+    members
+}
+
+/// The type of the checkable array member that `pointer` selects.
+fn array_member_at(pointer: Value, module: Module) -> Option<Type> {
+    let (parent, field) = if pointer.as_inst().is_some() {
+        let is_field = pointer.opcode() == Opcode::Gep && pointer.operands().count() == 3;
+        let parent = is_field.then(|| pointer.gep_source_type()).filter(|ty| ty.is_struct())?;
+        (parent, pointer.operand(2).as_constant()? as u32)
+    } else {
+        let address = Address::of(pointer, module);
+        let global = address.base.root.as_global().filter(|_| address.base.terms.is_empty())?;
+        array_field_at(global.content_type(), u64::try_from(address.offset).ok()?, module)?
+    };
+    let ty = parent.field(field);
+    let is_checkable = ty.is_array()
+        && field + 1 < parent.field_count()
+        && module.size_of(ty) > module.size_of(ty.element());
+    is_checkable.then_some(ty)
+}
+
+/// The outermost struct inside `ty` that has an array field at `offset`, and that field's number.
+fn array_field_at(ty: Type, offset: u64, module: Module) -> Option<(Type, u32)> {
+    if ty.is_array() {
+        return array_field_at(
+            ty.element(),
+            offset.checked_rem(module.size_of(ty.element()))?,
+            module,
+        );
+    }
+    // An unnamed struct is how clang lays out an initializer, and says nothing of the source type.
+    let fields = 0..if ty.is_named_struct() { ty.field_count() } else { 0 };
+    let field = fields.rev().find(|&field| module.field_offset(ty, field) <= offset)?;
+    match offset - module.field_offset(ty, field) {
+        0 if ty.field(field).is_array() => Some((ty, field)),
+        inside => array_field_at(ty.field(field), inside, module),
+    }
+}

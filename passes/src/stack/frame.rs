@@ -1,0 +1,94 @@
+//! Puts a function's fixed-size locals in one side-stack frame.
+
+use coretrace_abi::shadow::{GRANULE, Mark};
+use coretrace_abi::symbols::ENTER_FRAME;
+use coretrace_abi::variable::{describe, frame};
+
+use super::locals::Local;
+use super::paint::Painter;
+use crate::checks::detour::gather_static_allocas;
+use crate::ir::{Builder, Function, Inst, Opcode, Value};
+use crate::runtime;
+use crate::variables::{self, Marker};
+
+/// From this size on, a variable also keeps its room on the real stack, untouched, so that runaway
+/// recursion still ends at the stack's limit and not at that of memory.
+const WORTH_RESERVING: u64 = 512;
+
+pub fn build(function: Function, locals: &[Local], exits: &[Inst]) {
+    let (offsets, used) = lay_out(locals);
+    let Some(class) = frame::class(used).filter(|_| !locals.is_empty()) else { return };
+    let placed = || locals.iter().zip(offsets.iter().copied());
+    let described: Vec<_> =
+        placed().map(|(l, at)| variables::described(l.declaration(), at, l.size)).collect();
+    let module = function.module();
+    let description = module.add_string(describe(&described).as_bytes());
+
+    let largest =
+        locals.iter().map(|local| local.size).filter(|&size| size >= WORTH_RESERVING).max();
+    let start = Builder::at_start(function);
+    let owner = start.alloca(start.word(largest.unwrap_or(8)), 8);
+    let builder = Builder::before(first_after_allocas(function));
+    // With no line, the set-up counts as prologue, which a debugger's breakpoint skips.
+    builder.set_location(None);
+    let arguments = [description, *owner, builder.word(class as u64)];
+    let base = **runtime::call(&builder, ENTER_FRAME, module.pointer_type(), &arguments);
+
+    let painter = Painter::new(&builder, base);
+    for (local, offset) in placed() {
+        if local.markers.is_empty() {
+            painter.variable(offset, local.size);
+        }
+        local
+            .markers
+            .iter()
+            .for_each(|&(marker, at)| paint_at(at, marker, base, offset, local.size));
+    }
+    // A `longjmp` can come back into a scope that has since been left.
+    let returns_twice: Vec<_> = function.calls().filter(|call| call.has("returns_twice")).collect();
+    for next in returns_twice.into_iter().filter_map(|call| call.continuation()) {
+        let scoped = placed().filter(|(local, _)| !local.markers.is_empty());
+        scoped.for_each(|(local, offset)| paint_at(next, Marker::Start, base, offset, local.size));
+    }
+    for &exit in exits {
+        let builder = Builder::before(exit);
+        Painter::new(&builder, base).mark(
+            0,
+            used.next_multiple_of(8 * GRANULE as u64),
+            Mark::Returned,
+        );
+        builder.store(builder.word(0), base).make_release();
+    }
+    let addresses: Vec<Value> =
+        offsets.iter().map(|&at| builder.advance(base, builder.word(at))).collect();
+    for ((local, offset), address) in placed().zip(addresses) {
+        local.alloca.describe_as_indirect(owner, offset);
+        super::replace(local.alloca, address);
+    }
+}
+
+/// Each local's offset, and the bytes used in all. A frame is aligned to its size, and so to theirs.
+fn lay_out(locals: &[Local]) -> (Vec<u64>, u64) {
+    let mut end = frame::FIRST_VARIABLE;
+    let mut place = |local: &Local| {
+        let offset = end.next_multiple_of(local.alloca.alignment());
+        end = offset + frame::stride(local.size);
+        offset
+    };
+    (locals.iter().map(&mut place).collect(), end)
+}
+
+fn first_after_allocas(function: Function) -> Inst {
+    gather_static_allocas(function.entry());
+    let is_fixed = |i: &Inst| i.opcode() == Opcode::Alloca && i.operand(0).as_constant().is_some();
+    function.entry().instructions().find(|inst| !is_fixed(inst)).expect("a terminator")
+}
+
+fn paint_at(position: Inst, marker: Marker, base: Value, offset: u64, size: u64) {
+    let builder = Builder::before(position);
+    let painter = Painter::new(&builder, base);
+    match marker {
+        Marker::Start => painter.variable(offset, size),
+        Marker::End => painter.mark(offset, size, Mark::OutOfScope),
+    }
+}

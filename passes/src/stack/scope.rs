@@ -1,0 +1,87 @@
+//! Finds the locals that may be accessed in place while out of scope.
+//!
+//! For all others, an access proven in bounds needs no check. The proof walks back from each access,
+//! and must meet the start of the scope on every path before it meets an end or the function's entry.
+
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use crate::checks::access;
+use crate::checks::address::Address;
+use crate::ir::{Block, Function, Inst, Opcode, Value};
+use crate::variables::{self, Marker};
+
+#[derive(Default)]
+struct History {
+    markers: Vec<(Marker, Inst)>,
+    /// The last marker in each block that has any.
+    leaves: FxHashMap<Block, Marker>,
+    /// Blocks with an access that no marker in the same block precedes.
+    needs_on_entry: Vec<Block>,
+    is_used_after_end: bool,
+}
+
+#[derive(Default)]
+pub struct Scopes {
+    histories: FxHashMap<Value, History>,
+    predecessors: FxHashMap<Block, Vec<Block>>,
+}
+
+impl Scopes {
+    pub fn of(function: Function) -> Scopes {
+        let (module, mut scopes) = (function.module(), Scopes::default());
+        for block in function.blocks() {
+            block
+                .successors()
+                .for_each(|next| scopes.predecessors.entry(next).or_default().push(block));
+            for inst in block.instructions() {
+                if let Some((marker, call)) = variables::marker(*inst) {
+                    let target = call.operand(call.argument_count() - 1);
+                    // A marker on a choice of variables leaves every scope in doubt, so none is kept.
+                    if target.opcode() != Opcode::Alloca {
+                        return Scopes::default();
+                    }
+                    let history = scopes.histories.entry(target).or_default();
+                    history.markers.push((marker, inst));
+                    history.leaves.insert(block, marker);
+                }
+                let roots =
+                    access::of(inst).into_iter().map(|a| Address::of(a.pointer, module).base.root);
+                for root in roots.filter(|root| root.opcode() == Opcode::Alloca) {
+                    let history = scopes.histories.entry(root).or_default();
+                    match history.leaves.get(&block) {
+                        Some(marker) => history.is_used_after_end |= *marker == Marker::End,
+                        None => history.needs_on_entry.push(block),
+                    }
+                }
+            }
+        }
+        // With ends alone, a variable is in scope from the function's entry.
+        scopes
+            .histories
+            .retain(|_, history| history.markers.iter().any(|(m, _)| *m == Marker::Start));
+        scopes
+    }
+
+    pub fn markers(&self, alloca: Inst) -> Vec<(Marker, Inst)> {
+        self.histories.get(&alloca).map(|history| history.markers.clone()).unwrap_or_default()
+    }
+
+    pub fn may_be_used_outside(&self, alloca: Inst) -> bool {
+        let Some(history) = self.histories.get(&alloca) else { return false };
+        let (mut pending, mut seen) = (history.needs_on_entry.clone(), FxHashSet::default());
+        while let Some(block) = pending.pop() {
+            if !seen.insert(block) {
+                continue;
+            }
+            let Some(predecessors) = self.predecessors.get(&block) else { return true };
+            for predecessor in predecessors {
+                match history.leaves.get(predecessor) {
+                    Some(Marker::Start) => {}
+                    Some(Marker::End) => return true,
+                    None => pending.push(*predecessor),
+                }
+            }
+        }
+        history.is_used_after_end
+    }
+}

@@ -1,0 +1,118 @@
+//! The data layouts of x86-64 Linux that the runtime reads: `va_list`, and a signal's context.
+
+use coretrace_abi::shadow::{GRANULE, OFFSET};
+
+use super::{Caller, Touch};
+use crate::os::memory::is_readable;
+
+#[derive(Clone, Copy)]
+#[repr(C)]
+pub struct VaList {
+    integer_offset: u32,
+    float_offset: u32,
+    on_stack: usize,
+    saved_registers: usize,
+}
+
+impl VaList {
+    const INTEGERS_END: u32 = 6 * 8;
+    const FLOATS_END: u32 = Self::INTEGERS_END + 8 * 16;
+
+    pub fn to_words(self) -> [usize; 3] {
+        [
+            self.integer_offset as usize | (self.float_offset as usize) << 32,
+            self.on_stack,
+            self.saved_registers,
+        ]
+    }
+
+    pub fn from_words([offsets, on_stack, saved_registers]: [usize; 3]) -> VaList {
+        VaList {
+            integer_offset: offsets as u32,
+            float_offset: (offsets >> 32) as u32,
+            on_stack,
+            saved_registers,
+        }
+    }
+
+    /// # Safety
+    /// The list is live, and its next value is an integer or a pointer.
+    pub unsafe fn next_word(&mut self) -> usize {
+        let address = if self.integer_offset < Self::INTEGERS_END {
+            self.integer_offset += 8;
+            self.saved_registers + self.integer_offset as usize
+        } else {
+            self.on_stack += 8;
+            self.on_stack
+        };
+        // SAFETY: as documented.
+        unsafe { ((address - 8) as *const usize).read() }
+    }
+
+    pub fn skip_double(&mut self) {
+        if self.float_offset < Self::FLOATS_END {
+            self.float_offset += 16
+        } else {
+            self.on_stack += 8
+        }
+    }
+
+    pub fn skip_long_double(&mut self) {
+        self.on_stack = self.on_stack.next_multiple_of(16) + 16;
+    }
+}
+
+/// What the processor says about a fatal signal.
+pub struct Fault {
+    /// The faulting instruction, as if it had called us.
+    pub caller: Caller,
+    /// The processor gives none for an address outside the 48 bits, or for a misaligned vector.
+    pub address: Option<usize>,
+    pub touch: Touch,
+    pub stack_pointer: usize,
+    pub frame_pointer: usize,
+}
+
+impl Fault {
+    pub fn read(info: &libc::siginfo_t, context: &libc::ucontext_t) -> Fault {
+        const WRITE_BIT: usize = 1 << 1;
+        let register = |number: i32| context.uc_mcontext.gregs[number as usize] as usize;
+        let (pc, stack_pointer, frame_pointer) =
+            (register(libc::REG_RIP), register(libc::REG_RSP), register(libc::REG_RBP));
+        // SAFETY: the signals that we handle all fill this field.
+        let mut address =
+            (info.si_code != libc::SI_KERNEL).then(|| unsafe { info.si_addr() } as usize);
+        let mut return_address = pc + 1;
+        let mut touch =
+            if register(libc::REG_ERR) & WRITE_BIT == 0 { Touch::Read } else { Touch::Write };
+        if address == Some(pc) && info.si_signo != libc::SIGFPE {
+            touch = Touch::Execute;
+            if is_readable(stack_pointer) {
+                // SAFETY: just checked. A call to nowhere has left its return address on top.
+                return_address = unsafe { (stack_pointer as *const usize).read_unaligned() };
+            }
+        } else if reads_shadow(pc) {
+            touch = Touch::Unknown;
+            address = address.map(|shadow| shadow.wrapping_sub(OFFSET).wrapping_mul(GRANULE));
+        }
+        Fault {
+            caller: Caller { return_address, frame_pointer },
+            address,
+            touch,
+            stack_pointer,
+            frame_pointer,
+        }
+    }
+}
+
+/// Whether the instruction is a filter's load, which faults in place of a wild access.
+fn reads_shadow(pc: usize) -> bool {
+    // Prefix, opcode and addressing bytes come to at most five before the displacement.
+    const LENGTH: usize = 9;
+    // SAFETY: both ends are checked first.
+    let bytes = (is_readable(pc) && is_readable(pc + LENGTH))
+        .then(|| unsafe { (pc as *const [u8; LENGTH]).read() });
+    bytes.is_some_and(|bytes| {
+        bytes[2..].windows(4).any(|window| window == (OFFSET as u32).to_le_bytes())
+    })
+}

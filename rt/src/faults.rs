@@ -1,0 +1,69 @@
+//! Reports the fatal signals that the program's own instructions raise.
+
+use std::ffi::c_int;
+
+use coretrace_abi::kind::Kind;
+use coretrace_abi::shadow::Mark;
+
+use crate::cpu::Fault;
+use crate::object::{Object, Storage};
+use crate::os::memory::PAGE;
+use crate::os::signal;
+use crate::report::{self, Action, Finding};
+use crate::{lock, shadow};
+
+/// Linux maps nothing this low, so a field or element of a null pointer lands here.
+const NULL_AREA: usize = 64 << 10;
+
+/// How far above the stack pointer the first touch of a new frame can be, if it has no frame pointer.
+const LARGEST_UNKNOWN_FRAME: usize = 64 << 10;
+const LARGEST_FRAME: usize = 1 << 30;
+
+pub fn install_handlers() {
+    for signal in [libc::SIGSEGV, libc::SIGBUS, libc::SIGFPE] {
+        signal::handle_if_default(signal, handle);
+    }
+}
+
+extern "C" fn handle(number: c_int, info: &libc::siginfo_t, context: &libc::ucontext_t) {
+    let was_sent = info.si_code <= 0;
+    if !was_sent && !lock::any_held() {
+        let fault = Fault::read(info, context);
+        report::submit_fatal(classify(number, &fault), fault.caller);
+    }
+    // The status and the core dump are then those of a plain build.
+    signal::raise_by_default(number);
+}
+
+fn classify(signal: c_int, fault: &Fault) -> Finding {
+    let is_arithmetic = signal == libc::SIGFPE;
+    let known = fault.address.filter(|_| !is_arithmetic);
+    let object = known
+        .and_then(Object::near)
+        .filter(|object| !matches!(object.storage, Storage::Local { .. }));
+    let kind = match (known, &object) {
+        _ if is_arithmetic => Kind::ArithmeticFault,
+        (Some(0..NULL_AREA), _) => Kind::NullDereference,
+        (_, Some(object)) if !object.is_live() => Kind::HeapUseAfterFree,
+        (Some(address), _) if shadow::mark(address) == Some(Mark::HeapRedzone) => {
+            Kind::HeapBufferOverflow
+        }
+        (Some(address), None) if signal == libc::SIGSEGV && is_on_stack(address, fault) => {
+            Kind::StackOverflow
+        }
+        _ => Kind::WildAccess,
+    };
+    let action = Action::Fault { signal, touch: known.map(|_| fault.touch) };
+    Finding { kind, action, address: known.unwrap_or(0), object }
+}
+
+fn is_on_stack(address: usize, fault: &Fault) -> bool {
+    let frame_size = Some(fault.frame_pointer.wrapping_sub(fault.stack_pointer))
+        .filter(|&size| size < LARGEST_FRAME);
+    let above = frame_size.unwrap_or(0).max(LARGEST_UNKNOWN_FRAME);
+    let is_near =
+        (fault.stack_pointer.saturating_sub(PAGE)..fault.stack_pointer + above).contains(&address);
+    // An overflow that runs up and off the stack's top is near too, but leaves the stack usable.
+    is_near
+        && (address < fault.stack_pointer || !crate::os::memory::is_readable(fault.stack_pointer))
+}

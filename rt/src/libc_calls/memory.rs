@@ -1,0 +1,44 @@
+//! The calls that change the address space.
+
+use std::ffi::c_int;
+
+use coretrace_abi::libc_calls::{Rule, slot};
+
+use super::Call;
+use crate::cpu::with_thread;
+use crate::mappings::{self, whole_pages};
+use crate::os::memory::{PAGE, current_break};
+use crate::{deep_bind, trace};
+
+pub fn before(call: &mut Call, rule: Rule) {
+    match rule {
+        // Once the pages are gone, another thread may get them at any moment.
+        Rule::Unmap if call.argument(0).is_multiple_of(PAGE) => {
+            mappings::remove(whole_pages(call.argument(0), call.argument(1)));
+        }
+        Rule::SetBreak => call.slots[slot::SCRATCH] = current_break(),
+        Rule::LoadLibrary if call.argument(1) as c_int & libc::RTLD_DEEPBIND != 0 => {
+            deep_bind::prepare()
+        }
+        _ => {}
+    }
+}
+
+/// Only for a call that succeeded.
+pub fn after(call: &Call, rule: Rule, result: usize) {
+    let trace = with_thread(|thread| trace::record(thread, call.caller));
+    let first = call.argument(0);
+    let move_break = |old: usize, new: usize| {
+        mappings::add(old..new, trace, true);
+        mappings::remove(new..old);
+    };
+    match rule {
+        Rule::Map => mappings::add(whole_pages(result, call.argument(1)), trace, result == first),
+        Rule::Remap => {
+            mappings::remove(whole_pages(first, call.argument(1)));
+            mappings::add(whole_pages(result, call.argument(2)), trace, false);
+        }
+        Rule::MoveBreak => move_break(result, result.wrapping_add(first)),
+        _ => move_break(call.slots[slot::SCRATCH], first),
+    }
+}

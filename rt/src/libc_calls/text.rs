@@ -1,0 +1,84 @@
+//! A C string, narrow or wide, that a library call is about to read.
+
+use std::ffi::c_int;
+
+unsafe extern "C" {
+    fn wcsnlen(text: *const libc::wchar_t, limit: usize) -> usize;
+    safe fn towlower(character: u32) -> u32;
+}
+
+#[derive(Clone, Copy)]
+pub struct Text {
+    address: usize,
+    is_wide: bool,
+}
+
+impl Text {
+    /// # Safety
+    /// `address` is null, or the program is reading the string there as far as the methods are told.
+    pub unsafe fn new(address: usize, is_wide: bool) -> Text {
+        Text { address, is_wide }
+    }
+
+    pub fn address(self) -> usize {
+        self.address
+    }
+
+    fn unit(self) -> usize {
+        if self.is_wide { size_of::<libc::wchar_t>() } else { 1 }
+    }
+
+    #[inline(always)]
+    fn at(self, index: usize) -> u32 {
+        // SAFETY: see `new`.
+        unsafe {
+            match self.is_wide {
+                true => (self.address as *const u32).add(index).read_unaligned(),
+                false => (self.address as *const u8).add(index).read().into(),
+            }
+        }
+    }
+
+    pub fn characters(self) -> impl Iterator<Item = u32> + Clone {
+        (0..)
+            .map(move |index| if self.address == 0 { 0 } else { self.at(index) })
+            .take_while(|&c| c != 0)
+    }
+
+    /// In characters, at most `limit`.
+    pub fn length(self, limit: usize) -> usize {
+        let limit = limit.min(isize::MAX as usize / 8);
+        // SAFETY: see `new`.
+        unsafe {
+            match (self.address, self.is_wide) {
+                (0, _) => 0,
+                (address, true) => wcsnlen(address as _, limit),
+                (address, false) => libc::strnlen(address as _, limit),
+            }
+        }
+    }
+
+    /// In bytes. A string that reaches `limit` characters needs no terminator.
+    pub fn size_with_terminator(self, limit: usize) -> usize {
+        (self.length(limit) + 1).min(limit) * self.unit()
+    }
+
+    /// How many characters of each string a comparison looks at.
+    #[inline]
+    pub fn compared_with(self, other: Text, limit: usize, folds_case: bool) -> usize {
+        let fold = |c: u32| match self.is_wide {
+            true => towlower(c),
+            // SAFETY: the value is that of an unsigned char.
+            false => unsafe { libc::tolower(c as c_int) as u32 },
+        };
+        let ends = |&index: &usize| {
+            let (a, b) = (self.at(index), other.at(index));
+            a == 0 || a != b && !(folds_case && fold(a) == fold(b))
+        };
+        if self.address == 0 || other.address == 0 {
+            0
+        } else {
+            (0..limit).find(ends).map_or(limit, |last| last + 1)
+        }
+    }
+}

@@ -1,0 +1,108 @@
+//! Memory that the program itself declares off limits, as pool allocators do.
+//!
+//! The shadow can only say that a granule's first bytes are good. Where that is too coarse, less is
+//! poisoned and more is unpoisoned than was asked. The runtime's own marks are never changed.
+//!
+//! Threads may work on neighbouring ranges at once. Distances outside a range are only ever
+//! shortened, atomically, and unpoisoning claims none that reaches past its own range.
+
+use std::ops::Range;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
+
+use coretrace_abi::shadow::{GRANULE, Mark, REACH, decode_distance, encode_distance};
+
+use crate::shadow::{self, END_OF_MEMORY, cell};
+
+static IS_IN_USE: AtomicBool = AtomicBool::new(false);
+
+fn granules(start: usize, size: usize) -> Option<(Range<usize>, usize)> {
+    let end = start.checked_add(size).filter(|&end| size > 0 && end <= END_OF_MEMORY)?;
+    Some((start / GRANULE..end.div_ceil(GRANULE), end))
+}
+
+pub fn poison(start: usize, size: usize, mark: Mark) {
+    let Some((granules, end)) = granules(start, size) else { return };
+    if mark == Mark::UserPoison && !IS_IN_USE.load(Relaxed) {
+        IS_IN_USE.store(true, Relaxed);
+    }
+    let mut first_bad = None;
+    for at in granules.map(|granule| granule * GRANULE) {
+        let good = decode_distance(shadow::byte(at)).min(GRANULE);
+        let kept = start.saturating_sub(at);
+        if kept < good && at + good <= end {
+            cell(at).store(if kept > 0 { encode_distance(kept) } else { mark as u8 }, Relaxed);
+            first_bad.get_or_insert(at + kept);
+        }
+    }
+    first_bad.into_iter().for_each(shorten_distances_to);
+}
+
+fn shorten_distances_to(bad: usize) {
+    let before = (bad.saturating_sub(REACH).div_ceil(GRANULE)..bad / GRANULE).rev();
+    for at in before.map(|granule| granule * GRANULE) {
+        if decode_distance(shadow::byte(at)) < GRANULE {
+            return;
+        }
+        if at + decode_distance(shadow::byte(at)) > bad {
+            // Shorter distances, and marks, are larger bytes.
+            cell(at).fetch_max(encode_distance(bad - at), Relaxed);
+        }
+    }
+}
+
+pub fn unpoison(start: usize, size: usize) {
+    let Some((granules, mut good_until)) = granules(start, size) else { return };
+    for at in granules.rev().map(|granule| granule * GRANULE) {
+        let byte = shadow::byte(at);
+        if Mark::from_byte(byte).is_some_and(|mark| mark != Mark::UserPoison) {
+            good_until = at;
+        } else if decode_distance(byte) < (good_until - at).min(REACH) {
+            cell(at).store(encode_distance(good_until - at), Relaxed);
+        }
+    }
+}
+
+/// Call when pages get new contents. Poison from their last use must not outlive it.
+pub fn forget(pages: Range<usize>) {
+    if IS_IN_USE.load(Relaxed) && pages.end <= END_OF_MEMORY {
+        shadow::clear(pages.start.next_multiple_of(GRANULE).min(pages.end)..pages.end);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::os::memory::Pages;
+
+    /// Aligned starts, as pools have, are exact; the model is one flag for each byte.
+    #[test]
+    fn a_pool_agrees_with_a_byte_by_byte_model() {
+        const SIZE: usize = 1000;
+        crate::startup::ensure_memory();
+        let pool = Pages::sparse(8192).unwrap().start + 4096;
+        shadow::paint_mark(pool..pool + 2 * SIZE, Mark::HeapRedzone);
+        shadow::paint_object(pool..pool + SIZE);
+        let (mut is_good, mut state) = (vec![true; SIZE], 1usize);
+        let mut random = |bound: usize| {
+            state = state.wrapping_mul(6364136223846793005).wrapping_add(1442695040888963407);
+            (state >> 33) % bound
+        };
+        for _ in 0..2000 {
+            let start = random(SIZE / GRANULE) * GRANULE;
+            let size = random(SIZE - start + 1);
+            if random(2) == 0 {
+                let size = size / GRANULE * GRANULE;
+                poison(pool + start, size, Mark::UserPoison);
+                is_good[start..start + size].fill(false);
+            } else {
+                unpoison(pool + start, size);
+                is_good[start..start + size].fill(true);
+            }
+            for from in (0..20).map(|_| random(SIZE)) {
+                let expected = (from..SIZE).find(|&at| !is_good[at]).unwrap_or(SIZE);
+                assert_eq!(shadow::first_bad_byte(pool + from, 2 * SIZE), Some(pool + expected));
+            }
+        }
+    }
+}

@@ -1,0 +1,95 @@
+//! Whether an access left the object that its base points into, even if it landed on valid memory.
+
+use std::cell::Cell;
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::Relaxed;
+
+use coretrace_abi::hook;
+use coretrace_abi::options::Switch;
+
+use crate::access::Access;
+use crate::cpu::with_thread;
+use crate::object::{self, Object, Storage, encloses};
+use crate::os::memory::PAGE;
+use crate::{heap, modules, settings, shadow};
+
+/// Checked code compares offsets from interior bases with this. Zero sends them all here.
+#[unsafe(export_name = hook!(interior_limit))]
+static INTERIOR_LIMIT: AtomicUsize = AtomicUsize::new(usize::MAX);
+
+/// Call when the settings or the loaded modules change.
+pub fn choose_mode() {
+    let settings = settings::get();
+    let is_aggressive =
+        settings.aggressive.unwrap_or_else(|| modules::any_built_with(Switch::Aggressive));
+    INTERIOR_LIMIT
+        .store(if is_aggressive && settings.provenance { 0 } else { usize::MAX }, Relaxed);
+}
+
+fn is_aggressive() -> bool {
+    INTERIOR_LIMIT.load(Relaxed) == 0
+}
+
+/// The last few globals and large blocks that a thread's interior bases were found in.
+pub struct RecentObjects {
+    ranges: [Cell<(usize, usize)>; 4],
+    oldest: Cell<u8>,
+}
+
+/// Takes no lock, and calls no C library function.
+#[inline]
+pub fn may_stray(access: &Access) -> bool {
+    let &Access { address, size, base, .. } = access;
+    if base == address || size == 0 || !settings::get().provenance {
+        return false;
+    }
+    match object::size_hint(base) {
+        Some(whole) => !encloses(&(base..base.saturating_add(whole)), address, size),
+        None => is_aggressive() && !is_plainly_inside(access),
+    }
+}
+
+fn is_plainly_inside(&Access { address, size, base, .. }: &Access) -> bool {
+    let holds_both =
+        |(start, end)| (start..=end).contains(&base) && encloses(&(start..end), address, size);
+    if let Some(block) = heap::small_block_holding(base) {
+        return holds_both((block.start, block.range().end));
+    }
+    let (low, high) = (base.min(address), base.max(address + size));
+    with_thread(|thread| thread.recent_objects.ranges.iter().any(|range| holds_both(range.get())))
+        || low / PAGE == (high - 1) / PAGE && shadow::first_bad_byte(low, high - low).is_none()
+}
+
+/// The live object that the access should have stayed in and did not.
+pub fn object_left(access: &Access) -> Option<Object> {
+    let &Access { address, size, base, .. } = access;
+    if !may_stray(access) {
+        return None;
+    }
+    // The header only raised the suspicion; the verdict rests on records that lie elsewhere.
+    let is_origin = |object: &Object| {
+        object.is_live()
+            && (object.range.start == base || is_aggressive() && object.range.contains(&base))
+    };
+    let origin = Object::near(base).filter(is_origin)?;
+    if encloses(&origin.range, address, size) {
+        remember(&origin);
+        return None;
+    }
+    // Mappings can touch, so the start of one may be the end of the one before.
+    let is_from_end = matches!(origin.storage, Storage::Mapping(_))
+        && base == origin.range.start
+        && address < base;
+    (!is_from_end).then_some(origin)
+}
+
+fn remember(object: &Object) {
+    // A frame or a mapping may soon hold something else at the same address.
+    if matches!(object.storage, Storage::Heap(_) | Storage::Global(_)) {
+        with_thread(|thread| {
+            let RecentObjects { ranges, oldest } = &thread.recent_objects;
+            let place = usize::from(oldest.replace(oldest.get().wrapping_add(1))) % ranges.len();
+            ranges[place].set((object.range.start, object.range.end));
+        });
+    }
+}

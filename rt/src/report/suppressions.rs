@@ -1,0 +1,144 @@
+//! The file that `CT_SUPPRESSIONS` names; `docs/settings.md` describes it.
+
+use std::path::Path;
+use std::sync::OnceLock;
+
+use coretrace_abi::kind::Kind;
+use wildmatch::WildMatch;
+
+use super::log::{self, printable};
+use super::symbolizer::{Frame, Stack};
+
+const VERSION: &str = "1";
+
+/// Far above any list that people keep; it stops a mistaken `/dev/zero` or core file.
+const LARGEST_FILE: u64 = 16 << 20;
+
+struct Suppression {
+    /// `None` for every kind.
+    kind: Option<Kind>,
+    glob: WildMatch,
+}
+
+static LOADED: OnceLock<Vec<Suppression>> = OnceLock::new();
+
+pub fn load(path: &Path) {
+    let name = printable(&path.to_string_lossy());
+    match read(path) {
+        Ok(bytes) => {
+            let (suppressions, problems) = parse(&encoding_rs::UTF_8.decode(&bytes).0);
+            for (line, problem) in problems {
+                log::warning(format_args!("{name}:{line}: {}", printable(&problem)));
+            }
+            LOADED.get_or_init(|| suppressions);
+        }
+        Err(error) => {
+            log::warning(format_args!("ignoring CT_SUPPRESSIONS: cannot read {name}: {error}"))
+        }
+    }
+}
+
+fn read(path: &Path) -> std::io::Result<Vec<u8>> {
+    use std::io::{Error, Read};
+    let mut bytes = Vec::new();
+    let length = std::fs::File::open(path)?.take(LARGEST_FILE + 1).read_to_end(&mut bytes)?;
+    if length as u64 > LARGEST_FILE {
+        Err(Error::other("it is over the limit of 16 MB"))
+    } else {
+        Ok(bytes)
+    }
+}
+
+/// Also returns the lines that were ignored, each with its number and the reason.
+fn parse(text: &str) -> (Vec<Suppression>, Vec<(usize, String)>) {
+    let (mut suppressions, mut problems) = (Vec::new(), Vec::new());
+    let lines = (1..).zip(text.lines().map(str::trim));
+    for (number, line) in lines.filter(|(_, line)| !line.is_empty() && !line.starts_with('#')) {
+        match line.strip_prefix("version ").map(str::trim) {
+            Some(VERSION) => {}
+            Some(other) => {
+                let problem = format!(
+                    "ignoring the rest: it has version {other}, and this CoreTrace reads {VERSION}"
+                );
+                problems.push((number, problem));
+                break;
+            }
+            None => match parse_line(line) {
+                Ok(suppression) => suppressions.push(suppression),
+                Err(problem) => problems.push((number, format!("ignoring this line: {problem}"))),
+            },
+        }
+    }
+    (suppressions, problems)
+}
+
+fn parse_line(line: &str) -> Result<Suppression, String> {
+    let parts = line.split_once(':').map(|(kind, glob)| (kind.trim(), glob.trim()));
+    let (name, glob) = parts.filter(|(_, glob)| !glob.is_empty()).ok_or("write it as KIND:GLOB")?;
+    let kind = Kind::ALL.iter().copied().find(|kind| kind.name() == name);
+    if kind.is_none() && name != "*" {
+        let names: Vec<_> = Kind::ALL.iter().map(|kind| kind.name()).collect();
+        return Err(format!("'{name}' is not a kind; use * or one of {}", names.join(", ")));
+    }
+    Ok(Suppression { kind, glob: WildMatch::new(glob) })
+}
+
+pub fn cover(kind: Kind, stack: &Stack) -> bool {
+    let mut applicable =
+        LOADED.get().into_iter().flatten().filter(|s| s.kind.is_none_or(|k| k == kind));
+    applicable.any(|suppression| stack.0.iter().any(|frame| suppression.matches(frame)))
+}
+
+impl Suppression {
+    fn matches(&self, frame: &Frame) -> bool {
+        frame.function.as_deref().is_some_and(|name| self.matches_function(name))
+            || frame
+                .position
+                .as_ref()
+                .is_some_and(|at| self.matches_path(&at.compile_dir.join(&at.file)))
+            || self.matches_path(&frame.module)
+    }
+
+    /// With its parameters or without.
+    fn matches_function(&self, name: &str) -> bool {
+        let ends = name.match_indices('(').map(|(at, _)| at).chain([name.len()]);
+        ends.into_iter().any(|end| self.glob.matches(&name[..end]))
+    }
+
+    /// In full, or from any folder on.
+    fn matches_path(&self, path: &Path) -> bool {
+        let path = path.to_string_lossy();
+        let starts = path.match_indices('/').map(|(at, _)| at + 1).chain([0]);
+        starts.into_iter().any(|start| self.glob.matches(&path[start..]))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_bad_line_loses_no_other() {
+        let (kept, problems) =
+            parse("version 1\n# note\n\ndouble-free : f\nleek:g\nnonsense\n*:ns::h\n");
+        assert_eq!(kept.iter().map(|s| s.kind).collect::<Vec<_>>(), [Some(Kind::DoubleFree), None]);
+        assert_eq!(problems.iter().map(|problem| problem.0).collect::<Vec<_>>(), [5, 6]);
+    }
+
+    #[test]
+    fn a_later_version_is_not_guessed_at() {
+        let (kept, problems) = parse("version 2\n*:*\n");
+        assert!(kept.is_empty() && problems[0].1.contains("version 2"));
+    }
+
+    #[test]
+    fn globs_match_whole_names() {
+        let of = |glob: &str| parse_line(&format!("*:{glob}")).unwrap();
+        assert!(
+            of("ns::f").matches_function("ns::f(int)")
+                && !of("ns::f").matches_function("ns::fill()")
+        );
+        assert!(of("zlib/*.c").matches_path("/src/zlib/inflate.c".as_ref()));
+        assert!(!of("late.c").matches_path("/src/zlib/inflate.c".as_ref()));
+    }
+}

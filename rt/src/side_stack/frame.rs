@@ -1,0 +1,104 @@
+//! One frame; `coretrace_abi::variable::frame` has its layout.
+
+use std::ffi::CStr;
+use std::ops::Range;
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release, SeqCst};
+use std::sync::atomic::{AtomicUsize, compiler_fence};
+
+use coretrace_abi::shadow::Mark;
+use coretrace_abi::variable::DESCRIPTION_MAGIC;
+use coretrace_abi::variable::frame::SMALLEST_BITS;
+
+use super::store;
+use crate::os::memory::is_readable;
+use crate::shadow;
+
+#[derive(Clone, Copy)]
+pub struct Frame {
+    start: usize,
+    class: usize,
+}
+
+#[repr(C)]
+pub struct Control {
+    owner: AtomicUsize,
+    description: AtomicUsize,
+    /// Of the variable, in a frame that holds a dynamic one.
+    pub offset: AtomicUsize,
+}
+
+#[inline(always)]
+pub fn size_of_class(class: usize) -> usize {
+    1 << (SMALLEST_BITS as usize + class)
+}
+
+impl Frame {
+    /// `start` is that of a frame in the store.
+    #[inline(always)]
+    pub(super) fn at(start: usize, class: usize) -> Frame {
+        Frame { start, class }
+    }
+
+    pub fn containing(address: usize) -> Option<Frame> {
+        let class = store::class_at(address)?;
+        Some(Frame { start: address & !(size_of_class(class) - 1), class })
+    }
+
+    #[inline(always)]
+    pub fn start(self) -> usize {
+        self.start
+    }
+
+    pub fn range(self) -> Range<usize> {
+        self.start..self.start + size_of_class(self.class)
+    }
+
+    #[inline(always)]
+    pub(super) fn control(self) -> &'static Control {
+        // SAFETY: the store is mapped for good, and zeroes are a valid `Control`.
+        unsafe { &*(self.start as *const Control) }
+    }
+
+    /// The address of the word on the real stack that holds this frame, or zero.
+    #[inline(always)]
+    pub fn owner(self) -> usize {
+        // Acquire pairs with the release that ends a function, after its last use of the frame.
+        self.control().owner.load(Acquire)
+    }
+
+    #[inline(always)]
+    pub fn is_free(self) -> bool {
+        self.owner() == 0
+    }
+
+    #[inline(always)]
+    pub(super) fn occupy(self, owner: &mut usize, description: usize) {
+        // The fences order these for a signal handler, which may take or collect frames in between.
+        *owner = self.start;
+        compiler_fence(SeqCst);
+        self.control().owner.store(std::ptr::from_mut(owner) as usize, Relaxed);
+        compiler_fence(SeqCst);
+        self.control().description.store(description, Relaxed);
+    }
+
+    pub(super) fn release(self, used: usize) {
+        shadow::paint_mark(
+            self.start..self.start + used.min(size_of_class(self.class)),
+            Mark::Returned,
+        );
+        self.control().owner.store(0, Release);
+    }
+
+    /// The library that held it may be gone, or a stray write may have changed the pointer.
+    pub(super) fn description(self) -> Option<&'static str> {
+        let (text, length) = (self.control().description.load(Relaxed), DESCRIPTION_MAGIC.len());
+        // SAFETY: the magic's bytes are readable, and only a whole description starts with them.
+        unsafe {
+            let is_description = is_readable(text)
+                && is_readable(text + length - 1)
+                && std::slice::from_raw_parts(text as *const u8, length)
+                    == DESCRIPTION_MAGIC.as_bytes();
+            is_description.then(|| CStr::from_ptr(text as _).to_str().ok())?
+        }
+    }
+}

@@ -1,0 +1,139 @@
+//! How a thread finds a free frame.
+//!
+//! For each size class it owns a ring of chunks, and a cursor that cycles through one of them. The
+//! cursor moves on to another chunk only when its own is crowded, and the ring grows only when most
+//! chunks are. A frame that `longjmp` or an exception skipped is never freed by its function; a ring
+//! that has grown large collects those before it grows again.
+
+use std::cell::Cell;
+
+use coretrace_abi::variable::frame::CLASS_COUNT;
+
+use super::frame::{Frame, size_of_class};
+use super::store::{Chunk, chunk_size};
+use crate::os::memory::{PAGE, is_readable};
+use crate::os::signal::with_signals_blocked;
+use crate::report::log;
+use crate::{startup, thread};
+
+/// Coroutines that copy their stack away make live frames look abandoned, so collecting waits until
+/// a ring has this many bytes and chunks.
+const COLLECTED_FROM_BYTES: usize = 4 << 20;
+const COLLECTED_FROM_CHUNKS: usize = 4;
+
+/// All zeroes at first.
+pub struct Rings {
+    cursors: [Cell<usize>; CLASS_COUNT],
+    chunk_counts: [Cell<u32>; CLASS_COUNT],
+}
+
+#[inline(always)]
+fn following(frame: usize, class: usize) -> usize {
+    let within_chunk = chunk_size(class) - 1;
+    frame & !within_chunk | (frame + size_of_class(class)) & within_chunk
+}
+
+impl Rings {
+    #[inline(always)]
+    pub fn next_free(&self, class: usize) -> Frame {
+        let mut start = self.cursors[class].get();
+        if start == 0 || !Frame::at(start, class).is_free() {
+            start = self.search(class);
+        }
+        self.cursors[class].set(following(start, class));
+        Frame::at(start, class)
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn search(&self, class: usize) -> usize {
+        loop {
+            let mut start = self.cursors[class].get();
+            for _ in 0..self.chunk_counts[class].get().div_ceil(2) {
+                if let Some(free) = roomy_stretch_from(start, class) {
+                    return free;
+                }
+                start = Chunk::containing(start, class).next().start();
+            }
+            with_signals_blocked(|| self.make_room(class));
+        }
+    }
+
+    fn chunks(&self, class: usize) -> impl Iterator<Item = Chunk> {
+        let first = Chunk::containing(self.cursors[class].get(), class);
+        // Each link is read before its chunk is yielded, so the chunk can be given away.
+        std::iter::successors(Some(first), |chunk| Some(chunk.next()))
+            .take(self.chunk_counts[class].get() as usize)
+    }
+
+    fn make_room(&self, class: usize) {
+        let count = self.chunk_counts[class].get() as usize;
+        if count >= COLLECTED_FROM_CHUNKS && count * chunk_size(class) >= COLLECTED_FROM_BYTES {
+            collect_abandoned(self.chunks(class).flat_map(Chunk::frames));
+            let is_roomy = |chunk: &Chunk| roomy_stretch_from(chunk.start(), class).is_some();
+            if self.chunks(class).filter(is_roomy).count() * 4 >= count
+                && let Some(chunk) = self.chunks(class).find(is_roomy)
+            {
+                return self.cursors[class].set(chunk.start());
+            }
+        }
+        startup::ensure_memory();
+        thread::clean_up_at_exit();
+        let mut last = self.chunks(class).next();
+        for added in 0..=count / 2 {
+            let Some(chunk) = Chunk::take(class) else {
+                log::error(
+                    "the side stack is full; build the recursive function with --ct-no-stack",
+                );
+                std::process::abort();
+            };
+            chunk.set_next(last.map_or(chunk, Chunk::next));
+            last.replace(chunk).inspect(|last| last.set_next(chunk));
+            self.chunk_counts[class].update(|count| count + 1);
+            if added == 0 {
+                self.cursors[class].set(chunk.start());
+            }
+        }
+    }
+
+    pub fn retire(&self) {
+        with_signals_blocked(|| {
+            for class in (0..CLASS_COUNT).filter(|&class| self.cursors[class].get() != 0) {
+                self.chunks(class).for_each(Chunk::give_back);
+                self.cursors[class].set(0);
+                self.chunk_counts[class].set(0);
+            }
+        });
+    }
+}
+
+/// The next free frame in the chunk, if enough follow it to pay for the search.
+fn roomy_stretch_from(start: usize, class: usize) -> Option<usize> {
+    let frame_count = chunk_size(class) / size_of_class(class);
+    let onwards =
+        || std::iter::successors(Some(start), |&at| Some(following(at, class))).take(frame_count);
+    let is_free = |&start: &usize| Frame::at(start, class).is_free();
+    let (skipped, first) = onwards().enumerate().find(|(_, start)| is_free(start))?;
+    let window = (3 * skipped).min(frame_count);
+    (onwards().take(window).filter(is_free).count() * 4 >= window).then_some(first)
+}
+
+/// A frame is abandoned when the word on the real stack that owned it holds something else.
+fn collect_abandoned(frames: impl Iterator<Item = Frame>) {
+    let mut readable_page = 0;
+    for frame in frames {
+        let owner = frame.owner();
+        if owner == 0 {
+            continue;
+        }
+        if owner / PAGE != readable_page && is_readable(owner) {
+            readable_page = owner / PAGE;
+        }
+        // SAFETY: the word is aligned, and its page was just found readable.
+        let is_held = owner / PAGE == readable_page
+            && unsafe { ((owner & !7) as *const usize).read_volatile() } == frame.start();
+        if !is_held {
+            frame.release(usize::MAX);
+        }
+    }
+}

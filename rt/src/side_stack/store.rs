@@ -1,0 +1,123 @@
+//! The address space of all frames: a region for each size class, handed out in chunks.
+
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicU32, AtomicUsize};
+
+use coretrace_abi::shadow::Mark;
+use coretrace_abi::variable::frame::CLASS_COUNT;
+
+use super::frame::{Frame, size_of_class};
+use crate::lock::{Lock, RawLock};
+use crate::os::memory::Pages;
+use crate::shadow;
+
+/// 64 GB for each class.
+const REGION_BITS: u32 = 36;
+
+/// A thread cycles through one chunk, so its size trades the cache against the time for which a
+/// returned frame stays marked.
+const SMALLEST_CHUNK: usize = 16 << 10;
+const FEWEST_FRAMES: usize = 4;
+const CHUNKS_PER_CLASS: usize = (1 << REGION_BITS) / SMALLEST_CHUNK;
+
+/// Until [`map`], a value that puts every real address outside the regions.
+static REGIONS: AtomicUsize = AtomicUsize::new(1 << 63);
+static LINKS: AtomicUsize = AtomicUsize::new(0);
+
+struct Stock {
+    /// Chunks that exited threads gave back, chained by their links. Chunk zero is never used.
+    returned: u32,
+    carved: u32,
+}
+
+/// Taken only with signals blocked.
+static STOCKS: Lock<[Stock; CLASS_COUNT]> =
+    Lock::new([const { Stock { returned: 0, carved: 0 } }; CLASS_COUNT]);
+
+pub fn lock() -> &'static RawLock {
+    STOCKS.raw()
+}
+
+pub fn map() -> std::io::Result<()> {
+    let regions = Pages::sparse((CLASS_COUNT + 1) << REGION_BITS)?;
+    LINKS.store(Pages::isolated(CLASS_COUNT * CHUNKS_PER_CLASS * size_of::<u32>())?.start, Relaxed);
+    REGIONS.store(regions.start.next_multiple_of(1 << REGION_BITS), Relaxed);
+    Ok(())
+}
+
+pub fn class_at(address: usize) -> Option<usize> {
+    Some(address.wrapping_sub(REGIONS.load(Relaxed)) >> REGION_BITS)
+        .filter(|&class| class < CLASS_COUNT)
+}
+
+/// A power of two, to which chunks are aligned.
+#[inline(always)]
+pub fn chunk_size(class: usize) -> usize {
+    (size_of_class(class) * FEWEST_FRAMES).max(SMALLEST_CHUNK)
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub struct Chunk {
+    class: usize,
+    index: u32,
+}
+
+impl Chunk {
+    pub fn containing(address: usize, class: usize) -> Chunk {
+        Chunk { class, index: (address % (1 << REGION_BITS) / chunk_size(class)) as u32 }
+    }
+
+    /// Some of its frames may still belong to fibers of the thread that had it before.
+    pub fn take(class: usize) -> Option<Chunk> {
+        STOCKS.with(|stocks| {
+            let stock = &mut stocks[class];
+            if stock.returned != 0 {
+                let chunk = Chunk { class, index: stock.returned };
+                stock.returned = chunk.next().index;
+                return Some(chunk);
+            }
+            let chunk = Chunk { class, index: stock.carved + 1 };
+            let end = chunk.start() + chunk_size(class);
+            (class_at(end) == Some(class)).then(|| {
+                stock.carved += 1;
+                shadow::paint_mark(chunk.start()..end, Mark::StackRedzone);
+                Pages { start: chunk.start(), length: chunk_size(class) }.include_in_core_dumps();
+                chunk
+            })
+        })
+    }
+
+    pub fn give_back(self) {
+        STOCKS.with(|stocks| {
+            self.link()
+                .store(std::mem::replace(&mut stocks[self.class].returned, self.index), Relaxed);
+        });
+    }
+
+    pub fn start(self) -> usize {
+        REGIONS.load(Relaxed)
+            + (self.class << REGION_BITS)
+            + self.index as usize * chunk_size(self.class)
+    }
+
+    pub fn frames(self) -> impl Iterator<Item = Frame> {
+        let starts = (self.start()..self.start() + chunk_size(self.class))
+            .step_by(size_of_class(self.class));
+        starts.map(move |start| Frame::at(start, self.class))
+    }
+
+    /// Kept apart from the frames, where the program cannot overwrite it.
+    fn link(self) -> &'static AtomicU32 {
+        let position = self.class * CHUNKS_PER_CLASS + self.index as usize;
+        // SAFETY: a chunk exists only after `map`, and lies in its region.
+        unsafe { &*(LINKS.load(Relaxed) as *const AtomicU32).add(position) }
+    }
+
+    pub fn next(self) -> Chunk {
+        Chunk { index: self.link().load(Relaxed), ..self }
+    }
+
+    pub fn set_next(self, next: Chunk) {
+        self.link().store(next.index, Relaxed);
+    }
+}

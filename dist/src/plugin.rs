@@ -28,7 +28,7 @@ fn build(tree: &Tree, llvm: &Llvm, passes: &Path, exports: &Path) -> Result<Path
     for name in BRIDGE {
         let source = tree.root.join(format!("passes/bridge/{name}.cpp"));
         let object = tree.scratch(&format!("{name}-{}.o", llvm.major))?;
-        if tool::is_stale(&object, [&*source, &llvm.config])? {
+        if tool::is_stale(&object, [&*source, &llvm.config, &tree.root.join(file!())])? {
             let mut compile = Command::new(&llvm.compiler);
             compile.args(llvm.flags()?).arg("-isystem").arg(&llvm.include_dir);
             compile.args(["-O1", "-fPIC", "-fno-rtti", "-Wall", "-Wextra", "-c"]);

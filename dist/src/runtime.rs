@@ -15,7 +15,7 @@ pub fn build(tree: &Tree, cargo_archive: &Path) -> Result<Vec<(PathBuf, PathBuf)
     let [archive, shared, exports, header] =
         [RUNTIME_ARCHIVE, RUNTIME_SHARED, RUNTIME_EXPORTS, "coretrace.h"].map(|n| tree.scratch(n));
     let (archive, shared, exports, header) = (archive?, shared?, exports?, header?);
-    if tool::is_stale(&archive, [cargo_archive])? {
+    if tool::is_stale(&archive, [cargo_archive, &std::env::current_exe()?])? {
         let list: String = exported().map(|glob| format!("  {glob};\n")).collect();
         fs::write(&exports, format!("{{\n{list}}};\n"))?;
         write_header(tree, &header)?;

@@ -14,12 +14,13 @@ pub fn run(command: &mut Command) -> Result<String> {
     Ok(String::from_utf8_lossy(&output.stdout).trim().to_owned())
 }
 
-/// Whether `output` is missing or older than any of `inputs`. This program counts as an input.
+/// Whether `output` is missing or older than any of `inputs`.
 pub fn is_stale<'a>(output: &Path, inputs: impl IntoIterator<Item = &'a Path>) -> Result<bool> {
     let Ok(built) = output.metadata().and_then(|file| file.modified()) else { return Ok(true) };
-    let mut newest = std::env::current_exe()?.metadata()?.modified()?;
     for input in inputs {
-        newest = newest.max(input.metadata()?.modified()?);
+        if input.metadata()?.modified()? > built {
+            return Ok(true);
+        }
     }
-    Ok(newest > built)
+    Ok(false)
 }

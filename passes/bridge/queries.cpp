@@ -99,7 +99,9 @@ void ct_embed_global(GlobalVariable *Old, GlobalVariable *Storage, unsigned Offs
   Storage->setLinkage(GlobalValue::PrivateLinkage);
   Storage->setUnnamedAddr(GlobalValue::UnnamedAddr::None);
   Storage->setConstant(Old->isConstant());
-  Storage->setComdat(Old->getComdat());
+  // Link-time optimization cannot tell that a group has lost when its leader is an alias. Outside the
+  // group every copy of the storage stays, and the weak alias still chooses one.
+  Storage->setComdat(Old->hasLocalLinkage() ? Old->getComdat() : nullptr);
   Storage->copyMetadata(Old, Offset);
   Constant *Address = ConstantExpr::getInBoundsGetElementPtr(Type::getInt8Ty(Context), Storage,
                                                              ConstantInt::get(Type::getInt64Ty(Context), Offset));
@@ -113,8 +115,10 @@ void ct_embed_global(GlobalVariable *Old, GlobalVariable *Storage, unsigned Offs
 
 // Has the linker keep Record exactly when it keeps Storage.
 void ct_associate(GlobalVariable *Record, GlobalVariable *Storage) {
-  Record->setComdat(Storage->getComdat());
-  Record->setMetadata(LLVMContext::MD_associated, MDNode::get(Record->getContext(), ValueAsMetadata::get(Storage)));
+  if (Storage->hasComdat())
+    Record->setComdat(Storage->getComdat());
+  else
+    Record->setMetadata(LLVMContext::MD_associated, MDNode::get(Record->getContext(), ValueAsMetadata::get(Storage)));
 }
 
 void ct_add_constructor(Module *M, Function *F, int Priority) { appendToGlobalCtors(*M, F, Priority); }

@@ -32,13 +32,15 @@ fn can_have_redzones(global: Global) -> bool {
         && global.ty().is_flat_pointer()
         && !global.has_special_placement()
         && !global.is_no_sanitize()
+        && !is_retained(global)
         && global.alignment() <= LARGEST_ALIGNMENT
         && !NOT_THE_PROGRAMS.iter().any(|prefix| global.name().starts_with(prefix))
 }
 
-/// Whether the runtime will know this variable, at the size that its type gives.
-pub fn has_known_size(global: Global) -> bool {
-    global.linkage() != Linkage::Replaceable && can_have_redzones(global)
+/// `retain` would stay with the alias, and the linker would be free to drop the contents.
+fn is_retained(global: Global) -> bool {
+    let mut lists = global.users().filter(|user| user.as_inst().is_none());
+    lists.any(|list| list.users().any(|holder| holder.name() == "llvm.used"))
 }
 
 pub fn needing_redzones(module: Module) -> Vec<Global> {

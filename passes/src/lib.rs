@@ -20,7 +20,7 @@ mod variables;
 use coretrace_abi::options::{Switch, UnknownOption};
 use coretrace_abi::symbols::ABI_VERSION;
 
-use ir::{Function, Module};
+use ir::{Function, Linkage, Module};
 use settings::Settings;
 use stack::Locals;
 
@@ -89,6 +89,8 @@ fn instrument(module: Module) -> Result<(), Error> {
 /// Variables move last: until then, their types say how large they are.
 fn check_memory(module: Module, checked: &[Function], settings: &Settings) {
     let globals = globals::needing_redzones(module);
+    let sized_globals =
+        globals.iter().filter(|g| g.linkage() != Linkage::Replaceable).map(|g| **g).collect();
     let library = libc_calls::Library::of(module);
     for &function in checked {
         let locals =
@@ -96,7 +98,12 @@ fn check_memory(module: Module, checked: &[Function], settings: &Settings) {
         let has_provenance = !settings.has(Switch::NoProvenance);
         checks::insert(
             function,
-            &checks::Context { library: &library, locals: &locals, has_provenance },
+            &checks::Context {
+                library: &library,
+                locals: &locals,
+                sized_globals: &sized_globals,
+                has_provenance,
+            },
         );
         libc_calls::insert_hooks(function, &library);
         stack::move_to_side_stack(function, &locals);

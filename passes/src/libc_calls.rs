@@ -82,6 +82,10 @@ impl LibcCall {
         FUNCTIONS[self.row].rules
     }
 
+    pub fn is_wide(&self) -> bool {
+        FUNCTIONS[self.row].is_wide
+    }
+
     pub fn argument(&self, position: Argument) -> Value {
         self.arguments[usize::from(position)]
     }
@@ -89,7 +93,7 @@ impl LibcCall {
     /// Without a twin's object size, a rule that looks at results has nothing to do beforehand.
     fn needs_hook_before(&self) -> bool {
         self.rules().iter().any(|rule| match rule {
-            Rule::Fill(..) | Rule::Line(..) | Rule::Output(_) => self.object_size.is_some(),
+            Rule::Fill(..) | Rule::Output(_) => self.object_size.is_some(),
             rule => rule.applies_before(),
         })
     }

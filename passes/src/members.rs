@@ -45,8 +45,29 @@ pub fn check(function: Function, library: &Library) {
             let size = runtime::call(&builder(), COPY_SIZE, module.int_type(64), &arguments);
             guard(call.argument(0), **size, Direction::Write);
         }
+        check_output(inst, library, &mut detours);
     }
     detours.connect();
+}
+
+/// How much the `sprintf` family wrote is known only afterwards.
+fn check_output(inst: Inst, library: &Library, detours: &mut Detours) -> Option<()> {
+    let call = library.recognize(inst).filter(|call| !call.is_wide())?;
+    let limit = call
+        .rules()
+        .iter()
+        .find_map(|rule| if let Rule::Output(limit) = rule { Some(*limit) } else { None })?;
+    let next = inst.next().filter(|_| !call.call.is_must_tail())?;
+    for member in members_around(call.argument(0), inst, inst.module()) {
+        let builder = Builder::before(next);
+        builder.set_location(inst.location());
+        let mut size = builder.add(builder.to_signed_word(*inst), builder.word(1));
+        if let Some(limit) = limit.map(|position| call.argument(position)) {
+            size = builder.select(builder.compare(size, Predicate::Above, limit), limit, size);
+        }
+        guard(&builder, &member, call.argument(0), size, Direction::Write, detours);
+    }
+    Some(())
 }
 
 fn guard(
@@ -75,9 +96,14 @@ fn guard(
 /// The array members that `pointer` was derived through, by indexing or decay.
 fn members_around(pointer: Value, user: Inst, module: Module) -> Vec<Member> {
     let mut members = Vec::new();
-    let mut at = pointer;
+    let (mut at, mut is_in_struct) = (pointer, false);
     while at.opcode() == Opcode::Gep && at.as_inst().is_some() {
         let (ty, start) = (at.gep_source_type(), at.operand(0));
+        // Byte arithmetic that is then cast to a struct is `container_of`, which means to leave.
+        if is_in_struct && ty.integer_bits() == Some(8) {
+            break;
+        }
+        is_in_struct |= ty.is_struct();
         let enters_array =
             ty.is_array() && at.operands().count() > 2 && at.operand(1).as_constant() == Some(0);
         if enters_array && array_member_at(start, module) == Some(ty) {
@@ -85,12 +111,10 @@ fn members_around(pointer: Value, user: Inst, module: Module) -> Vec<Member> {
         }
         at = start;
     }
-    // Clang folds a global's member and its decay into one constant. At offset zero that is also the
-    // address of the whole struct, which only a string function cannot mean.
-    let name = user.as_call().map_or("", |call| call.callee_name());
-    let is_member = at.opcode() == Opcode::Gep && !name.is_empty()
-        || name.trim_start_matches('_').starts_with("st");
-    if at == pointer && at.as_inst().is_none() && is_member {
+    // Clang folds a global's member and its decay into one constant. That may also be an offset into
+    // the whole struct, which only a string function cannot mean.
+    let name = user.as_call().map_or("", |call| call.callee_name().trim_start_matches('_'));
+    if at == pointer && at.as_inst().is_none() && name.starts_with('s') {
         members.extend(
             array_member_at(at, module).map(|ty| Member { start: at, size: module.size_of(ty) }),
         );

@@ -36,15 +36,18 @@ impl Ranges {
         }
     }
 
-    fn add(&mut self, mut range: Range<usize>, mut trace: TraceId, joins_neighbours: bool) {
-        let touching =
-            [range.start.wrapping_sub(1), range.end].map(|address| self.holding(address));
-        for (neighbour, its_trace) in touching.into_iter().flatten().filter(|_| joins_neighbours) {
-            range = range.start.min(neighbour.start)..range.end.max(neighbour.end);
-            trace = its_trace;
+    /// Pages mapped over part of a reservation stay part of it.
+    fn add(&mut self, range: Range<usize>, trace: TraceId) {
+        if !self.holding(range.start).is_some_and(|(outer, _)| range.end <= outer.end) {
+            self.remove(range.clone());
+            self.0.insert(range.start, (range.end, trace));
         }
-        self.remove(range.clone());
-        self.0.insert(range.start, (range.end, trace));
+    }
+
+    fn extend(&mut self, range: Range<usize>, trace: TraceId) {
+        let (before, trace) =
+            self.holding(range.start.wrapping_sub(1)).unwrap_or((range.clone(), trace));
+        self.add(before.start..range.end, trace);
     }
 }
 
@@ -52,9 +55,19 @@ pub fn whole_pages(start: usize, length: usize) -> Range<usize> {
     start..start.saturating_add(length).checked_next_multiple_of(PAGE).unwrap_or(start)
 }
 
-/// A program that chose the address may be building one region out of several calls.
-pub fn add(range: Range<usize>, trace: TraceId, is_placed: bool) {
-    update(range.clone(), |ranges| ranges.add(range, trace, is_placed));
+/// The kernel places a mapping only where nothing is, so whatever is on record there is stale.
+pub fn add(range: Range<usize>, trace: TraceId, is_fixed: bool) {
+    update(range.clone(), |ranges| {
+        if !is_fixed {
+            ranges.remove(range.clone());
+        }
+        ranges.add(range, trace);
+    });
+}
+
+/// Allocators join what consecutive calls of `sbrk` return.
+pub fn extend(range: Range<usize>, trace: TraceId) {
+    update(range.clone(), |ranges| ranges.extend(range, trace));
 }
 
 pub fn remove(range: Range<usize>) {
@@ -87,8 +100,8 @@ mod tests {
     #[test]
     fn unmapping_cuts_holes_and_spans_several() {
         let mut ranges = Ranges::default();
-        ranges.add(10..50, TraceId::EMPTY, false);
-        ranges.add(50..60, TraceId::EMPTY, false);
+        ranges.add(10..50, TraceId::EMPTY);
+        ranges.add(50..60, TraceId::EMPTY);
         ranges.remove(20..30);
         assert_eq!(listed(&ranges), [(10, 20), (30, 50), (50, 60)]);
         ranges.remove(15..55);
@@ -96,11 +109,11 @@ mod tests {
     }
 
     #[test]
-    fn placed_mappings_join_what_they_touch() {
+    fn reservations_and_the_break_stay_whole() {
         let mut ranges = Ranges::default();
-        ranges.add(10..50, TraceId::EMPTY, false);
-        ranges.add(20..30, TraceId::EMPTY, true);
-        ranges.add(50..60, TraceId::EMPTY, true);
+        ranges.add(10..50, TraceId::EMPTY);
+        ranges.add(20..30, TraceId::EMPTY);
+        ranges.extend(50..60, TraceId::EMPTY);
         assert_eq!(listed(&ranges), [(10, 60)]);
     }
 }

@@ -11,7 +11,7 @@ use crate::access::Access;
 use crate::cpu::with_thread;
 use crate::object::{self, Object, Storage, encloses};
 use crate::os::memory::PAGE;
-use crate::{heap, modules, settings, shadow};
+use crate::{heap, mappings, modules, settings, shadow};
 
 /// Checked code compares offsets from interior bases with this. Zero sends them all here.
 #[unsafe(export_name = hook!(interior_limit))]
@@ -76,11 +76,10 @@ pub fn object_left(access: &Access) -> Option<Object> {
         remember(&origin);
         return None;
     }
-    // Mappings can touch, so the start of one may be the end of the one before.
-    let is_from_end = matches!(origin.storage, Storage::Mapping(_))
-        && base == origin.range.start
-        && address < base;
-    (!is_from_end).then_some(origin)
+    // The kernel puts mappings side by side, so the start of one may be the end of the one before.
+    let is_from_end =
+        |before: Object| before.range.end == base && encloses(&before.range, address, size);
+    (!mappings::holding(base - 1).is_some_and(is_from_end)).then_some(origin)
 }
 
 fn remember(object: &Object) {

@@ -16,11 +16,17 @@ pub struct Base {
 pub struct Address {
     pub base: Base,
     pub offset: i64,
+    /// Whether a step selects a struct's field. The optimizer turns those into steps over bytes.
+    pub may_be_field: bool,
 }
 
 impl Address {
     pub fn of(pointer: Value, module: Module) -> Address {
-        let mut address = Address { base: Base { root: pointer, terms: Vec::new() }, offset: 0 };
+        let mut address = Address {
+            base: Base { root: pointer, terms: Vec::new() },
+            offset: 0,
+            may_be_field: false,
+        };
         for _ in 0..MAX_STEPS {
             let gep = address.base.root;
             if gep.opcode() != Opcode::Gep || !gep.ty().is_pointer() {
@@ -34,11 +40,15 @@ impl Address {
 
     fn add_indices(&mut self, gep: Value, module: Module) {
         let mut ty = gep.gep_source_type();
+        let is_optimized =
+            || !gep.as_inst().is_some_and(|inst| inst.block().function().has("optnone"));
+        self.may_be_field |= ty.integer_bits() == Some(8) && is_optimized();
         for (position, index) in gep.operands().skip(1).enumerate() {
             if position > 0 && ty.is_struct() {
                 let field = index.as_constant().expect("a constant field number") as u32;
                 self.offset = self.offset.wrapping_add(module.field_offset(ty, field) as i64);
                 ty = ty.field(field);
+                self.may_be_field = true;
             } else {
                 ty = if position > 0 { ty.element() } else { ty };
                 self.add_term(index, module.size_of(ty) as i64, module);

@@ -45,7 +45,7 @@ pub fn guard(
         strays.extend(provenance.test_probe(
             &builder,
             position,
-            &first.address.base,
+            &first.address,
             probe.offset as i64,
         ));
     }
@@ -66,7 +66,7 @@ pub fn guard(
         detour.call_runtime(
             access,
             pointer,
-            provenance.origin(&address.base),
+            provenance.origin(address),
             detour.builder.word(*size),
         );
     }

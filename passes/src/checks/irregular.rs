@@ -20,7 +20,7 @@ pub fn check(
 ) {
     let builder = Builder::before(access.inst);
     builder.set_location(site::of(access));
-    let origin = provenance.origin(&address.base);
+    let origin = provenance.origin(address);
     let mut check_range = |pointer, origin: Option<Value>, length| {
         let mut failed = exceeds_reach(&builder, pointer, length);
         if let Some(root) = origin.filter(|&root| root != pointer) {

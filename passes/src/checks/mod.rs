@@ -20,7 +20,7 @@ mod vector;
 
 use rustc_hash::FxHashSet;
 
-use crate::ir::{Block, Flow, Function};
+use crate::ir::{Block, Flow, Function, Value};
 use crate::libc_calls::Library;
 use crate::stack::Locals;
 use access::{Effect, Extent};
@@ -33,6 +33,8 @@ use provenance::Provenance;
 pub struct Context<'a> {
     pub library: &'a Library,
     pub locals: &'a Locals,
+    /// The globals that the runtime will know, at the size that their types give.
+    pub sized_globals: &'a FxHashSet<Value>,
     pub has_provenance: bool,
 }
 
@@ -47,7 +49,7 @@ pub fn insert(function: Function, context: &Context) {
     let mut inserter = Inserter {
         context,
         cover: Cover::default(),
-        provenance: Provenance::new(&flow, context.has_provenance),
+        provenance: Provenance::new(&flow, context),
         detours: Detours::new(function),
     };
     for (block, depth) in blocks {

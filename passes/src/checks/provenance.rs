@@ -5,13 +5,13 @@
 //! size is read once for each root, outside loops where possible: it cannot change while the object
 //! lives, and a stale one only sends the access to the runtime, which looks again.
 
+use coretrace_abi::allocation;
 use coretrace_abi::shadow::{GRANULE_SHIFT, Mark};
 use coretrace_abi::symbols::INTERIOR_LIMIT;
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::address::Base;
-use super::{proven, shadow};
-use crate::globals;
+use super::address::{Address, Base};
+use super::{Context, proven, shadow};
 use crate::ir::{Block, Builder, Flow, Inst, Opcode, Predicate, Value};
 
 /// Every object has at least this much redzone before it, where the address filter sees the access.
@@ -24,34 +24,42 @@ const LIMITS_SEARCHED: usize = 4;
 pub struct Provenance<'a> {
     flow: &'a Flow,
     is_on: bool,
+    sized_globals: &'a FxHashSet<Value>,
     /// For each root, the limits loaded so far and the blocks that they are in.
     limits: FxHashMap<Value, Vec<(Block, Value)>>,
 }
 
 impl<'a> Provenance<'a> {
-    pub fn new(flow: &'a Flow, is_on: bool) -> Self {
-        Provenance { flow, is_on, limits: FxHashMap::default() }
+    pub fn new(flow: &'a Flow, context: &Context<'a>) -> Self {
+        let &Context { has_provenance: is_on, sized_globals, .. } = context;
+        Provenance { flow, is_on, sized_globals, limits: FxHashMap::default() }
     }
 
     /// The pointer whose object the access must stay in, if there is one.
-    pub fn origin(&self, base: &Base) -> Option<Value> {
-        let is_scalar = base.root.ty().is_pointer();
-        (self.is_on && is_scalar && !made_from_addresses(base)).then_some(base.root)
+    pub fn origin(&self, address: &Address) -> Option<Value> {
+        let base = &address.base;
+        // List macros apply `container_of` to the list's head, and then read the link through a base
+        // that lies before it, by chance perhaps at the start of another object.
+        let may_be_biased =
+            base.terms.is_empty() && address.may_be_field && !is_surely_a_start(base.root);
+        let is_known = base.root.ty().is_pointer() && !may_be_biased && !made_from_addresses(base);
+        (self.is_on && is_known).then_some(base.root)
     }
 
-    /// The test, if one is needed, that a filter which probes `offset` from `base` must add.
+    /// The test, if one is needed, that a filter which probes `offset` from the base must add.
     pub fn test_probe(
         &mut self,
         builder: &Builder,
         position: Inst,
-        base: &Base,
+        address: &Address,
         offset: i64,
     ) -> Option<Value> {
+        let base = &address.base;
         // A filter that starts at the root, or just before it, cannot jump a redzone.
         if base.terms.is_empty() && (-REDZONE_BEFORE..=0).contains(&offset) {
             return None;
         }
-        let root = self.origin(base)?;
+        let root = self.origin(address)?;
         Some(self.strays(builder, position, root, base.build_offset(builder, offset)))
     }
 
@@ -67,8 +75,7 @@ impl<'a> Provenance<'a> {
     }
 
     fn limit(&mut self, builder: &Builder, block: Block, root: Value) -> Value {
-        let is_ours = root.opcode() == Opcode::Alloca
-            || root.as_global().is_some_and(globals::has_known_size);
+        let is_ours = root.opcode() == Opcode::Alloca || self.sized_globals.contains(&root);
         if let Some(size) = proven::variable_size(root, builder.module).filter(|_| is_ours) {
             return builder.word(size);
         }
@@ -91,6 +98,12 @@ impl<'a> Provenance<'a> {
         known.push((holder.unwrap_or(block), limit));
         limit
     }
+}
+
+fn is_surely_a_start(root: Value) -> bool {
+    let is_allocation =
+        root.as_call().is_some_and(|call| allocation::role(call.callee_name()).is_some());
+    is_allocation || root.opcode() == Opcode::Alloca || root.as_global().is_some()
 }
 
 pub fn offset(builder: &Builder, pointer: Value, root: Value) -> Value {

@@ -99,9 +99,12 @@ pub fn check_scanned(call: &Call, format: Argument, mut assigned: usize) {
     let conversions = || conversions::scanned(call.text(format).characters());
     with_values(call, format, list, conversions(), |values| {
         for Conversion { argument, usage, .. } in conversions() {
-            // Whether the call got as far as a `%n` after the last assignment cannot be told.
-            let Some(&address) = values.get(argument).filter(|_| assigned > 0) else { return };
-            assigned -= usize::from(!matches!(usage, Use::Counts(_)));
+            let is_counted = !matches!(usage, Use::Counts(_));
+            let Some(&address) = values.get(argument).filter(|_| assigned > 0 || !is_counted)
+            else {
+                return;
+            };
+            assigned -= usize::from(is_counted);
             let size = match usage {
                 Use::Text { is_wide } => {
                     // SAFETY: the call has just stored a string there.

@@ -38,6 +38,14 @@ pub fn after(call: &Call, rule: Rule, bytes: usize) {
             check_vectors(call, direction, header.msg_iov as usize, header.msg_iovlen, bytes);
             call.check(direction, header.msg_control as usize, header.msg_controllen);
         }
+        Rule::GrownLine => {
+            // SAFETY: the call succeeded with this pointer to its buffer.
+            call.check(
+                Write,
+                unsafe { (call.argument(0) as *const usize).read_unaligned() },
+                bytes + 1,
+            );
+        }
         _ if call.slots[slot::SCRATCH] > 0 => {
             call.check(
                 Write,

@@ -29,11 +29,15 @@ pub fn after(call: &Call, rule: Rule, result: usize) {
     let trace = with_thread(|thread| trace::record(thread, call.caller));
     let first = call.argument(0);
     let move_break = |old: usize, new: usize| {
-        mappings::add(old..new, trace, true);
+        mappings::extend(old..new, trace);
         mappings::remove(new..old);
     };
     match rule {
-        Rule::Map => mappings::add(whole_pages(result, call.argument(1)), trace, result == first),
+        Rule::Map => mappings::add(
+            whole_pages(result, call.argument(1)),
+            trace,
+            call.argument(3) as c_int & libc::MAP_FIXED != 0,
+        ),
         Rule::Remap => {
             mappings::remove(whole_pages(first, call.argument(1)));
             mappings::add(whole_pages(result, call.argument(2)), trace, false);

@@ -80,7 +80,10 @@ impl<'a> Call<'a> {
                 Rule::Text(pointer, limit) => {
                     self.check_text(self.text(pointer), self.limit(limit))
                 }
-                Rule::Number(pointer) => self.check_characters(Read, pointer, 1),
+                Rule::Number(base) => {
+                    let base = base.map_or(10, |base| self.argument(base));
+                    self.check_characters(Read, 0, self.text(0).read_for_number(base));
+                }
                 Rule::Compare { limit, folds_case } => {
                     let count =
                         self.text(0).compared_with(self.text(1), self.limit(limit), folds_case);
@@ -92,15 +95,20 @@ impl<'a> Call<'a> {
                 Rule::Fill(pointer, capacity, size) => {
                     self.check_promise(pointer, self.argument(capacity), self.item_size(size));
                 }
-                Rule::Line(pointer, Some(capacity)) => {
-                    self.check_promise(pointer, self.argument(capacity), self.character_size());
-                }
                 Rule::Output(Some(capacity)) if !self.function.is_wide => {
                     self.check_promise(0, self.argument(capacity), 1);
                 }
                 Rule::Print(format) => format::check_printed(self, format),
                 Rule::Scan(format) => format::before_scan(self, format),
                 Rule::Allocates => with_thread(|thread| thread.library_caller.set(self.caller)),
+                Rule::Fixed(direction, pointer, size) => {
+                    self.check(direction, self.argument(pointer), size.into())
+                }
+                Rule::Descriptors => self.check(
+                    Write,
+                    self.argument(0),
+                    self.argument(1).saturating_mul(size_of::<libc::pollfd>()),
+                ),
                 Rule::Sender => io::before_sender(self),
                 Rule::Unmap | Rule::Remap | Rule::SetBreak | Rule::LoadLibrary => {
                     memory::before(self, rule)
@@ -113,7 +121,7 @@ impl<'a> Call<'a> {
     /// A twin aborts, with no site, when promised more room than the compiler saw. We report first.
     fn check_promise(&self, pointer: Argument, count: usize, item_size: usize) {
         let size = (count as isize).max(0).cast_unsigned().saturating_mul(item_size);
-        if size > self.slots[slot::OBJECT_SIZE] && !self.function.name.starts_with("fget") {
+        if size > self.slots[slot::OBJECT_SIZE] {
             self.check(Write, self.argument(pointer), size);
         }
     }
@@ -197,12 +205,14 @@ impl<'a> Call<'a> {
                     }
                 }
                 (Rule::Allocates, _) => with_thread(|thread| _ = thread.library_caller.take()),
+                (Rule::Drain, Some(bytes)) => self.check_characters(Read, 1, bytes),
                 (Rule::Scan(format), Some(assigned)) => {
                     format::check_scanned(self, format, assigned)
                 }
-                (Rule::Vectors(_) | Rule::Message(_) | Rule::Sender, Some(bytes)) => {
-                    io::after(self, rule, bytes)
-                }
+                (
+                    Rule::Vectors(_) | Rule::Message(_) | Rule::Sender | Rule::GrownLine,
+                    Some(bytes),
+                ) => io::after(self, rule, bytes),
                 (Rule::Map | Rule::Remap | Rule::MoveBreak | Rule::SetBreak, Some(_)) => {
                     memory::after(self, rule, result)
                 }

@@ -63,6 +63,27 @@ impl Text {
         (self.length(limit) + 1).min(limit) * self.unit()
     }
 
+    /// How many characters `strtol` reads at the least. A prefix such as `0x` is not followed.
+    pub fn read_for_number(self, base: usize) -> usize {
+        let mut characters = self.characters().map(|c| c as u8 as char).enumerate().peekable();
+        let mut last = None;
+        while let Some(taken) = characters.next_if(|(_, c)| c.is_ascii_whitespace()) {
+            last = Some(taken);
+        }
+        last = characters.next_if(|(_, c)| matches!(c, '+' | '-')).or(last);
+        let base = match (base, characters.peek()) {
+            (0, Some((_, '0'))) => 8,
+            (0, _) => 10,
+            (2..=36, _) => base as u32,
+            _ => return 0,
+        };
+        characters
+            .take_while(|(_, c)| c.is_digit(base))
+            .last()
+            .or(last)
+            .map_or(1, |(index, _)| index + 2)
+    }
+
     /// How many characters of each string a comparison looks at.
     #[inline]
     pub fn compared_with(self, other: Text, limit: usize, folds_case: bool) -> usize {

@@ -119,7 +119,7 @@ pub fn is_in_cxx_library(address: usize) -> bool {
 }
 
 pub fn c_library() -> Option<Image> {
-    image_at(next_definition(c"gnu_get_libc_version")?)
+    image_at(weak_address!("gnu_get_libc_version"))
 }
 
 /// Makes entry `index` of a loaded library's symbol table lead to the process's `name`, provided

@@ -23,10 +23,7 @@ impl Frame {
     /// `file:line:column`, or else `module+offset`.
     pub fn place(&self) -> String {
         printable(&match &self.position {
-            Some(Position { file, line, column: Some(column), .. }) => {
-                format!("{}:{line}:{column}", file.display())
-            }
-            Some(Position { file, line, .. }) => format!("{}:{line}", file.display()),
+            Some(at) => format!("{}:{}:{}", at.file.display(), at.line, at.column.unwrap_or(0)),
             None => format!("{}+{:#x}", self.module.display(), self.offset),
         })
     }

@@ -7,6 +7,7 @@ pub const SUPPORTED_LLVM: RangeInclusive<u32> = 16..=23;
 
 pub const BIN_DIR: &str = "bin";
 pub const LIB_DIR: &str = "lib";
+pub const INCLUDE_DIR: &str = "include";
 pub const HEADER: &str = "include/coretrace.h";
 
 /// Holds one `llvm-N` folder for each plugin.

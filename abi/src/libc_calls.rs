@@ -263,6 +263,7 @@ pub static FUNCTIONS: &[Function] = &[
     narrow("gmtime_r", "p=pp", &[Fixed(Read, 0, 8), Fixed(Write, 1, 56)]),
     narrow("clock_gettime", "i=ip", &[Fixed(Write, 1, 16)]),
     narrow("inet_ntop", "p=ippi", &[Line(2, Some(3))]),
+    narrow("qsort", "v=pllp", &[Items(Write, 0, 1, Some(2))]),
     narrow("poll", "i=pliS", &[Descriptors]),
 
     // Where strings and streams hand a range of characters to the compiled part of libstdc++.

@@ -28,9 +28,7 @@ pub const MAX_SPAN: usize = REACH - GRANULE;
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[repr(u8)]
 pub enum Mark {
-    /// A live object starts in the next granule, and this one holds its size.
-    Header = REACH as u8 + 1,
-    HeapRedzone,
+    HeapRedzone = REACH as u8 + 1,
     Freed,
     StackRedzone,
     OutOfScope,
@@ -39,11 +37,15 @@ pub enum Mark {
     UserPoison,
     /// The element count that `new[]` keeps before an array.
     ArrayCookie,
+    // The headers come last, so that one comparison finds either.
+    /// An object starts in the next granule, and this one holds its size.
+    Header,
+    /// The same for a live heap block with no poison inside, whose size alone clears an access.
+    IntactHeader,
 }
 
 impl Mark {
-    const ALL: [Mark; 9] = [
-        Mark::Header,
+    const ALL: [Mark; 10] = [
         Mark::HeapRedzone,
         Mark::Freed,
         Mark::StackRedzone,
@@ -52,10 +54,12 @@ impl Mark {
         Mark::GlobalRedzone,
         Mark::UserPoison,
         Mark::ArrayCookie,
+        Mark::Header,
+        Mark::IntactHeader,
     ];
 
     pub fn from_byte(byte: u8) -> Option<Mark> {
-        Mark::ALL.get(usize::from(byte.checked_sub(Mark::Header as u8)?)).copied()
+        Mark::ALL.get(usize::from(byte.checked_sub(Mark::ALL[0] as u8)?)).copied()
     }
 }
 

@@ -4,6 +4,8 @@ use std::ffi::OsString;
 use std::path::PathBuf;
 use std::process::Command;
 
+use coretrace_abi::layout;
+
 use crate::clang::{self, Clang};
 use crate::clang_flags::Meaning;
 use crate::command_line::{CFiles, CommandLine};
@@ -90,6 +92,11 @@ fn rewrite(
             }
             if job.compiles() {
                 compile = compile_flags::instrument(job, &clang.plugin(environment)?, options);
+                // Code under `#ifdef __CORETRACE__` includes our header; last, so it hides no other.
+                compile.extend([
+                    "-idirafter".into(),
+                    environment.prefix.join(layout::INCLUDE_DIR).into(),
+                ]);
             }
             link = link_flags::runtime(job, driver, environment)?;
         }

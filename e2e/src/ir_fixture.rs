@@ -45,6 +45,7 @@ fn count_in(body: &str, what: &str) -> usize {
     match what {
         "shadow-loads" => count(&format!(", {}", shadow::OFFSET)),
         "slow-calls" => count("@__coretrace_read") + count("@__coretrace_write"),
+        "size-compares" => count("icmp uge i64"),
         text => count(text),
     }
 }

@@ -45,7 +45,7 @@ impl Toolchain {
         let is_cxx = source.extension().is_some_and(|extension| extension == "cpp");
         let name = if is_cxx { "coretrace-cxx" } else { "coretrace-cc" };
         let mut shim = Command::new(self.prefix.join(layout::BIN_DIR).join(name));
-        shim.env("CT_CLANG", self.clang()).arg("-I").arg(self.prefix.join("include"));
+        shim.env("CT_CLANG", self.clang());
         shim
     }
 }

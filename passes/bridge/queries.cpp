@@ -73,8 +73,8 @@ BasicBlock *ct_own_normal_destination(InvokeInst *Invoke) {
   return Invoke->getNormalDest();
 }
 
-void ct_keep_globals(Module *M, GlobalValue **Globals, size_t Count) {
-  appendToCompilerUsed(*M, ArrayRef<GlobalValue *>(Globals, Count));
+void ct_keep_globals(Module *M, GlobalValue **Globals, size_t Count, bool FromLinker) {
+  (FromLinker ? appendToUsed : appendToCompilerUsed)(*M, ArrayRef<GlobalValue *>(Globals, Count));
 }
 
 // Whether something other than its type decides where or how the variable is laid out.

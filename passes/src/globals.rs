@@ -32,12 +32,11 @@ fn can_have_redzones(global: Global) -> bool {
         && global.ty().is_flat_pointer()
         && !global.has_special_placement()
         && !global.is_no_sanitize()
-        && !is_retained(global)
         && global.alignment() <= LARGEST_ALIGNMENT
         && !NOT_THE_PROGRAMS.iter().any(|prefix| global.name().starts_with(prefix))
 }
 
-/// `retain` would stay with the alias, and the linker would be free to drop the contents.
+/// `retain` stays with the alias, where it keeps nothing, so the storage needs it too.
 fn is_retained(global: Global) -> bool {
     let mut lists = global.users().filter(|user| user.as_inst().is_none());
     lists.any(|list| list.users().any(|holder| holder.name() == "llvm.used"))
@@ -55,12 +54,19 @@ pub fn needing_redzones(module: Module) -> Vec<Global> {
 }
 
 pub fn add_redzones(module: Module, globals: Vec<Global>) {
-    let records: Vec<Global> = globals.into_iter().map(|global| embed(module, global)).collect();
+    let (mut records, mut retained) = (Vec::new(), Vec::new());
+    for global in globals {
+        let is_retained = is_retained(global);
+        let (storage, record) = embed(module, global);
+        records.push(record);
+        retained.extend(is_retained.then_some(storage));
+    }
     module.keep_globals(&records);
+    module.retain_globals(&retained);
 }
 
-/// Returns the record that describes the variable to the runtime.
-fn embed(module: Module, global: Global) -> Global {
+/// Returns the variable's new storage, and the record that describes it to the runtime.
+fn embed(module: Module, global: Global) -> (Global, Global) {
     let (byte, half, word) = (module.int_type(8), module.int_type(32), module.int_type(64));
     let size = module.size_of(global.content_type());
     let alignment = global.alignment().max(GRANULE as u64);
@@ -94,7 +100,7 @@ fn embed(module: Module, global: Global) -> Global {
         module.add_constant("coretrace.global", record_with(word.zero()).ty()).with_alignment(8);
     record.with_contents(record_with(module.constant_distance(record, storage, before)));
     record.accompany(storage, GLOBALS_SECTION);
-    record
+    (storage, record)
 }
 
 /// Never less than AddressSanitizer pads to.

@@ -83,7 +83,7 @@ impl Global {
         shadow::paint_mark(object::header_of(start)..start, Mark::Header);
         // Constants come with their size, and could not be written.
         if object::size_hint(start) != Some(end - start) {
-            object::write_header(start, end - start);
+            object::write_header(start, end - start, Mark::Header);
         }
         shadow::paint_object_end(start..end);
         shadow::paint_mark(

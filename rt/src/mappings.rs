@@ -38,7 +38,7 @@ impl Ranges {
 
     /// Pages mapped over part of a reservation stay part of it.
     fn add(&mut self, range: Range<usize>, trace: TraceId) {
-        if !self.holding(range.start).is_some_and(|(outer, _)| range.end <= outer.end) {
+        if self.holding(range.start).is_none_or(|(outer, _)| range.end > outer.end) {
             self.remove(range.clone());
             self.0.insert(range.start, (range.end, trace));
         }

@@ -73,10 +73,10 @@ pub fn header_of(start: usize) -> usize {
 
 /// `start` is that of an object that the runtime laid out, with room for a header before it.
 #[inline(always)]
-pub fn write_header(start: usize, size: usize) {
+pub fn write_header(start: usize, size: usize, mark: Mark) {
     // SAFETY: as documented; the program has no business there.
     unsafe { (header_of(start) as *mut usize).write(size) };
-    shadow::paint_mark(header_of(start)..start, Mark::Header);
+    shadow::paint_mark(header_of(start)..start, mark);
 }
 
 /// The size in the header before `start`, if there is one. A stray write may have changed it.
@@ -84,7 +84,7 @@ pub fn write_header(start: usize, size: usize) {
 pub fn size_hint(start: usize) -> Option<usize> {
     let is_start = start.is_multiple_of(GRANULE)
         && (GRANULE..shadow::END_OF_MEMORY).contains(&start)
-        && shadow::byte(header_of(start)) == Mark::Header as u8;
+        && matches!(shadow::mark(header_of(start)), Some(Mark::Header | Mark::IntactHeader));
     // SAFETY: only mapped memory carries that mark.
     is_start.then(|| unsafe { (header_of(start) as *const usize).read_volatile() })
 }

@@ -13,6 +13,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use coretrace_abi::shadow::{GRANULE, Mark, REACH, decode_distance, encode_distance};
 
 use crate::shadow::{self, END_OF_MEMORY, cell};
+use crate::{heap, lock, object};
 
 static IS_IN_USE: AtomicBool = AtomicBool::new(false);
 
@@ -35,7 +36,20 @@ pub fn poison(start: usize, size: usize, mark: Mark) {
             first_bad.get_or_insert(at + kept);
         }
     }
-    first_bad.into_iter().for_each(shorten_distances_to);
+    if let Some(bad) = first_bad {
+        shorten_distances_to(bad);
+        distrust_size_of_block_holding(bad);
+    }
+}
+
+fn distrust_size_of_block_holding(address: usize) {
+    // A signal handler that interrupted the runtime may not take the lock on large blocks.
+    let find = if lock::any_held() { heap::small_block_holding } else { heap::block_holding };
+    if let Some(block) = find(address) {
+        let header = cell(object::header_of(block.start));
+        let _ =
+            header.compare_exchange(Mark::IntactHeader as u8, Mark::Header as u8, Relaxed, Relaxed);
+    }
 }
 
 fn shorten_distances_to(bad: usize) {

@@ -15,11 +15,12 @@ use rustc_hash::FxHashMap;
 
 use super::address::{Address, Base};
 use super::filter::Probe;
+use crate::ir::Block;
 
 /// Keeps each lookup constant-time, however many fields a function touches.
 const FACTS_SEARCHED: usize = 32;
 
-type Epoch = usize;
+pub type Epoch = usize;
 
 enum Fact {
     Checked(Range<i64>),
@@ -33,6 +34,8 @@ pub struct Cover {
     learnt: Vec<(Epoch, Base)>,
     /// For the current block and each of its dominators: the epoch and fact count on entry.
     entered: Vec<(Epoch, usize)>,
+    /// The epoch just before the terminator of each block that has been left.
+    at_exit: FxHashMap<Block, Epoch>,
     epoch: Epoch,
     last_epoch: Epoch,
 }
@@ -48,6 +51,19 @@ impl Cover {
             self.entered.truncate(depth);
         }
         self.entered.push((self.epoch, self.learnt.len()));
+    }
+
+    pub fn epoch(&self) -> Epoch {
+        self.epoch
+    }
+
+    /// Call before the terminator's own effect.
+    pub fn reach_terminator(&mut self, block: Block) {
+        self.at_exit.insert(block, self.epoch);
+    }
+
+    pub fn epoch_at_terminator(&self, block: Block) -> Epoch {
+        self.at_exit[&block]
     }
 
     pub fn end(&mut self) {

@@ -1,11 +1,13 @@
 //! The inline test for short accesses: `shadow + (address & 7) <= REACH - bytes`.
 
+use std::iter::once;
+
 use coretrace_abi::shadow::{GRANULE, MAX_SPAN, REACH};
 
 use super::cover::Cover;
 use super::detour::Detours;
 use super::merge::{Check, Cluster, Group};
-use super::provenance::Provenance;
+use super::provenance::{Bounds, Provenance};
 use super::{shadow, site};
 use crate::ir::{Builder, Predicate, Value};
 
@@ -16,12 +18,27 @@ pub struct Probe {
     byte: Value,
 }
 
-/// A group's test: are `bytes` addressable from the probed address?
-struct Test {
-    probe: Probe,
-    bytes: u64,
+/// A group's question: are all bytes addressable from `offset` to the group's end?
+struct Plan<'a> {
+    group: &'a Group,
+    first: &'a Check,
+    offset: i128,
+    known: Option<Value>,
+    bounds: Option<Bounds>,
+}
+
+/// A plan with its shadow byte.
+struct Test<'a> {
+    plan: &'a Plan<'a>,
+    byte: Value,
     /// How far into its granule the probed address can be.
     slack: u64,
+}
+
+impl Cluster {
+    fn first_of(&self, group: &Group) -> &Check {
+        &self.checks[group.members[0]]
+    }
 }
 
 pub fn guard(
@@ -32,33 +49,41 @@ pub fn guard(
 ) {
     let position = cluster.checks[0].access.inst;
     let builder = Builder::before(position);
-    let first_of = |group: &Group| &cluster.checks[group.members[0]];
-    let (mut tests, mut strays) = (Vec::new(), Vec::new());
-    for group in &cluster.groups {
-        let first = first_of(group);
-        builder.set_location(site::of(&first.access));
-        let probe = probe(&builder, first, group, cover);
-        let members = group.members.iter().map(|&member| &cluster.checks[member]);
-        let alignment = members.map(|check| alignment_at(check, probe.offset)).max();
-        let slack = GRANULE as u64 - alignment.unwrap_or(1);
-        tests.push(Test { probe, bytes: (group.span.end - probe.offset) as u64, slack });
-        strays.extend(provenance.test_probe(
-            &builder,
-            position,
-            &first.address,
-            probe.offset as i64,
-        ));
-    }
+    builder.set_location(site::of(&cluster.checks[0].access));
+    let plans: Vec<Plan> = (cluster.groups.iter())
+        .map(|group| {
+            let first = cluster.first_of(group);
+            let (offset, known) = place_probe(first, group, cover);
+            let bounds = provenance.bounds_for_probe(
+                &builder,
+                position.block(),
+                &first.address,
+                offset as i64,
+                cover,
+            );
+            Plan { group, first, offset, known, bounds }
+        })
+        .collect();
 
-    let any = |builder: &Builder, failures: Vec<Value>| {
-        let all = failures.into_iter().chain(strays.iter().copied());
-        all.reduce(|a, b| builder.or(a, b)).expect("a cluster has a group")
-    };
-    let mut detour = detours.add(any(&builder, tests.iter().map(|t| t.quick(&builder)).collect()));
+    let (tests, mut detour);
+    if plans.iter().all(|plan| plan.bounds.is_some_and(|bounds| bounds.has_room())) {
+        // A root that is not the start of a heap block has no room, and goes on to the filter.
+        detour =
+            detours.add(any(&builder, plans.iter().filter_map(|plan| plan.exceeds_room(&builder))));
+        tests = Test::all(&detour.builder, cluster, &plans);
+        let failed =
+            any(&detour.builder, tests.iter().flat_map(|test| test.quick(&detour.builder)));
+        detour.leave_unless(failed);
+    } else {
+        tests = Test::all(&builder, cluster, &plans);
+        for Test { plan, byte, .. } in tests.iter().filter(|test| test.plan.known.is_none()) {
+            cover.add_probe(&plan.first.address.base, Probe { offset: plan.offset, byte: *byte });
+        }
+        detour = detours.add(any(&builder, tests.iter().flat_map(|test| test.quick(&builder))));
+    }
     if tests.iter().any(|test| test.slack > 0) {
-        let exact = tests.iter().zip(&cluster.groups);
-        let exact = exact.map(|(test, group)| test.exact(&detour.builder, first_of(group)));
-        let failed = any(&detour.builder, exact.collect());
+        let failed =
+            any(&detour.builder, tests.iter().flat_map(|test| test.exact(&detour.builder)));
         detour.leave_unless(failed);
     }
     for Check { access, address, size } in &cluster.checks {
@@ -72,20 +97,21 @@ pub fn guard(
     }
 }
 
-/// Finds or loads a shadow byte that can clear the group. `first` is its first member.
-fn probe(builder: &Builder, first: &Check, group: &Group, cover: &mut Cover) -> Probe {
+fn any(builder: &Builder, failures: impl Iterator<Item = Value>) -> Value {
+    failures.reduce(|a, b| builder.or(a, b)).expect("a cluster has a group")
+}
+
+/// The offset whose shadow byte can clear the group, and that byte if it is already loaded.
+fn place_probe(first: &Check, group: &Group, cover: &Cover) -> (i128, Option<Value>) {
     let base = &first.address.base;
     let reaches = |from| from <= group.span.start && group.span.end - from <= MAX_SPAN as i128;
     if let Some(probe) = cover.probes(base).find(|probe| reaches(probe.offset)) {
-        return probe;
+        return (probe.offset, Some(probe.byte));
     }
     // Measuring from the start of the struct lets its other fields share the byte, and sees a
     // redzone that the offset would jump. `a[i + 1]` has no such start: `a[i]` may lie outside.
     let is_field = base.terms.iter().all(|&(_, scale)| group.span.end <= scale.into());
-    let offset = if is_field && reaches(0) { 0 } else { group.span.start };
-    let probe = Probe { offset, byte: shadow::load(builder, base.build(builder, offset as i64)) };
-    cover.add_probe(base, probe);
-    probe
+    (if is_field && reaches(0) { 0 } else { group.span.start }, None)
 }
 
 /// The alignment, up to a granule, that an access implies for another offset from its base.
@@ -94,16 +120,54 @@ fn alignment_at(check: &Check, offset: i128) -> u64 {
     1 << (check.access.alignment | distance | GRANULE as u64).trailing_zeros()
 }
 
-impl Test {
-    /// Assumes the worst place in the granule, so it needs the shadow byte alone.
-    fn quick(&self, builder: &Builder) -> Value {
-        let limit = self.probe.byte.ty().constant(REACH as u64 - self.bytes - self.slack);
-        builder.compare(self.probe.byte, Predicate::Above, limit)
+impl Plan<'_> {
+    fn bytes(&self) -> u64 {
+        (self.group.span.end - self.offset) as u64
     }
 
-    fn exact(&self, builder: &Builder, member: &Check) -> Value {
-        let probed = member.address.base.build(builder, self.probe.offset as i64);
-        let used = shadow::reach_used(builder, self.probe.byte, probed);
-        builder.compare(used, Predicate::Above, builder.word(REACH as u64 - self.bytes))
+    fn address(&self, builder: &Builder) -> Value {
+        self.first.address.base.build(builder, self.offset as i64)
+    }
+
+    fn exceeds_room(&self, builder: &Builder) -> Option<Value> {
+        self.bounds?.exceeds_room(
+            builder,
+            &self.first.address.base,
+            self.offset as i64,
+            self.bytes(),
+        )
+    }
+
+    fn strays(&self, builder: &Builder) -> Option<Value> {
+        let bounds = self.bounds?;
+        Some(
+            bounds
+                .strays(builder, self.first.address.base.build_offset(builder, self.offset as i64)),
+        )
+    }
+}
+
+impl<'a> Test<'a> {
+    fn all(builder: &Builder, cluster: &Cluster, plans: &'a [Plan]) -> Vec<Test<'a>> {
+        let test = |plan: &'a Plan| {
+            builder.set_location(site::of(&plan.first.access));
+            let members = plan.group.members.iter().map(|&member| &cluster.checks[member]);
+            let alignment = members.map(|check| alignment_at(check, plan.offset)).max();
+            let byte = plan.known.unwrap_or_else(|| shadow::load(builder, plan.address(builder)));
+            Test { plan, byte, slack: GRANULE as u64 - alignment.unwrap_or(1) }
+        };
+        plans.iter().map(test).collect()
+    }
+
+    /// Assumes the worst place in the granule, so it needs the shadow byte alone.
+    fn quick(&self, builder: &Builder) -> impl Iterator<Item = Value> {
+        let limit = self.byte.ty().constant(REACH as u64 - self.plan.bytes() - self.slack);
+        once(builder.compare(self.byte, Predicate::Above, limit)).chain(self.plan.strays(builder))
+    }
+
+    fn exact(&self, builder: &Builder) -> impl Iterator<Item = Value> {
+        let used = shadow::reach_used(builder, self.byte, self.plan.address(builder));
+        let limit = builder.word(REACH as u64 - self.plan.bytes());
+        once(builder.compare(used, Predicate::Above, limit)).chain(self.plan.strays(builder))
     }
 }

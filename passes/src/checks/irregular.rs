@@ -6,6 +6,7 @@ use coretrace_abi::shadow::REACH;
 
 use super::access::{Access, Extent};
 use super::address::Address;
+use super::cover::Cover;
 use super::detour::Detours;
 use super::provenance::{self, Provenance};
 use super::vector::{Lanes, Layout};
@@ -15,6 +16,7 @@ use crate::ir::{Builder, Predicate, Value};
 pub fn check(
     access: &Access,
     address: &Address,
+    cover: &Cover,
     provenance: &mut Provenance,
     detours: &mut Detours,
 ) {
@@ -25,7 +27,12 @@ pub fn check(
         let mut failed = exceeds_reach(&builder, pointer, length);
         if let Some(root) = origin.filter(|&root| root != pointer) {
             let offset = provenance::offset(&builder, pointer, root);
-            failed = builder.or(failed, provenance.strays(&builder, access.inst, root, offset));
+            failed = builder.or(
+                failed,
+                provenance
+                    .bounds(&builder, access.inst.block(), root, cover)
+                    .strays(&builder, offset),
+            );
         }
         detours.add(failed).call_runtime(access, pointer, origin, length);
     };

@@ -87,7 +87,13 @@ impl Inserter<'_> {
                     }
                 } else {
                     self.finish(&mut run);
-                    irregular::check(&access, &address, &mut self.provenance, &mut self.detours);
+                    irregular::check(
+                        &access,
+                        &address,
+                        &self.cover,
+                        &mut self.provenance,
+                        &mut self.detours,
+                    );
                 }
             }
             if let Some(copy) = overlap::possible_in(inst, self.context) {
@@ -95,6 +101,9 @@ impl Inserter<'_> {
                 overlap::check(copy, &mut self.detours);
             }
             run.note_definition(*inst);
+            if inst == block.terminator() {
+                self.cover.reach_terminator(block);
+            }
             let effect = access::effect(inst);
             if effect != Effect::None {
                 self.finish(&mut run);

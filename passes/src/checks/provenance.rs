@@ -4,15 +4,20 @@
 //! size, and the offset must not exceed that. The address filter covers the bytes from there on. The
 //! size is read once for each root, outside loops where possible: it cannot change while the object
 //! lives, and a stale one only sends the access to the runtime, which looks again.
+//!
+//! For an intact heap block the size can stand in for the address filter altogether. That is sound
+//! only in the epoch in which its header was read (see `cover`): freeing the block, or poisoning any
+//! of it, changes the header's mark.
 
 use coretrace_abi::allocation;
-use coretrace_abi::shadow::{GRANULE_SHIFT, Mark};
+use coretrace_abi::shadow::{GRANULE, GRANULE_SHIFT, Mark};
 use coretrace_abi::symbols::INTERIOR_LIMIT;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::address::{Address, Base};
+use super::cover::{Cover, Epoch};
 use super::{Context, proven, shadow};
-use crate::ir::{Block, Builder, Flow, Inst, Opcode, Predicate, Value};
+use crate::ir::{Block, Builder, Flow, Opcode, Predicate, Value};
 
 /// Every object has at least this much redzone before it, where the address filter sees the access.
 const REDZONE_BEFORE: i64 = 16;
@@ -21,18 +26,33 @@ const REDZONE_BEFORE: i64 = 16;
 const VALUES_SEARCHED: usize = 24;
 const LIMITS_SEARCHED: usize = 4;
 
+#[derive(Clone, Copy)]
+pub struct Bounds {
+    /// The greatest offset from the root that is not a provenance error.
+    limit: Value,
+    /// How many bytes from the root are known to be addressable right now.
+    room: Option<Value>,
+}
+
+#[derive(Clone, Copy)]
+struct Loaded {
+    block: Block,
+    epoch: Epoch,
+    bounds: Bounds,
+}
+
 pub struct Provenance<'a> {
     flow: &'a Flow,
     is_on: bool,
     sized_globals: &'a FxHashSet<Value>,
-    /// For each root, the limits loaded so far and the blocks that they are in.
-    limits: FxHashMap<Value, Vec<(Block, Value)>>,
+    /// For each root, what has been loaded so far.
+    loaded: FxHashMap<Value, Vec<Loaded>>,
 }
 
 impl<'a> Provenance<'a> {
     pub fn new(flow: &'a Flow, context: &Context<'a>) -> Self {
         let &Context { has_provenance: is_on, sized_globals, .. } = context;
-        Provenance { flow, is_on, sized_globals, limits: FxHashMap::default() }
+        Provenance { flow, is_on, sized_globals, loaded: FxHashMap::default() }
     }
 
     /// The pointer whose object the access must stay in, if there is one.
@@ -46,43 +66,38 @@ impl<'a> Provenance<'a> {
         (self.is_on && is_known).then_some(base.root)
     }
 
-    /// The test, if one is needed, that a filter which probes `offset` from the base must add.
-    pub fn test_probe(
+    /// The bounds that a filter which probes `offset` from the base must also test, if any.
+    pub fn bounds_for_probe(
         &mut self,
         builder: &Builder,
-        position: Inst,
+        block: Block,
         address: &Address,
         offset: i64,
-    ) -> Option<Value> {
-        let base = &address.base;
+        cover: &Cover,
+    ) -> Option<Bounds> {
         // A filter that starts at the root, or just before it, cannot jump a redzone.
-        if base.terms.is_empty() && (-REDZONE_BEFORE..=0).contains(&offset) {
+        if address.base.terms.is_empty() && (-REDZONE_BEFORE..=0).contains(&offset) {
             return None;
         }
-        let root = self.origin(address)?;
-        Some(self.strays(builder, position, root, base.build_offset(builder, offset)))
+        Some(self.bounds(builder, block, self.origin(address)?, cover))
     }
 
-    /// Whether `offset` leaves the object that starts at `root`. `builder` is before `position`.
-    pub fn strays(
+    /// `builder` is in `block`, before the access.
+    pub fn bounds(
         &mut self,
         builder: &Builder,
-        position: Inst,
+        block: Block,
         root: Value,
-        offset: Value,
-    ) -> Value {
-        builder.compare(offset, Predicate::Above, self.limit(builder, position.block(), root))
-    }
-
-    fn limit(&mut self, builder: &Builder, block: Block, root: Value) -> Value {
+        cover: &Cover,
+    ) -> Bounds {
         let is_ours = root.opcode() == Opcode::Alloca || self.sized_globals.contains(&root);
         if let Some(size) = proven::variable_size(root, builder.module).filter(|_| is_ours) {
-            return builder.word(size);
-        }
-        let known = self.limits.entry(root).or_default();
-        let mut recent = known.iter().rev().take(LIMITS_SEARCHED);
-        if let Some(&(_, limit)) = recent.find(|&&(holder, _)| self.flow.dominates(holder, block)) {
-            return limit;
+            // Constants are never freed, and there is no pool in them to poison.
+            let is_constant = root.as_global().is_some_and(|global| global.is_constant());
+            return Bounds {
+                limit: builder.word(size),
+                room: is_constant.then(|| builder.word(size)),
+            };
         }
         let is_ready_in = |block: &Block| {
             root.as_inst().is_none_or(|defined| {
@@ -90,13 +105,61 @@ impl<'a> Provenance<'a> {
             })
         };
         let outwards = std::iter::successors(Some(block), |&inner| self.flow.before_loop(inner));
-        let holder = outwards.skip(1).take_while(is_ready_in).last();
-        let limit = match holder {
-            Some(outer) => load_limit(&Builder::before(outer.terminator()), root),
-            None => load_limit(builder, root),
+        let outside_loops: Vec<Block> = outwards.skip(1).take_while(is_ready_in).collect();
+        let in_this_epoch =
+            outside_loops.iter().rfind(|&&outer| cover.epoch_at_terminator(outer) == cover.epoch());
+
+        let known = self.loaded.entry(root).or_default();
+        let mut recent = known.iter().rev().take(LIMITS_SEARCHED);
+        match recent.find(|loaded| self.flow.dominates(loaded.block, block)) {
+            Some(loaded) if in_this_epoch.is_some() && loaded.epoch == cover.epoch() => {
+                return loaded.bounds;
+            }
+            Some(loaded) if in_this_epoch.is_none() => {
+                return Bounds { room: None, ..loaded.bounds };
+            }
+            _ => {}
+        }
+        let loaded = match in_this_epoch.or(outside_loops.last()) {
+            Some(&block) => {
+                let bounds = load_bounds(&Builder::before(block.terminator()), root);
+                Loaded { block, epoch: cover.epoch_at_terminator(block), bounds }
+            }
+            None => Loaded { block, epoch: cover.epoch(), bounds: load_bounds(builder, root) },
         };
-        known.push((holder.unwrap_or(block), limit));
-        limit
+        known.push(loaded);
+        // Outside loops, the room costs as much as it saves.
+        Bounds { room: in_this_epoch.and(loaded.bounds.room), ..loaded.bounds }
+    }
+}
+
+impl Bounds {
+    pub fn has_room(&self) -> bool {
+        self.room.is_some()
+    }
+
+    /// Whether `offset` leaves the object that starts at the root.
+    pub fn strays(&self, builder: &Builder, offset: Value) -> Value {
+        builder.compare(offset, Predicate::Above, self.limit)
+    }
+
+    /// Whether the room fails to clear `bytes` at `offset` from the base.
+    pub fn exceeds_room(
+        &self,
+        builder: &Builder,
+        base: &Base,
+        offset: i64,
+        bytes: u64,
+    ) -> Option<Value> {
+        let room = self.room?;
+        let beyond =
+            |offset| builder.compare(base.build_offset(builder, offset), Predicate::AtLeast, room);
+        let last = beyond(offset.wrapping_add_unsigned(bytes - 1));
+        // A range that is aligned to its own size cannot start before the root and end after it.
+        let mut steps = base.terms.iter().map(|&(_, scale)| scale).chain([offset]);
+        let is_aligned =
+            bytes.is_power_of_two() && steps.all(|step| (step as u64).is_multiple_of(bytes));
+        Some(if is_aligned { last } else { builder.or(last, beyond(offset)) })
     }
 }
 
@@ -111,15 +174,30 @@ pub fn offset(builder: &Builder, pointer: Value, root: Value) -> Value {
 }
 
 /// Has no branch and cannot fault, whatever `root` holds.
-fn load_limit(builder: &Builder, root: Value) -> Value {
+fn load_bounds(builder: &Builder, root: Value) -> Bounds {
     let word = builder.module.int_type(64);
     let granule = shadow::granule_of_any(builder, builder.advance(root, builder.word(u64::MAX)));
     let mark = shadow::load_granule(builder, granule);
-    let is_start = builder.compare(mark, Predicate::Equal, mark.ty().constant(Mark::Header as u64));
+    let is = |predicate, wanted: Mark| {
+        builder.compare(mark, predicate, mark.ty().constant(wanted as u64))
+    };
+    let is_start = is(Predicate::AtLeast, Mark::Header);
     let header =
         builder.to_pointer(builder.shift_left(granule, builder.word(GRANULE_SHIFT.into())));
     let otherwise = builder.module.declare_global(INTERIOR_LIMIT, word);
-    builder.load(word, builder.select(is_start, header, *otherwise))
+    let limit = builder.load(word, builder.select(is_start, header, *otherwise));
+    // A root inside the header passes for a start, which is harmless for the limit but not here.
+    let is_exact = builder.compare(
+        builder.advance(header, builder.word(GRANULE as u64)),
+        Predicate::Equal,
+        root,
+    );
+    let room = builder.select(
+        builder.and(is(Predicate::Equal, Mark::IntactHeader), is_exact),
+        limit,
+        builder.word(0),
+    );
+    Bounds { limit, room: Some(room) }
 }
 
 /// Whether an index visibly comes from an address, as in `p[q - p]`, and so may mean to leave `p`.

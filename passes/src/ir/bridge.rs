@@ -19,7 +19,12 @@ unsafe extern "C" {
     pub fn ct_move_before(inst: LLVMValueRef, position: LLVMValueRef);
     pub fn ct_split_before(inst: LLVMValueRef) -> LLVMBasicBlockRef;
     pub fn ct_own_normal_destination(invoke: LLVMValueRef) -> LLVMBasicBlockRef;
-    pub fn ct_keep_globals(module: LLVMModuleRef, globals: *const LLVMValueRef, count: usize);
+    pub fn ct_keep_globals(
+        module: LLVMModuleRef,
+        globals: *const LLVMValueRef,
+        count: usize,
+        from_linker: bool,
+    );
     pub fn ct_has_special_placement(global: LLVMValueRef) -> bool;
     pub fn ct_is_no_sanitize_global(global: LLVMValueRef) -> bool;
     pub fn ct_global_alignment(global: LLVMValueRef) -> u64;

@@ -16,6 +16,8 @@ pub enum Predicate {
     Equal,
     /// Unsigned.
     Above,
+    /// Unsigned.
+    AtLeast,
     /// Signed.
     Less,
 }
@@ -75,6 +77,7 @@ impl Builder {
         let predicate = match predicate {
             Predicate::Equal => LLVMIntPredicate::LLVMIntEQ,
             Predicate::Above => LLVMIntPredicate::LLVMIntUGT,
+            Predicate::AtLeast => LLVMIntPredicate::LLVMIntUGE,
             Predicate::Less => LLVMIntPredicate::LLVMIntSLT,
         };
         Value(llvm!(LLVMBuildICmp(self.raw, predicate, left.0, right.0, UNNAMED)))

@@ -1,6 +1,7 @@
 //! Global variables and constants.
 
 use llvm_sys::core::*;
+use llvm_sys::prelude::LLVMValueRef;
 use llvm_sys::{LLVMLinkage, LLVMThreadLocalMode, LLVMUnnamedAddr, LLVMVisibility};
 
 use super::module::c_name;
@@ -131,8 +132,12 @@ impl Module {
 
     /// Keeps the optimizer, but not the linker, from deleting these.
     pub fn keep_globals(self, globals: &[Global]) {
-        let raw: Vec<_> = globals.iter().map(|global| global.raw()).collect();
-        llvm!(bridge::ct_keep_globals(self.0, raw.as_ptr(), raw.len()));
+        llvm!(bridge::ct_keep_globals(self.0, raw_list(globals).as_ptr(), globals.len(), false));
+    }
+
+    /// Keeps the linker from deleting them too.
+    pub fn retain_globals(self, globals: &[Global]) {
+        llvm!(bridge::ct_keep_globals(self.0, raw_list(globals).as_ptr(), globals.len(), true));
     }
 
     pub fn constant_bytes(self, bytes: &[u8]) -> Value {
@@ -153,4 +158,8 @@ impl Module {
         let [from, to] = [from, to].map(|global| llvm!(LLVMConstPtrToInt(global.raw(), word.0)));
         Value(llvm!(LLVMConstAdd(LLVMConstSub(to, from), word.constant(offset).0)))
     }
+}
+
+fn raw_list(globals: &[Global]) -> Vec<LLVMValueRef> {
+    globals.iter().map(|global| global.raw()).collect()
 }

@@ -54,7 +54,7 @@ pub fn allocate(request: Request) -> Option<usize> {
     shadow::paint_mark(end / PAGE * PAGE..end.next_multiple_of(PAGE) + PAGE, Mark::HeapRedzone);
     shadow::paint_object((end / PAGE * PAGE).max(start)..end);
     shadow::paint_object_end(block.range());
-    object::write_header(start, request.size);
+    object::write_header(start, request.size, Mark::IntactHeader);
     MAPPINGS.with(|mappings| mappings.insert(pages.start, Mapping { pages, block }));
     Some(start)
 }

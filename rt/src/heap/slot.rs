@@ -130,7 +130,7 @@ impl Slot {
     #[inline(always)]
     pub fn occupy(self, request: Request) -> usize {
         let start = self.block_start(request.alignment);
-        object::write_header(start, request.size);
+        object::write_header(start, request.size, Mark::IntactHeader);
         shadow::paint_object(start..start + request.size);
 
         let alignment = request.alignment.map_or(0, |alignment| alignment.ilog2() + 1);

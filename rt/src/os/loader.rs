@@ -1,6 +1,6 @@
 //! What the dynamic loader knows.
 
-use std::ffi::{CStr, CString, OsStr, c_int, c_void};
+use std::ffi::{CStr, CString, OsStr, c_char, c_int, c_void};
 use std::mem::MaybeUninit;
 use std::ops::Range;
 use std::os::unix::ffi::OsStrExt;
@@ -80,9 +80,12 @@ pub fn is_import_stub(address: usize) -> bool {
 /// Looks `name` up in the libraries that the code at `address` depends on.
 pub fn symbol_seen_from(address: usize, name: &CStr) -> Option<usize> {
     let path = CString::new(image_at(address)?.path?.as_os_str().as_bytes()).ok()?;
-    // SAFETY: both are C strings, and the library stays loaded while its code is our caller.
+    // Looked up, since naming it would make every static link warn.
+    let open = next_definition(c"dlopen")?;
+    // SAFETY: that is the signature of `dlopen`. The library stays loaded while its code is our caller.
     let symbol = unsafe {
-        let handle = libc::dlopen(path.as_ptr(), libc::RTLD_LAZY | libc::RTLD_NOLOAD);
+        let open: extern "C" fn(*const c_char, c_int) -> *mut c_void = std::mem::transmute(open);
+        let handle = open(path.as_ptr(), libc::RTLD_LAZY | libc::RTLD_NOLOAD);
         let symbol = (!handle.is_null()).then(|| libc::dlsym(handle, name.as_ptr()))?;
         libc::dlclose(handle);
         symbol

@@ -3,6 +3,7 @@
 use std::ops::Range;
 use std::sync::atomic::Ordering::Relaxed;
 
+use coretrace_abi::shadow::Mark;
 use coretrace_abi::variable::frame::{self, FIRST_VARIABLE};
 
 use super::Frame;
@@ -32,7 +33,7 @@ pub fn enter_dynamic(
     link.older = std::mem::replace(newest, link);
     frame.control().offset.store(offset, Relaxed);
     let start = frame.start() + offset;
-    object::write_header(start, size);
+    object::write_header(start, size, Mark::Header);
     shadow::paint_object(start..start + size);
     start
 }

@@ -14,9 +14,10 @@ fn our_flags_follow_the_users_and_so_win() {
          -fpass-plugin=ROOT/lib/coretrace/llvm-19/libcoretrace.so \
          -Xclang -default-function-attr -Xclang coretrace=bounds,sanitize-marks,entry-marks \
          -D__CORETRACE__=1 -fno-omit-frame-pointer -mno-omit-leaf-frame-pointer \
-         -Xclang -fsanitize=address -Xclang -fsanitize-address-use-after-scope \
+         -Xclang -fsanitize-address-use-after-scope -Xclang -fsanitize=address \
          -mllvm -asan-constructor-kind=none -mllvm -asan-globals=0 \
-         -finstrument-function-entry-bare -gline-tables-only -fPIE --end-no-unused-arguments"
+         -finstrument-function-entry-bare -gline-tables-only -fdebug-info-for-profiling -fPIE \
+         -idirafter ROOT/include --end-no-unused-arguments"
     );
 }
 

@@ -16,8 +16,15 @@ fn each_flag_sets_its_switches_and_the_last_wins() {
         ("--ct-no-alloc --ct-modules=all", "alloc,bounds,"),
         ("--ct-bounds-no-abort --ct-modules=bounds", "bounds,no-abort,"),
         ("--ct-optnone --ct-no-optnone", "alloc,bounds,"),
+        ("--ct-shadow --ct-no-stack --ct-stack", "alloc,bounds,"),
+        ("--ct-no-stack --ct-no-provenance", "alloc,bounds,no-stack,no-provenance,"),
+        ("--ct-shadow=aggressive", "alloc,bounds,aggressive,"),
+        ("--ct-shadow-aggressive --ct-field-bounds", "alloc,bounds,aggressive,field-bounds,"),
+        ("--ct-no-asan-compat", "alloc,bounds,no-asan-compat,"),
     ] {
-        let expected = format!("{switches}sanitize-marks,entry-marks");
+        let claims_asan = switches.contains("bounds") && !switches.contains("no-asan-compat");
+        let marks = if claims_asan { "sanitize-marks," } else { "" };
+        let expected = format!("{switches}{marks}entry-marks");
         assert_eq!(options(&format!("{flags} --instrument -c a.c")), expected, "{flags}");
     }
 }

@@ -68,10 +68,12 @@ impl Detours {
 }
 
 /// An `alloca` is part of the fixed frame only while it is in the entry block.
-pub fn gather_static_allocas(entry: Block) {
+/// Returns the first instruction after them.
+pub fn gather_static_allocas(entry: Block) -> Inst {
     let is_static = |i: &Inst| i.opcode() == Opcode::Alloca && i.operand(0).as_constant().is_some();
     let rest: Vec<Inst> = entry.instructions().skip_while(is_static).collect();
     rest.iter().filter(|inst| is_static(inst)).for_each(|alloca| alloca.move_before(rest[0]));
+    rest[0]
 }
 
 impl Detour<'_> {

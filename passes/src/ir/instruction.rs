@@ -85,7 +85,7 @@ impl Inst {
     }
 
     pub fn set_metadata(self, name: &str, items: &[Value]) {
-        let node = self.block().function().module().metadata_node(items);
+        let node = self.module().metadata_node(items);
         llvm!(LLVMSetMetadata(self.raw(), self.metadata_kind(name), node.0));
     }
 

@@ -7,7 +7,7 @@ use coretrace_abi::variable::{describe, frame};
 use super::locals::Local;
 use super::paint::Painter;
 use crate::checks::detour::gather_static_allocas;
-use crate::ir::{Builder, Function, Inst, Opcode, Value};
+use crate::ir::{Builder, Function, Inst, Value};
 use crate::runtime;
 use crate::variables::{self, Marker};
 
@@ -28,7 +28,7 @@ pub fn build(function: Function, locals: &[Local], exits: &[Inst]) {
         locals.iter().map(|local| local.size).filter(|&size| size >= WORTH_RESERVING).max();
     let start = Builder::at_start(function);
     let owner = start.alloca(start.word(largest.unwrap_or(8)), 8);
-    let builder = Builder::before(first_after_allocas(function));
+    let builder = Builder::before(gather_static_allocas(function.entry()));
     // With no line, the set-up counts as prologue, which a debugger's breakpoint skips.
     builder.set_location(None);
     let arguments = [description, *owner, builder.word(class as u64)];
@@ -76,12 +76,6 @@ fn lay_out(locals: &[Local]) -> (Vec<u64>, u64) {
         offset
     };
     (locals.iter().map(&mut place).collect(), end)
-}
-
-fn first_after_allocas(function: Function) -> Inst {
-    gather_static_allocas(function.entry());
-    let is_fixed = |i: &Inst| i.opcode() == Opcode::Alloca && i.operand(0).as_constant().is_some();
-    function.entry().instructions().find(|inst| !is_fixed(inst)).expect("a terminator")
 }
 
 fn paint_at(position: Inst, marker: Marker, base: Value, offset: u64, size: u64) {

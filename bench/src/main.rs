@@ -2,6 +2,7 @@
 
 mod build;
 mod cache;
+mod leaks;
 mod measure;
 mod planted;
 mod process;
@@ -19,6 +20,7 @@ use clap::builder::PossibleValuesParser;
 use clap::{Args, Parser, Subcommand};
 
 use build::{Builder, OptLevel};
+use measure::Purpose;
 use sources::{Sources, Workspace};
 use toolchain::{Toolchain, Variant};
 use workloads::WORKLOADS;
@@ -42,8 +44,8 @@ struct Cli {
     #[arg(long, global = true, value_delimiter = ',', default_value = "2")]
     opt: Vec<OptLevel>,
 
-    /// The checkers to try
-    #[arg(long, global = true, value_delimiter = ',', default_value = "asan,coretrace")]
+    /// The checkers to try [default: asan,coretrace, and for `check` also autofree]
+    #[arg(long, global = true, value_delimiter = ',')]
     variants: Vec<Variant>,
 }
 
@@ -62,6 +64,12 @@ enum Task {
     Check(Selection),
     /// Check that an off-by-one planted in a copy of Lua is reported at its line
     Planted,
+    /// Print the time of the leak scan at exit, over 1 and 10 million reachable blocks
+    Leaks {
+        /// Runs of each program with the scan on, and off; the best ones count
+        #[arg(long, default_value = "5", value_name = "N")]
+        runs: NonZeroU32,
+    },
 }
 
 #[derive(Args)]
@@ -94,6 +102,10 @@ fn main() -> ExitCode {
 
 fn run(cli: Cli) -> Result<()> {
     let mut variants = cli.variants;
+    if variants.is_empty() {
+        variants.extend([Variant::Asan, Variant::Coretrace]);
+        variants.extend(matches!(cli.task, Task::Check(_)).then_some(Variant::Autofree));
+    }
     variants.push(Variant::Plain);
     variants.sort();
     variants.dedup();
@@ -109,16 +121,22 @@ fn run(cli: Cli) -> Result<()> {
         match &cli.task {
             Task::Time { selection, runs } => {
                 let built = builder.build(&selection.locate(&workspace)?, &variants)?;
-                let rows = built.iter().map(|programs| measure::best_of(*runs, programs));
+                let rows =
+                    built.iter().map(|programs| measure::best_of(*runs, programs, Purpose::Time));
                 let rows = rows.collect::<Result<Vec<_>>>()?;
                 println!("\n{} {opt}, best of {runs}", toolchain.version());
                 println!("{}\n\n{}", measure::cpu_model(), table::render(checkers, &rows));
             }
             Task::Check(selection) => {
                 for programs in builder.build(&selection.locate(&workspace)?, &variants)? {
-                    let row = measure::best_of(NonZeroU32::MIN, &programs)?;
+                    let row = measure::best_of(NonZeroU32::MIN, &programs, Purpose::Check)?;
                     println!("{} {opt}: same output as the plain build, no report", row.workload);
                 }
+            }
+            Task::Leaks { runs } => {
+                let table = leaks::compare(&builder, checkers, *runs)?;
+                println!("\n{} {opt}, best of {runs}", toolchain.version());
+                println!("{}\n\n{table}", measure::cpu_model());
             }
             Task::Planted => {
                 ensure!(

@@ -7,6 +7,50 @@ use anyhow::{Context, Result, ensure};
 
 use crate::build::Programs;
 use crate::process::{self, Cost, Finished};
+use crate::toolchain::Variant;
+
+/// The workloads end with reachable blocks, about which the default warns.
+const ONLY_LOST_BLOCKS: (&str, &str) = ("CT_LEAKS", "lost");
+
+/// Scans often and to the end, so that one that releases a block in use has every chance to show.
+const EAGER_AUTOFREE: &[(&str, &str)] = &[
+    ONLY_LOST_BLOCKS,
+    ("CT_AUTOFREE_SCAN", "1"),
+    ("CT_AUTOFREE_SCAN_START", "1"),
+    ("CT_AUTOFREE_SCAN_PERIOD_MS", "10"),
+    ("CT_AUTOFREE_SCAN_BUDGET_MS", "0"),
+];
+
+#[derive(Clone, Copy)]
+pub enum Purpose {
+    /// The checkers run at their defaults, and may warn.
+    Time,
+    Check,
+}
+
+impl Purpose {
+    fn settings(self, variant: Variant) -> &'static [(&'static str, &'static str)] {
+        match (self, variant) {
+            (Self::Check, Variant::Coretrace) => &[ONLY_LOST_BLOCKS],
+            (Self::Check, Variant::Autofree) => EAGER_AUTOFREE,
+            _ => &[],
+        }
+    }
+
+    fn tolerance(self, variant: Variant) -> Tolerance {
+        match (self, variant) {
+            (Self::Time, _) | (_, Variant::Autofree) => Tolerance::AllButErrors,
+            (Self::Check, _) => Tolerance::Nothing,
+        }
+    }
+}
+
+/// What a run may write to stderr.
+#[derive(Clone, Copy, PartialEq)]
+enum Tolerance {
+    Nothing,
+    AllButErrors,
+}
 
 pub struct Row {
     pub workload: &'static str,
@@ -15,17 +59,19 @@ pub struct Row {
 }
 
 /// Interleaves the variants, so that a busy spell on the machine slows them all alike.
-pub fn best_of(runs: NonZeroU32, programs: &Programs) -> Result<Row> {
+pub fn best_of(runs: NonZeroU32, programs: &Programs, purpose: Purpose) -> Result<Row> {
     let workload = programs.workload;
     eprintln!("Running {workload}");
     let mut plain_output = None;
     let mut best: Vec<Option<Cost>> = vec![None; programs.executables.len()];
     for _ in 0..runs.get() {
         for ((variant, executable), best) in programs.executables.iter().zip(&mut best) {
-            let run = process::run_to_any_end(&mut process::at_defaults(executable))?;
-            verify(&run, plain_output.get_or_insert_with(|| run.stdout.clone())).with_context(
-                || format!("{workload} ({variant}) went wrong: {}", executable.display()),
-            )?;
+            let settings = purpose.settings(*variant).iter().copied();
+            let run = process::run_to_any_end(process::at_defaults(executable).envs(settings))?;
+            let plain_output = plain_output.get_or_insert_with(|| run.stdout.clone());
+            verify(&run, plain_output, purpose.tolerance(*variant)).with_context(|| {
+                format!("{workload} ({variant}) went wrong: {}", executable.display())
+            })?;
             let so_far = best.unwrap_or(run.cost);
             *best = Some(Cost {
                 cpu: so_far.cpu.min(run.cost.cpu),
@@ -36,9 +82,14 @@ pub fn best_of(runs: NonZeroU32, programs: &Programs) -> Result<Row> {
     Ok(Row { workload, costs: best.into_iter().flatten().collect() })
 }
 
-fn verify(run: &Finished, plain_output: &str) -> Result<()> {
+fn verify(run: &Finished, plain_output: &str, tolerance: Tolerance) -> Result<()> {
     ensure!(run.status.success(), "it ended with {}:\n{}", run.status, run.stderr);
     ensure!(!run.stderr.contains("[ERROR]"), "it reported an error:\n{}", run.stderr);
+    ensure!(
+        run.stderr.is_empty() || tolerance == Tolerance::AllButErrors,
+        "it wrote to stderr:\n{}",
+        run.stderr
+    );
     ensure!(!run.stdout.is_empty(), "it printed nothing; a driver must print its result");
     ensure!(
         run.stdout == plain_output,
@@ -63,14 +114,18 @@ mod tests {
     #[test]
     fn only_a_clean_run_with_the_same_output_counts() -> Result<()> {
         let run = |script| process::run_to_any_end(Command::new("sh").args(["-c", script]));
-        verify(&run("echo 42")?, "42\n")?;
+        verify(&run("echo 42")?, "42\n", Tolerance::Nothing)?;
+        let warning = run("echo 42; echo '[WARN] ct: a block is still reachable' >&2")?;
+        verify(&warning, "42\n", Tolerance::AllButErrors)?;
+        assert!(verify(&warning, "42\n", Tolerance::Nothing).is_err());
         for (script, complaint) in [
             ("echo 43", "where the plain build printed"),
             ("echo 42; exit 3", "exit status: 3"),
             ("echo 42; echo '[ERROR] ct: double-free' >&2", "double-free"),
             ("true", "printed nothing"),
         ] {
-            let error = verify(&run(script)?, "42\n").unwrap_err().to_string();
+            let error =
+                verify(&run(script)?, "42\n", Tolerance::AllButErrors).unwrap_err().to_string();
             assert!(error.contains(complaint), "{script}: {error}");
         }
         Ok(())

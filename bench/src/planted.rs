@@ -70,7 +70,7 @@ fn reports_overflow(checker: Variant, stderr: &str, site: &str) -> bool {
     let (kind, site_label) = match checker {
         Variant::Plain => return false,
         Variant::Asan => ("AddressSanitizer: heap-buffer-overflow", "SUMMARY:"),
-        Variant::Coretrace => ("ct: heap-buffer-overflow", "access="),
+        Variant::Coretrace | Variant::Autofree => ("ct: heap-buffer-overflow", "access="),
     };
     let site = format!("{site}:");
     stderr.contains(kind) && stderr.lines().any(|l| l.contains(site_label) && l.contains(&site))

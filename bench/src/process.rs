@@ -5,7 +5,7 @@ use std::fs::File;
 use std::io::{Read, Seek};
 use std::path::Path;
 use std::process::{Command, ExitStatus, Stdio};
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
 use anyhow::{Context, Result, ensure};
 use wait4::Wait4;
@@ -23,6 +23,7 @@ pub struct Finished {
     pub stdout: String,
     pub stderr: String,
     pub cost: Cost,
+    pub ended: SystemTime,
 }
 
 /// A command that inherits no setting of either checker.
@@ -58,6 +59,7 @@ pub fn run_to_any_end(command: &mut Command) -> Result<Finished> {
         .and_then(|mut child| child.wait4())
         .with_context(|| format!("cannot run {}", command.get_program().display()))?;
     Ok(Finished {
+        ended: SystemTime::now(),
         status: usage.status,
         stdout: written_to(stdout)?,
         stderr: written_to(stderr)?,

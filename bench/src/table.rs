@@ -21,7 +21,7 @@ const QUANTITIES: [Quantity; 2] = [
     },
 ];
 
-/// A heading, a cell for each workload, and the geometric mean.
+/// A heading, then the cells.
 type Column = Vec<String>;
 
 /// Each row has the plain build's cost, then one for each of `checkers`.
@@ -45,7 +45,7 @@ fn column(heading: String, cells: impl Iterator<Item = String>, geomean: String)
     [heading].into_iter().chain(cells).chain([geomean]).collect()
 }
 
-fn lay_out(columns: &[Column]) -> String {
+pub fn lay_out(columns: &[Column]) -> String {
     let mut lines = vec![String::from("|"); columns[0].len()];
     let mut rule = String::from("|");
     for column in columns {

@@ -20,6 +20,14 @@ pub enum Variant {
     Asan,
     /// CoreTrace at its defaults
     Coretrace,
+    /// CoreTrace with auto-free; `check` makes it scan every 10 ms
+    Autofree,
+}
+
+impl Variant {
+    fn is_ours(self) -> bool {
+        matches!(self, Self::Coretrace | Self::Autofree)
+    }
 }
 
 impl fmt::Display for Variant {
@@ -28,6 +36,7 @@ impl fmt::Display for Variant {
             Self::Plain => "plain",
             Self::Asan => "asan",
             Self::Coretrace => "coretrace",
+            Self::Autofree => "autofree",
         })
     }
 }
@@ -48,7 +57,8 @@ impl Toolchain {
     pub fn find(clang: Option<PathBuf>, prefix: &Path, variants: &[Variant]) -> Result<Self> {
         let prefix = path::absolute(prefix).context("--prefix needs a directory")?;
         let usable = |major: &u32| {
-            !variants.contains(&Variant::Coretrace) || prefix.join(layout::plugin(*major)).is_file()
+            !variants.iter().any(|variant| variant.is_ours())
+                || prefix.join(layout::plugin(*major)).is_file()
         };
         let majors: Vec<u32> = layout::SUPPORTED_LLVM.rev().filter(usable).collect();
         ensure!(
@@ -80,9 +90,10 @@ impl Toolchain {
     }
 
     pub fn compiler(&self, variant: Variant, language: Language) -> Command {
-        if variant == Variant::Coretrace {
+        if variant.is_ours() {
             let mut command = process::at_defaults(&self.shim(language));
             command.env("CT_CLANG", &self.clang.path).arg("--instrument");
+            command.args((variant == Variant::Autofree).then_some("--ct-autofree"));
             return command;
         }
         let mut command = process::at_defaults(&self.clang.path);
@@ -98,7 +109,7 @@ impl Toolchain {
     /// Changes when the variant's objects must be compiled again.
     pub fn compile_key(&self, variant: Variant) -> Result<Key> {
         let key = Key::default().with(&self.clang.version);
-        if variant != Variant::Coretrace {
+        if !variant.is_ours() {
             return Ok(key);
         }
         let plugin = self.prefix.join(layout::plugin(self.clang.major));
@@ -107,7 +118,7 @@ impl Toolchain {
 
     /// Changes when the same objects must be linked again.
     pub fn link_key(&self, variant: Variant) -> Result<Key> {
-        if variant != Variant::Coretrace {
+        if !variant.is_ours() {
             return Ok(Key::default());
         }
         let runtime = [layout::RUNTIME_ARCHIVE, layout::RUNTIME_EXPORTS];

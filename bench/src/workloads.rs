@@ -33,6 +33,15 @@ pub const LUA: Workload = Workload {
     link_flags: &["-lm"],
 };
 
+/// For the leak scan alone: it takes arguments, and prints the time.
+pub const LIVE_BLOCKS: Workload = Workload {
+    name: "live_blocks",
+    driver: "live_blocks.c",
+    library: Library::SystemHeaders { debian_package: "libc6-dev" },
+    compile_flags: &[],
+    link_flags: &[],
+};
+
 pub const WORKLOADS: &[Workload] = &[
     LUA,
     Workload {

@@ -60,6 +60,8 @@ switches! {
     KeepEntryMarks = "keep-entry-marks",
     /// Every function is marked `optnone`, so the optimizer leaves it as written.
     Optnone = "optnone",
+    /// The plugin found unoptimized functions from system headers, whose frames bury the user's.
+    UnoptimizedHeaders = "unoptimized-headers",
 }
 
 impl Switch {

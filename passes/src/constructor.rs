@@ -1,5 +1,6 @@
 //! The functions through which a checked object file introduces itself to the runtime.
 
+use coretrace_abi::options::Switch;
 use coretrace_abi::symbols::{ABI_VERSION, UNLOAD};
 use coretrace_abi::variable::GLOBALS_SECTION;
 
@@ -11,7 +12,9 @@ use crate::settings::Settings;
 const PRIORITY: i32 = 1;
 
 pub fn add(module: Module, settings: &Settings) {
-    let options = module.add_string(settings.options.to_string().as_bytes());
+    let mut options = settings.options.clone();
+    options.set(Switch::UnoptimizedHeaders, has_unoptimized_headers(module, settings));
+    let options = module.add_string(options.to_string().as_bytes());
     let [first, end] = ["__start_", "__stop_"].map(|edge| {
         module
             .declare_global(&format!("{edge}{GLOBALS_SECTION}"), module.int_type(8))
@@ -20,6 +23,11 @@ pub fn add(module: Module, settings: &Settings) {
     let arguments = [options, *first, *end];
     module.add_constructor(calling(module, "coretrace.load", ABI_VERSION, &arguments), PRIORITY);
     module.add_destructor(calling(module, "coretrace.unload", UNLOAD, &arguments), PRIORITY);
+}
+
+fn has_unoptimized_headers(module: Module, settings: &Settings) -> bool {
+    let mut unoptimized = module.defined_functions().filter(|function| function.has("optnone"));
+    unoptimized.any(|function| !settings.is_user_code(function.file().as_deref()))
 }
 
 fn calling(module: Module, name: &str, hook: &str, arguments: &[Value]) -> Function {

@@ -44,8 +44,8 @@ const MEGABYTES: Syntax<usize> = Syntax {
     parse: |value| number(value)?.checked_mul(1 << 20),
     takes: "a whole number of megabytes",
 };
-const FRAME_COUNT: Syntax<usize> = Syntax {
-    parse: |value| number(value).filter(|&count| count <= MAX_DEPTH),
+const FRAME_COUNT: Syntax<Option<usize>> = Syntax {
+    parse: |value| number(value).filter(|&count| count <= MAX_DEPTH).map(Some),
     takes: "a number of frames from 0 to 64",
 };
 const PRESENCE: Syntax<bool> = Syntax { parse: |_| Some(true), takes: "anything" };
@@ -80,8 +80,8 @@ macro_rules! settings {
 
 settings! {
     "CT_QUARANTINE_MB" => quarantine_bytes: usize = 256 << 20, MEGABYTES;
-    /// Frames recorded for each allocation and release.
-    "CT_STACK_DEPTH" => stack_depth: usize = 8, FRAME_COUNT;
+    /// Frames recorded for each allocation and release. When unset, the build decides.
+    "CT_STACK_DEPTH" => stack_depth: Option<usize> = None, FRAME_COUNT;
     /// When unset, the build decides.
     "CT_BOUNDS_NO_ABORT" => no_abort: Option<bool> = None, OVERRIDE;
     "CT_EXITCODE" => exit_status: Option<u8> = None, STATUS;

@@ -45,6 +45,7 @@ pub fn start(environment: Environment) {
         ensure_memory();
         settings::load(environment);
         provenance::choose_mode();
+        trace::start();
         report::start();
         faults::install_handlers();
         thread::add_signal_stack();

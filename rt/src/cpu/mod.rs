@@ -9,7 +9,7 @@ mod x86_64_abi;
 pub use {x86_64::*, x86_64_abi::*};
 
 /// Where the program called the runtime from. Entry points pass it after their own arguments.
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
 #[repr(C)]
 pub struct Caller {
     pub return_address: usize,

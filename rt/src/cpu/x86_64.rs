@@ -177,6 +177,21 @@ pub fn stack_pointer() -> usize {
     address
 }
 
+/// This point in the running function as if it made a call, and the stack pointer there.
+#[inline(always)]
+pub fn here() -> (super::Caller, usize) {
+    let (return_address, frame_pointer, stack_pointer);
+    // SAFETY: this only copies registers.
+    unsafe {
+        asm!(
+            "mov rcx, rbp", "mov rdx, rsp", "lea rax, [rip]",
+            out("rax") return_address, out("rcx") frame_pointer, out("rdx") stack_pointer,
+            options(nomem, preserves_flags),
+        );
+    }
+    (super::Caller { return_address, frame_pointer }, stack_pointer)
+}
+
 #[inline(always)]
 pub fn prefetch(address: usize) {
     // SAFETY: a prefetch never faults.

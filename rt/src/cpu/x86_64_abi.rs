@@ -5,6 +5,15 @@ use coretrace_abi::shadow::{GRANULE, OFFSET};
 use super::{Caller, Touch};
 use crate::os::memory::is_readable;
 
+/// The registers' numbers in unwind tables.
+pub mod dwarf {
+    use addr2line::gimli::{Register, X86_64};
+
+    pub const FRAME_POINTER: Register = X86_64::RBP;
+    pub const STACK_POINTER: Register = X86_64::RSP;
+    pub const RETURN_ADDRESS: Register = X86_64::RA;
+}
+
 #[derive(Clone, Copy)]
 #[repr(C)]
 pub struct VaList {

@@ -13,7 +13,7 @@ use crate::libc_calls::Call;
 use crate::os::process::{self, Environment};
 use crate::report::log;
 use crate::side_stack::{self, Link};
-use crate::{modules, provenance, shadow, startup};
+use crate::{modules, provenance, shadow, startup, trace};
 
 type Constructor = extern "C" fn(c_int, *const *const c_char, Environment);
 
@@ -55,6 +55,7 @@ unsafe extern "C" fn load(options: *const c_char, first_global: usize, globals_e
         }
         globals.register();
         provenance::choose_mode();
+        trace::choose_depth();
     });
 }
 

@@ -8,3 +8,4 @@ pub mod memory;
 pub mod process;
 pub mod signal;
 pub mod thread;
+pub mod unwind_tables;

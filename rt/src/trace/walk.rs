@@ -1,86 +1,66 @@
-//! Walks the chain of frame pointers without ever faulting.
-//!
-//! Code built without frame pointers leaves anything in that register. A frame is therefore read
-//! only if it lies between the stack pointer and the top of the thread's own stack, or, on a fiber
-//! or signal stack, if the kernel confirms that its page is readable.
+//! Walks the chain of frame pointers. Code built without them leaves anything in that register.
 
-use std::cell::Cell;
 use std::mem::MaybeUninit;
 
-use crate::cpu::{Caller, stack_pointer};
-use crate::os::memory::{PAGE, is_readable};
-use crate::os::thread::{self, Stack};
+use super::stack_reader::{KnownStack, StackReader};
+use crate::cpu::Caller;
+use crate::os::memory::PAGE;
 
-/// A saved frame pointer and a return address.
-const FRAME_RECORD: usize = 16;
+/// A trace in the making.
+pub struct Frames<'a> {
+    buffer: &'a mut [MaybeUninit<usize>],
+    count: usize,
+    /// At most the buffer's length.
+    limit: usize,
+}
 
-/// No frame on a fiber is this large, so a longer step is not worth a system call.
-const LONGEST_FIBER_STEP: usize = 1 << 20;
+impl<'a> Frames<'a> {
+    #[inline(always)]
+    pub fn new(buffer: &'a mut [MaybeUninit<usize>]) -> Frames<'a> {
+        Frames { limit: buffer.len(), buffer, count: 0 }
+    }
 
-/// How far below its known part a thread's stack is searched for the stack pointer.
-const LONGEST_SEARCH: usize = 64 << 20;
+    /// The trace is full after this many more frames, or when the buffer is.
+    #[inline(always)]
+    pub fn allow(&mut self, more: usize) {
+        self.limit = self.buffer.len().min(self.count + more);
+    }
 
-/// The part of the thread's own stack that has been seen so far; all zeroes at first.
-pub struct KnownStack {
-    bottom: Cell<usize>,
-    top: Cell<usize>,
-    is_complete: Cell<bool>,
+    /// Does nothing once the trace is full.
+    #[inline(always)]
+    pub fn push(&mut self, return_address: usize) {
+        if !self.is_full() {
+            self.buffer[self.count].write(return_address);
+            self.count += 1;
+        }
+    }
+
+    #[inline(always)]
+    pub fn follow_frame_pointers(&mut self, mut caller: Caller, stack: &mut StackReader) {
+        while !self.is_full() && caller.return_address >= PAGE {
+            self.push(caller.return_address);
+            let Some(next) = stack.frame_record(caller.frame_pointer) else { break };
+            caller = next;
+        }
+    }
+
+    #[inline(always)]
+    pub fn is_full(&self) -> bool {
+        self.count >= self.limit
+    }
+
+    #[inline(always)]
+    pub fn finish(self) -> &'a [usize] {
+        // SAFETY: `push` wrote the first `count` elements.
+        unsafe { std::slice::from_raw_parts(self.buffer.as_ptr().cast(), self.count) }
+    }
 }
 
 impl KnownStack {
     #[inline(always)]
     pub fn walk<'a>(&self, caller: Caller, buffer: &'a mut [MaybeUninit<usize>]) -> &'a [usize] {
-        let here = stack_pointer();
-        let is_own = self.contains(here) || self.discover(here);
-        let mut readable_until = if is_own { self.top.get() } else { here.next_multiple_of(PAGE) };
-        let Caller { mut return_address, mut frame_pointer } = caller;
-        let (mut count, mut floor) = (0, here);
-        while count < buffer.len() && return_address >= PAGE {
-            buffer[count].write(return_address);
-            count += 1;
-            if frame_pointer <= floor || !frame_pointer.is_multiple_of(FRAME_RECORD) {
-                break;
-            }
-            if frame_pointer > readable_until - FRAME_RECORD {
-                if is_own
-                    || frame_pointer - floor > LONGEST_FIBER_STEP
-                    || !is_readable(frame_pointer)
-                {
-                    break;
-                }
-                readable_until = (frame_pointer + 1).next_multiple_of(PAGE);
-            }
-            floor = frame_pointer;
-            // SAFETY: the record is aligned, so it lies in one page, which is readable as checked.
-            [frame_pointer, return_address] = unsafe { *(frame_pointer as *const [usize; 2]) };
-        }
-        // SAFETY: the first `count` elements were written above.
-        unsafe { std::slice::from_raw_parts(buffer.as_ptr().cast(), count) }
-    }
-
-    #[inline(always)]
-    fn contains(&self, address: usize) -> bool {
-        (self.bottom.get()..self.top.get()).contains(&address)
-    }
-
-    /// Extends the known part down to `here`, if no unreadable page lies between.
-    #[cold]
-    fn discover(&self, here: usize) -> bool {
-        if self.top.get() == 0 {
-            let (range, is_complete) = match thread::stack() {
-                Stack::Main(range) => (range, true),
-                Stack::Below(top) => (top / PAGE * PAGE..top, false),
-            };
-            self.bottom.set(range.start);
-            self.top.set(range.end);
-            self.is_complete.set(is_complete);
-        }
-        while !self.is_complete.get()
-            && (1..LONGEST_SEARCH).contains(&self.bottom.get().wrapping_sub(here))
-        {
-            let page = self.bottom.get() - PAGE;
-            if is_readable(page) { self.bottom.set(page) } else { self.is_complete.set(true) }
-        }
-        self.contains(here)
+        let mut frames = Frames::new(buffer);
+        frames.follow_frame_pointers(caller, &mut self.reader());
+        frames.finish()
     }
 }

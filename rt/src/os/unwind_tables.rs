@@ -1,0 +1,72 @@
+//! Finds the unwind tables that the loader mapped. Once constructors have begun, this is safe in
+//! `malloc` and in signal handlers.
+
+use std::ffi::c_int;
+use std::slice;
+
+/// One function's entry in `.eh_frame`.
+pub struct Description {
+    /// The section up to the entry's end. The common entry that it refers to comes earlier.
+    pub section: &'static [u8],
+    pub offset: usize,
+}
+
+/// glibc's `struct dl_find_object`.
+#[derive(Default)]
+#[repr(C)]
+struct FoundObject {
+    flags_range_and_link_map: [usize; 4],
+    eh_frame_hdr: usize,
+    reserved: [usize; 7],
+}
+
+/// The start of `.eh_frame_hdr`. Its rows follow, sorted.
+#[repr(C)]
+struct Index {
+    format: [u8; 4],
+    /// From this field.
+    section: i32,
+    rows: u32,
+}
+
+/// Both are offsets from the index.
+#[repr(C)]
+struct Row {
+    function: i32,
+    description: i32,
+}
+
+/// Version 1, with the encodings that give the layouts above. Every linker writes these.
+const USUAL_FORMAT: [u8; 4] = [1, 0x1b, 0x03, 0x3b];
+
+/// The entry of the last function that starts at or before `address`. It is valid while that code
+/// stays loaded. Before glibc 2.35 there is none.
+pub fn nearest_description(address: usize) -> Option<Description> {
+    let start = index_for(address)?;
+    let at = |offset: i32| start.wrapping_add_signed(offset as isize);
+    // SAFETY: the index and the section are mapped with the code, and state their own lengths. We
+    // trust them as far as a C++ `throw` does.
+    unsafe {
+        (*(start as *const [u8; 4]) == USUAL_FORMAT && start.is_multiple_of(align_of::<Index>()))
+            .then_some(())?;
+        let index = start as *const Index;
+        let rows = slice::from_raw_parts(index.add(1).cast::<Row>(), (*index).rows as usize);
+        let row = rows[..rows.partition_point(|row| at(row.function) <= address)].last()?;
+        let section = at((*index).section) + std::mem::offset_of!(Index, section);
+        let offset = at(row.description).checked_sub(section)?;
+        let length = (at(row.description) as *const u32).read_unaligned();
+        let end = offset + size_of::<u32>() + length as usize;
+        // The largest length announces the 64-bit format, which no compiler uses here.
+        (length != u32::MAX)
+            .then(|| Description { section: slice::from_raw_parts(section as _, end), offset })
+    }
+}
+
+fn index_for(address: usize) -> Option<usize> {
+    type Find = extern "C" fn(usize, &mut FoundObject) -> c_int;
+    let symbol = weak_address!("_dl_find_object");
+    // SAFETY: that is the function's signature, and zero is `None`.
+    let find: Option<Find> = unsafe { std::mem::transmute(symbol) };
+    let mut found = FoundObject::default();
+    (find?(address, &mut found) == 0 && found.eh_frame_hdr != 0).then_some(found.eh_frame_hdr)
+}

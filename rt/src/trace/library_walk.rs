@@ -1,0 +1,95 @@
+//! Walks out of a library by its unwind tables, to the checked code that called it.
+//!
+//! A `Caller` has no stack pointer, which the tables need. Passing one would slow every allocation,
+//! so the walk starts here and first steps through the runtime's own frames.
+
+use super::rule::Rule;
+use super::rule_cache::rule_for;
+use super::stack_reader::{FRAME_RECORD, KnownStack, StackReader};
+use super::walk::Frames;
+use crate::cpu::{self, Caller};
+use crate::os::memory::PAGE;
+
+/// More than lie between any entry point and the walk, even in a debug build.
+const MOST_OWN_FRAMES: usize = 16;
+
+/// Bounds the cost of an allocation deep in code that no checked code called.
+const MOST_LIBRARY_FRAMES: usize = 128;
+
+/// A function's registers at a call that it made.
+#[derive(Clone, Copy)]
+struct Frame {
+    call: Caller,
+    stack_pointer: usize,
+}
+
+impl Frame {
+    #[inline(always)]
+    fn outer(self, rule: Rule, stack: &mut StackReader) -> Option<Frame> {
+        let mut call = self.call;
+        let stack_pointer = match rule {
+            Rule::Unknown | Rule::Outermost => return None,
+            Rule::FramePointer | Rule::Checked => {
+                call = stack.frame_record(call.frame_pointer)?;
+                self.call.frame_pointer + FRAME_RECORD
+            }
+            Rule::Sized { bytes, saved_at } => {
+                let end = self.stack_pointer + bytes;
+                if saved_at != 0 {
+                    call.frame_pointer = stack.word(end - saved_at)?;
+                }
+                call.return_address = stack.word(end - size_of::<usize>())?;
+                end
+            }
+        };
+        (call.return_address >= PAGE).then_some(Frame { call, stack_pointer })
+    }
+}
+
+/// Adds the innermost `depth` frames before checked code, and `depth` more from there on. Returns
+/// `None`, with nothing added, if the tables do not lead to `caller`.
+#[inline(always)]
+pub fn walk(stack: &KnownStack, caller: Caller, depth: usize, frames: &mut Frames) -> Option<()> {
+    let mut stack = stack.reader();
+    let mut frame = find(caller, &mut stack)?;
+    let mut has_reached_checked = false;
+    frames.allow(depth);
+    // Tables serve beyond checked code too: a library may have called a template's checked copy.
+    for steps in 1.. {
+        let rule = rule_for(frame.call.return_address);
+        if rule == Rule::Checked && !has_reached_checked {
+            has_reached_checked = true;
+            frames.allow(depth);
+        } else if rule == Rule::Outermost && steps > 1 {
+            // `_start` is in the executable, and would pass for the user's code.
+            break;
+        } else if rule == Rule::Unknown {
+            // From here on a return address is a guess, and must not be looked up.
+            if !has_reached_checked {
+                frames.allow(depth);
+            }
+            frames.follow_frame_pointers(frame.call, &mut stack);
+            break;
+        }
+        frames.push(frame.call.return_address);
+        if frames.is_full() && (has_reached_checked || steps >= MOST_LIBRARY_FRAMES) {
+            break;
+        }
+        let Some(outer) = frame.outer(rule, &mut stack) else { break };
+        frame = outer;
+    }
+    Some(())
+}
+
+#[inline(always)]
+fn find(caller: Caller, stack: &mut StackReader) -> Option<Frame> {
+    let (call, stack_pointer) = cpu::here();
+    let mut frame = Frame { call, stack_pointer };
+    for _ in 0..MOST_OWN_FRAMES {
+        frame = frame.outer(rule_for(frame.call.return_address), stack)?;
+        if frame.call == caller {
+            return Some(frame);
+        }
+    }
+    None
+}

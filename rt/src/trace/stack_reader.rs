@@ -1,0 +1,104 @@
+//! Reads the stack at addresses that may be nonsense, without ever faulting.
+//!
+//! A word is read only if it lies between the stack pointer and the top of the thread's own stack,
+//! or, on a fiber or signal stack, if the kernel confirms that its page is readable.
+
+use std::cell::Cell;
+
+use crate::cpu::{Caller, stack_pointer};
+use crate::os::memory::{PAGE, is_readable};
+use crate::os::thread::{self, Stack};
+
+/// A saved frame pointer and a return address.
+pub const FRAME_RECORD: usize = 16;
+
+/// No frame on a fiber is this large, so a longer step is not worth a system call.
+const LONGEST_FIBER_STEP: usize = 1 << 20;
+
+/// How far below its known part a thread's stack is searched for the stack pointer.
+const LONGEST_SEARCH: usize = 64 << 20;
+
+/// Reads at rising addresses only, so every walk ends.
+pub struct StackReader {
+    floor: usize,
+    readable_until: usize,
+    is_own_stack: bool,
+}
+
+impl StackReader {
+    #[inline(always)]
+    pub fn word(&mut self, address: usize) -> Option<usize> {
+        self.words(address).map(|[word]| word)
+    }
+
+    /// The caller of the function that has this frame pointer.
+    #[inline(always)]
+    pub fn frame_record(&mut self, address: usize) -> Option<Caller> {
+        let [frame_pointer, return_address] = self.words(address)?;
+        Some(Caller { return_address, frame_pointer })
+    }
+
+    #[inline(always)]
+    fn words<const N: usize>(&mut self, address: usize) -> Option<[usize; N]> {
+        let size = size_of::<[usize; N]>();
+        if address <= self.floor || !address.is_multiple_of(size) {
+            return None;
+        }
+        if address > self.readable_until - size {
+            if self.is_own_stack
+                || address - self.floor > LONGEST_FIBER_STEP
+                || !is_readable(address)
+            {
+                return None;
+            }
+            self.readable_until = (address + 1).next_multiple_of(PAGE);
+        }
+        self.floor = address;
+        // SAFETY: the words are aligned, so they lie in one page, which is readable as checked.
+        Some(unsafe { *(address as *const [usize; N]) })
+    }
+}
+
+/// The part of the thread's own stack that has been seen so far; all zeroes at first.
+pub struct KnownStack {
+    bottom: Cell<usize>,
+    top: Cell<usize>,
+    is_complete: Cell<bool>,
+}
+
+impl KnownStack {
+    #[inline(always)]
+    pub fn reader(&self) -> StackReader {
+        let here = stack_pointer();
+        let is_own_stack = self.contains(here) || self.discover(here);
+        let readable_until =
+            if is_own_stack { self.top.get() } else { here.next_multiple_of(PAGE) };
+        StackReader { floor: here, readable_until, is_own_stack }
+    }
+
+    #[inline(always)]
+    fn contains(&self, address: usize) -> bool {
+        (self.bottom.get()..self.top.get()).contains(&address)
+    }
+
+    /// Extends the known part down to `here`, if no unreadable page lies between.
+    #[cold]
+    fn discover(&self, here: usize) -> bool {
+        if self.top.get() == 0 {
+            let (range, is_complete) = match thread::stack() {
+                Stack::Main(range) => (range, true),
+                Stack::Below(top) => (top / PAGE * PAGE..top, false),
+            };
+            self.bottom.set(range.start);
+            self.top.set(range.end);
+            self.is_complete.set(is_complete);
+        }
+        while !self.is_complete.get()
+            && (1..LONGEST_SEARCH).contains(&self.bottom.get().wrapping_sub(here))
+        {
+            let page = self.bottom.get() - PAGE;
+            if is_readable(page) { self.bottom.set(page) } else { self.is_complete.set(true) }
+        }
+        self.contains(here)
+    }
+}

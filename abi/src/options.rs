@@ -50,6 +50,8 @@ switches! {
     Aggressive = "aggressive",
     /// An array member's bounds are checked inside its struct.
     FieldBounds = "field-bounds",
+    /// Allocations that stay in their function, and that it never releases, are released for it.
+    AutoFree = "autofree",
     /// The program is not told that AddressSanitizer is on.
     NoAsanCompat = "no-asan-compat",
     /// The front end put `sanitize_address` on every function that did not opt out.

@@ -43,6 +43,19 @@ pub const COPY_SIZE: &str = hook!(copy_size);
 /// `void (destination, source, size)`.
 pub const OVERLAP: &str = hook!(overlap);
 
+/// `set (set, block)`: adds an allocation's result to a set of blocks to auto-free. Null is empty.
+pub const OWN_MALLOC: &str = hook!(own_malloc);
+/// The same for `operator new`.
+pub const OWN_NEW: &str = hook!(own_new);
+/// `set (set, result, length, flags)`: the same for `mmap`.
+pub const OWN_MAPPING: &str = hook!(own_mapping);
+/// `set (set, result, increment)`: the same for `sbrk`.
+pub const OWN_BREAK: &str = hook!(own_break);
+/// `void (set, block)`: the program releases this block itself.
+pub const DISOWN: &str = hook!(disown);
+/// `void (set)`: releases the blocks, and the set.
+pub const AUTO_FREE: &str = hook!(auto_free);
+
 /// `void (address, size, member, its size)`.
 pub fn member_overflow(direction: Direction) -> &'static str {
     match direction {

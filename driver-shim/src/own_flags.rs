@@ -36,6 +36,8 @@ const FLAGS: &[(&str, Effect, &str)] = &[
     ("--ct-shadow=aggressive", On(Switch::Aggressive), "The same as --ct-shadow-aggressive"),
     ("--ct-field-bounds", On(Switch::FieldBounds), "Catch an overflow from an array member into the next member"),
     ("--ct-no-field-bounds", Off(Switch::FieldBounds), "Undo --ct-field-bounds (default)"),
+    ("--ct-autofree", On(Switch::AutoFree), "Release allocations that never leave their function"),
+    ("--ct-no-autofree", Off(Switch::AutoFree), "Undo --ct-autofree (default)"),
     ("--ct-asan-compat", Off(Switch::NoAsanCompat), "Turn on the program's own code for AddressSanitizer (default)"),
     ("--ct-no-asan-compat", On(Switch::NoAsanCompat), "Leave that code off"),
     ("--ct-optnone", On(Switch::Optnone), "Keep the optimizer off every function; needs no --instrument"),

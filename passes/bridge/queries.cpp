@@ -11,6 +11,7 @@
 #include "llvm/IR/Operator.h"
 #include "llvm/Support/KnownBits.h"
 #include "llvm/Transforms/Utils/BasicBlockUtils.h"
+#include "llvm/Transforms/Utils/Local.h"
 #include "llvm/Transforms/Utils/ModuleUtils.h"
 
 using namespace llvm;
@@ -72,6 +73,9 @@ BasicBlock *ct_own_normal_destination(InvokeInst *Invoke) {
   SplitCriticalEdge(Invoke, 0);
   return Invoke->getNormalDest();
 }
+
+// Replaces Call with an invoke, and erases it.
+void ct_unwind_to(CallInst *Call, BasicBlock *Pad) { changeToInvokeAndSplitBasicBlock(Call, Pad); }
 
 void ct_keep_globals(Module *M, GlobalValue **Globals, size_t Count, bool FromLinker) {
   (FromLinker ? appendToUsed : appendToCompilerUsed)(*M, ArrayRef<GlobalValue *>(Globals, Count));

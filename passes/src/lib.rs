@@ -3,6 +3,7 @@
 #![deny(unsafe_code)]
 
 mod allocation_calls;
+mod autofree;
 mod checks;
 mod constructor;
 mod globals;
@@ -44,12 +45,16 @@ fn prepare(module: Module) -> Result<(), Error> {
         return Ok(());
     }
     let settings = Settings::read(module)?;
-    selection::mark_checked_functions(module, &settings);
+    let eligible = selection::eligible_functions(module, &settings);
+    selection::mark_checked_functions(module, &eligible, &settings);
     if settings.has(Switch::Optnone) {
         selection::turn_optimization_off(module, &settings);
     }
     if settings.has(Switch::Alloc) {
         allocation_calls::keep(module);
+    }
+    if settings.has(Switch::AutoFree) && Switch::MODULES.iter().any(|&m| settings.has(m)) {
+        autofree::insert(module, &eligible, &settings);
     }
     if settings.has(Switch::Bounds) {
         speculation::forbid(module);

@@ -23,14 +23,19 @@ const OUR_ENTRY_HOOK: &str = "__cyg_profile_func_enter_bare";
 /// Functions that clang makes up. They hold the user's code but get no entry mark.
 const GENERATED: [&str; 6] = ["__cxx_global_", "_GLOBAL__", "__tls_init", "__dtor_", "__omp", "."];
 
-pub fn mark_checked_functions(module: Module, settings: &Settings) {
+/// The functions that may call the runtime. Ask before [`mark_checked_functions`] removes the marks.
+pub fn eligible_functions(module: Module, settings: &Settings) -> FxHashSet<Function> {
     let too_early = run_before_the_runtime(module);
+    module
+        .defined_functions()
+        .filter(|f| !opted_out(*f, settings) && !too_early.contains(f))
+        .collect()
+}
+
+pub fn mark_checked_functions(module: Module, eligible: &FxHashSet<Function>, settings: &Settings) {
     for function in module.defined_functions() {
         let attributes = function.attributes(Place::Function);
-        if settings.has(Switch::Bounds)
-            && !opted_out(function, settings)
-            && !too_early.contains(&function)
-        {
+        if settings.has(Switch::Bounds) && eligible.contains(&function) {
             attributes.add(CHECKED);
         } else {
             attributes.remove(CHECKED);

@@ -8,6 +8,7 @@
 #[macro_use]
 mod cpu;
 mod access;
+mod autofree;
 mod deep_bind;
 #[cfg(not(test))]
 mod entry;

@@ -89,6 +89,7 @@ settings! {
     "CT_SHADOW_AGGRESSIVE" => aggressive: Option<bool> = None, OVERRIDE;
     "CT_DISABLE_BOUNDS" => ignores_accesses: bool = false, SWITCH;
     "CT_DISABLE_ALLOC" => ignores_heap: bool = false, SWITCH;
+    "CT_DISABLE_AUTOFREE" => never_auto_frees: bool = false, SWITCH;
     "CT_SUPPRESSIONS" => suppressions: Option<PathBuf> = None, PATH;
     "CT_LOG_FILE" => log_file: Option<PathBuf> = None, PATH;
     "CT_LOG_LEVEL" => log_level: Level = Level::Info, LEVEL;

@@ -19,6 +19,7 @@ unsafe extern "C" {
     pub fn ct_move_before(inst: LLVMValueRef, position: LLVMValueRef);
     pub fn ct_split_before(inst: LLVMValueRef) -> LLVMBasicBlockRef;
     pub fn ct_own_normal_destination(invoke: LLVMValueRef) -> LLVMBasicBlockRef;
+    pub fn ct_unwind_to(call: LLVMValueRef, pad: LLVMBasicBlockRef);
     pub fn ct_keep_globals(
         module: LLVMModuleRef,
         globals: *const LLVMValueRef,

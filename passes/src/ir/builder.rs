@@ -179,6 +179,15 @@ impl Builder {
             .set_metadata("prof", &[self.module.metadata_string("branch_weights"), seldom, often]);
     }
 
+    /// A landing pad that catches nothing, and the `resume` that ends it.
+    pub fn clean_up_and_resume(&self) {
+        let mut fields = [self.module.pointer_type().0, self.module.int_type(32).0];
+        let ty = llvm!(LLVMStructTypeInContext(self.module.context(), fields.as_mut_ptr(), 2, 0));
+        let pad = llvm!(LLVMBuildLandingPad(self.raw, ty, ptr::null_mut(), 0, UNNAMED));
+        Inst(Value(pad)).make_cleanup();
+        llvm!(LLVMBuildResume(self.raw, pad));
+    }
+
     pub fn return_void(&self) {
         llvm!(LLVMBuildRetVoid(self.raw));
     }

@@ -57,6 +57,15 @@ impl Function {
         Block(llvm!(LLVMAppendBasicBlockInContext(context, self.raw(), c"".as_ptr())))
     }
 
+    pub fn personality(self) -> Option<Value> {
+        (llvm!(LLVMHasPersonalityFn(self.raw())) != 0)
+            .then(|| Value(llvm!(LLVMGetPersonalityFn(self.raw()))))
+    }
+
+    pub fn set_personality(self, personality: Function) {
+        llvm!(LLVMSetPersonalityFn(self.raw(), personality.raw()));
+    }
+
     pub fn make_internal(self) {
         llvm!(LLVMSetLinkage(self.raw(), LLVMLinkage::LLVMInternalLinkage));
     }

@@ -5,7 +5,7 @@ use llvm_sys::prelude::LLVMValueRef;
 use llvm_sys::{LLVMLinkage, LLVMThreadLocalMode, LLVMUnnamedAddr, LLVMVisibility};
 
 use super::module::c_name;
-use super::{Module, Type, Value, bridge, list};
+use super::{Module, Type, Value, borrowed, bridge, list};
 
 subclass!(Global: Value);
 
@@ -32,6 +32,18 @@ impl Global {
 
     pub fn is_constant(self) -> bool {
         llvm!(LLVMIsGlobalConstant(self.raw())) != 0
+    }
+
+    /// The bytes of a string that nothing can change or replace.
+    pub fn constant_text(self) -> Option<&'static [u8]> {
+        let contents = self.initializer()?.raw();
+        let is_text = self.is_constant()
+            && self.linkage() == Linkage::Local
+            && llvm!(
+                !LLVMIsAConstantDataArray(contents).is_null()
+                    && LLVMIsConstantString(contents) != 0
+            );
+        is_text.then(|| borrowed(|length: &mut _| llvm!(LLVMGetAsString(contents, length))))
     }
 
     /// Whether it takes no room in the file.
@@ -105,6 +117,24 @@ impl Module {
     pub fn globals(self) -> impl Iterator<Item = Global> {
         list(llvm!(LLVMGetFirstGlobal(self.0)), LLVMGetNextGlobal)
             .map(|global| Global(Value(global)))
+    }
+
+    /// Whether the linker or the loader may bind this function or alias to one that acts otherwise.
+    pub fn may_replace(self, symbol: Value) -> bool {
+        use LLVMLinkage::*;
+        assert!(symbol.is_alias() || symbol.as_function().is_some());
+        let has_flag =
+            |key: &str| !llvm!(LLVMGetModuleFlag(self.0, key.as_ptr().cast(), key.len())).is_null();
+        match llvm!(LLVMGetLinkage(symbol.0)) {
+            LLVMInternalLinkage | LLVMPrivateLinkage => false,
+            LLVMLinkOnceODRLinkage | LLVMWeakODRLinkage | LLVMAvailableExternallyLinkage => false,
+            LLVMExternalLinkage => {
+                llvm!(LLVMGetVisibility(symbol.0)) == LLVMVisibility::LLVMDefaultVisibility
+                    && has_flag("PIC Level")
+                    && !has_flag("PIE Level")
+            }
+            _ => true,
+        }
     }
 
     /// The global of this name, declared now if the module has none.

@@ -71,6 +71,20 @@ impl Inst {
         Type(llvm!(LLVMGetAllocatedType(self.raw())))
     }
 
+    /// A `phi`'s values, each with the block that it comes from.
+    pub fn incoming(self) -> impl Iterator<Item = (Value, Block)> {
+        assert!(self.opcode() == Opcode::Phi);
+        self.operands().zip(0..).map(move |(value, index)| {
+            (value, Block(llvm!(LLVMGetIncomingBlock(self.raw(), index))))
+        })
+    }
+
+    /// Has a landing pad entered for every exception, caught or not.
+    pub fn make_cleanup(self) {
+        assert!(self.opcode() == Opcode::LandingPad);
+        llvm!(LLVMSetCleanup(self.raw(), 1));
+    }
+
     fn metadata_kind(self, name: &str) -> u32 {
         let context = llvm!(LLVMGetTypeContext(self.ty().0));
         llvm!(LLVMGetMDKindIDInContext(context, name.as_ptr().cast(), name.len() as u32))
@@ -106,7 +120,26 @@ impl Inst {
 impl Call {
     /// The function called, unless the call is indirect or is inline assembly.
     pub fn callee(self) -> Option<Function> {
-        Value(llvm!(LLVMGetCalledValue(self.raw()))).as_function()
+        self.target().as_function()
+    }
+
+    pub fn target(self) -> Value {
+        Value(llvm!(LLVMGetCalledValue(self.raw())))
+    }
+
+    pub fn is_assembly(self) -> bool {
+        !llvm!(LLVMIsAInlineAsm(self.target().raw())).is_null()
+    }
+
+    /// The function type that the caller assumes, which in C may not be the callee's.
+    pub fn signature(self) -> Type {
+        Type(llvm!(LLVMGetCalledFunctionType(self.raw())))
+    }
+
+    /// Replaces this plain call with an `invoke`, which ends its block, and erases it.
+    pub fn unwind_to(self, pad: Block) {
+        assert!(self.opcode() == Opcode::Call);
+        llvm!(bridge::ct_unwind_to(self.raw(), pad.0));
     }
 
     pub fn callee_name(self) -> &'static str {

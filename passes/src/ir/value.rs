@@ -92,6 +92,11 @@ impl Value {
             .then(|| llvm!(LLVMConstIntGetSExtValue(self.0)))
     }
 
+    /// Whether this is a constant null pointer or zero.
+    pub fn is_null(self) -> bool {
+        llvm!(LLVMIsNull(self.0)) != 0
+    }
+
     pub fn as_global(self) -> Option<Global> {
         Value::present(llvm!(LLVMIsAGlobalVariable(self.0))).map(Global)
     }

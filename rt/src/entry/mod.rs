@@ -11,6 +11,7 @@ macro_rules! next_definition {
 
 mod allocation;
 mod api;
+mod autofree;
 mod hooks;
 mod malloc;
 mod operators;

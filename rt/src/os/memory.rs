@@ -132,6 +132,13 @@ pub fn current_break() -> usize {
     unsafe { libc::sbrk(0) as usize }
 }
 
+/// # Safety
+/// Nothing may use the last `bytes` before the break.
+pub unsafe fn lower_break(bytes: usize) {
+    // SAFETY: as documented.
+    unsafe { libc::sbrk(-(bytes as isize)) };
+}
+
 /// The process's mappings, in ascending order.
 pub fn mappings() -> std::io::Result<Vec<Range<usize>>> {
     let parse = |line: &str| {

@@ -5,6 +5,7 @@ mod excerpt;
 mod explanation;
 mod finding;
 pub mod log;
+mod sites;
 mod suppressions;
 mod symbolizer;
 mod text;
@@ -18,6 +19,7 @@ use coretrace_abi::kind::Kind;
 use coretrace_abi::options::Switch;
 
 pub use finding::{Action, Finding, Release};
+pub use sites::site_of;
 
 use crate::cpu::{self, Caller, with_thread};
 use crate::heap::{Block, State};

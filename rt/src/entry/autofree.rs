@@ -1,0 +1,111 @@
+//! The hooks of compile-time auto-free. Checked code keeps each set's only handle.
+
+use std::ffi::c_int;
+
+use coretrace_abi::hook;
+
+use super::ownership::{owns_malloc, owns_operators};
+use crate::autofree::{Origin, Owned, Set};
+use crate::cpu::{Caller, with_thread};
+use crate::os::process::keeping_errno;
+use crate::{heap, lock, settings, trace};
+
+type Handle = Option<Box<Set>>;
+
+/// What `mmap` and `sbrk` return when they fail.
+const FAILED: usize = usize::MAX;
+
+/// Whether the link has a `--wrap` function for any of these. It may have kept the pointer.
+macro_rules! is_wrapped {
+    ($($symbol:literal),*) => {
+        $(weak_address!(concat!("__wrap_", $symbol)) != 0)||*
+    };
+}
+
+/// A signal handler may have interrupted the runtime, whose locks it must then leave alone.
+fn is_active() -> bool {
+    !settings::get().never_auto_frees && !lock::any_held()
+}
+
+fn add(handle: Handle, address: usize, describe: impl FnOnce() -> Owned) -> Handle {
+    if !is_active() {
+        return handle;
+    }
+    keeping_errno(|| {
+        let mut set = handle.unwrap_or_default();
+        match address {
+            0 | FAILED => set.add(0, Owned::UNKNOWN),
+            _ => set.add(address, describe()),
+        }
+        Some(set)
+    })
+}
+
+fn heap_block(address: usize, is_allocator_ours: bool) -> Owned {
+    let block = is_allocator_ours.then(|| heap::block_holding(address)).flatten();
+    block.filter(|block| block.is_live_at(address)).map_or(Owned::UNKNOWN, |block| Owned {
+        origin: Origin::Heap,
+        size: block.request.size,
+        trace: block.request.trace,
+    })
+}
+
+fn made_by(caller: Caller, origin: Origin, size: usize) -> Owned {
+    Owned { origin, size, trace: with_thread(|thread| trace::record(thread, caller)) }
+}
+
+fn is_malloc_ours() -> bool {
+    owns_malloc() && !is_wrapped!("malloc", "calloc", "realloc", "aligned_alloc", "posix_memalign")
+}
+
+#[unsafe(export_name = hook!(own_malloc))]
+extern "C" fn own_malloc(handle: Handle, address: usize) -> Handle {
+    add(handle, address, || heap_block(address, is_malloc_ours()))
+}
+
+#[unsafe(export_name = hook!(own_new))]
+extern "C" fn own_new(handle: Handle, address: usize) -> Handle {
+    let is_ours = || is_malloc_ours() && owns_operators() && !is_wrapped!("_Znwm", "_Znam");
+    add(handle, address, || heap_block(address, is_ours()))
+}
+
+entry_point!(hook!(own_mapping), 4, own_mapping);
+extern "C" fn own_mapping(
+    handle: Handle,
+    address: usize,
+    length: usize,
+    flags: c_int,
+    caller: Caller,
+) -> Handle {
+    const HINTS: c_int = libc::MAP_NORESERVE | libc::MAP_POPULATE | libc::MAP_STACK;
+    // The end of any other mapping can be seen from a file, another process or a fixed address.
+    if flags & !HINTS != libc::MAP_PRIVATE | libc::MAP_ANONYMOUS {
+        return handle;
+    }
+    add(handle, address, || made_by(caller, Origin::Mapping, length))
+}
+
+entry_point!(hook!(own_break), 3, own_break);
+extern "C" fn own_break(mut handle: Handle, address: usize, step: isize, caller: Caller) -> Handle {
+    if step > 0 {
+        return add(handle, address, || made_by(caller, Origin::Break, step as usize));
+    }
+    if step < 0 {
+        handle.iter_mut().for_each(|set| set.forget_the_break());
+    }
+    handle
+}
+
+#[unsafe(export_name = hook!(disown))]
+extern "C" fn disown(set: Option<&mut Set>, address: usize) {
+    if let Some(set) = set.filter(|_| address != 0) {
+        keeping_errno(|| set.remove(address));
+    }
+}
+
+entry_point!(hook!(auto_free), 1, auto_free);
+extern "C" fn auto_free(handle: Handle, caller: Caller) {
+    if let Some(set) = handle {
+        keeping_errno(|| set.release(caller));
+    }
+}

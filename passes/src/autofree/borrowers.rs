@@ -73,7 +73,8 @@ const INTRINSICS: &[(Manner, &[&str])] = &[
 #[derive(Clone, Copy)]
 struct Borrower {
     manner: Manner,
-    /// Whether the table of checked functions has a prototype to hold each call against.
+    /// Whether each call is held against a prototype in the table of checked functions. A header's
+    /// inline copy needs none.
     has_prototype: bool,
 }
 
@@ -89,9 +90,12 @@ impl Borrowers {
             let intrinsic =
                 || INTRINSICS.iter().find(|(_, all)| all.iter().any(|n| name.starts_with(n)));
             let &(manner, _) = listed.or_else(intrinsic)?;
-            Some((function, Borrower { manner, has_prototype: row.is_some() }))
+            Some((
+                function,
+                Borrower { manner, has_prototype: row.is_some() && !function.is_defined() },
+            ))
         };
-        Borrowers(module.functions().filter(|f| !f.is_defined()).filter_map(borrower).collect())
+        Borrowers(module.functions().filter(|f| f.is_imported()).filter_map(borrower).collect())
     }
 
     /// The passage of each operand, if this calls a borrower.

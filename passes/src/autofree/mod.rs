@@ -4,7 +4,7 @@
 //! pointers meet form a group. At run time each call of the function keeps, for each group, the set
 //! of blocks that the group's sites have made, and empties it at the points that `plan` chooses.
 //!
-//! **Why it is sound.** `graph` follows every value that could carry any bit of a block's address,
+//! **Why it is sound.** `graph` follows every value that is computed from a block's address,
 //! and a use that it does not know counts as an escape. So all pointers to a group's blocks are in
 //! the group's holders: values and private locals of this one call. A set is emptied only where
 //! `liveness` shows that no holder will be read again, or where the call ends. What is released is

@@ -23,6 +23,13 @@ impl Function {
         llvm!(LLVMIsDeclaration(self.raw())) == 0
     }
 
+    /// Whether the program's definition is elsewhere. A body here is then only a copy for inlining,
+    /// which clang leaves out at `-O0`.
+    pub fn is_imported(self) -> bool {
+        !self.is_defined()
+            || llvm!(LLVMGetLinkage(self.raw())) == LLVMLinkage::LLVMAvailableExternallyLinkage
+    }
+
     pub fn is_intrinsic(self) -> bool {
         llvm!(LLVMGetIntrinsicID(self.raw())) != 0
     }

@@ -127,7 +127,7 @@ impl Module {
             |key: &str| !llvm!(LLVMGetModuleFlag(self.0, key.as_ptr().cast(), key.len())).is_null();
         match llvm!(LLVMGetLinkage(symbol.0)) {
             LLVMInternalLinkage | LLVMPrivateLinkage => false,
-            LLVMLinkOnceODRLinkage | LLVMWeakODRLinkage | LLVMAvailableExternallyLinkage => false,
+            LLVMLinkOnceODRLinkage | LLVMWeakODRLinkage => false,
             LLVMExternalLinkage => {
                 llvm!(LLVMGetVisibility(symbol.0)) == LLVMVisibility::LLVMDefaultVisibility
                     && has_flag("PIC Level")

@@ -8,7 +8,8 @@ use super::ownership::{owns_malloc, owns_operators};
 use crate::autofree::{Origin, Owned, Set};
 use crate::cpu::{Caller, with_thread};
 use crate::os::process::keeping_errno;
-use crate::{heap, lock, settings, trace};
+use crate::os::thread::without_cancellation;
+use crate::{heap, lock, settings, startup, trace};
 
 type Handle = Option<Box<Set>>;
 
@@ -51,6 +52,8 @@ fn heap_block(address: usize, is_allocator_ours: bool) -> Owned {
 }
 
 fn made_by(caller: Caller, origin: Origin, size: usize) -> Owned {
+    // The program's `.preinit_array` runs before our constructor.
+    startup::ensure_memory();
     Owned { origin, size, trace: with_thread(|thread| trace::record(thread, caller)) }
 }
 
@@ -106,6 +109,6 @@ extern "C" fn disown(set: Option<&mut Set>, address: usize) {
 entry_point!(hook!(auto_free), 1, auto_free);
 extern "C" fn auto_free(handle: Handle, caller: Caller) {
     if let Some(set) = handle {
-        keeping_errno(|| set.release(caller));
+        keeping_errno(|| without_cancellation(|| set.release(caller)));
     }
 }

@@ -1,6 +1,6 @@
 //! Threads.
 
-use std::ffi::c_void;
+use std::ffi::{c_int, c_void};
 use std::ops::Range;
 use std::sync::atomic::AtomicU32;
 
@@ -14,6 +14,18 @@ pub fn wait_while(word: &AtomicU32, value: u32) {
 
 pub fn wake_one(word: &AtomicU32) {
     let _ = futex::wake(word, Flags::PRIVATE, 1);
+}
+
+/// For work that opens files, at a point where the program has no cancellation point of its own.
+pub fn without_cancellation(body: impl FnOnce()) {
+    const DISABLE: c_int = 1;
+    unsafe extern "C" {
+        safe fn pthread_setcancelstate(state: c_int, old: &mut c_int) -> c_int;
+    }
+    let mut old = 0;
+    pthread_setcancelstate(DISABLE, &mut old);
+    body();
+    pthread_setcancelstate(old, &mut 0);
 }
 
 /// A function that runs when a thread that armed it exits.

@@ -1,4 +1,5 @@
 PREFIX ?= /usr/local
+BENCH_TASK ?= time
 STAGE := target/stage
 SHELL_SCRIPTS := .ci/run $(wildcard ci/*)
 
@@ -25,23 +26,24 @@ demo: ## Build, then catch the bug in examples/demo.c
 test: ## Build and run the tests
 	$(call stage,ci/with-tools test)
 	cargo test --locked --workspace
-	$(BENCH) check --variants coretrace --only zlib,bzip2,lua
+	$(BENCH) check --variants coretrace,autofree --only zlib,bzip2,lua
 
 test-long: LLVM_VERSIONS := $(or $(LLVM_VERSIONS),$(if $(LLVM_CONFIG),,all))
 test-long: ## Run the long suites, on every supported LLVM that is packaged
 	$(call stage,ci/with-tools test+bench)
 	cargo test --locked -p coretrace-e2e --features long
-	$(BENCH) check --variants coretrace --opt 0,2
+	$(BENCH) check --variants coretrace,autofree --opt 0,2
 	$(BENCH) planted --opt 0,2
+	$(BENCH) collection
 
 # Under sudo, cargo is often not on PATH: then what `make` built is installed as it stands.
 install: $(if $(shell command -v cargo),build) ## Install into PREFIX (/usr/local), under DESTDIR
 	@test -d $(STAGE)/bin || { echo "error: nothing is built and cargo is not on PATH; run make first." >&2; exit 1; }
 	umask 022 && mkdir -p "$$DESTDIR$$PREFIX" && cp -RP --remove-destination $(STAGE)/* "$$DESTDIR$$PREFIX/"
 
-bench: ## Compare with AddressSanitizer; BENCH_ARGS=--help lists the options
+bench: ## Compare with AddressSanitizer; BENCH_TASK=--help lists the other tasks
 	$(call stage,ci/with-tools bench)
-	$(BENCH) time $(BENCH_ARGS)
+	$(BENCH) $(BENCH_TASK) $(BENCH_ARGS)
 
 lint: ## Run rustfmt, clippy and shellcheck
 	ci/with-tools lint cargo fmt --all --check

@@ -37,4 +37,5 @@ kinds! {
     StackOverflow = "stack-overflow",
     WildAccess = "wild-access",
     ArithmeticFault = "arithmetic-fault",
+    Leak = "leak",
 }

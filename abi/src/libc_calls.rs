@@ -71,6 +71,8 @@ pub enum Rule {
     LoadLibrary,
     /// Returns a block, whose site should be the call and not the inside of the C library.
     Allocates,
+    /// Replaces the process, which a scan must not be stopping meanwhile.
+    Execute,
 }
 
 pub struct Function {
@@ -279,6 +281,16 @@ pub static FUNCTIONS: &[Function] = &[
     narrow("_ZStlsISt11char_traitsIcEERSt13basic_ostreamIcT_ES5_PKc", "p=pp", &[TEXT_1]),
     narrow("_ZNSo5writeEPKcl", "p=ppl", &[Bytes(Read, 1, 2)]),
     narrow("_ZSt11_Hash_bytesPKvmm", "l=pll", &[Bytes(Read, 0, 1)]),
+
+    narrow("execl", "i=pp.", &[Execute]),
+    narrow("execle", "i=pp.", &[Execute]),
+    narrow("execlp", "i=pp.", &[Execute]),
+    narrow("execv", "i=pp", &[Execute]),
+    narrow("execve", "i=ppp", &[Execute]),
+    narrow("execveat", "i=ipppi", &[Execute]),
+    narrow("execvp", "i=pp", &[Execute]),
+    narrow("execvpe", "i=ppp", &[Execute]),
+    narrow("fexecve", "i=ipp", &[Execute]),
 ];
 
 /// The plugin hands the runtime an array of words: these, then one for each argument.

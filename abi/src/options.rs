@@ -52,6 +52,10 @@ switches! {
     FieldBounds = "field-bounds",
     /// Allocations that stay in their function, and that it never releases, are released for it.
     AutoFree = "autofree",
+    /// Unless `CT_LEAKS` says otherwise, only lost blocks are reported.
+    LeaksLost = "leaks-lost",
+    /// The same for no leak report.
+    LeaksOff = "leaks-off",
     /// The program is not told that AddressSanitizer is on.
     NoAsanCompat = "no-asan-compat",
     /// The front end put `sanitize_address` on every function that did not opt out.

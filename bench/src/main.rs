@@ -2,6 +2,7 @@
 
 mod build;
 mod cache;
+mod collection;
 mod leaks;
 mod measure;
 mod planted;
@@ -69,6 +70,11 @@ enum Task {
         /// Runs of each program with the scan on, and off; the best ones count
         #[arg(long, default_value = "5", value_name = "N")]
         runs: NonZeroU32,
+    },
+    /// Check that the periodic scan bounds the memory of a program that loses 100 MB a second
+    Collection {
+        #[arg(long, default_value = "60", value_name = "N")]
+        seconds: u32,
     },
 }
 
@@ -138,6 +144,7 @@ fn run(cli: Cli) -> Result<()> {
                 println!("\n{} {opt}, best of {runs}", toolchain.version());
                 println!("{}\n\n{table}", measure::cpu_model());
             }
+            Task::Collection { seconds } => println!("{}", collection::soak(&builder, *seconds)?),
             Task::Planted => {
                 ensure!(
                     !checkers.is_empty(),

@@ -42,6 +42,14 @@ pub const LIVE_BLOCKS: Workload = Workload {
     link_flags: &[],
 };
 
+pub const LEAKER: Workload = Workload {
+    name: "leaker",
+    driver: "leaker.c",
+    library: Library::SystemHeaders { debian_package: "libc6-dev" },
+    compile_flags: &[],
+    link_flags: &[],
+};
+
 pub const WORKLOADS: &[Workload] = &[
     LUA,
     Workload {

@@ -10,6 +10,7 @@ enum Effect {
     Modules,
     On(Switch),
     Off(Switch),
+    Leaks(Option<Switch>),
     Accepted,
     InMemory,
     Help,
@@ -27,6 +28,9 @@ const FLAGS: &[(&str, Effect, &str)] = &[
     ("--ct-bounds", On(Switch::Bounds), "Check memory accesses (default)"),
     ("--ct-no-bounds", Off(Switch::Bounds), "Do not check memory accesses"),
     ("--ct-bounds-no-abort", On(Switch::NoAbort), "Go on after a report"),
+    ("--ct-leaks=all", Leaks(None), "At exit, report lost and reachable blocks (default); CT_LEAKS overrides these"),
+    ("--ct-leaks=lost", Leaks(Some(Switch::LeaksLost)), "Report only lost blocks"),
+    ("--ct-leaks=off", Leaks(Some(Switch::LeaksOff)), "Report no leaks"),
     ("--ct-stack", Off(Switch::NoStack), "Check local variables, on a side stack (default)"),
     ("--ct-no-stack", On(Switch::NoStack), "Leave local variables on the real stack, unchecked"),
     ("--ct-provenance", Off(Switch::NoProvenance), "Catch an index that lands in another object (default)"),
@@ -90,6 +94,11 @@ impl Request {
             Modules => self.choose_modules(value)?,
             On(switch) => self.options.set(switch, true),
             Off(switch) => self.options.set(switch, false),
+            Leaks(chosen) => {
+                for switch in [Switch::LeaksLost, Switch::LeaksOff] {
+                    self.options.set(switch, chosen == Some(switch));
+                }
+            }
             Accepted => {}
             InMemory => self.in_memory = true,
             Help => self.help = true,
@@ -134,7 +143,7 @@ impl Request {
 impl Effect {
     fn needs_instrument(self) -> bool {
         match self {
-            Modules | Accepted => true,
+            Modules | Leaks(_) | Accepted => true,
             On(switch) | Off(switch) => !STANDALONE.contains(&switch),
             Instrument | InMemory | Help => false,
         }

@@ -12,6 +12,7 @@ pub struct Marked {
 #[derive(Clone, Default)]
 pub struct Directives {
     pub errors: Vec<Marked>,
+    pub leaks: Vec<Marked>,
     pub allocated: Option<usize>,
     pub released: Option<usize>,
     pub flags: Vec<String>,
@@ -28,8 +29,15 @@ pub struct Directives {
 #[derive(Clone)]
 pub struct Library {
     pub name: String,
-    pub is_linked: bool,
+    pub joins: Joining,
     pub flags: Vec<String>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Joining {
+    LinkedFirst,
+    LinkedLast,
+    Loaded,
 }
 
 impl Directives {
@@ -50,13 +58,18 @@ impl Directives {
     fn add(&mut self, key: &str, value: &str, line: usize) -> Result<()> {
         match key {
             "error" => self.errors.push(Marked { line, text: value.to_owned() }),
+            "leak" => self.leaks.push(Marked { line, text: value.to_owned() }),
             "allocated" => self.allocated = Some(line),
             "released" => self.released = Some(line),
             "flags" => self.flags.extend(words(value)),
-            "link" | "load" => {
+            "link-first" | "link" | "load" => {
                 let (name, flags) = value.split_once(' ').unwrap_or((value, ""));
-                let (name, is_linked) = (name.to_owned(), key == "link");
-                self.libraries.push(Library { name, is_linked, flags: words(flags) });
+                let joins = match key {
+                    "link-first" => Joining::LinkedFirst,
+                    "link" => Joining::LinkedLast,
+                    _ => Joining::Loaded,
+                };
+                self.libraries.push(Library { name: name.to_owned(), joins, flags: words(flags) });
             }
             "levels" => self.levels = words(value),
             "setup" => self.setup.push(value.to_owned()),

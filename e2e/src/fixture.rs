@@ -4,10 +4,13 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 
-use crate::directives::{Directives, Marked};
+use crate::directives::{Directives, Joining, Marked};
 use crate::report::{self, ABORTED};
 use crate::run::{self, Outcome};
 use crate::toolchain::{Toolchain, workspace};
+
+/// Only here do programs run with the leak report on.
+const LEAK_FOLDER: &str = "fixtures/leak";
 
 pub struct Fixture {
     /// Relative to the workspace, which is how reports must name it.
@@ -21,7 +24,11 @@ impl Fixture {
         let program = self.build(toolchain, level, folder.path())?;
         let run = |bug: &[(&str, &str)]| {
             let setup = self.directives.setup.join("\n");
-            run::outcome(run::program(&program, &setup).envs(bug.iter().copied()))
+            let mut command = run::program(&program, &setup);
+            if self.source.starts_with(LEAK_FOLDER) {
+                command.env_remove("CT_LEAKS");
+            }
+            run::outcome(command.envs(bug.iter().copied()))
         };
         let is_buggy = !self.directives.errors.is_empty();
         if is_buggy {
@@ -36,26 +43,30 @@ impl Fixture {
         let compiler = |output: &Path| {
             let mut shim = toolchain.shim_for(&self.source);
             shim.current_dir(workspace()).args([level, "-Ifixtures", "-pthread"]);
-            shim.arg(&self.source).arg("-o").arg(output);
+            shim.arg("-o").arg(output);
             shim
         };
-        let program = folder.join("program");
-        let mut main = compiler(&program);
         for library in &self.directives.libraries {
             let path = folder.join(&library.name);
             let mode: &[_] =
                 if library.name.ends_with(".o") { &["-c"] } else { &["-shared", "-fPIC"] };
-            run::succeed(compiler(&path).arg("-DLIBRARY").args(mode).args(&library.flags))?;
-            if library.is_linked {
-                main.arg(path);
-            }
+            run::succeed(
+                compiler(&path).arg(&self.source).arg("-DLIBRARY").args(mode).args(&library.flags),
+            )?;
         }
+        let linked = |place| {
+            let libraries = self.directives.libraries.iter().filter(move |l| l.joins == place);
+            libraries.map(|library| folder.join(&library.name))
+        };
+        let program = folder.join("program");
+        let mut main = compiler(&program);
+        main.args(linked(Joining::LinkedFirst)).arg(&self.source).args(linked(Joining::LinkedLast));
         run::succeed(main.arg("--instrument").args(&self.directives.flags))?;
         Ok(program)
     }
 
     fn judge(&self, outcome: &Outcome) -> Result<()> {
-        let Directives { errors, stderr, not_stderr, status, .. } = &self.directives;
+        let Directives { errors, leaks, stderr, not_stderr, status, .. } = &self.directives;
         let expected_status = status.unwrap_or(if errors.is_empty() { 0 } else { ABORTED });
         ensure!(outcome.status == expected_status, "expected status {expected_status}");
         for text in stderr {
@@ -64,8 +75,13 @@ impl Fixture {
         for text in not_stderr {
             ensure!(!outcome.stderr.contains(text), "did not expect '{text}'");
         }
+        let marked = leaks.iter().map(|leak| (self.place(leak.line), leak.text.as_str())).collect();
+        ensure!(report::leaks(&outcome.stderr) == marked, "expected just these leaks: {marked:?}");
         if errors.is_empty() {
-            ensure!(!stderr.is_empty() || outcome.stderr.is_empty(), "expected no output");
+            ensure!(
+                !stderr.is_empty() || !leaks.is_empty() || outcome.stderr.is_empty(),
+                "expected no output"
+            );
             return Ok(());
         }
         let reports = report::split(&outcome.stderr);

@@ -38,6 +38,8 @@ pub fn program(path: &Path, setup: &str) -> Command {
     let mut command = Command::new("/bin/sh");
     let script = format!("ulimit -c 0\n{setup}\nexec timeout -s KILL {TIME_LIMIT} \"$0\" \"$@\"");
     command.arg("-ec").arg(script).arg(path).env_clear().env("PATH", "/usr/bin:/bin");
+    // Most programs here are about something else, and do not tidy up.
+    command.env("CT_LEAKS", "off");
     command.current_dir(path.parent().expect("a file in a folder"));
     command
 }

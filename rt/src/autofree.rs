@@ -7,7 +7,7 @@ use crate::cpu::{Caller, with_thread};
 use crate::os::memory::{self, Pages};
 use crate::report::log::{self, Level};
 use crate::trace::{self, TraceId};
-use crate::{heap, mappings, report};
+use crate::{collector, heap, mappings, report};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Origin {
@@ -61,12 +61,13 @@ impl Set {
 /// Every auto-free comes through here.
 fn release(range: Range<usize>, owned: Owned, caller: Caller) {
     let (start, size) = (range.start, range.len());
-    let outcome = match owned.origin {
-        Origin::Heap => quarantine(start, owned, caller),
-        Origin::Mapping => unmap(range),
-        Origin::Break => lower_break(range),
-        Origin::Unknown => Err("unknown"),
-    };
+    let outcome =
+        collector::permit_release(range.clone(), caller).and_then(|()| match owned.origin {
+            Origin::Heap => quarantine(start, owned, caller),
+            Origin::Mapping => unmap(range),
+            Origin::Break => lower_break(range),
+            Origin::Unknown => Err("unknown"),
+        });
     match outcome {
         Ok(()) => log::write(Level::Warning, |_| {
             format!("auto-free ptr={start:#x} size={size} site={}\n", report::site_of(owned.trace))

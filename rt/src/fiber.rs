@@ -20,6 +20,10 @@ impl Fiber {
         self.next.set((stack.start, stack.end));
     }
 
+    pub fn was_announced(&self) -> bool {
+        self.current.get() != (0, 0)
+    }
+
     /// Returns the stack that was left.
     pub fn arrive(&self) -> Range<usize> {
         let (start, end) = self.current.replace(self.next.get());

@@ -9,6 +9,7 @@
 mod cpu;
 mod access;
 mod autofree;
+mod collector;
 mod deep_bind;
 #[cfg(not(test))]
 mod entry;
@@ -16,6 +17,7 @@ mod faults;
 mod fiber;
 mod globals;
 mod heap;
+mod leaks;
 mod libc_calls;
 mod lock;
 mod mappings;
@@ -26,6 +28,7 @@ mod poison;
 mod private_heap;
 mod provenance;
 mod report;
+mod scan;
 mod settings;
 mod shadow;
 mod side_stack;

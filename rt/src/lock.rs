@@ -3,11 +3,12 @@
 //! `startup::locks` lists all locks in the order in which they may be taken.
 
 use std::cell::UnsafeCell;
-use std::sync::atomic::AtomicU32;
-use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release, SeqCst};
+use std::sync::atomic::{AtomicU32, compiler_fence};
 
 use crate::cpu::with_thread;
-use crate::os::thread::{wait_while, wake_one};
+use crate::os::interrupt;
+use crate::os::thread::{self, wait_while, wake_one};
 
 const FREE: u32 = 0;
 const HELD: u32 = 1;
@@ -16,6 +17,20 @@ const HELD_WITH_WAITERS: u32 = 2;
 pub struct RawLock(AtomicU32);
 
 impl RawLock {
+    pub const fn new() -> RawLock {
+        RawLock(AtomicU32::new(FREE))
+    }
+
+    /// `body` must not unwind; a panic in the runtime aborts.
+    #[inline]
+    pub fn holding<R>(&self, body: impl FnOnce() -> R) -> R {
+        self.acquire();
+        let result = body();
+        // SAFETY: acquired above.
+        unsafe { self.release() };
+        result
+    }
+
     #[inline]
     pub fn acquire(&self) {
         // Acquire pairs with the release below, and so publishes the protected data.
@@ -43,7 +58,21 @@ impl RawLock {
 
 #[inline(always)]
 fn count_held(change: i8) {
-    with_thread(|thread| thread.locks_held.update(|count| count.wrapping_add(change)));
+    with_thread(|thread| {
+        // The fences keep the count in step for a signal handler.
+        compiler_fence(SeqCst);
+        thread.locks_held.update(|count| count.wrapping_add(change));
+        compiler_fence(SeqCst);
+        if change < 0 && thread.owes_a_stop.get() {
+            thread.owes_a_stop.set(false);
+            interrupt::send(thread::id());
+        }
+    });
+}
+
+/// From the handler that stops a thread for a scan: has it run again after the next unlock.
+pub fn interrupt_again_when_free() {
+    with_thread(|thread| thread.owes_a_stop.set(true));
 }
 
 /// Whether this thread holds a lock, which outside the runtime means that a signal interrupted it.
@@ -61,21 +90,16 @@ unsafe impl<T: Send> Sync for Lock<T> {}
 
 impl<T> Lock<T> {
     pub const fn new(data: T) -> Self {
-        Lock { raw: RawLock(AtomicU32::new(FREE)), data: UnsafeCell::new(data) }
+        Lock { raw: RawLock::new(), data: UnsafeCell::new(data) }
     }
 
-    /// `body` must not unwind; a panic in the runtime aborts.
     #[inline]
     pub fn with<R>(&self, body: impl FnOnce(&mut T) -> R) -> R {
         count_held(1);
-        self.raw.acquire();
-        // SAFETY: the lock is held from the line above until `body` has returned.
-        unsafe {
-            let result = body(&mut *self.data.get());
-            self.raw.release();
-            count_held(-1);
-            result
-        }
+        // SAFETY: the lock is held until `body` has returned.
+        let result = self.raw.holding(|| body(unsafe { &mut *self.data.get() }));
+        count_held(-1);
+        result
     }
 
     pub fn raw(&self) -> &RawLock {

@@ -1,22 +1,27 @@
 //! Where the runtime's own boxes and vectors live, apart from the heap that it serves.
 
 use std::alloc::{GlobalAlloc, Layout};
+use std::cell::Cell;
 
 use dlmalloc::{Allocator, Dlmalloc};
 
 use crate::lock::{Lock, RawLock};
 use crate::os::memory::{PAGE, Pages};
 
-struct Kernel;
+struct Kernel {
+    next_piece: Cell<usize>,
+}
 
-/// Each piece has its own margins, so pieces are large.
+/// Each piece has its own margins, and a place in a short table, so pieces are large and double.
 const SMALLEST_PIECE: usize = 8 << 20;
 
 // SAFETY: `alloc` returns fresh zeroed pages, which stay mapped.
 unsafe impl Allocator for Kernel {
     fn alloc(&self, size: usize) -> (*mut u8, usize, u32) {
+        let length = size.max(self.next_piece.get());
+        self.next_piece.set(length.saturating_mul(2));
         // Under a tight limit there must still be room to say so.
-        let pages = Pages::isolated(size.max(SMALLEST_PIECE)).or_else(|_| Pages::new(size));
+        let pages = Pages::isolated(length).or_else(|_| Pages::new(size));
         pages.map_or((std::ptr::null_mut(), 0, 0), |pages| (pages.start as _, pages.length, 0))
     }
 
@@ -48,7 +53,9 @@ unsafe impl Allocator for Kernel {
 struct PrivateHeap(Lock<Dlmalloc<Kernel>>);
 
 #[cfg_attr(not(test), global_allocator)]
-static HEAP: PrivateHeap = PrivateHeap(Lock::new(Dlmalloc::new_with_allocator(Kernel)));
+static HEAP: PrivateHeap = PrivateHeap(Lock::new(Dlmalloc::new_with_allocator(Kernel {
+    next_piece: Cell::new(SMALLEST_PIECE),
+})));
 
 // SAFETY: each method hands its own contract on to dlmalloc, under the lock.
 unsafe impl GlobalAlloc for PrivateHeap {

@@ -3,7 +3,9 @@
 use std::ffi::OsStr;
 use std::path::PathBuf;
 use std::sync::OnceLock;
+use std::time::Duration;
 
+use crate::leaks::Listing;
 use crate::os::process::{self, Environment};
 use crate::report::log::{self, Level};
 use crate::trace::MAX_DEPTH;
@@ -21,6 +23,11 @@ const SWITCH: Syntax<bool> = Syntax {
         _ => None,
     },
     takes: "1 or 0",
+};
+/// Also takes any other text, as on unless it starts with a zero.
+const SCAN_SWITCH: Syntax<bool> = Syntax {
+    parse: |value| (SWITCH.parse)(value).or(Some(!value.to_str()?.trim().starts_with('0'))),
+    takes: SWITCH.takes,
 };
 /// Overrides what the program was built with.
 const OVERRIDE: Syntax<Option<bool>> =
@@ -48,10 +55,36 @@ const FRAME_COUNT: Syntax<Option<usize>> = Syntax {
     parse: |value| number(value).filter(|&count| count <= MAX_DEPTH).map(Some),
     takes: "a number of frames from 0 to 64",
 };
+const LISTING: Syntax<Option<Listing>> = Syntax {
+    parse: |value| match value.to_str()?.trim().to_ascii_lowercase().as_str() {
+        "all" => Some(Some(Listing::All)),
+        "lost" => Some(Some(Listing::Lost)),
+        _ => {
+            (SWITCH.parse)(value).map(|is_on| Some(if is_on { Listing::All } else { Listing::Off }))
+        }
+    },
+    takes: "all, lost or off",
+};
+const VERBOSITY: Syntax<u8> = Syntax {
+    parse: |value| {
+        number(value).map_or((SWITCH.parse)(value).map(u8::from), |level| Some(level.min(2) as u8))
+    },
+    takes: "0, 1 or 2",
+};
+const MILLISECONDS: Syntax<Duration> =
+    Syntax { parse: |value| time(value, 1e3), takes: "a number of milliseconds, such as 2.5" };
+const MICROSECONDS: Syntax<Option<Duration>> =
+    Syntax { parse: |value| time(value, 1e6).map(Some), takes: "a number of microseconds" };
+const NANOSECONDS: Syntax<Option<Duration>> =
+    Syntax { parse: |value| time(value, 1e9).map(Some), takes: "a number of nanoseconds" };
 const PRESENCE: Syntax<bool> = Syntax { parse: |_| Some(true), takes: "anything" };
 
 fn number(value: &OsStr) -> Option<usize> {
     value.to_str()?.trim().parse().ok()
+}
+
+fn time(value: &OsStr, units_per_second: f64) -> Option<Duration> {
+    Duration::try_from_secs_f64(value.to_str()?.trim().parse::<f64>().ok()? / units_per_second).ok()
 }
 
 macro_rules! settings {
@@ -89,11 +122,44 @@ settings! {
     "CT_SHADOW_AGGRESSIVE" => aggressive: Option<bool> = None, OVERRIDE;
     "CT_DISABLE_BOUNDS" => ignores_accesses: bool = false, SWITCH;
     "CT_DISABLE_ALLOC" => ignores_heap: bool = false, SWITCH;
+    /// When unset, the build decides.
+    "CT_LEAKS" => leaks: Option<Listing> = None, LISTING;
+    "CT_LEAK_EXITCODE" => leak_exit_status: Option<u8> = None, STATUS;
+    "CT_AUTOFREE_SCAN" => scans: bool = false, SCAN_SWITCH;
+    "CT_AUTOFREE_SCAN_START" => scans_periodically: bool = false, SCAN_SWITCH;
+    "CT_AUTOFREE_SCAN_PTR" => scans_each_pointer: bool = true, SCAN_SWITCH;
+    "CT_AUTOFREE_SCAN_STACK" => scans_stacks: bool = true, SCAN_SWITCH;
+    "CT_AUTOFREE_SCAN_REGS" => scans_registers: bool = true, SCAN_SWITCH;
+    "CT_AUTOFREE_SCAN_GLOBALS" => scans_globals: bool = true, SCAN_SWITCH;
+    "CT_AUTOFREE_SCAN_INTERIOR" => scans_interior_pointers: bool = true, SCAN_SWITCH;
+    "CT_AUTOFREE_SCAN_PERIOD_MS" => period_ms: Duration = Duration::from_secs(1), MILLISECONDS;
+    "CT_AUTOFREE_SCAN_PERIOD_US" => period_us: Option<Duration> = None, MICROSECONDS;
+    "CT_AUTOFREE_SCAN_PERIOD_NS" => period_ns: Option<Duration> = None, NANOSECONDS;
+    "CT_AUTOFREE_SCAN_BUDGET_MS" => budget_ms: Duration = Duration::from_millis(5), MILLISECONDS;
+    "CT_AUTOFREE_SCAN_BUDGET_US" => budget_us: Option<Duration> = None, MICROSECONDS;
+    "CT_AUTOFREE_SCAN_BUDGET_NS" => budget_ns: Option<Duration> = None, NANOSECONDS;
+    "CT_AUTOFREE_SCAN_INTERVAL_MS" => scan_interval: Duration = Duration::ZERO, MILLISECONDS;
+    "CT_DEBUG_AUTOFREE_SCAN" => scan_verbosity: u8 = 0, VERBOSITY;
     "CT_DISABLE_AUTOFREE" => never_auto_frees: bool = false, SWITCH;
     "CT_SUPPRESSIONS" => suppressions: Option<PathBuf> = None, PATH;
     "CT_LOG_FILE" => log_file: Option<PathBuf> = None, PATH;
     "CT_LOG_LEVEL" => log_level: Level = Level::Info, LEVEL;
     "NO_COLOR" => no_colour: bool = false, PRESENCE;
+}
+
+impl Settings {
+    /// The finest unit that is set wins. A period of zero stands for the default.
+    pub fn scan_period(&self) -> Duration {
+        let mut given =
+            [self.period_ns, self.period_us, Some(self.period_ms)].into_iter().flatten();
+        given.find(|period| !period.is_zero()).unwrap_or(Settings::DEFAULT.period_ms)
+    }
+
+    /// Here zero stands for no limit.
+    pub fn scan_budget(&self) -> Option<Duration> {
+        Some(self.budget_ns.or(self.budget_us).unwrap_or(self.budget_ms))
+            .filter(|budget| !budget.is_zero())
+    }
 }
 
 static LOADED: OnceLock<Settings> = OnceLock::new();
@@ -132,6 +198,23 @@ mod tests {
         assert_eq!(settings.quarantine_bytes, 256 << 20);
         assert_eq!(settings.set("CT_QUARANTINE_MB", "3\r".as_ref()), Ok(()));
         assert_eq!(settings.quarantine_bytes, 3 << 20);
+    }
+
+    #[test]
+    fn the_finest_unit_of_time_wins_in_any_order() {
+        let mut settings = Settings::DEFAULT;
+        let mut times = |suffix: &str, value: &str| {
+            settings.set(&format!("CT_AUTOFREE_SCAN_{suffix}"), value.as_ref()).ok()?;
+            Some((settings.scan_period().as_nanos(), settings.scan_budget().map(|b| b.as_nanos())))
+        };
+        assert_eq!(times("PERIOD_MS", "0"), Some((1_000_000_000, Some(5_000_000))));
+        assert_eq!(times("PERIOD_MS", "2.5"), Some((2_500_000, Some(5_000_000))));
+        assert_eq!(times("PERIOD_NS", "7"), Some((7, Some(5_000_000))));
+        assert_eq!(times("PERIOD_US", "9"), Some((7, Some(5_000_000))));
+        assert_eq!(times("BUDGET_US", "30"), Some((7, Some(30_000))));
+        assert_eq!(times("BUDGET_MS", "1"), Some((7, Some(30_000))));
+        assert_eq!(times("BUDGET_NS", "0"), Some((7, None)));
+        assert_eq!([times("BUDGET_MS", "-1"), times("BUDGET_MS", "nan")], [None, None]);
     }
 
     #[test]

@@ -14,7 +14,8 @@ use coretrace_abi::shadow::{
 };
 use rustix::io::Errno;
 
-use crate::os::memory::{self, PAGE, Pages};
+use crate::os::memory::{PAGE, Pages};
+use crate::os::procfs;
 
 pub const END_OF_MEMORY: usize = 1 << ADDRESS_BITS;
 
@@ -37,7 +38,7 @@ pub fn address_of(address: usize) -> usize {
     OFFSET + (address >> GRANULE_SHIFT)
 }
 
-fn whole() -> Range<usize> {
+pub fn whole() -> Range<usize> {
     address_of(0)..address_of(END_OF_MEMORY)
 }
 
@@ -62,7 +63,7 @@ pub fn map() -> std::io::Result<()> {
 /// With an unlimited stack and full address randomization, the loader puts libraries in our range.
 /// They take the place of the shadow of a few distant addresses, which we then keep from being used.
 fn map_around_others(whole: Range<usize>) -> std::io::Result<()> {
-    let all = memory::mappings()?;
+    let all = Vec::from_iter(procfs::mappings()?.into_iter().map(|mapping| mapping.range));
     let overlap = |a: &Range<usize>, b: &Range<usize>| a.start < b.end && b.start < a.end;
     let others: Vec<_> = all.iter().filter(|other| overlap(other, &whole)).cloned().collect();
     let mut start = whole.start;

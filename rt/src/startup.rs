@@ -8,8 +8,8 @@ use crate::os::process::{self, Environment};
 use crate::os::signal::{self, Mask};
 use crate::report::log;
 use crate::{
-    faults, globals, heap, mappings, modules, private_heap, provenance, report, settings, shadow,
-    side_stack, thread, trace,
+    collector, faults, globals, heap, leaks, mappings, modules, private_heap, provenance, report,
+    scan, settings, shadow, side_stack, thread, trace,
 };
 
 /// Maps what `malloc` needs. It can be called before any constructor, so it calls no `malloc`.
@@ -51,13 +51,16 @@ pub fn start(environment: Environment) {
         thread::add_signal_stack();
         // Registered first, so that other handlers can allocate on both sides of ours.
         process::around_fork(before_fork, after_fork_in_parent, after_fork_in_child);
+        scan::start();
+        leaks::arm();
+        collector::start();
     });
 }
 
 /// Every lock, in the order in which they may be taken.
 fn locks() -> impl Iterator<Item = &'static RawLock> {
-    [report::lock(), modules::lock(), globals::lock(), mappings::lock()]
-        .into_iter()
+    scan::locks()
+        .chain([report::lock(), modules::lock(), globals::lock(), mappings::lock()])
         .chain(heap::locks())
         .chain([private_heap::lock(), side_stack::lock()])
 }
@@ -82,6 +85,9 @@ unsafe extern "C" fn after_fork_in_parent() {
 unsafe extern "C" fn after_fork_in_child() {
     // SAFETY: as above; the child has no other thread.
     unsafe { after_fork(process::reset_streams_lock) };
+    scan::restart_in_child();
+    leaks::restart_in_child();
+    collector::start_thread();
 }
 
 unsafe fn after_fork(release_streams: unsafe extern "C" fn()) {

@@ -20,6 +20,10 @@ pub struct Thread {
     pub user_allocation: Cell<bool>,
     pub is_reporting: Cell<bool>,
     pub locks_held: Cell<i8>,
+    /// A scan asked the thread to stop while it held a lock.
+    pub owes_a_stop: Cell<bool>,
+    /// How many calls of `__lsan_disable` are in force.
+    pub ignores_leaks: Cell<u32>,
     /// Checked code's call into the C library, which keeps no frame pointers; zeroes outside one.
     pub library_caller: Cell<Caller>,
     pub cache: CacheSlot,

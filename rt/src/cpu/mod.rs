@@ -6,7 +6,9 @@ mod x86_64;
 #[cfg(target_arch = "x86_64")]
 mod x86_64_abi;
 #[cfg(target_arch = "x86_64")]
-pub use {x86_64::*, x86_64_abi::*};
+mod x86_64_threads;
+#[cfg(target_arch = "x86_64")]
+pub use {x86_64::*, x86_64_abi::*, x86_64_threads::*};
 
 /// Where the program called the runtime from. Entry points pass it after their own arguments.
 #[derive(Clone, Copy, Default, PartialEq, Eq)]

@@ -5,7 +5,7 @@ use std::ffi::c_void;
 use coretrace_abi::kind::Kind;
 
 use crate::cpu::{Caller, with_thread};
-use crate::heap::{self, Block, Family, Request, State};
+use crate::heap::{self, Block, Care, Family, Request, State};
 use crate::object::Object;
 use crate::report::{self, Action, Finding, Release};
 use crate::{modules, trace};
@@ -24,8 +24,10 @@ pub fn allocate(
             thread,
             if by_user || outer.return_address == 0 { caller } else { outer },
         );
-        heap::allocate(thread, Request { size, alignment, family, by_user, trace }).unwrap_or(0)
-            as _
+        let care =
+            if thread.ignores_leaks.get() > 0 { Care::Ignore } else { Care::ReportOrRelease };
+        heap::allocate(thread, Request { size, alignment, family, by_user, care, trace })
+            .unwrap_or(0) as _
     })
 }
 

@@ -4,7 +4,7 @@ use std::ffi::{c_char, c_void};
 
 use coretrace_abi::shadow::Mark;
 
-use crate::{poison, shadow};
+use crate::{heap, leaks, poison, shadow, trace};
 
 /// The runtime's version, such as "1.2.3".
 #[unsafe(no_mangle)]
@@ -30,4 +30,19 @@ pub extern "C" fn coretrace_unpoison(start: *const c_void, size: usize) {
 #[unsafe(no_mangle)]
 pub extern "C" fn coretrace_first_bad_byte(start: *const c_void, size: usize) -> *const c_void {
     shadow::first_bad_byte(start as usize, size).unwrap_or(0) as _
+}
+
+/// Reports the blocks that are lost by now, and returns how many there are. Other threads are stopped
+/// meanwhile, which can make their `poll` or `sleep` return early.
+#[unsafe(no_mangle)]
+pub extern "C" fn coretrace_check_leaks() -> usize {
+    // The second call is this function's own, and the first is that of `suspended_at`.
+    leaks::check_now(trace::suspended_at(|_| Some(2)))
+}
+
+/// Keeps the heap block that `pointer` is in, and what it leads to, from being reported as lost or
+/// released by a scan.
+#[unsafe(no_mangle)]
+pub extern "C" fn coretrace_ignore_leak(pointer: *const c_void) {
+    heap::restrict(pointer as usize, heap::Care::Ignore);
 }

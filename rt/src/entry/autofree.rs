@@ -44,10 +44,10 @@ fn add(handle: Handle, address: usize, describe: impl FnOnce() -> Owned) -> Hand
 
 fn heap_block(address: usize, is_allocator_ours: bool) -> Owned {
     let block = is_allocator_ours.then(|| heap::block_holding(address)).flatten();
-    block.filter(|block| block.is_live_at(address)).map_or(Owned::UNKNOWN, |block| Owned {
-        origin: Origin::Heap,
-        size: block.request.size,
-        trace: block.request.trace,
+    block.filter(|block| block.is_live_at(address)).map_or(Owned::UNKNOWN, |block| {
+        // Were a scan to release it first, its slot could hold another block when its turn comes.
+        heap::restrict(address, heap::Care::OnlyReport);
+        Owned { origin: Origin::Heap, size: block.request.size, trace: block.request.trace }
     })
 }
 

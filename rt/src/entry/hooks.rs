@@ -13,11 +13,15 @@ use crate::libc_calls::Call;
 use crate::os::process::{self, Environment};
 use crate::report::log;
 use crate::side_stack::{self, Link};
-use crate::{modules, provenance, shadow, startup, trace};
+use crate::{leaks, modules, provenance, shadow, startup, trace};
 
 type Constructor = extern "C" fn(c_int, *const *const c_char, Environment);
 
 resolved_constructor!(map_shadow_early);
+
+#[used]
+#[unsafe(link_section = ".fini_array")]
+static DESTRUCTOR: extern "C" fn() = leaks::after_destructors;
 
 /// The program's own `.preinit_array` and a static program's own `malloc` run before our constructor,
 /// and their checks need a shadow to read. If this fails, the constructor says why.

@@ -13,6 +13,7 @@ mod allocation;
 mod api;
 mod autofree;
 mod hooks;
+mod leak_sanitizer;
 mod malloc;
 mod operators;
 mod ownership;

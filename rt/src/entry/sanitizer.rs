@@ -37,9 +37,6 @@ aliases! {
     "__sanitizer_print_memory_profile" "__sanitizer_purge_allocator"
     "__sanitizer_install_malloc_and_free_hooks" "__sanitizer_get_module_and_offset_for_pc"
     "__sanitizer_get_heap_size" "__sanitizer_get_free_bytes" "__sanitizer_get_unmapped_bytes"
-    "__lsan_disable" "__lsan_enable" "__lsan_ignore_object"
-    "__lsan_register_root_region" "__lsan_unregister_root_region"
-    "__lsan_do_leak_check" "__lsan_do_recoverable_leak_check"
 }
 aliases! {
     succeed:

@@ -1,11 +1,15 @@
-//! Lets the runtime see each thread start, to give it a stack for reporting a stack overflow.
+//! Lets the runtime see each thread start, to learn where its stack is, and to give it another for
+//! reporting a stack overflow.
 
 use std::ffi::{c_int, c_void};
 
+use libc::pthread_attr_t;
+
+use crate::os::thread::names_a_stack;
+use crate::scan::stacks::{self, Routine, Task};
 use crate::thread;
 
-type Routine = extern "C-unwind" fn(*mut c_void) -> *mut c_void;
-type Create = extern "C" fn(*mut c_void, *const c_void, Routine, *mut c_void) -> c_int;
+type Create = extern "C" fn(*mut c_void, *const pthread_attr_t, Routine, *mut c_void) -> c_int;
 
 unsafe extern "C" {
     fn thrd_create();
@@ -16,9 +20,9 @@ unsafe extern "C" {
 static PULLS_IN_THE_REAL_ONE: unsafe extern "C" fn() = thrd_create;
 
 entry_point!("pthread_create", 4, create);
-extern "C" fn create(
+unsafe extern "C" fn create(
     id: *mut c_void,
-    attributes: *const c_void,
+    attributes: *const pthread_attr_t,
     routine: Routine,
     argument: *mut c_void,
 ) -> c_int {
@@ -28,21 +32,21 @@ extern "C" fn create(
     };
     // SAFETY: this is the function's signature.
     let real: Create = unsafe { std::mem::transmute(real) };
-    let task = Box::into_raw(Box::new((routine, argument)));
-    let error = real(id, attributes, start, task.cast());
+    // SAFETY: the function's contract.
+    let has_own_stack = unsafe { names_a_stack(attributes) };
+    let ticket = stacks::deposit(Task { routine, argument: argument as usize, has_own_stack });
+    let error = real(id, attributes, start, ticket as _);
     if error != 0 {
-        // SAFETY: no thread was made to take it.
-        drop(unsafe { Box::from_raw(task) });
+        stacks::withdraw(ticket);
     }
     error
 }
 
 /// `pthread_exit` and cancellation unwind through this frame, so it holds nothing to drop.
-extern "C-unwind" fn start(task: *mut c_void) -> *mut c_void {
-    // SAFETY: `create` made the box for this thread alone.
-    let (routine, argument) = *unsafe { Box::from_raw(task.cast::<(Routine, *mut c_void)>()) };
+extern "C-unwind" fn start(ticket: *mut c_void) -> *mut c_void {
     thread::add_signal_stack();
-    routine(argument)
+    let Task { routine, argument, .. } = stacks::begin(ticket as usize);
+    routine(argument as _)
 }
 
 // Locking all memory would include the terabytes of the shadow.

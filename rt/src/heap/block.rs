@@ -13,6 +13,17 @@ pub enum Family {
     NewArray,
 }
 
+/// What a scan may do about a block that it finds unreachable.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[repr(u8)]
+pub enum Care {
+    ReportOrRelease,
+    /// Compile-time auto-free is going to release it.
+    OnlyReport = 0b01,
+    /// The program has said that it is no leak. This holds the other's bit, and so overrides it.
+    Ignore = 0b11,
+}
+
 #[derive(Clone, Copy, Debug)]
 pub struct Request {
     pub size: usize,
@@ -21,6 +32,7 @@ pub struct Request {
     pub family: Family,
     /// Whether the user wrote the call, rather than a library or a system header.
     pub by_user: bool,
+    pub care: Care,
     pub trace: TraceId,
 }
 

@@ -1,10 +1,12 @@
 //! Blocks too large for a size class. Each is a mapping, with a page of redzone on either side.
 
 use std::collections::BTreeMap;
+use std::ops::Range;
 
 use coretrace_abi::shadow::{GRANULE, Mark};
 
-use super::{Block, Request, State};
+use super::{Block, Care, Request, State};
+use crate::cpu::pinned;
 use crate::lock::{Lock, RawLock};
 use crate::os::memory::{PAGE, Pages};
 use crate::trace::TraceId;
@@ -44,7 +46,7 @@ pub fn allocate(request: Request) -> Option<usize> {
     let alignment = request.alignment.unwrap_or(PAGE).max(PAGE);
     let length = request.size.checked_next_multiple_of(PAGE)?.checked_add(alignment + PAGE)?;
     let pages = Pages::new(length).ok()?;
-    let start = (pages.start + PAGE).next_multiple_of(alignment);
+    let start = pinned((pages.start + PAGE).next_multiple_of(alignment));
     let block = Block { start, request, state: State::Live };
 
     // The address range may have been poisoned by its last owner.
@@ -71,6 +73,17 @@ pub fn block_holding(address: usize) -> Option<Block> {
 
 pub fn blocks() -> Vec<Block> {
     MAPPINGS.with(|mappings| mappings.values().map(|mapping| mapping.block).collect())
+}
+
+pub fn ranges() -> Vec<Range<usize>> {
+    MAPPINGS.with(|mappings| mappings.values().map(|mapping| mapping.pages.range()).collect())
+}
+
+pub fn restrict(address: usize, care: Care) {
+    MAPPINGS.with(|mappings| {
+        let request = holding(mappings, address).map(|mapping| &mut mapping.block.request);
+        request.into_iter().for_each(|request| request.care = request.care.max(care));
+    });
 }
 
 /// The bytes of a released block that are painted as freed.

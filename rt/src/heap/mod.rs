@@ -8,13 +8,17 @@ mod block;
 mod cache;
 mod class;
 mod large;
+mod marks;
 mod pool;
 mod quarantine;
 mod slot;
 
-pub use block::{Block, Family, Request, State};
+pub use block::{Block, Care, Family, Request, State};
 pub use cache::CacheSlot;
+pub use marks::{Cursor, Marks, Reach};
 pub use slot::map;
+
+use std::ops::Range;
 
 use crate::lock::RawLock;
 use crate::object;
@@ -75,10 +79,32 @@ pub fn small_block_holding(address: usize) -> Option<Block> {
 
 /// Blocks that other threads make meanwhile may be missed.
 pub fn for_each_live_block(visit: impl FnMut(Block)) {
+    visit_live(Slot::block, visit);
+}
+
+/// The same, and lets [`Marks`] tell these blocks from any that take their slots later.
+pub fn census(visit: impl FnMut(Block)) {
+    visit_live(Slot::count, visit);
+}
+
+fn visit_live(read: impl Fn(Slot) -> Option<Block>, visit: impl FnMut(Block)) {
     let slots = Class::all()
         .flat_map(|class| (0..pool::slots_used(class)).map(move |index| Slot { class, index }));
-    let blocks = slots.filter_map(Slot::block).chain(large::blocks());
+    let blocks = slots.filter_map(read).chain(large::blocks());
     blocks.filter(|block| block.state == State::Live).for_each(visit);
+}
+
+/// Narrows what a scan may do about the block at or around `address`.
+pub fn restrict(address: usize, care: Care) {
+    match Slot::containing(address) {
+        Some(slot) => slot.restrict(care),
+        None => large::restrict(address, care),
+    }
+}
+
+/// Everywhere that blocks can be.
+pub fn address_space() -> impl Iterator<Item = Range<usize>> {
+    large::ranges().into_iter().chain([slot::regions()])
 }
 
 /// The block that a bad access to `address` most likely meant.
@@ -103,7 +129,14 @@ mod tests {
     use crate::shadow::first_bad_byte;
 
     fn request(size: usize, alignment: Option<usize>) -> Request {
-        Request { size, alignment, family: Family::Malloc, by_user: true, trace: TraceId::EMPTY }
+        Request {
+            size,
+            alignment,
+            family: Family::Malloc,
+            by_user: true,
+            care: Care::ReportOrRelease,
+            trace: TraceId::EMPTY,
+        }
     }
 
     #[test]

@@ -17,8 +17,8 @@ use std::sync::atomic::{AtomicU32, AtomicU64, AtomicUsize};
 use coretrace_abi::shadow::Mark;
 
 use super::class::{self, Class, HEADER};
-use super::{Block, Family, MIN_ALIGNMENT, Request, State};
-use crate::cpu::prefetch;
+use super::{Block, Care, Family, MIN_ALIGNMENT, Request, State};
+use crate::cpu::{pinned, prefetch};
 use crate::os::memory::{HUGE_PAGE, PAGE, Pages};
 use crate::trace::TraceId;
 use crate::{object, shadow};
@@ -38,6 +38,11 @@ pub fn map() -> std::io::Result<()> {
     // Release: whoever finds an address inside the regions also finds the records.
     REGIONS.store(regions.start.next_multiple_of(HUGE_PAGE), Release);
     Ok(())
+}
+
+pub fn regions() -> Range<usize> {
+    let start = REGIONS.load(Relaxed);
+    start..start + (class::COUNT << REGION_BITS)
 }
 
 pub fn region(class: Class) -> Pages {
@@ -75,6 +80,9 @@ mod summary {
     pub const LIVE: u64 = 1 << 0;
     pub const USED: u64 = 1 << 1;
     pub const BY_USER: u64 = 1 << 2;
+    /// A census has seen the block, which tells it from a later one in the same slot.
+    pub const COUNTED: u64 = 1 << 3;
+    pub const CARE_SHIFT: u32 = 4;
     pub const FAMILY_SHIFT: u32 = 8;
     /// One more than the logarithm of the alignment that the call named, or zero.
     pub const ALIGNMENT_SHIFT: u32 = 16;
@@ -129,7 +137,8 @@ impl Slot {
     /// Puts a block in this free slot, and returns its start.
     #[inline(always)]
     pub fn occupy(self, request: Request) -> usize {
-        let start = self.block_start(request.alignment);
+        // A scan that stops this thread once the block is live must find its address.
+        let start = pinned(self.block_start(request.alignment));
         object::write_header(start, request.size, Mark::IntactHeader);
         shadow::paint_object(start..start + request.size);
 
@@ -137,6 +146,7 @@ impl Slot {
         let summary = summary::LIVE
             | summary::USED
             | if request.by_user { summary::BY_USER } else { 0 }
+            | (request.care as u64) << summary::CARE_SHIFT
             | (request.family as u64) << summary::FAMILY_SHIFT
             | u64::from(alignment) << summary::ALIGNMENT_SHIFT
             | (request.size as u64) << summary::SIZE_SHIFT;
@@ -150,6 +160,28 @@ impl Slot {
     #[inline(always)]
     pub fn block(self) -> Option<Block> {
         self.decode(self.record().summary.load(Acquire))
+    }
+
+    /// Takes part in a census, and returns the block if it is live.
+    #[inline(always)]
+    pub fn count(self) -> Option<Block> {
+        let summary = self.record().summary.load(Acquire);
+        if summary & (summary::LIVE | summary::COUNTED) == summary::LIVE {
+            self.record().summary.fetch_or(summary::COUNTED, Relaxed);
+        }
+        (summary & summary::LIVE != 0).then(|| self.decode(summary))?
+    }
+
+    /// The block, if it has been live since a census.
+    #[inline(always)]
+    pub fn counted_block(self) -> Option<Block> {
+        const BOTH: u64 = summary::LIVE | summary::COUNTED;
+        let summary = self.record().summary.load(Acquire);
+        (summary & BOTH == BOTH).then(|| self.decode(summary))?
+    }
+
+    pub fn restrict(self, care: Care) {
+        self.record().summary.fetch_or((care as u64) << summary::CARE_SHIFT, Relaxed);
     }
 
     #[inline(always)]
@@ -167,6 +199,11 @@ impl Slot {
                 _ => Family::NewArray,
             },
             by_user: summary & summary::BY_USER != 0,
+            care: match summary >> summary::CARE_SHIFT & 0b11 {
+                0 => Care::ReportOrRelease,
+                1 => Care::OnlyReport,
+                _ => Care::Ignore,
+            },
             trace: TraceId(record.allocated_at.load(Relaxed)),
         };
         let state = match summary & summary::LIVE {
@@ -182,8 +219,7 @@ impl Slot {
         let record = self.record();
         let summary = record.summary.load(Acquire);
         let Some(block) = self.decode(summary).filter(is_releasable) else { return false };
-        let released = summary & !summary::LIVE;
-        if record.summary.compare_exchange(summary, released, Relaxed, Relaxed).is_err() {
+        if record.summary.fetch_and(!summary::LIVE, Relaxed) & summary::LIVE == 0 {
             return false;
         }
         record.released_at.store(trace.0, Relaxed);

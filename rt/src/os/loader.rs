@@ -21,47 +21,75 @@ pub struct Image {
 impl Image {
     /// A path that opens the image's file.
     pub fn file(&self) -> PathBuf {
-        self.path.clone().unwrap_or_else(|| "/proc/self/exe".into())
+        self.path.clone().unwrap_or_else(|| "/proc/thread-self/exe".into())
     }
 
     pub fn display_path(&self) -> PathBuf {
-        self.path.clone().or_else(|| std::env::current_exe().ok()).unwrap_or_default()
+        self.path.clone().or_else(|| self.file().read_link().ok()).unwrap_or_default()
     }
 }
 
-pub fn image_at(address: usize) -> Option<Image> {
-    struct Search(usize, Option<Image>);
+struct Segment {
+    range: Range<usize>,
+    is_data: bool,
+}
 
-    unsafe extern "C" fn visit(
+/// Calls `visit` with each image's name, bias and loaded segments, until it returns true.
+fn find_image(mut visit: impl FnMut(&OsStr, usize, Vec<Segment>) -> bool) {
+    type Visit<'a> = &'a mut dyn FnMut(&OsStr, usize, Vec<Segment>) -> bool;
+
+    unsafe extern "C" fn each(
         info: *mut libc::dl_phdr_info,
         _: usize,
-        search: *mut c_void,
+        visit: *mut c_void,
     ) -> c_int {
         // SAFETY: the loader describes one image, and hands back the pointer given below.
-        let (search, bias, name, segments) = unsafe {
+        let (visit, bias, name, segments) = unsafe {
             let info = &*info;
             let segments = std::slice::from_raw_parts(info.dlpi_phdr, info.dlpi_phnum.into());
             let name = CStr::from_ptr(info.dlpi_name).to_bytes();
-            (&mut *search.cast::<Search>(), info.dlpi_addr as usize, name, segments)
+            (&mut *visit.cast::<Visit>(), info.dlpi_addr as usize, name, segments)
         };
         let loaded = segments.iter().filter(|segment| segment.p_type == libc::PT_LOAD);
         let ranges = loaded.map(|segment| {
             let start = bias.wrapping_add(segment.p_vaddr as usize);
-            start..start + segment.p_memsz as usize
+            Segment {
+                range: start..start + segment.p_memsz as usize,
+                is_data: segment.p_flags & libc::PF_W != 0,
+            }
         });
-        if ranges.clone().any(|range| range.contains(&search.0)) {
-            let range = ranges.reduce(|a, b| a.start.min(b.start)..a.end.max(b.end));
-            // The program may change directory before a report needs the file.
-            let path = std::path::absolute(OsStr::from_bytes(name)).ok();
-            search.1 = range.map(|range| Image { path, bias, range });
-        }
-        search.1.is_some().into()
+        visit(OsStr::from_bytes(name), bias, ranges.collect()).into()
     }
 
-    let mut search = Search(address, None);
-    // SAFETY: `visit` expects a `Search`.
-    unsafe { libc::dl_iterate_phdr(Some(visit), (&raw mut search).cast()) };
-    search.1
+    let mut visit: Visit = &mut visit;
+    // SAFETY: `each` expects a `Visit`.
+    unsafe { libc::dl_iterate_phdr(Some(each), (&raw mut visit).cast()) };
+}
+
+pub fn image_at(address: usize) -> Option<Image> {
+    let mut found = None;
+    find_image(|name, bias, segments| {
+        if segments.iter().any(|segment| segment.range.contains(&address)) {
+            let range = segments
+                .into_iter()
+                .map(|segment| segment.range)
+                .reduce(|a, b| a.start.min(b.start)..a.end.max(b.end));
+            // The program may change directory before a report needs the file.
+            found = range.map(|range| Image { path: std::path::absolute(name).ok(), bias, range });
+        }
+        found.is_some()
+    });
+    found
+}
+
+/// The globals of every image, with those that were made read-only after start-up.
+pub fn data_segments() -> Vec<Range<usize>> {
+    let mut all = Vec::new();
+    find_image(|_, _, segments| {
+        all.extend(segments.into_iter().filter(|segment| segment.is_data).map(|data| data.range));
+        false
+    });
+    all
 }
 
 /// Whether `address` is the stub that a fixed-address executable gives a library's function, so

@@ -2,6 +2,8 @@
 
 use std::ffi::c_void;
 use std::ops::Range;
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::Relaxed;
 
 use rustix::io::{Errno, Result};
 use rustix::mm::{self, Advice, MapFlags, MprotectFlags, ProtFlags};
@@ -13,6 +15,15 @@ pub const PAGE: usize = 4096;
 pub const HUGE_PAGE: usize = 2 << 20;
 
 const READ_WRITE: ProtFlags = ProtFlags::READ.union(ProtFlags::WRITE);
+
+/// There are a few fixed tables, and the pieces of the private heap, which double in size.
+static ISOLATED: [[AtomicUsize; 2]; 64] = [const { [const { AtomicUsize::new(0) }; 2] }; 64];
+static ISOLATED_COUNT: AtomicUsize = AtomicUsize::new(0);
+
+/// Where the runtime's own data is.
+pub fn isolated_ranges() -> impl Iterator<Item = Range<usize>> {
+    ISOLATED.iter().map(|[start, end]| start.load(Relaxed)..end.load(Relaxed))
+}
 
 /// Pages that the runtime mapped, and to which it holds no Rust reference when it changes them.
 #[derive(Clone, Copy)]
@@ -42,7 +53,12 @@ impl Pages {
     /// The same for the runtime's own data, with margins that take the program's stray writes.
     pub fn isolated(length: usize) -> Result<Pages> {
         const MARGIN: usize = 16 << 20;
-        Ok(Pages { start: Pages::sparse(length + 2 * MARGIN)?.start + MARGIN, length })
+        let whole = Pages::sparse(length + 2 * MARGIN)?;
+        if let Some([start, end]) = ISOLATED.get(ISOLATED_COUNT.fetch_add(1, Relaxed)) {
+            start.store(whole.start, Relaxed);
+            end.store(whole.range().end, Relaxed);
+        }
+        Ok(Pages { start: whole.start + MARGIN, length })
     }
 
     /// The same at a fixed address. Fails with `EXIST` if anything is in the way.
@@ -139,14 +155,16 @@ pub unsafe fn lower_break(bytes: usize) {
     unsafe { libc::sbrk(-(bytes as isize)) };
 }
 
-/// The process's mappings, in ascending order.
-pub fn mappings() -> std::io::Result<Vec<Range<usize>>> {
-    let parse = |line: &str| {
-        let (start, end) = line.split_once(' ')?.0.split_once('-')?;
-        Some(usize::from_str_radix(start, 16).ok()?..usize::from_str_radix(end, 16).ok()?)
-    };
-    let listing = std::fs::read("/proc/self/maps")?;
-    Ok(String::from_utf8_lossy(&listing).lines().filter_map(parse).collect())
+/// The aligned words in `range`.
+///
+/// # Safety
+/// The range stays readable. Other threads may write it: each word is then seen before or after.
+#[inline(always)]
+pub unsafe fn words(range: Range<usize>) -> impl Iterator<Item = usize> {
+    const WORD: usize = size_of::<usize>();
+    // SAFETY: as documented.
+    (range.start.div_ceil(WORD)..range.end / WORD)
+        .map(|index| unsafe { ((index * WORD) as *const usize).read_volatile() })
 }
 
 /// Names the limit that keeps the process from reserving terabytes of address space, and the fix.

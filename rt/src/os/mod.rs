@@ -3,9 +3,11 @@
 //! Calls on the allocation path go straight to the kernel. They leave `errno` alone, and a program
 //! that defines its own `mmap` does not see them.
 
+pub mod interrupt;
 pub mod loader;
 pub mod memory;
 pub mod process;
+pub mod procfs;
 pub mod signal;
 pub mod thread;
 pub mod unwind_tables;

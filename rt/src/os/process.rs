@@ -89,6 +89,21 @@ unsafe extern "C" {
     pub safe fn fail_fortify_check() -> !;
 }
 
+/// Not through `atexit`, which would tie the handler to the unloading of our own module.
+pub fn at_exit(handler: extern "C" fn()) {
+    unsafe extern "C" {
+        fn __cxa_atexit(handler: extern "C" fn(), argument: usize, module: usize) -> c_int;
+    }
+    // SAFETY: the handler ignores its argument, and the runtime is never unloaded.
+    unsafe { __cxa_atexit(handler, 0, 0) };
+}
+
+/// From an exit handler too: glibc then runs the remaining ones, and flushes the streams.
+pub fn exit(status: c_int) -> ! {
+    // SAFETY: as above.
+    unsafe { libc::exit(status) }
+}
+
 pub fn exit_now(status: c_int) -> ! {
     // SAFETY: always safe.
     unsafe { libc::_exit(status) }

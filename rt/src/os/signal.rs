@@ -2,6 +2,7 @@
 
 use std::ffi::{c_int, c_void};
 use std::mem::zeroed;
+use std::ops::Range;
 use std::ptr::{null, null_mut};
 
 use super::memory::Pages;
@@ -67,6 +68,12 @@ fn current_stack() -> libc::stack_t {
         libc::sigaltstack(null(), &mut stack);
         stack
     }
+}
+
+/// The calling thread's signal stack, which may be empty.
+pub fn own_stack() -> Range<usize> {
+    let stack = current_stack();
+    stack.ss_sp as usize..stack.ss_sp as usize + stack.ss_size
 }
 
 fn set_stack(start: usize, ss_flags: c_int) -> bool {

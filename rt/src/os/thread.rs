@@ -1,15 +1,88 @@
 //! Threads.
 
-use std::ffi::{c_int, c_void};
+use std::ffi::{CStr, c_int, c_void};
 use std::ops::Range;
 use std::sync::atomic::AtomicU32;
+use std::time::Duration;
 
 use rustix::process::{Resource, getrlimit};
-use rustix::thread::futex::{self, Flags};
+use rustix::thread::futex::{self, Flags, Timespec};
 
 pub fn wait_while(word: &AtomicU32, value: u32) {
     // Every failure is a spurious wake-up, which the caller's loop absorbs.
     let _ = futex::wait(word, Flags::PRIVATE, value, None);
+}
+
+fn timespec(time: Duration) -> Timespec {
+    Timespec {
+        tv_sec: time.as_secs().try_into().unwrap_or(i64::MAX),
+        tv_nsec: time.subsec_nanos().into(),
+    }
+}
+
+pub fn wait_while_for(word: &AtomicU32, value: u32, at_most: Duration) {
+    let _ = futex::wait(word, Flags::PRIVATE, value, Some(&timespec(at_most)));
+}
+
+/// A signal may end it early.
+pub fn sleep(time: Duration) {
+    let _ = rustix::thread::nanosleep(&timespec(time));
+}
+
+pub fn id() -> i32 {
+    rustix::thread::gettid().as_raw_pid()
+}
+
+/// Starts a thread that is never joined, and that takes none of the program's signals.
+pub fn spawn(name: &CStr, body: fn()) -> bool {
+    extern "C" fn run(body: *mut c_void) -> *mut c_void {
+        // SAFETY: it is the function given below.
+        let body: fn() = unsafe { std::mem::transmute(body) };
+        body();
+        std::ptr::null_mut()
+    }
+
+    let mut thread = 0;
+    // SAFETY: the thread is used only once it has been made.
+    super::signal::with_signals_blocked(|| unsafe {
+        let is_made = libc::pthread_create(&mut thread, std::ptr::null(), run, body as _) == 0;
+        if is_made {
+            libc::pthread_setname_np(thread, name.as_ptr());
+            libc::pthread_detach(thread);
+        }
+        is_made
+    })
+}
+
+/// Whether these attributes give a thread a stack that the program provides.
+///
+/// # Safety
+/// They are null or initialized.
+pub unsafe fn names_a_stack(attributes: *const libc::pthread_attr_t) -> bool {
+    let (mut start, mut size) = (std::ptr::null_mut(), 0);
+    // SAFETY: as documented. glibc keeps the stack's end, which is null if there is none.
+    !attributes.is_null()
+        && unsafe { libc::pthread_attr_getstack(attributes, &mut start, &mut size) } == 0
+        && (start as usize).wrapping_add(size) != 0
+}
+
+/// The return address that `makecontext` leaves on top of each stack that it prepares.
+pub fn fiber_return_address() -> usize {
+    extern "C" fn never_run() {}
+
+    let mut stack = vec![0usize; 32];
+    // SAFETY: the call only writes the context and the stack, of which it fills the top few words.
+    unsafe {
+        let mut context: Box<libc::ucontext_t> = Box::new(std::mem::zeroed());
+        context.uc_stack.ss_sp = stack.as_mut_ptr().cast();
+        context.uc_stack.ss_size = size_of_val(&stack[..]);
+        libc::makecontext(&mut *context, never_run, 0);
+    }
+    stack.into_iter().find(|&word| word != 0).unwrap_or(usize::MAX)
+}
+
+pub fn wake_all(word: &AtomicU32) {
+    let _ = futex::wake(word, Flags::PRIVATE, i32::MAX as u32);
 }
 
 pub fn wake_one(word: &AtomicU32) {

@@ -9,8 +9,10 @@ use super::debug_info::demangle;
 use super::log::printable;
 use super::{Action, Finding, Release};
 use crate::cpu::Touch;
+use crate::heap::State;
 use crate::heap::{Block, Family};
 use crate::object::{Object, Storage};
+use crate::trace::TraceId;
 
 pub fn sentence(finding: &Finding) -> String {
     match finding.action {
@@ -33,6 +35,15 @@ pub fn sentence(finding: &Finding) -> String {
 
 /// What to do if the program meant it.
 pub fn advice(finding: &Finding) -> Option<String> {
+    if let Some(Object { storage: Storage::Heap(block), .. }) = &finding.object
+        && block.state == State::Released(TraceId::COLLECTED)
+    {
+        return Some(
+            "  CT_AUTOFREE_SCAN released the block, as it saw no pointer to it. If the program keeps one in disguise\n  \
+             or in the kernel, call coretrace_ignore_leak on the block, or run without the scan."
+                .to_owned(),
+        );
+    }
     matches!(finding.action, Action::Access { lands_in_another: true, .. }).then(|| {
         format!(
             "  If the program keeps an offset from one object to another on purpose, which is undefined behaviour,\n  \

@@ -83,17 +83,37 @@ pub fn internal_error(panic: &PanicHookInfo) {
 
 /// Only the first line of a message gets the prefix.
 pub fn write(level: Level, render: impl FnOnce(Style) -> String) {
-    let settings = settings::get();
-    if level < settings.log_level {
-        return;
+    if let Some(output) = Output::open(level) {
+        output.write(&(prefix(level, output.style) + &render(output.style)));
     }
-    let file = settings.log_file.as_deref().and_then(open);
-    let output = file.as_ref().map_or(process::stderr(), File::as_fd);
-    let style = Style { has_colour: !settings.no_colour && process::is_terminal(output) };
-    process::write_all(output, (prefix(level, style) + &render(style)).as_bytes());
 }
 
-fn prefix(level: Level, style: Style) -> String {
+pub struct Output {
+    file: Option<File>,
+    pub style: Style,
+}
+
+impl Output {
+    /// `None` if messages of this level are not wanted.
+    pub fn open(level: Level) -> Option<Output> {
+        let settings = settings::get();
+        (level >= settings.log_level).then(|| {
+            let file = settings.log_file.as_deref().and_then(open);
+            let is_terminal =
+                process::is_terminal(file.as_ref().map_or(process::stderr(), File::as_fd));
+            Output { file, style: Style { has_colour: !settings.no_colour && is_terminal } }
+        })
+    }
+
+    pub fn write(&self, text: &str) {
+        process::write_all(
+            self.file.as_ref().map_or(process::stderr(), File::as_fd),
+            text.as_bytes(),
+        );
+    }
+}
+
+pub fn prefix(level: Level, style: Style) -> String {
     format!(
         "|{}| ==ct== {} ",
         process::id(),

@@ -1,16 +1,17 @@
 //! Turns a finding into a report, and then ends the program or lets it go on.
 
+pub mod collected;
 mod debug_info;
 mod excerpt;
 mod explanation;
 mod finding;
+pub mod leaks;
 pub mod log;
-mod sites;
 mod suppressions;
 mod symbolizer;
 mod text;
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::OnceLock;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
@@ -19,13 +20,13 @@ use coretrace_abi::kind::Kind;
 use coretrace_abi::options::Switch;
 
 pub use finding::{Action, Finding, Release};
-pub use sites::site_of;
 
 use crate::cpu::{self, Caller, with_thread};
 use crate::heap::{Block, State};
 use crate::lock::{self, Lock, RawLock};
 use crate::object::Storage;
 use crate::os::process;
+use crate::os::thread::without_cancellation;
 use crate::trace::{self, TraceId};
 use crate::{modules, settings};
 use log::Level;
@@ -50,12 +51,14 @@ struct Reporter {
     /// Spares a loop that keeps failing the cost of finding its site each time.
     passed_over: BTreeSet<(Kind, TraceId)>,
     seen_sites: BTreeSet<(Kind, String)>,
+    recorded_sites: BTreeMap<TraceId, String>,
 }
 
 static REPORTER: Lock<Reporter> = Lock::new(Reporter {
     symbolizer: Symbolizer::new(),
     passed_over: BTreeSet::new(),
     seen_sites: BTreeSet::new(),
+    recorded_sites: BTreeMap::new(),
 });
 
 pub fn lock() -> &'static RawLock {
@@ -126,7 +129,7 @@ fn print(finding: Finding, caller: Caller) -> bool {
         return false;
     }
     let goes_on = goes_on();
-    let shown = with_reporter(caller, |reporter, frames| {
+    let shown = with_reporter(Some(caller), |reporter, frames| {
         let report = reporter.symbolize(finding, frames);
         let is_suppressed = suppressions::cover(key.0, &report.access);
         let is_new = !is_suppressed && reporter.seen_sites.insert((key.0, report.access.site()));
@@ -142,20 +145,26 @@ fn print(finding: Finding, caller: Caller) -> bool {
     shown.unwrap_or(false)
 }
 
-/// Runs `body` with the caller's frames, on a stack of its own, unless this thread is already there:
-/// a signal handler, or the program's own version of a libc function, can fail in mid-report.
-fn with_reporter<R>(caller: Caller, body: impl FnOnce(&mut Reporter, &[usize]) -> R) -> Option<R> {
+/// Runs `body` on a stack of its own, unless this thread is already there: a signal handler, or the
+/// program's own version of a libc function, can fail in mid-report. It gets the caller's frames.
+fn with_reporter<R>(
+    caller: Option<Caller>,
+    body: impl FnOnce(&mut Reporter, &[usize]) -> R,
+) -> Option<R> {
     with_thread(|thread| {
         if thread.is_reporting.replace(true) {
             return None;
         }
         let (mut body, mut result) = (Some(body), None);
         process::keeping_errno(|| {
-            let frames = trace::capture(thread, caller);
+            let frames = caller.map_or(Vec::new(), |caller| trace::capture(thread, caller));
             REPORTER.with(|reporter| {
                 let mut stack = Vec::with_capacity(STACK_SIZE);
                 cpu::run_on_stack(stack.spare_capacity_mut(), &mut || {
-                    result = body.take().map(|body| body(reporter, &frames));
+                    // Reading a file would otherwise act on a pending `pthread_cancel`.
+                    without_cancellation(|| {
+                        result = body.take().map(|body| body(reporter, &frames))
+                    });
                 });
             });
         });
@@ -164,8 +173,25 @@ fn with_reporter<R>(caller: Caller, body: impl FnOnce(&mut Reporter, &[usize]) -
     })
 }
 
+fn with_symbolizer<R>(body: impl FnOnce(&mut Symbolizer) -> R) -> Option<R> {
+    with_reporter(None, |reporter, _| body(&mut reporter.symbolizer))
+}
+
+/// `file:line:column` of the trace's innermost frame in the user's code. Messages that need one may
+/// come by the thousand, so the answers are kept.
+pub fn site_of(trace: TraceId) -> String {
+    let look_up =
+        |symbolizer: &mut Symbolizer| symbolizer.stack(trace.frames(), Some(trace)).site();
+    let known = REPORTER.with(|reporter| reporter.recorded_sites.get(&trace).cloned());
+    known.unwrap_or_else(|| {
+        let site = with_symbolizer(look_up).unwrap_or_default();
+        REPORTER.with(|reporter| reporter.recorded_sites.insert(trace, site.clone()));
+        site
+    })
+}
+
 pub extern "C" fn print_stack(caller: Caller) {
-    with_reporter(caller, |reporter, frames| {
+    with_reporter(Some(caller), |reporter, frames| {
         let stack = reporter.symbolizer.stack(frames, None);
         log::write(Level::Info, |style| {
             format!("ct: stack\n{}\n", text::frames(&stack, style).join("\n"))

@@ -8,6 +8,7 @@ use wildmatch::WildMatch;
 
 use super::log::{self, printable};
 use super::symbolizer::{Frame, Stack};
+use crate::leaks::program_hooks;
 
 const VERSION: &str = "1";
 
@@ -21,6 +22,7 @@ struct Suppression {
 }
 
 static LOADED: OnceLock<Vec<Suppression>> = OnceLock::new();
+static BUILT_IN: OnceLock<Vec<Suppression>> = OnceLock::new();
 
 pub fn load(path: &Path) {
     let name = printable(&path.to_string_lossy());
@@ -83,10 +85,38 @@ fn parse_line(line: &str) -> Result<Suppression, String> {
     Ok(Suppression { kind, glob: WildMatch::new(glob) })
 }
 
+fn applicable(kind: Kind) -> impl Iterator<Item = &'static Suppression> {
+    let built_in = (kind == Kind::Leak).then(|| BUILT_IN.get_or_init(built_in));
+    LOADED
+        .get()
+        .into_iter()
+        .chain(built_in)
+        .flatten()
+        .filter(move |s| s.kind.is_none_or(|k| k == kind))
+}
+
+/// The list that a program defines for LeakSanitizer.
+fn built_in() -> Vec<Suppression> {
+    let text = program_hooks::default_suppressions();
+    text.lines()
+        .filter_map(|line| line.trim().strip_prefix("leak:"))
+        .map(from_leak_sanitizer)
+        .collect()
+}
+
+/// Its patterns match anywhere in a name, unless anchored.
+fn from_leak_sanitizer(pattern: &str) -> Suppression {
+    let glob = pattern.strip_prefix('^').map_or(format!("*{pattern}"), str::to_owned);
+    let glob = glob.strip_suffix('$').map_or(format!("{glob}*"), str::to_owned);
+    Suppression { kind: Some(Kind::Leak), glob: WildMatch::new(&glob) }
+}
+
+pub fn exist_for(kind: Kind) -> bool {
+    applicable(kind).next().is_some()
+}
+
 pub fn cover(kind: Kind, stack: &Stack) -> bool {
-    let mut applicable =
-        LOADED.get().into_iter().flatten().filter(|s| s.kind.is_none_or(|k| k == kind));
-    applicable.any(|suppression| stack.0.iter().any(|frame| suppression.matches(frame)))
+    applicable(kind).any(|suppression| stack.0.iter().any(|frame| suppression.matches(frame)))
 }
 
 impl Suppression {

@@ -20,13 +20,11 @@ pub fn render(report: &Report, style: Style) -> String {
     ];
     for (title, stack) in stacks.into_iter().filter(|(_, stack)| !stack.0.is_empty()) {
         lines.push(format!("\n  {}", style.paint(Colour::Bold, format_args!("{title}:"))));
-        lines.extend(frames(stack, style));
-        if title != "At" && !stack.0.iter().any(|frame| frame.is_user_code) {
-            lines.push(
-                "    (none of these is your code; a larger CT_STACK_DEPTH records more frames)"
-                    .to_owned(),
-            );
-        }
+        lines.extend(if title == "At" {
+            frames(stack, style)
+        } else {
+            recorded_frames(stack, style)
+        });
     }
     lines.extend(explanation::advice(&report.finding).map(|advice| format!("\n{advice}")));
     lines.join("\n") + "\n"
@@ -73,6 +71,17 @@ fn source_line(stack: &Stack, style: Style) -> Vec<String> {
     let caret = |indent| format!("{} {indent}{}", gutter(""), style.paint(Colour::Red, '^'));
     let line = format!("{} {}", gutter(&position.line.to_string()), excerpt.text);
     [String::new(), line].into_iter().chain(excerpt.indent.map(caret)).collect()
+}
+
+pub fn recorded_frames(stack: &Stack, style: Style) -> Vec<String> {
+    let mut lines = frames(stack, style);
+    if !stack.0.iter().any(|frame| frame.is_user_code) {
+        lines.push(
+            "    (none of these is your code; a larger CT_STACK_DEPTH records more frames)"
+                .to_owned(),
+        );
+    }
+    lines
 }
 
 /// A frame that repeats, as in a runaway recursion, is shown once with its count.

@@ -5,7 +5,7 @@ use std::ops::Range;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release, SeqCst};
 use std::sync::atomic::{AtomicUsize, compiler_fence};
 
-use coretrace_abi::shadow::Mark;
+use coretrace_abi::shadow::{GRANULE, Mark};
 use coretrace_abi::variable::DESCRIPTION_MAGIC;
 use coretrace_abi::variable::frame::SMALLEST_BITS;
 
@@ -39,6 +39,7 @@ impl Frame {
         Frame { start, class }
     }
 
+    #[inline]
     pub fn containing(address: usize) -> Option<Frame> {
         let class = store::class_at(address)?;
         Some(Frame { start: address & !(size_of_class(class) - 1), class })
@@ -51,6 +52,16 @@ impl Frame {
 
     pub fn range(self) -> Range<usize> {
         self.start..self.start + size_of_class(self.class)
+    }
+
+    /// The rest of a frame holds what earlier scopes and functions left there.
+    pub fn variables_in_scope(self) -> impl Iterator<Item = Range<usize>> {
+        let is_live = |at: &usize| matches!(shadow::mark(*at), None | Some(Mark::UserPoison));
+        let mut granules = self.range().step_by(GRANULE);
+        std::iter::from_fn(move || {
+            let start = granules.find(is_live)?;
+            Some(start..granules.find(|at| !is_live(at)).unwrap_or(self.range().end))
+        })
     }
 
     #[inline(always)]

@@ -39,12 +39,13 @@ pub fn lock() -> &'static RawLock {
 }
 
 pub fn map() -> std::io::Result<()> {
-    let regions = Pages::sparse((CLASS_COUNT + 1) << REGION_BITS)?;
+    let regions = Pages::isolated((CLASS_COUNT + 1) << REGION_BITS)?;
     LINKS.store(Pages::isolated(CLASS_COUNT * CHUNKS_PER_CLASS * size_of::<u32>())?.start, Relaxed);
     REGIONS.store(regions.start.next_multiple_of(1 << REGION_BITS), Relaxed);
     Ok(())
 }
 
+#[inline]
 pub fn class_at(address: usize) -> Option<usize> {
     Some(address.wrapping_sub(REGIONS.load(Relaxed)) >> REGION_BITS)
         .filter(|&class| class < CLASS_COUNT)

@@ -15,8 +15,8 @@ const CAPACITY_WORDS: usize = 1 << 30;
 
 static BUCKETS: [AtomicU32; 1 << BUCKET_BITS] = [const { AtomicU32::new(0) }; 1 << BUCKET_BITS];
 static ARENA: AtomicUsize = AtomicUsize::new(0);
-/// Word zero is left unused, so that no entry has the id of the empty trace.
-static WORDS_USED: AtomicUsize = AtomicUsize::new(1);
+/// The first words are left unused, so that no entry has the id of a trace without frames.
+static WORDS_USED: AtomicUsize = AtomicUsize::new(TraceId::COLLECTED.0 as usize + 1);
 static ERA: AtomicUsize = AtomicUsize::new(0);
 
 /// An entry's position in the arena, so later traces have larger ids.
@@ -94,12 +94,14 @@ fn insert(bucket: &AtomicU32, hash: usize, frames: &[usize]) -> TraceId {
 
 impl TraceId {
     pub const EMPTY: TraceId = TraceId(0);
+    /// Where the blocks that a scan found unreachable were released.
+    pub const COLLECTED: TraceId = TraceId(1);
 
     pub fn frames(self) -> &'static [usize] {
         let entry = entry(self.0);
-        // SAFETY: every id but the empty one names a finished entry.
+        // SAFETY: every id but those two names a finished entry.
         unsafe {
-            let depth = if self == TraceId::EMPTY { 0 } else { (*entry).depth as usize };
+            let depth = if self <= TraceId::COLLECTED { 0 } else { (*entry).depth as usize };
             std::slice::from_raw_parts(entry.add(1).cast(), depth)
         }
     }

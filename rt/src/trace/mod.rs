@@ -6,6 +6,7 @@ mod library_walk;
 mod rule;
 mod rule_cache;
 mod stack_reader;
+mod suspended;
 mod unwind;
 mod walk;
 
@@ -17,6 +18,7 @@ use coretrace_abi::options::Switch;
 
 pub use depot::{TraceId, map, start_new_era};
 pub use stack_reader::KnownStack;
+pub use suspended::{Call, Suspended, suspended_at, suspended_caller};
 
 use crate::cpu::Caller;
 use crate::thread::Thread;

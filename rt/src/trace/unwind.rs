@@ -3,39 +3,71 @@
 use std::ffi::{c_int, c_void};
 
 use super::MAX_DEPTH;
-use crate::cpu::Caller;
+use crate::cpu::{CALLEE_SAVED, Caller};
 
+/// The unwinder's view of one frame, lent for the length of a visit.
+#[derive(Clone, Copy)]
+#[repr(transparent)]
+pub struct Frame<'a>(&'a c_void);
+
+type Visit<'a> = &'a mut dyn FnMut(Frame<'_>) -> bool;
+
+// SAFETY: a `Frame` comes only from the unwinder.
 unsafe extern "C" {
     fn _Unwind_Backtrace(
-        visit: extern "C" fn(*mut c_void, *mut c_void) -> c_int,
+        visit: extern "C" fn(Frame<'_>, *mut c_void) -> c_int,
         state: *mut c_void,
     ) -> c_int;
-    fn _Unwind_GetIPInfo(context: *mut c_void, was_interrupted: &mut c_int) -> usize;
+    safe fn _Unwind_GetIPInfo(frame: Frame<'_>, was_interrupted: &mut c_int) -> usize;
+    safe fn _Unwind_GetRegionStart(frame: Frame<'_>) -> usize;
+    safe fn _Unwind_GetCFA(frame: Frame<'_>) -> usize;
+    fn _Unwind_GetGR(frame: Frame<'_>, register: c_int) -> usize;
 }
 
-struct Walk {
-    first: usize,
-    frames: Vec<usize>,
+impl Frame<'_> {
+    /// Readers step back from a return address, so an interrupted instruction is made one.
+    pub fn return_address(self) -> usize {
+        let mut was_interrupted = 0;
+        _Unwind_GetIPInfo(self, &mut was_interrupted) + usize::from(was_interrupted != 0)
+    }
+
+    pub fn function(self) -> usize {
+        _Unwind_GetRegionStart(self)
+    }
+
+    /// As it was when this frame made its call.
+    pub fn stack_pointer(self) -> usize {
+        _Unwind_GetCFA(self)
+    }
+
+    pub fn callee_saved_registers(self) -> Vec<usize> {
+        // SAFETY: the unwinder starts by saving each of these, so it knows where they are.
+        CALLEE_SAVED.map(|register| unsafe { _Unwind_GetGR(self, register) }).to_vec()
+    }
+}
+
+/// Visits frames from the innermost outwards, for as long as `visit` returns true.
+#[inline(always)]
+pub fn walk(mut visit: impl FnMut(Frame<'_>) -> bool) {
+    extern "C" fn each(frame: Frame<'_>, visit: *mut c_void) -> c_int {
+        // SAFETY: the unwinder hands back the pointer given below.
+        let visit = unsafe { &mut *visit.cast::<Visit>() };
+        (frame.return_address() == 0 || !visit(frame)).into()
+    }
+
+    let mut visit: Visit = &mut visit;
+    // SAFETY: `each` expects a `Visit`.
+    unsafe { _Unwind_Backtrace(each, (&raw mut visit).cast()) };
 }
 
 /// The frames from `caller` outwards, without the runtime's own.
 pub fn from(caller: Caller) -> Vec<usize> {
-    extern "C" fn visit(context: *mut c_void, walk: *mut c_void) -> c_int {
-        let mut was_interrupted = 0;
-        // SAFETY: the unwinder lends its context, and hands back the pointer given below.
-        let (address, walk) = unsafe {
-            (_Unwind_GetIPInfo(context, &mut was_interrupted), &mut *walk.cast::<Walk>())
-        };
-        // Readers step back from a return address, so an interrupted instruction is made one.
-        let address = address + usize::from(was_interrupted != 0);
-        if address != 0 && (address == walk.first || !walk.frames.is_empty()) {
-            walk.frames.push(address);
+    let mut frames = Vec::new();
+    walk(|frame| {
+        if frame.return_address() == caller.return_address || !frames.is_empty() {
+            frames.push(frame.return_address());
         }
-        (walk.frames.len() == MAX_DEPTH).into()
-    }
-
-    let mut walk = Walk { first: caller.return_address, frames: Vec::new() };
-    // SAFETY: `visit` expects a `Walk`.
-    unsafe { _Unwind_Backtrace(visit, (&raw mut walk).cast()) };
-    walk.frames
+        frames.len() < MAX_DEPTH
+    });
+    frames
 }

@@ -1,0 +1,214 @@
+//! Releases, while the program runs, the blocks that its code allocated and can no longer reach.
+
+use std::ops::Range;
+use std::sync::LazyLock;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicBool, AtomicU64};
+use std::time::{Duration, Instant};
+
+use crate::cpu::{Caller, with_thread};
+use crate::heap::{self, Block, Care, Reach};
+use crate::os::thread;
+use crate::report;
+use crate::report::log::{self, Level};
+use crate::scan::world::{self, Resumption};
+use crate::scan::{self, Failure, Plan, Roots, Turn};
+use crate::settings;
+use crate::trace::{self, Suspended, TraceId};
+
+/// The other threads stand still meanwhile, and another scan will come.
+const PATIENCE: Duration = Duration::from_millis(500);
+
+/// How long the scanning thread may keep alive a process whose own threads have all exited.
+const LONGEST_NAP: Duration = Duration::from_millis(100);
+
+static IS_FINISHED: AtomicBool = AtomicBool::new(false);
+
+fn is_on() -> bool {
+    let settings = settings::get();
+    settings.scans
+        && !settings.never_auto_frees
+        && !settings.ignores_heap
+        && !IS_FINISHED.load(Relaxed)
+}
+
+pub fn start() {
+    let settings = settings::get();
+    if settings.scans_periodically && !settings.scans {
+        log::warning("ignoring CT_AUTOFREE_SCAN_START: it needs CT_AUTOFREE_SCAN=1");
+    } else if settings.scans_periodically && is_on() {
+        collect("startup");
+        start_thread();
+    }
+}
+
+/// A child has no thread but the one that forked.
+pub fn start_thread() {
+    if settings::get().scans_periodically
+        && is_on()
+        && !thread::spawn(c"coretrace-scan", run_periodically)
+    {
+        log::warning("there will be no periodic scan, as no thread could be made for it");
+    }
+}
+
+/// Lets a scan that is under way end, and starts no more.
+pub fn finish() {
+    if is_on() && scan::is_possible() {
+        IS_FINISHED.store(true, Relaxed);
+        let _ = scan::in_turn(|_| Ok(()));
+    }
+}
+
+fn run_periodically() {
+    let mut pause = Duration::ZERO;
+    while is_on() {
+        // However short the period, the program gets half of the time.
+        let mut left = settings::get().scan_period().max(pause);
+        while left > LONGEST_NAP && world::has_other_threads() {
+            thread::sleep(LONGEST_NAP);
+            left -= LONGEST_NAP;
+        }
+        if !world::has_other_threads() {
+            return;
+        }
+        thread::sleep(left);
+        pause = collect("periodic");
+    }
+}
+
+/// Whether `CT_AUTOFREE_SCAN_INTERVAL_MS` has passed since the last scan, which this then is.
+fn is_due(_: &Turn) -> bool {
+    static EPOCH: LazyLock<Instant> = LazyLock::new(Instant::now);
+    static NEXT_NANOSECOND: AtomicU64 = AtomicU64::new(0);
+    let nanoseconds = |time: Duration| u64::try_from(time.as_nanos()).unwrap_or(u64::MAX);
+    let now = nanoseconds(EPOCH.elapsed());
+    let is_due = is_on() && now >= NEXT_NANOSECOND.load(Relaxed);
+    if is_due {
+        NEXT_NANOSECOND
+            .store(now.saturating_add(nanoseconds(settings::get().scan_interval)), Relaxed);
+    }
+    is_due
+}
+
+fn plan(caller: Suspended, excused: Vec<usize>, watched: Range<usize>) -> Plan {
+    let settings = settings::get();
+    Plan {
+        roots: Roots {
+            stacks: settings.scans_stacks,
+            registers: settings.scans_registers,
+            globals: settings.scans_globals,
+            joined_threads: true,
+        },
+        caller,
+        excused,
+        watched,
+        follows_interior_pointers: settings.scans_interior_pointers,
+        patience: PATIENCE,
+        budget: settings.scan_budget(),
+        resumption: Resumption::AtOnce,
+    }
+}
+
+/// Returns how long the program was stopped.
+fn collect(reason: &str) -> Duration {
+    let mut pause = Duration::ZERO;
+    let here = trace::suspended_at(|_| Some(0));
+    let outcome = scan::in_turn(|turn| {
+        is_due(turn).then(|| release_unreachable(turn, here, &mut pause)).transpose()
+    });
+    match outcome {
+        Ok(None) => {}
+        Ok(Some(count)) => narrate(reason, false, format_args!("free_count={count}"), count > 0),
+        Err(failure) => {
+            complain_once(failure);
+            narrate(reason, true, format_args!("free_count=0"), true);
+        }
+    }
+    pause
+}
+
+/// In a frame below `caller`, so that the addresses which it handles are no roots.
+#[inline(never)]
+fn release_unreachable(
+    turn: &Turn,
+    caller: Suspended,
+    pause: &mut Duration,
+) -> Result<usize, Failure> {
+    let is_collectable = |block: &Block| {
+        block.request.by_user
+            && block.request.care == Care::ReportOrRelease
+            && !scan::is_excused(block)
+    };
+    let (mut kept, mut has_candidates) = (Vec::new(), false);
+    heap::census(|block| match is_collectable(&block) {
+        true => has_candidates = true,
+        false => kept.push(block.start),
+    });
+    if !has_candidates {
+        return Ok(0);
+    }
+    let started = Instant::now();
+    let marker = turn.scan(plan(caller, kept, 0..0));
+    *pause = started.elapsed();
+
+    let marks = marker?.marks;
+    let release = |(block, _): &(Block, Reach)| {
+        with_thread(|thread| heap::release(thread, block.start, TraceId::COLLECTED, is_collectable))
+    };
+    let released = marks.blocks(|reach| reach == Reach::Unreached).filter(release);
+    Ok(report::collected::log(released.map(|(block, _)| block)))
+}
+
+/// Fails with the reason if the memory that `caller` is about to auto-free must stay.
+pub fn permit_release(memory: Range<usize>, caller: Caller) -> Result<(), &'static str> {
+    if !(is_on() && settings::get().scans_each_pointer && scan::is_possible()) {
+        return Ok(());
+    }
+    // The compiler has shown that the calling function's own copies of the pointer are dead.
+    let above = trace::suspended_at(|calls| {
+        Some(calls.iter().position(|call| call.return_address == caller.return_address)? + 1)
+    });
+    let plan = plan(above, Vec::new(), memory.start..memory.end.max(memory.start + 1));
+    let outcome = scan::in_turn(|turn| is_due(turn).then(|| turn.scan(plan)).transpose());
+    let pointer = memory.start;
+    match outcome.map(|marker| marker.map(|marker| marker.has_seen_watched)) {
+        Ok(None) => Ok(()),
+        Ok(Some(is_found)) => {
+            narrate(
+                "pointer",
+                false,
+                format_args!("ptr={pointer:#x} found={}", u8::from(is_found)),
+                false,
+            );
+            if is_found { Err("still reachable") } else { Ok(()) }
+        }
+        Err(failure) => {
+            complain_once(failure);
+            narrate("pointer", true, format_args!("ptr={pointer:#x}"), true);
+            Err("scan timed out")
+        }
+    }
+}
+
+fn narrate(reason: &str, timed_out: bool, details: std::fmt::Arguments<'_>, is_notable: bool) {
+    if settings::get().scan_verbosity > u8::from(!is_notable) {
+        let timed_out = u8::from(timed_out);
+        log::write(Level::Warning, |_| {
+            format!("ct: scan({reason}) done timed_out={timed_out} {details}\n")
+        });
+    }
+}
+
+fn complain_once(failure: Failure) {
+    static ABOUT_BUDGET: AtomicBool = AtomicBool::new(false);
+    static ABOUT_OTHERS: AtomicBool = AtomicBool::new(false);
+    let has_complained = match failure {
+        Failure::DuringExec => return,
+        Failure::OverBudget => &ABOUT_BUDGET,
+        _ => &ABOUT_OTHERS,
+    };
+    if !has_complained.swap(true, Relaxed) {
+        log::warning(format_args!("a scan released nothing: {failure}"));
+    }
+}

@@ -1,0 +1,114 @@
+//! What a scan must know of a thread on x86-64 Linux: its registers, and glibc's descriptor.
+
+use std::arch::{asm, naked_asm};
+use std::ffi::c_int;
+use std::ops::Range;
+
+use crate::os::memory::is_readable;
+use crate::os::signal::Handler;
+
+/// The DWARF numbers of the registers that a call leaves alone.
+pub const CALLEE_SAVED: [c_int; 6] = [3, 6, 12, 13, 14, 15];
+
+/// Makes the compiler keep `address` itself from here on, rather than a way to compute it again.
+#[inline(always)]
+pub fn pinned(mut address: usize) -> usize {
+    // SAFETY: there is no instruction.
+    unsafe { asm!("/* {} */", inout(reg) address, options(nostack, preserves_flags)) };
+    address
+}
+
+#[derive(Default)]
+#[repr(C)]
+pub struct KernelAction {
+    pub handler: usize,
+    flags: usize,
+    restorer: usize,
+    mask: u64,
+}
+
+impl KernelAction {
+    pub fn blocking_all(handler: Handler, flags: c_int, restorer: extern "C" fn()) -> KernelAction {
+        const HAS_RESTORER: usize = 0x0400_0000;
+        let (handler, restorer) = (handler as usize, restorer as usize);
+        KernelAction { handler, flags: flags as usize | HAS_RESTORER, restorer, mask: u64::MAX }
+    }
+}
+
+#[unsafe(naked)]
+pub extern "C" fn return_from_signal() {
+    // Unwinders know a signal frame by these very instructions.
+    naked_asm!("mov rax, {}", "syscall", const libc::SYS_rt_sigreturn);
+}
+
+/// A thread as a signal found it.
+pub struct Interrupted<'a>(pub &'a libc::ucontext_t);
+
+impl Interrupted<'_> {
+    fn register(&self, number: c_int) -> usize {
+        self.0.uc_mcontext.gregs[number as usize] as usize
+    }
+
+    /// A function may keep data this far below its stack pointer.
+    pub fn lowest_live_address(&self) -> usize {
+        const RED_ZONE: usize = 128;
+        self.register(libc::REG_RSP).saturating_sub(RED_ZONE)
+    }
+
+    /// Whether the signal made a system call fail. `syscall` leaves its return address in `rcx`.
+    pub fn was_woken(&self) -> bool {
+        self.register(libc::REG_RAX) == -libc::EINTR as usize
+            && self.register(libc::REG_RCX) == self.register(libc::REG_RIP)
+    }
+
+    /// With the vector registers, through which copies pass.
+    pub fn registers(&self) -> Vec<usize> {
+        // In words of the standard `xsave` layout, with the kernel's note on how much it saved.
+        const XMM: Range<usize> = 20..52;
+        const AVX_AND_AVX512: Range<usize> = 72..336;
+        const NOTE_MAGIC: (usize, u32) = (58, 0x4650_5853);
+        const NOTE_SIZE: usize = 60;
+
+        let mut words: Vec<_> = (libc::REG_R8..=libc::REG_RSP).map(|n| self.register(n)).collect();
+        let area = self.0.uc_mcontext.fpregs.cast::<usize>();
+        if !area.is_null() {
+            // SAFETY: the first 512 bytes are always there, and the note says how many more.
+            let word = |index: usize| unsafe { area.add(index).read() };
+            let has_note = word(NOTE_MAGIC.0) as u32 == NOTE_MAGIC.1;
+            let saved = if has_note { word(NOTE_SIZE) as u32 as usize / 8 } else { 0 };
+            words.extend(XMM.chain(AVX_AND_AVX512.take_while(|&index| index < saved)).map(word));
+        }
+        words
+    }
+}
+
+/// glibc's record of a thread, which is what a `pthread_t` points to.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Descriptor(pub usize);
+
+impl Descriptor {
+    /// Up to here it holds only pointers to itself and to the thread's table of thread-locals.
+    pub const HEADER: usize = 24;
+
+    pub fn own() -> Descriptor {
+        // SAFETY: always safe.
+        Descriptor(unsafe { libc::pthread_self() } as usize)
+    }
+
+    fn word(self, offset: usize) -> Option<usize> {
+        let address = self.0 + offset;
+        // SAFETY: the word is aligned, and was just found readable.
+        is_readable(address).then(|| unsafe { (address as *const usize).read_volatile() })
+    }
+
+    /// Whether the memory still holds a descriptor, which the ABI makes start with its own address.
+    pub fn is_intact(self) -> bool {
+        self.word(0) == Some(self.0)
+    }
+
+    /// Joining leaves -1 as the thread's id. A glibc that does otherwise only makes this false.
+    pub fn was_joined(self) -> bool {
+        const THREAD_ID: usize = 0x2d0;
+        self.word(THREAD_ID).is_some_and(|word| word as i32 == -1)
+    }
+}

@@ -1,0 +1,30 @@
+//! LeakSanitizer's public interface.
+
+use std::ffi::c_int;
+
+use super::malloc::do_nothing;
+use crate::cpu::{Caller, with_thread};
+use crate::scan::world::Resumption;
+use crate::{leaks, trace};
+
+entry_point!("__lsan_disable", 0, change_depth::<1>);
+entry_point!("__lsan_enable", 0, change_depth::<-1>);
+extern "C" fn change_depth<const STEP: i32>() {
+    with_thread(|thread| thread.ignores_leaks.update(|depth| depth.saturating_add_signed(STEP)));
+}
+
+entry_point!("__lsan_ignore_object", 1, super::api::coretrace_ignore_leak);
+
+// Every mapping is a root already.
+entry_point!("__lsan_register_root_region", 0, do_nothing);
+entry_point!("__lsan_unregister_root_region", 0, do_nothing);
+
+entry_point!("__lsan_do_leak_check", 0, check_finally);
+extern "C" fn check_finally(caller: Caller) {
+    leaks::check_finally(|| trace::suspended_caller(caller), Resumption::AtOnce);
+}
+
+entry_point!("__lsan_do_recoverable_leak_check", 0, check_now);
+extern "C" fn check_now(caller: Caller) -> c_int {
+    (leaks::check_now(trace::suspended_caller(caller)) > 0).into()
+}

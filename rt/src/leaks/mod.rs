@@ -1,0 +1,137 @@
+//! Finds the blocks that the program never released, and decides which of them to report.
+
+mod exit;
+pub mod program_hooks;
+mod tally;
+
+use std::collections::BTreeMap;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
+use std::time::Duration;
+
+use coretrace_abi::options::Switch;
+
+pub use exit::{after_destructors, arm};
+pub use tally::{Group, Leak, Tally};
+
+use crate::heap::{self, Block, Reach};
+use crate::os::process;
+use crate::os::thread::without_cancellation;
+use crate::report::{self, log};
+use crate::scan::world::Resumption;
+use crate::scan::{self, Failure, Plan, Roots, Turn};
+use crate::trace::{Suspended, TraceId};
+use crate::{modules, settings};
+
+/// Long enough for a loaded machine to schedule every thread.
+const PATIENCE: Duration = Duration::from_secs(2);
+
+/// Which blocks a report lists.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Listing {
+    Off,
+    Lost,
+    All,
+}
+
+fn listing() -> Listing {
+    let settings = settings::get();
+    if settings.ignores_heap
+        || !modules::any_built_with(Switch::Alloc)
+        || program_hooks::is_turned_off()
+    {
+        return Listing::Off;
+    }
+    let built_in = [(Switch::LeaksOff, Listing::Off), (Switch::LeaksLost, Listing::Lost)];
+    let built_in = built_in.into_iter().find(|&(switch, _)| modules::any_built_with(switch));
+    settings.leaks.or(built_in.map(|(_, listing)| listing)).unwrap_or(Listing::All)
+}
+
+/// Reports the blocks that are lost so far, and returns how many there are.
+pub fn check_now(caller: Suspended) -> usize {
+    check(listing().min(Listing::Lost), caller, Resumption::AtOnce)
+}
+
+/// The full report, which a process makes once. It may end the process.
+pub fn check_finally(caller: impl FnOnce() -> Suspended, resumption: Resumption) {
+    let listing = listing();
+    if listing != Listing::Off
+        && !HAS_REPORTED.swap(true, Relaxed)
+        && check(listing, caller(), resumption) > 0
+        && let Some(status) = settings::get().leak_exit_status
+    {
+        process::exit(status.into());
+    }
+}
+
+static HAS_REPORTED: AtomicBool = AtomicBool::new(false);
+
+pub fn restart_in_child() {
+    HAS_REPORTED.store(false, Relaxed);
+}
+
+/// In a frame below `caller`, so that the addresses which it handles are no roots.
+#[inline(never)]
+fn check(listing: Listing, caller: Suspended, resumption: Resumption) -> usize {
+    if listing == Listing::Off || !scan::is_possible() {
+        return 0;
+    }
+    process::keeping_errno(|| match scan::in_turn(|turn| find(turn, listing, caller, resumption)) {
+        Ok(tally) => {
+            report::leaks::print(&tally);
+            tally.lost_count()
+        }
+        Err(failure) => {
+            without_cancellation(|| {
+                log::warning(format_args!("no leak check was made: {failure}"))
+            });
+            0
+        }
+    })
+}
+
+fn find(
+    turn: &Turn,
+    listing: Listing,
+    caller: Suspended,
+    resumption: Resumption,
+) -> Result<Tally, Failure> {
+    let (mut excused, mut has_suspects) = (Vec::new(), false);
+    heap::census(|block| match scan::is_excused(&block) {
+        true => excused.push(block.start),
+        false => has_suspects = true,
+    });
+    if !has_suspects {
+        return Ok(Tally::default());
+    }
+    let mut marker = turn.scan(Plan {
+        roots: Roots { stacks: true, registers: true, globals: true, joined_threads: false },
+        caller,
+        excused,
+        watched: 0..0,
+        follows_interior_pointers: true,
+        patience: PATIENCE,
+        budget: None,
+        resumption,
+    })?;
+
+    let mut is_suppressed = remembering(report::leaks::is_suppressed);
+    marker.sort_out_lost(|block| scan::is_excused(block) || is_suppressed(block.request.trace));
+
+    let mut is_for_checked_code =
+        remembering(|trace| trace.frames().iter().any(|&at| modules::is_checked(at)));
+    let is_listed = |(block, reach): &(Block, Reach)| {
+        let trace = block.request.trace;
+        let is_ours =
+            block.request.by_user || *reach != Reach::Reachable && is_for_checked_code(trace);
+        is_ours && !scan::is_excused(block) && !is_suppressed(trace)
+    };
+    let is_wanted =
+        |reach| reach < Reach::Reachable || reach == Reach::Reachable && listing == Listing::All;
+    Ok(Tally::of(marker.marks.blocks(is_wanted).filter(is_listed)))
+}
+
+fn remembering(decide: impl Fn(TraceId) -> bool) -> impl FnMut(TraceId) -> bool {
+    let mut answers = BTreeMap::new();
+    move |trace| *answers.entry(trace).or_insert_with(|| decide(trace))
+}

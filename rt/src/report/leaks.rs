@@ -1,0 +1,79 @@
+//! Lays a leak report out. The lines that have the prefix are parsed by other tools.
+
+use std::collections::BTreeSet;
+
+use coretrace_abi::kind::Kind;
+
+use super::log::{self, Colour, Level, Style};
+use super::symbolizer::Symbolizer;
+use super::{suppressions, text, with_symbolizer};
+use crate::heap::Reach;
+use crate::leaks::{Group, Leak, Tally};
+use crate::trace::TraceId;
+
+const KINDS: [(Reach, &str); 3] = [
+    (Reach::Lost, "lost"),
+    (Reach::IndirectlyLost, "indirectly lost"),
+    (Reach::Reachable, "reachable"),
+];
+
+pub fn is_suppressed(trace: TraceId) -> bool {
+    let covers = |symbolizer: &mut Symbolizer| {
+        suppressions::cover(Kind::Leak, &symbolizer.stack(trace.frames(), Some(trace)))
+    };
+    suppressions::exist_for(Kind::Leak) && with_symbolizer(covers).unwrap_or(false)
+}
+
+pub fn print(tally: &Tally) {
+    if !tally.first.is_empty() {
+        let level = if tally.lost_count() > 0 { Level::Error } else { Level::Warning };
+        with_symbolizer(|symbolizer| log::write(level, |style| render(tally, symbolizer, style)));
+    }
+}
+
+fn render(tally: &Tally, symbolizer: &mut Symbolizer, style: Style) -> String {
+    let prefix = log::prefix(Level::Warning, style);
+    let mut stacks_shown = BTreeSet::new();
+    let mut entry = |fields: String, reach, trace: TraceId, wants_stack: bool| {
+        let stack = symbolizer.stack(trace.frames(), Some(trace));
+        let kind = KINDS.iter().find(|kind| kind.0 == reach).map_or("", |kind| kind.1);
+        let head = format!("{prefix}ct: leak {fields} alloc_site={} ({kind})", stack.site());
+        let frames = (wants_stack && stacks_shown.insert(trace))
+            .then(|| text::recorded_frames(&stack, style));
+        [head].into_iter().chain(frames.unwrap_or_default())
+    };
+
+    let title = format!("ct: leaks detected count={}", tally.total(|_| true).0);
+    let mut lines =
+        vec![style.paint(if tally.lost_count() > 0 { Colour::Red } else { Colour::Bold }, title)];
+    for &Leak { reach, size, trace, start } in &tally.first {
+        lines.extend(entry(
+            format!("ptr={start:#x} size={}", size.0),
+            reach,
+            trace,
+            reach != Reach::Reachable,
+        ));
+    }
+    if !tally.rest.is_empty() {
+        lines.push(format!("{prefix}ct: leak list truncated; the rest by allocation stack:"));
+    }
+    for &Group { reach, bytes, trace, count } in &tally.rest {
+        lines.extend(entry(format!("group count={count} bytes={}", bytes.0), reach, trace, true));
+    }
+    lines.push(format!("{prefix}ct: {}", summary(tally)));
+    lines.join("\n") + "\n"
+}
+
+fn summary(tally: &Tally) -> String {
+    let counted =
+        |count: usize, noun| format!("{count} {noun}{}", if count == 1 { "" } else { "s" });
+    let part = |&(reach, name): &(Reach, &str)| {
+        let (count, bytes) = tally.total(|other| other == reach);
+        (count > 0)
+            .then(|| format!("{} {name} in {}", counted(bytes, "byte"), counted(count, "block")))
+    };
+    if tally.lost_count() == 0 {
+        return "nothing is lost; to hide reachable blocks, run with CT_LEAKS=lost or build with --ct-leaks=lost".to_owned();
+    }
+    KINDS.iter().filter_map(part).collect::<Vec<_>>().join(", ")
+}

@@ -1,0 +1,159 @@
+//! The conservative scan, which finds the heap blocks that the program can still reach.
+//!
+//! All threads are stopped (`world`) only while pointers are followed (`marker`) from the program's
+//! memory (`roots`). The blocks are counted before that and judged after it, so the pause grows with
+//! what is in use and not with what was lost or is in the quarantine.
+
+mod marker;
+mod roots;
+pub mod stacks;
+pub mod world;
+
+use std::fmt;
+use std::ops::Range;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicI32, AtomicU32};
+use std::time::Duration;
+
+pub use marker::Marker;
+pub use roots::Roots;
+
+use crate::heap::{Block, Care, Reach};
+use crate::lock::{self, RawLock};
+use crate::os::{loader, process, signal};
+use crate::trace::{self, Suspended, TraceId};
+use world::{Resumption, World};
+
+/// Few enough that the budget is checked often.
+const ROOTS_AT_ONCE: usize = 1024;
+
+pub struct Plan {
+    pub roots: Roots,
+    /// Where the scanning thread's live state starts.
+    pub caller: Suspended,
+    /// The starts of blocks that count as roots, but not as reachable.
+    pub excused: Vec<usize>,
+    /// Memory of which the scan says whether anything points into it.
+    pub watched: Range<usize>,
+    pub follows_interior_pointers: bool,
+    /// For the threads to stop.
+    pub patience: Duration,
+    /// For following pointers, once they have.
+    pub budget: Option<Duration>,
+    pub resumption: Resumption,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Failure {
+    NotStopped { thread: i32, patience: Duration },
+    OverBudget,
+    Proc(rustix::io::Errno),
+    InsideRuntime,
+    DuringExec,
+}
+
+impl From<rustix::io::Errno> for Failure {
+    fn from(error: rustix::io::Errno) -> Failure {
+        Failure::Proc(error)
+    }
+}
+
+impl fmt::Display for Failure {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Failure::NotStopped { thread, patience } => write!(
+                f,
+                "thread {thread} could not be stopped in {patience:?}; it is stuck in the kernel, or blocks signal 33 by a raw system call"
+            ),
+            Failure::OverBudget => f.write_str("the scan ran over CT_AUTOFREE_SCAN_BUDGET_MS"),
+            Failure::Proc(error) => {
+                write!(f, "it needs this process's /proc and a free file descriptor: {error}")
+            }
+            Failure::InsideRuntime => f.write_str("a signal handler interrupted the allocator"),
+            Failure::DuringExec => f.write_str("another thread is calling exec"),
+        }
+    }
+}
+
+/// Scans take turns. Waiting here does not count as holding a lock, so a waiter can be stopped.
+static TURN: RawLock = RawLock::new();
+
+/// The process whose blocks these are, and the first trace that it recorded itself.
+static OWNER: AtomicI32 = AtomicI32::new(0);
+static FIRST_OWN_TRACE: AtomicU32 = AtomicU32::new(0);
+
+static THREADS_IN_EXEC: AtomicU32 = AtomicU32::new(0);
+
+pub fn locks() -> impl Iterator<Item = &'static RawLock> {
+    [&TURN, world::lock(), stacks::lock()].into_iter()
+}
+
+pub fn start() {
+    OWNER.store(process::id(), Relaxed);
+    stacks::add_main();
+}
+
+pub fn restart_in_child() {
+    OWNER.store(process::id(), Relaxed);
+    FIRST_OWN_TRACE.store(trace::start_new_era().0, Relaxed);
+    THREADS_IN_EXEC.store(0, Relaxed);
+    stacks::keep_only_own();
+}
+
+/// False before start-up, and in a child that was made without `fork`'s handlers.
+pub fn is_possible() -> bool {
+    OWNER.load(Relaxed) == process::id()
+}
+
+/// Whether the program asked us to leave the block alone, or inherited it from its parent.
+pub fn is_excused(block: &Block) -> bool {
+    block.request.care == Care::Ignore
+        || block.request.trace < TraceId(FIRST_OWN_TRACE.load(Relaxed))
+}
+
+/// A signal that was on its way to this thread would be fatal to the program that it executes.
+pub fn hold_off_for_exec() {
+    if is_possible() {
+        THREADS_IN_EXEC.fetch_add(1, Relaxed);
+        let _ = in_turn(|_| Ok(()));
+    }
+}
+
+pub fn exec_failed() {
+    if is_possible() {
+        THREADS_IN_EXEC.fetch_sub(1, Relaxed);
+    }
+}
+
+/// Proof that no other scan, and so no collection, is under way.
+pub struct Turn(());
+
+pub fn in_turn<R>(body: impl FnOnce(&Turn) -> Result<R, Failure>) -> Result<R, Failure> {
+    if lock::any_held() {
+        return Err(Failure::InsideRuntime);
+    }
+    process::keeping_errno(|| signal::with_signals_blocked(|| TURN.holding(|| body(&Turn(())))))
+}
+
+impl Turn {
+    pub fn scan(&self, plan: Plan) -> Result<Marker, Failure> {
+        if THREADS_IN_EXEC.load(Relaxed) > 0 {
+            return Err(Failure::DuringExec);
+        }
+        // Now, as a stopped thread may hold the loader's lock.
+        let globals = loader::data_segments();
+        let world = World::stop(plan.caller, plan.patience, plan.resumption)?;
+        let memory = plan.roots.memory(&world.threads, globals, plan.watched.clone())?;
+        let mut marker = Marker::new(plan.follows_interior_pointers, plan.watched, plan.budget);
+        marker.start(Reach::Reachable);
+        plan.roots.words(&world.threads).for_each(|word| marker.add_word(word));
+        memory.into_iter().for_each(|range| marker.add_memory(range));
+        marker.follow()?;
+        marker.start(Reach::Excused);
+        for starts in plan.excused.chunks(ROOTS_AT_ONCE) {
+            starts.iter().for_each(|&start| marker.add_word(start));
+            marker.follow()?;
+        }
+        Ok(marker)
+    }
+}

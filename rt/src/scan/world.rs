@@ -1,0 +1,184 @@
+//! Stops every other thread, by a signal whose handler describes the thread and then waits.
+//!
+//! A thread that holds one of the runtime's locks first runs on until it holds none. The scan and the
+//! handler can therefore use those locks, and the private heap, like any other code.
+
+use std::collections::BTreeSet;
+use std::ffi::c_int;
+use std::ops::Range;
+use std::sync::atomic::AtomicU32;
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use std::time::{Duration, Instant};
+
+use super::Failure;
+use crate::cpu::{Descriptor, Interrupted, with_thread};
+use crate::lock::{self, Lock, RawLock};
+use crate::os::{interrupt, procfs, signal, thread};
+use crate::trace::Suspended;
+
+/// How often to ask whether a thread that does not answer has exited.
+const POLL: Duration = Duration::from_millis(1);
+
+/// Longer than a report takes, but finite, in case the thread holds a lock that `exit` needs.
+const LINGER: Duration = Duration::from_secs(5);
+
+pub struct StoppedThread {
+    pub descriptor: Descriptor,
+    pub state: Suspended,
+    pub signal_stack: Range<usize>,
+    /// The runtime's own thread-locals, which remember blocks.
+    pub runtime_data: Range<usize>,
+    pub has_switched_fibers: bool,
+}
+
+impl StoppedThread {
+    fn own(state: Suspended) -> StoppedThread {
+        with_thread(|thread| {
+            let start = std::ptr::from_ref(thread) as usize;
+            StoppedThread {
+                descriptor: Descriptor::own(),
+                state,
+                signal_stack: signal::own_stack(),
+                runtime_data: start..start + size_of_val(thread),
+                has_switched_fibers: thread.fiber.was_announced(),
+            }
+        })
+    }
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Resumption {
+    AtOnce,
+    /// The process is about to end, so a thread whose wait we cut short need never find out.
+    BeforeExit,
+}
+
+struct Roll {
+    /// Threads that were sent the signal and have not yet handled it, in this round or an earlier.
+    awaited: BTreeSet<i32>,
+    /// `None` while no scan wants the threads stopped.
+    round: Option<(Resumption, Vec<StoppedThread>)>,
+}
+
+static ROLL: Lock<Roll> = Lock::new(Roll { awaited: BTreeSet::new(), round: None });
+static TIMES_ALL_ANSWERED: AtomicU32 = AtomicU32::new(0);
+static ROUNDS_ENDED: AtomicU32 = AtomicU32::new(0);
+
+pub fn lock() -> &'static RawLock {
+    ROLL.raw()
+}
+
+/// The threads stay stopped until this is dropped.
+pub struct World {
+    /// The scanning thread included.
+    pub threads: Vec<StoppedThread>,
+}
+
+impl World {
+    pub fn stop(
+        own: Suspended,
+        patience: Duration,
+        resumption: Resumption,
+    ) -> Result<World, Failure> {
+        let deadline = Instant::now() + patience;
+        let wait = || {
+            wait_for_answers(deadline).map_err(|thread| Failure::NotStopped { thread, patience })
+        };
+        // While a thread ignores an earlier round's signal, there is no point in stopping the others.
+        wait()?;
+
+        let mut world = World { threads: vec![StoppedThread::own(own)] };
+        ROLL.with(|roll| roll.round = Some((resumption, Vec::new())));
+        let mut known = BTreeSet::from([thread::id()]);
+        // A thread can start another until it has stopped.
+        loop {
+            let new: Vec<_> = listed()?.into_iter().filter(|&id| known.insert(id)).collect();
+            if new.is_empty() {
+                break;
+            }
+            let running: Vec<_> =
+                new.into_iter().filter(|&id| procfs::runs_program_code(id)).collect();
+            if !running.is_empty() {
+                interrupt::catch_with(handle);
+            }
+            ROLL.with(|roll| roll.awaited.extend(&running));
+            let unsent: Vec<_> = running.into_iter().filter(|&id| !interrupt::send(id)).collect();
+            unsent.iter().for_each(|id| _ = ROLL.with(|roll| roll.awaited.remove(id)));
+            if let Some(thread) = unsent.into_iter().find(|&id| procfs::runs_program_code(id)) {
+                return Err(Failure::NotStopped { thread, patience });
+            }
+            wait()?;
+        }
+        ROLL.with(|roll| roll.round.iter_mut().for_each(|(_, all)| world.threads.append(all)));
+        Ok(world)
+    }
+}
+
+impl Drop for World {
+    fn drop(&mut self) {
+        ROLL.with(|roll| {
+            roll.round = None;
+            // Release: the scan has read the threads' memory before they change it again.
+            ROUNDS_ENDED.fetch_add(1, Release);
+        });
+        thread::wake_all(&ROUNDS_ENDED);
+    }
+}
+
+/// A `/proc` of another namespace would list threads that are not ours.
+fn listed() -> Result<Vec<i32>, Failure> {
+    let ids = procfs::thread_ids()?;
+    if ids.contains(&thread::id()) { Ok(ids) } else { Err(rustix::io::Errno::SRCH.into()) }
+}
+
+/// Whether a thread other than this one still runs. In doubt, one does.
+pub fn has_other_threads() -> bool {
+    let is_other = |id| id != thread::id() && procfs::runs_program_code(id);
+    !listed().is_ok_and(|ids| !ids.into_iter().any(is_other))
+}
+
+/// Fails with a thread that has not answered by the deadline.
+fn wait_for_answers(deadline: Instant) -> Result<(), i32> {
+    loop {
+        let times = TIMES_ALL_ANSWERED.load(Acquire);
+        let Some(id) = ROLL.with(|roll| roll.awaited.first().copied()) else { return Ok(()) };
+        if !procfs::runs_program_code(id) {
+            ROLL.with(|roll| roll.awaited.remove(&id));
+        } else if Instant::now() > deadline {
+            return Err(id);
+        } else {
+            thread::wait_while_for(&TIMES_ALL_ANSWERED, times, POLL);
+        }
+    }
+}
+
+extern "C" fn handle(_: c_int, info: &libc::siginfo_t, context: &libc::ucontext_t) {
+    if interrupt::pass_on_if_foreign(info, context) {
+        return;
+    }
+    if lock::any_held() {
+        return lock::interrupt_again_when_free();
+    }
+    let interrupted = Interrupted(context);
+    let (stack_pointer, registers) = (interrupted.lowest_live_address(), interrupted.registers());
+    let (own, id) = (StoppedThread::own(Suspended { stack_pointer, registers }), thread::id());
+    let (joined, was_last) = ROLL.with(|roll| {
+        let was_awaited = roll.awaited.remove(&id);
+        let joined = roll.round.as_mut().filter(|_| was_awaited).map(|(resumption, all)| {
+            all.push(own);
+            (*resumption, ROUNDS_ENDED.load(Relaxed))
+        });
+        (joined, roll.awaited.is_empty())
+    });
+    if was_last {
+        TIMES_ALL_ANSWERED.fetch_add(1, Release);
+        thread::wake_all(&TIMES_ALL_ANSWERED);
+    }
+    let Some((resumption, rounds)) = joined else { return };
+    while ROUNDS_ENDED.load(Acquire) == rounds {
+        thread::wait_while(&ROUNDS_ENDED, rounds);
+    }
+    if resumption == Resumption::BeforeExit && interrupted.was_woken() {
+        thread::sleep(LINGER);
+    }
+}

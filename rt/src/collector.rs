@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 
 use crate::cpu::{Caller, with_thread};
 use crate::heap::{self, Block, Care, Reach};
-use crate::os::thread;
+use crate::os::{background, thread};
 use crate::report;
 use crate::report::log::{self, Level};
 use crate::scan::world::{self, Resumption};
@@ -46,7 +46,7 @@ pub fn start() {
 pub fn start_thread() {
     if settings::get().scans_periodically
         && is_on()
-        && !thread::spawn(c"coretrace-scan", run_periodically)
+        && !background::spawn(c"coretrace-scan", run_periodically)
     {
         log::warning("there will be no periodic scan, as no thread could be made for it");
     }
@@ -65,11 +65,11 @@ fn run_periodically() {
     while is_on() {
         // However short the period, the program gets half of the time.
         let mut left = settings::get().scan_period().max(pause);
-        while left > LONGEST_NAP && world::has_other_threads() {
+        while left > LONGEST_NAP && world::has_program_threads() {
             thread::sleep(LONGEST_NAP);
             left -= LONGEST_NAP;
         }
-        if !world::has_other_threads() {
+        if !world::has_program_threads() {
             return;
         }
         thread::sleep(left);

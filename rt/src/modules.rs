@@ -1,6 +1,7 @@
 //! The executables and libraries that hold checked code, past and present, and how they were built.
 
 use std::collections::BTreeSet;
+use std::ops::Range;
 use std::path::PathBuf;
 
 use coretrace_abi::options::{Options, Switch};
@@ -90,6 +91,11 @@ pub fn system_dirs() -> Vec<PathBuf> {
 
 pub fn is_checked(address: usize) -> bool {
     REGISTRY.with(|registry| registry.modules.iter().any(|m| m.image.range.contains(&address)))
+}
+
+/// The C library's addresses, unless it is linked into checked code.
+pub fn shared_c_library() -> Option<Range<usize>> {
+    loader::c_library().map(|image| image.range).filter(|range| !is_checked(range.start))
 }
 
 /// The image that held `address` when `trace` was recorded; with no trace, the one that does now.

@@ -8,7 +8,7 @@ use super::graph::{Fate, Graph};
 use super::is_resumable;
 use super::liveness::Liveness;
 use super::site::Source;
-use crate::ir::{Opcode, Value};
+use crate::ir::{Call, Opcode, Value};
 
 pub fn result(graph: &Graph) -> Option<Source> {
     let function = graph.function;
@@ -45,6 +45,9 @@ pub fn result(graph: &Graph) -> Option<Source> {
                     pending.extend(local.assignments.iter().map(|store| store.operand(0)));
                 }
             }
+            _ if value.as_call().is_some_and(returns_its_first_argument) => {
+                pending.push(value.operand(0))
+            }
             // Operators that are ours imply a `malloc` that is ours, so `New` covers a mix.
             _ => match *sources.get(&value).filter(|_| value.as_call().is_some())? {
                 Source::New => found = Some(Source::New),
@@ -54,4 +57,13 @@ pub fn result(graph: &Graph) -> Option<Source> {
         }
     }
     found
+}
+
+fn returns_its_first_argument(call: Call) -> bool {
+    const NAMES: [&str; 7] =
+        ["memcpy", "memmove", "memset", "strcpy", "strncpy", "strcat", "strncat"];
+    call.argument_count() > 0
+        && call
+            .callee()
+            .is_some_and(|callee| !callee.is_defined() && NAMES.contains(&callee.name()))
 }

@@ -10,6 +10,9 @@ use crate::os::signal::Handler;
 /// The DWARF numbers of the registers that a call leaves alone.
 pub const CALLEE_SAVED: [c_int; 6] = [3, 6, 12, 13, 14, 15];
 
+/// A function that calls no other may keep data this far below its stack pointer.
+pub const RED_ZONE: usize = 128;
+
 /// Makes the compiler keep `address` itself from here on, rather than a way to compute it again.
 #[inline(always)]
 pub fn pinned(mut address: usize) -> usize {
@@ -49,16 +52,20 @@ impl Interrupted<'_> {
         self.0.uc_mcontext.gregs[number as usize] as usize
     }
 
-    /// A function may keep data this far below its stack pointer.
     pub fn lowest_live_address(&self) -> usize {
-        const RED_ZONE: usize = 128;
         self.register(libc::REG_RSP).saturating_sub(RED_ZONE)
     }
 
-    /// Whether the signal made a system call fail. `syscall` leaves its return address in `rcx`.
+    /// `syscall` leaves its return address in `rcx`. A call that will restart has been stepped back to.
+    pub fn system_call(&self) -> Option<usize> {
+        const LENGTH: usize = 2;
+        let (next, instruction) = (self.register(libc::REG_RCX), self.register(libc::REG_RIP));
+        [instruction, instruction + LENGTH].contains(&next).then_some(instruction)
+    }
+
+    /// Whether the signal made a system call fail.
     pub fn was_woken(&self) -> bool {
-        self.register(libc::REG_RAX) == -libc::EINTR as usize
-            && self.register(libc::REG_RCX) == self.register(libc::REG_RIP)
+        self.register(libc::REG_RAX) == -libc::EINTR as usize && self.system_call().is_some()
     }
 
     /// With the vector registers, through which copies pass.

@@ -8,7 +8,7 @@
 use std::sync::atomic::AtomicU8;
 use std::sync::atomic::Ordering::Relaxed;
 
-use crate::os::{loader, process};
+use crate::os::process;
 use crate::scan::world::Resumption;
 use crate::trace::{self, Suspended};
 use crate::{collector, modules};
@@ -35,10 +35,10 @@ extern "C" fn arrive() {
 
 /// The frames of `exit` and of the C library lie where `main`'s did, and their gaps keep its pointers.
 fn caller_of_exit() -> Suspended {
-    let library = loader::c_library().filter(|image| !modules::is_checked(image.range.start));
+    let library = modules::shared_c_library();
     trace::suspended_at(|calls| match library {
         Some(library) => {
-            let is_library = |call: &trace::Call| library.range.contains(&call.return_address);
+            let is_library = |call: &trace::Call| library.contains(&call.return_address);
             let first = calls.iter().position(is_library)?;
             Some(first + calls[first..].iter().take_while(|call| is_library(call)).count())
         }

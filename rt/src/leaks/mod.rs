@@ -118,8 +118,10 @@ fn find(
     let mut is_suppressed = remembering(report::leaks::is_suppressed);
     marker.sort_out_lost(|block| scan::is_excused(block) || is_suppressed(block.request.trace));
 
-    let mut is_for_checked_code =
-        remembering(|trace| trace.frames().iter().any(|&at| modules::is_checked(at)));
+    let mut is_for_checked_code = remembering(|trace| {
+        // With `CT_STACK_DEPTH=0` there is no telling.
+        trace.frames().is_empty() || trace.frames().iter().any(|&at| modules::is_checked(at))
+    });
     let is_listed = |(block, reach): &(Block, Reach)| {
         let trace = block.request.trace;
         let is_ours =

@@ -3,6 +3,7 @@
 //! Calls on the allocation path go straight to the kernel. They leave `errno` alone, and a program
 //! that defines its own `mmap` does not see them.
 
+pub mod background;
 pub mod interrupt;
 pub mod loader;
 pub mod memory;

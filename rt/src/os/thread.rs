@@ -1,6 +1,6 @@
 //! Threads.
 
-use std::ffi::{CStr, c_int, c_void};
+use std::ffi::{c_int, c_void};
 use std::ops::Range;
 use std::sync::atomic::AtomicU32;
 use std::time::Duration;
@@ -33,25 +33,35 @@ pub fn id() -> i32 {
     rustix::thread::gettid().as_raw_pid()
 }
 
-/// Starts a thread that is never joined, and that takes none of the program's signals.
-pub fn spawn(name: &CStr, body: fn()) -> bool {
-    extern "C" fn run(body: *mut c_void) -> *mut c_void {
-        // SAFETY: it is the function given below.
-        let body: fn() = unsafe { std::mem::transmute(body) };
+pub struct Handle(libc::pthread_t);
+
+/// Starts a thread that takes none of the program's signals.
+pub fn spawn<F: FnOnce() + Send + 'static>(body: F) -> Option<Handle> {
+    extern "C" fn run<F: FnOnce()>(body: *mut c_void) -> *mut c_void {
+        // SAFETY: it is the box made below, which is this thread's alone.
+        let body = unsafe { Box::from_raw(body.cast::<F>()) };
         body();
         std::ptr::null_mut()
     }
 
-    let mut thread = 0;
+    let (mut thread, body) = (0, Box::into_raw(Box::new(body)));
     // SAFETY: the thread is used only once it has been made.
     super::signal::with_signals_blocked(|| unsafe {
-        let is_made = libc::pthread_create(&mut thread, std::ptr::null(), run, body as _) == 0;
-        if is_made {
-            libc::pthread_setname_np(thread, name.as_ptr());
-            libc::pthread_detach(thread);
-        }
-        is_made
+        (libc::pthread_create(&mut thread, std::ptr::null(), run::<F>, body.cast()) == 0)
+            .then_some(Handle(thread))
     })
+}
+
+impl Handle {
+    pub fn join(self) {
+        // SAFETY: a handle is used up once.
+        unsafe { libc::pthread_join(self.0, std::ptr::null_mut()) };
+    }
+
+    pub fn detach(self) {
+        // SAFETY: as above.
+        unsafe { libc::pthread_detach(self.0) };
+    }
 }
 
 /// Whether these attributes give a thread a stack that the program provides.

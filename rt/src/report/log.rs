@@ -9,6 +9,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::panic::PanicHookInfo;
 use std::path::Path;
 
+use crate::os::background::write_to_stderr;
 use crate::os::process;
 use crate::settings;
 
@@ -78,7 +79,7 @@ pub fn internal_error(panic: &PanicHookInfo) {
         text,
         "|{id}| ==ct== [ERROR] ct: internal error in CoreTrace, please report it: {panic}"
     );
-    process::write_all(process::stderr(), &text.get_ref()[..text.position() as usize]);
+    write_to_stderr(&text.get_ref()[..text.position() as usize]);
 }
 
 /// Only the first line of a message gets the prefix.
@@ -106,10 +107,10 @@ impl Output {
     }
 
     pub fn write(&self, text: &str) {
-        process::write_all(
-            self.file.as_ref().map_or(process::stderr(), File::as_fd),
-            text.as_bytes(),
-        );
+        match &self.file {
+            Some(file) => process::write_all(file.as_fd(), text.as_bytes()),
+            None => write_to_stderr(text.as_bytes()),
+        }
     }
 }
 
@@ -135,7 +136,7 @@ fn open(pattern: &Path) -> Option<File> {
     let opened = File::options().create(true).append(true).open(path).inspect_err(|error| {
         let (prefix, path) = (prefix(Level::Warning, Style { has_colour: false }), path.display());
         let text = format!("{prefix}ct: ignoring CT_LOG_FILE: cannot write {path}: {error}\n");
-        process::write_all(process::stderr(), text.as_bytes());
+        write_to_stderr(text.as_bytes());
     });
     opened.ok()
 }

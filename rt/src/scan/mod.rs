@@ -18,8 +18,10 @@ use std::time::Duration;
 pub use marker::Marker;
 pub use roots::Roots;
 
+use crate::cpu::RED_ZONE;
 use crate::heap::{Block, Care, Reach};
 use crate::lock::{self, RawLock};
+use crate::modules;
 use crate::os::{loader, process, signal};
 use crate::trace::{self, Suspended, TraceId};
 use world::{Resumption, World};
@@ -142,7 +144,14 @@ impl Turn {
         }
         // Now, as a stopped thread may hold the loader's lock.
         let globals = loader::data_segments();
-        let world = World::stop(plan.caller, plan.patience, plan.resumption)?;
+        let c_library = modules::shared_c_library().unwrap_or_default();
+        let mut world = World::stop(plan.caller, plan.patience, plan.resumption)?;
+        for thread in &mut world.threads {
+            // Its wrappers keep nothing there, but an idle worker's last job has left plenty.
+            if thread.system_call.is_some_and(|call| c_library.contains(&call)) {
+                thread.state.stack_pointer += RED_ZONE;
+            }
+        }
         let memory = plan.roots.memory(&world.threads, globals, plan.watched.clone())?;
         let mut marker = Marker::new(plan.follows_interior_pointers, plan.watched, plan.budget);
         marker.start(Reach::Reachable);

@@ -83,7 +83,7 @@ mod tests {
     #[test]
     fn holes_may_nest_overlap_and_span_ranges() {
         let ranges = [10..20, 20..30, 40..50, 60..70, 80..90];
-        let holes = vec![45..65, 12..14, 0..5, 46..47, 18..22, 21..23, 27..25, 80..90];
+        let holes = vec![45..65, 12..14, 0..5, 46..47, 18..22, 21..23, 27..27, 80..90];
         assert_eq!(subtract(ranges.into_iter(), holes), [10..12, 14..18, 23..30, 40..45, 65..70]);
     }
 }

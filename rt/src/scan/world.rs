@@ -13,7 +13,7 @@ use std::time::{Duration, Instant};
 use super::Failure;
 use crate::cpu::{Descriptor, Interrupted, with_thread};
 use crate::lock::{self, Lock, RawLock};
-use crate::os::{interrupt, procfs, signal, thread};
+use crate::os::{background, interrupt, procfs, signal, thread};
 use crate::trace::Suspended;
 
 /// How often to ask whether a thread that does not answer has exited.
@@ -29,6 +29,8 @@ pub struct StoppedThread {
     /// The runtime's own thread-locals, which remember blocks.
     pub runtime_data: Range<usize>,
     pub has_switched_fibers: bool,
+    /// The instruction of the system call in which it waits.
+    pub system_call: Option<usize>,
 }
 
 impl StoppedThread {
@@ -41,6 +43,7 @@ impl StoppedThread {
                 signal_stack: signal::own_stack(),
                 runtime_data: start..start + size_of_val(thread),
                 has_switched_fibers: thread.fiber.was_announced(),
+                system_call: None,
             }
         })
     }
@@ -131,9 +134,9 @@ fn listed() -> Result<Vec<i32>, Failure> {
     if ids.contains(&thread::id()) { Ok(ids) } else { Err(rustix::io::Errno::SRCH.into()) }
 }
 
-/// Whether a thread other than this one still runs. In doubt, one does.
-pub fn has_other_threads() -> bool {
-    let is_other = |id| id != thread::id() && procfs::runs_program_code(id);
+/// Whether one of the program's threads still runs. In doubt, one does.
+pub fn has_program_threads() -> bool {
+    let is_other = |id| !background::is_ours(id) && procfs::runs_program_code(id);
     !listed().is_ok_and(|ids| !ids.into_iter().any(is_other))
 }
 
@@ -161,7 +164,8 @@ extern "C" fn handle(_: c_int, info: &libc::siginfo_t, context: &libc::ucontext_
     }
     let interrupted = Interrupted(context);
     let (stack_pointer, registers) = (interrupted.lowest_live_address(), interrupted.registers());
-    let (own, id) = (StoppedThread::own(Suspended { stack_pointer, registers }), thread::id());
+    let own = StoppedThread::own(Suspended { stack_pointer, registers });
+    let (own, id) = (StoppedThread { system_call: interrupted.system_call(), ..own }, thread::id());
     let (joined, was_last) = ROLL.with(|roll| {
         let was_awaited = roll.awaited.remove(&id);
         let joined = roll.round.as_mut().filter(|_| was_awaited).map(|(resumption, all)| {

@@ -51,7 +51,11 @@ impl Frame {
 #[inline(always)]
 pub fn walk(stack: &KnownStack, caller: Caller, depth: usize, frames: &mut Frames) -> Option<()> {
     let mut stack = stack.reader();
-    let mut frame = find(caller, &mut stack)?;
+    let mut frame = match rule_for(caller.return_address) {
+        // This rule has no use for a stack pointer.
+        Rule::Checked => Frame { call: caller, stack_pointer: 0 },
+        _ => find(caller, &mut stack)?,
+    };
     let mut has_reached_checked = false;
     frames.allow(depth);
     // Tables serve beyond checked code too: a library may have called a template's checked copy.

@@ -5,6 +5,7 @@ pub mod directives;
 pub mod fixture;
 pub mod ir_fixture;
 pub mod matrix;
+pub mod project;
 pub mod report;
 pub mod run;
 pub mod toolchain;

@@ -1,93 +1,13 @@
 //! Ways to build and run a checked program that one fixture file cannot express.
 
 use std::fs;
-use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use anyhow::{Result, ensure};
 use coretrace_abi::{layout, symbols};
+use coretrace_e2e::project::{HOST, Project};
 use coretrace_e2e::run::{self, Outcome};
 use coretrace_e2e::toolchain::Toolchain;
-use tempfile::TempDir;
-
-/// Overflows a block on line 4 when it is given an argument.
-const PROGRAM: &str = "#include <stdlib.h>
-int main(int count, char **arguments) {
-    char *block = malloc(8);
-    block[6 + count] = 1;
-    free(block);
-    return 0;
-}
-";
-
-/// Calls `main` of `./checked.so`.
-const HOST: &str = r#"#include <dlfcn.h>
-int main(int count, char **arguments) {
-    void *library = dlopen("./checked.so", RTLD_NOW);
-    return library ? ((int (*)(int, char **))dlsym(library, "main"))(count, arguments) : 99;
-}
-"#;
-
-/// A scratch folder that holds [`PROGRAM`] as `main.c`. Commands run in it.
-struct Project {
-    folder: TempDir,
-    toolchain: Toolchain,
-}
-
-impl Project {
-    fn new(toolchain: Toolchain) -> Result<Project> {
-        let project = Project { folder: tempfile::tempdir()?, toolchain };
-        fs::write(project.path("main.c"), PROGRAM)?;
-        Ok(project)
-    }
-
-    fn newest() -> Result<Project> {
-        Project::new(Toolchain::newest())
-    }
-
-    fn path(&self, name: &str) -> PathBuf {
-        self.folder.path().join(name)
-    }
-
-    fn lib_dir(&self) -> PathBuf {
-        self.toolchain.prefix.join(layout::LIB_DIR)
-    }
-
-    fn inside(&self, mut command: Command, arguments: &str) -> Command {
-        command.current_dir(self.folder.path()).args(arguments.split_whitespace());
-        command
-    }
-
-    fn clang(&self, arguments: &str) -> Command {
-        self.inside(Command::new(self.toolchain.clang()), arguments)
-    }
-
-    fn bare_plugin(&self, arguments: &str) -> Command {
-        let mut clang = self.clang(arguments);
-        clang.arg(format!("-fpass-plugin={}", self.toolchain.plugin().display()));
-        clang
-    }
-
-    fn shim(&self, arguments: &str) -> Result<String> {
-        run::succeed(&mut self.inside(self.toolchain.shim_for(Path::new("main.c")), arguments))
-    }
-
-    /// Runs `a.out` without the bug, which must be clean, and then with it.
-    fn run_twice(&self) -> Result<Outcome> {
-        let program = || run::program(&self.path("a.out"), "");
-        let Outcome { status, stderr, .. } = run::outcome(&mut program())?;
-        ensure!(status == 0 && stderr.is_empty(), "the innocent run gave {status}:\n{stderr}");
-        run::outcome(program().arg("bug"))
-    }
-
-    fn expect_report(&self) -> Result<()> {
-        let Outcome { status, stderr, .. } = self.run_twice()?;
-        let parts = ["ct: heap-buffer-overflow WRITE", "access=main.c:4:", "alloc_site=main.c:3:"];
-        let is_exact = parts.iter().all(|part| stderr.matches(part).count() == 1);
-        ensure!(status == 134 && is_exact, "status {status}:\n{stderr}");
-        Ok(())
-    }
-}
 
 #[test]
 fn the_bare_plugin_works_with_the_archive() -> Result<()> {

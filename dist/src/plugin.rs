@@ -5,25 +5,29 @@ use std::process::Command;
 use std::{fs, thread};
 
 use anyhow::Result;
+use coretrace_abi::layout;
 
 use crate::llvm::Llvm;
-use crate::{Tree, tool};
+use crate::{File, Tree, tool};
 
 const BRIDGE: [&str; 3] = ["plugin", "queries", "debug"];
 
-/// Returns a plugin for each of `llvms`, in order.
-pub fn build_all(tree: &Tree, llvms: &[Llvm], passes: &Path) -> Result<Vec<PathBuf>> {
+pub fn files(tree: &Tree) -> Result<Vec<File>> {
+    let passes = tree.embedded_archive("libcoretrace_passes.a")?;
     // Clang may load other plugins with a Rust library of their own.
     let exports = tree.scratch("plugin.map")?;
     fs::write(&exports, "{ global: llvmGetPassPluginInfo; local: *; };\n")?;
     thread::scope(|scope| {
-        let builds: Vec<_> =
-            llvms.iter().map(|llvm| scope.spawn(|| build(tree, llvm, passes, &exports))).collect();
+        let builds: Vec<_> = tree
+            .llvms
+            .iter()
+            .map(|llvm| scope.spawn(|| build(tree, llvm, &passes, &exports)))
+            .collect();
         builds.into_iter().map(|build| build.join().expect("no panic")).collect()
     })
 }
 
-fn build(tree: &Tree, llvm: &Llvm, passes: &Path, exports: &Path) -> Result<PathBuf> {
+fn build(tree: &Tree, llvm: &Llvm, passes: &Path, exports: &Path) -> Result<File> {
     let mut inputs = Vec::new();
     for name in BRIDGE {
         let source = tree.root.join(format!("passes/bridge/{name}.cpp"));
@@ -45,5 +49,5 @@ fn build(tree: &Tree, llvm: &Llvm, passes: &Path, exports: &Path) -> Result<Path
         link.args(["-Xlinker", "--version-script", "-Xlinker"]).arg(exports);
         tool::run(link.args(inputs).arg("-ldl").arg("-o").arg(&plugin))?;
     }
-    Ok(plugin)
+    Ok(File::new(plugin, layout::plugin(llvm.major)))
 }

@@ -8,10 +8,10 @@ use anyhow::Result;
 use coretrace_abi::layout::{HEADER, LIB_DIR, RUNTIME_ARCHIVE, RUNTIME_EXPORTS, RUNTIME_SHARED};
 use coretrace_abi::symbols::{ABI_VERSION, exported};
 
-use crate::{Tree, tool};
+use crate::{File, Tree, tool};
 
-/// Returns each built file with its place under the prefix.
-pub fn build(tree: &Tree, cargo_archive: &Path) -> Result<Vec<(PathBuf, PathBuf)>> {
+pub fn files(tree: &Tree) -> Result<Vec<File>> {
+    let cargo_archive = &*tree.embedded_archive("libcoretrace_rt.a")?;
     let [archive, shared, exports, header] =
         [RUNTIME_ARCHIVE, RUNTIME_SHARED, RUNTIME_EXPORTS, "coretrace.h"].map(|n| tree.scratch(n));
     let (archive, shared, exports, header) = (archive?, shared?, exports?, header?);
@@ -23,12 +23,12 @@ pub fn build(tree: &Tree, cargo_archive: &Path) -> Result<Vec<(PathBuf, PathBuf)
         link_shared(&object, &shared)?;
         pack(&object, &archive)?;
     }
-    let in_lib = |built, name| (built, Path::new(LIB_DIR).join(name));
+    let in_lib = |built, name| File::new(built, Path::new(LIB_DIR).join(name));
     Ok(vec![
         in_lib(archive, RUNTIME_ARCHIVE),
         in_lib(shared, RUNTIME_SHARED),
         in_lib(exports, RUNTIME_EXPORTS),
-        (header, HEADER.into()),
+        File::new(header, HEADER),
     ])
 }
 

@@ -1,0 +1,39 @@
+//! Builds the plugins, the runtime and the commands, and lays them out as a prefix.
+//!
+//! Cargo cannot make these libraries alone: a plugin needs a bridge for each LLVM, and the runtime
+//! needs its symbols reduced.
+#![forbid(unsafe_code)]
+
+mod commands;
+mod file;
+mod licence;
+pub mod llvm;
+mod plugin;
+mod runtime;
+mod tool;
+mod tree;
+
+use anyhow::Result;
+
+pub use file::File;
+pub use tree::Tree;
+
+/// Builds some files that belong together. Each group is a module.
+pub type Group = fn(&Tree) -> Result<Vec<File>>;
+
+/// Everything in a prefix.
+#[rustfmt::skip]
+pub const PREFIX: &[Group] = &[
+    plugin::files,
+    runtime::files,
+    commands::files,
+    licence::files,
+];
+
+pub fn build(tree: &Tree, groups: &[Group]) -> Result<Vec<File>> {
+    let mut files = Vec::new();
+    for group in groups {
+        files.extend(group(tree)?);
+    }
+    Ok(files)
+}

@@ -1,4 +1,5 @@
 //! CoreTrace's commands.
 #![forbid(unsafe_code)]
 
+pub mod command;
 pub mod shim;

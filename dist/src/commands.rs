@@ -7,7 +7,7 @@ use coretrace_abi::layout::BIN_DIR;
 
 use crate::{File, Tree};
 
-const COMMANDS: &[&str] = &["coretrace-cc", "coretrace-cxx"];
+const COMMANDS: &[&str] = &["coretrace", "coretrace-cc", "coretrace-cxx"];
 
 pub fn files(tree: &Tree) -> Result<Vec<File>> {
     let built = tree.cargo_build("release", &["coretrace"])?;

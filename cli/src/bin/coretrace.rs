@@ -1,0 +1,7 @@
+//! Everything but compiling.
+
+use std::process::ExitCode;
+
+fn main() -> ExitCode {
+    coretrace::command::main()
+}

@@ -72,7 +72,12 @@ fn release(range: Range<usize>, owned: Owned, caller: Caller) {
         Ok(()) => log::write(Level::Warning, |_| {
             format!("auto-free ptr={start:#x} size={size} site={}\n", report::site_of(owned.trace))
         }),
-        Err(reason) => log::warning(format_args!("auto-free skipped ptr={start:#x} ({reason})")),
+        Err(reason) => {
+            if owned.origin == Origin::Heap {
+                heap::allow_release(start);
+            }
+            log::warning(format_args!("auto-free skipped ptr={start:#x} ({reason})"));
+        }
     }
 }
 

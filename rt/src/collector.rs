@@ -8,11 +8,12 @@ use std::time::{Duration, Instant};
 
 use crate::cpu::{Caller, with_thread};
 use crate::heap::{self, Block, Care, Reach};
-use crate::os::{background, thread};
+use crate::os::memory::{PAGE, Pages};
+use crate::os::{background, loader, thread};
 use crate::report;
 use crate::report::log::{self, Level};
 use crate::scan::world::{self, Resumption};
-use crate::scan::{self, Failure, Plan, Roots, Turn};
+use crate::scan::{self, Failure, Plan, Question, Roots, Turn};
 use crate::settings;
 use crate::trace::{self, Suspended, TraceId};
 
@@ -91,18 +92,17 @@ fn is_due(_: &Turn) -> bool {
     is_due
 }
 
-fn plan(caller: Suspended, excused: Vec<usize>, watched: Range<usize>) -> Plan {
+/// Call outside a turn, as this may take the loader's lock.
+fn plan(caller: Suspended) -> Plan {
     let settings = settings::get();
     Plan {
         roots: Roots {
             stacks: settings.scans_stacks,
             registers: settings.scans_registers,
-            globals: settings.scans_globals,
             joined_threads: true,
         },
         caller,
-        excused,
-        watched,
+        left_out: if settings.scans_globals { Vec::new() } else { loader::data_segments() },
         follows_interior_pointers: settings.scans_interior_pointers,
         patience: PATIENCE,
         budget: settings.scan_budget(),
@@ -113,9 +113,9 @@ fn plan(caller: Suspended, excused: Vec<usize>, watched: Range<usize>) -> Plan {
 /// Returns how long the program was stopped.
 fn collect(reason: &str) -> Duration {
     let mut pause = Duration::ZERO;
-    let here = trace::suspended_at(|_| Some(0));
+    let plan = plan(trace::suspended_at(|_| Some(0)));
     let outcome = scan::in_turn(|turn| {
-        is_due(turn).then(|| release_unreachable(turn, here, &mut pause)).transpose()
+        is_due(turn).then(|| release_unreachable(turn, plan, &mut pause)).transpose()
     });
     match outcome {
         Ok(None) => {}
@@ -128,36 +128,39 @@ fn collect(reason: &str) -> Duration {
     pause
 }
 
-/// In a frame below `caller`, so that the addresses which it handles are no roots.
+/// In a frame below the plan's caller, so that the addresses which it handles are no roots.
 #[inline(never)]
-fn release_unreachable(
-    turn: &Turn,
-    caller: Suspended,
-    pause: &mut Duration,
-) -> Result<usize, Failure> {
+fn release_unreachable(turn: &Turn, plan: Plan, pause: &mut Duration) -> Result<usize, Failure> {
     let is_collectable = |block: &Block| {
         block.request.by_user
             && block.request.care == Care::ReportOrRelease
             && !scan::is_excused(block)
     };
-    let (mut kept, mut has_candidates) = (Vec::new(), false);
-    heap::census(|block| match is_collectable(&block) {
-        true => has_candidates = true,
-        false => kept.push(block.start),
-    });
-    if !has_candidates {
+    if !heap::live_blocks().any(|block| is_collectable(&block)) {
         return Ok(0);
     }
     let started = Instant::now();
-    let marker = turn.scan(plan(caller, kept, 0..0));
+    let marker = turn.scan(plan, Question::Garbage(&mut |block| !is_collectable(block)));
     *pause = started.elapsed();
 
     let marks = marker?.marks;
     let release = |(block, _): &(Block, Reach)| {
+        undo_protection(block);
         with_thread(|thread| heap::release(thread, block.start, TraceId::COLLECTED, is_collectable))
     };
     let released = marks.blocks(|reach| reach == Reach::Unreached).filter(release);
     Ok(report::collected::log(released.map(|(block, _)| block)))
+}
+
+/// A program does this before it frees a block whose pages it has protected.
+fn undo_protection(block: &Block) {
+    if block.may_own_a_page() {
+        let start = block.start.next_multiple_of(PAGE);
+        let length = (block.range().end / PAGE * PAGE).saturating_sub(start);
+        let _ =
+            Pages { start, length: if start == block.start { length.max(PAGE) } else { length } }
+                .commit();
+    }
 }
 
 /// Fails with the reason if the memory that `caller` is about to auto-free must stay.
@@ -169,8 +172,9 @@ pub fn permit_release(memory: Range<usize>, caller: Caller) -> Result<(), &'stat
     let above = trace::suspended_at(|calls| {
         Some(calls.iter().position(|call| call.return_address == caller.return_address)? + 1)
     });
-    let plan = plan(above, Vec::new(), memory.start..memory.end.max(memory.start + 1));
-    let outcome = scan::in_turn(|turn| is_due(turn).then(|| turn.scan(plan)).transpose());
+    let (plan, question) =
+        (plan(above), Question::IsReferenced(memory.start..memory.end.max(memory.start + 1)));
+    let outcome = scan::in_turn(|turn| is_due(turn).then(|| turn.scan(plan, question)).transpose());
     let pointer = memory.start;
     match outcome.map(|marker| marker.map(|marker| marker.has_seen_watched)) {
         Ok(None) => Ok(()),

@@ -63,14 +63,14 @@ fn count_held(change: i8) {
         compiler_fence(SeqCst);
         thread.locks_held.update(|count| count.wrapping_add(change));
         compiler_fence(SeqCst);
-        if change < 0 && thread.owes_a_stop.get() {
+        if change < 0 && thread.owes_a_stop.get() && thread.locks_held.get() == 0 {
             thread.owes_a_stop.set(false);
             interrupt::send(thread::id());
         }
     });
 }
 
-/// From the handler that stops a thread for a scan: has it run again after the next unlock.
+/// From the handler that stops a thread for a scan: has it run again once no lock is held.
 pub fn interrupt_again_when_free() {
     with_thread(|thread| thread.owes_a_stop.set(true));
 }

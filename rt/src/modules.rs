@@ -95,17 +95,21 @@ pub fn is_checked(address: usize) -> bool {
 
 /// The C library's addresses, unless it is linked into checked code.
 pub fn shared_c_library() -> Option<Range<usize>> {
-    loader::c_library().map(|image| image.range).filter(|range| !is_checked(range.start))
+    loader::image_without_lock(weak_address!("gnu_get_libc_version"))
+        .map(|image| image.range)
+        .filter(|range| !is_checked(range.start))
 }
 
 /// The image that held `address` when `trace` was recorded; with no trace, the one that does now.
 pub fn image_at(address: usize, trace: Option<TraceId>) -> Option<Image> {
-    let current = loader::image_at(address);
+    let current = loader::image_without_lock(address);
     let remembered = REGISTRY.with(|registry| {
         let mut holders = registry.modules.iter().filter(|m| m.image.range.contains(&address));
         let holder = holders.find(|module| match module.life {
             Life::Loaded => true,
-            Life::Unloaded => current.as_ref().is_none_or(|now| now.range == module.image.range),
+            Life::Unloaded => current
+                .as_ref()
+                .is_none_or(|now| (&now.path, now.bias) == (&module.image.path, module.image.bias)),
             Life::ReplacedBefore(first_later) => trace.is_some_and(|trace| trace < first_later),
         });
         holder.map(|module| module.image.clone())

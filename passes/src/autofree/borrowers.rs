@@ -1,7 +1,7 @@
 //! The library functions that are done with their pointer arguments when they return.
 //!
 //! Only what is listed here is trusted. `setvbuf`, `putenv` and `strtok` keep a pointer, and `qsort`
-//! hands it to a callback, so they are absent.
+//! hands it to a callback, so they are absent. So is `mprotect`, whose effect outlives the block.
 
 use coretrace_abi::libc_calls::{self, FUNCTIONS, Rule};
 use rustc_hash::FxHashMap;
@@ -40,7 +40,7 @@ const FUNCTIONS_BY_MANNER: &[(Manner, &[&str])] = &[
         "puts", "fputs", "fputws", "perror", "scanf", "fscanf", "sscanf", "vprintf", "vfprintf",
         "vsprintf", "vsnprintf", "read", "pread", "write", "pwrite", "fread", "fwrite", "recv",
         "send", "readlink", "getrandom", "fopen", "stat", "lstat", "fstat", "clock_gettime", "poll",
-        "mprotect", "madvise", "malloc_usable_size", "__asan_poison_cxx_array_cookie",
+        "malloc_usable_size", "__asan_poison_cxx_array_cookie",
     ]),
     (Manner::ReturnsFirst, &[
         "memcpy", "mempcpy", "memmove", "memset", "memchr", "rawmemchr", "memrchr", "memmem",

@@ -150,9 +150,7 @@ extern "C" fn estimated_size(size: usize) -> usize {
 
 entry_point!("__sanitizer_get_current_allocated_bytes", 0, allocated_bytes);
 extern "C" fn allocated_bytes() -> usize {
-    let mut total = 0;
-    heap::for_each_live_block(|block| total += block.request.size);
-    total
+    heap::live_blocks().map(|block| block.request.size).sum()
 }
 
 entry_point!("__sanitizer_unaligned_load16", 1, load::<u16>);

@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 
+use crate::os::memory::PAGE;
 use crate::trace::TraceId;
 
 /// The functions that made a block, and that must release it.
@@ -20,8 +21,8 @@ pub enum Care {
     ReportOrRelease,
     /// Compile-time auto-free is going to release it.
     OnlyReport = 0b01,
-    /// The program has said that it is no leak. This holds the other's bit, and so overrides it.
-    Ignore = 0b11,
+    /// The program has said that it is no leak.
+    Ignore = 0b10,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -52,6 +53,12 @@ pub struct Block {
 impl Block {
     pub fn range(&self) -> Range<usize> {
         self.start..self.start + self.request.size
+    }
+
+    /// Whether it has a page to itself, which the program may have protected.
+    #[inline(always)]
+    pub fn may_own_a_page(&self) -> bool {
+        self.request.size >= PAGE || self.start.is_multiple_of(PAGE)
     }
 
     pub fn is_live_at(&self, address: usize) -> bool {

@@ -79,10 +79,11 @@ pub fn ranges() -> Vec<Range<usize>> {
     MAPPINGS.with(|mappings| mappings.values().map(|mapping| mapping.pages.range()).collect())
 }
 
-pub fn restrict(address: usize, care: Care) {
+pub fn update_care(address: usize, change: impl FnOnce(Care) -> Care) {
     MAPPINGS.with(|mappings| {
-        let request = holding(mappings, address).map(|mapping| &mut mapping.block.request);
-        request.into_iter().for_each(|request| request.care = request.care.max(care));
+        if let Some(Mapping { block, .. }) = holding(mappings, address) {
+            block.request.care = change(block.request.care);
+        }
     });
 }
 

@@ -16,6 +16,8 @@ pub enum Reach {
     Reachable,
     /// Unreachable, but it is not to be reported or released, or such a block leads to it.
     Excused,
+    /// The slot held no live block.
+    Vacant,
 }
 
 /// Covers the blocks that existed when it was made.
@@ -86,9 +88,34 @@ impl Marks {
         }
     }
 
-    /// The next block that is live, and already was at the [`census`] before these marks were made.
-    ///
-    /// [`census`]: super::census
+    /// Leaves unreached only the live blocks, so that a later one in the same slot is never taken for
+    /// lost. Returns the starts of those among them that `is_wanted`.
+    pub fn settle(&mut self, mut is_wanted: impl FnMut(&Block) -> bool) -> Vec<usize> {
+        let mut starts = Vec::new();
+        let mut visit = |place: Marked<'_>| match place.live_block() {
+            Some(block) => starts.extend(is_wanted(&block).then_some(block.start)),
+            None => *place.reach = Reach::Vacant,
+        };
+        for (class, marks) in Class::all().zip(&mut self.slots) {
+            let unreached = (0..).zip(marks).filter(|(_, reach)| **reach == Reach::Unreached);
+            unreached.for_each(|(index, reach)| {
+                visit(Marked { reach, place: Place::Slot(Slot { class, index }) })
+            });
+        }
+        for (block, reach) in self.large.iter_mut().filter(|(_, reach)| *reach == Reach::Unreached)
+        {
+            visit(Marked { reach, place: Place::Large(block) });
+        }
+        starts
+    }
+
+    pub fn forget_lost(&mut self) {
+        let all =
+            self.slots.iter_mut().flatten().chain(self.large.iter_mut().map(|(_, reach)| reach));
+        all.filter(|reach| **reach < Reach::Reachable).for_each(|reach| *reach = Reach::Unreached);
+    }
+
+    /// The next live block whose mark is `wanted`.
     #[inline]
     pub fn next(
         &self,
@@ -100,7 +127,7 @@ impl Marks {
                 let slot = Slot { class, index: cursor.index as u32 };
                 cursor.index += 1;
                 if wanted(reach)
-                    && let Some(block) = slot.counted_block()
+                    && let Some(block) = slot.block().filter(|block| block.state == State::Live)
                 {
                     return Some((block, reach));
                 }

@@ -78,27 +78,27 @@ pub fn small_block_holding(address: usize) -> Option<Block> {
 }
 
 /// Blocks that other threads make meanwhile may be missed.
-pub fn for_each_live_block(visit: impl FnMut(Block)) {
-    visit_live(Slot::block, visit);
-}
-
-/// The same, and lets [`Marks`] tell these blocks from any that take their slots later.
-pub fn census(visit: impl FnMut(Block)) {
-    visit_live(Slot::count, visit);
-}
-
-fn visit_live(read: impl Fn(Slot) -> Option<Block>, visit: impl FnMut(Block)) {
+pub fn live_blocks() -> impl Iterator<Item = Block> {
     let slots = Class::all()
         .flat_map(|class| (0..pool::slots_used(class)).map(move |index| Slot { class, index }));
-    let blocks = slots.filter_map(read).chain(large::blocks());
-    blocks.filter(|block| block.state == State::Live).for_each(visit);
+    slots.filter_map(Slot::block).chain(large::blocks()).filter(|block| block.state == State::Live)
 }
 
 /// Narrows what a scan may do about the block at or around `address`.
 pub fn restrict(address: usize, care: Care) {
     match Slot::containing(address) {
         Some(slot) => slot.restrict(care),
-        None => large::restrict(address, care),
+        None => large::update_care(address, |old| old.max(care)),
+    }
+}
+
+/// Undoes [`Care::OnlyReport`].
+pub fn allow_release(address: usize) {
+    match Slot::containing(address) {
+        Some(slot) => slot.allow_release(),
+        None => large::update_care(address, |old| {
+            if old == Care::Ignore { old } else { Care::ReportOrRelease }
+        }),
     }
 }
 

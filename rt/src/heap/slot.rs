@@ -80,8 +80,6 @@ mod summary {
     pub const LIVE: u64 = 1 << 0;
     pub const USED: u64 = 1 << 1;
     pub const BY_USER: u64 = 1 << 2;
-    /// A census has seen the block, which tells it from a later one in the same slot.
-    pub const COUNTED: u64 = 1 << 3;
     pub const CARE_SHIFT: u32 = 4;
     pub const FAMILY_SHIFT: u32 = 8;
     /// One more than the logarithm of the alignment that the call named, or zero.
@@ -162,26 +160,14 @@ impl Slot {
         self.decode(self.record().summary.load(Acquire))
     }
 
-    /// Takes part in a census, and returns the block if it is live.
-    #[inline(always)]
-    pub fn count(self) -> Option<Block> {
-        let summary = self.record().summary.load(Acquire);
-        if summary & (summary::LIVE | summary::COUNTED) == summary::LIVE {
-            self.record().summary.fetch_or(summary::COUNTED, Relaxed);
-        }
-        (summary & summary::LIVE != 0).then(|| self.decode(summary))?
-    }
-
-    /// The block, if it has been live since a census.
-    #[inline(always)]
-    pub fn counted_block(self) -> Option<Block> {
-        const BOTH: u64 = summary::LIVE | summary::COUNTED;
-        let summary = self.record().summary.load(Acquire);
-        (summary & BOTH == BOTH).then(|| self.decode(summary))?
-    }
-
     pub fn restrict(self, care: Care) {
         self.record().summary.fetch_or((care as u64) << summary::CARE_SHIFT, Relaxed);
+    }
+
+    pub fn allow_release(self) {
+        self.record()
+            .summary
+            .fetch_and(!((Care::OnlyReport as u64) << summary::CARE_SHIFT), Relaxed);
     }
 
     #[inline(always)]

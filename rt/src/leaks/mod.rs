@@ -4,7 +4,7 @@ mod exit;
 pub mod program_hooks;
 mod tally;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
@@ -19,7 +19,7 @@ use crate::os::process;
 use crate::os::thread::without_cancellation;
 use crate::report::{self, log};
 use crate::scan::world::Resumption;
-use crate::scan::{self, Failure, Plan, Roots, Turn};
+use crate::scan::{self, Failure, Plan, Question, Roots, Turn};
 use crate::trace::{Suspended, TraceId};
 use crate::{modules, settings};
 
@@ -96,27 +96,28 @@ fn find(
     caller: Suspended,
     resumption: Resumption,
 ) -> Result<Tally, Failure> {
-    let (mut excused, mut has_suspects) = (Vec::new(), false);
-    heap::census(|block| match scan::is_excused(&block) {
-        true => excused.push(block.start),
-        false => has_suspects = true,
-    });
-    if !has_suspects {
+    if heap::live_blocks().all(|block| scan::is_excused(&block)) {
         return Ok(Tally::default());
     }
-    let mut marker = turn.scan(Plan {
-        roots: Roots { stacks: true, registers: true, globals: true, joined_threads: false },
+    // Before the threads stop, as this reads files.
+    let mut is_suppressed = remembering(report::leaks::is_suppressed);
+    let suppressed: BTreeSet<_> =
+        (report::leaks::has_suppressions().then(heap::live_blocks).into_iter().flatten())
+            .map(|block| block.request.trace)
+            .filter(|&trace| is_suppressed(trace))
+            .collect();
+    let plan = Plan {
+        roots: Roots { stacks: true, registers: true, joined_threads: false },
         caller,
-        excused,
-        watched: 0..0,
+        left_out: Vec::new(),
         follows_interior_pointers: true,
         patience: PATIENCE,
         budget: None,
         resumption,
-    })?;
-
-    let mut is_suppressed = remembering(report::leaks::is_suppressed);
-    marker.sort_out_lost(|block| scan::is_excused(block) || is_suppressed(block.request.trace));
+    };
+    let mut is_excused =
+        |block: &Block| scan::is_excused(block) || suppressed.contains(&block.request.trace);
+    let marker = turn.scan(plan, Question::Leaks(&mut is_excused))?;
 
     let mut is_for_checked_code = remembering(|trace| {
         // With `CT_STACK_DEPTH=0` there is no telling.

@@ -143,6 +143,18 @@ pub fn is_readable(address: usize) -> bool {
     })
 }
 
+/// Maps in the pages of shared memory that have contents, without making any.
+pub fn touch_resident(range: Range<usize>) {
+    let mut resident = vec![0u8; range.len() / PAGE];
+    // SAFETY: the call writes a byte for each page.
+    unsafe { libc::mincore(range.start as _, range.len(), resident.as_mut_ptr()) };
+    range
+        .step_by(PAGE)
+        .zip(resident)
+        .filter(|(_, state)| state & 1 != 0)
+        .for_each(|(page, _)| _ = is_readable(page));
+}
+
 pub fn current_break() -> usize {
     // SAFETY: a step of zero changes nothing.
     unsafe { libc::sbrk(0) as usize }

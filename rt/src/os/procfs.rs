@@ -1,6 +1,6 @@
 //! What `/proc` says about this process.
 //!
-//! Paths go through `thread-self`, as those of `self` are empty once the main thread has exited.
+//! Memory is asked for through `thread-self`, as `self` has none once the main thread has exited.
 
 use std::ops::Range;
 use std::os::fd::OwnedFd;
@@ -30,27 +30,68 @@ pub struct Mapping {
     pub range: Range<usize>,
     /// Whether it can be read, and the program can have stored something in it.
     pub may_hold_pointers: bool,
+    /// Such memory can have contents that this process has not mapped in.
+    pub is_shared_memory: bool,
 }
 
-impl Mapping {
-    fn parse(line: &str) -> Option<Mapping> {
-        let mut fields = line.split_ascii_whitespace();
+const SHARED_MEMORY: [&str; 5] = ["/dev/zero", "/dev/shm/", "/dev/hugepages/", "/memfd:", "/SYSV"];
+
+struct Line<'a> {
+    range: Range<usize>,
+    rights: &'a str,
+    name: &'a str,
+}
+
+impl Line<'_> {
+    fn parse(line: &str) -> Option<Line<'_>> {
+        let mut fields = line.splitn(6, ' ');
         let (start, end) = fields.next()?.split_once('-')?;
-        let (rights, name) = (fields.next()?, fields.nth(3).unwrap_or_default());
+        let (rights, name) = (fields.next()?, fields.nth(3).unwrap_or_default().trim_start());
         let range = usize::from_str_radix(start, 16).ok()?..usize::from_str_radix(end, 16).ok()?;
-        // Reading a device's memory can have effects.
-        let is_device = name.strip_prefix("/dev/").is_some_and(|rest| {
-            !["zero", "shm/", "hugepages/"].iter().any(|n| rest.starts_with(n))
-        });
-        let is_anonymous = name.is_empty() || name == "[heap]" || name.starts_with("[anon:");
-        let was_writable = rights.starts_with("rw") || rights.starts_with('r') && is_anonymous;
-        Some(Mapping { range, may_hold_pointers: was_writable && !is_device })
+        Some(Line { range, rights, name })
     }
+
+    fn describe(&self, next: Option<&Line>) -> Mapping {
+        let Line { rights, name, .. } = *self;
+        let is_shared_memory = SHARED_MEMORY.iter().any(|start| name.starts_with(start));
+        // Reading a device's memory can have effects.
+        let is_device = name.starts_with("/dev/") && !is_shared_memory;
+        let is_anonymous = name.is_empty() || name == "[heap]" || name.starts_with("[anon:");
+        // The start of a module's data is made read-only once the loader has filled it.
+        let is_sealed_data =
+            next.is_some_and(|next| (rights, next.rights, next.name) == ("r--p", "rw-p", name));
+        let was_writable =
+            rights.starts_with("rw") || is_anonymous || is_shared_memory || is_sealed_data;
+        let may_hold_pointers = rights.starts_with('r') && was_writable && !is_device;
+        Mapping { range: self.range.clone(), may_hold_pointers, is_shared_memory }
+    }
+}
+
+fn parse_mappings(listing: &str) -> Vec<Mapping> {
+    let lines: Vec<_> = listing.lines().filter_map(Line::parse).collect();
+    lines.iter().enumerate().map(|(index, line)| line.describe(lines.get(index + 1))).collect()
 }
 
 /// In ascending order.
 pub fn mappings() -> Result<Vec<Mapping>> {
-    Ok(read("/proc/thread-self/maps")?.lines().filter_map(Mapping::parse).collect())
+    Ok(parse_mappings(&read("/proc/thread-self/maps")?))
+}
+
+/// A field of `stat`, by its number in proc(5).
+fn status_field(thread: i32, number: usize) -> Option<usize> {
+    let status = read(&format!("/proc/self/task/{thread}/stat")).ok()?;
+    // The second is the thread's name, which may hold any character.
+    status.rsplit_once(") ")?.1.split(' ').nth(number - 3)?.parse().ok()
+}
+
+pub fn thread_count() -> Option<usize> {
+    status_field(super::thread::id(), 20)
+}
+
+/// In doubt, it does.
+pub fn waits_for_a_lock(thread: i32) -> bool {
+    let call = read(&format!("/proc/self/task/{thread}/syscall"));
+    call.map_or(true, |call| call.starts_with(&format!("{} ", libc::SYS_futex)))
 }
 
 pub fn thread_ids() -> Result<Vec<i32>> {
@@ -61,14 +102,10 @@ pub fn thread_ids() -> Result<Vec<i32>> {
 
 /// False for a thread that has exited, and for the kernel's own helpers, such as io_uring's.
 pub fn runs_program_code(thread: i32) -> bool {
-    const EXITING_OR_KERNEL_WORKER: u32 = 0x4 | 0x10 | 0x4000;
-    let Ok(status) = read(&format!("/proc/self/task/{thread}/stat")) else {
-        // The thread may be gone, or else this process has no descriptor left to ask with.
-        return super::interrupt::exists(thread);
-    };
-    // The thread's name comes first, and may hold any character.
-    let flags = status.rsplit_once(") ").and_then(|(_, rest)| rest.split(' ').nth(6)?.parse().ok());
-    flags.is_none_or(|flags: u32| flags & EXITING_OR_KERNEL_WORKER == 0)
+    const EXITING_OR_KERNEL_WORKER: usize = 0x4 | 0x10 | 0x4000;
+    // Without flags, the thread is gone, or else this process has no descriptor left to ask with.
+    let exists = || super::interrupt::exists(thread);
+    status_field(thread, 9).map_or_else(exists, |flags| flags & EXITING_OR_KERNEL_WORKER == 0)
 }
 
 /// Tells the pages that were used from those that would only read as zeroes, or as their file.
@@ -97,8 +134,10 @@ mod tests {
 
     #[test]
     fn only_memory_that_the_program_can_have_written_may_hold_pointers() {
-        let holds =
-            |rest: &str| Mapping::parse(&format!("1000-2000 {rest}")).unwrap().may_hold_pointers;
+        let holds = |rest: &str| parse_mappings(&format!("1000-2000 {rest}"))[0].may_hold_pointers;
+        assert!(holds("r--p 0 08:01 7    /a b\n2000-3000 rw-p 0 08:01 7    /a b"));
+        assert!(!holds("r--p 0 08:01 7    /a b\n2000-3000 rw-p 0 08:01 8    /a c"));
+        assert!(holds("r--s 0 00:01 9 /memfd:pool (deleted)"));
         assert!(holds("rw-p 0 08:01 7 /opt/my lib.so") && holds("r--p 0 00:00 0"));
         assert!(holds("rw-s 0 00:01 9 /dev/zero (deleted)") && holds("rw-s 0 00:01 9 /dev/shm/a"));
         assert!(!holds("r--p 0 08:01 7 /lib/libc.so.6") && !holds("---p 0 00:00 0"));

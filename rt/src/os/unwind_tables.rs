@@ -1,23 +1,15 @@
 //! Finds the unwind tables that the loader mapped. Once constructors have begun, this is safe in
 //! `malloc` and in signal handlers.
 
-use std::ffi::c_int;
 use std::slice;
+
+use super::loader::find_object;
 
 /// One function's entry in `.eh_frame`.
 pub struct Description {
     /// The section up to the entry's end. The common entry that it refers to comes earlier.
     pub section: &'static [u8],
     pub offset: usize,
-}
-
-/// glibc's `struct dl_find_object`.
-#[derive(Default)]
-#[repr(C)]
-struct FoundObject {
-    flags_range_and_link_map: [usize; 4],
-    eh_frame_hdr: usize,
-    reserved: [usize; 7],
 }
 
 /// The start of `.eh_frame_hdr`. Its rows follow, sorted.
@@ -42,7 +34,7 @@ const USUAL_FORMAT: [u8; 4] = [1, 0x1b, 0x03, 0x3b];
 /// The entry of the last function that starts at or before `address`. It is valid while that code
 /// stays loaded. Before glibc 2.35 there is none.
 pub fn nearest_description(address: usize) -> Option<Description> {
-    let start = index_for(address)?;
+    let start = Some(find_object(address)??.eh_frame_hdr).filter(|&start| start != 0)?;
     let at = |offset: i32| start.wrapping_add_signed(offset as isize);
     // SAFETY: the index and the section are mapped with the code, and state their own lengths. We
     // trust them as far as a C++ `throw` does.
@@ -60,13 +52,4 @@ pub fn nearest_description(address: usize) -> Option<Description> {
         (length != u32::MAX)
             .then(|| Description { section: slice::from_raw_parts(section as _, end), offset })
     }
-}
-
-fn index_for(address: usize) -> Option<usize> {
-    type Find = extern "C" fn(usize, &mut FoundObject) -> c_int;
-    let symbol = weak_address!("_dl_find_object");
-    // SAFETY: that is the function's signature, and zero is `None`.
-    let find: Option<Find> = unsafe { std::mem::transmute(symbol) };
-    let mut found = FoundObject::default();
-    (find?(address, &mut found) == 0 && found.eh_frame_hdr != 0).then_some(found.eh_frame_hdr)
 }

@@ -17,11 +17,15 @@ const KINDS: [(Reach, &str); 3] = [
     (Reach::Reachable, "reachable"),
 ];
 
+pub fn has_suppressions() -> bool {
+    suppressions::exist_for(Kind::Leak)
+}
+
 pub fn is_suppressed(trace: TraceId) -> bool {
     let covers = |symbolizer: &mut Symbolizer| {
         suppressions::cover(Kind::Leak, &symbolizer.stack(trace.frames(), Some(trace)))
     };
-    suppressions::exist_for(Kind::Leak) && with_symbolizer(covers).unwrap_or(false)
+    has_suppressions() && with_symbolizer(covers).unwrap_or(false)
 }
 
 pub fn print(tally: &Tally) {

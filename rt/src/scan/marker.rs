@@ -23,6 +23,9 @@ const WORTH_A_PAGE_MAP: usize = 16 * PAGE;
 const BETWEEN_CLOCKS: usize = 64 << 10;
 const COST_OF_A_PIECE: usize = 64;
 
+/// Few enough that the budget is checked often.
+const ROOTS_AT_ONCE: usize = 1024;
+
 pub struct Marker {
     pub marks: Marks,
     pub has_seen_watched: bool,
@@ -31,8 +34,6 @@ pub struct Marker {
     deadline: Option<Instant>,
     /// What newly found blocks become.
     colour: Reach,
-    /// The lost block whose descendants are being marked.
-    leader: usize,
     readable: Vec<Range<usize>>,
     /// Memory that may have pages which are untouched, or which would fault.
     doubtful: Vec<Range<usize>>,
@@ -53,16 +54,11 @@ impl Marker {
             follows_interior_pointers,
             deadline: budget.and_then(|budget| Instant::now().checked_add(budget)),
             colour: Reach::Reachable,
-            leader: 0,
             readable: Vec::new(),
             doubtful: Vec::new(),
             frames_seen: BTreeSet::new(),
             page_map: PageMap::open(),
         }
-    }
-
-    pub(super) fn start(&mut self, colour: Reach) {
-        self.colour = colour;
     }
 
     pub(super) fn add_memory(&mut self, range: Range<usize>) {
@@ -81,30 +77,22 @@ impl Marker {
         let Some(place) = self.marks.near(address) else {
             return Frame::containing(address).map_or((), |frame| self.add_frame(frame));
         };
-        match *place.reach {
-            Reach::Unreached => {
-                let is_meant = |start| self.follows_interior_pointers || start == address;
-                if let Some(block) = place.live_block().filter(|block| is_meant(block.start)) {
-                    *place.reach = self.colour;
-                    self.add_block(block.range());
-                }
-            }
-            // What it leads to is already marked.
-            Reach::Lost if place.live_block().is_some_and(|block| block.start != self.leader) => {
-                *place.reach = Reach::IndirectlyLost;
-            }
-            _ => {}
+        let is_meant = |block: &Block| self.follows_interior_pointers || block.start == address;
+        if *place.reach == Reach::Unreached
+            && let Some(block) = place.live_block().filter(is_meant)
+        {
+            *place.reach = self.colour;
+            self.add_block(&block);
         }
     }
 
     #[inline(always)]
-    fn add_block(&mut self, block: Range<usize>) {
-        // The program may have protected a page of its own, as under a fiber's stack.
-        if block.len() >= PAGE || block.start.is_multiple_of(PAGE) {
-            self.doubtful.push(block);
+    fn add_block(&mut self, block: &Block) {
+        if block.may_own_a_page() {
+            self.doubtful.push(block.range());
         } else {
             prefetch(block.start);
-            self.readable.push(block);
+            self.readable.push(block.range());
         }
     }
 
@@ -121,7 +109,7 @@ impl Marker {
         loop {
             if let Some(piece) = take_piece(&mut self.readable, PIECE) {
                 work += piece.len() + COST_OF_A_PIECE;
-                // SAFETY: the memory is readable. Its threads are stopped, or cannot reach it.
+                // SAFETY: the memory is readable. The threads that could change that are stopped.
                 unsafe { words(piece) }.for_each(|word| self.add_word(word));
             } else if let Some(window) = take_piece(&mut self.doubtful, WINDOW) {
                 work += window.len();
@@ -150,27 +138,44 @@ impl Marker {
         self.readable.extend(parts.filter(|part| is_readable(part.start)));
     }
 
-    /// Marks every unreached block as lost or indirectly lost, so that fixing the lost ones would
-    /// leave none: of a cycle, one block is lost. The threads may run, as they cannot reach these.
-    pub fn sort_out_lost(&mut self, mut is_excused: impl FnMut(&Block) -> bool) {
-        self.deadline = None;
-        for colour in [Reach::Excused, Reach::IndirectlyLost] {
-            self.start(colour);
-            let mut cursor = Cursor::default();
-            while let Some((block, _)) =
-                self.marks.next(&mut cursor, |reach| reach == Reach::Unreached)
-            {
-                if colour == Reach::Excused && !is_excused(&block) {
-                    continue;
-                }
-                if let Some(place) = self.marks.near(block.start) {
-                    *place.reach = if colour == Reach::Excused { colour } else { Reach::Lost };
-                }
-                self.leader = block.start;
-                self.add_block(block.range());
-                let _ = self.follow();
-            }
+    /// Marks the unreached blocks that `is_excused`, and what they lead to.
+    pub(super) fn excuse(&mut self, is_excused: impl FnMut(&Block) -> bool) -> Result<(), Failure> {
+        // Going through the slots takes as long with any roots, so no setting could shorten it.
+        let started = Instant::now();
+        let starts = self.marks.settle(is_excused);
+        self.deadline = self.deadline.and_then(|deadline| deadline.checked_add(started.elapsed()));
+        self.colour = Reach::Excused;
+        starts.chunks(ROOTS_AT_ONCE).try_for_each(|starts| {
+            starts.iter().for_each(|&start| self.add_word(start));
+            self.follow()
+        })
+    }
+
+    /// Marks as few unreached blocks lost as lead to all the others, which are indirectly lost.
+    pub(super) fn sort_out_lost(&mut self) -> Result<(), Failure> {
+        self.colour = Reach::IndirectlyLost;
+        let (mut cursor, mut leaders) = (Cursor::default(), Vec::new());
+        while let Some((block, _)) = self.marks.next(&mut cursor, |reach| reach == Reach::Unreached)
+        {
+            leaders.push(block.start);
+            self.lead_from(block.start)?;
         }
+        // A leader can be reached only from a later one, so this order finds the real ones.
+        if leaders.len() > 1 {
+            self.marks.forget_lost();
+            leaders.into_iter().rev().try_for_each(|start| self.lead_from(start))?;
+        }
+        Ok(())
+    }
+
+    fn lead_from(&mut self, start: usize) -> Result<(), Failure> {
+        if let Some(place) = self.marks.near(start).filter(|place| *place.reach == Reach::Unreached)
+            && let Some(block) = place.live_block()
+        {
+            *place.reach = Reach::Lost;
+            self.add_block(&block);
+        }
+        self.follow()
     }
 }
 

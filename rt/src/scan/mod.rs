@@ -1,8 +1,7 @@
 //! The conservative scan, which finds the heap blocks that the program can still reach.
 //!
-//! All threads are stopped (`world`) only while pointers are followed (`marker`) from the program's
-//! memory (`roots`). The blocks are counted before that and judged after it, so the pause grows with
-//! what is in use and not with what was lost or is in the quarantine.
+//! All threads are stopped (`world`) while pointers are followed (`marker`) from the program's memory
+//! (`roots`). Meanwhile nothing may need a lock of the C library's or the loader's.
 
 mod marker;
 mod roots;
@@ -19,24 +18,29 @@ pub use marker::Marker;
 pub use roots::Roots;
 
 use crate::cpu::RED_ZONE;
-use crate::heap::{Block, Care, Reach};
+use crate::heap::{Block, Care};
 use crate::lock::{self, RawLock};
 use crate::modules;
-use crate::os::{loader, process, signal};
+use crate::os::{process, signal};
 use crate::trace::{self, Suspended, TraceId};
 use world::{Resumption, World};
 
-/// Few enough that the budget is checked often.
-const ROOTS_AT_ONCE: usize = 1024;
+/// What the caller wants to know, beyond which blocks are reachable.
+pub enum Question<'a> {
+    /// Whether anything points into this memory.
+    IsReferenced(Range<usize>),
+    /// Which blocks stay unreached when those that the function excuses count as roots too.
+    Garbage(&'a mut dyn FnMut(&Block) -> bool),
+    /// The same, with those blocks marked as lost or indirectly lost.
+    Leaks(&'a mut dyn FnMut(&Block) -> bool),
+}
 
 pub struct Plan {
     pub roots: Roots,
     /// Where the scanning thread's live state starts.
     pub caller: Suspended,
-    /// The starts of blocks that count as roots, but not as reachable.
-    pub excused: Vec<usize>,
-    /// Memory of which the scan says whether anything points into it.
-    pub watched: Range<usize>,
+    /// Memory that is no root.
+    pub left_out: Vec<Range<usize>>,
     pub follows_interior_pointers: bool,
     /// For the threads to stop.
     pub patience: Duration,
@@ -138,12 +142,10 @@ pub fn in_turn<R>(body: impl FnOnce(&Turn) -> Result<R, Failure>) -> Result<R, F
 }
 
 impl Turn {
-    pub fn scan(&self, plan: Plan) -> Result<Marker, Failure> {
+    pub fn scan(&self, mut plan: Plan, question: Question<'_>) -> Result<Marker, Failure> {
         if THREADS_IN_EXEC.load(Relaxed) > 0 {
             return Err(Failure::DuringExec);
         }
-        // Now, as a stopped thread may hold the loader's lock.
-        let globals = loader::data_segments();
         let c_library = modules::shared_c_library().unwrap_or_default();
         let mut world = World::stop(plan.caller, plan.patience, plan.resumption)?;
         for thread in &mut world.threads {
@@ -152,16 +154,20 @@ impl Turn {
                 thread.state.stack_pointer += RED_ZONE;
             }
         }
-        let memory = plan.roots.memory(&world.threads, globals, plan.watched.clone())?;
-        let mut marker = Marker::new(plan.follows_interior_pointers, plan.watched, plan.budget);
-        marker.start(Reach::Reachable);
+        let watched =
+            if let Question::IsReferenced(memory) = &question { memory.clone() } else { 0..0 };
+        plan.left_out.push(watched.clone());
+        let memory = plan.roots.memory(&world.threads, plan.left_out)?;
+        let mut marker = Marker::new(plan.follows_interior_pointers, watched, plan.budget);
         plan.roots.words(&world.threads).for_each(|word| marker.add_word(word));
         memory.into_iter().for_each(|range| marker.add_memory(range));
         marker.follow()?;
-        marker.start(Reach::Excused);
-        for starts in plan.excused.chunks(ROOTS_AT_ONCE) {
-            starts.iter().for_each(|&start| marker.add_word(start));
-            marker.follow()?;
+        match question {
+            Question::IsReferenced(_) => {}
+            Question::Garbage(is_excused) => marker.excuse(is_excused)?,
+            Question::Leaks(is_excused) => {
+                marker.excuse(is_excused).and_then(|()| marker.sort_out_lost())?
+            }
         }
         Ok(marker)
     }

@@ -11,11 +11,13 @@ use super::{Failure, stacks};
 use crate::os::{memory, procfs};
 use crate::{heap, shadow};
 
+/// Of larger shared memory, only the pages that this process has used are read.
+const LARGEST_READ_IN_FULL: usize = 256 << 20;
+
 #[derive(Clone, Copy)]
 pub struct Roots {
     pub stacks: bool,
     pub registers: bool,
-    pub globals: bool,
     /// What joined threads returned. A new thread's argument can be in the same place for a moment.
     pub joined_threads: bool,
 }
@@ -29,11 +31,9 @@ impl Roots {
     pub fn memory(
         self,
         threads: &[StoppedThread],
-        mut globals: Vec<Range<usize>>,
-        watched: Range<usize>,
+        mut left_out: Vec<Range<usize>>,
     ) -> Result<Vec<Range<usize>>, Failure> {
         let mappings = procfs::mappings()?;
-        let mut left_out = vec![watched];
         // After the listing, which may itself have made the private heap grow.
         left_out.extend(memory::isolated_ranges());
         left_out.push(shadow::whole());
@@ -45,13 +45,13 @@ impl Roots {
             left_out.push(if is_in_use { stack.start..lowest } else { stack });
             left_out.push(thread.runtime_data.clone());
         }
-        let candidates = mappings.into_iter().filter(|mapping| mapping.may_hold_pointers);
-        let mut memory = subtract(candidates.map(|m| m.range), [&left_out[..], &globals].concat());
-        if self.globals {
-            globals.sort_unstable_by_key(|segment| segment.start);
-            memory.extend(subtract(globals.into_iter(), left_out));
+        let candidates = mappings.iter().filter(|mapping| mapping.may_hold_pointers);
+        for mapping in candidates.clone().filter(|mapping| mapping.is_shared_memory) {
+            if mapping.range.len() <= LARGEST_READ_IN_FULL {
+                memory::touch_resident(mapping.range.clone());
+            }
         }
-        Ok(memory)
+        Ok(subtract(candidates.map(|mapping| mapping.range.clone()), left_out))
     }
 }
 

@@ -11,7 +11,7 @@ use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::time::{Duration, Instant};
 
 use super::Failure;
-use crate::cpu::{Descriptor, Interrupted, with_thread};
+use crate::cpu::{Descriptor, Interrupted, run_on_stack, with_thread};
 use crate::lock::{self, Lock, RawLock};
 use crate::os::{background, interrupt, procfs, signal, thread};
 use crate::trace::Suspended;
@@ -19,8 +19,10 @@ use crate::trace::Suspended;
 /// How often to ask whether a thread that does not answer has exited.
 const POLL: Duration = Duration::from_millis(1);
 
-/// Longer than a report takes, but finite, in case the thread holds a lock that `exit` needs.
-const LINGER: Duration = Duration::from_secs(5);
+/// How often a thread that is held back at exit looks whether `exit` needs a lock that it holds.
+const LINGER: Duration = Duration::from_secs(2);
+
+const HANDLER_STACK_SIZE: usize = 64 << 10;
 
 pub struct StoppedThread {
     pub descriptor: Descriptor,
@@ -56,14 +58,23 @@ pub enum Resumption {
     BeforeExit,
 }
 
+struct Round {
+    /// The thread that is about to end the process, if that is why the scan is made.
+    exiting: Option<i32>,
+    stopped: Vec<StoppedThread>,
+}
+
 struct Roll {
     /// Threads that were sent the signal and have not yet handled it, in this round or an earlier.
     awaited: BTreeSet<i32>,
     /// `None` while no scan wants the threads stopped.
-    round: Option<(Resumption, Vec<StoppedThread>)>,
+    round: Option<Round>,
+    /// The program's own signal stack may have little room beyond what the kernel took.
+    handler_stack: Vec<u8>,
 }
 
-static ROLL: Lock<Roll> = Lock::new(Roll { awaited: BTreeSet::new(), round: None });
+static ROLL: Lock<Roll> =
+    Lock::new(Roll { awaited: BTreeSet::new(), round: None, handler_stack: Vec::new() });
 static TIMES_ALL_ANSWERED: AtomicU32 = AtomicU32::new(0);
 static ROUNDS_ENDED: AtomicU32 = AtomicU32::new(0);
 
@@ -91,12 +102,18 @@ impl World {
         wait()?;
 
         let mut world = World { threads: vec![StoppedThread::own(own)] };
-        ROLL.with(|roll| roll.round = Some((resumption, Vec::new())));
+        let exiting = (resumption == Resumption::BeforeExit).then(thread::id);
+        ROLL.with(|roll| {
+            roll.round = Some(Round { exiting, stopped: Vec::new() });
+            roll.handler_stack.reserve(HANDLER_STACK_SIZE);
+        });
         let mut known = BTreeSet::from([thread::id()]);
         // A thread can start another until it has stopped.
         loop {
-            let new: Vec<_> = listed()?.into_iter().filter(|&id| known.insert(id)).collect();
-            if new.is_empty() {
+            let all = listed()?;
+            let new: Vec<_> = all.iter().copied().filter(|&id| known.insert(id)).collect();
+            // A listing can skip a thread when another exits meanwhile.
+            if new.is_empty() && procfs::thread_count().is_none_or(|count| count <= all.len()) {
                 break;
             }
             let running: Vec<_> =
@@ -112,7 +129,9 @@ impl World {
             }
             wait()?;
         }
-        ROLL.with(|roll| roll.round.iter_mut().for_each(|(_, all)| world.threads.append(all)));
+        ROLL.with(|roll| {
+            roll.round.iter_mut().for_each(|round| world.threads.append(&mut round.stopped))
+        });
         Ok(world)
     }
 }
@@ -162,27 +181,38 @@ extern "C" fn handle(_: c_int, info: &libc::siginfo_t, context: &libc::ucontext_
     if lock::any_held() {
         return lock::interrupt_again_when_free();
     }
-    let interrupted = Interrupted(context);
-    let (stack_pointer, registers) = (interrupted.lowest_live_address(), interrupted.registers());
-    let own = StoppedThread::own(Suspended { stack_pointer, registers });
-    let (own, id) = (StoppedThread { system_call: interrupted.system_call(), ..own }, thread::id());
-    let (joined, was_last) = ROLL.with(|roll| {
-        let was_awaited = roll.awaited.remove(&id);
-        let joined = roll.round.as_mut().filter(|_| was_awaited).map(|(resumption, all)| {
-            all.push(own);
-            (*resumption, ROUNDS_ENDED.load(Relaxed))
-        });
-        (joined, roll.awaited.is_empty())
+    let (mut joined, mut exiting) = (None, None);
+    on_handler_stack(&mut |roll| (joined, exiting) = answer(roll, Interrupted(context)).unzip());
+    while let Some(rounds) = joined.filter(|&rounds| ROUNDS_ENDED.load(Acquire) == rounds) {
+        thread::wait_while(&ROUNDS_ENDED, rounds);
+    }
+    while let Some(Some(thread)) = exiting {
+        thread::sleep(LINGER);
+        on_handler_stack(&mut |_| exiting = exiting.filter(|_| !procfs::waits_for_a_lock(thread)));
+    }
+}
+
+#[inline(always)]
+fn on_handler_stack(body: &mut dyn FnMut(&mut Roll)) {
+    ROLL.with(|roll| {
+        let mut stack = std::mem::take(&mut roll.handler_stack);
+        run_on_stack(stack.spare_capacity_mut(), &mut || body(roll));
+        // What it replaces is empty, and dropping it here would need room.
+        std::mem::forget(std::mem::replace(&mut roll.handler_stack, stack));
     });
-    if was_last {
+}
+
+/// If the thread must stop: the count of ended rounds to wait out, and then whose exit to wait for.
+#[inline(never)]
+fn answer(roll: &mut Roll, interrupted: Interrupted<'_>) -> Option<(u32, Option<i32>)> {
+    let was_awaited = roll.awaited.remove(&thread::id());
+    if roll.awaited.is_empty() {
         TIMES_ALL_ANSWERED.fetch_add(1, Release);
         thread::wake_all(&TIMES_ALL_ANSWERED);
     }
-    let Some((resumption, rounds)) = joined else { return };
-    while ROUNDS_ENDED.load(Acquire) == rounds {
-        thread::wait_while(&ROUNDS_ENDED, rounds);
-    }
-    if resumption == Resumption::BeforeExit && interrupted.was_woken() {
-        thread::sleep(LINGER);
-    }
+    let round = roll.round.as_mut().filter(|_| was_awaited)?;
+    let (stack_pointer, registers) = (interrupted.lowest_live_address(), interrupted.registers());
+    let own = StoppedThread::own(Suspended { stack_pointer, registers });
+    round.stopped.push(StoppedThread { system_call: interrupted.system_call(), ..own });
+    Some((ROUNDS_ENDED.load(Relaxed), round.exiting.filter(|_| interrupted.was_woken())))
 }

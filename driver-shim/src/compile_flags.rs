@@ -25,11 +25,16 @@ const SCOPE_MARKS: &[&str] = &["-Xclang", "-fsanitize-address-use-after-scope"];
 const FRAME_POINTERS: &[&str] = &["-fno-omit-frame-pointer", "-mno-omit-leaf-frame-pointer"];
 
 pub fn load_plugin(plugin: &Path, options: &Options) -> Vec<OsString> {
-    let mut load = OsString::from("-fpass-plugin=");
-    load.push(plugin);
+    // Only the first is needed. But ccache takes it for mere text, whereas it looks at the file
+    // that the second names, and so notices a new plugin.
+    let load = ["-fpass-plugin=", "-fplugin="].map(|flag| joined(flag, plugin));
     let attribute = format!("{ATTRIBUTE}={options}");
     let pass_options = ["-Xclang", "-default-function-attr", "-Xclang", &attribute];
-    [load].into_iter().chain(pass_options.map(OsString::from)).collect()
+    load.into_iter().chain(pass_options.map(OsString::from)).collect()
+}
+
+pub fn joined(flag: &str, path: &Path) -> OsString {
+    [flag.as_ref(), path.as_os_str()].into_iter().collect()
 }
 
 pub fn instrument(job: &Job, plugin: &Path, mut options: Options) -> Vec<OsString> {

@@ -12,6 +12,7 @@ fn our_flags_follow_the_users_and_so_win() {
         cc("--instrument --ct-no-alloc -O2 -fomit-frame-pointer -c a.c"),
         "-O2 -fomit-frame-pointer -c a.c --start-no-unused-arguments \
          -fpass-plugin=ROOT/lib/coretrace/llvm-19/libcoretrace.so \
+         -fplugin=ROOT/lib/coretrace/llvm-19/libcoretrace.so \
          -Xclang -default-function-attr -Xclang coretrace=bounds,sanitize-marks,entry-marks \
          -D__CORETRACE__=1 -fno-omit-frame-pointer -mno-omit-leaf-frame-pointer \
          -Xclang -fsanitize-address-use-after-scope -Xclang -fsanitize=address \

@@ -42,6 +42,7 @@ fn optnone_alone_loads_the_plugin_and_nothing_else() {
     assert_eq!(
         cc("--ct-optnone a.c"),
         "a.c --start-no-unused-arguments -fpass-plugin=ROOT/lib/coretrace/llvm-19/libcoretrace.so \
+         -fplugin=ROOT/lib/coretrace/llvm-19/libcoretrace.so \
          -Xclang -default-function-attr -Xclang coretrace=optnone --end-no-unused-arguments"
     );
     assert_eq!(cc("--ct-optnone --ct-no-optnone a.c"), "a.c");

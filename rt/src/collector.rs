@@ -114,17 +114,20 @@ fn plan(caller: Suspended) -> Plan {
 fn collect(reason: &str) -> Duration {
     let mut pause = Duration::ZERO;
     let plan = plan(trace::suspended_at(|_| Some(0)));
-    let outcome = scan::in_turn(|turn| {
-        is_due(turn).then(|| release_unreachable(turn, plan, &mut pause)).transpose()
-    });
-    match outcome {
-        Ok(None) => {}
-        Ok(Some(count)) => narrate(reason, false, format_args!("free_count={count}"), count > 0),
-        Err(failure) => {
-            complain_once(failure);
-            narrate(reason, true, format_args!("free_count=0"), true);
+    // The messages are part of the turn, so that `finish` waits for them.
+    let _ = scan::in_turn(|turn| {
+        match is_due(turn).then(|| release_unreachable(turn, plan, &mut pause)) {
+            None => {}
+            Some(Ok(count)) => {
+                narrate(reason, false, format_args!("free_count={count}"), count > 0)
+            }
+            Some(Err(failure)) => {
+                complain_once(failure);
+                narrate(reason, true, format_args!("free_count=0"), true);
+            }
         }
-    }
+        Ok(())
+    });
     pause
 }
 
@@ -156,10 +159,9 @@ fn release_unreachable(turn: &Turn, plan: Plan, pause: &mut Duration) -> Result<
 fn undo_protection(block: &Block) {
     if block.may_own_a_page() {
         let start = block.start.next_multiple_of(PAGE);
-        let length = (block.range().end / PAGE * PAGE).saturating_sub(start);
-        let _ =
-            Pages { start, length: if start == block.start { length.max(PAGE) } else { length } }
-                .commit();
+        let whole_pages = (block.range().end / PAGE * PAGE).saturating_sub(start);
+        let length = if start == block.start { whole_pages.max(PAGE) } else { whole_pages };
+        let _ = Pages { start, length }.commit();
     }
 }
 
@@ -179,12 +181,8 @@ pub fn permit_release(memory: Range<usize>, caller: Caller) -> Result<(), &'stat
     match outcome.map(|marker| marker.map(|marker| marker.has_seen_watched)) {
         Ok(None) => Ok(()),
         Ok(Some(is_found)) => {
-            narrate(
-                "pointer",
-                false,
-                format_args!("ptr={pointer:#x} found={}", u8::from(is_found)),
-                false,
-            );
+            let found = u8::from(is_found);
+            narrate("pointer", false, format_args!("ptr={pointer:#x} found={found}"), false);
             if is_found { Err("still reachable") } else { Ok(()) }
         }
         Err(failure) => {

@@ -6,6 +6,8 @@ SHELL_SCRIPTS := .ci/run $(wildcard ci/*)
 # Recipes read these from the environment, where a path needs no quoting rules.
 export PREFIX DESTDIR LLVM_VERSIONS
 export CORETRACE_PREFIX := $(CURDIR)/$(STAGE)
+# What ci/with-tools fetched because the system does not package it.
+export PATH := $(value PATH):$(CURDIR)/target/tools/bin
 
 # The stage starts empty, or it would keep the plugin of an LLVM that is no longer chosen.
 stage = rm -rf $(STAGE) && $(1) cargo run --locked -q -p coretrace-dist -- $(STAGE)
@@ -29,7 +31,7 @@ test: ## Build and run the tests
 	$(BENCH) check --variants coretrace,autofree --only zlib,bzip2,lua
 
 test-long: LLVM_VERSIONS := $(or $(LLVM_VERSIONS),$(if $(LLVM_CONFIG),,all))
-test-long: ## Run the long suites, on every supported LLVM that is packaged
+test-long: ## Run the long suites, on every supported LLVM that can be had
 	$(call stage,ci/with-tools test+bench)
 	cargo test --locked -p coretrace-e2e --features long
 	$(BENCH) check --variants coretrace,autofree --opt 0,2
@@ -45,10 +47,11 @@ bench: ## Compare with AddressSanitizer; BENCH_TASK=--help lists the other tasks
 	$(call stage,ci/with-tools bench)
 	$(BENCH) $(BENCH_TASK) $(BENCH_ARGS)
 
-lint: ## Run rustfmt, clippy and shellcheck
+lint: ## Run rustfmt, clippy, shellcheck and actionlint
 	ci/with-tools lint cargo fmt --all --check
 	cargo clippy --locked --workspace --all-targets --all-features -- -D warnings
 	shellcheck $(SHELL_SCRIPTS)
+	env actionlint .github/workflows/*.yml
 
 clean: ## Remove everything that was built
 	cargo clean

@@ -1,10 +1,14 @@
 //! The prefix under test, paired with each clang that it has a plugin for.
 
+use std::collections::BTreeMap;
 use std::env;
 use std::path::{Path, PathBuf};
 use std::process::Command;
+use std::sync::{Mutex, PoisonError};
 
 use coretrace_abi::layout::{self, SUPPORTED_LLVM};
+
+use crate::run;
 
 #[derive(Clone)]
 pub struct Toolchain {
@@ -36,8 +40,9 @@ impl Toolchain {
     }
 
     pub fn clang(&self) -> PathBuf {
-        let packaged = PathBuf::from(format!("/usr/lib/llvm-{}/bin/clang", self.major));
-        if packaged.exists() { packaged } else { format!("clang-{}", self.major).into() }
+        static FOUND: Mutex<BTreeMap<u32, PathBuf>> = Mutex::new(BTreeMap::new());
+        let mut found = FOUND.lock().unwrap_or_else(PoisonError::into_inner);
+        found.entry(self.major).or_insert_with(|| find_clang(self.major)).clone()
     }
 
     /// The shim that suits `source`. It is plain clang until given `--instrument`.
@@ -48,4 +53,28 @@ impl Toolchain {
         shim.env("CT_CLANG", self.clang());
         shim
     }
+}
+
+/// Looks wherever the build may have got this version from.
+fn find_clang(major: u32) -> PathBuf {
+    let configs = env::var_os("LLVM_CONFIG").unwrap_or_default();
+    let named = env::split_paths(&configs)
+        .filter_map(|config| answer(&config, "--bindir"))
+        .map(|folder| Path::new(&folder).join("clang"));
+    let usual = [
+        format!("/usr/lib/llvm-{major}/bin/clang").into(),
+        workspace().join(format!("target/tools/llvm-{major}/bin/clang")),
+        format!("clang-{major}").into(),
+        "clang".into(),
+    ];
+    let start = format!("{major}.");
+    let fits =
+        |clang: &PathBuf| answer(clang, "-dumpversion").is_some_and(|v| v.starts_with(&start));
+    named.chain(usual).find(fits).unwrap_or_else(|| {
+        panic!("the prefix has a plugin for clang {major}, which is missing; run `make test`")
+    })
+}
+
+fn answer(program: &Path, question: &str) -> Option<String> {
+    Some(run::succeed(Command::new(program).arg(question)).ok()?.trim_end().to_owned())
 }

@@ -66,10 +66,12 @@ fn a_plain_program_with_the_runtime_preloaded_checks_a_loaded_library() -> Resul
 
 #[test]
 fn lld_links_with_and_without_link_time_optimization() -> Result<()> {
-    let project = Project::newest()?;
-    for flags in ["-Wl,--gc-sections,--icf=all", "-static", "-flto", "-flto=thin"] {
-        project.shim(&format!("--instrument -O2 -fuse-ld=lld {flags} main.c"))?;
-        project.expect_report().map_err(|error| error.context(flags))?;
+    for toolchain in Toolchain::all() {
+        let project = Project::new(toolchain)?;
+        for flags in ["-Wl,--gc-sections,--icf=all", "-static", "-flto", "-flto=thin"] {
+            project.shim(&format!("--instrument -O2 -fuse-ld=lld {flags} main.c"))?;
+            project.expect_report().map_err(|error| error.context(flags))?;
+        }
     }
     Ok(())
 }

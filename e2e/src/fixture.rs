@@ -61,6 +61,9 @@ impl Fixture {
         let program = folder.join("program");
         let mut main = compiler(&program);
         main.args(linked(Joining::LinkedFirst)).arg(&self.source).args(linked(Joining::LinkedLast));
+        if self.directives.flags.iter().any(|flag| flag.starts_with("-flto")) {
+            main.args(toolchain.lto_linker_flag());
+        }
         run::succeed(main.arg("--instrument").args(&self.directives.flags))?;
         Ok(program)
     }

@@ -45,6 +45,13 @@ impl Toolchain {
         found.entry(self.major).or_insert_with(|| find_clang(self.major)).clone()
     }
 
+    /// What `-flto` needs in order to link. GNU ld reads bitcode through a plugin that some builds
+    /// of LLVM leave out.
+    pub fn lto_linker_flag(&self) -> Option<&'static str> {
+        let resources = answer(&self.clang(), "-print-resource-dir").expect("a working clang");
+        (!Path::new(&resources).join("../../LLVMgold.so").exists()).then_some("-fuse-ld=lld")
+    }
+
     /// The shim that suits `source`. It is plain clang until given `--instrument`.
     pub fn shim_for(&self, source: &Path) -> Command {
         let is_cxx = source.extension().is_some_and(|extension| extension == "cpp");

@@ -10,6 +10,9 @@ macro_rules! kinds {
         impl Kind {
             pub const ALL: &[Kind] = &[$(Kind::$variant,)*];
 
+            /// Each name follows a comma. Joining them at run time takes LLVM minutes to optimize.
+            pub const LISTED: &str = concat!($(", ", $name,)*);
+
             pub fn name(self) -> &'static str {
                 match self {
                     $(Kind::$variant => $name,)*

@@ -79,8 +79,7 @@ fn parse_line(line: &str) -> Result<Suppression, String> {
     let (name, glob) = parts.filter(|(_, glob)| !glob.is_empty()).ok_or("write it as KIND:GLOB")?;
     let kind = Kind::ALL.iter().copied().find(|kind| kind.name() == name);
     if kind.is_none() && name != "*" {
-        let names: Vec<_> = Kind::ALL.iter().map(|kind| kind.name()).collect();
-        return Err(format!("'{name}' is not a kind; use * or one of {}", names.join(", ")));
+        return Err(format!("'{name}' is not a kind; use one of *{}", Kind::LISTED));
     }
     Ok(Suppression { kind, glob: WildMatch::new(glob) })
 }

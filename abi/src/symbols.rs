@@ -113,8 +113,12 @@ pub fn exported() -> impl Iterator<Item = &'static str> {
     let malloc = crate::allocation::C_ALLOCATORS.into_iter().chain(["free"]);
     interfaces
         .into_iter()
+        .chain(TOGGLES)
         .chain(malloc)
         .chain(rest_of_malloc)
         .chain(operators)
         .chain(["pthread_create", "mlockall"])
 }
+
+/// These lack our prefix, so they are exported as weak symbols: a program may use the names itself.
+pub const TOGGLES: [&str; 3] = ["ct_get_features", "ct_is_enabled", "ct_set_enabled"];

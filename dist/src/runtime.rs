@@ -6,7 +6,7 @@ use std::process::Command;
 
 use anyhow::Result;
 use coretrace_abi::layout::{HEADER, LIB_DIR, RUNTIME_ARCHIVE, RUNTIME_EXPORTS, RUNTIME_SHARED};
-use coretrace_abi::symbols::{ABI_VERSION, exported};
+use coretrace_abi::symbols::{ABI_VERSION, TOGGLES, exported};
 
 use crate::{File, Tree, tool};
 
@@ -42,6 +42,7 @@ fn reduce(tree: &Tree, cargo_archive: &Path) -> Result<PathBuf> {
     let mut objcopy = Command::new("objcopy");
     objcopy.args(["--wildcard", "--remove-section=.llvmbc", "--remove-section=.llvmcmd"]);
     objcopy.args(exported().map(|glob| format!("--keep-global-symbol={glob}")));
+    objcopy.args(TOGGLES.map(|name| format!("--weaken-symbol={name}")));
     tool::run(objcopy.arg(&object))?;
     Ok(object)
 }

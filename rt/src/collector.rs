@@ -27,10 +27,7 @@ static IS_FINISHED: AtomicBool = AtomicBool::new(false);
 
 fn is_on() -> bool {
     let settings = settings::get();
-    settings.scans
-        && !settings.never_auto_frees
-        && !settings.ignores_heap
-        && !IS_FINISHED.load(Relaxed)
+    settings.scans && !IS_FINISHED.load(Relaxed)
 }
 
 pub fn start() {
@@ -84,7 +81,7 @@ fn is_due(_: &Turn) -> bool {
     static NEXT_NANOSECOND: AtomicU64 = AtomicU64::new(0);
     let nanoseconds = |time: Duration| u64::try_from(time.as_nanos()).unwrap_or(u64::MAX);
     let now = nanoseconds(EPOCH.elapsed());
-    let is_due = is_on() && now >= NEXT_NANOSECOND.load(Relaxed);
+    let is_due = is_on() && crate::features::may_collect() && now >= NEXT_NANOSECOND.load(Relaxed);
     if is_due {
         NEXT_NANOSECOND
             .store(now.saturating_add(nanoseconds(settings::get().scan_interval)), Relaxed);

@@ -14,6 +14,7 @@ mod deep_bind;
 #[cfg(not(test))]
 mod entry;
 mod faults;
+mod features;
 mod fiber;
 mod globals;
 mod heap;

@@ -2,28 +2,32 @@
 
 use std::cell::Cell;
 use std::sync::atomic::AtomicUsize;
-use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 
 use coretrace_abi::hook;
-use coretrace_abi::options::Switch;
 
 use crate::access::Access;
 use crate::cpu::with_thread;
+use crate::features::Feature;
 use crate::object::{self, Object, Storage, encloses};
 use crate::os::memory::PAGE;
-use crate::{heap, mappings, modules, settings, shadow};
+use crate::{heap, mappings, settings, shadow};
 
 /// Checked code compares offsets from interior bases with this. Zero sends them all here.
 #[unsafe(export_name = hook!(interior_limit))]
 static INTERIOR_LIMIT: AtomicUsize = AtomicUsize::new(usize::MAX);
 
-/// Call when the settings or the loaded modules change.
+/// Call when the settings, the program's choice or the loaded modules change.
 pub fn choose_mode() {
-    let settings = settings::get();
-    let is_aggressive =
-        settings.aggressive.unwrap_or_else(|| modules::any_built_with(Switch::Aggressive));
-    INTERIOR_LIMIT
-        .store(if is_aggressive && settings.provenance { 0 } else { usize::MAX }, Relaxed);
+    let is_wanted = || Feature::Aggressive.is_wanted() && settings::get().provenance;
+    // Another thread may change the answer and store it before we store the old one.
+    loop {
+        let is_aggressive = is_wanted();
+        INTERIOR_LIMIT.store(if is_aggressive { 0 } else { usize::MAX }, SeqCst);
+        if is_wanted() == is_aggressive {
+            return;
+        }
+    }
 }
 
 fn is_aggressive() -> bool {

@@ -1,9 +1,11 @@
 //! The functions of `coretrace.h`, which cbindgen writes from this file.
+#![allow(dead_code, reason = "some constants are only for the header")]
 
-use std::ffi::{c_char, c_void};
+use std::ffi::{c_char, c_int, c_void};
 
 use coretrace_abi::shadow::Mark;
 
+use crate::features::Feature;
 use crate::{heap, leaks, poison, shadow, trace};
 
 /// The runtime's version, such as "1.2.3".
@@ -45,4 +47,55 @@ pub extern "C" fn coretrace_check_leaks() -> usize {
 #[unsafe(no_mangle)]
 pub extern "C" fn coretrace_ignore_leak(pointer: *const c_void) {
     heap::restrict(pointer as usize, heap::Care::Ignore);
+}
+
+/// Reserved; never on.
+pub const CT_FEATURE_TRACE: u64 = 1 << 0;
+/// Reports of bad releases, heap overflows, use after free and leaks, and collection.
+pub const CT_FEATURE_ALLOC: u64 = 1 << 1;
+/// Reports of bad accesses and overlapping copies.
+pub const CT_FEATURE_BOUNDS: u64 = 1 << 2;
+/// The shadow, which is always on.
+pub const CT_FEATURE_SHADOW: u64 = 1 << 3;
+/// Following pointers into the middle of objects.
+pub const CT_FEATURE_SHADOW_AGGR: u64 = 1 << 4;
+/// Auto-free and collection.
+pub const CT_FEATURE_AUTOFREE: u64 = 1 << 5;
+/// Reserved; never on.
+pub const CT_FEATURE_ALLOC_TRACE: u64 = 1 << 6;
+/// Reserved; never on.
+pub const CT_FEATURE_VTABLE_DIAG: u64 = 1 << 7;
+/// Reserved; never on.
+pub const CT_FEATURE_EARLY_TRACE: u64 = 1 << 8;
+
+const SWITCHABLE: [(u64, Feature); 4] = [
+    (CT_FEATURE_ALLOC, Feature::Alloc),
+    (CT_FEATURE_BOUNDS, Feature::Bounds),
+    (CT_FEATURE_SHADOW_AGGR, Feature::Aggressive),
+    (CT_FEATURE_AUTOFREE, Feature::AutoFree),
+];
+
+/// The `CT_FEATURE_*` bits that are on. They start as the build and the environment chose.
+#[unsafe(no_mangle)]
+pub extern "C" fn ct_get_features() -> u64 {
+    features_in_effect()
+}
+
+/// 1 if any of these `CT_FEATURE_*` bits is on, else 0.
+#[unsafe(no_mangle)]
+pub extern "C" fn ct_is_enabled(features: u64) -> c_int {
+    (features_in_effect() & features != 0).into()
+}
+
+/// Turns these `CT_FEATURE_*` bits on or off, for all threads. One that the build left out stays off.
+/// None of the three `ct_` functions may be called from a signal handler.
+#[unsafe(no_mangle)]
+pub extern "C" fn ct_set_enabled(features: u64, enabled: c_int) {
+    let named = SWITCHABLE.into_iter().filter(|(bit, _)| features & bit != 0);
+    named.for_each(|(_, feature)| feature.set(enabled != 0));
+}
+
+fn features_in_effect() -> u64 {
+    let on = SWITCHABLE.into_iter().filter(|(_, feature)| feature.is_in_effect());
+    on.fold(CT_FEATURE_SHADOW, |bits, (bit, _)| bits | bit)
 }

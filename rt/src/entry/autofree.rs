@@ -7,9 +7,10 @@ use coretrace_abi::hook;
 use super::ownership::{owns_malloc, owns_operators};
 use crate::autofree::{Origin, Owned, Set};
 use crate::cpu::{Caller, with_thread};
+use crate::features::Feature;
 use crate::os::process::keeping_errno;
 use crate::os::thread::without_cancellation;
-use crate::{heap, lock, settings, startup, trace};
+use crate::{heap, lock, startup, trace};
 
 type Handle = Option<Box<Set>>;
 
@@ -25,7 +26,7 @@ macro_rules! is_wrapped {
 
 /// A signal handler may have interrupted the runtime, whose locks it must then leave alone.
 fn is_active() -> bool {
-    !settings::get().never_auto_frees && !lock::any_held()
+    Feature::AutoFree.is_wanted() && !lock::any_held()
 }
 
 fn add(handle: Handle, address: usize, describe: impl FnOnce() -> Owned) -> Handle {
@@ -108,7 +109,11 @@ extern "C" fn disown(set: Option<&mut Set>, address: usize) {
 
 entry_point!(hook!(auto_free), 1, auto_free);
 extern "C" fn auto_free(handle: Handle, caller: Caller) {
-    if let Some(set) = handle {
-        keeping_errno(|| without_cancellation(|| set.release(caller)));
+    match handle {
+        Some(set) if Feature::AutoFree.is_wanted() => {
+            keeping_errno(|| without_cancellation(|| set.release(caller)));
+        }
+        Some(set) => keeping_errno(|| drop(set)),
+        None => {}
     }
 }

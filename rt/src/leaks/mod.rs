@@ -36,7 +36,7 @@ pub enum Listing {
 
 fn listing() -> Listing {
     let settings = settings::get();
-    if settings.ignores_heap
+    if !crate::features::Feature::Alloc.is_wanted()
         || !modules::any_built_with(Switch::Alloc)
         || program_hooks::is_turned_off()
     {

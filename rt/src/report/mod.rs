@@ -22,6 +22,7 @@ use coretrace_abi::options::Switch;
 pub use finding::{Action, Finding, Release};
 
 use crate::cpu::{self, Caller, with_thread};
+use crate::features::Feature;
 use crate::heap::{Block, State};
 use crate::lock::{self, Lock, RawLock};
 use crate::object::Storage;
@@ -105,13 +106,12 @@ fn goes_on() -> bool {
 }
 
 fn is_switched_off(finding: &Finding) -> bool {
-    let settings = settings::get();
     match finding.action {
         Action::Fault { .. } => false,
-        Action::Release(_) => settings.ignores_heap,
+        Action::Release(_) => !Feature::Alloc.is_wanted(),
         Action::Access { .. } | Action::Copy { .. } => {
             let is_heap = matches!(finding.kind, Kind::HeapBufferOverflow | Kind::HeapUseAfterFree);
-            settings.ignores_accesses || settings.ignores_heap && is_heap
+            !Feature::Bounds.is_wanted() || is_heap && !Feature::Alloc.is_wanted()
         }
     }
 }

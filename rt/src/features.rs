@@ -1,0 +1,76 @@
+//! What the program can switch on and off as it runs. Until it does, the build and the environment
+//! decide. No inline check reads this: a switch is looked at once an access has failed its filter.
+
+use std::sync::atomic::AtomicU8;
+use std::sync::atomic::Ordering::SeqCst;
+
+use coretrace_abi::options::Switch;
+
+use crate::{modules, provenance, scan, settings};
+
+#[derive(Clone, Copy)]
+pub enum Feature {
+    Alloc,
+    Bounds,
+    Aggressive,
+    AutoFree,
+}
+
+const UNCHOSEN: u8 = 0;
+const OFF: u8 = 1;
+const ON: u8 = 2;
+
+/// The program's last word on each feature.
+static CHOICES: [AtomicU8; 4] = [const { AtomicU8::new(UNCHOSEN) }; 4];
+
+impl Feature {
+    /// Whether the feature should act wherever it can. Only `Aggressive` takes a lock.
+    #[inline]
+    pub fn is_wanted(self) -> bool {
+        let settings = settings::get();
+        match (CHOICES[self as usize].load(SeqCst), self) {
+            (UNCHOSEN, Feature::Alloc) => !settings.ignores_heap,
+            (UNCHOSEN, Feature::Bounds) => !settings.ignores_accesses,
+            (UNCHOSEN, Feature::AutoFree) => !settings.never_auto_frees,
+            (UNCHOSEN, Feature::Aggressive) => {
+                settings.aggressive.unwrap_or_else(|| modules::any_built_with(Switch::Aggressive))
+            }
+            (choice, _) => choice == ON,
+        }
+    }
+
+    /// Whether it is wanted, and something in this process can act on that.
+    pub fn is_in_effect(self) -> bool {
+        let settings = settings::get();
+        self.is_wanted()
+            && match self {
+                Feature::Alloc => modules::any_built_with(Switch::Alloc),
+                Feature::Bounds => modules::any_built_with(Switch::Bounds),
+                Feature::Aggressive => {
+                    settings.provenance
+                        && modules::any_built_with(Switch::Bounds)
+                        && !modules::all_built_with(Switch::NoProvenance)
+                }
+                Feature::AutoFree => {
+                    modules::any_built_with(Switch::AutoFree) || settings.scans && may_collect()
+                }
+            }
+    }
+
+    pub fn set(self, is_on: bool) {
+        CHOICES[self as usize].store(if is_on { ON } else { OFF }, SeqCst);
+        match self {
+            Feature::Aggressive => provenance::choose_mode(),
+            // The caller may now hide its pointers, so a scan that has already begun must end first.
+            Feature::Alloc | Feature::AutoFree if settings::get().scans && scan::is_possible() => {
+                let _ = scan::in_turn(|_| Ok(()));
+            }
+            _ => {}
+        }
+    }
+}
+
+/// Whether a scan may release blocks.
+pub fn may_collect() -> bool {
+    Feature::AutoFree.is_wanted() && Feature::Alloc.is_wanted()
+}

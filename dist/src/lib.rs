@@ -5,6 +5,7 @@
 #![forbid(unsafe_code)]
 
 mod commands;
+mod compilerlib;
 mod file;
 mod licence;
 pub mod llvm;
@@ -27,8 +28,12 @@ pub const PREFIX: &[Group] = &[
     plugin::files,
     runtime::files,
     commands::files,
+    compilerlib::files,
     licence::files,
 ];
+
+/// The compile library alone, for programs that embed it.
+pub const COMPILERLIB: &[Group] = &[compilerlib::files, licence::files];
 
 pub fn build(tree: &Tree, groups: &[Group]) -> Result<Vec<File>> {
     let mut files = Vec::new();

@@ -5,10 +5,14 @@ use std::env;
 use std::path::PathBuf;
 
 use anyhow::{Result, bail};
-use coretrace_dist::{PREFIX, Tree, build};
+use coretrace_dist::{COMPILERLIB, PREFIX, Tree, build};
 
 fn main() -> Result<()> {
     let arguments: Vec<PathBuf> = env::args_os().skip(1).map(PathBuf::from).collect();
-    let [prefix] = arguments.as_slice() else { bail!("usage: coretrace-dist PREFIX") };
-    build(&Tree::new(None)?, PREFIX)?.iter().try_for_each(|file| file.install(prefix))
+    let (groups, prefix) = match arguments.as_slice() {
+        [prefix] => (PREFIX, prefix),
+        [flag, prefix] if flag.as_os_str() == "--compilerlib" => (COMPILERLIB, prefix),
+        _ => bail!("usage: coretrace-dist [--compilerlib] PREFIX"),
+    };
+    build(&Tree::new(None)?, groups)?.iter().try_for_each(|file| file.install(prefix))
 }

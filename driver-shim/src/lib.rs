@@ -8,6 +8,7 @@ mod clang;
 mod clang_flags;
 mod command_line;
 mod compile_flags;
+pub mod embed;
 mod environment;
 mod error;
 mod help;

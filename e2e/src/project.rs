@@ -46,6 +46,15 @@ impl Project {
         Project::new(Toolchain::newest())
     }
 
+    /// With a copy of the prefix, at a path that has a space.
+    pub fn moved() -> Result<Project> {
+        let mut project = Project::newest()?;
+        let prefix = project.path("moved prefix");
+        run::succeed(Command::new("cp").arg("-RP").arg(&project.toolchain.prefix).arg(&prefix))?;
+        project.toolchain.prefix = prefix;
+        Ok(project)
+    }
+
     pub fn path(&self, name: &str) -> PathBuf {
         self.folder.path().join(name)
     }

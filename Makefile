@@ -32,7 +32,7 @@ test: ## Build and run the tests
 
 test-long: LLVM_VERSIONS := $(or $(LLVM_VERSIONS),$(if $(LLVM_CONFIG),,all))
 test-long: ## Run the long suites, on every supported LLVM that can be had
-	$(call stage,ci/with-tools test+bench)
+	$(call stage,ci/with-tools test+long+bench)
 	cargo test --locked -p coretrace-e2e --features long
 	$(BENCH) check --variants coretrace,autofree --opt 0,2
 	$(BENCH) planted --opt 0,2

@@ -117,7 +117,7 @@ pub fn exported() -> impl Iterator<Item = &'static str> {
         .chain(malloc)
         .chain(rest_of_malloc)
         .chain(operators)
-        .chain(["pthread_create", "mlockall"])
+        .chain(["pthread_create", "mlockall", "__wrap___sanitizer_set_death_callback"])
 }
 
 /// These lack our prefix, so they are exported as weak symbols: a program may use the names itself.

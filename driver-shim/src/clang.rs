@@ -59,7 +59,7 @@ impl Clang {
         if file_name(&self.path).contains("++") { Driver::Cxx } else { Driver::C }
     }
 
-    fn major(&self) -> Option<u32> {
+    pub(crate) fn major(&self) -> Option<u32> {
         self.major_from_resource_dir().or_else(|| self.major_from_banner())
     }
 

@@ -19,6 +19,7 @@ enum Shape {
 pub enum Meaning {
     /// Matters only because its value must not be taken for an input or a flag.
     Opaque,
+    Preprocess,
     StopBeforeLink,
     EmitIr,
     DriverMode,
@@ -44,6 +45,8 @@ pub enum Meaning {
     NoSanitize,
     EntryHooks,
     Mcount,
+    Remarks,
+    SaveTemps,
 }
 
 use Meaning::*;
@@ -51,8 +54,9 @@ use Shape::*;
 
 #[rustfmt::skip]
 const FLAGS: &[(Meaning, Shape, &[&str])] = &[
+    (Preprocess, Bare, &["-E", "--preprocess"]),
     (StopBeforeLink, Bare, &[
-        "-E", "-M", "-MM", "-S", "-c", "-fsyntax-only", "--preprocess", "--dependencies",
+        "-M", "-MM", "-S", "-c", "-fsyntax-only", "--dependencies",
         "--user-dependencies", "--assemble", "--compile", "--precompile", "--analyze", "-emit-ast",
         "-extract-api", "-module-file-info", "-verify-pch", "-fmodule-header", "--emit-static-lib",
     ]),
@@ -100,6 +104,8 @@ const FLAGS: &[(Meaning, Shape, &[&str])] = &[
         "-finstrument-function-entry-bare",
     ]),
     (Mcount, Bare, &["-pg"]),
+    (SaveTemps, Joined, &["-save-temps", "--save-temps"]),
+    (Remarks, Joined, &["-Rpass", "-fsave-optimization-record", "-foptimization-record-"]),
     (Opaque, PrefixThenSeparate, &["-Xarch_", "-Xoffload-linker", "-Xopenmp-target"]),
     (Opaque, Separate, &[
         "-A", "-B", "-D", "-F", "-G", "-I", "-L", "-MF", "-MJ", "-MQ", "-MT", "-T", "-U", "-b", "-e",

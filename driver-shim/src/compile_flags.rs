@@ -18,6 +18,9 @@ const SANITIZE_MARKS: &[&str] = &[
     "-mllvm", "-asan-globals=0",
 ];
 
+/// From that version on, LLVM's pass stamps each module, and warns when it meets its stamp again.
+pub const REPEAT_QUIETLY: (u32, [&str; 2]) = (20, ["-mllvm", "-ignore-redundant-instrumentation"]);
+
 /// Marks each variable's scope, even at -O0.
 const SCOPE_MARKS: &[&str] = &["-Xclang", "-fsanitize-address-use-after-scope"];
 
@@ -53,9 +56,17 @@ pub fn instrument(job: &Job, plugin: &Path, mut options: Options) -> Vec<OsStrin
         options.set(Switch::EntryMarks, true);
         flags.push("-finstrument-function-entry-bare");
     }
-    if !job.has(Meaning::DebugInfoOn) {
+    if !job.has(Meaning::DebugInfoOn) && !job.compiles_only_assembly() {
         // The second keeps the full names of inlined functions in line tables.
         flags.extend(["-gline-tables-only", "-fdebug-info-for-profiling"]);
+        if job.has(Meaning::Remarks) {
+            // It also numbers the blocks of each line, and remarks would show those numbers.
+            flags.extend(["-mllvm", "-no-discriminators"]);
+        }
+        if job.has(Meaning::SaveTemps) {
+            // clang's assembler warns of the checksums in the DWARF 5 that clang itself saved.
+            flags.push("-fdebug-default-version=4");
+        }
     }
     if ![Meaning::RelocationModel, Meaning::Shared, Meaning::Static].iter().any(|&m| job.has(m)) {
         flags.push("-fPIE");

@@ -34,6 +34,8 @@ pub struct Environment {
     pub clang: Option<PathBuf>,
     pub resource_dir: Option<PathBuf>,
     pub runtime_dir: Option<PathBuf>,
+    /// ccache started this process, and will keep what it makes.
+    pub is_under_ccache: bool,
 }
 
 impl Environment {
@@ -52,6 +54,7 @@ impl Environment {
             clang: variable(CLANG),
             resource_dir: variable(RESOURCE_DIR),
             runtime_dir: variable(RUNTIME_DIR),
+            is_under_ccache: crate::ccache::is_parent(),
         })
     }
 

@@ -12,7 +12,7 @@ use crate::command_line::{CFiles, CommandLine};
 use crate::link_flags::{self, LinkFlags};
 use crate::own_flags::Treatment;
 use crate::response_file::Expansion;
-use crate::{Driver, Environment, Error, compile_flags, help};
+use crate::{Driver, Environment, Error, ccache, compile_flags, help};
 
 #[derive(Debug)]
 pub enum Action {
@@ -98,8 +98,17 @@ fn rewrite(
                     environment.prefix.join(layout::INCLUDE_DIR).into(),
                 ]);
             }
+            let (since, quiet) = compile_flags::REPEAT_QUIETLY;
+            if job.compiles_ir() && clang.major() >= Some(since) {
+                compile.extend(quiet.map(OsString::from));
+            }
             link = link_flags::runtime(job, driver, environment)?;
         }
+    }
+
+    if environment.is_under_ccache && job.compiles() {
+        let plugin = if compile.is_empty() { None } else { Some(clang.plugin(environment)?) };
+        compile.extend(ccache::reveal(job, [&clang.path].into_iter().chain(&plugin)));
     }
 
     let mut arguments = Vec::new();

@@ -45,6 +45,10 @@ impl Job {
             Meaning::Language | Meaning::LanguageWithEquals => {
                 self.forced_language = Language::named(&text);
             }
+            Meaning::Preprocess => {
+                self.note(meaning);
+                self.note(Meaning::StopBeforeLink);
+            }
             Meaning::DriverMode if text == "cpp" => self.note(Meaning::StopBeforeLink),
             Meaning::DriverMode if text == "g++" => self.driver = Some(Driver::Cxx),
             Meaning::DriverMode => self.driver = Some(Driver::C),
@@ -61,6 +65,7 @@ impl Job {
             Meaning::Sysroot if value.is_empty() => {}
             Meaning::Sysroot => self.system_dirs.push(Path::new(value).join("usr/include")),
             Meaning::Sanitize => {
+                self.note(meaning);
                 let named = |rival: &&str| text.split(',').any(|name| name == *rival);
                 self.rival_sanitizers.extend(RIVAL_SANITIZERS.iter().copied().filter(named));
             }
@@ -93,6 +98,15 @@ impl Job {
 
     pub fn compiles(&self) -> bool {
         self.inputs.iter().any(|&language| language != Language::LinkerInput)
+    }
+
+    pub fn compiles_ir(&self) -> bool {
+        self.inputs.contains(&Language::Ir)
+    }
+
+    pub fn compiles_only_assembly(&self) -> bool {
+        let is_other = |input| !matches!(input, Language::Assembly | Language::LinkerInput);
+        self.compiles() && !self.inputs.iter().copied().any(is_other)
     }
 
     /// What the linker makes, if it runs.

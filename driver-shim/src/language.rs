@@ -9,7 +9,10 @@ pub enum Language {
     Cxx,
     /// Is precompiled, and gives the linker nothing.
     Header,
-    /// Anything else that is compiled or assembled.
+    Assembly,
+    /// LLVM IR, as text or bitcode.
+    Ir,
+    /// Anything else that is compiled.
     OtherSource,
     LinkerInput,
 }
@@ -19,7 +22,9 @@ const EXTENSIONS: &[(Language, &[&str])] = &[
     (Language::Cxx, &["C", "cc", "CC", "cp", "cpp", "CPP", "c++", "C++", "cxx", "CXX", "ii"]),
     (Language::Cxx, &["cppm", "ccm", "cxxm", "c++m", "iim", "pcm", "M", "mm", "mii"]),
     (Language::Header, &["h", "H", "hh", "hpp", "hxx", "iih"]),
-    (Language::OtherSource, &["c", "i", "m", "mi", "s", "S", "asm", "ll", "bc", "ast", "pch", "gch"]),
+    (Language::Assembly, &["s", "S", "asm"]),
+    (Language::Ir, &["ll", "bc"]),
+    (Language::OtherSource, &["c", "i", "m", "mi", "ast", "pch", "gch"]),
     (Language::OtherSource, &["cl", "clcpp", "cu", "cui", "hip", "hipi"]),
 ];
 
@@ -40,6 +45,8 @@ impl Language {
     pub fn named(name: &str) -> Option<Language> {
         match name {
             "none" => None,
+            "ir" => Some(Language::Ir),
+            "assembler" | "assembler-with-cpp" => Some(Language::Assembly),
             _ if name.contains("header") => Some(Language::Header),
             _ if name.contains("c++") => Some(Language::Cxx),
             _ => Some(Language::OtherSource),

@@ -4,6 +4,7 @@
 //! checking needs. It compiles nothing: the caller decides how to run the [`Invocation`].
 #![forbid(unsafe_code)]
 
+mod ccache;
 mod clang;
 mod clang_flags;
 mod command_line;

@@ -62,6 +62,10 @@ fn for_executable(
         // executable itself, so a process has one runtime even under `RTLD_DEEPBIND`.
         line.add(["-soname", RUNTIME_SHARED]);
     }
+    if job.has(Meaning::Sanitize) {
+        // UBSan's runtime replaces our function of this name, through which libFuzzer saves inputs.
+        line.add(["--wrap=__sanitizer_set_death_callback"]);
+    }
     let links_cxx = driver == Driver::Cxx || job.names_cxx_library();
     if links_cxx && (job.is_static() || job.has(Meaning::StaticCxxLibrary)) {
         line.add(WEAKLY_USED.into_iter().flat_map(|symbol| ["-u", symbol]));

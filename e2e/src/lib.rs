@@ -8,4 +8,5 @@ pub mod matrix;
 pub mod project;
 pub mod report;
 pub mod run;
+pub mod terminal;
 pub mod toolchain;

@@ -118,6 +118,20 @@ extern "C" fn finish_switch(
 
 entry_point!("__asan_set_death_callback", 1, report::set_death_callback);
 entry_point!("__sanitizer_set_death_callback", 1, report::set_death_callback);
+
+entry_point!("__wrap___sanitizer_set_death_callback", 1, share_death_callback);
+/// Beside UBSan's runtime, the shim has the linker send callers here, as either of us may end the
+/// program.
+extern "C" fn share_death_callback(callback: Option<extern "C" fn()>) {
+    type Setter = extern "C" fn(Option<extern "C" fn()>);
+    report::set_death_callback(callback);
+    let theirs = weak_address!("__real___sanitizer_set_death_callback");
+    // SAFETY: this is the function's signature, and zero becomes `None`.
+    if let Some(set) = unsafe { std::mem::transmute::<usize, Option<Setter>>(theirs) } {
+        set(callback);
+    }
+}
+
 entry_point!("__sanitizer_print_stack_trace", 0, report::print_stack);
 entry_point!("__asan_describe_address", 1, report::describe_address);
 

@@ -1,0 +1,109 @@
+//! Linkers, kinds of product and C++ libraries.
+
+use anyhow::{Context, Result, ensure};
+use coretrace_abi::shadow;
+use coretrace_e2e::terminal::Terminal;
+
+const LINKERS: [&str; 2] = ["-fuse-ld=bfd", "-fuse-ld=lld"];
+
+/// Overflows on line 12, after the C++ library and the runtime have each thrown an exception.
+const CXX_PROGRAM: &str = "#include <new>
+#include <stdexcept>
+#include <string>
+#include <vector>
+char *volatile kept;
+int main(int count, char **) {
+    int caught = 0;
+    try { std::string(40, 'x').at(40) = 0; } catch (const std::out_of_range &) { caught++; }
+    try { kept = new char[1ul << 60]; } catch (const std::bad_alloc &) { caught++; }
+    std::vector<char> bytes(8);
+    kept = bytes.data();
+    bytes[6 + count] = 1;
+    return caught - 2;
+}
+";
+
+fn check(terminal: &Terminal, build: &str, site: &str) -> Result<()> {
+    terminal.succeed_silently(&format!("rm -f a.out\n{build}\n./a.out"))?;
+    let report = terminal.expect_report("./a.out bug", "heap-buffer-overflow", site);
+    report.with_context(|| build.to_owned())
+}
+
+#[test]
+fn each_linker_makes_each_kind_of_executable() -> Result<()> {
+    let terminal = Terminal::newest()?;
+    for linker in LINKERS {
+        for (flags, kind) in [
+            ("", "DYN"),
+            ("-no-pie", "EXEC"),
+            ("-fno-pie -no-pie", "EXEC"),
+            ("-static", "EXEC"),
+            ("-static-pie", "DYN"),
+            ("-g -gsplit-dwarf", "DYN"),
+        ] {
+            let build = format!("coretrace-cc --instrument -Werror -O2 {linker} {flags} main.c");
+            check(&terminal, &build, "main.c:4")?;
+            let headers = terminal.succeed("readelf --program-headers a.out")?;
+            let is_static = !headers.contains("INTERP");
+            let is_as_asked = headers.contains(kind) && is_static == flags.contains("-static");
+            ensure!(is_as_asked, "{build}:\n{headers}");
+        }
+    }
+    Ok(())
+}
+
+#[test]
+fn each_linker_makes_a_shared_library_with_nothing_undefined() -> Result<()> {
+    let terminal = Terminal::newest()?;
+    terminal.write("hidden.map", "{ global: main; local: *; };")?;
+    for linker in LINKERS {
+        for flags in ["", "-flto", "-Wl,--as-needed,-Bsymbolic,--version-script=hidden.map"] {
+            let cc = format!("coretrace-cc --instrument -Werror -O2 {linker}");
+            let build = format!("{cc} {flags} -shared -fPIC -z defs main.c -o x.so; {cc} ./x.so");
+            check(&terminal, &build, "main.c:4")?;
+        }
+    }
+    Ok(())
+}
+
+#[test]
+fn link_time_optimization_keeps_one_check_for_an_access() -> Result<()> {
+    let terminal = Terminal::newest()?;
+    terminal.write("put.c", "void put(char *at) {\n    *at = 1;\n}\n")?;
+    terminal.write(
+        "user.c",
+        "#include <stdlib.h>
+         void put(char *);
+         int main(int count, char **_) { char *b = malloc(8); put(b + 6 + count); free(b); }",
+    )?;
+    let loaded_again = r#"-fuse-ld=lld "-Wl,--load-pass-plugin=$PLUGIN""#;
+    for linker in LINKERS.into_iter().chain([loaded_again]) {
+        for mode in ["-flto", "-flto=thin"] {
+            let cc = format!("coretrace-cc --instrument -Werror -O2 {mode}");
+            let build = format!("{cc} -c put.c user.c; {cc} {linker} put.o user.o");
+            check(&terminal, &build, "put.c:2")?;
+            let code = terminal.succeed("objdump --disassemble=main a.out")?;
+            let is_inlined = !code.contains("<put>");
+            let shadow_reads = code.matches(&format!("{:#x}", shadow::OFFSET)).count();
+            ensure!(is_inlined && shadow_reads == 1, "{build}{code}");
+        }
+    }
+    Ok(())
+}
+
+#[test]
+fn each_cxx_library_links_dynamically_and_statically() -> Result<()> {
+    let terminal = Terminal::newest()?;
+    terminal.write("main.cpp", CXX_PROGRAM)?;
+    for library in ["libstdc++", "libc++"] {
+        let cxx = format!("coretrace-cxx --instrument -Werror -O1 -stdlib={library}");
+        terminal.succeed_silently(&format!("{cxx} -c main.cpp"))?;
+        for linker in LINKERS {
+            for flags in ["-static", "-static-libstdc++", ""] {
+                check(&terminal, &format!("{cxx} {linker} {flags} main.o"), "main.cpp:12")?;
+            }
+            ensure!(terminal.succeed("ldd a.out")?.contains(&format!("{library}.so")));
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,100 @@
+//! UBSan and libFuzzer work alongside; sanitizers with an allocator of their own are refused.
+
+use anyhow::{Result, ensure};
+use coretrace_e2e::run::Outcome;
+use coretrace_e2e::terminal::Terminal;
+
+/// `BUG` is a statement on line 13, which only an input that starts with "FUZZ" reaches.
+const HARNESS: &str = r#"#include <cstdint>
+#include <cstring>
+#include <stdexcept>
+#include <string>
+volatile int sink;
+extern "C" int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
+    std::string text(data, data + size);
+    char start[8] = {};
+    text.copy(start, 4);
+    try { sink = text.at(6); } catch (const std::out_of_range &) {}
+    if (strcmp(start, "FUZZ"))
+        return 0;
+    BUG;
+    return 0;
+}
+"#;
+
+const FUZZ: &str = "./a.out -seed=1 -runs=2000000 -exact_artifact_path=saved";
+
+fn fuzzer_with(bug: &str) -> Result<Terminal> {
+    let terminal = Terminal::newest()?;
+    terminal.write("harness.cpp", HARNESS)?;
+    terminal.succeed_silently(&format!(
+        "coretrace-cxx --instrument -Werror -O1 -fsanitize=fuzzer,undefined \
+         -fno-sanitize-recover=all '-DBUG={bug}' harness.cpp"
+    ))?;
+    Ok(terminal)
+}
+
+fn expect_saved_input(terminal: &Terminal, script: &str, parts: &[&str]) -> Result<i32> {
+    let Outcome { status, stderr, .. } = terminal.outcome(&format!("rm -f saved; {script}"))?;
+    ensure!(status != 0 && parts.iter().all(|part| stderr.contains(part)), "{status}:\n{stderr}");
+    assert_eq!(terminal.succeed("head -c 4 saved")?, "FUZZ");
+    let again = terminal.outcome("./a.out saved")?.stderr;
+    ensure!(parts.iter().all(|part| again.contains(part)), "the saved input gave:\n{again}");
+    Ok(status)
+}
+
+#[test]
+fn libfuzzer_saves_the_input_that_we_report() -> Result<()> {
+    let terminal = fuzzer_with("sink = data[size]")?;
+    let report = ["ct: heap-buffer-overflow READ", "access=harness.cpp:13:"];
+    expect_saved_input(&terminal, FUZZ, &report)?;
+    // There is then no signal for libFuzzer to catch.
+    assert_eq!(expect_saved_input(&terminal, &format!("CT_EXITCODE=9 {FUZZ}"), &report)?, 9);
+    Ok(())
+}
+
+#[test]
+fn libfuzzer_still_saves_the_input_that_ubsan_reports() -> Result<()> {
+    let terminal = fuzzer_with("sink = INT32_MAX + data[0]")?;
+    expect_saved_input(&terminal, FUZZ, &["runtime error: signed integer overflow"]).map(drop)
+}
+
+#[test]
+fn libfuzzer_raises_no_false_alarm() -> Result<()> {
+    let terminal = fuzzer_with("sink = data[size - 1]")?;
+    let log = terminal.succeed("mkdir corpus; ./a.out -seed=1 -runs=50000 corpus")?;
+    ensure!(log.contains("Done 50000 runs") && !log.contains("==ct=="), "{log}");
+    Ok(())
+}
+
+#[test]
+fn ubsan_and_we_each_report_our_own() -> Result<()> {
+    let terminal = Terminal::newest()?;
+    terminal.succeed("sed -i 's/= 1;/= 2147483646 + count;/' main.c")?;
+    for linker in ["bfd", "lld"] {
+        terminal.succeed_silently(&format!(
+            "coretrace-cc --instrument -Werror -fsanitize=undefined -fuse-ld={linker} main.c; ./a.out"
+        ))?;
+        terminal.expect_report("./a.out bug", "heap-buffer-overflow", "main.c:4")?;
+        let Outcome { stderr, .. } = terminal.outcome("./a.out bug")?;
+        ensure!(stderr.contains("runtime error: signed integer overflow"), "{stderr}");
+    }
+    Ok(())
+}
+
+#[test]
+fn a_sanitizer_with_its_own_allocator_is_an_error() -> Result<()> {
+    let terminal = Terminal::newest()?;
+    terminal.succeed("coretrace-cc -c main.c -o plain.o")?;
+    for sanitizer in ["address", "thread", "memory"] {
+        for step in ["-c main.c", "plain.o"] {
+            let Outcome { status, stderr, .. } = terminal.outcome(&format!(
+                "coretrace-cc --instrument -fsanitize={sanitizer} {step} -o made"
+            ))?;
+            let cause = format!("-fsanitize={sanitizer} cannot be combined with --instrument");
+            ensure!(status == 1 && stderr.contains(&cause), "status {status}:\n{stderr}");
+            ensure!(!terminal.path("made").exists());
+        }
+    }
+    Ok(())
+}

@@ -1,10 +1,11 @@
 PREFIX ?= /usr/local
 BENCH_TASK ?= time
 STAGE := target/stage
+PACKAGES ?= target/packages
 SHELL_SCRIPTS := .ci/run $(wildcard ci/*)
 
 # Recipes read these from the environment, where a path needs no quoting rules.
-export PREFIX DESTDIR LLVM_VERSIONS
+export PREFIX DESTDIR PACKAGES LLVM_VERSIONS
 export CORETRACE_PREFIX := $(CURDIR)/$(STAGE)
 # What ci/with-tools fetched because the system does not package it.
 export PATH := $(value PATH):$(CURDIR)/target/tools/bin
@@ -13,7 +14,7 @@ export PATH := $(value PATH):$(CURDIR)/target/tools/bin
 stage = rm -rf $(STAGE) && $(1) cargo run --locked -q -p coretrace-dist -- $(STAGE)
 BENCH := cargo run --locked -q -p coretrace-bench -- --prefix $(STAGE)
 
-.PHONY: all build demo test test-long install bench lint clean help
+.PHONY: all build demo test test-long install dist deb bench lint clean help
 .NOTPARALLEL:
 
 all: build
@@ -42,6 +43,13 @@ test-long: ## Run the long suites, on every supported LLVM that can be had
 install: $(if $(shell command -v cargo),build) ## Install into PREFIX (/usr/local), under DESTDIR
 	@test -d $(STAGE)/bin || { echo "error: nothing is built and cargo is not on PATH; run make first." >&2; exit 1; }
 	umask 022 && mkdir -p "$$DESTDIR$$PREFIX" && cp -RP --remove-destination $(STAGE)/* "$$DESTDIR$$PREFIX/"
+
+dist: ## Pack a relocatable tarball, into target/packages
+	$(if $(LLVM_VERSIONS),ci/with-tools build) cargo run --locked -q -p coretrace-dist -- --tarball "$$PACKAGES"
+
+deb: ## Make Debian packages, into target/packages
+	rm -f "$$PACKAGES"/coretrace_*.deb "$$PACKAGES"/coretrace-llvm-*.deb
+	$(if $(LLVM_VERSIONS),ci/with-tools build+deb) cargo run --locked -q -p coretrace-dist -- --deb "$$PACKAGES"
 
 bench: ## Compare with AddressSanitizer; BENCH_TASK=--help lists the other tasks
 	$(call stage,ci/with-tools bench)

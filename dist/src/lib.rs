@@ -6,11 +6,14 @@
 
 mod commands;
 mod compilerlib;
+pub mod deb;
 mod file;
 mod licence;
 pub mod llvm;
+mod manual;
 mod plugin;
 mod runtime;
+pub mod tarball;
 mod tool;
 mod tree;
 
@@ -18,6 +21,8 @@ use anyhow::Result;
 
 pub use file::File;
 pub use tree::Tree;
+
+const VERSION: &str = env!("CARGO_PKG_VERSION");
 
 /// Builds some files that belong together. Each group is a module.
 pub type Group = fn(&Tree) -> Result<Vec<File>>;
@@ -29,11 +34,15 @@ pub const PREFIX: &[Group] = &[
     runtime::files,
     commands::files,
     compilerlib::files,
+    manual::files,
     licence::files,
 ];
 
 /// The compile library alone, for programs that embed it.
 pub const COMPILERLIB: &[Group] = &[compilerlib::files, licence::files];
+
+/// What the binaries of `cargo install` hold: all that they need, and nothing that needs them.
+pub const CARRIED: &[Group] = &[plugin::files, runtime::files];
 
 pub fn build(tree: &Tree, groups: &[Group]) -> Result<Vec<File>> {
     let mut files = Vec::new();

@@ -63,7 +63,8 @@ pub fn find_all() -> Result<Vec<Llvm>> {
     found.dedup_by_key(|llvm| llvm.major);
     ensure!(
         !found.is_empty(),
-        "found no LLVM {} to {} with clang and headers; install one, or name its llvm-config in LLVM_CONFIG",
+        "found no LLVM {} to {} with clang and headers; install one (on Debian and Ubuntu, \
+         clang-N and llvm-N-dev), or name its llvm-config in LLVM_CONFIG",
         SUPPORTED_LLVM.start(),
         SUPPORTED_LLVM.end()
     );

@@ -2,6 +2,7 @@
 
 use std::path::{Path, PathBuf};
 use std::process::Command;
+use std::time::UNIX_EPOCH;
 use std::{env, fs};
 
 use anyhow::{Context, Result};
@@ -16,12 +17,11 @@ pub struct Tree {
 }
 
 impl Tree {
-    /// Builds in `target`, or else where Cargo does.
-    pub fn new(target: Option<PathBuf>) -> Result<Tree> {
+    pub fn new() -> Result<Tree> {
         let root =
             Path::new(env!("CARGO_MANIFEST_DIR")).parent().context("no workspace")?.to_owned();
-        let target = target.or_else(|| env::var_os("CARGO_TARGET_DIR").map(PathBuf::from));
-        let target = std::path::absolute(target.unwrap_or_else(|| root.join("target")))?;
+        let target = env::var_os("CARGO_TARGET_DIR").map_or(root.join("target"), PathBuf::from);
+        let target = std::path::absolute(target)?;
         Ok(Tree { root, llvms: llvm::find_all()?, target })
     }
 
@@ -30,6 +30,8 @@ impl Tree {
         let mut cargo = Command::new(env::var_os("CARGO").unwrap_or_else(|| "cargo".into()));
         cargo.current_dir(&self.root).args(["build", "--locked", "--profile", profile]);
         cargo.arg("--target-dir").arg(&self.target);
+        // The commands of a prefix find the plugins and the runtime beside them.
+        cargo.env("CORETRACE_CARRY", "0");
         tool::run(cargo.args(packages.iter().flat_map(|package| ["-p", package])))?;
         Ok(self.target.join(profile))
     }
@@ -43,6 +45,34 @@ impl Tree {
         let path = self.target.join("dist").join(name);
         fs::create_dir_all(path.parent().context("no folder")?)?;
         Ok(path)
+    }
+
+    pub fn empty_folder(&self, name: &str) -> Result<PathBuf> {
+        let folder = self.scratch(name)?;
+        if folder.exists() {
+            fs::remove_dir_all(&folder)?;
+        }
+        fs::create_dir(&folder)?;
+        Ok(folder)
+    }
+
+    pub fn git(&self) -> Command {
+        let mut git = Command::new("git");
+        git.current_dir(&self.root);
+        git
+    }
+
+    /// The time that packages bear, in seconds since 1970: the chosen one, or the last commit's,
+    /// or the present.
+    pub fn source_date(&self) -> Result<u64> {
+        if let Some(chosen) = env::var_os("SOURCE_DATE_EPOCH").filter(|text| !text.is_empty()) {
+            let seconds = chosen.to_str().and_then(|text| text.parse().ok());
+            return seconds.context("SOURCE_DATE_EPOCH is no number; set it to seconds since 1970");
+        }
+        let log = self.git().args(["log", "-1", "--no-show-signature", "--format=%ct"]).output();
+        let committed =
+            log.ok().and_then(|log| str::from_utf8(&log.stdout).ok()?.trim().parse().ok());
+        Ok(committed.unwrap_or(UNIX_EPOCH.elapsed()?.as_secs()))
     }
 
     /// A file that is installed as it stands in the sources.

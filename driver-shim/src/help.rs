@@ -1,17 +1,30 @@
-//! The text of `--help`.
+//! The text of `--help`, and its parts for the man pages and completions.
 
 use crate::environment::VARIABLES;
 use crate::{Driver, own_flags};
 
+pub const USAGE: &str = "[--instrument] [--ct-FLAG...] CLANG-ARGUMENT...";
+
+pub const ABOUT: &str = "\
+    Runs clang. With --instrument, the program that it builds reports its memory errors.\n\
+    Flags apply left to right and the last one wins. Other arguments go to clang.";
+
+/// Each flag's name and help. In a flag that takes a value, capitals stand for it.
+pub fn flags() -> Vec<(&'static str, &'static str)> {
+    own_flags::descriptions().collect()
+}
+
+/// Each environment variable's name and help.
+pub fn variables() -> Vec<(&'static str, &'static str)> {
+    VARIABLES.to_vec()
+}
+
 pub fn text(driver: Driver) -> String {
     format!(
-        "Usage: {} [--instrument] [--ct-FLAG...] CLANG-ARGUMENT...\n\n\
-         Runs clang. With --instrument, the program that it builds reports its memory errors.\n\
-         Flags apply left to right and the last one wins. Other arguments go to clang.\n\n\
-         Flags:\n{}\nEnvironment:\n{}",
+        "Usage: {} {USAGE}\n\n{ABOUT}\n\nFlags:\n{}\nEnvironment:\n{}",
         driver.command_name(),
-        columns(own_flags::descriptions().collect()),
-        columns(VARIABLES.to_vec()),
+        columns(flags()),
+        columns(variables()),
     )
 }
 

@@ -12,7 +12,7 @@ mod compile_flags;
 pub mod embed;
 mod environment;
 mod error;
-mod help;
+pub mod help;
 mod invocation;
 mod job;
 mod language;

@@ -1,0 +1,60 @@
+//! Man pages and shell completions, made from the definitions that the commands parse with.
+
+mod shim_completions;
+mod shim_page;
+
+use anyhow::Result;
+use clap_complete::Shell;
+use coretrace_driver_shim::Driver;
+
+use crate::{File, Tree, VERSION};
+
+pub fn files(tree: &Tree) -> Result<Vec<File>> {
+    let mut files = Vec::new();
+    let mut command = coretrace::command::definition().disable_help_subcommand(true);
+    command.build();
+    add_pages(tree, &command, &mut files)?;
+    for shell in [Shell::Bash, Shell::Zsh, Shell::Fish] {
+        let mut script = Vec::new();
+        clap_complete::generate(shell, &mut command.clone(), command.get_name(), &mut script);
+        files.push(tree.generated(completion_place(shell, command.get_name()), script)?);
+    }
+    for driver in [Driver::C, Driver::Cxx] {
+        let name = driver.command_name();
+        files.push(tree.generated(page_place(name), shim_page::text(driver))?);
+        for (shell, script) in [
+            (Shell::Bash, shim_completions::bash(name)),
+            (Shell::Zsh, shim_completions::zsh(name)),
+            (Shell::Fish, shim_completions::fish(name)),
+        ] {
+            files.push(tree.generated(completion_place(shell, name), script)?);
+        }
+    }
+    Ok(files)
+}
+
+/// A page for `command`, and one for each subcommand.
+fn add_pages(tree: &Tree, command: &clap::Command, files: &mut Vec<File>) -> Result<()> {
+    let mut text = Vec::new();
+    clap_mangen::Man::new(command.clone()).source(page_source()).render(&mut text)?;
+    let name = command.get_display_name().unwrap_or(command.get_name());
+    files.push(tree.generated(page_place(name), text)?);
+    let mut shown = command.get_subcommands().filter(|inner| !inner.is_hide_set());
+    shown.try_for_each(|inner| add_pages(tree, inner, files))
+}
+
+fn page_source() -> String {
+    format!("CoreTrace {VERSION}")
+}
+
+fn page_place(name: &str) -> String {
+    format!("share/man/man1/{name}.1")
+}
+
+fn completion_place(shell: Shell, name: &str) -> String {
+    match shell {
+        Shell::Zsh => format!("share/zsh/site-functions/_{name}"),
+        Shell::Fish => format!("share/fish/vendor_completions.d/{name}.fish"),
+        _ => format!("share/bash-completion/completions/{name}"),
+    }
+}

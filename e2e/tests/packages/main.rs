@@ -1,0 +1,9 @@
+//! The ways to install CoreTrace, and the help that is installed with it.
+
+#[cfg(feature = "long")]
+mod deb;
+#[cfg(feature = "long")]
+mod making;
+mod manual;
+#[cfg(feature = "long")]
+mod tarball;

@@ -1,0 +1,31 @@
+//! Makes packages from this workspace.
+
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::sync::Mutex;
+
+use anyhow::Result;
+use coretrace_e2e::run::{self, Outcome};
+use coretrace_e2e::toolchain::workspace;
+
+/// Builds share the workspace's scratch files.
+static WORKSPACE: Mutex<()> = Mutex::new(());
+
+/// Runs `make TARGET` for the LLVMs that are installed, as someone whose git has this `address`.
+pub fn attempt(target: &str, folder: &Path, address: &str) -> Result<Outcome> {
+    let _alone = WORKSPACE.lock();
+    let mut make = Command::new("make");
+    make.current_dir(workspace()).args(["--silent", target]).env("PACKAGES", folder);
+    make.env_remove("MAKEFLAGS").env_remove("LLVM_VERSIONS").env("GIT_CONFIG_COUNT", "1");
+    run::outcome(make.env("GIT_CONFIG_KEY_0", "user.email").env("GIT_CONFIG_VALUE_0", address))
+}
+
+/// Never leaves a test's scratch folder. Its domain is reserved for such use.
+pub const ADDRESS: &str = "tests@coretrace.example";
+
+/// Returns the packages that were made in `folder`.
+pub fn packages(target: &str, folder: &Path) -> Result<Vec<PathBuf>> {
+    let Outcome { status, stdout, stderr } = attempt(target, folder, ADDRESS)?;
+    anyhow::ensure!(status == 0, "make {target} gave status {status}:\n{stderr}");
+    Ok(stdout.lines().map(PathBuf::from).collect())
+}

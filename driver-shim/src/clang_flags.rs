@@ -43,6 +43,8 @@ pub enum Meaning {
     Sysroot,
     Sanitize,
     NoSanitize,
+    MemoryProfile,
+    NoMemoryProfile,
     EntryHooks,
     Mcount,
     Remarks,
@@ -99,6 +101,9 @@ const FLAGS: &[(Meaning, Shape, &[&str])] = &[
     (Sysroot, Joined, &["--sysroot="]),
     (Sanitize, Joined, &["-fsanitize="]),
     (NoSanitize, Joined, &["-fno-sanitize="]),
+    (MemoryProfile, Bare, &["-fmemory-profile"]),
+    (MemoryProfile, Joined, &["-fmemory-profile="]),
+    (NoMemoryProfile, Bare, &["-fno-memory-profile"]),
     (EntryHooks, Bare, &[
         "-finstrument-functions", "-finstrument-functions-after-inlining",
         "-finstrument-function-entry-bare",

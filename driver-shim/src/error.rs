@@ -30,6 +30,12 @@ pub enum Error {
     RivalSanitizer { sanitizer: &'static str },
 
     #[error(
+        "-fmemory-profile cannot be combined with --instrument, as each needs its own allocator; \
+         remove one of them, or append -fno-memory-profile"
+    )]
+    MemoryProfiler,
+
+    #[error(
         "found no clang; install one of versions {} to {}, or set CT_CLANG to its path",
         SUPPORTED_LLVM.start(),
         SUPPORTED_LLVM.end()

@@ -90,6 +90,9 @@ fn rewrite(
             if let Some(sanitizer) = job.rival_sanitizer() {
                 return Err(Error::RivalSanitizer { sanitizer });
             }
+            if job.has(Meaning::MemoryProfile) {
+                return Err(Error::MemoryProfiler);
+            }
             if job.compiles() {
                 compile = compile_flags::instrument(job, &clang.plugin(environment)?, options);
                 // Code under `#ifdef __CORETRACE__` includes our header; last, so it hides no other.

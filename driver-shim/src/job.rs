@@ -9,7 +9,11 @@ use crate::clang_flags::Meaning;
 use crate::language::Language;
 
 /// The sanitizers that bring their own allocator or shadow memory.
-const RIVAL_SANITIZERS: &[&str] = &["address", "hwaddress", "leak", "memory", "thread"];
+#[rustfmt::skip]
+const RIVAL_SANITIZERS: &[&str] = &[
+    "address", "dataflow", "hwaddress", "leak", "memory", "numerical", "realtime", "scudo", "thread",
+    "type",
+];
 
 const CXX_LIBRARIES: &[&str] = &["stdc++", "c++"];
 
@@ -53,6 +57,9 @@ impl Job {
             Meaning::DriverMode if text == "g++" => self.driver = Some(Driver::Cxx),
             Meaning::DriverMode => self.driver = Some(Driver::C),
             Meaning::DebugInfoOff => self.meanings.retain(|&seen| seen != Meaning::DebugInfoOn),
+            Meaning::NoMemoryProfile => {
+                self.meanings.retain(|&seen| seen != Meaning::MemoryProfile)
+            }
             Meaning::Library => {
                 self.inputs.push(Language::LinkerInput);
                 self.libraries.push(text.into_owned());

@@ -95,6 +95,23 @@ fn cmake_with_the_flag_among_the_flags() -> Result<()> {
 }
 
 #[test]
+fn cmake_with_link_time_optimization_and_a_launcher() -> Result<()> {
+    let terminal = three_parts()?;
+    terminal.succeed(&format!(
+        r#"export {BY_NAME} CCACHE_DIR="$PWD/cache"
+           for language in C CXX; do
+               set -- "$@" -DCMAKE_$language"_COMPILER_LAUNCHER=ccache" \
+                   -DCMAKE_$language"_COMPILER_AR=$(coretrace-cc -print-prog-name=llvm-ar)" \
+                   -DCMAKE_$language"_COMPILER_RANLIB=$(coretrace-cc -print-prog-name=llvm-ranlib)"
+           done
+           cmake -B build -G Ninja -DCMAKE_INTERPROCEDURAL_OPTIMIZATION=ON "$@"
+           ninja -C build"#
+    ))?;
+    ensure!(terminal.succeed("ninja -C build")?.contains("no work to do"));
+    expect_each_bug(&terminal, "build/program")
+}
+
+#[test]
 fn meson() -> Result<()> {
     let terminal = three_parts()?;
     terminal.succeed(

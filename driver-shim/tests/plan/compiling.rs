@@ -74,11 +74,16 @@ fn system_folders_reach_the_plugin() {
 
 #[test]
 fn rival_sanitizers_are_refused() {
-    for name in ["address", "hwaddress", "leak", "memory", "thread"] {
+    for name in
+        "address dataflow hwaddress leak memory numerical realtime scudo thread type".split(' ')
+    {
         let message = error(&format!("--instrument -fsanitize=undefined,{name} a.o"));
         assert!(message.starts_with(&format!("-fsanitize={name} cannot be combined")), "{message}");
     }
     assert!(error("--instrument -fno-sanitize=all -fsanitize=thread a.c").contains("=thread"));
+    for flag in ["-fmemory-profile", "-fmemory-profile=folder"] {
+        assert!(error(&format!("--instrument {flag} a.o")).starts_with("-fmemory-profile cannot"));
+    }
 }
 
 #[test]
@@ -87,6 +92,8 @@ fn other_and_undone_sanitizers_are_accepted() {
         "-fsanitize=undefined,fuzzer",
         "-fsanitize=address -fno-sanitize=address",
         "-fsanitize=thread -fno-sanitize=all",
+        "-fmemory-profile -fno-memory-profile",
+        "-fmemory-profile-use=file",
     ] {
         assert!(adds(flags, "-D__CORETRACE__=1"), "{flags}");
     }

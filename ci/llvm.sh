@@ -92,6 +92,17 @@ fetched_llvm_config() {
     echo "$home/bin/llvm-config"
 }
 
+# Copies a list of versions, adding the system's newest if the system has none of them.
+with_a_system_llvm() {
+    local listed supported
+    mapfile -t listed
+    mapfile -t supported < <(supported_llvm)
+    {
+        printf '%s\n' "${listed[@]}"
+        [[ $(available_llvm "${listed[@]}") ]] || available_llvm "${supported[@]}" | tail -n 1
+    } | sort -n
+}
+
 # chosen_llvm [all | VERSION...]: prints the versions to build for, oldest first.
 # With no argument: the newest one installed, else the newest one packaged.
 chosen_llvm() {

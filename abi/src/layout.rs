@@ -13,6 +13,9 @@ pub const HEADER: &str = "include/coretrace.h";
 /// Holds one `llvm-N` folder for each plugin.
 pub const PLUGINS_DIR: &str = "lib/coretrace";
 
+/// A plugin for every LLVM, which loads the real one from the folder beside it.
+pub const PLUGIN_CHOOSER: &str = "lib/coretrace/libcoretrace.so";
+
 // These three are in `LIB_DIR`.
 pub const RUNTIME_ARCHIVE: &str = "libcoretrace_rt.a";
 pub const RUNTIME_SHARED: &str = "libcoretrace_rt.so";

@@ -11,6 +11,7 @@ mod file;
 mod licence;
 pub mod llvm;
 mod manual;
+mod pkg_config;
 mod plugin;
 mod runtime;
 pub mod tarball;
@@ -35,6 +36,7 @@ pub const PREFIX: &[Group] = &[
     commands::files,
     compilerlib::files,
     manual::files,
+    pkg_config::files,
     licence::files,
 ];
 

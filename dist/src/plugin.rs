@@ -1,5 +1,6 @@
 //! Links the passes, which serve every LLVM, with a bridge compiled for one.
 
+use std::hash::{DefaultHasher, Hasher};
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::{fs, thread};
@@ -17,22 +18,41 @@ pub fn files(tree: &Tree) -> Result<Vec<File>> {
     // Clang may load other plugins with a Rust library of their own.
     let exports = tree.scratch("plugin.map")?;
     fs::write(&exports, "{ global: llvmGetPassPluginInfo; local: *; };\n")?;
-    thread::scope(|scope| {
+    let mut plugins: Vec<File> = thread::scope(|scope| {
         let builds: Vec<_> = tree
             .llvms
             .iter()
             .map(|llvm| scope.spawn(|| build(tree, llvm, &passes, &exports)))
             .collect();
-        builds.into_iter().map(|build| build.join().expect("no panic")).collect()
-    })
+        builds.into_iter().map(|build| build.join().expect("no panic")).collect::<Result<_>>()
+    })?;
+    plugins.push(chooser(tree, &plugins, &exports)?);
+    Ok(plugins)
+}
+
+fn chooser(tree: &Tree, plugins: &[File], exports: &Path) -> Result<File> {
+    // A compiler cache sees only this file, which must therefore change when a plugin does.
+    let mut digest = DefaultHasher::new();
+    for plugin in plugins {
+        digest.write(&fs::read(&plugin.built)?);
+    }
+    let chooser = tree.scratch("libcoretrace.so")?;
+    let mut compile = Command::new(&tree.llvms[0].compiler);
+    compile.args(["-std=c++17", "-O1", "-fPIC", "-fno-exceptions", "-Wall", "-Wextra", "-shared"]);
+    compile.arg(format!("-Wl,--as-needed,--build-id=0x{:016x}", digest.finish()));
+    compile.args(["-Xlinker", "--version-script", "-Xlinker"]).arg(exports);
+    compile.arg(tree.root.join("passes/bridge/chooser.cpp"));
+    tool::run(compile.arg("-ldl").arg("-o").arg(&chooser))?;
+    Ok(File::new(chooser, layout::PLUGIN_CHOOSER))
 }
 
 fn build(tree: &Tree, llvm: &Llvm, passes: &Path, exports: &Path) -> Result<File> {
+    let header = tree.root.join("passes/bridge/host.h");
     let mut inputs = Vec::new();
     for name in BRIDGE {
         let source = tree.root.join(format!("passes/bridge/{name}.cpp"));
-        let object = tree.scratch(&format!("{name}-{}.o", llvm.major))?;
-        if tool::is_stale(&object, [&*source, &llvm.config, &tree.root.join(file!())])? {
+        let object = tree.scratch(format!("{name}-{}.o", llvm.major))?;
+        if tool::is_stale(&object, [&*source, &header, &llvm.config, &tree.root.join(file!())])? {
             let mut compile = Command::new(&llvm.compiler);
             compile.args(llvm.flags()?).arg("-isystem").arg(&llvm.include_dir);
             compile.args(["-O1", "-fPIC", "-fno-rtti", "-Wall", "-Wextra", "-c"]);
@@ -42,7 +62,7 @@ fn build(tree: &Tree, llvm: &Llvm, passes: &Path, exports: &Path) -> Result<File
     }
     inputs.push(passes.to_owned());
 
-    let plugin = tree.scratch(&format!("libcoretrace-{}.so", llvm.major))?;
+    let plugin = tree.scratch(format!("libcoretrace-{}.so", llvm.major))?;
     if tool::is_stale(&plugin, inputs.iter().map(PathBuf::as_path))? {
         let mut link = Command::new(&llvm.compiler);
         link.args(["-shared", "-pthread", "-Wl,--gc-sections,--strip-debug,--as-needed"]);

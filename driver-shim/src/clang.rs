@@ -100,13 +100,13 @@ pub fn command(clang: &Path) -> Command {
 }
 
 /// Leaves out links to launchers such as ccache, whose own search may lead back to the shim.
-fn compilers_named(name: &str, environment: &Environment) -> impl Iterator<Item = Clang> {
+pub fn compilers_named(name: &str, environment: &Environment) -> impl Iterator<Item = Clang> {
     programs_named(name.as_ref(), environment)
         .into_iter()
         .filter(|clang| clang.resolved_name().contains("clang") && !clang.is_shim(environment))
 }
 
-fn programs_named(name: &OsStr, environment: &Environment) -> Vec<Clang> {
+pub fn programs_named(name: &OsStr, environment: &Environment) -> Vec<Clang> {
     let found = which::which_in_all(name, environment.search_path.as_ref(), Path::new("."));
     found.into_iter().flatten().map(|path| Clang { path }).collect()
 }

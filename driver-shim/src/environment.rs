@@ -68,12 +68,12 @@ impl Environment {
     }
 
     /// Absolute, because it becomes a run path.
-    pub(crate) fn lib_dir(&self) -> PathBuf {
+    pub fn lib_dir(&self) -> PathBuf {
         let dir = self.runtime_dir.clone().unwrap_or_else(|| self.prefix.join(layout::LIB_DIR));
         path::absolute(&dir).unwrap_or(dir)
     }
 
-    pub(crate) fn runtime_file(&self, name: &str) -> Result<PathBuf, Error> {
+    pub fn runtime_file(&self, name: &str) -> Result<PathBuf, Error> {
         let path = self.lib_dir().join(name);
         if path.is_file() { Ok(path) } else { Err(Error::NoRuntime(path)) }
     }

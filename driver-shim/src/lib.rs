@@ -19,6 +19,8 @@ mod language;
 mod link_flags;
 mod own_flags;
 mod response_file;
+pub mod standalone;
+pub mod survey;
 
 pub use environment::Environment;
 pub use error::Error;

@@ -8,5 +8,6 @@ pub mod matrix;
 pub mod project;
 pub mod report;
 pub mod run;
+mod shell;
 pub mod terminal;
 pub mod toolchain;

@@ -1,5 +1,7 @@
 // Registers the two passes. Everything that they do is in Rust.
 
+#include "host.h"
+
 #include "llvm/Config/llvm-config.h"
 #include "llvm/IR/Module.h"
 #include "llvm/Passes/PassBuilder.h"
@@ -41,5 +43,10 @@ void registerPasses(PassBuilder &PB) {
 } // namespace
 
 extern "C" __attribute__((visibility("default"))) PassPluginLibraryInfo llvmGetPassPluginInfo() {
+  // Another LLVM lays its classes out differently, so nothing of ours may run in it.
+  if (unsigned Host = host::major(); Host != LLVM_VERSION_MAJOR)
+    host::fail("this CoreTrace plugin is for LLVM %u, but %s loaded it; use clang %u, or the flags "
+               "from 'coretrace flags --cflags --clang YOUR-CLANG'",
+               LLVM_VERSION_MAJOR, host::Name(Host).Text, LLVM_VERSION_MAJOR);
   return {LLVM_PLUGIN_API_VERSION, "CoreTrace", LLVM_VERSION_STRING, registerPasses};
 }

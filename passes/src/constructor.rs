@@ -11,6 +11,9 @@ use crate::settings::Settings;
 /// Before every constructor of the program, whose priorities start at 101, and after its destructors.
 const PRIORITY: i32 = 1;
 
+/// A linker that misses the ABI symbol names the function that calls it, so this is our message.
+const CONSTRUCTOR: &str = "coretrace.checked_code_needs_libcoretrace_rt_of_the_same_abi_version";
+
 pub fn add(module: Module, settings: &Settings) {
     let mut options = settings.options.clone();
     options.set(Switch::UnoptimizedHeaders, has_unoptimized_headers(module, settings));
@@ -21,7 +24,7 @@ pub fn add(module: Module, settings: &Settings) {
             .optional_and_local()
     });
     let arguments = [options, *first, *end];
-    module.add_constructor(calling(module, "coretrace.load", ABI_VERSION, &arguments), PRIORITY);
+    module.add_constructor(calling(module, CONSTRUCTOR, ABI_VERSION, &arguments), PRIORITY);
     module.add_destructor(calling(module, "coretrace.unload", UNLOAD, &arguments), PRIORITY);
 }
 

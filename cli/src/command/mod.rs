@@ -1,13 +1,28 @@
 //! The `coretrace` command. Each subcommand is a module.
 
+mod ct_options;
+mod doctor;
+mod flags;
+mod flags_text;
+
 use std::process::ExitCode;
 
-use clap::{CommandFactory, Parser};
+use clap::{CommandFactory, Parser, Subcommand};
 
 /// Finds memory bugs in C and C++ programs built with clang
 #[derive(Parser)]
 #[command(name = "coretrace", version, arg_required_else_help = true)]
-struct Arguments {}
+struct Arguments {
+    #[command(subcommand)]
+    task: Task,
+}
+
+#[derive(Subcommand)]
+enum Task {
+    Flags(flags::Arguments),
+    /// Show the clangs and plugins found, try them, and name the fix for each problem
+    Doctor,
+}
 
 /// The whole command line, from which man pages and completions are made.
 pub fn definition() -> clap::Command {
@@ -15,6 +30,17 @@ pub fn definition() -> clap::Command {
 }
 
 pub fn main() -> ExitCode {
-    let Arguments {} = Arguments::parse();
-    ExitCode::SUCCESS
+    let outcome = match Arguments::parse().task {
+        Task::Flags(arguments) => flags::run(arguments),
+        Task::Doctor => doctor::run(),
+    };
+    outcome.unwrap_or_else(|error| {
+        eprintln!("coretrace: error: {error}");
+        ExitCode::FAILURE
+    })
+}
+
+#[test]
+fn the_definition_is_consistent() {
+    definition().debug_assert();
 }

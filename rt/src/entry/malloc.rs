@@ -9,23 +9,22 @@ use super::ownership::{are_ours, owns_malloc};
 use crate::cpu::Caller;
 use crate::deep_bind;
 use crate::heap::{self, Family};
-use crate::os::loader::{image_at, is_in_c_library};
+use crate::os::loader::{is_behind_c_library, is_import_stub, is_in_c_library};
 use crate::os::memory::PAGE;
 use crate::os::process::set_errno;
-use crate::report::{Release, log};
+use crate::report::Release;
 
 pub fn is_ours() -> bool {
+    let (resolved, own) = (weak_address!("malloc"), own_address!("malloc"));
+    // An executable's import stub, as in Python, does not show where it leads; the order does.
+    if resolved != own && is_behind_c_library(own) {
+        if is_in_c_library(resolved) || is_import_stub(resolved) {
+            super::unchecked_host::warn(own);
+        }
+        return false;
+    }
     let is_ours = are_ours!("malloc", "calloc", "realloc", "free")
         && next_definition!("malloc").is_none_or(is_in_c_library);
-    if !is_ours && is_in_c_library(weak_address!("malloc")) {
-        log::warning(format_args!(
-            "heap checks are off, as the program was linked without CoreTrace; to get them, run it with LD_PRELOAD={}",
-            image_at(own_address!("malloc"))
-                .map(|image| image.display_path())
-                .unwrap_or_default()
-                .display()
-        ));
-    }
     deep_bind::IS_NEEDED.store(is_ours && next_definition!("malloc").is_some(), Relaxed);
     is_ours
 }

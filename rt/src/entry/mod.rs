@@ -19,3 +19,4 @@ mod operators;
 mod ownership;
 mod sanitizer;
 mod threads;
+mod unchecked_host;

@@ -184,6 +184,17 @@ pub fn is_in_cxx_library(address: usize) -> bool {
     image_at(address).is_some_and(|image| marks.any(|mark| image.range.contains(&mark)))
 }
 
+/// Whether the image at `address` was loaded after the C library, whose symbols then hide its own.
+pub fn is_behind_c_library(address: usize) -> bool {
+    let mut is_behind = false;
+    find_image(|_, _, segments| {
+        let holds = |address| segments.iter().any(|segment| segment.range.contains(&address));
+        is_behind = !holds(address) && holds(weak_address!("gnu_get_libc_version"));
+        is_behind || holds(address)
+    });
+    is_behind
+}
+
 pub fn c_library() -> Option<Image> {
     image_at(weak_address!("gnu_get_libc_version"))
 }

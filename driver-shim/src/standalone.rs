@@ -1,0 +1,106 @@
+//! Flags for a build that runs stock clang itself. The shim fits what it adds to each command; one
+//! set of these has to suit every command of a build, wherever in it they are put.
+
+use std::ffi::{OsStr, OsString};
+use std::os::unix::ffi::OsStrExt;
+use std::path::Path;
+
+use coretrace_abi::layout::{self, RUNTIME_SHARED};
+use coretrace_abi::options::Options;
+use coretrace_abi::symbols::ABI_VERSION;
+
+use crate::clang_flags::Meaning;
+use crate::command_line::CommandLine;
+use crate::compile_flags::{self, joined};
+use crate::job::Job;
+use crate::own_flags::{self, Treatment};
+use crate::response_file::Expansion;
+use crate::{Environment, Error};
+
+const ENTRY_MARKS: &str = "-finstrument-function-entry-bare";
+
+/// `std::__throw_bad_cast` and `std::nothrow`. In libstdc++ and libc++ they share an archive member
+/// with `std::__throw_bad_alloc`, which the runtime references weakly. Asking for that symbol itself
+/// would make the reference strong, and fail a C link.
+const BESIDE_BAD_ALLOC: [&str; 2] = ["_ZSt16__throw_bad_castv", "_ZSt7nothrow"];
+
+/// The name and help of each `--ct-*` flag. Capitals in a name stand for a value.
+pub fn options() -> impl Iterator<Item = (&'static str, &'static str)> {
+    own_flags::descriptions().filter(|(name, _)| name.starts_with("--ct-"))
+}
+
+pub struct Build {
+    job: Job,
+    options: Options,
+    needs_debug_info: bool,
+}
+
+impl Build {
+    /// `arguments` are `--ct-*` flags, and any of clang's that the build is known to use.
+    pub fn new(arguments: impl IntoIterator<Item = OsString>) -> Result<Build, Error> {
+        let arguments = ["--instrument".into()].into_iter().chain(arguments);
+        let CommandLine { request, mut job, .. } = CommandLine::parse(&Expansion::of(arguments))?;
+        if let Some(sanitizer) = job.rival_sanitizer() {
+            return Err(Error::RivalSanitizer { sanitizer });
+        }
+        let Treatment::Instrumented(options) = request.treatment()? else {
+            unreachable!("--instrument was given");
+        };
+        // The build chooses a relocation model for each product.
+        job.add_flag(Meaning::RelocationModel, OsStr::new(""));
+        // Asking for line tables, as the shim does, would cut down a `-g` that came earlier.
+        let needs_debug_info = !job.has(Meaning::DebugInfoOn);
+        job.add_flag(Meaning::DebugInfoOn, OsStr::new(""));
+        Ok(Build { job, options, needs_debug_info })
+    }
+
+    pub fn compile_flags(&self, plugin: &Path, prefix: &Path) -> Vec<OsString> {
+        let mut flags = vec!["--start-no-unused-arguments".into()];
+        if self.needs_debug_info {
+            flags.push("-g".into());
+        }
+        for flag in compile_flags::instrument(&self.job, plugin, self.options.clone()) {
+            // The driver would drop an earlier `-finstrument-functions`; the front end keeps both.
+            if flag == ENTRY_MARKS {
+                flags.push("-Xclang".into());
+            }
+            flags.push(flag);
+        }
+        flags.push(joined("-idirafter", &prefix.join(layout::INCLUDE_DIR)));
+        flags.push("--end-no-unused-arguments".into());
+        flags
+    }
+
+    /// Fails if the runtime is not there.
+    pub fn link_flags(&self, environment: &Environment) -> Result<Vec<OsString>, Error> {
+        let is_static = self.job.is_static();
+        environment.runtime_file(if is_static {
+            layout::RUNTIME_ARCHIVE
+        } else {
+            RUNTIME_SHARED
+        })?;
+        Ok(self.link_flags_for(&environment.lib_dir()))
+    }
+
+    /// The linker takes the shared runtime, or under `-static` the archive.
+    pub fn link_flags_for(&self, lib_dir: &Path) -> Vec<OsString> {
+        // These may come before the objects, when nothing has asked for the runtime yet.
+        let wanted = [ABI_VERSION].into_iter().chain(BESIDE_BAD_ALLOC);
+        let mut flags: Vec<OsString> =
+            wanted.map(|symbol| format!("-Wl,--undefined={symbol}").into()).collect();
+        let libraries = "--no-as-needed,-lcoretrace_rt,--as-needed,-lpthread,-ldl";
+        flags.push(format!("-Wl,--push-state,{libraries},--pop-state").into());
+        // pkgconf leaves a space unescaped in a `-Wl,` that has another `-Wl,` beside it.
+        flags.push(joined("-L", lib_dir));
+        if self.job.is_static() {
+            // glibc's start-up code for `-static-pie` crashes on a run path.
+        } else if lib_dir.as_os_str().as_bytes().contains(&b',') {
+            flags.extend(["-Xlinker".into(), joined("-rpath=", lib_dir)]);
+        } else {
+            // CMake drops the plain `-L` from a target that it imports from pkg-config.
+            let parts = [joined("-Wl,-rpath,", lib_dir), joined(",-L,", lib_dir)];
+            flags.push(parts.join(OsStr::new("")));
+        }
+        flags
+    }
+}

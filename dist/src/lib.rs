@@ -4,6 +4,7 @@
 //! needs its symbols reduced.
 #![forbid(unsafe_code)]
 
+mod cmake;
 mod commands;
 mod compilerlib;
 pub mod deb;
@@ -35,13 +36,14 @@ pub const PREFIX: &[Group] = &[
     runtime::files,
     commands::files,
     compilerlib::files,
+    cmake::files,
     manual::files,
     pkg_config::files,
     licence::files,
 ];
 
 /// The compile library alone, for programs that embed it.
-pub const COMPILERLIB: &[Group] = &[compilerlib::files, licence::files];
+pub const COMPILERLIB: &[Group] = &[compilerlib::files, cmake::files, licence::files];
 
 /// What the binaries of `cargo install` hold: all that they need, and nothing that needs them.
 pub const CARRIED: &[Group] = &[plugin::files, runtime::files];

@@ -13,7 +13,7 @@ const PREFIX: &str = "${prefix}";
 
 pub fn files(tree: &Tree) -> Result<Vec<File>> {
     let (build, prefix) = (Build::new([])?, Path::new(PREFIX));
-    // pkg-config and CMake drop repeated words such as `-Xclang`, but not from a response file.
+    // pkg-config and CMake drop repeated words such as `-Xclang=-mllvm`, but not from a response file.
     let (with_paths, others): (Vec<_>, Vec<_>) = build
         .compile_flags(&prefix.join(PLUGIN_CHOOSER), prefix)
         .into_iter()

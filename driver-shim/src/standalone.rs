@@ -59,13 +59,11 @@ impl Build {
         if self.needs_debug_info {
             flags.push("-g".into());
         }
-        for flag in compile_flags::instrument(&self.job, plugin, self.options.clone()) {
-            // The driver would drop an earlier `-finstrument-functions`; the front end keeps both.
-            if flag == ENTRY_MARKS {
-                flags.push("-Xclang".into());
-            }
-            flags.push(flag);
-        }
+        flags.extend(unsplittable(compile_flags::instrument(
+            &self.job,
+            plugin,
+            self.options.clone(),
+        )));
         flags.push(joined("-idirafter", &prefix.join(layout::INCLUDE_DIR)));
         flags.push("--end-no-unused-arguments".into());
         flags
@@ -103,4 +101,23 @@ impl Build {
         }
         flags
     }
+}
+
+/// Makes each flag for the front end one word. libtool links with only the words of `CFLAGS` that it
+/// knows, and of `-Xclang -fsanitize=address` it would keep the half that links AddressSanitizer.
+fn unsplittable(flags: Vec<OsString>) -> Vec<OsString> {
+    let for_front_end = |flag: OsString| joined("-Xclang=", flag.as_ref());
+    let (mut flags, mut words) = (flags.into_iter(), Vec::new());
+    while let Some(flag) = flags.next() {
+        match flag.to_str() {
+            Some("-Xclang") => words.extend(flags.next().map(for_front_end)),
+            Some("-mllvm") => {
+                words.extend([flag].into_iter().chain(flags.next()).map(for_front_end))
+            }
+            // The driver would drop an earlier `-finstrument-functions`; the front end keeps both.
+            Some(ENTRY_MARKS) => words.push(for_front_end(flag)),
+            _ => words.push(flag),
+        }
+    }
+    words
 }

@@ -170,6 +170,25 @@ fn an_awkward_prefix_works_in_sh_make_and_cmake() -> Result<()> {
     Ok(())
 }
 
+/// libtool sifts the flags, and passes on only some of them when it links.
+#[test]
+fn autoconf_with_libtool_builds_a_checked_library() -> Result<()> {
+    let project = Project::newest()?;
+    let configure =
+        "AC_INIT([p], [1])\nAM_INIT_AUTOMAKE([foreign])\nLT_INIT\nAC_OUTPUT(Makefile)\n";
+    let makefile = "lib_LTLIBRARIES = libbug.la\nlibbug_la_SOURCES = main.c\n\
+        libbug_la_CFLAGS = -Werror -Dmain=bug\n\
+        bin_PROGRAMS = app\napp_SOURCES = caller.c\napp_CFLAGS = -Werror\napp_LDADD = libbug.la\n";
+    fs::write(project.path("configure.ac"), configure)?;
+    fs::write(project.path("Makefile.am"), makefile)?;
+    fs::write(project.path("caller.c"), CALLER)?;
+    let script = "{ autoreconf -i; ./configure; make; } >&2; nm -D .libs/app .libs/libbug.so";
+    let symbols = build(&project, FROM_FLAGS, script)?;
+    ensure!(!symbols.contains("__asan_init"), "AddressSanitizer was linked");
+    project.script("a.out", "exec ./app \"$@\"")?;
+    project.expect_report()
+}
+
 #[test]
 fn pkg_config_serves_make_and_cmake_from_a_path_with_a_space() -> Result<()> {
     let project = moved_to("moved prefix")?;

@@ -1,5 +1,6 @@
 //! CoreTrace's commands.
 #![forbid(unsafe_code)]
 
+pub mod carried;
 pub mod command;
 pub mod shim;

@@ -7,11 +7,11 @@ use std::process::ExitCode;
 
 use coretrace_driver_shim::{Action, Driver, Environment, Error, plan};
 
+use crate::carried;
+
 /// Becomes clang, so that its output, signals and exit status reach the caller untouched.
 pub fn main(driver: Driver) -> ExitCode {
-    let action = Environment::of_this_process()
-        .and_then(|environment| plan(driver, env::args_os().skip(1), &environment));
-    let error = match action {
+    let error = match decide(driver) {
         Ok(Action::ShowHelp(text)) => {
             let written = io::stdout().write_all(text.as_bytes());
             return if written.is_ok() { ExitCode::SUCCESS } else { ExitCode::FAILURE };
@@ -23,4 +23,13 @@ pub fn main(driver: Driver) -> ExitCode {
     };
     eprintln!("{}: error: {error}", driver.command_name());
     ExitCode::FAILURE
+}
+
+fn decide(driver: Driver) -> Result<Action, Error> {
+    let mut environment = Environment::of_this_process()?;
+    let unpacked = carried::adopt(&mut environment);
+    match plan(driver, env::args_os().skip(1), &environment) {
+        help @ Ok(Action::ShowHelp(_)) => help,
+        action => unpacked.and(action),
+    }
 }

@@ -71,6 +71,17 @@ pub enum Error {
 
     #[error("cannot find this program's own path: {0}; check that /proc is mounted")]
     NoOwnPath(io::Error),
+
+    #[error(
+        "found nowhere to unpack the plugins and the runtime{}; set XDG_CACHE_HOME to the \
+         absolute path of a writable folder",
+        failures(.0)
+    )]
+    NoCache(Vec<(PathBuf, io::Error)>),
+}
+
+fn failures(tried: &[(PathBuf, io::Error)]) -> String {
+    tried.iter().map(|(path, error)| format!("; '{}': {error}", path.display())).collect()
 }
 
 fn did_you_mean(closest: Option<&str>) -> String {

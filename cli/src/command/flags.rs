@@ -14,6 +14,7 @@ use coretrace_driver_shim::{Environment, Error, survey};
 
 use super::ct_options::CtOptions;
 use super::flags_text;
+use crate::carried;
 
 /// Print the flags that make stock clang build a checked program
 ///
@@ -45,7 +46,7 @@ pub struct Arguments {
 }
 
 pub fn run(arguments: Arguments) -> Result<ExitCode> {
-    let environment = Environment::of_this_process()?;
+    let environment = carried::environment()?;
     let build = Build::new(arguments.options.words.into_iter().chain(arguments.known))?;
     let mut flags = Vec::new();
     if arguments.cflags {

@@ -12,6 +12,8 @@ use coretrace_abi::layout;
 use coretrace_driver_shim::Environment;
 use coretrace_driver_shim::survey::{self, Found};
 
+use crate::carried;
+
 /// Prints findings as they come, since probes take a while.
 #[derive(Default)]
 struct Report {
@@ -43,7 +45,7 @@ impl Report {
 pub fn run() -> Result<ExitCode> {
     let mut report = Report::default();
     system::obstacles().into_iter().for_each(|obstacle| report.problem(obstacle));
-    match Environment::of_this_process() {
+    match carried::environment() {
         Ok(environment) => examine(&environment, &mut report),
         Err(error) => report.problem(error),
     }

@@ -1,0 +1,82 @@
+//! Puts the plugins and the runtime inside the binaries, since `cargo install` installs nothing else.
+//!
+//! Cargo does not say that it is installing, so every optimized build carries them. `dist` turns
+//! that off for the binaries of a prefix.
+
+use std::error::Error;
+use std::hash::{DefaultHasher, Hash, Hasher};
+use std::path::{Path, PathBuf};
+use std::process::{Command, ExitCode};
+use std::{env, fs};
+
+type Result<T> = std::result::Result<T, Box<dyn Error>>;
+
+const CARRY: &str = "CORETRACE_CARRY";
+
+/// What the carried files are made from, relative to the workspace.
+const SOURCES: &[&str] = &["Cargo.lock", "Cargo.toml", "abi", "dist", "passes", "rt"];
+
+fn main() -> ExitCode {
+    let Err(error) = write_table() else { return ExitCode::SUCCESS };
+    println!("cargo::error={error}");
+    ExitCode::FAILURE
+}
+
+/// Writes the constants that `src/carried.rs` includes.
+fn write_table() -> Result<()> {
+    let out = PathBuf::from(env::var_os("OUT_DIR").ok_or("no OUT_DIR")?);
+    let prefix = out.join("prefix");
+    let mut files = Vec::new();
+    if should_carry()? {
+        build_prefix(&prefix, &out.join("target"))?;
+        list(&prefix, &mut files)?;
+        files.sort();
+    }
+    let (mut rows, mut hasher) = (String::new(), DefaultHasher::new());
+    for file in files {
+        let place = file.strip_prefix(&prefix)?;
+        (place, fs::read(&file)?).hash(&mut hasher);
+        let path = format!(r#"concat!(env!("OUT_DIR"), "/prefix/", {place:?})"#);
+        rows += &format!("({place:?}, include_bytes!({path})),\n");
+    }
+    let key = format!("{}-{:016x}", env!("CARGO_PKG_VERSION"), hasher.finish());
+    let table = format!("const KEY: &str = {key:?};\nstatic FILES: &Files = &[{rows}];\n");
+    Ok(fs::write(out.join("carried.rs"), table)?)
+}
+
+fn should_carry() -> Result<bool> {
+    println!("cargo::rerun-if-env-changed={CARRY}");
+    match env::var_os(CARRY).unwrap_or_default().to_str() {
+        Some("") => Ok(env::var("PROFILE")? == "release"),
+        Some("0") => Ok(false),
+        Some("1") => Ok(true),
+        _ => Err(format!("{CARRY} has an unknown value; set it to 0 or 1").into()),
+    }
+}
+
+/// Runs `dist` rather than depend on it, so that builds which carry nothing never compile it.
+fn build_prefix(prefix: &Path, target: &Path) -> Result<()> {
+    println!("cargo::rerun-if-env-changed=LLVM_CONFIG");
+    for source in SOURCES {
+        println!("cargo::rerun-if-changed=../{source}");
+    }
+    if prefix.exists() {
+        fs::remove_dir_all(prefix)?;
+    }
+    let mut cargo = Command::new(env::var_os("CARGO").ok_or("no CARGO")?);
+    cargo.args(["run", "--quiet", "--locked", "-p", "coretrace-dist", "--", "--carried"]);
+    // The Cargo that runs this script holds the locks of its own folders.
+    cargo.env("CARGO_TARGET_DIR", target).env("CARGO_BUILD_BUILD_DIR", target);
+    if !cargo.arg(prefix).env(CARRY, "0").status()?.success() {
+        return Err("cannot build the plugins and the runtime; the cause is under stderr".into());
+    }
+    Ok(())
+}
+
+fn list(folder: &Path, files: &mut Vec<PathBuf>) -> Result<()> {
+    for entry in fs::read_dir(folder)? {
+        let path = entry?.path();
+        if path.is_dir() { list(&path, files)? } else { files.push(path) }
+    }
+    Ok(())
+}

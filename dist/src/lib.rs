@@ -4,6 +4,7 @@
 //! needs its symbols reduced.
 #![forbid(unsafe_code)]
 
+mod c_library;
 mod cmake;
 mod commands;
 mod compilerlib;

@@ -1,0 +1,49 @@
+//! Makes C libraries from Cargo's archives, which export all of Rust's library.
+
+use std::path::Path;
+use std::process::Command;
+
+use anyhow::Result;
+
+use crate::{Tree, tool};
+
+/// Writes one object file in which only the `exported` globs are global, so that it links beside
+/// other Rust code. It holds the members that the `roots` lead to.
+pub fn reduce<'a>(
+    cargo_archive: &Path,
+    roots: &[&str],
+    exported: impl IntoIterator<Item = &'a str>,
+    object: &Path,
+) -> Result<()> {
+    let mut ld = Command::new("ld");
+    // A section group whose symbol we make local could be discarded in favour of another's.
+    ld.args(["-r", "--force-group-allocation", "--strip-debug"]);
+    ld.args(roots.iter().flat_map(|root| ["-u", root]));
+    tool::run(ld.arg(cargo_archive).arg("-o").arg(object))?;
+    let mut objcopy = Command::new("objcopy");
+    objcopy.args(["--wildcard", "--remove-section=.llvmbc", "--remove-section=.llvmcmd"]);
+    objcopy.args(exported.into_iter().map(|glob| format!("--keep-global-symbol={glob}")));
+    tool::run(objcopy.arg(object)).map(drop)
+}
+
+pub fn link_shared(object: &Path, soname: &str, shared: &Path) -> Result<()> {
+    let mut link = Command::new("cc");
+    link.args(["-shared", "-pthread", &format!("-Wl,-soname,{soname}")]);
+    // `nodelete`: blocks, fork handlers and thread hooks outlive the library that loaded us.
+    link.arg("-Wl,--gc-sections,-z,defs,-z,now,-z,nodelete");
+    tool::run(link.arg(object).arg("-ldl").arg("-o").arg(shared)).map(drop)
+}
+
+pub fn pack(object: &Path, archive: &Path) -> Result<()> {
+    tool::run(Command::new("ar").arg("rcsD").arg(archive).arg(object)).map(drop)
+}
+
+/// What cbindgen makes of one source file of the crate in `folder`.
+pub fn header(tree: &Tree, folder: &str, source: &str) -> Result<Vec<u8>> {
+    let folder = tree.root.join(folder);
+    let config = cbindgen::Config::from_file(folder.join("cbindgen.toml"));
+    let builder = cbindgen::Builder::new().with_config(config.map_err(anyhow::Error::msg)?);
+    let mut text = Vec::new();
+    builder.with_src(folder.join(source)).generate()?.write(&mut text);
+    Ok(text)
+}

@@ -89,7 +89,10 @@ pub fn arguments(mode: Mode, given: &[OsString]) -> Result<(Mode, Vec<OsString>)
     let (stages, others): (Vec<&Word>, Vec<&Word>) =
         outline.flags.iter().partition(|w| is_one_of(w, &["-S", "-c", "--assemble", "--compile"]));
     let stops = |word: &&Word| {
-        matches!(clang_flags::recognise(&word.text), Some((Meaning::StopBeforeLink, _)))
+        matches!(
+            clang_flags::recognise(&word.text),
+            Some((Meaning::Preprocess | Meaning::StopBeforeLink, _))
+        )
     };
     if let Some(flag) = others.into_iter().find(stops) {
         return Err(Failure::StopsBeforeIr(flag.text.to_string_lossy().into_owned()));

@@ -13,9 +13,6 @@ type Result<T> = std::result::Result<T, Box<dyn Error>>;
 
 const CARRY: &str = "CORETRACE_CARRY";
 
-/// What the carried files are made from, relative to the workspace.
-const SOURCES: &[&str] = &["Cargo.lock", "Cargo.toml", "abi", "dist", "passes", "rt"];
-
 fn main() -> ExitCode {
     let Err(error) = write_table() else { return ExitCode::SUCCESS };
     println!("cargo::error={error}");
@@ -56,10 +53,8 @@ fn should_carry() -> Result<bool> {
 
 /// Runs `dist` rather than depend on it, so that builds which carry nothing never compile it.
 fn build_prefix(prefix: &Path, target: &Path) -> Result<()> {
-    println!("cargo::rerun-if-env-changed=LLVM_CONFIG");
-    for source in SOURCES {
-        println!("cargo::rerun-if-changed=../{source}");
-    }
+    // Cargo cannot watch which LLVMs are installed. A missing file makes it run us every time.
+    println!("cargo::rerun-if-changed={}", target.join("never-made").display());
     if prefix.exists() {
         fs::remove_dir_all(prefix)?;
     }

@@ -7,7 +7,6 @@ use std::io::{self, Write};
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
-use coretrace_abi::layout;
 use coretrace_driver_shim::{Environment, Error};
 
 /// Each file's place under a prefix, and its contents.
@@ -23,9 +22,10 @@ pub fn environment() -> Result<Environment, Error> {
     Ok(environment)
 }
 
-/// Points `environment` at the carried files, unless this binary sits in a prefix.
+/// Points `environment` at the carried files, if there are any. A prefix that happens to lie around
+/// this binary may be older, or another user's.
 pub fn adopt(environment: &mut Environment) -> Result<(), Error> {
-    if !FILES.is_empty() && !environment.prefix.join(layout::PLUGINS_DIR).is_dir() {
+    if !FILES.is_empty() {
         environment.prefix = unpack(FILES, &cached_prefixes())?;
     }
     Ok(())

@@ -4,6 +4,7 @@
 //! needs its symbols reduced.
 #![forbid(unsafe_code)]
 
+mod archivers;
 mod c_library;
 mod cmake;
 mod commands;
@@ -35,7 +36,9 @@ pub type Group = fn(&Tree) -> Result<Vec<File>>;
 pub const PREFIX: &[Group] = &[
     plugin::files,
     runtime::files,
+    runtime::links,
     commands::files,
+    archivers::files,
     compilerlib::files,
     cmake::files,
     manual::files,

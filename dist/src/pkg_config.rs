@@ -32,7 +32,7 @@ pub fn files(tree: &Tree) -> Result<Vec<File>> {
          Libs: {}\n",
         env!("CARGO_PKG_VERSION"),
         line(&cflags),
-        line(&build.link_flags_for(Path::new("${libdir}"))),
+        line(&build.link_flags_for(&prefix.join(PLUGINS_DIR))),
     );
     Ok(vec![
         tree.generated(format!("{LIB_DIR}/pkgconfig/coretrace.pc"), description)?,

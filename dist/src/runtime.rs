@@ -6,7 +6,9 @@ use std::path::Path;
 use std::process::Command;
 
 use anyhow::Result;
-use coretrace_abi::layout::{HEADER, LIB_DIR, RUNTIME_ARCHIVE, RUNTIME_EXPORTS, RUNTIME_SHARED};
+use coretrace_abi::layout::{
+    HEADER, LIB_DIR, PLUGINS_DIR, RUNTIME_ARCHIVE, RUNTIME_EXPORTS, RUNTIME_SHARED,
+};
 use coretrace_abi::symbols::{ABI_VERSION, TOGGLES, exported};
 
 use crate::{File, Tree, c_library, tool};
@@ -35,6 +37,12 @@ pub fn files(tree: &Tree) -> Result<Vec<File>> {
         in_lib(exports, RUNTIME_EXPORTS),
         File::new(header, HEADER),
     ])
+}
+
+/// For `-L` and run paths. `lib` itself may hold an installed copy of the user's own library.
+pub fn links(_: &Tree) -> Result<Vec<File>> {
+    let link = |name| File::link(Path::new("..").join(name), Path::new(PLUGINS_DIR).join(name));
+    Ok([RUNTIME_ARCHIVE, RUNTIME_SHARED].map(link).into())
 }
 
 fn edit(object: &Path, changes: impl IntoIterator<Item = impl AsRef<OsStr>>) -> Result<()> {

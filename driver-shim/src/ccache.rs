@@ -15,7 +15,8 @@ use crate::job::Job;
 
 /// When it passes a command on uncached, ccache becomes the compiler, and so is not its parent.
 pub fn is_parent() -> bool {
-    fs::read_link(format!("/proc/{}/exe", parent_id())).is_ok_and(|path| path.ends_with("ccache"))
+    let program = fs::read_link(format!("/proc/{}/exe", parent_id())).unwrap_or_default();
+    program.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"ccache"))
 }
 
 /// Flags that make the result of `job` depend, in ccache's eyes, on each of `tools`.

@@ -33,6 +33,8 @@ pub enum Meaning {
     RelocationModel,
     Shared,
     Relocatable,
+    /// The linker is told to keep some of the product's symbols from being exported.
+    HidesSymbols,
     Static,
     StaticPie,
     StaticCxxLibrary,

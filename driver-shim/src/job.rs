@@ -86,6 +86,10 @@ impl Job {
 
     /// Some builds choose what to link behind clang's back.
     fn add_linker_argument(&mut self, argument: &str) {
+        let name = argument.trim_start_matches('-').split('=').next();
+        if argument.starts_with('-') && matches!(name, Some("exclude-libs" | "version-script")) {
+            self.note(Meaning::HidesSymbols);
+        }
         match argument {
             "-r" | "--relocatable" => self.note(Meaning::Relocatable),
             "-shared" | "--shared" | "-Bshareable" => self.note(Meaning::Shared),

@@ -24,7 +24,13 @@ pub struct LinkFlags {
 
 pub fn runtime(job: &Job, driver: Driver, environment: &Environment) -> Result<LinkFlags, Error> {
     let mut flags = LinkFlags::default();
-    match job.product() {
+    // A runtime that an executable did not export would serve neither the C library nor ours.
+    let would_be_hidden = job.has(Meaning::HidesSymbols) && !job.is_static();
+    let product = job.product().map(|product| match product {
+        Product::Executable if would_be_hidden => Product::SharedLibrary,
+        other => other,
+    });
+    match product {
         // Last, so that a `malloc` in one of the program's static libraries is found first.
         Some(Product::Executable) => flags.after = for_executable(job, driver, environment)?,
         // The loader takes `malloc` and `operator new` from the first library that has them.

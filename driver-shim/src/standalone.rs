@@ -72,12 +72,12 @@ impl Build {
     /// Fails if the runtime is not there.
     pub fn link_flags(&self, environment: &Environment) -> Result<Vec<OsString>, Error> {
         let is_static = self.job.is_static();
-        environment.runtime_file(if is_static {
-            layout::RUNTIME_ARCHIVE
-        } else {
-            RUNTIME_SHARED
-        })?;
-        Ok(self.link_flags_for(&environment.lib_dir()))
+        let name = if is_static { layout::RUNTIME_ARCHIVE } else { RUNTIME_SHARED };
+        environment.runtime_file(name)?;
+        // These folders are searched before the build's own, so they should hold nothing else.
+        let lib_dir = environment.lib_dir();
+        let private = lib_dir.join(Path::new(layout::PLUGINS_DIR).file_name().unwrap_or_default());
+        Ok(self.link_flags_for(if private.join(name).is_file() { &private } else { &lib_dir }))
     }
 
     /// The linker takes the shared runtime, or under `-static` the archive.

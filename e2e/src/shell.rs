@@ -34,7 +34,7 @@ impl Project {
     /// Goes on with a copy of the prefix in the project's folder.
     pub fn move_prefix(&mut self, name: &str) -> Result<()> {
         let moved = self.path(name);
-        run::succeed(Command::new("cp").arg("-RL").arg(&self.toolchain.prefix).arg(&moved))?;
+        run::succeed(Command::new("cp").arg("-RH").arg(&self.toolchain.prefix).arg(&moved))?;
         self.toolchain.prefix = moved;
         Ok(())
     }

@@ -22,7 +22,7 @@ impl Terminal {
     pub fn new(toolchain: Toolchain) -> Result<Terminal> {
         let mut project = Project::new(toolchain)?;
         let moved = project.path("moved prefix");
-        run::succeed(Command::new("cp").arg("-RL").arg(&project.toolchain.prefix).arg(&moved))?;
+        run::succeed(Command::new("cp").arg("-RH").arg(&project.toolchain.prefix).arg(&moved))?;
         project.toolchain.prefix = moved;
         Ok(Terminal { project })
     }

@@ -100,9 +100,7 @@ fn cmake_with_link_time_optimization_and_a_launcher() -> Result<()> {
     terminal.succeed(&format!(
         r#"export {BY_NAME} CCACHE_DIR="$PWD/cache"
            for language in C CXX; do
-               set -- "$@" -DCMAKE_$language"_COMPILER_LAUNCHER=ccache" \
-                   -DCMAKE_$language"_COMPILER_AR=$(coretrace-cc -print-prog-name=llvm-ar)" \
-                   -DCMAKE_$language"_COMPILER_RANLIB=$(coretrace-cc -print-prog-name=llvm-ranlib)"
+               set -- "$@" -DCMAKE_$language"_COMPILER_LAUNCHER=ccache"
            done
            cmake -B build -G Ninja -DCMAKE_INTERPROCEDURAL_OPTIMIZATION=ON "$@"
            ninja -C build"#

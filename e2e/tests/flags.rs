@@ -235,11 +235,12 @@ fn ccache_misses_when_an_option_or_the_plugin_changes() -> Result<()> {
 }
 
 #[test]
-fn the_clang_comes_from_the_flag_then_ct_clang_then_cc() -> Result<()> {
+fn the_clang_comes_from_the_flag_then_cc_then_ct_clang() -> Result<()> {
     let project = Project::newest()?;
     let own = layout::plugin(project.toolchain.major).display().to_string();
     for script in [
         "REAL=$CC; CC=false CT_CLANG=false coretrace flags --cflags --clang $REAL",
+        "CT_CLANG=false coretrace flags --cflags",
         "CT_CLANG=$CC CC=false coretrace flags --cflags",
         "CC=\"ccache $CC -m64\" coretrace flags --cflags",
     ] {
@@ -269,5 +270,50 @@ fn what_cannot_work_is_refused_with_a_fix() -> Result<()> {
     let mut guess = project.shell("CC= PATH=$PWD:$PATH coretrace flags --cflags");
     let Outcome { status, stderr, .. } = run::outcome(&mut guess)?;
     ensure!(status == 0 && stderr.contains("'clang' is clang 11"), "{stderr}");
+    Ok(())
+}
+
+#[test]
+fn a_library_installed_beside_the_runtime_does_not_hide_the_builds_own() -> Result<()> {
+    for source in [FROM_FLAGS, FROM_PKG_CONFIG] {
+        let project = moved_to("moved")?;
+        fs::write(project.path("caller.c"), CALLER)?;
+        let script = "echo 'int bug(void) { return 0; }' | $CC -shared -xc - -o moved/lib/libbug.so
+            $CC $CFLAGS $LDFLAGS -shared -fPIC -Dmain=bug main.c -o libbug.so
+            $CC $CFLAGS $LDFLAGS caller.c -L. -lbug -Wl,-rpath,$PWD";
+        build(&project, source, script)?;
+        project.expect_report().context(source)?;
+    }
+    Ok(())
+}
+
+#[test]
+fn a_rival_sanitizer_that_the_flags_could_not_see_is_named_at_start_up() -> Result<()> {
+    let project = Project::newest()?;
+    for sanitizer in ["address", "thread", "memory"] {
+        build(
+            &project,
+            FROM_FLAGS,
+            &format!("$CC $CFLAGS -c main.c; $CC main.o $LDFLAGS -fsanitize={sanitizer}"),
+        )?;
+        let message = refusal(&project, "./a.out")?;
+        ensure!(
+            message.contains(&format!("-fsanitize={sanitizer} cannot be combined")),
+            "{message}"
+        );
+    }
+    Ok(())
+}
+
+#[test]
+fn flags_that_are_given_twice_still_check() -> Result<()> {
+    for toolchain in Toolchain::all() {
+        let project = Project::new(toolchain)?;
+        for compiler in ["$CC $CFLAGS", "$CC -O2 $CFLAGS", "CT_CLANG=$CC coretrace-cc --instrument"]
+        {
+            build(&project, FROM_FLAGS, &format!("{compiler} $CFLAGS $LDFLAGS main.c"))?;
+            project.expect_report().context(compiler)?;
+        }
+    }
     Ok(())
 }

@@ -107,3 +107,22 @@ fn each_cxx_library_links_dynamically_and_statically() -> Result<()> {
     }
     Ok(())
 }
+
+#[test]
+fn an_executable_that_hides_its_symbols_still_serves_the_c_library() -> Result<()> {
+    let terminal = Terminal::newest()?;
+    terminal.succeed(
+        r#"sed -i 's/malloc(8)/realpath("\/usr\/bin", 0)/; s/6 + count/7 + count/' main.c
+           echo '{ local: *; };' > none.map"#,
+    )?;
+    for linker in LINKERS {
+        for flag in ["-Wl,--exclude-libs,ALL", "-Wl,--version-script=none.map"] {
+            check(
+                &terminal,
+                &format!("coretrace-cc --instrument {linker} {flag} main.c"),
+                "main.c:4",
+            )?;
+        }
+    }
+    Ok(())
+}

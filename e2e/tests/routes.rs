@@ -96,7 +96,7 @@ fn emitted_ir_is_instrumented_once() -> Result<()> {
 fn a_prefix_works_after_moving_to_a_path_with_a_space() -> Result<()> {
     let mut project = Project::newest()?;
     let moved = project.path("moved prefix");
-    run::succeed(Command::new("cp").arg("-RL").arg(&project.toolchain.prefix).arg(&moved))?;
+    run::succeed(Command::new("cp").arg("-RH").arg(&project.toolchain.prefix).arg(&moved))?;
     project.toolchain.prefix = moved;
     fs::write(project.path("host.c"), HOST)?;
     project.shim("--instrument -shared -fPIC main.c -o checked.so")?;

@@ -28,6 +28,9 @@ use stack::Locals;
 /// Link-time optimization and `-emit-llvm` output show us a module a second time.
 const INSTRUMENTED: &str = "coretrace.instrumented";
 
+/// So does a command that names the plugin twice, by which time the front end's marks are gone.
+const PREPARED: &str = "coretrace.prepared";
+
 #[derive(Debug, thiserror::Error)]
 enum Error {
     #[error(transparent)]
@@ -41,10 +44,13 @@ enum Error {
 }
 
 fn prepare(module: Module) -> Result<(), Error> {
-    if module.note(INSTRUMENTED).is_some() {
+    if module.note(INSTRUMENTED).is_some() || module.note(PREPARED).is_some() {
         return Ok(());
     }
     let settings = Settings::read(module)?;
+    if has_work(&settings) {
+        module.add_note(PREPARED, "");
+    }
     let eligible = selection::eligible_functions(module, &settings);
     selection::mark_checked_functions(module, &eligible, &settings);
     if settings.has(Switch::Optnone) {
@@ -72,7 +78,7 @@ fn instrument(module: Module) -> Result<(), Error> {
     }
     let settings = Settings::read(module)?;
     let checked = selection::take_checked_functions(module);
-    if !Switch::MODULES.iter().any(|&module| settings.has(module)) {
+    if !has_work(&settings) {
         return Ok(());
     }
     let target = module.target();
@@ -89,6 +95,10 @@ fn instrument(module: Module) -> Result<(), Error> {
     constructor::add(module, &settings);
     module.add_note(INSTRUMENTED, ABI_VERSION);
     module.verify().map_err(Error::InvalidIr)
+}
+
+fn has_work(settings: &Settings) -> bool {
+    Switch::MODULES.iter().any(|&module| settings.has(module))
 }
 
 /// Variables move last: until then, their types say how large they are.

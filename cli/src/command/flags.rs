@@ -29,7 +29,7 @@ pub struct Arguments {
     /// Print the flags for linking
     #[arg(long, visible_alias = "libs", group = "which")]
     ldflags: bool,
-    /// The clang that the build will use [default: CT_CLANG, else CC, else any that has a plugin]
+    /// The clang that the build will use [default: CC, else CT_CLANG, else any that has a plugin]
     #[arg(long, value_name = "CLANG", value_hint = clap::ValueHint::CommandName)]
     clang: Option<OsString>,
     /// Quote awkward paths for make, CMake or eval, rather than put the flags in a response file
@@ -65,10 +65,13 @@ pub fn run(arguments: Arguments) -> Result<ExitCode> {
 }
 
 fn plugin(given: Option<OsString>, environment: &Environment) -> Result<PathBuf> {
+    let cc = env::var_os("CC").filter(|command| !command.is_empty());
     let sources = [
         ("--clang", given),
+        // Stock clang never reads `CT_CLANG`, so this is the better witness.
+        ("CC", cc.clone().filter(|command| survey::in_command(command, environment).is_some())),
         ("CT_CLANG", environment.clang.clone().map(OsString::from)),
-        ("CC", env::var_os("CC").filter(|command| !command.is_empty())),
+        ("CC", cc),
     ];
     let Some((source, command)) = sources.into_iter().find_map(|(name, set)| Some((name, set?)))
     else {

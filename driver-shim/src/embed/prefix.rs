@@ -3,6 +3,7 @@
 use std::ffi::OsStr;
 use std::fs;
 use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 
@@ -18,7 +19,7 @@ static SUGGESTED: OnceLock<PathBuf> = OnceLock::new();
 /// Names the installation that the program was built against. The first usable one is kept.
 pub fn suggest_prefix(prefix: &Path) {
     // A relative one would load a plugin from whatever folder the program is run in.
-    if prefix.is_absolute() && is_installation(prefix) {
+    if prefix.is_absolute() && is_installation(prefix) && !may_be_planted(prefix) {
         SUGGESTED.get_or_init(|| prefix.to_owned());
     }
 }
@@ -28,6 +29,20 @@ pub fn find() -> Option<PathBuf> {
     (own_image().and_then(|image| prefix_around(&image)))
         .or_else(|| SUGGESTED.get().filter(|prefix| is_installation(prefix)).cloned())
         .or_else(|| prefix_around(&on_path()?))
+}
+
+/// Whether it passes through another user's folder in a place, such as `/tmp`, where anyone can make one.
+fn may_be_planted(prefix: &Path) -> bool {
+    const WRITABLE_BY_ALL: u32 = 0o002;
+    let own_user = fs::metadata("/proc/self").map_or(0, |process| process.uid());
+    let plugins = prefix.join(PLUGINS_DIR);
+    let folders: Vec<_> =
+        plugins.ancestors().filter_map(|path| path.symlink_metadata().ok()).collect();
+    folders.windows(2).any(|pair| {
+        ![0, own_user].contains(&pair[0].uid())
+            && pair[1].is_dir()
+            && pair[1].mode() & WRITABLE_BY_ALL != 0
+    })
 }
 
 fn is_installation(prefix: &Path) -> bool {

@@ -72,6 +72,34 @@ fn every_kind_of_target_with_ninja() -> Result<()> {
     every_kind_of_target("Ninja", "Release").map(drop)
 }
 
+#[test]
+fn a_new_plugin_compiles_the_objects_again() -> Result<()> {
+    let project = Project::moved()?;
+    let lists = "cmake_minimum_required(VERSION 3.18)\nproject(App C)\nadd_executable(app main.c)
+        find_package(CoreTrace)\ncoretrace_instrument(app)";
+    fs::write(project.path("CMakeLists.txt"), lists)?;
+    run::succeed(&mut configure(&project, ".".as_ref(), &["-GNinja"]))?;
+    let compiles = || -> Result<bool> {
+        Ok(run::succeed(&mut project.inside(Command::new("cmake"), "--build build"))?
+            .contains("main.c.o"))
+    };
+    ensure!(compiles()? && !compiles()?);
+    let plugin = project.toolchain.plugin();
+    fs::write(&plugin, [fs::read(&plugin)?, vec![0]].concat())?;
+    ensure!(compiles()?);
+    Ok(())
+}
+
+#[test]
+fn the_compile_library_serves_a_build_with_address_sanitizer() -> Result<()> {
+    let project = Project::moved()?;
+    let lists = "cmake_minimum_required(VERSION 3.18)\nproject(App C)
+        set(CMAKE_EXE_LINKER_FLAGS -fsanitize=address)
+        find_package(CoreTrace REQUIRED COMPONENTS compilerlib)";
+    fs::write(project.path("CMakeLists.txt"), lists)?;
+    run::succeed(&mut configure(&project, ".".as_ref(), &[])).map(drop)
+}
+
 fn expect_working_example(project: &Project) -> Result<()> {
     build(project)?;
     ensure!(run::succeed(&mut built(project, "scores"))? == "24\n");
@@ -87,6 +115,16 @@ fn expect_working_example(project: &Project) -> Result<()> {
 fn the_example_works_with_find_package() -> Result<()> {
     let project = Project::moved()?;
     run::succeed(&mut configure(&project, &workspace().join("examples/cmake"), &["-GNinja"]))?;
+    expect_working_example(&project)
+}
+
+#[test]
+fn the_example_works_with_the_shim_as_its_compiler() -> Result<()> {
+    let project = Project::moved()?;
+    let mut cmake = configure(&project, &workspace().join("examples/cmake"), &["-GNinja"]);
+    let bin = project.toolchain.prefix.join(layout::BIN_DIR);
+    cmake.env("CC", bin.join("coretrace-cc")).env("CXX", bin.join("coretrace-cxx"));
+    run::succeed(&mut cmake)?;
     expect_working_example(&project)
 }
 
@@ -107,6 +145,7 @@ fn mistakes_are_named() -> Result<()> {
         ("coretrace_instrument(app MODULES bonds)", "did you mean 'bounds'?"),
         ("coretrace_instrument(app OPTIONS --ct-no-stak)", "'--ct-no-stack'"),
         ("set(CMAKE_C_FLAGS -fsanitize=thread)\ncoretrace_instrument(app)", "cannot be combined"),
+        ("target_link_options(app PRIVATE -static-pie)\ncoretrace_instrument(app)", "would crash"),
         ("coretrace_instrument(app -O2)", "'-O2' is not a --ct-* flag"),
         ("coretrace_instrument(app bounds)", "Usage:"),
         ("coretrace_instrument(app MODULES)", "Usage:"),

@@ -18,7 +18,7 @@ fn installed_commands_work_once_the_sources_are_gone() -> Result<()> {
     a_parallel_build_unpacks_once(&project)?;
     every_command_works(&project)?;
     no_cache_is_a_clear_error(&project)?;
-    a_prefix_around_the_command_wins(&project)
+    a_prefix_around_the_command_is_ignored(&project)
 }
 
 /// Leaves `tools/bin`, and neither the repository, Cargo's checkout of it nor anything built.
@@ -111,12 +111,12 @@ fn no_cache_is_a_clear_error(project: &Project) -> Result<()> {
     Ok(())
 }
 
-fn a_prefix_around_the_command_wins(project: &Project) -> Result<()> {
+fn a_prefix_around_the_command_is_ignored(project: &Project) -> Result<()> {
     symlink(project.lib_dir(), project.path("tools/lib"))?;
     let script = "coretrace-cc --instrument -### main.c 2>&1";
     let commands = run::succeed(&mut shell(project, script))?;
     ensure!(
-        commands.contains("tools/lib/coretrace/") && !commands.contains("my home"),
+        !commands.contains("tools/lib/coretrace/") && commands.contains("my home"),
         "{commands}"
     );
     Ok(())

@@ -30,6 +30,11 @@ fn every_command_has_a_page_that_shows_the_flags_of_its_help() -> Result<()> {
         let Outcome { status, stdout: page, stderr } =
             run::outcome(groff.arg(installed(&format!("share/man/man1/{name}.1"))))?;
         ensure!(status == 0 && stderr.is_empty(), "{name}: {stderr}");
+        // The archivers' flags and help are LLVM's.
+        if let Some(tool) = name.strip_prefix("coretrace-").filter(|t| t.starts_with("llvm-")) {
+            ensure!(page.contains(&format!("{tool}(1)")), "{page}");
+            continue;
+        }
         let help = run::succeed(Command::new(command.path()).arg("--help"))?;
         let flags: Vec<_> = help.split_whitespace().filter(|word| word.starts_with("--")).collect();
         ensure!(flags.len() > 1 && flags.iter().all(|flag| page.contains(flag)), "{page}");

@@ -26,6 +26,7 @@ static DESTRUCTOR: extern "C" fn() = leaks::after_destructors;
 /// The program's own `.preinit_array` and a static program's own `malloc` run before our constructor,
 /// and their checks need a shadow to read. If this fails, the constructor says why.
 extern "C" fn map_shadow_early() -> Constructor {
+    super::rivals::refuse();
     let _ = shadow::map_if_unobstructed();
     construct
 }

@@ -17,6 +17,7 @@ mod leak_sanitizer;
 mod malloc;
 mod operators;
 mod ownership;
+mod rivals;
 mod sanitizer;
 mod threads;
 mod unchecked_host;

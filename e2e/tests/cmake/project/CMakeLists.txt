@@ -6,8 +6,9 @@ find_package(CoreTrace 0.1 REQUIRED COMPONENTS instrument compilerlib)
 find_package(CoreTrace REQUIRED)
 
 add_executable(executable main.c)
-target_link_libraries(executable m)
+target_link_libraries(executable m c)
 coretrace_instrument(executable MODULES alloc bounds)
+set_target_properties(executable PROPERTIES COMPILE_OPTIONS -Wall)
 
 foreach(kind STATIC OBJECT SHARED)
   add_library(${kind}_library ${kind} main.c)

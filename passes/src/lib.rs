@@ -59,7 +59,7 @@ fn prepare(module: Module) -> Result<(), Error> {
     if settings.has(Switch::Alloc) {
         allocation_calls::keep(module);
     }
-    if settings.has(Switch::AutoFree) && Switch::MODULES.iter().any(|&m| settings.has(m)) {
+    if settings.has(Switch::AutoFree) && has_work(&settings) {
         autofree::insert(module, &eligible, &settings);
     }
     if settings.has(Switch::Bounds) {

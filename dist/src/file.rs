@@ -24,6 +24,10 @@ impl File {
         File { is_link: true, ..File::new(to, place) }
     }
 
+    pub fn at(&self, place: impl Into<PathBuf>) -> File {
+        File { built: self.built.clone(), place: place.into(), is_link: self.is_link }
+    }
+
     /// Replaces the file rather than its contents, since running programs may have it mapped. A
     /// file that is already right keeps its time, so that builds which depend on it stay fresh.
     pub fn install(&self, prefix: &Path) -> Result<()> {

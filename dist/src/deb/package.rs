@@ -42,11 +42,11 @@ impl<'a> Package<'a> {
             Ok(name) => Path::new(ZSH_IN_DEBIAN).join(name),
             Err(_) => file.place.clone(),
         };
-        File::new(&file.built, &place).install(&self.root.join("usr"))?;
+        file.at(&place).install(&self.root.join("usr"))?;
         let path = self.root.join("usr").join(&place);
         if place.starts_with("share/man") {
             compress(&path)?;
-        } else if is_elf(&path) {
+        } else if !path.is_symlink() && is_elf(&path) {
             let mut strip = Command::new("strip");
             tool::run(strip.args(["--strip-unneeded", "--remove-section=.comment"]).arg(path))?;
         }

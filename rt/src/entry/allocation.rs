@@ -20,11 +20,10 @@ pub fn allocate(
 ) -> *mut c_void {
     with_thread(|thread| {
         let (by_user, outer) = (thread.user_allocation.take(), thread.library_caller.get());
-        let trace = match (by_user, outer.return_address) {
-            (true, _) => trace::record(thread, caller),
-            (false, 0) => trace::record_by_tables(thread, caller),
-            (false, _) => trace::record(thread, outer),
-        };
+        let trace = trace::record(
+            thread,
+            if by_user || outer.return_address == 0 { caller } else { outer },
+        );
         let care =
             if thread.ignores_leaks.get() > 0 { Care::Ignore } else { Care::ReportOrRelease };
         heap::allocate(thread, Request { size, alignment, family, by_user, care, trace })

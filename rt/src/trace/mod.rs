@@ -11,8 +11,8 @@ mod unwind;
 mod walk;
 
 use std::mem::MaybeUninit;
-use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicBool, AtomicUsize};
 
 use coretrace_abi::options::Switch;
 
@@ -35,6 +35,10 @@ const UNOPTIMIZED_DEPTH: usize = 32;
 
 static DEPTH: AtomicUsize = AtomicUsize::new(USUAL_DEPTH);
 
+/// Such a program has its own copies of the smallest templates, and libraries call those. A call from
+/// checked code may then still have a library between it and the user.
+static IS_UNOPTIMIZED: AtomicBool = AtomicBool::new(false);
+
 /// Call from a constructor, once the settings are loaded.
 pub fn start() {
     rule_cache::start();
@@ -44,6 +48,7 @@ pub fn start() {
 /// Call when a module has been loaded.
 pub fn choose_depth() {
     let is_unoptimized = modules::any_built_with(Switch::UnoptimizedHeaders);
+    IS_UNOPTIMIZED.store(is_unoptimized, Relaxed);
     let default = if is_unoptimized { UNOPTIMIZED_DEPTH } else { USUAL_DEPTH };
     DEPTH.store(settings::get().stack_depth.unwrap_or(default), Relaxed);
 }
@@ -52,20 +57,23 @@ pub fn choose_depth() {
 /// checked code on whose behalf a library made the call.
 #[inline(always)]
 pub fn record(thread: &Thread, caller: Caller) -> TraceId {
-    if rule_cache::is_known_checked(caller.return_address) {
-        record_to_depth(thread, caller, DEPTH.load(Relaxed))
+    let depth = DEPTH.load(Relaxed);
+    if rule_cache::is_known_checked(caller.return_address) && !IS_UNOPTIMIZED.load(Relaxed) {
+        record_to_depth(thread, caller, depth)
     } else {
-        record_by_tables(thread, caller)
+        record_any_caller(thread, caller, depth)
     }
 }
 
-/// Slower, but right even where a library has called the program's own copy of a template.
 #[inline(never)]
-pub fn record_by_tables(thread: &Thread, caller: Caller) -> TraceId {
-    let depth = DEPTH.load(Relaxed);
+fn record_any_caller(thread: &Thread, caller: Caller, depth: usize) -> TraceId {
     let mut buffer = [MaybeUninit::uninit(); 2 * MAX_DEPTH];
     let mut frames = Frames::new(&mut buffer);
-    let needs_tables = depth > 0 && rule_cache::rule_for(caller.return_address) != Rule::Unknown;
+    let needs_tables = depth > 0
+        && match rule_cache::rule_for(caller.return_address) {
+            Rule::Checked => IS_UNOPTIMIZED.load(Relaxed),
+            rule => rule != Rule::Unknown,
+        };
     if needs_tables && library_walk::walk(&thread.stack, caller, depth, &mut frames).is_some() {
         depot::intern(frames.finish())
     } else {

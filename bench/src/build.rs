@@ -1,5 +1,6 @@
 //! Compiles and links each variant of each workload, on all cores.
 
+use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -12,10 +13,11 @@ use rayon::prelude::*;
 use crate::cache::{self, Key};
 use crate::process;
 use crate::sources::Sources;
-use crate::toolchain::{Toolchain, Variant};
-use crate::workloads::Library;
+use crate::toolchain::{Language, Toolchain};
+use crate::variant::Variant;
+use crate::workloads::{Library, Workload};
 
-#[derive(Clone, Copy, ValueEnum)]
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
 pub enum OptLevel {
     #[value(name = "0")]
     O0,
@@ -34,8 +36,14 @@ impl fmt::Display for OptLevel {
 
 /// The builds of one workload.
 pub struct Programs {
-    pub workload: &'static str,
+    pub workload: &'static Workload,
     pub executables: Vec<(Variant, PathBuf)>,
+}
+
+/// One variant's object files, and the keys that stand for them.
+struct Objects {
+    files: Vec<PathBuf>,
+    keys: Vec<Key>,
 }
 
 pub struct Builder<'a> {
@@ -54,14 +62,21 @@ impl Builder<'_> {
     }
 
     fn programs(&self, sources: &Sources, variants: &[Variant]) -> Result<Programs> {
-        let workload = sources.workload.name;
+        let workload = sources.workload;
+        let failure = |variant| format!("cannot build {} ({variant}, {})", workload.name, self.opt);
         let source_keys = sources.files.par_iter().map(|file| self.source_key(sources, file));
         let source_keys = source_keys.collect::<Result<Vec<_>>>()?;
+
+        let compiled: BTreeSet<_> = variants.iter().map(|variant| variant.compiled_as()).collect();
+        let objects = compiled.into_par_iter().map(|variant| {
+            let objects = self.objects(sources, &source_keys, variant);
+            Ok((variant, objects.with_context(|| failure(variant))?))
+        });
+        let objects = objects.collect::<Result<BTreeMap<_, _>>>()?;
+
         let executables = variants.par_iter().map(|&variant| {
-            let executable = self
-                .executable(sources, &source_keys, variant)
-                .with_context(|| format!("cannot build {workload} ({variant}, {})", self.opt))?;
-            Ok((variant, executable))
+            let executable = self.executable(sources, &objects[&variant.compiled_as()], variant);
+            Ok((variant, executable.with_context(|| failure(variant))?))
         });
         Ok(Programs { workload, executables: executables.collect::<Result<_>>()? })
     }
@@ -82,13 +97,8 @@ impl Builder<'_> {
         Key::default().with_files(&[text.to_path_buf()])
     }
 
-    fn executable(&self, sources: &Sources, keys: &[Key], variant: Variant) -> Result<PathBuf> {
-        let name = sources.workload.name;
-        let directory = self.directory.join(format!("{variant}{}/{name}", self.opt));
-        let objects_dir = directory.join("objects");
-        fs::create_dir_all(&objects_dir)
-            .with_context(|| format!("cannot create {}", objects_dir.display()))?;
-
+    fn objects(&self, sources: &Sources, keys: &[Key], variant: Variant) -> Result<Objects> {
+        let objects_dir = created(self.directory_of(sources, variant).join("objects"))?;
         let compile_key = self.toolchain.compile_key(variant)?;
         let compile = |(index, file): (usize, &PathBuf)| {
             // Numbered, because a driver may share its name with a file of the library.
@@ -99,23 +109,47 @@ impl Builder<'_> {
             let key = cache::make(&object, compile_key.with(keys[index]), &mut command)?;
             Ok((object, key))
         };
-        let (objects, object_keys): (Vec<_>, Vec<_>) =
+        let (files, keys) =
             sources.files.par_iter().enumerate().map(compile).collect::<Result<_>>()?;
+        Ok(Objects { files, keys })
+    }
 
-        let executable = directory.join(name);
-        let mut link = self.toolchain.compiler(variant, sources.language());
-        link.args(objects).args(sources.workload.link_flags).arg("-o").arg(&executable);
-        cache::make(&executable, self.toolchain.link_key(variant)?.with(object_keys), &mut link)?;
+    fn executable(
+        &self,
+        sources: &Sources,
+        objects: &Objects,
+        variant: Variant,
+    ) -> Result<PathBuf> {
+        let executable = created(self.directory_of(sources, variant))?.join(sources.workload.name);
+        let mut link = self.toolchain.linker(variant, sources.language())?;
+        link.args(&objects.files).args(sources.workload.link_flags).arg("-o").arg(&executable);
+        cache::make(&executable, self.toolchain.link_key(variant)?.with(&objects.keys), &mut link)?;
         Ok(executable)
     }
 
-    fn compiler(&self, sources: &Sources, variant: Variant) -> Command {
-        let mut command = self.toolchain.compiler(variant, sources.language());
+    fn directory_of(&self, sources: &Sources, variant: Variant) -> PathBuf {
+        self.directory.join(format!("{variant}{}/{}", self.opt, sources.workload.name))
+    }
+
+    /// With the flags that every workload gets.
+    pub fn bare_compiler(&self, variant: Variant, language: Language) -> Command {
+        let mut command = self.toolchain.compiler(variant, language);
         command.arg(self.opt.to_string()).arg("-gline-tables-only");
+        command
+    }
+
+    pub fn compiler(&self, sources: &Sources, variant: Variant) -> Command {
+        let mut command = self.bare_compiler(variant, sources.language());
         command.args(sources.workload.compile_flags);
         if let Some(directory) = &sources.library_dir {
             command.arg("-I").arg(directory);
         }
         command
     }
+}
+
+fn created(directory: PathBuf) -> Result<PathBuf> {
+    fs::create_dir_all(&directory)
+        .with_context(|| format!("cannot create {}", directory.display()))?;
+    Ok(directory)
 }

@@ -5,7 +5,7 @@ use anyhow::{Context, Result, ensure};
 use crate::build::Builder;
 use crate::process;
 use crate::sources::Sources;
-use crate::toolchain::Variant;
+use crate::variant::Variant;
 use crate::workloads::LEAKER;
 
 /// The quarantine, and what a few periods lose, come to well under this.

@@ -12,7 +12,7 @@ use anyhow::{Context, Result, bail, ensure};
 
 use crate::build::Builder;
 use crate::sources::Sources;
-use crate::toolchain::Variant;
+use crate::variant::Variant;
 use crate::workloads::LIVE_BLOCKS;
 use crate::{process, table};
 
@@ -49,8 +49,8 @@ fn command(checker: Variant, program: &Path, scan: Scan) -> Result<Command> {
     let (variable, value) = match (checker, scan) {
         (Variant::Asan, Scan::On) => ("ASAN_OPTIONS", "detect_leaks=1"),
         (Variant::Asan, Scan::Off) => ("ASAN_OPTIONS", "detect_leaks=0"),
-        (Variant::Coretrace, Scan::On) => ("CT_LEAKS", "lost"),
-        (Variant::Coretrace, Scan::Off) => ("CT_LEAKS", "off"),
+        (Variant::Coretrace | Variant::Shared, Scan::On) => ("CT_LEAKS", "lost"),
+        (Variant::Coretrace | Variant::Shared, Scan::Off) => ("CT_LEAKS", "off"),
         _ => bail!("{checker} has no leak scan to time; pass other --variants"),
     };
     let mut command = process::at_defaults(program);

@@ -1,29 +1,42 @@
 //! Builds real programs plain, with AddressSanitizer and with CoreTrace, and compares them.
 
+mod allocation;
+mod bars;
 mod build;
 mod cache;
+mod chart;
 mod collection;
+mod comparison;
+mod compilation;
 mod leaks;
 mod measure;
 mod planted;
 mod process;
+mod results;
+mod scaling;
 mod sources;
+mod startup;
 mod table;
 mod toolchain;
+mod variant;
 mod workloads;
 
+use std::fs;
 use std::num::NonZeroU32;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
 use clap::builder::PossibleValuesParser;
-use clap::{Args, Parser, Subcommand};
+use clap::{Args, Parser, Subcommand, ValueEnum};
 
 use build::{Builder, OptLevel};
 use measure::Purpose;
+use results::Results;
+use scaling::Shape;
 use sources::{Sources, Workspace};
-use toolchain::{Toolchain, Variant};
+use toolchain::Toolchain;
+use variant::Variant;
 use workloads::WORKLOADS;
 
 /// Compares checked programs with plain and AddressSanitizer builds
@@ -45,14 +58,14 @@ struct Cli {
     #[arg(long, global = true, value_delimiter = ',', default_value = "2")]
     opt: Vec<OptLevel>,
 
-    /// The checkers to try [default: asan,coretrace, and for `check` also autofree]
+    /// The checkers to try [default: asan,coretrace, and those that a task's help names]
     #[arg(long, global = true, value_delimiter = ',')]
     variants: Vec<Variant>,
 }
 
 #[derive(Subcommand)]
 enum Task {
-    /// Print CPU time and peak memory as ratios over the plain build
+    /// Print CPU time and peak memory as ratios over the plain build, and judge the bars
     Time {
         #[command(flatten)]
         selection: Selection,
@@ -60,8 +73,47 @@ enum Task {
         /// Runs of each program; the best one counts
         #[arg(long, default_value = "5", value_name = "N")]
         runs: NonZeroU32,
+
+        /// Write an SVG chart, and print the documentation's table; also tries shared, aggressive,
+        /// no-quarantine and valgrind
+        #[arg(long, value_name = "FILE")]
+        chart: Option<PathBuf>,
     },
-    /// Check that each variant prints what the plain build does, and reports nothing
+    /// Print the time of a malloc and free pair, in 1 and 8 threads; also tries shared
+    Allocation {
+        /// Runs of each program; the best one counts
+        #[arg(long, default_value = "5", value_name = "N")]
+        runs: NonZeroU32,
+    },
+    /// Print the time that an empty program takes; also tries shared
+    Startup {
+        /// Series of starts of each program; the best median counts
+        #[arg(long, default_value = "10", value_name = "N")]
+        runs: NonZeroU32,
+    },
+    /// Print SQLite's compile time and code size
+    Compilation {
+        /// Compilations with each variant; the best one counts
+        #[arg(long, default_value = "2", value_name = "N")]
+        runs: NonZeroU32,
+    },
+    /// Print the time to compile one generated function, and one ten times as long
+    Scaling {
+        /// The kinds of function [default: all]
+        #[arg(long, value_delimiter = ',', value_name = "SHAPE")]
+        only: Vec<Shape>,
+
+        /// Statements in the shorter function; a loop counts as ten
+        #[arg(long, default_value = "200", value_name = "N",
+              value_parser = clap::value_parser!(u32).range(50..=100_000))]
+        size: u32,
+
+        /// Compilations of each function; the best one counts
+        #[arg(long, default_value = "3", value_name = "N")]
+        runs: NonZeroU32,
+    },
+    /// Check that each variant prints what the plain build does, and reports nothing; also tries
+    /// autofree
     Check(Selection),
     /// Check that an off-by-one planted in a copy of Lua is reported at its line
     Planted,
@@ -76,6 +128,19 @@ enum Task {
         #[arg(long, default_value = "60", value_name = "N")]
         seconds: u32,
     },
+}
+
+impl Task {
+    /// Those that it tries by default, besides AddressSanitizer and CoreTrace.
+    fn further_variants(&self) -> &'static [Variant] {
+        use Variant::*;
+        match self {
+            Self::Time { chart: Some(_), .. } => &[Shared, Aggressive, NoQuarantine, Valgrind],
+            Self::Allocation { .. } | Self::Startup { .. } => &[Shared],
+            Self::Check(_) => &[Autofree],
+            _ => &[],
+        }
+    }
 }
 
 #[derive(Args)]
@@ -110,12 +175,24 @@ fn run(cli: Cli) -> Result<()> {
     let mut variants = cli.variants;
     if variants.is_empty() {
         variants.extend([Variant::Asan, Variant::Coretrace]);
-        variants.extend(matches!(cli.task, Task::Check(_)).then_some(Variant::Autofree));
+        variants.extend(cli.task.further_variants());
     }
     variants.push(Variant::Plain);
     variants.sort();
     variants.dedup();
     let checkers = &variants[1..];
+
+    if let Task::Time { chart: Some(file), .. } = &cli.task {
+        ensure!(cli.opt.len() == 1, "a chart shows one optimization level; pass one --opt");
+        ensure_folder_of(file)?;
+    }
+    if matches!(cli.task, Task::Planted | Task::Scaling { .. }) {
+        ensure!(!checkers.is_empty(), "this task needs a checker; pass other --variants");
+    }
+    if variants.contains(&Variant::Valgrind) {
+        process::run(&mut Variant::Valgrind.command(Path::new("true")))
+            .context("Valgrind does not work; install it, as `make bench` does")?;
+    }
 
     let workspace = Workspace::load()?;
     let prefix = cli.prefix.unwrap_or_else(|| workspace.target_dir().join("stage"));
@@ -124,35 +201,67 @@ fn run(cli: Cli) -> Result<()> {
 
     for opt in cli.opt {
         let builder = Builder { toolchain: &toolchain, opt, directory: &cache_dir };
+        let print = |runs: &NonZeroU32, tables: String| {
+            println!("\n{} {opt}, best of {runs}", toolchain.version());
+            println!("{}\n\n{tables}", measure::cpu_model());
+        };
         match &cli.task {
-            Task::Time { selection, runs } => {
+            Task::Time { selection, runs, chart } => {
                 let built = builder.build(&selection.locate(&workspace)?, &variants)?;
                 let rows =
                     built.iter().map(|programs| measure::best_of(*runs, programs, Purpose::Time));
-                let rows = rows.collect::<Result<Vec<_>>>()?;
-                println!("\n{} {opt}, best of {runs}", toolchain.version());
-                println!("{}\n\n{}", measure::cpu_model(), table::render(checkers, &rows));
+                let rows = rows.collect::<Result<_>>()?;
+                let results = Results { variants: variants.clone(), rows };
+                let mut tables = vec![table::of_everything(&results)];
+                tables.extend(chart.is_some().then(|| table::for_docs(&results)));
+                tables.push(bars::render(&bars::of_workloads(&results, opt)));
+                print(runs, tables.join("\n\n"));
+                if let Some(file) = chart {
+                    fs::write(file, chart::render(&results))
+                        .with_context(|| format!("cannot write {}", file.display()))?;
+                }
+            }
+            Task::Allocation { runs } => {
+                print(runs, allocation::compare(&builder, &variants, *runs)?)
+            }
+            Task::Startup { runs } => print(runs, startup::compare(&builder, &variants, *runs)?),
+            Task::Compilation { runs } => {
+                print(
+                    runs,
+                    compilation::compare(&workspace, &builder, compiled(&variants)?, *runs)?,
+                );
+            }
+            Task::Scaling { only, size, runs } => {
+                let shapes = if only.is_empty() { Shape::value_variants() } else { only };
+                print(runs, scaling::compare(&builder, compiled(checkers)?, shapes, *size, *runs)?);
             }
             Task::Check(selection) => {
                 for programs in builder.build(&selection.locate(&workspace)?, &variants)? {
                     let row = measure::best_of(NonZeroU32::MIN, &programs, Purpose::Check)?;
-                    println!("{} {opt}: same output as the plain build, no report", row.workload);
+                    let name = row.workload.name;
+                    println!("{name} {opt}: same output as the plain build, no report");
                 }
             }
-            Task::Leaks { runs } => {
-                let table = leaks::compare(&builder, checkers, *runs)?;
-                println!("\n{} {opt}, best of {runs}", toolchain.version());
-                println!("{}\n\n{table}", measure::cpu_model());
-            }
+            Task::Leaks { runs } => print(runs, leaks::compare(&builder, checkers, *runs)?),
             Task::Collection { seconds } => println!("{}", collection::soak(&builder, *seconds)?),
-            Task::Planted => {
-                ensure!(
-                    !checkers.is_empty(),
-                    "a plain build reports nothing; pass other --variants"
-                );
-                planted::check(&workspace, &toolchain, opt, checkers)?;
-            }
+            Task::Planted => planted::check(&workspace, &toolchain, opt, checkers)?,
         }
     }
     Ok(())
+}
+
+/// Fails now, and not after a long measurement.
+fn ensure_folder_of(file: &Path) -> Result<()> {
+    let folder = file.with_file_name(".");
+    ensure!(folder.is_dir(), "cannot write {}; create its folder first", file.display());
+    Ok(())
+}
+
+/// For the tasks that only compile.
+fn compiled(variants: &[Variant]) -> Result<&[Variant]> {
+    for &variant in variants {
+        let twin = variant.compiled_as();
+        ensure!(twin == variant, "{variant} compiles as {twin} does; leave it out of --variants");
+    }
+    Ok(variants)
 }

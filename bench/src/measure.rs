@@ -7,7 +7,8 @@ use anyhow::{Context, Result, ensure};
 
 use crate::build::Programs;
 use crate::process::{self, Cost, Finished};
-use crate::toolchain::Variant;
+use crate::results::Row;
+use crate::variant::Variant;
 
 /// The workloads end with reachable blocks, about which the default warns.
 const ONLY_LOST_BLOCKS: (&str, &str) = ("CT_LEAKS", "lost");
@@ -31,8 +32,8 @@ pub enum Purpose {
 impl Purpose {
     fn settings(self, variant: Variant) -> &'static [(&'static str, &'static str)] {
         match (self, variant) {
-            (Self::Check, Variant::Coretrace) => &[ONLY_LOST_BLOCKS],
             (Self::Check, Variant::Autofree) => EAGER_AUTOFREE,
+            (Self::Check, _) if variant.is_ours() => &[ONLY_LOST_BLOCKS],
             _ => &[],
         }
     }
@@ -52,22 +53,20 @@ enum Tolerance {
     AllButErrors,
 }
 
-pub struct Row {
-    pub workload: &'static str,
-    /// One for each variant; the plain build's is first.
-    pub costs: Vec<Cost>,
-}
-
 /// Interleaves the variants, so that a busy spell on the machine slows them all alike.
 pub fn best_of(runs: NonZeroU32, programs: &Programs, purpose: Purpose) -> Result<Row> {
-    let workload = programs.workload;
+    let workload = programs.workload.name;
     eprintln!("Running {workload}");
     let mut plain_output = None;
     let mut best: Vec<Option<Cost>> = vec![None; programs.executables.len()];
     for _ in 0..runs.get() {
         for ((variant, executable), best) in programs.executables.iter().zip(&mut best) {
+            // It is so slow that noise hardly shows in its figure.
+            if *variant == Variant::Valgrind && best.is_some() {
+                continue;
+            }
             let settings = purpose.settings(*variant).iter().copied();
-            let run = process::run_to_any_end(process::at_defaults(executable).envs(settings))?;
+            let run = process::run_to_any_end(variant.command(executable).envs(settings))?;
             let plain_output = plain_output.get_or_insert_with(|| run.stdout.clone());
             verify(&run, plain_output, purpose.tolerance(*variant)).with_context(|| {
                 format!("{workload} ({variant}) went wrong: {}", executable.display())
@@ -79,7 +78,7 @@ pub fn best_of(runs: NonZeroU32, programs: &Programs, purpose: Purpose) -> Resul
             });
         }
     }
-    Ok(Row { workload, costs: best.into_iter().flatten().collect() })
+    Ok(Row { workload: programs.workload, costs: best.into_iter().flatten().collect() })
 }
 
 fn verify(run: &Finished, plain_output: &str, tolerance: Tolerance) -> Result<()> {

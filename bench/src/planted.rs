@@ -11,7 +11,8 @@ use anyhow::{Context, Result, bail, ensure};
 use crate::build::{Builder, OptLevel};
 use crate::process;
 use crate::sources::{self, Sources, Workspace};
-use crate::toolchain::{Toolchain, Variant};
+use crate::toolchain::Toolchain;
+use crate::variant::Variant;
 use crate::workloads::LUA;
 
 const FILE: &str = "lstring.c";
@@ -25,6 +26,10 @@ pub fn check(
     opt: OptLevel,
     checkers: &[Variant],
 ) -> Result<()> {
+    ensure!(
+        !checkers.contains(&Variant::Valgrind),
+        "Valgrind's build has no source lines to report; pass other --variants"
+    );
     let scratch = tempfile::tempdir()?;
     let original = workspace.sources(&LUA)?.library_dir.context("Lua has no sources to copy")?;
     for file in sources::entries(&original)? {
@@ -35,7 +40,7 @@ pub fn check(
     let sources = Sources::new(&LUA, Some(scratch.path().to_owned()))?;
     let builder = Builder { toolchain, opt, directory: scratch.path() };
     for (checker, executable) in &builder.build(&[sources], checkers)?[0].executables {
-        let run = process::run_to_any_end(&mut process::at_defaults(executable))?;
+        let run = process::run_to_any_end(&mut checker.command(executable))?;
         ensure!(
             !run.status.success() && reports_overflow(*checker, &run.stderr, &site),
             "{checker} {opt} did not stop at the overflow in {site} ({}):\n{}",
@@ -68,9 +73,9 @@ fn only_line_with(text: &str, wanted: &str) -> Result<usize> {
 
 fn reports_overflow(checker: Variant, stderr: &str, site: &str) -> bool {
     let (kind, site_label) = match checker {
-        Variant::Plain => return false,
+        Variant::Plain | Variant::Valgrind => return false,
         Variant::Asan => ("AddressSanitizer: heap-buffer-overflow", "SUMMARY:"),
-        Variant::Coretrace | Variant::Autofree => ("ct: heap-buffer-overflow", "access="),
+        _ => ("ct: heap-buffer-overflow", "access="),
     };
     let site = format!("{site}:");
     stderr.contains(kind) && stderr.lines().any(|l| l.contains(site_label) && l.contains(&site))

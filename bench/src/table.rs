@@ -1,48 +1,79 @@
-//! The results as a Markdown table that also lines up in a terminal.
+//! Markdown tables that also line up in a terminal.
 
-use crate::measure::Row;
-use crate::process::Cost;
-use crate::toolchain::Variant;
-
-struct Quantity {
-    name: &'static str,
-    unit: &'static str,
-    decimals: usize,
-    read: fn(&Cost) -> f64,
-}
-
-const QUANTITIES: [Quantity; 2] = [
-    Quantity { name: "CPU", unit: "s", decimals: 3, read: |cost| cost.cpu.as_secs_f64() },
-    Quantity {
-        name: "memory",
-        unit: "MiB",
-        decimals: 1,
-        read: |cost| cost.peak_bytes as f64 / f64::from(1 << 20),
-    },
-];
+use crate::results::{Quantity, Results};
+use crate::variant::Variant::{self, *};
 
 /// A heading, then the cells.
-type Column = Vec<String>;
+pub type Column = Vec<String>;
 
-/// Each row has the plain build's cost, then one for each of `checkers`.
-pub fn render(checkers: &[Variant], rows: &[Row]) -> String {
-    let names = rows.iter().map(|row| row.workload.to_owned());
-    let mut columns = vec![column("workload".into(), names, "geomean".into())];
-    for Quantity { name, unit, decimals, read } in QUANTITIES {
-        let plain = rows.iter().map(|row| format!("{:.decimals$} {unit}", read(&row.costs[0])));
-        columns.push(column(format!("plain {name}"), plain, String::new()));
-        for (index, checker) in checkers.iter().enumerate() {
-            let ratios = rows.iter().map(|row| read(&row.costs[index + 1]) / read(&row.costs[0]));
-            let geomean = (ratios.clone().map(f64::ln).sum::<f64>() / rows.len() as f64).exp();
-            let cell = |ratio: f64| format!("{ratio:.2}x");
-            columns.push(column(checker.to_string(), ratios.map(cell), cell(geomean)));
+#[derive(Clone, Copy)]
+pub enum Unit {
+    Ratio,
+    Seconds,
+    Milliseconds,
+    Nanoseconds,
+    Kibibytes,
+    Mebibytes,
+}
+
+impl Unit {
+    /// Times are given in seconds, and sizes in bytes.
+    pub fn show(self, figure: f64) -> String {
+        match self {
+            Self::Ratio => format!("{figure:.2}x"),
+            Self::Seconds => format!("{figure:.3} s"),
+            Self::Milliseconds => format!("{:.2} ms", figure * 1e3),
+            Self::Nanoseconds => format!("{:.1} ns", figure * 1e9),
+            Self::Kibibytes => format!("{:.0} KiB", figure / f64::from(1 << 10)),
+            Self::Mebibytes => format!("{:.1} MiB", figure / f64::from(1 << 20)),
         }
     }
+}
+
+/// Every variant that was measured, by its name on the command line.
+pub fn of_everything(results: &Results) -> String {
+    let names = results.rows.iter().map(|row| row.workload.name).chain(["geomean"]);
+    let mut columns = vec![column("workload", names)];
+    let (checkers, name) = (&results.variants[1..], |variant: Variant| variant.to_string());
+    columns.extend(group(results, Quantity::Cpu, "plain CPU", checkers, name));
+    columns.extend(group(results, Quantity::Memory, "plain memory", checkers, name));
     lay_out(&columns)
 }
 
-fn column(heading: String, cells: impl Iterator<Item = String>, geomean: String) -> Column {
-    [heading].into_iter().chain(cells).chain([geomean]).collect()
+/// The table of `docs/performance.md`, less the variants that were not measured.
+pub fn for_docs(results: &Results) -> String {
+    let mut columns = vec![column("Workload", results.titles())];
+    let title = |variant: Variant| variant.title().to_owned();
+    let by_time = [Coretrace, Shared, Aggressive, Asan, Valgrind];
+    let by_memory = [Coretrace, NoQuarantine, Asan];
+    columns.extend(group(results, Quantity::Cpu, "Plain time", &by_time, title));
+    columns.extend(group(results, Quantity::Memory, "Plain memory", &by_memory, title));
+    lay_out(&columns)
+}
+
+/// The plain build's figures, then each checker's ratios to them.
+fn group(
+    results: &Results,
+    quantity: Quantity,
+    heading: &str,
+    checkers: &[Variant],
+    name: fn(Variant) -> String,
+) -> Vec<Column> {
+    let unit = match quantity {
+        Quantity::Cpu => Unit::Seconds,
+        Quantity::Memory => Unit::Mebibytes,
+    };
+    let plain = results.figures(Plain, quantity).into_iter().flatten();
+    let plain = column(heading, plain.map(|figure| unit.show(figure)).chain([String::new()]));
+    let ratios = checkers.iter().filter_map(|&checker| {
+        let ratios = results.over_plain(checker, quantity)?;
+        Some(column(name(checker), ratios.into_iter().map(|ratio| Unit::Ratio.show(ratio))))
+    });
+    [plain].into_iter().chain(ratios).collect()
+}
+
+pub fn column(heading: impl ToString, cells: impl Iterator<Item = impl ToString>) -> Column {
+    [heading.to_string()].into_iter().chain(cells.map(|cell| cell.to_string())).collect()
 }
 
 pub fn lay_out(columns: &[Column]) -> String {
@@ -61,26 +92,28 @@ pub fn lay_out(columns: &[Column]) -> String {
 
 #[cfg(test)]
 mod tests {
-    use std::time::Duration;
-
     use super::*;
 
     #[test]
     fn shows_ratios_over_plain_and_their_geometric_mean() {
-        let cost = |seconds, mebibytes: u64| Cost {
-            cpu: Duration::from_secs(seconds),
-            peak_bytes: mebibytes << 20,
-        };
-        let rows = [
-            Row { workload: "lua", costs: vec![cost(1, 10), cost(2, 10)] },
-            Row { workload: "zlib", costs: vec![cost(2, 20), cost(16, 180)] },
-        ];
+        let rows = [[(1.0, 10), (2.0, 10)], [(2.0, 20), (16.0, 180)]];
         let expected = "\
 | workload | plain CPU |  asan | plain memory |  asan |
 |---------:|----------:|------:|-------------:|------:|
 |      lua |   1.000 s | 2.00x |     10.0 MiB | 1.00x |
-|     zlib |   2.000 s | 8.00x |     20.0 MiB | 9.00x |
+|   sqlite |   2.000 s | 8.00x |     20.0 MiB | 9.00x |
 |  geomean |           | 4.00x |              | 3.00x |";
-        assert_eq!(render(&[Variant::Asan], &rows), expected);
+        assert_eq!(of_everything(&Results::made_up([Plain, Asan], &rows)), expected);
+    }
+
+    #[test]
+    fn the_docs_show_each_variant_where_it_matters() {
+        let rows = [[(1.0, 10), (1.5, 12), (20.0, 90)]];
+        let expected = "\
+|       Workload | Plain time | Valgrind | Plain memory | No quarantine |
+|---------------:|-----------:|---------:|-------------:|--------------:|
+|            Lua |    1.000 s |   20.00x |     10.0 MiB |         1.20x |
+| Geometric mean |            |   20.00x |              |         1.20x |";
+        assert_eq!(for_docs(&Results::made_up([Plain, NoQuarantine, Valgrind], &rows)), expected);
     }
 }

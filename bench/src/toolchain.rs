@@ -1,45 +1,14 @@
 //! One clang, and how each variant calls it.
 
-use std::fmt;
 use std::path::{self, Path, PathBuf};
 use std::process::Command;
 
 use anyhow::{Context, Result, ensure};
-use clap::ValueEnum;
 use coretrace_abi::layout;
 
 use crate::cache::Key;
 use crate::process;
-
-/// `Plain` sorts first: the others are compared with it.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, ValueEnum)]
-pub enum Variant {
-    /// No checks; always built, as the baseline
-    Plain,
-    /// AddressSanitizer at its defaults
-    Asan,
-    /// CoreTrace at its defaults
-    Coretrace,
-    /// CoreTrace with auto-free; `check` makes it scan every 10 ms
-    Autofree,
-}
-
-impl Variant {
-    fn is_ours(self) -> bool {
-        matches!(self, Self::Coretrace | Self::Autofree)
-    }
-}
-
-impl fmt::Display for Variant {
-    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
-        formatter.pad(match self {
-            Self::Plain => "plain",
-            Self::Asan => "asan",
-            Self::Coretrace => "coretrace",
-            Self::Autofree => "autofree",
-        })
-    }
-}
+use crate::variant::Variant;
 
 #[derive(Clone, Copy)]
 pub enum Language {
@@ -94,6 +63,7 @@ impl Toolchain {
             let mut command = process::at_defaults(&self.shim(language));
             command.env("CT_CLANG", &self.clang.path).arg("--instrument");
             command.args((variant == Variant::Autofree).then_some("--ct-autofree"));
+            command.args((variant == Variant::Aggressive).then_some("--ct-shadow-aggressive"));
             return command;
         }
         let mut command = process::at_defaults(&self.clang.path);
@@ -104,6 +74,22 @@ impl Toolchain {
             command.arg("-fsanitize=address");
         }
         command
+    }
+
+    pub fn linker(&self, variant: Variant, language: Language) -> Result<Command> {
+        if variant == Variant::Shared {
+            // The shim links the archive; these flags are how a build gets the shared runtime.
+            let tool = self.prefix.join(layout::BIN_DIR).join("coretrace");
+            let mut query = process::at_defaults(&tool);
+            query.args(["flags", "--ldflags", "--clang"]).arg(&self.clang.path);
+            let mut command = self.compiler(Variant::Plain, language);
+            command.args(process::run(&mut query)?.stdout.split_whitespace());
+            return Ok(command);
+        }
+        let mut command = self.compiler(variant, language);
+        // Valgrind before 3.20 cannot read the DWARF 5 that clang writes.
+        command.args((variant == Variant::Valgrind).then_some("-Wl,--strip-debug"));
+        Ok(command)
     }
 
     /// Changes when the variant's objects must be compiled again.
@@ -121,7 +107,7 @@ impl Toolchain {
         if !variant.is_ours() {
             return Ok(Key::default());
         }
-        let runtime = [layout::RUNTIME_ARCHIVE, layout::RUNTIME_EXPORTS];
+        let runtime = [layout::RUNTIME_ARCHIVE, layout::RUNTIME_SHARED, layout::RUNTIME_EXPORTS];
         Key::default().with_files(&runtime.map(|name| self.prefix.join(layout::LIB_DIR).join(name)))
     }
 

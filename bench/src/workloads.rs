@@ -4,6 +4,8 @@
 
 pub struct Workload {
     pub name: &'static str,
+    /// The name for readers of the documentation.
+    pub title: &'static str,
     /// In `bench/workloads/`. It is C++ if it ends in `.cpp`.
     pub driver: &'static str,
     pub library: Library,
@@ -26,6 +28,7 @@ pub enum Library {
 
 pub const LUA: Workload = Workload {
     name: "lua",
+    title: "Lua",
     driver: "lua.c",
     library: Library::Crate { package: "lua-src", directory: "lua-5.4", except: &[] },
     // Lua seeds its string hashes from addresses and the clock, which varies the work done.
@@ -33,38 +36,36 @@ pub const LUA: Workload = Workload {
     link_flags: &["-lm"],
 };
 
-/// For the leak scan alone: it takes arguments, and prints the time.
-pub const LIVE_BLOCKS: Workload = Workload {
-    name: "live_blocks",
-    driver: "live_blocks.c",
-    library: Library::SystemHeaders { debian_package: "libc6-dev" },
-    compile_flags: &[],
-    link_flags: &[],
+pub const SQLITE: Workload = Workload {
+    name: "sqlite",
+    title: "SQLite",
+    driver: "sqlite.c",
+    library: Library::Crate {
+        package: "libsqlite3-sys",
+        directory: "sqlite3",
+        except: &["wasm32-wasi-vfs.c"],
+    },
+    compile_flags: &["-DSQLITE_OMIT_LOAD_EXTENSION"],
+    link_flags: &["-lm", "-pthread"],
 };
 
-pub const LEAKER: Workload = Workload {
-    name: "leaker",
-    driver: "leaker.c",
-    library: Library::SystemHeaders { debian_package: "libc6-dev" },
-    compile_flags: &[],
-    link_flags: &[],
-};
+// Each of these serves one task, and may take arguments and print times.
+pub const LIVE_BLOCKS: Workload = probe("live_blocks", "live_blocks.c");
+pub const LEAKER: Workload = probe("leaker", "leaker.c");
+pub const PAIRS: Workload = Workload { link_flags: &["-pthread"], ..probe("pairs", "pairs.c") };
+pub const EMPTY: Workload = probe("empty", "empty.c");
+
+const fn probe(name: &'static str, driver: &'static str) -> Workload {
+    let library = Library::SystemHeaders { debian_package: "libc6-dev" };
+    Workload { name, title: name, driver, library, compile_flags: &[], link_flags: &[] }
+}
 
 pub const WORKLOADS: &[Workload] = &[
     LUA,
-    Workload {
-        name: "sqlite",
-        driver: "sqlite.c",
-        library: Library::Crate {
-            package: "libsqlite3-sys",
-            directory: "sqlite3",
-            except: &["wasm32-wasi-vfs.c"],
-        },
-        compile_flags: &["-DSQLITE_OMIT_LOAD_EXTENSION"],
-        link_flags: &["-lm", "-pthread"],
-    },
+    SQLITE,
     Workload {
         name: "zlib",
+        title: "zlib",
         driver: "zlib.c",
         library: Library::Crate {
             package: "libz-sys",
@@ -76,6 +77,7 @@ pub const WORKLOADS: &[Workload] = &[
     },
     Workload {
         name: "bzip2",
+        title: "bzip2",
         driver: "bzip2.c",
         library: Library::Crate {
             package: "bzip2-sys",
@@ -87,6 +89,7 @@ pub const WORKLOADS: &[Workload] = &[
     },
     Workload {
         name: "json",
+        title: "C++ JSON",
         driver: "json.cpp",
         library: Library::SystemHeaders { debian_package: "nlohmann-json3-dev" },
         compile_flags: &["-std=c++17"],
@@ -94,6 +97,7 @@ pub const WORKLOADS: &[Workload] = &[
     },
     Workload {
         name: "image",
+        title: "PNG and JPEG",
         driver: "image.c",
         library: Library::SystemHeaders { debian_package: "libstb-dev" },
         compile_flags: &[],
@@ -101,6 +105,7 @@ pub const WORKLOADS: &[Workload] = &[
     },
     Workload {
         name: "dense",
+        title: "Dense algebra",
         driver: "dense.cpp",
         library: Library::SystemHeaders { debian_package: "libeigen3-dev" },
         compile_flags: &["-std=c++17", "-DNDEBUG"],
@@ -108,6 +113,7 @@ pub const WORKLOADS: &[Workload] = &[
     },
     Workload {
         name: "sparse",
+        title: "Sparse algebra",
         driver: "sparse.cpp",
         library: Library::SystemHeaders { debian_package: "libeigen3-dev" },
         compile_flags: &["-std=c++17", "-DNDEBUG"],
@@ -115,6 +121,7 @@ pub const WORKLOADS: &[Workload] = &[
     },
     Workload {
         name: "containers",
+        title: "C++ containers",
         driver: "containers.cpp",
         library: Library::SystemHeaders { debian_package: "g++" },
         compile_flags: &["-std=c++17"],
@@ -122,6 +129,7 @@ pub const WORKLOADS: &[Workload] = &[
     },
     Workload {
         name: "threads",
+        title: "Threaded queue",
         driver: "threads.c",
         library: Library::SystemHeaders { debian_package: "libc6-dev" },
         compile_flags: &[],

@@ -11,11 +11,14 @@ namespace {
 using Eigen::MatrixXd;
 using Eigen::VectorXd;
 
-constexpr int order = 320;
-constexpr int rounds = 8;
+// Unoptimized, Eigen is about a hundred times slower.
+#ifdef __OPTIMIZE__
+constexpr int order = 320, point_count = 20000, rounds = 8;
+#else
+constexpr int order = 128, point_count = 3000, rounds = 1;
+#endif
 constexpr int power_steps = 400;
 constexpr int heat_steps = 200;
-constexpr int point_count = 20000;
 constexpr int turns = 100;
 
 MatrixXd random_matrix(int rows, int columns, std::minstd_rand &random) {

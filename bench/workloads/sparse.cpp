@@ -11,7 +11,12 @@ namespace {
 using Eigen::VectorXd;
 using Matrix = Eigen::SparseMatrix<double>;
 
+// Unoptimized, Eigen is tens of times slower.
+#ifdef __OPTIMIZE__
 constexpr int sides[] = {120, 160, 180, 220};
+#else
+constexpr int sides[] = {60, 80};
+#endif
 
 // Heat flow on a square grid whose conductivity varies from edge to edge.
 Matrix assemble(int side) {

@@ -1,0 +1,68 @@
+//! What the workloads cost in each variant.
+
+use crate::process::Cost;
+use crate::variant::Variant;
+use crate::workloads::Workload;
+
+pub struct Results {
+    /// The plain build is first.
+    pub variants: Vec<Variant>,
+    pub rows: Vec<Row>,
+}
+
+pub struct Row {
+    pub workload: &'static Workload,
+    /// One for each variant.
+    pub costs: Vec<Cost>,
+}
+
+#[derive(Clone, Copy)]
+pub enum Quantity {
+    /// In seconds.
+    Cpu,
+    /// In bytes.
+    Memory,
+}
+
+impl Results {
+    /// One for each workload, if `variant` was measured.
+    pub fn figures(&self, variant: Variant, quantity: Quantity) -> Option<Vec<f64>> {
+        let at = self.variants.iter().position(|&measured| measured == variant)?;
+        let figure = |row: &Row| match quantity {
+            Quantity::Cpu => row.costs[at].cpu.as_secs_f64(),
+            Quantity::Memory => row.costs[at].peak_bytes as f64,
+        };
+        Some(self.rows.iter().map(figure).collect())
+    }
+
+    /// One for each workload, if both variants were measured.
+    pub fn ratios(&self, variant: Variant, base: Variant, quantity: Quantity) -> Option<Vec<f64>> {
+        let pairs = self.figures(variant, quantity)?.into_iter().zip(self.figures(base, quantity)?);
+        Some(pairs.map(|(figure, base)| figure / base).collect())
+    }
+
+    /// The ratio to the plain build for each workload, and last their geometric mean.
+    pub fn over_plain(&self, variant: Variant, quantity: Quantity) -> Option<Vec<f64>> {
+        let mut ratios = self.ratios(variant, Variant::Plain, quantity)?;
+        let mean_log = ratios.iter().map(|ratio| ratio.ln()).sum::<f64>() / ratios.len() as f64;
+        ratios.push(mean_log.exp());
+        Some(ratios)
+    }
+
+    /// The readers' names for the values of `over_plain`.
+    pub fn titles(&self) -> impl Iterator<Item = &'static str> {
+        self.rows.iter().map(|row| row.workload.title).chain(["Geometric mean"])
+    }
+
+    /// Takes seconds and mebibytes, for the first workloads of the list.
+    #[cfg(test)]
+    pub fn made_up<const N: usize>(variants: [Variant; N], rows: &[[(f64, u64); N]]) -> Self {
+        let cost = |(seconds, mebibytes): (f64, u64)| Cost {
+            cpu: std::time::Duration::from_secs_f64(seconds),
+            peak_bytes: mebibytes << 20,
+        };
+        let rows = crate::workloads::WORKLOADS.iter().zip(rows);
+        let rows = rows.map(|(workload, costs)| Row { workload, costs: costs.map(cost).into() });
+        Self { variants: variants.into(), rows: rows.collect() }
+    }
+}

@@ -54,7 +54,7 @@ pub fn start_thread() {
 pub fn finish() {
     if is_on() && scan::is_possible() {
         IS_FINISHED.store(true, Relaxed);
-        let _ = scan::in_turn(|_| Ok(()));
+        scan::wait_for_running_scan();
     }
 }
 

@@ -63,7 +63,7 @@ impl Feature {
             Feature::Aggressive => provenance::choose_mode(),
             // The caller may now hide its pointers, so a scan that has already begun must end first.
             Feature::Alloc | Feature::AutoFree if settings::get().scans && scan::is_possible() => {
-                let _ = scan::in_turn(|_| Ok(()));
+                scan::wait_for_running_scan();
             }
             _ => {}
         }

@@ -14,6 +14,7 @@ use coretrace_abi::options::Switch;
 pub use exit::{after_destructors, arm};
 pub use tally::{Group, Leak, Tally};
 
+use crate::features::Feature;
 use crate::heap::{self, Block, Reach};
 use crate::os::process;
 use crate::os::thread::without_cancellation;
@@ -36,10 +37,7 @@ pub enum Listing {
 
 fn listing() -> Listing {
     let settings = settings::get();
-    if !crate::features::Feature::Alloc.is_wanted()
-        || !modules::any_built_with(Switch::Alloc)
-        || program_hooks::is_turned_off()
-    {
+    if !Feature::Alloc.is_in_effect() || program_hooks::is_turned_off() {
         return Listing::Off;
     }
     let built_in = [(Switch::LeaksOff, Listing::Off), (Switch::LeaksLost, Listing::Lost)];
@@ -76,18 +74,17 @@ fn check(listing: Listing, caller: Suspended, resumption: Resumption) -> usize {
     if listing == Listing::Off || !scan::is_possible() {
         return 0;
     }
-    process::keeping_errno(|| match scan::in_turn(|turn| find(turn, listing, caller, resumption)) {
+    match scan::in_turn(|turn| find(turn, listing, caller, resumption)) {
         Ok(tally) => {
             report::leaks::print(&tally);
             tally.lost_count()
         }
         Err(failure) => {
-            without_cancellation(|| {
-                log::warning(format_args!("no leak check was made: {failure}"))
-            });
+            let warn = || log::warning(format_args!("no leak check was made: {failure}"));
+            process::keeping_errno(|| without_cancellation(warn));
             0
         }
-    })
+    }
 }
 
 fn find(

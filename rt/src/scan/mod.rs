@@ -121,7 +121,7 @@ pub fn is_excused(block: &Block) -> bool {
 pub fn hold_off_for_exec() {
     if is_possible() {
         THREADS_IN_EXEC.fetch_add(1, Relaxed);
-        let _ = in_turn(|_| Ok(()));
+        wait_for_running_scan();
     }
 }
 
@@ -139,6 +139,11 @@ pub fn in_turn<R>(body: impl FnOnce(&Turn) -> Result<R, Failure>) -> Result<R, F
         return Err(Failure::InsideRuntime);
     }
     process::keeping_errno(|| signal::with_signals_blocked(|| TURN.holding(|| body(&Turn(())))))
+}
+
+/// A signal handler that interrupted the allocator cannot wait, and does not.
+pub fn wait_for_running_scan() {
+    let _ = in_turn(|_| Ok(()));
 }
 
 impl Turn {

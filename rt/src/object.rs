@@ -76,7 +76,7 @@ pub fn header_of(start: usize) -> usize {
 pub fn write_header(start: usize, size: usize, mark: Mark) {
     // SAFETY: as documented; the program has no business there.
     unsafe { (header_of(start) as *mut usize).write(size) };
-    shadow::paint_mark(header_of(start)..start, mark);
+    shadow::paint_granule(header_of(start), mark);
 }
 
 /// The size in the header before `start`, if there is one. A stray write may have changed it.

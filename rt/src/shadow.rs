@@ -22,8 +22,9 @@ pub const END_OF_MEMORY: usize = 1 << ADDRESS_BITS;
 const RAMP_LENGTH: usize = REACH / GRANULE;
 
 /// The shadow of an object's last granules, for each count of unused bytes in the very last.
-static RAMPS: [[u8; RAMP_LENGTH]; GRANULE] = {
-    let mut ramps = [[0; RAMP_LENGTH]; GRANULE];
+/// The redzone after it lets [`paint_block`] copy whole pairs of granules.
+static RAMPS: [[u8; RAMP_LENGTH + 2]; GRANULE] = {
+    let mut ramps = [[Mark::HeapRedzone as u8; RAMP_LENGTH + 2]; GRANULE];
     let mut cell = 0;
     while cell < GRANULE * RAMP_LENGTH {
         let (unused, granule) = (cell / RAMP_LENGTH, cell % RAMP_LENGTH);
@@ -135,6 +136,13 @@ pub fn paint_mark(range: Range<usize>, mark: Mark) {
     fill(range, mark as u8);
 }
 
+#[inline(always)]
+pub fn paint_granule(address: usize, mark: Mark) {
+    debug_assert!(address < END_OF_MEMORY);
+    // SAFETY: see the module's documentation.
+    unsafe { (address_of(address) as *mut u8).write(mark as u8) };
+}
+
 /// Makes exactly `object` addressable. It starts on a granule.
 #[inline(always)]
 pub fn paint_object(object: Range<usize>) {
@@ -150,10 +158,67 @@ pub fn paint_object(object: Range<usize>) {
 pub fn paint_object_end(object: Range<usize>) {
     debug_assert!(object.start.is_multiple_of(GRANULE) && object.end <= END_OF_MEMORY);
     let granules = object.len().div_ceil(GRANULE);
-    let ramp = &RAMPS[granules * GRANULE - object.len()][RAMP_LENGTH.saturating_sub(granules)..];
+    let ramp = &RAMPS[granules * GRANULE - object.len()][..RAMP_LENGTH];
+    let ramp = &ramp[RAMP_LENGTH.saturating_sub(granules)..];
     let target = address_of(object.start) + granules - ramp.len();
     // SAFETY: see the module's documentation.
     unsafe { ptr::copy_nonoverlapping(ramp.as_ptr(), target as *mut u8, ramp.len()) };
+}
+
+/// Makes a heap block addressable. The rest of its last 16 bytes, or of its first, becomes redzone.
+#[inline(always)]
+pub fn paint_block(start: usize, size: usize) {
+    if size > REACH {
+        return paint_long_block(start, size);
+    }
+    let granules = size.div_ceil(GRANULE);
+    let ramp = RAMPS[size.wrapping_neg() % GRANULE][RAMP_LENGTH - granules..].as_ptr();
+    // SAFETY: the row has `granules` bytes and two more from there.
+    unsafe { paint_short(start, size, |granule| ramp.add(granule)) };
+}
+
+#[inline(never)]
+fn paint_long_block(start: usize, size: usize) {
+    let plain = size.div_ceil(GRANULE) - RAMP_LENGTH;
+    fill(start..start + plain * GRANULE, 0);
+    let ramp = RAMPS[size.wrapping_neg() % GRANULE].as_ptr();
+    // SAFETY: see the module's documentation.
+    unsafe { ptr::copy_nonoverlapping(ramp, (address_of(start) + plain) as _, RAMP_LENGTH) };
+}
+
+/// Marks a heap block and its header as freed, and perhaps what [`paint_block`] made redzone.
+#[inline(always)]
+pub fn paint_freed_block(start: usize, size: usize) {
+    paint_granule(start - GRANULE, Mark::Freed);
+    if size > REACH {
+        return paint_mark(start..start + size, Mark::Freed);
+    }
+    // SAFETY: no piece is longer than the source.
+    unsafe { paint_short(start, size, |_| const { &[Mark::Freed as u8; 16] }.as_ptr()) };
+}
+
+/// Paints `size` bytes at `start`, rounded up to 16 or a multiple, with a few stores that may overlap.
+/// A call to `memcpy` would cost more than the rest of an allocation.
+///
+/// # Safety
+/// `size` is at most [`REACH`], and `source` leads to the bytes from a granule on, up to 16 of them.
+#[inline(always)]
+unsafe fn paint_short(start: usize, size: usize, source: impl Fn(usize) -> *const u8) {
+    let last_pair = size.saturating_sub(1) / (2 * GRANULE);
+    let (length, target) = (2 * last_pair + 2, address_of(start) as *mut u8);
+    // SAFETY: as documented; each piece lies within `length`.
+    let copy = |at, bytes| unsafe { ptr::copy_nonoverlapping(source(at), target.add(at), bytes) };
+    if length < 8 {
+        copy(0, 2);
+        copy(last_pair, 2);
+        copy(length - 2, 2);
+    } else if length <= 16 {
+        copy(0, 8);
+        copy(length - 8, 8);
+    } else {
+        copy(0, 16);
+        copy(length - 16, 16);
+    }
 }
 
 /// Returns `range` to "not ours", and its whole shadow pages to the system.
@@ -188,6 +253,24 @@ mod tests {
             for offset in 0..=size {
                 assert_eq!(first_bad_byte(start + offset, size - offset), None);
                 assert_eq!(first_bad_byte(start + offset, size - offset + 1), Some(start + size));
+            }
+        }
+    }
+
+    #[test]
+    fn a_block_is_painted_exactly_and_its_neighbours_are_not() {
+        let start = arena() + 64;
+        for size in 0..600 {
+            paint_mark(start - 64..start + 1024, Mark::UserPoison);
+            paint_block(start, size);
+            for offset in 0..=size {
+                assert_eq!(first_bad_byte(start + offset, 1024), Some(start + size));
+            }
+            paint_freed_block(start, size);
+            let mut granules = (start - GRANULE..start + size).step_by(GRANULE);
+            assert!(granules.all(|granule| mark(granule) == Some(Mark::Freed)));
+            for outside in [start - 2 * GRANULE, start + size.max(1).next_multiple_of(16)] {
+                assert_eq!(mark(outside), Some(Mark::UserPoison));
             }
         }
     }

@@ -10,28 +10,72 @@ use crate::object::Object;
 use crate::report::{self, Action, Finding, Release};
 use crate::{modules, trace};
 
-/// Returns null when memory has run out.
+/// [`allocate`] for a small block that checked code asks for, as it has before. The entry points try
+/// this first and otherwise jump to the full version, so that they need no frame.
 #[inline(always)]
+pub fn allocate_quickly(size: usize, family: Family, caller: Caller) -> Option<*mut c_void> {
+    with_thread(
+        #[inline(always)]
+        move |thread| {
+            let unusual =
+                thread.library_caller.get().return_address | thread.ignores_leaks.get() as usize;
+            if size > heap::LARGEST_QUICK || unusual != 0 {
+                return None;
+            }
+            let (trace, care) = (trace::recognize(thread, caller)?, Care::ReportOrRelease);
+            let by_user = thread.user_allocation.get();
+            let request = Request { size, alignment: None, family, by_user, care, trace };
+            let start = heap::allocate_quickly(thread, request)?;
+            thread.user_allocation.set(false);
+            Some(start as _)
+        },
+    )
+}
+
+/// The same for a [`release`] with which nothing is wrong.
+#[inline(always)]
+pub fn release_quickly(address: usize, release: Release, caller: Caller) -> bool {
+    with_thread(
+        #[inline(always)]
+        move |thread| {
+            heap::release_quickly(
+                thread,
+                address,
+                #[inline(always)]
+                move || trace::recognize(thread, caller),
+                #[inline(always)]
+                move |block| release.mismatch(block).is_none(),
+            )
+            .is_some()
+        },
+    )
+}
+
+/// Returns null when memory has run out.
+#[inline(never)]
 pub fn allocate(
     size: usize,
     alignment: Option<usize>,
     family: Family,
     caller: Caller,
 ) -> *mut c_void {
-    with_thread(|thread| {
-        let (by_user, outer) = (thread.user_allocation.take(), thread.library_caller.get());
-        let trace = trace::record(
-            thread,
-            if by_user || outer.return_address == 0 { caller } else { outer },
-        );
-        let care =
-            if thread.ignores_leaks.get() > 0 { Care::Ignore } else { Care::ReportOrRelease };
-        heap::allocate(thread, Request { size, alignment, family, by_user, care, trace })
-            .unwrap_or(0) as _
-    })
+    with_thread(
+        #[inline(always)]
+        move |thread| {
+            let (by_user, outer) = (thread.user_allocation.take(), thread.library_caller.get());
+            let trace = trace::record(
+                thread,
+                if by_user || outer.return_address == 0 { caller } else { outer },
+            );
+            let care =
+                if thread.ignores_leaks.get() > 0 { Care::Ignore } else { Care::ReportOrRelease };
+            heap::allocate(thread, Request { size, alignment, family, by_user, care, trace })
+                .unwrap_or(0) as _
+        },
+    )
 }
 
-#[inline(always)]
+#[inline(never)]
 pub fn release(block: *mut c_void, release: Release, caller: Caller) {
     let address = block as usize;
     if address != 0 && !try_release(address, caller, |block| release.mismatch(block).is_none()) {
@@ -41,7 +85,10 @@ pub fn release(block: *mut c_void, release: Release, caller: Caller) {
 
 #[inline(always)]
 fn try_release(address: usize, caller: Caller, is_allowed: impl FnOnce(&Block) -> bool) -> bool {
-    with_thread(|thread| heap::release(thread, address, trace::record(thread, caller), is_allowed))
+    with_thread(
+        #[inline(always)]
+        move |thread| heap::release(thread, address, trace::record(thread, caller), is_allowed),
+    )
 }
 
 #[cold]

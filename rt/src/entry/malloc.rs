@@ -4,8 +4,8 @@ use std::ffi::{c_int, c_void};
 use std::ptr::{self, null_mut};
 use std::sync::atomic::Ordering::Relaxed;
 
-use super::allocation::{allocate, releasable_block, release};
-use super::ownership::{are_ours, owns_malloc};
+use super::allocation::{allocate, allocate_quickly, releasable_block, release, release_quickly};
+use super::ownership::{are_ours, is_known_to_own_malloc, owns_malloc};
 use crate::cpu::Caller;
 use crate::deep_bind;
 use crate::heap::{self, Family};
@@ -56,6 +56,17 @@ fn allocate_or_fail(size: usize, alignment: Option<usize>, caller: Caller) -> *m
 entry_point!("malloc", 1, malloc);
 #[inline(never)]
 pub extern "C" fn malloc(size: usize, caller: Caller) -> *mut c_void {
+    if is_known_to_own_malloc()
+        && let Some(block) = allocate_quickly(size, Family::Malloc, caller)
+    {
+        return block;
+    }
+    any_malloc(size, caller)
+}
+
+#[cold]
+#[inline(never)]
+extern "C" fn any_malloc(size: usize, caller: Caller) -> *mut c_void {
     defer_unless_ours!("malloc"(size: usize) -> *mut c_void);
     allocate_or_fail(size, None, caller)
 }
@@ -65,6 +76,17 @@ entry_point!("free_sized", 1, free_through_symbol);
 entry_point!("free_aligned_sized", 1, free_through_symbol);
 #[inline(never)]
 extern "C" fn free(block: *mut c_void, caller: Caller) {
+    let release = Release::by(Family::Malloc, "free");
+    if !(is_known_to_own_malloc()
+        && (block.is_null() || release_quickly(block as usize, release, caller)))
+    {
+        any_free(block, caller);
+    }
+}
+
+#[cold]
+#[inline(never)]
+extern "C" fn any_free(block: *mut c_void, caller: Caller) {
     defer_unless_ours!("free"(block: *mut c_void) -> ());
     release(block, Release::by(Family::Malloc, "free"), caller);
 }
@@ -112,7 +134,10 @@ extern "C" fn realloc(old: *mut c_void, size: usize, caller: Caller) -> *mut c_v
         // SAFETY: both blocks are live and at least this large.
         unsafe { ptr::copy_nonoverlapping(old, new, size.min(block.request.size)) };
     }
-    release(old, Release::matching(&block, "realloc"), caller);
+    let matching = Release::matching(&block, "realloc");
+    if !release_quickly(old as usize, matching, caller) {
+        release(old, matching, caller);
+    }
     new
 }
 

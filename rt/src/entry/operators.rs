@@ -8,9 +8,9 @@
 use std::ffi::{CStr, c_void};
 use std::mem::transmute;
 
-use super::allocation::{allocate, release};
+use super::allocation::{allocate, allocate_quickly, release, release_quickly};
 use super::malloc;
-use super::ownership::{are_ours, owns_malloc, owns_operators};
+use super::ownership::{are_ours, is_known_to_own_operators, owns_malloc, owns_operators};
 use crate::cpu::{Caller, call_catching};
 use crate::heap::Family::{self, New, NewArray};
 use crate::os::loader::{is_in_cxx_library, symbol_seen_from};
@@ -20,17 +20,29 @@ use Form::{Basic, Nothrow, Sized};
 type Block = *mut c_void;
 
 macro_rules! operators {
-    ($($symbol:literal $name:ident($a:pat, $b:pat, $c:pat, $caller:pat) => $body:expr;)*) => {
+    ($($symbol:literal $name:ident($a:pat, $b:pat, $c:pat, $caller:pat) => $body:expr $(, first $quick:expr)?;)*) => {
         $(
             entry_point!($symbol, 3, $name);
+            #[allow(unused_variables, reason = "only the common forms have a quick attempt")]
             extern "C-unwind" fn $name(a: usize, b: usize, c: usize, caller: Caller) -> Block {
-                if !owns_operators() && let Some(next) = next_definition!($symbol) {
-                    // SAFETY: a form with fewer arguments ignores the rest.
-                    let next: extern "C-unwind" fn(usize, usize, usize) -> Block = unsafe { transmute(next) };
-                    return next(a, b, c);
+                #[inline(never)]
+                extern "C-unwind" fn any(a: usize, b: usize, c: usize, caller: Caller) -> Block {
+                    if !owns_operators() && let Some(next) = next_definition!($symbol) {
+                        // SAFETY: a form with fewer arguments ignores the rest.
+                        let next: extern "C-unwind" fn(usize, usize, usize) -> Block = unsafe { transmute(next) };
+                        return next(a, b, c);
+                    }
+                    let ($a, $b, $c, $caller) = (a, b, c, caller);
+                    $body
                 }
+
                 let ($a, $b, $c, $caller) = (a, b, c, caller);
-                $body
+                $(
+                    if is_known_to_own_operators() && let Some(block) = $quick {
+                        return block;
+                    }
+                )?
+                any(a, b, c, caller)
             }
         )*
 
@@ -49,20 +61,26 @@ enum Form {
 }
 
 operators! {
-    "_Znwm" new(size, _, _, by) => throwing(New, size, None, by);
-    "_Znam" new_array(size, _, _, by) => throwing(NewArray, size, None, by);
+    "_Znwm" new(size, _, _, by) => throwing(New, size, None, by),
+        first allocate_quickly(size, New, by);
+    "_Znam" new_array(size, _, _, by) => throwing(NewArray, size, None, by),
+        first allocate_quickly(size, NewArray, by);
     "_ZnwmSt11align_val_t" new_aligned(size, to, _, by) => throwing(New, size, Some(to), by);
     "_ZnamSt11align_val_t" new_array_aligned(size, to, _, by) => throwing(NewArray, size, Some(to), by);
     "_ZnwmRKSt9nothrow_t" try_new(size, _, _, by) => nothrow(New, size, None, by);
     "_ZnamRKSt9nothrow_t" try_new_array(size, _, _, by) => nothrow(NewArray, size, None, by);
     "_ZnwmSt11align_val_tRKSt9nothrow_t" try_new_aligned(size, to, _, by) => nothrow(New, size, Some(to), by);
     "_ZnamSt11align_val_tRKSt9nothrow_t" try_new_array_aligned(size, to, _, by) => nothrow(NewArray, size, Some(to), by);
-    "_ZdlPv" delete(p, _, _, by) => delete_any(p, New, Basic, None, by);
-    "_ZdaPv" delete_array(p, _, _, by) => delete_any(p, NewArray, Basic, None, by);
+    "_ZdlPv" delete(p, _, _, by) => delete_any(p, New, Basic, None, by),
+        first delete_quickly(p, New, None, by);
+    "_ZdaPv" delete_array(p, _, _, by) => delete_any(p, NewArray, Basic, None, by),
+        first delete_quickly(p, NewArray, None, by);
     "_ZdlPvRKSt9nothrow_t" undo_new(p, _, _, by) => delete_any(p, New, Nothrow, None, by);
     "_ZdaPvRKSt9nothrow_t" undo_new_array(p, _, _, by) => delete_any(p, NewArray, Nothrow, None, by);
-    "_ZdlPvm" delete_sized(p, size, _, by) => delete_any(p, New, Sized(size), None, by);
-    "_ZdaPvm" delete_array_sized(p, size, _, by) => delete_any(p, NewArray, Sized(size), None, by);
+    "_ZdlPvm" delete_sized(p, size, _, by) => delete_any(p, New, Sized(size), None, by),
+        first delete_quickly(p, New, Some(size), by);
+    "_ZdaPvm" delete_array_sized(p, size, _, by) => delete_any(p, NewArray, Sized(size), None, by),
+        first delete_quickly(p, NewArray, Some(size), by);
     "_ZdlPvSt11align_val_t" delete_aligned(p, to, _, by) => delete_any(p, New, Basic, Some(to), by);
     "_ZdaPvSt11align_val_t" delete_array_aligned(p, to, _, by) => delete_any(p, NewArray, Basic, Some(to), by);
     "_ZdlPvSt11align_val_tRKSt9nothrow_t" undo_new_aligned(p, to, _, by) => delete_any(p, New, Nothrow, Some(to), by);
@@ -177,6 +195,17 @@ fn nothrow(family: Family, size: usize, alignment: Option<usize>, caller: Caller
         }
         outcome.result
     })
+}
+
+#[inline(always)]
+fn delete_quickly(
+    address: usize,
+    family: Family,
+    size: Option<usize>,
+    caller: Caller,
+) -> Option<Block> {
+    let release = Release { size, ..Release::by(family, "delete") };
+    release_quickly(address, release, caller).then_some(std::ptr::null_mut())
 }
 
 #[inline(always)]

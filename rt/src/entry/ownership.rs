@@ -40,6 +40,17 @@ pub fn owns_operators() -> bool {
     owns(&OPERATORS, || owns_malloc() && super::operators::are_all_ours(), "operator new")
 }
 
+/// These two make no call, and so are false until the two above have been asked.
+#[inline(always)]
+pub fn is_known_to_own_malloc() -> bool {
+    MALLOC.load(Acquire) == OURS
+}
+
+#[inline(always)]
+pub fn is_known_to_own_operators() -> bool {
+    OPERATORS.load(Acquire) == OURS
+}
+
 #[inline(always)]
 fn owns(answer: &AtomicU8, decide: fn() -> bool, name: &str) -> bool {
     #[cold]

@@ -1,84 +1,156 @@
 //! A thread's own free slots and its latest releases, which it uses without a lock.
 
 use std::cell::Cell;
-use std::mem;
+use std::mem::{self, ManuallyDrop};
 use std::sync::atomic::Ordering::SeqCst;
 use std::sync::atomic::compiler_fence;
 
 use super::class::{self, Class};
-use super::quarantine::{self, Batch, Held};
+use super::pool;
+use super::quarantine;
 use super::slot::Slot;
-use super::{large, pool};
+use super::slot_set::Group;
 use crate::lock::{Lock, RawLock};
 use crate::{settings, thread};
 
 /// Far enough ahead that a slot has arrived from memory when its turn comes.
-const PREFETCH_DISTANCE: usize = 3;
+const PREFETCH_DISTANCE: usize = 4;
+
+/// A thread keeps at most this share of the quarantine's budget to itself, and at most these bytes.
+const BATCHES_PER_BUDGET: usize = 64;
+const LARGEST_BATCH: usize = 256 << 10;
+
+/// What a thread holds of one class, in one cache line.
+#[repr(align(64))]
+struct Shelf {
+    /// Taken from the back.
+    free: Vec<u32>,
+    released: Vec<Group>,
+}
 
 pub struct Cache {
-    free: [Vec<u32>; class::COUNT],
-    released: Batch,
+    shelves: [Shelf; class::COUNT],
+    /// What the released slots count for in the quarantine, and from when they are handed in.
+    released_bytes: usize,
+    batch_bytes: usize,
 }
 
 impl Cache {
     const fn new() -> Cache {
-        Cache { free: [const { Vec::new() }; class::COUNT], released: Batch::new() }
+        let shelves = [const { Shelf { free: Vec::new(), released: Vec::new() } }; class::COUNT];
+        Cache { shelves, released_bytes: 0, batch_bytes: 0 }
+    }
+
+    /// Copied straight into the box, as the caller's stack may be small.
+    fn boxed() -> Box<Cache> {
+        static EMPTY: Cache = Cache::new();
+        let mut cache = Box::<Cache>::new_uninit();
+        // SAFETY: an empty cache owns nothing, so a copy of it is another one.
+        unsafe {
+            cache.as_mut_ptr().copy_from_nonoverlapping(&EMPTY, 1);
+            cache.assume_init()
+        }
     }
 
     #[inline(always)]
     pub fn take(&mut self, class: Class) -> Option<Slot> {
-        let free = &mut self.free[class.index()];
+        let free = &mut self.shelves[class.index()].free;
         if free.is_empty() {
-            pool::take(class, free);
+            refill(class, free);
         }
-        let index = free.pop()?;
-        if let Some(&index) = free.get(free.len().saturating_sub(PREFETCH_DISTANCE)) {
-            Slot { class, index }.prefetch();
-        }
-        Some(Slot { class, index })
+        self.take_at_hand(class)
     }
 
     #[inline(always)]
-    pub fn quarantine(&mut self, held: Held) {
-        let budget = settings::get().quarantine_bytes;
-        if budget == 0 {
-            return self.reuse(held);
+    pub fn take_at_hand(&mut self, class: Class) -> Option<Slot> {
+        let free = &mut self.shelves[class.index()].free;
+        let slot = Slot::new(class, free.pop()?);
+        if let Some(position) = free.len().checked_sub(PREFETCH_DISTANCE) {
+            slot.sibling(free[position]).prefetch();
         }
-        self.released.push(held);
-        if self.released.is_full(budget) {
-            self.hand_in_released(budget);
+        Some(slot)
+    }
+
+    /// Quarantines the slot if that takes no call, and `vacate` then succeeds.
+    #[inline(always)]
+    pub fn quarantine_at_hand(&mut self, slot: Slot, vacate: impl FnOnce() -> bool) -> Option<()> {
+        let bytes = self.released_bytes + quarantine::cost_of_slot(slot.class);
+        let released = &mut self.shelves[slot.class.index()].released;
+        if bytes > self.batch_bytes {
+            return None;
+        }
+        if let Some(group) = released.last_mut().filter(|group| group.spans(slot.index)) {
+            vacate().then(|| group.add(slot.index))?;
+        } else {
+            let (length, place) = (released.len(), released.spare_capacity_mut().first_mut()?);
+            vacate().then(|| place.write(Group::of(slot.index)))?;
+            // SAFETY: the element after the last has just been written.
+            unsafe { released.set_len(length + 1) };
+        }
+        self.released_bytes = bytes;
+        Some(())
+    }
+
+    #[inline(always)]
+    pub fn quarantine(&mut self, slot: Slot) {
+        self.released_bytes += quarantine::cost_of_slot(slot.class);
+        if self.released_bytes > self.batch_bytes {
+            self.finish_batch(slot);
+        } else {
+            self.note_released(slot);
         }
     }
 
+    #[inline(always)]
+    fn note_released(&mut self, Slot { class, index, .. }: Slot) {
+        let released = &mut self.shelves[class.index()].released;
+        Group::append(released, index);
+    }
+
+    /// With no quarantine, each release comes here.
     #[cold]
-    fn hand_in_released(&mut self, budget: usize) {
-        quarantine::admit(mem::replace(&mut self.released, Batch::new()));
-        while let Some(mut oldest) = quarantine::evict_over(budget) {
-            oldest.drain().for_each(|held| self.reuse(held));
-            self.released = oldest;
+    #[inline(never)]
+    fn finish_batch(&mut self, last: Slot) {
+        let budget = settings::get().quarantine_bytes;
+        if budget == 0 && self.batch_bytes == 0 {
+            self.released_bytes = 0;
+            return self.reuse(last);
         }
+        self.batch_bytes = (budget / BATCHES_PER_BUDGET).min(LARGEST_BATCH);
+        self.note_released(last);
+        self.hand_in_released();
     }
 
-    #[inline(always)]
-    fn reuse(&mut self, held: Held) {
-        match held {
-            Held::Slot { class, index } => {
-                let free = &mut self.free[class.index()];
-                free.push(index);
-                if free.len() > 2 * class.batch() {
-                    pool::give(class, free.drain(..class.batch()));
-                }
-            }
-            Held::Mapping(mapping) => large::unmap(mapping),
+    fn hand_in_released(&mut self) {
+        let released = self.shelves.iter().map(|shelf| shelf.released.as_slice());
+        quarantine::admit_slots(Class::all().zip(released), mem::take(&mut self.released_bytes));
+        self.shelves.iter_mut().for_each(|shelf| shelf.released.clear());
+    }
+
+    fn reuse(&mut self, Slot { class, index, .. }: Slot) {
+        let free = &mut self.shelves[class.index()].free;
+        free.push(index);
+        if free.len() > 2 * class.batch() {
+            pool::give(class, free.drain(..class.batch()).map(Group::of));
         }
     }
 
     fn give_everything_back(&mut self) {
-        self.hand_in_released(settings::get().quarantine_bytes);
-        for (class, free) in Class::all().zip(&mut self.free).filter(|(_, free)| !free.is_empty()) {
-            pool::give(class, free.drain(..));
+        self.hand_in_released();
+        for (class, Shelf { free, .. }) in Class::all().zip(&mut self.shelves) {
+            if !free.is_empty() {
+                pool::give(class, free.drain(..).map(Group::of));
+            }
         }
     }
+}
+
+#[cold]
+#[inline(never)]
+fn refill(class: Class, free: &mut Vec<u32>) {
+    pool::take(class, free);
+    let first = free.iter().rev().take(PREFETCH_DISTANCE);
+    first.for_each(|&index| Slot::new(class, index).prefetch());
 }
 
 /// Serves threads that have no cache of their own at the moment.
@@ -102,12 +174,27 @@ pub struct CacheSlot {
 impl CacheSlot {
     #[inline(always)]
     pub fn with<R>(&self, body: impl FnOnce(&mut Cache) -> R) -> R {
-        let Some(mut cache) = self.cache.take() else { return self.with_shared(body) };
+        match self.cache.take() {
+            Some(cache) => self.lend(cache, body),
+            None => self.with_shared(body),
+        }
+    }
+
+    /// The same only if the thread has a cache of its own.
+    #[inline(always)]
+    pub fn with_own<R>(&self, body: impl FnOnce(&mut Cache) -> Option<R>) -> Option<R> {
+        self.lend(self.cache.take()?, body)
+    }
+
+    #[inline(always)]
+    fn lend<R>(&self, cache: Box<Cache>, body: impl FnOnce(&mut Cache) -> R) -> R {
+        // A panic aborts, and so needs no code that drops the cache.
+        let mut cache = ManuallyDrop::new(cache);
         // The fences keep the compiler from dropping the stores that only a signal handler sees.
         compiler_fence(SeqCst);
         let result = body(&mut cache);
         compiler_fence(SeqCst);
-        mem::forget(self.cache.replace(Some(cache)));
+        mem::forget(self.cache.replace(Some(ManuallyDrop::into_inner(cache))));
         result
     }
 
@@ -116,7 +203,7 @@ impl CacheSlot {
     fn with_shared<R>(&self, body: impl FnOnce(&mut Cache) -> R) -> R {
         let calls = self.shared_calls.replace(self.shared_calls.get().saturating_add(1));
         if calls == CALLS_TO_EARN_A_CACHE && thread::clean_up_at_exit() {
-            self.cache.set(Some(Box::new(Cache::new())));
+            self.cache.set(Some(Cache::boxed()));
         }
         SHARED.with(body)
     }

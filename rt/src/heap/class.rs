@@ -9,7 +9,7 @@ const SMALLEST: usize = 32;
 const LAST_LINEAR: usize = 256;
 const LINEAR_CLASSES: usize = (LAST_LINEAR - SMALLEST) / MIN_ALIGNMENT + 1;
 const STEP_BITS: u32 = 2;
-const LARGEST: usize = 256 << 10;
+pub const LARGEST: usize = 256 << 10;
 
 pub const COUNT: usize = LINEAR_CLASSES + (((LARGEST / LAST_LINEAR).ilog2() as usize) << STEP_BITS);
 
@@ -30,7 +30,7 @@ static SHAPES: [(usize, u64); COUNT] = {
 /// It grows with the block, since larger blocks hold larger elements and are overrun by more. It is
 /// never less than AddressSanitizer's, so that no overflow which that catches jumps ours.
 #[inline(always)]
-pub fn gap(size: usize) -> usize {
+pub const fn gap(size: usize) -> usize {
     match size {
         0..=48 => 16,
         49..=96 => 32,
@@ -42,6 +42,31 @@ pub fn gap(size: usize) -> usize {
         _ => 2048,
     }
 }
+
+#[inline(always)]
+const fn index_fitting(size: usize, alignment: usize) -> usize {
+    let last_byte = size.saturating_sub(1) + gap(size) + alignment.saturating_sub(MIN_ALIGNMENT);
+    if last_byte < LAST_LINEAR {
+        last_byte / MIN_ALIGNMENT + 1 - SMALLEST / MIN_ALIGNMENT
+    } else {
+        let doublings = (last_byte / LAST_LINEAR).ilog2() as usize;
+        let step = (last_byte >> (last_byte.ilog2() - STEP_BITS)) % (1 << STEP_BITS);
+        LINEAR_CLASSES + (doublings << STEP_BITS) + step
+    }
+}
+
+const LAST_TABULATED: usize = 4096;
+
+/// The class for each multiple of 16 bytes, which spares small blocks the branches above.
+static TABULATED: [Class; LAST_TABULATED / MIN_ALIGNMENT + 1] = {
+    let mut classes = [Class(0); LAST_TABULATED / MIN_ALIGNMENT + 1];
+    let mut step = 0;
+    while step < classes.len() {
+        classes[step] = Class(index_fitting(step * MIN_ALIGNMENT, 0) as u8);
+        step += 1;
+    }
+    classes
+};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Class(u8);
@@ -59,22 +84,18 @@ impl Class {
     /// The smallest class with room for the block, its gap and its alignment.
     #[inline(always)]
     pub fn fitting(size: usize, alignment: usize) -> Option<Class> {
-        if size > LARGEST || alignment > LARGEST {
-            return None;
-        }
-        let last_byte = size.max(1) + gap(size) + alignment.saturating_sub(MIN_ALIGNMENT) - 1;
-        Class::new(if last_byte < LAST_LINEAR {
-            last_byte / MIN_ALIGNMENT + 1 - SMALLEST / MIN_ALIGNMENT
+        if size <= LAST_TABULATED && alignment <= MIN_ALIGNMENT {
+            Some(TABULATED[size.div_ceil(MIN_ALIGNMENT)])
+        } else if size <= LARGEST && alignment <= LARGEST {
+            Class::new(index_fitting(size, alignment))
         } else {
-            let doublings = (last_byte / LAST_LINEAR).ilog2() as usize;
-            let step = (last_byte >> (last_byte.ilog2() - STEP_BITS)) % (1 << STEP_BITS);
-            LINEAR_CLASSES + (doublings << STEP_BITS) + step
-        })
+            None
+        }
     }
 
     #[inline(always)]
     pub fn index(self) -> usize {
-        // SAFETY: both constructors check this.
+        // SAFETY: every class is made from such an index.
         unsafe { std::hint::assert_unchecked(usize::from(self.0) < COUNT) };
         self.0.into()
     }

@@ -5,6 +5,7 @@ use std::ops::Range;
 
 use coretrace_abi::shadow::{GRANULE, Mark};
 
+use super::quarantine;
 use super::{Block, Care, Request, State};
 use crate::cpu::pinned;
 use crate::lock::{Lock, RawLock};
@@ -27,19 +28,8 @@ pub fn lock() -> &'static RawLock {
     MAPPINGS.raw()
 }
 
-/// Names a mapping in the quarantine by its page number, in few enough bytes to fit a queue entry.
-#[derive(Clone, Copy)]
-pub struct Released([u8; 5]);
-
-impl Released {
-    fn new(start: usize) -> Released {
-        Released(std::array::from_fn(|byte| (start / PAGE).to_le_bytes()[byte]))
-    }
-
-    fn start(self) -> usize {
-        self.0.iter().rev().fold(0, |page, &byte| page << 8 | usize::from(byte)) * PAGE
-    }
-}
+/// The start of a mapping in the quarantine.
+pub struct Released(usize);
 
 #[inline(never)]
 pub fn allocate(request: Request) -> Option<usize> {
@@ -95,36 +85,35 @@ fn painted(block: &Block) -> usize {
 
 /// The pages go back to the system at once; the addresses stay taken until [`unmap`].
 #[inline(never)]
-pub fn release(
-    address: usize,
-    trace: TraceId,
-    is_releasable: impl FnOnce(&Block) -> bool,
-) -> Option<Released> {
-    let (pages, block) = MAPPINGS.with(|mappings| {
-        let mapping = holding(mappings, address).filter(|mapping| is_releasable(&mapping.block))?;
-        mapping.block.state = State::Released(trace);
-        Some((mapping.pages, mapping.block))
-    })?;
-    let painted_end = block.start + painted(&block);
+pub fn release(address: usize, trace: TraceId, is_allowed: impl FnOnce(&Block) -> bool) -> bool {
+    let released = MAPPINGS.with(|mappings| {
+        let Mapping { pages, block } = holding(mappings, address)?;
+        (block.is_live_at(address) && is_allowed(block)).then(|| {
+            block.state = State::Released(trace);
+            (*pages, *block)
+        })
+    });
+    released.map(|(pages, block)| put_in_quarantine(pages, &block)).is_some()
+}
+
+fn put_in_quarantine(pages: Pages, block: &Block) {
+    if settings::get().quarantine_bytes == 0 {
+        return unmap(Released(pages.start));
+    }
+    let painted_end = block.start + painted(block);
     shadow::paint_mark(object::header_of(block.start)..painted_end, Mark::Freed);
     pages.discard();
     if painted_end < block.range().end {
         // If the kernel refuses, later uses of the rest merely go unseen.
         let _ = pages.part(painted_end / PAGE * PAGE..pages.range().end).make_inaccessible();
     }
-    Some(Released::new(pages.start))
-}
-
-/// What a released mapping holds: its shadow, and about two pages of the kernel's and our records.
-pub fn cost(released: Released) -> usize {
-    MAPPINGS.with(|mappings| painted(&mappings[&released.start()].block) / GRANULE + 2 * PAGE)
+    // It holds its shadow, and about two pages of the kernel's and our records.
+    quarantine::admit_mapping(Released(pages.start), painted(block) / GRANULE + 2 * PAGE);
 }
 
 #[inline(never)]
 pub fn unmap(released: Released) {
-    if let Some(Mapping { pages, .. }) =
-        MAPPINGS.with(|mappings| mappings.remove(&released.start()))
-    {
+    if let Some(Mapping { pages, .. }) = MAPPINGS.with(|mappings| mappings.remove(&released.0)) {
         shadow::clear(pages.range());
         pages.unmap();
     }

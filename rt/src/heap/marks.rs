@@ -43,7 +43,7 @@ impl Marked<'_> {
     #[inline(always)]
     pub fn live_block(&self) -> Option<Block> {
         match self.place {
-            Place::Slot(slot) => slot.block().filter(|block| block.state == State::Live),
+            Place::Slot(slot) => slot.live_block(),
             Place::Large(block) => Some(*block),
         }
     }
@@ -99,7 +99,7 @@ impl Marks {
         for (class, marks) in Class::all().zip(&mut self.slots) {
             let unreached = (0..).zip(marks).filter(|(_, reach)| **reach == Reach::Unreached);
             unreached.for_each(|(index, reach)| {
-                visit(Marked { reach, place: Place::Slot(Slot { class, index }) })
+                visit(Marked { reach, place: Place::Slot(Slot::new(class, index)) })
             });
         }
         for (block, reach) in self.large.iter_mut().filter(|(_, reach)| *reach == Reach::Unreached)
@@ -124,10 +124,10 @@ impl Marks {
     ) -> Option<(Block, Reach)> {
         while let Some(class) = Class::new(cursor.class) {
             while let Some(&reach) = self.slots[cursor.class].get(cursor.index) {
-                let slot = Slot { class, index: cursor.index as u32 };
+                let slot = Slot::new(class, cursor.index as u32);
                 cursor.index += 1;
                 if wanted(reach)
-                    && let Some(block) = slot.block().filter(|block| block.state == State::Live)
+                    && let Some(block) = slot.live_block()
                 {
                     return Some((block, reach));
                 }

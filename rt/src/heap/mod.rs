@@ -12,6 +12,7 @@ mod marks;
 mod pool;
 mod quarantine;
 mod slot;
+mod slot_set;
 
 pub use block::{Block, Care, Family, Request, State};
 pub use cache::CacheSlot;
@@ -25,18 +26,39 @@ use crate::object;
 use crate::thread::Thread;
 use crate::trace::TraceId;
 use class::Class;
-use quarantine::Held;
 use slot::Slot;
 
 /// What `malloc` promises on x86-64.
 pub const MIN_ALIGNMENT: usize = 16;
 
+/// Painting a larger block takes a call.
+pub const LARGEST_QUICK: usize = coretrace_abi::shadow::REACH;
+
 #[inline(always)]
 pub fn allocate(thread: &Thread, request: Request) -> Option<usize> {
     match Class::fitting(request.size, request.alignment.unwrap_or(0)) {
-        Some(class) => Some(thread.cache.with(|cache| cache.take(class))?.occupy(request)),
+        Some(class) => Some(
+            thread
+                .cache
+                .with(
+                    #[inline(always)]
+                    move |cache| cache.take(class),
+                )?
+                .occupy(request),
+        ),
         None => large::allocate(request),
     }
+}
+
+/// [`allocate`] in the usual case, without a call. `None` means that nothing was done.
+#[inline(always)]
+pub fn allocate_quickly(thread: &Thread, request: Request) -> Option<usize> {
+    let class = Class::fitting(request.size, request.alignment.unwrap_or(0))?;
+    let slot = thread.cache.with_own(
+        #[inline(always)]
+        move |cache| cache.take_at_hand(class),
+    )?;
+    Some(slot.occupy(request))
 }
 
 /// Whether a new block of this size is already all zeroes.
@@ -52,14 +74,44 @@ pub fn release(
     trace: TraceId,
     is_allowed: impl FnOnce(&Block) -> bool,
 ) -> bool {
-    let is_releasable = |block: &Block| block.is_live_at(address) && is_allowed(block);
-    let held = match Slot::containing(address) {
-        Some(slot @ Slot { class, index }) => {
-            slot.vacate(trace, is_releasable).then_some(Held::Slot { class, index })
-        }
-        None => large::release(address, trace, is_releasable).map(Held::Mapping),
+    let Some(slot) = Slot::containing(address) else {
+        return large::release(address, trace, is_allowed);
     };
-    held.map(|held| thread.cache.with(|cache| cache.quarantine(held))).is_some()
+    let block = slot.live_block().filter(|block| block.start == address && is_allowed(block));
+    let is_released = block.is_some_and(|block| slot.vacate(&block, trace));
+    if is_released {
+        thread.cache.with(
+            #[inline(always)]
+            move |cache| cache.quarantine(slot),
+        );
+    }
+    is_released
+}
+
+/// [`release`] in the usual case, without a call. `None` means that nothing was done.
+#[inline(always)]
+pub fn release_quickly(
+    thread: &Thread,
+    address: usize,
+    trace: impl FnOnce() -> Option<TraceId>,
+    is_allowed: impl FnOnce(&Block) -> bool,
+) -> Option<()> {
+    let slot = Slot::containing(address)?;
+    let block = slot.plain_live_block()?;
+    if block.start != address || block.request.size > LARGEST_QUICK || !is_allowed(&block) {
+        return None;
+    }
+    let (block, trace) = (Block { start: address, ..block }, trace()?);
+    thread.cache.with_own(
+        #[inline(always)]
+        move |cache| {
+            cache.quarantine_at_hand(
+                slot,
+                #[inline(always)]
+                move || slot.vacate(&block, trace),
+            )
+        },
+    )
 }
 
 /// The block, live or released, whose slot or mapping holds `address`.
@@ -80,8 +132,9 @@ pub fn small_block_holding(address: usize) -> Option<Block> {
 /// Blocks that other threads make meanwhile may be missed.
 pub fn live_blocks() -> impl Iterator<Item = Block> {
     let slots = Class::all()
-        .flat_map(|class| (0..pool::slots_used(class)).map(move |index| Slot { class, index }));
-    slots.filter_map(Slot::block).chain(large::blocks()).filter(|block| block.state == State::Live)
+        .flat_map(|class| (0..pool::slots_used(class)).map(move |index| Slot::new(class, index)));
+    let large = large::blocks().into_iter().filter(|block| block.state == State::Live);
+    slots.filter_map(Slot::live_block).chain(large)
 }
 
 /// Narrows what a scan may do about the block at or around `address`.

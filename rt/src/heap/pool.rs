@@ -3,7 +3,9 @@
 use coretrace_abi::shadow::Mark;
 
 use super::class::{self, Class};
+use super::quarantine::GENERATIONS;
 use super::slot::{self, region};
+use super::slot_set::{Group, SlotSet};
 use crate::lock::{Lock, RawLock};
 use crate::os::memory::{HUGE_PAGE, PAGE};
 use crate::{settings, shadow};
@@ -14,12 +16,12 @@ const MARGIN: usize = 4096;
 /// Small programs should stay small, so a class gets huge pages only once it has grown this far.
 const HUGE_PAGES_FROM: usize = 2 * HUGE_PAGE;
 
-/// A class may keep free slots worth this fraction of the quarantine in memory.
-const IDLE_SHARE: usize = 16;
+/// A class may keep free slots worth this fraction of the quarantine in memory: two generations.
+const IDLE_SHARE: usize = GENERATIONS / 2;
 
 struct Pool {
-    free: Vec<u32>,
-    /// How many of `free`, from its front, have been through [`Pool::discard_idle_pages`].
+    free: SlotSet,
+    /// How many of `free` have been through [`Pool::discard_idle_pages`], at most.
     examined: usize,
     /// Slots from this one on have never been handed out.
     first_unused: usize,
@@ -27,23 +29,23 @@ struct Pool {
     committed: usize,
 }
 
-static POOLS: [Lock<Pool>; class::COUNT] =
-    [const { Lock::new(Pool { free: Vec::new(), examined: 0, first_unused: 0, committed: 0 }) };
-        class::COUNT];
+static POOLS: [Lock<Pool>; class::COUNT] = [const {
+    Lock::new(Pool { free: SlotSet::new(), examined: 0, first_unused: 0, committed: 0 })
+}; class::COUNT];
 
 pub fn locks() -> impl Iterator<Item = &'static RawLock> {
     POOLS.iter().map(Lock::raw)
 }
 
-/// Adds a batch of slots to `into`, or none if memory has run out.
+/// Fills the empty `into` with a batch of slots, or with none if memory has run out.
 pub fn take(class: Class, into: &mut Vec<u32>) {
     POOLS[class.index()].with(|pool| {
-        if pool.free.is_empty() {
+        if pool.free.len() == 0 {
             pool.carve(class, into);
         } else {
-            let rest = pool.free.len().saturating_sub(class.batch());
-            into.extend(pool.free.drain(rest..));
-            pool.examined = pool.examined.min(rest);
+            into.resize(class.batch().min(pool.free.len()), 0);
+            pool.free.take_lowest(into);
+            pool.examined = pool.examined.min(pool.free.len());
         }
     });
 }
@@ -53,9 +55,9 @@ pub fn slots_used(class: Class) -> u32 {
     POOLS[class.index()].with(|pool| pool.first_unused as u32)
 }
 
-pub fn give(class: Class, slots: impl Iterator<Item = u32>) {
+pub fn give(class: Class, groups: impl Iterator<Item = Group>) {
     POOLS[class.index()].with(|pool| {
-        pool.free.extend(slots);
+        groups.for_each(|group| pool.free.insert(group));
         pool.discard_idle_pages(class);
     });
 }
@@ -65,17 +67,14 @@ impl Pool {
     /// Without this, each class could keep as much memory as the whole quarantine.
     fn discard_idle_pages(&mut self, class: Class) {
         let (budget, added) = (settings::get().quarantine_bytes, self.free.len() - self.examined);
-        // The second bound keeps the sorting at a constant cost for each slot.
+        // The second bound keeps the search at a constant cost for each slot.
         if budget == 0
             || added * class.slot_size() < budget / IDLE_SHARE
             || added < self.examined / IDLE_SHARE
         {
             return;
         }
-        self.free.sort_unstable_by(|a, b| b.cmp(a));
-        for run in self.free.chunk_by(|a, b| *a == b + 1) {
-            slot::discard(class, run[run.len() - 1]..run[0] + 1);
-        }
+        self.free.for_each_range(|slots| slot::discard(class, slots));
         self.examined = self.free.len();
     }
 
@@ -107,6 +106,7 @@ impl Pool {
         if is_huge {
             added.prefer_huge_pages();
         }
+        slot::populate(class, self.committed..end, is_huge);
         shadow::paint_mark(added.range(), Mark::HeapRedzone);
         self.committed = end;
         true

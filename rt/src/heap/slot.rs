@@ -4,9 +4,12 @@
 //! elsewhere, so an address leads to its record by arithmetic alone.
 //!
 //! ```text
-//! slot:  | redzone, size | block … | redzone |
-//!        0       8       16
+//! slot:  | redzone | released at | size | block … | redzone |
+//!        0         4             8      16
 //! ```
+//!
+//! Only reports read where a block was released, and they check what they find, so that need not
+//! take room in the record.
 //!
 //! All of a free slot's shadow is marks, so taking and releasing one paints only the block.
 
@@ -17,9 +20,9 @@ use std::sync::atomic::{AtomicU32, AtomicU64, AtomicUsize};
 use coretrace_abi::shadow::Mark;
 
 use super::class::{self, Class, HEADER};
-use super::{Block, Care, Family, MIN_ALIGNMENT, Request, State};
+use super::{Block, Care, Family, Request, State};
 use crate::cpu::{pinned, prefetch};
-use crate::os::memory::{HUGE_PAGE, PAGE, Pages};
+use crate::os::memory::{PAGE, Pages};
 use crate::trace::TraceId;
 use crate::{object, shadow};
 
@@ -32,11 +35,11 @@ static REGIONS: AtomicUsize = AtomicUsize::new(1 << 63);
 static RECORDS: AtomicUsize = AtomicUsize::new(0);
 
 pub fn map() -> std::io::Result<()> {
-    let regions = Pages::reserve((class::COUNT << REGION_BITS) + HUGE_PAGE)?;
+    let regions = Pages::reserve((class::COUNT + 1) << REGION_BITS)?;
     let records = Pages::isolated(class::COUNT * RECORDS_PER_CLASS * size_of::<Record>())?;
     RECORDS.store(records.start, Relaxed);
     // Release: whoever finds an address inside the regions also finds the records.
-    REGIONS.store(regions.start.next_multiple_of(HUGE_PAGE), Release);
+    REGIONS.store(regions.start.next_multiple_of(1 << REGION_BITS), Release);
     Ok(())
 }
 
@@ -45,6 +48,7 @@ pub fn regions() -> Range<usize> {
     start..start + (class::COUNT << REGION_BITS)
 }
 
+#[inline(always)]
 pub fn region(class: Class) -> Pages {
     Pages {
         start: REGIONS.load(Relaxed) + (class.index() << REGION_BITS),
@@ -54,7 +58,7 @@ pub fn region(class: Class) -> Pages {
 
 /// Gives back the whole pages that these free slots and their records cover. The shadow stays.
 pub fn discard(class: Class, slots: Range<u32>) {
-    let [first, end] = [slots.start, slots.end].map(|index| Slot { class, index });
+    let [first, end] = [slots.start, slots.end].map(|index| Slot::new(class, index));
     let record = |slot: Slot| std::ptr::from_ref(slot.record()) as usize;
     for range in [first.address()..end.address(), record(first)..record(end)] {
         let start = range.start.next_multiple_of(PAGE);
@@ -65,62 +69,101 @@ pub fn discard(class: Class, slots: Range<u32>) {
     }
 }
 
-struct Record {
-    summary: AtomicU64,
-    allocated_at: AtomicU32,
-    released_at: AtomicU32,
+/// Maps in what these new bytes of a region are about to need, which costs far less than a fault for
+/// each page. Slots that span pages may never be touched in full.
+pub fn populate(class: Class, bytes: Range<usize>, has_huge_pages: bool) {
+    let start = region(class).start;
+    let slots = start + bytes.start..start + bytes.end;
+    let record = |offset| std::ptr::from_ref(Slot::new(class, class.slots_in(offset)).record());
+    Pages::populate(shadow::address_of(slots.start)..shadow::address_of(slots.end));
+    Pages::populate(record(bytes.start) as usize..record(bytes.end - 1) as usize);
+    if !has_huge_pages && class.slot_size() <= PAGE {
+        Pages::populate(slots);
+    }
 }
 
-pub const RECORD_SIZE: usize = size_of::<Record>();
-const _: () = assert!(RECORD_SIZE == 16);
+/// One word, so that one exchange decides which of two racing releases is the double free. It is zero
+/// in a slot that was never used.
+type Record = AtomicU64;
 
-/// The fields of [`Record::summary`], which is zero in a slot that was never used. They share a word
-/// so that one exchange decides which of two racing releases is the double free.
-mod summary {
+pub const RECORD_SIZE: usize = size_of::<Record>();
+
+/// The fields of a [`Record`].
+mod field {
     pub const LIVE: u64 = 1 << 0;
     pub const USED: u64 = 1 << 1;
     pub const BY_USER: u64 = 1 << 2;
-    pub const CARE_SHIFT: u32 = 4;
-    pub const FAMILY_SHIFT: u32 = 8;
+    pub const CARE_SHIFT: u32 = 3;
+    pub const FAMILY_SHIFT: u32 = 5;
     /// One more than the logarithm of the alignment that the call named, or zero.
-    pub const ALIGNMENT_SHIFT: u32 = 16;
-    pub const SIZE_SHIFT: u32 = 32;
+    pub const ALIGNMENT_SHIFT: u32 = 7;
+    pub const ALIGNMENT: u64 = 0b11111 << ALIGNMENT_SHIFT;
+    pub const SIZE_SHIFT: u32 = 12;
+    pub const TRACE_SHIFT: u32 = 32;
 }
+
+const _: () = assert!(class::LARGEST < 1 << (field::TRACE_SHIFT - field::SIZE_SHIFT));
+
+/// Keeps the small numbers that a stray write may leave in a header from passing for traces.
+const TRACE_DISGUISE: u32 = 0x9e37_79b9;
 
 #[derive(Clone, Copy)]
 pub struct Slot {
     pub class: Class,
     pub index: u32,
+    /// Where the class's slots and its records start.
+    region: usize,
+    records: *const Record,
 }
 
 impl Slot {
     #[inline(always)]
+    pub fn new(class: Class, index: u32) -> Slot {
+        Slot::in_region(region(class).start, class, index)
+    }
+
+    #[inline(always)]
+    fn in_region(region: usize, class: Class, index: u32) -> Slot {
+        let records = RECORDS.load(Relaxed) as *const Record;
+        Slot {
+            class,
+            index,
+            region,
+            records: records.wrapping_add(class.index() * RECORDS_PER_CLASS),
+        }
+    }
+
+    #[inline(always)]
     pub fn containing(address: usize) -> Option<Slot> {
-        let offset = address.wrapping_sub(REGIONS.load(Acquire));
-        let class = Class::new(offset >> REGION_BITS)?;
-        Some(Slot { class, index: class.slots_in(offset % (1 << REGION_BITS)) })
+        let class = Class::new(address.wrapping_sub(REGIONS.load(Acquire)) >> REGION_BITS)?;
+        let offset = address % (1 << REGION_BITS);
+        Some(Slot::in_region(address - offset, class, class.slots_in(offset)))
+    }
+
+    #[inline(always)]
+    pub fn sibling(self, index: u32) -> Slot {
+        Slot { index, ..self }
     }
 
     pub fn with_neighbours(self) -> impl Iterator<Item = Slot> {
         let last = (self.index + 1).min(RECORDS_PER_CLASS as u32 - 1);
-        (self.index.saturating_sub(1)..=last).map(move |index| Slot { index, ..self })
+        (self.index.saturating_sub(1)..=last).map(move |index| self.sibling(index))
     }
 
     #[inline(always)]
     fn address(self) -> usize {
-        region(self.class).start + self.index as usize * self.class.slot_size()
+        self.region + self.index as usize * self.class.slot_size()
     }
 
     #[inline(always)]
     fn record(self) -> &'static Record {
-        let position = self.class.index() * RECORDS_PER_CLASS + self.index as usize;
         // SAFETY: a slot exists only after `map`, and lies in its region. Zeroes are a valid record.
-        unsafe { &*(RECORDS.load(Relaxed) as *const Record).add(position) }
+        unsafe { &*self.records.add(self.index as usize) }
     }
 
     #[inline(always)]
     fn block_start(self, alignment: Option<usize>) -> usize {
-        let mask = alignment.unwrap_or(MIN_ALIGNMENT) - 1;
+        let mask = alignment.map_or(0, |alignment| alignment - 1);
         (self.address() + HEADER + mask) & !mask
     }
 
@@ -138,78 +181,99 @@ impl Slot {
         // A scan that stops this thread once the block is live must find its address.
         let start = pinned(self.block_start(request.alignment));
         object::write_header(start, request.size, Mark::IntactHeader);
-        shadow::paint_object(start..start + request.size);
+        shadow::paint_block(start, request.size);
 
         let alignment = request.alignment.map_or(0, |alignment| alignment.ilog2() + 1);
-        let summary = summary::LIVE
-            | summary::USED
-            | if request.by_user { summary::BY_USER } else { 0 }
-            | (request.care as u64) << summary::CARE_SHIFT
-            | (request.family as u64) << summary::FAMILY_SHIFT
-            | u64::from(alignment) << summary::ALIGNMENT_SHIFT
-            | (request.size as u64) << summary::SIZE_SHIFT;
-        let record = self.record();
-        record.allocated_at.store(request.trace.0, Relaxed);
-        // Release: whoever reads the summary also finds the trace.
-        record.summary.store(summary, Release);
+        let record = field::LIVE
+            | field::USED
+            | if request.by_user { field::BY_USER } else { 0 }
+            | (request.care as u64) << field::CARE_SHIFT
+            | (request.family as u64) << field::FAMILY_SHIFT
+            | u64::from(alignment) << field::ALIGNMENT_SHIFT
+            | (request.size as u64) << field::SIZE_SHIFT
+            | u64::from(request.trace.0) << field::TRACE_SHIFT;
+        // Release: whoever reads the record also finds the trace's frames.
+        self.record().store(record, Release);
         start
+    }
+
+    /// Reads only the record.
+    #[inline(always)]
+    pub fn live_block(self) -> Option<Block> {
+        let record = self.record().load(Acquire);
+        (record & field::LIVE != 0).then(|| self.decode(record))
+    }
+
+    /// The same if its call named no alignment, which takes less decoding.
+    #[inline(always)]
+    pub fn plain_live_block(self) -> Option<Block> {
+        let record = self.record().load(Acquire);
+        if record & (field::LIVE | field::ALIGNMENT) != field::LIVE {
+            return None;
+        }
+        Some(self.decode(record & !field::ALIGNMENT))
     }
 
     #[inline(always)]
     pub fn block(self) -> Option<Block> {
-        self.decode(self.record().summary.load(Acquire))
+        let record = self.record().load(Acquire);
+        let mut block = (record & field::USED != 0).then(|| self.decode(record))?;
+        if record & field::LIVE == 0 {
+            let id = released_at(block.start).load(Acquire) ^ TRACE_DISGUISE;
+            block.state = State::Released(TraceId::confirmed(id));
+        }
+        Some(block)
     }
 
     pub fn restrict(self, care: Care) {
-        self.record().summary.fetch_or((care as u64) << summary::CARE_SHIFT, Relaxed);
+        self.record().fetch_or((care as u64) << field::CARE_SHIFT, Relaxed);
     }
 
     pub fn allow_release(self) {
-        self.record()
-            .summary
-            .fetch_and(!((Care::OnlyReport as u64) << summary::CARE_SHIFT), Relaxed);
+        self.record().fetch_and(!((Care::OnlyReport as u64) << field::CARE_SHIFT), Relaxed);
     }
 
+    /// The block as it was when live.
     #[inline(always)]
-    fn decode(self, summary: u64) -> Option<Block> {
-        if summary & summary::USED == 0 {
-            return None;
-        }
-        let record = self.record();
+    fn decode(self, record: u64) -> Block {
+        let alignment = (record & field::ALIGNMENT) >> field::ALIGNMENT_SHIFT;
         let request = Request {
-            size: (summary >> summary::SIZE_SHIFT) as usize,
-            alignment: ((summary >> summary::ALIGNMENT_SHIFT) as u8).checked_sub(1).map(|n| 1 << n),
-            family: match (summary >> summary::FAMILY_SHIFT) as u8 {
+            size: (record as u32 >> field::SIZE_SHIFT) as usize,
+            alignment: alignment.checked_sub(1).map(|logarithm| 1 << logarithm),
+            family: match record >> field::FAMILY_SHIFT & 0b11 {
                 0 => Family::Malloc,
                 1 => Family::New,
-                _ => Family::NewArray,
+                2 => Family::NewArray,
+                // SAFETY: only `occupy` writes this field.
+                _ => unsafe { std::hint::unreachable_unchecked() },
             },
-            by_user: summary & summary::BY_USER != 0,
-            care: match summary >> summary::CARE_SHIFT & 0b11 {
+            by_user: record & field::BY_USER != 0,
+            care: match record >> field::CARE_SHIFT & 0b11 {
                 0 => Care::ReportOrRelease,
                 1 => Care::OnlyReport,
                 _ => Care::Ignore,
             },
-            trace: TraceId(record.allocated_at.load(Relaxed)),
+            trace: TraceId((record >> field::TRACE_SHIFT) as u32),
         };
-        let state = match summary & summary::LIVE {
-            0 => State::Released(TraceId(record.released_at.load(Relaxed))),
-            _ => State::Live,
-        };
-        Some(Block { start: self.block_start(request.alignment), request, state })
+        Block { start: self.block_start(request.alignment), request, state: State::Live }
     }
 
-    /// Releases the block if `is_releasable` agrees. It stays on record until the slot is reused.
+    /// Releases this slot's block, unless another thread just has. It stays on record until the slot is
+    /// reused.
     #[inline(always)]
-    pub fn vacate(self, trace: TraceId, is_releasable: impl FnOnce(&Block) -> bool) -> bool {
-        let record = self.record();
-        let summary = record.summary.load(Acquire);
-        let Some(block) = self.decode(summary).filter(is_releasable) else { return false };
-        if record.summary.fetch_and(!summary::LIVE, Relaxed) & summary::LIVE == 0 {
+    pub fn vacate(self, block: &Block, trace: TraceId) -> bool {
+        if self.record().fetch_and(!field::LIVE, Relaxed) & field::LIVE == 0 {
             return false;
         }
-        record.released_at.store(trace.0, Relaxed);
-        shadow::paint_mark(object::header_of(block.start)..block.range().end, Mark::Freed);
+        released_at(block.start).store(trace.0 ^ TRACE_DISGUISE, Release);
+        shadow::paint_freed_block(block.start, block.request.size);
         true
     }
+}
+
+/// `start` is that of a block in a slot.
+#[inline(always)]
+fn released_at(start: usize) -> &'static AtomicU32 {
+    // SAFETY: the word is in the block's header, and a slot that was used stays accessible.
+    unsafe { &*(object::header_of(start) as *const AtomicU32).sub(1) }
 }

@@ -111,6 +111,15 @@ impl Pages {
         self.advise(Advice::LinuxDontNeed)
     }
 
+    /// Maps in the pages that `range` touches, as writes would. Kernels before 5.14 leave it to those.
+    pub fn populate(range: Range<usize>) {
+        let start = range.start / PAGE * PAGE;
+        // For less, the call costs more than the faults.
+        if range.len() >= 2 * PAGE {
+            Pages { start, length: range.end - start }.advise(Advice::LinuxPopulateWrite);
+        }
+    }
+
     pub fn include_in_core_dumps(self) {
         self.advise(Advice::LinuxDoDump);
     }

@@ -49,24 +49,39 @@ fn entry(id: u32) -> *mut Entry {
     (ARENA.load(Relaxed) + id as usize * size_of::<usize>()) as *mut Entry
 }
 
+/// Adds a frame to a hash, whose high bits are the well mixed ones.
+#[inline(always)]
+pub fn mix(hash: usize, frame: usize) -> usize {
+    const ODD_MULTIPLIER: usize = 0x9e37_79b9_7f4a_7c15;
+    (hash ^ frame).wrapping_mul(ODD_MULTIPLIER)
+}
+
 #[inline(always)]
 pub fn intern(frames: &[usize]) -> TraceId {
-    const ODD_MULTIPLIER: usize = 0x9e37_79b9_7f4a_7c15;
-    let mix =
-        |hash: usize, frame: &usize| (hash.rotate_left(23) ^ frame).wrapping_mul(ODD_MULTIPLIER);
-    let hash = frames.iter().fold(ERA.load(Relaxed), mix);
-    let bucket = &BUCKETS[hash >> (usize::BITS - BUCKET_BITS)];
+    let hash =
+        frames.iter().fold(ERA.load(Relaxed), |hash, &frame| mix(hash.rotate_left(23), frame));
+    find(hash).unwrap_or_else(|| insert(bucket(hash), hash, frames))
+}
+
+#[inline(always)]
+fn bucket(hash: usize) -> &'static AtomicU32 {
+    &BUCKETS[hash >> (usize::BITS - BUCKET_BITS)]
+}
+
+#[inline(always)]
+fn chain(hash: usize) -> impl Iterator<Item = (TraceId, &'static Entry)> {
     // Acquire pairs with the release in `insert`, after which an entry never changes.
-    let mut id = bucket.load(Acquire);
-    while id != 0 {
+    let mut next = bucket(hash).load(Acquire);
+    std::iter::from_fn(move || {
         // SAFETY: every id in a chain names a finished entry.
-        let entry = unsafe { &*entry(id) };
-        if entry.hash == hash {
-            return TraceId(id);
-        }
-        id = entry.next;
-    }
-    insert(bucket, hash, frames)
+        let entry = (next != 0).then(|| unsafe { &*entry(next) })?;
+        Some((TraceId(std::mem::replace(&mut next, entry.next)), entry))
+    })
+}
+
+#[inline(always)]
+fn find(hash: usize) -> Option<TraceId> {
+    chain(hash).find(|(_, entry)| entry.hash == hash).map(|(id, _)| id)
 }
 
 /// Two threads may insert the same trace at once, which only wastes an entry.
@@ -97,6 +112,19 @@ impl TraceId {
     /// Where the blocks that a scan found unreachable were released.
     pub const COLLECTED: TraceId = TraceId(1);
 
+    /// The trace with this id, or an empty one if there is none.
+    #[cold]
+    pub fn confirmed(id: u32) -> TraceId {
+        let is_stored = || {
+            // SAFETY: every word of the arena is readable.
+            let hash = unsafe { entry(id).cast::<usize>().read_volatile() };
+            chain(hash).any(|(stored, _)| stored.0 == id)
+        };
+        let is_real = id <= TraceId::COLLECTED.0
+            || (id as usize) < WORDS_USED.load(Relaxed).min(CAPACITY_WORDS) && is_stored();
+        if is_real { TraceId(id) } else { TraceId::EMPTY }
+    }
+
     pub fn frames(self) -> &'static [usize] {
         let entry = entry(self.0);
         // SAFETY: every id but those two names a finished entry.
@@ -120,7 +148,10 @@ mod tests {
         for (trace, id) in traces.iter().zip(ids) {
             assert_eq!(intern(trace), id);
             assert_eq!(id.frames(), trace);
+            assert_eq!(TraceId::confirmed(id.0), id);
+            assert_eq!(TraceId::confirmed(id.0 + 1), TraceId::EMPTY);
         }
+        assert_eq!(TraceId::confirmed(u32::MAX), TraceId::EMPTY);
         assert!(TraceId::EMPTY.frames().is_empty());
     }
 }

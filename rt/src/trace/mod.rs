@@ -3,6 +3,7 @@
 mod depot;
 mod eh_frame;
 mod library_walk;
+mod recent;
 mod rule;
 mod rule_cache;
 mod stack_reader;
@@ -16,13 +17,14 @@ use std::sync::atomic::{AtomicBool, AtomicUsize};
 
 use coretrace_abi::options::Switch;
 
-pub use depot::{TraceId, map, start_new_era};
+pub use depot::{TraceId, map};
 pub use stack_reader::KnownStack;
 pub use suspended::{Call, Suspended, suspended_at, suspended_caller};
 
 use crate::cpu::Caller;
 use crate::thread::Thread;
 use crate::{modules, settings};
+use recent::Fingerprint;
 use rule::Rule;
 use walk::Frames;
 
@@ -48,41 +50,65 @@ pub fn start() {
 /// Call when a module has been loaded.
 pub fn choose_depth() {
     let is_unoptimized = modules::any_built_with(Switch::UnoptimizedHeaders);
-    IS_UNOPTIMIZED.store(is_unoptimized, Relaxed);
     let default = if is_unoptimized { UNOPTIMIZED_DEPTH } else { USUAL_DEPTH };
-    DEPTH.store(settings::get().stack_depth.unwrap_or(default), Relaxed);
+    let depth = settings::get().stack_depth.unwrap_or(default);
+    let old = (IS_UNOPTIMIZED.swap(is_unoptimized, Relaxed), DEPTH.swap(depth, Relaxed));
+    if old != (is_unoptimized, depth) {
+        recent::forget_all();
+    }
+}
+
+/// Call when code addresses change their meaning. Traces from now on get this id or a larger one.
+pub fn start_new_era() -> TraceId {
+    let first = depot::start_new_era();
+    recent::forget_all();
+    first
 }
 
 /// The cheap trace kept for each allocation and release. It starts at `caller`, and reaches the
 /// checked code on whose behalf a library made the call.
-#[inline(always)]
+#[inline(never)]
 pub fn record(thread: &Thread, caller: Caller) -> TraceId {
     let depth = DEPTH.load(Relaxed);
-    if rule_cache::is_known_checked(caller.return_address) && !IS_UNOPTIMIZED.load(Relaxed) {
+    let rule = if depth > 0 { rule_cache::rule_for(caller.return_address) } else { Rule::Checked };
+    if rule == Rule::Checked && (depth == 0 || !IS_UNOPTIMIZED.load(Relaxed)) {
+        let fingerprint = if depth <= USUAL_DEPTH {
+            Fingerprint::of(&thread.stack, caller, USUAL_DEPTH)
+        } else {
+            Fingerprint::of(&thread.stack, caller, depth)
+        };
+        return fingerprint.and_then(Fingerprint::trace).unwrap_or_else(|| {
+            let trace = record_to_depth(thread, caller, depth);
+            fingerprint.inspect(|fingerprint| fingerprint.remember(trace));
+            trace
+        });
+    }
+    if rule == Rule::Unknown {
         record_to_depth(thread, caller, depth)
     } else {
-        record_any_caller(thread, caller, depth)
+        record_by_tables(thread, caller, depth)
     }
 }
 
-#[inline(never)]
-fn record_any_caller(thread: &Thread, caller: Caller, depth: usize) -> TraceId {
+/// What [`record`] would return, if it has lately seen this stack under a call from checked code.
+#[inline(always)]
+pub fn recognize(thread: &Thread, caller: Caller) -> Option<TraceId> {
+    Fingerprint::of(&thread.stack, caller, USUAL_DEPTH)?.trace()
+}
+
+#[inline(always)]
+fn record_by_tables(thread: &Thread, caller: Caller, depth: usize) -> TraceId {
     let mut buffer = [MaybeUninit::uninit(); 2 * MAX_DEPTH];
     let mut frames = Frames::new(&mut buffer);
-    let needs_tables = depth > 0
-        && match rule_cache::rule_for(caller.return_address) {
-            Rule::Checked => IS_UNOPTIMIZED.load(Relaxed),
-            rule => rule != Rule::Unknown,
-        };
-    if needs_tables && library_walk::walk(&thread.stack, caller, depth, &mut frames).is_some() {
+    if library_walk::walk(&thread.stack, caller, depth, &mut frames).is_some() {
         depot::intern(frames.finish())
     } else {
-        depot::intern(thread.stack.walk(caller, &mut buffer[..depth]))
+        record_to_depth(thread, caller, depth)
     }
 }
 
 /// From frame pointers alone.
-#[inline(always)]
+#[inline(never)]
 pub fn record_to_depth(thread: &Thread, caller: Caller, depth: usize) -> TraceId {
     let mut buffer = [MaybeUninit::uninit(); MAX_DEPTH];
     depot::intern(thread.stack.walk(caller, &mut buffer[..depth.min(MAX_DEPTH)]))

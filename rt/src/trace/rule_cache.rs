@@ -31,12 +31,6 @@ fn entry(return_address: usize, rule: Rule) -> usize {
     (return_address / PAGE) << Rule::BITS | rule.pack()
 }
 
-/// A shortcut for the usual caller. It looks at one way only, so `false` proves nothing.
-#[inline(always)]
-pub fn is_known_checked(return_address: usize) -> bool {
-    SETS[return_address % PAGE][0].load(Relaxed) == entry(return_address, Rule::Checked)
-}
-
 /// The address must come from a live frame, which keeps its library loaded.
 #[inline(always)]
 pub fn rule_for(return_address: usize) -> Rule {

@@ -4,6 +4,8 @@
 //! or, on a fiber or signal stack, if the kernel confirms that its page is readable.
 
 use std::cell::Cell;
+use std::sync::atomic::Ordering::SeqCst;
+use std::sync::atomic::compiler_fence;
 
 use crate::cpu::{Caller, stack_pointer};
 use crate::os::memory::{PAGE, is_readable};
@@ -61,8 +63,9 @@ impl StackReader {
 
 /// The part of the thread's own stack that has been seen so far; all zeroes at first.
 pub struct KnownStack {
-    bottom: Cell<usize>,
     top: Cell<usize>,
+    /// Set last, for the sake of signal handlers.
+    length: Cell<usize>,
     is_complete: Cell<bool>,
 }
 
@@ -76,9 +79,16 @@ impl KnownStack {
         StackReader { floor: here, readable_until, is_own_stack }
     }
 
+    /// How many bytes of the stack lie above the one at `address`, if that is in the known part.
+    #[inline(always)]
+    pub fn bytes_above(&self, address: usize) -> Option<usize> {
+        let bytes = self.top.get().wrapping_sub(address).wrapping_sub(1);
+        (bytes < self.length.get()).then_some(bytes)
+    }
+
     #[inline(always)]
     fn contains(&self, address: usize) -> bool {
-        (self.bottom.get()..self.top.get()).contains(&address)
+        self.bytes_above(address).is_some()
     }
 
     /// Extends the known part down to `here`, if no unreadable page lies between.
@@ -89,15 +99,21 @@ impl KnownStack {
                 Stack::Main(range) => (range, true),
                 Stack::Below(top) => (top / PAGE * PAGE..top, false),
             };
-            self.bottom.set(range.start);
+            self.is_complete.set(true);
             self.top.set(range.end);
+            compiler_fence(SeqCst);
+            self.length.set(range.len());
             self.is_complete.set(is_complete);
         }
-        while !self.is_complete.get()
-            && (1..LONGEST_SEARCH).contains(&self.bottom.get().wrapping_sub(here))
+        let bottom = || self.top.get() - self.length.get();
+        while !self.is_complete.get() && (1..LONGEST_SEARCH).contains(&bottom().wrapping_sub(here))
         {
-            let page = self.bottom.get() - PAGE;
-            if is_readable(page) { self.bottom.set(page) } else { self.is_complete.set(true) }
+            let page = bottom() - PAGE;
+            if is_readable(page) {
+                self.length.set(self.top.get() - page)
+            } else {
+                self.is_complete.set(true)
+            }
         }
         self.contains(here)
     }

@@ -18,6 +18,30 @@ pub struct Caller {
     pub frame_pointer: usize,
 }
 
+/// The same for a call that has not yet returned, with the stack pointer that unwind tables need.
+/// Only entry points make one, and it must not be kept after they return.
+#[derive(Clone, Copy)]
+#[repr(C)]
+pub struct LiveCall {
+    return_address: *const usize,
+    frame_pointer: usize,
+}
+
+impl LiveCall {
+    #[inline(always)]
+    pub fn caller(self) -> Caller {
+        // SAFETY: see the type's documentation.
+        let return_address = unsafe { *self.return_address };
+        Caller { return_address, frame_pointer: self.frame_pointer }
+    }
+
+    /// As it will be once the call has returned.
+    #[inline(always)]
+    pub fn stack_pointer(self) -> usize {
+        self.return_address as usize + size_of::<usize>()
+    }
+}
+
 /// What a faulting instruction was doing with its address.
 #[derive(Clone, Copy)]
 pub enum Touch {

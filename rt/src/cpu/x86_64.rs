@@ -5,6 +5,7 @@ use std::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
 use std::arch::{asm, global_asm, naked_asm};
 use std::ffi::{c_int, c_void};
 use std::mem::MaybeUninit;
+use std::sync::atomic::AtomicU64;
 
 use coretrace_abi::hook;
 
@@ -14,16 +15,19 @@ use crate::thread::Thread;
 compile_error!("build the runtime for plain x86-64: its slow paths save only the SSE registers");
 
 /// Defines `$symbol`, which the program may override, to call `$target` with the [`Caller`] after
-/// its `$arity` integer arguments.
+/// its `$arity` integer arguments; `with_stack` passes a [`LiveCall`] instead.
 ///
 /// [`Caller`]: super::Caller
+/// [`LiveCall`]: super::LiveCall
 macro_rules! entry_point {
-    ($symbol:expr, 0, $target:path) => { entry_point!(@ $symbol, "rdi", "rsi", $target); };
-    ($symbol:expr, 1, $target:path) => { entry_point!(@ $symbol, "rsi", "rdx", $target); };
-    ($symbol:expr, 2, $target:path) => { entry_point!(@ $symbol, "rdx", "rcx", $target); };
-    ($symbol:expr, 3, $target:path) => { entry_point!(@ $symbol, "rcx", "r8", $target); };
-    ($symbol:expr, 4, $target:path) => { entry_point!(@ $symbol, "r8", "r9", $target); };
-    (@ $symbol:expr, $first:literal, $second:literal, $target:path) => {
+    ($symbol:expr, $arity:tt, $target:path) => { entry_point!(@ $symbol, $arity, "[rsp]", $target); };
+    ($symbol:expr, $arity:tt, $target:path, with_stack) => { entry_point!(@ $symbol, $arity, "rsp", $target); };
+    (@ $symbol:expr, 0, $($rest:tt)*) => { entry_point!(@@ $symbol, "rdi", "rsi", $($rest)*); };
+    (@ $symbol:expr, 1, $($rest:tt)*) => { entry_point!(@@ $symbol, "rsi", "rdx", $($rest)*); };
+    (@ $symbol:expr, 2, $($rest:tt)*) => { entry_point!(@@ $symbol, "rdx", "rcx", $($rest)*); };
+    (@ $symbol:expr, 3, $($rest:tt)*) => { entry_point!(@@ $symbol, "rcx", "r8", $($rest)*); };
+    (@ $symbol:expr, 4, $($rest:tt)*) => { entry_point!(@@ $symbol, "r8", "r9", $($rest)*); };
+    (@@ $symbol:expr, $first:literal, $second:literal, $source:literal, $target:path) => {
         std::arch::global_asm!(
             ".pushsection .text.coretrace, \"ax\"",
             ".p2align 4",
@@ -34,7 +38,7 @@ macro_rules! entry_point {
             concat!("own.", $symbol, ":"),
             concat!($symbol, ":"),
             ".cfi_startproc",
-            concat!("mov ", $first, ", [rsp]"),
+            concat!("mov ", $first, ", ", $source),
             concat!("mov ", $second, ", rbp"),
             "jmp {target}",
             ".cfi_endproc",
@@ -177,19 +181,15 @@ pub fn stack_pointer() -> usize {
     address
 }
 
-/// This point in the running function as if it made a call, and the stack pointer there.
+/// Clears the word's lowest bit and returns whether it was set, atomically for this thread's signal
+/// handlers but not for other threads.
 #[inline(always)]
-pub fn here() -> (super::Caller, usize) {
-    let (return_address, frame_pointer, stack_pointer);
-    // SAFETY: this only copies registers.
+pub fn take_lowest_bit_unlocked(word: &AtomicU64) -> bool {
+    // SAFETY: the word is writable.
     unsafe {
-        asm!(
-            "mov rcx, rbp", "mov rdx, rsp", "lea rax, [rip]",
-            out("rax") return_address, out("rcx") frame_pointer, out("rdx") stack_pointer,
-            options(nomem, preserves_flags),
-        );
-    }
-    (super::Caller { return_address, frame_pointer }, stack_pointer)
+        asm!("btr qword ptr [{}], 0", "jc {}", in(reg) word, label { return true }, options(nostack))
+    };
+    false
 }
 
 #[inline(always)]

@@ -4,7 +4,7 @@ use std::ffi::c_void;
 
 use coretrace_abi::kind::Kind;
 
-use crate::cpu::{Caller, with_thread};
+use crate::cpu::{Caller, LiveCall, with_thread};
 use crate::heap::{self, Block, Care, Family, Request, State};
 use crate::object::Object;
 use crate::report::{self, Action, Finding, Release};
@@ -13,7 +13,7 @@ use crate::{modules, trace};
 /// [`allocate`] for a small block that checked code asks for, as it has before. The entry points try
 /// this first and otherwise jump to the full version, so that they need no frame.
 #[inline(always)]
-pub fn allocate_quickly(size: usize, family: Family, caller: Caller) -> Option<*mut c_void> {
+pub fn allocate_quickly(size: usize, family: Family, call: LiveCall) -> Option<*mut c_void> {
     with_thread(
         #[inline(always)]
         move |thread| {
@@ -22,7 +22,7 @@ pub fn allocate_quickly(size: usize, family: Family, caller: Caller) -> Option<*
             if size > heap::LARGEST_QUICK || unusual != 0 {
                 return None;
             }
-            let (trace, care) = (trace::recognize(thread, caller)?, Care::ReportOrRelease);
+            let (trace, care) = (trace::recognize(thread, call)?, Care::ReportOrRelease);
             let by_user = thread.user_allocation.get();
             let request = Request { size, alignment: None, family, by_user, care, trace };
             let start = heap::allocate_quickly(thread, request)?;
@@ -34,7 +34,7 @@ pub fn allocate_quickly(size: usize, family: Family, caller: Caller) -> Option<*
 
 /// The same for a [`release`] with which nothing is wrong.
 #[inline(always)]
-pub fn release_quickly(address: usize, release: Release, caller: Caller) -> bool {
+pub fn release_quickly(address: usize, release: Release, call: LiveCall) -> bool {
     with_thread(
         #[inline(always)]
         move |thread| {
@@ -42,7 +42,7 @@ pub fn release_quickly(address: usize, release: Release, caller: Caller) -> bool
                 thread,
                 address,
                 #[inline(always)]
-                move || trace::recognize(thread, caller),
+                move || trace::recognize(thread, call),
                 #[inline(always)]
                 move |block| release.mismatch(block).is_none(),
             )
@@ -57,16 +57,17 @@ pub fn allocate(
     size: usize,
     alignment: Option<usize>,
     family: Family,
-    caller: Caller,
+    call: LiveCall,
 ) -> *mut c_void {
     with_thread(
         #[inline(always)]
         move |thread| {
             let (by_user, outer) = (thread.user_allocation.take(), thread.library_caller.get());
-            let trace = trace::record(
-                thread,
-                if by_user || outer.return_address == 0 { caller } else { outer },
-            );
+            let trace = if by_user || outer.return_address == 0 {
+                trace::record_live(thread, call)
+            } else {
+                trace::record(thread, outer)
+            };
             let care =
                 if thread.ignores_leaks.get() > 0 { Care::Ignore } else { Care::ReportOrRelease };
             heap::allocate(thread, Request { size, alignment, family, by_user, care, trace })
@@ -76,26 +77,26 @@ pub fn allocate(
 }
 
 #[inline(never)]
-pub fn release(block: *mut c_void, release: Release, caller: Caller) {
+pub fn release(block: *mut c_void, release: Release, call: LiveCall) {
     let address = block as usize;
-    if address != 0 && !try_release(address, caller, |block| release.mismatch(block).is_none()) {
-        release_suspect(address, release, caller);
+    if address != 0 && !try_release(address, call, |block| release.mismatch(block).is_none()) {
+        release_suspect(address, release, call);
     }
 }
 
 #[inline(always)]
-fn try_release(address: usize, caller: Caller, is_allowed: impl FnOnce(&Block) -> bool) -> bool {
+fn try_release(address: usize, call: LiveCall, is_allowed: impl FnOnce(&Block) -> bool) -> bool {
     with_thread(
         #[inline(always)]
-        move |thread| heap::release(thread, address, trace::record(thread, caller), is_allowed),
+        move |thread| heap::release(thread, address, trace::record_live(thread, call), is_allowed),
     )
 }
 
 #[cold]
 #[inline(never)]
-fn release_suspect(address: usize, release: Release, caller: Caller) {
-    if releasable_block(address, release, caller).is_some() {
-        try_release(address, caller, |_| true);
+fn release_suspect(address: usize, release: Release, call: LiveCall) {
+    if releasable_block(address, release, call.caller()).is_some() {
+        try_release(address, call, |_| true);
     }
 }
 

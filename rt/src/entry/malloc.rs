@@ -6,7 +6,7 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use super::allocation::{allocate, allocate_quickly, releasable_block, release, release_quickly};
 use super::ownership::{are_ours, is_known_to_own_malloc, owns_malloc};
-use crate::cpu::Caller;
+use crate::cpu::LiveCall;
 use crate::deep_bind;
 use crate::heap::{self, Family};
 use crate::os::loader::{is_behind_c_library, is_import_stub, is_in_c_library};
@@ -48,64 +48,64 @@ fn fail(error: c_int) -> *mut c_void {
 }
 
 #[inline(always)]
-fn allocate_or_fail(size: usize, alignment: Option<usize>, caller: Caller) -> *mut c_void {
-    let block = allocate(size, alignment, Family::Malloc, caller);
+fn allocate_or_fail(size: usize, alignment: Option<usize>, call: LiveCall) -> *mut c_void {
+    let block = allocate(size, alignment, Family::Malloc, call);
     if block.is_null() { fail(libc::ENOMEM) } else { block }
 }
 
-entry_point!("malloc", 1, malloc);
+entry_point!("malloc", 1, malloc, with_stack);
 #[inline(never)]
-pub extern "C" fn malloc(size: usize, caller: Caller) -> *mut c_void {
+pub extern "C" fn malloc(size: usize, call: LiveCall) -> *mut c_void {
     if is_known_to_own_malloc()
-        && let Some(block) = allocate_quickly(size, Family::Malloc, caller)
+        && let Some(block) = allocate_quickly(size, Family::Malloc, call)
     {
         return block;
     }
-    any_malloc(size, caller)
+    any_malloc(size, call)
 }
 
 #[cold]
 #[inline(never)]
-extern "C" fn any_malloc(size: usize, caller: Caller) -> *mut c_void {
+extern "C" fn any_malloc(size: usize, call: LiveCall) -> *mut c_void {
     defer_unless_ours!("malloc"(size: usize) -> *mut c_void);
-    allocate_or_fail(size, None, caller)
+    allocate_or_fail(size, None, call)
 }
 
-entry_point!("free", 1, free);
-entry_point!("free_sized", 1, free_through_symbol);
-entry_point!("free_aligned_sized", 1, free_through_symbol);
+entry_point!("free", 1, free, with_stack);
+entry_point!("free_sized", 1, free_through_symbol, with_stack);
+entry_point!("free_aligned_sized", 1, free_through_symbol, with_stack);
 #[inline(never)]
-extern "C" fn free(block: *mut c_void, caller: Caller) {
+extern "C" fn free(block: *mut c_void, call: LiveCall) {
     let release = Release::by(Family::Malloc, "free");
     if !(is_known_to_own_malloc()
-        && (block.is_null() || release_quickly(block as usize, release, caller)))
+        && (block.is_null() || release_quickly(block as usize, release, call)))
     {
-        any_free(block, caller);
+        any_free(block, call);
     }
 }
 
 #[cold]
 #[inline(never)]
-extern "C" fn any_free(block: *mut c_void, caller: Caller) {
+extern "C" fn any_free(block: *mut c_void, call: LiveCall) {
     defer_unless_ours!("free"(block: *mut c_void) -> ());
-    release(block, Release::by(Family::Malloc, "free"), caller);
+    release(block, Release::by(Family::Malloc, "free"), call);
 }
 
 /// Calls the process's `free`, whoever provides it.
-pub extern "C" fn free_through_symbol(block: *mut c_void, caller: Caller) {
+pub extern "C" fn free_through_symbol(block: *mut c_void, call: LiveCall) {
     if owns_malloc() {
-        free(block, caller);
+        free(block, call);
     } else {
         // SAFETY: the block is our caller's.
         unsafe { libc::free(block) };
     }
 }
 
-entry_point!("calloc", 2, calloc);
-extern "C" fn calloc(count: usize, size: usize, caller: Caller) -> *mut c_void {
+entry_point!("calloc", 2, calloc, with_stack);
+extern "C" fn calloc(count: usize, size: usize, call: LiveCall) -> *mut c_void {
     defer_unless_ours!("calloc"(count: usize, size: usize) -> *mut c_void);
     let size = count.saturating_mul(size);
-    let block = malloc(size, caller);
+    let block = malloc(size, call);
     if !block.is_null() && !heap::comes_zeroed(size) {
         // SAFETY: the block is new and has this size.
         unsafe { ptr::write_bytes(block, 0, size) };
@@ -113,21 +113,21 @@ extern "C" fn calloc(count: usize, size: usize, caller: Caller) -> *mut c_void {
     block
 }
 
-entry_point!("realloc", 2, realloc);
+entry_point!("realloc", 2, realloc, with_stack);
 /// Always moves the block, so that every stale pointer to it is caught.
-extern "C" fn realloc(old: *mut c_void, size: usize, caller: Caller) -> *mut c_void {
+extern "C" fn realloc(old: *mut c_void, size: usize, call: LiveCall) -> *mut c_void {
     defer_unless_ours!("realloc"(old: *mut c_void, size: usize) -> *mut c_void);
     if old.is_null() {
-        return malloc(size, caller);
+        return malloc(size, call);
     }
     let Some(block) =
-        releasable_block(old as usize, Release::by(Family::Malloc, "realloc"), caller)
+        releasable_block(old as usize, Release::by(Family::Malloc, "realloc"), call.caller())
     else {
         return fail(libc::ENOMEM);
     };
     let mut new = null_mut();
     if size > 0 {
-        new = malloc(size, caller);
+        new = malloc(size, call);
         if new.is_null() {
             return new;
         }
@@ -135,55 +135,55 @@ extern "C" fn realloc(old: *mut c_void, size: usize, caller: Caller) -> *mut c_v
         unsafe { ptr::copy_nonoverlapping(old, new, size.min(block.request.size)) };
     }
     let matching = Release::matching(&block, "realloc");
-    if !release_quickly(old as usize, matching, caller) {
-        release(old, matching, caller);
+    if !release_quickly(old as usize, matching, call) {
+        release(old, matching, call);
     }
     new
 }
 
-entry_point!("reallocarray", 3, reallocarray);
+entry_point!("reallocarray", 3, reallocarray, with_stack);
 extern "C" fn reallocarray(
     old: *mut c_void,
     count: usize,
     size: usize,
-    caller: Caller,
+    call: LiveCall,
 ) -> *mut c_void {
     match count.checked_mul(size) {
         None => fail(libc::ENOMEM),
-        Some(size) if owns_malloc() => realloc(old, size, caller),
+        Some(size) if owns_malloc() => realloc(old, size, call),
         // SAFETY: the block is our caller's.
         Some(size) => unsafe { libc::realloc(old, size) },
     }
 }
 
-entry_point!("memalign", 2, memalign);
+entry_point!("memalign", 2, memalign, with_stack);
 #[inline(never)]
-pub extern "C" fn memalign(alignment: usize, size: usize, caller: Caller) -> *mut c_void {
+pub extern "C" fn memalign(alignment: usize, size: usize, call: LiveCall) -> *mut c_void {
     defer_unless_ours!("memalign"(alignment: usize, size: usize) -> *mut c_void);
     match alignment.checked_next_power_of_two() {
-        Some(alignment) => allocate_or_fail(size, Some(alignment), caller),
+        Some(alignment) => allocate_or_fail(size, Some(alignment), call),
         None => fail(libc::EINVAL),
     }
 }
 
-entry_point!("aligned_alloc", 2, aligned_alloc);
-extern "C" fn aligned_alloc(alignment: usize, size: usize, caller: Caller) -> *mut c_void {
+entry_point!("aligned_alloc", 2, aligned_alloc, with_stack);
+extern "C" fn aligned_alloc(alignment: usize, size: usize, call: LiveCall) -> *mut c_void {
     defer_unless_ours!("aligned_alloc"(alignment: usize, size: usize) -> *mut c_void);
-    memalign(alignment, size, caller)
+    memalign(alignment, size, call)
 }
 
-entry_point!("posix_memalign", 3, posix_memalign);
+entry_point!("posix_memalign", 3, posix_memalign, with_stack);
 unsafe extern "C" fn posix_memalign(
     result: *mut *mut c_void,
     alignment: usize,
     size: usize,
-    caller: Caller,
+    call: LiveCall,
 ) -> c_int {
     defer_unless_ours!("posix_memalign"(result: *mut *mut c_void, alignment: usize, size: usize) -> c_int);
     if !alignment.is_power_of_two() || alignment < size_of::<usize>() {
         return libc::EINVAL;
     }
-    let block = memalign(alignment, size, caller);
+    let block = memalign(alignment, size, call);
     if block.is_null() {
         return libc::ENOMEM;
     }
@@ -192,19 +192,19 @@ unsafe extern "C" fn posix_memalign(
     0
 }
 
-entry_point!("valloc", 1, valloc);
-extern "C" fn valloc(size: usize, caller: Caller) -> *mut c_void {
-    memalign(PAGE, size, caller)
+entry_point!("valloc", 1, valloc, with_stack);
+extern "C" fn valloc(size: usize, call: LiveCall) -> *mut c_void {
+    memalign(PAGE, size, call)
 }
 
-entry_point!("pvalloc", 1, pvalloc);
-extern "C" fn pvalloc(size: usize, caller: Caller) -> *mut c_void {
-    valloc(size.max(1).checked_next_multiple_of(PAGE).unwrap_or(usize::MAX), caller)
+entry_point!("pvalloc", 1, pvalloc, with_stack);
+extern "C" fn pvalloc(size: usize, call: LiveCall) -> *mut c_void {
+    valloc(size.max(1).checked_next_multiple_of(PAGE).unwrap_or(usize::MAX), call)
 }
 
-entry_point!("malloc_usable_size", 1, malloc_usable_size);
+entry_point!("malloc_usable_size", 1, malloc_usable_size, with_stack);
 /// The size asked for: one byte more would be an overflow.
-extern "C" fn malloc_usable_size(block: usize, _: Caller) -> usize {
+extern "C" fn malloc_usable_size(block: usize, _: LiveCall) -> usize {
     defer_unless_ours!("malloc_usable_size"(block: usize) -> usize);
     heap::block_holding(block)
         .filter(|ours| ours.is_live_at(block))

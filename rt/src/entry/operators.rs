@@ -11,7 +11,7 @@ use std::mem::transmute;
 use super::allocation::{allocate, allocate_quickly, release, release_quickly};
 use super::malloc;
 use super::ownership::{are_ours, is_known_to_own_operators, owns_malloc, owns_operators};
-use crate::cpu::{Caller, call_catching};
+use crate::cpu::{LiveCall, call_catching};
 use crate::heap::Family::{self, New, NewArray};
 use crate::os::loader::{is_in_cxx_library, symbol_seen_from};
 use crate::report::{Release, log};
@@ -20,29 +20,29 @@ use Form::{Basic, Nothrow, Sized};
 type Block = *mut c_void;
 
 macro_rules! operators {
-    ($($symbol:literal $name:ident($a:pat, $b:pat, $c:pat, $caller:pat) => $body:expr $(, first $quick:expr)?;)*) => {
+    ($($symbol:literal $name:ident($a:pat, $b:pat, $c:pat, $call:pat) => $body:expr $(, first $quick:expr)?;)*) => {
         $(
-            entry_point!($symbol, 3, $name);
+            entry_point!($symbol, 3, $name, with_stack);
             #[allow(unused_variables, reason = "only the common forms have a quick attempt")]
-            extern "C-unwind" fn $name(a: usize, b: usize, c: usize, caller: Caller) -> Block {
+            extern "C-unwind" fn $name(a: usize, b: usize, c: usize, call: LiveCall) -> Block {
                 #[inline(never)]
-                extern "C-unwind" fn any(a: usize, b: usize, c: usize, caller: Caller) -> Block {
+                extern "C-unwind" fn any(a: usize, b: usize, c: usize, call: LiveCall) -> Block {
                     if !owns_operators() && let Some(next) = next_definition!($symbol) {
                         // SAFETY: a form with fewer arguments ignores the rest.
                         let next: extern "C-unwind" fn(usize, usize, usize) -> Block = unsafe { transmute(next) };
                         return next(a, b, c);
                     }
-                    let ($a, $b, $c, $caller) = (a, b, c, caller);
+                    let ($a, $b, $c, $call) = (a, b, c, call);
                     $body
                 }
 
-                let ($a, $b, $c, $caller) = (a, b, c, caller);
+                let ($a, $b, $c, $call) = (a, b, c, call);
                 $(
                     if is_known_to_own_operators() && let Some(block) = $quick {
                         return block;
                     }
                 )?
-                any(a, b, c, caller)
+                any(a, b, c, call)
             }
         )*
 
@@ -94,16 +94,16 @@ fn try_own_heap(
     family: Family,
     size: usize,
     alignment: Option<usize>,
-    caller: Caller,
+    call: LiveCall,
 ) -> Option<Block> {
     let is_possible = owns_operators() && alignment.is_none_or(usize::is_power_of_two);
-    is_possible.then(|| allocate(size, alignment, family, caller)).filter(|block| !block.is_null())
+    is_possible.then(|| allocate(size, alignment, family, call)).filter(|block| !block.is_null())
 }
 
 #[inline(always)]
-fn throwing(family: Family, size: usize, alignment: Option<usize>, caller: Caller) -> Block {
-    try_own_heap(family, size, alignment, caller)
-        .unwrap_or_else(|| standard_new(family, size, alignment, caller))
+fn throwing(family: Family, size: usize, alignment: Option<usize>, call: LiveCall) -> Block {
+    try_own_heap(family, size, alignment, call)
+        .unwrap_or_else(|| standard_new(family, size, alignment, call))
 }
 
 /// The process's throwing `operator new` of this form.
@@ -117,7 +117,7 @@ fn throwing_form(family: Family, alignment: Option<usize>) -> usize {
 }
 
 #[cold]
-fn standard_new(family: Family, size: usize, alignment: Option<usize>, caller: Caller) -> Block {
+fn standard_new(family: Family, size: usize, alignment: Option<usize>, call: LiveCall) -> Block {
     if family == NewArray && !owns_operators() {
         // SAFETY: the form without an alignment ignores its second argument.
         let new: extern "C-unwind" fn(usize, usize) -> Block =
@@ -127,10 +127,10 @@ fn standard_new(family: Family, size: usize, alignment: Option<usize>, caller: C
     loop {
         let block = match alignment {
             _ if owns_operators() => {
-                try_own_heap(family, size, alignment, caller).unwrap_or_default()
+                try_own_heap(family, size, alignment, call).unwrap_or_default()
             }
-            None if owns_malloc() => malloc::malloc(size, caller),
-            Some(alignment) if owns_malloc() => malloc::memalign(alignment, size, caller),
+            None if owns_malloc() => malloc::malloc(size, call),
+            Some(alignment) if owns_malloc() => malloc::memalign(alignment, size, call),
             // SAFETY: any size may be asked for.
             None => unsafe { libc::malloc(size.max(1)) },
             // SAFETY: as above.
@@ -144,29 +144,29 @@ fn standard_new(family: Family, size: usize, alignment: Option<usize>, caller: C
         if !block.is_null() {
             return block;
         }
-        run_new_handler(size, caller);
+        run_new_handler(size, call);
     }
 }
 
 /// A function of the C++ library, which may have been loaded after us and for the caller alone.
 macro_rules! library_function {
-    ($symbol:literal as $ty:ty, $caller:expr) => {{
+    ($symbol:literal as $ty:ty, $call:expr) => {{
         let name = CStr::from_bytes_with_nul(concat!($symbol, "\0").as_bytes()).expect("one NUL");
         let address = Some(weak_address!($symbol)).filter(|&address| address != 0);
-        let address = address.or_else(|| symbol_seen_from($caller.return_address, name));
+        let address = address.or_else(|| symbol_seen_from($call.caller().return_address, name));
         // SAFETY: each use states the signature that the C++ ABI gives the symbol.
         address.map(|address| unsafe { transmute::<usize, $ty>(address) })
     }};
 }
 
 /// Returns if the program's handler may have made room; throws if it has none.
-fn run_new_handler(size: usize, caller: Caller) {
+fn run_new_handler(size: usize, call: LiveCall) {
     type Handler = Option<extern "C-unwind" fn()>;
-    let get = library_function!("_ZSt15get_new_handlerv" as extern "C" fn() -> Handler, caller);
+    let get = library_function!("_ZSt15get_new_handlerv" as extern "C" fn() -> Handler, call);
     if let Some(handler) = get.and_then(|get| get()) {
         return handler();
     }
-    match library_function!("_ZSt17__throw_bad_allocv" as extern "C-unwind" fn() -> !, caller) {
+    match library_function!("_ZSt17__throw_bad_allocv" as extern "C-unwind" fn() -> !, call) {
         Some(throw) => throw(),
         None => {
             log::error(format_args!(
@@ -178,17 +178,16 @@ fn run_new_handler(size: usize, caller: Caller) {
 }
 
 #[inline(always)]
-fn nothrow(family: Family, size: usize, alignment: Option<usize>, caller: Caller) -> Block {
-    try_own_heap(family, size, alignment, caller).unwrap_or_else(|| {
+fn nothrow(family: Family, size: usize, alignment: Option<usize>, call: LiveCall) -> Block {
+    try_own_heap(family, size, alignment, call).unwrap_or_else(|| {
         // SAFETY: the form takes these arguments, and any exception is finished below.
         let outcome = unsafe {
             call_catching(size, alignment.unwrap_or(0), throwing_form(family, alignment))
         };
         if !outcome.exception.is_null()
             && let Some(begin) =
-                library_function!("__cxa_begin_catch" as extern "C" fn(Block), caller)
-            && let Some(end) =
-                library_function!("__cxa_end_catch" as extern "C-unwind" fn(), caller)
+                library_function!("__cxa_begin_catch" as extern "C" fn(Block), call)
+            && let Some(end) = library_function!("__cxa_end_catch" as extern "C-unwind" fn(), call)
         {
             begin(outcome.exception);
             end();
@@ -202,10 +201,10 @@ fn delete_quickly(
     address: usize,
     family: Family,
     size: Option<usize>,
-    caller: Caller,
+    call: LiveCall,
 ) -> Option<Block> {
     let release = Release { size, ..Release::by(family, "delete") };
-    release_quickly(address, release, caller).then_some(std::ptr::null_mut())
+    release_quickly(address, release, call).then_some(std::ptr::null_mut())
 }
 
 #[inline(always)]
@@ -214,14 +213,14 @@ fn delete_any(
     family: Family,
     form: Form,
     alignment: Option<usize>,
-    caller: Caller,
+    call: LiveCall,
 ) -> Block {
     if owns_operators() {
         let function = if family == NewArray { "delete[]" } else { "delete" };
         let size = if let Sized(size) = form { Some(size) } else { None };
-        release(address as Block, Release { function, family, size, alignment }, caller);
+        release(address as Block, Release { function, family, size, alignment }, call);
     } else {
-        standard_delete(address as Block, family, form, alignment, caller);
+        standard_delete(address as Block, family, form, alignment, call);
     }
     std::ptr::null_mut()
 }
@@ -232,10 +231,10 @@ fn standard_delete(
     family: Family,
     form: Form,
     alignment: Option<usize>,
-    caller: Caller,
+    call: LiveCall,
 ) {
     let simpler = match (family, form, alignment) {
-        (New, Basic, _) => return malloc::free_through_symbol(block, caller),
+        (New, Basic, _) => return malloc::free_through_symbol(block, call),
         (NewArray, Nothrow | Sized(_), None) => weak_address!("_ZdaPv"),
         (NewArray, Nothrow | Sized(_), Some(_)) => weak_address!("_ZdaPvSt11align_val_t"),
         (_, _, None) => weak_address!("_ZdlPv"),

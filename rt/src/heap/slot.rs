@@ -21,8 +21,9 @@ use coretrace_abi::shadow::Mark;
 
 use super::class::{self, Class, HEADER};
 use super::{Block, Care, Family, Request, State};
-use crate::cpu::{pinned, prefetch};
+use crate::cpu::{pinned, prefetch, take_lowest_bit_unlocked};
 use crate::os::memory::{PAGE, Pages};
+use crate::os::thread;
 use crate::trace::TraceId;
 use crate::{object, shadow};
 
@@ -262,7 +263,13 @@ impl Slot {
     /// reused.
     #[inline(always)]
     pub fn vacate(self, block: &Block, trace: TraceId) -> bool {
-        if self.record().fetch_and(!field::LIVE, Relaxed) & field::LIVE == 0 {
+        const { assert!(field::LIVE == 1) };
+        let was_live = if thread::is_alone() {
+            take_lowest_bit_unlocked(self.record())
+        } else {
+            self.record().fetch_and(!field::LIVE, Relaxed) & field::LIVE != 0
+        };
+        if !was_live {
             return false;
         }
         released_at(block.start).store(trace.0 ^ TRACE_DISGUISE, Release);

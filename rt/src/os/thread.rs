@@ -33,6 +33,14 @@ pub fn id() -> i32 {
     rustix::thread::gettid().as_raw_pid()
 }
 
+/// Whether the process surely has no other thread. Before glibc 2.32 there is no telling.
+#[inline(always)]
+pub fn is_alone() -> bool {
+    let flag = weak_address!("__libc_single_threaded") as *const u8;
+    // SAFETY: only a thread that is alone changes the flag.
+    !flag.is_null() && unsafe { *flag } != 0
+}
+
 pub struct Handle(libc::pthread_t);
 
 /// Starts a thread that takes none of the program's signals.

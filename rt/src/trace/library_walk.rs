@@ -1,26 +1,20 @@
 //! Walks out of a library by its unwind tables, to the checked code that called it.
-//!
-//! A `Caller` has no stack pointer, which the tables need. Passing one would slow every allocation,
-//! so the walk starts here and first steps through the runtime's own frames.
 
 use super::rule::Rule;
 use super::rule_cache::rule_for;
 use super::stack_reader::{FRAME_RECORD, KnownStack, StackReader};
 use super::walk::Frames;
-use crate::cpu::{self, Caller};
+use crate::cpu::Caller;
 use crate::os::memory::PAGE;
 
-/// More than lie between any entry point and the walk, even in a debug build.
-const MOST_OWN_FRAMES: usize = 16;
-
 /// Bounds the cost of an allocation deep in code that no checked code called.
-const MOST_LIBRARY_FRAMES: usize = 128;
+pub const MOST_LIBRARY_FRAMES: usize = 128;
 
 /// A function's registers at a call that it made.
 #[derive(Clone, Copy)]
-struct Frame {
-    call: Caller,
-    stack_pointer: usize,
+pub struct Frame {
+    pub call: Caller,
+    pub stack_pointer: usize,
 }
 
 impl Frame {
@@ -46,16 +40,10 @@ impl Frame {
     }
 }
 
-/// Adds the innermost `depth` frames before checked code, and `depth` more from there on. Returns
-/// `None`, with nothing added, if the tables do not lead to `caller`.
+/// Adds the innermost `depth` frames before checked code, and `depth` more from there on.
 #[inline(always)]
-pub fn walk(stack: &KnownStack, caller: Caller, depth: usize, frames: &mut Frames) -> Option<()> {
+pub fn walk(stack: &KnownStack, mut frame: Frame, depth: usize, frames: &mut Frames) {
     let mut stack = stack.reader();
-    let mut frame = match rule_for(caller.return_address) {
-        // This rule has no use for a stack pointer.
-        Rule::Checked => Frame { call: caller, stack_pointer: 0 },
-        _ => find(caller, &mut stack)?,
-    };
     let mut has_reached_checked = false;
     frames.allow(depth);
     // Tables serve beyond checked code too: a library may have called a template's checked copy.
@@ -82,18 +70,4 @@ pub fn walk(stack: &KnownStack, caller: Caller, depth: usize, frames: &mut Frame
         let Some(outer) = frame.outer(rule, &mut stack) else { break };
         frame = outer;
     }
-    Some(())
-}
-
-#[inline(always)]
-fn find(caller: Caller, stack: &mut StackReader) -> Option<Frame> {
-    let (call, stack_pointer) = cpu::here();
-    let mut frame = Frame { call, stack_pointer };
-    for _ in 0..MOST_OWN_FRAMES {
-        frame = frame.outer(rule_for(frame.call.return_address), stack)?;
-        if frame.call == caller {
-            return Some(frame);
-        }
-    }
-    None
 }

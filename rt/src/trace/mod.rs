@@ -21,9 +21,10 @@ pub use depot::{TraceId, map};
 pub use stack_reader::KnownStack;
 pub use suspended::{Call, Suspended, suspended_at, suspended_caller};
 
-use crate::cpu::Caller;
+use crate::cpu::{self, Caller, LiveCall};
 use crate::thread::Thread;
 use crate::{modules, settings};
+use library_walk::Frame;
 use recent::Fingerprint;
 use rule::Rule;
 use walk::Frames;
@@ -65,46 +66,63 @@ pub fn start_new_era() -> TraceId {
     first
 }
 
-/// The cheap trace kept for each allocation and release. It starts at `caller`, and reaches the
-/// checked code on whose behalf a library made the call.
-#[inline(never)]
+/// The cheap trace kept for each allocation and release. It starts at `call`, and reaches the checked
+/// code on whose behalf a library made it.
+#[inline(always)]
+pub fn record_live(thread: &Thread, call: LiveCall) -> TraceId {
+    record_from(thread, call.caller(), call.stack_pointer())
+}
+
+/// The same for a call from checked code, whose frames need no stack pointer.
+#[inline(always)]
 pub fn record(thread: &Thread, caller: Caller) -> TraceId {
-    let depth = DEPTH.load(Relaxed);
-    let rule = if depth > 0 { rule_cache::rule_for(caller.return_address) } else { Rule::Checked };
-    if rule == Rule::Checked && (depth == 0 || !IS_UNOPTIMIZED.load(Relaxed)) {
-        let fingerprint = if depth <= USUAL_DEPTH {
-            Fingerprint::of(&thread.stack, caller, USUAL_DEPTH)
-        } else {
-            Fingerprint::of(&thread.stack, caller, depth)
+    record_from(thread, caller, 0)
+}
+
+/// What [`record_live`] would return, if it has lately seen this stack under a call from checked code.
+#[inline(always)]
+pub fn recognize(thread: &Thread, call: LiveCall) -> Option<TraceId> {
+    let stack = thread.stack.window_from(call.stack_pointer())?;
+    Fingerprint::by_frame_pointers(stack, call.caller(), USUAL_DEPTH).trace()
+}
+
+#[inline(never)]
+fn record_from(thread: &Thread, call: Caller, stack_pointer: usize) -> TraceId {
+    let (frame, depth) = (Frame { call, stack_pointer }, DEPTH.load(Relaxed));
+    let needs_tables = depth > 0
+        && match rule_cache::rule_for(call.return_address) {
+            Rule::Checked => IS_UNOPTIMIZED.load(Relaxed),
+            Rule::Unknown => return record_to_depth(thread, call, depth),
+            _ if stack_pointer == 0 => return record_to_depth(thread, call, depth),
+            _ => true,
         };
-        return fingerprint.and_then(Fingerprint::trace).unwrap_or_else(|| {
-            let trace = record_to_depth(thread, caller, depth);
-            fingerprint.inspect(|fingerprint| fingerprint.remember(trace));
-            trace
-        });
+    let fingerprint = match thread.stack.window_from(cpu::stack_pointer()) {
+        None => None,
+        Some(stack) if needs_tables => Fingerprint::by_tables(stack, frame, depth),
+        // Less deep traces are recognized by as many frames, and so by the same code.
+        Some(stack) if depth <= USUAL_DEPTH => {
+            Some(Fingerprint::by_frame_pointers(stack, call, USUAL_DEPTH))
+        }
+        Some(stack) => Some(Fingerprint::by_frame_pointers(stack, call, depth)),
+    };
+    if let Some(trace) = fingerprint.and_then(Fingerprint::trace) {
+        return trace;
     }
-    if rule == Rule::Unknown {
-        record_to_depth(thread, caller, depth)
+    let trace = if needs_tables {
+        record_by_tables(thread, frame, depth)
     } else {
-        record_by_tables(thread, caller, depth)
-    }
+        record_to_depth(thread, call, depth)
+    };
+    fingerprint.inspect(|fingerprint| fingerprint.remember(trace));
+    trace
 }
 
-/// What [`record`] would return, if it has lately seen this stack under a call from checked code.
-#[inline(always)]
-pub fn recognize(thread: &Thread, caller: Caller) -> Option<TraceId> {
-    Fingerprint::of(&thread.stack, caller, USUAL_DEPTH)?.trace()
-}
-
-#[inline(always)]
-fn record_by_tables(thread: &Thread, caller: Caller, depth: usize) -> TraceId {
+#[inline(never)]
+fn record_by_tables(thread: &Thread, frame: Frame, depth: usize) -> TraceId {
     let mut buffer = [MaybeUninit::uninit(); 2 * MAX_DEPTH];
     let mut frames = Frames::new(&mut buffer);
-    if library_walk::walk(&thread.stack, caller, depth, &mut frames).is_some() {
-        depot::intern(frames.finish())
-    } else {
-        record_to_depth(thread, caller, depth)
-    }
+    library_walk::walk(&thread.stack, frame, depth, &mut frames);
+    depot::intern(frames.finish())
 }
 
 /// From frame pointers alone.

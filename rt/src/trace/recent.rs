@@ -1,12 +1,18 @@
-//! Recognizes a stack that was recorded lately by a hash of its chain of frame pointers, which takes
-//! a few instructions a frame and stores nothing.
+//! Recognizes a stack that was recorded lately by a hash of its return addresses, which takes a few
+//! instructions a frame and stores nothing.
+//!
+//! The walks here cover every frame that the recording ones would, and may go on into nonsense where
+//! those stop. Equal fingerprints therefore mean equal traces.
 
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
 use super::depot::{TraceId, mix};
-use super::stack_reader::{FRAME_RECORD, KnownStack};
-use crate::cpu::{Caller, stack_pointer};
+use super::library_walk::{Frame, MOST_LIBRARY_FRAMES};
+use super::rule::Rule;
+use super::rule_cache::{is_known_checked, known_rule};
+use super::stack_reader::{FRAME_RECORD, Window};
+use crate::cpu::Caller;
 
 const INDEX_BITS: u32 = 12;
 
@@ -35,21 +41,48 @@ pub fn forget_all() {
 pub struct Fingerprint(usize);
 
 impl Fingerprint {
-    /// Covers every frame that a walk to this depth would record, and perhaps some nonsense after
-    /// them. There is none on a stack other than the thread's own.
     #[inline(always)]
-    pub fn of(stack: &KnownStack, caller: Caller, depth: usize) -> Option<Fingerprint> {
-        let floor = stack_pointer();
-        let reach = stack.bytes_above(floor)?.checked_sub(FRAME_RECORD - 1)?;
+    pub fn by_frame_pointers(stack: Window, mut caller: Caller, depth: usize) -> Fingerprint {
         let mut hash = mix(SEED.load(Acquire), caller.return_address);
-        let mut record = caller.frame_pointer;
         for _ in 1..depth {
-            if record.wrapping_sub(floor) > reach {
-                break;
+            let Some(outer) = stack.frame_record(caller.frame_pointer) else { break };
+            (caller, hash) = (outer, mix(hash, outer.return_address));
+        }
+        Fingerprint(hash)
+    }
+
+    /// There is none unless each frame's rule is at hand.
+    #[inline(always)]
+    pub fn by_tables(stack: Window, frame: Frame, depth: usize) -> Option<Fingerprint> {
+        let Frame { mut call, mut stack_pointer } = frame;
+        // Another seed, since the two kinds of walk record different frames of one stack.
+        let mut hash = !SEED.load(Acquire);
+        let (mut left, mut has_reached_checked) = (MOST_LIBRARY_FRAMES, false);
+        while left > 0 {
+            hash = mix(hash, call.return_address);
+            let rule = match is_known_checked(call.return_address) {
+                true => Rule::Checked,
+                false => known_rule(call.return_address)?,
+            };
+            if rule == Rule::Checked && !has_reached_checked {
+                (left, has_reached_checked) = (depth, true);
             }
-            // SAFETY: the words lie between the stack pointer and the top of its stack.
-            let [outer, return_address] = unsafe { (record as *const [usize; 2]).read_unaligned() };
-            (record, hash) = (outer, mix(hash, return_address));
+            left -= 1;
+            match rule {
+                Rule::Unknown => return None,
+                Rule::Outermost => break,
+                Rule::FramePointer | Rule::Checked => {
+                    stack_pointer = call.frame_pointer.wrapping_add(FRAME_RECORD);
+                    call = stack.frame_record(call.frame_pointer)?;
+                }
+                Rule::Sized { bytes, saved_at } => {
+                    stack_pointer += bytes;
+                    if saved_at != 0 {
+                        call.frame_pointer = stack.word(stack_pointer - saved_at)?;
+                    }
+                    call.return_address = stack.word(stack_pointer - size_of::<usize>())?;
+                }
+            }
         }
         Some(Fingerprint(hash))
     }

@@ -31,16 +31,28 @@ fn entry(return_address: usize, rule: Rule) -> usize {
     (return_address / PAGE) << Rule::BITS | rule.pack()
 }
 
-/// The address must come from a live frame, which keeps its library loaded.
+/// A shortcut for the usual frame. It looks at one way only, so `false` proves nothing.
 #[inline(always)]
-pub fn rule_for(return_address: usize) -> Rule {
+pub fn is_known_checked(return_address: usize) -> bool {
+    SETS[return_address % PAGE][0].load(Relaxed) == entry(return_address, Rule::Checked)
+}
+
+/// Any value may be asked about.
+#[inline(always)]
+pub fn known_rule(return_address: usize) -> Option<Rule> {
     for way in &SETS[return_address % PAGE] {
         let entry = way.load(Relaxed);
         if entry >> Rule::BITS == return_address / PAGE {
-            return Rule::unpack(entry % (1 << Rule::BITS));
+            return Some(Rule::unpack(entry % (1 << Rule::BITS)));
         }
     }
-    Rule::unpack(learn(return_address))
+    None
+}
+
+/// The address must come from a live frame, which keeps its library loaded.
+#[inline(always)]
+pub fn rule_for(return_address: usize) -> Rule {
+    known_rule(return_address).unwrap_or_else(|| Rule::unpack(learn(return_address)))
 }
 
 /// Returns the rule packed, so that the first use sees what later ones will.

@@ -61,6 +61,32 @@ impl StackReader {
     }
 }
 
+/// Reads the live part of the thread's own stack, in any order and at one comparison a read.
+#[derive(Clone, Copy)]
+pub struct Window {
+    floor: usize,
+    /// How far above the floor a frame record can start.
+    reach: usize,
+}
+
+impl Window {
+    #[inline(always)]
+    pub fn word(self, address: usize) -> Option<usize> {
+        self.frame_record(address).map(|record| record.frame_pointer)
+    }
+
+    #[inline(always)]
+    pub fn frame_record(self, address: usize) -> Option<Caller> {
+        if address.wrapping_sub(self.floor) > self.reach {
+            return None;
+        }
+        // SAFETY: the words lie between the stack pointer and the top of its stack.
+        let [frame_pointer, return_address] =
+            unsafe { (address as *const [usize; 2]).read_unaligned() };
+        Some(Caller { return_address, frame_pointer })
+    }
+}
+
 /// The part of the thread's own stack that has been seen so far; all zeroes at first.
 pub struct KnownStack {
     top: Cell<usize>,
@@ -79,9 +105,15 @@ impl KnownStack {
         StackReader { floor: here, readable_until, is_own_stack }
     }
 
+    /// The stack from `floor` up, if that is in the known part and not below the stack pointer.
+    #[inline(always)]
+    pub fn window_from(&self, floor: usize) -> Option<Window> {
+        Some(Window { floor, reach: self.bytes_above(floor)?.checked_sub(FRAME_RECORD - 1)? })
+    }
+
     /// How many bytes of the stack lie above the one at `address`, if that is in the known part.
     #[inline(always)]
-    pub fn bytes_above(&self, address: usize) -> Option<usize> {
+    fn bytes_above(&self, address: usize) -> Option<usize> {
         let bytes = self.top.get().wrapping_sub(address).wrapping_sub(1);
         (bytes < self.length.get()).then_some(bytes)
     }

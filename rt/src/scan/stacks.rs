@@ -8,7 +8,7 @@ use std::ops::Range;
 
 use super::Roots;
 use super::world::StoppedThread;
-use crate::cpu::{Descriptor, stack_pointer};
+use crate::cpu::{Descriptor, pinned, stack_pointer};
 use crate::lock::{Lock, RawLock};
 use crate::os::memory::words;
 use crate::os::procfs::Mapping;
@@ -21,6 +21,13 @@ pub struct Task {
     pub routine: Routine,
     pub argument: usize,
     pub has_own_stack: bool,
+}
+
+impl Task {
+    /// Call with the lock held, so that no scan runs while nothing shows the argument.
+    fn toggle_disguise(self) -> Task {
+        Task { argument: pinned(!self.argument), ..self }
+    }
 }
 
 enum Provider {
@@ -39,6 +46,7 @@ struct Stack {
 }
 
 struct Registry {
+    /// Disguised, since moving the entries about leaves copies in the registers of other threads.
     tasks: BTreeMap<usize, Task>,
     tickets_issued: usize,
     stacks: BTreeMap<Descriptor, Stack>,
@@ -62,13 +70,15 @@ pub fn add_main() {
 pub fn deposit(task: Task) -> usize {
     REGISTRY.with(|registry| {
         registry.tickets_issued += 1;
-        registry.tasks.insert(registry.tickets_issued, task);
+        registry.tasks.insert(registry.tickets_issued, task.toggle_disguise());
         registry.tickets_issued
     })
 }
 
 pub fn withdraw(ticket: usize) -> Task {
-    REGISTRY.with(|registry| registry.tasks.remove(&ticket)).expect("a ticket is used once")
+    REGISTRY
+        .with(|registry| registry.tasks.remove(&ticket).map(Task::toggle_disguise))
+        .expect("a ticket is used once")
 }
 
 /// Call on the new thread, just before the task's routine.
@@ -100,7 +110,7 @@ pub fn keep_only_own() {
 }
 
 pub fn waiting_arguments() -> Vec<usize> {
-    REGISTRY.with(|registry| registry.tasks.values().map(|task| task.argument).collect())
+    REGISTRY.with(|registry| registry.tasks.values().map(|task| !task.argument).collect())
 }
 
 /// The parts of stacks that are not among `roots`.

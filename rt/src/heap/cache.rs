@@ -7,7 +7,7 @@ use std::sync::atomic::compiler_fence;
 
 use super::class::{self, Class};
 use super::pool;
-use super::quarantine;
+use super::quarantine::{self, Load};
 use super::slot::Slot;
 use super::slot_set::Group;
 use crate::lock::{Lock, RawLock};
@@ -31,14 +31,14 @@ struct Shelf {
 pub struct Cache {
     shelves: [Shelf; class::COUNT],
     /// What the released slots count for in the quarantine, and from when they are handed in.
-    released_bytes: usize,
+    released: Load,
     batch_bytes: usize,
 }
 
 impl Cache {
     const fn new() -> Cache {
         let shelves = [const { Shelf { free: Vec::new(), released: Vec::new() } }; class::COUNT];
-        Cache { shelves, released_bytes: 0, batch_bytes: 0 }
+        Cache { shelves, released: Load::NONE, batch_bytes: 0 }
     }
 
     /// Copied straight into the box, as the caller's stack may be small.
@@ -73,10 +73,15 @@ impl Cache {
 
     /// Quarantines the slot if that takes no call, and `vacate` then succeeds.
     #[inline(always)]
-    pub fn quarantine_at_hand(&mut self, slot: Slot, vacate: impl FnOnce() -> bool) -> Option<()> {
-        let bytes = self.released_bytes + quarantine::cost_of_slot(slot.class);
+    pub fn quarantine_at_hand(
+        &mut self,
+        slot: Slot,
+        size: usize,
+        vacate: impl FnOnce() -> bool,
+    ) -> Option<()> {
+        let load = self.released + Load::of_slot(slot.class, size);
         let released = &mut self.shelves[slot.class.index()].released;
-        if bytes > self.batch_bytes {
+        if load.held > self.batch_bytes {
             return None;
         }
         if let Some(group) = released.last_mut().filter(|group| group.spans(slot.index)) {
@@ -87,14 +92,14 @@ impl Cache {
             // SAFETY: the element after the last has just been written.
             unsafe { released.set_len(length + 1) };
         }
-        self.released_bytes = bytes;
+        self.released = load;
         Some(())
     }
 
     #[inline(always)]
-    pub fn quarantine(&mut self, slot: Slot) {
-        self.released_bytes += quarantine::cost_of_slot(slot.class);
-        if self.released_bytes > self.batch_bytes {
+    pub fn quarantine(&mut self, slot: Slot, size: usize) {
+        self.released = self.released + Load::of_slot(slot.class, size);
+        if self.released.held > self.batch_bytes {
             self.finish_batch(slot);
         } else {
             self.note_released(slot);
@@ -113,7 +118,7 @@ impl Cache {
     fn finish_batch(&mut self, last: Slot) {
         let budget = settings::get().quarantine_bytes;
         if budget == 0 && self.batch_bytes == 0 {
-            self.released_bytes = 0;
+            self.released = Load::NONE;
             return self.reuse(last);
         }
         self.batch_bytes = (budget / BATCHES_PER_BUDGET).min(LARGEST_BATCH);
@@ -123,7 +128,10 @@ impl Cache {
 
     fn hand_in_released(&mut self) {
         let released = self.shelves.iter().map(|shelf| shelf.released.as_slice());
-        quarantine::admit_slots(Class::all().zip(released), mem::take(&mut self.released_bytes));
+        quarantine::admit_slots(
+            Class::all().zip(released),
+            mem::replace(&mut self.released, Load::NONE),
+        );
         self.shelves.iter_mut().for_each(|shelf| shelf.released.clear());
     }
 

@@ -5,7 +5,7 @@ use super::MIN_ALIGNMENT;
 /// Precedes each block. Its second granule holds the size.
 pub const HEADER: usize = 16;
 
-const SMALLEST: usize = 32;
+pub const SMALLEST: usize = 32;
 const LAST_LINEAR: usize = 256;
 const LINEAR_CLASSES: usize = (LAST_LINEAR - SMALLEST) / MIN_ALIGNMENT + 1;
 const STEP_BITS: u32 = 2;

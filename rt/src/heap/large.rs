@@ -5,7 +5,7 @@ use std::ops::Range;
 
 use coretrace_abi::shadow::{GRANULE, Mark};
 
-use super::quarantine;
+use super::quarantine::{self, Load};
 use super::{Block, Care, Request, State};
 use crate::cpu::pinned;
 use crate::lock::{Lock, RawLock};
@@ -108,7 +108,8 @@ fn put_in_quarantine(pages: Pages, block: &Block) {
         let _ = pages.part(painted_end / PAGE * PAGE..pages.range().end).make_inaccessible();
     }
     // It holds its shadow, and about two pages of the kernel's and our records.
-    quarantine::admit_mapping(Released(pages.start), painted(block) / GRANULE + 2 * PAGE);
+    let load = Load { sizes: painted(block), held: painted(block) / GRANULE + 2 * PAGE };
+    quarantine::admit_mapping(Released(pages.start), load);
 }
 
 #[inline(never)]

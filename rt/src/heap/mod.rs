@@ -2,15 +2,18 @@
 //!
 //! Blocks up to 256 KB are slots of a size class (`slot`, `pool`), which threads take and return in
 //! batches (`cache`). Larger ones are mappings of their own (`large`). Released blocks wait in the
-//! `quarantine`. Nothing that the allocator trusts is stored where the program can overwrite it.
+//! `quarantine`, mostly without their memory (`hollow`). Nothing that the allocator trusts is stored
+//! where the program can overwrite it.
 
 mod block;
 mod cache;
 mod class;
+mod hollow;
 mod large;
 mod marks;
 mod pool;
 mod quarantine;
+mod region;
 mod slot;
 mod slot_set;
 
@@ -78,14 +81,12 @@ pub fn release(
         return large::release(address, trace, is_allowed);
     };
     let block = slot.live_block().filter(|block| block.start == address && is_allowed(block));
-    let is_released = block.is_some_and(|block| slot.vacate(&block, trace));
-    if is_released {
-        thread.cache.with(
-            #[inline(always)]
-            move |cache| cache.quarantine(slot),
-        );
-    }
-    is_released
+    let Some(block) = block.filter(|block| slot.vacate(block, trace)) else { return false };
+    thread.cache.with(
+        #[inline(always)]
+        move |cache| cache.quarantine(slot, block.request.size),
+    );
+    true
 }
 
 /// [`release`] in the usual case, without a call. `None` means that nothing was done.
@@ -107,6 +108,7 @@ pub fn release_quickly(
         move |cache| {
             cache.quarantine_at_hand(
                 slot,
+                block.request.size,
                 #[inline(always)]
                 move || slot.vacate(&block, trace),
             )
@@ -157,7 +159,7 @@ pub fn allow_release(address: usize) {
 
 /// Everywhere that blocks can be.
 pub fn address_space() -> impl Iterator<Item = Range<usize>> {
-    large::ranges().into_iter().chain([slot::regions()])
+    large::ranges().into_iter().chain([region::all()])
 }
 
 /// The block that a bad access to `address` most likely meant.

@@ -1,20 +1,26 @@
 //! The free slots of each size class that no thread holds.
 
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
+
 use coretrace_abi::shadow::Mark;
 
 use super::class::{self, Class};
 use super::quarantine::GENERATIONS;
-use super::slot::{self, region};
 use super::slot_set::{Group, SlotSet};
+use super::{region, slot};
 use crate::lock::{Lock, RawLock};
-use crate::os::memory::{HUGE_PAGE, PAGE};
+use crate::os::memory::{HUGE_PAGE, PAGE, Pages};
 use crate::{settings, shadow};
 
 /// Unused bytes before a region's first slot and after its last, so that those have neighbours.
 const MARGIN: usize = 4096;
 
-/// Small programs should stay small, so a class gets huge pages only once it has grown this far.
-const HUGE_PAGES_FROM: usize = 2 * HUGE_PAGE;
+/// Whether the kernel gave a huge page when last asked for one.
+static GETS_HUGE_PAGES: AtomicBool = AtomicBool::new(false);
+
+/// Each class has up to this much mapped in before it is needed.
+const LARGEST_SMALL_STEP: usize = 128 << 10;
 
 /// A class may keep free slots worth this fraction of the quarantine in memory: two generations.
 const IDLE_SHARE: usize = GENERATIONS / 2;
@@ -48,6 +54,17 @@ pub fn take(class: Class, into: &mut Vec<u32>) {
             pool.examined = pool.examined.min(pool.free.len());
         }
     });
+}
+
+/// Small programs should stay small, so a class gets huge pages only once it has grown this far.
+/// Without a quarantine, memory is what the user is short of, and the last page may be mostly unused.
+fn huge_pages_from() -> usize {
+    if settings::get().quarantine_bytes > 0 { HUGE_PAGE } else { 16 * HUGE_PAGE }
+}
+
+/// Whether this offset in a region can be expected to be on a huge page.
+pub fn is_huge(offset: usize) -> bool {
+    offset >= huge_pages_from() && GETS_HUGE_PAGES.load(Relaxed)
 }
 
 /// No slot from this one on has ever held a block.
@@ -92,21 +109,26 @@ impl Pool {
         if needed <= self.committed {
             return true;
         }
-        let region = region(class);
-        let is_huge = self.committed >= HUGE_PAGES_FROM;
-        let step = if is_huge { HUGE_PAGE } else { (self.committed / 8 + 1).next_power_of_two() };
-        let end = needed.next_multiple_of(step.max(PAGE));
-        if end > region.length {
+        let step = (self.committed / 16 + 1).next_power_of_two().clamp(PAGE, LARGEST_SMALL_STEP);
+        let wants_huge_pages = needed > huge_pages_from();
+        let end = needed.next_multiple_of(if wants_huge_pages { HUGE_PAGE } else { step });
+        if end > region::LENGTH {
             return false;
         }
-        let added = region.part(region.start + self.committed..region.start + end);
+        let added = region::part(class, self.committed..end);
         if added.commit().is_err() {
             return false;
         }
-        if is_huge {
-            added.prefer_huge_pages();
+        // Mapping pages in at once costs less than a fault for each. Slots that span pages may never be
+        // touched in full.
+        if wants_huge_pages {
+            GETS_HUGE_PAGES.store(region::part(class, end - HUGE_PAGE..end).make_huge(), Relaxed);
         }
-        slot::populate(class, self.committed..end, is_huge);
+        if class.slot_size() <= PAGE {
+            Pages::populate(added.range());
+        }
+        slot::populate_records(class, self.committed..end);
+        Pages::populate(shadow::address_of(added.start)..shadow::address_of(added.range().end));
         shadow::paint_mark(added.range(), Mark::HeapRedzone);
         self.committed = end;
         true

@@ -1,17 +1,19 @@
 //! Keeps released blocks out of use for a while, first in, first out.
 //!
-//! The budget counts all the memory that a waiting block keeps: its slot, shadow, record and place
-//! in the queue.
+//! The budget bounds two sums. One is of the blocks' sizes, which is all that AddressSanitizer counts.
+//! The other is of the memory that they keep: slots, shadow, records and places in the queue.
 //!
 //! Blocks come and go in generations. Neighbours that were released at slightly different times meet
 //! again in theirs, so the queue stays small, and the heap does not crumble into single slots.
 
 use std::collections::VecDeque;
 use std::mem;
+use std::ops::{Add, Sub};
 
 use coretrace_abi::shadow::GRANULE;
 
 use super::class::{self, Class};
+use super::hollow::Hollows;
 use super::slot::RECORD_SIZE;
 use super::slot_set::{Group, SlotSet};
 use super::{large, pool};
@@ -21,17 +23,53 @@ use crate::settings;
 /// How many fill the budget.
 pub const GENERATIONS: usize = 32;
 
+/// What some released blocks count for.
+#[derive(Clone, Copy, Default)]
+pub struct Load {
+    pub sizes: usize,
+    /// Before any of it is given back.
+    pub held: usize,
+}
+
+impl Load {
+    pub const NONE: Load = Load { sizes: 0, held: 0 };
+
+    #[inline(always)]
+    pub fn of_slot(class: Class, size: usize) -> Load {
+        Load { sizes: size, held: class.slot_size() + class.slot_size() / GRANULE + RECORD_SIZE }
+    }
+}
+
+impl Add for Load {
+    type Output = Load;
+
+    #[inline(always)]
+    fn add(self, other: Load) -> Load {
+        Load { sizes: self.sizes + other.sizes, held: self.held + other.held }
+    }
+}
+
+impl Sub for Load {
+    type Output = Load;
+
+    fn sub(self, other: Load) -> Load {
+        Load { sizes: self.sizes - other.sizes, held: self.held - other.held }
+    }
+}
+
 #[derive(Default)]
 struct Generation {
     slots: Vec<(Class, Box<[Group]>)>,
     mappings: Vec<large::Released>,
-    bytes: usize,
+    load: Load,
 }
 
 struct Queue {
     /// Oldest first.
     closed: VecDeque<Generation>,
-    closed_bytes: usize,
+    closed_load: Load,
+    /// Among the closed generations' slots.
+    hollows: Hollows,
     /// Its slots are in `open_slots` until it is closed.
     open: Generation,
     open_slots: [SlotSet; class::COUNT],
@@ -39,8 +77,9 @@ struct Queue {
 
 static QUEUE: Lock<Queue> = Lock::new(Queue {
     closed: VecDeque::new(),
-    closed_bytes: 0,
-    open: Generation { slots: Vec::new(), mappings: Vec::new(), bytes: 0 },
+    closed_load: Load::NONE,
+    hollows: Hollows::new(),
+    open: Generation { slots: Vec::new(), mappings: Vec::new(), load: Load::NONE },
     open_slots: [const { SlotSet::new() }; class::COUNT],
 });
 
@@ -48,30 +87,24 @@ pub fn lock() -> &'static RawLock {
     QUEUE.raw()
 }
 
-#[inline(always)]
-pub fn cost_of_slot(class: Class) -> usize {
-    class.slot_size() + class.slot_size() / GRANULE + RECORD_SIZE
-}
-
-/// `bytes` is the sum of their costs.
-pub fn admit_slots<'a>(slots: impl Iterator<Item = (Class, &'a [Group])>, bytes: usize) {
-    admit(bytes, |queue| {
+pub fn admit_slots<'a>(slots: impl Iterator<Item = (Class, &'a [Group])>, load: Load) {
+    admit(load, |queue| {
         for (class, groups) in slots {
             groups.iter().for_each(|&group| queue.open_slots[class.index()].insert(group));
         }
     });
 }
 
-pub fn admit_mapping(mapping: large::Released, bytes: usize) {
-    admit(bytes, |queue| queue.open.mappings.push(mapping));
+pub fn admit_mapping(mapping: large::Released, load: Load) {
+    admit(load, |queue| queue.open.mappings.push(mapping));
 }
 
-fn admit(bytes: usize, add: impl FnOnce(&mut Queue)) {
+fn admit(load: Load, add: impl FnOnce(&mut Queue)) {
     let budget = settings::get().quarantine_bytes;
     let mut evicted = QUEUE.with(|queue| {
         add(queue);
-        queue.open.bytes += bytes;
-        if queue.open.bytes > budget / GENERATIONS {
+        queue.open.load = queue.open.load + load;
+        if queue.open.load.held.max(queue.open.load.sizes) > budget / GENERATIONS {
             queue.close_generation();
         }
         queue.evict_over(budget)
@@ -89,18 +122,22 @@ impl Queue {
         for (class, set) in Class::all().zip(&mut self.open_slots).filter(|(_, set)| set.len() > 0)
         {
             let groups = set.take_all();
-            generation.bytes += size_of_val(&*groups);
+            generation.load.held += size_of_val(&*groups);
+            self.hollows.add(class, &groups);
             generation.slots.push((class, groups));
         }
-        self.closed_bytes += generation.bytes;
+        self.closed_load = self.closed_load + generation.load;
         self.closed.push_back(generation);
     }
 
-    /// The oldest generation, if the queue holds more than `budget` bytes.
+    /// The oldest generation, if the queue is over `budget`.
     fn evict_over(&mut self, budget: usize) -> Option<Generation> {
-        let is_over = self.closed_bytes + self.open.bytes > budget;
+        let Load { sizes, held } = self.closed_load + self.open.load;
+        let younger_sizes = sizes - self.closed.front()?.load.sizes;
+        let is_over = younger_sizes >= budget || held - self.hollows.bytes() > budget;
         let oldest = is_over.then(|| self.closed.pop_front())??;
-        self.closed_bytes -= oldest.bytes;
+        self.closed_load = self.closed_load - oldest.load;
+        oldest.slots.iter().for_each(|(class, groups)| self.hollows.remove(*class, groups));
         Some(oldest)
     }
 }

@@ -1,8 +1,5 @@
 //! Slots, and the records that describe them.
 //!
-//! Each size class has a region of address space that the kernel placed, and an array of records
-//! elsewhere, so an address leads to its record by arithmetic alone.
-//!
 //! ```text
 //! slot:  | redzone | released at | size | block … | redzone |
 //!        0         4             8      16
@@ -15,11 +12,12 @@
 
 use std::ops::Range;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
-use std::sync::atomic::{AtomicU32, AtomicU64, AtomicUsize};
+use std::sync::atomic::{AtomicU32, AtomicU64};
 
 use coretrace_abi::shadow::Mark;
 
 use super::class::{self, Class, HEADER};
+use super::region::{self, Table};
 use super::{Block, Care, Family, Request, State};
 use crate::cpu::{pinned, prefetch, take_lowest_bit_unlocked};
 use crate::os::memory::{PAGE, Pages};
@@ -27,41 +25,25 @@ use crate::os::thread;
 use crate::trace::TraceId;
 use crate::{object, shadow};
 
-/// 32 GB for each class.
-const REGION_BITS: u32 = 35;
-const RECORDS_PER_CLASS: usize = 1 << (REGION_BITS - 5);
+static RECORDS: Table<Record> = Table::new();
 
-/// Until [`map`], a value that puts every real address outside the regions.
-static REGIONS: AtomicUsize = AtomicUsize::new(1 << 63);
-static RECORDS: AtomicUsize = AtomicUsize::new(0);
+/// Where the blocks with [`field::SAVED`] were released, as their headers had it.
+static SAVED: Table<AtomicU32> = Table::new();
+
+pub const SAVED_HEADER_SIZE: usize = size_of::<AtomicU32>();
 
 pub fn map() -> std::io::Result<()> {
-    let regions = Pages::reserve((class::COUNT + 1) << REGION_BITS)?;
-    let records = Pages::isolated(class::COUNT * RECORDS_PER_CLASS * size_of::<Record>())?;
-    RECORDS.store(records.start, Relaxed);
-    // Release: whoever finds an address inside the regions also finds the records.
-    REGIONS.store(regions.start.next_multiple_of(1 << REGION_BITS), Release);
-    Ok(())
-}
-
-pub fn regions() -> Range<usize> {
-    let start = REGIONS.load(Relaxed);
-    start..start + (class::COUNT << REGION_BITS)
-}
-
-#[inline(always)]
-pub fn region(class: Class) -> Pages {
-    Pages {
-        start: REGIONS.load(Relaxed) + (class.index() << REGION_BITS),
-        length: 1 << REGION_BITS,
-    }
+    RECORDS.map()?;
+    SAVED.map()?;
+    region::map()
 }
 
 /// Gives back the whole pages that these free slots and their records cover. The shadow stays.
 pub fn discard(class: Class, slots: Range<u32>) {
-    let [first, end] = [slots.start, slots.end].map(|index| Slot::new(class, index));
-    let record = |slot: Slot| std::ptr::from_ref(slot.record()) as usize;
-    for range in [first.address()..end.address(), record(first)..record(end)] {
+    let [start, end] = [slots.start, slots.end].map(|index| Slot::new(class, index).address());
+    for range in
+        [start..end, RECORDS.addresses(class, slots.clone()), SAVED.addresses(class, slots)]
+    {
         let start = range.start.next_multiple_of(PAGE);
         let length = (range.end / PAGE * PAGE).saturating_sub(start);
         if length > 0 {
@@ -70,16 +52,24 @@ pub fn discard(class: Class, slots: Range<u32>) {
     }
 }
 
-/// Maps in what these new bytes of a region are about to need, which costs far less than a fault for
-/// each page. Slots that span pages may never be touched in full.
-pub fn populate(class: Class, bytes: Range<usize>, has_huge_pages: bool) {
-    let start = region(class).start;
-    let slots = start + bytes.start..start + bytes.end;
-    let record = |offset| std::ptr::from_ref(Slot::new(class, class.slots_in(offset)).record());
-    Pages::populate(shadow::address_of(slots.start)..shadow::address_of(slots.end));
-    Pages::populate(record(bytes.start) as usize..record(bytes.end - 1) as usize);
-    if !has_huge_pages && class.slot_size() <= PAGE {
-        Pages::populate(slots);
+/// Maps in the records for these new bytes of a region.
+pub fn populate_records(class: Class, bytes: Range<usize>) {
+    Pages::populate(
+        RECORDS.addresses(class, class.slots_in(bytes.start)..class.slots_in(bytes.end)),
+    );
+}
+
+/// Copies what reports need out of these quarantined slots, so that their memory can go.
+pub fn save_headers(class: Class, slots: Range<u32>) {
+    Pages::populate(SAVED.addresses(class, slots.clone()));
+    let first = Slot::new(class, slots.start);
+    for slot in slots.map(|index| first.sibling(index)) {
+        // Only changes of care can race with this, and a released block needs none.
+        let record = slot.record().load(Relaxed);
+        if record & field::SAVED == 0 {
+            slot.saved().store(released_at(slot.decode(record).start).load(Relaxed), Relaxed);
+            slot.record().store(record | field::SAVED, Release);
+        }
     }
 }
 
@@ -99,7 +89,9 @@ mod field {
     /// One more than the logarithm of the alignment that the call named, or zero.
     pub const ALIGNMENT_SHIFT: u32 = 7;
     pub const ALIGNMENT: u64 = 0b11111 << ALIGNMENT_SHIFT;
-    pub const SIZE_SHIFT: u32 = 12;
+    /// The header has been copied by [`super::save_headers`], and may be gone.
+    pub const SAVED: u64 = 1 << 12;
+    pub const SIZE_SHIFT: u32 = 13;
     pub const TRACE_SHIFT: u32 = 32;
 }
 
@@ -120,24 +112,17 @@ pub struct Slot {
 impl Slot {
     #[inline(always)]
     pub fn new(class: Class, index: u32) -> Slot {
-        Slot::in_region(region(class).start, class, index)
+        Slot::in_region(region::start(class), class, index)
     }
 
     #[inline(always)]
     fn in_region(region: usize, class: Class, index: u32) -> Slot {
-        let records = RECORDS.load(Relaxed) as *const Record;
-        Slot {
-            class,
-            index,
-            region,
-            records: records.wrapping_add(class.index() * RECORDS_PER_CLASS),
-        }
+        Slot { class, index, region, records: RECORDS.of(class) }
     }
 
     #[inline(always)]
     pub fn containing(address: usize) -> Option<Slot> {
-        let class = Class::new(address.wrapping_sub(REGIONS.load(Acquire)) >> REGION_BITS)?;
-        let offset = address % (1 << REGION_BITS);
+        let (class, offset) = region::locate(address)?;
         Some(Slot::in_region(address - offset, class, class.slots_in(offset)))
     }
 
@@ -147,7 +132,7 @@ impl Slot {
     }
 
     pub fn with_neighbours(self) -> impl Iterator<Item = Slot> {
-        let last = (self.index + 1).min(RECORDS_PER_CLASS as u32 - 1);
+        let last = (self.index + 1).min(region::MOST_SLOTS as u32 - 1);
         (self.index.saturating_sub(1)..=last).map(move |index| self.sibling(index))
     }
 
@@ -160,6 +145,11 @@ impl Slot {
     fn record(self) -> &'static Record {
         // SAFETY: a slot exists only after `map`, and lies in its region. Zeroes are a valid record.
         unsafe { &*self.records.add(self.index as usize) }
+    }
+
+    fn saved(self) -> &'static AtomicU32 {
+        // SAFETY: as for the record.
+        unsafe { &*SAVED.of(self.class).add(self.index as usize) }
     }
 
     #[inline(always)]
@@ -220,10 +210,18 @@ impl Slot {
         let record = self.record().load(Acquire);
         let mut block = (record & field::USED != 0).then(|| self.decode(record))?;
         if record & field::LIVE == 0 {
-            let id = released_at(block.start).load(Acquire) ^ TRACE_DISGUISE;
-            block.state = State::Released(TraceId::confirmed(id));
+            block.state = State::Released(self.release_trace(block.start));
         }
         Some(block)
+    }
+
+    #[cold]
+    fn release_trace(self, start: usize) -> TraceId {
+        // In this order, since the header may go at any moment once it has been saved.
+        let in_header = released_at(start).load(Acquire);
+        let is_saved = self.record().load(Acquire) & field::SAVED != 0;
+        let id = if is_saved { self.saved().load(Relaxed) } else { in_header };
+        TraceId::confirmed(id ^ TRACE_DISGUISE)
     }
 
     pub fn restrict(self, care: Care) {

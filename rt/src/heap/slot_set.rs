@@ -27,6 +27,19 @@ impl Group {
         self.number == Group::of(index).number
     }
 
+    /// The slots that it could hold.
+    pub fn span(self) -> Range<u32> {
+        self.number * GROUP..(self.number + 1) * GROUP
+    }
+
+    pub fn len(self) -> u32 {
+        self.members.count_ones()
+    }
+
+    pub fn slots(self) -> impl Iterator<Item = u32> {
+        self.span().filter(move |index| self.members >> (index % GROUP) & 1 != 0)
+    }
+
     /// The group must span the slot.
     #[inline(always)]
     pub fn add(&mut self, index: u32) {

@@ -124,8 +124,15 @@ impl Pages {
         self.advise(Advice::LinuxDoDump);
     }
 
-    pub fn prefer_huge_pages(self) {
-        self.advise(Advice::LinuxHugepage);
+    /// Maps in this untouched memory as one huge page, and says whether the kernel had one to give.
+    pub fn make_huge(self) -> bool {
+        let mut is_resident = [0];
+        self.advise(Advice::LinuxHugepage) && {
+            // SAFETY: see the type's documentation.
+            unsafe { (self.start as *mut u8).write_volatile(0) };
+            read_residence(self.range().end - PAGE, &mut is_resident);
+            is_resident == [1]
+        }
     }
 
     fn advise(self, advice: Advice) -> bool {
@@ -152,15 +159,21 @@ pub fn is_readable(address: usize) -> bool {
     })
 }
 
+/// Sets a byte to one for each page from `start` that is in memory.
+fn read_residence(start: usize, pages: &mut [u8]) {
+    // SAFETY: the call writes a byte for each page.
+    keeping_errno(|| unsafe { libc::mincore(start as _, pages.len() * PAGE, pages.as_mut_ptr()) });
+    pages.iter_mut().for_each(|state| *state &= 1);
+}
+
 /// Maps in the pages of shared memory that have contents, without making any.
 pub fn touch_resident(range: Range<usize>) {
     let mut resident = vec![0u8; range.len() / PAGE];
-    // SAFETY: the call writes a byte for each page.
-    unsafe { libc::mincore(range.start as _, range.len(), resident.as_mut_ptr()) };
+    read_residence(range.start, &mut resident);
     range
         .step_by(PAGE)
         .zip(resident)
-        .filter(|(_, state)| state & 1 != 0)
+        .filter(|&(_, state)| state != 0)
         .for_each(|(page, _)| _ = is_readable(page));
 }
 

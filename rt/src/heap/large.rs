@@ -6,7 +6,7 @@ use std::ops::Range;
 use coretrace_abi::shadow::{GRANULE, Mark};
 
 use super::quarantine::{self, Load};
-use super::{Block, Care, Request, State};
+use super::{Block, Care, Request, State, spare};
 use crate::cpu::pinned;
 use crate::lock::{Lock, RawLock};
 use crate::os::memory::{PAGE, Pages};
@@ -19,6 +19,7 @@ const PAINTED_OF_OVERSIZED: usize = 1 << 20;
 struct Mapping {
     pages: Pages,
     block: Block,
+    is_borrowed: bool,
 }
 
 /// By the start of the mapping.
@@ -35,7 +36,8 @@ pub struct Released(usize);
 pub fn allocate(request: Request) -> Option<usize> {
     let alignment = request.alignment.unwrap_or(PAGE).max(PAGE);
     let length = request.size.checked_next_multiple_of(PAGE)?.checked_add(alignment + PAGE)?;
-    let pages = Pages::new(length).ok()?;
+    let borrowed = spare::borrow(length);
+    let (pages, is_borrowed) = (borrowed.or_else(|| Pages::new(length).ok())?, borrowed.is_some());
     let start = pinned((pages.start + PAGE).next_multiple_of(alignment));
     let block = Block { start, request, state: State::Live };
 
@@ -47,7 +49,7 @@ pub fn allocate(request: Request) -> Option<usize> {
     shadow::paint_object((end / PAGE * PAGE).max(start)..end);
     shadow::paint_object_end(block.range());
     object::write_header(start, request.size, Mark::IntactHeader);
-    MAPPINGS.with(|mappings| mappings.insert(pages.start, Mapping { pages, block }));
+    MAPPINGS.with(|mappings| mappings.insert(pages.start, Mapping { pages, block, is_borrowed }));
     Some(start)
 }
 
@@ -83,11 +85,11 @@ fn painted(block: &Block) -> usize {
     if size <= budget { size } else { PAINTED_OF_OVERSIZED.min(budget) }
 }
 
-/// The pages go back to the system at once; the addresses stay taken until [`unmap`].
+/// The memory goes at once; the addresses stay taken until [`unmap`].
 #[inline(never)]
 pub fn release(address: usize, trace: TraceId, is_allowed: impl FnOnce(&Block) -> bool) -> bool {
     let released = MAPPINGS.with(|mappings| {
-        let Mapping { pages, block } = holding(mappings, address)?;
+        let Mapping { pages, block, .. } = holding(mappings, address)?;
         (block.is_live_at(address) && is_allowed(block)).then(|| {
             block.state = State::Released(trace);
             (*pages, *block)
@@ -101,8 +103,9 @@ fn put_in_quarantine(pages: Pages, block: &Block) {
         return unmap(Released(pages.start));
     }
     let painted_end = block.start + painted(block);
+    Pages::populate(shadow::address_of(block.start)..shadow::address_of(painted_end));
     shadow::paint_mark(object::header_of(block.start)..painted_end, Mark::Freed);
-    pages.discard();
+    spare::strip(pages);
     if painted_end < block.range().end {
         // If the kernel refuses, later uses of the rest merely go unseen.
         let _ = pages.part(painted_end / PAGE * PAGE..pages.range().end).make_inaccessible();
@@ -114,8 +117,13 @@ fn put_in_quarantine(pages: Pages, block: &Block) {
 
 #[inline(never)]
 pub fn unmap(released: Released) {
-    if let Some(Mapping { pages, .. }) = MAPPINGS.with(|mappings| mappings.remove(&released.0)) {
+    if let Some(Mapping { pages, is_borrowed, .. }) =
+        MAPPINGS.with(|mappings| mappings.remove(&released.0))
+    {
         shadow::clear(pages.range());
         pages.unmap();
+        if is_borrowed {
+            spare::end_loan();
+        }
     }
 }

@@ -16,6 +16,7 @@ mod quarantine;
 mod region;
 mod slot;
 mod slot_set;
+mod spare;
 
 pub use block::{Block, Care, Family, Request, State};
 pub use cache::CacheSlot;
@@ -159,7 +160,7 @@ pub fn allow_release(address: usize) {
 
 /// Everywhere that blocks can be.
 pub fn address_space() -> impl Iterator<Item = Range<usize>> {
-    large::ranges().into_iter().chain([region::all()])
+    large::ranges().into_iter().chain(spare::ranges()).chain([region::all()])
 }
 
 /// The block that a bad access to `address` most likely meant.
@@ -174,7 +175,9 @@ pub fn block_near(address: usize) -> Option<Block> {
 }
 
 pub fn locks() -> impl Iterator<Item = &'static RawLock> {
-    [cache::shared_lock(), quarantine::lock(), large::lock()].into_iter().chain(pool::locks())
+    [cache::shared_lock(), quarantine::lock(), large::lock(), spare::lock()]
+        .into_iter()
+        .chain(pool::locks())
 }
 
 #[cfg(test)]

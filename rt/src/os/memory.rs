@@ -6,7 +6,7 @@ use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
 
 use rustix::io::{Errno, Result};
-use rustix::mm::{self, Advice, MapFlags, MprotectFlags, ProtFlags};
+use rustix::mm::{self, Advice, MapFlags, MprotectFlags, MremapFlags, ProtFlags};
 use rustix::process::{Resource, getrlimit};
 
 use super::process::keeping_errno;
@@ -93,6 +93,47 @@ impl Pages {
         Pages { start: range.start, length: range.len() }
     }
 
+    pub fn split_at(self, length: usize) -> (Pages, Pages) {
+        let middle = self.start + length;
+        (self.part(self.start..middle), self.part(middle..self.range().end))
+    }
+
+    /// Moves the memory to a new mapping, and leaves this one as if discarded. It needs Linux 5.7.
+    pub fn move_out(self) -> Option<Pages> {
+        let Pages { start, length } = self;
+        let flags = libc::MREMAP_MAYMOVE | libc::MREMAP_DONTUNMAP;
+        // SAFETY: see the type's documentation. With these flags the kernel reads a fifth argument,
+        // which `rustix` does not pass.
+        let start = keeping_errno(|| unsafe {
+            libc::syscall(libc::SYS_mremap, start, length, length, flags as usize, 0usize)
+        });
+        (start != -1).then_some(Pages { start: start as usize, length })
+    }
+
+    /// Adds zeroed pages at the end, and moves them all if need be.
+    pub fn grown_to(self, length: usize) -> Result<Pages> {
+        // SAFETY: see the type's documentation.
+        let start =
+            unsafe { mm::mremap(self.start as _, self.length, length, MremapFlags::MAYMOVE) }?;
+        Ok(Pages { start: start as usize, length })
+    }
+
+    pub fn zero(self) {
+        // SAFETY: see the type's documentation.
+        unsafe { std::ptr::write_bytes(self.start as *mut u8, 0, self.length) };
+    }
+
+    /// How many bytes precede the first page that is not in memory.
+    pub fn resident_prefix(self) -> usize {
+        const AT_ONCE: usize = 512;
+        let absent = self.range().step_by(AT_ONCE * PAGE).find_map(|start| {
+            let pages = &mut [0; AT_ONCE][..AT_ONCE.min((self.range().end - start) / PAGE)];
+            read_residence(start, pages);
+            Some(start + pages.iter().position(|&state| state == 0)? * PAGE)
+        });
+        absent.map_or(self.length, |address| address - self.start)
+    }
+
     pub fn commit(self) -> Result<()> {
         self.protect(MprotectFlags::READ | MprotectFlags::WRITE)
     }
@@ -142,7 +183,8 @@ impl Pages {
 
     pub fn unmap(self) {
         // SAFETY: see the type's documentation. Failure only leaves address space in use.
-        let _ = unsafe { mm::munmap(self.start as *mut c_void, self.length) };
+        let _ = (self.length > 0)
+            .then(|| unsafe { mm::munmap(self.start as *mut c_void, self.length) });
     }
 }
 

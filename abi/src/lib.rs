@@ -6,6 +6,7 @@ pub mod kind;
 pub mod layout;
 pub mod libc_calls;
 pub mod options;
+pub mod request;
 pub mod shadow;
 pub mod symbols;
 pub mod system_headers;

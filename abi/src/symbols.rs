@@ -7,7 +7,7 @@
 #[macro_export]
 macro_rules! hook {
     (abi_version) => {
-        "__coretrace_runtime_abi_v1"
+        "__coretrace_runtime_abi_v2"
     };
     ($name:ident) => {
         concat!("__coretrace_", stringify!($name))
@@ -25,6 +25,11 @@ pub const USER_ALLOCATION: &str = hook!(user_allocation);
 
 /// A word: the greatest offset that passes inline from a base that is not the start of an object.
 pub const INTERIOR_LIMIT: &str = hook!(interior_limit);
+
+/// The slow paths; see [`crate::request`].
+pub const CHECK: &str = hook!(check);
+pub const CHECK_INDEXED: &str = hook!(check_indexed);
+pub const CHECK_RANGE: &str = hook!(check_range);
 
 /// `frame (description, owner, class)`; see [`crate::variable::frame`].
 pub const ENTER_FRAME: &str = hook!(enter_frame);
@@ -68,31 +73,6 @@ pub fn member_overflow(direction: Direction) -> &'static str {
 pub enum Direction {
     Read,
     Write,
-}
-
-/// The slow paths: `void (address, base)`, preserving every register but `r11`.
-pub fn fixed_size_check(direction: Direction, size: u64) -> Option<&'static str> {
-    Some(match (direction, size) {
-        (Direction::Read, 1) => hook!(read1),
-        (Direction::Read, 2) => hook!(read2),
-        (Direction::Read, 4) => hook!(read4),
-        (Direction::Read, 8) => hook!(read8),
-        (Direction::Read, 16) => hook!(read16),
-        (Direction::Write, 1) => hook!(write1),
-        (Direction::Write, 2) => hook!(write2),
-        (Direction::Write, 4) => hook!(write4),
-        (Direction::Write, 8) => hook!(write8),
-        (Direction::Write, 16) => hook!(write16),
-        _ => return None,
-    })
-}
-
-/// Like [`fixed_size_check`], with the size as a third argument.
-pub fn any_size_check(direction: Direction) -> &'static str {
-    match direction {
-        Direction::Read => hook!(read),
-        Direction::Write => hook!(write),
-    }
 }
 
 /// Globs for every symbol that the runtime exports. All its other symbols are made local.

@@ -4,7 +4,7 @@ use std::path::Path;
 use std::process::Command;
 
 use anyhow::{Context, Result, ensure};
-use coretrace_abi::shadow;
+use coretrace_abi::{shadow, symbols};
 
 use crate::run;
 use crate::toolchain::{Toolchain, workspace};
@@ -43,8 +43,8 @@ fn body_of<'a>(name: &str, module: &'a str) -> Result<&'a str> {
 fn count_in(body: &str, what: &str) -> usize {
     let count = |text: &str| body.matches(text).count();
     match what {
-        "shadow-loads" => count(&format!(", {}", shadow::OFFSET)),
-        "slow-calls" => count("@__coretrace_read") + count("@__coretrace_write"),
+        "shadow-loads" => count(&shadow::OFFSET.to_string()),
+        "slow-calls" => count(symbols::CHECK),
         "size-compares" => count("icmp uge i64"),
         text => count(text),
     }

@@ -200,7 +200,7 @@ fn ir_in_memory_goes_to_standard_output() -> Result<()> {
     let terminal = Terminal::newest()?;
     for flag in ["--in-mem", "--in-memory"] {
         let ir = terminal.succeed(&format!("{CHECKED} {flag} -S -emit-llvm main.c"))?;
-        ensure!(ir.contains("@main(") && ir.contains("@__coretrace_write1"), "{ir}");
+        ensure!(ir.contains("@main(") && ir.contains("__coretrace_check"), "{ir}");
         ensure!(!terminal.path("main.ll").exists());
     }
     Ok(())

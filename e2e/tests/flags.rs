@@ -115,7 +115,7 @@ fn the_builds_own_flags_keep_their_effect() -> Result<()> {
         for flags in [format!("{own} $CFLAGS"), format!("$CFLAGS {own}")] {
             let ir =
                 build(&project, FROM_FLAGS, &format!("$CC {flags} -S -emit-llvm main.c -o -"))?;
-            ensure!(ir.contains(sign) && ir.contains("@__coretrace_write1"), "{flags}");
+            ensure!(ir.contains(sign) && ir.contains("__coretrace_check"), "{flags}");
             ensure!(own != "-fPIC" || !ir.contains("PIE Level"), "{flags}");
         }
     }

@@ -7,19 +7,12 @@ pub fn call(builder: &Builder, name: &str, result: Type, arguments: &[Value]) ->
     let parameters: Vec<Type> = arguments.iter().map(|argument| argument.ty()).collect();
     let hook = builder.module.function(name, Type::function(result, &parameters));
     hook.attributes(Place::Function).add("nounwind");
-    // The lazy binder would clobber registers that slow paths promise to keep.
+    // One jump fewer than through the PLT.
     hook.attributes(Place::Function).add("nonlazybind");
     let call = builder.call(hook, arguments);
     // The return address is what names the source line.
     call.attributes(Place::Function).add("nomerge");
     call
-}
-
-/// Calls a hook that keeps every register, so that the fast path around it spills nothing.
-pub fn call_slow_path(builder: &Builder, name: &str, arguments: &[Value]) {
-    let call = call(builder, name, builder.module.void_type(), arguments);
-    call.preserve_all_registers();
-    call.callee().expect("a direct call").preserve_all_registers();
 }
 
 /// Fits a function to the fact that it now reads the shadow and may report.

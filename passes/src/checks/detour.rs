@@ -3,12 +3,7 @@
 //! It is written beside the function and joined to it only at the end, so that the blocks and
 //! dominators stay as they were while the checks are planned.
 
-use coretrace_abi::symbols::{any_size_check, fixed_size_check};
-
-use super::access::Access;
-use super::site;
 use crate::ir::{Block, Builder, Function, Inst, Opcode, Value};
-use crate::runtime;
 
 struct Fork {
     condition: Inst,
@@ -82,25 +77,5 @@ impl Detour<'_> {
         self.fork.early_exits.push((self.fork.exit, failed, next));
         self.fork.exit = next;
         self.builder = Builder::at_end(next);
-    }
-
-    /// Has the runtime check `size` bytes at `pointer`, which was derived from `origin` if that is known.
-    pub fn call_runtime(
-        &self,
-        access: &Access,
-        pointer: Value,
-        origin: Option<Value>,
-        size: Value,
-    ) {
-        let root = origin.unwrap_or(pointer);
-        self.builder.set_location(site::of(access));
-        let fixed = size.as_constant().and_then(|n| fixed_size_check(access.direction, n as u64));
-        match fixed {
-            Some(hook) => runtime::call_slow_path(&self.builder, hook, &[pointer, root]),
-            None => {
-                let hook = any_size_check(access.direction);
-                runtime::call_slow_path(&self.builder, hook, &[pointer, root, size]);
-            }
-        }
     }
 }

@@ -4,8 +4,10 @@ use std::iter::once;
 
 use coretrace_abi::shadow::{GRANULE, MAX_SPAN, REACH};
 
+use super::address::Address;
 use super::cover::Cover;
 use super::detour::Detours;
+use super::guard::{self, Bound, Question, ShadowBound, Sum};
 use super::merge::{Check, Cluster, Group};
 use super::provenance::{Bounds, Provenance};
 use super::{shadow, site};
@@ -66,7 +68,14 @@ pub fn guard(
         .collect();
 
     let (tests, mut detour);
-    if plans.iter().all(|plan| plan.bounds.is_some_and(|bounds| bounds.has_room())) {
+    if let ([plan], [check]) = (&plans[..], &cluster.checks[..])
+        && let Some(last) = plan.bounds.and_then(|bounds| bounds.last_fixed_start(plan.bytes()))
+    {
+        let question = question(&builder, check, plan.offset as i64, provenance);
+        let bound = Bound { value: plan.index(&builder, &question), limit: builder.word(last) };
+        guard::ask_unless(&builder, &[bound], None, question);
+        return;
+    } else if plans.iter().all(|plan| plan.bounds.is_some_and(|bounds| bounds.has_room())) {
         // A root that is not the start of a heap block has no room, and goes on to the filter.
         detour =
             detours.add(any(&builder, plans.iter().filter_map(|plan| plan.exceeds_room(&builder))));
@@ -74,6 +83,8 @@ pub fn guard(
         let failed =
             any(&detour.builder, tests.iter().flat_map(|test| test.quick(&detour.builder)));
         detour.leave_unless(failed);
+    } else if let ([plan], [_]) = (&plans[..], &cluster.checks[..]) {
+        return plan.guard_alone(&builder, cover, provenance);
     } else {
         tests = Test::all(&builder, cluster, &plans);
         for Test { plan, byte, .. } in tests.iter().filter(|test| test.plan.known.is_none()) {
@@ -86,15 +97,26 @@ pub fn guard(
             any(&detour.builder, tests.iter().flat_map(|test| test.exact(&detour.builder)));
         detour.leave_unless(failed);
     }
-    for Check { access, address, size } in &cluster.checks {
-        let pointer = address.base.build(&detour.builder, address.offset);
-        detour.call_runtime(
-            access,
-            pointer,
-            provenance.origin(address),
-            detour.builder.word(*size),
-        );
+    for check in &cluster.checks {
+        detour.builder.set_location(site::of(&check.access));
+        guard::ask(&detour.builder, question(&detour.builder, check, 0, provenance));
     }
+}
+
+/// Takes the address apart at `probed`, so that the parts are values that the test needs anyway.
+fn question(builder: &Builder, check: &Check, probed: i64, provenance: &Provenance) -> Question {
+    let Address { base, offset, .. } = &check.address;
+    let is_from_base = provenance.origin(&check.address).is_some();
+    let rest = offset.wrapping_sub(probed);
+    let address = if base.terms.is_empty() {
+        Sum { base: base.root, index: None, offset: *offset }
+    } else if is_from_base {
+        Sum { base: base.root, index: Some(base.build_offset(builder, probed)), offset: rest }
+    } else {
+        Sum { base: base.build(builder, probed), index: None, offset: rest }
+    };
+    let (size, direction) = (builder.word(check.size), check.access.direction);
+    Question { address, size, direction, is_from_base }
 }
 
 fn any(builder: &Builder, failures: impl Iterator<Item = Value>) -> Value {
@@ -129,6 +151,27 @@ impl Plan<'_> {
         self.first.address.base.build(builder, self.offset as i64)
     }
 
+    /// For a check that shares its filter with no other.
+    fn guard_alone(&self, builder: &Builder, cover: &mut Cover, provenance: &Provenance) {
+        let Plan { first: check, offset, .. } = *self;
+        let question = question(builder, check, offset as i64, provenance);
+        let shadow = ShadowBound {
+            lead: (i128::from(check.address.offset) - offset) as u8,
+            byte: self.known,
+            limit: REACH as u64 - self.bytes(),
+            slack: GRANULE as u64 - alignment_at(check, offset),
+        };
+        let bounds = self.bounds.map(|bounds| bounds.on(self.index(builder, &question)));
+        if let Some(byte) = guard::ask_unless(builder, bounds.as_slice(), Some(shadow), question) {
+            cover.add_probe(&check.address.base, Probe { offset, byte });
+        }
+    }
+
+    /// The probe's offset from the root, for a question that has an origin.
+    fn index(&self, builder: &Builder, question: &Question) -> Value {
+        question.address.index.unwrap_or(builder.word(self.offset as u64))
+    }
+
     fn exceeds_room(&self, builder: &Builder) -> Option<Value> {
         self.bounds?.exceeds_room(
             builder,
@@ -139,11 +182,8 @@ impl Plan<'_> {
     }
 
     fn strays(&self, builder: &Builder) -> Option<Value> {
-        let bounds = self.bounds?;
-        Some(
-            bounds
-                .strays(builder, self.first.address.base.build_offset(builder, self.offset as i64)),
-        )
+        let (bounds, base) = (self.bounds?, &self.first.address.base);
+        Some(bounds.on(base.build_offset(builder, self.offset as i64)).fails(builder))
     }
 }
 

@@ -8,10 +8,11 @@ use super::access::{Access, Extent};
 use super::address::Address;
 use super::cover::Cover;
 use super::detour::Detours;
+use super::guard::{self, Bound, Question, Sum};
 use super::provenance::{self, Provenance};
 use super::vector::{Lanes, Layout};
 use super::{shadow, site};
-use crate::ir::{Builder, Predicate, Value};
+use crate::ir::{Builder, Value};
 
 pub fn check(
     access: &Access,
@@ -24,17 +25,13 @@ pub fn check(
     builder.set_location(site::of(access));
     let origin = provenance.origin(address);
     let mut check_range = |pointer, origin: Option<Value>, length| {
-        let mut failed = exceeds_reach(&builder, pointer, length);
-        if let Some(root) = origin.filter(|&root| root != pointer) {
-            let offset = provenance::offset(&builder, pointer, root);
-            failed = builder.or(
-                failed,
-                provenance
-                    .bounds(&builder, access.inst.block(), root, cover)
-                    .strays(&builder, offset),
-            );
+        let question = question(&builder, access, pointer, origin, length);
+        let mut bounds = Vec::from(within_reach(&builder, pointer, length));
+        if let Some(offset) = question.address.index {
+            let root = question.address.base;
+            bounds.push(provenance.bounds(&builder, access.inst.block(), root, cover).on(offset));
         }
-        detours.add(failed).call_runtime(access, pointer, origin, length);
+        guard::ask_unless(&builder, &bounds, None, question);
     };
     match access.extent {
         Extent::Short(_) => unreachable!("short accesses are merged"),
@@ -69,18 +66,32 @@ fn check_consecutive(
     detours: &mut Detours,
 ) {
     let start_of = |lane: u32| builder.word(u64::from(lane) * lanes.lane_size);
-    let detour = detours.add(exceeds_reach(builder, access.pointer, start_of(lanes.count)));
+    let bounds = within_reach(builder, access.pointer, start_of(lanes.count));
+    let [too_far, too_long] = bounds.map(|bound| bound.fails(builder));
+    let builder = &detours.add(builder.or(too_far, too_long)).builder;
     for lane in 0..lanes.count {
-        let pointer = detour.builder.advance(access.pointer, start_of(lane));
-        detour.call_runtime(access, pointer, origin, lanes.bytes_touched(&detour.builder, lane));
+        let pointer = builder.advance(access.pointer, start_of(lane));
+        let size = lanes.bytes_touched(builder, lane);
+        guard::ask(builder, question(builder, access, pointer, origin, size));
     }
 }
 
-fn exceeds_reach(builder: &Builder, pointer: Value, length: Value) -> Value {
+fn question(
+    builder: &Builder,
+    access: &Access,
+    pointer: Value,
+    origin: Option<Value>,
+    size: Value,
+) -> Question {
+    let base = origin.unwrap_or(pointer);
+    let index = (base != pointer).then(|| provenance::offset(builder, pointer, base));
+    let address = Sum { base, index, offset: 0 };
+    Question { address, size, direction: access.direction, is_from_base: true }
+}
+
+fn within_reach(builder: &Builder, pointer: Value, length: Value) -> [Bound; 2] {
     let byte = shadow::load_granule(builder, shadow::granule_of_any(builder, pointer));
     let end = builder.add(shadow::reach_used(builder, byte, pointer), length);
     // A length near 2^64 wraps `end`, so it is tested as well.
-    let reach = builder.word(REACH as u64);
-    let [too_long, too_far] = [length, end].map(|n| builder.compare(n, Predicate::Above, reach));
-    builder.or(too_far, too_long)
+    [end, length].map(|value| Bound { value, limit: builder.word(REACH as u64) })
 }

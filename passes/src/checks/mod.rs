@@ -6,9 +6,11 @@
 
 pub mod access;
 pub mod address;
+mod assembly;
 mod cover;
 pub mod detour;
 mod filter;
+mod guard;
 mod irregular;
 mod merge;
 mod overlap;

@@ -10,12 +10,14 @@
 //! of it, changes the header's mark.
 
 use coretrace_abi::allocation;
-use coretrace_abi::shadow::{GRANULE, GRANULE_SHIFT, Mark};
+use coretrace_abi::shadow::{ADDRESS_BITS, GRANULE, GRANULE_SHIFT, Mark, OFFSET};
 use coretrace_abi::symbols::INTERIOR_LIMIT;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::address::{Address, Base};
+use super::assembly::{Assembly, Register};
 use super::cover::{Cover, Epoch};
+use super::guard::Bound;
 use super::{Context, proven, shadow};
 use crate::ir::{Block, Builder, Flow, Opcode, Predicate, Value};
 
@@ -112,7 +114,11 @@ impl<'a> Provenance<'a> {
         let known = self.loaded.entry(root).or_default();
         let mut recent = known.iter().rev().take(LIMITS_SEARCHED);
         match recent.find(|loaded| self.flow.dominates(loaded.block, block)) {
-            Some(loaded) if in_this_epoch.is_some() && loaded.epoch == cover.epoch() => {
+            Some(loaded)
+                if in_this_epoch.is_some()
+                    && loaded.epoch == cover.epoch()
+                    && loaded.bounds.has_room() =>
+            {
                 return loaded.bounds;
             }
             Some(loaded) if in_this_epoch.is_none() => {
@@ -122,14 +128,19 @@ impl<'a> Provenance<'a> {
         }
         let loaded = match in_this_epoch.or(outside_loops.last()) {
             Some(&block) => {
-                let bounds = load_bounds(&Builder::before(block.terminator()), root);
+                let bounds = load_bounds(
+                    &Builder::before(block.terminator()),
+                    root,
+                    in_this_epoch.is_some(),
+                );
                 Loaded { block, epoch: cover.epoch_at_terminator(block), bounds }
             }
-            None => Loaded { block, epoch: cover.epoch(), bounds: load_bounds(builder, root) },
+            None => {
+                Loaded { block, epoch: cover.epoch(), bounds: load_bounds(builder, root, false) }
+            }
         };
         known.push(loaded);
-        // Outside loops, the room costs as much as it saves.
-        Bounds { room: in_this_epoch.and(loaded.bounds.room), ..loaded.bounds }
+        loaded.bounds
     }
 }
 
@@ -138,9 +149,14 @@ impl Bounds {
         self.room.is_some()
     }
 
-    /// Whether `offset` leaves the object that starts at the root.
-    pub fn strays(&self, builder: &Builder, offset: Value) -> Value {
-        builder.compare(offset, Predicate::Above, self.limit)
+    /// The greatest offset at which `bytes` fit, if the room is known already.
+    pub fn last_fixed_start(&self, bytes: u64) -> Option<u64> {
+        (self.room?.as_constant()? as u64).checked_sub(bytes)
+    }
+
+    /// Holds unless `offset` leaves the object that starts at the root.
+    pub fn on(&self, offset: Value) -> Bound {
+        Bound { value: offset, limit: self.limit }
     }
 
     /// Whether the room fails to clear `bytes` at `offset` from the base.
@@ -173,31 +189,39 @@ pub fn offset(builder: &Builder, pointer: Value, root: Value) -> Value {
     builder.sub(builder.to_word(pointer), builder.to_word(root))
 }
 
-/// Has no branch and cannot fault, whatever `root` holds.
-fn load_bounds(builder: &Builder, root: Value) -> Bounds {
-    let word = builder.module.int_type(64);
-    let granule = shadow::granule_of_any(builder, builder.advance(root, builder.word(u64::MAX)));
-    let mark = shadow::load_granule(builder, granule);
-    let is = |predicate, wanted: Mark| {
-        builder.compare(mark, predicate, mark.ty().constant(wanted as u64))
-    };
-    let is_start = is(Predicate::AtLeast, Mark::Header);
-    let header =
-        builder.to_pointer(builder.shift_left(granule, builder.word(GRANULE_SHIFT.into())));
-    let otherwise = builder.module.declare_global(INTERIOR_LIMIT, word);
-    let limit = builder.load(word, builder.select(is_start, header, *otherwise));
-    // A root inside the header passes for a start, which is harmless for the limit but not here.
-    let is_exact = builder.compare(
-        builder.advance(header, builder.word(GRANULE as u64)),
-        Predicate::Equal,
-        root,
+/// Has no branch and cannot fault, whatever `root` holds. Outside loops, the room costs as much as
+/// it saves.
+fn load_bounds(builder: &Builder, root: Value, wants_room: bool) -> Bounds {
+    let limit = load_limit(builder, root);
+    let room = wants_room.then(|| {
+        // A root inside the header passes for a start, which is harmless for the limit but not here.
+        let low_bits = builder.and(builder.to_word(root), builder.word(GRANULE as u64 - 1));
+        let granule =
+            shadow::granule_of_any(builder, builder.advance(root, builder.word(u64::MAX)));
+        let mark = builder.to_word(shadow::load_granule(builder, granule));
+        let both = builder.or(builder.shift_left(low_bits, builder.word(8)), mark);
+        let is_intact =
+            builder.compare(both, Predicate::Equal, builder.word(Mark::IntactHeader as u64));
+        builder.select(is_intact, limit, builder.word(0))
+    });
+    Bounds { limit, room }
+}
+
+/// In assembly, since code generation would turn the choice into a branch and the mask into a
+/// 64-bit constant.
+fn load_limit(builder: &Builder, root: Value) -> Value {
+    let mut code = Assembly::new(true);
+    let (root, limit, unused_bits) = (code.register(root), Register::RESULT, 64 - ADDRESS_BITS);
+    writeln!(code, "leaq -1({root}), {limit}");
+    writeln!(
+        code,
+        "shlq $${unused_bits}, {limit}\nshrq $${}, {limit}",
+        unused_bits + GRANULE_SHIFT
     );
-    let room = builder.select(
-        builder.and(is(Predicate::Equal, Mark::IntactHeader), is_exact),
-        limit,
-        builder.word(0),
-    );
-    Bounds { limit, room: Some(room) }
+    writeln!(code, "cmpb $${}, {OFFSET}({limit})", Mark::Header as u8);
+    writeln!(code, "leaq -{GRANULE}({root}), {limit}");
+    writeln!(code, "cmovbq {INTERIOR_LIMIT}@GOTPCREL(%rip), {limit}\nmovq ({limit}), {limit}");
+    code.emit(builder)
 }
 
 /// Whether an index visibly comes from an address, as in `p[q - p]`, and so may mean to leave `p`.

@@ -7,7 +7,7 @@ use crate::ir::{Builder, Value};
 /// For a pointer that is about to be used, and so may fault if it is wild.
 pub fn load(builder: &Builder, pointer: Value) -> Value {
     let granule = builder.shift_right(builder.to_word(pointer), builder.word(GRANULE_SHIFT.into()));
-    load_granule(builder, granule)
+    builder.to_word(load_granule(builder, granule))
 }
 
 /// The granule of a pointer that may hold any 64 bits, taken so that its shadow is readable.

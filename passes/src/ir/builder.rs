@@ -3,11 +3,11 @@
 use std::ffi::c_char;
 use std::ptr;
 
-use llvm_sys::LLVMIntPredicate;
 use llvm_sys::core::*;
 use llvm_sys::prelude::LLVMBuilderRef;
+use llvm_sys::{LLVMInlineAsmDialect, LLVMIntPredicate};
 
-use super::{Block, Call, Function, Inst, Location, Module, Type, Value};
+use super::{Block, Call, Function, Inst, Location, Module, Place, Type, Value};
 
 const UNNAMED: *const c_char = c"".as_ptr();
 
@@ -165,6 +165,37 @@ impl Builder {
         let signature = callee.signature().0;
         let call = llvm!(LLVMBuildCall2(self.raw, signature, callee.raw(), list, count, UNNAMED));
         Call(Inst(Value(call)))
+    }
+
+    /// A statement in AT&T syntax that stays where it is, and may push and call.
+    pub fn assembly(&self, text: &str, constraints: &str, result: Type, inputs: &[Value]) -> Call {
+        let parameters: Vec<Type> = inputs.iter().map(|input| input.ty()).collect();
+        let signature = Type::function(result, &parameters).0;
+        // Aligning the stack is also what keeps a function's data out of the red zone.
+        let (has_effects, aligns_stack, may_throw) = (1, 1, 0);
+        let code = llvm!(LLVMGetInlineAsm(
+            signature,
+            text.as_ptr().cast(),
+            text.len(),
+            constraints.as_ptr().cast(),
+            constraints.len(),
+            has_effects,
+            aligns_stack,
+            LLVMInlineAsmDialect::LLVMInlineAsmDialectATT,
+            may_throw,
+        ));
+        let (list, count) = (inputs.as_ptr().cast_mut().cast(), inputs.len() as u32);
+        let call = llvm!(LLVMBuildCall2(self.raw, signature, code, list, count, UNNAMED));
+        let call = Call(Inst(Value(call)));
+        // Each statement's address names its own source line.
+        ["nounwind", "nomerge"]
+            .into_iter()
+            .for_each(|name| call.attributes(Place::Function).add(name));
+        call
+    }
+
+    pub fn function(&self) -> Function {
+        Block(llvm!(LLVMGetInsertBlock(self.raw))).function()
     }
 
     pub fn jump(&self, target: Block) {

@@ -1,6 +1,6 @@
+use llvm_sys::LLVMLinkage;
 use llvm_sys::core::*;
 use llvm_sys::prelude::LLVMBasicBlockRef;
-use llvm_sys::{LLVMCallConv, LLVMLinkage};
 
 use super::{Call, Inst, Module, Type, Value, list};
 
@@ -75,10 +75,6 @@ impl Function {
 
     pub fn make_internal(self) {
         llvm!(LLVMSetLinkage(self.raw(), LLVMLinkage::LLVMInternalLinkage));
-    }
-
-    pub fn preserve_all_registers(self) {
-        llvm!(LLVMSetFunctionCallConv(self.raw(), LLVMCallConv::LLVMPreserveAllCallConv as u32));
     }
 }
 

@@ -1,6 +1,6 @@
+use llvm_sys::LLVMAtomicOrdering;
 use llvm_sys::LLVMAtomicOrdering::{LLVMAtomicOrderingMonotonic, LLVMAtomicOrderingUnordered};
 use llvm_sys::core::*;
-use llvm_sys::{LLVMAtomicOrdering, LLVMCallConv};
 
 use super::{Block, Function, Opcode, Type, Value, bridge};
 
@@ -175,9 +175,5 @@ impl Call {
         if self.opcode() == Opcode::Call && !self.is_must_tail() {
             llvm!(bridge::ct_forbid_tail_call(self.raw()));
         }
-    }
-
-    pub fn preserve_all_registers(self) {
-        llvm!(LLVMSetInstructionCallConv(self.raw(), LLVMCallConv::LLVMPreserveAllCallConv as u32));
     }
 }

@@ -105,43 +105,44 @@ macro_rules! resolved_constructor {
     };
 }
 
-/// Defines hooks that keep every register. Each calls `$target(address, base, size, is_write,
-/// caller)`, which may touch no vector state beyond SSE outside [`keeping_vector_state`].
+/// Defines hooks that keep every register, and pop `$words` as `coretrace_abi::request` lays them out.
+/// Each calls `$target(words, caller)`, which may touch no vector state beyond SSE outside
+/// [`keeping_vector_state`].
 macro_rules! slow_paths {
-    ($target:path; $($symbol:expr => ($size:literal, $is_write:literal),)*) => {
+    ($($symbol:expr => ($words:literal, $target:path),)*) => {$(
         std::arch::global_asm!(
             ".pushsection .text.coretrace, \"ax\"",
-            $(
-                concat!(".globl ", $symbol),
-                concat!(".type ", $symbol, ", @function"),
-                concat!($symbol, ":"),
-                ".cfi_startproc",
-                "push rbp", ".cfi_def_cfa_offset 16", ".cfi_offset rbp, -16",
-                "mov rbp, rsp", ".cfi_def_cfa_register rbp",
-                "push rdx", "push rcx",
-                concat!("mov rdx, ", $size),
-                concat!("mov ecx, ", $is_write),
-                "jmp coretrace.slow_path",
-                ".cfi_endproc",
-                concat!(".size ", $symbol, ", . - ", $symbol),
-            )*
-            "coretrace.slow_path:",
-            ".cfi_startproc", ".cfi_def_cfa rbp, 16", ".cfi_offset rbp, -16",
-            ".irp r, rax, rsi, rdi, r8, r9, r10", "push \\r", ".endr",
+            ".p2align 4",
+            concat!(".globl ", $symbol),
+            concat!(".type ", $symbol, ", @function"),
+            concat!($symbol, ":"),
+            // To an unwinder the pushed words are ours, and the call came from the site.
+            ".cfi_startproc", ".cfi_def_cfa_offset {popped} + 8", ".cfi_offset rip, -{popped} - 8",
+            "push rbp", ".cfi_def_cfa_offset {popped} + 16", ".cfi_offset rbp, -{popped} - 16",
+            "mov rbp, rsp", ".cfi_def_cfa_register rbp",
+            ".irp r, rax, rcx, rdx, rsi, rdi, r8, r9, r10, r11", "push \\r", ".endr",
+            "mov rsi, [rbp + 8]",
+            "test dword ptr [rbp + 16], {is_in_stub}", "jz 2f",
+            "movsxd rax, dword ptr [rsi + 1]", "lea rsi, [rsi + rax + 5]",
+            "2:",
+            "push rsi", ".cfi_offset rip, -{popped} - 96",
             "sub rsp, 256", "and rsp, -16",
             ".irp n, 0,1,2,3,4,5,6,7,8,9,10,11,12,13,14,15", "movaps [rsp + 16 * \\n], xmm\\n", ".endr",
-            "mov r8, [rbp + 8]", "mov r9, [rbp]",
+            "lea rdi, [rbp + 16]", "mov rdx, [rbp]",
             "call {target}",
             ".irp n, 0,1,2,3,4,5,6,7,8,9,10,11,12,13,14,15", "movaps xmm\\n, [rsp + 16 * \\n]", ".endr",
-            "lea rsp, [rbp - 64]",
-            ".irp r, r10, r9, r8, rdi, rsi, rax, rcx, rdx, rbp", "pop \\r", ".endr",
-            ".cfi_def_cfa rsp, 8",
-            "ret",
+            "lea rsp, [rbp - 72]", ".cfi_offset rip, -{popped} - 8",
+            ".irp r, r11, r10, r9, r8, rdi, rsi, rdx, rcx, rax, rbp", "pop \\r", ".endr",
+            ".cfi_def_cfa rsp, {popped} + 8", ".cfi_restore rbp",
+            "ret {popped}",
             ".cfi_endproc",
+            concat!(".size ", $symbol, ", . - ", $symbol),
             ".popsection",
+            popped = const 8 * $words,
+            is_in_stub = const coretrace_abi::request::IS_IN_STUB,
             target = sym $target,
         );
-    };
+    )*};
 }
 
 // `thread_local!` in a shared library calls `__tls_get_addr`, which can call `malloc`.

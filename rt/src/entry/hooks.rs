@@ -4,6 +4,7 @@ use std::ffi::{CStr, c_char, c_int};
 
 use coretrace_abi::hook;
 use coretrace_abi::libc_calls::{FUNCTIONS, slot};
+use coretrace_abi::request::Request;
 use coretrace_abi::symbols::Direction;
 
 use crate::access::{self, Access};
@@ -151,32 +152,23 @@ extern "C" fn past_member<const IS_WRITE: bool>(
     member_size: usize,
     caller: Caller,
 ) {
-    let access = Access { address, size, direction: direction(IS_WRITE), base };
-    access::report_member_overflow(access, member_size, caller);
-}
-
-fn direction(is_write: bool) -> Direction {
-    if is_write { Direction::Write } else { Direction::Read }
+    let direction = if IS_WRITE { Direction::Write } else { Direction::Read };
+    access::report_member_overflow(Access { address, size, direction, base }, member_size, caller);
 }
 
 slow_paths! {
-    check;
-    hook!(read) => ("rdx", 0),
-    hook!(read1) => (1, 0),
-    hook!(read2) => (2, 0),
-    hook!(read4) => (4, 0),
-    hook!(read8) => (8, 0),
-    hook!(read16) => (16, 0),
-    hook!(write) => ("rdx", 1),
-    hook!(write1) => (1, 1),
-    hook!(write2) => (2, 1),
-    hook!(write4) => (4, 1),
-    hook!(write8) => (8, 1),
-    hook!(write16) => (16, 1),
+    hook!(check) => (2, check::<2>),
+    hook!(check_indexed) => (3, check::<3>),
+    hook!(check_range) => (4, check::<4>),
 }
 
-extern "C" fn check(address: usize, base: usize, size: usize, is_write: bool, caller: Caller) {
-    let access = Access { address, size, direction: direction(is_write), base };
+extern "C" fn check<const COUNT: usize>(words: &[usize; COUNT], caller: Caller) {
+    let Request { size, direction, is_from_base, offset, .. } = Request::decode(words[0] as i32);
+    let index = words.get(2).copied().unwrap_or(0);
+    let address = words[1].wrapping_add(index).wrapping_add_signed(offset as isize);
+    let size = words.get(3).copied().unwrap_or(size.into());
+    let base = if is_from_base { words[1] } else { address };
+    let access = Access { address, size, direction, base };
     if access.is_suspect() {
         cpu::keeping_vector_state(|| access.report_if_bad(caller));
     }

@@ -219,7 +219,7 @@ fn load_limit(builder: &Builder, root: Value) -> Value {
         unused_bits + GRANULE_SHIFT
     );
     writeln!(code, "cmpb $${}, {OFFSET}({limit})", Mark::Header as u8);
-    writeln!(code, "leaq -{GRANULE}({root}), {limit}");
+    writeln!(code, "leaq (, {limit}, {GRANULE}), {limit}");
     writeln!(code, "cmovbq {INTERIOR_LIMIT}@GOTPCREL(%rip), {limit}\nmovq ({limit}), {limit}");
     code.emit(builder)
 }

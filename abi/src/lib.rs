@@ -8,6 +8,7 @@ pub mod libc_calls;
 pub mod options;
 pub mod request;
 pub mod shadow;
+pub mod sweep;
 pub mod symbols;
 pub mod system_headers;
 pub mod variable;

@@ -66,6 +66,8 @@ switches! {
     KeepEntryMarks = "keep-entry-marks",
     /// Every function is marked `optnone`, so the optimizer leaves it as written.
     Optnone = "optnone",
+    /// The plugin prints what became of the accesses.
+    Stats = "stats",
     /// The plugin found unoptimized functions from system headers, whose frames bury the user's.
     UnoptimizedHeaders = "unoptimized-headers",
 }

@@ -31,6 +31,13 @@ pub const CHECK: &str = hook!(check);
 pub const CHECK_INDEXED: &str = hook!(check_indexed);
 pub const CHECK_RANGE: &str = hook!(check_range);
 
+/// `bool (sweeps, their count, last iteration)`; see [`crate::sweep`].
+pub const SWEEPS_ARE_GOOD: &str = hook!(sweeps_are_good);
+/// `size (root)`: how many bytes from there on are surely addressable and in its object.
+pub const ROOM: &str = hook!(room);
+/// `void (memo, root)`: fills in a [`crate::sweep::Memo`].
+pub const REMEMBER: &str = hook!(remember);
+
 /// `frame (description, owner, class)`; see [`crate::variable::frame`].
 pub const ENTER_FRAME: &str = hook!(enter_frame);
 /// `variable (description, link, newest link, size, alignment)`, for a dynamic `alloca`. A link is

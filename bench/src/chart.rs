@@ -19,8 +19,8 @@ const INK: &str = "#727c87";
 
 // In pixels.
 const WIDTH: f64 = 800.0;
-const PLOT_LEFT: f64 = 130.0;
-const PLOT_WIDTH: f64 = 590.0;
+const PLOT_LEFT: f64 = 145.0;
+const PLOT_WIDTH: f64 = 575.0;
 const PLOT_TOP: f64 = 76.0;
 const BAR_PITCH: f64 = 12.0;
 const GROUP_GAP: f64 = 14.0;

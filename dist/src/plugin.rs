@@ -11,7 +11,7 @@ use coretrace_abi::layout;
 use crate::llvm::Llvm;
 use crate::{File, Tree, tool};
 
-const BRIDGE: [&str; 3] = ["plugin", "queries", "debug"];
+const BRIDGE: [&str; 4] = ["plugin", "queries", "debug", "loops"];
 
 pub fn files(tree: &Tree) -> Result<Vec<File>> {
     let passes = tree.embedded_archive("libcoretrace_passes.a")?;
@@ -47,12 +47,16 @@ fn chooser(tree: &Tree, plugins: &[File], exports: &Path) -> Result<File> {
 }
 
 fn build(tree: &Tree, llvm: &Llvm, passes: &Path, exports: &Path) -> Result<File> {
-    let header = tree.root.join("passes/bridge/host.h");
+    let [host, flow] =
+        ["host", "flow"].map(|name| tree.root.join(format!("passes/bridge/{name}.h")));
     let mut inputs = Vec::new();
     for name in BRIDGE {
         let source = tree.root.join(format!("passes/bridge/{name}.cpp"));
         let object = tree.scratch(format!("{name}-{}.o", llvm.major))?;
-        if tool::is_stale(&object, [&*source, &header, &llvm.config, &tree.root.join(file!())])? {
+        if tool::is_stale(
+            &object,
+            [&*source, &host, &flow, &llvm.config, &tree.root.join(file!())],
+        )? {
             let mut compile = Command::new(&llvm.compiler);
             compile.args(llvm.flags()?).arg("-isystem").arg(&llvm.include_dir);
             compile.args(["-O1", "-fPIC", "-fno-rtti", "-Wall", "-Wextra", "-c"]);

@@ -46,6 +46,7 @@ const FLAGS: &[(&str, Effect, &str)] = &[
     ("--ct-no-asan-compat", On(Switch::NoAsanCompat), "Leave that code off"),
     ("--ct-optnone", On(Switch::Optnone), "Keep the optimizer off every function; needs no --instrument"),
     ("--ct-no-optnone", Off(Switch::Optnone), "Undo --ct-optnone (default)"),
+    ("--ct-stats", On(Switch::Stats), "Print for each file how many accesses were proven, merged, hoisted and left"),
     ("--in-mem", InMemory, "With -S -emit-llvm, write the IR to standard output"),
     ("--in-memory", InMemory, "The same as --in-mem"),
     ("--help", Help, "Show this help; -help shows clang's"),

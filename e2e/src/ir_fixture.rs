@@ -45,6 +45,9 @@ fn count_in(body: &str, what: &str) -> usize {
     match what {
         "shadow-loads" => count(&shadow::OFFSET.to_string()),
         "slow-calls" => count(symbols::CHECK),
+        "sweeps" => count(symbols::SWEEPS_ARE_GOOD),
+        "memos" => count(symbols::REMEMBER),
+        "frames" => count(symbols::ENTER_FRAME),
         "size-compares" => count("icmp uge i64"),
         text => count(text),
     }

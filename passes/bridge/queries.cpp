@@ -1,10 +1,11 @@
 // What LLVM's C API lacks. These functions answer questions and make single edits; they decide
 // nothing. `src/ir/bridge.rs` declares them.
 
+#include "flow.h"
+
 #include "llvm/Analysis/IteratedDominanceFrontier.h"
-#include "llvm/Analysis/LoopInfo.h"
 #include "llvm/Analysis/ValueTracking.h"
-#include "llvm/IR/Dominators.h"
+#include "llvm/IR/InlineAsm.h"
 #include "llvm/IR/Instructions.h"
 #include "llvm/IR/IntrinsicInst.h"
 #include "llvm/IR/Module.h"
@@ -16,18 +17,6 @@
 
 using namespace llvm;
 
-namespace {
-
-struct Flow {
-  DominatorTree Dominators;
-  LoopInfo Loops;
-  explicit Flow(Function &F) : Dominators(F), Loops(Dominators) {}
-};
-
-using BlockSink = void (*)(void *List, BasicBlock *);
-
-} // namespace
-
 extern "C" {
 
 // The position in this list is the value of `ir::Opcode`. LLVM's own numbers change.
@@ -37,12 +26,26 @@ unsigned ct_opcode(const Value *V) {
       I::Load,    I::Store, I::AtomicRMW, I::AtomicCmpXchg, I::Fence,    I::Call,   I::Invoke,
       I::CallBr,  I::Ret,   I::Resume,    I::Alloca,        I::PHI,      I::Select, I::GetElementPtr,
       I::Add,     I::Sub,   I::Mul,       I::Shl,           I::Or,       I::ICmp,   I::PtrToInt,
-      I::ZExt,    I::SExt,  I::Trunc,     I::LandingPad};
+      I::ZExt,    I::SExt,  I::Trunc,     I::LandingPad,    I::Switch,   I::IndirectBr,
+      I::Unreachable};
   return std::find(std::begin(Known), std::end(Known), Operator::getOpcode(V)) - std::begin(Known);
 }
 
 uint64_t ct_known_zero_bits(const Value *V, const Module *M) {
-  return computeKnownBits(V, M->getDataLayout()).Zero.getZExtValue();
+  return computeKnownBits(V, M->getDataLayout()).zext(64).Zero.getZExtValue();
+}
+
+bool ct_is_atomic(const Instruction *I) { return I->isAtomic(); }
+
+bool ct_may_write(const Instruction *I) { return I->mayWriteToMemory(); }
+
+bool ct_holds_for_equal_operands(const CmpInst *Compare) { return Compare->isTrueWhenEqual(); }
+
+// The text of a statement, or else its constraints.
+const char *ct_assembly_part(const InlineAsm *Asm, bool WantsText, size_t *Length) {
+  StringRef Part = WantsText ? StringRef(Asm->getAsmString()) : StringRef(Asm->getConstraintString());
+  *Length = Part.size();
+  return Part.data();
 }
 
 bool ct_is_volatile(const Instruction *I) { return I->isVolatile(); }

@@ -9,6 +9,7 @@ use coretrace_abi::shadow::GRANULE;
 use coretrace_abi::variable::{GLOBALS_SECTION, describe};
 
 use crate::ir::{Declaration, Global, Linkage, Module};
+use crate::reach::Reaches;
 use crate::variables;
 
 const LEAST_REDZONE: u64 = 16;
@@ -42,13 +43,12 @@ fn is_retained(global: Global) -> bool {
     lists.any(|list| list.users().any(|holder| holder.name() == "llvm.used"))
 }
 
-pub fn needing_redzones(module: Module) -> Vec<Global> {
+pub fn needing_redzones(module: Module, reaches: &Reaches) -> Vec<Global> {
     let needs_them = |&global: &Global| {
         let size = module.size_of(global.content_type());
         size > 0
             && can_have_redzones(global)
-            && !(global.linkage() == Linkage::Local
-                && variables::is_self_contained(*global, size, module))
+            && !(global.linkage() == Linkage::Local && reaches.is_self_contained(*global, size))
     };
     module.globals().filter(needs_them).collect()
 }

@@ -10,20 +10,28 @@ mod globals;
 #[expect(unsafe_code)]
 mod ir;
 mod libc_calls;
+mod loops;
 mod members;
+mod quiet;
+mod reach;
 mod runtime;
 mod selection;
 mod settings;
 mod speculation;
 mod stack;
+mod stats;
 mod variables;
+
+use std::io::Write;
 
 use coretrace_abi::options::{Switch, UnknownOption};
 use coretrace_abi::symbols::ABI_VERSION;
 
 use ir::{Function, Linkage, Module};
+use reach::Reaches;
 use settings::Settings;
 use stack::Locals;
+use stats::Stats;
 
 /// Link-time optimization and `-emit-llvm` output show us a module a second time.
 const INSTRUMENTED: &str = "coretrace.instrumented";
@@ -103,25 +111,39 @@ fn has_work(settings: &Settings) -> bool {
 
 /// Variables move last: until then, their types say how large they are.
 fn check_memory(module: Module, checked: &[Function], settings: &Settings) {
-    let globals = globals::needing_redzones(module);
+    let trusted: Vec<Function> = checked.iter().copied().filter(|f| !f.is_replaceable()).collect();
+    let reaches = Reaches::of(module, &trusted);
+    let globals = globals::needing_redzones(module, &reaches);
     let sized_globals =
         globals.iter().filter(|g| g.linkage() != Linkage::Replaceable).map(|g| **g).collect();
     let library = libc_calls::Library::of(module);
+    quiet::mark(module, &trusted, &library);
+    let has_provenance = !settings.has(Switch::NoProvenance);
+    let mut stats = Stats::default();
     for &function in checked {
-        let locals =
-            if settings.has(Switch::NoStack) { Locals::default() } else { Locals::of(function) };
-        let has_provenance = !settings.has(Switch::NoProvenance);
-        checks::insert(
+        let locals = if settings.has(Switch::NoStack) {
+            Locals::default()
+        } else {
+            Locals::of(function, &reaches)
+        };
+        let loops = loops::version(function, has_provenance);
+        stats.add(checks::insert(
             function,
             &checks::Context {
                 library: &library,
                 locals: &locals,
+                loops: &loops,
                 sized_globals: &sized_globals,
                 has_provenance,
             },
-        );
+        ));
         libc_calls::insert_hooks(function, &library);
         stack::move_to_side_stack(function, &locals);
     }
     globals::add_redzones(module, globals);
+    if settings.has(Switch::Stats) {
+        // One write, so that the lines of a parallel build stay whole.
+        let line = format!("coretrace: {}: {stats}\n", module.source_name());
+        let _ = std::io::stderr().write_all(line.as_bytes());
+    }
 }

@@ -30,6 +30,10 @@ impl Library {
         Library(declared.filter_map(|f| Some((f, libc_calls::find(f.name())?))).collect())
     }
 
+    pub fn has(&self, function: Function) -> bool {
+        self.0.contains_key(&function)
+    }
+
     /// C lets a program call its own function `send` or `index`; the signature tells them apart.
     pub fn recognize(&self, inst: Inst) -> Option<LibcCall> {
         let call = inst.as_call()?;

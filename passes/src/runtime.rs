@@ -15,6 +15,13 @@ pub fn call(builder: &Builder, name: &str, result: Type, arguments: &[Value]) ->
     call
 }
 
+/// The same for a hook that only looks, and so ends no cover.
+pub fn query(builder: &Builder, name: &str, result: Type, arguments: &[Value]) -> Call {
+    let call = call(builder, name, result, arguments);
+    ["nofree", "nosync"].into_iter().for_each(|name| call.attributes(Place::Function).add(name));
+    call
+}
+
 /// Fits a function to the fact that it now reads the shadow and may report.
 pub fn admit_calls(function: Function) {
     let attributes = function.attributes(Place::Function);

@@ -17,6 +17,10 @@ use crate::{heap, lock, object};
 
 static IS_IN_USE: AtomicBool = AtomicBool::new(false);
 
+pub fn is_in_use() -> bool {
+    IS_IN_USE.load(Relaxed)
+}
+
 fn granules(start: usize, size: usize) -> Option<(Range<usize>, usize)> {
     let end = start.checked_add(size).filter(|&end| size > 0 && end <= END_OF_MEMORY)?;
     Some((start / GRANULE..end.div_ceil(GRANULE), end))
@@ -79,7 +83,7 @@ pub fn unpoison(start: usize, size: usize) {
 
 /// Call when pages get new contents. Poison from their last use must not outlive it.
 pub fn forget(pages: Range<usize>) {
-    if IS_IN_USE.load(Relaxed) && pages.end <= END_OF_MEMORY {
+    if is_in_use() && pages.end <= END_OF_MEMORY {
         shadow::clear(pages.start.next_multiple_of(GRANULE).min(pages.end)..pages.end);
     }
 }

@@ -30,8 +30,12 @@ pub fn choose_mode() {
     }
 }
 
-fn is_aggressive() -> bool {
-    INTERIOR_LIMIT.load(Relaxed) == 0
+pub fn interior_limit() -> usize {
+    INTERIOR_LIMIT.load(Relaxed)
+}
+
+pub fn is_aggressive() -> bool {
+    interior_limit() == 0
 }
 
 /// The last few globals and large blocks that a thread's interior bases were found in.

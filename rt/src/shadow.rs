@@ -10,7 +10,8 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicU8};
 
 use coretrace_abi::shadow::{
-    ADDRESS_BITS, GRANULE, GRANULE_SHIFT, Mark, OFFSET, REACH, decode_distance, encode_distance,
+    ADDRESS_BITS, GRANULE, GRANULE_SHIFT, MAX_SPAN, Mark, OFFSET, REACH, decode_distance,
+    encode_distance,
 };
 use rustix::io::Errno;
 
@@ -113,6 +114,11 @@ pub fn first_bad_byte(address: usize, size: usize) -> Option<usize> {
     let end = address.saturating_add(size).min(END_OF_MEMORY);
     let mut at = address;
     while at < end {
+        // A constant step lets the next load start before this one ends.
+        if byte(at) == 0 {
+            at += MAX_SPAN;
+            continue;
+        }
         let good_until = at - at % GRANULE + decode_distance(byte(at));
         if good_until <= at {
             return Some(at);

@@ -41,6 +41,14 @@ impl Extent {
         length.as_constant().map_or(Extent::Long(length), |size| Extent::of_size(size as u64, inst))
     }
 
+    pub fn fixed_size(self) -> Option<u64> {
+        match self {
+            Extent::Short(size) => Some(size),
+            Extent::Long(length) => length.as_constant().map(|size| size as u64),
+            Extent::Lanes(_) => None,
+        }
+    }
+
     fn of_size(size: u64, inst: Inst) -> Extent {
         if size <= MAX_SPAN as u64 {
             Extent::Short(size)
@@ -92,6 +100,9 @@ fn of_call(call: Call) -> Vec<Access> {
     }
 }
 
+/// The attribute of a function that has not ended cover when it returns.
+pub const QUIET: &str = "coretrace-quiet";
+
 /// What an instruction means for the checks around it.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Effect {
@@ -112,15 +123,27 @@ pub fn effect(inst: Inst) -> Effect {
     };
     let name = call.callee_name();
     let is = |prefixes: &[&str]| prefixes.iter().any(|prefix| name.starts_with(prefix));
-    if is(&["llvm.lifetime.end", "llvm.stackrestore"]) {
+    if is(&["llvm.lifetime."]) && inst.has_metadata(UNCHECKED_INSTRUCTION) {
+        Effect::None
+    } else if is(&["llvm.lifetime.end", "llvm.stackrestore"]) {
         Effect::EndsCover
     } else if is(&["llvm.memcpy.", "llvm.memmove.", "llvm.memset."]) {
         if inst.is_volatile() { Effect::KeepsOrder } else { Effect::None }
+    } else if call.assembly().is_some_and(is_only_a_comment) {
+        Effect::KeepsOrder
     } else if !(call.has("nofree") && call.has("nosync")) {
-        Effect::EndsCover
+        let is_quiet = call.opcode() == Opcode::Call && call.has(QUIET);
+        if is_quiet { Effect::KeepsOrder } else { Effect::EndsCover }
     } else if is(&["llvm."]) && call.has("willreturn") {
         Effect::None
     } else {
         Effect::KeepsOrder
     }
+}
+
+/// Libraries label their kernels so. One that names memory is meant as a barrier, and stays one.
+fn is_only_a_comment([text, constraints]: [&[u8]; 2]) -> bool {
+    let is_comment = |line: &[u8]| line.trim_ascii().first().is_none_or(|&first| first == b'#');
+    text.split(|&byte| byte == b'\n').all(is_comment)
+        && !constraints.split(|&byte| byte == b',').any(|constraint| constraint == b"~{memory}")
 }

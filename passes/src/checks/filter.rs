@@ -5,11 +5,12 @@ use std::iter::once;
 use coretrace_abi::shadow::{GRANULE, MAX_SPAN, REACH};
 
 use super::address::Address;
+use super::bounds::Bounds;
 use super::cover::Cover;
 use super::detour::Detours;
 use super::guard::{self, Bound, Question, ShadowBound, Sum};
 use super::merge::{Check, Cluster, Group};
-use super::provenance::{Bounds, Provenance};
+use super::provenance::{Place, Provenance};
 use super::{shadow, site};
 use crate::ir::{Builder, Predicate, Value};
 
@@ -56,19 +57,15 @@ pub fn guard(
         .map(|group| {
             let first = cluster.first_of(group);
             let (offset, known) = place_probe(first, group, cover);
-            let bounds = provenance.bounds_for_probe(
-                &builder,
-                position.block(),
-                &first.address,
-                offset as i64,
-                cover,
-            );
+            let place = Place { builder: &builder, block: position.block(), cover };
+            let bounds = provenance.bounds_for_probe(place, &first.address, offset as i64, detours);
             Plan { group, first, offset, known, bounds }
         })
         .collect();
 
     let (tests, mut detour);
     if let ([plan], [check]) = (&plans[..], &cluster.checks[..])
+        && provenance.origin(&check.address).is_some()
         && let Some(last) = plan.bounds.and_then(|bounds| bounds.last_fixed_start(plan.bytes()))
     {
         let question = question(&builder, check, plan.offset as i64, provenance);
@@ -161,7 +158,7 @@ impl Plan<'_> {
             limit: REACH as u64 - self.bytes(),
             slack: GRANULE as u64 - alignment_at(check, offset),
         };
-        let bounds = self.bounds.map(|bounds| bounds.on(self.index(builder, &question)));
+        let bounds = self.bounds.and_then(|bounds| bounds.on(|| self.index(builder, &question)));
         if let Some(byte) = guard::ask_unless(builder, bounds.as_slice(), Some(shadow), question) {
             cover.add_probe(&check.address.base, Probe { offset, byte });
         }
@@ -183,7 +180,7 @@ impl Plan<'_> {
 
     fn strays(&self, builder: &Builder) -> Option<Value> {
         let (bounds, base) = (self.bounds?, &self.first.address.base);
-        Some(bounds.on(base.build_offset(builder, self.offset as i64)).fails(builder))
+        Some(bounds.on(|| base.build_offset(builder, self.offset as i64))?.fails(builder))
     }
 }
 

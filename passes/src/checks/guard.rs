@@ -88,7 +88,7 @@ pub fn ask_unless(
         writeln!(code, "cmpb $${}, {}", bound.limit - bound.slack, byte.low_byte());
     }
     // A debugger that steps into a stub finds no line there, and stops.
-    let is_in_stub = !builder.function().has("optnone");
+    let is_in_stub = !builder.block().function().has("optnone");
     match (is_in_stub, shadow) {
         (true, Some(_)) => writeln!(code, "ja {RETRY}\n{DONE}:\n.subsection 1\n{RETRY}:"),
         (true, None) => writeln!(code, "{DONE}:\n.subsection 1"),

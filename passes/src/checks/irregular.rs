@@ -9,7 +9,7 @@ use super::address::Address;
 use super::cover::Cover;
 use super::detour::Detours;
 use super::guard::{self, Bound, Question, Sum};
-use super::provenance::{self, Provenance};
+use super::provenance::{self, Place, Provenance};
 use super::vector::{Lanes, Layout};
 use super::{shadow, site};
 use crate::ir::{Builder, Value};
@@ -28,8 +28,8 @@ pub fn check(
         let question = question(&builder, access, pointer, origin, length);
         let mut bounds = Vec::from(within_reach(&builder, pointer, length));
         if let Some(offset) = question.address.index {
-            let root = question.address.base;
-            bounds.push(provenance.bounds(&builder, access.inst.block(), root, cover).on(offset));
+            let place = Place { builder: &builder, block: access.inst.block(), cover };
+            bounds.extend(provenance.bounds(place, question.address.base, detours).on(|| offset));
         }
         guard::ask_unless(&builder, &bounds, None, question);
     };

@@ -1,22 +1,27 @@
 //! Inserts the checks on memory accesses.
 //!
 //! `access` finds what each instruction touches. `proven`, `cover` and `merge` each remove checks,
-//! and say why that is sound. `filter`, `irregular`, `provenance` and `overlap` write the inline tests for the rest. An
-//! inline test is only a filter: the runtime looks again, and it alone decides to report.
+//! and say why that is sound. `filter`, `irregular`, `provenance` and `overlap` write the inline
+//! tests for the rest, mostly through `guard`. An inline test is only a filter: the runtime looks
+//! again, and it alone decides to report.
 
 pub mod access;
 pub mod address;
 mod assembly;
+mod bounds;
 mod cover;
 pub mod detour;
 mod filter;
 mod guard;
+mod header;
 mod irregular;
+mod memo;
 mod merge;
+pub mod origin;
 mod overlap;
 pub mod proven;
 mod provenance;
-mod shadow;
+pub mod shadow;
 mod site;
 mod vector;
 
@@ -24,7 +29,9 @@ use rustc_hash::FxHashSet;
 
 use crate::ir::{Block, Flow, Function, Value};
 use crate::libc_calls::Library;
+use crate::loops::Versions;
 use crate::stack::Locals;
+use crate::stats::Stats;
 use access::{Effect, Extent};
 use address::Address;
 use cover::Cover;
@@ -35,12 +42,13 @@ use provenance::Provenance;
 pub struct Context<'a> {
     pub library: &'a Library,
     pub locals: &'a Locals,
+    pub loops: &'a Versions,
     /// The globals that the runtime will know, at the size that their types give.
     pub sized_globals: &'a FxHashSet<Value>,
     pub has_provenance: bool,
 }
 
-pub fn insert(function: Function, context: &Context) {
+pub fn insert(function: Function, context: &Context) -> Stats {
     let flow = Flow::new(function);
     let blocks = flow.dominator_preorder();
     let ending_cover: Vec<Block> = (blocks.iter().map(|&(block, _)| block))
@@ -53,15 +61,22 @@ pub fn insert(function: Function, context: &Context) {
         cover: Cover::default(),
         provenance: Provenance::new(&flow, context),
         detours: Detours::new(function),
+        stats: Stats::default(),
     };
+    let mut stats = Stats { hoisted: context.loops.hoisted, ..Stats::default() };
     for (block, depth) in blocks {
         inserter.cover.enter_block(depth);
         if joins.contains(&block) {
             inserter.cover.end();
         }
         inserter.check_block(block);
+        let in_block = std::mem::take(&mut inserter.stats);
+        if !context.loops.short.contains(&block) {
+            stats.add(in_block);
+        }
     }
     inserter.detours.connect();
+    stats
 }
 
 struct Inserter<'a> {
@@ -69,6 +84,7 @@ struct Inserter<'a> {
     cover: Cover,
     provenance: Provenance<'a>,
     detours: Detours,
+    stats: Stats,
 }
 
 impl Inserter<'_> {
@@ -81,13 +97,17 @@ impl Inserter<'_> {
                 if proven::in_bounds(&address, access.extent, module)
                     && !self.context.locals.may_be_out_of_scope(address.base.root)
                 {
+                    self.stats.proven += 1;
                     continue;
                 }
                 if let Extent::Short(size) = access.extent {
                     if self.cover.add(&address, size) {
                         run.push(Check { access, address, size });
+                    } else {
+                        self.stats.merged += 1;
                     }
                 } else {
+                    self.stats.left += 1;
                     self.finish(&mut run);
                     irregular::check(
                         &access,
@@ -119,6 +139,8 @@ impl Inserter<'_> {
 
     fn finish(&mut self, run: &mut Run) {
         for cluster in run.take_clusters() {
+            self.stats.left += cluster.groups.len();
+            self.stats.merged += cluster.checks.len() - cluster.groups.len();
             filter::guard(&cluster, &mut self.cover, &mut self.provenance, &mut self.detours);
         }
     }

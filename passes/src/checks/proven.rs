@@ -10,21 +10,12 @@ use crate::ir::{Module, Opcode, Value};
 
 /// Whether the variable is in scope is the caller's question.
 pub fn in_bounds(address: &Address, extent: Extent, module: Module) -> bool {
-    variable_size(address.base.root, module)
-        .is_some_and(|whole| fits(address, extent, whole, module))
+    let fits = |whole| Some(furthest_end(address, extent.fixed_size()?, module)? <= whole);
+    variable_size(address.base.root, module).and_then(fits) == Some(true)
 }
 
-/// Whether the access stays within `whole` bytes of its root.
-pub fn fits(address: &Address, extent: Extent, whole: u64, module: Module) -> bool {
-    let size = match extent {
-        Extent::Short(size) => Some(size),
-        Extent::Long(length) => length.as_constant().map(|size| size as u64),
-        Extent::Lanes(_) => None,
-    };
-    size.and_then(|size| furthest_end(address, size, module)).is_some_and(|end| end <= whole)
-}
-
-fn furthest_end(address: &Address, size: u64, module: Module) -> Option<u64> {
+/// How far from its root an access of `size` bytes can end, if it cannot start before the root.
+pub fn furthest_end(address: &Address, size: u64, module: Module) -> Option<u64> {
     let end = u64::try_from(address.offset).ok()?.checked_add(size)?;
     address.base.terms.iter().try_fold(end, |end, &(index, scale)| {
         let largest =

@@ -5,250 +5,191 @@
 //! size is read once for each root, outside loops where possible: it cannot change while the object
 //! lives, and a stale one only sends the access to the runtime, which looks again.
 //!
-//! For an intact heap block the size can stand in for the address filter altogether. That is sound
-//! only in the epoch in which its header was read (see `cover`): freeing the block, or poisoning any
-//! of it, changes the header's mark.
+//! In a loop, the room from the root to the end of an object with no poison in it stands in for the
+//! address filter altogether. That is sound only in the epoch in which it was found (see `cover`).
 
-use coretrace_abi::allocation;
-use coretrace_abi::shadow::{ADDRESS_BITS, GRANULE, GRANULE_SHIFT, Mark, OFFSET};
-use coretrace_abi::symbols::INTERIOR_LIMIT;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::address::{Address, Base};
-use super::assembly::{Assembly, Register};
+use super::bounds::Bounds;
 use super::cover::{Cover, Epoch};
-use super::guard::Bound;
-use super::{Context, proven, shadow};
-use crate::ir::{Block, Builder, Flow, Opcode, Predicate, Value};
+use super::detour::Detours;
+use super::memo::{self, Memos};
+use super::{Context, header, origin, proven};
+use crate::ir::{Block, Builder, Flow, Opcode, Value};
+use crate::loops::Versions;
 
 /// Every object has at least this much redzone before it, where the address filter sees the access.
 const REDZONE_BEFORE: i64 = 16;
 
-/// Bounds on the work for each access.
-const VALUES_SEARCHED: usize = 24;
+/// Bounds the work for each access.
 const LIMITS_SEARCHED: usize = 4;
-
-#[derive(Clone, Copy)]
-pub struct Bounds {
-    /// The greatest offset from the root that is not a provenance error.
-    limit: Value,
-    /// How many bytes from the root are known to be addressable right now.
-    room: Option<Value>,
-}
 
 #[derive(Clone, Copy)]
 struct Loaded {
     block: Block,
     epoch: Epoch,
     bounds: Bounds,
+    room: Option<Room>,
+}
+
+/// For which roots the room is found. Outside loops, it would cost as much as it saves.
+#[derive(Clone, Copy, PartialEq, PartialOrd)]
+enum Room {
+    /// Inline, for a loop that may be short.
+    OfStart,
+    /// By the runtime, for a nest of loops or a long one.
+    OfAny,
+}
+
+/// Just before an access.
+#[derive(Clone, Copy)]
+pub struct Place<'a> {
+    pub builder: &'a Builder,
+    pub block: Block,
+    pub cover: &'a Cover,
+}
+
+/// Where and how a root's bounds are found.
+struct Source {
+    /// At the end of this block, before a loop, or else at the access.
+    block: Option<Block>,
+    room: Option<Room>,
+    /// The block before the loop that remembers them.
+    memo: Option<Block>,
 }
 
 pub struct Provenance<'a> {
     flow: &'a Flow,
     is_on: bool,
+    loops: &'a Versions,
     sized_globals: &'a FxHashSet<Value>,
     /// For each root, what has been loaded so far.
     loaded: FxHashMap<Value, Vec<Loaded>>,
+    is_interior: FxHashMap<Value, bool>,
+    memos: Memos,
 }
 
 impl<'a> Provenance<'a> {
     pub fn new(flow: &'a Flow, context: &Context<'a>) -> Self {
-        let &Context { has_provenance: is_on, sized_globals, .. } = context;
-        Provenance { flow, is_on, sized_globals, loaded: FxHashMap::default() }
+        let &Context { has_provenance: is_on, sized_globals, loops, .. } = context;
+        let (loaded, is_interior, memos) = Default::default();
+        Provenance { flow, is_on, loops, sized_globals, loaded, is_interior, memos }
     }
 
-    /// The pointer whose object the access must stay in, if there is one.
     pub fn origin(&self, address: &Address) -> Option<Value> {
-        let base = &address.base;
-        // List macros apply `container_of` to the list's head, and then read the link through a base
-        // that lies before it, by chance perhaps at the start of another object.
-        let may_be_biased =
-            base.terms.is_empty() && address.may_be_field && !is_surely_a_start(base.root);
-        let is_known = base.root.ty().is_pointer() && !may_be_biased && !made_from_addresses(base);
-        (self.is_on && is_known).then_some(base.root)
+        origin::of(address).filter(|_| self.is_on)
     }
 
-    /// The bounds that a filter which probes `offset` from the base must also test, if any.
+    /// The bounds for a filter that probes `offset` from the base, if any are needed or would help.
     pub fn bounds_for_probe(
         &mut self,
-        builder: &Builder,
-        block: Block,
+        place: Place,
         address: &Address,
         offset: i64,
-        cover: &Cover,
+        detours: &mut Detours,
     ) -> Option<Bounds> {
+        let Base { root, terms } = &address.base;
         // A filter that starts at the root, or just before it, cannot jump a redzone.
-        if address.base.terms.is_empty() && (-REDZONE_BEFORE..=0).contains(&offset) {
+        if terms.is_empty() && (-REDZONE_BEFORE..=0).contains(&offset) {
             return None;
         }
-        Some(self.bounds(builder, block, self.origin(address)?, cover))
+        if self.origin(address).is_some() {
+            return Some(self.bounds(place, *root, detours));
+        }
+        let would_help = !terms.is_empty()
+            && root.ty().is_pointer()
+            && !root.is_constant_data()
+            && self.choose_source(place, *root).room.is_some();
+        would_help
+            .then(|| Bounds { limit: None, ..self.bounds(place, *root, detours) })
+            .filter(Bounds::has_room)
     }
 
-    /// `builder` is in `block`, before the access.
-    pub fn bounds(
-        &mut self,
-        builder: &Builder,
-        block: Block,
-        root: Value,
-        cover: &Cover,
-    ) -> Bounds {
+    pub fn bounds(&mut self, place: Place, root: Value, detours: &mut Detours) -> Bounds {
+        let Place { builder, block, cover } = place;
         let is_ours = root.opcode() == Opcode::Alloca || self.sized_globals.contains(&root);
         if let Some(size) = proven::variable_size(root, builder.module).filter(|_| is_ours) {
             // Constants are never freed, and there is no pool in them to poison.
             let is_constant = root.as_global().is_some_and(|global| global.is_constant());
-            return Bounds {
-                limit: builder.word(size),
-                room: is_constant.then(|| builder.word(size)),
-            };
+            let size = Some(builder.word(size));
+            return Bounds { limit: size, room: size.filter(|_| is_constant), found_in: None };
         }
-        let is_ready_in = |block: &Block| {
-            root.as_inst().is_none_or(|defined| {
-                defined != block.terminator() && self.flow.dominates(defined.block(), *block)
+        let source = self.choose_source(place, root);
+        let mut recent = self.loaded.get(&root).into_iter().flatten().rev().take(LIMITS_SEARCHED);
+        let is_enough = |loaded: &Loaded| {
+            source.room.is_none() || loaded.room >= source.room && loaded.epoch == cover.epoch()
+        };
+        if let Some(loaded) = recent.find(|l| self.flow.dominates(l.block, block) && is_enough(l)) {
+            return Bounds { room: source.room.and(loaded.bounds.room), ..loaded.bounds };
+        }
+        let outside = source.block.map(|block| Builder::before(block.terminator()));
+        let bounds = self.load(outside.as_ref().unwrap_or(builder), root, &source, detours);
+        let epoch = source.block.map_or(cover.epoch(), |block| cover.epoch_at_terminator(block));
+        let block = source.block.unwrap_or(block);
+        self.loaded.entry(root).or_default().push(Loaded {
+            block,
+            epoch,
+            bounds,
+            room: source.room,
+        });
+        bounds
+    }
+
+    fn choose_source(&self, Place { block, cover, .. }: Place, root: Value) -> Source {
+        let comes_before = |value: Value, block: Block| {
+            value.as_inst().is_none_or(|defined| {
+                defined != block.terminator() && self.flow.dominates(defined.block(), block)
             })
         };
-        let outwards = std::iter::successors(Some(block), |&inner| self.flow.before_loop(inner));
-        let outside_loops: Vec<Block> = outwards.skip(1).take_while(is_ready_in).collect();
-        let in_this_epoch =
-            outside_loops.iter().rfind(|&&outer| cover.epoch_at_terminator(outer) == cover.epoch());
+        let before_loops: Vec<Block> = self.flow.before_loops(block).collect();
+        let quiet =
+            before_loops.iter().take_while(|&&b| cover.epoch_at_terminator(b) == cover.epoch());
+        let quiet = &before_loops[..quiet.count()];
+        let ready = before_loops.iter().take_while(|&&block| comes_before(root, block));
+        let ready = &before_loops[..ready.count()];
 
-        let known = self.loaded.entry(root).or_default();
-        let mut recent = known.iter().rev().take(LIMITS_SEARCHED);
-        match recent.find(|loaded| self.flow.dominates(loaded.block, block)) {
-            Some(loaded)
-                if in_this_epoch.is_some()
-                    && loaded.epoch == cover.epoch()
-                    && loaded.bounds.has_room() =>
-            {
-                return loaded.bounds;
-            }
-            Some(loaded) if in_this_epoch.is_none() => {
-                return Bounds { room: None, ..loaded.bounds };
-            }
-            _ => {}
-        }
-        let loaded = match in_this_epoch.or(outside_loops.last()) {
-            Some(&block) => {
-                let bounds = load_bounds(
-                    &Builder::before(block.terminator()),
-                    root,
-                    in_this_epoch.is_some(),
-                );
-                Loaded { block, epoch: cover.epoch_at_terminator(block), bounds }
-            }
-            None => {
-                Loaded { block, epoch: cover.epoch(), bounds: load_bounds(builder, root, false) }
-            }
+        let is_likely_fixed = |&&before: &&Block| {
+            memo::is_likely_fixed(root, &|i| self.flow.before_loops(i.block()).any(|b| b == before))
         };
-        known.push(loaded);
-        loaded.bounds
-    }
-}
-
-impl Bounds {
-    pub fn has_room(&self) -> bool {
-        self.room.is_some()
-    }
-
-    /// The greatest offset at which `bytes` fit, if the room is known already.
-    pub fn last_fixed_start(&self, bytes: u64) -> Option<u64> {
-        (self.room?.as_constant()? as u64).checked_sub(bytes)
+        let memo = quiet.iter().skip(ready.len()).take_while(is_likely_fixed).last().copied();
+        let both = &quiet[..quiet.len().min(ready.len())];
+        let room = match both.len() {
+            _ if memo.is_some() => Some(Room::OfAny),
+            0 => None,
+            1 if self.loops.short.contains(&block) => None,
+            1 if !self.loops.long.contains(&block) => Some(Room::OfStart),
+            _ => Some(Room::OfAny),
+        };
+        Source { block: if room.is_some() { both } else { ready }.last().copied(), room, memo }
     }
 
-    /// Holds unless `offset` leaves the object that starts at the root.
-    pub fn on(&self, offset: Value) -> Bound {
-        Bound { value: offset, limit: self.limit }
-    }
-
-    /// Whether the room fails to clear `bytes` at `offset` from the base.
-    pub fn exceeds_room(
-        &self,
+    fn load(
+        &mut self,
         builder: &Builder,
-        base: &Base,
-        offset: i64,
-        bytes: u64,
-    ) -> Option<Value> {
-        let room = self.room?;
-        let beyond =
-            |offset| builder.compare(base.build_offset(builder, offset), Predicate::AtLeast, room);
-        let last = beyond(offset.wrapping_add_unsigned(bytes - 1));
-        // A range that is aligned to its own size cannot start before the root and end after it.
-        let mut steps = base.terms.iter().map(|&(_, scale)| scale).chain([offset]);
-        let is_aligned =
-            bytes.is_power_of_two() && steps.all(|step| (step as u64).is_multiple_of(bytes));
-        Some(if is_aligned { last } else { builder.or(last, beyond(offset)) })
+        root: Value,
+        source: &Source,
+        detours: &mut Detours,
+    ) -> Bounds {
+        if let Some(before_loop) = source.memo {
+            let [limit, room] = self.memos.recall(builder, root, before_loop, detours).map(Some);
+            return Bounds { limit, room, found_in: None };
+        }
+        let is_interior = source.room.is_none()
+            && *self.is_interior.entry(root).or_insert_with(|| origin::is_surely_interior(root));
+        let limit = if is_interior {
+            header::interior_limit(builder)
+        } else {
+            header::limit(builder, root)
+        };
+        let room = source.room.map(|room| match room {
+            Room::OfStart => header::room_of_start(builder, root, limit),
+            Room::OfAny => header::room_of_any(builder, root),
+        });
+        Bounds { limit: Some(limit), room, found_in: source.block }
     }
-}
-
-fn is_surely_a_start(root: Value) -> bool {
-    let is_allocation =
-        root.as_call().is_some_and(|call| allocation::role(call.callee_name()).is_some());
-    is_allocation || root.opcode() == Opcode::Alloca || root.as_global().is_some()
 }
 
 pub fn offset(builder: &Builder, pointer: Value, root: Value) -> Value {
     builder.sub(builder.to_word(pointer), builder.to_word(root))
-}
-
-/// Has no branch and cannot fault, whatever `root` holds. Outside loops, the room costs as much as
-/// it saves.
-fn load_bounds(builder: &Builder, root: Value, wants_room: bool) -> Bounds {
-    let limit = load_limit(builder, root);
-    let room = wants_room.then(|| {
-        // A root inside the header passes for a start, which is harmless for the limit but not here.
-        let low_bits = builder.and(builder.to_word(root), builder.word(GRANULE as u64 - 1));
-        let granule =
-            shadow::granule_of_any(builder, builder.advance(root, builder.word(u64::MAX)));
-        let mark = builder.to_word(shadow::load_granule(builder, granule));
-        let both = builder.or(builder.shift_left(low_bits, builder.word(8)), mark);
-        let is_intact =
-            builder.compare(both, Predicate::Equal, builder.word(Mark::IntactHeader as u64));
-        builder.select(is_intact, limit, builder.word(0))
-    });
-    Bounds { limit, room }
-}
-
-/// In assembly, since code generation would turn the choice into a branch and the mask into a
-/// 64-bit constant.
-fn load_limit(builder: &Builder, root: Value) -> Value {
-    let mut code = Assembly::new(true);
-    let (root, limit, unused_bits) = (code.register(root), Register::RESULT, 64 - ADDRESS_BITS);
-    writeln!(code, "leaq -1({root}), {limit}");
-    writeln!(
-        code,
-        "shlq $${unused_bits}, {limit}\nshrq $${}, {limit}",
-        unused_bits + GRANULE_SHIFT
-    );
-    writeln!(code, "cmpb $${}, {OFFSET}({limit})", Mark::Header as u8);
-    writeln!(code, "leaq (, {limit}, {GRANULE}), {limit}");
-    writeln!(code, "cmovbq {INTERIOR_LIMIT}@GOTPCREL(%rip), {limit}\nmovq ({limit}), {limit}");
-    code.emit(builder)
-}
-
-/// Whether an index visibly comes from an address, as in `p[q - p]`, and so may mean to leave `p`.
-fn made_from_addresses(base: &Base) -> bool {
-    let mut seen: Vec<Value> = base.terms.iter().map(|&(index, _)| index).collect();
-    let mut next = 0;
-    while let Some(&value) = seen.get(next).filter(|_| next < VALUES_SEARCHED) {
-        next += 1;
-        let sources: Vec<Value> = match value.opcode() {
-            Opcode::PtrToInt => return true,
-            // Unoptimized code keeps every variable in memory.
-            Opcode::Load if value.operand(0).opcode() == Opcode::Alloca => {
-                let users = value.operand(0).users().take(8 * VALUES_SEARCHED);
-                users.filter(|user| user.opcode() == Opcode::Store).map(|s| s.operand(0)).collect()
-            }
-            // The outcome of a comparison says nothing of where its operands came from.
-            Opcode::Load | Opcode::Call | Opcode::Invoke | Opcode::Compare => continue,
-            _ => value.operands().take(VALUES_SEARCHED).collect(),
-        };
-        for source in sources {
-            if source.ty().integer_bits().is_some()
-                && source.as_constant().is_none()
-                && !seen.contains(&source)
-            {
-                seen.push(source);
-            }
-        }
-    }
-    false
 }

@@ -3,6 +3,7 @@
 use coretrace_abi::shadow::{ADDRESS_BITS, GRANULE, GRANULE_SHIFT, OFFSET};
 
 use crate::ir::{Builder, Value};
+use crate::selection::UNCHECKED_INSTRUCTION;
 
 /// For a pointer that is about to be used, and so may fault if it is wild.
 pub fn load(builder: &Builder, pointer: Value) -> Value {
@@ -19,7 +20,9 @@ pub fn granule_of_any(builder: &Builder, pointer: Value) -> Value {
 
 pub fn load_granule(builder: &Builder, granule: Value) -> Value {
     let address = builder.add(granule, builder.word(OFFSET as u64));
-    builder.load(builder.module.int_type(8), builder.to_pointer(address))
+    let byte = builder.load(builder.module.int_type(8), builder.to_pointer(address));
+    byte.as_inst().expect("a load").set_metadata(UNCHECKED_INSTRUCTION, &[]);
+    byte
 }
 
 /// `REACH` less the bytes that `byte`, the shadow of `pointer`, vouches for from `pointer` on.

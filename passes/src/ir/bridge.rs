@@ -1,4 +1,4 @@
-//! The functions of `bridge/queries.cpp` and `bridge/debug.cpp`.
+//! The functions of `queries.cpp`, `debug.cpp` and `loops.cpp` in `bridge/`.
 
 use std::ffi::{c_char, c_int, c_uint, c_void};
 
@@ -11,6 +11,14 @@ pub type BlockSink = extern "C" fn(list: &mut Vec<LLVMBasicBlockRef>, block: LLV
 unsafe extern "C" {
     pub fn ct_opcode(value: LLVMValueRef) -> c_uint;
     pub fn ct_known_zero_bits(value: LLVMValueRef, module: LLVMModuleRef) -> u64;
+    pub fn ct_is_atomic(inst: LLVMValueRef) -> bool;
+    pub fn ct_may_write(inst: LLVMValueRef) -> bool;
+    pub fn ct_holds_for_equal_operands(comparison: LLVMValueRef) -> bool;
+    pub fn ct_assembly_part(
+        code: LLVMValueRef,
+        wants_text: bool,
+        length: &mut usize,
+    ) -> *const c_char;
     pub fn ct_is_volatile(inst: LLVMValueRef) -> bool;
     pub fn ct_make_volatile(inst: LLVMValueRef);
     pub fn ct_is_swift_error(value: LLVMValueRef) -> bool;
@@ -54,5 +62,19 @@ unsafe extern "C" {
         add: BlockSink,
     );
     pub fn ct_dominates(flow: FlowRef, a: LLVMBasicBlockRef, b: LLVMBasicBlockRef) -> bool;
+    pub fn ct_innermost_loops(flow: FlowRef, list: &mut Vec<LLVMBasicBlockRef>, add: BlockSink);
+    pub fn ct_loop_blocks(
+        flow: FlowRef,
+        header: LLVMBasicBlockRef,
+        list: &mut Vec<LLVMBasicBlockRef>,
+        add: BlockSink,
+    );
+    pub fn ct_isolate_loop(flow: FlowRef, header: LLVMBasicBlockRef) -> LLVMBasicBlockRef;
+    pub fn ct_copy_loop(
+        blocks: *mut LLVMBasicBlockRef,
+        count: usize,
+        old_entry: LLVMBasicBlockRef,
+        new_entry: LLVMBasicBlockRef,
+    );
     pub fn ct_before_loop(flow: FlowRef, block: LLVMBasicBlockRef) -> LLVMBasicBlockRef;
 }

@@ -7,13 +7,14 @@ use llvm_sys::core::*;
 use llvm_sys::prelude::LLVMBuilderRef;
 use llvm_sys::{LLVMInlineAsmDialect, LLVMIntPredicate};
 
-use super::{Block, Call, Function, Inst, Location, Module, Place, Type, Value};
+use super::{Block, Call, Function, Inst, Location, Module, Opcode, Place, Type, Value};
 
 const UNNAMED: *const c_char = c"".as_ptr();
 
 #[derive(Clone, Copy)]
 pub enum Predicate {
     Equal,
+    Unequal,
     /// Unsigned.
     Above,
     /// Unsigned.
@@ -67,6 +68,7 @@ impl Builder {
         add = LLVMBuildAdd,
         sub = LLVMBuildSub,
         mul = LLVMBuildMul,
+        divide = LLVMBuildUDiv,
         and = LLVMBuildAnd,
         or = LLVMBuildOr,
         shift_left = LLVMBuildShl,
@@ -76,11 +78,38 @@ impl Builder {
     pub fn compare(&self, left: Value, predicate: Predicate, right: Value) -> Value {
         let predicate = match predicate {
             Predicate::Equal => LLVMIntPredicate::LLVMIntEQ,
+            Predicate::Unequal => LLVMIntPredicate::LLVMIntNE,
             Predicate::Above => LLVMIntPredicate::LLVMIntUGT,
             Predicate::AtLeast => LLVMIntPredicate::LLVMIntUGE,
             Predicate::Less => LLVMIntPredicate::LLVMIntSLT,
         };
         Value(llvm!(LLVMBuildICmp(self.raw, predicate, left.0, right.0, UNNAMED)))
+    }
+
+    /// Makes the same comparison as `model`, of other operands.
+    pub fn compare_like(&self, model: Value, left: Value, right: Value) -> Value {
+        assert!(model.opcode() == Opcode::Compare);
+        Value(llvm!(LLVMBuildICmp(
+            self.raw,
+            LLVMGetICmpPredicate(model.0),
+            left.0,
+            right.0,
+            UNNAMED
+        )))
+    }
+
+    /// The low `bits` of a word, extended to a word again.
+    pub fn extend(&self, word: Value, bits: u32, is_signed: bool) -> Value {
+        let narrow = self.cast_word(word, self.module.int_type(bits));
+        if is_signed { self.to_signed_word(narrow) } else { self.to_word(narrow) }
+    }
+
+    /// A word as a pointer, or as a narrower integer.
+    pub fn cast_word(&self, word: Value, ty: Type) -> Value {
+        if ty.is_pointer() {
+            return self.to_pointer(word);
+        }
+        Value(llvm!(LLVMBuildIntCast2(self.raw, word.0, ty.0, 0, UNNAMED)))
     }
 
     pub fn select(&self, condition: Value, then: Value, otherwise: Value) -> Value {
@@ -106,6 +135,9 @@ impl Builder {
     }
 
     pub fn to_signed_word(&self, value: Value) -> Value {
+        if value.ty().is_pointer() {
+            return self.to_word(value);
+        }
         Value(llvm!(LLVMBuildIntCast2(self.raw, value.0, self.module.int_type(64).0, 1, UNNAMED)))
     }
 
@@ -194,8 +226,12 @@ impl Builder {
         call
     }
 
-    pub fn function(&self) -> Function {
-        Block(llvm!(LLVMGetInsertBlock(self.raw))).function()
+    pub fn block(&self) -> Block {
+        Block(llvm!(LLVMGetInsertBlock(self.raw)))
+    }
+
+    pub fn branch(&self, condition: Value, on_true: Block, on_false: Block) -> Inst {
+        Inst(Value(llvm!(LLVMBuildCondBr(self.raw, condition.0, on_true.0, on_false.0))))
     }
 
     pub fn jump(&self, target: Block) {
@@ -204,7 +240,7 @@ impl Builder {
 
     /// Branches to `rare` when `condition` holds, and tells code layout that it seldom does.
     pub fn branch_rarely(&self, condition: Value, rare: Block, usual: Block) {
-        let branch = Inst(Value(llvm!(LLVMBuildCondBr(self.raw, condition.0, rare.0, usual.0))));
+        let branch = self.branch(condition, rare, usual);
         let [seldom, often] = [1, 1 << 20].map(|weight| self.module.int_type(32).constant(weight));
         branch
             .set_metadata("prof", &[self.module.metadata_string("branch_weights"), seldom, often]);

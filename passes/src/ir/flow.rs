@@ -41,10 +41,50 @@ impl Flow {
         llvm!(bridge::ct_dominates(self.raw, a.0, b.0))
     }
 
+    /// The headers of the loops that hold no other.
+    pub fn innermost_loops(&self) -> Vec<Block> {
+        let mut headers = Vec::new();
+        llvm!(bridge::ct_innermost_loops(self.raw, &mut headers, push));
+        headers.into_iter().map(Block).collect()
+    }
+
+    /// The header comes first.
+    pub fn loop_blocks(&self, header: Block) -> Vec<Block> {
+        assert!(self.before_loop(header).is_some());
+        let mut blocks = Vec::new();
+        llvm!(bridge::ct_loop_blocks(self.raw, header.0, &mut blocks, push));
+        blocks.into_iter().map(Block).collect()
+    }
+
+    /// Has a loop entered from one block, which is returned, and its values leave it through phis.
+    /// The flow stays valid.
+    pub fn isolate_loop(&self, header: Block) -> Option<Block> {
+        assert!(self.before_loop(header).is_some());
+        let entry = llvm!(bridge::ct_isolate_loop(self.raw, header.0));
+        (!entry.is_null()).then_some(Block(entry))
+    }
+
+    /// For each loop around `block`, innermost first, the last block that always runs before it.
+    pub fn before_loops(&self, block: Block) -> impl Iterator<Item = Block> {
+        // That block may itself end a loop, so a row of loops would make a chain as long as itself.
+        const MOST: usize = 8;
+        std::iter::successors(self.before_loop(block), |&inner| self.before_loop(inner)).take(MOST)
+    }
+
     /// The last block that always runs before the innermost loop around `block`.
-    pub fn before_loop(&self, block: Block) -> Option<Block> {
+    fn before_loop(&self, block: Block) -> Option<Block> {
         let found = llvm!(bridge::ct_before_loop(self.raw, block.0));
         (!found.is_null()).then_some(Block(found))
+    }
+}
+
+impl Block {
+    /// Copies an isolated loop that is entered from `old_entry`. `new_entry` must then branch to it.
+    pub fn copy_loop(blocks: &[Block], old_entry: Block, new_entry: Block) -> Vec<Block> {
+        let mut copies = blocks.to_vec();
+        let list = copies.as_mut_ptr().cast();
+        llvm!(bridge::ct_copy_loop(list, copies.len(), old_entry.0, new_entry.0));
+        copies
     }
 }
 

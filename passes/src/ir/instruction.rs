@@ -2,7 +2,7 @@ use llvm_sys::LLVMAtomicOrdering;
 use llvm_sys::LLVMAtomicOrdering::{LLVMAtomicOrderingMonotonic, LLVMAtomicOrderingUnordered};
 use llvm_sys::core::*;
 
-use super::{Block, Function, Opcode, Type, Value, bridge};
+use super::{Block, Function, Opcode, Type, Value, borrowed, bridge};
 
 subclass!(Inst: Value);
 subclass! {
@@ -30,7 +30,7 @@ impl Inst {
     }
 
     pub fn with_alignment(self, bytes: u64) -> Inst {
-        assert!(matches!(self.opcode(), Opcode::Store | Opcode::Alloca));
+        assert!(matches!(self.opcode(), Opcode::Load | Opcode::Store | Opcode::Alloca));
         llvm!(LLVMSetAlignment(self.raw(), bytes as u32));
         self
     }
@@ -44,6 +44,21 @@ impl Inst {
     pub fn set_operand(self, index: u32, value: Value) {
         assert!(self.operand(index).ty() == value.ty());
         llvm!(LLVMSetOperand(self.raw(), index, value.0));
+    }
+
+    pub fn is_atomic(self) -> bool {
+        llvm!(bridge::ct_is_atomic(self.raw()))
+    }
+
+    pub fn may_write(self) -> bool {
+        llvm!(bridge::ct_may_write(self.raw()))
+    }
+
+    /// The condition of a terminator that is a two-way branch, and where it goes when that is true.
+    pub fn as_conditional_branch(self) -> Option<(Value, Block)> {
+        let targets: Vec<Block> = self.block().successors().collect();
+        (self.opcode() == Opcode::Other && targets.len() == 2)
+            .then(|| (self.operand(0), targets[0]))
     }
 
     pub fn is_volatile(self) -> bool {
@@ -129,6 +144,16 @@ impl Call {
 
     pub fn is_assembly(self) -> bool {
         !llvm!(LLVMIsAInlineAsm(self.target().raw())).is_null()
+    }
+
+    /// The text and the constraints, if this is inline assembly.
+    pub fn assembly(self) -> Option<[&'static [u8]; 2]> {
+        let part = |wants_text| {
+            borrowed(|length| {
+                llvm!(bridge::ct_assembly_part(self.target().raw(), wants_text, length))
+            })
+        };
+        self.is_assembly().then(|| [true, false].map(part))
     }
 
     /// The function type that the caller assumes, which in C may not be the callee's.

@@ -23,6 +23,11 @@ impl Type {
         self.is_pointer() && llvm!(LLVMGetPointerAddressSpace(self.0)) == 0
     }
 
+    pub fn is_float(self) -> bool {
+        use LLVMTypeKind::*;
+        matches!(llvm!(LLVMGetTypeKind(self.0)), LLVMFloatTypeKind | LLVMDoubleTypeKind)
+    }
+
     pub fn is_struct(self) -> bool {
         self.is(LLVMTypeKind::LLVMStructTypeKind)
     }

@@ -24,7 +24,7 @@ opcodes! {
     Load Store AtomicRmw CompareExchange Fence Call Invoke
     CallBr Return Resume Alloca Phi Select Gep
     Add Sub Mul Shl Or Compare PtrToInt
-    ZeroExtend SignExtend Truncate LandingPad
+    ZeroExtend SignExtend Truncate LandingPad Switch IndirectBranch Unreachable
 }
 
 impl Value {
@@ -65,6 +65,13 @@ impl Value {
 
     pub fn operands(self) -> impl Iterator<Item = Value> {
         (0..self.operand_count()).map(move |index| Value(llvm!(LLVMGetOperand(self.0, index))))
+    }
+
+    /// Null, undefined and the like.
+    pub fn is_constant_data(self) -> bool {
+        llvm!(LLVMIsConstant(self.0)) != 0
+            && self.operand_count() == 0
+            && self.as_global().is_none()
     }
 
     /// Not for constant data, whose uses LLVM does not track.
@@ -121,9 +128,15 @@ impl Value {
         Type(llvm!(LLVMGetGEPSourceElementType(self.0)))
     }
 
-    /// The bits of a 64-bit integer that may be set.
+    /// Whether this comparison is true of a value and itself.
+    pub fn holds_for_equal_operands(self) -> bool {
+        assert!(self.opcode() == Opcode::Compare && self.as_inst().is_some());
+        llvm!(bridge::ct_holds_for_equal_operands(self.0))
+    }
+
+    /// The bits that may be set in an integer of at most 64.
     pub fn possible_bits(self, module: Module) -> u64 {
-        assert!(self.ty().integer_bits() == Some(64));
+        assert!(self.ty().integer_bits().is_some_and(|bits| bits <= 64));
         !llvm!(bridge::ct_known_zero_bits(self.0, module.0))
     }
 }

@@ -6,7 +6,9 @@ use rustc_hash::FxHashSet;
 use super::scope::Scopes;
 use crate::checks::proven::variable_size;
 use crate::ir::{Builder, Declaration, Function, Inst, Opcode, Place, Value};
-use crate::variables::{self, Marker};
+use crate::reach::Reaches;
+use crate::selection::UNCHECKED_INSTRUCTION;
+use crate::variables::Marker;
 
 pub struct Local {
     pub alloca: Inst,
@@ -25,13 +27,13 @@ pub struct Locals {
 }
 
 impl Locals {
-    pub fn of(function: Function) -> Locals {
+    pub fn of(function: Function, reaches: &Reaches) -> Locals {
         let mut locals = Locals::default();
         // A coroutine that is not yet split may resume on another stack, with its locals moved.
         if function.has("presplitcoroutine") {
             return locals;
         }
-        copy_escaping_arguments(function);
+        copy_escaping_arguments(function, reaches);
         let (module, scopes) = (function.module(), Scopes::of(function));
         for alloca in function
             .instructions()
@@ -45,7 +47,11 @@ impl Locals {
             };
             if scopes.may_be_used_outside(alloca) {
                 locals.doubtful.insert(*alloca);
-            } else if variables::is_self_contained(*alloca, size, module) {
+            } else if reaches.is_self_contained(*alloca, size) {
+                // Its scope is nothing to the checks of other memory.
+                for (_, marker) in scopes.markers(alloca) {
+                    marker.set_metadata(UNCHECKED_INSTRUCTION, &[]);
+                }
                 locals.private.insert(*alloca);
                 continue;
             }
@@ -67,7 +73,7 @@ impl Locals {
 }
 
 /// A struct passed by value lies in the caller's frame, where it can have no redzones.
-fn copy_escaping_arguments(function: Function) {
+fn copy_escaping_arguments(function: Function, reaches: &Reaches) {
     let module = function.module();
     for index in 0..function.parameter_count() {
         let attributes = function.attributes(Place::Parameter(index));
@@ -75,7 +81,7 @@ fn copy_escaping_arguments(function: Function) {
             continue;
         };
         let size = module.size_of(ty);
-        if !variables::is_self_contained(argument, size, module) {
+        if !reaches.is_self_contained(argument, size) {
             // `tail` promised that a call uses no `alloca`, and did not count the argument as one.
             function.calls().for_each(|call| call.keep_caller_frame());
             let builder = Builder::at_start(function);

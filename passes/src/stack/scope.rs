@@ -1,4 +1,4 @@
-//! Finds the locals that may be accessed in place while out of scope.
+//! Finds the locals that may be accessed in place, or by a callee, while out of scope.
 //!
 //! For all others, an access proven in bounds needs no check. The proof walks back from each access,
 //! and must meet the start of the scope on every path before it meets an end or the function's entry.
@@ -26,6 +26,14 @@ pub struct Scopes {
     predecessors: FxHashMap<Block, Vec<Block>>,
 }
 
+/// A callee may access whatever it is handed.
+fn pointers_used(inst: Inst) -> Vec<Value> {
+    if inst.as_call().and_then(|call| call.callee()).is_some_and(|callee| callee.is_defined()) {
+        return inst.operands().filter(|operand| operand.ty().is_pointer()).collect();
+    }
+    access::of(inst).into_iter().map(|access| access.pointer).collect()
+}
+
 impl Scopes {
     pub fn of(function: Function) -> Scopes {
         let (module, mut scopes) = (function.module(), Scopes::default());
@@ -45,7 +53,7 @@ impl Scopes {
                     history.leaves.insert(block, marker);
                 }
                 let roots =
-                    access::of(inst).into_iter().map(|a| Address::of(a.pointer, module).base.root);
+                    pointers_used(inst).into_iter().map(|p| Address::of(p, module).base.root);
                 for root in roots.filter(|root| root.opcode() == Opcode::Alloca) {
                     let history = scopes.histories.entry(root).or_default();
                     match history.leaves.get(&block) {

@@ -5,6 +5,7 @@ use std::ffi::{CStr, c_char, c_int};
 use coretrace_abi::hook;
 use coretrace_abi::libc_calls::{FUNCTIONS, slot};
 use coretrace_abi::request::Request;
+use coretrace_abi::sweep::{Memo, Sweep};
 use coretrace_abi::symbols::Direction;
 
 use crate::access::{self, Access};
@@ -14,7 +15,7 @@ use crate::libc_calls::Call;
 use crate::os::process::{self, Environment};
 use crate::report::log;
 use crate::side_stack::{self, Link};
-use crate::{leaks, modules, provenance, shadow, startup, trace};
+use crate::{leaks, modules, provenance, room, shadow, startup, sweep, trace};
 
 type Constructor = extern "C" fn(c_int, *const *const c_char, Environment);
 
@@ -72,9 +73,25 @@ unsafe extern "C" fn unload(options: usize, first_global: usize, globals_end: us
     unsafe { Table::new(first_global, globals_end) }.unregister();
 }
 
+#[unsafe(export_name = hook!(sweeps_are_good))]
+unsafe extern "C" fn sweeps_are_good(first: *const Sweep, count: usize, last: usize) -> bool {
+    // SAFETY: the plugin's code has just written that many.
+    sweep::are_all_good(unsafe { std::slice::from_raw_parts(first, count) }, last)
+}
+
+#[unsafe(export_name = hook!(room))]
+extern "C" fn room(root: usize) -> usize {
+    room::of(root)
+}
+
+#[unsafe(export_name = hook!(remember))]
+extern "C" fn remember(memo: &mut Memo, root: usize) {
+    *memo = room::memo(root);
+}
+
 #[unsafe(export_name = hook!(enter_frame))]
 extern "C" fn enter_frame(description: usize, owner: &mut usize, class: usize) -> usize {
-    side_stack::enter(description, owner, class).start()
+    side_stack::enter(description, owner, class)
 }
 
 #[unsafe(export_name = hook!(enter_dynamic))]

@@ -29,7 +29,7 @@ pub fn enter_dynamic(
         // Too large for any frame, so the room on the real stack serves, unchecked.
         return std::ptr::from_mut(link) as usize;
     };
-    let frame = super::enter(description, &mut link.frame, class);
+    let frame = Frame::at(super::enter(description, &mut link.frame, class), class);
     link.older = std::mem::replace(newest, link);
     frame.control().offset.store(offset, Relaxed);
     let start = frame.start() + offset;

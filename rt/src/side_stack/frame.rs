@@ -28,7 +28,7 @@ pub struct Control {
 }
 
 #[inline(always)]
-pub fn size_of_class(class: usize) -> usize {
+pub const fn size_of_class(class: usize) -> usize {
     1 << (SMALLEST_BITS as usize + class)
 }
 

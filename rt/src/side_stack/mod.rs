@@ -18,11 +18,22 @@ pub use store::{lock, map};
 use crate::cpu::with_thread;
 use crate::object::{self, Object, Storage};
 
+/// Returns the start of the frame.
 #[inline(always)]
-pub fn enter(description: usize, owner: &mut usize, class: usize) -> Frame {
-    let frame = with_thread(|thread| thread.rings.next_free(class));
+pub fn enter(description: usize, owner: &mut usize, class: usize) -> usize {
+    let Some(frame) = with_thread(|thread| thread.rings.take_next(class)) else {
+        return enter_after_search(description, owner, class);
+    };
     frame.occupy(owner, description);
-    frame
+    frame.start()
+}
+
+/// Apart, and called last, so that `enter` saves no registers.
+#[cold]
+#[inline(never)]
+extern "C" fn enter_after_search(description: usize, owner: &mut usize, class: usize) -> usize {
+    with_thread(|thread| thread.rings.move_to_free(class));
+    enter(description, owner, class)
 }
 
 pub fn variable_near(address: usize) -> Option<Object> {

@@ -11,6 +11,7 @@ use coretrace_abi::variable::frame::CLASS_COUNT;
 
 use super::frame::{Frame, size_of_class};
 use super::store::{Chunk, chunk_size};
+use crate::cpu::prefetch;
 use crate::os::memory::{PAGE, is_readable};
 use crate::os::signal::with_signals_blocked;
 use crate::report::log;
@@ -29,23 +30,38 @@ pub struct Rings {
 
 #[inline(always)]
 fn following(frame: usize, class: usize) -> usize {
-    let within_chunk = chunk_size(class) - 1;
-    frame & !within_chunk | (frame + size_of_class(class)) & within_chunk
+    /// Each class's frame size, and the bits of an address that move within a chunk.
+    const SHAPES: [(usize, usize); CLASS_COUNT] = {
+        let (mut shapes, mut class) = ([(0, 0); CLASS_COUNT], 0);
+        while class < CLASS_COUNT {
+            shapes[class] = (size_of_class(class), chunk_size(class) - 1);
+            class += 1;
+        }
+        shapes
+    };
+    let (size, within_chunk) = SHAPES[class];
+    frame ^ (frame ^ (frame + size)) & within_chunk
 }
 
 impl Rings {
+    /// The frame at the cursor, if it is free.
     #[inline(always)]
-    pub fn next_free(&self, class: usize) -> Frame {
-        let mut start = self.cursors[class].get();
-        if start == 0 || !Frame::at(start, class).is_free() {
-            start = self.search(class);
+    pub fn take_next(&self, class: usize) -> Option<Frame> {
+        let cursor = self.cursors.get(class)?;
+        let frame = Frame::at(cursor.get(), class);
+        if frame.start() == 0 || !frame.is_free() {
+            return None;
         }
-        self.cursors[class].set(following(start, class));
-        Frame::at(start, class)
+        cursor.set(following(frame.start(), class));
+        // A chunk's frames take turns, so each has left the nearest cache since its last use.
+        prefetch(cursor.get());
+        Some(frame)
     }
 
-    #[cold]
-    #[inline(never)]
+    pub fn move_to_free(&self, class: usize) {
+        self.cursors[class].set(self.search(class));
+    }
+
     fn search(&self, class: usize) -> usize {
         loop {
             let mut start = self.cursors[class].get();

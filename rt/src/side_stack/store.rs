@@ -53,8 +53,15 @@ pub fn class_at(address: usize) -> Option<usize> {
 
 /// A power of two, to which chunks are aligned.
 #[inline(always)]
-pub fn chunk_size(class: usize) -> usize {
-    (size_of_class(class) * FEWEST_FRAMES).max(SMALLEST_CHUNK)
+pub const fn chunk_size(class: usize) -> usize {
+    let fewest = size_of_class(class) * FEWEST_FRAMES;
+    if fewest > SMALLEST_CHUNK { fewest } else { SMALLEST_CHUNK }
+}
+
+/// Were the regions used from their starts, the busiest frames of all classes, and their shadow, would
+/// compete for the same cache sets.
+fn first_index(class: usize) -> u32 {
+    (1 + class * SMALLEST_CHUNK / chunk_size(class)) as u32
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -77,7 +84,7 @@ impl Chunk {
                 stock.returned = chunk.next().index;
                 return Some(chunk);
             }
-            let chunk = Chunk { class, index: stock.carved + 1 };
+            let chunk = Chunk { class, index: first_index(class) + stock.carved };
             let end = chunk.start() + chunk_size(class);
             (class_at(end) == Some(class)).then(|| {
                 stock.carved += 1;

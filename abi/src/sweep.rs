@@ -1,0 +1,34 @@
+//! How checked code describes the memory that a loop is about to touch.
+
+/// The same accesses in each iteration, moved along by a step.
+#[repr(C)]
+pub struct Sweep {
+    /// The lowest address touched in the first iteration.
+    pub start: usize,
+    pub step: isize,
+    /// The pointer that the addresses are derived from, or `start` if that is unknown.
+    pub root: usize,
+    /// The bytes from `start` that one iteration spans.
+    pub size: u32,
+    pub flags: u32,
+}
+
+pub const WORDS: u64 = (size_of::<Sweep>() / 8) as u64;
+
+pub const WRITES: u32 = 1 << 0;
+/// The other sweeps were worked out from these bytes, so none may write them.
+pub const MUST_NOT_CHANGE: u32 = 1 << 1;
+/// The root takes the same steps.
+pub const ROOT_MOVES: u32 = 1 << 2;
+/// The last iteration leaves the loop before these accesses.
+pub const SKIPS_LAST: u32 = 1 << 3;
+
+/// What a loop last learnt about a root that it loads anew each time. All zeroes at first.
+#[repr(C)]
+pub struct Memo {
+    pub root: usize,
+    /// How many bytes from there on are surely addressable and in its object.
+    pub room: usize,
+    /// The greatest offset that is not a provenance error.
+    pub limit: usize,
+}

@@ -1,0 +1,74 @@
+//! Finds the loads that stay in a loop only because one of its stores might change their bytes.
+//!
+//! In `v->data[i] = c`, with bytes or without type-based aliasing, that is `v->data`. Such a load is
+//! made once more before the loop, and the stores' addresses are forecast as if it never changed. If
+//! those addresses then miss its bytes, it never does change, by induction over the stores.
+//!
+//! The early load must not fault where the program would not, so the first iteration has to be certain
+//! to make it, and at that very address.
+
+use rustc_hash::FxHashMap;
+
+use super::motion::{self, Linear, Motions};
+use crate::checks::access::{self, Access, Effect, Extent};
+use crate::checks::address::Address;
+use crate::ir::{Flow, Inst, Opcode};
+
+/// None, if the loop might write anything but through plain stores, or might never return.
+pub fn assume(mut motions: Motions, flow: &Flow) -> Option<Motions> {
+    let body = motions.body.clone();
+    let is_understood = |inst: Inst| {
+        access::effect(inst) == Effect::None
+            && (inst.opcode() == Opcode::Store && !access::of(inst).is_empty() || !inst.may_write())
+    };
+    if !body.instructions().all(is_understood) {
+        return None;
+    }
+    let stores: Vec<Access> =
+        body.instructions().filter(|i| i.opcode() == Opcode::Store).flat_map(access::of).collect();
+    let is_certain =
+        |block| body.exiting().chain([body.latch]).all(|end| flow.dominates(block, end));
+    let mut certain: Vec<_> = body.blocks.iter().copied().filter(|&b| is_certain(b)).collect();
+    certain.sort_by(|&a, &b| flow.dominates(b, a).cmp(&flow.dominates(a, b)));
+
+    // What is fixed by the loads that precede every store, whose first values are beyond doubt.
+    let mut before_stores = motions.clone();
+    let mut may_have_stored = false;
+    let mut firsts = FxHashMap::default();
+    for inst in certain.into_iter().flat_map(|block| block.instructions()) {
+        may_have_stored |= inst.opcode() == Opcode::Store || inst.block() != body.header();
+        if inst.opcode() != Opcode::Load || inst.is_atomic() || motion::width(*inst).is_none() {
+            continue;
+        }
+        let [load] = access::of(inst)[..] else { continue };
+        let address = canonical(&load, &motions);
+        let key = (address.base.clone(), address.offset, inst.ty());
+        let is_fixed = |linear: Linear| linear.values().all(|term| before_stores.is_fixed(term));
+        if !firsts.contains_key(&key)
+            && Linear::of_address(&address).is_some_and(is_fixed)
+            && !stores.iter().any(|store| visibly_overlap(&load, store, &motions))
+        {
+            firsts.insert(key.clone(), inst);
+            before_stores.reloaded.extend((!may_have_stored).then_some((*inst, inst)));
+        }
+        motions.reloaded.extend(firsts.get(&key).map(|&first| (*inst, first)));
+    }
+    Some(motions)
+}
+
+/// The address, with one load standing for all that give the same.
+pub fn canonical(access: &Access, motions: &Motions) -> Address {
+    let mut address = Address::of(access.pointer, access.inst.module());
+    let base = &mut address.base;
+    for input in base.terms.iter_mut().map(|(index, _)| index).chain([&mut base.root]) {
+        *input = motions.reloaded.get(input).map_or(*input, |first| **first);
+    }
+    address
+}
+
+fn visibly_overlap(a: &Access, b: &Access, motions: &Motions) -> bool {
+    let (Extent::Short(a_size), Extent::Short(b_size)) = (a.extent, b.extent) else { return false };
+    let (a, b) = (canonical(a, motions), canonical(b, motions));
+    let ahead = i128::from(a.offset) - i128::from(b.offset);
+    a.base == b.base && -i128::from(a_size) < ahead && ahead < b_size.into()
+}

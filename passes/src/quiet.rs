@@ -1,0 +1,58 @@
+//! Finds the functions that return without ending cover, so that checks survive calls to them.
+//!
+//! LLVM infers `nofree` and `nosync` too, but not for templates and inline functions, not past a path
+//! that throws or aborts, and not for the C library. Leaving those in is sound because:
+//!
+//! - every copy of a template comes from the same source, and so frees and synchronizes alike;
+//! - a block that ends in `unreachable` is on no path to a return. An exception that the caller
+//!   catches comes through an `invoke`, and a `longjmp` through `setjmp`, which both end cover;
+//! - the scopes that a callee ends are those of its own locals.
+
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use crate::checks::access::{self, Effect, QUIET};
+use crate::ir::{Function, Inst, Module, Opcode, Place};
+use crate::libc_calls::Library;
+use crate::variables;
+
+/// `trusted` are the checked functions whose bodies here are those that will run.
+pub fn mark(module: Module, trusted: &[Function], library: &Library) {
+    let mark = |function: Function| function.attributes(Place::Function).set_text(QUIET, "");
+    module.functions().filter(|&f| only_computes(f, library)).for_each(mark);
+
+    let mut quiet: FxHashSet<Function> = trusted.iter().copied().collect();
+    let (mut callers, mut noisy) = (FxHashMap::<Function, Vec<Function>>::default(), Vec::new());
+    for &function in trusted {
+        for inst in doubtful_instructions(function) {
+            let call = inst.as_call().filter(|call| call.opcode() == Opcode::Call);
+            match call.and_then(|call| call.callee()).filter(|callee| quiet.contains(callee)) {
+                Some(callee) => callers.entry(callee).or_default().push(function),
+                None => {
+                    noisy.push(function);
+                    break;
+                }
+            }
+        }
+    }
+    while let Some(function) = noisy.pop() {
+        quiet.remove(&function);
+        noisy.extend(callers.remove(&function).unwrap_or_default());
+    }
+    quiet.into_iter().for_each(mark);
+}
+
+fn doubtful_instructions(function: Function) -> impl Iterator<Item = Inst> {
+    (function.blocks().filter(|block| block.terminator().opcode() != Opcode::Unreachable))
+        .flat_map(|block| block.instructions())
+        .filter(|&inst| access::effect(inst) == Effect::EndsCover)
+        .filter(|&inst| variables::marker(*inst).is_none())
+}
+
+/// The string and mathematical functions. LLVM limits their memory effects, and not those of `stdio`.
+fn only_computes(function: Function, library: &Library) -> bool {
+    let count = function.parameter_count();
+    let is_mathematical = count > 0 && (0..count).all(|n| function.parameter(n).ty().is_float());
+    !function.is_defined()
+        && (library.has(function) || is_mathematical)
+        && ["memory", "nofree", "willreturn"].into_iter().all(|name| function.has(name))
+}

@@ -6,10 +6,10 @@ use std::sync::atomic::Ordering::SeqCst;
 use std::sync::atomic::compiler_fence;
 
 use super::class::{self, Class};
-use super::pool;
 use super::quarantine::{self, Load};
 use super::slot::Slot;
 use super::slot_set::Group;
+use super::{churn, pool};
 use crate::lock::{Lock, RawLock};
 use crate::{settings, thread};
 
@@ -123,6 +123,9 @@ impl Cache {
         }
         self.batch_bytes = (budget / BATCHES_PER_BUDGET).min(LARGEST_BATCH);
         self.note_released(last);
+        for (class, shelf) in Class::all().zip(&self.shelves) {
+            churn::learn(class, &shelf.released, self.batch_bytes);
+        }
         self.hand_in_released();
     }
 

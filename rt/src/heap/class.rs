@@ -1,4 +1,5 @@
-//! Size classes: steps of 16 bytes up to 256, then four to each doubling.
+//! Size classes: steps of 16 bytes up to 256, then four to each doubling. Each size has two
+//! classes, for the reason that `churn` gives.
 
 use super::MIN_ALIGNMENT;
 
@@ -11,14 +12,16 @@ const LINEAR_CLASSES: usize = (LAST_LINEAR - SMALLEST) / MIN_ALIGNMENT + 1;
 const STEP_BITS: u32 = 2;
 pub const LARGEST: usize = 256 << 10;
 
-pub const COUNT: usize = LINEAR_CLASSES + (((LARGEST / LAST_LINEAR).ilog2() as usize) << STEP_BITS);
+const SIZES: usize = LINEAR_CLASSES + (((LARGEST / LAST_LINEAR).ilog2() as usize) << STEP_BITS);
+pub const COUNT: usize = 2 * SIZES;
 
 /// Each class's slot size, and `2^64 / (size / 16)` rounded up, which divides 32-bit numbers exactly.
 static SHAPES: [(usize, u64); COUNT] = {
     let mut shapes = [(0, 0); COUNT];
     let (mut class, mut size) = (0, SMALLEST);
-    while class < COUNT {
+    while class < SIZES {
         shapes[class] = (size, u64::MAX / (size / MIN_ALIGNMENT) as u64 + 1);
+        shapes[SIZES + class] = shapes[class];
         size += if size < LAST_LINEAR { MIN_ALIGNMENT } else { 1 << (size.ilog2() - STEP_BITS) };
         class += 1;
     }
@@ -87,10 +90,22 @@ impl Class {
         if size <= LAST_TABULATED && alignment <= MIN_ALIGNMENT {
             Some(TABULATED[size.div_ceil(MIN_ALIGNMENT)])
         } else if size <= LARGEST && alignment <= LARGEST {
-            Class::new(index_fitting(size, alignment))
+            let index = index_fitting(size, alignment);
+            (index < SIZES).then_some(Class(index as u8))
         } else {
             None
         }
+    }
+
+    /// The second class of this size. [`Class::fitting`] gives the first.
+    #[inline(always)]
+    pub fn for_churn(self) -> Class {
+        if self.is_for_churn() { self } else { Class(self.0 + SIZES as u8) }
+    }
+
+    #[inline(always)]
+    pub fn is_for_churn(self) -> bool {
+        self.index() >= SIZES
     }
 
     #[inline(always)]

@@ -7,6 +7,7 @@
 
 mod block;
 mod cache;
+mod churn;
 mod class;
 mod hollow;
 mod large;
@@ -46,7 +47,7 @@ pub fn allocate(thread: &Thread, request: Request) -> Option<usize> {
                 .cache
                 .with(
                     #[inline(always)]
-                    move |cache| cache.take(class),
+                    move |cache| cache.take(churn::sort(class, request.trace)),
                 )?
                 .occupy(request),
         ),
@@ -60,7 +61,7 @@ pub fn allocate_quickly(thread: &Thread, request: Request) -> Option<usize> {
     let class = Class::fitting(request.size, request.alignment.unwrap_or(0))?;
     let slot = thread.cache.with_own(
         #[inline(always)]
-        move |cache| cache.take_at_hand(class),
+        move |cache| cache.take_at_hand(churn::sort(class, request.trace)),
     )?;
     Some(slot.occupy(request))
 }

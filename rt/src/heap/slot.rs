@@ -224,6 +224,11 @@ impl Slot {
         TraceId::confirmed(id ^ TRACE_DISGUISE)
     }
 
+    /// Of its latest block.
+    pub fn allocation_trace(self) -> TraceId {
+        self.decode(self.record().load(Acquire)).request.trace
+    }
+
     pub fn restrict(self, care: Care) {
         self.record().fetch_or((care as u64) << field::CARE_SHIFT, Relaxed);
     }

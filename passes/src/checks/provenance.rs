@@ -143,8 +143,10 @@ impl<'a> Provenance<'a> {
             })
         };
         let before_loops: Vec<Block> = self.flow.before_loops(block).collect();
-        let quiet =
-            before_loops.iter().take_while(|&&b| cover.epoch_at_terminator(b) == cover.epoch());
+        // Without the optimizer, a compare with the room spills more than a shadow load costs.
+        let is_optimized = !block.function().has("optnone");
+        let is_quiet = |&&b: &&Block| is_optimized && cover.epoch_at_terminator(b) == cover.epoch();
+        let quiet = before_loops.iter().take_while(is_quiet);
         let quiet = &before_loops[..quiet.count()];
         let ready = before_loops.iter().take_while(|&&block| comes_before(root, block));
         let ready = &before_loops[..ready.count()];

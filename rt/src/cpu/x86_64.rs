@@ -182,6 +182,13 @@ pub fn stack_pointer() -> usize {
     address
 }
 
+/// Keeps the compiler from turning the branch that leads here into a conditional move.
+#[inline(always)]
+pub fn keep_branch() {
+    // SAFETY: there is no instruction.
+    unsafe { asm!("", options(nomem, nostack, preserves_flags)) };
+}
+
 /// Clears the word's lowest bit and returns whether it was set, atomically for this thread's signal
 /// handlers but not for other threads.
 #[inline(always)]

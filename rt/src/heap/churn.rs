@@ -10,6 +10,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use super::class::Class;
 use super::slot::Slot;
 use super::slot_set::Group;
+use crate::cpu::keep_branch;
 use crate::trace::TraceId;
 
 /// A class churns if it makes up this fraction of a thread's latest releases.
@@ -28,7 +29,12 @@ fn cell(trace: TraceId) -> &'static AtomicBool {
 /// The class of that size for a block from this stack.
 #[inline(always)]
 pub fn sort(class: Class, trace: TraceId) -> Class {
-    if cell(trace).load(Relaxed) { class.for_churn() } else { class }
+    if !cell(trace).load(Relaxed) {
+        return class;
+    }
+    // A branch lets the processor fetch the slot while it is still hashing the stack.
+    keep_branch();
+    class.for_churn()
 }
 
 /// Looks at one class's part of a batch of releases, before it enters the quarantine. Blaming the

@@ -182,6 +182,13 @@ pub fn stack_pointer() -> usize {
     address
 }
 
+/// Also takes the line from other cores. Processors without the instruction ignore it.
+#[inline(always)]
+pub fn prefetch_to_write(address: usize) {
+    // SAFETY: a prefetch never faults.
+    unsafe { asm!("prefetchw [{}]", in(reg) address, options(nomem, nostack, preserves_flags)) };
+}
+
 /// Keeps the compiler from turning the branch that leads here into a conditional move.
 #[inline(always)]
 pub fn keep_branch() {

@@ -100,6 +100,7 @@ pub fn release_quickly(
     is_allowed: impl FnOnce(&Block) -> bool,
 ) -> Option<()> {
     let slot = Slot::containing(address)?;
+    slot.prefetch_with(object::header_of(address));
     let block = slot.plain_live_block()?;
     if block.start != address || block.request.size > LARGEST_QUICK || !is_allowed(&block) {
         return None;

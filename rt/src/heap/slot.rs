@@ -19,7 +19,7 @@ use coretrace_abi::shadow::Mark;
 use super::class::{self, Class, HEADER};
 use super::region::{self, Table};
 use super::{Block, Care, Family, Request, State};
-use crate::cpu::{pinned, prefetch, take_lowest_bit_unlocked};
+use crate::cpu::{pinned, prefetch_to_write, take_lowest_bit_unlocked};
 use crate::os::memory::{PAGE, Pages};
 use crate::os::thread;
 use crate::trace::TraceId;
@@ -161,9 +161,15 @@ impl Slot {
     /// A slot that comes out of the quarantine has long left the caches.
     #[inline(always)]
     pub fn prefetch(self) {
-        prefetch(self.address());
-        prefetch(shadow::address_of(self.address()));
-        prefetch(std::ptr::from_ref(self.record()) as usize);
+        self.prefetch_with(self.address());
+    }
+
+    /// Fetches at once the three lines that a change of state writes. `address` is near the header.
+    #[inline(always)]
+    pub fn prefetch_with(self, address: usize) {
+        prefetch_to_write(std::ptr::from_ref(self.record()) as usize);
+        prefetch_to_write(shadow::address_of(address));
+        prefetch_to_write(address);
     }
 
     /// Puts a block in this free slot, and returns its start.

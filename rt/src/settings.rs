@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use std::sync::OnceLock;
 use std::time::Duration;
 
+use crate::heap::Budget;
 use crate::leaks::Listing;
 use crate::os::process::{self, Environment};
 use crate::report::log::{self, Level};
@@ -47,8 +48,8 @@ const LEVEL: Syntax<Level> = Syntax {
     },
     takes: "debug, info, warn or error",
 };
-const MEGABYTES: Syntax<usize> = Syntax {
-    parse: |value| number(value)?.checked_mul(1 << 20),
+const BUDGET: Syntax<Budget> = Syntax {
+    parse: |value| number(value)?.checked_mul(1 << 20).map(Budget::strict),
     takes: "a whole number of megabytes",
 };
 const FRAME_COUNT: Syntax<Option<usize>> = Syntax {
@@ -112,7 +113,7 @@ macro_rules! settings {
 }
 
 settings! {
-    "CT_QUARANTINE_MB" => quarantine_bytes: usize = 256 << 20, MEGABYTES;
+    "CT_QUARANTINE_MB" => quarantine: Budget = Budget::DEFAULT, BUDGET;
     /// Frames recorded for each allocation and release. When unset, the build decides.
     "CT_STACK_DEPTH" => stack_depth: Option<usize> = None, FRAME_COUNT;
     /// When unset, the build decides.
@@ -193,11 +194,11 @@ mod tests {
     fn a_bad_value_keeps_the_default_and_says_what_is_taken() {
         let mut settings = Settings::DEFAULT;
         for value in ["lots", "-1", "99999999999999999"] {
-            assert_eq!(settings.set("CT_QUARANTINE_MB", value.as_ref()), Err(MEGABYTES.takes));
+            assert_eq!(settings.set("CT_QUARANTINE_MB", value.as_ref()), Err(BUDGET.takes));
         }
-        assert_eq!(settings.quarantine_bytes, 256 << 20);
+        assert_eq!(settings.quarantine.bytes, 256 << 20);
         assert_eq!(settings.set("CT_QUARANTINE_MB", "3\r".as_ref()), Ok(()));
-        assert_eq!(settings.quarantine_bytes, 3 << 20);
+        assert_eq!(settings.quarantine.bytes, 3 << 20);
     }
 
     #[test]

@@ -116,7 +116,7 @@ impl Cache {
     #[cold]
     #[inline(never)]
     fn finish_batch(&mut self, last: Slot) {
-        let budget = settings::get().quarantine_bytes;
+        let budget = settings::get().quarantine.bytes;
         if budget == 0 && self.batch_bytes == 0 {
             self.released = Load::NONE;
             return self.reuse(last);

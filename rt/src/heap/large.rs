@@ -81,7 +81,7 @@ pub fn update_care(address: usize, change: impl FnOnce(Care) -> Care) {
 
 /// The bytes of a released block that are painted as freed.
 fn painted(block: &Block) -> usize {
-    let (size, budget) = (block.request.size, settings::get().quarantine_bytes);
+    let (size, budget) = (block.request.size, settings::get().quarantine.bytes);
     if size <= budget { size } else { PAINTED_OF_OVERSIZED.min(budget) }
 }
 
@@ -99,7 +99,7 @@ pub fn release(address: usize, trace: TraceId, is_allowed: impl FnOnce(&Block) -
 }
 
 fn put_in_quarantine(pages: Pages, block: &Block) {
-    if settings::get().quarantine_bytes == 0 {
+    if settings::get().quarantine.bytes == 0 {
         return unmap(Released(pages.start));
     }
     let painted_end = block.start + painted(block);

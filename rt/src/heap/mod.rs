@@ -22,6 +22,7 @@ mod spare;
 pub use block::{Block, Care, Family, Request, State};
 pub use cache::CacheSlot;
 pub use marks::{Cursor, Marks, Reach};
+pub use quarantine::Budget;
 pub use slot::map;
 
 use std::ops::Range;

@@ -59,7 +59,7 @@ pub fn take(class: Class, into: &mut Vec<u32>) {
 /// Small programs should stay small, so a class gets huge pages only once it has grown this far.
 /// Without a quarantine, memory is what the user is short of, and the last page may be mostly unused.
 fn huge_pages_from() -> usize {
-    if settings::get().quarantine_bytes > 0 { HUGE_PAGE } else { 16 * HUGE_PAGE }
+    if settings::get().quarantine.bytes > 0 { HUGE_PAGE } else { 16 * HUGE_PAGE }
 }
 
 /// Whether this offset in a region can be expected to be on a huge page.
@@ -83,7 +83,7 @@ impl Pool {
     /// Slots that leave the quarantine pile up here once the program has moved on to other sizes.
     /// Without this, each class could keep as much memory as the whole quarantine.
     fn discard_idle_pages(&mut self, class: Class) {
-        let (budget, added) = (settings::get().quarantine_bytes, self.free.len() - self.examined);
+        let (budget, added) = (settings::get().quarantine.bytes, self.free.len() - self.examined);
         // The second bound keeps the search at a constant cost for each slot.
         if budget == 0
             || added * class.slot_size() < budget / IDLE_SHARE

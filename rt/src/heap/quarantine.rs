@@ -23,6 +23,25 @@ use crate::settings;
 /// How many fill the budget.
 pub const GENERATIONS: usize = 32;
 
+#[derive(Clone, Copy)]
+pub struct Budget {
+    /// For the sum of sizes. Batches and spare memory are fractions of this.
+    pub bytes: usize,
+    /// For the memory that is kept.
+    memory: usize,
+}
+
+impl Budget {
+    /// Blocks wait as long as under AddressSanitizer, which needs some 500 MB to do that for small
+    /// ones. Only the tiniest, for which it needs over a gigabyte, leave earlier.
+    pub const DEFAULT: Budget = Budget { bytes: 256 << 20, memory: 480 << 20 };
+
+    /// A figure that the user gives is one that the memory must not pass.
+    pub fn strict(bytes: usize) -> Budget {
+        Budget { bytes, memory: bytes }
+    }
+}
+
 /// What some released blocks count for.
 #[derive(Clone, Copy, Default)]
 pub struct Load {
@@ -100,11 +119,11 @@ pub fn admit_mapping(mapping: large::Released, load: Load) {
 }
 
 fn admit(load: Load, add: impl FnOnce(&mut Queue)) {
-    let budget = settings::get().quarantine_bytes;
+    let budget = settings::get().quarantine;
     let mut evicted = QUEUE.with(|queue| {
         add(queue);
         queue.open.load = queue.open.load + load;
-        if queue.open.load.held.max(queue.open.load.sizes) > budget / GENERATIONS {
+        if queue.open.load.held.max(queue.open.load.sizes) > budget.bytes / GENERATIONS {
             queue.close_generation();
         }
         queue.evict_over(budget)
@@ -131,10 +150,10 @@ impl Queue {
     }
 
     /// The oldest generation, if the queue is over `budget`.
-    fn evict_over(&mut self, budget: usize) -> Option<Generation> {
+    fn evict_over(&mut self, budget: Budget) -> Option<Generation> {
         let Load { sizes, held } = self.closed_load + self.open.load;
         let younger_sizes = sizes - self.closed.front()?.load.sizes;
-        let is_over = younger_sizes >= budget || held - self.hollows.bytes() > budget;
+        let is_over = younger_sizes >= budget.bytes || held - self.hollows.bytes() > budget.memory;
         let oldest = is_over.then(|| self.closed.pop_front())??;
         self.closed_load = self.closed_load - oldest.load;
         oldest.slots.iter().for_each(|(class, groups)| self.hollows.remove(*class, groups));

@@ -38,7 +38,7 @@ pub fn ranges() -> Vec<Range<usize>> {
 
 /// Takes the memory out of a released block's whole mapping, and keeps it if it is worth having.
 pub fn strip(mapping: Pages) {
-    let limit = settings::get().quarantine_bytes / SHARE_OF_BUDGET;
+    let limit = settings::get().quarantine.bytes / SHARE_OF_BUDGET;
     let used = if mapping.length <= limit { mapping.resident_prefix() } else { 0 };
     // Under the lock, so that no scan takes the moved pages for the program's.
     if used < SMALLEST || !SPARES.with(|spares| spares.keep(mapping, used, limit)) {

@@ -9,6 +9,7 @@ pub mod access;
 pub mod address;
 mod assembly;
 mod bounds;
+mod copies;
 mod cover;
 pub mod detour;
 mod filter;
@@ -34,6 +35,7 @@ use crate::stack::Locals;
 use crate::stats::Stats;
 use access::{Effect, Extent};
 use address::Address;
+use copies::Copies;
 use cover::Cover;
 use detour::Detours;
 use merge::{Check, Run};
@@ -90,10 +92,12 @@ struct Inserter<'a> {
 impl Inserter<'_> {
     fn check_block(&mut self, block: Block) {
         let (module, library) = (block.function().module(), self.context.library);
-        let mut run = Run::default();
+        let (mut run, mut copies) = (Run::default(), Copies::default());
+        let is_optimized = !block.function().has("optnone");
         for inst in block.instructions().collect::<Vec<_>>() {
             for access in access::of(inst).into_iter().chain(library.accesses(inst)) {
-                let address = Address::of(access.pointer, module);
+                let mut address = Address::of(access.pointer, module);
+                address.base.root = copies.original(address.base.root);
                 if proven::in_bounds(&address, access.extent, module)
                     && !self.context.locals.may_be_out_of_scope(address.base.root)
                 {
@@ -103,6 +107,10 @@ impl Inserter<'_> {
                 if let Extent::Short(size) = access.extent {
                     if self.cover.add(&address, size) {
                         run.push(Check { access, address, size });
+                        // A shared filter needs a branch, around which such code spills everything.
+                        if !is_optimized {
+                            self.finish(&mut run);
+                        }
                     } else {
                         self.stats.merged += 1;
                     }
@@ -123,6 +131,9 @@ impl Inserter<'_> {
                 overlap::check(copy, &mut self.detours);
             }
             run.note_definition(*inst);
+            if !is_optimized {
+                copies.follow(inst, self.context.locals);
+            }
             if inst == block.terminator() {
                 self.cover.reach_terminator(block);
             }

@@ -22,6 +22,8 @@ pub const MUST_NOT_CHANGE: u32 = 1 << 1;
 pub const ROOT_MOVES: u32 = 1 << 2;
 /// The last iteration leaves the loop before these accesses.
 pub const SKIPS_LAST: u32 = 1 << 3;
+/// An exception or `longjmp` may end the loop long before its count.
+pub const MAY_BE_CUT_SHORT: u32 = 1 << 4;
 
 /// What a loop last learnt about a root that it loads anew each time. All zeroes at first.
 #[repr(C)]

@@ -23,14 +23,17 @@ void ct_loop_blocks(Flow *F, BasicBlock *Header, void *List, BlockSink Add) {
     Add(List, B);
 }
 
-// Gives the loop a block of its own to be entered from, and has its values leave it through phis.
-// Returns that block, or null if there can be none. F stays valid.
-BasicBlock *ct_isolate_loop(Flow *F, BasicBlock *Header) {
+// Gives the loop a block of its own to be entered from, and returns that, or null if there can be none.
+// F stays valid.
+BasicBlock *ct_loop_entry(Flow *F, BasicBlock *Header) {
   Loop *L = F->Loops.getLoopFor(Header);
-  if (!L->getLoopPreheader() && !InsertPreheaderForLoop(L, &F->Dominators, &F->Loops, nullptr, false))
-    return nullptr;
-  formLCSSA(*L, F->Dominators, &F->Loops, nullptr);
-  return L->getLoopPreheader();
+  BasicBlock *Entry = L->getLoopPreheader();
+  return Entry ? Entry : InsertPreheaderForLoop(L, &F->Dominators, &F->Loops, nullptr, false);
+}
+
+// Has the loop's values leave it through phis.
+void ct_close_loop(Flow *F, BasicBlock *Header) {
+  formLCSSA(*F->Loops.getLoopFor(Header), F->Dominators, &F->Loops, nullptr);
 }
 
 // Copies the blocks of an isolated loop, to be entered from NewEntry, and replaces each with its copy.

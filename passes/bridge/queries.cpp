@@ -31,8 +31,17 @@ unsigned ct_opcode(const Value *V) {
   return std::find(std::begin(Known), std::end(Known), Operator::getOpcode(V)) - std::begin(Known);
 }
 
+// Trusts no flag or metadata, which a bug in the program could make false.
 uint64_t ct_known_zero_bits(const Value *V, const Module *M) {
-  return computeKnownBits(V, M->getDataLayout()).zext(64).Zero.getZExtValue();
+  const DataLayout &Layout = M->getDataLayout();
+#if LLVM_VERSION_MAJOR >= 21
+  KnownBits Known = computeKnownBits(V, Layout, nullptr, nullptr, nullptr, false);
+#elif LLVM_VERSION_MAJOR >= 17
+  KnownBits Known = computeKnownBits(V, Layout, 0, nullptr, nullptr, nullptr, false);
+#else
+  KnownBits Known = computeKnownBits(V, Layout, 0, nullptr, nullptr, nullptr, nullptr, false);
+#endif
+  return Known.zext(64).Zero.getZExtValue();
 }
 
 bool ct_is_atomic(const Instruction *I) { return I->isAtomic(); }

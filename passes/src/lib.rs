@@ -111,7 +111,8 @@ fn has_work(settings: &Settings) -> bool {
 
 /// Variables move last: until then, their types say how large they are.
 fn check_memory(module: Module, checked: &[Function], settings: &Settings) {
-    let trusted: Vec<Function> = checked.iter().copied().filter(|f| !f.is_replaceable()).collect();
+    let trusted: Vec<Function> =
+        checked.iter().copied().filter(|f| !module.may_replace(**f)).collect();
     let reaches = Reaches::of(module, &trusted);
     let globals = globals::needing_redzones(module, &reaches);
     let sized_globals =

@@ -3,11 +3,14 @@
 use std::ops::Range;
 
 use coretrace_abi::shadow::REACH;
-use coretrace_abi::sweep::{MUST_NOT_CHANGE, ROOT_MOVES, SKIPS_LAST, Sweep, WRITES};
+use coretrace_abi::sweep::{
+    MAY_BE_CUT_SHORT, MUST_NOT_CHANGE, ROOT_MOVES, SKIPS_LAST, Sweep, WRITES,
+};
 use coretrace_abi::symbols::Direction;
 
 use crate::access::Access;
 use crate::object::encloses;
+use crate::provenance;
 use crate::room::{SHORT_WALK, intact_object_at};
 use crate::shadow::END_OF_MEMORY;
 
@@ -52,9 +55,14 @@ fn is_addressable(sweep: &Sweep, range: &Range<usize>, last: usize) -> bool {
     let base = if sweep.flags & ROOT_MOVES != 0 { address } else { sweep.root };
     let is_in_intact_object =
         || intact_object_at(base).is_some_and(|object| encloses(&object, address, size));
-    // Walking must cost less than the checks that it replaces.
+    // The shadow does not show where one mapping ends and the next begins.
+    if provenance::is_aggressive() {
+        return is_in_intact_object();
+    }
+    // Walking must cost less than the checks that it surely replaces.
+    let iterations = if sweep.flags & MAY_BE_CUT_SHORT == 0 { last } else { 0 };
     size > SHORT_WALK && is_in_intact_object()
-        || size <= SHORT_WALK.max(last * REACH)
+        || size <= SHORT_WALK.max(iterations * REACH)
             && !Access { address, size, direction: Direction::Read, base }.is_suspect()
 }
 
@@ -87,6 +95,13 @@ mod tests {
             assert!(!are_all_good(&[sweep(first, step, 0)], 1000));
             assert!(are_all_good(&[sweep(first, step, SKIPS_LAST)], 1000));
         }
+    }
+
+    #[test]
+    fn a_loop_that_may_end_early_is_not_worth_a_long_walk() {
+        let start = object();
+        assert!(are_all_good(&[sweep(start, 4, MAY_BE_CUT_SHORT)], 99));
+        assert!(!are_all_good(&[sweep(start, 4, MAY_BE_CUT_SHORT)], 999));
     }
 
     #[test]

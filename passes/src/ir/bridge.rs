@@ -69,7 +69,8 @@ unsafe extern "C" {
         list: &mut Vec<LLVMBasicBlockRef>,
         add: BlockSink,
     );
-    pub fn ct_isolate_loop(flow: FlowRef, header: LLVMBasicBlockRef) -> LLVMBasicBlockRef;
+    pub fn ct_close_loop(flow: FlowRef, header: LLVMBasicBlockRef);
+    pub fn ct_loop_entry(flow: FlowRef, header: LLVMBasicBlockRef) -> LLVMBasicBlockRef;
     pub fn ct_copy_loop(
         blocks: *mut LLVMBasicBlockRef,
         count: usize,

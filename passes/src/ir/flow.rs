@@ -56,12 +56,18 @@ impl Flow {
         blocks.into_iter().map(Block).collect()
     }
 
-    /// Has a loop entered from one block, which is returned, and its values leave it through phis.
-    /// The flow stays valid.
-    pub fn isolate_loop(&self, header: Block) -> Option<Block> {
-        assert!(self.before_loop(header).is_some());
-        let entry = llvm!(bridge::ct_isolate_loop(self.raw, header.0));
-        (!entry.is_null()).then_some(Block(entry))
+    /// Has each loop entered from one block, and its values leave it through phis. Returns the header
+    /// and that block of those for which it can be done. The flow stays valid.
+    pub fn isolate_loops(&self, headers: &[Block]) -> Vec<(Block, Block)> {
+        let with_entry = |&header: &Block| {
+            assert!(self.before_loop(header).is_some());
+            let entry = llvm!(bridge::ct_loop_entry(self.raw, header.0));
+            (!entry.is_null()).then_some((header, Block(entry)))
+        };
+        // All entries first: one may lie on the way out of another loop, and would come with no phi.
+        let loops: Vec<_> = headers.iter().filter_map(with_entry).collect();
+        loops.iter().for_each(|(header, _)| llvm!(bridge::ct_close_loop(self.raw, header.0)));
+        loops
     }
 
     /// For each loop around `block`, innermost first, the last block that always runs before it.

@@ -30,12 +30,6 @@ impl Function {
             || llvm!(LLVMGetLinkage(self.raw())) == LLVMLinkage::LLVMAvailableExternallyLinkage
     }
 
-    /// Whether the linker may take a different definition.
-    pub fn is_replaceable(self) -> bool {
-        use LLVMLinkage::*;
-        matches!(llvm!(LLVMGetLinkage(self.raw())), LLVMLinkOnceAnyLinkage | LLVMWeakAnyLinkage)
-    }
-
     pub fn is_intrinsic(self) -> bool {
         llvm!(LLVMGetIntrinsicID(self.raw())) != 0
     }

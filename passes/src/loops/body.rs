@@ -3,6 +3,7 @@
 use rustc_hash::FxHashSet;
 
 use crate::checks::access::{self, Effect};
+use crate::checks::address::Address;
 use crate::ir::{Block, Flow, Inst, Opcode, Value};
 use crate::selection::UNCHECKED_INSTRUCTION;
 use crate::variables;
@@ -57,11 +58,20 @@ impl Body {
         block.successors().all(|to| self.contains(to) || to.instructions().any(never_returns))
     }
 
+    pub fn may_be_cut_short(&self) -> bool {
+        let may_not_return = |inst: Inst| {
+            inst.as_call().is_some_and(|call| {
+                !(call.is_assembly() || call.has("willreturn") && call.has("nounwind"))
+            })
+        };
+        self.exiting().nth(1).is_some() || self.instructions().any(may_not_return)
+    }
+
     /// An access after the loop would see a choice of two copies there, and lose its provenance.
     fn leaks_address(&self, inst: Inst) -> bool {
         let is_access = |user: Value| user.as_inst().is_some_and(|i| !access::of(i).is_empty());
         inst.opcode() == Opcode::Gep
-            && !self.defines(inst.operand(0))
+            && !self.defines(Address::of(*inst, inst.module()).base.root)
             && (inst.users()).any(|user| {
                 !self.defines(user) && (user.opcode() == Opcode::Gep || is_access(user))
             })

@@ -22,14 +22,14 @@ mod plan;
 mod reloads;
 mod sweeps;
 
-use coretrace_abi::sweep;
 use rustc_hash::FxHashSet;
 
-use crate::ir::{Block, Builder, Flow, Function, Value};
+use crate::ir::{Block, Flow, Function};
 use crate::selection::UNCHECKED_INSTRUCTION;
 use body::Body;
 use forecast::Forecast;
 use plan::Plan;
+use sweeps::Scratch;
 
 /// The blocks of the loops that were copied.
 #[derive(Default)]
@@ -50,25 +50,19 @@ pub fn version(function: Function, has_provenance: bool) -> Versions {
     let flow = Flow::new(function);
     let plan = |header| Plan::of(Body::of(&flow, header)?, &flow, has_provenance);
     // Isolating one loop changes the values that later ones start from, so they are planned again.
-    let worthwhile = flow.innermost_loops().into_iter().filter(|&header| plan(header).is_some());
-    let isolated: Vec<_> =
-        worthwhile.filter_map(|header| Some((header, flow.isolate_loop(header)?))).collect();
-    let plans: Vec<_> =
-        isolated.into_iter().filter_map(|(header, entry)| Some((plan(header)?, entry))).collect();
-
-    let Some(most) = plans.iter().map(|(plan, _)| plan.covered.len()).max() else {
-        return versions;
-    };
-    let start = Builder::at_start(function);
-    let size = 8 * sweep::WORDS * most as u64;
-    let scratch = start.alloca(start.word(size), 8);
+    let mut worthwhile = flow.innermost_loops();
+    worthwhile.retain(|&header| plan(header).is_some());
+    let plans: Vec<_> = (flow.isolate_loops(&worthwhile).into_iter())
+        .filter_map(|(header, entry)| Some((plan(header)?, entry)))
+        .collect();
+    let mut scratch = Scratch::default();
     for (plan, entry) in plans {
-        copy(&plan, entry, *scratch, &mut versions);
+        copy(&plan, entry, &mut scratch, &mut versions);
     }
     versions
 }
 
-fn copy(plan: &Plan, entry: Block, scratch: Value, versions: &mut Versions) {
+fn copy(plan: &Plan, entry: Block, scratch: &mut Scratch, versions: &mut Versions) {
     let location = entry.terminator().location();
     let checked_entry = entry.terminator().split_block_before();
     entry.terminator().erase();

@@ -82,7 +82,8 @@ impl Plan {
         let covered: Vec<Covered> = plain.flat_map(access::of).filter_map(cover).collect();
 
         let is_covered = |load| covered.iter().any(|covered| *covered.access.inst == load);
-        let bases: FxHashSet<_> = covered.iter().map(|covered| &covered.address.base).collect();
+        let stretch = |covered: &Covered| covered.span.start / sweeps::WIDEST_SPAN;
+        let bases: FxHashSet<_> = covered.iter().map(|c| (&c.address.base, stretch(c))).collect();
         let bases = bases.len() as u64;
         let least_iterations = COST_OF_BASE + COST_OF_CALL.checked_div(bases)?;
         let is_worthwhile = bases <= sweeps::MOST_BASES

@@ -5,14 +5,15 @@
 //! those addresses then miss its bytes, it never does change, by induction over the stores.
 //!
 //! The early load must not fault where the program would not, so the first iteration has to be certain
-//! to make it, and at that very address.
+//! to make it, and at that very address. Nor may its fault come before the report of an earlier access,
+//! so it is the loop's first, or else its memory is known to be there.
 
 use rustc_hash::FxHashMap;
 
 use super::motion::{self, Linear, Motions};
 use crate::checks::access::{self, Access, Effect, Extent};
 use crate::checks::address::Address;
-use crate::ir::{Flow, Inst, Opcode};
+use crate::ir::{Block, Flow, Inst, Opcode, Place, Value};
 
 /// None, if the loop might write anything but through plain stores, or might never return.
 pub fn assume(mut motions: Motions, flow: &Flow) -> Option<Motions> {
@@ -35,6 +36,7 @@ pub fn assume(mut motions: Motions, flow: &Flow) -> Option<Motions> {
     let mut before_stores = motions.clone();
     let mut may_have_stored = false;
     let mut firsts = FxHashMap::default();
+    let first_access = body.header().instructions().find(|&inst| !access::of(inst).is_empty());
     for inst in certain.into_iter().flat_map(|block| block.instructions()) {
         may_have_stored |= inst.opcode() == Opcode::Store || inst.block() != body.header();
         if inst.opcode() != Opcode::Load || inst.is_atomic() || motion::width(*inst).is_none() {
@@ -45,6 +47,7 @@ pub fn assume(mut motions: Motions, flow: &Flow) -> Option<Motions> {
         let key = (address.base.clone(), address.offset, inst.ty());
         let is_fixed = |linear: Linear| linear.values().all(|term| before_stores.is_fixed(term));
         if !firsts.contains_key(&key)
+            && (Some(inst) == first_access || is_mapped(&address, body.header(), flow))
             && Linear::of_address(&address).is_some_and(is_fixed)
             && !stores.iter().any(|store| visibly_overlap(&load, store, &motions))
         {
@@ -54,6 +57,34 @@ pub fn assume(mut motions: Motions, flow: &Flow) -> Option<Motions> {
         motions.reloaded.extend(firsts.get(&key).map(|&first| (*inst, first)));
     }
     Some(motions)
+}
+
+/// Whether the address is a field of something that was accessed before the loop, or has to exist.
+fn is_mapped(address: &Address, header: Block, flow: &Flow) -> bool {
+    const USERS_SEARCHED: usize = 32;
+    let (root, function) = (address.base.root, header.function());
+    let is_earlier_access = |user: Value| {
+        user.as_inst().is_some_and(|inst| {
+            inst.opcode() == Opcode::Load
+                && inst.block() != header
+                && inst.block().function() == function
+                && flow.dominates(inst.block(), header)
+        })
+    };
+    let is_reference = |n| {
+        function.parameter(n) == root
+            && function.attributes(Place::Parameter(n)).has("dereferenceable")
+    };
+    let users = |value: Value| value.users().take(USERS_SEARCHED);
+    let was_read = || {
+        let fields = users(root).filter(|user| user.opcode() == Opcode::Gep);
+        fields.chain([root]).flat_map(users).any(is_earlier_access)
+    };
+    address.base.terms.is_empty()
+        && (root.opcode() == Opcode::Alloca
+            || root.as_global().is_some()
+            || (0..function.parameter_count()).any(is_reference)
+            || !root.is_constant_data() && was_read())
 }
 
 /// The address, with one load standing for all that give the same.

@@ -2,13 +2,15 @@
 
 use std::ops::Range;
 
-use coretrace_abi::sweep::{MUST_NOT_CHANGE, ROOT_MOVES, SKIPS_LAST, WORDS, WRITES};
+use coretrace_abi::sweep::{
+    MAY_BE_CUT_SHORT, MUST_NOT_CHANGE, ROOT_MOVES, SKIPS_LAST, WORDS, WRITES,
+};
 use coretrace_abi::symbols::{Direction, SWEEPS_ARE_GOOD};
 
 use super::forecast::{Forecast, Line};
 use super::motion::Linear;
 use super::plan::{Covered, Plan};
-use crate::ir::{Builder, Predicate, Value};
+use crate::ir::{Builder, Function, Inst, Predicate, Value};
 use crate::runtime;
 use crate::selection::UNCHECKED_INSTRUCTION;
 
@@ -16,7 +18,7 @@ use crate::selection::UNCHECKED_INSTRUCTION;
 pub const MOST_BASES: u64 = 32;
 
 /// Accesses further apart than this may well be in different objects.
-const WIDEST_SPAN: i128 = 4096;
+pub const WIDEST_SPAN: i64 = 4096;
 
 /// Accesses from one base that share a sweep.
 struct Group<'a> {
@@ -26,8 +28,22 @@ struct Group<'a> {
     has_origin: bool,
 }
 
-/// The forecast fails unless the runtime says so. `scratch` has room for a sweep for each access.
-pub fn require_good(plan: &Plan, forecast: &mut Forecast, last: Value, scratch: Value) {
+/// Where a function's loops write their sweeps. It is no larger than need be, for the sake of recursion.
+#[derive(Default)]
+pub struct Scratch(Option<(Inst, usize)>);
+
+impl Scratch {
+    fn with_room(&mut self, function: Function, sweeps: usize) -> Value {
+        let start = Builder::at_start(function);
+        let (alloca, most) = self.0.get_or_insert_with(|| (start.alloca(start.word(0), 8), 0));
+        *most = sweeps.max(*most);
+        alloca.set_operand(0, start.word(8 * WORDS * *most as u64));
+        **alloca
+    }
+}
+
+/// The forecast fails unless the runtime says so.
+pub fn require_good(plan: &Plan, forecast: &mut Forecast, last: Value, scratch: &mut Scratch) {
     let line_of = |forecast: &mut Forecast, covered: &Covered, offset| {
         let linear = Linear::of_address(&covered.address).expect("a covered access");
         forecast.sum(&Linear { constant: offset, ..linear })
@@ -38,13 +54,15 @@ pub fn require_good(plan: &Plan, forecast: &mut Forecast, last: Value, scratch: 
     }
     forecast.fail_if_any_wraps(last);
 
-    let groups = groups(plan, forecast);
+    let (groups, body) = (groups(plan, forecast), &plan.motions.body);
+    let scratch = scratch.with_room(body.header().function(), groups.len());
+    let common = if body.may_be_cut_short() { MAY_BE_CUT_SHORT } else { 0 };
     for (position, Group { first, span, flags, has_origin }) in (0..).zip(&groups) {
         let Line { start, step } = line_of(forecast, first, span.start);
         let root = first.address.base.root;
         let root_moves = *has_origin && !plan.motions.is_fixed(root);
         let root = if *has_origin { forecast.line(root).start } else { start };
-        let flags = u64::from(flags | if root_moves { ROOT_MOVES } else { 0 });
+        let flags = u64::from(flags | common | if root_moves { ROOT_MOVES } else { 0 });
         let size_and_flags = forecast.builder.word((span.end - span.start) as u64 | flags << 32);
         store(&forecast.builder, scratch, position * WORDS, [start, step, root, size_and_flags]);
     }
@@ -92,7 +110,7 @@ fn groups<'a>(plan: &'a Plan, forecast: &Forecast) -> Vec<Group<'a>> {
         let can_join = |group: &&mut Group| {
             let span = hull(&group.span);
             (group.flags, &group.first.address.base) == (flags, base)
-                && i128::from(span.end) - i128::from(span.start) <= WIDEST_SPAN
+                && i128::from(span.end) - i128::from(span.start) <= WIDEST_SPAN.into()
                 && !straddles(&span)
         };
         if let Some(group) = groups.iter_mut().find(can_join) {

@@ -3,6 +3,8 @@
 //! For all others, an access proven in bounds needs no check. The proof walks back from each access,
 //! and must meet the start of the scope on every path before it meets an end or the function's entry.
 
+use std::cell::Cell;
+
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::checks::access;
@@ -24,7 +26,13 @@ struct History {
 pub struct Scopes {
     histories: FxHashMap<Value, History>,
     predecessors: FxHashMap<Block, Vec<Block>>,
+    steps_taken: Cell<usize>,
 }
+
+/// Many locals with long scopes would take quadratic time. Once a function's walks have taken this many
+/// steps, a walk that is not short ends in doubt.
+const STEPS_IN_ALL: usize = 1 << 17;
+const SHORT_WALK: usize = 64;
 
 /// A callee may access whatever it is handed.
 fn pointers_used(inst: Inst) -> Vec<Value> {
@@ -80,6 +88,10 @@ impl Scopes {
         while let Some(block) = pending.pop() {
             if !seen.insert(block) {
                 continue;
+            }
+            self.steps_taken.set(self.steps_taken.get() + 1);
+            if seen.len() > SHORT_WALK && self.steps_taken.get() > STEPS_IN_ALL {
+                return true;
             }
             let Some(predecessors) = self.predecessors.get(&block) else { return true };
             for predecessor in predecessors {

@@ -22,7 +22,8 @@ pub fn of(root: usize) -> usize {
     }
     let end = intact_object_at(root).map(|object| object.end).or_else(|| {
         // The shadow does not show where one mapping ends and the next begins.
-        shadow::first_bad_byte(root, SHORT_WALK).filter(|_| !provenance::is_aggressive())
+        let walk = || shadow::first_bad_byte(root, SHORT_WALK).unwrap_or(root + SHORT_WALK);
+        (!provenance::is_aggressive()).then(walk)
     });
     end.map_or(0, |end| end - root)
 }

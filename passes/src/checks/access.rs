@@ -61,7 +61,7 @@ impl Extent {
 /// The accesses that `inst` makes, in order.
 pub fn of(inst: Inst) -> Vec<Access> {
     let scalar = |pointer, value: Value, direction| {
-        let size = inst.module().store_size_of(value.ty());
+        let size = vector::strided_size(inst).unwrap_or(inst.module().store_size_of(value.ty()));
         let extent = Extent::of_size(size, inst);
         vec![Access { inst, pointer, direction, extent, alignment: inst.alignment() }]
     };

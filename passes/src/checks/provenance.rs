@@ -5,7 +5,7 @@
 //! size is read once for each root, outside loops where possible: it cannot change while the object
 //! lives, and a stale one only sends the access to the runtime, which looks again.
 //!
-//! In a loop, the room from the root to the end of an object with no poison in it stands in for the
+//! In a long loop, the room from the root to the end of an object with no poison in it stands in for the
 //! address filter altogether. That is sound only in the epoch in which it was found (see `cover`).
 
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -30,16 +30,6 @@ struct Loaded {
     block: Block,
     epoch: Epoch,
     bounds: Bounds,
-    room: Option<Room>,
-}
-
-/// For which roots the room is found. Outside loops, it would cost as much as it saves.
-#[derive(Clone, Copy, PartialEq, PartialOrd)]
-enum Room {
-    /// Inline, for a loop that may be short.
-    OfStart,
-    /// By the runtime, for a nest of loops or a long one.
-    OfAny,
 }
 
 /// Just before an access.
@@ -54,7 +44,8 @@ pub struct Place<'a> {
 struct Source {
     /// At the end of this block, before a loop, or else at the access.
     block: Option<Block>,
-    room: Option<Room>,
+    /// Asking the runtime for the room repays only a nest of loops, or a long one.
+    wants_room: bool,
     /// The block before the loop that remembers them.
     memo: Option<Block>,
 }
@@ -100,7 +91,7 @@ impl<'a> Provenance<'a> {
         let would_help = !terms.is_empty()
             && root.ty().is_pointer()
             && !root.is_constant_data()
-            && self.choose_source(place, *root).room.is_some();
+            && self.choose_source(place, *root).wants_room;
         would_help
             .then(|| Bounds { limit: None, ..self.bounds(place, *root, detours) })
             .filter(Bounds::has_room)
@@ -118,21 +109,19 @@ impl<'a> Provenance<'a> {
         let source = self.choose_source(place, root);
         let mut recent = self.loaded.get(&root).into_iter().flatten().rev().take(LIMITS_SEARCHED);
         let is_enough = |loaded: &Loaded| {
-            source.room.is_none() || loaded.room >= source.room && loaded.epoch == cover.epoch()
+            !source.wants_room || loaded.bounds.has_room() && loaded.epoch == cover.epoch()
         };
         if let Some(loaded) = recent.find(|l| self.flow.dominates(l.block, block) && is_enough(l)) {
-            return Bounds { room: source.room.and(loaded.bounds.room), ..loaded.bounds };
+            return Bounds {
+                room: loaded.bounds.room.filter(|_| source.wants_room),
+                ..loaded.bounds
+            };
         }
         let outside = source.block.map(|block| Builder::before(block.terminator()));
         let bounds = self.load(outside.as_ref().unwrap_or(builder), root, &source, detours);
         let epoch = source.block.map_or(cover.epoch(), |block| cover.epoch_at_terminator(block));
         let block = source.block.unwrap_or(block);
-        self.loaded.entry(root).or_default().push(Loaded {
-            block,
-            epoch,
-            bounds,
-            room: source.room,
-        });
+        self.loaded.entry(root).or_default().push(Loaded { block, epoch, bounds });
         bounds
     }
 
@@ -156,14 +145,9 @@ impl<'a> Provenance<'a> {
         };
         let memo = quiet.iter().skip(ready.len()).take_while(is_likely_fixed).last().copied();
         let both = &quiet[..quiet.len().min(ready.len())];
-        let room = match both.len() {
-            _ if memo.is_some() => Some(Room::OfAny),
-            0 => None,
-            1 if self.loops.short.contains(&block) => None,
-            1 if !self.loops.long.contains(&block) => Some(Room::OfStart),
-            _ => Some(Room::OfAny),
-        };
-        Source { block: if room.is_some() { both } else { ready }.last().copied(), room, memo }
+        let wants_room =
+            memo.is_some() || both.len() > 1 || both.len() == 1 && self.loops.long.contains(&block);
+        Source { block: if wants_room { both } else { ready }.last().copied(), wants_room, memo }
     }
 
     fn load(
@@ -177,17 +161,14 @@ impl<'a> Provenance<'a> {
             let [limit, room] = self.memos.recall(builder, root, before_loop, detours).map(Some);
             return Bounds { limit, room, found_in: None };
         }
-        let is_interior = source.room.is_none()
+        let is_interior = !source.wants_room
             && *self.is_interior.entry(root).or_insert_with(|| origin::is_surely_interior(root));
         let limit = if is_interior {
             header::interior_limit(builder)
         } else {
             header::limit(builder, root)
         };
-        let room = source.room.map(|room| match room {
-            Room::OfStart => header::room_of_start(builder, root, limit),
-            Room::OfAny => header::room_of_any(builder, root),
-        });
+        let room = source.wants_room.then(|| header::room(builder, root));
         Bounds { limit: Some(limit), room, found_in: source.block }
     }
 }

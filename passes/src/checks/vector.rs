@@ -3,7 +3,7 @@
 use coretrace_abi::symbols::Direction::{self, Read, Write};
 
 use super::access::{Access, Extent};
-use crate::ir::{Builder, Call, Predicate, Type, Value};
+use crate::ir::{Builder, Call, Inst, Opcode, Predicate, Type, Value};
 
 #[derive(Clone, Copy)]
 pub struct Lanes {
@@ -107,4 +107,23 @@ impl Lanes {
             builder.compare(builder.bit_cast(mask, integer), Predicate::Less, integer.constant(0));
         builder.select(enabled, builder.word(self.lane_size), builder.word(0))
     }
+}
+
+/// For `p[2 * i]` the vectorizer loads whole strides and picks lanes from them. The gap that ends the
+/// last stride is not the program's access, and may lie past its object. Returns the bytes before it.
+pub fn strided_size(load: Inst) -> Option<u64> {
+    let lanes = load.ty().lane_count().filter(|_| load.opcode() == Opcode::Load)?;
+    let last_taken = |user: Value| {
+        let mask = user.shuffle_mask().filter(|_| user.operand(0) == *load)?;
+        let (stride, last) = (lanes as i32 / mask.len() as i32, *mask.last()?);
+        let is_strided = stride > 1
+            && (0..stride).contains(&mask[0])
+            && mask.len() > 1
+            && mask.windows(2).all(|pair| pair[1] - pair[0] == stride);
+        is_strided.then_some(last as u64)
+    };
+    let last = load.users().map(last_taken).reduce(|a, b| Some(a?.max(b?)))??;
+    let (module, element) = (load.module(), load.ty().element());
+    let is_packed = module.size_of(element) * u64::from(lanes) != module.store_size_of(load.ty());
+    (!is_packed).then(|| (last + 1) * module.size_of(element))
 }

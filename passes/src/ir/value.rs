@@ -123,6 +123,13 @@ impl Value {
     }
 
     /// The type that the first index of a `getelementptr` steps over.
+    /// The lanes that a `shufflevector` takes; negative for one that is undefined.
+    pub fn shuffle_mask(self) -> Option<Vec<i32>> {
+        let lanes = || 0..llvm!(LLVMGetNumMaskElements(self.0));
+        (!llvm!(LLVMIsAShuffleVectorInst(self.0)).is_null())
+            .then(|| lanes().map(|lane| llvm!(LLVMGetMaskValue(self.0, lane))).collect())
+    }
+
     pub fn gep_source_type(self) -> Type {
         assert!(self.opcode() == Opcode::Gep);
         Type(llvm!(LLVMGetGEPSourceElementType(self.0)))

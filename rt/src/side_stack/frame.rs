@@ -42,7 +42,9 @@ impl Frame {
     #[inline]
     pub fn containing(address: usize) -> Option<Frame> {
         let class = store::class_at(address)?;
-        Some(Frame { start: address & !(size_of_class(class) - 1), class })
+        let start = address & !(size_of_class(class) - 1);
+        // A frame starts with a mark. With none, its chunk has yet to be made readable.
+        shadow::mark(start).map(|_| Frame { start, class })
     }
 
     #[inline(always)]

@@ -40,6 +40,8 @@ pub fn lock() -> &'static RawLock {
 
 pub fn map() -> std::io::Result<()> {
     let regions = Pages::isolated((CLASS_COUNT + 1) << REGION_BITS)?;
+    // The shadow of what is not yet handed out is clean, so only a fault stops a wild access there.
+    regions.make_inaccessible()?;
     LINKS.store(Pages::isolated(CLASS_COUNT * CHUNKS_PER_CLASS * size_of::<u32>())?.start, Relaxed);
     REGIONS.store(regions.start.next_multiple_of(1 << REGION_BITS), Relaxed);
     Ok(())
@@ -86,10 +88,11 @@ impl Chunk {
             }
             let chunk = Chunk { class, index: first_index(class) + stock.carved };
             let end = chunk.start() + chunk_size(class);
-            (class_at(end) == Some(class)).then(|| {
+            let pages = Pages { start: chunk.start(), length: chunk_size(class) };
+            (class_at(end) == Some(class) && pages.commit().is_ok()).then(|| {
                 stock.carved += 1;
                 shadow::paint_mark(chunk.start()..end, Mark::StackRedzone);
-                Pages { start: chunk.start(), length: chunk_size(class) }.include_in_core_dumps();
+                pages.include_in_core_dumps();
                 chunk
             })
         })

@@ -15,8 +15,14 @@ pub const SHORT_WALK: usize = 16 * REACH;
 const WRAPPER_OFFSET: usize = 64;
 
 /// How many bytes from `root` on are addressable and in its object, as far as is quick to tell.
-#[inline]
+#[inline(always)]
 pub fn of(root: usize) -> usize {
+    let is_intact = || shadow::byte(object::header_of(root)) == Mark::IntactHeader as u8;
+    object::size_hint(root).filter(|_| is_intact()).unwrap_or_else(|| of_any(root))
+}
+
+#[inline(never)]
+fn of_any(root: usize) -> usize {
     if root >= END_OF_MEMORY {
         return 0;
     }

@@ -2,7 +2,7 @@
 
 use coretrace_abi::kind::Kind;
 use coretrace_abi::options::Switch;
-use coretrace_abi::shadow::{GRANULE, Mark};
+use coretrace_abi::shadow::{GRANULE, Mark, decode_distance};
 use coretrace_abi::symbols::Direction;
 
 use crate::cpu::Caller;
@@ -24,11 +24,18 @@ pub struct Access {
 }
 
 impl Access {
-    #[inline]
+    #[inline(always)]
     pub fn check(address: usize, size: usize, direction: Direction, caller: Caller) {
-        let access = Access { address, size, direction, base: address };
-        if access.first_bad_byte().is_some() {
-            access.report_if_bad(caller);
+        let reach = || decode_distance(shadow::byte(address)).saturating_sub(address % GRANULE);
+        if address >= shadow::END_OF_MEMORY || size > reach() {
+            Access { address, size, direction, base: address }.check_by_walking(caller);
+        }
+    }
+
+    #[inline(never)]
+    fn check_by_walking(&self, caller: Caller) {
+        if self.first_bad_byte().is_some() {
+            self.report_if_bad(caller);
         }
     }
 

@@ -56,13 +56,14 @@ impl<'a> Call<'a> {
     }
 
     /// Many functions take null for "none"; the rest fault on it by themselves.
-    #[inline]
+    #[inline(always)]
     fn check(&self, direction: Direction, address: usize, size: usize) {
         if address != 0 {
             Access::check(address, size, direction, self.caller);
         }
     }
 
+    #[inline(always)]
     fn check_characters(&self, direction: Direction, pointer: Argument, count: usize) {
         self.check(direction, self.argument(pointer), count.saturating_mul(self.character_size()));
     }

@@ -124,6 +124,9 @@ impl<'a> Forecast<'a> {
 
     /// Only good memory is read, so that a freed pointer is never followed before it is reported.
     fn load_early(&mut self, load: Inst) -> Line {
+        if let Some(earlier) = self.motions.early_after.get(&load) {
+            self.line(**earlier);
+        }
         let address = self.line(load.operand(0)).start;
         let (builder, pointer) = (&self.builder, self.builder.to_pointer(address));
         let byte = shadow::load_granule(builder, shadow::granule_of_any(builder, pointer));

@@ -43,6 +43,8 @@ pub struct Motions {
     pub body: Body,
     /// See [`Shape::Reloaded`]. Each is added before anything that uses it is asked about.
     pub reloaded: FxHashMap<Value, Inst>,
+    /// For some of those loads, the one that has to be made early before it.
+    pub early_after: FxHashMap<Inst, Inst>,
     fixed: RefCell<FxHashMap<Value, bool>>,
     steady: RefCell<FxHashMap<Value, bool>>,
 }
@@ -79,8 +81,8 @@ pub fn width(value: Value) -> Option<u32> {
 
 impl Motions {
     pub fn new(body: Body) -> Motions {
-        let (reloaded, fixed, steady) = Default::default();
-        Motions { body, reloaded, fixed, steady }
+        let (reloaded, early_after, fixed, steady) = Default::default();
+        Motions { body, reloaded, early_after, fixed, steady }
     }
 
     pub fn is_fixed(&self, value: Value) -> bool {

@@ -6,13 +6,13 @@
 //!
 //! The early load must not fault where the program would not, so the first iteration has to be certain
 //! to make it, and at that very address. Nor may its fault come before the report of an earlier access,
-//! so it is the loop's first, or else its memory is known to be there.
+//! so its memory is known to be there, or the accesses before it are made early too, in their order.
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::motion::{self, Linear, Motions};
 use crate::checks::access::{self, Access, Effect, Extent};
-use crate::checks::address::Address;
+use crate::checks::address::{Address, Base};
 use crate::ir::{Block, Flow, Inst, Opcode, Place, Value};
 
 /// None, if the loop might write anything but through plain stores, or might never return.
@@ -36,27 +36,61 @@ pub fn assume(mut motions: Motions, flow: &Flow) -> Option<Motions> {
     let mut before_stores = motions.clone();
     let mut may_have_stored = false;
     let mut firsts = FxHashMap::default();
-    let first_access = body.header().instructions().find(|&inst| !access::of(inst).is_empty());
+    let mut order = Order::default();
     for inst in certain.into_iter().flat_map(|block| block.instructions()) {
         may_have_stored |= inst.opcode() == Opcode::Store || inst.block() != body.header();
+        let accesses = access::of(inst);
+        order.is_lost |= inst.block() != body.header() || accesses.len() > 1;
+        let [load] = accesses[..] else { continue };
+        let address = canonical(&load, &motions);
         if inst.opcode() != Opcode::Load || inst.is_atomic() || motion::width(*inst).is_none() {
+            order.left_in_loop.insert(address.base);
             continue;
         }
-        let [load] = access::of(inst)[..] else { continue };
-        let address = canonical(&load, &motions);
         let key = (address.base.clone(), address.offset, inst.ty());
         let is_fixed = |linear: Linear| linear.values().all(|term| before_stores.is_fixed(term));
         if !firsts.contains_key(&key)
-            && (Some(inst) == first_access || is_mapped(&address, body.header(), flow))
             && Linear::of_address(&address).is_some_and(is_fixed)
             && !stores.iter().any(|store| visibly_overlap(&load, store, &motions))
+            && let Some(earlier) =
+                order.admit(inst, &address, is_mapped(&address, body.header(), flow))
         {
+            motions.early_after.extend(earlier.map(|earlier| (inst, earlier)));
             firsts.insert(key.clone(), inst);
             before_stores.reloaded.extend((!may_have_stored).then_some((*inst, inst)));
         }
-        motions.reloaded.extend(firsts.get(&key).map(|&first| (*inst, first)));
+        match firsts.get(&key) {
+            Some(&first) => _ = motions.reloaded.insert(*inst, first),
+            None => _ = order.left_in_loop.insert(address.base),
+        }
     }
     Some(motions)
+}
+
+/// What an iteration has accessed so far.
+#[derive(Default)]
+struct Order {
+    /// Accesses that the walk does not see may have come.
+    is_lost: bool,
+    left_in_loop: FxHashSet<Base>,
+    last_early: Option<Inst>,
+    early_through: FxHashMap<Base, Inst>,
+}
+
+impl Order {
+    /// None, if the load cannot be made early. Otherwise the one to make before it, if any.
+    fn admit(&mut self, load: Inst, address: &Address, is_mapped: bool) -> Option<Option<Inst>> {
+        let base = &address.base;
+        let is_next = !self.is_lost && self.left_in_loop.iter().all(|other| other == base);
+        let earlier = match self.early_through.get(base) {
+            _ if is_next => self.last_early,
+            _ if is_mapped => None,
+            neighbour => Some(*neighbour?),
+        };
+        self.last_early = Some(load);
+        self.early_through.entry(base.clone()).or_insert(load);
+        Some(earlier)
+    }
 }
 
 /// Whether the address is a field of something that was accessed before the loop, or has to exist.

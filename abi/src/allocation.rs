@@ -47,6 +47,34 @@ pub fn role(symbol: &str) -> Option<Role> {
     }
 }
 
+/// An allocation call that the user wrote.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct UserCall {
+    /// A position in [`C_ALLOCATORS`], or past them for `new`.
+    function: u8,
+    pub is_result_unused: bool,
+}
+
+impl UserCall {
+    pub fn to(symbol: &str, is_result_unused: bool) -> UserCall {
+        let function = C_ALLOCATORS.iter().take_while(|&&name| name != symbol).count() as u8;
+        UserCall { function, is_result_unused }
+    }
+
+    pub fn c_function(self) -> Option<&'static str> {
+        C_ALLOCATORS.get(usize::from(self.function)).copied()
+    }
+
+    /// Never zero.
+    pub fn encode(self) -> u8 {
+        self.function << 2 | u8::from(self.is_result_unused) << 1 | 1
+    }
+
+    pub fn decode(byte: u8) -> Option<UserCall> {
+        (byte != 0).then_some(UserCall { function: byte >> 2, is_result_unused: byte & 2 != 0 })
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

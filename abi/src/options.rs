@@ -40,6 +40,10 @@ switches! {
     Alloc = "alloc",
     /// Module: check memory accesses.
     Bounds = "bounds",
+    /// Module: trace the entry and exit of the user's functions.
+    Trace = "trace",
+    /// Allocations and releases are logged.
+    AllocTrace = "alloc-trace",
     /// The program goes on after a report.
     NoAbort = "no-abort",
     /// Escaping locals stay on the real stack, unchecked.
@@ -74,7 +78,7 @@ switches! {
 
 impl Switch {
     /// What `--ct-modules=` chooses from.
-    pub const MODULES: &[Switch] = &[Switch::Alloc, Switch::Bounds];
+    pub const MODULES: &[Switch] = &[Switch::Trace, Switch::Alloc, Switch::Bounds];
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -94,6 +98,11 @@ impl Default for Options {
 impl Options {
     pub fn has(&self, switch: Switch) -> bool {
         self.switches.contains(&switch)
+    }
+
+    /// Whether allocation calls are kept and marked.
+    pub fn follows_allocations(&self) -> bool {
+        self.has(Switch::Alloc) || self.has(Switch::AllocTrace)
     }
 
     pub fn switches(&self) -> impl Iterator<Item = Switch> {

@@ -20,7 +20,8 @@ pub const ABI_VERSION: &str = hook!(abi_version);
 /// The same from its destructor.
 pub const UNLOAD: &str = hook!(unload);
 
-/// A thread-local byte. Checked code sets it just before an allocation call that the user wrote.
+/// A thread-local byte. Just before an allocation call that the user wrote, checked code sets it to a
+/// [`crate::allocation::UserCall`].
 pub const USER_ALLOCATION: &str = hook!(user_allocation);
 
 /// A word: the greatest offset that passes inline from a base that is not the start of an object.
@@ -67,6 +68,15 @@ pub const OWN_BREAK: &str = hook!(own_break);
 pub const DISOWN: &str = hook!(disown);
 /// `void (set)`: releases the blocks, and the set.
 pub const AUTO_FREE: &str = hook!(auto_free);
+
+/// A byte that is zero while no call needs to be announced.
+pub const TRACES_CALLS: &str = hook!(traces_calls);
+/// `token (function)`; see [`crate::tracing`]. A token of zero needs no further call.
+pub const ENTER_CALL: &str = hook!(enter_call);
+/// `void (token, outcome, value)`.
+pub const EXIT_CALL: &str = hook!(exit_call);
+/// `void (token)`: an exception or `longjmp` has come back to this call.
+pub const RESUME_CALL: &str = hook!(resume_call);
 
 /// `void (address, size, member, its size)`.
 pub fn member_overflow(direction: Direction) -> &'static str {

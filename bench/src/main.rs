@@ -12,6 +12,7 @@ mod leaks;
 mod measure;
 mod planted;
 mod process;
+mod recording;
 mod results;
 mod scaling;
 mod sources;
@@ -89,6 +90,12 @@ enum Task {
     Startup {
         /// Series of starts of each program; the best median counts
         #[arg(long, default_value = "10", value_name = "N")]
+        runs: NonZeroU32,
+    },
+    /// Print the time of one event under `coretrace trace`, and under `uftrace record`
+    Recording {
+        /// Runs in each way; the best one counts
+        #[arg(long, default_value = "5", value_name = "N")]
         runs: NonZeroU32,
     },
     /// Print SQLite's compile time and code size
@@ -225,6 +232,7 @@ fn run(cli: Cli) -> Result<()> {
                 print(runs, allocation::compare(&builder, &variants, *runs)?)
             }
             Task::Startup { runs } => print(runs, startup::compare(&builder, &variants, *runs)?),
+            Task::Recording { runs } => print(runs, recording::compare(&builder, &prefix, *runs)?),
             Task::Compilation { runs } => {
                 print(
                     runs,

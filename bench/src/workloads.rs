@@ -53,6 +53,7 @@ pub const SQLITE: Workload = Workload {
 pub const LIVE_BLOCKS: Workload = probe("live_blocks", "live_blocks.c");
 pub const LEAKER: Workload = probe("leaker", "leaker.c");
 pub const PAIRS: Workload = Workload { link_flags: &["-pthread"], ..probe("pairs", "pairs.c") };
+pub const CALLS: Workload = probe("calls", "calls.c");
 pub const EMPTY: Workload = probe("empty", "empty.c");
 
 const fn probe(name: &'static str, driver: &'static str) -> Workload {

@@ -3,4 +3,5 @@
 
 pub mod carried;
 pub mod command;
+mod recording;
 pub mod shim;

@@ -74,7 +74,7 @@ pub fn instrument(job: &Job, plugin: &Path, mut options: Options) -> Vec<OsStrin
 
     let mut added = load_plugin(plugin, &options);
     added.extend(flags.into_iter().map(OsString::from));
-    if options.has(Switch::Alloc) {
+    if options.follows_allocations() {
         added.extend(allocation::c_functions().map(|name| format!("-fno-builtin-{name}").into()));
     }
     added

@@ -22,12 +22,16 @@ use Effect::*;
 #[rustfmt::skip]
 const FLAGS: &[(&str, Effect, &str)] = &[
     ("--instrument", Instrument, "Check the program, and link the runtime"),
-    ("--ct-modules=LIST", Modules, "Use only these modules: alloc, bounds or all, with commas between"),
+    ("--ct-modules=LIST", Modules, "Use only these modules: trace, alloc, bounds or all, with commas between"),
     ("--ct-alloc", On(Switch::Alloc), "Keep every allocation call, and mark the user's own (default)"),
     ("--ct-no-alloc", Off(Switch::Alloc), "Let the optimizer remove allocation calls"),
     ("--ct-bounds", On(Switch::Bounds), "Check memory accesses (default)"),
     ("--ct-no-bounds", Off(Switch::Bounds), "Do not check memory accesses"),
     ("--ct-bounds-no-abort", On(Switch::NoAbort), "Go on after a report"),
+    ("--ct-trace", On(Switch::Trace), "Log each call of your own functions, and its result"),
+    ("--ct-no-trace", Off(Switch::Trace), "Undo --ct-trace (default)"),
+    ("--ct-alloc-trace", On(Switch::AllocTrace), "Log each allocation and release, with its site"),
+    ("--ct-no-alloc-trace", Off(Switch::AllocTrace), "Undo --ct-alloc-trace (default)"),
     ("--ct-leaks=all", Leaks(None), "At exit, report lost and reachable blocks (default); CT_LEAKS overrides these"),
     ("--ct-leaks=lost", Leaks(Some(Switch::LeaksLost)), "Report only lost blocks"),
     ("--ct-leaks=off", Leaks(Some(Switch::LeaksOff)), "Report no leaks"),

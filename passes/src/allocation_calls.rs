@@ -3,7 +3,7 @@
 //! Calls keep their callee. Whoever provides `malloc` or `operator new` in the linked program, be it
 //! our runtime, the program itself or `--wrap`, therefore gets the same calls as in a plain build.
 
-use coretrace_abi::allocation::{Role, role};
+use coretrace_abi::allocation::{Role, UserCall, role};
 use coretrace_abi::symbols::USER_ALLOCATION;
 
 use crate::ir::{Attributes, Builder, Call, Function, Module, Place};
@@ -36,9 +36,15 @@ pub fn mark_users(module: Module, settings: &Settings) {
     for call in allocators.flat_map(|(function, _)| calls_to(function)) {
         if settings.is_user_code(call.location().and_then(|at| at.file()).as_deref()) {
             let flag = module.declare_global(USER_ALLOCATION, byte).thread_local();
-            Builder::before(*call).store(byte.constant(1), *flag);
+            let mark = UserCall::to(call.callee_name(), is_unused(call)).encode();
+            Builder::before(*call).store(byte.constant(mark.into()), *flag);
         }
     }
+}
+
+/// The optimizer also drops a result that was only kept in variables.
+fn is_unused(call: Call) -> bool {
+    call.ty().is_pointer() && call.users().next().is_none()
 }
 
 fn heap_functions(module: Module) -> impl Iterator<Item = (Function, Role)> {

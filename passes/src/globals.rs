@@ -19,8 +19,8 @@ const LARGEST_REDZONE: u64 = 256 << 10;
 const LARGEST_ALIGNMENT: u64 = 4096;
 
 /// Data that belongs to the compiler or the C++ ABI: tools find it by name, or rely on its layout.
-const NOT_THE_PROGRAMS: [&str; 9] =
-    ["llvm.", "__llvm", "__prof", "__sancov", "_ZTV", "_ZTI", "_ZTT", "_ZTC", "_ZGV"];
+const NOT_THE_PROGRAMS: [&str; 10] =
+    ["coretrace.", "llvm.", "__llvm", "__prof", "__sancov", "_ZTV", "_ZTI", "_ZTT", "_ZTC", "_ZGV"];
 
 fn can_have_redzones(global: Global) -> bool {
     let is_movable = match global.linkage() {

@@ -4,6 +4,7 @@
 
 mod allocation_calls;
 mod autofree;
+mod call_trace;
 mod checks;
 mod constructor;
 mod globals;
@@ -64,7 +65,7 @@ fn prepare(module: Module) -> Result<(), Error> {
     if settings.has(Switch::Optnone) {
         selection::turn_optimization_off(module, &settings);
     }
-    if settings.has(Switch::Alloc) {
+    if settings.options.follows_allocations() {
         allocation_calls::keep(module);
     }
     if settings.has(Switch::AutoFree) && has_work(&settings) {
@@ -76,6 +77,11 @@ fn prepare(module: Module) -> Result<(), Error> {
             let library = libc_calls::Library::of(module);
             selection::checked_functions(module).for_each(|f| members::check(f, &library));
         }
+    }
+    if settings.has(Switch::Trace) {
+        let is_traced =
+            |f: &Function| eligible.contains(f) && settings.is_user_code(f.file().as_deref());
+        module.defined_functions().filter(is_traced).for_each(call_trace::insert);
     }
     Ok(())
 }
@@ -90,13 +96,18 @@ fn instrument(module: Module) -> Result<(), Error> {
         return Ok(());
     }
     let target = module.target();
-    if !(target.starts_with("x86_64-") && target.contains("-linux") && !target.ends_with("x32")) {
+    let is_ours = target.starts_with("x86_64-") && target.contains("-linux");
+    // Tracing calls alone assumes nothing of the machine.
+    if needs_our_target(&settings) && (!is_ours || target.ends_with("x32")) {
         return Err(Error::Target(target));
     }
     if settings.has(Switch::Bounds) {
         check_memory(module, &checked, &settings);
+    } else if settings.has(Switch::AllocTrace) {
+        let library = libc_calls::Library::of(module);
+        module.defined_functions().for_each(|f| libc_calls::insert_mapping_hooks(f, &library));
     }
-    if settings.has(Switch::Alloc) {
+    if settings.options.follows_allocations() {
         allocation_calls::mark_users(module, &settings);
     }
     checked.iter().for_each(|&function| runtime::admit_calls(function));
@@ -106,7 +117,11 @@ fn instrument(module: Module) -> Result<(), Error> {
 }
 
 fn has_work(settings: &Settings) -> bool {
-    Switch::MODULES.iter().any(|&module| settings.has(module))
+    needs_our_target(settings) || settings.has(Switch::Trace)
+}
+
+fn needs_our_target(settings: &Settings) -> bool {
+    settings.has(Switch::Bounds) || settings.options.follows_allocations()
 }
 
 /// Variables move last: until then, their types say how large they are.

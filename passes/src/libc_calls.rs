@@ -161,9 +161,21 @@ fn as_word(builder: &Builder, value: Value) -> Option<Value> {
 }
 
 pub fn insert_hooks(function: Function, library: &Library) {
+    insert_hooks_where(function, library, |_| true);
+}
+
+/// For a function whose accesses are not checked.
+pub fn insert_mapping_hooks(function: Function, library: &Library) {
+    use Rule::{Map, MoveBreak, Remap, SetBreak, Unmap};
+    let maps =
+        |call: &LibcCall| matches!(call.rules(), [Map | Unmap | Remap | MoveBreak | SetBreak]);
+    insert_hooks_where(function, library, maps);
+}
+
+fn insert_hooks_where(function: Function, library: &Library, is_wanted: fn(&LibcCall) -> bool) {
     let mut calls: Vec<LibcCall> =
         function.instructions().filter_map(|i| library.recognize(i)).collect();
-    calls.retain(|call| call.needs_hook_before() || call.needs_hook_after());
+    calls.retain(|call| is_wanted(call) && (call.needs_hook_before() || call.needs_hook_after()));
     if !calls.is_empty() {
         let slots = LibcCall::reserve_slots(function, &calls);
         calls.iter().for_each(|call| call.insert_hooks(slots));

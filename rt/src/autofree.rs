@@ -7,7 +7,7 @@ use crate::cpu::{Caller, with_thread};
 use crate::os::memory::{self, Pages};
 use crate::report::log::{self, Level};
 use crate::trace::{self, TraceId};
-use crate::{collector, heap, mappings, report};
+use crate::{collector, heap, mappings, report, tracing};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Origin {
@@ -85,8 +85,9 @@ fn quarantine(start: usize, owned: Owned, caller: Caller) -> Result<(), &'static
     let is_same = |block: &heap::Block| {
         (block.request.trace, block.request.size) == (owned.trace, owned.size)
     };
+    let block = heap::block_holding(start);
     with_thread(|thread| heap::release(thread, start, trace::record(thread, caller), is_same))
-        .then_some(())
+        .then(|| block.iter().for_each(tracing::heap::released_by_runtime))
         .ok_or("already freed")
 }
 

@@ -16,6 +16,7 @@ use crate::scan::world::{self, Resumption};
 use crate::scan::{self, Failure, Plan, Question, Roots, Turn};
 use crate::settings;
 use crate::trace::{self, Suspended, TraceId};
+use crate::tracing;
 
 /// The other threads stand still meanwhile, and another scan will come.
 const PATIENCE: Duration = Duration::from_millis(500);
@@ -149,7 +150,8 @@ fn release_unreachable(turn: &Turn, plan: Plan, pause: &mut Duration) -> Result<
         with_thread(|thread| heap::release(thread, block.start, TraceId::COLLECTED, is_collectable))
     };
     let released = marks.blocks(|reach| reach == Reach::Unreached).filter(release);
-    Ok(report::collected::log(released.map(|(block, _)| block)))
+    let traced = released.map(|(block, _)| block).inspect(tracing::heap::released_by_runtime);
+    Ok(report::collected::log(traced))
 }
 
 /// A program does this before it frees a block whose pages it has protected.

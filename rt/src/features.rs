@@ -6,7 +6,7 @@ use std::sync::atomic::Ordering::SeqCst;
 
 use coretrace_abi::options::Switch;
 
-use crate::{modules, provenance, scan, settings};
+use crate::{modules, provenance, scan, settings, tracing};
 
 #[derive(Clone, Copy)]
 pub enum Feature {
@@ -14,6 +14,9 @@ pub enum Feature {
     Bounds,
     Aggressive,
     AutoFree,
+    Trace,
+    AllocTrace,
+    EarlyTrace,
 }
 
 const UNCHOSEN: u8 = 0;
@@ -21,7 +24,7 @@ const OFF: u8 = 1;
 const ON: u8 = 2;
 
 /// The program's last word on each feature.
-static CHOICES: [AtomicU8; 4] = [const { AtomicU8::new(UNCHOSEN) }; 4];
+static CHOICES: [AtomicU8; 7] = [const { AtomicU8::new(UNCHOSEN) }; 7];
 
 impl Feature {
     /// Whether the feature should act wherever it can. Only `Aggressive` takes a lock.
@@ -32,6 +35,9 @@ impl Feature {
             (UNCHOSEN, Feature::Alloc) => !settings.ignores_heap,
             (UNCHOSEN, Feature::Bounds) => !settings.ignores_accesses,
             (UNCHOSEN, Feature::AutoFree) => !settings.never_auto_frees,
+            (UNCHOSEN, Feature::Trace) => !settings.never_traces_calls,
+            (UNCHOSEN, Feature::AllocTrace) => !settings.never_traces_heap,
+            (UNCHOSEN, Feature::EarlyTrace) => settings.traces_early,
             (UNCHOSEN, Feature::Aggressive) => {
                 settings.aggressive.unwrap_or_else(|| modules::any_built_with(Switch::Aggressive))
             }
@@ -51,6 +57,10 @@ impl Feature {
                         && modules::any_built_with(Switch::Bounds)
                         && !modules::all_built_with(Switch::NoProvenance)
                 }
+                Feature::Trace | Feature::EarlyTrace => modules::any_built_with(Switch::Trace),
+                Feature::AllocTrace => {
+                    modules::any_built_with(Switch::AllocTrace) || tracing::is_recording()
+                }
                 Feature::AutoFree => {
                     modules::any_built_with(Switch::AutoFree) || settings.scans && may_collect()
                 }
@@ -61,6 +71,7 @@ impl Feature {
         CHOICES[self as usize].store(if is_on { ON } else { OFF }, SeqCst);
         match self {
             Feature::Aggressive => provenance::choose_mode(),
+            Feature::Trace | Feature::AllocTrace | Feature::EarlyTrace => tracing::choose_mode(),
             // The caller may now hide its pointers, so a scan that has already begun must end first.
             Feature::Alloc | Feature::AutoFree if settings::get().scans && scan::is_possible() => {
                 scan::wait_for_running_scan();

@@ -38,3 +38,4 @@ mod startup;
 mod sweep;
 mod thread;
 mod trace;
+mod tracing;

@@ -78,6 +78,12 @@ const MICROSECONDS: Syntax<Option<Duration>> =
     Syntax { parse: |value| time(value, 1e6).map(Some), takes: "a number of microseconds" };
 const NANOSECONDS: Syntax<Option<Duration>> =
     Syntax { parse: |value| time(value, 1e9).map(Some), takes: "a number of nanoseconds" };
+const GLOBS: Syntax<Option<String>> = Syntax {
+    parse: |value| Some(Some(value.to_str()?.to_owned())),
+    takes: "globs in UTF-8, with commas between",
+};
+const COUNT: Syntax<Option<usize>> =
+    Syntax { parse: |value| number(value).map(Some), takes: "a whole number" };
 const PRESENCE: Syntax<bool> = Syntax { parse: |_| Some(true), takes: "anything" };
 
 fn number(value: &OsStr) -> Option<usize> {
@@ -142,6 +148,13 @@ settings! {
     "CT_AUTOFREE_SCAN_INTERVAL_MS" => scan_interval: Duration = Duration::ZERO, MILLISECONDS;
     "CT_DEBUG_AUTOFREE_SCAN" => scan_verbosity: u8 = 0, VERBOSITY;
     "CT_DISABLE_AUTOFREE" => never_auto_frees: bool = false, SWITCH;
+    "CT_DISABLE_TRACE" => never_traces_calls: bool = false, SWITCH;
+    "CT_DISABLE_ALLOC_TRACE" => never_traces_heap: bool = false, SWITCH;
+    "CT_EARLY_TRACE" => traces_early: bool = false, SWITCH;
+    "CT_TRACE_ONLY" => trace_only: Option<String> = None, GLOBS;
+    "CT_TRACE_SKIP" => trace_skip: Option<String> = None, GLOBS;
+    "CT_TRACE_DEPTH" => trace_depth: Option<usize> = None, COUNT;
+    "CT_RECORDING" => recording: Option<PathBuf> = None, PATH;
     "CT_SUPPRESSIONS" => suppressions: Option<PathBuf> = None, PATH;
     "CT_LOG_FILE" => log_file: Option<PathBuf> = None, PATH;
     "CT_LOG_LEVEL" => log_level: Level = Level::Info, LEVEL;

@@ -9,7 +9,7 @@ use crate::os::signal::{self, Mask};
 use crate::report::log;
 use crate::{
     collector, faults, globals, heap, leaks, mappings, modules, private_heap, provenance, report,
-    scan, settings, shadow, side_stack, thread, trace,
+    scan, settings, shadow, side_stack, thread, trace, tracing,
 };
 
 /// Maps what `malloc` needs. It can be called before any constructor, so it calls no `malloc`.
@@ -47,6 +47,7 @@ pub fn start(environment: Environment) {
         provenance::choose_mode();
         trace::start();
         report::start();
+        tracing::start();
         faults::install_handlers();
         thread::add_signal_stack();
         // Registered first, so that other handlers can allocate on both sides of ours.
@@ -60,7 +61,8 @@ pub fn start(environment: Environment) {
 /// Every lock, in the order in which they may be taken.
 fn locks() -> impl Iterator<Item = &'static RawLock> {
     scan::locks()
-        .chain([report::lock(), modules::lock(), globals::lock(), mappings::lock()])
+        .chain([report::lock(), tracing::names::lock()])
+        .chain([modules::lock(), globals::lock(), mappings::lock()])
         .chain(heap::locks())
         .chain([private_heap::lock(), side_stack::lock()])
 }
@@ -87,6 +89,7 @@ unsafe extern "C" fn after_fork_in_child() {
     unsafe { after_fork(process::reset_streams_lock) };
     scan::restart_in_child();
     leaks::restart_in_child();
+    tracing::restart_in_child();
     collector::start_thread();
 }
 

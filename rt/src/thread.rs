@@ -12,12 +12,13 @@ use crate::os::thread::ExitHook;
 use crate::provenance::RecentObjects;
 use crate::side_stack::Rings;
 use crate::trace::KnownStack;
+use crate::tracing::TracerSlot;
 
 /// Lives in static TLS, of which a library loaded late gets little, and starts as all zeroes.
 #[repr(C)]
 pub struct Thread {
     /// First, since checked code writes it through the block's symbol.
-    pub user_allocation: Cell<bool>,
+    pub user_allocation: Cell<u8>,
     pub is_reporting: Cell<bool>,
     pub locks_held: Cell<i8>,
     /// A scan asked the thread to stop while it held a lock.
@@ -31,6 +32,7 @@ pub struct Thread {
     pub rings: Rings,
     pub fiber: Fiber,
     pub recent_objects: RecentObjects,
+    pub tracer: TracerSlot,
     signal_stack: Cell<usize>,
 }
 
@@ -42,6 +44,7 @@ pub fn clean_up_at_exit() -> bool {
 
 extern "C" fn exiting(_: *mut c_void) {
     with_thread(|thread| {
+        thread.tracer.retire();
         thread.cache.retire();
         thread.rings.retire();
         if let start @ 1.. = thread.signal_stack.take() {

@@ -4,6 +4,7 @@ mod ct_options;
 mod doctor;
 mod flags;
 mod flags_text;
+mod trace;
 
 use std::process::ExitCode;
 
@@ -22,6 +23,7 @@ enum Task {
     Flags(flags::Arguments),
     /// Show the clangs and plugins found, try them, and name the fix for each problem
     Doctor,
+    Trace(trace::Arguments),
 }
 
 /// The whole command line, from which man pages and completions are made.
@@ -33,9 +35,10 @@ pub fn main() -> ExitCode {
     let outcome = match Arguments::parse().task {
         Task::Flags(arguments) => flags::run(arguments),
         Task::Doctor => doctor::run(),
+        Task::Trace(arguments) => trace::run(arguments),
     };
     outcome.unwrap_or_else(|error| {
-        eprintln!("coretrace: error: {error}");
+        eprintln!("coretrace: error: {error:#}");
         ExitCode::FAILURE
     })
 }

@@ -89,6 +89,11 @@ impl Global {
     }
 
     /// For a variable of the runtime, which is always in the static TLS block.
+    pub fn writable(self) -> Global {
+        llvm!(LLVMSetGlobalConstant(self.raw(), 0));
+        self
+    }
+
     pub fn thread_local(self) -> Global {
         llvm!(LLVMSetThreadLocalMode(self.raw(), LLVMThreadLocalMode::LLVMInitialExecTLSModel));
         self

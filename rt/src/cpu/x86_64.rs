@@ -196,6 +196,13 @@ pub fn keep_branch() {
     unsafe { asm!("", options(nomem, nostack, preserves_flags)) };
 }
 
+/// A clock that rises steadily, at a rate that must be measured.
+#[inline(always)]
+pub fn ticks() -> u64 {
+    // SAFETY: every x86-64 processor has the counter.
+    unsafe { std::arch::x86_64::_rdtsc() }
+}
+
 /// Clears the word's lowest bit and returns whether it was set, atomically for this thread's signal
 /// handlers but not for other threads.
 #[inline(always)]

@@ -2,13 +2,14 @@
 
 use std::ffi::c_void;
 
+use coretrace_abi::allocation::UserCall;
 use coretrace_abi::kind::Kind;
 
 use crate::cpu::{Caller, LiveCall, with_thread};
 use crate::heap::{self, Block, Care, Family, Request, State};
 use crate::object::Object;
 use crate::report::{self, Action, Finding, Release};
-use crate::{modules, trace};
+use crate::{modules, trace, tracing};
 
 /// [`allocate`] for a small block that checked code asks for, as it has before. The entry points try
 /// this first and otherwise jump to the full version, so that they need no frame.
@@ -19,14 +20,14 @@ pub fn allocate_quickly(size: usize, family: Family, call: LiveCall) -> Option<*
         move |thread| {
             let unusual =
                 thread.library_caller.get().return_address | thread.ignores_leaks.get() as usize;
-            if size > heap::LARGEST_QUICK || unusual != 0 {
+            if size > heap::LARGEST_QUICK || unusual != 0 || tracing::sees_heap() {
                 return None;
             }
             let (trace, care) = (trace::recognize(thread, call)?, Care::ReportOrRelease);
-            let by_user = thread.user_allocation.get();
+            let by_user = thread.user_allocation.get() != 0;
             let request = Request { size, alignment: None, family, by_user, care, trace };
             let start = heap::allocate_quickly(thread, request)?;
-            thread.user_allocation.set(false);
+            thread.user_allocation.set(0);
             Some(start as _)
         },
     )
@@ -35,20 +36,21 @@ pub fn allocate_quickly(size: usize, family: Family, call: LiveCall) -> Option<*
 /// The same for a [`release`] with which nothing is wrong.
 #[inline(always)]
 pub fn release_quickly(address: usize, release: Release, call: LiveCall) -> bool {
-    with_thread(
-        #[inline(always)]
-        move |thread| {
-            heap::release_quickly(
-                thread,
-                address,
-                #[inline(always)]
-                move || trace::recognize(thread, call),
-                #[inline(always)]
-                move |block| release.mismatch(block).is_none(),
-            )
-            .is_some()
-        },
-    )
+    !tracing::sees_heap()
+        && with_thread(
+            #[inline(always)]
+            move |thread| {
+                heap::release_quickly(
+                    thread,
+                    address,
+                    #[inline(always)]
+                    move || trace::recognize(thread, call),
+                    #[inline(always)]
+                    move |block| release.mismatch(block).is_none(),
+                )
+                .is_some()
+            },
+        )
 }
 
 /// Returns null when memory has run out.
@@ -62,7 +64,8 @@ pub fn allocate(
     with_thread(
         #[inline(always)]
         move |thread| {
-            let (by_user, outer) = (thread.user_allocation.take(), thread.library_caller.get());
+            let user_call = UserCall::decode(thread.user_allocation.take());
+            let (by_user, outer) = (user_call.is_some(), thread.library_caller.get());
             let trace = if by_user || outer.return_address == 0 {
                 trace::record_live(thread, call)
             } else {
@@ -70,8 +73,12 @@ pub fn allocate(
             };
             let care =
                 if thread.ignores_leaks.get() > 0 { Care::Ignore } else { Care::ReportOrRelease };
-            heap::allocate(thread, Request { size, alignment, family, by_user, care, trace })
-                .unwrap_or(0) as _
+            let request = Request { size, alignment, family, by_user, care, trace };
+            let start = heap::allocate(thread, request);
+            if let Some(start) = start.filter(|_| tracing::sees_heap()) {
+                tracing::heap::allocated(start, &request, user_call);
+            }
+            start.unwrap_or(0) as _
         },
     )
 }
@@ -79,8 +86,23 @@ pub fn allocate(
 #[inline(never)]
 pub fn release(block: *mut c_void, release: Release, call: LiveCall) {
     let address = block as usize;
+    if tracing::sees_heap() {
+        trace_release(address, release, call.caller());
+    }
     if address != 0 && !try_release(address, call, |block| release.mismatch(block).is_none()) {
         release_suspect(address, release, call);
+    }
+}
+
+/// Beforehand, since another thread may get the same address at once. A bad release gets a report.
+#[cold]
+fn trace_release(address: usize, release: Release, caller: Caller) {
+    match heap::block_holding(address) {
+        Some(block) if block.is_live_at(address) => {
+            tracing::heap::released(&block, release, caller);
+        }
+        None if address == 0 => tracing::heap::released_null(release, caller),
+        _ => {}
     }
 }
 

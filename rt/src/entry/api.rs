@@ -49,7 +49,7 @@ pub extern "C" fn coretrace_ignore_leak(pointer: *const c_void) {
     heap::restrict(pointer as usize, heap::Care::Ignore);
 }
 
-/// Reserved; never on.
+/// Tracing calls.
 pub const CT_FEATURE_TRACE: u64 = 1 << 0;
 /// Reports of bad releases, heap overflows, use after free and leaks, and collection.
 pub const CT_FEATURE_ALLOC: u64 = 1 << 1;
@@ -61,14 +61,17 @@ pub const CT_FEATURE_SHADOW: u64 = 1 << 3;
 pub const CT_FEATURE_SHADOW_AGGR: u64 = 1 << 4;
 /// Auto-free and collection.
 pub const CT_FEATURE_AUTOFREE: u64 = 1 << 5;
-/// Reserved; never on.
+/// Tracing allocations and releases.
 pub const CT_FEATURE_ALLOC_TRACE: u64 = 1 << 6;
 /// Reserved; never on.
 pub const CT_FEATURE_VTABLE_DIAG: u64 = 1 << 7;
-/// Reserved; never on.
+/// Logging the first 200 calls.
 pub const CT_FEATURE_EARLY_TRACE: u64 = 1 << 8;
 
-const SWITCHABLE: [(u64, Feature); 4] = [
+const SWITCHABLE: [(u64, Feature); 7] = [
+    (CT_FEATURE_TRACE, Feature::Trace),
+    (CT_FEATURE_ALLOC_TRACE, Feature::AllocTrace),
+    (CT_FEATURE_EARLY_TRACE, Feature::EarlyTrace),
     (CT_FEATURE_ALLOC, Feature::Alloc),
     (CT_FEATURE_BOUNDS, Feature::Bounds),
     (CT_FEATURE_SHADOW_AGGR, Feature::Aggressive),

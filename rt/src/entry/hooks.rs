@@ -15,7 +15,7 @@ use crate::libc_calls::Call;
 use crate::os::process::{self, Environment};
 use crate::report::log;
 use crate::side_stack::{self, Link};
-use crate::{leaks, modules, provenance, room, shadow, startup, sweep, trace};
+use crate::{leaks, modules, provenance, room, shadow, startup, sweep, trace, tracing};
 
 type Constructor = extern "C" fn(c_int, *const *const c_char, Environment);
 
@@ -63,6 +63,7 @@ unsafe extern "C" fn load(options: *const c_char, first_global: usize, globals_e
         globals.register();
         provenance::choose_mode();
         trace::choose_depth();
+        tracing::choose_mode();
     });
 }
 

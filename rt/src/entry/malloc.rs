@@ -13,6 +13,7 @@ use crate::os::loader::{is_behind_c_library, is_import_stub, is_in_c_library};
 use crate::os::memory::PAGE;
 use crate::os::process::set_errno;
 use crate::report::Release;
+use crate::tracing;
 
 pub fn is_ours() -> bool {
     let (resolved, own) = (weak_address!("malloc"), own_address!("malloc"));
@@ -78,7 +79,8 @@ entry_point!("free_aligned_sized", 1, free_through_symbol, with_stack);
 extern "C" fn free(block: *mut c_void, call: LiveCall) {
     let release = Release::by(Family::Malloc, "free");
     if !(is_known_to_own_malloc()
-        && (block.is_null() || release_quickly(block as usize, release, call)))
+        && (block.is_null() && !tracing::sees_heap()
+            || release_quickly(block as usize, release, call)))
     {
         any_free(block, call);
     }
@@ -114,9 +116,18 @@ extern "C" fn calloc(count: usize, size: usize, call: LiveCall) -> *mut c_void {
 }
 
 entry_point!("realloc", 2, realloc, with_stack);
-/// Always moves the block, so that every stale pointer to it is caught.
 extern "C" fn realloc(old: *mut c_void, size: usize, call: LiveCall) -> *mut c_void {
     defer_unless_ours!("realloc"(old: *mut c_void, size: usize) -> *mut c_void);
+    if tracing::sees_heap() {
+        let reallocate = || move_block(old, size, call) as usize;
+        return tracing::heap::reallocating(old as usize, size, call.caller(), reallocate) as _;
+    }
+    move_block(old, size, call)
+}
+
+/// Never resizes in place, so that every stale pointer to the block is caught.
+#[inline(always)]
+fn move_block(old: *mut c_void, size: usize, call: LiveCall) -> *mut c_void {
     if old.is_null() {
         return malloc(size, call);
     }

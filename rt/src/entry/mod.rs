@@ -20,4 +20,5 @@ mod ownership;
 mod rivals;
 mod sanitizer;
 mod threads;
+mod tracing;
 mod unchecked_host;

@@ -14,6 +14,12 @@ pub enum Family {
     NewArray,
 }
 
+impl Family {
+    pub fn name(self) -> &'static str {
+        ["malloc", "new", "new[]"][self as usize]
+    }
+}
+
 /// What a scan may do about a block that it finds unreachable.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 #[repr(u8)]

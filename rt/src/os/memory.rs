@@ -2,8 +2,8 @@
 
 use std::ffi::c_void;
 use std::ops::Range;
-use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicU64, AtomicUsize};
 
 use rustix::io::{Errno, Result};
 use rustix::mm::{self, Advice, MapFlags, MprotectFlags, MremapFlags, ProtFlags};
@@ -185,6 +185,19 @@ impl Pages {
         // SAFETY: see the type's documentation. Failure only leaves address space in use.
         let _ = (self.length > 0)
             .then(|| unsafe { mm::munmap(self.start as *mut c_void, self.length) });
+    }
+}
+
+/// Maps a file for good, as the runtime's own data.
+pub fn share(file: &std::fs::File, length: usize) -> Result<&'static [AtomicU64]> {
+    let (start, flags) = (Pages::isolated(length)?.start, MapFlags::SHARED | MapFlags::FIXED);
+    // SAFETY: this replaces only the pages just made, and atomics may be shared with anyone.
+    unsafe {
+        mm::mmap(start as _, length, READ_WRITE, flags, file, 0)?;
+        Pages { start, length }.advise(Advice::LinuxDontDump);
+        // A file system that has large pages then does its bookkeeping once for each.
+        Pages { start, length }.advise(Advice::LinuxHugepage);
+        Ok(std::slice::from_raw_parts(start as _, length / size_of::<AtomicU64>()))
     }
 }
 

@@ -4,7 +4,7 @@ use std::fmt::Write;
 
 use super::log::{self, Level};
 use super::site_of;
-use crate::heap::{Block, Family};
+use crate::heap::Block;
 
 /// A pipe keeps a write of up to this size in one piece.
 const BATCH_BYTES: usize = 4096;
@@ -16,11 +16,7 @@ pub fn log(blocks: impl Iterator<Item = Block>) -> usize {
     let (mut batch, mut count) = (String::new(), 0);
     for Block { start, request, .. } in blocks {
         let site = site_of(request.trace);
-        let kind = match request.family {
-            Family::Malloc => "malloc",
-            Family::New => "new",
-            Family::NewArray => "new[]",
-        };
+        let kind = request.family.name();
         let (earlier, size) = (batch.len(), request.size);
         let _ = writeln!(
             batch,

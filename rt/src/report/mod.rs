@@ -20,6 +20,7 @@ use coretrace_abi::kind::Kind;
 use coretrace_abi::options::Switch;
 
 pub use finding::{Action, Finding, Release};
+pub use suppressions::matches_function;
 
 use crate::cpu::{self, Caller, with_thread};
 use crate::features::Feature;
@@ -29,7 +30,7 @@ use crate::object::Storage;
 use crate::os::process;
 use crate::os::thread::without_cancellation;
 use crate::trace::{self, TraceId};
-use crate::{modules, settings};
+use crate::{modules, settings, tracing};
 use log::Level;
 use symbolizer::{Stack, Symbolizer};
 
@@ -45,6 +46,8 @@ struct Report {
     access: Stack,
     allocation: Stack,
     release: Stack,
+    /// The depth and name of each, if the thread is traced.
+    latest_calls: Vec<(u32, String)>,
 }
 
 struct Reporter {
@@ -128,9 +131,9 @@ fn print(finding: Finding, caller: Caller) -> bool {
     {
         return false;
     }
-    let goes_on = goes_on();
+    let (goes_on, latest_calls) = (goes_on(), tracing::calls::latest());
     let shown = with_reporter(Some(caller), |reporter, frames| {
-        let report = reporter.symbolize(finding, frames);
+        let report = reporter.symbolize(finding, frames, latest_calls);
         let is_suppressed = suppressions::cover(key.0, &report.access);
         let is_new = !is_suppressed && reporter.seen_sites.insert((key.0, report.access.site()));
         if is_suppressed || goes_on {
@@ -190,6 +193,14 @@ pub fn site_of(trace: TraceId) -> String {
     })
 }
 
+/// On the reporter's stack, since this recurses deeply.
+pub fn demangled(symbol: &str) -> Option<String> {
+    match symbol.starts_with("_Z") {
+        true => with_symbolizer(|_| debug_info::demangle(symbol)),
+        false => Some(symbol.to_owned()),
+    }
+}
+
 pub extern "C" fn print_stack(caller: Caller) {
     with_reporter(Some(caller), |reporter, frames| {
         let stack = reporter.symbolizer.stack(frames, None);
@@ -204,7 +215,12 @@ pub extern "C" fn describe_address(address: usize) {
 }
 
 impl Reporter {
-    fn symbolize(&mut self, finding: Finding, frames: &[usize]) -> Report {
+    fn symbolize(
+        &mut self,
+        finding: Finding,
+        frames: &[usize],
+        latest_calls: Vec<(u32, String)>,
+    ) -> Report {
         let (made, released) = match finding.object.as_ref().map(|object| &object.storage) {
             Some(Storage::Heap(Block { request, state: State::Released(at), .. })) => {
                 (request.trace, *at)
@@ -215,6 +231,12 @@ impl Reporter {
         };
         let [allocation, release] =
             [made, released].map(|at| self.symbolizer.stack(at.frames(), Some(at)));
-        Report { finding, access: self.symbolizer.stack(frames, None), allocation, release }
+        Report {
+            finding,
+            access: self.symbolizer.stack(frames, None),
+            allocation,
+            release,
+            latest_calls,
+        }
     }
 }

@@ -120,18 +120,12 @@ pub fn cover(kind: Kind, stack: &Stack) -> bool {
 
 impl Suppression {
     fn matches(&self, frame: &Frame) -> bool {
-        frame.function.as_deref().is_some_and(|name| self.matches_function(name))
+        frame.function.as_deref().is_some_and(|name| matches_function(&self.glob, name))
             || frame
                 .position
                 .as_ref()
                 .is_some_and(|at| self.matches_path(&at.compile_dir.join(&at.file)))
             || self.matches_path(&frame.module)
-    }
-
-    /// With its parameters or without.
-    fn matches_function(&self, name: &str) -> bool {
-        let ends = name.match_indices('(').map(|(at, _)| at).chain([name.len()]);
-        ends.into_iter().any(|end| self.glob.matches(&name[..end]))
     }
 
     /// In full, or from any folder on.
@@ -140,6 +134,12 @@ impl Suppression {
         let starts = path.match_indices('/').map(|(at, _)| at + 1).chain([0]);
         starts.into_iter().any(|start| self.glob.matches(&path[start..]))
     }
+}
+
+/// With its parameters or without.
+pub fn matches_function(glob: &WildMatch, name: &str) -> bool {
+    let ends = name.match_indices('(').map(|(at, _)| at).chain([name.len()]);
+    ends.into_iter().any(|end| glob.matches(&name[..end]))
 }
 
 #[cfg(test)]
@@ -164,8 +164,8 @@ mod tests {
     fn globs_match_whole_names() {
         let of = |glob: &str| parse_line(&format!("*:{glob}")).unwrap();
         assert!(
-            of("ns::f").matches_function("ns::f(int)")
-                && !of("ns::f").matches_function("ns::fill()")
+            matches_function(&of("ns::f").glob, "ns::f(int)")
+                && !matches_function(&of("ns::f").glob, "ns::fill()")
         );
         assert!(of("zlib/*.c").matches_path("/src/zlib/inflate.c".as_ref()));
         assert!(!of("late.c").matches_path("/src/zlib/inflate.c".as_ref()));

@@ -27,7 +27,17 @@ pub fn render(report: &Report, style: Style) -> String {
         });
     }
     lines.extend(explanation::advice(&report.finding).map(|advice| format!("\n{advice}")));
+    lines.extend(latest_calls(&report.latest_calls, style));
     lines.join("\n") + "\n"
+}
+
+fn latest_calls(calls: &[(u32, String)], style: Style) -> Vec<String> {
+    let Some(least) = calls.iter().map(|&(depth, _)| depth).min() else { return Vec::new() };
+    let title = format!("\n  {}", style.paint(Colour::Bold, "Last calls, oldest first:"));
+    let line = |(depth, name): &(u32, String)| {
+        format!("    {}{name}", "  ".repeat(calls.len().min((depth - least) as usize)))
+    };
+    std::iter::once(title).chain(calls.iter().map(line)).collect()
 }
 
 fn head(report: &Report, style: Style) -> Vec<String> {

@@ -111,6 +111,11 @@ impl KnownStack {
         Some(Window { floor, reach: self.bytes_above(floor)?.checked_sub(FRAME_RECORD - 1)? })
     }
 
+    /// Whether both addresses are on the thread's own stack.
+    pub fn holds_both(&self, a: usize, b: usize) -> bool {
+        [a, b].into_iter().all(|address| self.contains(address) || self.discover(address))
+    }
+
     /// How many bytes of the stack lie above the one at `address`, if that is in the known part.
     #[inline(always)]
     fn bytes_above(&self, address: usize) -> Option<usize> {

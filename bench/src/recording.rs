@@ -1,0 +1,69 @@
+//! Times one recorded event, beside `uftrace record`.
+
+use std::num::NonZeroU32;
+use std::path::Path;
+
+use anyhow::{Context, Result};
+
+use crate::bars::{self, Bar};
+use crate::build::Builder;
+use crate::comparison::least_of;
+use crate::process;
+use crate::sources::Sources;
+use crate::table::{self, Unit, column};
+use crate::toolchain::Language;
+use crate::variant::Variant;
+use crate::workloads::CALLS;
+
+const SHARE_OF_UFTRACE: f64 = 0.4;
+
+struct Way {
+    name: &'static str,
+    variant: Variant,
+    flags: &'static [&'static str],
+    /// The words before the program.
+    launcher: &'static [&'static str],
+}
+
+const fn way(
+    name: &'static str,
+    variant: Variant,
+    flags: &'static [&'static str],
+    launcher: &'static [&'static str],
+) -> Way {
+    Way { name, variant, flags, launcher }
+}
+
+const WAYS: [Way; 4] = [
+    way("plain", Variant::Plain, &[], &["env"]),
+    way("switched off", Variant::Coretrace, &["--ct-trace"], &["env", "CT_DISABLE_TRACE=1"]),
+    way("uftrace record", Variant::Plain, &["-pg"], &["uftrace", "record", "--no-event"]),
+    way("coretrace trace", Variant::Coretrace, &["--ct-trace"], &["coretrace", "trace", "--"]),
+];
+
+pub fn compare(builder: &Builder, prefix: &Path, runs: NonZeroU32) -> Result<String> {
+    let (sources, scratch) = (Sources::new(&CALLS, None)?, tempfile::tempdir()?);
+    for way in &WAYS {
+        let mut compiler = builder.bare_compiler(way.variant, Language::C);
+        compiler.args(way.flags).args(&sources.files).arg("-o").arg(scratch.path().join(way.name));
+        process::run(&mut compiler)?;
+    }
+    let ours = std::path::absolute(prefix.join("bin/coretrace"))?;
+    let [times] = least_of(runs, &WAYS, |way| {
+        let launcher =
+            if way.launcher[0] == "coretrace" { &ours } else { Path::new(way.launcher[0]) };
+        let mut command = process::at_defaults(launcher);
+        command.current_dir(&scratch).args(&way.launcher[1..]).arg(scratch.path().join(way.name));
+        let run = process::run(&mut command)
+            .with_context(|| format!("cannot run {}; `make bench` installs it", way.name))?;
+        Ok([run.stdout.trim().parse()?])
+    })?;
+    let figures = table::lay_out(&[
+        column("way", WAYS.iter().map(|way| way.name)),
+        column("each entry or exit", times.iter().map(|&time| Unit::Nanoseconds.show(time))),
+    ]);
+    let measure = "a recorded event, over uftrace's".to_owned();
+    let bar =
+        Bar::ratio_at_most(Variant::Coretrace, measure, times[3] / times[2], SHARE_OF_UFTRACE);
+    Ok(format!("{figures}\n\n{}", bars::render(&[bar])))
+}

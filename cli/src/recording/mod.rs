@@ -1,0 +1,61 @@
+//! Makes, reads and exports the file that [`coretrace_abi::recording`] lays out.
+//!
+//! Its writers may have been killed in mid-event, so the reader skips what does not hold together. It
+//! keeps one chunk for each running thread in memory, and the exports keep nothing for each event.
+
+mod file;
+pub mod flame;
+mod merge;
+mod session;
+mod stream;
+pub mod summary;
+pub mod timeline;
+
+use coretrace_abi::tracing::Returned;
+
+pub use file::Recording;
+pub use merge::replay;
+pub use session::Session;
+
+/// A position in [`Recording::names`].
+pub type Name = usize;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Thread {
+    pub process: u32,
+    pub id: u32,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Event {
+    pub thread: Thread,
+    /// In nanoseconds from the first event that was kept.
+    pub time: u64,
+    pub what: What,
+}
+
+/// Each `Enter` has its `Exit`, even if the recording lacks one of the two.
+#[derive(Clone, Copy, Debug)]
+pub enum What {
+    Enter {
+        function: Name,
+        /// False for a call that began before a fork, or among the events that were replaced.
+        is_new: bool,
+    },
+    Exit {
+        function: Name,
+        /// None, if the thread's events end inside the call.
+        returned: Option<Returned>,
+        /// Zero inside another call of the same function, which counts this time already.
+        total_time: u64,
+        self_time: u64,
+    },
+    Allocate(Block),
+    Release(Block),
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Block {
+    pub site: Name,
+    pub size: u64,
+}

@@ -1,0 +1,15 @@
+//! Chooses the functions to trace, by `CT_TRACE_ONLY` and `CT_TRACE_SKIP`.
+
+use wildmatch::WildMatch;
+
+use crate::report::matches_function;
+use crate::settings;
+
+pub fn admits(name: &str) -> bool {
+    let settings = settings::get();
+    let is_in = |globs: &String| {
+        globs.split(',').any(|glob| matches_function(&WildMatch::new(glob.trim()), name))
+    };
+    settings.trace_only.as_ref().is_none_or(is_in)
+        && !settings.trace_skip.as_ref().is_some_and(is_in)
+}

@@ -1,0 +1,117 @@
+//! Decides which allocations and releases are traced. Call these only if [`super::sees_heap`].
+//!
+//! A recording takes every heap block. The text has those that the user allocated, and mappings.
+
+use std::ops::Range;
+
+use coretrace_abi::allocation::UserCall;
+use coretrace_abi::recording::Kind;
+
+use super::heap_text::{self as text, Old};
+use super::{is_recording, names, tracer};
+use crate::cpu::{Caller, with_thread};
+use crate::heap::{self, Block, Request};
+use crate::object::Storage;
+use crate::report::Release;
+use crate::trace::TraceId;
+use crate::{mappings, modules};
+
+/// Reports allocate too, when they unwind.
+fn in_program(body: impl FnOnce(&mut super::calls::Tracer)) {
+    if !with_thread(|thread| thread.is_reporting.get()) {
+        tracer::with(body);
+    }
+}
+
+fn in_text(body: impl FnOnce()) {
+    if !is_recording() {
+        in_program(|_| body());
+    }
+}
+
+fn record(kind: Kind, request: &Request) {
+    if is_recording() {
+        let size = Some(request.size as u64);
+        in_program(|tracer| _ = tracer.record(kind, names::of_site(request.trace), size));
+    }
+}
+
+#[cold]
+pub fn allocated(start: usize, request: &Request, call: Option<UserCall>) {
+    record(Kind::Allocate, request);
+    if let Some(call) = call.filter(|call| !call.c_function().is_some_and(is_realloc)) {
+        in_text(|| text::allocated(start, request, call));
+    }
+}
+
+#[cold]
+pub fn released(block: &Block, release: Release, caller: Caller) {
+    record(Kind::Release, &block.request);
+    in_text(|| {
+        let is_shown = block.request.by_user || modules::is_checked(caller.return_address);
+        if is_shown && !is_realloc(release.function) {
+            text::released(block, release.family, caller);
+        }
+    });
+}
+
+/// Auto-free has lines of its own in the text. This may be called whether or not tracing is on.
+pub fn released_by_runtime(block: &Block) {
+    if super::sees_heap() {
+        record(Kind::Release, &block.request);
+    }
+}
+
+#[cold]
+pub fn released_null(release: Release, caller: Caller) {
+    in_text(|| {
+        if modules::is_checked(caller.return_address) {
+            text::released_null(release.family);
+        }
+    });
+}
+
+fn is_realloc(function: &str) -> bool {
+    function.starts_with("realloc")
+}
+
+/// `reallocate` makes the call, and returns its result.
+#[cold]
+pub fn reallocating(
+    start: usize,
+    size: usize,
+    caller: Caller,
+    reallocate: impl FnOnce() -> usize,
+) -> usize {
+    let old = heap::block_holding(start).filter(|block| block.is_live_at(start));
+    let is_users = with_thread(|thread| thread.user_allocation.get() != 0)
+        || old.is_some_and(|block| block.request.by_user);
+    let new = reallocate();
+    if is_users {
+        let old = Old { start, size: old.map_or(0, |block| block.request.size) };
+        in_text(|| text::reallocated(old, new, size, caller));
+    }
+    new
+}
+
+#[cold]
+pub fn mapped(label: &str, start: usize, size: usize, trace: TraceId) {
+    in_text(|| text::mapped(label, start, size, trace));
+}
+
+/// Call while the pages are still on record.
+#[cold]
+pub fn unmapping(range: Range<usize>, caller: Caller) {
+    in_text(|| {
+        let made_at = match mappings::holding(range.start).map(|object| object.storage) {
+            Some(Storage::Mapping(trace)) => Some(trace),
+            _ => None,
+        };
+        text::unmapped(range, made_at, caller);
+    });
+}
+
+#[cold]
+pub fn break_set(address: usize, trace: TraceId) {
+    in_text(|| text::break_set(address, trace));
+}

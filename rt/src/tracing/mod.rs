@@ -1,0 +1,77 @@
+//! Traces of calls and allocations. They go to the log as text, or to the file of `coretrace trace`.
+
+pub mod calls;
+mod filter;
+pub mod heap;
+mod heap_text;
+pub mod names;
+mod recording;
+mod tracer;
+mod writer;
+
+use std::sync::atomic::AtomicU8;
+use std::sync::atomic::Ordering::{Relaxed, SeqCst};
+
+use coretrace_abi::hook;
+
+pub use recording::is_open as is_recording;
+pub use tracer::TracerSlot;
+
+use crate::cpu::with_thread;
+use crate::features::Feature;
+use crate::os::process::keeping_errno;
+use crate::os::thread::without_cancellation;
+use crate::report::log::{self, Level};
+use crate::settings;
+
+const CALLS: u8 = 1;
+const EARLY_CALLS: u8 = 2;
+
+#[unsafe(export_name = hook!(traces_calls))]
+static TRACES_CALLS: AtomicU8 = AtomicU8::new(0);
+static TRACES_HEAP: AtomicU8 = AtomicU8::new(0);
+
+/// Call once the settings are loaded.
+pub fn start() {
+    settings::get().recording.iter().for_each(|path| recording::join(path));
+}
+
+/// Call when the program's choice or the loaded modules change.
+pub fn choose_mode() {
+    let modes = || {
+        let [calls, early, heap] = [Feature::Trace, Feature::EarlyTrace, Feature::AllocTrace]
+            .map(|feature| u8::from(feature.is_in_effect()));
+        (calls * CALLS + early * EARLY_CALLS, heap)
+    };
+    // Another thread may change the answer and store it before we store the old one.
+    loop {
+        let (calls, heap) = modes();
+        TRACES_CALLS.store(calls, SeqCst);
+        TRACES_HEAP.store(heap, SeqCst);
+        if modes() == (calls, heap) {
+            return;
+        }
+    }
+}
+
+#[inline(always)]
+pub fn sees_heap() -> bool {
+    TRACES_HEAP.load(Relaxed) != 0
+}
+
+pub fn restart_in_child() {
+    with_thread(|thread| thread.tracer.leave_chunk_to_parent());
+}
+
+/// Each line gets the prefix. The lock keeps them together even on a pipe that is full.
+#[cold]
+fn print(level: Level, lines: &str) {
+    keeping_errno(|| {
+        without_cancellation(|| {
+            let Some(output) = log::Output::open(level) else { return };
+            let prefix = log::prefix(level, output.style);
+            let text: String = lines.lines().flat_map(|line| [&prefix, line, "\n"]).collect();
+            names::lock().holding(|| output.write(&text));
+        });
+    });
+}

@@ -1,0 +1,82 @@
+//! Numbers functions and sites at their first event, so that later ones need no lock.
+
+use std::collections::BTreeMap;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicU32, AtomicU64};
+
+use coretrace_abi::recording::names::UNKNOWN;
+
+use super::{filter, recording};
+use crate::lock::{self, Lock, RawLock};
+use crate::report::{self, log::printable};
+use crate::trace::TraceId;
+
+/// In place of a number, for a function that is filtered out.
+const SKIPPED: u32 = u32::MAX;
+
+struct Names {
+    /// Copies, since a function's library may be unloaded: its symbol and its demangled name.
+    functions: BTreeMap<u32, [String; 2]>,
+    sites: BTreeMap<String, u32>,
+}
+
+static NAMES: Lock<Names> = Lock::new(Names { functions: BTreeMap::new(), sites: BTreeMap::new() });
+
+pub fn lock() -> &'static RawLock {
+    NAMES.raw()
+}
+
+/// `known` is the word in the function's description. None, if the function is not to be traced.
+#[inline(always)]
+pub fn of_function(known: &AtomicU32, symbol: impl FnOnce() -> String) -> Option<u32> {
+    let name = match known.load(Relaxed) {
+        0 => add_function(known, symbol)?,
+        name => name,
+    };
+    (name != SKIPPED).then_some(name)
+}
+
+#[cold]
+#[inline(never)]
+fn add_function(known: &AtomicU32, symbol: impl FnOnce() -> String) -> Option<u32> {
+    let symbol = (!lock::any_held()).then(symbol)?;
+    let demangled = printable(&report::demangled(&symbol)?);
+    let name = match filter::admits(&demangled) {
+        false => SKIPPED,
+        true => NAMES.with(|Names { functions, .. }| {
+            let next = UNKNOWN + 1 + functions.len() as u32;
+            let name = recording::get().map_or(next, |file| file.add_name(&demangled));
+            functions.extend((name != UNKNOWN).then(|| (name, [printable(&symbol), demangled])));
+            name
+        }),
+    };
+    known.store(name, Relaxed);
+    Some(name)
+}
+
+/// The symbol and the demangled name.
+pub fn function(name: u32) -> [String; 2] {
+    let known = NAMES.with(|names| names.functions.get(&name).cloned());
+    known.unwrap_or_else(|| ["<unknown>"; 2].map(str::to_owned))
+}
+
+/// For the recording.
+#[inline]
+pub fn of_site(trace: TraceId) -> u32 {
+    const SLOTS: usize = 1 << 14;
+    static RECENT: [AtomicU64; SLOTS] = [const { AtomicU64::new(0) }; SLOTS];
+    let (slot, key) = (&RECENT[trace.0 as usize % SLOTS], u64::from(trace.0) << 32);
+    let found = slot.load(Relaxed) ^ key;
+    u32::try_from(found).ok().filter(|&name| name != 0).unwrap_or_else(|| {
+        let name = add_site(trace);
+        slot.store(key | u64::from(name), Relaxed);
+        name
+    })
+}
+
+#[cold]
+fn add_site(trace: TraceId) -> u32 {
+    let site = report::site_of(trace);
+    let add = |site: &String| recording::get().map_or(UNKNOWN, |file| file.add_name(site));
+    NAMES.with(|names| *names.sites.entry(site).or_insert_with_key(add))
+}

@@ -14,3 +14,4 @@ pub mod symbols;
 pub mod system_headers;
 pub mod tracing;
 pub mod variable;
+pub mod virtual_calls;

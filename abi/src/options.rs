@@ -44,6 +44,8 @@ switches! {
     Trace = "trace",
     /// Allocations and releases are logged.
     AllocTrace = "alloc-trace",
+    /// Module: show the vtable of each virtual call.
+    Vtable = "vtable",
     /// The program goes on after a report.
     NoAbort = "no-abort",
     /// Escaping locals stay on the real stack, unchecked.
@@ -56,6 +58,12 @@ switches! {
     FieldBounds = "field-bounds",
     /// Allocations that stay in their function, and that it never releases, are released for it.
     AutoFree = "autofree",
+    /// The target of each virtual call is shown.
+    VcallTrace = "vcall-trace",
+    /// Each virtual call's object and vtable are checked.
+    VtableDiag = "vtable-diag",
+    /// The user asked for the type tests on vtables, so they must stay.
+    KeepTypeTests = "keep-type-tests",
     /// Unless `CT_LEAKS` says otherwise, only lost blocks are reported.
     LeaksLost = "leaks-lost",
     /// The same for no leak report.
@@ -78,7 +86,7 @@ switches! {
 
 impl Switch {
     /// What `--ct-modules=` chooses from.
-    pub const MODULES: &[Switch] = &[Switch::Trace, Switch::Alloc, Switch::Bounds];
+    pub const MODULES: &[Switch] = &[Switch::Trace, Switch::Alloc, Switch::Bounds, Switch::Vtable];
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -103,6 +111,10 @@ impl Options {
     /// Whether allocation calls are kept and marked.
     pub fn follows_allocations(&self) -> bool {
         self.has(Switch::Alloc) || self.has(Switch::AllocTrace)
+    }
+
+    pub fn watches_virtual_calls(&self) -> bool {
+        [Switch::Vtable, Switch::VcallTrace, Switch::VtableDiag].into_iter().any(|s| self.has(s))
     }
 
     pub fn switches(&self) -> impl Iterator<Item = Switch> {

@@ -78,6 +78,13 @@ pub const EXIT_CALL: &str = hook!(exit_call);
 /// `void (token)`: an exception or `longjmp` has come back to this call.
 pub const RESUME_CALL: &str = hook!(resume_call);
 
+/// The slow path before a virtual call; see [`crate::virtual_calls`].
+pub const VIRTUAL_CALL: &str = hook!(virtual_call);
+/// The cache that its fast path reads.
+pub const GOOD_VIRTUAL_CALLS: &str = hook!(good_virtual_calls);
+/// `void ()`: empties that cache.
+pub const FORGET_VTABLES: &str = hook!(forget_vtables);
+
 /// `void (address, size, member, its size)`.
 pub fn member_overflow(direction: Direction) -> &'static str {
     match direction {

@@ -20,6 +20,7 @@ mod startup;
 mod table;
 mod toolchain;
 mod variant;
+mod virtual_calls;
 mod workloads;
 
 use std::fs;
@@ -128,6 +129,12 @@ enum Task {
     Leaks {
         /// Runs of each program with the scan on, and off; the best ones count
         #[arg(long, default_value = "5", value_name = "N")]
+        runs: NonZeroU32,
+    },
+    /// Print what --ct-vtable-diag adds to call-heavy programs; ignores --variants
+    VirtualCalls {
+        /// Runs of each program; the best one counts
+        #[arg(long, default_value = "7", value_name = "N")]
         runs: NonZeroU32,
     },
     /// Check that the periodic scan bounds the memory of a program that loses 100 MB a second
@@ -251,6 +258,7 @@ fn run(cli: Cli) -> Result<()> {
                 }
             }
             Task::Leaks { runs } => print(runs, leaks::compare(&builder, checkers, *runs)?),
+            Task::VirtualCalls { runs } => print(runs, virtual_calls::compare(&builder, *runs)?),
             Task::Collection { seconds } => println!("{}", collection::soak(&builder, *seconds)?),
             Task::Planted => planted::check(&workspace, &toolchain, opt, checkers)?,
         }

@@ -63,6 +63,7 @@ impl Toolchain {
             let mut command = process::at_defaults(&self.shim(language));
             command.env("CT_CLANG", &self.clang.path).arg("--instrument");
             command.args((variant == Variant::Autofree).then_some("--ct-autofree"));
+            command.args((variant == Variant::VtableDiag).then_some("--ct-vtable-diag"));
             command.args((variant == Variant::Aggressive).then_some("--ct-shadow-aggressive"));
             return command;
         }

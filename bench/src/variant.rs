@@ -25,6 +25,8 @@ pub enum Variant {
     NoQuarantine,
     /// CoreTrace with auto-free; `check` makes it scan every 10 ms
     Autofree,
+    /// CoreTrace with --ct-vtable-diag
+    VtableDiag,
     /// The plain build under Valgrind's memcheck; `time` runs it only once
     Valgrind,
 }
@@ -70,6 +72,7 @@ impl Variant {
             Self::Aggressive => "Aggressive mode",
             Self::NoQuarantine => "No quarantine",
             Self::Autofree => "Auto-free",
+            Self::VtableDiag => "Virtual-call checks",
             Self::Valgrind => "Valgrind",
         }
     }

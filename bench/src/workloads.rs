@@ -55,6 +55,7 @@ pub const LEAKER: Workload = probe("leaker", "leaker.c");
 pub const PAIRS: Workload = Workload { link_flags: &["-pthread"], ..probe("pairs", "pairs.c") };
 pub const CALLS: Workload = probe("calls", "calls.c");
 pub const EMPTY: Workload = probe("empty", "empty.c");
+pub const VIRTUAL_CALLS: Workload = probe("virtual_calls", "virtual_calls.cpp");
 
 const fn probe(name: &'static str, driver: &'static str) -> Workload {
     let library = Library::SystemHeaders { debian_package: "libc6-dev" };

@@ -51,6 +51,9 @@ pub enum Meaning {
     Mcount,
     Remarks,
     SaveTemps,
+    /// Has the front end put type tests on vtables, for the optimizer.
+    WholeProgramVtables,
+    NoWholeProgramVtables,
 }
 
 use Meaning::*;
@@ -111,6 +114,13 @@ const FLAGS: &[(Meaning, Shape, &[&str])] = &[
         "-finstrument-function-entry-bare",
     ]),
     (Mcount, Bare, &["-pg"]),
+    (WholeProgramVtables, Bare, &[
+        "-fwhole-program-vtables", "-fvirtual-function-elimination", "-fdevirtualize-speculatively",
+    ]),
+    (NoWholeProgramVtables, Bare, &[
+        "-fno-whole-program-vtables", "-fno-virtual-function-elimination",
+        "-fno-devirtualize-speculatively",
+    ]),
     (SaveTemps, Joined, &["-save-temps", "--save-temps"]),
     (Remarks, Joined, &["-Rpass", "-fsave-optimization-record", "-foptimization-record-"]),
     (Opaque, PrefixThenSeparate, &["-Xarch_", "-Xoffload-linker", "-Xopenmp-target"]),

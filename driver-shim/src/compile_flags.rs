@@ -24,6 +24,9 @@ pub const REPEAT_QUIETLY: (u32, [&str; 2]) = (20, ["-mllvm", "-ignore-redundant-
 /// Marks each variable's scope, even at -O0.
 const SCOPE_MARKS: &[&str] = &["-Xclang", "-fsanitize-address-use-after-scope"];
 
+/// Marks each virtual call with its static type. The driver would want `-flto` with these.
+const TYPE_TESTS: &[&str] = &["-Xclang", "-fwhole-program-vtables", "-Xclang", "-flto-unit"];
+
 /// The runtime records stacks by following frame pointers.
 const FRAME_POINTERS: &[&str] = &["-fno-omit-frame-pointer", "-mno-omit-leaf-frame-pointer"];
 
@@ -45,6 +48,13 @@ pub fn instrument(job: &Job, plugin: &Path, mut options: Options) -> Vec<OsStrin
     if options.has(Switch::Bounds) && !options.has(Switch::NoAsanCompat) {
         options.set(Switch::SanitizeMarks, true);
         flags.extend(SANITIZE_MARKS);
+    }
+    if options.watches_virtual_calls() {
+        if job.has(Meaning::WholeProgramVtables) {
+            options.set(Switch::KeepTypeTests, true);
+        } else {
+            flags.extend(TYPE_TESTS);
+        }
     }
     options.system_dirs.extend_from_slice(&job.system_dirs);
 

@@ -60,6 +60,9 @@ impl Job {
             Meaning::NoMemoryProfile => {
                 self.meanings.retain(|&seen| seen != Meaning::MemoryProfile)
             }
+            Meaning::NoWholeProgramVtables => {
+                self.meanings.retain(|&seen| seen != Meaning::WholeProgramVtables)
+            }
             Meaning::Library => {
                 self.inputs.push(Language::LinkerInput);
                 self.libraries.push(text.into_owned());

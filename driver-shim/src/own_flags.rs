@@ -22,7 +22,7 @@ use Effect::*;
 #[rustfmt::skip]
 const FLAGS: &[(&str, Effect, &str)] = &[
     ("--instrument", Instrument, "Check the program, and link the runtime"),
-    ("--ct-modules=LIST", Modules, "Use only these modules: trace, alloc, bounds or all, with commas between"),
+    ("--ct-modules=LIST", Modules, "Use only these modules: trace, alloc, bounds, vtable or all, with commas between"),
     ("--ct-alloc", On(Switch::Alloc), "Keep every allocation call, and mark the user's own (default)"),
     ("--ct-no-alloc", Off(Switch::Alloc), "Let the optimizer remove allocation calls"),
     ("--ct-bounds", On(Switch::Bounds), "Check memory accesses (default)"),
@@ -46,6 +46,10 @@ const FLAGS: &[(&str, Effect, &str)] = &[
     ("--ct-no-field-bounds", Off(Switch::FieldBounds), "Undo --ct-field-bounds (default)"),
     ("--ct-autofree", On(Switch::AutoFree), "Release allocations that never leave their function"),
     ("--ct-no-autofree", Off(Switch::AutoFree), "Undo --ct-autofree (default)"),
+    ("--ct-vcall-trace", On(Switch::VcallTrace), "Show the target of every virtual call"),
+    ("--ct-no-vcall-trace", Off(Switch::VcallTrace), "Undo --ct-vcall-trace (default)"),
+    ("--ct-vtable-diag", On(Switch::VtableDiag), "Warn of a virtual call on a null, freed, corrupt or unrelated object"),
+    ("--ct-no-vtable-diag", Off(Switch::VtableDiag), "Undo --ct-vtable-diag (default)"),
     ("--ct-asan-compat", Off(Switch::NoAsanCompat), "Turn on the program's own code for AddressSanitizer (default)"),
     ("--ct-no-asan-compat", On(Switch::NoAsanCompat), "Leave that code off"),
     ("--ct-optnone", On(Switch::Optnone), "Keep the optimizer off every function; needs no --instrument"),

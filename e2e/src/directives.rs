@@ -13,6 +13,8 @@ pub struct Marked {
 pub struct Directives {
     pub errors: Vec<Marked>,
     pub leaks: Vec<Marked>,
+    pub warnings: Vec<Marked>,
+    pub rows: Vec<Marked>,
     pub allocated: Option<usize>,
     pub released: Option<usize>,
     pub flags: Vec<String>,
@@ -59,6 +61,8 @@ impl Directives {
         match key {
             "error" => self.errors.push(Marked { line, text: value.to_owned() }),
             "leak" => self.leaks.push(Marked { line, text: value.to_owned() }),
+            "warn" => self.warnings.push(Marked { line, text: value.to_owned() }),
+            "row" => self.rows.push(Marked { line, text: value.to_owned() }),
             "allocated" => self.allocated = Some(line),
             "released" => self.released = Some(line),
             "flags" => self.flags.extend(words(value)),

@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 
+use crate::boxes;
 use crate::directives::{Directives, Joining, Marked};
 use crate::report::{self, ABORTED};
 use crate::run::{self, Outcome};
@@ -30,7 +31,7 @@ impl Fixture {
             }
             run::outcome(command.envs(bug.iter().copied()))
         };
-        let is_buggy = !self.directives.errors.is_empty();
+        let is_buggy = !self.directives.errors.is_empty() || !self.directives.warnings.is_empty();
         if is_buggy {
             report::ensure_clean_twin(&run(&[])?)?;
         }
@@ -69,7 +70,8 @@ impl Fixture {
     }
 
     fn judge(&self, outcome: &Outcome) -> Result<()> {
-        let Directives { errors, leaks, stderr, not_stderr, status, .. } = &self.directives;
+        let Directives { errors, leaks, warnings, rows, stderr, not_stderr, status, .. } =
+            &self.directives;
         let expected_status = status.unwrap_or(if errors.is_empty() { 0 } else { ABORTED });
         ensure!(outcome.status == expected_status, "expected status {expected_status}");
         for text in stderr {
@@ -80,11 +82,11 @@ impl Fixture {
         }
         let marked = leaks.iter().map(|leak| (self.place(leak.line), leak.text.as_str())).collect();
         ensure!(report::leaks(&outcome.stderr) == marked, "expected just these leaks: {marked:?}");
+        boxes::judge(&outcome.stderr, warnings, rows, |line| self.place(line))?;
         if errors.is_empty() {
-            ensure!(
-                !stderr.is_empty() || !leaks.is_empty() || outcome.stderr.is_empty(),
-                "expected no output"
-            );
+            let is_silent =
+                stderr.is_empty() && [leaks, warnings, rows].iter().all(|m| m.is_empty());
+            ensure!(!is_silent || outcome.stderr.is_empty(), "expected no output");
             return Ok(());
         }
         let reports = report::split(&outcome.stderr);

@@ -1,6 +1,7 @@
 //! Builds and runs programs with an installed prefix, for the tests in this crate.
 #![forbid(unsafe_code)]
 
+pub mod boxes;
 pub mod directives;
 pub mod fixture;
 pub mod ir_fixture;

@@ -48,6 +48,23 @@ fn it_passes_what_it_passes_plain_with_no_false_alarm() -> Result<()> {
     Ok(())
 }
 
+/// The library is shared and the samples are not, so their classes override across that boundary.
+#[test]
+fn its_samples_draw_no_warning_about_virtual_calls() -> Result<()> {
+    let terminal = Terminal::newest()?;
+    let log = terminal.succeed(
+        r#"flags='--instrument --ct-vtable-diag --ct-leaks=off'
+           CC="coretrace-cc $flags" CXX="coretrace-cxx $flags" \
+           cmake -S /usr/src/googletest -B . -G Ninja -DBUILD_SHARED_LIBS=ON \
+                 -Dgtest_build_samples=ON -DBUILD_GMOCK=OFF > /dev/null
+           ninja -j "$(nproc)" > /dev/null
+           for sample in googletest/sample*_unittest; do "$sample" 2>&1 > /dev/null; done"#,
+    )?;
+    let started = log.matches("[VTABLE-DIAG]: alloc-tracking=enabled").count();
+    ensure!(started == 10 && log.lines().count() == started, "expected ten start-up lines:\n{log}");
+    Ok(())
+}
+
 fn file_and_mark_of_leak(line: &str) -> Option<(&str, &str)> {
     let (site, mark) = line.split_once(" alloc_site=")?.1.split_once(' ')?;
     Some((site.rsplit('/').next()?.split(':').next()?, mark))

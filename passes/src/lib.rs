@@ -22,6 +22,7 @@ mod speculation;
 mod stack;
 mod stats;
 mod variables;
+mod virtual_calls;
 
 use std::io::Write;
 
@@ -83,6 +84,9 @@ fn prepare(module: Module) -> Result<(), Error> {
             |f: &Function| eligible.contains(f) && settings.is_user_code(f.file().as_deref());
         module.defined_functions().filter(is_traced).for_each(call_trace::insert);
     }
+    if virtual_calls::is_wanted(&settings) {
+        virtual_calls::mark(module, &eligible, &settings);
+    }
     Ok(())
 }
 
@@ -102,6 +106,7 @@ fn instrument(module: Module) -> Result<(), Error> {
         return Err(Error::Target(target));
     }
     if settings.has(Switch::Bounds) {
+        virtual_calls::take_over_bounds_checks(module, &checked);
         check_memory(module, &checked, &settings);
     } else if settings.has(Switch::AllocTrace) {
         let library = libc_calls::Library::of(module);
@@ -109,6 +114,9 @@ fn instrument(module: Module) -> Result<(), Error> {
     }
     if settings.options.follows_allocations() {
         allocation_calls::mark_users(module, &settings);
+    }
+    if virtual_calls::is_wanted(&settings) {
+        virtual_calls::lower(module, &settings);
     }
     checked.iter().for_each(|&function| runtime::admit_calls(function));
     constructor::add(module, &settings);
@@ -121,7 +129,9 @@ fn has_work(settings: &Settings) -> bool {
 }
 
 fn needs_our_target(settings: &Settings) -> bool {
-    settings.has(Switch::Bounds) || settings.options.follows_allocations()
+    settings.has(Switch::Bounds)
+        || settings.options.follows_allocations()
+        || virtual_calls::is_wanted(settings)
 }
 
 /// Variables move last: until then, their types say how large they are.

@@ -5,12 +5,12 @@ use std::ffi::c_int;
 use coretrace_abi::kind::Kind;
 use coretrace_abi::shadow::Mark;
 
-use crate::cpu::Fault;
+use crate::cpu::{self, Fault};
 use crate::object::{Object, Storage};
 use crate::os::memory::PAGE;
 use crate::os::signal;
 use crate::report::{self, Action, Finding};
-use crate::{lock, shadow};
+use crate::{lock, shadow, virtual_calls};
 
 /// Linux maps nothing this low, so a field or element of a null pointer lands here.
 const NULL_AREA: usize = 64 << 10;
@@ -25,8 +25,11 @@ pub fn install_handlers() {
     }
 }
 
-extern "C" fn handle(number: c_int, info: &libc::siginfo_t, context: &libc::ucontext_t) {
+extern "C" fn handle(number: c_int, info: &libc::siginfo_t, context: &mut libc::ucontext_t) {
     let was_sent = info.si_code <= 0;
+    if !was_sent && cpu::divert(context, virtual_calls::recovery::way_out_of) {
+        return;
+    }
     if !was_sent && !lock::any_held() {
         let fault = Fault::read(info, context);
         report::submit_fatal(classify(number, &fault), fault.caller);

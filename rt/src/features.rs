@@ -6,7 +6,7 @@ use std::sync::atomic::Ordering::SeqCst;
 
 use coretrace_abi::options::Switch;
 
-use crate::{modules, provenance, scan, settings, tracing};
+use crate::{modules, provenance, scan, settings, tracing, virtual_calls};
 
 #[derive(Clone, Copy)]
 pub enum Feature {
@@ -17,6 +17,7 @@ pub enum Feature {
     Trace,
     AllocTrace,
     EarlyTrace,
+    VtableDiag,
 }
 
 const UNCHOSEN: u8 = 0;
@@ -24,7 +25,7 @@ const OFF: u8 = 1;
 const ON: u8 = 2;
 
 /// The program's last word on each feature.
-static CHOICES: [AtomicU8; 7] = [const { AtomicU8::new(UNCHOSEN) }; 7];
+static CHOICES: [AtomicU8; 8] = [const { AtomicU8::new(UNCHOSEN) }; 8];
 
 impl Feature {
     /// Whether the feature should act wherever it can. Only `Aggressive` takes a lock.
@@ -38,6 +39,7 @@ impl Feature {
             (UNCHOSEN, Feature::Trace) => !settings.never_traces_calls,
             (UNCHOSEN, Feature::AllocTrace) => !settings.never_traces_heap,
             (UNCHOSEN, Feature::EarlyTrace) => settings.traces_early,
+            (UNCHOSEN, Feature::VtableDiag) => true,
             (UNCHOSEN, Feature::Aggressive) => {
                 settings.aggressive.unwrap_or_else(|| modules::any_built_with(Switch::Aggressive))
             }
@@ -52,6 +54,7 @@ impl Feature {
             && match self {
                 Feature::Alloc => modules::any_built_with(Switch::Alloc),
                 Feature::Bounds => modules::any_built_with(Switch::Bounds),
+                Feature::VtableDiag => modules::any_built_with(Switch::VtableDiag),
                 Feature::Aggressive => {
                     settings.provenance
                         && modules::any_built_with(Switch::Bounds)
@@ -72,6 +75,8 @@ impl Feature {
         match self {
             Feature::Aggressive => provenance::choose_mode(),
             Feature::Trace | Feature::AllocTrace | Feature::EarlyTrace => tracing::choose_mode(),
+            // Calls were cached unchecked while it was off.
+            Feature::VtableDiag if is_on => virtual_calls::forget_vtables(),
             // The caller may now hide its pointers, so a scan that has already begun must end first.
             Feature::Alloc | Feature::AutoFree if settings::get().scans && scan::is_possible() => {
                 scan::wait_for_running_scan();

@@ -39,3 +39,4 @@ mod sweep;
 mod thread;
 mod trace;
 mod tracing;
+mod virtual_calls;

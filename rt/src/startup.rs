@@ -9,7 +9,7 @@ use crate::os::signal::{self, Mask};
 use crate::report::log;
 use crate::{
     collector, faults, globals, heap, leaks, mappings, modules, private_heap, provenance, report,
-    scan, settings, shadow, side_stack, thread, trace, tracing,
+    scan, settings, shadow, side_stack, thread, trace, tracing, virtual_calls,
 };
 
 /// Maps what `malloc` needs. It can be called before any constructor, so it calls no `malloc`.
@@ -62,7 +62,7 @@ pub fn start(environment: Environment) {
 fn locks() -> impl Iterator<Item = &'static RawLock> {
     scan::locks()
         .chain([report::lock(), tracing::names::lock()])
-        .chain([modules::lock(), globals::lock(), mappings::lock()])
+        .chain([modules::lock(), globals::lock(), mappings::lock(), virtual_calls::lock()])
         .chain(heap::locks())
         .chain([private_heap::lock(), side_stack::lock()])
 }

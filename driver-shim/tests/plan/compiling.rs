@@ -42,6 +42,19 @@ fn line_tables_are_added_unless_debug_information_is_in_force() {
 }
 
 #[test]
+fn type_tests_are_added_for_virtual_calls_unless_the_user_asked_for_them() {
+    let undone = "--ct-vtable-diag -fwhole-program-vtables -fno-whole-program-vtables";
+    for flags in ["--ct-modules=vtable", "--ct-modules= --ct-vcall-trace", undone] {
+        assert!(adds(flags, "-flto-unit"), "{flags}");
+    }
+    let asked = "--ct-vtable-diag -flto -fwhole-program-vtables";
+    for flags in ["", "--ct-vtable-diag --ct-no-vtable-diag", asked] {
+        assert!(!adds(flags, "-flto-unit"), "{flags}");
+    }
+    assert!(cc(&format!("--instrument -c a.c {asked}")).contains(",keep-type-tests,"));
+}
+
+#[test]
 fn pie_is_added_unless_the_user_chose() {
     for flags in ["-fPIC", "-fpie", "-fno-pic", "-fno-PIE", "-no-pie", "-shared", "-static"] {
         assert!(!adds(flags, "-fPIE"), "{flags}");

@@ -11,9 +11,9 @@ fn each_flag_sets_its_switches_and_the_last_wins() {
         ("--ct-no-alloc --ct-alloc", "alloc,bounds,"),
         ("--ct-modules=", ""),
         ("--ct-modules=alloc", "alloc,"),
-        ("--ct-modules=alloc --ct-bounds", "alloc,bounds,trace,"),
+        ("--ct-modules=alloc --ct-bounds", "alloc,bounds,"),
         ("--ct-bounds --ct-modules=alloc", "alloc,"),
-        ("--ct-no-alloc --ct-modules=all", "alloc,bounds,trace,"),
+        ("--ct-no-alloc --ct-modules=all", "alloc,bounds,trace,vtable,"),
         ("--ct-bounds-no-abort --ct-modules=bounds", "bounds,no-abort,"),
         ("--ct-optnone --ct-no-optnone", "alloc,bounds,"),
         ("--ct-shadow --ct-no-stack --ct-stack", "alloc,bounds,"),
@@ -82,7 +82,7 @@ fn a_name_unlike_any_of_ours_gets_the_list() {
     assert_eq!(error("--ct-zebra"), "unknown flag '--ct-zebra'; --help lists CoreTrace's flags");
     assert_eq!(
         error("--ct-modules=zebra"),
-        "unknown module 'zebra' in --ct-modules=; the modules are trace, alloc, bounds, all"
+        "unknown module 'zebra' in --ct-modules=; the modules are trace, alloc, bounds, vtable, all"
     );
 }
 

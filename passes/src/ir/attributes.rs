@@ -90,9 +90,18 @@ impl Attributes {
     }
 
     pub fn add(self, name: &str) {
+        self.set_number(name, 0);
+    }
+
+    /// For a pointer parameter. LLVM 21 replaced the first keyword with `captures(none)`.
+    pub fn forbid_capture(self) {
+        self.add(if keyword("nocapture").is_some() { "nocapture" } else { "captures" });
+    }
+
+    pub fn set_number(self, name: &str, number: u64) {
         let context = llvm!(LLVMGetTypeContext(self.owner.ty().0));
         let kind = keyword(name).expect("one of LLVM's attributes");
-        self.attach(llvm!(LLVMCreateEnumAttribute(context, kind, 0)));
+        self.attach(llvm!(LLVMCreateEnumAttribute(context, kind, number)));
     }
 
     pub fn set_text(self, key: &str, text: &str) {

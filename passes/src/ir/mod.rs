@@ -40,6 +40,7 @@ mod function;
 mod global;
 mod instruction;
 mod module;
+mod type_metadata;
 mod types;
 mod value;
 

@@ -82,6 +82,12 @@ pub struct Fault {
     pub frame_pointer: usize,
 }
 
+/// Has an interrupted thread go on elsewhere, if `choose` gives a place for its program counter.
+pub fn divert(context: &mut libc::ucontext_t, choose: fn(usize) -> Option<usize>) -> bool {
+    let pc = &mut context.uc_mcontext.gregs[libc::REG_RIP as usize];
+    choose(*pc as usize).map(|place| *pc = place as i64).is_some()
+}
+
 impl Fault {
     pub fn read(info: &libc::siginfo_t, context: &libc::ucontext_t) -> Fault {
         const WRITE_BIT: usize = 1 << 1;

@@ -63,12 +63,12 @@ pub const CT_FEATURE_SHADOW_AGGR: u64 = 1 << 4;
 pub const CT_FEATURE_AUTOFREE: u64 = 1 << 5;
 /// Tracing allocations and releases.
 pub const CT_FEATURE_ALLOC_TRACE: u64 = 1 << 6;
-/// Reserved; never on.
+/// Warnings about virtual calls.
 pub const CT_FEATURE_VTABLE_DIAG: u64 = 1 << 7;
 /// Logging the first 200 calls.
 pub const CT_FEATURE_EARLY_TRACE: u64 = 1 << 8;
 
-const SWITCHABLE: [(u64, Feature); 7] = [
+const SWITCHABLE: [(u64, Feature); 8] = [
     (CT_FEATURE_TRACE, Feature::Trace),
     (CT_FEATURE_ALLOC_TRACE, Feature::AllocTrace),
     (CT_FEATURE_EARLY_TRACE, Feature::EarlyTrace),
@@ -76,6 +76,7 @@ const SWITCHABLE: [(u64, Feature); 7] = [
     (CT_FEATURE_BOUNDS, Feature::Bounds),
     (CT_FEATURE_SHADOW_AGGR, Feature::Aggressive),
     (CT_FEATURE_AUTOFREE, Feature::AutoFree),
+    (CT_FEATURE_VTABLE_DIAG, Feature::VtableDiag),
 ];
 
 /// The `CT_FEATURE_*` bits that are on. They start as the build and the environment chose.

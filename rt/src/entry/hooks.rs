@@ -15,7 +15,9 @@ use crate::libc_calls::Call;
 use crate::os::process::{self, Environment};
 use crate::report::log;
 use crate::side_stack::{self, Link};
-use crate::{leaks, modules, provenance, room, shadow, startup, sweep, trace, tracing};
+use crate::{
+    leaks, modules, provenance, room, shadow, startup, sweep, trace, tracing, virtual_calls,
+};
 
 type Constructor = extern "C" fn(c_int, *const *const c_char, Environment);
 
@@ -57,7 +59,10 @@ unsafe extern "C" fn load(options: *const c_char, first_global: usize, globals_e
         unsafe { (CStr::from_ptr(options), Table::new(first_global, globals_end)) };
     process::keeping_errno(|| {
         match text.to_string_lossy().parse() {
-            Ok(parsed) => modules::load(options as usize, parsed),
+            Ok(parsed) => {
+                modules::load(options as usize, parsed);
+                virtual_calls::announce();
+            }
             Err(error) => log::warning(error),
         }
         globals.register();
@@ -70,6 +75,7 @@ unsafe extern "C" fn load(options: *const c_char, first_global: usize, globals_e
 #[unsafe(export_name = hook!(unload))]
 unsafe extern "C" fn unload(options: usize, first_global: usize, globals_end: usize) {
     modules::unload(options);
+    virtual_calls::forget_vtables();
     // SAFETY: as in `load`.
     unsafe { Table::new(first_global, globals_end) }.unregister();
 }

@@ -22,3 +22,4 @@ mod sanitizer;
 mod threads;
 mod tracing;
 mod unchecked_host;
+mod virtual_calls;

@@ -77,6 +77,12 @@ pub fn mappings() -> Result<Vec<Mapping>> {
     Ok(parse_mappings(&read("/proc/thread-self/maps")?))
 }
 
+pub fn executable_ranges() -> Result<Vec<Range<usize>>> {
+    let listing = read("/proc/thread-self/maps")?;
+    let lines = listing.lines().filter_map(Line::parse);
+    Ok(lines.filter(|line| line.rights.contains('x')).map(|line| line.range).collect())
+}
+
 /// A field of `stat`, by its number in proc(5).
 fn status_field(thread: i32, number: usize) -> Option<usize> {
     let status = read(&format!("/proc/self/task/{thread}/stat")).ok()?;

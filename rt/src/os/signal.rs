@@ -8,6 +8,8 @@ use std::ptr::{null, null_mut};
 use super::memory::Pages;
 
 pub type Handler = extern "C" fn(c_int, &libc::siginfo_t, &libc::ucontext_t);
+/// It may change where the thread goes on.
+pub type FaultHandler = extern "C" fn(c_int, &libc::siginfo_t, &mut libc::ucontext_t);
 
 /// The program's own `SA_ONSTACK` handlers end up here too, so it is generous.
 const STACK_SIZE: usize = 256 << 10;
@@ -39,7 +41,7 @@ pub fn with_signals_blocked<R>(body: impl FnOnce() -> R) -> R {
 }
 
 /// Leaves the signal alone if anyone has already chosen what it does.
-pub fn handle_if_default(signal: c_int, handler: Handler) {
+pub fn handle_if_default(signal: c_int, handler: FaultHandler) {
     // SAFETY: zeroes are a valid action, and the handler has the signature of `SA_SIGINFO`.
     unsafe {
         let mut action: libc::sigaction = zeroed();

@@ -78,7 +78,7 @@ impl DebugInfo {
         Some(scopes)
     }
 
-    fn symbol_at(&self, address: u64) -> Option<&str> {
+    pub fn symbol_at(&self, address: u64) -> Option<&str> {
         let mut symbols = self.elf.symbols().chain(self.elf.dynamic_symbols());
         let holds = |start: u64, size| (start..start.saturating_add(size)).contains(&address);
         symbols.find(|s| s.kind() == SymbolKind::Text && holds(s.address(), s.size()))?.name().ok()

@@ -19,6 +19,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use coretrace_abi::kind::Kind;
 use coretrace_abi::options::Switch;
 
+pub use debug_info::demangle;
 pub use finding::{Action, Finding, Release};
 pub use suppressions::matches_function;
 
@@ -199,6 +200,16 @@ pub fn demangled(symbol: &str) -> Option<String> {
         true => with_symbolizer(|_| debug_info::demangle(symbol)),
         false => Some(symbol.to_owned()),
     }
+}
+
+/// The mangled name of the function at `address`.
+pub fn symbol_at(address: usize) -> Option<String> {
+    with_symbolizer(|symbolizer| symbolizer.symbol_at(address))?
+}
+
+/// For a message that needs a deep stack to make, as demangling does. Such messages take turns.
+pub fn on_own_stack(body: impl FnOnce()) {
+    with_reporter(None, |_, _| body());
 }
 
 pub extern "C" fn print_stack(caller: Caller) {

@@ -53,6 +53,12 @@ impl Symbolizer {
         Symbolizer { files: BTreeMap::new() }
     }
 
+    pub fn symbol_at(&mut self, address: usize) -> Option<String> {
+        let image = modules::image_at(address, None)?;
+        let file = self.files.entry(image.file()).or_insert_with_key(|path| DebugInfo::open(path));
+        file.as_ref()?.symbol_at(address.wrapping_sub(image.bias) as u64).map(str::to_owned)
+    }
+
     /// `trace` is where the addresses were recorded, if they are not from the live stack.
     pub fn stack(&mut self, return_addresses: &[usize], trace: Option<TraceId>) -> Stack {
         let system_dirs = modules::system_dirs();

@@ -18,8 +18,8 @@ pub const CHUNK_BYTES: usize = 8 * CHUNK_WORDS;
 pub mod file {
     pub const MAGIC: usize = 0;
     pub const VERSION: usize = 1;
-    /// Not zero once no further process may join.
-    pub const IS_CLOSED: usize = 2;
+    /// The file's length in bytes once no further process may join, and zero until then.
+    pub const FINAL_LENGTH: usize = 2;
     pub const TICKS_PER_SECOND: usize = 3;
     /// How many chunks have been taken. The count after taking one is its sequence number.
     pub const CHUNKS_TAKEN: usize = 4;
@@ -28,6 +28,8 @@ pub mod file {
     pub const NAMES_CHUNK: usize = 6;
     pub const NAMES_CHUNK_COUNT: usize = 7;
     pub const WORDS: usize = 8;
+    /// The rest of the chunk helps the writers to store a name once. Readers need none of it.
+    pub const NAME_INDEX: usize = 64;
 }
 
 /// Word positions in a thread's chunk.

@@ -25,17 +25,24 @@ void *worker(void *count) { calls((long)count); return 0; }
 void hoard(void) {
     for (int n = 0; n < 6; n++) free(kept[n % 3]), kept[n % 3] = malloc(100);
 }
-void on_timer(int signal) {}
+volatile int ticks;
+void on_timer(int signal) { ticks++; }
 int main(int count, char **words) {
     const char *mode = words[1];
     if (!strcmp(mode, "usual")) calls(1000), hoard(), nap();
     if (!strcmp(mode, "killed")) calls(atol(words[2])), last();
     if (!strcmp(mode, "lose")) kept[0] = 0, strdup(mode);
     if (!strcmp(mode, "timer")) {
-        signal(SIGALRM, on_timer);
+        sigaltstack(&(stack_t){.ss_sp = __builtin_alloca(1 << 16), .ss_size = 1 << 16}, 0);
+        sigaction(SIGALRM, &(struct sigaction){.sa_handler = on_timer, .sa_flags = SA_ONSTACK}, 0);
         setitimer(ITIMER_REAL, &(struct itimerval){{0, 50}, {0, 50}}, 0);
         calls(200000);
+        if (!ticks) return 1;
     }
+    if (!strcmp(mode, "quits")) usleep(50000), exit(7);
+    if (!strcmp(mode, "terminated")) calls(3), kill(getppid(), SIGTERM), sleep(100);
+    if (!strcmp(mode, "server"))
+        for (int n = 0; n < 4000; n++) fork() ? wait(0) : (calls(1), worker(0), hoard(), _exit(0), 0);
     if (!strcmp(mode, "family")) {
         pthread_t threads[3];
         for (long n = 0; n < 3; n++) pthread_create(&threads[n], 0, worker, (void *)10000);
@@ -85,7 +92,9 @@ fn balanced_timeline(project: &Project) -> Result<Vec<Value>> {
 #[test]
 fn a_run_is_summarized_and_exported() -> Result<()> {
     let project = built()?;
+    let started = std::time::Instant::now();
     let outcome = trace(&project, "--timeline t.json --flame time.svg -- ./a.out usual")?;
+    let elapsed = started.elapsed();
     let summary = outcome.stderr;
     assert_eq!((outcome.status, outcome.stdout.as_str()), (7, ""), "{summary}");
     assert!(!summary.contains("==ct=="), "{summary}");
@@ -99,6 +108,9 @@ fn a_run_is_summarized_and_exported() -> Result<()> {
     let nap = events.iter().position(|event| event["name"] == "nap").expect("a call");
     let [start, end] = [nap, nap + 1].map(|at| events[at]["ts"].as_f64().expect("a time"));
     assert!(end - start > 49_000.0, "a sleep of 50 ms took {} µs", end - start);
+    assert!(end < elapsed.as_secs_f64() * 1e6, "{end} µs into a run of {elapsed:?}");
+    // The reader would supply a missing exit, but not count it.
+    assert!(summary.starts_with(&format!("\n2,{:03} events", 2 * 4 + heap.len())), "{summary}");
     assert!(fs::read_to_string(project.path("time.svg"))?.contains("<title>nap ("));
 
     let again = trace(&project, "--from coretrace.trace --flame bytes.svg --flame-by bytes")?;
@@ -136,13 +148,43 @@ fn threads_forks_and_new_programs_are_followed() -> Result<()> {
         "{summary}"
     );
     assert_eq!(row(&summary, "main")[0], "2", "{summary}");
+    assert!(!summary.contains("libc.so"), "{summary}");
     balanced_timeline(&project).map(drop)
+}
+
+#[test]
+fn exit_ends_the_open_calls_and_a_termination_is_passed_on() -> Result<()> {
+    let project = built()?;
+    trace(&project, "--timeline t.json -- ./a.out quits")?;
+    let end = balanced_timeline(&project)?.pop().and_then(|event| event["ts"].as_f64());
+    assert!(end > Some(49_000.0), "{end:?}");
+    let outcome = trace(&project, "-- ./a.out terminated")?;
+    assert_eq!((outcome.status, row(&outcome.stderr, "leaf")[0]), (143, "3"));
+    Ok(())
+}
+
+#[test]
+fn a_second_run_does_not_replace_one_that_is_recording() -> Result<()> {
+    let project = built()?;
+    let command = project.toolchain.prefix.join("bin/coretrace");
+    let outcome = trace(&project, &format!("-- {} trace ./a.out usual", command.display()))?;
+    assert!(outcome.status == 1 && outcome.stderr.contains("another run"), "{}", outcome.stderr);
+    Ok(())
+}
+
+#[test]
+fn children_do_not_use_up_the_room_for_names() -> Result<()> {
+    let summary = trace(&built()?, "--max-size 1 -- ./a.out server")?.stderr;
+    assert!(!row(&summary, "hoard").is_empty() && !summary.contains("<unknown>"), "{summary}");
+    Ok(())
 }
 
 #[test]
 fn signal_handlers_lose_no_call_of_the_program() -> Result<()> {
     let project = built()?;
-    let summary = trace(&project, "-- ./a.out timer")?.stderr;
+    project.shim("--instrument --ct-trace --ct-no-stack -w -O2 -pthread main.c")?;
+    let Outcome { status, stderr: summary, .. } = trace(&project, "-- ./a.out timer")?;
+    assert!(status == 7 && !summary.contains("<unknown>"), "{summary}");
     assert_eq!(row(&summary, "leaf")[0], "200,000", "{summary}");
     Ok(())
 }
@@ -192,6 +234,6 @@ fn a_damaged_recording_still_gives_a_balanced_timeline() -> Result<()> {
     bytes.iter_mut().step_by(1009).skip(1).for_each(|byte| *byte ^= 0xa5);
     fs::write(project.path("damaged.trace"), &bytes[..bytes.len() - 100])?;
     let outcome = trace(&project, "--from damaged.trace --timeline t.json --flame f.svg")?;
-    assert_eq!(outcome.status, 0, "{}", outcome.stderr);
+    assert!(outcome.status == 0 && outcome.stdout.contains("cut short"), "{}", outcome.stderr);
     balanced_timeline(&project).map(drop)
 }

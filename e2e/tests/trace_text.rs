@@ -136,7 +136,7 @@ fn settings_choose_the_calls() -> Result<()> {
     assert_eq!(with("CT_DISABLE_TRACE=1 LATE=1")?, ">branch >leaf <leaf=void <branch=void");
     assert_eq!(with("CT_TRACE_DEPTH=2")?, ">main >branch <branch=void <main=0");
     assert_eq!(with("CT_TRACE_ONLY='l*, main'")?, ">main >leaf <leaf=void <main=0");
-    assert_eq!(with("CT_TRACE_SKIP='m?in,leaf'")?, ">branch <branch=void");
+    assert_eq!(with("CT_TRACE_SKIP='m?in,none(int,branch,int),leaf'")?, ">branch <branch=void");
     let early = again(&project, "export CT_DISABLE_TRACE=1 CT_EARLY_TRACE=1 LONG=1")?;
     assert_eq!(early[..2], ["[INFO] ct: enter main", "[INFO] ct: enter branch"]);
     assert_eq!(early.len(), 200);

@@ -11,6 +11,10 @@ use crate::ir::{Builder, Function, Inst, Opcode, Place, Predicate, Value};
 use crate::runtime;
 
 pub fn insert(function: Function) {
+    // Its body is many calls, on any threads, and its locals may be gone before it returns.
+    if function.has("presplitcoroutine") {
+        return;
+    }
     let (module, mut detours) = (function.module(), Detours::new(function));
     let (byte, word, void) = (module.int_type(8), module.int_type(64), module.void_type());
     let returns_twice: Vec<_> = function.calls().filter(|call| call.has("returns_twice")).collect();
@@ -26,6 +30,8 @@ pub fn insert(function: Function) {
     let flag = builder.load(byte, *module.declare_global(TRACES_CALLS, byte));
     let is_on = builder.compare(flag, Predicate::Unequal, byte.constant(0));
     let entering = detours.add(is_on).builder;
+    // A runaway recursion is likeliest to fault in this call.
+    entering.set_location(instructions.iter().find_map(|inst| inst.location()));
     entering.store(**runtime::query(&entering, ENTER_CALL, word, &[describe(function)]), token);
 
     let mut if_entered = |position: Inst| {

@@ -3,14 +3,18 @@
 use std::ffi::OsString;
 use std::fs::File;
 use std::io::{self, BufWriter, Write};
-use std::os::unix::process::ExitStatusExt;
+use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::path::{Path, PathBuf};
-use std::process::{Command, ExitCode};
+use std::process::{Child, Command, ExitCode, ExitStatus};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use anyhow::{Context, Result, ensure};
 use coretrace_abi::recording::VARIABLE;
-use indicatif::ProgressBar;
-use signal_hook::consts::{SIGINT, SIGQUIT};
+use indicatif::{ProgressBar, ProgressStyle};
+use rustix::process::{Pid, Signal, kill_process};
+use signal_hook::consts::{SIGCHLD, SIGHUP, SIGINT, SIGQUIT, SIGTERM};
+use signal_hook::iterator::Signals;
 
 use crate::recording::flame::{Flame, Weight};
 use crate::recording::summary::Summary;
@@ -64,22 +68,24 @@ pub struct Arguments {
 
 pub fn run(arguments: Arguments) -> Result<ExitCode> {
     if let Some(path) = &arguments.from {
-        io::stdout().write_all(export(path, &arguments)?.as_bytes())?;
+        let file = File::open(path).with_context(|| format!("cannot read {}", path.display()))?;
+        export(file, path, &arguments, &mut io::stdout())?;
         return Ok(ExitCode::SUCCESS);
     }
-    let status = record(&arguments)?;
+    let (file, status) = record(&arguments)?;
     // Standard output is the program's.
-    eprint!("\n{}", export(&arguments.output, &arguments)?);
+    eprintln!();
+    export(file, &arguments.output, &arguments, &mut io::stderr())?;
     Ok(status.into())
 }
 
-fn record(arguments: &Arguments) -> Result<u8> {
+fn record(arguments: &Arguments) -> Result<(File, u8)> {
     let [program, rest @ ..] = &arguments.program[..] else { unreachable!("clap requires one") };
-    let program = which::which(program)
+    let path = which::which(program)
         .with_context(|| format!("cannot run {}; give the path of a program", program.display()))?;
     let session = Session::start(&arguments.output, arguments.max_size as u64 * (1 << 20))?;
-    let mut command = Command::new(&program);
-    command.args(rest).env(VARIABLE, std::path::absolute(&arguments.output)?);
+    let mut command = Command::new(path);
+    command.arg0(program).args(rest).env(VARIABLE, std::path::absolute(&arguments.output)?);
     let settings = [
         ("CT_TRACE_ONLY", arguments.only.join(",")),
         ("CT_TRACE_SKIP", arguments.skip.join(",")),
@@ -88,23 +94,39 @@ fn record(arguments: &Arguments) -> Result<u8> {
     ];
     command.envs(settings.into_iter().filter(|(_, value)| !value.is_empty()));
 
-    // The keyboard signals the program too. Outliving it lets us show what it recorded.
-    let is_over = std::sync::Arc::<std::sync::atomic::AtomicBool>::default();
-    for signal in [SIGINT, SIGQUIT] {
-        signal_hook::flag::register_conditional_default(signal, is_over.clone())?;
-    }
-    let status = command.status().with_context(|| format!("cannot run {}", program.display()))?;
-    is_over.store(true, std::sync::atomic::Ordering::SeqCst);
+    let child = command.spawn().with_context(|| format!("cannot run {}", program.display()))?;
+    let status = wait_for(child)?;
     if !session.finish()? {
         eprintln!("coretrace: a process is still recording; read the rest later, with --from");
     }
-    Ok(status.code().or(status.signal().map(|signal| 128 + signal)).unwrap_or(1) as u8)
+    let status = status.code().or(status.signal().map(|signal| 128 + signal)).unwrap_or(1);
+    Ok((session.into_file(), status as u8))
 }
 
-/// Writes the files that are asked for, and returns the summary.
-fn export(path: &Path, arguments: &Arguments) -> Result<String> {
+/// Outlives the signals that end the program, so as to show what it recorded.
+fn wait_for(mut child: Child) -> Result<ExitStatus> {
+    const ENDING: [i32; 4] = [SIGINT, SIGQUIT, SIGTERM, SIGHUP];
+    let is_over = Arc::<AtomicBool>::default();
+    for signal in ENDING {
+        signal_hook::flag::register_conditional_default(signal, is_over.clone())?;
+    }
+    let mut signals = Signals::new(ENDING.into_iter().chain([SIGCHLD]))?;
+    loop {
+        if let Some(status) = child.try_wait()? {
+            is_over.store(true, Ordering::SeqCst);
+            return Ok(status);
+        }
+        // A terminal sends the others to the program too.
+        if signals.wait().filter(|&signal| signal == SIGTERM).count() > 0 {
+            kill_process(Pid::from_child(&child), Signal::TERM)?;
+        }
+    }
+}
+
+/// Writes the summary, and the files that are asked for.
+fn export(file: File, path: &Path, arguments: &Arguments, output: &mut dyn Write) -> Result<()> {
     let recording =
-        Recording::open(path).with_context(|| format!("cannot read {}", path.display()))?;
+        Recording::read(file).with_context(|| format!("cannot read {}", path.display()))?;
     let create = |target: &PathBuf| {
         let is_source = target.canonicalize().ok() == path.canonicalize().ok();
         ensure!(!is_source, "{} is the recording itself; export to another file", path.display());
@@ -119,7 +141,8 @@ fn export(path: &Path, arguments: &Arguments) -> Result<String> {
     let mut summary = Summary::new(&recording);
 
     // It shows only on a terminal.
-    let progress = ProgressBar::new(recording.chunk_count() as u64);
+    let style = ProgressStyle::with_template("Reading the recording {wide_bar} {percent}%")?;
+    let progress = ProgressBar::new(recording.chunk_count() as u64).with_style(style);
     recording::replay(&recording, &|| progress.inc(1), |event| {
         summary.add(event);
         flame.iter_mut().for_each(|(flame, _)| flame.add(event));
@@ -127,8 +150,9 @@ fn export(path: &Path, arguments: &Arguments) -> Result<String> {
     })
     .context("cannot finish the export")?;
     progress.finish_and_clear();
+    output.write_all(summary.render(arguments.top).as_bytes())?;
 
     timeline.map(Timeline::finish).transpose().context("cannot write the timeline")?;
     flame.map(|(flame, file)| flame.write(file, &recording)).transpose()?;
-    Ok(summary.render(arguments.top))
+    Ok(())
 }

@@ -4,7 +4,6 @@ use std::collections::BTreeMap;
 use std::fs::File;
 use std::io;
 use std::os::unix::fs::FileExt;
-use std::path::Path;
 
 use anyhow::{Result, ensure};
 use coretrace_abi::recording::{
@@ -33,6 +32,7 @@ pub struct Recording {
     /// Oldest first.
     pub threads: BTreeMap<Thread, Vec<Piece>>,
     pub has_lost_oldest: bool,
+    pub is_cut_short: bool,
     first_ticks: u64,
     nanoseconds_per_tick: f64,
 }
@@ -44,8 +44,7 @@ fn read(file: &File, position: usize, count: usize) -> io::Result<Vec<u64>> {
 }
 
 impl Recording {
-    pub fn open(path: &Path) -> Result<Recording> {
-        let opened = File::open(path)?;
+    pub fn read(opened: File) -> Result<Recording> {
         let header = read(&opened, 0, file::WORDS).unwrap_or_default();
         ensure!(
             header.get(file::MAGIC) == Some(&MAGIC),
@@ -53,13 +52,16 @@ impl Recording {
         );
         let version = header[file::VERSION];
         ensure!(version == VERSION, "its format is version {version}; use a newer CoreTrace");
-        let count = opened.metadata()?.len() as usize / CHUNK_BYTES;
+        let length = opened.metadata()?.len();
+        let count = length as usize / CHUNK_BYTES;
         let mut recording = Recording {
             file: opened,
             names: vec!["<unknown>".to_owned()],
             by_number: FxHashMap::default(),
             threads: BTreeMap::new(),
-            has_lost_oldest: header[file::CHUNKS_TAKEN] >= count as u64,
+            has_lost_oldest: header[file::CHUNKS_TAKEN]
+                >= length.max(header[file::FINAL_LENGTH]) / CHUNK_BYTES as u64,
+            is_cut_short: length < header[file::FINAL_LENGTH],
             first_ticks: u64::MAX,
             nanoseconds_per_tick: 1e9 / header[file::TICKS_PER_SECOND].max(1) as f64,
         };

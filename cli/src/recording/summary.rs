@@ -80,6 +80,9 @@ impl<'a> Summary<'a> {
         let (events, duration) = (HumanCount(self.events), time(self.duration));
         let mut text =
             format!("{events} events from {threads} thread{plural}, over {duration:.1?}\n");
+        if self.recording.is_cut_short {
+            text += "The file is cut short, so events are missing; copy it again.\n";
+        }
         if self.recording.has_lost_oldest {
             text += "Older events were replaced; a larger --max-size keeps more.\n";
         }
@@ -88,8 +91,10 @@ impl<'a> Summary<'a> {
             let [total, own] = [row.total_time, row.self_time].map(|n| format!("{:.1?}", time(n)));
             (row.self_time, name, [HumanCount(row.calls).to_string(), total, own])
         });
-        if !self.table(&mut text, ["calls", "total", "self", "function"], functions, rows) {
-            text += "No calls were recorded; build with --instrument --ct-trace, and check the filters.\n";
+        if !self.table(&mut text, ["calls", "total", "self", "function"], functions, rows)
+            && !self.recording.is_cut_short
+        {
+            text += "No calls were recorded; build with --instrument --ct-trace, and check the filters and CT_DISABLE_TRACE.\n";
         }
         let sites = self.sites.iter().enumerate().filter(|(_, row)| row.count > 0);
         let sites = sites.map(|(name, row)| {

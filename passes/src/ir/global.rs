@@ -88,12 +88,12 @@ impl Global {
         self
     }
 
-    /// For a variable of the runtime, which is always in the static TLS block.
     pub fn writable(self) -> Global {
         llvm!(LLVMSetGlobalConstant(self.raw(), 0));
         self
     }
 
+    /// For a variable of the runtime, which is always in the static TLS block.
     pub fn thread_local(self) -> Global {
         llvm!(LLVMSetThreadLocalMode(self.raw(), LLVMThreadLocalMode::LLVMInitialExecTLSModel));
         self

@@ -196,6 +196,19 @@ pub fn keep_branch() {
     unsafe { asm!("", options(nomem, nostack, preserves_flags)) };
 }
 
+/// Runs `body` with no floating-point trap armed, and keeps it from raising the program's flags.
+pub fn keeping_float_state<R>(body: impl FnOnce() -> R) -> R {
+    static DEFAULT: u32 = 0x1f80;
+    let mut saved = 0u32;
+    // SAFETY: the first sets the state that Rust assumes, and the second gives the program its own back.
+    unsafe {
+        asm!("stmxcsr [{}]", "ldmxcsr [{}]", in(reg) &mut saved, in(reg) &DEFAULT, options(nostack));
+        let result = body();
+        asm!("ldmxcsr [{}]", in(reg) &saved, options(nostack));
+        result
+    }
+}
+
 /// A clock that rises steadily, at a rate that must be measured.
 #[inline(always)]
 pub fn ticks() -> u64 {

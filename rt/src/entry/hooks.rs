@@ -76,6 +76,7 @@ unsafe extern "C" fn load(options: *const c_char, first_global: usize, globals_e
 unsafe extern "C" fn unload(options: usize, first_global: usize, globals_end: usize) {
     modules::unload(options);
     virtual_calls::forget_vtables();
+    tracing::sites::forget_all();
     // SAFETY: as in `load`.
     unsafe { Table::new(first_global, globals_end) }.unregister();
 }

@@ -108,3 +108,17 @@ pub fn exit_now(status: c_int) -> ! {
     // SAFETY: always safe.
     unsafe { libc::_exit(status) }
 }
+
+/// For work that a correct program must not notice, and that takes locks or makes system calls. A signal
+/// handler that forked or jumped from inside it would leave those locks held.
+#[cold]
+#[inline(never)]
+pub fn unnoticed<R>(body: impl FnOnce() -> R) -> R {
+    let mut result = None;
+    super::signal::with_signals_deferred(|| {
+        super::thread::without_cancellation(|| {
+            result = Some(keeping_errno(|| crate::cpu::keeping_float_state(body)));
+        });
+    });
+    result.expect("the body has run")
+}

@@ -40,6 +40,23 @@ pub fn with_signals_blocked<R>(body: impl FnOnce() -> R) -> R {
     result
 }
 
+/// Faults still get through, and so are reported.
+pub fn with_signals_deferred<R>(body: impl FnOnce() -> R) -> R {
+    // SAFETY: zeroes are a valid set, and both sets are ours.
+    let mask = unsafe {
+        let (mut deferred, mut old) = (zeroed(), zeroed());
+        libc::sigfillset(&mut deferred);
+        for fault in [libc::SIGSEGV, libc::SIGBUS, libc::SIGILL, libc::SIGFPE] {
+            libc::sigdelset(&mut deferred, fault);
+        }
+        libc::pthread_sigmask(libc::SIG_BLOCK, &deferred, &mut old);
+        Mask(old)
+    };
+    let result = body();
+    mask.restore();
+    result
+}
+
 /// Leaves the signal alone if anyone has already chosen what it does.
 pub fn handle_if_default(signal: c_int, handler: FaultHandler) {
     // SAFETY: zeroes are a valid action, and the handler has the signature of `SA_SIGINFO`.
@@ -76,6 +93,10 @@ fn current_stack() -> libc::stack_t {
 pub fn own_stack() -> Range<usize> {
     let stack = current_stack();
     stack.ss_sp as usize..stack.ss_sp as usize + stack.ss_size
+}
+
+pub fn is_on_signal_stack() -> bool {
+    current_stack().ss_flags & libc::SS_ONSTACK != 0
 }
 
 fn set_stack(start: usize, ss_flags: c_int) -> bool {

@@ -194,6 +194,12 @@ pub fn site_of(trace: TraceId) -> String {
     })
 }
 
+/// The same for one return address of the trace, and whether that is in the user's code.
+pub fn site_at(return_address: usize, trace: TraceId) -> Option<(String, bool)> {
+    let stack = with_symbolizer(|symbolizer| symbolizer.stack(&[return_address], Some(trace)))?;
+    stack.site_frame().map(|frame| (frame.place(), frame.is_user_code))
+}
+
 /// On the reporter's stack, since this recurses deeply.
 pub fn demangled(symbol: &str) -> Option<String> {
     match symbol.starts_with("_Z") {

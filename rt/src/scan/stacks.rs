@@ -89,7 +89,7 @@ pub fn begin(ticket: usize) -> Task {
 }
 
 fn add_own(has_own_stack: bool, top: usize) {
-    let whole = thread::own_stack();
+    let whole = crate::tracing::unseen(thread::own_stack);
     let provider =
         if has_own_stack { Provider::Program } else { Provider::Library { end: whole.end } };
     let stack = Stack { frames: whole.start..top, provider };

@@ -13,7 +13,9 @@ use super::writer::Writer;
 use super::{CALLS, EARLY_CALLS, TRACES_CALLS, names, print, recording, tracer};
 use crate::cpu::{LiveCall, with_thread};
 use crate::features::Feature;
-use crate::report::log::Level;
+use crate::os::process::unnoticed;
+use crate::os::signal::is_on_signal_stack;
+use crate::report::log::{Level, printable};
 use crate::settings;
 
 const EARLY_ENTRIES: usize = 200;
@@ -42,12 +44,15 @@ pub struct Tracer {
 /// Returns the token for [`exit`] and [`resume`], or zero.
 #[inline(always)]
 pub fn enter(known: &AtomicU32, symbol: impl Fn() -> String + Copy, call: LiveCall) -> u64 {
+    let mode = TRACES_CALLS.load(Relaxed);
+    if mode & EARLY_CALLS == 0 && names::is_skipped(known) {
+        return 0;
+    }
     let entered = tracer::with(
         #[inline(always)]
         |tracer| {
-            let mode = TRACES_CALLS.load(Relaxed);
             if mode & EARLY_CALLS != 0 {
-                announce_early(symbol);
+                unnoticed(|| announce_early(symbol));
             }
             let name = (mode & CALLS != 0).then(|| names::of_function(known, symbol))??;
             tracer.enter(name, call.stack_pointer(), call.caller().return_address)
@@ -87,7 +92,7 @@ fn announce_early(symbol: impl FnOnce() -> String) {
     static SO_FAR: AtomicUsize = AtomicUsize::new(0);
     let count = SO_FAR.fetch_add(1, Relaxed) + 1;
     if count <= EARLY_ENTRIES {
-        print(Level::Info, &format!("ct: enter {}", crate::report::log::printable(&symbol())));
+        print(Level::Info, &format!("ct: enter {}", printable(&symbol())));
     }
     if count >= EARLY_ENTRIES {
         Feature::EarlyTrace.set(false);
@@ -137,6 +142,9 @@ impl Tracer {
         if self.frames.len() >= self.most_frames {
             return None;
         }
+        if self.frames.len() == self.frames.capacity() {
+            unnoticed(|| self.frames.reserve(1));
+        }
         if !self.record(Kind::Enter, name, None) {
             print_call(name, None);
         }
@@ -158,7 +166,7 @@ impl Tracer {
         let gone = innermost.filter(|(_, frame)| {
             frame.stack_pointer < stack_pointer || frame.entry_site == entry_site
         });
-        if let Some((depth, _)) = gone.last() {
+        if let Some((depth, _)) = gone.last().filter(|_| !is_on_signal_stack()) {
             self.unwind_to(depth);
         }
     }

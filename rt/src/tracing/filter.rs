@@ -8,7 +8,13 @@ use crate::settings;
 pub fn admits(name: &str) -> bool {
     let settings = settings::get();
     let is_in = |globs: &String| {
-        globs.split(',').any(|glob| matches_function(&WildMatch::new(glob.trim()), name))
+        let mut depth = 0;
+        // The commas in `add(int, int)` are part of the name.
+        let separates = |character| {
+            depth += i32::from(character == '(') - i32::from(character == ')');
+            character == ',' && depth <= 0
+        };
+        globs.split(separates).any(|glob| matches_function(&WildMatch::new(glob.trim()), name))
     };
     settings.trace_only.as_ref().is_none_or(is_in)
         && !settings.trace_skip.as_ref().is_some_and(is_in)

@@ -8,7 +8,7 @@ use coretrace_abi::allocation::UserCall;
 use coretrace_abi::recording::Kind;
 
 use super::heap_text::{self as text, Old};
-use super::{is_recording, names, tracer};
+use super::{is_recording, sites, tracer};
 use crate::cpu::{Caller, with_thread};
 use crate::heap::{self, Block, Request};
 use crate::object::Storage;
@@ -17,22 +17,21 @@ use crate::trace::TraceId;
 use crate::{mappings, modules};
 
 /// Reports allocate too, when they unwind.
-fn in_program(body: impl FnOnce(&mut super::calls::Tracer)) {
-    if !with_thread(|thread| thread.is_reporting.get()) {
-        tracer::with(body);
-    }
+fn is_reporting() -> bool {
+    with_thread(|thread| thread.is_reporting.get())
 }
 
 fn in_text(body: impl FnOnce()) {
-    if !is_recording() {
-        in_program(|_| body());
+    if !is_recording() && !is_reporting() {
+        tracer::exclusively(|_| body());
     }
 }
 
 fn record(kind: Kind, request: &Request) {
-    if is_recording() {
-        let size = Some(request.size as u64);
-        in_program(|tracer| _ = tracer.record(kind, names::of_site(request.trace), size));
+    if is_recording() && !is_reporting() {
+        tracer::with(|tracer| {
+            tracer.record(kind, sites::name(request.trace), Some(request.size as u64))
+        });
     }
 }
 

@@ -6,6 +6,7 @@ pub mod heap;
 mod heap_text;
 pub mod names;
 mod recording;
+pub mod sites;
 mod tracer;
 mod writer;
 
@@ -13,14 +14,13 @@ use std::sync::atomic::AtomicU8;
 use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 
 use coretrace_abi::hook;
+use coretrace_abi::recording::Kind;
 
 pub use recording::is_open as is_recording;
 pub use tracer::TracerSlot;
 
-use crate::cpu::with_thread;
+use crate::cpu::{self, with_thread};
 use crate::features::Feature;
-use crate::os::process::keeping_errno;
-use crate::os::thread::without_cancellation;
 use crate::report::log::{self, Level};
 use crate::settings;
 
@@ -34,6 +34,19 @@ static TRACES_HEAP: AtomicU8 = AtomicU8::new(0);
 /// Call once the settings are loaded.
 pub fn start() {
     settings::get().recording.iter().for_each(|path| recording::join(path));
+    if is_recording() {
+        crate::os::process::at_exit(note_time);
+    }
+}
+
+/// Gives the calls that `exit` never returns to their end.
+extern "C" fn note_time() {
+    tracer::with(|tracer| tracer.record(Kind::Clock, 0, Some(cpu::ticks())));
+}
+
+/// For the runtime's own calls into the C library, whose allocations are not the program's.
+pub fn unseen<R>(body: impl Fn() -> R) -> R {
+    sees_heap().then(|| tracer::exclusively(|_| body())).flatten().unwrap_or_else(body)
 }
 
 /// Call when the program's choice or the loaded modules change.
@@ -64,14 +77,11 @@ pub fn restart_in_child() {
 }
 
 /// Each line gets the prefix. The lock keeps them together even on a pipe that is full.
+/// Call inside [`crate::os::process::unnoticed`].
 #[cold]
 fn print(level: Level, lines: &str) {
-    keeping_errno(|| {
-        without_cancellation(|| {
-            let Some(output) = log::Output::open(level) else { return };
-            let prefix = log::prefix(level, output.style);
-            let text: String = lines.lines().flat_map(|line| [&prefix, line, "\n"]).collect();
-            names::lock().holding(|| output.write(&text));
-        });
-    });
+    let Some(output) = log::Output::open(level) else { return };
+    let prefix = log::prefix(level, output.style);
+    let text: String = lines.lines().flat_map(|line| [&prefix, line, "\n"]).collect();
+    names::lock().holding(|| output.write(&text));
 }

@@ -1,15 +1,15 @@
 //! Numbers functions and sites at their first event, so that later ones need no lock.
 
 use std::collections::BTreeMap;
+use std::sync::atomic::AtomicU32;
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::atomic::{AtomicU32, AtomicU64};
 
 use coretrace_abi::recording::names::UNKNOWN;
 
 use super::{filter, recording};
-use crate::lock::{self, Lock, RawLock};
+use crate::lock::{Lock, RawLock};
+use crate::os::process::unnoticed;
 use crate::report::{self, log::printable};
-use crate::trace::TraceId;
 
 /// In place of a number, for a function that is filtered out.
 const SKIPPED: u32 = u32::MAX;
@@ -30,16 +30,19 @@ pub fn lock() -> &'static RawLock {
 #[inline(always)]
 pub fn of_function(known: &AtomicU32, symbol: impl FnOnce() -> String) -> Option<u32> {
     let name = match known.load(Relaxed) {
-        0 => add_function(known, symbol)?,
+        0 => unnoticed(|| add_function(known, symbol))?,
         name => name,
     };
     (name != SKIPPED).then_some(name)
 }
 
-#[cold]
-#[inline(never)]
+#[inline(always)]
+pub fn is_skipped(known: &AtomicU32) -> bool {
+    known.load(Relaxed) == SKIPPED
+}
+
 fn add_function(known: &AtomicU32, symbol: impl FnOnce() -> String) -> Option<u32> {
-    let symbol = (!lock::any_held()).then(symbol)?;
+    let symbol = symbol();
     let demangled = printable(&report::demangled(&symbol)?);
     let name = match filter::admits(&demangled) {
         false => SKIPPED,
@@ -60,23 +63,7 @@ pub fn function(name: u32) -> [String; 2] {
     known.unwrap_or_else(|| ["<unknown>"; 2].map(str::to_owned))
 }
 
-/// For the recording.
-#[inline]
-pub fn of_site(trace: TraceId) -> u32 {
-    const SLOTS: usize = 1 << 14;
-    static RECENT: [AtomicU64; SLOTS] = [const { AtomicU64::new(0) }; SLOTS];
-    let (slot, key) = (&RECENT[trace.0 as usize % SLOTS], u64::from(trace.0) << 32);
-    let found = slot.load(Relaxed) ^ key;
-    u32::try_from(found).ok().filter(|&name| name != 0).unwrap_or_else(|| {
-        let name = add_site(trace);
-        slot.store(key | u64::from(name), Relaxed);
-        name
-    })
-}
-
-#[cold]
-fn add_site(trace: TraceId) -> u32 {
-    let site = report::site_of(trace);
+pub fn of_site(site: String) -> u32 {
     let add = |site: &String| recording::get().map_or(UNKNOWN, |file| file.add_name(site));
     NAMES.with(|names| *names.sites.entry(site).or_insert_with_key(add))
 }

@@ -3,6 +3,7 @@
 //! Other processes share it and may be killed at any moment, so nothing in it is ever locked.
 
 use std::fs::File;
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::io;
 use std::path::Path;
 use std::sync::OnceLock;
@@ -54,7 +55,7 @@ impl Recording {
         let holds = |at: usize, value| chunks.first().is_some_and(|c| c[at].load(Relaxed) == value);
         if !holds(file::MAGIC, MAGIC) || !holds(file::VERSION, VERSION) {
             return Err(io::Error::other("use the `coretrace trace` of this program's CoreTrace"));
-        } else if !holds(file::IS_CLOSED, 0) || chunks.len() < 8 {
+        } else if !holds(file::FINAL_LENGTH, 0) || chunks.len() < 8 {
             return Err(io::Error::other("the recording has ended"));
         }
         if holds(file::TICKS_PER_SECOND, 0) {
@@ -87,7 +88,23 @@ impl Recording {
         (chunk, sequence)
     }
 
+    /// Every child of a forking server names the same functions, so the header indexes them by hash.
     pub fn add_name(&self, text: &str) -> u32 {
+        const PROBES: usize = 16;
+        let (index, last) = (&self.chunks[0][file::NAME_INDEX..], u64::from(names::LAST));
+        let hash = BuildHasherDefault::<DefaultHasher>::default().hash_one(text);
+        let slots = &index[(hash & last) as usize % (index.len() - PROBES)..][..PROBES];
+        let mut entries = slots.iter().map(|slot| slot.load(Relaxed));
+        if let Some(entry) = entries.find(|entry| entry & !last == hash & !last) {
+            return (entry & last) as u32;
+        }
+        let name = self.store_name(text);
+        let entry = hash & !last | u64::from(name);
+        slots.iter().any(|slot| slot.compare_exchange(0, entry, Relaxed, Relaxed).is_ok());
+        name
+    }
+
+    fn store_name(&self, text: &str) -> u32 {
         let end = (0..=LONGEST_NAME).rev().find(|&end| text.is_char_boundary(end)).unwrap_or(0);
         let bytes = &text.as_bytes()[..end];
         let number = self.chunks[0][file::NAMES_GIVEN].fetch_add(1, Relaxed);
@@ -134,5 +151,7 @@ fn ticks_per_second() -> u64 {
     let (first_ticks, start, _) = read_both();
     crate::os::thread::sleep(Duration::from_millis(1));
     let (last_ticks, end, _) = read_both();
-    (last_ticks.wrapping_sub(first_ticks) as f64 / (end - start).as_secs_f64()) as u64
+    // In integers, since floating point would raise the program's flags.
+    let ticks = u128::from(last_ticks.wrapping_sub(first_ticks));
+    (ticks * 1_000_000_000 / (end - start).as_nanos().max(1)) as u64
 }

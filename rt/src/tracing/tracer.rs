@@ -8,6 +8,8 @@ use std::sync::atomic::compiler_fence;
 use super::calls::Tracer;
 use crate::cpu::{stack_pointer, with_thread};
 use crate::lock;
+use crate::os::process::unnoticed;
+use crate::os::signal::is_on_signal_stack;
 use crate::thread::{self, Thread};
 
 /// All zeroes until the thread's first event.
@@ -20,6 +22,24 @@ pub struct TracerSlot {
 /// None inside the runtime: a signal handler, or the program's own `open`, can make events there.
 #[inline(always)]
 pub fn with<R>(body: impl FnOnce(&mut Tracer) -> R) -> Option<R> {
+    exclusively(
+        #[inline(always)]
+        |slot| {
+            let mut tracer = slot.tracer.get().unwrap_or_else(|| unnoticed(|| slot.create()));
+            // SAFETY: the tracer is this thread's, and `busy_at` keeps a second user out.
+            body(unsafe { tracer.as_mut() })
+        },
+    )
+}
+
+/// The same for an event that needs no tracer.
+#[inline(always)]
+pub fn exclusively<R>(body: impl FnOnce(&TracerSlot) -> R) -> Option<R> {
+    if super::is_recording() { unless_busy(body) } else { unnoticed(|| unless_busy(body)) }
+}
+
+#[inline(always)]
+fn unless_busy<R>(body: impl FnOnce(&TracerSlot) -> R) -> Option<R> {
     with_thread(
         #[inline(always)]
         |thread| {
@@ -29,9 +49,7 @@ pub fn with<R>(body: impl FnOnce(&mut Tracer) -> R) -> Option<R> {
             }
             slot.busy_at.set(here);
             compiler_fence(SeqCst);
-            let mut tracer = slot.tracer.get().unwrap_or_else(|| slot.create());
-            // SAFETY: the tracer is this thread's, and `busy_at` keeps a second user out.
-            let result = body(unsafe { tracer.as_mut() });
+            let result = body(slot);
             compiler_fence(SeqCst);
             slot.busy_at.set(0);
             Some(result)
@@ -39,11 +57,12 @@ pub fn with<R>(body: impl FnOnce(&mut Tracer) -> R) -> Option<R> {
     )
 }
 
-/// A signal handler can leave the event that it interrupted by `longjmp`.
+/// A signal handler can leave the event that it interrupted by `longjmp`. A signal stack can be an
+/// array in a frame further up.
 #[cold]
 fn was_abandoned(thread: &Thread, here: usize) -> bool {
     let busy_at = thread.tracer.busy_at.get();
-    here >= busy_at && thread.stack.holds_both(here, busy_at)
+    here >= busy_at && thread.stack.holds_both(here, busy_at) && !is_on_signal_stack()
 }
 
 impl TracerSlot {

@@ -49,9 +49,13 @@ impl StaticTypes {
         let Some(fields) = self.type_infos.get(class).and_then(|info| info.initializer()) else {
             return false;
         };
-        let local = fields.operands().filter_map(Value::as_global);
-        let local = local.filter(|global| global.linkage() == Linkage::Local);
-        let mut bases = local.filter_map(|global| global.name().strip_prefix("_ZTI"));
-        bases.all(|base| self.with_vtable.contains(base) && self.shows_all_bases(base))
+        // A class that is not local may still derive from one that is.
+        fields.operands().filter_map(Value::as_global).all(|global| {
+            let Some(base) = global.name().strip_prefix("_ZTI") else { return true };
+            match global.linkage() {
+                Linkage::Local => self.with_vtable.contains(base) && self.shows_all_bases(base),
+                _ => global.initializer().is_none() || self.shows_all_bases(base),
+            }
+        })
     }
 }

@@ -93,7 +93,7 @@ pub fn observe(call: &Call) {
     if lock::any_held() {
         return;
     }
-    process::keeping_errno(|| {
+    process::unnoticed(|| {
         let diagnoses = call.site.diagnoses && Feature::VtableDiag.is_wanted();
         let found = Inspection::of(call, diagnoses);
         if call.site.traces() || !found.warnings.is_empty() {

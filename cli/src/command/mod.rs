@@ -1,5 +1,6 @@
 //! The `coretrace` command. Each subcommand is a module.
 
+mod analyze;
 mod ct_options;
 mod doctor;
 mod flags;
@@ -24,6 +25,9 @@ enum Task {
     /// Show the clangs and plugins found, try them, and name the fix for each problem
     Doctor,
     Trace(trace::Arguments),
+    Analyze(analyze::Arguments),
+    #[command(name = analyze::WORKER, hide = true)]
+    Worker,
 }
 
 /// The whole command line, from which man pages and completions are made.
@@ -36,6 +40,8 @@ pub fn main() -> ExitCode {
         Task::Flags(arguments) => flags::run(arguments),
         Task::Doctor => doctor::run(),
         Task::Trace(arguments) => trace::run(arguments),
+        Task::Analyze(arguments) => analyze::run(arguments),
+        Task::Worker => coretrace_analyzer::driver::serve_one_unit().map(|()| ExitCode::SUCCESS),
     };
     outcome.unwrap_or_else(|error| {
         eprintln!("coretrace: error: {error:#}");

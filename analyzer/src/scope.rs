@@ -3,10 +3,12 @@
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
-use anyhow::Result;
+use anyhow::{Result, anyhow};
+use globset::{Glob, GlobSet, GlobSetBuilder};
 use serde::{Deserialize, Serialize};
 
-/// Patterns for paths, as the user gave them.
+/// Patterns for paths, as the user gave them. `*` also matches `/`, and a pattern without
+/// wildcards names a file or a whole folder.
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Globs {
     pub patterns: Vec<String>,
@@ -14,17 +16,108 @@ pub struct Globs {
     pub base: PathBuf,
 }
 
+impl Globs {
+    pub fn compile(&self) -> Result<Matcher> {
+        let mut set = GlobSetBuilder::new();
+        for pattern in &self.patterns {
+            for spelling in self.spellings(pattern) {
+                set.add(Glob::new(&spelling).map_err(|error| {
+                    anyhow!(
+                        "'{pattern}' is not a glob: {}; put a backslash before a character that \
+                         stands for itself",
+                        error.kind()
+                    )
+                })?);
+            }
+        }
+        Ok(Matcher(set.build()?))
+    }
+
+    /// Globs for the absolute paths that `pattern` stands for.
+    fn spellings(&self, pattern: &str) -> Vec<String> {
+        let mut spellings = vec![pattern.to_owned(), self.anchored(pattern)];
+        if !pattern.contains(['*', '?']) {
+            spellings.push(format!("{}/*", self.anchored(pattern).trim_end_matches('/')));
+        }
+        spellings
+    }
+
+    fn anchored(&self, pattern: &str) -> String {
+        let mut glob = PathBuf::from(globset::escape(&self.base.to_string_lossy()));
+        for component in Path::new(pattern).components() {
+            match component.as_os_str().to_str() {
+                Some(".") => {}
+                Some("..") => _ = glob.pop(),
+                _ => glob.push(component),
+            }
+        }
+        glob.to_string_lossy().into_owned()
+    }
+}
+
+/// Compiled [`Globs`]. With no pattern, it matches nothing.
+pub struct Matcher(GlobSet);
+
+impl Matcher {
+    /// `file` is absolute, without `.` or `..`.
+    pub fn matches(&self, file: &Path) -> bool {
+        self.0.is_match(file)
+    }
+}
+
 /// The units' own files, and the headers that the filter lets in.
 pub struct Scope {
     sources: BTreeSet<PathBuf>,
+    headers: Matcher,
 }
 
 impl Scope {
-    pub fn new(sources: BTreeSet<PathBuf>, _header_filter: &Globs) -> Result<Scope> {
-        Ok(Scope { sources })
+    pub fn new(sources: BTreeSet<PathBuf>, header_filter: &Globs) -> Result<Scope> {
+        Ok(Scope { sources, headers: header_filter.compile()? })
     }
 
     pub fn contains(&self, file: &Path) -> bool {
-        self.sources.contains(file)
+        self.sources.contains(file) || self.headers.matches(file)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn compile(pattern: &str) -> Result<Matcher> {
+        Globs { patterns: vec![pattern.to_owned()], base: "/p [1]/app".into() }.compile()
+    }
+
+    #[test]
+    fn a_pattern_is_absolute_or_starts_at_the_base() -> Result<()> {
+        let file = Path::new("/p [1]/app/src/net/socket.cpp");
+        for pattern in [
+            "*",
+            "*.cpp",
+            "src/*",
+            "src/**/*.cpp",
+            "./src/*.{c,cpp}",
+            "*/net/*",
+            "/p*/socket.cpp",
+            "../app/src/*",
+            "src",
+            "src/net/",
+            "src/net/socket.cpp",
+            ".",
+            "**/socket.cpp",
+        ] {
+            assert!(compile(pattern)?.matches(file), "{pattern}");
+        }
+        for pattern in ["*.c", "net/*", "sr", "socket.cpp", "/src/*", "../src/*"] {
+            assert!(!compile(pattern)?.matches(file), "{pattern}");
+        }
+        Ok(())
+    }
+
+    #[test]
+    fn a_bad_glob_is_quoted_as_it_was_given() {
+        let error = compile("src/[a").err().expect("an error").to_string();
+        assert!(error.starts_with("'src/[a' is not a glob: unclosed character class"), "{error}");
     }
 }

@@ -107,6 +107,6 @@ impl CommandLine {
 }
 
 /// A lone dash is standard input.
-fn looks_like_flag(word: &OsStr) -> bool {
+pub fn looks_like_flag(word: &OsStr) -> bool {
     matches!(word.as_bytes(), [b'-', _, ..])
 }

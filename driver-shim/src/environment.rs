@@ -8,7 +8,7 @@ use coretrace_abi::layout;
 
 use crate::Error;
 
-const CLANG: &str = "CT_CLANG";
+pub const CLANG: &str = "CT_CLANG";
 const RESOURCE_DIR: &str = "CT_CLANG_RESOURCE_DIR";
 const RUNTIME_DIR: &str = "CT_RUNTIME_LIB_DIR";
 

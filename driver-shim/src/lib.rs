@@ -18,13 +18,15 @@ mod job;
 mod language;
 mod link_flags;
 mod own_flags;
+pub mod recorded;
 mod response_file;
 pub mod standalone;
 pub mod survey;
 
-pub use environment::Environment;
+pub use environment::{CLANG as CLANG_VARIABLE, Environment};
 pub use error::Error;
 pub use invocation::{Action, Invocation, plan};
+pub use language::Language;
 
 /// Which of clang's two personalities a command has.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -30,19 +30,31 @@ pub struct Expansion {
 
 impl Expansion {
     pub fn of(arguments: impl IntoIterator<Item = OsString>) -> Expansion {
+        Expansion::in_directory(arguments, Path::new(""))
+    }
+
+    /// For a command that runs somewhere else.
+    pub fn in_directory(
+        arguments: impl IntoIterator<Item = OsString>,
+        directory: &Path,
+    ) -> Expansion {
         let mut expansion = Expansion { words: Vec::new(), originals: Vec::new() };
         for (origin, argument) in arguments.into_iter().enumerate() {
             expansion.originals.push(Some(argument.clone()));
-            expansion.expand(Word { text: argument, origin }, &mut Vec::new());
+            expansion.expand(Word { text: argument, origin }, directory, &mut Vec::new());
         }
         expansion
     }
 
     /// A file that is unreadable or includes itself stays as it is, for clang to report.
-    fn expand(&mut self, word: Word, open_files: &mut Vec<PathBuf>) {
-        let path = word.text.as_bytes().strip_prefix(b"@").map(OsStr::from_bytes).map(Path::new);
-        let path = path.filter(|path| !open_files.iter().any(|open| open == path));
-        let Some((path, contents)) = path.and_then(|path| Some((path, fs::read(path).ok()?)))
+    fn expand(&mut self, word: Word, directory: &Path, open_files: &mut Vec<PathBuf>) {
+        let path = word
+            .text
+            .as_bytes()
+            .strip_prefix(b"@")
+            .map(|name| directory.join(OsStr::from_bytes(name)));
+        let path = path.filter(|path| !open_files.contains(path));
+        let Some((contents, path)) = path.and_then(|path| Some((fs::read(&path).ok()?, path)))
         else {
             self.words.push(word);
             return;
@@ -50,9 +62,9 @@ impl Expansion {
         if !path.is_file() {
             self.originals[word.origin] = None;
         }
-        open_files.push(path.to_owned());
+        open_files.push(path);
         for text in split(&contents) {
-            self.expand(word.with_text(text), open_files);
+            self.expand(word.with_text(text), directory, open_files);
         }
         open_files.pop();
     }

@@ -1,16 +1,31 @@
 //! Analyzes many units: in parallel, each in a process of its own, through the cache.
 
+mod cache;
+mod file_view;
+mod libclang;
+mod parallel;
+mod protocol;
+mod rejected_flags;
+mod session;
+mod supervisor;
+mod worker;
+
+use std::cmp::Reverse;
 use std::collections::BTreeSet;
 use std::ffi::OsString;
 use std::path::PathBuf;
 use std::time::Duration;
 
 use anyhow::Result;
-use coretrace_findings::Diagnostic;
+use coretrace_findings::{Diagnostic, Suppressions};
 
 use crate::Globs;
-use crate::input::Unit;
+use crate::input::{Unit, path};
+use crate::project::Project;
 use crate::rules::Rule;
+use crate::scope::Scope;
+use session::{Outcome, Session};
+pub use worker::serve_one_unit;
 
 pub struct Options {
     pub rules: Vec<&'static Rule>,
@@ -36,6 +51,7 @@ pub struct Analysis {
 }
 
 /// A unit that was not analyzed.
+#[derive(Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Failure {
     pub file: PathBuf,
     /// Follows the file's name: "does not compile", "crashed libclang (SIGSEGV)".
@@ -45,11 +61,48 @@ pub struct Failure {
 }
 
 /// Fails only if nothing can be analyzed: there is no libclang, say.
-pub fn analyze(_units: &[Unit], _options: &Options, _on_unit_done: &(dyn Fn(&Unit) + Sync)) -> Result<Analysis> {
-    todo!()
-}
+pub fn analyze(
+    units: &[Unit],
+    options: &Options,
+    on_unit_done: &(dyn Fn(&Unit) + Sync),
+) -> Result<Analysis> {
+    let scope =
+        Scope::new(units.iter().map(|unit| unit.file.clone()).collect(), &options.header_filter)?;
+    let session = Session::new(options)?;
 
-/// The worker's whole job: a task comes on standard input, and its result goes to standard output.
-pub fn serve_one_unit() -> Result<()> {
-    todo!()
+    // A long unit that started last would leave the other cores idle.
+    let mut queue: Vec<_> = units.iter().collect();
+    queue.sort_by_cached_key(|unit| Reverse(unit.file.metadata().map_or(0, |file| file.len())));
+
+    let mut project = Project::default();
+    let mut files_read = BTreeSet::new();
+    let mut failures = Vec::new();
+    let mut cache_hits = 0;
+    parallel::for_each(
+        &queue,
+        options.jobs,
+        |unit| session.analyze(unit),
+        |unit, outcome| {
+            match outcome? {
+                Outcome::Examined { examined, is_from_cache } => {
+                    cache_hits += usize::from(is_from_cache);
+                    project.add(examined.facts);
+                    let own = examined.inputs.into_iter().filter(|input| !input.is_system);
+                    files_read.extend(own.map(|input| input.path));
+                }
+                Outcome::Failed(failure) => failures.push(failure),
+            }
+            on_unit_done(unit);
+            Ok(())
+        },
+    )?;
+
+    failures.sort();
+    let files_read = files_read.iter().map(|file| path::normalize(file));
+    let mut covered_files: BTreeSet<_> = files_read.filter(|file| scope.contains(file)).collect();
+    for failure in &failures {
+        covered_files.remove(&failure.file);
+    }
+    let diagnostics = project.findings(&options.rules, &scope, &Suppressions::default());
+    Ok(Analysis { diagnostics, failures, covered_files, cache_hits })
 }

@@ -1,0 +1,159 @@
+//! Keeps what each unit showed, for as long as nothing that it was made from changes.
+//!
+//! An entry is the file `KEY/CHECKSUM`. The key digests what is known before parsing. The entry
+//! lists what only parsing tells, the files read, and is used if they are all as they were. As a
+//! name stands for one content, concurrent runs cannot disagree, and caches merge by copying.
+
+use std::cmp::Reverse;
+use std::collections::BTreeSet;
+use std::fs::{self, Permissions};
+use std::io::Write;
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Path, PathBuf};
+use std::{env, io};
+
+use anyhow::{Result, anyhow};
+use tempfile::NamedTempFile;
+
+use super::file_view::FileView;
+use super::libclang::Libclang;
+use crate::examine::{Examined, Task};
+use crate::input::{Unit, flags};
+
+const VERSION: &str = concat!(env!("CARGO_PKG_VERSION"), "+", env!("ANALYZER_SOURCE_DIGEST"));
+
+const INCLUDE_PATH_VARIABLES: [&str; 3] = ["CPATH", "C_INCLUDE_PATH", "CPLUS_INCLUDE_PATH"];
+
+/// The one default folder that people add headers to, ahead of the system's.
+const LOCAL_HEADERS: &str = "/usr/local/include";
+
+/// Enough to switch between a few branches.
+const ENTRIES_PER_KEY: usize = 4;
+
+pub struct Cache {
+    folder: PathBuf,
+    /// The part of the key that all units share.
+    setting: blake3::Hasher,
+    /// Searched for headers whatever a unit's flags are.
+    header_folders: Vec<PathBuf>,
+    files: FileView,
+}
+
+impl Cache {
+    pub fn open(folder: &Path, libclang: &Libclang) -> Result<Cache> {
+        let include_paths = INCLUDE_PATH_VARIABLES.map(env::var_os);
+        let mut setting = blake3::Hasher::new();
+        setting.update(&postcard::to_stdvec(&(
+            VERSION,
+            libclang.identity()?.as_bytes(),
+            &include_paths,
+        ))?);
+        let listed = include_paths.iter().flatten().flat_map(env::split_paths);
+        let header_folders = listed.chain([LOCAL_HEADERS.into()]).collect();
+        let cache = Cache {
+            folder: folder.to_owned(),
+            setting,
+            header_folders,
+            files: FileView::default(),
+        };
+        // Fails now, and not after the first unit.
+        fs::create_dir_all(folder)
+            .and_then(|()| cache.draft())
+            .map_err(|error| cache.unwritable(error))?;
+        Ok(cache)
+    }
+
+    pub fn slot<'a>(&'a self, unit: &'a Unit, task: &Task) -> Result<Slot<'a>> {
+        let key =
+            self.setting.clone().update(&postcard::to_stdvec(&(task, &unit.directory))?).finalize();
+        Ok(Slot { cache: self, unit, folder: self.folder.join(key.to_string()) })
+    }
+
+    fn draft(&self) -> io::Result<NamedTempFile> {
+        // The umask decides who shares the cache, as it does for any other file.
+        tempfile::Builder::new()
+            .permissions(Permissions::from_mode(0o666))
+            .tempfile_in(&self.folder)
+    }
+
+    fn unwritable(&self, error: io::Error) -> anyhow::Error {
+        anyhow!(
+            "cannot write to the cache '{}': {error}; pass a writable folder as --cache-dir",
+            self.folder.display()
+        )
+    }
+}
+
+/// The entries of one key.
+pub struct Slot<'a> {
+    cache: &'a Cache,
+    unit: &'a Unit,
+    folder: PathBuf,
+}
+
+impl Slot<'_> {
+    pub fn load(&self) -> Option<Examined> {
+        self.newest_first().iter().find_map(|entry| self.load_if_current(entry))
+    }
+
+    pub fn store(&self, examined: &Examined) -> Result<()> {
+        let bytes = postcard::to_stdvec(&(self.candidate_headers(examined), examined))?;
+        self.write(&bytes).map_err(|error| self.cache.unwritable(error))?;
+        for old in self.newest_first().iter().skip(ENTRIES_PER_KEY) {
+            // Another run may have removed it first.
+            _ = fs::remove_file(old);
+        }
+        Ok(())
+    }
+
+    /// Nothing is synced: an entry that a power cut tears fails its checksum.
+    fn write(&self, bytes: &[u8]) -> io::Result<()> {
+        fs::create_dir_all(&self.folder)?;
+        let mut draft = self.cache.draft()?;
+        draft.write_all(bytes)?;
+        draft.persist(self.folder.join(blake3::hash(bytes).to_string()))?;
+        Ok(())
+    }
+
+    fn load_if_current(&self, entry: &Path) -> Option<Examined> {
+        let bytes = fs::read(entry)
+            .ok()
+            .filter(|bytes| entry.ends_with(blake3::hash(bytes).to_string()))?;
+        let (candidates, examined): ([u8; 32], Examined) = postcard::from_bytes(&bytes).ok()?;
+        let files = &self.cache.files;
+        let is_unchanged = examined
+            .inputs
+            .iter()
+            .all(|input| files.digest(&input.path) == Some(input.digest.into()));
+        (is_unchanged && candidates == self.candidate_headers(&examined)).then_some(examined)
+    }
+
+    /// A digest of every file that one of the unit's `#include`s could mean. A new header can hide
+    /// one that was used, though no file that was read has changed.
+    fn candidate_headers(&self, examined: &Examined) -> [u8; 32] {
+        let of_flags =
+            self.unit.flags.iter().filter_map(|flag| flags::header_folder(flag)).map(Path::new);
+        let own_inputs = examined.inputs.iter().filter(|input| !input.is_system);
+        let folders: BTreeSet<_> = of_flags
+            .chain(self.cache.header_folders.iter().map(PathBuf::as_path))
+            .chain(own_inputs.filter_map(|input| input.path.parent()))
+            .map(|folder| self.unit.directory.join(folder))
+            .collect();
+        let mut digest = blake3::Hasher::new();
+        for folder in &folders {
+            for name in self.cache.files.present(folder, &examined.include_names) {
+                digest.update(folder.join(name).as_os_str().as_encoded_bytes()).update(b"\0");
+            }
+        }
+        digest.finalize().into()
+    }
+
+    fn newest_first(&self) -> Vec<PathBuf> {
+        let listing = fs::read_dir(&self.folder).into_iter().flatten().flatten();
+        let mut entries: Vec<_> = listing.map(|entry| entry.path()).collect();
+        entries.sort_by_cached_key(|entry| {
+            Reverse(entry.metadata().and_then(|file| file.modified()).ok())
+        });
+        entries
+    }
+}

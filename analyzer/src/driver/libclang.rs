@@ -1,0 +1,179 @@
+//! Finds libclang and its builtin headers from the names of files alone: loading it, or asking a
+//! clang, would take longer than a whole run from the cache.
+
+use std::env;
+use std::fs::{self, File};
+use std::io::Read;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, bail, ensure};
+use coretrace_driver_shim::CLANG_VARIABLE;
+
+use crate::input::path;
+
+pub const VARIABLE: &str = "LIBCLANG_PATH";
+
+/// The first that tells operators apart.
+const OLDEST_MAJOR: u32 = 17;
+
+/// Since LLVM 13, a library's name may carry this number whatever its version.
+const FROZEN_SONAME: u32 = 13;
+
+/// Where Debian, Fedora, Gentoo, Arch and a build from source put it.
+#[rustfmt::skip]
+const SYSTEM_FOLDERS: &[&str] = &[
+    "/usr/lib/llvm-*/lib", "/usr/lib64/llvm*/lib*", "/usr/lib/llvm/*/lib*", "/usr/lib64", "/usr/lib",
+    "/usr/local/lib",
+];
+
+const HOW_TO_INSTALL: &str = "install one (on Debian and Ubuntu, the packages libclang1-19 and \
+    libclang-common-19-dev), or set LIBCLANG_PATH to its file";
+
+#[derive(Debug)]
+pub struct Libclang {
+    pub library: PathBuf,
+    major: u32,
+    /// `PREFIX/lib/clang/MAJOR`, which holds the builtin headers.
+    resource_dir: PathBuf,
+}
+
+impl Libclang {
+    /// A chosen clang without a usable libclang is passed over: it was chosen for compiling.
+    pub fn find() -> Result<Libclang> {
+        let variable = |name| env::var_os(name).filter(|value| !value.is_empty());
+        if let Some(given) = variable(VARIABLE) {
+            let found = Libclang::named(&path::absolute(given.as_ref())?);
+            return found.with_context(|| format!("{VARIABLE} is '{}'", given.display()));
+        }
+        let of_chosen_clang =
+            variable(CLANG_VARIABLE).and_then(|clang| newest_in(folders_of(clang.as_ref())));
+        let installed = || {
+            let folders = SYSTEM_FOLDERS.iter().filter_map(|pattern| glob::glob(pattern).ok());
+            newest_in(folders.flatten().flatten().chain(folders_of("clang".as_ref())))
+        };
+        of_chosen_clang.or_else(installed).with_context(|| {
+            format!("found no libclang {OLDEST_MAJOR} or later with its builtin headers; {HOW_TO_INSTALL}")
+        })
+    }
+
+    /// `given` is the library or its folder.
+    fn named(given: &Path) -> Result<Libclang> {
+        if let Some(newest) = newest_in([given.to_owned()]) {
+            return Ok(newest);
+        }
+        match libraries_in(given).pop() {
+            Some(library) => Libclang::at(library),
+            None if given.is_file() && is_library(given) => Libclang::at(given.to_owned()),
+            None => {
+                bail!("that is neither a libclang nor a folder with one; correct it, or unset it")
+            }
+        }
+    }
+
+    fn at(library: PathBuf) -> Result<Libclang> {
+        let real = library.canonicalize()?;
+        let named_major = major_in_name(&real).or_else(|| major_in_name(&library));
+        let found = resource_dirs(&library, &real, named_major)
+            .find(|&(major, _)| named_major.is_none_or(|named| named == major));
+        let name = library.display();
+        if let Some(major) = named_major.or(found.as_ref().map(|&(major, _)| major)) {
+            ensure!(
+                major >= OLDEST_MAJOR,
+                "'{name}' is libclang {major}, but {OLDEST_MAJOR} or later is needed; {HOW_TO_INSTALL}"
+            );
+        }
+        let (major, resource_dir) = found.with_context(|| {
+            let major = named_major.map_or("N".to_owned(), |major| major.to_string());
+            format!(
+                "'{name}' lacks its builtin headers, in clang/{major}/include beside it; install \
+                 them (on Debian and Ubuntu, the package libclang-common-{major}-dev)"
+            )
+        })?;
+        Ok(Libclang {
+            library: if is_library(&real) { real } else { library },
+            major,
+            resource_dir,
+        })
+    }
+
+    /// The compiler need not exist: clang only starts from its folder to look for libc++.
+    pub fn command_start(&self) -> Vec<String> {
+        let compiler = path::resolve(&self.resource_dir, "../../../bin/clang");
+        vec![
+            compiler.display().to_string(),
+            format!("-resource-dir={}", self.resource_dir.display()),
+        ]
+    }
+
+    /// The same for the same build on any machine. The start of the file has its build id and the
+    /// address of each function, and saves reading tens of megabytes.
+    pub fn identity(&self) -> Result<blake3::Hash> {
+        const START_BYTES: u64 = 64 << 10;
+        let file = File::open(&self.library)
+            .with_context(|| format!("cannot read '{}'", self.library.display()))?;
+        let mut digest = blake3::Hasher::new();
+        digest.update(&file.metadata()?.len().to_le_bytes());
+        Ok(digest.update_reader(file.take(START_BYTES))?.finalize())
+    }
+}
+
+fn newest_in(folders: impl IntoIterator<Item = PathBuf>) -> Option<Libclang> {
+    let libraries = folders.into_iter().flat_map(|folder| libraries_in(&folder));
+    libraries.filter_map(|library| Libclang::at(library).ok()).max_by_key(|found| found.major)
+}
+
+/// The library folders of the installation that `clang`, a name or a path, belongs to.
+fn folders_of(clang: &Path) -> Vec<PathBuf> {
+    let real = which::which(clang).ok().and_then(|program| program.canonicalize().ok());
+    real.iter()
+        .flat_map(|real| ["../../lib", "../../lib64"].map(|lib| path::resolve(real, lib)))
+        .collect()
+}
+
+fn libraries_in(folder: &Path) -> Vec<PathBuf> {
+    entries(folder).into_iter().filter(|file| is_library(file)).collect()
+}
+
+/// `libclang.so`, `libclang.so.19.1` or `libclang-19.so.1`, but not `libclang-cpp.so`.
+fn is_library(file: &Path) -> bool {
+    after_library_name(file).is_some_and(|rest| {
+        rest.trim_start_matches(|c: char| c.is_ascii_digit() || c == '-' || c == '.')
+            .starts_with("so")
+    })
+}
+
+fn major_in_name(library: &Path) -> Option<u32> {
+    let mut numbers =
+        after_library_name(library)?.split(['-', '.']).filter_map(|part| part.parse().ok());
+    numbers.next().filter(|&major| major != 1 && major != FROZEN_SONAME)
+}
+
+fn after_library_name(file: &Path) -> Option<&str> {
+    file.file_name()?.to_str()?.strip_prefix("libclang")
+}
+
+/// With their major versions, the likeliest first.
+fn resource_dirs(
+    library: &Path,
+    real: &Path,
+    major: Option<u32>,
+) -> impl Iterator<Item = (u32, PathBuf)> {
+    let debian = major.map(|major| PathBuf::from(format!("/usr/lib/llvm-{major}/lib/clang")));
+    let from_folders =
+        |place| [real, library].map(|file| path::resolve(&file.with_file_name(""), place));
+    // Debian comes before Fedora's place, where it has links from which libc++ is not found.
+    let parents =
+        from_folders("clang").into_iter().chain(debian).chain(from_folders("../lib/clang"));
+    parents.flat_map(|parent| entries(&parent).into_iter().rev()).filter_map(|folder| {
+        let major = folder.file_name()?.to_str()?.split('.').next()?.parse().ok()?;
+        folder.join("include/stddef.h").is_file().then_some((major, folder))
+    })
+}
+
+/// Sorted, so that every machine chooses alike.
+fn entries(folder: &Path) -> Vec<PathBuf> {
+    let listing = fs::read_dir(folder).into_iter().flatten().flatten();
+    let mut paths: Vec<_> = listing.map(|entry| entry.path()).collect();
+    paths.sort();
+    paths
+}

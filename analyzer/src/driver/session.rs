@@ -1,0 +1,105 @@
+//! Takes one unit from its flags to its facts, by way of the cache or a worker.
+
+use anyhow::Result;
+
+use super::cache::Cache;
+use super::libclang::Libclang;
+use super::supervisor::{self, Fault};
+use super::{Failure, Options};
+use crate::Globs;
+use crate::examine::{Examined, Task};
+use crate::input::{Unit, flags};
+
+#[rustfmt::skip]
+const OWN_FLAGS: &[&str] = &[
+    // A configuration file could bring back any flag that was dropped.
+    "--no-default-config",
+    // The first silences the warnings that a pragma makes errors. The second silences those that
+    // are errors by default, in code that GCC accepts.
+    "-w", "-Wno-everything",
+];
+
+pub enum Outcome {
+    Examined { examined: Examined, is_from_cache: bool },
+    Failed(Failure),
+}
+
+/// What the units of one run share.
+pub struct Session<'a> {
+    options: &'a Options,
+    libclang: Libclang,
+    cache: Option<Cache>,
+}
+
+impl Session<'_> {
+    pub fn new(options: &Options) -> Result<Session<'_>> {
+        let libclang = Libclang::find()?;
+        let cache = options.cache_dir.as_deref().map(|folder| Cache::open(folder, &libclang));
+        Ok(Session { options, cache: cache.transpose()?, libclang })
+    }
+
+    /// An error is not the unit's fault, and ends the run.
+    pub fn analyze(&self, unit: &Unit) -> Result<Outcome> {
+        let failed = |Fault { reason, details }| {
+            Ok(Outcome::Failed(Failure { file: unit.file.clone(), reason, details }))
+        };
+        if let Some(reason) = obstacle(unit) {
+            return failed(Fault::new(reason));
+        }
+        let task = self.task(unit);
+        let slot = self.cache.as_ref().map(|cache| cache.slot(unit, &task)).transpose()?;
+        if let Some(examined) = slot.as_ref().and_then(|slot| slot.load()) {
+            return Ok(Outcome::Examined { examined, is_from_cache: true });
+        }
+        match supervisor::examine(&task, &unit.directory, &self.libclang, self.options)? {
+            Ok(examined) => {
+                slot.map(|slot| slot.store(&examined)).transpose()?;
+                Ok(Outcome::Examined { examined, is_from_cache: false })
+            }
+            Err(fault) => failed(fault),
+        }
+    }
+
+    /// It is the cache's key too, so it holds nothing that the result does not depend on.
+    fn task(&self, unit: &Unit) -> Task {
+        let Options { rules, header_filter, full_parse, .. } = self.options;
+        let mut rule_ids: Vec<_> = rules.iter().map(|rule| rule.info.id.to_owned()).collect();
+        rule_ids.sort();
+        let has_filter = !header_filter.patterns.is_empty();
+        Task {
+            file: unit.file.clone(),
+            command: self.command(unit),
+            rule_ids,
+            header_filter: if has_filter { header_filter.clone() } else { Globs::default() },
+            full_parse: *full_parse,
+        }
+    }
+
+    fn command(&self, unit: &Unit) -> Vec<String> {
+        let mut command = self.libclang.command_start();
+        command.extend(OWN_FLAGS.iter().map(|&flag| flag.to_owned()));
+        for flag in &unit.flags {
+            command.push(match flag.strip_prefix(flags::FORCED_INCLUDE) {
+                // Clang's driver would swap the header for any `.gch` or `.pch` beside it.
+                Some(header) => format!("-Xclang=-include{header}"),
+                None => flag.clone(),
+            });
+        }
+        command.push(unit.file.to_string_lossy().into_owned());
+        command
+    }
+}
+
+/// What a database that is older than the tree, or newer than the build, leaves missing.
+fn obstacle(unit: &Unit) -> Option<String> {
+    const FIX: &str = "build the project, or generate its compile database again";
+    if !unit.file.is_file() {
+        return Some(format!("does not exist; {FIX}"));
+    }
+    if !unit.directory.is_dir() {
+        let directory = unit.directory.display();
+        return Some(format!("is compiled in '{directory}', which does not exist; {FIX}"));
+    }
+    let unread = unit.flags.iter().find_map(|flag| flag.strip_prefix('@'))?;
+    Some(format!("needs the response file '{unread}', which cannot be read; {FIX}"))
+}

@@ -1,0 +1,108 @@
+//! Runs one worker, and says what became of it.
+
+use std::io::{self, Read};
+use std::os::unix::process::ExitStatusExt;
+use std::path::Path;
+use std::process::{Child, Command, ExitStatus, Stdio};
+use std::sync::mpsc::{self, RecvTimeoutError};
+use std::thread;
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+use signal_hook::consts::{SIGABRT, SIGBUS, SIGFPE, SIGILL, SIGKILL, SIGSEGV, SIGTRAP};
+use signal_hook::low_level::signal_name;
+
+use super::Options;
+use super::libclang::{self, Libclang};
+use super::protocol::{self, Reply};
+use crate::examine::{Examination, Examined, Task};
+
+/// A [`Failure`](super::Failure), less the file.
+#[derive(Debug)]
+pub struct Fault {
+    pub reason: String,
+    pub details: Vec<String>,
+}
+
+impl Fault {
+    pub fn new(reason: String) -> Fault {
+        Fault { reason, details: Vec::new() }
+    }
+}
+
+/// The outer error is for a worker that cannot be started.
+pub fn examine(
+    task: &Task,
+    directory: &Path,
+    libclang: &Libclang,
+    options: &Options,
+) -> Result<Result<Examined, Fault>> {
+    let (program, arguments) = options.worker.split_first().context("no worker is named")?;
+    let worker = Command::new(program)
+        .args(arguments)
+        .current_dir(directory)
+        .env(libclang::VARIABLE, &libclang.library)
+        // The process is the isolation. libclang's own would hide the signal, and would parse on
+        // a thread with a smaller stack.
+        .env("LIBCLANG_DISABLE_CRASH_RECOVERY", "1")
+        .env("LIBCLANG_NOTHREADS", "1")
+        .stdin(Stdio::piped())
+        .stdout(Stdio::piped())
+        .stderr(Stdio::piped())
+        .spawn()
+        .with_context(|| format!("cannot start '{}' to analyze a unit", program.display()))?;
+    Ok(supervise(worker, task, options.timeout.unwrap_or(Duration::MAX))?)
+}
+
+fn supervise(
+    mut worker: Child,
+    task: &Task,
+    timeout: Duration,
+) -> io::Result<Result<Examined, Fault>> {
+    let pipes = (worker.stdin.take(), worker.stdout.take(), worker.stderr.take());
+    let (Some(mut stdin), Some(stdout), Some(mut stderr)) = pipes else {
+        unreachable!("all three streams are piped");
+    };
+    let mut complaints = Vec::new();
+    let (reply, status) = thread::scope(|scope| {
+        let (sender, replies) = mpsc::channel();
+        // Standard input is only lent: the worker ends when it closes.
+        let stdin = &mut stdin;
+        scope.spawn(move || {
+            let reply =
+                protocol::send(stdin, task).and_then(|()| protocol::receive::<Reply>(stdout));
+            _ = sender.send(reply);
+        });
+        scope.spawn(|| stderr.read_to_end(&mut complaints));
+        let reply = replies.recv_timeout(timeout);
+        if reply.is_err() {
+            worker.kill()?;
+        }
+        io::Result::Ok((reply, worker.wait()?))
+    })?;
+    Ok(match reply {
+        Ok(Ok(Ok(Examination::Done(examined)))) => Ok(examined),
+        Ok(Ok(Ok(Examination::DoesNotCompile(details)))) => {
+            Err(Fault { reason: "does not compile".to_owned(), details })
+        }
+        Ok(Ok(Err(cause))) => Err(Fault::new(format!("could not be analyzed: {cause}"))),
+        Err(RecvTimeoutError::Timeout) => Err(Fault::new(format!("timed out after {timeout:?}"))),
+        Ok(Err(_)) | Err(RecvTimeoutError::Disconnected) => Err(death(status, &complaints)),
+    })
+}
+
+fn death(status: ExitStatus, stderr: &[u8]) -> Fault {
+    let Some(signal) = status.signal() else {
+        let details = String::from_utf8_lossy(stderr).lines().map(str::to_owned).collect();
+        return Fault { reason: format!("stopped the analyzer ({status})"), details };
+    };
+    // What a crash prints has addresses in it, and would make two runs' reports differ.
+    let name = signal_name(signal).map_or_else(|| format!("signal {signal}"), str::to_owned);
+    Fault::new(match signal {
+        SIGABRT | SIGBUS | SIGFPE | SIGILL | SIGSEGV | SIGTRAP => {
+            format!("crashed libclang ({name})")
+        }
+        SIGKILL => format!("was killed ({name}); if memory ran out, use fewer jobs"),
+        _ => format!("was killed ({name})"),
+    })
+}

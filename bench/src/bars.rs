@@ -11,6 +11,7 @@ use crate::variant::Variant::{self, Asan, NoQuarantine, Plain};
 pub enum Relation {
     AtMost,
     Below,
+    AtLeast,
 }
 
 /// Holds if all of its cases do.
@@ -34,8 +35,15 @@ impl Bar {
         Self { variant, measure, unit: Unit::Ratio, relation: Relation::AtMost, cases }
     }
 
+    pub fn ratio_at_least(variant: Variant, measure: String, figure: f64, limit: f64) -> Self {
+        Self { relation: Relation::AtLeast, ..Self::ratio_at_most(variant, measure, figure, limit) }
+    }
+
     fn worst(&self) -> &Case {
-        let share = |case: &Case| case.figure / case.limit;
+        let share = |case: &Case| match self.relation {
+            Relation::AtMost | Relation::Below => case.figure / case.limit,
+            Relation::AtLeast => case.limit / case.figure,
+        };
         let worst = self.cases.iter().max_by(|a, b| share(a).total_cmp(&share(b)));
         worst.expect("a bar has a case")
     }
@@ -48,6 +56,7 @@ impl Bar {
         let relation = match self.relation {
             Relation::AtMost => "at most",
             Relation::Below => "below",
+            Relation::AtLeast => "at least",
         };
         format!("{relation} {}", self.unit.show(self.worst().limit))
     }
@@ -56,6 +65,7 @@ impl Bar {
         let holds = |case: &Case| match self.relation {
             Relation::AtMost => case.figure <= case.limit,
             Relation::Below => case.figure < case.limit,
+            Relation::AtLeast => case.figure >= case.limit,
         };
         let missed: Vec<_> = self.cases.iter().filter(|c| !holds(c)).map(|c| c.name).collect();
         match missed[..] {
@@ -149,6 +159,12 @@ mod tests {
             "lua 18.0 MiB; at most 18.8 MiB; held",
         ];
         assert_eq!(judged(&rows, OptLevel::O2), expected);
+    }
+
+    #[test]
+    fn a_speed_up_must_reach_its_bar() {
+        let verdict = |figure| Bar::ratio_at_least(Coretrace, String::new(), figure, 2.0).verdict();
+        assert_eq!([verdict(1.99), verdict(2.0)], ["missed", "held"]);
     }
 
     #[test]

@@ -1,6 +1,7 @@
 //! Builds real programs plain, with AddressSanitizer and with CoreTrace, and compares them.
 
 mod allocation;
+mod analysis;
 mod bars;
 mod build;
 mod cache;
@@ -24,7 +25,7 @@ mod virtual_calls;
 mod workloads;
 
 use std::fs;
-use std::num::NonZeroU32;
+use std::num::{NonZeroU32, NonZeroUsize};
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
@@ -136,6 +137,17 @@ enum Task {
         /// Runs of each program; the best one counts
         #[arg(long, default_value = "7", value_name = "N")]
         runs: NonZeroU32,
+    },
+    /// Print the time and memory of `coretrace analyze`, cold and from its cache, beside
+    /// clang-tidy's; ignores --variants
+    Analysis {
+        /// Runs in each way; the best one counts
+        #[arg(long, default_value = "3", value_name = "N")]
+        runs: NonZeroU32,
+
+        /// Units analyzed at once [default: one per core]
+        #[arg(long, value_name = "N")]
+        jobs: Option<NonZeroUsize>,
     },
     /// Check that the periodic scan bounds the memory of a program that loses 100 MB a second
     Collection {
@@ -259,6 +271,9 @@ fn run(cli: Cli) -> Result<()> {
             }
             Task::Leaks { runs } => print(runs, leaks::compare(&builder, checkers, *runs)?),
             Task::VirtualCalls { runs } => print(runs, virtual_calls::compare(&builder, *runs)?),
+            Task::Analysis { runs, jobs } => {
+                print(runs, analysis::compare(&toolchain, *jobs, *runs)?)
+            }
             Task::Collection { seconds } => println!("{}", collection::soak(&builder, *seconds)?),
             Task::Planted => planted::check(&workspace, &toolchain, opt, checkers)?,
         }

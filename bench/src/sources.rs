@@ -9,7 +9,7 @@ use cargo_metadata::{Metadata, MetadataCommand};
 use crate::toolchain::Language;
 use crate::workloads::{Library, Workload};
 
-const BENCH_DIR: &str = env!("CARGO_MANIFEST_DIR");
+pub const BENCH_DIR: &str = env!("CARGO_MANIFEST_DIR");
 
 pub struct Sources {
     pub workload: &'static Workload,

@@ -58,6 +58,16 @@ impl Toolchain {
         self.clang.major
     }
 
+    /// The folder that holds this LLVM's `bin` and `lib`.
+    pub fn llvm_dir(&self) -> Result<PathBuf> {
+        let answer = process::run(Command::new(&self.clang.path).arg("-print-resource-dir"))?;
+        Ok(Path::new(answer.stdout.trim_end()).join("../../..").canonicalize()?)
+    }
+
+    pub fn coretrace(&self) -> Command {
+        process::at_defaults(&self.prefix.join(layout::BIN_DIR).join("coretrace"))
+    }
+
     pub fn compiler(&self, variant: Variant, language: Language) -> Command {
         if variant.is_ours() {
             let mut command = process::at_defaults(&self.shim(language));
@@ -80,8 +90,7 @@ impl Toolchain {
     pub fn linker(&self, variant: Variant, language: Language) -> Result<Command> {
         if variant == Variant::Shared {
             // The shim links the archive; these flags are how a build gets the shared runtime.
-            let tool = self.prefix.join(layout::BIN_DIR).join("coretrace");
-            let mut query = process::at_defaults(&tool);
+            let mut query = self.coretrace();
             query.args(["flags", "--ldflags", "--clang"]).arg(&self.clang.path);
             let mut command = self.compiler(Variant::Plain, language);
             command.args(process::run(&mut query)?.stdout.split_whitespace());

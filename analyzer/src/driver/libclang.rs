@@ -177,3 +177,58 @@ fn entries(folder: &Path) -> Vec<PathBuf> {
     paths.sort();
     paths
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// The version and the compiler's path, or the error, for `given` in a tree of empty `files`.
+    fn named(given: &str, files: &[&str]) -> String {
+        let root = tempfile::tempdir().unwrap();
+        for file in files.iter().map(|file| root.path().join(file)) {
+            fs::create_dir_all(file.parent().unwrap()).unwrap();
+            fs::write(file, "").unwrap();
+        }
+        let text = match Libclang::named(&root.path().join(given)) {
+            Ok(found) => format!("{} {}", found.major, found.command_start()[0]),
+            Err(error) => error.to_string(),
+        };
+        text.replace(root.path().to_str().unwrap(), "")
+    }
+
+    #[test]
+    fn the_builtin_headers_are_those_of_the_librarys_version() {
+        let headers = ["lib/clang/90/include/stddef.h", "lib/clang/91/include/stddef.h"];
+        for (library, major) in [
+            ("lib/libclang-90.so.1", 90),
+            ("lib/libclang.so.90.1.0", 90),
+            ("lib64/libclang.so.90.1", 90),
+            ("lib/libclang.so.13", 91),
+        ] {
+            let files = [library, headers[0], headers[1]];
+            assert_eq!(named(library, &files), format!("{major} /bin/clang"), "{library}");
+        }
+        let files = [
+            "lib/libclang-90.so",
+            "lib/libclang-91.so",
+            "lib/libclang-92.so",
+            headers[0],
+            headers[1],
+        ];
+        assert_eq!(named("lib", &files), "91 /bin/clang");
+    }
+
+    #[test]
+    fn an_unusable_library_is_refused_with_the_cause() {
+        for (file, cause) in [
+            ("lib/libclang-16.so.1", "is libclang 16, but 17 or later is needed"),
+            ("lib/libclang-90.so.1", "libclang-common-90-dev"),
+            ("lib/libclang-cpp.so.90", "neither a libclang nor a folder with one"),
+        ] {
+            for given in [file, "lib"] {
+                let error = named(given, &[file]);
+                assert!(error.contains(cause), "{error}");
+            }
+        }
+    }
+}

@@ -38,7 +38,7 @@ pub fn examine(
     options: &Options,
 ) -> Result<Result<Examined, Fault>> {
     let (program, arguments) = options.worker.split_first().context("no worker is named")?;
-    let worker = Command::new(program)
+    let worker = piped(&mut Command::new(program))
         .args(arguments)
         .current_dir(directory)
         .env(libclang::VARIABLE, &libclang.library)
@@ -46,12 +46,13 @@ pub fn examine(
         // a thread with a smaller stack.
         .env("LIBCLANG_DISABLE_CRASH_RECOVERY", "1")
         .env("LIBCLANG_NOTHREADS", "1")
-        .stdin(Stdio::piped())
-        .stdout(Stdio::piped())
-        .stderr(Stdio::piped())
         .spawn()
         .with_context(|| format!("cannot start '{}' to analyze a unit", program.display()))?;
     Ok(supervise(worker, task, options.timeout.unwrap_or(Duration::MAX))?)
+}
+
+fn piped(command: &mut Command) -> &mut Command {
+    command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped())
 }
 
 fn supervise(
@@ -105,4 +106,37 @@ fn death(status: ExitStatus, stderr: &[u8]) -> Fault {
         SIGKILL => format!("was killed ({name}); if memory ran out, use fewer jobs"),
         _ => format!("was killed ({name})"),
     })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn fault_of(script: &str, timeout: Duration) -> Fault {
+        let task = Task {
+            file: "/a.c".into(),
+            // More than a pipe holds, for a worker that reads none of it.
+            command: vec!["x".repeat(1 << 20)],
+            rule_ids: Vec::new(),
+            header_filter: crate::Globs::default(),
+            full_parse: false,
+        };
+        let mut shell = Command::new("sh");
+        let worker = piped(shell.args(["-c", script])).spawn().unwrap();
+        supervise(worker, &task, timeout).unwrap().err().expect("a fault")
+    }
+
+    #[test]
+    fn each_way_to_die_is_named() {
+        for (script, reason) in [
+            ("ulimit -c 0; kill -SEGV $$", "crashed libclang (SIGSEGV)"),
+            ("kill -KILL $$", "was killed (SIGKILL); if memory ran out, use fewer jobs"),
+            ("exit 0", "stopped the analyzer (exit status: 0)"),
+        ] {
+            assert_eq!(fault_of(script, Duration::MAX).reason, reason);
+        }
+        assert_eq!(fault_of("echo why >&2; exit 1", Duration::MAX).details, ["why"]);
+        let stuck = fault_of("exec sleep 600", Duration::from_millis(50));
+        assert_eq!(stuck.reason, "timed out after 50ms");
+    }
 }

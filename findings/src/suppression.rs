@@ -1,13 +1,172 @@
 //! Comments that silence findings.
 
+use std::collections::HashMap;
+use std::path::PathBuf;
+use std::sync::{Mutex, PoisonError};
+
 use crate::Location;
+use crate::source::Source;
+
+const PREFIXES: [&str; 2] = ["coretrace-", "cpp-sentinel-"];
 
 /// Reads each source file when it is first asked about.
 #[derive(Default)]
-pub struct Suppressions {}
+pub struct Suppressions {
+    files: Mutex<HashMap<PathBuf, Vec<Directive>>>,
+}
 
 impl Suppressions {
-    pub fn covers(&self, _rule_id: &str, _location: &Location) -> bool {
-        false
+    pub fn covers(&self, rule_id: &str, location: &Location) -> bool {
+        let mut files = self.files.lock().unwrap_or_else(PoisonError::into_inner);
+        let directives = files
+            .entry(location.file.clone())
+            .or_insert_with(|| directives(&Source::read(&location.file)));
+        silences(directives, rule_id, location.line)
+    }
+}
+
+struct Directive {
+    line: u32,
+    action: Action,
+    /// Empty for every rule.
+    rule_ids: Vec<String>,
+}
+
+enum Action {
+    Ignore,
+    Disable,
+    Enable,
+}
+
+/// A region includes the lines of the two comments that bound it.
+fn silences(directives: &[Directive], rule_id: &str, line: u32) -> bool {
+    let concerns =
+        |it: &&Directive| it.rule_ids.is_empty() || it.rule_ids.iter().any(|id| id == rule_id);
+    let mut is_disabled = false;
+    for directive in directives.iter().take_while(|it| it.line <= line).filter(concerns) {
+        match directive.action {
+            Action::Ignore if directive.line == line => return true,
+            Action::Disable => is_disabled = true,
+            Action::Enable if directive.line < line => is_disabled = false,
+            Action::Ignore | Action::Enable => {}
+        }
+    }
+    is_disabled
+}
+
+fn directives(source: &Source) -> Vec<Directive> {
+    let mut found = Vec::new();
+    for line in source.line_numbers() {
+        for comment in source.comments(line) {
+            // A second `//` lets a directive share its line with another tool's.
+            found.extend(comment.split("//").filter_map(|text| parse(text, line)));
+        }
+    }
+    found
+}
+
+/// A directive opens its comment, so that prose which mentions one silences nothing.
+fn parse(comment: &str, line: u32) -> Option<Directive> {
+    let text = comment.trim_start_matches([' ', '\t', '/', '*', '!', '<']);
+    let (verb, rest) = split_word(PREFIXES.iter().find_map(|prefix| text.strip_prefix(prefix))?);
+    let action = match verb {
+        "ignore" => Action::Ignore,
+        "disable" => Action::Disable,
+        "enable" => Action::Enable,
+        _ => return None,
+    };
+    Some(Directive { line, action, rule_ids: rule_ids(rest) })
+}
+
+/// The ids end where a reason starts. A word in doubt is taken for an id, so that a misspelt rule
+/// silences nothing rather than everything.
+fn rule_ids(mut rest: &str) -> Vec<String> {
+    let mut ids = Vec::new();
+    loop {
+        let opens = |mark: char| ids.is_empty() && ":=([<\"'`".contains(mark);
+        let next = rest
+            .trim_start_matches(|mark: char| mark.is_whitespace() || mark == ',' || opens(mark));
+        let gap = rest[..rest.len() - next.len()].trim();
+        let (word, after) = split_word(next);
+        let must_be_id = gap == "," || gap.is_empty() && ids.is_empty();
+        if word.is_empty() || !(must_be_id || word.contains(['-', '_'])) {
+            return ids;
+        }
+        // Reports name a rule as `tool/rule`.
+        ids.push(word.rsplit_once('/').map_or(word, |(_, rule)| rule).to_owned());
+        rest = after;
+    }
+}
+
+/// A word starts and ends with a letter or digit.
+fn split_word(text: &str) -> (&str, &str) {
+    if !text.starts_with(char::is_alphanumeric) {
+        return ("", text);
+    }
+    let end = text.find(|it: char| !it.is_alphanumeric() && !"-_./".contains(it));
+    let word = text[..end.unwrap_or(text.len())].trim_end_matches(|it: char| !it.is_alphanumeric());
+    text.split_at(word.len())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// For each line, which of the rules `a-a` and `b-b` are silent.
+    fn silent(source: impl AsRef<[u8]>) -> String {
+        let source = Source::new(source.as_ref().to_vec());
+        let directives = directives(&source);
+        let on_line = |line| match ["a-a", "b-b"].map(|rule| silences(&directives, rule, line)) {
+            [true, true] => '*',
+            [true, false] => 'a',
+            [false, true] => 'b',
+            [false, false] => '.',
+        };
+        source.line_numbers().map(on_line).collect()
+    }
+
+    #[test]
+    fn ignore_takes_no_rule_one_or_several_and_a_reason() {
+        for (comment, expected) in [
+            ("// coretrace-ignore", "*"),
+            ("/*cpp-sentinel-ignore*/", "*"),
+            ("// coretrace-ignore -- generated, like a-a", "*"),
+            ("// coretrace-ignore: generated code", "*"),
+            ("// coretrace-ignore a-a", "a"),
+            ("/* coretrace-ignore a-a*/", "a"),
+            ("// coretrace-ignore: a-a.", "a"),
+            ("// coretrace-ignore(a-a)", "a"),
+            ("// coretrace-ignore [tool/a-a]", "a"),
+            ("// coretrace-ignore a-a b-b", "*"),
+            ("// coretrace-ignore other,b-b", "b"),
+            ("// coretrace-ignore a-a unlike b-b", "a"),
+            ("// coretrace-ignore a-a: b-b is real", "a"),
+            ("// NOLINT // coretrace-ignore b-b", "b"),
+            ("// coretrace-ignore a-a-a", "."),
+            ("// coretrace-ignore typo", "."),
+            ("// coretrace-ignored", "."),
+            ("// coretrace-ignore-next-line", "."),
+            ("// never write coretrace-ignore", "."),
+            ("\"// coretrace-ignore\"", "."),
+        ] {
+            assert_eq!(
+                silent(format!("x;\nx; {comment}\nx;")),
+                format!(".{expected}."),
+                "{comment}"
+            );
+        }
+    }
+
+    #[test]
+    fn the_latest_directive_for_a_rule_decides() {
+        let source = "x;\n// coretrace-disable\nx;\n// coretrace-enable a-a\nx;\n\
+                      // cpp-sentinel-enable\nx;\n/*\n * coretrace-disable a-a\n */\nx;";
+        assert_eq!(silent(source), ".***bb..aaa");
+    }
+
+    #[test]
+    fn encodings_and_line_ends_do_not_matter() {
+        let source = b"\xef\xbb\xbf// coretrace-ignore\r\n\xe9;\r\n\"\xe9\"; // coretrace-ignore a-a \xe9\r\n";
+        assert_eq!(silent(source), "*.a");
     }
 }

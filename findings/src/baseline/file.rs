@@ -1,0 +1,58 @@
+//! A baseline on disk: sorted JSON, made for version control.
+
+use std::path::Path;
+use std::{fs, io};
+
+use anyhow::{Context, Result, anyhow, bail};
+use serde::{Deserialize, Serialize};
+
+use super::Entry;
+use crate::save;
+
+const VERSION: u64 = 1;
+
+#[derive(Serialize, Deserialize)]
+struct Contents {
+    version: u64,
+    findings: Vec<Entry>,
+}
+
+pub fn read(path: &Path) -> Result<Vec<Entry>> {
+    let name = path.display();
+    let bytes = match fs::read(path) {
+        Err(error) if error.kind() == io::ErrorKind::NotFound => {
+            bail!("the baseline {name} does not exist; make it with --update-baseline")
+        }
+        bytes => bytes.with_context(|| format!("cannot read the baseline {name}"))?,
+    };
+    let (text, ..) = encoding_rs::UTF_8.decode(&bytes);
+    let damaged = |cause: &dyn std::fmt::Display| {
+        anyhow!(
+            "{name} is not a CoreTrace baseline ({cause}); restore it, or remove it and run with \
+             --update-baseline"
+        )
+    };
+    // The version comes first, as another one may have another shape.
+    let document: serde_json::Value =
+        serde_json::from_str(&text).map_err(|error| damaged(&error))?;
+    match document["version"].as_u64() {
+        Some(VERSION) => {}
+        Some(newer) if newer > VERSION => bail!(
+            "the baseline {name} has version {newer}, and this CoreTrace reads version {VERSION}; \
+             upgrade CoreTrace"
+        ),
+        _ => return Err(damaged(&"it has no known version")),
+    }
+    Ok(serde_json::from_str::<Contents>(&text).map_err(|error| damaged(&error))?.findings)
+}
+
+pub fn write(path: &Path, mut findings: Vec<Entry>) -> Result<()> {
+    findings.sort();
+    let text = serde_json::to_string_pretty(&Contents { version: VERSION, findings })? + "\n";
+    save(path, text.as_bytes()).map_err(|error| {
+        anyhow!(
+            "cannot write the baseline {}: {error}; put it in a folder that you can write to",
+            path.display()
+        )
+    })
+}

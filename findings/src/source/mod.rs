@@ -1,0 +1,111 @@
+//! The source files that findings point into. They are bytes, as they are to a compiler.
+
+mod comments;
+
+use std::collections::HashMap;
+use std::fs;
+use std::ops::Range;
+use std::path::{Path, PathBuf};
+
+use crate::Location;
+
+/// Reads each file once.
+#[derive(Default)]
+pub struct Sources(HashMap<PathBuf, Source>);
+
+impl Sources {
+    pub fn get(&mut self, file: &Path) -> &Source {
+        self.0.entry(file.to_owned()).or_insert_with(|| Source::read(file))
+    }
+}
+
+pub struct Source {
+    bytes: Vec<u8>,
+    /// Without their ends.
+    lines: Vec<Range<usize>>,
+    comments: Vec<Range<usize>>,
+}
+
+impl Source {
+    /// A file that cannot be read has no lines: a finding is worth reporting without its text.
+    pub fn read(file: &Path) -> Source {
+        let contents = file.is_file().then(|| fs::read(file).ok()).flatten();
+        Source::new(contents.unwrap_or_default())
+    }
+
+    pub fn new(bytes: Vec<u8>) -> Source {
+        Source { lines: lines(&bytes), comments: comments::find(&bytes), bytes }
+    }
+
+    /// From 1.
+    pub fn line_numbers(&self) -> Range<u32> {
+        1..self.lines.len() as u32 + 1
+    }
+
+    /// The text before `location` on its line, and the rest of that line.
+    pub fn split_at(&self, location: &Location) -> Option<(String, String)> {
+        let line = &self.bytes[self.line(location.line)?];
+        let (before, rest) = line.split_at_checked(location.column.saturating_sub(1) as usize)?;
+        Some((text(before), text(rest)))
+    }
+
+    /// A line without its comments, and with one space for each run of white space.
+    pub fn code(&self, number: u32) -> String {
+        let Some(line) = self.line(number) else { return String::new() };
+        let mut code = self.bytes[line.clone()].to_vec();
+        for comment in self.comment_spans(line.clone()) {
+            code[comment.start - line.start..comment.end - line.start].fill(b' ');
+        }
+        text(&code).split_whitespace().collect::<Vec<_>>().join(" ")
+    }
+
+    /// The part of each comment that is on this line, with its delimiters.
+    pub fn comments(&self, number: u32) -> impl Iterator<Item = String> {
+        let spans = self.line(number).into_iter().flat_map(|line| self.comment_spans(line));
+        spans.map(|span| text(&self.bytes[span]))
+    }
+
+    fn line(&self, number: u32) -> Option<Range<usize>> {
+        self.lines.get(number.checked_sub(1)? as usize).cloned()
+    }
+
+    fn comment_spans(&self, line: Range<usize>) -> impl Iterator<Item = Range<usize>> {
+        let first = self.comments.partition_point(|comment| comment.end <= line.start);
+        self.comments[first..]
+            .iter()
+            .take_while(move |comment| comment.start < line.end)
+            .map(move |comment| comment.start.max(line.start)..comment.end.min(line.end))
+    }
+}
+
+fn text(bytes: &[u8]) -> String {
+    encoding_rs::UTF_8.decode_with_bom_removal(bytes).0.into_owned()
+}
+
+fn lines(bytes: &[u8]) -> Vec<Range<usize>> {
+    let (mut lines, mut start) = (Vec::new(), 0);
+    while start < bytes.len() {
+        let end = (start..bytes.len()).find(|&at| line_break(&bytes[at..]) > 0);
+        let end = end.unwrap_or(bytes.len());
+        lines.push(start..end);
+        start = end + line_break(&bytes[end..]);
+    }
+    lines
+}
+
+/// The length of the line break that `rest` starts with, if any. These are the three that clang knows.
+fn line_break(rest: &[u8]) -> usize {
+    match rest {
+        [b'\r', b'\n', ..] => 2,
+        [b'\r' | b'\n', ..] => 1,
+        _ => 0,
+    }
+}
+
+#[test]
+fn code_is_a_line_less_its_comments_and_spacing() {
+    let source =
+        Source::new(b"\xef\xbb\xbf  a  =\t1; // one\r\nb(\"//\"); /* two\rend */ c;".into());
+    let lines: Vec<_> = (0..5).map(|number| source.code(number)).collect();
+    assert_eq!(lines, ["", "a = 1;", "b(\"//\");", "c;", ""]);
+}

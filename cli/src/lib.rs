@@ -1,7 +1,9 @@
 //! CoreTrace's commands.
 #![forbid(unsafe_code)]
 
+mod analysis;
 pub mod carried;
 pub mod command;
+mod config;
 mod recording;
 pub mod shim;

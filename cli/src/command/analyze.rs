@@ -1,77 +1,66 @@
 //! `coretrace analyze`.
 
 use std::env;
-use std::path::PathBuf;
-use std::process::ExitCode;
+use std::path::{Path, PathBuf};
 
-use anyhow::Result;
-use coretrace_analyzer::{Globs, driver, input, rules};
+use anyhow::{Context, Result, anyhow};
+use console::Term;
+use coretrace_findings::render::{self, Terminal};
+use coretrace_findings::{Report, Verdict, save};
+use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 
-pub const WORKER: &str = "analyze-unit";
+use super::streams;
+use crate::analysis;
+use crate::config::{Config, Document, Flags};
 
-/// Find bugs in C and C++ sources without running them
 #[derive(clap::Args)]
 pub struct Arguments {
-    files: Vec<PathBuf>,
-    #[arg(long)]
-    compile_commands: Option<PathBuf>,
-    #[arg(long)]
-    enable: Vec<String>,
-    #[arg(long)]
-    header_filter: Vec<String>,
-    #[arg(long)]
-    full_parse: bool,
-    #[arg(short, long, default_value_t = 0)]
-    jobs: usize,
-    #[arg(long)]
-    cache_dir: Option<PathBuf>,
-    #[arg(long)]
-    include: Vec<String>,
-    #[arg(long)]
-    exclude: Vec<String>,
-    #[arg(last = true)]
-    flags: Vec<String>,
+    /// Read settings from this YAML or JSON file; flags beat it
+    #[arg(long, value_name = "FILE")]
+    config: Option<PathBuf>,
+    #[command(flatten)]
+    settings: Flags,
 }
 
-pub fn run(arguments: Arguments) -> Result<ExitCode> {
-    let base = env::current_dir()?;
-    let units = match &arguments.compile_commands {
-        Some(database) => input::from_database(database)?,
-        None => input::from_files(&arguments.files, &arguments.flags, &base)?,
+pub fn run(arguments: Arguments) -> Result<Verdict> {
+    let folder = env::current_dir().context("cannot find the current folder")?;
+    let file = arguments.config.as_deref().map(Document::read).transpose()?;
+    let flags = arguments.settings.into_document(folder.clone());
+    let config = Config::new(&Vec::from_iter(file.into_iter().chain([flags])), &folder)?;
+
+    let report = analyze_with_progress(&config)?;
+    let delivery = match &config.report_file {
+        Some(path) => write(&report, &config, path),
+        None => streams::print(&render::render(&report, config.format, terminal())),
     };
-    let globs = |patterns| Globs { patterns, base: base.clone() };
-    let units = input::select(units, &globs(arguments.include), &globs(arguments.exclude), None)?;
-    let is_on = |id| arguments.enable.is_empty() || arguments.enable.iter().any(|on| on == id);
-    let options = driver::Options {
-        rules: rules::ALL.iter().copied().filter(|rule| is_on(rule.info.id)).collect(),
-        header_filter: globs(arguments.header_filter),
-        full_parse: arguments.full_parse,
-        jobs: arguments.jobs,
-        cache_dir: arguments.cache_dir,
-        timeout: None,
-        worker: vec![env::current_exe()?.into(), WORKER.into()],
-    };
-    let analysis = driver::analyze(&units, &options, &|_| {})?;
-    let place = |at: &coretrace_findings::Location| {
-        let file = at.file.strip_prefix(&base).unwrap_or(&at.file);
-        format!("{}:{}:{}", file.display(), at.line, at.column)
-    };
-    for found in &analysis.diagnostics {
-        let severity = format!("{:?}", found.severity).to_lowercase();
-        let (tool, rule) = (&found.tool, &found.rule_id);
-        println!("{}: {severity}: {} [{tool}/{rule}]", place(&found.location), found.message);
-        for note in &found.related {
-            println!("{}: note: {}", place(&note.location), note.message);
-        }
-    }
-    for failure in &analysis.failures {
-        eprintln!("{} {}\n{}", failure.file.display(), failure.reason, failure.details.join("\n"));
-    }
-    eprintln!("{} units, {} from the cache", units.len(), analysis.cache_hits);
-    Ok(match (&analysis.failures[..], &analysis.diagnostics[..]) {
-        ([], []) => 0,
-        ([], _) => 2,
-        _ => 3,
-    }
-    .into())
+    streams::tell(&render::summary(&report));
+    delivery.map(|()| report.verdict())
+}
+
+fn analyze_with_progress(config: &Config) -> Result<Report> {
+    // It shows only on a terminal.
+    let style = ProgressStyle::with_template("Analyzing {wide_bar} {pos}/{len} units")?;
+    let bar = ProgressBar::no_length().with_style(style).with_finish(ProgressFinish::AndClear);
+    analysis::run(config, &|done, total| {
+        bar.set_length(total as u64);
+        bar.set_position(done as u64);
+    })
+}
+
+/// A report may have taken an hour, so one that cannot be saved is printed.
+fn write(report: &Report, config: &Config, path: &Path) -> Result<()> {
+    let text = render::render(report, config.format, None);
+    save(path, text.as_bytes()).or_else(|error| {
+        streams::print(&text)?;
+        Err(anyhow!("cannot write {}: {error}; the report went to standard output", path.display()))
+    })
+}
+
+fn terminal() -> Option<Terminal> {
+    let output = Term::stdout();
+    output.is_term().then(|| Terminal {
+        // This is what honours `NO_COLOR`.
+        has_colour: console::colors_enabled(),
+        width: output.size().1.into(),
+    })
 }

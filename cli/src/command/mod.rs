@@ -1,19 +1,29 @@
-//! The `coretrace` command. Each subcommand is a module.
+//! The `coretrace` command, which also answers to `cpp-sentinel`. Each subcommand is a module.
 
 mod analyze;
+mod analyzer;
 mod ct_options;
 mod doctor;
 mod flags;
 mod flags_text;
+mod rules;
+mod streams;
 mod trace;
 
+use std::env;
+use std::path::PathBuf;
 use std::process::ExitCode;
 
-use clap::{CommandFactory, Parser, Subcommand};
+use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 
-/// Finds memory bugs in C and C++ programs built with clang
+use analyzer::{CORETRACE, SENTINEL};
+
+/// The link to `coretrace` that offers only the static analyzer.
+pub const SENTINEL_NAME: &str = SENTINEL.name;
+
+/// Finds bugs in C and C++ programs, as they run and in their sources
 #[derive(Parser)]
-#[command(name = "coretrace", version, arg_required_else_help = true)]
+#[command(name = CORETRACE.name, version, arg_required_else_help = true)]
 struct Arguments {
     #[command(subcommand)]
     task: Task,
@@ -25,23 +35,48 @@ enum Task {
     /// Show the clangs and plugins found, try them, and name the fix for each problem
     Doctor,
     Trace(trace::Arguments),
-    Analyze(analyze::Arguments),
-    #[command(name = analyze::WORKER, hide = true)]
-    Worker,
+    #[command(flatten)]
+    Analyzer(analyzer::Task),
 }
 
-/// The whole command line, from which man pages and completions are made.
-pub fn definition() -> clap::Command {
-    Arguments::command()
+/// CoreTrace's static analyzer, with the exit statuses of cpp-sentinel
+#[derive(Parser)]
+#[command(name = SENTINEL.name, version, arg_required_else_help = true)]
+struct SentinelArguments {
+    #[command(subcommand)]
+    task: analyzer::Task,
+}
+
+/// The whole command line under each name, from which man pages and completions are made.
+pub fn definitions() -> [clap::Command; 2] {
+    [coretrace_definition(), sentinel_definition()]
+}
+
+fn coretrace_definition() -> clap::Command {
+    CORETRACE.document(Arguments::command())
+}
+
+fn sentinel_definition() -> clap::Command {
+    SENTINEL.document(SentinelArguments::command())
 }
 
 pub fn main() -> ExitCode {
-    let outcome = match Arguments::parse().task {
+    let program = PathBuf::from(env::args_os().next().unwrap_or_default());
+    if program.ends_with(SENTINEL.name) { sentinel() } else { coretrace() }
+}
+
+fn coretrace() -> ExitCode {
+    let task = match parse(coretrace_definition()) {
+        Ok(Arguments { task }) => task,
+        // Clap's own status for an error would read as findings.
+        Err(reason) if asks_for_analyzer() => return CORETRACE.stop(&reason),
+        Err(reason) => reason.exit(),
+    };
+    let outcome = match task {
         Task::Flags(arguments) => flags::run(arguments),
         Task::Doctor => doctor::run(),
         Task::Trace(arguments) => trace::run(arguments),
-        Task::Analyze(arguments) => analyze::run(arguments),
-        Task::Worker => coretrace_analyzer::driver::serve_one_unit().map(|()| ExitCode::SUCCESS),
+        Task::Analyzer(task) => Ok(CORETRACE.run(task)),
     };
     outcome.unwrap_or_else(|error| {
         eprintln!("coretrace: error: {error:#}");
@@ -49,7 +84,23 @@ pub fn main() -> ExitCode {
     })
 }
 
+fn sentinel() -> ExitCode {
+    match parse(sentinel_definition()) {
+        Ok(SentinelArguments { task }) => SENTINEL.run(task),
+        Err(reason) => SENTINEL.stop(&reason),
+    }
+}
+
+fn parse<T: FromArgMatches>(definition: clap::Command) -> Result<T, clap::Error> {
+    T::from_arg_matches(&definition.try_get_matches()?)
+}
+
+fn asks_for_analyzer() -> bool {
+    let subcommand = env::args_os().nth(1).unwrap_or_default();
+    subcommand.to_str().is_some_and(analyzer::Task::has_subcommand)
+}
+
 #[test]
-fn the_definition_is_consistent() {
-    definition().debug_assert();
+fn the_definitions_are_consistent() {
+    definitions().into_iter().for_each(clap::Command::debug_assert);
 }

@@ -11,13 +11,15 @@ use crate::{File, Tree, VERSION};
 
 pub fn files(tree: &Tree) -> Result<Vec<File>> {
     let mut files = Vec::new();
-    let mut command = coretrace::command::definition().disable_help_subcommand(true);
-    command.build();
-    add_pages(tree, &command, &mut files)?;
-    for shell in [Shell::Bash, Shell::Zsh, Shell::Fish] {
-        let mut script = Vec::new();
-        clap_complete::generate(shell, &mut command.clone(), command.get_name(), &mut script);
-        files.push(tree.generated(completion_place(shell, command.get_name()), script)?);
+    for command in coretrace::command::definitions() {
+        let mut command = command.disable_help_subcommand(true);
+        command.build();
+        add_pages(tree, &command, &mut files)?;
+        for shell in [Shell::Bash, Shell::Zsh, Shell::Fish] {
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut command.clone(), command.get_name(), &mut script);
+            files.push(tree.generated(completion_place(shell, command.get_name()), script)?);
+        }
     }
     for driver in [Driver::C, Driver::Cxx] {
         let name = driver.command_name();

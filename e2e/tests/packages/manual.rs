@@ -8,12 +8,14 @@ use coretrace_e2e::run::{self, Outcome};
 use coretrace_e2e::toolchain::Toolchain;
 
 /// What is typed, and the word that it must become.
-const COMPLETIONS: [(&str, &str); 5] = [
+const COMPLETIONS: [(&str, &str); 7] = [
     ("coretrace-cc --instr", "--instrument"),
     ("coretrace-cxx -O2 --ct-no-prov", "--ct-no-provenance"),
     ("coretrace-cc --ct-mod", "--ct-modules="),
     ("coretrace-cc --ct-leaks=lo", "--ct-leaks=lost"),
     ("coretrace --vers", "--version"),
+    ("coretrace analyze --format sa", "sarif"),
+    ("cpp-sentinel analyze --upd", "--update-baseline"),
 ];
 
 fn installed(place: &str) -> PathBuf {

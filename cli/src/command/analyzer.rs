@@ -1,0 +1,76 @@
+//! The static analyzer's subcommands, and their exit statuses under each of the program's names.
+
+use std::process::ExitCode;
+
+use clap::Subcommand;
+use coretrace_findings::{Verdict, printable};
+
+use super::{analyze, rules, streams};
+use crate::analysis::WORKER;
+
+#[derive(Subcommand)]
+pub enum Task {
+    /// Find bugs in C and C++ sources without running them
+    Analyze(analyze::Arguments),
+    /// List the rules of the static analyzer
+    ListRules,
+    /// Say what a rule finds, why that matters and how to fix it
+    Explain {
+        /// An id that list-rules prints
+        rule: String,
+    },
+    #[command(name = WORKER, hide = true)]
+    Worker,
+}
+
+/// A name of the program, with the exit statuses that its users expect.
+pub struct Persona {
+    pub name: &'static str,
+    usage: u8,
+    findings: u8,
+    incomplete: u8,
+}
+
+pub const CORETRACE: Persona = Persona { name: "coretrace", usage: 1, findings: 2, incomplete: 3 };
+pub const SENTINEL: Persona =
+    Persona { name: "cpp-sentinel", usage: 2, findings: 1, incomplete: 4 };
+
+impl Persona {
+    pub fn run(&self, task: Task) -> ExitCode {
+        let outcome = match task {
+            Task::Analyze(arguments) => analyze::run(arguments).map(|verdict| self.status(verdict)),
+            Task::ListRules => rules::list().map(|()| 0),
+            Task::Explain { rule } => rules::explain(&rule).map(|()| 0),
+            Task::Worker => coretrace_analyzer::driver::serve_one_unit().map(|()| 0),
+        };
+        ExitCode::from(outcome.unwrap_or_else(|error| {
+            let message = format!("{}: error: {error:#}", self.name);
+            streams::tell(&message.lines().map(|line| printable(line) + "\n").collect::<String>());
+            self.usage
+        }))
+    }
+
+    /// Ends a run that clap stopped, for an error or to give help.
+    pub fn stop(&self, reason: &clap::Error) -> ExitCode {
+        let _ = reason.print();
+        ExitCode::from(if reason.use_stderr() { self.usage } else { 0 })
+    }
+
+    /// Adds the statuses to the help of `analyze`.
+    pub fn document(&self, command: clap::Command) -> clap::Command {
+        let Persona { usage, findings, incomplete, .. } = self;
+        let statuses = format!(
+            "The exit status is 0 if clean, {findings} for findings that fail the run, {usage} for a \
+             usage error, and {incomplete} if a unit could not be analyzed."
+        );
+        command.mut_subcommand("analyze", |analyze| analyze.after_help(statuses))
+    }
+
+    fn status(&self, verdict: Verdict) -> u8 {
+        match verdict {
+            Verdict::Clean => 0,
+            Verdict::Findings => self.findings,
+            Verdict::Incomplete => self.incomplete,
+        }
+    }
+}

@@ -1,0 +1,28 @@
+//! Errors about names that are not known.
+
+use anyhow::{Result, anyhow};
+use coretrace_analyzer::rules::{self, Rule};
+
+/// The least Jaro similarity at which a name is offered.
+const LIKELY: f64 = 0.8;
+
+pub fn rule(id: &str) -> Result<&'static Rule> {
+    rules::find(id).ok_or_else(|| unknown("rule", id, rules::ALL.iter().map(|rule| rule.info.id)))
+}
+
+/// Lists what is allowed, and offers the nearest.
+pub fn unknown(
+    noun: &str,
+    given: &str,
+    allowed: impl IntoIterator<Item = impl Into<String>>,
+) -> anyhow::Error {
+    let mut allowed: Vec<String> = allowed.into_iter().map(Into::into).collect();
+    allowed.dedup();
+    let nearest = allowed
+        .iter()
+        .map(|name| (strsim::jaro(&given.to_lowercase(), name), name))
+        .filter(|(likeness, _)| *likeness >= LIKELY)
+        .max_by(|a, b| a.0.total_cmp(&b.0));
+    let offer = nearest.map(|(_, name)| format!(" (did you mean '{name}'?)")).unwrap_or_default();
+    anyhow!("unknown {noun} '{given}'{offer}; allowed: {}", allowed.join(", "))
+}

@@ -10,7 +10,7 @@ use crate::examine::{Examination, Task, examine};
 use crate::input::flags;
 
 /// Without these a unit would be misread, so one that is rejected fails it.
-const VITAL: &[&str] = &["-std=", "-stdlib=", "--target=", "--gcc-install-dir="];
+const VITAL: &[&str] = &["-std=", "--target="];
 
 /// Trials start only after a failure, so they cost most units nothing.
 pub fn examine_without(mut task: Task) -> Result<Examination> {

@@ -6,7 +6,6 @@ use clap::Subcommand;
 use coretrace_findings::{Verdict, printable};
 
 use super::{analyze, rules, streams};
-use crate::analysis::WORKER;
 
 #[derive(Subcommand)]
 pub enum Task {
@@ -19,8 +18,6 @@ pub enum Task {
         /// An id that list-rules prints
         rule: String,
     },
-    #[command(name = WORKER, hide = true)]
-    Worker,
 }
 
 /// A name of the program, with the exit statuses that its users expect.
@@ -37,12 +34,18 @@ pub const SENTINEL: Persona =
 
 impl Persona {
     pub fn run(&self, task: Task) -> ExitCode {
-        let outcome = match task {
+        self.finish(match task {
             Task::Analyze(arguments) => analyze::run(arguments).map(|verdict| self.status(verdict)),
             Task::ListRules => rules::list().map(|()| 0),
             Task::Explain { rule } => rules::explain(&rule).map(|()| 0),
-            Task::Worker => coretrace_analyzer::driver::serve_one_unit().map(|()| 0),
-        };
+        })
+    }
+
+    pub fn work(&self) -> ExitCode {
+        self.finish(coretrace_analyzer::driver::serve_one_unit().map(|()| 0))
+    }
+
+    fn finish(&self, outcome: anyhow::Result<u8>) -> ExitCode {
         ExitCode::from(outcome.unwrap_or_else(|error| {
             let message = format!("{}: error: {error:#}", self.name);
             streams::tell(&message.lines().map(|line| printable(line) + "\n").collect::<String>());

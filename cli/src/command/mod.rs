@@ -16,6 +16,7 @@ use std::process::ExitCode;
 
 use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 
+use crate::analysis::WORKER;
 use analyzer::{CORETRACE, SENTINEL};
 
 /// The link to `coretrace` that offers only the static analyzer.
@@ -61,6 +62,10 @@ fn sentinel_definition() -> clap::Command {
 }
 
 pub fn main() -> ExitCode {
+    // Clap is not told of it, since completions offer even hidden subcommands.
+    if subcommand() == WORKER {
+        return CORETRACE.work();
+    }
     let program = PathBuf::from(env::args_os().next().unwrap_or_default());
     if program.ends_with(SENTINEL.name) { sentinel() } else { coretrace() }
 }
@@ -69,7 +74,9 @@ fn coretrace() -> ExitCode {
     let task = match parse(coretrace_definition()) {
         Ok(Arguments { task }) => task,
         // Clap's own status for an error would read as findings.
-        Err(reason) if asks_for_analyzer() => return CORETRACE.stop(&reason),
+        Err(reason) if analyzer::Task::has_subcommand(&subcommand()) => {
+            return CORETRACE.stop(&reason);
+        }
         Err(reason) => reason.exit(),
     };
     let outcome = match task {
@@ -95,9 +102,8 @@ fn parse<T: FromArgMatches>(definition: clap::Command) -> Result<T, clap::Error>
     T::from_arg_matches(&definition.try_get_matches()?)
 }
 
-fn asks_for_analyzer() -> bool {
-    let subcommand = env::args_os().nth(1).unwrap_or_default();
-    subcommand.to_str().is_some_and(analyzer::Task::has_subcommand)
+fn subcommand() -> String {
+    env::args_os().nth(1).unwrap_or_default().to_string_lossy().into_owned()
 }
 
 #[test]

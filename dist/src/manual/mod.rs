@@ -13,13 +13,12 @@ pub fn files(tree: &Tree) -> Result<Vec<File>> {
     let mut files = Vec::new();
     for command in coretrace::command::definitions() {
         let mut command = command.disable_help_subcommand(true);
-        command.build();
-        add_pages(tree, &command, &mut files)?;
         for shell in [Shell::Bash, Shell::Zsh, Shell::Fish] {
-            let mut script = Vec::new();
-            clap_complete::generate(shell, &mut command.clone(), command.get_name(), &mut script);
+            let script = completions(shell, &command)?;
             files.push(tree.generated(completion_place(shell, command.get_name()), script)?);
         }
+        command.build();
+        add_pages(tree, &command, &mut files)?;
     }
     for driver in [Driver::C, Driver::Cxx] {
         let name = driver.command_name();
@@ -33,6 +32,15 @@ pub fn files(tree: &Tree) -> Result<Vec<File>> {
         }
     }
     Ok(files)
+}
+
+fn completions(shell: Shell, command: &clap::Command) -> Result<String> {
+    // The generator's bash script completes no subcommand's flags if the name has a hyphen.
+    let name = command.get_name();
+    let stand_in = if shell == Shell::Bash { name.replace('-', "_") } else { name.to_owned() };
+    let mut script = Vec::new();
+    clap_complete::generate(shell, &mut command.clone(), &stand_in, &mut script);
+    Ok(String::from_utf8(script)?.replace(&format!(" {stand_in}\n"), &format!(" {name}\n")))
 }
 
 /// A page for `command`, and one for each subcommand.

@@ -14,7 +14,7 @@ const COMPLETIONS: [(&str, &str); 7] = [
     ("coretrace-cc --ct-mod", "--ct-modules="),
     ("coretrace-cc --ct-leaks=lo", "--ct-leaks=lost"),
     ("coretrace --vers", "--version"),
-    ("coretrace analyze --format sa", "sarif"),
+    ("coretrace ana", "analyze"),
     ("cpp-sentinel analyze --upd", "--update-baseline"),
 ];
 

@@ -221,6 +221,14 @@ fn a_worker_that_is_killed_fails_only_its_unit() -> Result<()> {
 }
 
 #[test]
+fn a_stuck_unit_times_out() -> Result<()> {
+    let script = "mkfifo pipe.h; coretrace analyze stuck.c --timeout 1";
+    let outcome = expect(&stuck_project()?, script, INCOMPLETE);
+    assert_has(&outcome.stderr, &["stuck.c", "timed out after 1s"]);
+    Ok(())
+}
+
+#[test]
 fn no_worker_outlives_the_driver() -> Result<()> {
     // A process that has ended has no `exe`, even before it is reaped.
     let script = format!(

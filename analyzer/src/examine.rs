@@ -1,11 +1,18 @@
 //! Parses one translation unit, and runs the rules that need no other.
 
-use std::path::PathBuf;
+use std::env;
+use std::path::{Path, PathBuf};
 
 use anyhow::Result;
+use rustc_hash::FxHashSet;
 use serde::{Deserialize, Serialize};
 
+use crate::input::normalize;
+use crate::libclang::{self, TranslationUnit};
 use crate::project::Facts;
+use crate::rules::{self, Check};
+use crate::scope::{Globs, Scope};
+use crate::{locks, lower};
 
 #[derive(Serialize, Deserialize)]
 pub struct Task {
@@ -14,7 +21,7 @@ pub struct Task {
     /// A whole clang command, with the compiler first and the file in it.
     pub command: Vec<String>,
     pub rule_ids: Vec<String>,
-    pub header_filter: crate::scope::Globs,
+    pub header_filter: Globs,
     /// Also parse the function bodies of system headers.
     pub full_parse: bool,
 }
@@ -46,6 +53,49 @@ pub struct Input {
 
 /// Loads the libclang that `LIBCLANG_PATH` names, and works from the current directory. It frees
 /// nothing and can crash, so it belongs in a process of its own, on a thread with a large stack.
-pub fn examine(_task: &Task) -> Result<Examination> {
-    todo!()
+pub fn examine(task: &Task) -> Result<Examination> {
+    let parsed = libclang::parse(&task.command, task.full_parse)?;
+    let errors = parsed.errors();
+    if !errors.is_empty() {
+        return Ok(Examination::DoesNotCompile(errors));
+    }
+    let directory = env::current_dir()?;
+    let mut files = parsed.files();
+    let mut seen = FxHashSet::default();
+    files.retain(|&file| seen.insert(file));
+    let inputs = files.iter().map(|file| Input {
+        path: directory.join(file.name()),
+        digest: blake3::hash(file.contents()).into(),
+        is_system: file.is_system(),
+    });
+    let (inputs, facts) = (inputs.collect(), facts(task, &parsed, &directory)?);
+    Ok(Examination::Done(Examined { inputs, include_names: parsed.include_names, facts }))
+}
+
+fn facts(task: &Task, parsed: &TranslationUnit, directory: &Path) -> Result<Facts> {
+    let rules: Vec<_> = task.rule_ids.iter().filter_map(|id| rules::find(id)).collect();
+    let scope = Scope::new([task.file.clone()].into(), &task.header_filter)?;
+    let request = lower::Request { main_file: &task.file, resolve: &|name| normalize(&directory.join(name)) };
+    let mut unit = lower::lower(parsed.root(), &request);
+    let standard = task.command.iter().filter_map(|word| word.strip_prefix("-std=")).next_back();
+    unit.predates_cxx11 = standard.is_some_and(|name| name.ends_with("++98") || name.ends_with("++03"));
+
+    let is_reported: Vec<bool> = unit.files.iter().map(|file| scope.contains(file)).collect();
+    let mut facts = Facts::default();
+    for rule in &rules {
+        let findings = match rule.check {
+            Check::Unit(check) => check(&unit),
+            Check::Function(check) => {
+                let reported = unit.functions.iter().filter(|function| is_reported[function.site.file as usize]);
+                reported.flat_map(|function| check(&unit, function)).collect()
+            }
+            Check::Locks(_) => continue,
+        };
+        facts.diagnostics.extend(findings.into_iter().map(|found| rule.diagnostic(found)));
+    }
+    facts.diagnostics.retain(|found| scope.contains(&found.location.file));
+    if rules.iter().any(|rule| matches!(rule.check, Check::Locks(_))) {
+        facts.bodies = locks::extract(&unit, &task.file);
+    }
+    Ok(facts)
 }

@@ -3,10 +3,15 @@
 
 pub mod driver;
 mod examine;
+mod flow;
 pub mod input;
+mod libclang;
+mod locks;
+mod lower;
 mod project;
 pub mod rules;
 mod scope;
+mod tree;
 
 pub use scope::Globs;
 

@@ -1,30 +1,50 @@
 //! Joins what the units showed, and runs the rules that need them all.
 
+use std::collections::BTreeSet;
+
 use coretrace_findings::{Diagnostic, Suppressions};
 use serde::{Deserialize, Serialize};
 
-use crate::rules::Rule;
+use crate::locks::{self, Body};
+use crate::rules::{Audience, Check, Rule};
 use crate::scope::Scope;
 
 /// What is kept of one unit.
 #[derive(Default, Serialize, Deserialize)]
 pub struct Facts {
     pub diagnostics: Vec<Diagnostic>,
+    pub bodies: Vec<Body>,
 }
 
+/// What a header gives every unit is kept once.
 #[derive(Default)]
 pub struct Project {
-    diagnostics: Vec<Diagnostic>,
+    diagnostics: BTreeSet<Diagnostic>,
+    bodies: BTreeSet<Body>,
 }
 
 impl Project {
     /// The order of the calls does not matter.
     pub fn add(&mut self, facts: Facts) {
         self.diagnostics.extend(facts.diagnostics);
+        self.bodies.extend(facts.bodies);
     }
 
     /// Sorted, each once, and without the suppressed ones.
-    pub fn findings(self, _rules: &[&Rule], _scope: &Scope, _suppressions: &Suppressions) -> Vec<Diagnostic> {
-        self.diagnostics
+    pub fn findings(mut self, rules: &[&Rule], scope: &Scope, suppressions: &Suppressions) -> Vec<Diagnostic> {
+        let model = locks::link(self.bodies);
+        for rule in rules {
+            let Check::Locks(check) = rule.check else { continue };
+            let audience = Audience {
+                is_reported: &|location| scope.contains(&location.file),
+                is_suppressed: &|location| suppressions.covers(rule.info.id, location),
+            };
+            self.diagnostics.extend(check(&model, &audience).into_iter().map(|found| rule.diagnostic(found)));
+        }
+        let mut diagnostics: Vec<_> = self.diagnostics.into_iter().collect();
+        diagnostics.retain(|found| scope.contains(&found.location.file) && !suppressions.covers(&found.rule_id, &found.location));
+        // A template and its instantiations, or a macro's expansions, find the same thing.
+        diagnostics.dedup_by(|a, b| (&a.location, &a.rule_id) == (&b.location, &b.rule_id));
+        diagnostics
     }
 }

@@ -1,14 +1,74 @@
 //! The rules. Each is a file, with the text that `explain` prints.
 
-use coretrace_findings::RuleInfo;
+mod expensive_copy;
+mod lock_order_inversion;
+mod missing_override;
+mod redundant_move_return;
+mod unbalanced_lock;
+mod unchecked_null_result;
+mod use_after_move;
 
-pub struct Rule {
-    pub info: RuleInfo,
-}
+use coretrace_findings::{Diagnostic, Location, Related, RuleInfo};
+
+use crate::locks::Model;
+use crate::tree::{Function, Unit};
 
 /// In the order of their ids.
-pub static ALL: &[&Rule] = &[];
+pub static ALL: &[&Rule] = &[
+    &expensive_copy::RULE,
+    &lock_order_inversion::RULE,
+    &missing_override::RULE,
+    &redundant_move_return::RULE,
+    &unbalanced_lock::RULE,
+    &unchecked_null_result::RULE,
+    &use_after_move::RULE,
+];
 
 pub fn find(id: &str) -> Option<&'static Rule> {
     ALL.iter().copied().find(|rule| rule.info.id == id)
+}
+
+pub struct Rule {
+    pub info: RuleInfo,
+    pub(crate) check: Check,
+}
+
+/// What a rule looks at. No rule sees another's findings.
+pub(crate) enum Check {
+    Unit(fn(&Unit) -> Vec<Finding>),
+    Function(fn(&Unit, &Function) -> Vec<Finding>),
+    /// The whole project, once every unit is in.
+    Locks(fn(&Model, &Audience) -> Vec<Finding>),
+}
+
+/// For a rule that can choose where to report.
+pub(crate) struct Audience<'a> {
+    pub is_reported: &'a dyn Fn(&Location) -> bool,
+    pub is_suppressed: &'a dyn Fn(&Location) -> bool,
+}
+
+/// A diagnostic, less what the rule's description gives.
+pub(crate) struct Finding {
+    location: Location,
+    message: String,
+    function: Option<String>,
+    related: Vec<Related>,
+}
+
+impl Finding {
+    fn new(location: Location, function: &str, message: String) -> Finding {
+        Finding { location, message, function: Some(function.into()), related: Vec::new() }
+    }
+
+    fn with_note(mut self, location: Location, message: impl Into<String>) -> Finding {
+        self.related.push(Related { location, message: message.into() });
+        self
+    }
+}
+
+impl Rule {
+    pub(crate) fn diagnostic(&self, Finding { location, message, function, related }: Finding) -> Diagnostic {
+        let RuleInfo { id, severity, cwe, .. } = self.info;
+        Diagnostic { tool: crate::TOOL.into(), location, rule_id: id.into(), severity, message, cwe, function, related }
+    }
 }

@@ -1,0 +1,291 @@
+//! Builds a function's graph from its statements.
+
+mod expression;
+
+use std::mem;
+
+use rustc_hash::FxHashMap;
+
+use super::conditions::Subjects;
+use super::graph::{Block, Claim, Graph, Step, Subject};
+use super::{Action, Exit};
+use crate::tree::{Expr, Function, Stmt, TypeKind, Usage};
+
+pub fn build(function: &Function) -> Graph<Action<'_>> {
+    let mut builder = Builder {
+        blocks: vec![Block::EMPTY],
+        current: 0,
+        in_scope: 0,
+        subjects: Subjects::new(function),
+        breaks: Vec::new(),
+        continues: Vec::new(),
+        switches: Vec::new(),
+        handlers: Vec::new(),
+        labels: FxHashMap::default(),
+        computed_gotos: Vec::new(),
+    };
+    builder.statement(&function.body);
+    // A function with a result does not run off its end, unless it is `main` or a coroutine.
+    let declaration = &function.declaration;
+    if matches!(declaration.result.kind, TypeKind::Void) || &*declaration.name == "main" || function.is_coroutine {
+        builder.act(Action::Exit(Exit { site: function.end, is_throw: false, value: None }));
+    }
+    for &goto in &builder.computed_gotos {
+        builder.blocks[goto].successors.extend(builder.labels.values());
+    }
+    let mut graph = Graph { blocks: builder.blocks }.tidied();
+    builder.subjects.settle(&mut graph);
+    graph
+}
+
+type BlockId = usize;
+
+struct Builder<'tree> {
+    blocks: Vec<Block<Action<'tree>>>,
+    current: BlockId,
+    /// The number of variables in scope.
+    in_scope: u32,
+    subjects: Subjects,
+    breaks: Vec<BlockId>,
+    continues: Vec<BlockId>,
+    switches: Vec<Switch>,
+    /// Where an exception goes, for each enclosing `try`.
+    handlers: Vec<BlockId>,
+    labels: FxHashMap<&'tree str, BlockId>,
+    computed_gotos: Vec<BlockId>,
+}
+
+struct Switch {
+    dispatch: BlockId,
+    subject: Option<Subject>,
+    values: Vec<Option<i64>>,
+    default: Option<BlockId>,
+}
+
+impl<'tree> Builder<'tree> {
+    fn new_block(&mut self) -> BlockId {
+        self.blocks.push(Block::EMPTY);
+        self.blocks.len() - 1
+    }
+
+    fn new_blocks<const N: usize>(&mut self) -> [BlockId; N] {
+        [(); N].map(|()| self.new_block())
+    }
+
+    fn step(&mut self, step: Step<Action<'tree>>) {
+        self.blocks[self.current].steps.push(step);
+    }
+
+    fn act(&mut self, action: Action<'tree>) {
+        self.step(Step::Event(action));
+    }
+
+    fn edge_to(&mut self, target: BlockId) {
+        self.blocks[self.current].successors.push(target);
+    }
+
+    /// Falls into `block`, and goes on there.
+    fn enter(&mut self, block: BlockId) {
+        self.edge_to(block);
+        self.current = block;
+    }
+
+    /// The same, for a block that jumps from inner scopes can reach.
+    fn land(&mut self, block: BlockId) {
+        self.enter(block);
+        self.act(Action::ScopeEnd(self.in_scope));
+    }
+
+    /// What follows is unreachable, unless it has a label.
+    fn leave_for(&mut self, target: Option<BlockId>) {
+        self.blocks[self.current].successors.extend(target);
+        self.current = self.new_block();
+    }
+
+    /// Goes on in a new block that `from` may branch to.
+    fn fork_from(&mut self, from: BlockId) {
+        self.current = from;
+        let branch = self.new_block();
+        self.enter(branch);
+    }
+
+    fn scoped(&mut self, contents: impl FnOnce(&mut Self)) {
+        let outer = self.in_scope;
+        contents(self);
+        if mem::replace(&mut self.in_scope, outer) != outer {
+            self.act(Action::ScopeEnd(outer));
+        }
+    }
+
+    fn statement(&mut self, statement: &'tree Stmt) {
+        match statement {
+            Stmt::Scope(list) => self.scoped(|this| list.iter().for_each(|inner| this.statement(inner))),
+            Stmt::Sequence(list) => list.iter().for_each(|inner| self.statement(inner)),
+            Stmt::Expression(_) | Stmt::Initialize(..) => self.whole_expressions(statement),
+            Stmt::Declare(variable, value) => {
+                let declare = Action::Declare { variable, slot: self.in_scope };
+                match value {
+                    Some(value) if variable.ty.is_scalar() && !variable.is_static() => {
+                        let subject = self.subjects.of_variable(variable);
+                        self.assign(subject, value, &|this| this.act(declare));
+                    }
+                    _ => {
+                        self.whole_expressions(statement);
+                        self.act(declare);
+                    }
+                }
+                self.in_scope += 1;
+            }
+            Stmt::If { condition, then, otherwise } => {
+                self.choose(condition, |this| this.statement(then), |this| this.statement(otherwise));
+            }
+            Stmt::Loop { prologue, condition, body, step } => self.repeat(|this, next, done| {
+                this.statement(prologue);
+                this.go_on_if(condition.as_ref(), done);
+                this.statement(body);
+                this.land(next);
+                step.iter().for_each(|step| this.evaluate(step, Usage::Discarded));
+            }),
+            Stmt::DoWhile { body, condition } => self.repeat(|this, next, done| {
+                this.statement(body);
+                this.land(next);
+                this.go_on_if(Some(condition), done);
+            }),
+            Stmt::ForEach { element, body, .. } => {
+                self.whole_expressions(statement);
+                self.repeat(|this, next, done| {
+                    this.edge_to(done);
+                    this.fork_from(this.current);
+                    this.statement(element);
+                    this.statement(body);
+                    this.land(next);
+                });
+            }
+            Stmt::Switch { value, body } => self.switch(value, body),
+            Stmt::Case(value) => self.case(*value),
+            Stmt::Default => {
+                let block = self.new_block();
+                self.enter(block);
+                self.switches.last_mut().into_iter().for_each(|switch| switch.default = Some(block));
+            }
+            Stmt::Label(name) => {
+                let block = self.label(name);
+                self.land(block);
+            }
+            Stmt::Goto(Some(name)) => {
+                let block = self.label(name);
+                self.leave_for(Some(block));
+            }
+            Stmt::Goto(None) => {
+                self.computed_gotos.push(self.current);
+                self.leave_for(None);
+            }
+            Stmt::Break => self.leave_for(self.breaks.last().copied()),
+            Stmt::Continue => self.leave_for(self.continues.last().copied()),
+            Stmt::Return(site, value) => {
+                self.whole_expressions(statement);
+                let value = value.as_ref().map(|(value, _)| value);
+                self.act(Action::Exit(Exit { site: *site, is_throw: false, value }));
+                self.leave_for(None);
+            }
+            Stmt::Try { body, handlers, catches_all } => self.try_catch(body, handlers, *catches_all),
+        }
+    }
+
+    fn whole_expressions(&mut self, statement: &'tree Stmt) {
+        for (expression, usage) in statement.expressions() {
+            self.evaluate(expression, usage);
+            self.consume(expression, usage, None);
+        }
+    }
+
+    fn label(&mut self, name: &'tree str) -> BlockId {
+        let block = self.labels.get(name).copied().unwrap_or_else(|| self.new_block());
+        self.labels.insert(name, block);
+        block
+    }
+
+    fn choose(&mut self, condition: &'tree Expr, then: impl FnOnce(&mut Self), otherwise: impl FnOnce(&mut Self)) {
+        let [if_true, if_false, done] = self.new_blocks();
+        self.branch(condition, if_true, if_false);
+        self.current = if_true;
+        then(self);
+        self.edge_to(done);
+        self.current = if_false;
+        otherwise(self);
+        self.enter(done);
+    }
+
+    fn go_on_if(&mut self, condition: Option<&'tree Expr>, otherwise: BlockId) {
+        if let Some(condition) = condition {
+            let then = self.new_block();
+            self.branch(condition, then, otherwise);
+            self.current = then;
+        }
+    }
+
+    /// `round` gets the targets of `continue` and `break`.
+    fn repeat(&mut self, round: impl FnOnce(&mut Self, BlockId, BlockId)) {
+        let [start, next, done] = self.new_blocks();
+        self.enter(start);
+        self.continues.push(next);
+        self.breaks.push(done);
+        self.scoped(|this| round(this, next, done));
+        self.continues.pop();
+        self.breaks.pop();
+        self.leave_for(Some(start));
+        self.land(done);
+    }
+
+    fn switch(&mut self, value: &'tree Expr, body: &'tree Stmt) {
+        self.evaluate(value, Usage::Tested);
+        let (dispatch, done, subject) = (self.current, self.new_block(), self.subjects.of(value));
+        self.leave_for(None);
+        self.switches.push(Switch { dispatch, subject, values: Vec::new(), default: None });
+        self.breaks.push(done);
+        self.statement(body);
+        self.breaks.pop();
+        self.leave_for(Some(done));
+        let Switch { values, default, .. } = self.switches.pop().expect("pushed above");
+        let covers_enum = matches!(value.ty.kind, TypeKind::Enum { enumerators } if values.len() >= enumerators.max(1));
+        if default.is_some() || !covers_enum {
+            self.fork_from(dispatch);
+            for (subject, value) in values.into_iter().filter_map(|value| subject.zip(value)) {
+                self.step(Step::Require(Claim { subject, value, is_equal: false }));
+            }
+            self.leave_for(default.or(Some(done)));
+        }
+        self.land(done);
+    }
+
+    fn case(&mut self, value: Option<i64>) {
+        let Some(switch) = self.switches.last_mut() else { return };
+        switch.values.push(value);
+        let (dispatch, subject, body) = (switch.dispatch, switch.subject, self.new_block());
+        self.edge_to(body);
+        self.fork_from(dispatch);
+        if let Some((subject, value)) = subject.zip(value) {
+            self.step(Step::Require(Claim { subject, value, is_equal: true }));
+        }
+        self.enter(body);
+    }
+
+    /// Any handler may catch any exception, and one that none catches is no exit to report.
+    fn try_catch(&mut self, body: &'tree Stmt, handlers: &'tree [Stmt], catches_all: bool) {
+        let [caught, done] = self.new_blocks();
+        self.handlers.push(caught);
+        self.statement(body);
+        self.handlers.pop();
+        self.leave_for(Some(done));
+        self.land(caught);
+        if let Some(&outer) = self.handlers.last().filter(|_| !catches_all) {
+            self.edge_to(outer);
+        }
+        for handler in handlers {
+            self.fork_from(caught);
+            self.statement(handler);
+            self.edge_to(done);
+        }
+        self.current = done;
+    }
+}

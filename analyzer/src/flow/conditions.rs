@@ -1,0 +1,177 @@
+//! Recognizes when two branches test the same thing, and when that thing may have changed.
+//!
+//! A local changes only where the function shows it. Anything else, such as a member or a call's
+//! result, is taken to stay the same too, with one exception: whoever tests it again inside a
+//! branch on it, as double-checked locking does, expects that it can change.
+
+use std::hash::{Hash, Hasher};
+use std::mem;
+
+use petgraph::algo::dominators;
+use petgraph::graph::{DiGraph, NodeIndex};
+use rustc_hash::{FxHashMap, FxHashSet, FxHasher};
+
+use super::Action;
+use super::graph::{Block, Graph, Step, Subject};
+use crate::tree::{Expr, ExprKind, Function, SymbolId, Usage, Variable};
+
+pub struct Subjects {
+    numbers: FxHashMap<u64, Subject>,
+    inputs: Vec<Inputs>,
+    /// Locals that code elsewhere can change.
+    shared: FxHashSet<SymbolId>,
+    function: SymbolId,
+}
+
+#[derive(Default)]
+struct Inputs {
+    /// The variables and fields that a subject reads.
+    symbols: Vec<SymbolId>,
+    is_shared: bool,
+}
+
+impl Subjects {
+    pub fn new(function: &Function) -> Subjects {
+        let mut shared = FxHashSet::default();
+        function.body.each_expression(&mut |expression, usage| match &expression.kind {
+            ExprKind::Variable(variable) if usage == Usage::Escaped => _ = shared.insert(variable.id()),
+            ExprKind::Lambda(lambda) => {
+                lambda.function.body.each_expression_with_lambdas(&mut |inner, usage| {
+                    shared.extend(inner.variable().filter(|_| usage.can_change()).map(Variable::id));
+                });
+            }
+            _ => {}
+        });
+        Subjects { numbers: FxHashMap::default(), inputs: Vec::new(), shared, function: function.symbol().id }
+    }
+
+    /// `None` if two evaluations of it have nothing to do with each other.
+    pub fn of(&mut self, expression: &Expr) -> Option<Subject> {
+        let (mut hasher, mut inputs) = (FxHasher::default(), Inputs::default());
+        self.describe(expression, &mut hasher, &mut inputs)?;
+        Some(self.number(hasher, inputs))
+    }
+
+    pub fn of_variable(&mut self, variable: &Variable) -> Subject {
+        let (mut hasher, mut inputs) = (FxHasher::default(), Inputs::default());
+        self.describe_variable(variable, &mut hasher, &mut inputs);
+        self.number(hasher, inputs)
+    }
+
+    fn number(&mut self, hasher: FxHasher, inputs: Inputs) -> Subject {
+        *self.numbers.entry(hasher.finish()).or_insert_with(|| {
+            self.inputs.push(inputs);
+            self.inputs.len() as Subject - 1
+        })
+    }
+
+    fn describe_variable(&self, variable: &Variable, hasher: &mut FxHasher, inputs: &mut Inputs) {
+        variable.id().hash(hasher);
+        inputs.symbols.push(variable.id());
+        inputs.is_shared |= variable.owner != Some(self.function)
+            || variable.ty.is_reference()
+            || variable.ty.is_volatile
+            || self.shared.contains(&variable.id());
+    }
+
+    fn describe(&self, expression: &Expr, hasher: &mut FxHasher, inputs: &mut Inputs) -> Option<()> {
+        let expression = expression.without_casts();
+        if let Some(variable) = expression.variable() {
+            self.describe_variable(variable, hasher, inputs);
+            return Some(());
+        }
+        mem::discriminant(&expression.kind).hash(hasher);
+        match &expression.kind {
+            ExprKind::Constant(value) => value.hash(hasher),
+            ExprKind::Member(_, field) => {
+                field.symbol.id.hash(hasher);
+                inputs.symbols.push(field.symbol.id);
+            }
+            ExprKind::Compare(comparison, ..) => comparison.hash(hasher),
+            ExprKind::Arithmetic(operator, _) => operator.hash(hasher),
+            ExprKind::Call(call) => {
+                call.name.hash(hasher);
+                inputs.is_shared = true;
+            }
+            ExprKind::Dereference(_) | ExprKind::Index(..) => inputs.is_shared = true,
+            ExprKind::This | ExprKind::Address(_) | ExprKind::Not(_) => {}
+            _ => return None,
+        }
+        let operands = expression.operands(Usage::Read);
+        operands.into_iter().try_for_each(|(operand, _)| self.describe(operand, hasher, inputs))
+    }
+
+    /// Drops the claims that no other branch can use, and forgets the rest where they may change.
+    pub fn settle(&self, graph: &mut Graph<Action>) {
+        let mut places = vec![Vec::new(); self.inputs.len()];
+        let mut is_tested = vec![false; self.inputs.len()];
+        for (index, block) in graph.blocks.iter().enumerate() {
+            for step in &block.steps {
+                if let Step::Require(claim) | Step::Learn(claim) = step {
+                    places[claim.subject as usize].push(index);
+                    is_tested[claim.subject as usize] |= matches!(step, Step::Require(_));
+                }
+            }
+        }
+        // One test makes two claims.
+        let is_useful = |subject: Subject| is_tested[subject as usize] && places[subject as usize].len() > 2;
+        let mut readers = FxHashMap::<SymbolId, Vec<Subject>>::default();
+        for (subject, inputs) in (0..).zip(&self.inputs).filter(|&(subject, _)| is_useful(subject)) {
+            inputs.symbols.iter().for_each(|&symbol| readers.entry(symbol).or_default().push(subject));
+        }
+        let nesting = Nesting::of(graph);
+        for (index, block) in graph.blocks.iter_mut().enumerate() {
+            for step in mem::take(&mut block.steps) {
+                match step {
+                    Step::Require(claim) | Step::Learn(claim) if !is_useful(claim.subject) => {}
+                    Step::Require(claim)
+                        if self.inputs[claim.subject as usize].is_shared
+                            && nesting.is_fresh_look(index, &places[claim.subject as usize]) =>
+                    {
+                        block.steps.push(Step::Learn(claim));
+                    }
+                    Step::Event(action) => {
+                        let stale = changed_symbol(action).and_then(|symbol| readers.get(&symbol));
+                        block.steps.push(step);
+                        block.steps.extend(stale.into_iter().flatten().copied().map(Step::Forget));
+                    }
+                    _ => block.steps.push(step),
+                }
+            }
+        }
+    }
+}
+
+fn changed_symbol(action: Action) -> Option<SymbolId> {
+    match action {
+        Action::Declare { variable, .. } => Some(variable.id()),
+        Action::Evaluate(expression, usage) if usage.can_change() => match &expression.kind {
+            ExprKind::Variable(variable) => Some(variable.id()),
+            ExprKind::Member(_, field) => Some(field.symbol.id),
+            _ => None,
+        },
+        _ => None,
+    }
+}
+
+/// Which blocks lie on every path to which.
+struct Nesting(dominators::Dominators<NodeIndex>);
+
+impl Nesting {
+    fn of(graph: &Graph<Action>) -> Nesting {
+        let mut edges = DiGraph::<(), ()>::new();
+        let entry = edges.add_node(());
+        edges.extend_with_edges((0..).zip(&graph.blocks).flat_map(|(from, block): (u32, &Block<_>)| {
+            block.successors.iter().map(move |&to| (from, to as u32))
+        }));
+        Nesting(dominators::simple_fast(&edges, entry))
+    }
+
+    /// Whether the claim in `block` comes from the first test of its subject, which a loop may
+    /// repeat, or lies inside a branch on another. `claims` are the blocks of all, in order.
+    fn is_fresh_look(&self, block: usize, claims: &[usize]) -> bool {
+        let test = |block| self.0.immediate_dominator(NodeIndex::new(block));
+        let mut above = self.0.strict_dominators(NodeIndex::new(block)).into_iter().flatten();
+        test(block) == test(claims[0]) || above.any(|outer| claims.binary_search(&outer.index()).is_ok())
+    }
+}

@@ -1,0 +1,86 @@
+//! The forward worklist engine.
+//!
+//! Paths that reach a block in the same state merge; those in different states stay apart. Each
+//! state carries what its paths have in common about the conditions that they passed. So in
+//! `if (c) lock(); ...; if (c) unlock();`, the state that holds the lock knows `c`, and never takes
+//! the second `else`. The cost grows with the number of states, not of paths.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use super::graph::{Claim, Graph, Step};
+
+/// More states than this at one block are dropped, which can only lose findings.
+const MAX_STATES: usize = 64;
+
+pub trait Analysis {
+    type Event;
+    type State: Clone + Default + Ord;
+
+    /// Called for every state that can reach the event, maybe more than once.
+    fn apply(&mut self, event: &Self::Event, state: &mut Self::State);
+}
+
+pub fn run<A: Analysis>(graph: &Graph<A::Event>, analysis: &mut A) {
+    let mut entries: Vec<BTreeMap<A::State, Knowledge>> = vec![BTreeMap::new(); graph.blocks.len()];
+    entries[0].insert(A::State::default(), Knowledge::default());
+    // Blocks are in reverse postorder, so the lowest first means few repeats.
+    let mut pending = BTreeSet::from([(0, A::State::default())]);
+    while let Some((index, mut state)) = pending.pop_first() {
+        let (block, mut knowledge) = (&graph.blocks[index], entries[index][&state].clone());
+        let is_feasible = block.steps.iter().all(|step| {
+            match *step {
+                Step::Event(ref event) => analysis.apply(event, &mut state),
+                Step::Require(claim) if knowledge.contradicts(claim) => return false,
+                Step::Require(claim) | Step::Learn(claim) => knowledge.add(claim),
+                Step::Forget(subject) => knowledge.0.retain(|known| known.subject != subject),
+            }
+            true
+        });
+        for &next in block.successors.iter().filter(|_| is_feasible) {
+            let has_room = entries[next].len() < MAX_STATES;
+            let is_news = match entries[next].get_mut(&state) {
+                Some(earlier) => earlier.keep_common(&knowledge),
+                None => has_room && entries[next].insert(state.clone(), knowledge.clone()).is_none(),
+            };
+            if is_news {
+                pending.insert((next, state.clone()));
+            }
+        }
+    }
+}
+
+#[derive(Clone, Default)]
+struct Knowledge(BTreeSet<Claim>);
+
+impl Knowledge {
+    fn about(&self, Claim { subject, .. }: Claim) -> impl Iterator<Item = &Claim> {
+        let first = Claim { subject, value: i64::MIN, is_equal: false };
+        self.0.range(first..).take_while(move |known| known.subject == subject)
+    }
+
+    fn contradicts(&self, claim: Claim) -> bool {
+        self.about(claim).any(|known| match (known.is_equal, claim.is_equal) {
+            (true, true) => known.value != claim.value,
+            (false, false) => false,
+            _ => known.value == claim.value,
+        })
+    }
+
+    fn add(&mut self, claim: Claim) {
+        if self.contradicts(claim) {
+            self.0.retain(|known| known.subject != claim.subject);
+        }
+        self.0.insert(claim);
+        // Being true should outlast a merge with another true value.
+        if claim.is_equal && claim.value != 0 {
+            self.0.insert(Claim { value: 0, is_equal: false, ..claim });
+        }
+    }
+
+    /// Returns whether anything was lost.
+    fn keep_common(&mut self, other: &Knowledge) -> bool {
+        let before = self.0.len();
+        self.0.retain(|&claim| other.contradicts(Claim { is_equal: !claim.is_equal, ..claim }));
+        self.0.len() < before
+    }
+}

@@ -1,0 +1,36 @@
+//! Control-flow graphs, and the one engine that runs analyses over them.
+
+mod build;
+mod conditions;
+mod engine;
+mod graph;
+
+use crate::tree::{Call, Expr, Site, Usage, Variable};
+
+pub use build::build;
+pub use engine::{Analysis, run};
+pub use graph::Graph;
+
+/// What a function does, in the order that it happens. An analysis first maps these to the few
+/// events that it cares about.
+#[derive(Clone, Copy)]
+pub enum Action<'tree> {
+    /// Follows the operands. A [place](Expr::place) is evaluated as a whole.
+    Evaluate(&'tree Expr, Usage),
+    /// The operand of a `std::move` is handed over, maybe to a call.
+    Consume(&'tree Expr, Option<&'tree Call>),
+    /// On this path, the call or `dynamic_cast` gave something other than zero, or it gave zero.
+    Outcome(&'tree Expr, bool),
+    /// Follows the initializer. `slot` is the number of variables already in scope.
+    Declare { variable: &'tree Variable, slot: u32 },
+    /// Only this many variables are still in scope.
+    ScopeEnd(u32),
+    Exit(Exit<'tree>),
+}
+
+#[derive(Clone, Copy)]
+pub struct Exit<'tree> {
+    pub site: Site,
+    pub is_throw: bool,
+    pub value: Option<&'tree Expr>,
+}

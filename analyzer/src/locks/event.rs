@@ -1,0 +1,105 @@
+//! All that is kept of a function for the lock rules.
+
+use std::path::PathBuf;
+
+use serde::{Deserialize, Serialize};
+
+use super::path::Path;
+use crate::flow::Graph;
+use crate::tree::{Symbol, SymbolId};
+
+#[derive(PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct Body {
+    pub symbol: Symbol,
+    pub file: PathBuf,
+    pub role: Role,
+    pub(super) overrides: Vec<SymbolId>,
+    pub(super) graph: Graph<Event>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub enum Role {
+    Plain,
+    /// Its object answers for the locks that it takes.
+    Constructor,
+    /// Its thread-safety attributes say that it returns holding a lock.
+    DeclaredToLock,
+}
+
+/// A place in a body's file.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct Point {
+    pub line: u32,
+    pub column: u32,
+}
+
+/// The number of variables in scope before one was declared.
+pub(super) type Slot = u32;
+
+#[derive(PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub(super) enum Event {
+    Acquire(Acquire),
+    Release(Path),
+    /// A guard takes over a lock that is already held.
+    Adopt(Path, Keeper),
+    /// There is no telling who releases the locks at or below this path.
+    Doubt(Path),
+    Call(Call),
+    /// A guard lets go of what it holds.
+    DropGuard(Slot),
+    /// A guard is returned.
+    ReturnGuard(Slot),
+    /// The guards from this slot on are destroyed.
+    ScopeEnd(Slot),
+    Exit { at: Point, is_throw: bool },
+}
+
+#[derive(PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub(super) struct Acquire {
+    /// Several are taken without deadlock among themselves.
+    pub locks: Vec<(Path, Keeper)>,
+    pub at: Point,
+    pub is_shared: bool,
+    /// False for an attempt, which cannot deadlock.
+    pub waits: bool,
+}
+
+/// Who releases a lock.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub(super) enum Keeper {
+    /// The function must call `unlock`.
+    Function,
+    /// Code that cannot be followed.
+    Unknown,
+    /// A temporary guard.
+    Temporary,
+    Variable(Slot),
+    /// A guard that is returned, or is a member of the object being constructed.
+    Outliving,
+}
+
+#[derive(PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub(super) struct Call {
+    pub callee: SymbolId,
+    pub receiver: Option<Path>,
+    pub arguments: Vec<Option<Path>>,
+    pub at: Point,
+    /// Of the result, in case it is a guard.
+    pub keeper: Keeper,
+    pub is_in_new_thread: bool,
+    /// The result may say that the callee failed to lock.
+    pub is_tested: bool,
+    /// What goes for it, if its body is in no unit.
+    pub is_named_like_release: bool,
+}
+
+impl Event {
+    pub fn paths_mut(&mut self) -> Vec<&mut Path> {
+        match self {
+            Event::Acquire(acquire) => acquire.locks.iter_mut().map(|(path, _)| path).collect(),
+            Event::Release(path) | Event::Adopt(path, _) | Event::Doubt(path) => vec![path],
+            Event::Call(call) => call.receiver.iter_mut().chain(call.arguments.iter_mut().flatten()).collect(),
+            _ => Vec::new(),
+        }
+    }
+}

@@ -1,0 +1,301 @@
+//! Follows one function's paths, knowing what its callees do.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use super::event::{Acquire, Body, Call, Event, Keeper, Point, Role, Slot};
+use super::link::{Order, Spot};
+use super::path::Path;
+use crate::flow::{self, Analysis};
+
+/// Keeps summaries small near the top of a large program. What is over can only lose findings.
+const MAX_SUMMARY: usize = 1024;
+
+/// What a caller needs to know of a function.
+#[derive(Default)]
+pub(super) struct Summary {
+    /// The locks that it or its callees wait for.
+    acquires: BTreeMap<Path, Acquisition>,
+    /// Those that it holds whenever it returns. `None` until a return is seen.
+    holds: Option<Vec<Held>>,
+    /// Its caller's locks that it may have released when it returns.
+    releases: BTreeSet<Path>,
+    /// Its object undoes all this when it is destroyed.
+    is_constructor: bool,
+    /// The orders whose locks depend on the caller.
+    pub pending: BTreeSet<Order>,
+}
+
+impl Summary {
+    pub fn is_empty(&self) -> bool {
+        self.acquires.is_empty() && self.releases.is_empty() && self.pending.is_empty() && self.holds.as_ref().is_none_or(Vec::is_empty)
+    }
+}
+
+struct Acquisition {
+    at: Spot,
+    is_shared: bool,
+    /// The caller's locks that are released meanwhile.
+    released: BTreeSet<Path>,
+}
+
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) struct Held {
+    pub lock: Path,
+    pub at: Point,
+    is_shared: bool,
+    keeper: Keeper,
+    /// The body that returned holding it.
+    pub through: Option<usize>,
+    /// A reverse guard has released it for its own lifetime.
+    suspended_by: Option<Slot>,
+}
+
+#[derive(Clone, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) struct State {
+    held: Vec<Held>,
+    /// The caller's locks that are not held now, and the reverse guard that will take each back.
+    released: BTreeMap<Path, Option<Slot>>,
+}
+
+/// How a path ends without releasing a lock.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Ending {
+    Return,
+    Throw,
+    LockedAgain,
+}
+
+#[derive(Default)]
+pub(super) struct Outcome {
+    pub summary: Summary,
+    /// The orders whose locks do not depend on the caller.
+    pub orders: BTreeSet<Order>,
+    pub leaks: BTreeSet<(Held, Ending, Point)>,
+    pub last_return: Option<Point>,
+    /// The locks that it releases without having locked them itself.
+    pub foreign_releases: BTreeSet<Path>,
+    /// For each callee, the nodes that are held at every call of it.
+    pub gates: BTreeMap<usize, BTreeSet<Path>>,
+}
+
+/// `callee` gives the body that a call reaches, and its summary.
+pub(super) fn simulate<'a>(index: usize, body: &Body, callee: &'a dyn Fn(&Call) -> Option<(usize, &'a Summary)>) -> Outcome {
+    let mut simulation = Simulation { index, role: body.role, callee, outcome: Outcome::default() };
+    flow::run(&body.graph, &mut simulation);
+    let mut outcome = simulation.outcome;
+    // Taking two locks of one class in both orders is how code sorts them by address.
+    let pairs: BTreeSet<_> = outcome.summary.pending.iter().map(|order| (order.first.clone(), order.second.clone())).collect();
+    outcome.summary.pending.retain(|order| {
+        order.first.node() != order.second.node() || !pairs.contains(&(order.second.clone(), order.first.clone()))
+    });
+    outcome
+}
+
+struct Simulation<'a> {
+    index: usize,
+    role: Role,
+    callee: &'a dyn Fn(&Call) -> Option<(usize, &'a Summary)>,
+    outcome: Outcome,
+}
+
+impl Analysis for Simulation<'_> {
+    type Event = Event;
+    type State = State;
+
+    fn apply(&mut self, event: &Event, state: &mut State) {
+        match event {
+            Event::Acquire(acquire) => self.acquire(acquire, state),
+            Event::Release(lock) => self.release(lock, None, state),
+            Event::Adopt(lock, keeper) => match state.held.iter_mut().rfind(|held| held.lock == *lock) {
+                Some(held) if *keeper != Keeper::Temporary => held.keeper = *keeper,
+                _ => self.release(lock, None, state),
+            },
+            Event::Doubt(object) => state.doubt(|lock| lock.starts_with(object)),
+            Event::Call(call) => self.call(call, state),
+            Event::DropGuard(slot) => state.held.retain(|held| held.keeper != Keeper::Variable(*slot)),
+            Event::ReturnGuard(slot) => {
+                let kept = state.held.iter_mut().filter(|held| held.keeper == Keeper::Variable(*slot));
+                kept.for_each(|held| held.keeper = Keeper::Outliving);
+            }
+            Event::ScopeEnd(slot) => state.end_scope(*slot),
+            Event::Exit { at, is_throw } => self.exit(*at, *is_throw, state),
+        }
+    }
+}
+
+impl Simulation<'_> {
+    fn spot(&self, point: Point) -> Spot {
+        Spot { body: self.index, point }
+    }
+
+    fn acquire(&mut self, Acquire { locks, at, is_shared, waits }: &Acquire, state: &mut State) {
+        for (lock, _) in locks.iter().filter(|_| *waits) {
+            let acquisition = Acquisition { at: self.spot(*at), is_shared: *is_shared, released: BTreeSet::new() };
+            self.wait_for(lock.clone(), acquisition, *at, state);
+        }
+        for (lock, keeper) in locks.iter().cloned() {
+            self.hold(Held { lock, at: *at, is_shared: *is_shared, keeper, through: None, suspended_by: None }, state);
+        }
+    }
+
+    /// `at` is the acquisition itself, or the call that leads to it.
+    fn wait_for(&mut self, lock: Path, mut acquisition: Acquisition, at: Point, state: &State) {
+        let held = || state.effective().filter(|held| !acquisition.released.contains(&held.lock));
+        // Taking a lock again does not wait, if it is recursive; if not, order is not the problem.
+        if held().any(|held| held.lock == lock) {
+            return;
+        }
+        for first in held() {
+            self.order(Order {
+                first: first.lock.clone(),
+                second: lock.clone(),
+                is_first_shared: first.is_shared,
+                is_second_shared: acquisition.is_shared,
+                held_since: self.spot(first.at),
+                at: self.spot(at),
+                acquired_at: acquisition.at,
+                gates: gates(held().filter(|other| other.lock != first.lock)),
+            });
+        }
+        acquisition.released.extend(state.released.keys().cloned());
+        let acquires = &mut self.outcome.summary.acquires;
+        if acquires.len() < MAX_SUMMARY && (lock.is_parametric() || lock.node().is_some()) {
+            match acquires.get_mut(&lock) {
+                Some(earlier) => {
+                    earlier.is_shared &= acquisition.is_shared;
+                    earlier.released.retain(|lock| acquisition.released.contains(lock));
+                }
+                None => _ = acquires.insert(lock, acquisition),
+            }
+        }
+    }
+
+    fn order(&mut self, order: Order) {
+        let pending = &mut self.outcome.summary.pending;
+        let is_parametric = order.first.is_parametric() || order.second.is_parametric();
+        if is_parametric && pending.len() < MAX_SUMMARY { pending } else { &mut self.outcome.orders }.insert(order);
+    }
+
+    fn hold(&mut self, mut held: Held, state: &mut State) {
+        if held.keeper == Keeper::Temporary {
+            return;
+        }
+        if !matches!(held.keeper, Keeper::Variable(_)) && state.released.remove(&held.lock).is_some() {
+            return;
+        }
+        if let Some(earlier) = state.held.iter().find(|earlier| earlier.at == held.at && earlier.lock == held.lock) {
+            if earlier.keeper == Keeper::Function {
+                self.outcome.leaks.insert((earlier.clone(), Ending::LockedAgain, held.at));
+            }
+            return;
+        }
+        if self.role == Role::Constructor && held.keeper == Keeper::Function {
+            held.keeper = Keeper::Outliving;
+        }
+        state.held.push(held);
+    }
+
+    fn release(&mut self, lock: &Path, until: Option<Slot>, state: &mut State) {
+        let Some(index) = state.held.iter().rposition(|held| held.lock == *lock) else {
+            // It may be one that is held, by another name.
+            let declaration = lock.declaration();
+            let is_alias = |other: &Path| declaration.zip(other.declaration()).is_none_or(|(a, b)| a == b);
+            if let Some(index) = state.held.iter().rposition(|held| held.keeper == Keeper::Unknown && is_alias(&held.lock)) {
+                state.held.remove(index);
+            }
+            state.doubt(|other| is_alias(other) || other.varies() || lock.is_borrowed() || other.is_borrowed());
+            state.released.insert(lock.clone(), until);
+            self.outcome.foreign_releases.insert(lock.clone());
+            return;
+        };
+        if until.is_some() {
+            state.held[index].suspended_by = until;
+        } else if state.held.remove(index).through.is_some() {
+            self.outcome.foreign_releases.insert(lock.clone());
+        }
+    }
+
+    fn call(&mut self, call: &Call, state: &mut State) {
+        let Some((callee, summary)) = (self.callee)(call) else {
+            return state.doubt(|lock| call.is_named_like_release || call.arguments.iter().flatten().any(|given| given == lock));
+        };
+        let mut new_thread = State::default();
+        let state = if call.is_in_new_thread { &mut new_thread } else { state };
+        let outer_gates = gates(state.effective());
+        let known = self.outcome.gates.entry(callee).or_insert_with(|| outer_gates.clone());
+        known.retain(|gate| outer_gates.contains(gate));
+
+        let here = |lock: &Path| lock.in_caller(call.receiver.as_ref(), &call.arguments);
+        for order in &summary.pending {
+            let (first, second) = (here(&order.first), here(&order.second));
+            if state.effective().all(|held| held.lock != second) {
+                self.order(Order { first, second, gates: &order.gates | &outer_gates, ..order.clone() });
+            }
+        }
+        if call.is_in_new_thread {
+            return;
+        }
+        let holds = summary.holds.as_deref().unwrap_or_default();
+        for (lock, inner) in &summary.acquires {
+            // To its caller, a wrapper is the lock operation.
+            let is_wrapper = holds.iter().any(|held| held.lock == *lock);
+            let at = if is_wrapper { self.spot(call.at) } else { inner.at };
+            let acquisition = Acquisition { at, is_shared: inner.is_shared, released: inner.released.iter().map(here).collect() };
+            self.wait_for(here(lock), acquisition, call.at, state);
+        }
+        let reverse_guard = match call.keeper {
+            Keeper::Variable(slot) if summary.is_constructor => Some(slot),
+            _ => None,
+        };
+        summary.releases.iter().for_each(|lock| self.release(&here(lock), reverse_guard, state));
+        for held in holds {
+            let lock = here(&held.lock);
+            let keeper = match held.keeper {
+                Keeper::Outliving => call.keeper,
+                Keeper::Function if !call.is_tested && !lock.varies() => Keeper::Function,
+                _ => Keeper::Unknown,
+            };
+            self.hold(Held { lock, at: call.at, keeper, through: Some(callee), ..held.clone() }, state);
+        }
+    }
+
+    fn exit(&mut self, at: Point, is_throw: bool, state: &mut State) {
+        state.end_scope(0);
+        let ending = if is_throw { Ending::Throw } else { Ending::Return };
+        let leaked = state.held.iter().filter(|held| held.keeper == Keeper::Function);
+        self.outcome.leaks.extend(leaked.map(|held| (held.clone(), ending, at)));
+        if is_throw {
+            return;
+        }
+        self.outcome.last_return = self.outcome.last_return.max(Some(at));
+        let summary = &mut self.outcome.summary;
+        summary.is_constructor = self.role == Role::Constructor;
+        summary.releases.extend(state.released.keys().cloned());
+        let holds = summary.holds.get_or_insert_with(|| state.held.clone());
+        holds.retain(|always| state.held.iter().any(|held| held.lock == always.lock));
+    }
+}
+
+impl State {
+    fn effective(&self) -> impl Iterator<Item = &Held> {
+        self.held.iter().filter(|held| held.suspended_by.is_none())
+    }
+
+    fn doubt(&mut self, is_meant: impl Fn(&Path) -> bool) {
+        let doubted = self.held.iter_mut().filter(|held| held.keeper == Keeper::Function && is_meant(&held.lock));
+        doubted.for_each(|held| held.keeper = Keeper::Unknown);
+    }
+
+    fn end_scope(&mut self, first_dead: Slot) {
+        self.held.retain(|held| !matches!(held.keeper, Keeper::Variable(slot) if slot >= first_dead));
+        for held in &mut self.held {
+            held.suspended_by = held.suspended_by.filter(|&slot| slot < first_dead);
+        }
+        self.released.retain(|_, guard| guard.is_none_or(|slot| slot < first_dead));
+    }
+}
+
+/// Threads that hold the same one of these exclusively cannot deadlock each other further in.
+fn gates<'a>(held: impl Iterator<Item = &'a Held>) -> BTreeSet<Path> {
+    held.filter(|held| !held.is_shared).filter_map(|held| held.lock.node()).collect()
+}

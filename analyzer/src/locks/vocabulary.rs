@@ -1,0 +1,140 @@
+//! Which calls and classes are locks, going by their names.
+
+use heck::ToSnakeCase;
+
+use crate::tree::{Call, Expr, Type, TypeKind, Usage};
+
+/// What a call does to its locks.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Verb {
+    Lock { is_shared: bool },
+    /// `success` is whether the result is then other than zero.
+    Attempt { is_shared: bool, success: bool },
+    Unlock,
+    Adopt,
+    /// A guard is tied to a lock, without taking it.
+    Defer,
+}
+
+const LOCK: Verb = Verb::Lock { is_shared: false };
+
+const MUTEX_NOUNS: &[&str] = &["lock", "lockable", "mtx", "mutex", "rwlock", "section", "spinlock"];
+const GUARD_NOUNS: &[&str] = &["guard", "lock", "locker"];
+const FILLERS: &[&str] = &["base", "impl", "s", "t", "type", "wrapper"];
+const SHARED_WORDS: &[&str] = &["rdlock", "read", "reader", "shared"];
+
+fn words(name: &str) -> Vec<String> {
+    name.to_snake_case().split('_').map(String::from).collect()
+}
+
+fn has_word(name: &str, wanted: &[&str]) -> bool {
+    words(name).iter().any(|word| wanted.contains(&&**word))
+}
+
+fn ends_with_noun(class: &str, nouns: &[&str]) -> bool {
+    words(class).iter().rfind(|word| !FILLERS.contains(&&***word)).is_some_and(|noun| nouns.contains(&&**noun))
+}
+
+pub(super) fn is_mutex_class(name: &str) -> bool {
+    ends_with_noun(name, MUTEX_NOUNS)
+}
+
+/// A mutex, or a guard.
+pub(super) fn is_lock_class(ty: &Type) -> bool {
+    ty.record().is_some_and(|class| is_mutex_class(&class.name) || ends_with_noun(&class.name, GUARD_NOUNS))
+}
+
+pub(super) fn is_std_guard(ty: &Type) -> bool {
+    ty.is_std(&["lock_guard", "scoped_lock", "shared_lock", "unique_lock"])
+}
+
+pub fn suggests_locking(function: &str) -> bool {
+    has_word(function, &["acquire", "begin", "enter", "lock", "rdlock", "trylock", "wrlock"])
+}
+
+pub fn suggests_an_attempt(function: &str) -> bool {
+    suggests_locking(function) && has_word(function, &["try", "trylock"])
+}
+
+pub(super) fn suggests_releasing(function: &str) -> bool {
+    has_word(function, &["unlock"]) || has_word(function, &["release"]) && has_word(function, MUTEX_NOUNS)
+}
+
+/// These take a mutex, and hold it again when they return.
+pub(super) fn keeps_its_lock(call: &Call) -> bool {
+    has_word(&call.name, &["destroy", "init", "timedwait", "wait", "clockwait"])
+}
+
+/// The verb and its locks, if `call` is an operation on locks. `result` is the call's type.
+pub(super) fn operation<'tree>(call: &'tree Call, result: &Type, usage: Usage) -> Option<(Verb, Vec<&'tree Expr>)> {
+    let arguments = || call.arguments.iter().map(|(argument, _)| argument);
+    if call.is(|callee| callee.is_constructor) {
+        return guard_construction(call, result);
+    }
+    let Some(object) = call.object() else {
+        return match &*call.name {
+            "lock" if call.is(|callee| callee.is_std) => Some((LOCK, arguments().collect())),
+            name => Some((c_verb(name)?, vec![call.argument(0)?])),
+        };
+    };
+    let verb = method_verb(&call.name)?;
+    // In a template, `lock` may turn out to be that of a `weak_ptr`.
+    let is_lock = match object.ty.kind {
+        TypeKind::Unknown => usage == Usage::Discarded || verb != LOCK,
+        _ => is_lock_class(&object.ty) && result.record().is_none(),
+    };
+    let lets_go_unlocked = &*call.name == "release" && is_std_guard(&object.ty);
+    let is_vague = object.ty.is_unknown() && !call.name.contains("lock");
+    (is_lock && !lets_go_unlocked && !is_vague).then(|| (verb, vec![object]))
+}
+
+fn c_verb(function: &str) -> Option<Verb> {
+    let prefixes = ["pthread_mutex_", "pthread_rwlock_", "pthread_spin_", "mtx_"];
+    let operation = prefixes.iter().find_map(|prefix| function.strip_prefix(prefix))?;
+    let is_shared = operation.ends_with("rdlock");
+    match operation {
+        "unlock" => Some(Verb::Unlock),
+        "lock" | "rdlock" | "wrlock" => Some(Verb::Lock { is_shared }),
+        _ => operation.ends_with("lock").then_some(Verb::Attempt { is_shared, success: false }),
+    }
+}
+
+fn method_verb(method: &str) -> Option<Verb> {
+    let lowered = method.to_ascii_lowercase();
+    if !lowered.contains("lock") && !matches!(&*lowered, "acquire" | "release" | "enter" | "leave") {
+        return None;
+    }
+    let is_shared = has_word(method, SHARED_WORDS);
+    let mut words = words(method);
+    words.retain(|word| !SHARED_WORDS[1..].contains(&&**word) && !matches!(&**word, "for" | "until" | "write" | "writer"));
+    match &*words.concat() {
+        "lock" | "rdlock" | "wrlock" | "acquire" | "enter" => Some(Verb::Lock { is_shared }),
+        "trylock" | "timedlock" => Some(Verb::Attempt { is_shared, success: true }),
+        "unlock" | "release" | "leave" => Some(Verb::Unlock),
+        _ => None,
+    }
+}
+
+/// The project's own guards need no guess: their constructors are followed like any call.
+fn guard_construction<'tree>(call: &'tree Call, class: &Type) -> Option<(Verb, Vec<&'tree Expr>)> {
+    let name = &class.record()?.name;
+    let is_guard = call.is(|callee| callee.is_system && !callee.is_copy_or_move_constructor)
+        && ends_with_noun(name, GUARD_NOUNS)
+        && !has_word(name, &["reverse", "unlock"])
+        && (is_std_guard(class) || is_lock_class(call.argument(0)?.ty.target()));
+    if !is_guard {
+        return None;
+    }
+    let is_shared = has_word(name, SHARED_WORDS);
+    let (mut verb, mut locks) = (Verb::Lock { is_shared }, Vec::new());
+    for (argument, _) in &call.arguments {
+        match argument.ty.record().map(|class| &*class.name) {
+            Some("adopt_lock_t") => verb = Verb::Adopt,
+            Some("defer_lock_t") => verb = Verb::Defer,
+            Some("try_to_lock_t" | "duration" | "time_point") => verb = Verb::Attempt { is_shared, success: true },
+            _ if argument.ty.target().record().is_some() => locks.push(argument),
+            _ => {}
+        }
+    }
+    Some((verb, locks))
+}

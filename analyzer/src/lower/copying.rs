@@ -1,0 +1,103 @@
+//! What copying a class involves. libclang cannot be asked, so this reads the class's parts.
+
+use clang_sys::*;
+use rustc_hash::FxHashMap;
+
+use super::symbols;
+use crate::libclang::{Cursor, Type};
+use crate::tree::Copying;
+
+/// The standard library's classes hide their special members in bases that libclang does not show.
+#[rustfmt::skip]
+const STD_OWNERS: &[&str] = &[
+    "any", "basic_regex", "basic_string", "function", "locale", "match_results", "path",
+    "shared_future", "shared_ptr", "weak_ptr",
+];
+#[rustfmt::skip]
+const STD_CONTAINERS: &[&str] = &[
+    "deque", "forward_list", "list", "map", "multimap", "multiset", "priority_queue", "queue", "set",
+    "stack", "unordered_map", "unordered_multimap", "unordered_multiset", "unordered_set",
+    "valarray", "vector",
+];
+const STD_AGGREGATES: &[&str] = &["array", "expected", "optional", "pair", "tuple", "variant"];
+const STD_VIEWS: &[&str] = &["allocator", "basic_string_view", "reference_wrapper", "span"];
+
+/// Two registers' worth. A class this small that owns nothing is cheap, however it is copied.
+const SMALL: i64 = 16;
+
+#[derive(Default)]
+pub struct Copyings {
+    known: FxHashMap<usize, Copying>,
+}
+
+impl Copyings {
+    pub fn of(&mut self, ty: Type) -> Copying {
+        let ty = ty.canonical().unqualified();
+        let class = match (ty.kind(), ty.declaration()) {
+            (CXType_Record, Some(class)) => class,
+            (CXType_ConstantArray, _) => return self.of(ty.element()),
+            (CXType_Unexposed | CXType_Dependent, _) => return Copying::Unknown,
+            _ => return Copying::Cheap,
+        };
+        if let Some(&known) = self.known.get(&ty.key()) {
+            return known;
+        }
+        // A class can be among its own parts, but only through a container.
+        self.known.insert(ty.key(), Copying::Costly);
+        let name = if symbols::is_std(class) { symbols::plain_name(class) } else { String::new() };
+        let copying = match &*name {
+            name if STD_OWNERS.contains(&name) => Copying::Costly,
+            name if STD_VIEWS.contains(&name) => Copying::Cheap,
+            name if STD_AGGREGATES.contains(&name) => self.greatest(ty.template_arguments()),
+            name if STD_CONTAINERS.contains(&name) => match self.greatest(ty.template_arguments()) {
+                Copying::Forbidden => Copying::Forbidden,
+                _ => Copying::Costly,
+            },
+            _ => self.by_members(ty, class),
+        };
+        self.known.insert(ty.key(), copying);
+        copying
+    }
+
+    fn greatest(&mut self, types: impl IntoIterator<Item = Type>) -> Copying {
+        types.into_iter().map(|ty| self.of(ty)).max().unwrap_or(Copying::Cheap)
+    }
+
+    fn by_members(&mut self, ty: Type, class: Cursor) -> Copying {
+        let Some(members) = members(class) else { return Copying::Unknown };
+        let copier = members.iter().find(|member| member.is_copy_constructor());
+        let has_mover =
+            members.iter().any(|member| member.is_move_constructor() || member.is_move_assignment());
+        if copier.map_or(has_mover, |copier| copier.is_deleted() || copier.access() == CX_CXXPrivate) {
+            return Copying::Forbidden;
+        }
+        let is_provided = |member: &Cursor| !member.is_defaulted();
+        let bases = members.iter().filter(|member| member.kind() == CXCursor_CXXBaseSpecifier);
+        let parts = self.greatest(bases.chain(&ty.fields()).map(|part| part.ty()));
+        let destructor = members.iter().find(|member| member.kind() == CXCursor_Destructor);
+        let is_big = ty.size() > SMALL;
+        match (copier.is_some_and(is_provided), destructor.is_some_and(is_provided)) {
+            (true, cleans_up) if cleans_up || is_big || has_mover || parts != Copying::Cheap => {
+                Copying::Costly
+            }
+            (false, true) if is_big => parts.max(Copying::Costly),
+            _ if members.iter().any(|member| member.is_move_constructor() && is_provided(member)) => {
+                parts.max(Copying::Costly)
+            }
+            _ => parts,
+        }
+    }
+}
+
+/// An instantiated class shows no members; its template's stand in.
+fn members(class: Cursor) -> Option<Vec<Cursor>> {
+    let own = class.definition()?.children();
+    let is_member = |child: &Cursor| child.kind() < CXCursor_ObjCSuperClassRef;
+    match class.template() {
+        Some(template) if !own.iter().any(is_member) => match template.definition() {
+            Some(definition) => Some(definition.children()),
+            None => members(template.template()?),
+        },
+        _ => Some(own),
+    }
+}

@@ -1,0 +1,197 @@
+//! Names and identities of functions, fields and variables.
+
+use std::hash::{Hash, Hasher};
+use std::iter;
+use std::rc::Rc;
+
+use clang_sys::*;
+use rustc_hash::FxHasher;
+
+use super::{Lowering, is_class, is_from_system_macro, is_function};
+use crate::libclang::Cursor;
+use crate::tree::{Callee, Field, Storage, Symbol, SymbolId, Variable};
+
+const LOCKING_ATTRIBUTES: &[&str] = &["acquire_", "lock_function", "lock_returned"];
+
+/// With its classes, and without namespaces or template arguments. A lambda has the name of the
+/// function around it, since clang's name for it holds a line number.
+pub fn qualified_name(declaration: Cursor) -> String {
+    let mut parts = vec![plain_name(declaration)];
+    for class in iter::successors(declaration.parent(), |class| class.parent()) {
+        if !is_class(class.kind()) {
+            break;
+        }
+        if class.name().starts_with("(lambda") || class.ty().spelling().starts_with("(lambda") {
+            let around = class.parent().filter(|parent| is_function(parent.kind()));
+            return around.map_or("lambda".into(), qualified_name);
+        }
+        parts.push(plain_name(class));
+    }
+    parts.retain(|part| !part.is_empty());
+    parts.reverse();
+    parts.join("::")
+}
+
+pub fn plain_name(declaration: Cursor) -> String {
+    let mut name = declaration.name();
+    if !name.starts_with("operator") {
+        name.truncate(name.find(['<', '(']).unwrap_or(name.len()));
+    }
+    name
+}
+
+pub fn is_std(declaration: Cursor) -> bool {
+    let scopes = iter::successors(declaration.parent(), |scope| scope.parent());
+    let outermost = scopes.filter(|scope| scope.kind() == CXCursor_Namespace).last();
+    outermost.is_some_and(|namespace| matches!(&*namespace.name(), "std" | "__gnu_cxx"))
+}
+
+impl Lowering<'_> {
+    pub(super) fn symbol_id(&mut self, declaration: Cursor) -> SymbolId {
+        let mut hasher = FxHasher::default();
+        let usr = declaration.usr();
+        usr.hash(&mut hasher);
+        // Two lambdas of one function have one USR, and so has all that is instantiated for them.
+        let involves_lambda = usr.contains("@Sa");
+        if involves_lambda {
+            for cursor in iter::once(declaration).chain(declaration.parent()) {
+                cursor.ty().canonical().spelling().hash(&mut hasher);
+            }
+        }
+        // A USR has only the last part of a file's path. C's fields have no linkage, yet are shared.
+        let is_private = !matches!(declaration.linkage(), CXLinkage_External);
+        if involves_lambda || is_private && declaration.kind() != CXCursor_FieldDecl {
+            let site = self.site(declaration.first_declaration());
+            (self.unit.files.get(site.file as usize), site.line, site.column).hash(&mut hasher);
+        }
+        hasher.finish()
+    }
+
+    fn symbol(&mut self, declaration: Cursor) -> Symbol {
+        Symbol { id: self.symbol_id(declaration), name: qualified_name(declaration).into() }
+    }
+
+    pub(super) fn callee(&mut self, function: Cursor) -> Rc<Callee> {
+        if let Some(known) = self.callees.get(&function.key()) {
+            return known.clone();
+        }
+        // An attribute is printed only on the declaration that spells it.
+        let attributes = match function.has_attributes() {
+            true => function.printed() + &function.first_declaration().printed(),
+            false => String::new(),
+        };
+        let signature = function.ty().spelling();
+        let is_system = function.is_in_system_header();
+        let name = plain_name(function);
+        let callee = Rc::new(Callee {
+            symbol: self.symbol(function),
+            result: self.ty(function.result_type()),
+            is_method: function.kind() == CXCursor_CXXMethod && !function.is_static_method(),
+            is_constructor: [function.kind(), function.templated_kind()].contains(&CXCursor_Constructor),
+            is_copy_or_move_constructor: function.is_copy_constructor() || function.is_move_constructor(),
+            is_virtual: function.is_virtual(),
+            is_std: is_system && is_std(function),
+            is_system,
+            is_noreturn: signature.ends_with("((noreturn))")
+                || signature.contains("((noreturn)) noexcept")
+                || ["noreturn]]", "noreturn))", "_Noreturn"].iter().any(|mark| has_own(&attributes, mark))
+                || matches!(&*name, "__builtin_unreachable" | "__builtin_trap"),
+            can_throw: can_throw(function),
+            is_declared_to_lock: LOCKING_ATTRIBUTES.iter().any(|mark| {
+                attributes.split(['(', ':']).skip(1).any(|word| word.contains(mark) && !word.contains("unlock"))
+            }),
+            name: name.into(),
+        });
+        self.callees.insert(function.key(), callee.clone());
+        let is_instantiated = !is_system && function.template().is_some();
+        self.instantiations.extend(is_instantiated.then(|| function.definition()).flatten());
+        callee
+    }
+
+    pub(super) fn field(&mut self, declaration: Cursor) -> Rc<Field> {
+        if let Some(known) = self.fields.get(&declaration.key()) {
+            return known.clone();
+        }
+        let field = Rc::new(Field {
+            symbol: self.symbol(declaration),
+            ty: self.ty(declaration.ty()),
+            class: declaration.parent().map(plain_name).unwrap_or_default(),
+        });
+        self.fields.insert(declaration.key(), field.clone());
+        field
+    }
+
+    /// For a use of a variable.
+    pub(super) fn variable(&mut self, declaration: Cursor) -> Rc<Variable> {
+        match self.variables.get(&declaration.key()) {
+            Some(known) => known.clone(),
+            None => self.new_variable(declaration, None),
+        }
+    }
+
+    /// For its declaration in the current function.
+    pub(super) fn declare(&mut self, declaration: Cursor) -> Rc<Variable> {
+        let variable = self.new_variable(declaration, self.current.id());
+        self.current.visible.push(variable.clone());
+        variable
+    }
+
+    fn new_variable(&mut self, declaration: Cursor, owner: Option<SymbolId>) -> Rc<Variable> {
+        let site = self.site(declaration);
+        let storage = match declaration.kind() {
+            CXCursor_ParmDecl => Storage::Parameter,
+            CXCursor_UnexposedDecl => Storage::Binding,
+            _ if declaration.has_static_storage() => {
+                Storage::Static { is_exported: self.is_exported(declaration) }
+            }
+            _ => Storage::Automatic,
+        };
+        let (symbol, owner) = match storage {
+            Storage::Static { .. } => (self.symbol(declaration), None),
+            _ => {
+                // One macro or parameter pack can declare several at one site.
+                let mut hasher = FxHasher::default();
+                (self.current.id(), site.line, site.column, self.current.visible.len()).hash(&mut hasher);
+                (Symbol { id: hasher.finish(), name: declaration.name().into() }, owner)
+            }
+        };
+        let ty = self.ty(declaration.ty());
+        let is_from_system_macro =
+            storage == Storage::Parameter && ty.record().is_some() && is_from_system_macro(declaration);
+        let has_cleanup = declaration.has_attributes() && declaration.printed().contains("cleanup(");
+        let variable = Rc::new(Variable { symbol, ty, storage, site, owner, has_cleanup, is_from_system_macro });
+        self.variables.insert(declaration.key(), variable.clone());
+        variable
+    }
+
+    fn is_exported(&mut self, variable: Cursor) -> bool {
+        // C's tentative definitions do not count as definitions.
+        let definition = variable.definition().unwrap_or(variable);
+        let file = self.site(definition).file;
+        variable.linkage() == CXLinkage_External
+            && self.unit.files.get(file as usize).is_some_and(|path| path == self.request.main_file)
+            && (definition.is_definition() || definition.first_token() != "extern")
+    }
+}
+
+/// Whether `mark` stands outside the parameter list of a printed declaration.
+fn has_own(printed: &str, mark: &str) -> bool {
+    printed.match_indices(mark).any(|(at, _)| {
+        let before = &printed[..at];
+        let depth = before.matches('(').count().saturating_sub(before.matches(')').count());
+        depth <= mark.matches(')').count()
+    })
+}
+
+fn can_throw(function: Cursor) -> bool {
+    let is_c = function.parent().is_some_and(|parent| parent.kind() == CXCursor_LinkageSpec);
+    let is_noexcept = matches!(
+        function.exception_specification(),
+        CXCursor_ExceptionSpecificationKind_DynamicNone
+            | CXCursor_ExceptionSpecificationKind_BasicNoexcept
+            | CXCursor_ExceptionSpecificationKind_ComputedNoexcept
+            | CXCursor_ExceptionSpecificationKind_NoThrow
+    );
+    let is_declared_throwing = is_noexcept && function.ty().canonical().spelling().ends_with(')');
+    !is_c && (!is_noexcept || is_declared_throwing)
+}

@@ -1,0 +1,49 @@
+//! Types.
+
+use std::rc::Rc;
+
+use clang_sys::*;
+
+use super::{Lowering, symbols};
+use crate::libclang;
+use crate::tree::{Record, Type, TypeKind};
+
+impl Lowering<'_> {
+    pub(super) fn ty(&mut self, written: libclang::Type) -> Rc<Type> {
+        if let Some(known) = self.types.get(&written.key()) {
+            return known.clone();
+        }
+        let canonical = written.canonical();
+        let ty = self.types.get(&canonical.key()).cloned().unwrap_or_else(|| {
+            Rc::new(Type {
+                kind: self.type_kind(canonical),
+                is_const: canonical.is_const(),
+                is_volatile: canonical.is_volatile(),
+                identity: canonical.unqualified().key(),
+            })
+        });
+        self.types.extend([written, canonical].map(|spelling| (spelling.key(), ty.clone())));
+        ty
+    }
+
+    fn type_kind(&mut self, ty: libclang::Type) -> TypeKind {
+        match (ty.kind(), ty.declaration()) {
+            (CXType_Void, _) => TypeKind::Void,
+            (CXType_Bool, _) => TypeKind::Bool,
+            (CXType_Char_U..=CXType_NullPtr | CXType_MemberPointer, _) => TypeKind::Number,
+            (CXType_Pointer, _) => TypeKind::Pointer(self.ty(ty.pointee())),
+            (CXType_LValueReference, _) => TypeKind::LvalueReference(self.ty(ty.pointee())),
+            (CXType_RValueReference, _) => TypeKind::RvalueReference(self.ty(ty.pointee())),
+            (CXType_ConstantArray | CXType_IncompleteArray | CXType_VariableArray, _) => {
+                TypeKind::Array(self.ty(ty.element()))
+            }
+            (CXType_Enum, Some(declaration)) => {
+                TypeKind::Enum { enumerators: declaration.children().len() }
+            }
+            (CXType_Record, Some(declaration)) => {
+                TypeKind::Record(Record { name: symbols::plain_name(declaration), is_std: symbols::is_std(declaration), copying: self.copyings.of(ty) })
+            }
+            _ => TypeKind::Unknown,
+        }
+    }
+}

@@ -1,0 +1,150 @@
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
+
+use coretrace_findings::{RuleInfo, Severity};
+use petgraph::algo::kosaraju_scc;
+use petgraph::graphmap::DiGraphMap;
+
+use super::{Audience, Check, Finding, Rule};
+use crate::locks::{Model, Order, Path};
+
+pub static RULE: Rule = Rule {
+    info: RuleInfo {
+        id: "lock-order-inversion",
+        severity: Severity::Error,
+        cwe: Some(833),
+        summary: "Mutexes are taken in orders that can deadlock, maybe in different files",
+        explanation: "\
+One piece of code waits for B while it holds A, and another waits for A while it holds B; or a longer
+ring does the same. If they run at once, each waits for the other for ever.
+
+    void pay()    { std::lock_guard a(accounts); std::lock_guard b(ledger); }
+    void report() { std::lock_guard b(ledger);   std::lock_guard a(accounts); }
+
+Choose one order and keep to it, or take both at once with `std::scoped_lock` or `std::lock`.
+
+The orders of all files make one graph, which includes the locks taken in callees. The shortest cycle
+is reported, with the place of each edge, and then any cycle that is left without those edges. A
+member mutex whose object is not known stands for that member of every object. A suppression comment
+on any edge's line removes that edge.
+
+Not reported: `try_lock`, a lock that both sides only share, and a cycle whose edges are all taken
+under one outer mutex.",
+    },
+    check: Check::Locks(check),
+};
+
+/// All the places that take one lock while they hold another.
+#[derive(Clone)]
+struct Edge<'a> {
+    /// The one to show.
+    witness: &'a Order,
+    /// What goes for every one of them.
+    gates: BTreeSet<&'a Path>,
+    is_first_shared: bool,
+    is_second_shared: bool,
+}
+
+type Locks<'a> = DiGraphMap<usize, Edge<'a>>;
+
+fn check(model: &Model, audience: &Audience) -> Vec<Finding> {
+    let nodes: BTreeSet<&Path> = model.orders.iter().flat_map(|order| [&order.first, &order.second]).collect();
+    let nodes: Vec<&Path> = nodes.into_iter().collect();
+    let mut graph = graph(model, audience, &nodes);
+    let mut findings = Vec::new();
+    for component in kosaraju_scc(&graph).into_iter().filter(|component| component.len() > 1) {
+        let members: BTreeSet<usize> = component.into_iter().collect();
+        while let Some(cycle) = shortest_cycle(&graph, &members) {
+            let edges = steps(&cycle).filter_map(|(from, to)| graph.remove_edge(from, to));
+            let witnesses: Vec<_> = edges.map(|edge| edge.witness).collect();
+            findings.extend(finding(model, audience, witnesses));
+        }
+    }
+    findings
+}
+
+fn graph<'a>(model: &'a Model, audience: &Audience, nodes: &[&'a Path]) -> Locks<'a> {
+    let mut by_declaration = BTreeMap::<_, Vec<usize>>::new();
+    nodes.iter().enumerate().for_each(|(index, node)| by_declaration.entry(node.declaration()).or_default().push(index));
+    // What goes for a member of any object goes for each object that the project names.
+    let instances = |lock: &'a Path| {
+        let candidates = by_declaration[&lock.declaration()].iter().copied();
+        candidates.filter(move |&index| lock == nodes[index] || lock.generalizes(nodes[index]))
+    };
+    let is_suppressed = |order: &Order| [order.at, order.acquired_at].iter().any(|&spot| (audience.is_suppressed)(&model.location(spot)));
+    let mut orders: Vec<&Order> = model.orders.iter().filter(|order| !is_suppressed(order)).collect();
+    orders.sort_by_cached_key(|order| {
+        let location = model.location(order.at);
+        (!(audience.is_reported)(&location), !order.gates.is_empty(), order.at != order.acquired_at, location, *order)
+    });
+    let mut graph = Locks::new();
+    for order in orders {
+        let pairs = instances(&order.first).flat_map(|from| instances(&order.second).map(move |to| (from, to)));
+        for (from, to) in pairs.filter(|(from, to)| from != to) {
+            let Order { is_first_shared, is_second_shared, .. } = *order;
+            if let Some(edge) = graph.edge_weight_mut(from, to) {
+                edge.gates.retain(|gate| order.gates.contains(gate));
+                edge.is_first_shared &= is_first_shared;
+                edge.is_second_shared &= is_second_shared;
+            } else {
+                let gates = order.gates.iter().collect();
+                graph.add_edge(from, to, Edge { witness: order, gates, is_first_shared, is_second_shared });
+            }
+        }
+    }
+    graph
+}
+
+fn steps(cycle: &[usize]) -> impl Iterator<Item = (usize, usize)> {
+    cycle.iter().copied().zip(cycle.iter().copied().cycle().skip(1))
+}
+
+/// Among the shortest cycles through each edge, the shortest that can deadlock.
+fn shortest_cycle(graph: &Locks, members: &BTreeSet<usize>) -> Option<Vec<usize>> {
+    let mut best: Option<Vec<usize>> = None;
+    for &start in members {
+        let mut parents = BTreeMap::from([(start, start)]);
+        let mut queue = VecDeque::from([(start, 1)]);
+        while let Some((node, length)) = queue.pop_front().filter(|&(_, length)| best.as_ref().is_none_or(|best| length < best.len())) {
+            if node != start && graph.contains_edge(node, start) {
+                let mut cycle: Vec<_> = std::iter::successors(Some(node), |node| (*node != start).then(|| parents[node])).collect();
+                cycle.reverse();
+                best = Some(cycle).filter(|cycle| can_deadlock(graph, cycle)).or(best);
+            }
+            let next: BTreeSet<_> = graph.neighbors(node).filter(|next| members.contains(next) && !parents.contains_key(next)).collect();
+            parents.extend(next.iter().map(|&next| (next, node)));
+            queue.extend(next.into_iter().map(|next| (next, length + 1)));
+        }
+    }
+    best
+}
+
+fn can_deadlock(graph: &Locks, cycle: &[usize]) -> bool {
+    let edges: Vec<&Edge> = steps(cycle).map(|step| &graph[step]).collect();
+    let pairs = || edges.iter().zip(edges.iter().cycle().skip(1));
+    let is_gated = edges[0].gates.iter().any(|gate| edges.iter().all(|edge| edge.gates.contains(gate)));
+    let is_only_shared = pairs().any(|(into, out)| into.is_second_shared && out.is_first_shared);
+    !is_gated && !is_only_shared
+}
+
+fn finding(model: &Model, audience: &Audience, mut cycle: Vec<&Order>) -> Option<Finding> {
+    let reported = (0..cycle.len()).filter(|&index| (audience.is_reported)(&model.location(cycle[index].at)));
+    // Going by name, the place stays the same when code moves.
+    let start = reported.min_by_key(|&index| (cycle[index].first.to_string(), model.location(cycle[index].at)))?;
+    cycle.rotate_left(start);
+    let ring: Vec<_> = cycle.iter().chain(&cycle[..1]).map(|order| format!("'{}'", order.first)).collect();
+    let message = format!("these locks are taken in an order that can deadlock: {}", ring.join(" -> "));
+    let function = |order: &Order| &model.body(order.at).symbol.name;
+    let mut finding = Finding::new(model.location(cycle[0].at), function(cycle[0]), message);
+    for order in cycle {
+        let (Order { first, second, .. }, name) = (order, function(order));
+        let how = if order.at == order.acquired_at { "here" } else { "through this call" };
+        finding = finding
+            .with_note(model.location(order.held_since), format!("'{name}' takes '{first}' here"))
+            .with_note(model.location(order.at), format!("and, holding it, takes '{second}' {how}"));
+        if order.at != order.acquired_at {
+            let callee = &model.body(order.acquired_at).symbol.name;
+            finding = finding.with_note(model.location(order.acquired_at), format!("which locks it here, in '{callee}'"));
+        }
+    }
+    Some(finding)
+}

@@ -1,0 +1,205 @@
+use std::collections::BTreeMap;
+
+use coretrace_findings::{RuleInfo, Severity};
+
+use super::{Check, Finding, Rule};
+use crate::flow::{self, Action, Analysis};
+use crate::tree::{Call, Copying, Expr, ExprKind, Function, Lambda, Place, Site, Stmt, SymbolId, TypeKind, Unit, Usage};
+
+pub static RULE: Rule = Rule {
+    info: RuleInfo {
+        id: "use-after-move",
+        severity: Severity::Error,
+        cwe: Some(672),
+        summary: "A variable is used after `std::move` gave its value away",
+        explanation: "\
+An object that was moved from has an unspecified value. This use can follow the move on some path,
+maybe in the next round of a loop, with nothing in between that gives the variable a new one.
+
+    queue.push(std::move(name));
+    log(name);                         // reported
+
+Use the value before the move, or copy it. These give a new value: assignment, a method such as
+`clear`, `reset`, `assign` or `swap`, and being passed by non-const reference or pointer.
+
+Locals, parameters and their members are followed. Not reported: types whose move is a copy, testing
+a smart pointer for null, a move that only binds a reference, and moves into calls that may decline
+the value, such as `try_emplace` or a function that returns `bool`.",
+    },
+    check: Check::Function(check),
+};
+
+/// The standard leaves these empty after a move, so asking whether they are is fine.
+const EMPTIED: &[&str] = &[
+    "future", "jthread", "packaged_task", "shared_future", "shared_lock", "shared_ptr", "thread",
+    "unique_lock", "unique_ptr", "weak_ptr",
+];
+/// What needs one of those not to be empty.
+const NEEDS_A_VALUE: &[&str] = &[
+    "detach", "join", "operator()", "operator*", "operator->", "operator[]", "unlock", "wait",
+];
+
+fn check(unit: &Unit, function: &Function) -> Vec<Finding> {
+    let mut places: Vec<Place> = Vec::new();
+    function.body.each_expression(&mut |expression, _| {
+        if let ExprKind::Move(operand) = &expression.kind
+            && let Some(place) = operand.place()
+            && !places.iter().any(|known| known.is(&place))
+        {
+            places.push(place);
+        }
+    });
+    places.retain(|place| can_follow(place, function));
+    if places.is_empty() || function.has_undecided_branches {
+        return Vec::new();
+    }
+    let (graph, lambdas) = (flow::build(function), named_lambdas(function));
+    let mut findings = Vec::new();
+    for place in &places {
+        let mut uses = BadUses::default();
+        flow::run(&graph.map(|&action| event(action, place, &lambdas)), &mut uses);
+        let name = place.spelling();
+        findings.extend(uses.0.into_iter().map(|(used, moved)| {
+            let note = if used == moved { "it was moved here, in an earlier round of the loop" } else { "it was moved here" };
+            Finding::new(unit.location(used), &function.symbol().name, format!("'{name}' is used after it was moved"))
+                .with_note(unit.location(moved), note)
+        }));
+    }
+    findings
+}
+
+enum Event {
+    Move(Site),
+    Use(Site),
+    /// It has a value again, or the code shows that it knows that it may have none.
+    Settled,
+}
+
+/// Each use, with a move that reaches it.
+#[derive(Default)]
+struct BadUses(BTreeMap<Site, Site>);
+
+impl Analysis for BadUses {
+    type Event = Event;
+    type State = Option<Site>;
+
+    fn apply(&mut self, event: &Event, moved: &mut Option<Site>) {
+        // Only the first use on a path is reported: the others have the same cause.
+        match (event, moved.take()) {
+            (Event::Move(site), _) => *moved = Some(*site),
+            (Event::Use(used), Some(earlier)) => {
+                self.0.entry(*used).and_modify(|known| *known = earlier.min(*known)).or_insert(earlier);
+            }
+            _ => {}
+        }
+    }
+}
+
+fn event(action: Action, place: &Place, lambdas: &[(SymbolId, &Lambda)]) -> Option<Event> {
+    match action {
+        Action::Declare { variable, .. } => (variable.id() == place.variable.id()).then_some(Event::Settled),
+        Action::Consume(moved, call) => {
+            (moved.place()?.is(place) && !call.is_some_and(may_decline)).then_some(Event::Move(moved.site))
+        }
+        Action::Evaluate(expression, usage) => match &expression.kind {
+            ExprKind::Lambda(lambda) if !lambdas.iter().any(|(_, named)| std::ptr::eq(*named, lambda)) => {
+                read_by_reference(lambda, place)
+            }
+            ExprKind::Variable(closure) if closure.id() != place.variable.id() => {
+                read_by_reference(lambdas.iter().find(|(id, _)| *id == closure.id())?.1, place)
+            }
+            ExprKind::Call(call) if place.ty().is_std(EMPTIED) => call_on_emptied(call, place),
+            _ => access(expression, usage, place),
+        },
+        _ => None,
+    }
+}
+
+fn access(expression: &Expr, usage: Usage, place: &Place) -> Option<Event> {
+    let accessed = expression.place()?;
+    match usage {
+        _ if !place.contains(&accessed) => {
+            // The object around a moved member may well be usable without it.
+            (accessed.contains(place) && usage.can_change()).then_some(Event::Settled)
+        }
+        Usage::Discarded => None,
+        Usage::Overwritten | Usage::Escaped => Some(Event::Settled),
+        Usage::Consumed => Some(Event::Use(expression.site)),
+        _ => (!place.ty().is_std(EMPTIED)).then_some(Event::Use(expression.site)),
+    }
+}
+
+fn call_on_emptied(call: &Call, place: &Place) -> Option<Event> {
+    let mut operands = call.receiver.iter().chain(&call.arguments);
+    let (operand, usage) = operands.find(|(operand, _)| operand.without_casts().place().is_some_and(|other| other.is(place)))?;
+    let is_future_get = &*call.name == "get" && !place.ty().is_smart_pointer();
+    if call.receiver.is_some() && (NEEDS_A_VALUE.contains(&&*call.name) || is_future_get) {
+        Some(Event::Use(operand.site))
+    } else {
+        (call.receiver.is_some() || *usage == Usage::Tested).then_some(Event::Settled)
+    }
+}
+
+fn may_decline(call: &Call) -> bool {
+    call.name.starts_with("try") || call.name.starts_with("Try")
+        || call.callee.is_none() && matches!(&*call.name, "get" | "forward")
+        || call.is(|callee| matches!(callee.result.kind, TypeKind::Bool | TypeKind::RvalueReference(_)))
+}
+
+/// The lambdas that initialize variables. They run where those are used.
+fn named_lambdas(function: &Function) -> Vec<(SymbolId, &Lambda)> {
+    let mut lambdas = Vec::new();
+    function.body.each_statement(&mut |statement| {
+        if let Stmt::Declare(variable, Some(value)) = statement {
+            value.each_part(Usage::Read, &mut |part, _| match &part.kind {
+                ExprKind::Lambda(lambda) if value.ty.is_std(&["function"]) || part.ty.identity == variable.ty.identity => {
+                    lambdas.push((variable.id(), lambda));
+                }
+                _ => {}
+            });
+        }
+    });
+    lambdas
+}
+
+fn copies(lambda: &Lambda, place: &Place) -> bool {
+    lambda.captures.iter().any(|(value, _)| value.variable().is_some_and(|copied| copied.id() == place.variable.id()))
+}
+
+fn read_by_reference(lambda: &Lambda, place: &Place) -> Option<Event> {
+    let mut first = None;
+    lambda.function.body.each_expression(&mut |expression, usage| {
+        if first.is_none() && expression.place().is_some_and(|read| place.contains(&read)) {
+            first = access(expression, usage, place);
+        }
+    });
+    first.filter(|_| !copies(lambda, place))
+}
+
+/// False where a move is harmless, or where a new value could arrive unseen.
+fn can_follow(place: &Place, function: &Function) -> bool {
+    let moves_in_parts = place.fields.is_empty()
+        && (function.declaration.is_copy_or_move_constructor || &*function.declaration.name == "operator=")
+        && function.parameters.first().is_some_and(|other| other.id() == place.variable.id() && other.ty.referent().is_unknown());
+    let mut has_alias = false;
+    let overlaps = |expression: &Expr| expression.place().is_some_and(|other| other.contains(place));
+    let is_aliased = |value: &Expr, usage| match &value.kind {
+        ExprKind::Address(object) => overlaps(object) && !value.ty.target().is_const,
+        _ => usage == Usage::Escaped && overlaps(value),
+    };
+    function.body.each_statement(&mut |statement| {
+        if matches!(statement, Stmt::Declare(..)) {
+            has_alias |= statement.expressions().into_iter().any(|(value, usage)| is_aliased(value, usage));
+        }
+    });
+    function.body.each_expression(&mut |expression, _| match &expression.kind {
+        ExprKind::Assign(_, value) => has_alias |= is_aliased(value, Usage::Read),
+        ExprKind::Lambda(lambda) if !copies(lambda, place) => {
+            lambda.function.body.each_expression_with_lambdas(&mut |inner, usage| {
+                has_alias |= matches!(usage, Usage::Overwritten | Usage::Escaped) && overlaps(inner);
+            });
+        }
+        _ => {}
+    });
+    place.variable.owner.is_some() && place.ty().copying() != Copying::Cheap && !place.ty().is_const && !moves_in_parts && !has_alias
+}

@@ -1,0 +1,216 @@
+//! Expressions. Parentheses, and implicit conversions that keep the object, are gone.
+
+use std::mem;
+use std::rc::Rc;
+
+use super::{Function, Site, Stmt, Symbol, Type, Usage, Variable};
+
+pub struct Expr {
+    pub kind: ExprKind,
+    pub ty: Rc<Type>,
+    pub site: Site,
+}
+
+pub enum ExprKind {
+    /// An integer, a truth value, an enumerator or a null pointer.
+    Constant(i64),
+    Variable(Rc<Variable>),
+    Function(Rc<Callee>),
+    This,
+    /// `p->m` is `(*p).m`.
+    Member(Box<Expr>, Rc<Field>),
+    Dereference(Box<Expr>),
+    /// Also an array's decay to a pointer.
+    Address(Box<Expr>),
+    Index(Box<Expr>, Box<Expr>),
+    Not(Box<Expr>),
+    And(Box<Expr>, Box<Expr>),
+    Or(Box<Expr>, Box<Expr>),
+    Compare(Comparison, Box<Expr>, Box<Expr>),
+    Comma(Box<Expr>, Box<Expr>),
+    Conditional(Box<Expr>, Box<Expr>, Box<Expr>),
+    Assign(Box<Expr>, Box<Expr>),
+    /// A compound assignment, increment or decrement.
+    Update(Box<Expr>, Option<Box<Expr>>),
+    /// A built-in operator without effects, by libclang's code for it.
+    Arithmetic(i32, Vec<Expr>),
+    /// Also constructors and overloaded operators.
+    Call(Box<Call>),
+    /// `std::move`.
+    Move(Box<Expr>),
+    /// An explicit cast, or an implicit one to a base class.
+    Cast(Box<Expr>),
+    /// A `dynamic_cast` that can fail, with the type that it asks for.
+    DynamicCast(Box<Expr>, String),
+    Lambda(Lambda),
+    Throw(Option<Box<Expr>>),
+    /// GNU's `({ ... })`, and its last expression.
+    Block(Vec<Stmt>, Option<Box<Expr>>),
+    /// Anything else, with the parts that it evaluates.
+    Other(Vec<(Expr, Usage)>),
+}
+
+/// `a > b` is `b < a`, and the rest are negations.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub enum Comparison {
+    Equal,
+    Less,
+}
+
+pub struct Field {
+    pub symbol: Symbol,
+    pub ty: Rc<Type>,
+    /// The name of its class.
+    pub class: String,
+}
+
+pub struct Call {
+    /// `None` for a call through a pointer, or one that a template argument decides.
+    pub callee: Option<Rc<Callee>>,
+    /// Without scope. Known for most calls in templates too.
+    pub name: Rc<str>,
+    /// The object of a method, or the pointer that is called.
+    pub receiver: Option<(Expr, Usage)>,
+    pub arguments: Vec<(Expr, Usage)>,
+}
+
+/// A function's declaration.
+pub struct Callee {
+    pub symbol: Symbol,
+    pub name: Rc<str>,
+    pub result: Rc<Type>,
+    pub is_method: bool,
+    pub is_constructor: bool,
+    pub is_copy_or_move_constructor: bool,
+    pub is_virtual: bool,
+    pub is_std: bool,
+    pub is_system: bool,
+    pub is_noreturn: bool,
+    pub can_throw: bool,
+    /// Its thread-safety attributes say that it returns holding a lock.
+    pub is_declared_to_lock: bool,
+}
+
+pub struct Lambda {
+    pub function: Rc<Function>,
+    /// What is copied or moved into it. A capture by reference evaluates nothing.
+    pub captures: Vec<(Expr, Usage)>,
+}
+
+/// A variable, or a member at any depth of one.
+pub struct Place<'tree> {
+    pub variable: &'tree Variable,
+    pub fields: Vec<&'tree Field>,
+}
+
+impl Place<'_> {
+    pub fn contains(&self, other: &Place) -> bool {
+        self.variable.id() == other.variable.id()
+            && self.fields.len() <= other.fields.len()
+            && self.fields.iter().zip(&other.fields).all(|(a, b)| a.symbol.id == b.symbol.id)
+    }
+
+    pub fn is(&self, other: &Place) -> bool {
+        self.contains(other) && other.contains(self)
+    }
+
+    pub fn ty(&self) -> &Type {
+        self.fields.last().map_or(&self.variable.ty, |field| &field.ty).referent()
+    }
+
+    pub fn spelling(&self) -> String {
+        let members = self.fields.iter().map(|field| field.symbol.short_name());
+        members.fold(self.variable.symbol.name.to_string(), |whole, name| whole + "." + name)
+    }
+}
+
+impl Expr {
+    pub fn place(&self) -> Option<Place<'_>> {
+        match &self.kind {
+            ExprKind::Variable(variable) => Some(Place { variable, fields: Vec::new() }),
+            ExprKind::Member(object, field) => {
+                let mut place = object.place()?;
+                place.fields.push(field);
+                Some(place)
+            }
+            _ => None,
+        }
+    }
+
+    pub fn variable(&self) -> Option<&Variable> {
+        match &self.kind {
+            ExprKind::Variable(variable) => Some(variable),
+            _ => None,
+        }
+    }
+
+    /// The function that this names, or is the address of.
+    pub fn function(&self) -> Option<&Callee> {
+        match &self.kind {
+            ExprKind::Function(function) => Some(function),
+            ExprKind::Address(operand) => operand.function(),
+            _ => None,
+        }
+    }
+
+    pub fn call(&self) -> Option<&Call> {
+        match &self.kind {
+            ExprKind::Call(call) => Some(call),
+            _ => None,
+        }
+    }
+
+    pub fn constant(&self) -> Option<i64> {
+        match self.without_casts().kind {
+            ExprKind::Constant(value) => Some(value),
+            _ => None,
+        }
+    }
+
+    /// Whether the two are made of the same names in the same way.
+    pub fn is_spelt_like(&self, other: &Expr) -> bool {
+        use ExprKind::{Call, Constant, Member, Variable};
+        let is_alike = match (&self.kind, &other.kind) {
+            (Constant(a), Constant(b)) => a == b,
+            (Variable(a), Variable(b)) => a.id() == b.id(),
+            (Member(_, a), Member(_, b)) => a.symbol.id == b.symbol.id,
+            (Call(a), Call(b)) => a.name == b.name,
+            (a, b) => mem::discriminant(a) == mem::discriminant(b),
+        };
+        let (ours, theirs) = (self.operands(Usage::Read), other.operands(Usage::Read));
+        is_alike && ours.len() == theirs.len() && ours.iter().zip(theirs).all(|(a, b)| a.0.is_spelt_like(b.0))
+    }
+
+    pub fn without_casts(&self) -> &Expr {
+        match &self.kind {
+            ExprKind::Cast(operand) => operand.without_casts(),
+            _ => self,
+        }
+    }
+
+    /// The object that copy and move constructors, if there are any, start from.
+    pub fn without_copies(&self) -> &Expr {
+        match self.call().filter(|call| call.is(|callee| callee.is_copy_or_move_constructor)) {
+            Some(call) => call.argument(0).map_or(self, Expr::without_copies),
+            None => self,
+        }
+    }
+}
+
+impl Call {
+    pub fn is(&self, test: impl Fn(&Callee) -> bool) -> bool {
+        self.callee.as_deref().is_some_and(test)
+    }
+
+    pub fn is_std(&self, names: &[&str]) -> bool {
+        self.is(|callee| callee.is_std) && names.contains(&&*self.name)
+    }
+
+    pub fn object(&self) -> Option<&Expr> {
+        self.receiver.as_ref().map(|(object, _)| object)
+    }
+
+    pub fn argument(&self, index: usize) -> Option<&Expr> {
+        self.arguments.get(index).map(|(argument, _)| argument)
+    }
+}

@@ -1,0 +1,143 @@
+//! Our own small syntax tree. Rules see this, and nothing of libclang.
+
+mod expression;
+mod statement;
+mod types;
+mod usage;
+
+use std::path::PathBuf;
+use std::rc::Rc;
+use std::sync::Arc;
+
+use coretrace_findings::Location;
+use rustc_hash::FxHashSet;
+use serde::{Deserialize, Serialize};
+
+pub use expression::{Call, Callee, Comparison, Expr, ExprKind, Field, Lambda, Place};
+pub use statement::Stmt;
+pub use types::{Copying, Record, Type, TypeKind};
+pub use usage::Usage;
+
+/// What one translation unit has outside system headers.
+#[derive(Default)]
+pub struct Unit {
+    pub files: Vec<PathBuf>,
+    /// With lambdas, and the template instantiations that the unit's own code calls.
+    pub functions: Vec<Rc<Function>>,
+    pub overriders: Vec<Overrider>,
+    /// The functions that are used other than by calling them.
+    pub address_taken: FxHashSet<SymbolId>,
+    pub predates_cxx11: bool,
+}
+
+impl Unit {
+    pub fn location(&self, site: Site) -> Location {
+        Location { file: self.files[site.file as usize].clone(), line: site.line, column: site.column }
+    }
+}
+
+/// Where the user wrote something: in a macro's argument, or else where the macro is used.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Site {
+    /// An index into [`Unit::files`].
+    pub file: u32,
+    pub line: u32,
+    pub column: u32,
+}
+
+/// Equal in every unit for one function, field or static variable.
+pub type SymbolId = u64;
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub struct Symbol {
+    pub id: SymbolId,
+    /// With its classes, and without namespaces or template arguments.
+    pub name: Arc<str>,
+}
+
+impl Symbol {
+    pub fn short_name(&self) -> &str {
+        self.name.rsplit_once("::").map_or(&self.name, |(_, name)| name)
+    }
+}
+
+pub struct Function {
+    pub declaration: Rc<Callee>,
+    pub site: Site,
+    /// The closing brace.
+    pub end: Site,
+    pub parameters: Vec<Rc<Variable>>,
+    /// A constructor's begins with its initializers, in the order that they run.
+    pub body: Stmt,
+    pub origin: Origin,
+    pub is_coroutine: bool,
+    /// It has an `if constexpr` that only an instantiation decides, so its paths are not real ones.
+    pub has_undecided_branches: bool,
+    /// The base methods that it implements, however far up.
+    pub overrides: Vec<SymbolId>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Origin {
+    /// Also a template, as it is written.
+    Written,
+    /// Or an explicit specialization: its template dictates the signature.
+    Instantiation,
+}
+
+impl Function {
+    pub fn symbol(&self) -> &Symbol {
+        &self.declaration.symbol
+    }
+
+    /// False for what a lambda captures.
+    pub fn declares(&self, variable: &Variable) -> bool {
+        variable.owner == Some(self.symbol().id)
+    }
+}
+
+pub struct Variable {
+    pub symbol: Symbol,
+    pub ty: Rc<Type>,
+    pub storage: Storage,
+    pub site: Site,
+    /// `None` for a static variable, and for one whose declaration libclang does not show.
+    pub owner: Option<SymbolId>,
+    /// It has GNU's `cleanup` attribute.
+    pub has_cleanup: bool,
+    /// The user cannot change the declaration: a system header's macro spells it.
+    pub is_from_system_macro: bool,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Storage {
+    Parameter,
+    Automatic,
+    /// A name in a structured binding, or the object behind such names.
+    Binding,
+    Static {
+        /// It has external linkage, and the unit's own file defines it.
+        is_exported: bool,
+    },
+}
+
+impl Variable {
+    pub fn id(&self) -> SymbolId {
+        self.symbol.id
+    }
+
+    pub fn is_static(&self) -> bool {
+        matches!(self.storage, Storage::Static { .. })
+    }
+}
+
+/// A method's declaration in its class, where it overrides another.
+pub struct Overrider {
+    pub name: Arc<str>,
+    pub site: Site,
+    pub base_name: Arc<str>,
+    pub base_site: Site,
+    /// With `override` or `final`.
+    pub is_marked: bool,
+    pub is_from_system_macro: bool,
+}

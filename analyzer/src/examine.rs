@@ -7,7 +7,7 @@ use anyhow::Result;
 use rustc_hash::FxHashSet;
 use serde::{Deserialize, Serialize};
 
-use crate::input::normalize;
+use crate::input::path::normalize;
 use crate::libclang::{self, TranslationUnit};
 use crate::project::Facts;
 use crate::rules::{self, Check};
@@ -75,10 +75,12 @@ pub fn examine(task: &Task) -> Result<Examination> {
 fn facts(task: &Task, parsed: &TranslationUnit, directory: &Path) -> Result<Facts> {
     let rules: Vec<_> = task.rule_ids.iter().filter_map(|id| rules::find(id)).collect();
     let scope = Scope::new([task.file.clone()].into(), &task.header_filter)?;
-    let request = lower::Request { main_file: &task.file, resolve: &|name| normalize(&directory.join(name)) };
+    let request =
+        lower::Request { main_file: &task.file, resolve: &|name| normalize(&directory.join(name)) };
     let mut unit = lower::lower(parsed.root(), &request);
     let standard = task.command.iter().filter_map(|word| word.strip_prefix("-std=")).next_back();
-    unit.predates_cxx11 = standard.is_some_and(|name| name.ends_with("++98") || name.ends_with("++03"));
+    unit.predates_cxx11 =
+        standard.is_some_and(|name| name.ends_with("++98") || name.ends_with("++03"));
 
     let is_reported: Vec<bool> = unit.files.iter().map(|file| scope.contains(file)).collect();
     let mut facts = Facts::default();
@@ -86,7 +88,10 @@ fn facts(task: &Task, parsed: &TranslationUnit, directory: &Path) -> Result<Fact
         let findings = match rule.check {
             Check::Unit(check) => check(&unit),
             Check::Function(check) => {
-                let reported = unit.functions.iter().filter(|function| is_reported[function.site.file as usize]);
+                let reported = unit
+                    .functions
+                    .iter()
+                    .filter(|function| is_reported[function.site.file as usize]);
                 reported.flat_map(|function| check(&unit, function)).collect()
             }
             Check::Locks(_) => continue,

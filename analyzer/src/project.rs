@@ -31,7 +31,12 @@ impl Project {
     }
 
     /// Sorted, each once, and without the suppressed ones.
-    pub fn findings(mut self, rules: &[&Rule], scope: &Scope, suppressions: &Suppressions) -> Vec<Diagnostic> {
+    pub fn findings(
+        mut self,
+        rules: &[&Rule],
+        scope: &Scope,
+        suppressions: &Suppressions,
+    ) -> Vec<Diagnostic> {
         let model = locks::link(self.bodies);
         for rule in rules {
             let Check::Locks(check) = rule.check else { continue };
@@ -39,10 +44,14 @@ impl Project {
                 is_reported: &|location| scope.contains(&location.file),
                 is_suppressed: &|location| suppressions.covers(rule.info.id, location),
             };
-            self.diagnostics.extend(check(&model, &audience).into_iter().map(|found| rule.diagnostic(found)));
+            self.diagnostics
+                .extend(check(&model, &audience).into_iter().map(|found| rule.diagnostic(found)));
         }
         let mut diagnostics: Vec<_> = self.diagnostics.into_iter().collect();
-        diagnostics.retain(|found| scope.contains(&found.location.file) && !suppressions.covers(&found.rule_id, &found.location));
+        diagnostics.retain(|found| {
+            scope.contains(&found.location.file)
+                && !suppressions.covers(&found.rule_id, &found.location)
+        });
         // A template and its instantiations, or a macro's expansions, find the same thing.
         diagnostics.dedup_by(|a, b| (&a.location, &a.rule_id) == (&b.location, &b.rule_id));
         diagnostics

@@ -34,15 +34,23 @@ impl Subjects {
     pub fn new(function: &Function) -> Subjects {
         let mut shared = FxHashSet::default();
         function.body.each_expression(&mut |expression, usage| match &expression.kind {
-            ExprKind::Variable(variable) if usage == Usage::Escaped => _ = shared.insert(variable.id()),
+            ExprKind::Variable(variable) if usage == Usage::Escaped => {
+                _ = shared.insert(variable.id())
+            }
             ExprKind::Lambda(lambda) => {
                 lambda.function.body.each_expression_with_lambdas(&mut |inner, usage| {
-                    shared.extend(inner.variable().filter(|_| usage.can_change()).map(Variable::id));
+                    shared
+                        .extend(inner.variable().filter(|_| usage.can_change()).map(Variable::id));
                 });
             }
             _ => {}
         });
-        Subjects { numbers: FxHashMap::default(), inputs: Vec::new(), shared, function: function.symbol().id }
+        Subjects {
+            numbers: FxHashMap::default(),
+            inputs: Vec::new(),
+            shared,
+            function: function.symbol().id,
+        }
     }
 
     /// `None` if two evaluations of it have nothing to do with each other.
@@ -74,7 +82,12 @@ impl Subjects {
             || self.shared.contains(&variable.id());
     }
 
-    fn describe(&self, expression: &Expr, hasher: &mut FxHasher, inputs: &mut Inputs) -> Option<()> {
+    fn describe(
+        &self,
+        expression: &Expr,
+        hasher: &mut FxHasher,
+        inputs: &mut Inputs,
+    ) -> Option<()> {
         let expression = expression.without_casts();
         if let Some(variable) = expression.variable() {
             self.describe_variable(variable, hasher, inputs);
@@ -114,10 +127,15 @@ impl Subjects {
             }
         }
         // One test makes two claims.
-        let is_useful = |subject: Subject| is_tested[subject as usize] && places[subject as usize].len() > 2;
+        let is_useful =
+            |subject: Subject| is_tested[subject as usize] && places[subject as usize].len() > 2;
         let mut readers = FxHashMap::<SymbolId, Vec<Subject>>::default();
-        for (subject, inputs) in (0..).zip(&self.inputs).filter(|&(subject, _)| is_useful(subject)) {
-            inputs.symbols.iter().for_each(|&symbol| readers.entry(symbol).or_default().push(subject));
+        for (subject, inputs) in (0..).zip(&self.inputs).filter(|&(subject, _)| is_useful(subject))
+        {
+            inputs
+                .symbols
+                .iter()
+                .for_each(|&symbol| readers.entry(symbol).or_default().push(subject));
         }
         let nesting = Nesting::of(graph);
         for (index, block) in graph.blocks.iter_mut().enumerate() {
@@ -161,9 +179,11 @@ impl Nesting {
     fn of(graph: &Graph<Action>) -> Nesting {
         let mut edges = DiGraph::<(), ()>::new();
         let entry = edges.add_node(());
-        edges.extend_with_edges((0..).zip(&graph.blocks).flat_map(|(from, block): (u32, &Block<_>)| {
-            block.successors.iter().map(move |&to| (from, to as u32))
-        }));
+        edges.extend_with_edges((0..).zip(&graph.blocks).flat_map(
+            |(from, block): (u32, &Block<_>)| {
+                block.successors.iter().map(move |&to| (from, to as u32))
+            },
+        ));
         Nesting(dominators::simple_fast(&edges, entry))
     }
 
@@ -172,6 +192,7 @@ impl Nesting {
     fn is_fresh_look(&self, block: usize, claims: &[usize]) -> bool {
         let test = |block| self.0.immediate_dominator(NodeIndex::new(block));
         let mut above = self.0.strict_dominators(NodeIndex::new(block)).into_iter().flatten();
-        test(block) == test(claims[0]) || above.any(|outer| claims.binary_search(&outer.index()).is_ok())
+        test(block) == test(claims[0])
+            || above.any(|outer| claims.binary_search(&outer.index()).is_ok())
     }
 }

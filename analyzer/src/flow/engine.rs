@@ -40,7 +40,9 @@ pub fn run<A: Analysis>(graph: &Graph<A::Event>, analysis: &mut A) {
             let has_room = entries[next].len() < MAX_STATES;
             let is_news = match entries[next].get_mut(&state) {
                 Some(earlier) => earlier.keep_common(&knowledge),
-                None => has_room && entries[next].insert(state.clone(), knowledge.clone()).is_none(),
+                None => {
+                    has_room && entries[next].insert(state.clone(), knowledge.clone()).is_none()
+                }
             };
             if is_news {
                 pending.insert((next, state.clone()));

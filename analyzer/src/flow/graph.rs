@@ -64,7 +64,9 @@ impl<Event> Graph<Event> {
             let mut steps = Vec::new();
             for step in &block.steps {
                 match *step {
-                    Step::Event(ref event) => steps.extend(translate(event).into_iter().map(Step::Event)),
+                    Step::Event(ref event) => {
+                        steps.extend(translate(event).into_iter().map(Step::Event))
+                    }
                     Step::Require(claim) => steps.push(Step::Require(claim)),
                     Step::Learn(claim) => steps.push(Step::Learn(claim)),
                     Step::Forget(subject) => steps.push(Step::Forget(subject)),
@@ -115,7 +117,8 @@ impl<Event> Graph<Event> {
     fn reverse_postorder(&self, entry: usize) -> Vec<usize> {
         let mut is_seen = vec![false; self.blocks.len()];
         is_seen[entry] = true;
-        let (mut order, mut path) = (Vec::new(), vec![(entry, self.blocks[entry].successors.iter().rev())]);
+        let (mut order, mut path) =
+            (Vec::new(), vec![(entry, self.blocks[entry].successors.iter().rev())]);
         while let Some((block, successors)) = path.last_mut() {
             if let Some(&next) = successors.find(|&&next| !is_seen[next]) {
                 is_seen[next] = true;

@@ -22,7 +22,10 @@ pub enum Action<'tree> {
     /// On this path, the call or `dynamic_cast` gave something other than zero, or it gave zero.
     Outcome(&'tree Expr, bool),
     /// Follows the initializer. `slot` is the number of variables already in scope.
-    Declare { variable: &'tree Variable, slot: u32 },
+    Declare {
+        variable: &'tree Variable,
+        slot: u32,
+    },
     /// Only this many variables are still in scope.
     ScopeEnd(u32),
     Exit(Exit<'tree>),

@@ -46,7 +46,6 @@ impl Cursor {
         has_attributes -> bool = clang_Cursor_hasAttrs;
         has_static_storage -> bool = clang_Cursor_hasVarDeclGlobalStorage;
         is_definition -> bool = clang_isCursorDefinition;
-        is_inline_namespace -> bool = clang_Cursor_isInlineNamespace;
         is_const_method -> bool = clang_CXXMethod_isConst;
         is_static_method -> bool = clang_CXXMethod_isStatic;
         is_virtual -> bool = clang_CXXMethod_isVirtual;

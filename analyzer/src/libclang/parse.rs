@@ -3,7 +3,7 @@
 use std::ffi::{CStr, CString, c_uint};
 use std::ptr;
 
-use anyhow::{Result, anyhow, bail, ensure};
+use anyhow::{Result, anyhow, ensure};
 use clang_sys::*;
 
 use super::{Cursor, File, FromRaw};
@@ -46,11 +46,9 @@ pub fn parse(command: &[String], full_parse: bool) -> Result<TranslationUnit> {
             CXTranslationUnit_None,
         )
     };
-    match status {
-        CXError_Crashed => bail!("libclang crashed"),
-        _ if raw.is_null() => bail!("libclang cannot run the compile command"),
-        _ => Ok(TranslationUnit { raw, include_names }),
-    }
+    ensure!(status != CXError_Crashed, "libclang crashed");
+    ensure!(!raw.is_null(), "libclang cannot run the compile command");
+    Ok(TranslationUnit { raw, include_names })
 }
 
 extern "C" fn note_include(

@@ -57,7 +57,8 @@ impl Type {
     /// Those that are types.
     pub fn template_arguments(self) -> Vec<Type> {
         // SAFETY: the index is below the count.
-        let argument = |at| Type(unsafe { clang_Type_getTemplateArgumentAsType(self.0, at as u32) });
+        let argument =
+            |at| Type(unsafe { clang_Type_getTemplateArgumentAsType(self.0, at as u32) });
         let arguments = (0..self.template_argument_count()).map(argument);
         arguments.filter(|argument| argument.kind() != CXType_Invalid).collect()
     }

@@ -51,7 +51,10 @@ pub(super) enum Event {
     ReturnGuard(Slot),
     /// The guards from this slot on are destroyed.
     ScopeEnd(Slot),
-    Exit { at: Point, is_throw: bool },
+    Exit {
+        at: Point,
+        is_throw: bool,
+    },
 }
 
 #[derive(PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -98,7 +101,9 @@ impl Event {
         match self {
             Event::Acquire(acquire) => acquire.locks.iter_mut().map(|(path, _)| path).collect(),
             Event::Release(path) | Event::Adopt(path, _) | Event::Doubt(path) => vec![path],
-            Event::Call(call) => call.receiver.iter_mut().chain(call.arguments.iter_mut().flatten()).collect(),
+            Event::Call(call) => {
+                call.receiver.iter_mut().chain(call.arguments.iter_mut().flatten()).collect()
+            }
             _ => Vec::new(),
         }
     }

@@ -18,10 +18,16 @@ pub fn extract(unit: &Unit, main_file: &std::path::Path) -> Vec<Body> {
     real.filter_map(|function| body(unit, function, Resolver::new(&aliases, function))).collect()
 }
 
-fn body<'tree>(unit: &Unit, function: &'tree Function, resolver: Resolver<'_, 'tree>) -> Option<Body> {
+fn body<'tree>(
+    unit: &Unit,
+    function: &'tree Function,
+    resolver: Resolver<'_, 'tree>,
+) -> Option<Body> {
     let actions = flow::build(function);
     let slots = actions.events().filter_map(|action| match action {
-        Action::Declare { variable, slot } if variable.ty.record().is_some() => Some((variable.id(), *slot)),
+        Action::Declare { variable, slot } if variable.ty.record().is_some() => {
+            Some((variable.id(), *slot))
+        }
         _ => None,
     });
     let mut extraction = Extraction {
@@ -35,7 +41,9 @@ fn body<'tree>(unit: &Unit, function: &'tree Function, resolver: Resolver<'_, 't
     extraction.find_keepers();
     extraction.find_releases();
     let graph = actions.map(|&action| extraction.events(action));
-    let matters = |event: &Event| matches!(event, Event::Acquire(_) | Event::Release(_) | Event::Adopt(..) | Event::Call(_));
+    let matters = |event: &Event| {
+        matches!(event, Event::Acquire(_) | Event::Release(_) | Event::Adopt(..) | Event::Call(_))
+    };
     let declaration = &function.declaration;
     (graph.events().any(matters) || !function.overrides.is_empty()).then(|| Body {
         symbol: function.symbol().clone(),
@@ -68,14 +76,20 @@ impl<'tree> Extraction<'_, 'tree> {
         let mut kept = Vec::new();
         self.function.body.each_statement(&mut |statement| match statement {
             Stmt::Declare(variable, Some(value)) => {
-                kept.push((value, self.slots.get(&variable.id()).map(|&slot| Keeper::Variable(slot))));
+                kept.push((
+                    value,
+                    self.slots.get(&variable.id()).map(|&slot| Keeper::Variable(slot)),
+                ));
             }
-            Stmt::Initialize(_, value) | Stmt::Return(_, Some((value, _))) => kept.push((value, Some(Keeper::Outliving))),
+            Stmt::Initialize(_, value) | Stmt::Return(_, Some((value, _))) => {
+                kept.push((value, Some(Keeper::Outliving)))
+            }
             _ => {}
         });
         self.function.body.each_expression(&mut |expression, _| {
             if let Some(call) = expression.call().filter(|call| &*call.name == "operator=") {
-                let keeper = call.object().and_then(|target| self.slot(target)).map(Keeper::Variable);
+                let keeper =
+                    call.object().and_then(|target| self.slot(target)).map(Keeper::Variable);
                 kept.extend(call.argument(0).map(|value| (value, keeper)));
             }
         });
@@ -88,22 +102,38 @@ impl<'tree> Extraction<'_, 'tree> {
     fn find_releases(&mut self) {
         let function = self.function;
         function.body.each_expression(&mut |expression, usage| match &expression.kind {
-            ExprKind::Lambda(lambda) => lambda.function.body.each_expression_with_lambdas(&mut |inner, usage| {
-                self.handed_on.extend(self.unlocked_by(inner, usage));
-                let helper = inner.call().filter(|call| vocabulary::suggests_releasing(&call.name));
-                self.handed_on.extend(helper.into_iter().flat_map(|call| self.operand_paths(call)).collect::<Vec<_>>());
-            }),
-            ExprKind::Call(call) if vocabulary::operation(call, &expression.ty, usage).is_some() => {
+            ExprKind::Lambda(lambda) => {
+                lambda.function.body.each_expression_with_lambdas(&mut |inner, usage| {
+                    self.handed_on.extend(self.unlocked_by(inner, usage));
+                    let helper =
+                        inner.call().filter(|call| vocabulary::suggests_releasing(&call.name));
+                    self.handed_on.extend(
+                        helper
+                            .into_iter()
+                            .flat_map(|call| self.operand_paths(call))
+                            .collect::<Vec<_>>(),
+                    );
+                })
+            }
+            ExprKind::Call(call)
+                if vocabulary::operation(call, &expression.ty, usage).is_some() =>
+            {
                 self.released.extend(self.unlocked_by(expression, usage));
             }
-            ExprKind::Call(call) if call.is(|callee| !callee.is_system && !callee.is_constructor) || vocabulary::keeps_its_lock(call) => {}
-            ExprKind::Call(call) => self.hand_on(call.arguments.iter().map(|(argument, _)| argument)),
+            ExprKind::Call(call)
+                if call.is(|callee| !callee.is_system && !callee.is_constructor)
+                    || vocabulary::keeps_its_lock(call) => {}
+            ExprKind::Call(call) => {
+                self.hand_on(call.arguments.iter().map(|(argument, _)| argument))
+            }
             ExprKind::Other(parts) => self.hand_on(parts.iter().map(|(part, _)| part)),
             _ => {}
         });
         // A pointer that is only stored serves a cleanup attribute, or `pthread_cleanup_push`.
         function.body.each_statement(&mut |statement| match statement {
-            Stmt::Declare(variable, Some(value)) if variable.has_cleanup || variable.ty.target().record().is_none() => {
+            Stmt::Declare(variable, Some(value))
+                if variable.has_cleanup || variable.ty.target().record().is_none() =>
+            {
                 self.hand_on([value].into_iter().filter(|value| value.ty.is_pointer()));
             }
             _ => {}
@@ -113,9 +143,12 @@ impl<'tree> Extraction<'_, 'tree> {
     fn hand_on<'e>(&mut self, values: impl Iterator<Item = &'e Expr>) {
         let could_be_lock = |value: &&Expr| {
             let ty = value.without_casts().ty.target();
-            ty.is_unknown() || ty.record().is_some_and(|class| class.name.is_empty()) || vocabulary::is_lock_class(ty)
+            ty.is_unknown()
+                || ty.record().is_some_and(|class| class.name.is_empty())
+                || vocabulary::is_lock_class(ty)
         };
-        let paths: Vec<_> = values.filter(could_be_lock).filter_map(|value| self.resolver.path(value)).collect();
+        let paths: Vec<_> =
+            values.filter(could_be_lock).filter_map(|value| self.resolver.path(value)).collect();
         self.handed_on.extend(paths);
     }
 
@@ -125,7 +158,11 @@ impl<'tree> Extraction<'_, 'tree> {
     }
 
     fn operand_paths(&self, call: &Call) -> Vec<Path> {
-        call.receiver.iter().chain(&call.arguments).filter_map(|(operand, _)| self.resolver.path(operand)).collect()
+        call.receiver
+            .iter()
+            .chain(&call.arguments)
+            .filter_map(|(operand, _)| self.resolver.path(operand))
+            .collect()
     }
 
     fn slot(&self, expression: &Expr) -> Option<Slot> {
@@ -134,7 +171,8 @@ impl<'tree> Extraction<'_, 'tree> {
 
     /// An `#include` inside a function is not told apart.
     fn point(&self, site: Site) -> Point {
-        let Site { line, column, .. } = if site.file == self.function.site.file { site } else { self.function.site };
+        let Site { line, column, .. } =
+            if site.file == self.function.site.file { site } else { self.function.site };
         Point { line, column }
     }
 
@@ -143,7 +181,9 @@ impl<'tree> Extraction<'_, 'tree> {
             Action::Evaluate(expression, usage) => {
                 expression.call().map_or(Vec::new(), |call| self.call(expression, call, usage))
             }
-            Action::Outcome(expression, is_nonzero) => self.outcome(expression, is_nonzero).into_iter().collect(),
+            Action::Outcome(expression, is_nonzero) => {
+                self.outcome(expression, is_nonzero).into_iter().collect()
+            }
             Action::Consume(moved, _) => {
                 let slot = self.slot(moved).filter(|_| vocabulary::is_lock_class(&moved.ty));
                 slot.map(Event::DropGuard).into_iter().collect()
@@ -162,14 +202,20 @@ impl<'tree> Extraction<'_, 'tree> {
         // Whoever returns an object that it locked leaves the unlocking to its caller.
         let result = &self.function.declaration.result;
         let object = value.filter(|_| result.is_pointer() || result.is_reference());
-        let object = object.and_then(|object| self.resolver.path(object)).filter(|path| path.root != Root::This);
+        let object = object
+            .and_then(|object| self.resolver.path(object))
+            .filter(|path| path.root != Root::This);
         let exit = Event::Exit { at: self.point(site), is_throw };
         guard.into_iter().chain(object.map(Event::Doubt)).chain([exit]).collect()
     }
 
     fn call(&self, expression: &Expr, call: &Call, usage: Usage) -> Vec<Event> {
         let Some((verb, locks)) = vocabulary::operation(call, &expression.ty, usage) else {
-            return self.ordinary_call(expression, call, usage).map(Event::Call).into_iter().collect();
+            return self
+                .ordinary_call(expression, call, usage)
+                .map(Event::Call)
+                .into_iter()
+                .collect();
         };
         let paths = || locks.iter().filter_map(|lock| self.resolver.path(lock));
         match verb {
@@ -179,7 +225,9 @@ impl<'tree> Extraction<'_, 'tree> {
                 vec![self.acquire(expression, &locks, is_shared, false)]
             }
             Verb::Attempt { .. } | Verb::Defer => Vec::new(),
-            Verb::Adopt => paths().map(|lock| Event::Adopt(lock, self.keeper_of_result(call))).collect(),
+            Verb::Adopt => {
+                paths().map(|lock| Event::Adopt(lock, self.keeper_of_result(call))).collect()
+            }
             Verb::Unlock => match self.guard_slot(locks[0]) {
                 Some(slot) => vec![Event::DropGuard(slot)],
                 None => paths().map(Event::Release).collect(),
@@ -250,16 +298,23 @@ impl<'tree> Extraction<'_, 'tree> {
         } else {
             (&**call.callee.as_ref().filter(|callee| !callee.is_system)?, call.object())
         };
-        let path = |operand: &Expr| self.resolver.path(operand).filter(|_| could_lead_to_lock(operand.ty.target()));
+        let path = |operand: &Expr| {
+            self.resolver.path(operand).filter(|_| could_lead_to_lock(operand.ty.target()))
+        };
         // In a lambda that this function made, `this` is this function's.
         let is_own_lambda = object.and_then(Expr::variable).is_some_and(|closure| {
-            self.function.declares(closure) && closure.ty.record().is_some_and(|class| class.name.is_empty())
+            self.function.declares(closure)
+                && closure.ty.record().is_some_and(|class| class.name.is_empty())
         });
         let mut arguments: Vec<_> = operands.map(path).collect();
         arguments.truncate(arguments.iter().rposition(Option::is_some).map_or(0, |last| last + 1));
         Some(event::Call {
             callee: callee.symbol.id,
-            receiver: if is_own_lambda { Some(Path::new(Root::This)) } else { object.and_then(path) },
+            receiver: if is_own_lambda {
+                Some(Path::new(Root::This))
+            } else {
+                object.and_then(path)
+            },
             arguments,
             at: self.point(expression.site),
             keeper: self.keeper_of_result(call),
@@ -272,5 +327,6 @@ impl<'tree> Extraction<'_, 'tree> {
 
 /// Leaving the other arguments out keeps the cache small.
 fn could_lead_to_lock(ty: &Type) -> bool {
-    !ty.is_scalar() && !ty.is_std(&["basic_string", "basic_string_view", "basic_ostream", "function"])
+    !ty.is_scalar()
+        && !ty.is_std(&["basic_string", "basic_string_view", "basic_ostream", "function"])
 }

@@ -61,7 +61,11 @@ impl Model {
     }
 
     pub fn location(&self, spot: Spot) -> Location {
-        Location { file: self.body(spot).file.clone(), line: spot.point.line, column: spot.point.column }
+        Location {
+            file: self.body(spot).file.clone(),
+            line: spot.point.line,
+            column: spot.point.column,
+        }
     }
 }
 
@@ -72,7 +76,8 @@ pub fn link(bodies: BTreeSet<Body>) -> Model {
     let mut calls = DiGraph::<(), ()>::with_capacity(bodies.len(), 0);
     bodies.iter().for_each(|_| _ = calls.add_node(()));
     for (caller, body) in bodies.iter().enumerate() {
-        let callees: BTreeSet<_> = calls_of(body).filter_map(|call| targets.resolve(body, call)).collect();
+        let callees: BTreeSet<_> =
+            calls_of(body).filter_map(|call| targets.resolve(body, call)).collect();
         calls.extend_with_edges(callees.into_iter().map(|callee| (caller as u32, callee as u32)));
     }
     // Callees come first. In a recursion, a callee that is not yet known does nothing.
@@ -82,7 +87,9 @@ pub fn link(bodies: BTreeSet<Body>) -> Model {
         let rounds = if group.len() > 1 || calls.contains_edge(group[0], group[0]) { 2 } else { 1 };
         for index in group.iter().cycle().take(rounds * group.len()).map(|node| node.index()) {
             let body = &bodies[index];
-            let callee = |call: &Call| targets.resolve(body, call).map(|callee| (callee, &outcomes[callee].summary));
+            let callee = |call: &Call| {
+                targets.resolve(body, call).map(|callee| (callee, &outcomes[callee].summary))
+            };
             let matters = |event: &Event| match event {
                 Event::Call(call) => callee(call).is_some_and(|(_, summary)| !summary.is_empty()),
                 _ => matches!(event, Event::Acquire(_) | Event::Release(_) | Event::Adopt(..)),
@@ -92,7 +99,12 @@ pub fn link(bodies: BTreeSet<Body>) -> Model {
             }
         }
     }
-    let mut model = Model { bodies, orders: Vec::new(), leaks: Vec::new(), released_for_others: BTreeSet::new() };
+    let mut model = Model {
+        bodies,
+        orders: Vec::new(),
+        leaks: Vec::new(),
+        released_for_others: BTreeSet::new(),
+    };
     let mut entry_gates: Vec<Option<BTreeSet<Path>>> = vec![None; outcomes.len()];
     for group in groups.iter().rev() {
         for index in group.iter().map(|node| node.index()) {
@@ -101,7 +113,9 @@ pub fn link(bodies: BTreeSet<Body>) -> Model {
             let gates = entry_gates[index].get_or_insert_default().clone();
             for callee in calls.neighbors(NodeIndex::new(index)).map(NodeIndex::index) {
                 let here = &gates | outcome.gates.get(&callee).unwrap_or(&BTreeSet::new());
-                entry_gates[callee].get_or_insert_with(|| here.clone()).retain(|gate| here.contains(gate));
+                entry_gates[callee]
+                    .get_or_insert_with(|| here.clone())
+                    .retain(|gate| here.contains(gate));
             }
             model.add(index, outcome, has_callers, &gates);
         }
@@ -135,12 +149,15 @@ impl Model {
 }
 
 fn calls_of(body: &Body) -> impl Iterator<Item = &Call> {
-    body.graph.events().filter_map(|event| if let Event::Call(call) = event { Some(call) } else { None })
+    body.graph
+        .events()
+        .filter_map(|event| if let Event::Call(call) = event { Some(call) } else { None })
 }
 
 /// A global that one file defines is the same everywhere. One that several do is each file's own.
 fn unify_globals(bodies: &mut [Body]) {
-    let paths = bodies.iter_mut().flat_map(|body| body.graph.events_mut()).flat_map(Event::paths_mut);
+    let paths =
+        bodies.iter_mut().flat_map(|body| body.graph.events_mut()).flat_map(Event::paths_mut);
     let mut homes = BTreeMap::<SymbolId, Vec<&mut Option<u64>>>::new();
     for path in paths {
         if let Root::Named { link, home: home @ Some(_) } = &mut path.root {
@@ -161,10 +178,13 @@ struct Targets<'a> {
 
 impl<'a> Targets<'a> {
     fn of(bodies: &'a [Body]) -> Targets<'a> {
-        let mut targets = Targets { bodies, definitions: BTreeMap::new(), overriders: BTreeMap::new() };
+        let mut targets =
+            Targets { bodies, definitions: BTreeMap::new(), overriders: BTreeMap::new() };
         for (index, body) in bodies.iter().enumerate() {
             targets.definitions.entry(body.symbol.id).or_default().push(index);
-            body.overrides.iter().for_each(|&base| targets.overriders.entry(base).or_default().push(index));
+            body.overrides
+                .iter()
+                .for_each(|&base| targets.overriders.entry(base).or_default().push(index));
         }
         targets
     }
@@ -174,11 +194,16 @@ impl<'a> Targets<'a> {
     fn resolve(&self, caller: &Body, call: &Call) -> Option<usize> {
         let only = |candidates: &Vec<usize>| {
             let first = &self.bodies[candidates[0]];
-            let is_same = |&other: &usize| (&self.bodies[other].symbol, &self.bodies[other].file) == (&first.symbol, &first.file);
+            let is_same = |&other: &usize| {
+                (&self.bodies[other].symbol, &self.bodies[other].file)
+                    == (&first.symbol, &first.file)
+            };
             candidates.iter().all(is_same).then_some(candidates[0])
         };
         match self.definitions.get(&call.callee) {
-            Some(candidates) => only(candidates).or_else(|| candidates.iter().copied().find(|&index| self.bodies[index].file == caller.file)),
+            Some(candidates) => only(candidates).or_else(|| {
+                candidates.iter().copied().find(|&index| self.bodies[index].file == caller.file)
+            }),
             None => only(self.overriders.get(&call.callee)?),
         }
     }

@@ -78,7 +78,9 @@ impl Path {
 
     /// It may be another lock each time round a loop.
     pub(super) fn varies(&self) -> bool {
-        let varies = |segment: &Segment| matches!(segment, Segment::Element(Index::Variable(_) | Index::Any));
+        let varies = |segment: &Segment| {
+            matches!(segment, Segment::Element(Index::Variable(_) | Index::Any))
+        };
         matches!(self.root, Root::Opaque(_)) || self.segments.iter().any(varies)
     }
 
@@ -98,7 +100,10 @@ impl Path {
             Root::Named { .. } => Some(Path::new(self.root.clone())),
             Root::Opaque(_) => None,
         };
-        self.segments.iter().map(Segment::general).fold(start.unwrap_or(Path::new(ANY_OBJECT)), Path::then)
+        self.segments
+            .iter()
+            .map(Segment::general)
+            .fold(start.unwrap_or(Path::new(ANY_OBJECT)), Path::then)
     }
 
     /// Its name in the whole project: a particular lock, or else a member of any object of a class.
@@ -110,7 +115,9 @@ impl Path {
             .iter()
             .rposition(|segment| matches!(segment, Segment::Member(link) if link.is_indirect));
         let (root, start) = match &self.root {
-            Root::Named { link, .. } if last_member.is_none() || !link.is_indirect && crossing.is_none() => {
+            Root::Named { link, .. }
+                if last_member.is_none() || !link.is_indirect && crossing.is_none() =>
+            {
                 (self.root.clone(), 0)
             }
             _ => {

@@ -6,7 +6,9 @@ use rustc_hash::{FxBuildHasher, FxHashMap};
 
 use super::path::{Index, Link, Path, Root, Segment};
 use super::vocabulary;
-use crate::tree::{Call, Expr, ExprKind, Function, Stmt, Storage, SymbolId, Type, Unit, Usage, Variable};
+use crate::tree::{
+    Call, Expr, ExprKind, Function, Stmt, Storage, SymbolId, Type, Unit, Usage, Variable,
+};
 
 /// Ends a chain of aliases that leads back to itself.
 const MAX_DEPTH: u32 = 32;
@@ -21,7 +23,11 @@ pub(super) struct Aliases<'tree> {
 
 impl<'tree> Aliases<'tree> {
     pub fn of(unit: &'tree Unit, main_file: &std::path::Path) -> Aliases<'tree> {
-        let mut aliases = Aliases { values: FxHashMap::default(), bindings: FxHashMap::default(), home: FxBuildHasher.hash_one(main_file) };
+        let mut aliases = Aliases {
+            values: FxHashMap::default(),
+            bindings: FxHashMap::default(),
+            home: FxBuildHasher.hash_one(main_file),
+        };
         for function in &unit.functions {
             function.parameters.iter().for_each(|parameter| aliases.bind(parameter, None));
             function.body.each_statement(&mut |statement| {
@@ -30,13 +36,19 @@ impl<'tree> Aliases<'tree> {
                 }
             });
             function.body.each_expression(&mut |expression, usage| match &expression.kind {
-                ExprKind::Assign(target, value) => target.variable().into_iter().for_each(|target| aliases.bind(target, Some(value))),
+                ExprKind::Assign(target, value) => target
+                    .variable()
+                    .into_iter()
+                    .for_each(|target| aliases.bind(target, Some(value))),
                 ExprKind::Call(call) if &*call.name == "operator=" => {
                     let target = call.object().and_then(Expr::variable);
                     target.into_iter().for_each(|target| aliases.bind(target, call.argument(0)));
                 }
                 // A pointer that is stepped, or handed to `swap`.
-                ExprKind::Variable(variable) if variable.ty.is_pointer() && matches!(usage, Usage::Modified | Usage::Escaped) => {
+                ExprKind::Variable(variable)
+                    if variable.ty.is_pointer()
+                        && matches!(usage, Usage::Modified | Usage::Escaped) =>
+                {
                     aliases.bind(variable, None);
                 }
                 _ => {}
@@ -49,7 +61,8 @@ impl<'tree> Aliases<'tree> {
         let is_empty_guard = value.and_then(Expr::call).is_some_and(|call| {
             call.is(|callee| callee.is_constructor) && call.arguments.is_empty()
         });
-        let assigns_through = variable.ty.is_reference() && self.bindings.contains_key(&variable.id());
+        let assigns_through =
+            variable.ty.is_reference() && self.bindings.contains_key(&variable.id());
         if !is_empty_guard && !assigns_through {
             *self.bindings.entry(variable.id()).or_default() += 1;
             self.values.extend(value.map(|value| (variable.id(), value)));
@@ -72,7 +85,8 @@ impl<'tree> Aliases<'tree> {
             Segment::Element(Index::Variable(variable)) => self.is_rebound(*variable),
             other => *other == Segment::Element(Index::Any),
         };
-        matches!(path.root, Root::Opaque(variable) if self.is_rebound(variable)) || path.segments.iter().any(has_rebound_index)
+        matches!(path.root, Root::Opaque(variable) if self.is_rebound(variable))
+            || path.segments.iter().any(has_rebound_index)
     }
 }
 
@@ -87,7 +101,9 @@ impl<'a, 'tree> Resolver<'a, 'tree> {
     pub fn new(aliases: &'a Aliases<'tree>, function: &'tree Function) -> Self {
         let mut members = FxHashMap::default();
         function.body.each_statement(&mut |statement| match statement {
-            Stmt::Initialize(Some(field), value) if is_indirect(&field.ty) => _ = members.insert(field.symbol.id, value),
+            Stmt::Initialize(Some(field), value) if is_indirect(&field.ty) => {
+                _ = members.insert(field.symbol.id, value)
+            }
             _ => {}
         });
         Resolver { aliases, function, members }
@@ -103,11 +119,15 @@ impl<'a, 'tree> Resolver<'a, 'tree> {
         match &expression.kind {
             ExprKind::This => Some(Path::new(Root::This)),
             ExprKind::Variable(variable) => Some(self.variable(variable, depth)),
-            ExprKind::Dereference(inner) | ExprKind::Address(inner) | ExprKind::Cast(inner)
-            | ExprKind::DynamicCast(inner, _) | ExprKind::Move(inner) => self.follow(inner, depth),
+            ExprKind::Dereference(inner)
+            | ExprKind::Address(inner)
+            | ExprKind::Cast(inner)
+            | ExprKind::DynamicCast(inner, _)
+            | ExprKind::Move(inner) => self.follow(inner, depth),
             ExprKind::Member(object, field) => {
                 let (object, is_indirect) = (or_opaque(object), is_indirect(&field.ty));
-                let given = self.members.get(&field.symbol.id).filter(|_| object == Path::new(Root::This));
+                let given =
+                    self.members.get(&field.symbol.id).filter(|_| object == Path::new(Root::This));
                 given.and_then(|value| self.follow(value, depth)).or_else(|| {
                     // What is inside a mutex class is that mutex.
                     let is_inner = !is_indirect && vocabulary::is_mutex_class(&field.class);
@@ -118,7 +138,9 @@ impl<'a, 'tree> Resolver<'a, 'tree> {
             ExprKind::Index(base, index) => Some(or_opaque(base).then(element(index))),
             ExprKind::Call(call) => self.result(call, &expression.ty, depth),
             // Braces or parentheses around an initializer.
-            ExprKind::Other(parts) if parts.len() == 1 && parts[0].0.ty.identity == expression.ty.identity => {
+            ExprKind::Other(parts)
+                if parts.len() == 1 && parts[0].0.ty.identity == expression.ty.identity =>
+            {
                 self.follow(&parts[0].0, depth)
             }
             _ => None,
@@ -142,10 +164,19 @@ impl<'a, 'tree> Resolver<'a, 'tree> {
             let index = self.function.parameters.iter().position(|parameter| parameter.id() == id);
             return index.map_or(opaque, |index| Path::new(Root::Parameter(index)));
         }
-        let value = self.aliases.values.get(&id).filter(|_| is_indirect || vocabulary::is_lock_class(&variable.ty));
+        let value = self
+            .aliases
+            .values
+            .get(&id)
+            .filter(|_| is_indirect || vocabulary::is_lock_class(&variable.ty));
         match value.and_then(|value| self.follow(value, depth)) {
             Some(path) => path,
-            None if is_indirect || variable.ty.is_unknown() || variable.storage == Storage::Binding => opaque,
+            None if is_indirect
+                || variable.ty.is_unknown()
+                || variable.storage == Storage::Binding =>
+            {
+                opaque
+            }
             None => named(None),
         }
     }
@@ -155,14 +186,16 @@ impl<'a, 'tree> Resolver<'a, 'tree> {
         let first = || self.follow(call.argument(0)?, depth);
         if callee.is_constructor {
             // A guard stands for its mutex, and a copy of a smart pointer for the same object.
-            let is_guard = vocabulary::is_lock_class(ty) && !call.argument(0)?.ty.target().is_scalar();
+            let is_guard =
+                vocabulary::is_lock_class(ty) && !call.argument(0)?.ty.target().is_scalar();
             return if is_guard || is_indirect(ty) { first() } else { None };
         }
         let Some(object) = call.object() else {
             if call.is_std(&["ref", "cref", "forward"]) {
                 return first();
             }
-            let is_accessor = call.arguments.is_empty() && callee.result.is_reference() || is_singleton(call);
+            let is_accessor =
+                call.arguments.is_empty() && callee.result.is_reference() || is_singleton(call);
             let link = Link { symbol: callee.symbol.clone(), is_indirect: false };
             return is_accessor.then(|| Path::new(Root::Named { link, home: None }));
         };
@@ -170,9 +203,14 @@ impl<'a, 'tree> Resolver<'a, 'tree> {
         match (&*call.name, call.argument(0)) {
             ("operator[]" | "at", Some(index)) => Some(object.then(element(index))),
             ("operator*" | "operator->", None) if !is_iterator(call) => Some(object),
-            ("get" | "lock" | "mutex" | "native_handle" | "value", None) if callee.is_std => Some(object),
+            ("get" | "lock" | "mutex" | "native_handle" | "value", None) if callee.is_std => {
+                Some(object)
+            }
             (_, None) if !callee.is_system && is_indirect(&callee.result) => {
-                Some(object.then(Segment::Member(Link { symbol: callee.symbol.clone(), is_indirect: true })))
+                Some(object.then(Segment::Member(Link {
+                    symbol: callee.symbol.clone(),
+                    is_indirect: true,
+                })))
             }
             _ => None,
         }
@@ -181,16 +219,22 @@ impl<'a, 'tree> Resolver<'a, 'tree> {
 
 fn is_singleton(call: &Call) -> bool {
     let name = call.name.to_ascii_lowercase();
-    call.arguments.is_empty() && ["instance", "mutex", "lock"].iter().any(|end| name.ends_with(end))
+    call.arguments.is_empty()
+        && ["instance", "mutex", "lock"].iter().any(|end| name.ends_with(end))
         && call.is(|callee| callee.result.is_pointer())
 }
 
 fn is_iterator(call: &Call) -> bool {
-    call.object().and_then(|object| object.ty.record()).is_some_and(|class| class.name.contains("terator"))
+    call.object()
+        .and_then(|object| object.ty.record())
+        .is_some_and(|class| class.name.contains("terator"))
 }
 
 fn is_indirect(ty: &Type) -> bool {
-    ty.is_reference() || ty.is_pointer() || ty.is_smart_pointer() || ty.is_std(&["reference_wrapper"])
+    ty.is_reference()
+        || ty.is_pointer()
+        || ty.is_smart_pointer()
+        || ty.is_std(&["reference_wrapper"])
 }
 
 fn element(index: &Expr) -> Segment {

@@ -27,7 +27,10 @@ pub(super) struct Summary {
 
 impl Summary {
     pub fn is_empty(&self) -> bool {
-        self.acquires.is_empty() && self.releases.is_empty() && self.pending.is_empty() && self.holds.as_ref().is_none_or(Vec::is_empty)
+        self.acquires.is_empty()
+            && self.releases.is_empty()
+            && self.pending.is_empty()
+            && self.holds.as_ref().is_none_or(Vec::is_empty)
     }
 }
 
@@ -79,14 +82,24 @@ pub(super) struct Outcome {
 }
 
 /// `callee` gives the body that a call reaches, and its summary.
-pub(super) fn simulate<'a>(index: usize, body: &Body, callee: &'a dyn Fn(&Call) -> Option<(usize, &'a Summary)>) -> Outcome {
+pub(super) fn simulate<'a>(
+    index: usize,
+    body: &Body,
+    callee: &'a dyn Fn(&Call) -> Option<(usize, &'a Summary)>,
+) -> Outcome {
     let mut simulation = Simulation { index, role: body.role, callee, outcome: Outcome::default() };
     flow::run(&body.graph, &mut simulation);
     let mut outcome = simulation.outcome;
     // Taking two locks of one class in both orders is how code sorts them by address.
-    let pairs: BTreeSet<_> = outcome.summary.pending.iter().map(|order| (order.first.clone(), order.second.clone())).collect();
+    let pairs: BTreeSet<_> = outcome
+        .summary
+        .pending
+        .iter()
+        .map(|order| (order.first.clone(), order.second.clone()))
+        .collect();
     outcome.summary.pending.retain(|order| {
-        order.first.node() != order.second.node() || !pairs.contains(&(order.second.clone(), order.first.clone()))
+        order.first.node() != order.second.node()
+            || !pairs.contains(&(order.second.clone(), order.first.clone()))
     });
     outcome
 }
@@ -106,15 +119,20 @@ impl Analysis for Simulation<'_> {
         match event {
             Event::Acquire(acquire) => self.acquire(acquire, state),
             Event::Release(lock) => self.release(lock, None, state),
-            Event::Adopt(lock, keeper) => match state.held.iter_mut().rfind(|held| held.lock == *lock) {
-                Some(held) if *keeper != Keeper::Temporary => held.keeper = *keeper,
-                _ => self.release(lock, None, state),
-            },
+            Event::Adopt(lock, keeper) => {
+                match state.held.iter_mut().rfind(|held| held.lock == *lock) {
+                    Some(held) if *keeper != Keeper::Temporary => held.keeper = *keeper,
+                    _ => self.release(lock, None, state),
+                }
+            }
             Event::Doubt(object) => state.doubt(|lock| lock.starts_with(object)),
             Event::Call(call) => self.call(call, state),
-            Event::DropGuard(slot) => state.held.retain(|held| held.keeper != Keeper::Variable(*slot)),
+            Event::DropGuard(slot) => {
+                state.held.retain(|held| held.keeper != Keeper::Variable(*slot))
+            }
             Event::ReturnGuard(slot) => {
-                let kept = state.held.iter_mut().filter(|held| held.keeper == Keeper::Variable(*slot));
+                let kept =
+                    state.held.iter_mut().filter(|held| held.keeper == Keeper::Variable(*slot));
                 kept.for_each(|held| held.keeper = Keeper::Outliving);
             }
             Event::ScopeEnd(slot) => state.end_scope(*slot),
@@ -130,11 +148,25 @@ impl Simulation<'_> {
 
     fn acquire(&mut self, Acquire { locks, at, is_shared, waits }: &Acquire, state: &mut State) {
         for (lock, _) in locks.iter().filter(|_| *waits) {
-            let acquisition = Acquisition { at: self.spot(*at), is_shared: *is_shared, released: BTreeSet::new() };
+            let acquisition = Acquisition {
+                at: self.spot(*at),
+                is_shared: *is_shared,
+                released: BTreeSet::new(),
+            };
             self.wait_for(lock.clone(), acquisition, *at, state);
         }
         for (lock, keeper) in locks.iter().cloned() {
-            self.hold(Held { lock, at: *at, is_shared: *is_shared, keeper, through: None, suspended_by: None }, state);
+            self.hold(
+                Held {
+                    lock,
+                    at: *at,
+                    is_shared: *is_shared,
+                    keeper,
+                    through: None,
+                    suspended_by: None,
+                },
+                state,
+            );
         }
     }
 
@@ -173,17 +205,26 @@ impl Simulation<'_> {
     fn order(&mut self, order: Order) {
         let pending = &mut self.outcome.summary.pending;
         let is_parametric = order.first.is_parametric() || order.second.is_parametric();
-        if is_parametric && pending.len() < MAX_SUMMARY { pending } else { &mut self.outcome.orders }.insert(order);
+        if is_parametric && pending.len() < MAX_SUMMARY {
+            pending
+        } else {
+            &mut self.outcome.orders
+        }
+        .insert(order);
     }
 
     fn hold(&mut self, mut held: Held, state: &mut State) {
         if held.keeper == Keeper::Temporary {
             return;
         }
-        if !matches!(held.keeper, Keeper::Variable(_)) && state.released.remove(&held.lock).is_some() {
+        if !matches!(held.keeper, Keeper::Variable(_))
+            && state.released.remove(&held.lock).is_some()
+        {
             return;
         }
-        if let Some(earlier) = state.held.iter().find(|earlier| earlier.at == held.at && earlier.lock == held.lock) {
+        if let Some(earlier) =
+            state.held.iter().find(|earlier| earlier.at == held.at && earlier.lock == held.lock)
+        {
             if earlier.keeper == Keeper::Function {
                 self.outcome.leaks.insert((earlier.clone(), Ending::LockedAgain, held.at));
             }
@@ -199,11 +240,18 @@ impl Simulation<'_> {
         let Some(index) = state.held.iter().rposition(|held| held.lock == *lock) else {
             // It may be one that is held, by another name.
             let declaration = lock.declaration();
-            let is_alias = |other: &Path| declaration.zip(other.declaration()).is_none_or(|(a, b)| a == b);
-            if let Some(index) = state.held.iter().rposition(|held| held.keeper == Keeper::Unknown && is_alias(&held.lock)) {
+            let is_alias =
+                |other: &Path| declaration.zip(other.declaration()).is_none_or(|(a, b)| a == b);
+            if let Some(index) = state
+                .held
+                .iter()
+                .rposition(|held| held.keeper == Keeper::Unknown && is_alias(&held.lock))
+            {
                 state.held.remove(index);
             }
-            state.doubt(|other| is_alias(other) || other.varies() || lock.is_borrowed() || other.is_borrowed());
+            state.doubt(|other| {
+                is_alias(other) || other.varies() || lock.is_borrowed() || other.is_borrowed()
+            });
             state.released.insert(lock.clone(), until);
             self.outcome.foreign_releases.insert(lock.clone());
             return;
@@ -217,7 +265,10 @@ impl Simulation<'_> {
 
     fn call(&mut self, call: &Call, state: &mut State) {
         let Some((callee, summary)) = (self.callee)(call) else {
-            return state.doubt(|lock| call.is_named_like_release || call.arguments.iter().flatten().any(|given| given == lock));
+            return state.doubt(|lock| {
+                call.is_named_like_release
+                    || call.arguments.iter().flatten().any(|given| given == lock)
+            });
         };
         let mut new_thread = State::default();
         let state = if call.is_in_new_thread { &mut new_thread } else { state };
@@ -229,7 +280,12 @@ impl Simulation<'_> {
         for order in &summary.pending {
             let (first, second) = (here(&order.first), here(&order.second));
             if state.effective().all(|held| held.lock != second) {
-                self.order(Order { first, second, gates: &order.gates | &outer_gates, ..order.clone() });
+                self.order(Order {
+                    first,
+                    second,
+                    gates: &order.gates | &outer_gates,
+                    ..order.clone()
+                });
             }
         }
         if call.is_in_new_thread {
@@ -240,7 +296,11 @@ impl Simulation<'_> {
             // To its caller, a wrapper is the lock operation.
             let is_wrapper = holds.iter().any(|held| held.lock == *lock);
             let at = if is_wrapper { self.spot(call.at) } else { inner.at };
-            let acquisition = Acquisition { at, is_shared: inner.is_shared, released: inner.released.iter().map(here).collect() };
+            let acquisition = Acquisition {
+                at,
+                is_shared: inner.is_shared,
+                released: inner.released.iter().map(here).collect(),
+            };
             self.wait_for(here(lock), acquisition, call.at, state);
         }
         let reverse_guard = match call.keeper {
@@ -255,7 +315,10 @@ impl Simulation<'_> {
                 Keeper::Function if !call.is_tested && !lock.varies() => Keeper::Function,
                 _ => Keeper::Unknown,
             };
-            self.hold(Held { lock, at: call.at, keeper, through: Some(callee), ..held.clone() }, state);
+            self.hold(
+                Held { lock, at: call.at, keeper, through: Some(callee), ..held.clone() },
+                state,
+            );
         }
     }
 
@@ -282,12 +345,16 @@ impl State {
     }
 
     fn doubt(&mut self, is_meant: impl Fn(&Path) -> bool) {
-        let doubted = self.held.iter_mut().filter(|held| held.keeper == Keeper::Function && is_meant(&held.lock));
+        let doubted = self
+            .held
+            .iter_mut()
+            .filter(|held| held.keeper == Keeper::Function && is_meant(&held.lock));
         doubted.for_each(|held| held.keeper = Keeper::Unknown);
     }
 
     fn end_scope(&mut self, first_dead: Slot) {
-        self.held.retain(|held| !matches!(held.keeper, Keeper::Variable(slot) if slot >= first_dead));
+        self.held
+            .retain(|held| !matches!(held.keeper, Keeper::Variable(slot) if slot >= first_dead));
         for held in &mut self.held {
             held.suspended_by = held.suspended_by.filter(|&slot| slot < first_dead);
         }

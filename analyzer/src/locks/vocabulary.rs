@@ -7,9 +7,14 @@ use crate::tree::{Call, Expr, Type, TypeKind, Usage};
 /// What a call does to its locks.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Verb {
-    Lock { is_shared: bool },
+    Lock {
+        is_shared: bool,
+    },
     /// `success` is whether the result is then other than zero.
-    Attempt { is_shared: bool, success: bool },
+    Attempt {
+        is_shared: bool,
+        success: bool,
+    },
     Unlock,
     Adopt,
     /// A guard is tied to a lock, without taking it.
@@ -32,7 +37,10 @@ fn has_word(name: &str, wanted: &[&str]) -> bool {
 }
 
 fn ends_with_noun(class: &str, nouns: &[&str]) -> bool {
-    words(class).iter().rfind(|word| !FILLERS.contains(&&***word)).is_some_and(|noun| nouns.contains(&&**noun))
+    words(class)
+        .iter()
+        .rfind(|word| !FILLERS.contains(&&***word))
+        .is_some_and(|noun| nouns.contains(&&**noun))
 }
 
 pub(super) fn is_mutex_class(name: &str) -> bool {
@@ -41,7 +49,9 @@ pub(super) fn is_mutex_class(name: &str) -> bool {
 
 /// A mutex, or a guard.
 pub(super) fn is_lock_class(ty: &Type) -> bool {
-    ty.record().is_some_and(|class| is_mutex_class(&class.name) || ends_with_noun(&class.name, GUARD_NOUNS))
+    ty.record().is_some_and(|class| {
+        is_mutex_class(&class.name) || ends_with_noun(&class.name, GUARD_NOUNS)
+    })
 }
 
 pub(super) fn is_std_guard(ty: &Type) -> bool {
@@ -57,7 +67,8 @@ pub fn suggests_an_attempt(function: &str) -> bool {
 }
 
 pub(super) fn suggests_releasing(function: &str) -> bool {
-    has_word(function, &["unlock"]) || has_word(function, &["release"]) && has_word(function, MUTEX_NOUNS)
+    has_word(function, &["unlock"])
+        || has_word(function, &["release"]) && has_word(function, MUTEX_NOUNS)
 }
 
 /// These take a mutex, and hold it again when they return.
@@ -66,7 +77,11 @@ pub(super) fn keeps_its_lock(call: &Call) -> bool {
 }
 
 /// The verb and its locks, if `call` is an operation on locks. `result` is the call's type.
-pub(super) fn operation<'tree>(call: &'tree Call, result: &Type, usage: Usage) -> Option<(Verb, Vec<&'tree Expr>)> {
+pub(super) fn operation<'tree>(
+    call: &'tree Call,
+    result: &Type,
+    usage: Usage,
+) -> Option<(Verb, Vec<&'tree Expr>)> {
     let arguments = || call.arguments.iter().map(|(argument, _)| argument);
     if call.is(|callee| callee.is_constructor) {
         return guard_construction(call, result);
@@ -101,12 +116,16 @@ fn c_verb(function: &str) -> Option<Verb> {
 
 fn method_verb(method: &str) -> Option<Verb> {
     let lowered = method.to_ascii_lowercase();
-    if !lowered.contains("lock") && !matches!(&*lowered, "acquire" | "release" | "enter" | "leave") {
+    if !lowered.contains("lock") && !matches!(&*lowered, "acquire" | "release" | "enter" | "leave")
+    {
         return None;
     }
     let is_shared = has_word(method, SHARED_WORDS);
     let mut words = words(method);
-    words.retain(|word| !SHARED_WORDS[1..].contains(&&**word) && !matches!(&**word, "for" | "until" | "write" | "writer"));
+    words.retain(|word| {
+        !SHARED_WORDS[1..].contains(&&**word)
+            && !matches!(&**word, "for" | "until" | "write" | "writer")
+    });
     match &*words.concat() {
         "lock" | "rdlock" | "wrlock" | "acquire" | "enter" => Some(Verb::Lock { is_shared }),
         "trylock" | "timedlock" => Some(Verb::Attempt { is_shared, success: true }),
@@ -131,7 +150,9 @@ fn guard_construction<'tree>(call: &'tree Call, class: &Type) -> Option<(Verb, V
         match argument.ty.record().map(|class| &*class.name) {
             Some("adopt_lock_t") => verb = Verb::Adopt,
             Some("defer_lock_t") => verb = Verb::Defer,
-            Some("try_to_lock_t" | "duration" | "time_point") => verb = Verb::Attempt { is_shared, success: true },
+            Some("try_to_lock_t" | "duration" | "time_point") => {
+                verb = Verb::Attempt { is_shared, success: true }
+            }
             _ if argument.ty.target().record().is_some() => locks.push(argument),
             _ => {}
         }

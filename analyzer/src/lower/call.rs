@@ -14,8 +14,15 @@ const RESETTING: &[&str] = &["assign", "clear", "init", "initialize", "reinit", 
 /// The same, for the standard library's classes that hold at most one value.
 const STD_RESETTING: &[&str] = &["emplace", "open", "str"];
 const STD_SINGLES: &[&str] = &[
-    "any", "basic_fstream", "basic_ifstream", "basic_istringstream", "basic_ofstream",
-    "basic_ostringstream", "basic_stringstream", "optional", "variant",
+    "any",
+    "basic_fstream",
+    "basic_ifstream",
+    "basic_istringstream",
+    "basic_ofstream",
+    "basic_ostringstream",
+    "basic_stringstream",
+    "optional",
+    "variant",
 ];
 /// The first words of standard functions that take forwarding references only to copy from them.
 const STD_COPIERS: &[&str] = &["emplace", "format", "make", "print", "println"];
@@ -48,7 +55,12 @@ impl Lowering<'_> {
         self.node(cursor, wrap(call.arguments.swap_remove(0).0.into()))
     }
 
-    fn direct_call(&mut self, function: Cursor, target: Option<Cursor>, mut arguments: &[Cursor]) -> Call {
+    fn direct_call(
+        &mut self,
+        function: Cursor,
+        target: Option<Cursor>,
+        mut arguments: &[Cursor],
+    ) -> Call {
         let callee = self.callee(function);
         let parameters = function.ty().parameters();
         let is_method = function.kind() != CXCursor_FunctionDecl && !callee.is_constructor;
@@ -65,7 +77,9 @@ impl Lowering<'_> {
                 Usage::Discarded
             } else if function.is_const_method() {
                 if is_comparison(&callee) { Usage::Tested } else { Usage::Read }
-            } else if resets(&callee.name, &object.ty) || function.has_attributes() && function.printed().contains("reinitializes") {
+            } else if resets(&callee.name, &object.ty)
+                || function.has_attributes() && function.printed().contains("reinitializes")
+            {
                 Usage::Overwritten
             } else if function.ty().ref_qualifier() == CXRefQualifier_RValue {
                 Usage::Consumed
@@ -74,7 +88,8 @@ impl Lowering<'_> {
             };
             (object, usage)
         });
-        let parameters: Vec<_> = parameters.into_iter().map(|parameter| self.ty(parameter)).collect();
+        let parameters: Vec<_> =
+            parameters.into_iter().map(|parameter| self.ty(parameter)).collect();
         let mut arguments = self.arguments(arguments, &[parameters]);
         let only_copies = callee.is_std && starts_with_word(&callee.name, STD_COPIERS);
         for (_, usage) in &mut arguments {
@@ -93,10 +108,18 @@ impl Lowering<'_> {
         let (name, receiver) = if let Some(overloads) = overload_set(target) {
             signatures.extend(overloads.overloads().into_iter().map(Cursor::ty));
             (overloads.name(), None)
-        } else if target.kind() == CXCursor_MemberRefExpr && target.referenced().is_none_or(|member| member.kind() != CXCursor_FieldDecl) {
+        } else if target.kind() == CXCursor_MemberRefExpr
+            && target.referenced().is_none_or(|member| member.kind() != CXCursor_FieldDecl)
+        {
             let (name, object) = (target.dependent_member_name(), self.object(target));
             let is_reset = resets(&name, &object.ty) || STD_RESETTING.contains(&&*name);
-            let usage = if is_reset { Usage::Overwritten } else if object.ty.is_const { Usage::Read } else { changing(&name) };
+            let usage = if is_reset {
+                Usage::Overwritten
+            } else if object.ty.is_const {
+                Usage::Read
+            } else {
+                changing(&name)
+            };
             (name, Some((object, usage)))
         } else {
             let ty = target.ty().canonical();
@@ -116,7 +139,11 @@ impl Lowering<'_> {
     }
 
     /// Each has the usage on which all candidates agree.
-    fn arguments(&mut self, arguments: &[Cursor], candidates: &[Vec<Rc<Type>>]) -> Vec<(Expr, Usage)> {
+    fn arguments(
+        &mut self,
+        arguments: &[Cursor],
+        candidates: &[Vec<Rc<Type>>],
+    ) -> Vec<(Expr, Usage)> {
         let with_usage = |(index, &argument): (usize, &Cursor)| {
             let value = self.expression(argument);
             let mut usages = candidates.iter().map(|parameters| {

@@ -49,10 +49,12 @@ impl Copyings {
             name if STD_OWNERS.contains(&name) => Copying::Costly,
             name if STD_VIEWS.contains(&name) => Copying::Cheap,
             name if STD_AGGREGATES.contains(&name) => self.greatest(ty.template_arguments()),
-            name if STD_CONTAINERS.contains(&name) => match self.greatest(ty.template_arguments()) {
-                Copying::Forbidden => Copying::Forbidden,
-                _ => Copying::Costly,
-            },
+            name if STD_CONTAINERS.contains(&name) => {
+                match self.greatest(ty.template_arguments()) {
+                    Copying::Forbidden => Copying::Forbidden,
+                    _ => Copying::Costly,
+                }
+            }
             _ => self.by_members(ty, class),
         };
         self.known.insert(ty.key(), copying);
@@ -66,9 +68,12 @@ impl Copyings {
     fn by_members(&mut self, ty: Type, class: Cursor) -> Copying {
         let Some(members) = members(class) else { return Copying::Unknown };
         let copier = members.iter().find(|member| member.is_copy_constructor());
-        let has_mover =
-            members.iter().any(|member| member.is_move_constructor() || member.is_move_assignment());
-        if copier.map_or(has_mover, |copier| copier.is_deleted() || copier.access() == CX_CXXPrivate) {
+        let has_mover = members
+            .iter()
+            .any(|member| member.is_move_constructor() || member.is_move_assignment());
+        if copier
+            .map_or(has_mover, |copier| copier.is_deleted() || copier.access() == CX_CXXPrivate)
+        {
             return Copying::Forbidden;
         }
         let is_provided = |member: &Cursor| !member.is_defaulted();
@@ -81,7 +86,10 @@ impl Copyings {
                 Copying::Costly
             }
             (false, true) if is_big => parts.max(Copying::Costly),
-            _ if members.iter().any(|member| member.is_move_constructor() && is_provided(member)) => {
+            _ if members
+                .iter()
+                .any(|member| member.is_move_constructor() && is_provided(member)) =>
+            {
                 parts.max(Copying::Costly)
             }
             _ => parts,

@@ -25,8 +25,12 @@ impl Lowering<'_> {
             CXCursor_LambdaExpr => self.lambda(cursor),
             CXCursor_StmtExpr => self.block(cursor),
             // These do not evaluate their operands, or not all of them.
-            CXCursor_UnaryExpr | CXCursor_CXXTypeidExpr | CXCursor_SizeOfPackExpr | CXCursor_RequiresExpr
-            | CXCursor_ConceptSpecializationExpr | CXCursor_GenericSelectionExpr => None,
+            CXCursor_UnaryExpr
+            | CXCursor_CXXTypeidExpr
+            | CXCursor_SizeOfPackExpr
+            | CXCursor_RequiresExpr
+            | CXCursor_ConceptSpecializationExpr
+            | CXCursor_GenericSelectionExpr => None,
             _ => Some(self.operation(cursor)),
         };
         self.node(cursor, kind.unwrap_or(ExprKind::Other(Vec::new())))
@@ -58,7 +62,9 @@ impl Lowering<'_> {
                 self.unknown(&[first])
             }
             // GNU's `a ?: b` lists `a` three times.
-            [test, again, _, otherwise] if test.position() == again.position() && test.end() == again.end() => {
+            [test, again, _, otherwise]
+                if test.position() == again.position() && test.end() == again.end() =>
+            {
                 let same = self.node(cursor, ExprKind::Other(Vec::new()));
                 ExprKind::Conditional(self.boxed(test), same.into(), self.boxed(otherwise))
             }
@@ -110,11 +116,14 @@ impl Lowering<'_> {
             _ => {
                 let mut functions = declaration.overloads();
                 functions.push(declaration);
-                for function in functions.into_iter().filter(|function| is_function(function.kind())) {
+                for function in
+                    functions.into_iter().filter(|function| is_function(function.kind()))
+                {
                     let id = self.callee(function).symbol.id;
                     self.unit.address_taken.insert(id);
                 }
-                is_function(declaration.kind()).then(|| ExprKind::Function(self.callee(declaration)))
+                is_function(declaration.kind())
+                    .then(|| ExprKind::Function(self.callee(declaration)))
             }
         }
     }
@@ -124,7 +133,9 @@ impl Lowering<'_> {
             Some(field) if field.kind() == CXCursor_FieldDecl => {
                 ExprKind::Member(self.object(cursor).into(), self.field(field))
             }
-            Some(variable) if variable.kind() == CXCursor_VarDecl => ExprKind::Variable(self.variable(variable)),
+            Some(variable) if variable.kind() == CXCursor_VarDecl => {
+                ExprKind::Variable(self.variable(variable))
+            }
             // A member that a template argument decides is some part of its object.
             _ => {
                 let object = self.object(cursor);
@@ -177,16 +188,23 @@ impl Lowering<'_> {
             (CXCursor_CompoundAssignOperator, &[target, value]) => {
                 ExprKind::Update(self.boxed(target), Some(self.boxed(value)))
             }
-            (CXCursor_ConditionalOperator, &[test, then, otherwise]) => {
-                ExprKind::Conditional(self.condition(test).into(), self.boxed(then), self.boxed(otherwise))
+            (CXCursor_ConditionalOperator, &[test, then, otherwise]) => ExprKind::Conditional(
+                self.condition(test).into(),
+                self.boxed(then),
+                self.boxed(otherwise),
+            ),
+            (CXCursor_ArraySubscriptExpr, &[base, index]) => {
+                ExprKind::Index(self.boxed(base), self.boxed(index))
             }
-            (CXCursor_ArraySubscriptExpr, &[base, index]) => ExprKind::Index(self.boxed(base), self.boxed(index)),
-            (CXCursor_CXXThrowExpr, _) => ExprKind::Throw(operands.first().map(|&value| self.boxed(value))),
+            (CXCursor_CXXThrowExpr, _) => {
+                ExprKind::Throw(operands.first().map(|&value| self.boxed(value)))
+            }
             (CXCursor_CXXDynamicCastExpr, &[.., operand]) if can_fail(cursor, operand) => {
                 ExprKind::DynamicCast(self.boxed(operand), cursor.ty().spelling())
             }
             (
-                CXCursor_CStyleCastExpr | CXCursor_CXXStaticCastExpr..=CXCursor_CXXFunctionalCastExpr,
+                CXCursor_CStyleCastExpr
+                | CXCursor_CXXStaticCastExpr..=CXCursor_CXXFunctionalCastExpr,
                 &[.., operand],
             ) => ExprKind::Cast(self.boxed(operand)),
             _ => self.unknown(&operands),
@@ -216,10 +234,18 @@ impl Lowering<'_> {
             CXBinaryOperator_LOr => return ExprKind::Or(left, right),
             CXBinaryOperator_Comma => return ExprKind::Comma(left, right),
             CXBinaryOperator_Assign => return ExprKind::Assign(left, right),
-            CXBinaryOperator_MulAssign..=CXBinaryOperator_OrAssign => return ExprKind::Update(left, Some(right)),
-            CXBinaryOperator_EQ | CXBinaryOperator_NE => ExprKind::Compare(Comparison::Equal, left, right),
-            CXBinaryOperator_LT | CXBinaryOperator_GE => ExprKind::Compare(Comparison::Less, left, right),
-            CXBinaryOperator_GT | CXBinaryOperator_LE => ExprKind::Compare(Comparison::Less, right, left),
+            CXBinaryOperator_MulAssign..=CXBinaryOperator_OrAssign => {
+                return ExprKind::Update(left, Some(right));
+            }
+            CXBinaryOperator_EQ | CXBinaryOperator_NE => {
+                ExprKind::Compare(Comparison::Equal, left, right)
+            }
+            CXBinaryOperator_LT | CXBinaryOperator_GE => {
+                ExprKind::Compare(Comparison::Less, left, right)
+            }
+            CXBinaryOperator_GT | CXBinaryOperator_LE => {
+                ExprKind::Compare(Comparison::Less, right, left)
+            }
             // In a template, these may be a stream's operators, or call a method through a pointer.
             CXBinaryOperator_Shl | CXBinaryOperator_Shr | CXBinaryOperator_PtrMemD
                 if !left.ty.is_scalar() =>

@@ -11,7 +11,10 @@ use crate::tree::{ExprKind, Function, Lambda, Origin, Stmt, SymbolId, Usage};
 
 impl Lowering<'_> {
     pub(super) fn function(&mut self, function: Cursor, origin: Origin) {
-        if function.is_definition() && !function.is_defaulted() && !self.lowered.contains(&function.key()) {
+        if function.is_definition()
+            && !function.is_defaulted()
+            && !self.lowered.contains(&function.key())
+        {
             self.definition(function, &function.children(), origin);
         }
     }
@@ -25,7 +28,8 @@ impl Lowering<'_> {
         for &child in captured {
             if child.is_expression() {
                 let value = self.expression(child);
-                let usage = if child.ty().is_const() { Usage::Read } else { Usage::unknown(&value) };
+                let usage =
+                    if child.ty().is_const() { Usage::Read } else { Usage::unknown(&value) };
                 captures.push((value, usage));
             } else if let Some(variable) = child.referenced().filter(|variable| {
                 child.kind() == CXCursor_VariableRef && variable.position() == child.position()
@@ -38,7 +42,12 @@ impl Lowering<'_> {
         Some(ExprKind::Lambda(Lambda { function, captures }))
     }
 
-    fn definition(&mut self, function: Cursor, children: &[Cursor], origin: Origin) -> Option<Rc<Function>> {
+    fn definition(
+        &mut self,
+        function: Cursor,
+        children: &[Cursor],
+        origin: Origin,
+    ) -> Option<Rc<Function>> {
         let mut body = *children.iter().rfind(|child| child.is_statement())?;
         self.lowered.insert(function.key());
         let is_coroutine = body.kind() == CXCursor_UnexposedStmt;
@@ -56,10 +65,12 @@ impl Lowering<'_> {
         };
         let outer = mem::replace(&mut self.current, inner);
         // Among an instantiation's children, a parameter pack is not expanded.
-        let written = || children.iter().copied().filter(|child| child.kind() == CXCursor_ParmDecl).collect();
+        let written =
+            || children.iter().copied().filter(|child| child.kind() == CXCursor_ParmDecl).collect();
         let parameters = function.arguments().unwrap_or_else(written);
         let parameters = parameters.into_iter().map(|parameter| self.declare(parameter)).collect();
-        let mut statements = if declaration.is_constructor { self.initializers(children) } else { Vec::new() };
+        let mut statements =
+            if declaration.is_constructor { self.initializers(children) } else { Vec::new() };
         statements.push(self.statement(body));
         let end = body.end().map_or(site, |mut end| {
             end.column = end.column.saturating_sub(1).max(1);

@@ -111,7 +111,9 @@ impl Lowering<'_> {
     fn declarations(&mut self, parent: Cursor) {
         for child in parent.children().into_iter().filter(|child| !child.is_in_system_header()) {
             match child.kind() {
-                CXCursor_Namespace | CXCursor_LinkageSpec | CXCursor_UnexposedDecl
+                CXCursor_Namespace
+                | CXCursor_LinkageSpec
+                | CXCursor_UnexposedDecl
                 | CXCursor_FriendDecl => self.declarations(child),
                 kind if is_class(kind) => self.declarations(child),
                 kind if is_function(kind) => {
@@ -119,7 +121,10 @@ impl Lowering<'_> {
                         self.overrider(child);
                     }
                     let is_dictated = child.template().is_some();
-                    self.function(child, if is_dictated { Origin::Instantiation } else { Origin::Written });
+                    self.function(
+                        child,
+                        if is_dictated { Origin::Instantiation } else { Origin::Written },
+                    );
                 }
                 // For the lambdas in them, and the functions whose address they take.
                 CXCursor_VarDecl | CXCursor_FieldDecl => {
@@ -132,8 +137,9 @@ impl Lowering<'_> {
 
     fn overrider(&mut self, method: Cursor) {
         let Some(&base) = method.overridden().first() else { return };
-        let is_mark =
-            |child: &Cursor| matches!(child.kind(), CXCursor_CXXOverrideAttr | CXCursor_CXXFinalAttr);
+        let is_mark = |child: &Cursor| {
+            matches!(child.kind(), CXCursor_CXXOverrideAttr | CXCursor_CXXFinalAttr)
+        };
         let is_marked = method.children().iter().any(is_mark);
         let overrider = Overrider {
             name: symbols::qualified_name(method).into(),

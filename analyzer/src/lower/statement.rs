@@ -29,34 +29,45 @@ impl Lowering<'_> {
         }
         let children = cursor.children();
         Some(match (cursor.kind(), &children[..]) {
-            (CXCursor_CompoundStmt | CXCursor_CXXCatchStmt, _) => Stmt::Scope(self.statements(&children)),
+            (CXCursor_CompoundStmt | CXCursor_CXXCatchStmt, _) => {
+                Stmt::Scope(self.statements(&children))
+            }
             (CXCursor_IfStmt, _) => self.if_statement(cursor, &children)?,
             (CXCursor_WhileStmt, [variable @ .., condition, body]) => {
                 self.loop_statement(&[], variable, Some(*condition), None, *body)
             }
             (CXCursor_ForStmt, [head @ .., body]) => self.for_statement(cursor, head, *body),
-            (CXCursor_CXXForRangeStmt, &[element, range, body]) => self.for_each(cursor, element, range, body),
+            (CXCursor_CXXForRangeStmt, &[element, range, body]) => {
+                self.for_each(cursor, element, range, body)
+            }
             (CXCursor_DoStmt, &[body, condition]) => {
                 Stmt::DoWhile { body: self.body(body), condition: self.condition(condition) }
             }
             (CXCursor_SwitchStmt, [variable @ .., value, body]) => {
                 let mut statements = vec![self.unseen_init(cursor)];
                 statements.extend(self.statements(variable));
-                statements.push(Stmt::Switch { value: self.condition(*value), body: self.body(*body) });
+                statements
+                    .push(Stmt::Switch { value: self.condition(*value), body: self.body(*body) });
                 Stmt::Scope(statements)
             }
             (CXCursor_CaseStmt, [values @ .., next]) => {
                 let value = if let [value] = values { value.integer() } else { None };
                 Stmt::Sequence(vec![Stmt::Case(value), self.statement(*next)])
             }
-            (CXCursor_DefaultStmt, &[next]) => Stmt::Sequence(vec![Stmt::Default, self.statement(next)]),
-            (CXCursor_LabelStmt, &[next]) => Stmt::Sequence(vec![Stmt::Label(cursor.name()), self.statement(next)]),
+            (CXCursor_DefaultStmt, &[next]) => {
+                Stmt::Sequence(vec![Stmt::Default, self.statement(next)])
+            }
+            (CXCursor_LabelStmt, &[next]) => {
+                Stmt::Sequence(vec![Stmt::Label(cursor.name()), self.statement(next)])
+            }
             (CXCursor_GotoStmt, &[label]) => Stmt::Goto(Some(label.name())),
             (CXCursor_IndirectGotoStmt, _) => Stmt::Goto(None),
             (CXCursor_BreakStmt, _) => Stmt::Break,
             (CXCursor_ContinueStmt, _) => Stmt::Continue,
             (CXCursor_ReturnStmt, _) => self.return_statement(cursor, children.first().copied()),
-            (CXCursor_UnexposedStmt, _) if self.current.is_coroutine && cursor.first_token() == "co_return" => {
+            (CXCursor_UnexposedStmt, _)
+                if self.current.is_coroutine && cursor.first_token() == "co_return" =>
+            {
                 self.return_statement(cursor, children.last().copied())
             }
             (CXCursor_CXXTryStmt, [body, handlers @ ..]) => Stmt::Try {
@@ -65,7 +76,8 @@ impl Lowering<'_> {
                 catches_all: handlers.iter().any(|handler| handler.children().len() == 1),
             },
             (CXCursor_AsmStmt, _) => {
-                let operands = cursor.operands().into_iter().map(|operand| self.expression(operand));
+                let operands =
+                    cursor.operands().into_iter().map(|operand| self.expression(operand));
                 let operands = operands.map(|operand| (operand, Usage::Escaped)).collect();
                 Stmt::Expression(self.node(cursor, ExprKind::Other(operands)))
             }
@@ -98,7 +110,8 @@ impl Lowering<'_> {
         if declaration.kind() != CXCursor_UnexposedDecl {
             return Vec::new();
         }
-        let names = declaration.children().into_iter().filter(|name| name.kind() == CXCursor_UnexposedDecl);
+        let names =
+            declaration.children().into_iter().filter(|name| name.kind() == CXCursor_UnexposedDecl);
         names.map(|name| Stmt::Declare(self.declare(name), None)).collect()
     }
 
@@ -116,10 +129,17 @@ impl Lowering<'_> {
         }
         let mut statements = self.statements(&children[..at]);
         let condition = self.condition(children[at]);
-        let mut branches = children[at + 1..].iter().map(|&branch| self.body(branch)).collect::<Vec<_>>().into_iter();
-        let [then, otherwise] = [(); 2].map(|()| branches.next().unwrap_or(Box::new(Stmt::NOTHING)));
+        let mut branches = children[at + 1..]
+            .iter()
+            .map(|&branch| self.body(branch))
+            .collect::<Vec<_>>()
+            .into_iter();
+        let [then, otherwise] =
+            [(); 2].map(|()| branches.next().unwrap_or(Box::new(Stmt::NOTHING)));
         if !matches!(&condition.kind, ExprKind::Comma(_, value) if value.constant().is_some())
-            && cursor.spelled_start().is_some_and(|start| start.tokens(4).get(1).is_some_and(|token| token == "constexpr"))
+            && cursor.spelled_start().is_some_and(|start| {
+                start.tokens(4).get(1).is_some_and(|token| token == "constexpr")
+            })
         {
             self.current.has_undecided_branches = true;
         }
@@ -128,8 +148,9 @@ impl Lowering<'_> {
     }
 
     fn for_statement(&mut self, cursor: Cursor, head: &[Cursor], body: Cursor) -> Stmt {
-        let (variable, mut parts): (Vec<Cursor>, Vec<Cursor>) =
-            head.iter().partition(|part| matches!(part.kind(), CXCursor_VarDecl | CXCursor_UnexposedDecl));
+        let (variable, mut parts): (Vec<Cursor>, Vec<Cursor>) = head
+            .iter()
+            .partition(|part| matches!(part.kind(), CXCursor_VarDecl | CXCursor_UnexposedDecl));
         let mut is_present = [parts.len() == 3; 3];
         if matches!(parts.len(), 1 | 2) {
             if let [init, test, step] = &Head::of(cursor).parts[..] {
@@ -138,14 +159,22 @@ impl Lowering<'_> {
             // A macro's argument can be empty. The commonest shapes are the best guess.
             if is_present.iter().filter(|&&present| present).count() != parts.len() {
                 let has_init = parts[0].is_statement();
-                is_present = [has_init, !has_init || parts.len() == 2, !has_init && parts.len() == 2];
+                is_present =
+                    [has_init, !has_init || parts.len() == 2, !has_init && parts.len() == 2];
             }
         }
         let [init, condition, step] = is_present.map(|present| present.then(|| parts.remove(0)));
         self.loop_statement(init.as_slice(), &variable, condition, step, body)
     }
 
-    fn loop_statement(&mut self, init: &[Cursor], variable: &[Cursor], condition: Option<Cursor>, step: Option<Cursor>, body: Cursor) -> Stmt {
+    fn loop_statement(
+        &mut self,
+        init: &[Cursor],
+        variable: &[Cursor],
+        condition: Option<Cursor>,
+        step: Option<Cursor>,
+        body: Cursor,
+    ) -> Stmt {
         let mut statements = self.statements(init);
         statements.push(Stmt::Loop {
             prologue: Box::new(Stmt::Sequence(self.statements(variable))),
@@ -160,7 +189,9 @@ impl Lowering<'_> {
         let (init, range) = (self.unseen_init(cursor), self.expression(range));
         let variable = self.declare(element);
         let can_write = match &variable.ty.kind {
-            TypeKind::LvalueReference(referent) | TypeKind::RvalueReference(referent) => !referent.is_const,
+            TypeKind::LvalueReference(referent) | TypeKind::RvalueReference(referent) => {
+                !referent.is_const
+            }
             _ => false,
         };
         let usage = if can_write { Usage::Modified } else { Usage::Read };
@@ -174,9 +205,11 @@ impl Lowering<'_> {
     fn unseen_init(&mut self, cursor: Cursor) -> Stmt {
         let [tokens, _] = &Head::of(cursor).parts[..] else { return Stmt::NOTHING };
         let site = self.site(cursor);
-        let named = self.current.visible.iter().filter(|variable| {
-            tokens.iter().any(|token| **token == *variable.symbol.name)
-        });
+        let named = self
+            .current
+            .visible
+            .iter()
+            .filter(|variable| tokens.iter().any(|token| **token == *variable.symbol.name));
         let operands = named.map(|variable| {
             let kind = ExprKind::Variable(variable.clone());
             (Expr { kind, ty: variable.ty.clone(), site }, Usage::Escaped)
@@ -189,8 +222,14 @@ impl Lowering<'_> {
         let value = value.map(|value| self.expression(value));
         let value = value.zip(self.current.callee.as_ref()).map(|(value, function)| {
             // In a template, nothing else shows that returning a local moves it.
-            let is_implicit_move = value.variable().is_some() && !value.ty.is_scalar() && !function.result.is_reference();
-            let usage = if is_implicit_move { Usage::Consumed } else { Usage::binding(&function.result, &value) };
+            let is_implicit_move = value.variable().is_some()
+                && !value.ty.is_scalar()
+                && !function.result.is_reference();
+            let usage = if is_implicit_move {
+                Usage::Consumed
+            } else {
+                Usage::binding(&function.result, &value)
+            };
             (value, usage)
         });
         Stmt::Return(self.site(cursor), value)

@@ -87,18 +87,25 @@ impl Lowering<'_> {
             symbol: self.symbol(function),
             result: self.ty(function.result_type()),
             is_method: function.kind() == CXCursor_CXXMethod && !function.is_static_method(),
-            is_constructor: [function.kind(), function.templated_kind()].contains(&CXCursor_Constructor),
-            is_copy_or_move_constructor: function.is_copy_constructor() || function.is_move_constructor(),
+            is_constructor: [function.kind(), function.templated_kind()]
+                .contains(&CXCursor_Constructor),
+            is_copy_or_move_constructor: function.is_copy_constructor()
+                || function.is_move_constructor(),
             is_virtual: function.is_virtual(),
             is_std: is_system && is_std(function),
             is_system,
             is_noreturn: signature.ends_with("((noreturn))")
                 || signature.contains("((noreturn)) noexcept")
-                || ["noreturn]]", "noreturn))", "_Noreturn"].iter().any(|mark| has_own(&attributes, mark))
+                || ["noreturn]]", "noreturn))", "_Noreturn"]
+                    .iter()
+                    .any(|mark| has_own(&attributes, mark))
                 || matches!(&*name, "__builtin_unreachable" | "__builtin_trap"),
             can_throw: can_throw(function),
             is_declared_to_lock: LOCKING_ATTRIBUTES.iter().any(|mark| {
-                attributes.split(['(', ':']).skip(1).any(|word| word.contains(mark) && !word.contains("unlock"))
+                attributes
+                    .split(['(', ':'])
+                    .skip(1)
+                    .any(|word| word.contains(mark) && !word.contains("unlock"))
             }),
             name: name.into(),
         });
@@ -151,15 +158,26 @@ impl Lowering<'_> {
             _ => {
                 // One macro or parameter pack can declare several at one site.
                 let mut hasher = FxHasher::default();
-                (self.current.id(), site.line, site.column, self.current.visible.len()).hash(&mut hasher);
+                (self.current.id(), site.line, site.column, self.current.visible.len())
+                    .hash(&mut hasher);
                 (Symbol { id: hasher.finish(), name: declaration.name().into() }, owner)
             }
         };
         let ty = self.ty(declaration.ty());
-        let is_from_system_macro =
-            storage == Storage::Parameter && ty.record().is_some() && is_from_system_macro(declaration);
-        let has_cleanup = declaration.has_attributes() && declaration.printed().contains("cleanup(");
-        let variable = Rc::new(Variable { symbol, ty, storage, site, owner, has_cleanup, is_from_system_macro });
+        let is_from_system_macro = storage == Storage::Parameter
+            && ty.record().is_some()
+            && is_from_system_macro(declaration);
+        let has_cleanup =
+            declaration.has_attributes() && declaration.printed().contains("cleanup(");
+        let variable = Rc::new(Variable {
+            symbol,
+            ty,
+            storage,
+            site,
+            owner,
+            has_cleanup,
+            is_from_system_macro,
+        });
         self.variables.insert(declaration.key(), variable.clone());
         variable
     }

@@ -40,9 +40,11 @@ impl Lowering<'_> {
             (CXType_Enum, Some(declaration)) => {
                 TypeKind::Enum { enumerators: declaration.children().len() }
             }
-            (CXType_Record, Some(declaration)) => {
-                TypeKind::Record(Record { name: symbols::plain_name(declaration), is_std: symbols::is_std(declaration), copying: self.copyings.of(ty) })
-            }
+            (CXType_Record, Some(declaration)) => TypeKind::Record(Record {
+                name: symbols::plain_name(declaration),
+                is_std: symbols::is_std(declaration),
+                copying: self.copyings.of(ty),
+            }),
             _ => TypeKind::Unknown,
         }
     }

@@ -35,11 +35,14 @@ fn check(unit: &Unit, function: &Function) -> Vec<Finding> {
         return Vec::new();
     }
     let wasteful = function.parameters.iter().filter(|parameter| {
-        parameter.ty.copying() == Copying::Costly && !parameter.is_from_system_macro && is_only_read(parameter, function)
+        parameter.ty.copying() == Copying::Costly
+            && !parameter.is_from_system_macro
+            && is_only_read(parameter, function)
     });
     let findings = wasteful.map(|parameter| {
         let name = &parameter.symbol.name;
-        let message = format!("'{name}' is copied for every call, but only read; take a const reference");
+        let message =
+            format!("'{name}' is copied for every call, but only read; take a const reference");
         Finding::new(unit.location(parameter.site), &function.symbol().name, message)
     });
     findings.collect()

@@ -47,7 +47,8 @@ struct Edge<'a> {
 type Locks<'a> = DiGraphMap<usize, Edge<'a>>;
 
 fn check(model: &Model, audience: &Audience) -> Vec<Finding> {
-    let nodes: BTreeSet<&Path> = model.orders.iter().flat_map(|order| [&order.first, &order.second]).collect();
+    let nodes: BTreeSet<&Path> =
+        model.orders.iter().flat_map(|order| [&order.first, &order.second]).collect();
     let nodes: Vec<&Path> = nodes.into_iter().collect();
     let mut graph = graph(model, audience, &nodes);
     let mut findings = Vec::new();
@@ -64,21 +65,35 @@ fn check(model: &Model, audience: &Audience) -> Vec<Finding> {
 
 fn graph<'a>(model: &'a Model, audience: &Audience, nodes: &[&'a Path]) -> Locks<'a> {
     let mut by_declaration = BTreeMap::<_, Vec<usize>>::new();
-    nodes.iter().enumerate().for_each(|(index, node)| by_declaration.entry(node.declaration()).or_default().push(index));
+    nodes.iter().enumerate().for_each(|(index, node)| {
+        by_declaration.entry(node.declaration()).or_default().push(index)
+    });
     // What goes for a member of any object goes for each object that the project names.
     let instances = |lock: &'a Path| {
         let candidates = by_declaration[&lock.declaration()].iter().copied();
         candidates.filter(move |&index| lock == nodes[index] || lock.generalizes(nodes[index]))
     };
-    let is_suppressed = |order: &Order| [order.at, order.acquired_at].iter().any(|&spot| (audience.is_suppressed)(&model.location(spot)));
-    let mut orders: Vec<&Order> = model.orders.iter().filter(|order| !is_suppressed(order)).collect();
+    let is_suppressed = |order: &Order| {
+        [order.at, order.acquired_at]
+            .iter()
+            .any(|&spot| (audience.is_suppressed)(&model.location(spot)))
+    };
+    let mut orders: Vec<&Order> =
+        model.orders.iter().filter(|order| !is_suppressed(order)).collect();
     orders.sort_by_cached_key(|order| {
         let location = model.location(order.at);
-        (!(audience.is_reported)(&location), !order.gates.is_empty(), order.at != order.acquired_at, location, *order)
+        (
+            !(audience.is_reported)(&location),
+            !order.gates.is_empty(),
+            order.at != order.acquired_at,
+            location,
+            *order,
+        )
     });
     let mut graph = Locks::new();
     for order in orders {
-        let pairs = instances(&order.first).flat_map(|from| instances(&order.second).map(move |to| (from, to)));
+        let pairs = instances(&order.first)
+            .flat_map(|from| instances(&order.second).map(move |to| (from, to)));
         for (from, to) in pairs.filter(|(from, to)| from != to) {
             let Order { is_first_shared, is_second_shared, .. } = *order;
             if let Some(edge) = graph.edge_weight_mut(from, to) {
@@ -87,7 +102,11 @@ fn graph<'a>(model: &'a Model, audience: &Audience, nodes: &[&'a Path]) -> Locks
                 edge.is_second_shared &= is_second_shared;
             } else {
                 let gates = order.gates.iter().collect();
-                graph.add_edge(from, to, Edge { witness: order, gates, is_first_shared, is_second_shared });
+                graph.add_edge(
+                    from,
+                    to,
+                    Edge { witness: order, gates, is_first_shared, is_second_shared },
+                );
             }
         }
     }
@@ -104,13 +123,22 @@ fn shortest_cycle(graph: &Locks, members: &BTreeSet<usize>) -> Option<Vec<usize>
     for &start in members {
         let mut parents = BTreeMap::from([(start, start)]);
         let mut queue = VecDeque::from([(start, 1)]);
-        while let Some((node, length)) = queue.pop_front().filter(|&(_, length)| best.as_ref().is_none_or(|best| length < best.len())) {
+        while let Some((node, length)) = queue
+            .pop_front()
+            .filter(|&(_, length)| best.as_ref().is_none_or(|best| length < best.len()))
+        {
             if node != start && graph.contains_edge(node, start) {
-                let mut cycle: Vec<_> = std::iter::successors(Some(node), |node| (*node != start).then(|| parents[node])).collect();
+                let mut cycle: Vec<_> = std::iter::successors(Some(node), |node| {
+                    (*node != start).then(|| parents[node])
+                })
+                .collect();
                 cycle.reverse();
                 best = Some(cycle).filter(|cycle| can_deadlock(graph, cycle)).or(best);
             }
-            let next: BTreeSet<_> = graph.neighbors(node).filter(|next| members.contains(next) && !parents.contains_key(next)).collect();
+            let next: BTreeSet<_> = graph
+                .neighbors(node)
+                .filter(|next| members.contains(next) && !parents.contains_key(next))
+                .collect();
             parents.extend(next.iter().map(|&next| (next, node)));
             queue.extend(next.into_iter().map(|next| (next, length + 1)));
         }
@@ -121,18 +149,23 @@ fn shortest_cycle(graph: &Locks, members: &BTreeSet<usize>) -> Option<Vec<usize>
 fn can_deadlock(graph: &Locks, cycle: &[usize]) -> bool {
     let edges: Vec<&Edge> = steps(cycle).map(|step| &graph[step]).collect();
     let pairs = || edges.iter().zip(edges.iter().cycle().skip(1));
-    let is_gated = edges[0].gates.iter().any(|gate| edges.iter().all(|edge| edge.gates.contains(gate)));
+    let is_gated =
+        edges[0].gates.iter().any(|gate| edges.iter().all(|edge| edge.gates.contains(gate)));
     let is_only_shared = pairs().any(|(into, out)| into.is_second_shared && out.is_first_shared);
     !is_gated && !is_only_shared
 }
 
 fn finding(model: &Model, audience: &Audience, mut cycle: Vec<&Order>) -> Option<Finding> {
-    let reported = (0..cycle.len()).filter(|&index| (audience.is_reported)(&model.location(cycle[index].at)));
+    let reported =
+        (0..cycle.len()).filter(|&index| (audience.is_reported)(&model.location(cycle[index].at)));
     // Going by name, the place stays the same when code moves.
-    let start = reported.min_by_key(|&index| (cycle[index].first.to_string(), model.location(cycle[index].at)))?;
+    let start = reported
+        .min_by_key(|&index| (cycle[index].first.to_string(), model.location(cycle[index].at)))?;
     cycle.rotate_left(start);
-    let ring: Vec<_> = cycle.iter().chain(&cycle[..1]).map(|order| format!("'{}'", order.first)).collect();
-    let message = format!("these locks are taken in an order that can deadlock: {}", ring.join(" -> "));
+    let ring: Vec<_> =
+        cycle.iter().chain(&cycle[..1]).map(|order| format!("'{}'", order.first)).collect();
+    let message =
+        format!("these locks are taken in an order that can deadlock: {}", ring.join(" -> "));
     let function = |order: &Order| &model.body(order.at).symbol.name;
     let mut finding = Finding::new(model.location(cycle[0].at), function(cycle[0]), message);
     for order in cycle {
@@ -140,10 +173,16 @@ fn finding(model: &Model, audience: &Audience, mut cycle: Vec<&Order>) -> Option
         let how = if order.at == order.acquired_at { "here" } else { "through this call" };
         finding = finding
             .with_note(model.location(order.held_since), format!("'{name}' takes '{first}' here"))
-            .with_note(model.location(order.at), format!("and, holding it, takes '{second}' {how}"));
+            .with_note(
+                model.location(order.at),
+                format!("and, holding it, takes '{second}' {how}"),
+            );
         if order.at != order.acquired_at {
             let callee = &model.body(order.acquired_at).symbol.name;
-            finding = finding.with_note(model.location(order.acquired_at), format!("which locks it here, in '{callee}'"));
+            finding = finding.with_note(
+                model.location(order.acquired_at),
+                format!("which locks it here, in '{callee}'"),
+            );
         }
     }
     Some(finding)

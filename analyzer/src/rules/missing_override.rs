@@ -27,11 +27,15 @@ and those whose base class depends on a template parameter.",
 };
 
 fn check(unit: &Unit) -> Vec<Finding> {
-    let unmarked = unit.overriders.iter().filter(|method| {
-        !method.is_marked && !method.is_from_system_macro && !unit.predates_cxx11
-    });
+    let unmarked = unit
+        .overriders
+        .iter()
+        .filter(|method| !method.is_marked && !method.is_from_system_macro && !unit.predates_cxx11);
     let findings = unmarked.map(|method| {
-        let message = format!("'{}' overrides '{}' but is not marked 'override'", method.name, method.base_name);
+        let message = format!(
+            "'{}' overrides '{}' but is not marked 'override'",
+            method.name, method.base_name
+        );
         Finding::new(unit.location(method.site), &method.name, message)
             .with_note(unit.location(method.base_site), "the overridden method is declared here")
     });

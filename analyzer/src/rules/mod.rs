@@ -67,8 +67,20 @@ impl Finding {
 }
 
 impl Rule {
-    pub(crate) fn diagnostic(&self, Finding { location, message, function, related }: Finding) -> Diagnostic {
+    pub(crate) fn diagnostic(
+        &self,
+        Finding { location, message, function, related }: Finding,
+    ) -> Diagnostic {
         let RuleInfo { id, severity, cwe, .. } = self.info;
-        Diagnostic { tool: crate::TOOL.into(), location, rule_id: id.into(), severity, message, cwe, function, related }
+        Diagnostic {
+            tool: crate::TOOL.into(),
+            location,
+            rule_id: id.into(),
+            severity,
+            message,
+            cwe,
+            function,
+            related,
+        }
     }
 }

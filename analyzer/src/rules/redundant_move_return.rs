@@ -50,7 +50,11 @@ fn check(unit: &Unit, function: &Function) -> Vec<Finding> {
                 _ => "is redundant",
             };
             let message = format!("'std::move' {harm} here; write 'return {name};'");
-            findings.push(Finding::new(unit.location(moved.site), &function.symbol().name, message));
+            findings.push(Finding::new(
+                unit.location(moved.site),
+                &function.symbol().name,
+                message,
+            ));
         }
     });
     findings

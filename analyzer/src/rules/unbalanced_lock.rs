@@ -42,7 +42,9 @@ fn check(model: &Model, _: &Audience) -> Vec<Finding> {
     by_call.retain(|_, leaks| !leaks.is_empty());
     // The callers of a function that forgets to unlock are not to blame.
     let guilty: BTreeSet<usize> = by_call.keys().map(|call| call.body).collect();
-    let own = by_call.into_values().filter(|leaks| leaks[0].through.is_none_or(|callee| !guilty.contains(&callee)));
+    let own = by_call
+        .into_values()
+        .filter(|leaks| leaks[0].through.is_none_or(|callee| !guilty.contains(&callee)));
     own.map(|leaks| finding(model, &leaks)).collect()
 }
 
@@ -63,11 +65,14 @@ fn finding(model: &Model, leaks: &[&Leak]) -> Finding {
     let mut finding = Finding::new(model.location(call), &model.body(call).symbol.name, message);
     let endings: BTreeSet<_> = leaks.iter().map(|leak| (leak.ends_at, leak.ending)).collect();
     for (spot, ending) in endings {
-        finding = finding.with_note(model.location(spot), match ending {
-            Ending::Return => "it is still held when the function returns here",
-            Ending::Throw => "it is still held when this exception leaves the function",
-            Ending::LockedAgain => "it is still held when the loop comes round to this call",
-        });
+        finding = finding.with_note(
+            model.location(spot),
+            match ending {
+                Ending::Return => "it is still held when the function returns here",
+                Ending::Throw => "it is still held when this exception leaves the function",
+                Ending::LockedAgain => "it is still held when the loop comes round to this call",
+            },
+        );
     }
     finding
 }

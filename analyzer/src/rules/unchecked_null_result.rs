@@ -35,7 +35,9 @@ fn check(unit: &Unit, function: &Function) -> Vec<Finding> {
     let graph = flow::build(function);
     casts.retain(|&(cast, _)| is_reached_untested(&graph, cast));
     let findings = casts.into_iter().map(|(cast, target)| {
-        let message = format!("this 'dynamic_cast' to '{target}' can give null, and is dereferenced unchecked");
+        let message = format!(
+            "this 'dynamic_cast' to '{target}' can give null, and is dereferenced unchecked"
+        );
         Finding::new(unit.location(cast.site), &function.symbol().name, message)
     });
     findings.collect()
@@ -43,7 +45,9 @@ fn check(unit: &Unit, function: &Function) -> Vec<Finding> {
 
 /// With the type that it asks for.
 fn dereferenced_cast(expression: &Expr) -> Option<(&Expr, &str)> {
-    let (ExprKind::Dereference(cast) | ExprKind::Index(cast, _)) = &expression.kind else { return None };
+    let (ExprKind::Dereference(cast) | ExprKind::Index(cast, _)) = &expression.kind else {
+        return None;
+    };
     let ExprKind::DynamicCast(_, target) = &cast.kind else { return None };
     Some((cast, target))
 }
@@ -51,16 +55,26 @@ fn dereferenced_cast(expression: &Expr) -> Option<(&Expr, &str)> {
 fn is_reached_untested(graph: &Graph<Action>, cast: &Expr) -> bool {
     let ExprKind::DynamicCast(object, _) = &cast.kind else { return false };
     let is_same = |other: &Expr| match &other.kind {
-        ExprKind::DynamicCast(tested, _) => other.ty.identity == cast.ty.identity && tested.is_spelt_like(object),
+        ExprKind::DynamicCast(tested, _) => {
+            other.ty.identity == cast.ty.identity && tested.is_spelt_like(object)
+        }
         _ => false,
     };
     let events = graph.map(|action| match *action {
         Action::Evaluate(other, _) if ptr::eq(other, cast) => Some(Event::Dereference),
         // The test may be an assertion's, which decides out of sight whether to go on.
-        Action::Evaluate(other, usage) if usage != Usage::Tested && is_same(other) => Some(Event::Vouched),
-        Action::Evaluate(Expr { kind: ExprKind::Compare(_, left, right), .. }, _) if is_same(left) || is_same(right) => Some(Event::Vouched),
+        Action::Evaluate(other, usage) if usage != Usage::Tested && is_same(other) => {
+            Some(Event::Vouched)
+        }
+        Action::Evaluate(Expr { kind: ExprKind::Compare(_, left, right), .. }, _)
+            if is_same(left) || is_same(right) =>
+        {
+            Some(Event::Vouched)
+        }
         Action::Outcome(other, true) if is_same(other) => Some(Event::Vouched),
-        Action::Evaluate(other, Usage::Overwritten) if other.is_spelt_like(object) => Some(Event::Replaced),
+        Action::Evaluate(other, Usage::Overwritten) if other.is_spelt_like(object) => {
+            Some(Event::Replaced)
+        }
         _ => None,
     });
     let mut search = Search { is_reached: false };

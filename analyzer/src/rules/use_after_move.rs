@@ -4,7 +4,10 @@ use coretrace_findings::{RuleInfo, Severity};
 
 use super::{Check, Finding, Rule};
 use crate::flow::{self, Action, Analysis};
-use crate::tree::{Call, Copying, Expr, ExprKind, Function, Lambda, Place, Site, Stmt, SymbolId, TypeKind, Unit, Usage};
+use crate::tree::{
+    Call, Copying, Expr, ExprKind, Function, Lambda, Place, Site, Stmt, SymbolId, TypeKind, Unit,
+    Usage,
+};
 
 pub static RULE: Rule = Rule {
     info: RuleInfo {
@@ -31,13 +34,20 @@ the value, such as `try_emplace` or a function that returns `bool`.",
 
 /// The standard leaves these empty after a move, so asking whether they are is fine.
 const EMPTIED: &[&str] = &[
-    "future", "jthread", "packaged_task", "shared_future", "shared_lock", "shared_ptr", "thread",
-    "unique_lock", "unique_ptr", "weak_ptr",
+    "future",
+    "jthread",
+    "packaged_task",
+    "shared_future",
+    "shared_lock",
+    "shared_ptr",
+    "thread",
+    "unique_lock",
+    "unique_ptr",
+    "weak_ptr",
 ];
 /// What needs one of those not to be empty.
-const NEEDS_A_VALUE: &[&str] = &[
-    "detach", "join", "operator()", "operator*", "operator->", "operator[]", "unlock", "wait",
-];
+const NEEDS_A_VALUE: &[&str] =
+    &["detach", "join", "operator()", "operator*", "operator->", "operator[]", "unlock", "wait"];
 
 fn check(unit: &Unit, function: &Function) -> Vec<Finding> {
     let mut places: Vec<Place> = Vec::new();
@@ -60,9 +70,17 @@ fn check(unit: &Unit, function: &Function) -> Vec<Finding> {
         flow::run(&graph.map(|&action| event(action, place, &lambdas)), &mut uses);
         let name = place.spelling();
         findings.extend(uses.0.into_iter().map(|(used, moved)| {
-            let note = if used == moved { "it was moved here, in an earlier round of the loop" } else { "it was moved here" };
-            Finding::new(unit.location(used), &function.symbol().name, format!("'{name}' is used after it was moved"))
-                .with_note(unit.location(moved), note)
+            let note = if used == moved {
+                "it was moved here, in an earlier round of the loop"
+            } else {
+                "it was moved here"
+            };
+            Finding::new(
+                unit.location(used),
+                &function.symbol().name,
+                format!("'{name}' is used after it was moved"),
+            )
+            .with_note(unit.location(moved), note)
         }));
     }
     findings
@@ -88,7 +106,10 @@ impl Analysis for BadUses {
         match (event, moved.take()) {
             (Event::Move(site), _) => *moved = Some(*site),
             (Event::Use(used), Some(earlier)) => {
-                self.0.entry(*used).and_modify(|known| *known = earlier.min(*known)).or_insert(earlier);
+                self.0
+                    .entry(*used)
+                    .and_modify(|known| *known = earlier.min(*known))
+                    .or_insert(earlier);
             }
             _ => {}
         }
@@ -97,12 +118,16 @@ impl Analysis for BadUses {
 
 fn event(action: Action, place: &Place, lambdas: &[(SymbolId, &Lambda)]) -> Option<Event> {
     match action {
-        Action::Declare { variable, .. } => (variable.id() == place.variable.id()).then_some(Event::Settled),
-        Action::Consume(moved, call) => {
-            (moved.place()?.is(place) && !call.is_some_and(may_decline)).then_some(Event::Move(moved.site))
+        Action::Declare { variable, .. } => {
+            (variable.id() == place.variable.id()).then_some(Event::Settled)
         }
+        Action::Consume(moved, call) => (moved.place()?.is(place)
+            && !call.is_some_and(may_decline))
+        .then_some(Event::Move(moved.site)),
         Action::Evaluate(expression, usage) => match &expression.kind {
-            ExprKind::Lambda(lambda) if !lambdas.iter().any(|(_, named)| std::ptr::eq(*named, lambda)) => {
+            ExprKind::Lambda(lambda)
+                if !lambdas.iter().any(|(_, named)| std::ptr::eq(*named, lambda)) =>
+            {
                 read_by_reference(lambda, place)
             }
             ExprKind::Variable(closure) if closure.id() != place.variable.id() => {
@@ -131,7 +156,9 @@ fn access(expression: &Expr, usage: Usage, place: &Place) -> Option<Event> {
 
 fn call_on_emptied(call: &Call, place: &Place) -> Option<Event> {
     let mut operands = call.receiver.iter().chain(&call.arguments);
-    let (operand, usage) = operands.find(|(operand, _)| operand.without_casts().place().is_some_and(|other| other.is(place)))?;
+    let (operand, usage) = operands.find(|(operand, _)| {
+        operand.without_casts().place().is_some_and(|other| other.is(place))
+    })?;
     let is_future_get = &*call.name == "get" && !place.ty().is_smart_pointer();
     if call.receiver.is_some() && (NEEDS_A_VALUE.contains(&&*call.name) || is_future_get) {
         Some(Event::Use(operand.site))
@@ -141,9 +168,12 @@ fn call_on_emptied(call: &Call, place: &Place) -> Option<Event> {
 }
 
 fn may_decline(call: &Call) -> bool {
-    call.name.starts_with("try") || call.name.starts_with("Try")
+    call.name.starts_with("try")
+        || call.name.starts_with("Try")
         || call.callee.is_none() && matches!(&*call.name, "get" | "forward")
-        || call.is(|callee| matches!(callee.result.kind, TypeKind::Bool | TypeKind::RvalueReference(_)))
+        || call.is(|callee| {
+            matches!(callee.result.kind, TypeKind::Bool | TypeKind::RvalueReference(_))
+        })
 }
 
 /// The lambdas that initialize variables. They run where those are used.
@@ -152,7 +182,10 @@ fn named_lambdas(function: &Function) -> Vec<(SymbolId, &Lambda)> {
     function.body.each_statement(&mut |statement| {
         if let Stmt::Declare(variable, Some(value)) = statement {
             value.each_part(Usage::Read, &mut |part, _| match &part.kind {
-                ExprKind::Lambda(lambda) if value.ty.is_std(&["function"]) || part.ty.identity == variable.ty.identity => {
+                ExprKind::Lambda(lambda)
+                    if value.ty.is_std(&["function"])
+                        || part.ty.identity == variable.ty.identity =>
+                {
                     lambdas.push((variable.id(), lambda));
                 }
                 _ => {}
@@ -163,7 +196,10 @@ fn named_lambdas(function: &Function) -> Vec<(SymbolId, &Lambda)> {
 }
 
 fn copies(lambda: &Lambda, place: &Place) -> bool {
-    lambda.captures.iter().any(|(value, _)| value.variable().is_some_and(|copied| copied.id() == place.variable.id()))
+    lambda
+        .captures
+        .iter()
+        .any(|(value, _)| value.variable().is_some_and(|copied| copied.id() == place.variable.id()))
 }
 
 fn read_by_reference(lambda: &Lambda, place: &Place) -> Option<Event> {
@@ -179,27 +215,37 @@ fn read_by_reference(lambda: &Lambda, place: &Place) -> Option<Event> {
 /// False where a move is harmless, or where a new value could arrive unseen.
 fn can_follow(place: &Place, function: &Function) -> bool {
     let moves_in_parts = place.fields.is_empty()
-        && (function.declaration.is_copy_or_move_constructor || &*function.declaration.name == "operator=")
-        && function.parameters.first().is_some_and(|other| other.id() == place.variable.id() && other.ty.referent().is_unknown());
+        && (function.declaration.is_copy_or_move_constructor
+            || &*function.declaration.name == "operator=")
+        && function.parameters.first().is_some_and(|other| {
+            other.id() == place.variable.id() && other.ty.referent().is_unknown()
+        });
     let mut has_alias = false;
-    let overlaps = |expression: &Expr| expression.place().is_some_and(|other| other.contains(place));
+    let overlaps =
+        |expression: &Expr| expression.place().is_some_and(|other| other.contains(place));
     let is_aliased = |value: &Expr, usage| match &value.kind {
         ExprKind::Address(object) => overlaps(object) && !value.ty.target().is_const,
         _ => usage == Usage::Escaped && overlaps(value),
     };
     function.body.each_statement(&mut |statement| {
         if matches!(statement, Stmt::Declare(..)) {
-            has_alias |= statement.expressions().into_iter().any(|(value, usage)| is_aliased(value, usage));
+            has_alias |=
+                statement.expressions().into_iter().any(|(value, usage)| is_aliased(value, usage));
         }
     });
     function.body.each_expression(&mut |expression, _| match &expression.kind {
         ExprKind::Assign(_, value) => has_alias |= is_aliased(value, Usage::Read),
         ExprKind::Lambda(lambda) if !copies(lambda, place) => {
             lambda.function.body.each_expression_with_lambdas(&mut |inner, usage| {
-                has_alias |= matches!(usage, Usage::Overwritten | Usage::Escaped) && overlaps(inner);
+                has_alias |=
+                    matches!(usage, Usage::Overwritten | Usage::Escaped) && overlaps(inner);
             });
         }
         _ => {}
     });
-    place.variable.owner.is_some() && place.ty().copying() != Copying::Cheap && !place.ty().is_const && !moves_in_parts && !has_alias
+    place.variable.owner.is_some()
+        && place.ty().copying() != Copying::Cheap
+        && !place.ty().is_const
+        && !moves_in_parts
+        && !has_alias
 }

@@ -178,7 +178,9 @@ impl Expr {
             (a, b) => mem::discriminant(a) == mem::discriminant(b),
         };
         let (ours, theirs) = (self.operands(Usage::Read), other.operands(Usage::Read));
-        is_alike && ours.len() == theirs.len() && ours.iter().zip(theirs).all(|(a, b)| a.0.is_spelt_like(b.0))
+        is_alike
+            && ours.len() == theirs.len()
+            && ours.iter().zip(theirs).all(|(a, b)| a.0.is_spelt_like(b.0))
     }
 
     pub fn without_casts(&self) -> &Expr {

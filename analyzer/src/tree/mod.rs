@@ -32,7 +32,11 @@ pub struct Unit {
 
 impl Unit {
     pub fn location(&self, site: Site) -> Location {
-        Location { file: self.files[site.file as usize].clone(), line: site.line, column: site.column }
+        Location {
+            file: self.files[site.file as usize].clone(),
+            line: site.line,
+            column: site.column,
+        }
     }
 }
 

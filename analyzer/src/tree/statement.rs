@@ -12,13 +12,33 @@ pub enum Stmt {
     Declare(Rc<Variable>, Option<Expr>),
     /// A constructor's initializer for a member or, without a field, for a base.
     Initialize(Option<Rc<Field>>, Expr),
-    If { condition: Expr, then: Box<Stmt>, otherwise: Box<Stmt> },
+    If {
+        condition: Expr,
+        then: Box<Stmt>,
+        otherwise: Box<Stmt>,
+    },
     /// `while` and `for`. `prologue` declares a condition's variable anew each round.
-    Loop { prologue: Box<Stmt>, condition: Option<Expr>, body: Box<Stmt>, step: Option<Expr> },
-    DoWhile { body: Box<Stmt>, condition: Expr },
+    Loop {
+        prologue: Box<Stmt>,
+        condition: Option<Expr>,
+        body: Box<Stmt>,
+        step: Option<Expr>,
+    },
+    DoWhile {
+        body: Box<Stmt>,
+        condition: Expr,
+    },
     /// `element` declares the loop's variables.
-    ForEach { range: Expr, usage: Usage, element: Box<Stmt>, body: Box<Stmt> },
-    Switch { value: Expr, body: Box<Stmt> },
+    ForEach {
+        range: Expr,
+        usage: Usage,
+        element: Box<Stmt>,
+        body: Box<Stmt>,
+    },
+    Switch {
+        value: Expr,
+        body: Box<Stmt>,
+    },
     /// Without a value for a range, or one that a template argument decides.
     Case(Option<i64>),
     Default,
@@ -28,7 +48,11 @@ pub enum Stmt {
     Break,
     Continue,
     Return(Site, Option<(Expr, Usage)>),
-    Try { body: Box<Stmt>, handlers: Vec<Stmt>, catches_all: bool },
+    Try {
+        body: Box<Stmt>,
+        handlers: Vec<Stmt>,
+        catches_all: bool,
+    },
 }
 
 impl Stmt {
@@ -40,7 +64,8 @@ impl Stmt {
         let inner: Vec<&Stmt> = match self {
             Stmt::Scope(list) | Stmt::Sequence(list) => list.iter().collect(),
             Stmt::If { then, otherwise, .. } => vec![then, otherwise],
-            Stmt::Loop { prologue: first, body, .. } | Stmt::ForEach { element: first, body, .. } => {
+            Stmt::Loop { prologue: first, body, .. }
+            | Stmt::ForEach { element: first, body, .. } => {
                 vec![first, body]
             }
             Stmt::DoWhile { body, .. } | Stmt::Switch { body, .. } => vec![body],
@@ -54,8 +79,12 @@ impl Stmt {
     pub fn expressions(&self) -> Vec<(&Expr, Usage)> {
         match self {
             Stmt::Expression(expression) => vec![(expression, Usage::Discarded)],
-            Stmt::Declare(variable, Some(value)) => vec![(value, Usage::initializing(&variable.ty, value))],
-            Stmt::Initialize(Some(field), value) => vec![(value, Usage::initializing(&field.ty, value))],
+            Stmt::Declare(variable, Some(value)) => {
+                vec![(value, Usage::initializing(&variable.ty, value))]
+            }
+            Stmt::Initialize(Some(field), value) => {
+                vec![(value, Usage::initializing(&field.ty, value))]
+            }
             Stmt::Initialize(None, value) => vec![(value, Usage::unknown(value))],
             Stmt::If { condition, .. } | Stmt::DoWhile { condition, .. } => {
                 vec![(condition, Usage::Tested)]
@@ -82,7 +111,10 @@ impl Stmt {
     }
 
     /// Visits every expression at any depth, also inside lambdas.
-    pub fn each_expression_with_lambdas<'tree>(&'tree self, visit: &mut dyn FnMut(&'tree Expr, Usage)) {
+    pub fn each_expression_with_lambdas<'tree>(
+        &'tree self,
+        visit: &mut dyn FnMut(&'tree Expr, Usage),
+    ) {
         self.each_expression(&mut |expression, usage| {
             visit(expression, usage);
             if let super::ExprKind::Lambda(lambda) = &expression.kind {

@@ -14,7 +14,9 @@ pub enum TypeKind {
     Void,
     Bool,
     Number,
-    Enum { enumerators: usize },
+    Enum {
+        enumerators: usize,
+    },
     Pointer(Rc<Type>),
     LvalueReference(Rc<Type>),
     RvalueReference(Rc<Type>),

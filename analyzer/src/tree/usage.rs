@@ -127,7 +127,8 @@ impl Call {
             Usage::Modified => (object, self.accessor_usage(object, result_usage)),
             _ => (object, *usage),
         });
-        let mut arguments: Vec<_> = self.arguments.iter().map(|(value, usage)| (value, *usage)).collect();
+        let mut arguments: Vec<_> =
+            self.arguments.iter().map(|(value, usage)| (value, *usage)).collect();
         // Arguments may be evaluated in any order: take the worst one. Braces and operators fix
         // the order, and libclang does not tell braces from parentheses.
         if !self.is(|callee| callee.is_constructor) && !self.name.starts_with("operator") {

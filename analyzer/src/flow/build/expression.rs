@@ -11,7 +11,11 @@ impl<'tree> Builder<'tree> {
             _ if expression.place().is_some() => {}
             ExprKind::And(..) | ExprKind::Or(..) => return self.choose(expression, |_| {}, |_| {}),
             ExprKind::Conditional(test, then, otherwise) => {
-                return self.choose(test, |this| this.evaluate(then, usage), |this| this.evaluate(otherwise, usage));
+                return self.choose(
+                    test,
+                    |this| this.evaluate(then, usage),
+                    |this| this.evaluate(otherwise, usage),
+                );
             }
             ExprKind::Block(statements, last) => {
                 return self.scoped(|this| {
@@ -19,10 +23,13 @@ impl<'tree> Builder<'tree> {
                     last.iter().for_each(|last| this.evaluate(last, usage));
                 });
             }
-            ExprKind::Assign(target, value) if target.ty.is_scalar() => match self.subjects.of(target) {
-                Some(subject) => self.assign(subject, value, &|this| this.evaluate(target, Usage::Overwritten)),
-                None => self.operands(expression, usage),
-            },
+            ExprKind::Assign(target, value) if target.ty.is_scalar() => {
+                match self.subjects.of(target) {
+                    Some(subject) => self
+                        .assign(subject, value, &|this| this.evaluate(target, Usage::Overwritten)),
+                    None => self.operands(expression, usage),
+                }
+            }
             _ => self.operands(expression, usage),
         }
         self.act(Action::Evaluate(expression, usage));
@@ -39,22 +46,31 @@ impl<'tree> Builder<'tree> {
 
     /// A callee throws, moves and writes only once all its operands are evaluated.
     fn operands(&mut self, expression: &'tree Expr, usage: Usage) {
-        let (written, read): (Vec<_>, Vec<_>) = expression.operands(usage).into_iter().partition(|(operand, usage)| {
-            matches!(usage, Usage::Overwritten | Usage::Escaped) && operand.place().is_some()
-        });
+        let (written, read): (Vec<_>, Vec<_>) =
+            expression.operands(usage).into_iter().partition(|(operand, usage)| {
+                matches!(usage, Usage::Overwritten | Usage::Escaped) && operand.place().is_some()
+            });
         read.iter().for_each(|&(operand, usage)| self.evaluate(operand, usage));
-        if let Some(&handler) = self.handlers.last().filter(|_| expression.call().is_some_and(can_throw)) {
+        if let Some(&handler) =
+            self.handlers.last().filter(|_| expression.call().is_some_and(can_throw))
+        {
             self.edge_to(handler);
             self.fork_from(self.current);
         }
         use ExprKind::{Assign, Call, Lambda, Other, Throw};
         if matches!(expression.kind, Assign(..) | Call(_) | Lambda(_) | Other(_) | Throw(_)) {
-            read.iter().for_each(|&(operand, usage)| self.consume(operand, usage, expression.call()));
+            read.iter()
+                .for_each(|&(operand, usage)| self.consume(operand, usage, expression.call()));
         }
         written.into_iter().for_each(|(operand, usage)| self.evaluate(operand, usage));
     }
 
-    pub(super) fn consume(&mut self, operand: &'tree Expr, usage: Usage, call: Option<&'tree Call>) {
+    pub(super) fn consume(
+        &mut self,
+        operand: &'tree Expr,
+        usage: Usage,
+        call: Option<&'tree Call>,
+    ) {
         if let (ExprKind::Move(moved), Usage::Consumed) = (&operand.kind, usage) {
             self.act(Action::Consume(moved, call));
         }
@@ -62,7 +78,12 @@ impl<'tree> Builder<'tree> {
 
     /// Evaluates `value` and stores it. A truth value or a call's result splits the path, so that
     /// a later test of the target sees what a test of the value would have.
-    pub(super) fn assign(&mut self, subject: Subject, value: &'tree Expr, store: &dyn Fn(&mut Self)) {
+    pub(super) fn assign(
+        &mut self,
+        subject: Subject,
+        value: &'tree Expr,
+        store: &dyn Fn(&mut Self),
+    ) {
         let stored = |value, is_equal| {
             move |this: &mut Self| {
                 store(this);
@@ -98,11 +119,13 @@ impl<'tree> Builder<'tree> {
                 self.evaluate(left, Usage::Discarded);
                 self.branch(right, if_true, if_false);
             }
-            ExprKind::Compare(Comparison::Equal, left, right) => match (left.constant(), right.constant()) {
-                (_, Some(value)) => self.compare(left, value, if_true, if_false),
-                (Some(value), _) => self.compare(right, value, if_true, if_false),
-                _ => self.test(condition, 0, if_false, if_true),
-            },
+            ExprKind::Compare(Comparison::Equal, left, right) => {
+                match (left.constant(), right.constant()) {
+                    (_, Some(value)) => self.compare(left, value, if_true, if_false),
+                    (Some(value), _) => self.compare(right, value, if_true, if_false),
+                    _ => self.test(condition, 0, if_false, if_true),
+                }
+            }
             _ => self.test(condition, 0, if_false, if_true),
         }
     }
@@ -110,7 +133,9 @@ impl<'tree> Builder<'tree> {
     fn compare(&mut self, operand: &'tree Expr, value: i64, if_equal: BlockId, if_not: BlockId) {
         match value {
             0 => self.branch(operand, if_not, if_equal),
-            1 if matches!(operand.ty.kind, TypeKind::Bool) => self.branch(operand, if_equal, if_not),
+            1 if matches!(operand.ty.kind, TypeKind::Bool) => {
+                self.branch(operand, if_equal, if_not)
+            }
             _ => self.test(operand, value, if_equal, if_not),
         }
     }
@@ -126,13 +151,17 @@ impl<'tree> Builder<'tree> {
             ExprKind::Compare(Comparison::Less, left, right) if right.constant() == Some(0) => left,
             _ => tested,
         };
-        let call = matches!(call.kind, ExprKind::Call(_) | ExprKind::DynamicCast(..)).then_some(call);
+        let call =
+            matches!(call.kind, ExprKind::Call(_) | ExprKind::DynamicCast(..)).then_some(call);
         let (subject, from) = (self.subjects.of(tested), self.current);
         for (is_equal, target) in [(true, if_equal), (false, if_not)] {
             self.fork_from(from);
             // A result that is not the error code that was looked for counts as zero.
-            call.into_iter().for_each(|call| self.act(Action::Outcome(call, is_equal == (value != 0))));
-            subject.into_iter().for_each(|subject| self.step(Step::Require(Claim { subject, value, is_equal })));
+            call.into_iter()
+                .for_each(|call| self.act(Action::Outcome(call, is_equal == (value != 0))));
+            subject
+                .into_iter()
+                .for_each(|subject| self.step(Step::Require(Claim { subject, value, is_equal })));
             self.edge_to(target);
         }
     }
@@ -140,7 +169,10 @@ impl<'tree> Builder<'tree> {
 
 fn is_test(value: &Expr) -> bool {
     use ExprKind::{And, Call, Compare, DynamicCast, Not, Or};
-    matches!(value.without_casts().kind, And(..) | Call(_) | Compare(..) | DynamicCast(..) | Not(_) | Or(..))
+    matches!(
+        value.without_casts().kind,
+        And(..) | Call(_) | Compare(..) | DynamicCast(..) | Not(_) | Or(..)
+    )
 }
 
 /// `unlock` does not throw, though the standard's is not declared so.

@@ -27,7 +27,10 @@ pub fn build(function: &Function) -> Graph<Action<'_>> {
     builder.statement(&function.body);
     // A function with a result does not run off its end, unless it is `main` or a coroutine.
     let declaration = &function.declaration;
-    if matches!(declaration.result.kind, TypeKind::Void) || &*declaration.name == "main" || function.is_coroutine {
+    if matches!(declaration.result.kind, TypeKind::Void)
+        || &*declaration.name == "main"
+        || function.is_coroutine
+    {
         builder.act(Action::Exit(Exit { site: function.end, is_throw: false, value: None }));
     }
     for &goto in &builder.computed_gotos {
@@ -119,7 +122,9 @@ impl<'tree> Builder<'tree> {
 
     fn statement(&mut self, statement: &'tree Stmt) {
         match statement {
-            Stmt::Scope(list) => self.scoped(|this| list.iter().for_each(|inner| this.statement(inner))),
+            Stmt::Scope(list) => {
+                self.scoped(|this| list.iter().for_each(|inner| this.statement(inner)))
+            }
             Stmt::Sequence(list) => list.iter().for_each(|inner| self.statement(inner)),
             Stmt::Expression(_) | Stmt::Initialize(..) => self.whole_expressions(statement),
             Stmt::Declare(variable, value) => {
@@ -137,7 +142,11 @@ impl<'tree> Builder<'tree> {
                 self.in_scope += 1;
             }
             Stmt::If { condition, then, otherwise } => {
-                self.choose(condition, |this| this.statement(then), |this| this.statement(otherwise));
+                self.choose(
+                    condition,
+                    |this| this.statement(then),
+                    |this| this.statement(otherwise),
+                );
             }
             Stmt::Loop { prologue, condition, body, step } => self.repeat(|this, next, done| {
                 this.statement(prologue);
@@ -166,7 +175,10 @@ impl<'tree> Builder<'tree> {
             Stmt::Default => {
                 let block = self.new_block();
                 self.enter(block);
-                self.switches.last_mut().into_iter().for_each(|switch| switch.default = Some(block));
+                self.switches
+                    .last_mut()
+                    .into_iter()
+                    .for_each(|switch| switch.default = Some(block));
             }
             Stmt::Label(name) => {
                 let block = self.label(name);
@@ -188,7 +200,9 @@ impl<'tree> Builder<'tree> {
                 self.act(Action::Exit(Exit { site: *site, is_throw: false, value }));
                 self.leave_for(None);
             }
-            Stmt::Try { body, handlers, catches_all } => self.try_catch(body, handlers, *catches_all),
+            Stmt::Try { body, handlers, catches_all } => {
+                self.try_catch(body, handlers, *catches_all)
+            }
         }
     }
 
@@ -205,7 +219,12 @@ impl<'tree> Builder<'tree> {
         block
     }
 
-    fn choose(&mut self, condition: &'tree Expr, then: impl FnOnce(&mut Self), otherwise: impl FnOnce(&mut Self)) {
+    fn choose(
+        &mut self,
+        condition: &'tree Expr,
+        then: impl FnOnce(&mut Self),
+        otherwise: impl FnOnce(&mut Self),
+    ) {
         let [if_true, if_false, done] = self.new_blocks();
         self.branch(condition, if_true, if_false);
         self.current = if_true;

@@ -1,0 +1,229 @@
+#include <memory>
+#include <mutex>
+#include <shared_mutex>
+#include <thread>
+
+using Guard = std::lock_guard<std::mutex>;
+bool chance();
+
+namespace plain {
+std::mutex a, b;
+void forward() {
+    Guard first(a);
+    Guard second(b); // expect: lock-order-inversion
+}
+void backward() {
+    b.lock(), a.lock();
+    a.unlock(), b.unlock();
+}
+} // namespace plain
+
+namespace ring {
+std::mutex a, b, c;
+void one() { Guard x(a), y(b); } // expect: lock-order-inversion
+void two() { std::scoped_lock x(b); std::unique_lock y(c); }
+void three() { Guard x(c), y(a); }
+} // namespace ring
+
+namespace not_nested {
+std::mutex a, b;
+void forward() { Guard x(b), y(a); }
+void in_turn() {
+    { Guard x(a); }
+    Guard y(b);
+}
+void left_by_a_jump() {
+    while (chance()) {
+        Guard x(a);
+        if (chance()) break;
+    }
+    Guard y(b);
+}
+void unlocked_early() {
+    std::unique_lock x(a);
+    x.unlock();
+    Guard y(b);
+}
+void deferred() {
+    std::unique_lock x(a, std::defer_lock);
+    Guard y(b);
+    x.lock();
+}
+void together() { std::scoped_lock x(a, b); }
+void together_deferred() {
+    std::unique_lock x(a, std::defer_lock), y(b, std::defer_lock);
+    std::lock(x, y);
+}
+void attempted() {
+    Guard x(a);
+    if (b.try_lock()) b.unlock();
+    std::unique_lock y(b, std::try_to_lock);
+}
+void in_another_thread() {
+    Guard x(a);
+    std::thread([] { Guard y(b); }).detach();
+}
+void steps_out(std::unique_lock<std::mutex> &held) {
+    held.unlock();
+    { Guard y(b); }
+    held.lock();
+}
+void callee_steps_out() {
+    std::unique_lock x(a);
+    steps_out(x);
+}
+} // namespace not_nested
+
+namespace relocked {
+std::mutex a, b;
+void forward() { Guard x(a), y(b); } // expect: lock-order-inversion
+void backward() {
+    std::unique_lock x(a, std::defer_lock);
+    Guard y(b);
+    x.lock();
+}
+} // namespace relocked
+
+namespace gated {
+std::mutex gate, a, b;
+void forward() { Guard g(gate), x(a), y(b); }
+void backward() { Guard y(b), x(a); }
+void caller() {
+    Guard g(gate);
+    backward();
+}
+} // namespace gated
+
+namespace readers {
+std::shared_mutex a, b, c, d;
+void forward() { std::shared_lock x(a), y(b); }
+void backward() { std::shared_lock y(b), x(a); }
+void reader() { std::shared_lock x(c), y(d); } // expect: lock-order-inversion
+void writer() { std::unique_lock y(d), x(c); }
+} // namespace readers
+
+namespace recursive {
+std::recursive_mutex a;
+std::mutex b;
+void inner() { std::lock_guard x(a); }
+void outer() {
+    std::lock_guard x(a);
+    Guard y(b);
+    inner();
+}
+} // namespace recursive
+
+namespace members {
+struct Cache;
+struct Index {
+    std::mutex mutex;
+    std::shared_ptr<Cache> cache;
+    void touch() { Guard x(mutex); }
+    void rebuild();
+};
+struct Cache {
+    std::mutex mutex;
+    Index *index;
+    void clear() { Guard x(mutex); }
+    void evict() {
+        Guard x(mutex);
+        index->touch(); // expect: lock-order-inversion
+    }
+};
+void Index::rebuild() {
+    Guard x(mutex);
+    cache->clear();
+}
+} // namespace members
+
+namespace instances {
+struct Account {
+    std::mutex mutex;
+};
+void transfer(Account &from, Account &to) {
+    Guard x(from.mutex), y(to.mutex); // expect: lock-order-inversion
+}
+void by_address(Account &one, Account &other) {
+    if (&one < &other) Guard x(one.mutex), y(other.mutex);
+    else Guard y(other.mutex), x(one.mutex);
+}
+void run() {
+    Account a, b, c, d;
+    std::thread one(transfer, std::ref(a), std::ref(b)), two(transfer, std::ref(b), std::ref(a));
+    by_address(c, d), by_address(d, c);
+}
+} // namespace instances
+
+namespace wrapped {
+class Mutex {
+    std::mutex inner;
+
+public:
+    void Lock() { inner.lock(); }
+    void Unlock() { inner.unlock(); }
+};
+class MutexLock {
+    Mutex *mutex;
+
+public:
+    explicit MutexLock(Mutex *given) : mutex(given) { mutex->Lock(); }
+    ~MutexLock() { mutex->Unlock(); }
+};
+class Unlocker {
+    Mutex &mutex;
+
+public:
+    explicit Unlocker(Mutex &given) : mutex(given) { mutex.Unlock(); }
+    ~Unlocker() { mutex.Lock(); }
+};
+Mutex a, b, c, d;
+void forward() { MutexLock x(&a), y(&b); } // expect: lock-order-inversion
+void backward() { MutexLock y(&b), x(&a); }
+void one_way() { MutexLock x(&c), y(&d); }
+void steps_out() {
+    MutexLock y(&d);
+    Unlocker pause(d);
+    MutexLock x(&c);
+}
+void unknown_before(Mutex *some) { MutexLock x(some), y(&c); }
+void unknown_after(Mutex *other) { MutexLock y(&c), x(other); }
+} // namespace wrapped
+
+namespace returned {
+std::mutex a, b;
+std::unique_lock<std::mutex> enter() {
+    std::unique_lock held(a);
+    return held;
+}
+void forward() {
+    auto held = enter();
+    Guard y(b); // expect: lock-order-inversion
+}
+void backward() {
+    Guard y(b);
+    enter();
+}
+} // namespace returned
+
+namespace generic {
+template <class T> struct Queue {
+    std::mutex head, tail;
+    void push() { Guard x(tail), y(head); }
+    void pop() { Guard y(head), x(tail); } // expect: lock-order-inversion
+};
+void use(Queue<int> &numbers, Queue<char> &letters) {
+    numbers.push(), numbers.pop(), letters.push(), letters.pop();
+}
+} // namespace generic
+
+namespace suppressed {
+std::mutex a, b;
+void forward() { Guard x(a), y(b); }
+void backward() { Guard y(b), x(a); } // coretrace-ignore lock-order-inversion
+} // namespace suppressed
+
+void local_mutexes() {
+    std::mutex a, b;
+    std::thread one([&] { Guard x(a), y(b); }); // expect: lock-order-inversion
+    std::thread two([&] { Guard y(b), x(a); });
+}

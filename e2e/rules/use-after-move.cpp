@@ -1,0 +1,312 @@
+#include <cassert>
+#include <cstdlib>
+#include <functional>
+#include <map>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+using std::string;
+void take(string);
+void take_rvalue(string &&);
+bool offer(string &&);
+void look(const string &);
+void refill(string &);
+void refill(string *);
+void both(std::size_t, string);
+string transform(string);
+bool chance();
+[[noreturn]] void fail();
+void sink(std::unique_ptr<int>);
+void sink(std::shared_ptr<int>);
+void number(int &&);
+void run(std::function<void()>);
+
+void straight(string s) {
+    take(std::move(s));
+    look(s); // expect: use-after-move
+    look(s);
+}
+
+void by_rvalue_reference(string s) {
+    take_rvalue(std::move(s));
+    (void)s.size(); // expect: use-after-move
+}
+
+void twice(string s) {
+    take(std::move(s));
+    take(std::move(s)); // expect: use-after-move
+}
+
+void assigned_from(string s, string &t) {
+    t = std::move(s);
+    s += "x"; // expect: use-after-move
+}
+
+void one_branch(string s) {
+    if (chance()) take(std::move(s));
+    look(s); // expect: use-after-move
+}
+
+void either_branch(string s) {
+    if (chance()) take(std::move(s));
+    else look(s);
+}
+
+void loops(string a, string b, string c, string d, string e) {
+    for (int i = 0; i < 3; ++i) take(std::move(a)); // expect: use-after-move
+    while (chance()) {
+        look(b); // expect: use-after-move
+        take(std::move(b));
+    }
+    do take(std::move(c)); // expect: use-after-move
+    while (chance());
+    do take(std::move(d));
+    while (false);
+    for (;;)
+        if (chance()) {
+            take(std::move(e));
+            break;
+        }
+}
+
+void fresh_each_round(std::vector<string> &all, string kept) {
+    for (auto &s : all) take(std::move(s));
+    while (chance()) {
+        string s;
+        take(std::move(s));
+        take(std::move(kept));
+        kept = "again";
+    }
+}
+
+void partial_for_heads(string a, string b, string c) {
+    for (take(std::move(a));;)
+        if (chance()) break;
+    for (;; take(std::move(b))) // expect: use-after-move
+        if (chance()) break;
+    for (; chance(); c.clear()) take(std::move(c));
+}
+
+void jumps(string a, string b) {
+again:
+    take(std::move(a)); // expect: use-after-move
+    if (chance()) goto again;
+    if (chance()) {
+        take(std::move(b));
+        goto done;
+    }
+    look(b);
+done:;
+}
+
+void switches(int n, string a, string b) {
+    switch (n) {
+    case 0:
+        take(std::move(a));
+        [[fallthrough]];
+    case 1:
+        look(a); // expect: use-after-move
+        take(std::move(b));
+        break;
+    default:
+        look(b);
+    }
+}
+
+void hidden_init(string s, std::vector<int> &v) {
+    take(std::move(s));
+    switch (s = "x"; v.size()) {
+    default:
+        look(s);
+    }
+    take(std::move(s));
+    for (s.clear(); int n : v) both(n, s);
+}
+
+void if_init(string a, string b) {
+    if (take(std::move(a)); chance()) look(a); // expect: use-after-move
+    if (chance()) take(std::move(b));
+    else look(b);
+}
+
+void handlers(string a, string b, std::vector<string> &v) {
+    try {
+        take(std::move(a));
+    } catch (...) {
+        look(a); // expect: use-after-move
+    }
+    try {
+        v.push_back(std::move(b));
+    } catch (...) {
+        look(b);
+    }
+}
+
+void short_circuits(string a, string b) {
+    if (chance() && (take(std::move(a)), chance())) return;
+    look(a); // expect: use-after-move
+    if (chance() || (take(std::move(b)), false)) look(b);
+}
+
+void never_returns(string s) {
+    if (chance()) take(std::move(s)), fail();
+    if (chance()) take(std::move(s)), std::abort();
+    if (chance()) take(std::move(s)), throw 1;
+    if (chance()) take(std::move(s)), assert(false);
+    look(s);
+}
+
+void given_a_new_value(string s, std::optional<string> o, std::vector<std::optional<string>> &v) {
+    take(std::move(s));
+    s.clear();
+    take(std::move(s));
+    s.assign("x");
+    take(std::move(s));
+    refill(s);
+    take(std::move(s));
+    refill(&s);
+    s = transform(std::move(s));
+    take(std::move(s));
+    string().swap(s);
+    look(s);
+    v.push_back(std::move(o));
+    o.emplace("x");
+    look(*o);
+}
+
+void through_aliases(string a, string b) {
+    string &same = a;
+    take(std::move(a));
+    same = "x";
+    look(a);
+    auto renew = [&] { b = "x"; };
+    take(std::move(b));
+    renew();
+    look(b);
+}
+
+void correlated(bool early, int mode, string a, string b, string c) {
+    if (early) take(std::move(a));
+    if (!early) look(a);
+    if (mode == 1) take(std::move(b));
+    if (mode == 2) take(std::move(b));
+    for (bool sent = false; !sent;)
+        if (chance()) {
+            take(std::move(c));
+            sent = true;
+        }
+}
+
+void no_longer_correlated(bool early, string s) {
+    if (early) take(std::move(s));
+    early = chance();
+    if (!early) look(s); // expect: use-after-move
+}
+
+void not_really_moved(string s, const string &constant, int n, std::map<int, string> &map) {
+    look(std::move(s));
+    static_cast<void>(std::move(s));
+    while (!offer(std::move(s))) {}
+    if (!map.try_emplace(1, std::move(s)).second) look(s);
+    take(std::move(constant));
+    look(constant);
+    number(std::move(n));
+    both(n, s);
+}
+
+void unevaluated(string s) {
+    take(std::move(s));
+    decltype(s.size()) n = sizeof(s) + noexcept(look(s));
+    (void)n, (void)s;
+}
+
+void unsequenced(string s) {
+    both(s.size(), std::move(s)); // expect: use-after-move
+}
+
+void copied_by_the_library(string s, std::vector<string> &v) {
+    v.emplace_back(std::move(s));
+    v.emplace_back(s); // expect: use-after-move
+}
+
+int pointers(std::unique_ptr<int> a, std::unique_ptr<int> b, std::shared_ptr<int> c) {
+    sink(std::move(a));
+    if (chance()) sink(std::move(b));
+    sink(std::move(c));
+    assert(c == nullptr);
+    return (b ? *b : 0) + *a; // expect: use-after-move
+}
+
+void lambdas(string a, string b, string c, string d) {
+    run([owned = std::move(a)] { look(owned); });
+    look(a); // expect: use-after-move
+    take(std::move(b));
+    run([b] { look(b); }); // expect: use-after-move
+    auto later = [&] { look(c); }; // expect: use-after-move
+    take(std::move(c));
+    later();
+    run([d]() mutable { take(std::move(d)); });
+    look(d);
+    run([] {
+        string inner;
+        take(std::move(inner));
+        look(inner); // expect: use-after-move
+    });
+}
+
+struct Pair {
+    string first, second;
+};
+
+void members(Pair p) {
+    take(std::move(p.first));
+    look(p.second);
+    look(p.first); // expect: use-after-move
+}
+
+struct Derived : Pair {
+    std::size_t size;
+    string name;
+    Derived(Derived &&other) : Pair(std::move(other)), size(other.size), name(std::move(other.name)) {}
+    Derived(string s) : name(std::move(s)), size(s.size()) {}
+    Derived(string s, int) : Pair{std::move(s), ""}, size(s.size()) {} // expect: use-after-move
+};
+
+template <class T> void generic(T value, std::vector<T> &out) {
+    out.push_back(std::move(value));
+    out.push_back(value); // expect: use-after-move
+}
+
+template <class T> void never_instantiated(T value, T other) {
+    T copy = std::move(value);
+    value.size(); // expect: use-after-move
+    T second(std::move(other));
+    other.clear();
+    other.size();
+}
+
+template <class T> void decided_later(T value) {
+    if constexpr (sizeof(T) > 8) take(std::move(value));
+    if constexpr (sizeof(T) <= 8) look(value);
+}
+
+void instantiate(std::vector<string> &strings, std::vector<Pair> &pairs) {
+    generic(string(), strings);
+    generic(Pair(), pairs);
+    decided_later(string());
+}
+
+#define LOOK_TWICE(text) (look(text), look(text))
+#define EACH(round) for (int round = 0; round < 3;)
+
+void macros(string a, string b) {
+    take(std::move(a));
+    LOOK_TWICE(
+        a); // expect: use-after-move
+    EACH(i) {
+        take(std::move(b)); // expect: use-after-move
+        ++i;
+    }
+}

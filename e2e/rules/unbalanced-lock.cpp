@@ -154,7 +154,7 @@ void scope_guard() {
     if (chance()) return;
 }
 
-int not_a_mutex(std::weak_ptr<int> weak) {
+int not_a_mutex(const std::weak_ptr<int> &weak) {
     weak.lock();
     return *weak.lock();
 }

@@ -25,6 +25,9 @@ pub fn parse(command: &[String], full_parse: bool) -> Result<TranslationUnit> {
     let words = command.iter().map(|word| CString::new(&**word)).collect::<Result<Vec<_>, _>>()?;
     let pointers: Vec<_> = words.iter().map(|word| word.as_ptr()).collect();
     let skipping = if full_parse { 0 } else { CXIndexOptSkipParsedBodiesInSession };
+    // Without the last, function templates are never instantiated.
+    let options =
+        skipping | CXIndexOptSuppressWarnings | CXIndexOptIndexImplicitTemplateInstantiations;
     let mut callbacks =
         IndexerCallbacks { ppIncludedFile: Some(note_include), ..Default::default() };
     let mut include_names = Vec::<String>::new();
@@ -36,7 +39,7 @@ pub fn parse(command: &[String], full_parse: bool) -> Result<TranslationUnit> {
             (&raw mut include_names).cast(),
             &mut callbacks,
             size_of::<IndexerCallbacks>() as c_uint,
-            skipping | CXIndexOptSuppressWarnings,
+            options,
             ptr::null(),
             pointers.as_ptr(),
             pointers.len().try_into()?,

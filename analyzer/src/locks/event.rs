@@ -13,6 +13,7 @@ pub struct Body {
     pub symbol: Symbol,
     pub file: PathBuf,
     pub role: Role,
+    pub has_result: bool,
     pub(super) overrides: Vec<SymbolId>,
     pub(super) graph: Graph<Event>,
 }
@@ -24,6 +25,7 @@ pub enum Role {
     Constructor,
     /// Its thread-safety attributes say that it returns holding a lock.
     DeclaredToLock,
+    Lambda,
 }
 
 /// A place in a body's file.

@@ -10,7 +10,9 @@ use super::path::{Path, Root};
 use super::resolve::{Aliases, Resolver};
 use super::vocabulary::{self, Verb};
 use crate::flow::{self, Action, Exit};
-use crate::tree::{Call, Expr, ExprKind, Function, Site, Stmt, SymbolId, Type, Unit, Usage};
+use crate::tree::{
+    Call, Expr, ExprKind, Function, Site, Stmt, SymbolId, Type, TypeKind, Unit, Usage,
+};
 
 pub fn extract(unit: &Unit, main_file: &std::path::Path) -> Vec<Body> {
     let aliases = Aliases::of(unit, main_file);
@@ -48,11 +50,13 @@ fn body<'tree>(
     (graph.events().any(matters) || !function.overrides.is_empty()).then(|| Body {
         symbol: function.symbol().clone(),
         file: unit.location(function.site).file,
-        role: match (declaration.is_constructor, declaration.is_declared_to_lock) {
-            (true, _) => Role::Constructor,
-            (_, true) => Role::DeclaredToLock,
+        role: match declaration {
+            _ if declaration.is_constructor => Role::Constructor,
+            _ if declaration.is_declared_to_lock => Role::DeclaredToLock,
+            _ if function.is_lambda => Role::Lambda,
             _ => Role::Plain,
         },
+        has_result: !matches!(declaration.result.kind, TypeKind::Void),
         overrides: function.overrides.clone(),
         graph,
     })
@@ -279,11 +283,14 @@ impl<'tree> Extraction<'_, 'tree> {
 
     /// Whether a missing `unlock` would really be missing.
     fn can_follow(&self, lock: &Expr, path: &Path) -> bool {
+        // The destructor of a reverse guard takes back what its constructor let go.
+        let restores = self.function.declaration.name.starts_with('~') && path.is_borrowed();
         let could_be_guard = vocabulary::is_std_guard(&lock.ty)
             || lock.ty.is_unknown() && !self.released.contains(path);
         // One loop may lock every element, and another unlock them.
         let is_paired = !path.varies() || self.released.contains(path);
         !could_be_guard
+            && !restores
             && is_paired
             && !self.resolver.aliases.is_unsteady(path)
             && !self.handed_on.iter().any(|handed| path.starts_with(handed))

@@ -53,6 +53,8 @@ pub struct Leak {
     pub ends_at: Spot,
     /// The path ends at the function's last return, or its closing brace.
     pub is_main_path: bool,
+    /// No path returns without the lock.
+    pub is_certain: bool,
 }
 
 impl Model {
@@ -127,7 +129,7 @@ impl Model {
     /// `gates` are held whenever the body is entered.
     fn add(&mut self, body: usize, outcome: Outcome, has_callers: bool, gates: &BTreeSet<Path>) {
         // Callers have said which objects they pass. Without any, it can be any object.
-        let pending = outcome.summary.pending.into_iter().filter(|_| !has_callers);
+        let pending = outcome.summary.pending.iter().cloned().filter(|_| !has_callers);
         for order in outcome.orders.into_iter().chain(pending) {
             if let Some((first, second)) = order.first.node().zip(order.second.node())
                 && first != second
@@ -137,6 +139,7 @@ impl Model {
             }
         }
         self.leaks.extend(outcome.leaks.into_iter().map(|(held, ending, point)| Leak {
+            is_certain: outcome.summary.always_holds(&held.lock),
             lock: held.lock,
             locked_at: Spot { body, point: held.at },
             through: held.through,

@@ -26,6 +26,10 @@ pub(super) struct Summary {
 }
 
 impl Summary {
+    pub fn always_holds(&self, lock: &Path) -> bool {
+        self.holds.iter().flatten().any(|held| held.lock == *lock)
+    }
+
     pub fn is_empty(&self) -> bool {
         self.acquires.is_empty()
             && self.releases.is_empty()
@@ -253,7 +257,10 @@ impl Simulation<'_> {
                 is_alias(other) || other.varies() || lock.is_borrowed() || other.is_borrowed()
             });
             state.released.insert(lock.clone(), until);
-            self.outcome.foreign_releases.insert(lock.clone());
+            // What a lambda releases, the function around it has locked.
+            if self.role != Role::Lambda {
+                self.outcome.foreign_releases.insert(lock.clone());
+            }
             return;
         };
         if until.is_some() {
@@ -294,7 +301,7 @@ impl Simulation<'_> {
         let holds = summary.holds.as_deref().unwrap_or_default();
         for (lock, inner) in &summary.acquires {
             // To its caller, a wrapper is the lock operation.
-            let is_wrapper = holds.iter().any(|held| held.lock == *lock);
+            let is_wrapper = summary.always_holds(lock);
             let at = if is_wrapper { self.spot(call.at) } else { inner.at };
             let acquisition = Acquisition {
                 at,

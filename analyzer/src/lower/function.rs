@@ -5,7 +5,7 @@ use std::rc::Rc;
 
 use clang_sys::*;
 
-use super::{Current, Lowering, is_function};
+use super::{Current, Lowering, is_function, symbols};
 use crate::libclang::Cursor;
 use crate::tree::{ExprKind, Function, Lambda, Origin, Stmt, SymbolId, Usage};
 
@@ -84,6 +84,7 @@ impl Lowering<'_> {
             parameters,
             body: Stmt::Sequence(statements),
             origin,
+            is_lambda: function.parent().is_some_and(symbols::is_closure),
             is_coroutine,
             has_undecided_branches,
             overrides: self.overridden(function),

@@ -21,7 +21,7 @@ pub fn qualified_name(declaration: Cursor) -> String {
         if !is_class(class.kind()) {
             break;
         }
-        if class.name().starts_with("(lambda") || class.ty().spelling().starts_with("(lambda") {
+        if is_closure(class) {
             let around = class.parent().filter(|parent| is_function(parent.kind()));
             return around.map_or("lambda".into(), qualified_name);
         }
@@ -30,6 +30,10 @@ pub fn qualified_name(declaration: Cursor) -> String {
     parts.retain(|part| !part.is_empty());
     parts.reverse();
     parts.join("::")
+}
+
+pub fn is_closure(class: Cursor) -> bool {
+    class.kind() == CXCursor_ClassDecl && class.ty().spelling().starts_with("(lambda")
 }
 
 pub fn plain_name(declaration: Cursor) -> String {

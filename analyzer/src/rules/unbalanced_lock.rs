@@ -55,7 +55,10 @@ fn is_wrapper(model: &Model, leaks: &[&Leak]) -> bool {
     let has_partner = model.released_for_others.contains(&leaks[0].lock.declaration());
     let keeps_it_in_the_end = leaks.iter().any(|leak| leak.is_main_path);
     let signs = [is_named_so, has_partner, keeps_it_in_the_end].into_iter().filter(|&sign| sign);
-    body.role != Role::Plain || vocabulary::suggests_an_attempt(name) || signs.count() >= 2
+    let caller_can_tell = leaks[0].is_certain || body.has_result;
+    matches!(body.role, Role::Constructor | Role::DeclaredToLock)
+        || vocabulary::suggests_an_attempt(name)
+        || caller_can_tell && signs.count() >= 2
 }
 
 fn finding(model: &Model, leaks: &[&Leak]) -> Finding {

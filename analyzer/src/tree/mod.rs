@@ -74,6 +74,7 @@ pub struct Function {
     /// A constructor's begins with its initializers, in the order that they run.
     pub body: Stmt,
     pub origin: Origin,
+    pub is_lambda: bool,
     pub is_coroutine: bool,
     /// It has an `if constexpr` that only an instantiation decides, so its paths are not real ones.
     pub has_undecided_branches: bool,

@@ -17,8 +17,8 @@ const USAGE: i32 = 1;
 const FINDINGS: i32 = 2;
 const INCOMPLETE: i32 = 3;
 
-const ANALYZE: &str = "coretrace analyze --compile-commands .";
-const CACHED: &str = "coretrace analyze --compile-commands . --cache-dir cache";
+const ANALYZE: &str = "coretrace analyze --fail-on warning --compile-commands .";
+const CACHED: &str = "coretrace analyze --fail-on warning --compile-commands . --cache-dir cache";
 
 /// Has one `missing-override`, and needs no header.
 const HIDDEN_OVERRIDE: &str = "struct A { virtual void f(); }; struct B : A { void f(); };\n";
@@ -112,8 +112,8 @@ fn cmakes_databases_for_gcc_and_clang_give_the_same_findings() -> Result<()> {
         add_library(p "sub dir/é.cpp" ab.c ba.c start.S)
         target_include_directories(p PRIVATE "inc dir")
         target_compile_definitions(p PRIVATE [[NAME="a b"]])
-        target_compile_options(p PRIVATE -Wall -Werror -save-temps=obj
-            "$<$<C_COMPILER_ID:GNU>:-fconserve-stack;-mindirect-branch=thunk;-mfpmath=both>")
+        target_compile_options(p PRIVATE -Wall -Werror
+            "$<$<C_COMPILER_ID:GNU>:-save-temps=obj;-fconserve-stack;-mindirect-branch=thunk;-mfpmath=both>")
         target_precompile_headers(p PRIVATE "$<$<COMPILE_LANGUAGE:CXX>:${CMAKE_SOURCE_DIR}/all.h>")
     "#;
     let source =
@@ -157,7 +157,7 @@ fn flags_that_clang_rejects_are_left_out_unless_they_are_vital() -> Result<()> {
         format!("#ifndef __AVX2__\n#error\n#endif\nchar narrowed{{300}};\n{HIDDEN_OVERRIDE}");
     let terminal = project(&[("a.cpp", &source), ("a.h", ""), ("a.h.gch", "not clang's")])?;
     let flags = "-march=of-next-year -mavx2 -mnever-heard-of -ftemplate-depth=x -include a.h";
-    expect(&terminal, &format!("coretrace analyze a.cpp -- {flags}"), FINDINGS);
+    expect(&terminal, &format!("coretrace analyze a.cpp --fail-on warning -- {flags}"), FINDINGS);
     let outcome = expect(&terminal, "coretrace analyze a.cpp -- -mavx2 -std=c++99", INCOMPLETE);
     assert_has(&outcome.stderr, &["rejects '-std=c++99'"]);
     Ok(())
@@ -319,7 +319,7 @@ fn a_new_header_that_hides_a_used_one_invalidates() -> Result<()> {
 #[test]
 fn each_setting_that_can_change_a_result_invalidates() -> Result<()> {
     let terminal = project(&[("a.cpp", &bug_if_asked(""))])?;
-    let analyze = "coretrace analyze a.cpp --cache-dir cache";
+    let analyze = "coretrace analyze a.cpp --fail-on warning --cache-dir cache";
     expect_misses(&terminal, analyze, CLEAN, 1);
     expect_misses(&terminal, &format!("{analyze} -j 3 -- -Wall -o a.o"), CLEAN, 0);
     expect_misses(&terminal, &format!("{analyze} -- -DBUG"), FINDINGS, 1);

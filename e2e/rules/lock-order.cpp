@@ -216,6 +216,25 @@ void use(Queue<int> &numbers, Queue<char> &letters) {
 }
 } // namespace generic
 
+namespace newborn {
+std::mutex registry;
+struct Socket {
+    std::mutex mutex;
+    void touch() { Guard x(mutex); }
+    void announce() { Guard x(mutex), y(registry); }
+};
+Socket *create_socket();
+void scratch() {
+    Socket local;
+    local.touch();
+}
+void under_the_lock() {
+    Guard y(registry);
+    Socket *made = create_socket(), *allocated = new Socket;
+    made->touch(), allocated->touch(), scratch();
+}
+} // namespace newborn
+
 namespace suppressed {
 std::mutex a, b;
 void forward() { Guard x(a), y(b); }

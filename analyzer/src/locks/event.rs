@@ -15,6 +15,8 @@ pub struct Body {
     pub role: Role,
     pub has_result: bool,
     pub(super) overrides: Vec<SymbolId>,
+    /// The objects that it creates, and where.
+    pub(super) births: Vec<(SymbolId, Point)>,
     pub(super) graph: Graph<Event>,
 }
 

@@ -42,7 +42,11 @@ fn body<'tree>(
     };
     extraction.find_keepers();
     extraction.find_releases();
-    let graph = actions.map(|&action| extraction.events(action));
+    let mut graph = actions.map(|&action| extraction.events(action));
+    let used: BTreeSet<_> =
+        graph.events_mut().flat_map(Event::paths_mut).filter_map(|path| path.variable()).collect();
+    let mut births = extraction.births();
+    births.retain(|(variable, _)| used.contains(variable));
     let matters = |event: &Event| {
         matches!(event, Event::Acquire(_) | Event::Release(_) | Event::Adopt(..) | Event::Call(_))
     };
@@ -58,6 +62,7 @@ fn body<'tree>(
         },
         has_result: !matches!(declaration.result.kind, TypeKind::Void),
         overrides: function.overrides.clone(),
+        births,
         graph,
     })
 }
@@ -101,6 +106,20 @@ impl<'tree> Extraction<'_, 'tree> {
             let call = value.without_casts().without_copies().without_casts().call();
             self.keepers.extend(call.map(ptr::from_ref).zip(keeper));
         }
+    }
+
+    fn births(&self) -> Vec<(SymbolId, Point)> {
+        let mut births = Vec::new();
+        self.function.body.each_statement(&mut |statement| match statement {
+            Stmt::Declare(variable, value) if !variable.is_static() => {
+                let is_object = variable.ty.record().is_some() && !variable.ty.is_smart_pointer();
+                if is_object || value.as_ref().is_some_and(vocabulary::creates_object) {
+                    births.push((variable.id(), self.point(variable.site)));
+                }
+            }
+            _ => {}
+        });
+        births
     }
 
     fn find_releases(&mut self) {

@@ -71,6 +71,23 @@ impl Path {
         self.root == prefix.root && self.segments.starts_with(&prefix.segments)
     }
 
+    /// The variable that it starts at, unless that is a parameter.
+    pub(super) fn variable(&self) -> Option<SymbolId> {
+        match &self.root {
+            Root::Named { link, .. } => Some(link.symbol.id),
+            Root::Opaque(variable) => Some(*variable),
+            Root::This | Root::Parameter(_) => None,
+        }
+    }
+
+    /// It leads to a part of the object that it starts at, and through no pointer.
+    pub(super) fn stays_inside(&self) -> bool {
+        !self
+            .segments
+            .iter()
+            .any(|segment| matches!(segment, Segment::Member(link) if link.is_indirect))
+    }
+
     /// Which lock it is depends on the caller.
     pub(super) fn is_parametric(&self) -> bool {
         matches!(self.root, Root::This | Root::Parameter(_))

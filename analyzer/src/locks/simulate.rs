@@ -88,10 +88,10 @@ pub(super) struct Outcome {
 /// `callee` gives the body that a call reaches, and its summary.
 pub(super) fn simulate<'a>(
     index: usize,
-    body: &Body,
+    body: &'a Body,
     callee: &'a dyn Fn(&Call) -> Option<(usize, &'a Summary)>,
 ) -> Outcome {
-    let mut simulation = Simulation { index, role: body.role, callee, outcome: Outcome::default() };
+    let mut simulation = Simulation { index, body, callee, outcome: Outcome::default() };
     flow::run(&body.graph, &mut simulation);
     let mut outcome = simulation.outcome;
     // Taking two locks of one class in both orders is how code sorts them by address.
@@ -110,7 +110,7 @@ pub(super) fn simulate<'a>(
 
 struct Simulation<'a> {
     index: usize,
-    role: Role,
+    body: &'a Body,
     callee: &'a dyn Fn(&Call) -> Option<(usize, &'a Summary)>,
     outcome: Outcome,
 }
@@ -181,7 +181,11 @@ impl Simulation<'_> {
         if held().any(|held| held.lock == lock) {
             return;
         }
-        for first in held() {
+        // No other thread has the lock of an object that was made under the first one.
+        let variable = lock.variable().filter(|_| lock.stays_inside());
+        let birth =
+            self.body.births.iter().find(|birth| Some(birth.0) == variable).map(|birth| birth.1);
+        for first in held().filter(|first| birth.is_none_or(|birth| birth < first.at)) {
             self.order(Order {
                 first: first.lock.clone(),
                 second: lock.clone(),
@@ -195,7 +199,8 @@ impl Simulation<'_> {
         }
         acquisition.released.extend(state.released.keys().cloned());
         let acquires = &mut self.outcome.summary.acquires;
-        if acquires.len() < MAX_SUMMARY && (lock.is_parametric() || lock.node().is_some()) {
+        let matters_to_callers = birth.is_none() && (lock.is_parametric() || lock.node().is_some());
+        if matters_to_callers && acquires.len() < MAX_SUMMARY {
             match acquires.get_mut(&lock) {
                 Some(earlier) => {
                     earlier.is_shared &= acquisition.is_shared;
@@ -234,7 +239,7 @@ impl Simulation<'_> {
             }
             return;
         }
-        if self.role == Role::Constructor && held.keeper == Keeper::Function {
+        if self.body.role == Role::Constructor && held.keeper == Keeper::Function {
             held.keeper = Keeper::Outliving;
         }
         state.held.push(held);
@@ -258,7 +263,7 @@ impl Simulation<'_> {
             });
             state.released.insert(lock.clone(), until);
             // What a lambda releases, the function around it has locked.
-            if self.role != Role::Lambda {
+            if self.body.role != Role::Lambda {
                 self.outcome.foreign_releases.insert(lock.clone());
             }
             return;
@@ -339,7 +344,7 @@ impl Simulation<'_> {
         }
         self.outcome.last_return = self.outcome.last_return.max(Some(at));
         let summary = &mut self.outcome.summary;
-        summary.is_constructor = self.role == Role::Constructor;
+        summary.is_constructor = self.body.role == Role::Constructor;
         summary.releases.extend(state.released.keys().cloned());
         let holds = summary.holds.get_or_insert_with(|| state.held.clone());
         holds.retain(|always| state.held.iter().any(|held| held.lock == always.lock));

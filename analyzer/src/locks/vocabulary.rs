@@ -2,7 +2,7 @@
 
 use heck::ToSnakeCase;
 
-use crate::tree::{Call, Expr, Type, TypeKind, Usage};
+use crate::tree::{Call, Expr, ExprKind, Type, TypeKind, Usage};
 
 /// What a call does to its locks.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -69,6 +69,18 @@ pub fn suggests_an_attempt(function: &str) -> bool {
 pub(super) fn suggests_releasing(function: &str) -> bool {
     has_word(function, &["unlock"])
         || has_word(function, &["release"]) && has_word(function, MUTEX_NOUNS)
+}
+
+/// `new`, or a call of what is named like a factory.
+pub(super) fn creates_object(value: &Expr) -> bool {
+    match &value.without_casts().without_copies().kind {
+        ExprKind::New(_) => true,
+        ExprKind::Call(call) => {
+            has_word(&call.name, &["calloc", "create", "make", "malloc", "new"])
+                && !has_word(&call.name, &["or"])
+        }
+        _ => false,
+    }
 }
 
 /// These take a mutex, and hold it again when they return.

@@ -196,6 +196,7 @@ impl Lowering<'_> {
             (CXCursor_ArraySubscriptExpr, &[base, index]) => {
                 ExprKind::Index(self.boxed(base), self.boxed(index))
             }
+            (CXCursor_CXXNewExpr, _) => ExprKind::New(self.unknown_operands(&operands)),
             (CXCursor_CXXThrowExpr, _) => {
                 ExprKind::Throw(operands.first().map(|&value| self.boxed(value)))
             }

@@ -42,6 +42,8 @@ pub enum ExprKind {
     Cast(Box<Expr>),
     /// A `dynamic_cast` that can fail, with the type that it asks for.
     DynamicCast(Box<Expr>, String),
+    /// With its size, placement and initializer.
+    New(Vec<(Expr, Usage)>),
     Lambda(Lambda),
     Throw(Option<Box<Expr>>),
     /// GNU's `({ ... })`, and its last expression.

@@ -98,7 +98,7 @@ impl Expr {
             Move(operand) => vec![(operand, Consumed)],
             Throw(value) => value.iter().map(|value| (&**value, Usage::unknown(value))).collect(),
             Block(_, last) => last.iter().map(|last| (&**last, usage)).collect(),
-            Lambda(super::Lambda { captures: parts, .. }) | Other(parts) => {
+            Lambda(super::Lambda { captures: parts, .. }) | New(parts) | Other(parts) => {
                 parts.iter().map(|(part, usage)| (part, *usage)).collect()
             }
         }

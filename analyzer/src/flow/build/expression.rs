@@ -57,8 +57,11 @@ impl<'tree> Builder<'tree> {
             self.edge_to(handler);
             self.fork_from(self.current);
         }
-        use ExprKind::{Assign, Call, Lambda, Other, Throw};
-        if matches!(expression.kind, Assign(..) | Call(_) | Lambda(_) | Other(_) | Throw(_)) {
+        use ExprKind::{Assign, Call, Lambda, New, Other, Throw};
+        if matches!(
+            expression.kind,
+            Assign(..) | Call(_) | Lambda(_) | New(_) | Other(_) | Throw(_)
+        ) {
             read.iter()
                 .for_each(|&(operand, usage)| self.consume(operand, usage, expression.call()));
         }

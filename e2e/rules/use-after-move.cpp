@@ -287,6 +287,16 @@ template <class T> void never_instantiated(T value, T other) {
     other.size();
 }
 
+struct Stream {};
+Stream &operator<<(Stream &, int);
+
+template <class T> void long_chain(Stream &out, T value) {
+    T kept = std::move(value);
+    out << kept << 1 << 2 << 3 << 4 << 5 << 6 << 7 << 8 << 9 << 10 << 11 << 12 << 13 << 14 << 15 << 16
+        << 17 << 18 << 19 << 20 << 21 << 22 << 23 << 24 << 25 << 26 << 27 << 28 << 29 << 30 << 31
+        << value; // expect: use-after-move
+}
+
 template <class T> void decided_later(T value) {
     if constexpr (sizeof(T) > 8) take(std::move(value));
     if constexpr (sizeof(T) <= 8) look(value);

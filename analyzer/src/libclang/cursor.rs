@@ -70,6 +70,11 @@ impl Cursor {
         self.0.data[0] as usize
     }
 
+    /// Whether the two are one expression, however each was reached.
+    pub fn is(self, other: Cursor) -> bool {
+        self.0.data[1] == other.0.data[1]
+    }
+
     pub fn is_expression(self) -> bool {
         (CXCursor_UnexposedExpr..CXCursor_UnexposedStmt).contains(&self.kind())
     }

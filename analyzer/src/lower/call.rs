@@ -1,5 +1,6 @@
 //! Calls, and what each does with its object and its arguments.
 
+use std::iter;
 use std::rc::Rc;
 
 use clang_sys::*;
@@ -41,6 +42,9 @@ impl Lowering<'_> {
             (Some(function), _) if is_direct(cursor, function, target) => {
                 self.direct_call(function, target, &arguments)
             }
+            _ if operands.first().zip(arguments.first()).is_some_and(|(a, b)| a.is(*b)) => {
+self.unresolved_operator(&operands, &arguments)
+}
             (_, Some(target)) => self.unresolved_call(target, &arguments),
             (_, None) => return self.node(cursor, ExprKind::Other(Vec::new())),
         };
@@ -100,6 +104,21 @@ impl Lowering<'_> {
             }
         }
         Call { name: callee.name.clone(), callee: Some(callee), receiver, arguments }
+    }
+
+    /// In a template. Its name is its second child, between the operands.
+    fn unresolved_operator(&mut self, children: &[Cursor], operands: &[Cursor]) -> Call {
+        let name = children.get(1).and_then(|&name| overload_set(name)).map(Cursor::name).unwrap_or_default();
+        let (first, others) = match name.trim_start_matches("operator") {
+            "==" | "!=" | "<" | ">" | "<=" | ">=" | "<=>" | "!" | "&&" | "||" => (Usage::Tested, Usage::Tested),
+            "&" if operands.len() == 1 => (Usage::Escaped, Usage::Read),
+            ">>" | "," => (Usage::Escaped, Usage::Escaped),
+            "+" | "-" | "/" | "%" => (Usage::Read, Usage::Read),
+            _ => (Usage::Modified, Usage::Read),
+        };
+        let usages = iter::once(first).chain(iter::repeat(others));
+        let arguments = operands.iter().map(|&operand| self.expression(operand)).zip(usages).collect();
+        Call { callee: None, name: name.into(), receiver: None, arguments }
     }
 
     /// Through a pointer, or in a template.

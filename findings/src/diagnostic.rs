@@ -25,7 +25,7 @@ impl fmt::Display for Severity {
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct Location {
-    /// Absolute, without `.` or `..`.
+    /// Absolute, without `.` or `..`; empty when unknown.
     pub file: PathBuf,
     /// From 1; 0 when unknown.
     pub line: u32,
@@ -38,6 +38,21 @@ pub struct Location {
 pub struct Related {
     pub location: Location,
     pub message: String,
+}
+
+/// The calls that led to something, innermost first.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub struct Stack {
+    /// What happened there: "allocated".
+    pub label: String,
+    pub frames: Vec<Frame>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub struct Frame {
+    /// Holds no address, so that equal runs give equal reports.
+    pub function: String,
+    pub location: Option<Location>,
 }
 
 /// The order of the fields is the order of a report.
@@ -53,6 +68,8 @@ pub struct Diagnostic {
     /// The enclosing function, where the tool knows it.
     pub function: Option<String>,
     pub related: Vec<Related>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub stacks: Vec<Stack>,
 }
 
 /// A built-in rule, as `list-rules`, `explain` and SARIF describe it.
@@ -65,4 +82,21 @@ pub struct RuleInfo {
     pub summary: &'static str,
     /// Markdown that reads well as plain text.
     pub explanation: &'static str,
+}
+
+/// A rule of any tool. Texts that the tool does not give are empty.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Rule {
+    pub id: String,
+    pub severity: Severity,
+    pub cwe: Option<u32>,
+    pub summary: String,
+    pub explanation: String,
+}
+
+impl From<&RuleInfo> for Rule {
+    fn from(&RuleInfo { id, severity, cwe, summary, explanation }: &RuleInfo) -> Rule {
+        let [id, summary, explanation] = [id, summary, explanation].map(str::to_owned);
+        Rule { id, severity, cwe, summary, explanation }
+    }
 }

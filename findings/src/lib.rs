@@ -8,15 +8,16 @@ mod paths;
 mod printable;
 pub mod render;
 mod report;
+pub mod sarif;
 mod save;
 mod source;
 mod suppression;
 mod verdict;
 
-pub use diagnostic::{Diagnostic, Location, Related, RuleInfo, Severity};
+pub use diagnostic::{Diagnostic, Frame, Location, Related, Rule, RuleInfo, Severity, Stack};
 pub use paths::Folders;
 pub use printable::printable;
-pub use report::{Failure, Finding, Report, Standing, ToolRun};
+pub use report::{Failure, Finding, Output, Report, Standing, Stream, ToolKind, ToolRun};
 pub use save::save;
 pub use suppression::Suppressions;
 pub use verdict::{FailOn, Verdict};

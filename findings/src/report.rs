@@ -3,12 +3,18 @@
 use std::collections::BTreeSet;
 use std::path::PathBuf;
 
-use crate::baseline::Comparison;
-use crate::{Diagnostic, FailOn, Folders, RuleInfo};
+use serde::{Deserialize, Serialize};
 
+use crate::baseline::Comparison;
+use crate::{Diagnostic, FailOn, Folders, Rule};
+
+/// Made by [`Report::new`].
+#[non_exhaustive]
 pub struct Report {
     /// In the order of the tools' names.
     pub runs: Vec<ToolRun>,
+    /// The members of a chosen group that are not installed. They do not make a report incomplete.
+    pub skipped_tools: Vec<String>,
     pub folders: Folders,
     pub fail_on: FailOn,
     /// Set by [`Baseline::compare`](crate::baseline::Baseline::compare).
@@ -19,19 +25,50 @@ pub struct Report {
 pub struct ToolRun {
     pub tool: String,
     pub version: Option<String>,
+    pub kind: ToolKind,
     /// Those that were on.
-    pub rules: Vec<&'static RuleInfo>,
+    pub rules: Vec<Rule>,
+    /// The tool does not say which rules were on, so a baseline takes it that all were.
+    pub has_unlisted_rules: bool,
     /// Sorted.
     pub findings: Vec<Finding>,
     pub failures: Vec<Failure>,
     /// The files in which a finding would have been reported.
     pub covered_files: BTreeSet<PathBuf>,
-    /// With those that failed.
+    /// With those that failed. For a checked run, its processes.
     pub units: usize,
     /// `None` without a cache. Only the summary shows it, as a report must not depend on a cache.
     pub cached_units: Option<usize>,
+    /// What the tool printed. Reports hold it only if it is uninterpreted.
+    pub output: Vec<Output>,
+    /// Nothing turned the output into findings, so having none says nothing.
+    pub is_uninterpreted: bool,
 }
 
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum ToolKind {
+    #[default]
+    Static,
+    /// It watched the program run, so its findings confirm static ones.
+    Checked,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Output {
+    pub stream: Stream,
+    pub text: String,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Stream {
+    Stdout,
+    Stderr,
+}
+
+/// Made from a [`Diagnostic`].
+#[non_exhaustive]
 pub struct Finding {
     pub diagnostic: Diagnostic,
     /// `None` without a baseline.
@@ -44,16 +81,27 @@ pub enum Standing {
     Known,
 }
 
-/// A unit that was not analyzed.
+/// Work that was not done, which makes a report incomplete.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Failure {
-    pub file: PathBuf,
-    /// Follows the file's name: "does not compile".
+    /// The unit that was not analyzed; `None` if the tool failed as a whole.
+    pub file: Option<PathBuf>,
+    /// Follows the file's name, as "does not compile" does. Without a file it stands alone.
     pub reason: String,
     /// What the tool said.
     pub details: Vec<String>,
 }
 
 impl Report {
+    /// Puts the runs and their findings in order.
+    pub fn new(mut runs: Vec<ToolRun>, folders: Folders, fail_on: FailOn) -> Report {
+        runs.sort_by(|a, b| a.tool.cmp(&b.tool));
+        for run in &mut runs {
+            run.findings.sort_by(|a, b| a.diagnostic.cmp(&b.diagnostic));
+        }
+        Report { runs, skipped_tools: Vec::new(), folders, fail_on, comparison: None }
+    }
+
     pub fn findings(&self) -> impl Iterator<Item = &Finding> {
         self.runs.iter().flat_map(|run| &run.findings)
     }
@@ -64,6 +112,28 @@ impl Report {
 
     pub fn is_complete(&self) -> bool {
         self.failures().next().is_none()
+    }
+
+    pub fn failed_tools(&self) -> Vec<&str> {
+        self.tools_where(|run| !run.failures.is_empty())
+    }
+
+    pub fn uninterpreted_tools(&self) -> Vec<&str> {
+        self.tools_where(|run| run.is_uninterpreted)
+    }
+
+    fn tools_where(&self, holds: fn(&ToolRun) -> bool) -> Vec<&str> {
+        self.runs.iter().filter(|run| holds(run)).map(|run| run.tool.as_str()).collect()
+    }
+}
+
+impl Failure {
+    /// The file, as `name` spells it, and the reason.
+    pub(crate) fn heading(&self, name: impl Fn(&PathBuf) -> String) -> String {
+        match &self.file {
+            Some(file) => format!("{} {}", name(file), self.reason),
+            None => self.reason.clone(),
+        }
     }
 }
 

@@ -43,8 +43,8 @@ impl Lowering<'_> {
                 self.direct_call(function, target, &arguments)
             }
             _ if operands.first().zip(arguments.first()).is_some_and(|(a, b)| a.is(*b)) => {
-self.unresolved_operator(&operands, &arguments)
-}
+                self.unresolved_operator(&operands, &arguments)
+            }
             (_, Some(target)) => self.unresolved_call(target, &arguments),
             (_, None) => return self.node(cursor, ExprKind::Other(Vec::new())),
         };
@@ -108,16 +108,23 @@ self.unresolved_operator(&operands, &arguments)
 
     /// In a template. Its name is its second child, between the operands.
     fn unresolved_operator(&mut self, children: &[Cursor], operands: &[Cursor]) -> Call {
-        let name = children.get(1).and_then(|&name| overload_set(name)).map(Cursor::name).unwrap_or_default();
+        let name = children
+            .get(1)
+            .and_then(|&name| overload_set(name))
+            .map(Cursor::name)
+            .unwrap_or_default();
         let (first, others) = match name.trim_start_matches("operator") {
-            "==" | "!=" | "<" | ">" | "<=" | ">=" | "<=>" | "!" | "&&" | "||" => (Usage::Tested, Usage::Tested),
+            "==" | "!=" | "<" | ">" | "<=" | ">=" | "<=>" | "!" | "&&" | "||" => {
+                (Usage::Tested, Usage::Tested)
+            }
             "&" if operands.len() == 1 => (Usage::Escaped, Usage::Read),
             ">>" | "," => (Usage::Escaped, Usage::Escaped),
             "+" | "-" | "/" | "%" => (Usage::Read, Usage::Read),
             _ => (Usage::Modified, Usage::Read),
         };
         let usages = iter::once(first).chain(iter::repeat(others));
-        let arguments = operands.iter().map(|&operand| self.expression(operand)).zip(usages).collect();
+        let arguments =
+            operands.iter().map(|&operand| self.expression(operand)).zip(usages).collect();
         Call { callee: None, name: name.into(), receiver: None, arguments }
     }
 

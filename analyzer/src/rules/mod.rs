@@ -81,6 +81,7 @@ impl Rule {
             cwe,
             function,
             related,
+            stacks: Vec::new(),
         }
     }
 }

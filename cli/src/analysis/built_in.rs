@@ -30,11 +30,12 @@ pub fn run(units: &[Unit], config: &Config, progress: Progress) -> Result<ToolRu
     let on_unit_done = |_: &Unit| progress(done.fetch_add(1, Ordering::Relaxed) + 1, units.len());
     let analysis = driver::analyze(units, &options, &on_unit_done)?;
 
-    let failure = |driver::Failure { file, reason, details }| Failure { file, reason, details };
+    let failure =
+        |driver::Failure { file, reason, details }| Failure { file: Some(file), reason, details };
     Ok(ToolRun {
         tool: TOOL.to_owned(),
         version: Some(env!("CARGO_PKG_VERSION").to_owned()),
-        rules: config.rules.iter().map(|rule| &rule.info).collect(),
+        rules: config.rules.iter().map(|rule| (&rule.info).into()).collect(),
         findings: analysis.diagnostics.into_iter().map(Finding::from).collect(),
         failures: analysis.failures.into_iter().map(failure).collect(),
         covered_files: analysis.covered_files,

@@ -17,12 +17,11 @@ pub fn run(config: &Config, progress: Progress) -> Result<Report> {
     let units = units::find(&config.inputs, &config.folders.current)?;
     // Before the long work, which a bad baseline would waste.
     let baseline = config.baseline.as_ref().map(read_baseline).transpose()?;
-    let mut report = Report {
-        runs: vec![built_in::run(&units, config, progress)?],
-        folders: config.folders.clone(),
-        fail_on: config.fail_on,
-        comparison: None,
-    };
+    let mut report = Report::new(
+        vec![built_in::run(&units, config, progress)?],
+        config.folders.clone(),
+        config.fail_on,
+    );
     match baseline.zip(config.baseline.as_ref()) {
         Some((baseline, usage)) if usage.update => baseline.update(&mut report, &usage.file)?,
         Some((baseline, _)) => baseline.compare(&mut report),

@@ -27,7 +27,7 @@ impl<'a> Coverage<'a> {
         let files = || iter::once(&entry.file).chain(&entry.other_files);
         self.runs.iter().any(|(run, covered)| {
             run.tool == entry.tool
-                && run.rules.iter().any(|rule| rule.id == entry.rule)
+                && (run.has_unlisted_rules || run.rules.iter().any(|rule| rule.id == entry.rule))
                 && (files().all(|file| covered.contains(file)) || files().any(is_gone))
         })
     }

@@ -30,7 +30,7 @@ pub fn document(report: &Report) -> Value {
 fn tool(run: &ToolRun, folders: &Folders) -> Value {
     let failures = run.failures.iter().map(|failure| {
         json!({
-            "file": folders.shown(&failure.file),
+            "file": failure.file.as_ref().map(|file| folders.shown(file)),
             "reason": failure.reason,
             "details": failure.details,
         })
@@ -38,7 +38,7 @@ fn tool(run: &ToolRun, folders: &Folders) -> Value {
     json!({
         "name": run.tool,
         "version": run.version,
-        "rules": Value::from_iter(run.rules.iter().map(|rule| rule.id)),
+        "rules": Value::from_iter(run.rules.iter().map(|rule| rule.id.as_str())),
         "units": run.units,
         "failures": Value::from_iter(failures),
     })

@@ -13,6 +13,8 @@ use serde::{Deserialize, Serialize};
 use crate::printable::is_unsafe;
 use crate::{Finding, Report};
 pub use excerpts::Terminal;
+pub use json::document as json_document;
+pub use sarif::log as sarif_log;
 pub use summary::summary;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]

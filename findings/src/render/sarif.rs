@@ -10,7 +10,7 @@ use super::cwe_name;
 use crate::baseline::Entry;
 use crate::source::Sources;
 use crate::{
-    Failure, Finding, Folders, Location, Report, RuleInfo, Severity, Standing, ToolRun, fingerprint,
+    Failure, Finding, Folders, Location, Report, Rule, Severity, Standing, ToolRun, fingerprint,
 };
 
 const SCHEMA: &str =
@@ -35,7 +35,7 @@ impl Writer<'_> {
         let driver = without_nulls(json!({
             "name": run.tool,
             "version": run.version,
-            "rules": Value::from_iter(run.rules.iter().copied().map(rule)),
+            "rules": Value::from_iter(run.rules.iter().map(rule)),
         }));
         let notifications = Value::from_iter(run.failures.iter().map(|it| self.notification(it)));
         json!({
@@ -86,14 +86,13 @@ impl Writer<'_> {
     }
 
     fn notification(&self, failure: &Failure) -> Value {
-        let heading =
-            format!("{} {}", self.folders.in_project(&failure.file).display(), failure.reason);
+        let heading = failure.heading(|file| self.folders.in_project(file).display().to_string());
         let lines: Vec<_> =
             iter::once(&heading).chain(&failure.details).map(String::as_str).collect();
         json!({
             "level": "error",
             "message": {"text": lines.join("\n")},
-            "locations": [{"physicalLocation": {"artifactLocation": self.artifact(&failure.file)}}],
+            "locations": Value::from_iter(failure.file.iter().map(|file| json!({"physicalLocation": {"artifactLocation": self.artifact(file)}}))),
         })
     }
 
@@ -120,7 +119,7 @@ impl Writer<'_> {
     }
 }
 
-fn rule(rule: &RuleInfo) -> Value {
+fn rule(rule: &Rule) -> Value {
     // The tag is the spelling that GitHub's code scanning reads.
     let cwe = |cwe| json!({"cwe": cwe_name(cwe), "tags": [format!("external/cwe/cwe-{cwe}")]});
     without_nulls(json!({

@@ -6,7 +6,7 @@ use crate::{FailOn, Report, Severity, Verdict, printable};
 pub fn summary(report: &Report) -> String {
     let mut lines = Vec::new();
     for failure in report.failures() {
-        lines.push(format!("error: {} {}", report.folders.shown(&failure.file), failure.reason));
+        lines.push(format!("error: {}", failure.heading(|file| report.folders.shown(file))));
         let details = failure.details.iter().flat_map(|detail| detail.lines());
         lines.extend(details.map(|line| format!("  {line}")));
     }

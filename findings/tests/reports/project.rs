@@ -42,14 +42,14 @@ impl Project {
 
     pub fn failure(&self) -> Failure {
         let details = vec!["broken.c:1:1: error: no".into()];
-        Failure { file: self.path("broken.c"), reason: "does not compile".into(), details }
+        Failure { file: Some(self.path("broken.c")), reason: "does not compile".into(), details }
     }
 
     pub fn analyze(&self, names: &[&str]) -> Report {
         let files = names.iter().map(|name| self.path(name));
         let run = ToolRun {
             tool: "tool".into(),
-            rules: vec![&RULE],
+            rules: vec![(&RULE).into()],
             findings: files.clone().flat_map(bugs).collect(),
             covered_files: files.collect(),
             units: names.len(),
@@ -57,7 +57,7 @@ impl Project {
         };
         let root = self.0.path().to_owned();
         let folders = Folders { current: root.clone(), base: root };
-        Report { runs: vec![run], folders, fail_on: FailOn::Error, comparison: None }
+        Report::new(vec![run], folders, FailOn::Error)
     }
 }
 
@@ -72,6 +72,7 @@ fn bugs(file: PathBuf) -> Vec<Finding> {
             cwe: RULE.cwe,
             function: Some("f".into()),
             related: Vec::new(),
+            stacks: Vec::new(),
         }))
     };
     fs::read_to_string(&file).unwrap().lines().zip(1..).filter_map(bug).collect()

@@ -3,11 +3,16 @@
 use std::fs::File;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, anyhow, ensure};
+use anyhow::{Context, Result, anyhow, bail, ensure};
 use serde_json::Value;
 
-use super::keys::{Flag, Key};
+use super::keys::{self, Key};
+use super::{names, spellings};
 
+/// The param that names a config file.
+pub const CONFIG_PARAM: &str = "config";
+
+#[derive(Clone)]
 pub struct Document {
     /// Sections, which hold keys.
     pub json: Value,
@@ -16,26 +21,32 @@ pub struct Document {
     pub folder: PathBuf,
 }
 
+#[derive(Clone)]
 pub enum Origin {
-    Flags,
+    /// Where one command's defaults differ from those of the keys.
+    Defaults,
     File(PathBuf),
+    Flags,
+    CtraceFlags,
+    Request,
 }
 
 impl Origin {
-    /// What this caller calls `key`.
+    /// What this caller calls `key`. For a key that it cannot set, that is the config file's name.
     pub fn spelling(&self, key: &Key) -> String {
-        match (self, &key.flag) {
-            (Origin::Flags, Flag::Long(name) | Flag::ShortOrLong(_, name)) => format!("--{name}"),
-            (Origin::Flags, Flag::Operands) => "FILE".into(),
-            (Origin::Flags, Flag::AfterDashes) => "-- FLAG".into(),
-            (Origin::File(_), _) => key.dotted(),
-        }
+        let own = match self {
+            Origin::Flags => key.flag.spelling(),
+            Origin::CtraceFlags => spellings::ctrace_flag(key).spelling(),
+            Origin::Request => spellings::param(key).map(|name| format!("params.{name}")),
+            Origin::Defaults | Origin::File(_) => None,
+        };
+        own.unwrap_or_else(|| key.dotted())
     }
 
     pub fn file(&self) -> Option<&Path> {
         match self {
-            Origin::Flags => None,
             Origin::File(path) => Some(path),
+            _ => None,
         }
     }
 
@@ -59,5 +70,35 @@ impl Document {
         })?;
         let folder = std::path::absolute(path)?.with_file_name("").canonicalize()?;
         Ok(Document { json, origin: Origin::File(path.to_owned()), folder })
+    }
+
+    /// From the `params` of `run_analysis`. Reading the file in [`CONFIG_PARAM`] is left to the
+    /// caller, who decides which files a request may name.
+    pub fn from_request(params: &Value, folder: PathBuf) -> Result<Document> {
+        if !(params.is_object() || params.is_null()) {
+            bail!("params must be an object, not {params}");
+        }
+        let mut document = Document { json: Value::Null, origin: Origin::Request, folder };
+        let given = params.as_object().into_iter().flatten();
+        for (name, value) in given.filter(|(name, _)| *name != CONFIG_PARAM) {
+            let Some((_, key)) = spellings::params().find(|(known, _)| known == name) else {
+                let known = spellings::params().map(|(known, _)| known);
+                return Err(names::unknown("param", name, known.chain([CONFIG_PARAM])));
+            };
+            match value.as_str() {
+                // These say only how the request arrived.
+                Some("serve" | "serv" | "server") if key.is(keys::IPC) => {}
+                Some(list) if key.kind.is_list() => {
+                    document.set(key, list.split(',').map(str::trim).collect())
+                }
+                _ if value.is_null() => {}
+                _ => document.set(key, value.clone()),
+            }
+        }
+        Ok(document)
+    }
+
+    fn set(&mut self, key: &Key, value: Value) {
+        self.json[key.section.as_ref()][key.name] = value;
     }
 }

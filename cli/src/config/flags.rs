@@ -1,47 +1,90 @@
 //! The command line as a [`Document`]. Clap only splits it: judging values is the validator's job.
 
+use std::env;
 use std::ffi::OsStr;
+use std::marker::PhantomData;
 use std::path::PathBuf;
 
+use anyhow::{Context, Result};
 use clap::builder::{PossibleValue, StringValueParser, TypedValueParser};
 use clap::{Arg, ArgAction, ArgMatches, Args, Command, FromArgMatches, ValueHint};
 use serde_json::Value;
 
+use super::Config;
 use super::document::{Document, Origin};
-use super::keys::{self, Flag, Key, Kind};
+use super::keys::{Flag, Key, Kind};
+use super::subsets::Subset;
 
-pub struct Flags(Value);
+const CONFIG: &str = "config";
 
-impl Flags {
-    pub fn into_document(self, current_folder: PathBuf) -> Document {
-        Document { json: self.0, origin: Origin::Flags, folder: current_folder }
+/// `--config`, and a flag for each key of `S`. A subcommand flattens it into its arguments.
+pub struct Flags<S> {
+    config: Option<PathBuf>,
+    json: Value,
+    subset: PhantomData<S>,
+}
+
+impl<S: Subset> Flags<S> {
+    /// The defaults of `S`, the config file and the flags, in that order.
+    pub fn documents(&self, current_folder: PathBuf) -> Result<Vec<Document>> {
+        let document = |json, origin| Document { json, origin, folder: current_folder.clone() };
+        let mut documents = vec![document(S::defaults(), Origin::Defaults)];
+        documents.extend(self.config.as_deref().map(Document::read).transpose()?);
+        documents.push(document(self.json.clone(), S::ORIGIN));
+        Ok(documents)
+    }
+
+    pub fn configure(&self) -> Result<Config> {
+        let folder = env::current_dir().context("cannot find the current folder")?;
+        Config::new(&self.documents(folder.clone())?, &folder)
     }
 }
 
-impl Args for Flags {
+impl<S: Subset> Args for Flags<S> {
     fn augment_args(command: Command) -> Command {
-        command.args(keys::ALL.iter().copied().map(argument)).args_override_self(true)
+        let config = Arg::new(CONFIG)
+            .long(CONFIG)
+            .value_name("FILE")
+            .value_parser(clap::value_parser!(PathBuf))
+            .help("Read settings from this YAML or JSON file; flags beat it");
+        let arguments = S::keys().into_iter().map(|key| {
+            let splits = S::SPLITS_LISTS && key.kind.is_list();
+            argument(&key).value_delimiter(splits.then_some(','))
+        });
+        command.arg(config).args(arguments).args_override_self(true)
     }
 
     fn augment_args_for_update(command: Command) -> Command {
-        Flags::augment_args(command)
+        Self::augment_args(command)
     }
 }
 
-impl FromArgMatches for Flags {
-    fn from_arg_matches(matches: &ArgMatches) -> Result<Flags, clap::Error> {
-        let mut flags = Flags(Value::Null);
+impl<S: Subset> FromArgMatches for Flags<S> {
+    fn from_arg_matches(matches: &ArgMatches) -> Result<Self, clap::Error> {
+        let mut flags = Flags { config: None, json: Value::Null, subset: PhantomData };
         flags.update_from_arg_matches(matches)?;
         Ok(flags)
     }
 
     fn update_from_arg_matches(&mut self, matches: &ArgMatches) -> Result<(), clap::Error> {
-        for key in keys::ALL {
-            if let Some(value) = given(key, matches) {
-                self.0[key.section][key.name] = value;
+        self.config = matches.get_one(CONFIG).cloned().or(self.config.take());
+        for key in S::keys() {
+            if let Some(value) = given(&key, matches) {
+                self.json[key.section.as_ref()][key.name] = value;
             }
         }
         Ok(())
+    }
+}
+
+impl Flag {
+    pub fn spelling(self) -> Option<String> {
+        match self {
+            Flag::Long(name) | Flag::ShortOrLong(_, name) => Some(format!("--{name}")),
+            Flag::Operands => Some("FILE".into()),
+            Flag::AfterDashes => Some("-- FLAG".into()),
+            Flag::NoFlag => None,
+        }
     }
 }
 
@@ -57,15 +100,15 @@ fn given(key: &Key, matches: &ArgMatches) -> Option<Value> {
 fn id(key: &Key) -> &'static str {
     match key.flag {
         Flag::Long(name) | Flag::ShortOrLong(_, name) => name,
-        Flag::Operands | Flag::AfterDashes => key.name,
+        Flag::Operands | Flag::AfterDashes | Flag::NoFlag => key.name,
     }
 }
 
 fn action(kind: Kind) -> ArgAction {
     match kind {
         Kind::Switch => ArgAction::SetTrue,
-        Kind::Number { .. } | Kind::Choice(_) | Kind::Path(_) | Kind::Shard => ArgAction::Set,
-        Kind::Paths | Kind::Globs | Kind::Rules | Kind::CompilerFlags => ArgAction::Append,
+        _ if kind.is_list() => ArgAction::Append,
+        _ => ArgAction::Set,
     }
 }
 
@@ -76,6 +119,7 @@ fn argument(key: &Key) -> Arg {
         Flag::ShortOrLong(letter, name) => argument.short(letter).long(name),
         Flag::Operands => argument,
         Flag::AfterDashes => argument.last(true),
+        Flag::NoFlag => unreachable!("a subset holds only keys with flags"),
     };
     // A default that clap knew of would beat the config file, so it is only mentioned.
     let help = |default: &dyn std::fmt::Display| format!("{} [default: {default}]", key.help);
@@ -84,6 +128,7 @@ fn argument(key: &Key) -> Arg {
         Kind::Number { unit, default, .. } => {
             argument.value_name(unit).allow_negative_numbers(true).help(help(&default))
         }
+        Kind::Choice(["", choices @ ..]) => argument.value_name("WHICH").value_parser(Offering(choices)),
         Kind::Choice(choices) => {
             argument.value_name("WHICH").value_parser(Offering(choices)).help(help(&choices[0]))
         }
@@ -92,7 +137,9 @@ fn argument(key: &Key) -> Arg {
         Kind::Paths => argument.value_name("FILE").value_hint(ValueHint::FilePath),
         Kind::Globs => argument.value_name("GLOB"),
         Kind::Rules => argument.value_name("RULES"),
-        Kind::CompilerFlags => argument.value_name("FLAG"),
+        Kind::Text(name) => argument.value_name(name),
+        Kind::Names => argument.value_name("NAMES"),
+        Kind::Arguments => argument.value_name("FLAG"),
     }
 }
 

@@ -3,61 +3,61 @@
 
 mod document;
 mod flags;
-mod keys;
+mod inputs;
+pub mod keys;
+mod legacy;
 pub mod names;
+mod server;
 mod settings;
+mod spellings;
+mod stack;
+pub mod subsets;
 #[cfg(test)]
 mod tests;
+mod tools;
 mod validate;
 
+use std::env;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use anyhow::{Result, anyhow};
+use anyhow::Result;
 use coretrace_analyzer::Globs;
-use coretrace_analyzer::input::Shard;
 use coretrace_analyzer::rules::{self, Rule};
 use coretrace_findings::render::Format;
 use coretrace_findings::{FailOn, Folders};
 
-pub use document::Document;
+pub use document::{CONFIG_PARAM, Document, Origin};
 pub use flags::Flags;
-use keys::Key;
+pub use inputs::{Commands, Inputs};
+pub use server::ServerConfig;
 use settings::Settings;
+pub use stack::StackConfig;
+pub use tools::{Definition, ToolConfig, Tools};
 
 /// Its paths are absolute.
 pub struct Config {
     pub inputs: Inputs,
+    pub entry_points: Vec<String>,
     pub header_filter: Globs,
+    pub tools: Tools,
     pub rules: Vec<&'static Rule>,
+    pub stack: StackConfig,
     pub fail_on: FailOn,
     pub full_parse: bool,
     pub format: Format,
     pub report_file: Option<PathBuf>,
+    pub is_verbose: bool,
+    pub is_quiet: bool,
     pub folders: Folders,
     pub baseline: Option<BaselineUse>,
     pub jobs: usize,
     pub timeout: Option<Duration>,
     pub cache_dir: Option<PathBuf>,
-}
-
-pub struct Inputs {
-    pub files: Vec<PathBuf>,
-    pub commands: Commands,
-    pub include: Globs,
-    pub exclude: Globs,
-    pub shard: Option<Shard>,
-}
-
-/// What says how each file is compiled.
-pub enum Commands {
-    Database(PathBuf),
-    UsualDatabase,
-    /// Relative paths in `flags` start at `folder`.
-    Flags {
-        flags: Vec<String>,
-        folder: PathBuf,
-    },
+    pub transport: Transport,
+    pub server: ServerConfig,
+    /// About settings that were accepted, for the front end to show once.
+    pub warnings: Vec<String>,
 }
 
 pub struct BaselineUse {
@@ -65,59 +65,83 @@ pub struct BaselineUse {
     pub update: bool,
 }
 
+/// How `ctrace` reaches its client.
+#[derive(PartialEq, Eq)]
+pub enum Transport {
+    Streams,
+    Socket(PathBuf),
+    Http,
+}
+
 impl Config {
     /// Later documents beat earlier ones.
     pub fn new(documents: &[Document], current_folder: &Path) -> Result<Config> {
         let settings = Settings::new(documents, current_folder)?;
-        let timeout = Duration::from_secs(settings.get(keys::TIMEOUT));
+        let (format, transport) = (format(&settings), transport(&settings)?);
+        let entry_points: Vec<String> = settings.get(keys::ENTRY_POINTS);
         Ok(Config {
-            inputs: inputs(&settings)?,
+            inputs: Inputs::new(&settings)?,
+            entry_points: if entry_points.is_empty() { vec!["main".into()] } else { entry_points },
             header_filter: settings.globs(keys::HEADER_FILTER),
+            tools: Tools::new(&settings)?,
             rules: chosen_rules(&settings)?,
+            stack: StackConfig::new(&settings),
             fail_on: settings.get(keys::FAIL_ON),
             full_parse: settings.get(keys::FULL_PARSE),
-            format: settings.get(keys::FORMAT),
-            report_file: report_file(&settings, documents)?,
+            format,
+            report_file: report_file(&settings, format, documents)?,
+            is_verbose: settings.get(keys::VERBOSE),
+            is_quiet: settings.get(keys::QUIET),
             folders: folders(&settings, current_folder)?,
             baseline: baseline(&settings)?,
             jobs: settings.get(keys::JOBS),
-            timeout: (!timeout.is_zero()).then_some(timeout),
+            timeout: settings.limit(keys::TIMEOUT).map(Duration::from_secs),
             cache_dir: settings.path(keys::CACHE_DIR),
+            server: ServerConfig::new(&settings),
+            warnings: warnings(&settings, &transport),
+            transport,
         })
     }
 }
 
-fn inputs(settings: &Settings) -> Result<Inputs> {
-    let files = settings.paths(keys::INPUT);
-    let shard: Option<(u32, u32)> = settings.get(keys::SHARD);
-    Ok(Inputs {
-        commands: commands(settings, &files)?,
-        files,
-        include: settings.globs(keys::INCLUDE),
-        exclude: settings.globs(keys::EXCLUDE),
-        shard: shard.map(|(index, count)| Shard { index, count }),
-    })
+/// Of the two keys, the one from the later document counts.
+fn format(settings: &Settings) -> Format {
+    let is_later = settings.rank(keys::SARIF_FORMAT) > settings.rank(keys::FORMAT);
+    if is_later && settings.get(keys::SARIF_FORMAT) {
+        Format::Sarif
+    } else {
+        settings.get(keys::FORMAT)
+    }
 }
 
-/// Of a database and flags, the one from the later document counts.
-fn commands(settings: &Settings, files: &[PathBuf]) -> Result<Commands> {
-    let flags: Vec<String> = settings.get(keys::FLAGS);
-    let flags_rank = settings.rank(keys::FLAGS).filter(|_| !flags.is_empty());
-    let database_rank = settings.rank(keys::COMPILE_COMMANDS);
-    let misuse = |problem: &str, other| {
-        let other = settings.origin(keys::FLAGS).spelling(other);
-        Err(complaint(settings, keys::FLAGS, &format!("{problem} {other}")))
-    };
-    match (settings.path(keys::COMPILE_COMMANDS), files) {
-        (Some(database), _) if database_rank > flags_rank => Ok(Commands::Database(database)),
-        (Some(_), _) if database_rank == flags_rank => misuse(
-            "is for sources without a compile database; remove it or",
-            keys::COMPILE_COMMANDS,
+fn transport(settings: &Settings) -> Result<Transport> {
+    let is_ctrace = matches!(settings.caller(), Origin::CtraceFlags);
+    let transport = match settings.get::<String>(keys::IPC).as_str() {
+        "serve" if is_ctrace => return Ok(Transport::Http),
+        "socket" if is_ctrace => Transport::Socket(
+            settings.path(keys::IPC_PATH).unwrap_or_else(|| env::temp_dir().join("coretrace_ipc")),
         ),
-        (_, []) if flags.is_empty() => Ok(Commands::UsualDatabase),
-        (_, []) => misuse("is for sources without a compile database; name them as", keys::INPUT),
-        _ => Ok(Commands::Flags { flags, folder: settings.folder(keys::FLAGS).to_owned() }),
+        _ => Transport::Streams,
+    };
+    let is_flag = |key| settings.rank(key).is_some() && settings.origin(key).file().is_none();
+    match [keys::HOST, keys::PORT].into_iter().find(|key| is_ctrace && is_flag(key)) {
+        Some(key) => Err(settings.complaint(key, "needs --ipc serve")),
+        None => Ok(transport),
     }
+}
+
+fn warnings(settings: &Settings, transport: &Transport) -> Vec<String> {
+    let mut idle: Vec<_> = keys::INERT.iter().map(|&key| key.clone()).collect();
+    idle.extend(tools::idle_keys(settings));
+    if !matches!(settings.caller(), Origin::CtraceFlags) {
+        idle.push(keys::IPC.clone());
+    }
+    if !matches!(transport, Transport::Socket(_)) {
+        idle.push(keys::IPC_PATH.clone());
+    }
+    let given: Vec<_> = idle.iter().filter_map(|key| settings.spelling(key)).collect();
+    let notice = (!given.is_empty()).then(|| format!("no effect here: {}", given.join(", ")));
+    settings.warnings.iter().cloned().chain(notice).collect()
 }
 
 fn chosen_rules(settings: &Settings) -> Result<Vec<&'static Rule>> {
@@ -131,13 +155,16 @@ fn chosen_rules(settings: &Settings) -> Result<Vec<&'static Rule>> {
         |rule: &&Rule| (enabled.is_empty() || lists(&enabled, rule)) && !lists(&disabled, rule);
     let chosen: Vec<_> = rules::ALL.iter().copied().filter(is_on).collect();
     if chosen.is_empty() {
-        return Err(complaint(settings, keys::DISABLE, "leaves no rule to run; disable fewer"));
+        return Err(settings.complaint(keys::DISABLE, "leaves no rule to run; disable fewer"));
     }
     Ok(chosen)
 }
 
-fn report_file(settings: &Settings, documents: &[Document]) -> Result<Option<PathBuf>> {
-    let Some(file) = settings.path(keys::REPORT_FILE) else { return Ok(None) };
+fn report_file(settings: &Settings, format: Format, documents: &[Document]) -> Result<Option<PathBuf>> {
+    // A file that nobody named is worth leaving behind only for a client that reads SARIF there.
+    let is_wanted =
+        format == Format::Sarif || !matches!(settings.origin(keys::REPORT_FILE), Origin::Defaults);
+    let Some(file) = settings.path(keys::REPORT_FILE).filter(|_| is_wanted) else { return Ok(None) };
     let configs =
         documents.iter().filter_map(|document| document.origin.file().map(Path::to_owned));
     let mut precious = [keys::BASELINE, keys::COMPILE_COMMANDS]
@@ -148,7 +175,7 @@ fn report_file(settings: &Settings, documents: &[Document]) -> Result<Option<Pat
     let resolved = |path: &PathBuf| path.canonicalize().unwrap_or_else(|_| path.clone());
     if precious.any(|input| resolved(&input) == resolved(&file)) {
         let problem = format!("would overwrite the input {}; name another file", file.display());
-        return Err(complaint(settings, keys::REPORT_FILE, &problem));
+        return Err(settings.complaint(keys::REPORT_FILE, &problem));
     }
     Ok(Some(file))
 }
@@ -160,7 +187,7 @@ fn folders(settings: &Settings, current: &Path) -> Result<Folders> {
     let base = given.canonicalize().ok().filter(|base| base.is_dir()).ok_or_else(|| {
         let problem =
             format!("is {}, which is no folder; name the project's root", given.display());
-        complaint(settings, keys::BASE_PATH, &problem)
+        settings.complaint(keys::BASE_PATH, &problem)
     })?;
     Ok(Folders { current: current.to_owned(), base })
 }
@@ -169,17 +196,9 @@ fn baseline(settings: &Settings) -> Result<Option<BaselineUse>> {
     let (file, update) = (settings.path(keys::BASELINE), settings.get(keys::UPDATE_BASELINE));
     if update && file.is_none() {
         let needed = settings.origin(keys::UPDATE_BASELINE).spelling(keys::BASELINE);
-        return Err(complaint(
-            settings,
-            keys::UPDATE_BASELINE,
+        return Err(settings.complaint(keys::UPDATE_BASELINE,
             &format!("needs {needed} to name the file"),
         ));
     }
     Ok(file.map(|file| BaselineUse { file, update }))
-}
-
-/// `problem` follows the key's name, as spelt by whoever set it.
-fn complaint(settings: &Settings, key: &Key, problem: &str) -> anyhow::Error {
-    let origin = settings.origin(key);
-    origin.blame(anyhow!("{} {problem}", origin.spelling(key)))
 }

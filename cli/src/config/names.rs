@@ -1,5 +1,7 @@
 //! Errors about names that are not known.
 
+use std::collections::HashSet;
+
 use anyhow::{Result, anyhow};
 use coretrace_analyzer::rules::{self, Rule};
 
@@ -16,8 +18,9 @@ pub fn unknown(
     given: &str,
     allowed: impl IntoIterator<Item = impl Into<String>>,
 ) -> anyhow::Error {
+    let mut seen = HashSet::new();
     let mut allowed: Vec<String> = allowed.into_iter().map(Into::into).collect();
-    allowed.dedup();
+    allowed.retain(|name| seen.insert(name.clone()));
     let nearest = allowed
         .iter()
         .map(|name| (strsim::jaro(&given.to_lowercase(), name), name))

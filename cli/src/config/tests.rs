@@ -5,14 +5,20 @@ use clap::{Args, Command, FromArgMatches};
 use super::*;
 
 fn configure(file: impl AsRef<[u8]>, flags: &str) -> Result<Config> {
+    configure_as::<subsets::Analyze>(file, flags)
+}
+
+fn configure_as<S: subsets::Subset>(file: impl AsRef<[u8]>, flags: &str) -> Result<Config> {
     let folder = tempfile::tempdir()?;
     let path = folder.path().join("c.yaml");
     fs::write(&path, file)?;
     let mut file = Document::read(&path)?;
     file.folder = "/settings".into();
-    let command = Flags::augment_args(Command::new("analyze").no_binary_name(true));
-    let flags = Flags::from_arg_matches(&command.try_get_matches_from(flags.split_whitespace())?)?;
-    Config::new(&[file, flags.into_document("/current".into())], Path::new("/current"))
+    let command = Flags::<S>::augment_args(Command::new("analyze").no_binary_name(true));
+    let matches = command.try_get_matches_from(flags.split_whitespace())?;
+    let mut documents = Flags::<S>::from_arg_matches(&matches)?.documents("/current".into())?;
+    documents.insert(1, file);
+    Config::new(&documents, Path::new("/current"))
 }
 
 fn rule_ids(file: &str, flags: &str) -> Vec<&'static str> {

@@ -1,0 +1,43 @@
+//! The settings of the stack analyzer.
+
+use std::path::PathBuf;
+
+use coretrace_findings::render::Format;
+
+use super::keys;
+use super::settings::Settings;
+
+/// Its header folders and macros reach it in the flags of the units.
+pub struct StackConfig {
+    pub limit: u64,
+    /// `None` for the shipped one.
+    pub resource_model: Option<PathBuf>,
+    pub escape_model: Option<PathBuf>,
+    pub buffer_model: Option<PathBuf>,
+    pub format: Option<Format>,
+    /// Already in the flags of units that have no others.
+    pub compile_args: Vec<String>,
+    pub only_functions: Vec<String>,
+    pub only_files: Vec<PathBuf>,
+    pub only_dirs: Vec<PathBuf>,
+    pub exclude_dirs: Vec<PathBuf>,
+    pub warnings_only: bool,
+}
+
+impl StackConfig {
+    pub(super) fn new(settings: &Settings) -> StackConfig {
+        StackConfig {
+            limit: settings.get(keys::STACK_LIMIT),
+            resource_model: settings.path(keys::RESOURCE_MODEL),
+            escape_model: settings.path(keys::ESCAPE_MODEL),
+            buffer_model: settings.path(keys::BUFFER_MODEL),
+            format: settings.text(keys::STACK_FORMAT).map(|_| settings.get(keys::STACK_FORMAT)),
+            compile_args: settings.get(keys::STACK_COMPILE_ARGS),
+            only_functions: settings.get(keys::ONLY_FUNCTIONS),
+            only_files: settings.paths(keys::ONLY_FILES),
+            only_dirs: settings.paths(keys::ONLY_DIRS),
+            exclude_dirs: settings.paths(keys::EXCLUDE_DIRS),
+            warnings_only: settings.get(keys::WARNINGS_ONLY),
+        }
+    }
+}

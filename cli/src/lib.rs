@@ -5,5 +5,7 @@ mod analysis;
 pub mod carried;
 pub mod command;
 mod config;
+mod process;
 mod recording;
 pub mod shim;
+mod tools;

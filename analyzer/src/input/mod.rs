@@ -6,7 +6,7 @@ mod database;
 mod dialect;
 pub(crate) mod flags;
 mod forced_include;
-pub(crate) mod path;
+pub mod path;
 mod selection;
 #[cfg(test)]
 mod tests;

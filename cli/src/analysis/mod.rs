@@ -1,36 +1,47 @@
 //! From a [`Config`] to a [`Report`]. It prints nothing and never exits, so any front end can call it.
 
-mod built_in;
-mod units;
+mod gate;
+mod plan;
+mod sources;
 
-use anyhow::Result;
+use std::num::NonZero;
+use std::thread;
+
+use anyhow::{Context, Result};
 use coretrace_findings::Report;
-use coretrace_findings::baseline::Baseline;
+use rayon::ThreadPoolBuilder;
+use rayon::prelude::*;
 
-use crate::config::{BaselineUse, Config};
-pub use built_in::WORKER;
-
-/// Is told how many units are done, and of how many.
-pub type Progress<'a> = &'a (dyn Fn(usize, usize) + Sync);
+use crate::config::Config;
+use crate::tools::{Progress, Tally};
+pub use gate::Gate;
+use plan::{Plan, Step};
+pub use sources::Sources;
 
 pub fn run(config: &Config, progress: Progress) -> Result<Report> {
-    let units = units::find(&config.inputs, &config.folders.current)?;
-    // Before the long work, which a bad baseline would waste.
-    let baseline = config.baseline.as_ref().map(read_baseline).transpose()?;
-    let mut report = Report::new(
-        vec![built_in::run(&units, config, progress)?],
-        config.folders.clone(),
-        config.fail_on,
-    );
-    match baseline.zip(config.baseline.as_ref()) {
-        Some((baseline, usage)) if usage.update => baseline.update(&mut report, &usage.file)?,
-        Some((baseline, _)) => baseline.compare(&mut report),
-        None => {}
-    }
-    Ok(report)
+    run_on(&Sources::find(config)?, config, progress)
 }
 
-fn read_baseline(usage: &BaselineUse) -> Result<Baseline> {
-    let is_first = usage.update && !usage.file.exists();
-    if is_first { Ok(Baseline::default()) } else { Baseline::read(&usage.file) }
+/// For a caller that looks at the sources first.
+pub fn run_on(sources: &Sources, config: &Config, progress: Progress) -> Result<Report> {
+    let gate = Gate::new(config)?;
+    let tally = Tally::new(progress);
+    let Plan { steps, mut runs, skipped } = Plan::new(config, sources, &tally)?;
+
+    let jobs = NonZero::new(config.jobs).or_else(|| thread::available_parallelism().ok());
+    let pool = ThreadPoolBuilder::new().num_threads(jobs.map_or(1, NonZero::get)).build();
+    let (built_in, external): (Vec<_>, Vec<_>) =
+        steps.iter().partition(|step| step.tool.is_built_in());
+    pool.context("cannot start threads; use fewer jobs")?.install(|| {
+        // A built-in tool may fill the cores with threads of its own, so it runs alone.
+        for step in built_in {
+            runs.push(step.run()?);
+        }
+        runs.extend(external.into_par_iter().map(Step::run).collect::<Result<Vec<_>>>()?);
+        anyhow::Ok(())
+    })?;
+
+    let mut report = gate.judge(runs)?;
+    report.skipped_tools = skipped;
+    Ok(report)
 }

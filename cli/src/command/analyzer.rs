@@ -6,11 +6,13 @@ use clap::Subcommand;
 use coretrace_findings::{Verdict, printable};
 
 use super::{analyze, rules, streams};
+use crate::config::Flags;
+use crate::config::subsets::Subset;
 
 #[derive(Subcommand)]
-pub enum Task {
+pub enum Task<S: Subset> {
     /// Find bugs in C and C++ sources without running them
-    Analyze(analyze::Arguments),
+    Analyze(Flags<S>),
     /// List the rules of the static analyzer
     ListRules,
     /// Say what a rule finds, why that matters and how to fix it
@@ -33,12 +35,17 @@ pub const SENTINEL: Persona =
     Persona { name: "cpp-sentinel", usage: 2, findings: 1, incomplete: 4 };
 
 impl Persona {
-    pub fn run(&self, task: Task) -> ExitCode {
-        self.finish(match task {
-            Task::Analyze(arguments) => analyze::run(arguments).map(|verdict| self.status(verdict)),
-            Task::ListRules => rules::list().map(|()| 0),
-            Task::Explain { rule } => rules::explain(&rule).map(|()| 0),
-        })
+    pub fn run<S: Subset>(&self, task: Task<S>) -> ExitCode {
+        match task {
+            Task::Analyze(flags) => self.exit(analyze::run(flags)),
+            Task::ListRules => self.finish(rules::list().map(|()| 0)),
+            Task::Explain { rule } => self.finish(rules::explain(&rule).map(|()| 0)),
+        }
+    }
+
+    /// Prints the error, if there is one.
+    pub fn exit(&self, outcome: anyhow::Result<Verdict>) -> ExitCode {
+        self.finish(outcome.map(|verdict| self.status(verdict)))
     }
 
     pub fn work(&self) -> ExitCode {
@@ -64,12 +71,12 @@ impl Persona {
         let Persona { usage, findings, incomplete, .. } = self;
         let statuses = format!(
             "The exit status is 0 if clean, {findings} for findings that fail the run, {usage} for a \
-             usage error, and {incomplete} if a unit could not be analyzed."
+             usage error, and {incomplete} if a unit could not be analyzed or a tool could not run."
         );
         command.mut_subcommand("analyze", |analyze| analyze.after_help(statuses))
     }
 
-    fn status(&self, verdict: Verdict) -> u8 {
+    pub fn status(&self, verdict: Verdict) -> u8 {
         match verdict {
             Verdict::Clean => 0,
             Verdict::Findings => self.findings,

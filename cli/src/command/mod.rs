@@ -3,6 +3,7 @@
 mod analyze;
 mod analyzer;
 mod ct_options;
+mod delivery;
 mod doctor;
 mod flags;
 mod flags_text;
@@ -16,7 +17,8 @@ use std::process::ExitCode;
 
 use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 
-use crate::analysis::WORKER;
+use crate::config::subsets::{Analyze, Sentinel};
+use crate::tools::WORKER;
 use analyzer::{CORETRACE, SENTINEL};
 
 /// The link to `coretrace` that offers only the static analyzer.
@@ -37,7 +39,7 @@ enum Task {
     Doctor,
     Trace(trace::Arguments),
     #[command(flatten)]
-    Analyzer(analyzer::Task),
+    Analyzer(analyzer::Task<Analyze>),
 }
 
 /// CoreTrace's static analyzer, with the exit statuses of cpp-sentinel
@@ -45,7 +47,7 @@ enum Task {
 #[command(name = SENTINEL.name, version, arg_required_else_help = true)]
 struct SentinelArguments {
     #[command(subcommand)]
-    task: analyzer::Task,
+    task: analyzer::Task<Sentinel>,
 }
 
 /// The whole command line under each name, from which man pages and completions are made.
@@ -74,7 +76,7 @@ fn coretrace() -> ExitCode {
     let task = match parse(coretrace_definition()) {
         Ok(Arguments { task }) => task,
         // Clap's own status for an error would read as findings.
-        Err(reason) if analyzer::Task::has_subcommand(&subcommand()) => {
+        Err(reason) if analyzer::Task::<Analyze>::has_subcommand(&subcommand()) => {
             return CORETRACE.stop(&reason);
         }
         Err(reason) => reason.exit(),

@@ -128,7 +128,9 @@ fn argument(key: &Key) -> Arg {
         Kind::Number { unit, default, .. } => {
             argument.value_name(unit).allow_negative_numbers(true).help(help(&default))
         }
-        Kind::Choice(["", choices @ ..]) => argument.value_name("WHICH").value_parser(Offering(choices)),
+        Kind::Choice(["", choices @ ..]) => {
+            argument.value_name("WHICH").value_parser(Offering(choices))
+        }
         Kind::Choice(choices) => {
             argument.value_name("WHICH").value_parser(Offering(choices)).help(help(&choices[0]))
         }

@@ -31,15 +31,20 @@ pub enum Commands {
     Database(PathBuf),
     UsualDatabase,
     /// Relative paths in `flags` start at `folder`.
-    Flags { flags: Vec<String>, folder: PathBuf },
+    Flags {
+        flags: Vec<String>,
+        folder: PathBuf,
+    },
 }
 
 impl Inputs {
     pub(super) fn new(settings: &Settings) -> Result<Inputs> {
         let files = settings.paths(keys::INPUT);
         let shard: Option<(u32, u32)> = settings.get(keys::SHARD);
-        let include_dirs = [keys::INCLUDE_DIRS, keys::STACK_INCLUDE_DIRS].map(|key| settings.paths(key));
-        let defines = [keys::DEFINES, keys::STACK_DEFINES].map(|key| settings.get::<Vec<String>>(key));
+        let include_dirs =
+            [keys::INCLUDE_DIRS, keys::STACK_INCLUDE_DIRS].map(|key| settings.paths(key));
+        let defines =
+            [keys::DEFINES, keys::STACK_DEFINES].map(|key| settings.get::<Vec<String>>(key));
         Ok(Inputs {
             commands: commands(settings, &files)?,
             files,
@@ -73,7 +78,10 @@ fn commands(settings: &Settings, files: &[PathBuf]) -> Result<Commands> {
         (_, []) => misuse("is for sources without a compile database; name them as", keys::INPUT),
         _ => {
             let key = if flags.is_empty() { keys::STACK_COMPILE_ARGS } else { keys::FLAGS };
-            Ok(Commands::Flags { flags: settings.get(key), folder: settings.folder(key).to_owned() })
+            Ok(Commands::Flags {
+                flags: settings.get(key),
+                folder: settings.folder(key).to_owned(),
+            })
         }
     }
 }

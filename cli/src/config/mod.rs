@@ -160,11 +160,17 @@ fn chosen_rules(settings: &Settings) -> Result<Vec<&'static Rule>> {
     Ok(chosen)
 }
 
-fn report_file(settings: &Settings, format: Format, documents: &[Document]) -> Result<Option<PathBuf>> {
+fn report_file(
+    settings: &Settings,
+    format: Format,
+    documents: &[Document],
+) -> Result<Option<PathBuf>> {
     // A file that nobody named is worth leaving behind only for a client that reads SARIF there.
     let is_wanted =
         format == Format::Sarif || !matches!(settings.origin(keys::REPORT_FILE), Origin::Defaults);
-    let Some(file) = settings.path(keys::REPORT_FILE).filter(|_| is_wanted) else { return Ok(None) };
+    let Some(file) = settings.path(keys::REPORT_FILE).filter(|_| is_wanted) else {
+        return Ok(None);
+    };
     let configs =
         documents.iter().filter_map(|document| document.origin.file().map(Path::to_owned));
     let mut precious = [keys::BASELINE, keys::COMPILE_COMMANDS]
@@ -196,9 +202,9 @@ fn baseline(settings: &Settings) -> Result<Option<BaselineUse>> {
     let (file, update) = (settings.path(keys::BASELINE), settings.get(keys::UPDATE_BASELINE));
     if update && file.is_none() {
         let needed = settings.origin(keys::UPDATE_BASELINE).spelling(keys::BASELINE);
-        return Err(settings.complaint(keys::UPDATE_BASELINE,
-            &format!("needs {needed} to name the file"),
-        ));
+        return Err(
+            settings.complaint(keys::UPDATE_BASELINE, &format!("needs {needed} to name the file"))
+        );
     }
     Ok(file.map(|file| BaselineUse { file, update }))
 }

@@ -11,6 +11,8 @@ pub trait Subset {
     const ORIGIN: Origin = Origin::Flags;
     /// Whether commas part the items of every list, paths too.
     const SPLITS_LISTS: bool = false;
+    /// Whether the config file may choose tools besides our rules.
+    const HAS_TOOLS: bool = true;
 
     fn keys() -> Vec<Key>;
 
@@ -54,6 +56,8 @@ impl Subset for Analyze {
 pub struct Sentinel;
 
 impl Subset for Sentinel {
+    const HAS_TOOLS: bool = false;
+
     fn keys() -> Vec<Key> {
         let mut keys = Analyze::keys();
         keys.retain(|key| {

@@ -40,6 +40,7 @@ pub struct ToolConfig {
 /// Of a tool that only the config knows.
 #[derive(Clone)]
 pub struct Definition {
+    pub name: String,
     pub languages: Vec<Language>,
     pub is_batch: bool,
     /// The statuses that mean that it finished.
@@ -68,6 +69,10 @@ impl Tools {
         let groups = [(keys::STATIC, Group::Static), (keys::DYNAMIC, Group::Dynamic)];
         let groups = groups.into_iter().filter(|(key, _)| settings.get(key));
         Ok(Tools { groups: groups.map(|(_, group)| group).collect(), invoked, by_name })
+    }
+
+    pub fn select_only(&mut self, name: &str) {
+        (self.groups, self.invoked) = (Vec::new(), [name.to_owned()].into());
     }
 
     pub fn is_nothing_selected(&self) -> bool {
@@ -130,6 +135,7 @@ fn definition(settings: &Settings, name: &str) -> Result<Option<Definition>> {
         parsed.map_err(|_| anyhow!("expected numbers from 0 to 255, not '{code}'"))
     };
     Ok(Some(Definition {
+        name: name.to_owned(),
         languages: parsed(settings, &languages, language, &[Language::C, Language::Cxx])?,
         is_batch: settings.get(&batch),
         exit_codes: parsed(settings, &exit_codes, exit_code, &[0, 1])?,

@@ -121,7 +121,9 @@ fn check(kind: Kind, value: &Value) -> Result<Value> {
             match value.as_str().or(switch.filter(|word| choices.contains(word))) {
                 Some(choice) if choices.contains(&choice) => choice.into(),
                 Some(other) => return Err(names::unknown("value", other, allowed)),
-                None => bail!("expected one of {}, not {value}", Vec::from_iter(allowed).join(", ")),
+                None => {
+                    bail!("expected one of {}, not {value}", Vec::from_iter(allowed).join(", "))
+                }
             }
         }
         Kind::Text(_) => word(value).with_context(|| format!("expected text, not {value}"))?.into(),
@@ -139,8 +141,8 @@ fn check(kind: Kind, value: &Value) -> Result<Value> {
         Kind::Globs | Kind::Arguments => strings(value)?.into(),
         Kind::Names => {
             let lists: Option<Vec<_>> = items(value).iter().map(word).collect();
-            let lists =
-                lists.with_context(|| format!("expected a name or a list of names, not {value}"))?;
+            let lists = lists
+                .with_context(|| format!("expected a name or a list of names, not {value}"))?;
             let names = lists.iter().flat_map(|list| list.split(',')).map(str::trim);
             names.filter(|name| !name.is_empty()).collect()
         }

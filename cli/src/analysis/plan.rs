@@ -1,0 +1,158 @@
+//! Which tools run, on which of the sources.
+
+use std::collections::HashSet;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Result, bail};
+use coretrace_findings::{Failure, Suppressions, ToolRun};
+
+use super::Sources;
+use crate::config::{Config, ToolConfig};
+use crate::tools::{self, Group, Job, Language, Tally, Tool};
+
+#[derive(Default)]
+pub struct Plan<'a> {
+    pub steps: Vec<Step<'a>>,
+    /// The failures of tools that are needed and not installed.
+    pub runs: Vec<ToolRun>,
+    pub skipped: Vec<String>,
+}
+
+pub struct Step<'a> {
+    pub tool: &'a dyn Tool,
+    job: Job<'a>,
+    /// The inputs that it would have read, had they been usable.
+    failures: Vec<Failure>,
+}
+
+impl<'a> Plan<'a> {
+    pub fn new(config: &'a Config, sources: &Sources, tally: &'a Tally<'a>) -> Result<Plan<'a>> {
+        let mut plan = Plan::default();
+        let mut absent = Vec::new();
+        for (name, settings) in &config.tools.by_name {
+            let is_invoked = config.tools.invoked.contains(name);
+            let Some(tool) = tools::find(name) else {
+                plan.runs.extend(is_invoked.then(|| not_installed(name, settings)));
+                continue;
+            };
+            if !is_invoked && !is_in_chosen_group(tool, config) {
+                continue;
+            }
+            let mut step = Step::new(tool, config, settings, sources, tally);
+            let program = if tool.is_built_in() {
+                Some(PathBuf::new())
+            } else {
+                tools::locate(tool, settings.path.as_deref())
+            };
+            match program {
+                None if is_invoked => plan.runs.push(not_installed(name, settings)),
+                _ if step.inputs().next().is_none() && !sources.is_empty() => {}
+                // Whoever gave its path expects it to run.
+                None if settings.path.is_some() => plan.runs.push(not_installed(name, settings)),
+                None => absent.push(step),
+                Some(program) => {
+                    step.job.program = program;
+                    plan.steps.push(step);
+                }
+            }
+        }
+        plan.account_for_every_input(absent, sources)?;
+        Ok(plan)
+    }
+
+    /// An input that no tool looked at must not pass for a clean one.
+    fn account_for_every_input(&mut self, absent: Vec<Step>, sources: &Sources) -> Result<()> {
+        let read: HashSet<_> = self.steps.iter().flat_map(Step::inputs).collect();
+        for step in absent {
+            let name = step.tool.name();
+            if step.inputs().all(|file| read.contains(file)) {
+                self.skipped.push(name.to_owned());
+            } else {
+                self.runs.push(not_installed(name, step.job.settings));
+            }
+        }
+        match sources.files().find(|file| !read.contains(file)) {
+            Some(file) if self.runs.is_empty() => bail!(
+                "none of the selected tools reads {}; leave it out, or add --static",
+                file.display()
+            ),
+            _ => Ok(()),
+        }
+    }
+}
+
+fn is_in_chosen_group(tool: &dyn Tool, config: &Config) -> bool {
+    if config.tools.is_nothing_selected() {
+        tool.is_built_in() && tool.group() == Group::Static
+    } else {
+        config.tools.groups.contains(&tool.group())
+    }
+}
+
+fn not_installed(name: &str, settings: &ToolConfig) -> ToolRun {
+    let advice = match &settings.path {
+        _ if tools::find(name).is_none() && settings.definition.is_none() => {
+            "this CoreTrace does not have that tool; leave it out".to_owned()
+        }
+        Some(path) => format!("no program is at {}; correct tools.{name}.path", path.display()),
+        None => format!("install it, or set tools.{name}.path"),
+    };
+    // The VS Code extension looks for these words.
+    let reason = format!("Command not found in PATH: {name}");
+    let failures = vec![Failure { file: None, reason, details: vec![advice] }];
+    ToolRun { tool: name.to_owned(), failures, ..ToolRun::default() }
+}
+
+impl<'a> Step<'a> {
+    fn new(
+        tool: &'a dyn Tool,
+        config: &'a Config,
+        settings: &'a ToolConfig,
+        sources: &Sources,
+        tally: &'a Tally<'a>,
+    ) -> Step<'a> {
+        let reads = |language| tool.languages().contains(&language);
+        let would_read = |file: &Path| {
+            if Language::is_python(file) {
+                reads(Language::Python)
+            } else {
+                reads(Language::C) || reads(Language::Cxx)
+            }
+        };
+        let units = sources.units.iter().filter(|unit| reads(Language::of_unit(unit)));
+        let scripts = sources.scripts.iter().filter(|script| would_read(script));
+        let (units, scripts) = (units.cloned().collect(), scripts.cloned().collect());
+        let unusable = sources.unusable.iter();
+        let failures = unusable.filter(|failure| failure.file.as_deref().is_some_and(would_read));
+        let job = Job { config, settings, units, scripts, program: PathBuf::new(), tally };
+        Step { tool, job, failures: failures.cloned().collect() }
+    }
+
+    fn inputs(&self) -> impl Iterator<Item = &Path> {
+        let unusable = self.failures.iter().filter_map(|failure| failure.file.as_deref());
+        self.job.files().into_iter().chain(unusable)
+    }
+
+    pub fn run(&self) -> Result<ToolRun> {
+        let has_work = self.failures.is_empty() || !self.job.files().is_empty();
+        let mut run = if has_work { self.tool.run(&self.job)? } else { ToolRun::default() };
+        run.tool = self.tool.name().to_owned();
+        run.units += self.failures.len();
+        run.failures.extend(self.failures.iter().cloned());
+        if !self.tool.is_built_in() {
+            tidy(&mut run);
+        }
+        Ok(run)
+    }
+}
+
+/// Other programs know nothing of our comments, and report a header once for each of its users.
+fn tidy(run: &mut ToolRun) {
+    let suppressions = Suppressions::default();
+    let mut seen = HashSet::new();
+    run.findings.retain(|finding| {
+        let found = &finding.diagnostic;
+        !suppressions.covers(&found.rule_id, &found.location)
+            && seen.insert((found.location.clone(), found.rule_id.clone(), found.message.clone()))
+    });
+}

@@ -1,0 +1,211 @@
+//! Runs other programs, so that none outlives its time limit or this process.
+
+use std::collections::HashSet;
+use std::fs::{self, File};
+use std::io::{self, Read, Seek};
+use std::os::unix::process::{CommandExt, ExitStatusExt};
+use std::path::{Path, PathBuf};
+use std::process::{self, Command, ExitStatus, Stdio};
+use std::sync::mpsc::{self, RecvTimeoutError};
+use std::sync::{LazyLock, Mutex, MutexGuard, PoisonError};
+use std::thread;
+use std::time::{Duration, Instant};
+
+use coretrace_findings::{Output, Stream};
+use rustix::process::{Pid, Signal, WaitId, WaitIdOptions, kill_process_group, waitid};
+use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
+use signal_hook::iterator::Signals;
+use signal_hook::low_level::signal_name;
+use tempfile::TempDir;
+
+/// For each stream. More means a program that prints in an endless loop.
+const OUTPUT_LIMIT: u64 = 256 << 20;
+const WATCH_PERIOD: Duration = Duration::from_millis(50);
+
+pub struct Finished {
+    pub ending: Ending,
+    pub stdout: String,
+    pub stderr: String,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Ending {
+    Exited(i32),
+    Signalled(i32),
+    TimedOut(Duration),
+    PrintedTooMuch,
+}
+
+impl Ending {
+    fn of(status: ExitStatus) -> Ending {
+        status
+            .code()
+            .map_or_else(|| Ending::Signalled(status.signal().unwrap_or(0)), Ending::Exited)
+    }
+
+    /// Follows the program's name.
+    pub fn describe(self) -> String {
+        match self {
+            Ending::Exited(code) => format!("exited with status {code}"),
+            Ending::Signalled(signal) => match signal_name(signal) {
+                Some(name) => format!("was ended by {name}"),
+                None => format!("was ended by signal {signal}"),
+            },
+            Ending::TimedOut(limit) => format!("timed out after {limit:?}"),
+            Ending::PrintedTooMuch => format!("printed more than {} MB", OUTPUT_LIMIT >> 20),
+        }
+    }
+}
+
+impl Finished {
+    /// The streams that are not empty.
+    pub fn output(&self) -> Vec<Output> {
+        let streams = [(Stream::Stdout, &self.stdout), (Stream::Stderr, &self.stderr)];
+        let used = streams.into_iter().filter(|(_, text)| !text.is_empty());
+        used.map(|(stream, text)| Output { stream, text: text.clone() }).collect()
+    }
+}
+
+/// What must go if this process ends early.
+#[derive(Default)]
+struct Leftovers {
+    groups: HashSet<Pid>,
+    folders: HashSet<PathBuf>,
+    is_ending: bool,
+}
+
+fn leftovers() -> MutexGuard<'static, Leftovers> {
+    static LEFTOVERS: LazyLock<Mutex<Leftovers>> = LazyLock::new(Mutex::default);
+    LEFTOVERS.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// Runs `command` with no input, in a process group of its own, all of which ends with it.
+pub fn run(command: &mut Command, timeout: Option<Duration>) -> io::Result<Finished> {
+    // Pipes would keep us waiting for any descendant that left the group.
+    let (stdout, stderr) = (tempfile::tempfile()?, tempfile::tempfile()?);
+    command.stdin(Stdio::null()).stdout(stdout.try_clone()?).stderr(stderr.try_clone()?);
+    let mut child = {
+        // Held, so that `end_all` cannot come between the start and the record of it.
+        let mut leftovers = leftovers();
+        if leftovers.is_ending {
+            return Err(io::ErrorKind::Interrupted.into());
+        }
+        let child = command.process_group(0).spawn()?;
+        leftovers.groups.insert(Pid::from_child(&child));
+        child
+    };
+    let group = Pid::from_child(&child);
+    let cut_short = watch(group, timeout, [&stdout, &stderr]);
+    leftovers().groups.remove(&group);
+    let status = child.wait()?;
+    let ending = cut_short.unwrap_or(Ending::of(status));
+    Ok(Finished { ending, stdout: text(stdout)?, stderr: text(stderr)? })
+}
+
+/// Kills the group once its leader ends or passes a limit. The leader is not reaped, so that its id
+/// cannot pass to another process.
+fn watch(group: Pid, timeout: Option<Duration>, streams: [&File; 2]) -> Option<Ending> {
+    let start = Instant::now();
+    let is_flooded = |stream: &File| stream.metadata().is_ok_and(|file| file.len() > OUTPUT_LIMIT);
+    thread::scope(|scope| {
+        let (sender, ended) = mpsc::channel();
+        scope.spawn(move || {
+            let options = WaitIdOptions::EXITED | WaitIdOptions::NOWAIT;
+            sender.send(rustix::io::retry_on_intr(|| waitid(WaitId::Pid(group), options)).is_ok())
+        });
+        let cut_short = loop {
+            let is_running = ended.recv_timeout(WATCH_PERIOD) == Err(RecvTimeoutError::Timeout);
+            match timeout {
+                _ if streams.into_iter().any(is_flooded) => break Some(Ending::PrintedTooMuch),
+                _ if !is_running => break None,
+                Some(limit) if start.elapsed() >= limit => break Some(Ending::TimedOut(limit)),
+                _ => {}
+            }
+        };
+        _ = kill_process_group(group, Signal::KILL);
+        // It may have moved to another group.
+        _ = rustix::process::kill_process(group, Signal::KILL);
+        cut_short
+    })
+}
+
+fn text(mut stream: File) -> io::Result<String> {
+    let mut bytes = Vec::new();
+    stream.rewind()?;
+    stream.take(OUTPUT_LIMIT).read_to_end(&mut bytes)?;
+    Ok(String::from_utf8_lossy(&bytes).into_owned())
+}
+
+/// A temporary folder that [`end_all`] also removes.
+pub struct Scratch(TempDir);
+
+impl Scratch {
+    pub fn new() -> io::Result<Scratch> {
+        let mut leftovers = leftovers();
+        let folder = TempDir::with_prefix("coretrace-")?;
+        leftovers.folders.insert(folder.path().to_owned());
+        Ok(Scratch(folder))
+    }
+
+    pub fn path(&self) -> &Path {
+        self.0.path()
+    }
+}
+
+impl Drop for Scratch {
+    fn drop(&mut self) {
+        leftovers().folders.remove(self.path());
+    }
+}
+
+/// Kills all that [`run`] is running, and lets it start no more. For a process about to exit.
+pub fn end_all() {
+    leftovers().clear();
+}
+
+impl Leftovers {
+    fn clear(&mut self) {
+        self.is_ending = true;
+        self.groups.iter().for_each(|&group| _ = kill_process_group(group, Signal::KILL));
+        self.folders.iter().for_each(|folder| _ = fs::remove_dir_all(folder));
+    }
+}
+
+/// From now on Ctrl-C and its like end all children, and then this process, as a shell would report.
+pub fn exit_on_signals() -> io::Result<()> {
+    let ignored = ignored_signals().unwrap_or(0);
+    let heeded = [SIGHUP, SIGINT, SIGTERM].into_iter().filter(|n| ignored & (1 << (n - 1)) == 0);
+    let mut signals = Signals::new(heeded)?;
+    thread::spawn(move || {
+        if let Some(signal) = signals.forever().next() {
+            // Held to the end, so that no thread goes on to report its killed tool.
+            let mut leftovers = leftovers();
+            leftovers.clear();
+            process::exit(128 + signal);
+        }
+    });
+    Ok(())
+}
+
+/// A handler would undo `nohup`.
+fn ignored_signals() -> Option<u64> {
+    let status = fs::read_to_string("/proc/self/status").ok()?;
+    let mask = status.lines().find_map(|line| line.strip_prefix("SigIgn:"))?;
+    u64::from_str_radix(mask.trim(), 16).ok()
+}
+
+#[test]
+fn each_ending_is_told_apart_and_keeps_the_output() {
+    let limit = Duration::from_secs(1);
+    for (script, timeout, ending) in [
+        ("exit 3", None, Ending::Exited(3)),
+        ("sleep 600 & exit 0", None, Ending::Exited(0)),
+        ("kill -KILL $$", None, Ending::Signalled(9)),
+        ("sleep 600", Some(limit), Ending::TimedOut(limit)),
+    ] {
+        let script = format!(r"printf 'out\377'; printf err >&2; {script}");
+        let finished = run(Command::new("sh").args(["-c", &script]), timeout).unwrap();
+        assert_eq!(finished.ending, ending);
+        assert_eq!([finished.stdout, finished.stderr], ["out\u{fffd}", "err"]);
+    }
+}

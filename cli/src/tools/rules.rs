@@ -1,0 +1,56 @@
+//! Our own rules, as one tool of a report.
+
+use std::env;
+
+use anyhow::{Context, Result};
+use coretrace_analyzer::{TOOL, driver};
+use coretrace_findings::{Failure, Finding, ToolRun};
+
+use super::{Job, Tool};
+
+/// The hidden subcommand by which this program analyzes one unit for itself.
+pub const WORKER: &str = "analyze-unit";
+
+pub struct Rules;
+
+impl Tool for Rules {
+    fn name(&self) -> &str {
+        TOOL
+    }
+
+    fn is_built_in(&self) -> bool {
+        true
+    }
+
+    fn run(&self, job: &Job) -> Result<ToolRun> {
+        let Job { config, units, tally, .. } = job;
+        let program = env::current_exe().context("cannot find this program's own file")?;
+        let options = driver::Options {
+            rules: config.rules.clone(),
+            header_filter: config.header_filter.clone(),
+            full_parse: config.full_parse,
+            jobs: config.jobs,
+            cache_dir: config.cache_dir.clone(),
+            timeout: job.settings.timeout,
+            worker: vec![program.into(), WORKER.into()],
+        };
+        tally.add(0, units.len());
+        let analysis = driver::analyze(units, &options, &|_| tally.add(1, 0))?;
+
+        let failure = |driver::Failure { file, reason, details }| Failure {
+            file: Some(file),
+            reason,
+            details,
+        };
+        Ok(ToolRun {
+            version: Some(env!("CARGO_PKG_VERSION").to_owned()),
+            rules: config.rules.iter().map(|rule| (&rule.info).into()).collect(),
+            findings: analysis.diagnostics.into_iter().map(Finding::from).collect(),
+            failures: analysis.failures.into_iter().map(failure).collect(),
+            covered_files: analysis.covered_files,
+            units: units.len(),
+            cached_units: config.cache_dir.as_ref().map(|_| analysis.cache_hits),
+            ..ToolRun::default()
+        })
+    }
+}

@@ -1,21 +1,45 @@
-//! The kinds of run-time error. Their names are output tokens, which other tools parse.
+//! The kinds of run-time error and warning. Their names are output tokens, which other tools parse.
 
+/// A row is `Variant = NAME, CWE | CWE OF A READ, SUMMARY;`, where the second CWE may be left out.
 macro_rules! kinds {
-    ($($variant:ident = $name:literal,)*) => {
+    (
+        $(#[$doc:meta])*
+        $table:ident { $($variant:ident = $name:literal, $cwe:literal $(| $read:literal)?, $summary:literal;)* }
+    ) => {
+        $(#[$doc])*
         #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-        pub enum Kind {
+        pub enum $table {
             $($variant,)*
         }
 
-        impl Kind {
-            pub const ALL: &[Kind] = &[$(Kind::$variant,)*];
+        impl $table {
+            pub const ALL: &[$table] = &[$($table::$variant,)*];
 
             /// Each name follows a comma. Joining them at run time takes LLVM minutes to optimize.
             pub const LISTED: &str = concat!($(", ", $name,)*);
 
             pub fn name(self) -> &'static str {
                 match self {
-                    $(Kind::$variant => $name,)*
+                    $($table::$variant => $name,)*
+                }
+            }
+
+            pub fn named(name: &str) -> Option<$table> {
+                $table::ALL.iter().copied().find(|kind| kind.name() == name)
+            }
+
+            /// The weakness's number. Overflows have one for reads, and another for writes.
+            pub fn cwe(self, is_read: bool) -> u32 {
+                let (usual, of_read): (u32, &[u32]) = match self {
+                    $($table::$variant => ($cwe, &[$($read)?]),)*
+                };
+                of_read.first().copied().filter(|_| is_read).unwrap_or(usual)
+            }
+
+            /// Baselines hold these words, so a change to them makes known findings new.
+            pub fn summary(self) -> &'static str {
+                match self {
+                    $($table::$variant => $summary,)*
                 }
             }
         }
@@ -23,22 +47,44 @@ macro_rules! kinds {
 }
 
 kinds! {
-    HeapBufferOverflow = "heap-buffer-overflow",
-    HeapUseAfterFree = "heap-use-after-free",
-    DoubleFree = "double-free",
-    InvalidFree = "invalid-free",
-    AllocDeallocMismatch = "alloc-dealloc-mismatch",
-    NewDeleteTypeMismatch = "new-delete-type-mismatch",
-    StackBufferOverflow = "stack-buffer-overflow",
-    StackUseAfterScope = "stack-use-after-scope",
-    StackUseAfterReturn = "stack-use-after-return",
-    GlobalBufferOverflow = "global-buffer-overflow",
-    IntraObjectOverflow = "intra-object-overflow",
-    UseAfterPoison = "use-after-poison",
-    MemcpyParamOverlap = "memcpy-param-overlap",
-    NullDereference = "null-dereference",
-    StackOverflow = "stack-overflow",
-    WildAccess = "wild-access",
-    ArithmeticFault = "arithmetic-fault",
-    Leak = "leak",
+    Kind {
+        HeapBufferOverflow = "heap-buffer-overflow", 122 | 125, "access outside a heap block";
+        HeapUseAfterFree = "heap-use-after-free", 416, "access to a heap block that was released";
+        DoubleFree = "double-free", 415, "release of a block that was already released";
+        InvalidFree = "invalid-free", 763, "release of a pointer that is not the start of a heap block";
+        AllocDeallocMismatch = "alloc-dealloc-mismatch", 762, "release that does not match the block's allocation";
+        NewDeleteTypeMismatch = "new-delete-type-mismatch", 762, "deletion as a type of another size or alignment";
+        StackBufferOverflow = "stack-buffer-overflow", 121 | 125, "access outside a local variable";
+        StackUseAfterScope = "stack-use-after-scope", 825, "access to a local variable whose scope has ended";
+        StackUseAfterReturn = "stack-use-after-return", 562, "access to a local variable whose function has returned";
+        GlobalBufferOverflow = "global-buffer-overflow", 787 | 125, "access outside a global variable";
+        IntraObjectOverflow = "intra-object-overflow", 787 | 125, "access outside an array member";
+        UseAfterPoison = "use-after-poison", 119, "access to memory that the program poisoned";
+        MemcpyParamOverlap = "memcpy-param-overlap", 475, "copy between ranges that overlap";
+        NullDereference = "null-dereference", 476, "access through a null pointer";
+        StackOverflow = "stack-overflow", 674, "thread that ran out of stack";
+        WildAccess = "wild-access", 119, "access to memory that does not allow it";
+        ArithmeticFault = "arithmetic-fault", 369, "arithmetic that trapped, such as a division by zero";
+        Leak = "leak", 401, "heap block that is lost without being released";
+    }
+}
+
+kinds! {
+    /// What can be wrong with a virtual call, gravest first.
+    CallWarning {
+        NullThis = "vcall-null-this", 476, "virtual call through a null pointer";
+        FreedObject = "vcall-freed-object", 416, "virtual call on an object that was released";
+        UnresolvedVtable = "vcall-unresolved-vtable", 843, "virtual call whose vtable is in no executable or library";
+        NoVptr = "vcall-no-vptr", 665, "virtual call on an object that has no vtable pointer";
+        MissingTypeInfo = "vcall-missing-typeinfo", 843, "virtual call whose vtable has no type information";
+        TargetNotExecutable = "vcall-target-not-executable", 843, "virtual call to memory that holds no code";
+        TypeMismatch = "vcall-type-mismatch", 843, "virtual call on an object of an unrelated class";
+        ModuleMismatch = "vcall-module-mismatch", 843, "virtual call whose vtable and target are in different modules";
+    }
+}
+
+impl CallWarning {
+    pub fn is_about_target(self) -> bool {
+        matches!(self, CallWarning::TargetNotExecutable | CallWarning::ModuleMismatch)
+    }
 }

@@ -2,6 +2,7 @@
 #![forbid(unsafe_code)]
 
 pub mod allocation;
+pub mod journal;
 pub mod kind;
 pub mod layout;
 pub mod libc_calls;

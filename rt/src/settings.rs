@@ -155,6 +155,7 @@ settings! {
     "CT_TRACE_SKIP" => trace_skip: Option<String> = None, GLOBS;
     "CT_TRACE_DEPTH" => trace_depth: Option<usize> = None, COUNT;
     "CT_RECORDING" => recording: Option<PathBuf> = None, PATH;
+    "CT_JOURNAL" => journal: Option<PathBuf> = None, PATH;
     "CT_SUPPRESSIONS" => suppressions: Option<PathBuf> = None, PATH;
     "CT_LOG_FILE" => log_file: Option<PathBuf> = None, PATH;
     "CT_LOG_LEVEL" => log_level: Level = Level::Info, LEVEL;

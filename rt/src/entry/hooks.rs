@@ -13,7 +13,7 @@ use crate::cpu::{self, Caller};
 use crate::globals::Table;
 use crate::libc_calls::Call;
 use crate::os::process::{self, Environment};
-use crate::report::log;
+use crate::report::{journal, log};
 use crate::side_stack::{self, Link};
 use crate::{
     leaks, modules, provenance, room, shadow, startup, sweep, trace, tracing, virtual_calls,
@@ -61,6 +61,7 @@ unsafe extern "C" fn load(options: *const c_char, first_global: usize, globals_e
         match text.to_string_lossy().parse() {
             Ok(parsed) => {
                 modules::load(options as usize, parsed);
+                journal::note_module(options as usize);
                 virtual_calls::announce();
             }
             Err(error) => log::warning(error),

@@ -2,11 +2,14 @@
 
 use std::path::Path;
 
+use coretrace_abi::journal::Gap;
+
 use crate::os::loader::image_at;
-use crate::report::log;
+use crate::report::{journal, log};
 
 /// `own_code` is any address in the shared runtime.
 pub fn warn(own_code: usize) {
+    journal::note_gap(|| Gap::UncheckedHost);
     let runtime = image_at(own_code).map(|image| image.display_path()).unwrap_or_default();
     log::warning(format_args!(
         "heap checks are off, and so are leak reports, as the program was linked without CoreTrace; to get them, run it with {}",

@@ -9,6 +9,7 @@ use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
+use coretrace_abi::journal::Gap;
 use coretrace_abi::options::Switch;
 
 pub use exit::{after_destructors, arm};
@@ -18,7 +19,7 @@ use crate::features::Feature;
 use crate::heap::{self, Block, Reach};
 use crate::os::process;
 use crate::os::thread::without_cancellation;
-use crate::report::{self, log};
+use crate::report::{self, journal, log};
 use crate::scan::world::Resumption;
 use crate::scan::{self, Failure, Plan, Question, Roots, Turn};
 use crate::trace::{Suspended, TraceId};
@@ -80,7 +81,10 @@ fn check(listing: Listing, caller: Suspended, resumption: Resumption) -> usize {
             tally.lost_count()
         }
         Err(failure) => {
-            let warn = || log::warning(format_args!("no leak check was made: {failure}"));
+            let warn = || {
+                journal::note_gap(|| Gap::NoLeakCheck(failure.to_string()));
+                log::warning(format_args!("no leak check was made: {failure}"));
+            };
             process::keeping_errno(|| without_cancellation(warn));
             0
         }

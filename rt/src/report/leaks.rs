@@ -6,7 +6,7 @@ use coretrace_abi::kind::Kind;
 
 use super::log::{self, Colour, Level, Style};
 use super::symbolizer::Symbolizer;
-use super::{suppressions, text, with_symbolizer};
+use super::{journal, suppressions, text, with_symbolizer};
 use crate::heap::Reach;
 use crate::leaks::{Group, Leak, Tally};
 use crate::trace::TraceId;
@@ -31,7 +31,10 @@ pub fn is_suppressed(trace: TraceId) -> bool {
 pub fn print(tally: &Tally) {
     if !tally.first.is_empty() {
         let level = if tally.lost_count() > 0 { Level::Error } else { Level::Warning };
-        with_symbolizer(|symbolizer| log::write(level, |style| render(tally, symbolizer, style)));
+        with_symbolizer(|symbolizer| {
+            journal::pending(|| journal::note_leaks(tally, symbolizer));
+            log::write(level, |style| render(tally, symbolizer, style));
+        });
     }
 }
 

@@ -5,6 +5,7 @@ mod debug_info;
 mod excerpt;
 mod explanation;
 mod finding;
+pub mod journal;
 pub mod leaks;
 pub mod log;
 mod suppressions;
@@ -73,6 +74,7 @@ pub fn lock() -> &'static RawLock {
 /// Call once the settings are loaded.
 pub fn start() {
     settings::get().suppressions.iter().for_each(|path| suppressions::load(path));
+    settings::get().journal.iter().for_each(|path| journal::join(path));
 }
 
 static DEATH_CALLBACK: OnceLock<extern "C" fn()> = OnceLock::new();
@@ -105,8 +107,10 @@ fn before_dying() {
     }
 }
 
+/// With a journal the error is sure to be heard of, so the exit status can stay the program's own.
 fn goes_on() -> bool {
-    settings::get().no_abort.unwrap_or_else(|| modules::any_built_with(Switch::NoAbort))
+    let by_default = || journal::is_open() || modules::any_built_with(Switch::NoAbort);
+    settings::get().no_abort.unwrap_or_else(by_default)
 }
 
 fn is_switched_off(finding: &Finding) -> bool {
@@ -133,7 +137,7 @@ fn print(finding: Finding, caller: Caller) -> bool {
         return false;
     }
     let (goes_on, latest_calls) = (goes_on(), tracing::calls::latest());
-    let shown = with_reporter(Some(caller), |reporter, frames| {
+    let show = |reporter: &mut Reporter, frames: &[usize]| {
         let report = reporter.symbolize(finding, frames, latest_calls);
         let is_suppressed = suppressions::cover(key.0, &report.access);
         let is_new = !is_suppressed && reporter.seen_sites.insert((key.0, report.access.site()));
@@ -141,12 +145,16 @@ fn print(finding: Finding, caller: Caller) -> bool {
             reporter.passed_over.insert(key);
         }
         let is_shown = is_new || !is_suppressed && !goes_on;
+        // First, since a closed pipe for stderr ends the process.
+        if !is_suppressed {
+            journal::note_error(&report, goes_on);
+        }
         if is_shown {
             log::write(Level::Error, |style| text::render(&report, style));
         }
         is_shown
-    });
-    shown.unwrap_or(false)
+    };
+    journal::pending(|| with_reporter(Some(caller), show)).unwrap_or(false)
 }
 
 /// Runs `body` on a stack of its own, unless this thread is already there: a signal handler, or the

@@ -77,7 +77,7 @@ fn parse(text: &str) -> (Vec<Suppression>, Vec<(usize, String)>) {
 fn parse_line(line: &str) -> Result<Suppression, String> {
     let parts = line.split_once(':').map(|(kind, glob)| (kind.trim(), glob.trim()));
     let (name, glob) = parts.filter(|(_, glob)| !glob.is_empty()).ok_or("write it as KIND:GLOB")?;
-    let kind = Kind::ALL.iter().copied().find(|kind| kind.name() == name);
+    let kind = Kind::named(name);
     if kind.is_none() && name != "*" {
         return Err(format!("'{name}' is not a kind; use one of *{}", Kind::LISTED));
     }

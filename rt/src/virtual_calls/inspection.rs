@@ -1,5 +1,6 @@
 //! What can be learnt of one virtual call, and what is wrong with it.
 
+pub use coretrace_abi::kind::CallWarning as Warning;
 use coretrace_abi::virtual_calls::NULL_LIMIT;
 
 use super::memory::Memory;
@@ -9,25 +10,6 @@ use crate::features::Feature;
 use crate::heap::{self, State};
 use crate::os::loader::{self, Image};
 use crate::os::procfs;
-
-/// Gravest first.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Warning {
-    NullThis,
-    FreedObject,
-    UnresolvedVtable,
-    NoVptr,
-    MissingTypeInfo,
-    TargetNotExecutable,
-    TypeMismatch,
-    ModuleMismatch,
-}
-
-impl Warning {
-    pub fn is_about_target(self) -> bool {
-        matches!(self, Warning::TargetNotExecutable | Warning::ModuleMismatch)
-    }
-}
 
 /// What could not be read is `None`.
 #[derive(Default)]

@@ -23,7 +23,9 @@ use crate::cpu::{Caller, with_thread};
 use crate::features::Feature;
 use crate::lock::{self, Lock, RawLock};
 use crate::os::process;
+use crate::report::journal;
 use crate::report::log::{self, Level};
+use crate::trace::TraceId;
 use crate::{modules, report, settings, trace};
 use boxes::Shape;
 use inspection::{Inspection, Warning};
@@ -44,13 +46,18 @@ pub struct Call<'a> {
 
 struct Known {
     warned: BTreeSet<(String, Warning)>,
+    journaled: BTreeSet<(TraceId, Warning)>,
     /// The executable mappings, as last read.
     code: Vec<Range<usize>>,
     symbols: BTreeMap<usize, Option<String>>,
 }
 
-static KNOWN: Lock<Known> =
-    Lock::new(Known { warned: BTreeSet::new(), code: Vec::new(), symbols: BTreeMap::new() });
+static KNOWN: Lock<Known> = Lock::new(Known {
+    warned: BTreeSet::new(),
+    journaled: BTreeSet::new(),
+    code: Vec::new(),
+    symbols: BTreeMap::new(),
+});
 
 pub fn lock() -> &'static RawLock {
     KNOWN.raw()
@@ -124,7 +131,15 @@ fn may_cache(site: Site, found: &Inspection) -> bool {
 
 fn show(call: &Call, found: &Inspection, diagnoses: bool) {
     let depth = if call.site.is_user_code { 1 } else { DEPTH_IN_HEADERS };
-    let site = report::site_of(with_thread(|t| trace::record_to_depth(t, call.caller, depth)));
+    let trace = with_thread(|thread| trace::record_to_depth(thread, call.caller, depth));
+    // The lesser warnings follow from the gravest.
+    if let Some(&gravest) = found.warnings.first()
+        && journal::is_open()
+        && KNOWN.with(|known| known.journaled.insert((trace, gravest)))
+    {
+        journal::note_warning(gravest, call.caller);
+    }
+    let site = report::site_of(trace);
     let Site { traces_vtable, traces_call, .. } = call.site;
     let mut unshown = found.warnings.iter().filter(|w| !traces_vtable || w.is_about_target());
     let has_news = KNOWN.with(|known| {

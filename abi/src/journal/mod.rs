@@ -1,0 +1,170 @@
+//! The file to which `coretrace run` has checked processes append what they find.
+//!
+//! The command reserves the whole file, and each process maps it as it starts. From then on a record
+//! needs no descriptor, path, permission or free disk space, and it outlives its process's death.
+//!
+//! ```text
+//! | header | index of checksums | length, checksum, bytes | length, checksum, bytes | zeros…
+//! ```
+//!
+//! All are little-endian words. A writer may be killed at any moment, so nothing is ever locked.
+//! Programs carry the runtime that they were linked with, so any change needs a new [`VERSION`].
+
+mod codec;
+mod record;
+
+use std::sync::atomic::AtomicU64;
+// The reader starts once the writers have ended, and no writer reads another's record.
+use std::sync::atomic::Ordering::Relaxed;
+
+use codec::Coded;
+pub use record::{Access, Event, Frame, Gap, Position, Problem, Record};
+
+const MAGIC: u64 = u64::from_le_bytes(*b"CTJOURNL");
+const VERSION: u64 = 1;
+
+/// Names the file to the processes.
+pub const VARIABLE: &str = "CT_JOURNAL";
+
+/// Word positions. The first three are the same in every version.
+mod at {
+    pub const MAGIC: usize = 0;
+    pub const VERSION: usize = 1;
+    /// How many processes write another version.
+    pub const STRANGERS: usize = 2;
+    /// How many errors are noticed, and not yet stored.
+    pub const PENDING: usize = 3;
+    /// How many words of records were asked for, which may be more than there are.
+    pub const WORDS_TAKEN: usize = 4;
+    /// A hash set of the stored records' checksums, which spares the room for their repeats.
+    pub const INDEX: usize = 8;
+    pub const RECORDS: usize = INDEX + (1 << 15);
+}
+
+const WORD: usize = size_of::<u64>();
+/// A record's length in bytes, and its checksum.
+const PREFIX_WORDS: usize = 2;
+/// Past this many taken slots of the index, a record is stored without one.
+const LONGEST_PROBE: usize = 32;
+
+/// What a new file starts with. Zeros follow.
+pub fn header() -> Vec<u8> {
+    [MAGIC, VERSION].map(u64::to_le_bytes).concat()
+}
+
+/// One process's view of the file.
+#[derive(Clone, Copy)]
+pub struct Writer<'a>(&'a [AtomicU64]);
+
+impl<'a> Writer<'a> {
+    /// `None` if these are not the words of a journal of this version.
+    pub fn join(words: &'a [AtomicU64]) -> Option<Writer<'a>> {
+        let holds = |at: usize, value| words[at].load(Relaxed) == value;
+        if words.len() <= at::STRANGERS || !holds(at::MAGIC, MAGIC) {
+            None
+        } else if !holds(at::VERSION, VERSION) || words.len() < at::RECORDS {
+            words[at::STRANGERS].fetch_add(1, Relaxed);
+            None
+        } else {
+            Some(Writer(words))
+        }
+    }
+
+    /// Leaves a mark if the process ends inside `prepare`, which may be about to append.
+    pub fn pending<R>(self, prepare: impl FnOnce() -> R) -> R {
+        self.0[at::PENDING].fetch_add(1, Relaxed);
+        let result = prepare();
+        self.0[at::PENDING].fetch_sub(1, Relaxed);
+        result
+    }
+
+    pub fn append(self, record: &Record) {
+        let mut bytes = Vec::new();
+        record.encode(&mut bytes);
+        let (length, checksum) = (bytes.len(), checksum(&bytes));
+        let (index, records) = self.0[at::INDEX..].split_at(at::RECORDS - at::INDEX);
+        let slots = || {
+            let slot = |step| &index[(checksum as usize).wrapping_add(step) % index.len()];
+            (0..LONGEST_PROBE).map(slot)
+        };
+        if slots().any(|slot| slot.load(Relaxed) == checksum) {
+            return;
+        }
+
+        bytes.resize(length.next_multiple_of(WORD), 0);
+        let count = PREFIX_WORDS + bytes.len() / WORD;
+        let start = self.0[at::WORDS_TAKEN].fetch_add(count as u64, Relaxed) as usize;
+        let Some(room) = records.get(start..start.saturating_add(count)) else { return };
+        let body = bytes.as_chunks().0.iter().copied().map(u64::from_le_bytes);
+        for (word, value) in room.iter().zip([length as u64, checksum].into_iter().chain(body)) {
+            word.store(value, Relaxed);
+        }
+        slots().any(|slot| slot.compare_exchange(0, checksum, Relaxed, Relaxed).is_ok());
+    }
+}
+
+/// Why a journal may lack something that a process found.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Flaw {
+    Damaged,
+    Full,
+    OtherVersion,
+    /// A process ended between noticing an error and storing it.
+    Unfinished,
+}
+
+#[derive(Debug, Default, PartialEq, Eq)]
+pub struct Contents {
+    /// Those that are whole. There may be repeats.
+    pub records: Vec<Record>,
+    pub flaws: Vec<Flaw>,
+}
+
+/// Takes any bytes, since a program with a bad pointer can write to its mapping.
+pub fn read(file: &[u8]) -> Contents {
+    let words = file.as_chunks::<WORD>().0;
+    if words.len() < at::RECORDS || !file.starts_with(&header()) {
+        return Contents { records: Vec::new(), flaws: vec![Flaw::Damaged] };
+    }
+    let field = |at: usize| u64::from_le_bytes(words[at]) as usize;
+    let (area, taken) = (&words[at::RECORDS..], field(at::WORDS_TAKEN));
+    let is_full = taken > area.len();
+    let (mut used, unused) = area.split_at(taken.min(area.len()));
+    let mut is_damaged = unused.first().is_some_and(|word| *word != [0; WORD]);
+
+    let mut records = Vec::new();
+    while !used.is_empty() {
+        // The checksum tells where whole records start again after a broken one.
+        let whole = first_record(used);
+        is_damaged |= whole.is_none() && !is_full;
+        used = &used[whole.as_ref().map_or(1, |&(_, count)| count)..];
+        records.extend(whole.map(|(record, _)| record));
+    }
+    let flaws = [
+        (is_damaged, Flaw::Damaged),
+        (is_full, Flaw::Full),
+        (field(at::STRANGERS) != 0, Flaw::OtherVersion),
+        (field(at::PENDING) != 0, Flaw::Unfinished),
+    ];
+    let flaws = flaws.into_iter().filter_map(|(holds, flaw)| holds.then_some(flaw)).collect();
+    Contents { records, flaws }
+}
+
+/// With the number of its words.
+fn first_record(words: &[[u8; WORD]]) -> Option<(Record, usize)> {
+    let ([length, sum], body) = words.split_first_chunk::<PREFIX_WORDS>()?;
+    let bytes = body.as_flattened().get(..u64::from_le_bytes(*length) as usize)?;
+    let mut rest = bytes;
+    let record = Record::decode(&mut rest)?;
+    (rest.is_empty() && checksum(bytes) == u64::from_le_bytes(*sum))
+        .then(|| (record, PREFIX_WORDS + bytes.len().div_ceil(WORD)))
+}
+
+/// FNV-1a, and never zero, which is a free slot of the index.
+fn checksum(bytes: &[u8]) -> u64 {
+    let step = |hash: u64, &byte| (hash ^ u64::from(byte)).wrapping_mul(0x100_0000_01b3);
+    bytes.iter().fold(0xcbf2_9ce4_8422_2325, step).max(1)
+}
+
+#[cfg(test)]
+mod tests;

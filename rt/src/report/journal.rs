@@ -1,0 +1,139 @@
+//! Hands findings to `coretrace run` as data, through the file of [`coretrace_abi::journal`].
+
+use std::fs::File;
+use std::io;
+use std::path::Path;
+use std::sync::OnceLock;
+
+use coretrace_abi::journal::{Access, Event, Frame, Gap, Position, Problem, Record, Writer};
+use coretrace_abi::kind::{CallWarning, Kind};
+use coretrace_abi::symbols::Direction;
+use coretrace_abi::system_headers::normalize;
+use rustix::fs::{FlockOperation, flock};
+
+use super::symbolizer::{self, Stack, Symbolizer};
+use super::{Action, Report, demangle, log, with_reporter};
+use crate::cpu::{Caller, Touch};
+use crate::features::Feature;
+use crate::heap::Reach;
+use crate::leaks::Tally;
+use crate::modules;
+use crate::object::Storage;
+use crate::os::memory;
+
+static JOURNAL: OnceLock<Writer<'static>> = OnceLock::new();
+
+pub fn is_open() -> bool {
+    JOURNAL.get().is_some()
+}
+
+pub fn join(path: &Path) {
+    match open(path) {
+        Ok(writer) => _ = JOURNAL.set(writer),
+        Err(error) => log::warning(format_args!(
+            "`coretrace run` will not hear of this process: cannot use {}: {error}",
+            path.display()
+        )),
+    }
+}
+
+fn open(path: &Path) -> io::Result<Writer<'static>> {
+    let file = File::options().read(true).write(true).open(path)?;
+    // The mapping keeps the lock, which tells the command that a process may still find more.
+    flock(&file, FlockOperation::NonBlockingLockShared)?;
+    Writer::join(memory::share(&file, file.metadata()?.len() as usize)?)
+        .ok_or_else(|| io::Error::other("it is no journal of this program's CoreTrace"))
+}
+
+fn append(record: impl FnOnce() -> Record) {
+    JOURNAL.get().inspect(|journal| journal.append(&record()));
+}
+
+/// Finding a stack's lines takes long enough for another thread to end the process meanwhile.
+pub fn pending<R>(prepare: impl FnOnce() -> R) -> R {
+    match JOURNAL.get() {
+        Some(journal) => journal.pending(prepare),
+        None => prepare(),
+    }
+}
+
+/// Call for each object file, once it is registered. Code that is only traced does not count.
+pub fn note_module(address: usize) {
+    let checks = [Feature::Bounds, Feature::Alloc, Feature::VtableDiag];
+    if is_open()
+        && checks.into_iter().any(Feature::is_in_effect)
+        && let Some(image) = modules::image_at(address, None)
+    {
+        // The loader keeps a library's path as it was given.
+        let path = image.display_path();
+        append(|| Record::Ran(std::path::absolute(&path).unwrap_or(path)));
+    }
+}
+
+pub fn note_gap(gap: impl FnOnce() -> Gap) {
+    append(|| Record::Gap(std::env::current_exe().unwrap_or_default(), gap()));
+}
+
+pub(super) fn note_error(report: &Report, goes_on: bool) {
+    let finding = &report.finding;
+    let access = match finding.action {
+        Action::Access { direction: Direction::Read, .. }
+        | Action::Fault { touch: Some(Touch::Read), .. } => Some(Access::Read),
+        Action::Access { direction: Direction::Write, .. }
+        | Action::Fault { touch: Some(Touch::Write), .. } => Some(Access::Write),
+        Action::Copy { .. } | Action::Release(_) | Action::Fault { .. } => None,
+    };
+    let variable = finding.object.as_ref().and_then(|object| match &object.storage {
+        Storage::Local { variable, .. } | Storage::Global(variable) => Some(variable.name),
+        _ => None,
+    });
+    append(|| {
+        Record::Found(Event {
+            problem: Problem::Error(finding.kind),
+            access,
+            variable: variable.filter(|name| !name.is_empty()).map(demangle),
+            is_fatal: !goes_on || matches!(finding.action, Action::Fault { .. }),
+            at: frames(&report.access),
+            allocation: frames(&report.allocation),
+            release: frames(&report.release),
+        })
+    });
+}
+
+pub fn note_warning(warning: CallWarning, caller: Caller) {
+    pending(|| {
+        with_reporter(Some(caller), |reporter, addresses| {
+            let at = frames(&reporter.symbolizer.stack(addresses, None));
+            append(|| Record::Found(Event { at, ..Event::of(Problem::Warning(warning)) }));
+        })
+    });
+}
+
+pub(super) fn note_leaks(tally: &Tally, symbolizer: &mut Symbolizer) {
+    let singles = tally.first.iter().map(|leak| (leak.reach, leak.trace));
+    for (reach, trace) in singles.chain(tally.rest.iter().map(|group| (group.reach, group.trace))) {
+        let is_lost = reach != Reach::Reachable;
+        let problem = if is_lost { Problem::Error(Kind::Leak) } else { Problem::Reachable };
+        append(|| {
+            let allocation = frames(&symbolizer.stack(trace.frames(), Some(trace)));
+            Record::Found(Event { allocation, ..Event::of(problem) })
+        });
+    }
+}
+
+/// A frame that repeats, as in a runaway recursion, is stored once.
+fn frames(stack: &Stack) -> Vec<Frame> {
+    let stored = |frame: &symbolizer::Frame| Frame {
+        function: frame.function.clone(),
+        position: frame.position.as_ref().map(|at| Position {
+            file: normalize(&at.compile_dir.join(&at.file)),
+            line: at.line,
+            column: at.column.unwrap_or(0),
+        }),
+        module: frame.module.clone(),
+        is_user_code: frame.is_user_code,
+    };
+    let mut frames: Vec<_> = stack.0.iter().map(stored).collect();
+    frames.dedup();
+    frames
+}

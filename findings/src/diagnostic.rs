@@ -33,6 +33,12 @@ pub struct Location {
     pub column: u32,
 }
 
+impl Location {
+    pub(crate) fn is_known(&self) -> bool {
+        !self.file.as_os_str().is_empty()
+    }
+}
+
 /// Another place that explains a finding.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct Related {
@@ -70,6 +76,12 @@ pub struct Diagnostic {
     pub related: Vec<Related>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub stacks: Vec<Stack>,
+}
+
+impl Diagnostic {
+    pub(crate) fn place(&self) -> Option<&Location> {
+        self.location.is_known().then_some(&self.location)
+    }
 }
 
 /// A built-in rule, as `list-rules`, `explain` and SARIF describe it.

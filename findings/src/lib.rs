@@ -2,8 +2,11 @@
 #![forbid(unsafe_code)]
 
 pub mod baseline;
+mod cwe;
 mod diagnostic;
 mod fingerprint;
+mod grouping;
+mod merge;
 mod paths;
 mod printable;
 pub mod render;

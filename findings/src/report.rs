@@ -5,11 +5,10 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
-use crate::baseline::Comparison;
+use crate::baseline::{Comparison, Context};
 use crate::{Diagnostic, FailOn, Folders, Rule};
 
 /// Made by [`Report::new`].
-#[non_exhaustive]
 pub struct Report {
     /// In the order of the tools' names.
     pub runs: Vec<ToolRun>,
@@ -19,6 +18,8 @@ pub struct Report {
     pub fail_on: FailOn,
     /// Set by [`Baseline::compare`](crate::baseline::Baseline::compare).
     pub comparison: Option<Comparison>,
+    /// How many logs it was merged from, if it was.
+    pub(crate) merged_logs: Option<usize>,
 }
 
 #[derive(Default)]
@@ -68,11 +69,12 @@ pub enum Stream {
 }
 
 /// Made from a [`Diagnostic`].
-#[non_exhaustive]
 pub struct Finding {
     pub diagnostic: Diagnostic,
     /// `None` without a baseline.
     pub standing: Option<Standing>,
+    /// The code as it was where the finding was made, if a log says.
+    pub(crate) context: Option<Context>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -99,7 +101,14 @@ impl Report {
         for run in &mut runs {
             run.findings.sort_by(|a, b| a.diagnostic.cmp(&b.diagnostic));
         }
-        Report { runs, skipped_tools: Vec::new(), folders, fail_on, comparison: None }
+        Report {
+            runs,
+            skipped_tools: Vec::new(),
+            folders,
+            fail_on,
+            comparison: None,
+            merged_logs: None,
+        }
     }
 
     pub fn findings(&self) -> impl Iterator<Item = &Finding> {
@@ -127,6 +136,12 @@ impl Report {
     }
 }
 
+impl ToolRun {
+    pub(crate) fn has_rule(&self, id: &str) -> bool {
+        self.rules.iter().any(|rule| rule.id == id)
+    }
+}
+
 impl Failure {
     /// The file, as `name` spells it, and the reason.
     pub(crate) fn heading(&self, name: impl Fn(&PathBuf) -> String) -> String {
@@ -145,6 +160,6 @@ impl Finding {
 
 impl From<Diagnostic> for Finding {
     fn from(diagnostic: Diagnostic) -> Finding {
-        Finding { diagnostic, standing: None }
+        Finding { diagnostic, standing: None, context: None }
     }
 }

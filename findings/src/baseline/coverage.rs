@@ -5,30 +5,46 @@ use std::iter;
 use std::path::Path;
 
 use super::entry::{self, Entry};
-use crate::{Report, ToolRun};
+use crate::source::Sources;
+use crate::{Report, ToolKind, ToolRun};
 
 pub struct Coverage<'a> {
     base: &'a Path,
+    /// Logs can be merged far from their sources, where a missing file means nothing.
+    has_sources: bool,
     /// Each with its covered files, named as entries name them.
     runs: Vec<(&'a ToolRun, HashSet<String>)>,
 }
 
 impl<'a> Coverage<'a> {
     pub fn of(report: &'a Report) -> Coverage<'a> {
+        let base = &report.folders.base;
         let files = |run: &ToolRun| {
             run.covered_files.iter().map(|file| entry::name(file, &report.folders)).collect()
         };
-        let runs = report.runs.iter().map(|run| (run, files(run))).collect();
-        Coverage { base: &report.folders.base, runs }
+        let has_a_say = |run: &&ToolRun| {
+            !run.is_uninterpreted && run.failures.iter().all(|failure| failure.file.is_some())
+        };
+        let runs = report.runs.iter().filter(has_a_say).map(|run| (run, files(run))).collect();
+        let mut covered = report.runs.iter().flat_map(|run| &run.covered_files);
+        let has_sources = report.merged_logs.is_none()
+            || covered.any(|file| file.starts_with(base) && file.exists());
+        Coverage { base, has_sources, runs }
     }
 
-    pub fn includes(&self, entry: &Entry) -> bool {
-        let is_gone = |file| self.base.join(file).try_exists().is_ok_and(|exists| !exists);
+    pub fn includes(&self, entry: &Entry, sources: &mut Sources) -> bool {
+        let is_gone =
+            |file| self.has_sources && self.base.join(file).try_exists().is_ok_and(|it| !it);
         let files = || iter::once(&entry.file).chain(&entry.other_files);
-        self.runs.iter().any(|(run, covered)| {
-            run.tool == entry.tool
-                && (run.has_unlisted_rules || run.rules.iter().any(|rule| rule.id == entry.rule))
-                && (files().all(|file| covered.contains(file)) || files().any(is_gone))
+        let mut runs = self.runs.iter().filter(|(run, _)| {
+            run.tool == entry.tool && (run.has_unlisted_rules || run.has_rule(&entry.rule))
+        });
+        runs.any(|(run, covered)| {
+            files().all(|file| covered.contains(file))
+                || files().any(is_gone)
+                // A run need not enter a file to know that it cannot hit a line that is gone.
+                || run.kind == ToolKind::Checked
+                    && entry.context.has_left(&self.base.join(&entry.file), sources)
         })
     }
 }

@@ -2,11 +2,13 @@
 
 use std::collections::BTreeSet;
 use std::path::Path;
+use std::sync::LazyLock;
 
+use regex_lite::Regex;
 use serde::{Deserialize, Serialize};
 
 use crate::source::Sources;
-use crate::{Diagnostic, Folders, ToolRun, fingerprint};
+use crate::{Diagnostic, Finding, Folders, Location, ToolKind, ToolRun, fingerprint};
 
 /// The order of the fields is the order of the file.
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -17,29 +19,31 @@ pub struct Entry {
     pub tool: String,
     pub rule: String,
     message: String,
-    code: String,
-    /// Hashes of the nearest lines of code, which tell equal findings apart.
-    above: String,
-    below: String,
+    #[serde(flatten)]
+    pub context: Context,
     /// The other analyzed files that the finding spans. A run without them could not repeat it.
     #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
     pub other_files: BTreeSet<String>,
 }
 
+/// What an entry takes from the source. SARIF carries it, for a merge that has no sources.
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct Context {
+    code: String,
+    /// Hashes of the nearest lines of code, which tell equal findings apart.
+    above: String,
+    below: String,
+}
+
 impl Entry {
     pub fn new(
-        found: &Diagnostic,
+        finding: &Finding,
         run: &ToolRun,
         folders: &Folders,
         sources: &mut Sources,
     ) -> Entry {
-        let (file, line) = (&found.location.file, found.location.line);
-        let source = sources.get(file);
-        let neighbour = |lines: &mut dyn Iterator<Item = u32>| {
-            let code = lines.map(|line| source.code(line)).find(|code| !code.is_empty());
-            fingerprint::hash(&[&unspaced(&code.unwrap_or_default())])
-        };
-        let lines = source.line_numbers();
+        let found = &finding.diagnostic;
+        let file = &found.location.file;
         let other_files = found
             .related
             .iter()
@@ -50,10 +54,11 @@ impl Entry {
             function: found.function.clone(),
             tool: found.tool.clone(),
             rule: found.rule_id.clone(),
-            message: found.message.clone(),
-            code: source.code(line),
-            above: neighbour(&mut (lines.start..line.min(lines.end)).rev()),
-            below: neighbour(&mut (line..lines.end).skip(1)),
+            message: lasting_message(found, run, folders),
+            context: finding
+                .context
+                .clone()
+                .unwrap_or_else(|| Context::at(&found.location, sources)),
             other_files: other_files.map(|other| name(other, folders)).collect(),
         }
     }
@@ -61,14 +66,51 @@ impl Entry {
     /// Equal for findings that count as the same.
     pub fn key(&self) -> String {
         let function = self.function.as_deref().unwrap_or_default();
-        let code = unspaced(&self.code);
+        let code = unspaced(&self.context.code);
         fingerprint::hash(&[&self.tool, &self.rule, &self.file, function, &self.message, &code])
     }
 
     /// From 0 to 2.
     pub fn shared_neighbours(&self, other: &Entry) -> u8 {
-        u8::from(self.above == other.above) + u8::from(self.below == other.below)
+        let (ours, theirs) = (&self.context, &other.context);
+        u8::from(ours.above == theirs.above) + u8::from(ours.below == theirs.below)
     }
+}
+
+impl Context {
+    fn at(&Location { ref file, line, .. }: &Location, sources: &mut Sources) -> Context {
+        let source = sources.get(file);
+        let neighbour = |lines: &mut dyn Iterator<Item = u32>| {
+            let code = lines.map(|line| source.code(line)).find(|code| !code.is_empty());
+            fingerprint::hash(&[&unspaced(&code.unwrap_or_default())])
+        };
+        let lines = source.line_numbers();
+        Context {
+            code: source.code(line),
+            above: neighbour(&mut (lines.start..line.min(lines.end)).rev()),
+            below: neighbour(&mut (line..lines.end).skip(1)),
+        }
+    }
+
+    /// Whether `file` can be read, and no longer has this line of code.
+    pub fn has_left(&self, file: &Path, sources: &mut Sources) -> bool {
+        let (source, code) = (sources.get(file), unspaced(&self.code));
+        let mut lines = source.line_numbers();
+        !code.is_empty() && !lines.is_empty() && lines.all(|it| unspaced(&source.code(it)) != code)
+    }
+}
+
+/// Our own rules keep places out of their messages, but other tools do not, and what a checked run
+/// says of sizes and counts changes with the program's input.
+fn lasting_message(found: &Diagnostic, run: &ToolRun, folders: &Folders) -> String {
+    static LINE_NUMBERS: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new(r"(\b[Ll]ines? |\w\.[A-Za-z+]{1,3}:)\d+(:\d+|, \d+| and \d+)*").expect("a regex")
+    });
+    if run.kind == ToolKind::Checked {
+        return String::new();
+    }
+    let base = format!("{}/", folders.base.display());
+    LINE_NUMBERS.replace_all(&found.message.replace(&base, ""), "${1}N").into_owned()
 }
 
 pub fn name(file: &Path, folders: &Folders) -> String {

@@ -9,10 +9,10 @@ use std::path::Path;
 
 use anyhow::Result;
 
+use crate::Report;
 use crate::source::Sources;
-use crate::{Report, Standing};
 use coverage::Coverage;
-pub(crate) use entry::Entry;
+pub(crate) use entry::{Context, Entry};
 
 #[derive(Default)]
 pub struct Baseline {
@@ -64,23 +64,24 @@ impl Baseline {
 
     /// Also returns the entries of the next baseline: the report's, and those it cannot judge.
     fn mark(&self, report: &mut Report) -> (Comparison, Vec<Entry>) {
-        let mut sources = Sources::default();
+        let mut sources = Sources::of(report);
         let mut current = Vec::new();
         for run in &report.runs {
             let entry = |finding| Entry::new(finding, run, &report.folders, &mut sources);
-            current.extend(run.findings.iter().map(|finding| &finding.diagnostic).map(entry));
+            current.extend(run.findings.iter().map(entry));
         }
         let matching::Outcome { standings, unmatched } = matching::pair(&current, &self.entries);
 
         let findings = report.runs.iter_mut().flat_map(|run| &mut run.findings);
         findings.zip(&standings).for_each(|(finding, &standing)| finding.standing = Some(standing));
-        let known = standings.iter().filter(|&&standing| standing == Standing::Known).count();
+        let results = report.results();
+        let known = results.iter().filter(|result| result.is_known()).count();
 
         let coverage = Coverage::of(report);
         let (fixed, unjudged): (Vec<_>, Vec<_>) =
-            unmatched.into_iter().partition(|entry| coverage.includes(entry));
+            unmatched.into_iter().partition(|entry| coverage.includes(entry, &mut sources));
         let comparison =
-            Comparison { new: current.len() - known, known, fixed: fixed.len(), update: None };
+            Comparison { new: results.len() - known, known, fixed: fixed.len(), update: None };
         current.extend(unjudged.into_iter().cloned());
         (comparison, current)
     }

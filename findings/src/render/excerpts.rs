@@ -2,7 +2,7 @@
 
 use annotate_snippets::{AnnotationKind, Element, Level, Origin, Renderer, Snippet};
 
-use super::{baseline_marker, lines};
+use super::{lines, markers, notes, origin};
 use crate::printable::is_unsafe;
 use crate::source::Sources;
 use crate::{Folders, Location, Report, Severity, printable};
@@ -16,24 +16,27 @@ pub struct Terminal {
 pub fn render(report: &Report, terminal: Terminal) -> String {
     let renderer = if terminal.has_colour { Renderer::styled() } else { Renderer::plain() };
     let renderer = renderer.term_width(terminal.width);
-    let mut sources = Sources::default();
+    let mut sources = Sources::of(report);
     let mut text = String::new();
-    for finding in report.findings() {
-        let found = &finding.diagnostic;
-        let level = match found.severity {
+    // Among several tools, a rule's id does not say whose it is.
+    let names_tools = report.runs.len() > 1;
+    for result in report.results() {
+        let (found, notes) = (result.lead(), notes(&result));
+        let level = match result.severity() {
             Severity::Info => Level::INFO,
             Severity::Warning => Level::WARNING,
             Severity::Error => Level::ERROR,
         };
         let mut excerpt = |location| excerpt(location, &report.folders, &mut sources);
-        let title = level.primary_title(printable(&found.message) + baseline_marker(finding));
-        let mut groups =
-            vec![title.id(printable(&found.rule_id)).element(excerpt(&found.location))];
-        groups.extend(found.related.iter().map(|note| {
+        let is_enough = !names_tools && !found.rule_id.is_empty();
+        let id = printable(&if is_enough { found.rule_id.clone() } else { origin(found) });
+        let title = level.primary_title(printable(&found.message) + &markers(&result));
+        let mut groups = vec![title.id(id).elements(found.place().map(&mut excerpt))];
+        groups.extend(notes.iter().map(|note| {
             Level::NOTE.secondary_title(printable(&note.message)).element(excerpt(&note.location))
         }));
         text += &renderer.render(&groups);
-        text += "\n\n";
+        text += &format!("\n{}\n", lines::stacks(&result, &report.folders));
     }
     text
 }

@@ -2,16 +2,15 @@
 
 use serde_json::{Value, json};
 
-use super::cwe_name;
-use crate::{Finding, Folders, Report, Severity, ToolRun, fingerprint};
+use crate::grouping::Group;
+use crate::{Diagnostic, Folders, Location, Report, Severity, Stack, ToolRun, cwe, fingerprint};
 
 /// Goes up when a field is removed or changes its meaning.
 const VERSION: u32 = 1;
 
 pub fn document(report: &Report) -> Value {
-    let folders = &report.folders;
-    let count =
-        |severity| report.findings().filter(|it| it.diagnostic.severity == severity).count();
+    let (folders, results) = (&report.folders, report.results());
+    let count = |severity| results.iter().filter(|it| it.severity() == severity).count();
     json!({
         "version": VERSION,
         "verdict": report.verdict(),
@@ -23,7 +22,8 @@ pub fn document(report: &Report) -> Value {
         },
         "baseline": report.comparison.map(|it| json!({"new": it.new, "known": it.known, "fixed": it.fixed})),
         "tools": Value::from_iter(report.runs.iter().map(|run| tool(run, folders))),
-        "diagnostics": Value::from_iter(report.findings().map(|it| diagnostic(it, folders))),
+        "skipped_tools": report.skipped_tools,
+        "diagnostics": Value::from_iter(results.iter().map(|group| result(group, folders))),
     })
 }
 
@@ -38,37 +38,56 @@ fn tool(run: &ToolRun, folders: &Folders) -> Value {
     json!({
         "name": run.tool,
         "version": run.version,
+        "kind": run.kind,
         "rules": Value::from_iter(run.rules.iter().map(|rule| rule.id.as_str())),
         "units": run.units,
         "failures": Value::from_iter(failures),
+        "uninterpreted_output": run.is_uninterpreted.then_some(&run.output),
     })
 }
 
-fn diagnostic(finding: &Finding, folders: &Folders) -> Value {
-    let found = &finding.diagnostic;
-    let related = found.related.iter().map(|note| {
-        json!({
-            "file": folders.shown(&note.location.file),
-            "line": note.location.line,
-            "column": note.location.column,
-            "message": note.message,
-        })
-    });
-    let mut object = json!({
+fn result(group: &Group, folders: &Folders) -> Value {
+    let mut object = diagnostic(group.lead(), folders);
+    object["severity"] = json!(group.severity());
+    object["stacks"] = group.stacks().into_iter().map(|it| stack(it, folders)).collect();
+    object["confirmed"] = group.is_confirmed.into();
+    object["also_reported_by"] =
+        group.others().iter().map(|it| diagnostic(it.diagnostic(), folders)).collect();
+    if group.standing().is_some() {
+        object["baselineKnown"] = group.is_known().into();
+    }
+    object
+}
+
+fn diagnostic(found: &Diagnostic, folders: &Folders) -> Value {
+    let related = found
+        .related
+        .iter()
+        .map(|note| placed(json!({"message": note.message}), Some(&note.location), folders));
+    let object = json!({
         "tool": found.tool,
         "rule_id": found.rule_id,
-        "file": folders.shown(&found.location.file),
-        "line": found.location.line,
-        "column": found.location.column,
         "severity": found.severity,
         "message": found.message,
-        "cwe": found.cwe.map(cwe_name),
+        "cwe": found.cwe.map(cwe::name),
         "function": found.function,
         "related": Value::from_iter(related),
         "fingerprint": fingerprint::of(found, folders),
     });
-    if finding.standing.is_some() {
-        object["baselineKnown"] = finding.is_known().into();
-    }
+    placed(object, Some(&found.location), folders)
+}
+
+fn stack(stack: &Stack, folders: &Folders) -> Value {
+    let frames = stack
+        .frames
+        .iter()
+        .map(|it| placed(json!({"function": it.function}), it.location.as_ref(), folders));
+    json!({"label": stack.label, "frames": Value::from_iter(frames)})
+}
+
+fn placed(mut object: Value, location: Option<&Location>, folders: &Folders) -> Value {
+    object["file"] = location.map(|it| folders.shown(&it.file)).into();
+    object["line"] = location.map(|it| it.line).into();
+    object["column"] = location.map(|it| it.column).into();
     object
 }

@@ -1,24 +1,39 @@
 //! One line for each finding and note, in the form that editors and CI logs pick up.
 
-use super::baseline_marker;
-use crate::{Diagnostic, Folders, Location, Report, printable};
+use super::{markers, notes, origin};
+use crate::grouping::Group;
+use crate::{Folders, Location, Report, printable};
 
 pub fn render(report: &Report) -> String {
-    let mut text = String::new();
-    let mut add = |location, rest: String| {
-        text += &printable(&format!("{}: {rest}", place(location, &report.folders)));
-        text.push('\n');
+    let folders = &report.folders;
+    let line = |location: &Location, rest: String| {
+        let place = location.is_known().then(|| place(location, folders) + ": ");
+        printable(&(place.unwrap_or_default() + &rest)) + "\n"
     };
-    for finding in report.findings() {
-        let Diagnostic { tool, location, rule_id, severity, message, related, .. } =
-            &finding.diagnostic;
-        let marker = baseline_marker(finding);
-        add(location, format!("{severity}: {message} [{tool}/{rule_id}]{marker}"));
-        for note in related {
-            add(&note.location, format!("note: {}", note.message));
+    let mut text = String::new();
+    for group in report.results() {
+        let (found, severity, markers) = (group.lead(), group.severity(), markers(&group));
+        let rest = format!("{severity}: {} [{}]{markers}", found.message, origin(found));
+        text += &line(&found.location, rest);
+        for note in notes(&group) {
+            text += &line(&note.location, format!("note: {}", note.message));
         }
+        text += &stacks(&group, folders);
     }
     text
+}
+
+/// Indented, so that no editor takes a frame for a finding.
+pub fn stacks(group: &Group, folders: &Folders) -> String {
+    let mut lines = Vec::new();
+    for stack in group.stacks() {
+        lines.push(format!("  {}:", stack.label));
+        lines.extend(stack.frames.iter().enumerate().map(|(depth, frame)| {
+            let at = frame.location.as_ref().map(|it| format!(" at {}", place(it, folders)));
+            format!("    #{depth} {}{}", frame.function, at.unwrap_or_default())
+        }));
+    }
+    lines.iter().map(|line| printable(line) + "\n").collect()
 }
 
 /// `file:line:column`, as far as it is known.

@@ -1,7 +1,10 @@
 //! The closing lines for people, which go beside a report of any format.
 
+use std::collections::BTreeSet;
+
+use super::counted;
 use crate::baseline::{Comparison, Update};
-use crate::{FailOn, Report, Severity, Verdict, printable};
+use crate::{FailOn, Report, Severity, ToolKind, ToolRun, Verdict, printable};
 
 pub fn summary(report: &Report) -> String {
     let mut lines = Vec::new();
@@ -9,6 +12,12 @@ pub fn summary(report: &Report) -> String {
         lines.push(format!("error: {}", failure.heading(|file| report.folders.shown(file))));
         let details = failure.details.iter().flat_map(|detail| detail.lines());
         lines.extend(details.map(|line| format!("  {line}")));
+    }
+    if !report.skipped_tools.is_empty() {
+        lines.push(format!("Not installed, so skipped: {}.", report.skipped_tools.join(", ")));
+    }
+    for tool in report.uninterpreted_tools() {
+        lines.push(format!("The output of {tool} was not interpreted, so read it yourself."));
     }
     if let Some(Comparison { new, known, fixed, .. }) = report.comparison {
         lines.push(format!("baseline: {new} new, {known} known, {fixed} fixed"));
@@ -20,24 +29,52 @@ pub fn summary(report: &Report) -> String {
 }
 
 fn work(report: &Report) -> String {
-    let units: usize = report.runs.iter().map(|run| run.units).sum();
-    let analyzed = counted(units.saturating_sub(report.failures().count()), "unit");
-    match report.runs.iter().filter_map(|run| run.cached_units).reduce(|a, b| a + b) {
-        Some(cached) => format!("Analyzed {analyzed}, {cached} from the cache"),
-        None => format!("Analyzed {analyzed}"),
+    if let Some(logs) = report.merged_logs {
+        return format!("Merged {}", counted(logs, "report"));
+    }
+    let of_kind = |kind| report.runs.iter().filter(move |run| run.kind == kind);
+    // Tools take the same units, so a sum would count each several times.
+    let analyzed = of_kind(ToolKind::Static).map(analyzed_units).max();
+    let processes = of_kind(ToolKind::Checked).map(|run| run.units).reduce(|a, b| a + b);
+    let processes = processes.map(|it| format!("{it} process{}", if it == 1 { "" } else { "es" }));
+    let mut units = counted(analyzed.unwrap_or_default(), "unit");
+    if let Some(cached) = report.runs.iter().filter_map(|run| run.cached_units).max() {
+        units += &format!(", {cached} from the cache");
+    }
+    match (analyzed, processes) {
+        (None, Some(processes)) => format!("Checked {processes}"),
+        (Some(_), Some(processes)) => format!("Analyzed {units}, and checked {processes}"),
+        (_, None) => format!("Analyzed {units}"),
     }
 }
 
+fn analyzed_units(run: &ToolRun) -> usize {
+    if has_failed_whole(run) { 0 } else { run.units.saturating_sub(run.failures.len()) }
+}
+
+fn has_failed_whole(run: &ToolRun) -> bool {
+    run.failures.iter().any(|failure| failure.file.is_none())
+}
+
 fn counts(report: &Report) -> String {
-    let new = if report.comparison.is_some() { "new " } else { "" };
-    let unknown = || report.findings().filter(|finding| !finding.is_known());
+    let results = report.results();
+    let has_baseline =
+        report.comparison.is_some() || results.iter().any(|it| it.standing().is_some());
+    let new = if has_baseline { "new " } else { "" };
     let nouns =
         [(Severity::Error, "error"), (Severity::Warning, "warning"), (Severity::Info, "note")];
     let parts = nouns.into_iter().filter_map(|(severity, noun)| {
-        let count = unknown().filter(|finding| finding.diagnostic.severity == severity).count();
+        let count = results.iter().filter(|it| it.new_severity() == Some(severity)).count();
         (count > 0).then(|| counted(count, &format!("{new}{noun}")))
     });
-    parts.reduce(|a, b| format!("{a}, {b}")).unwrap_or_else(|| format!("no {new}findings"))
+    let confirmed = results.iter().filter(|it| it.is_confirmed && !it.is_known()).count();
+    match (parts.reduce(|a, b| format!("{a}, {b}")), report.uninterpreted_tools().len()) {
+        (Some(parts), _) if confirmed > 0 => format!("{parts}; {confirmed} confirmed by a run"),
+        (Some(parts), _) => parts,
+        (None, 0) => format!("no {new}findings"),
+        (None, unread) if unread == report.runs.len() => "nothing was counted".into(),
+        (None, _) => format!("no {new}findings from the other tools"),
+    }
 }
 
 fn update(update: Update) -> String {
@@ -50,13 +87,10 @@ fn update(update: Update) -> String {
 }
 
 /// Explains a verdict that the counts would not lead one to expect.
-fn gate(report: &Report) -> Option<String> {
+pub fn gate(report: &Report) -> Option<String> {
     let worst = report.gated().max().filter(|&worst| worst > Severity::Info);
     match (report.verdict(), worst, report.fail_on) {
-        (Verdict::Incomplete, ..) => {
-            let failed = counted(report.failures().count(), "unit");
-            Some(format!("Analysis incomplete: {failed} could not be analyzed."))
-        }
+        (Verdict::Incomplete, ..) => Some(format!("Analysis incomplete: {}.", gaps(report))),
         (Verdict::Clean, Some(_), FailOn::None) => {
             Some("Findings did not fail the run, because of --fail-on none.".into())
         }
@@ -67,6 +101,16 @@ fn gate(report: &Report) -> Option<String> {
     }
 }
 
-fn counted(count: usize, noun: &str) -> String {
-    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
+fn gaps(report: &Report) -> String {
+    let failed = report.runs.iter().filter(|run| has_failed_whole(run));
+    let (checked, tools): (Vec<_>, Vec<_>) = failed.partition(|run| run.kind == ToolKind::Checked);
+    let tools = Vec::from_iter(tools.iter().map(|run| run.tool.as_str())).join(", ");
+    let files = BTreeSet::from_iter(report.failures().flat_map(|failure| &failure.file)).len();
+    let gaps = [
+        // The VS Code extension looks for these words.
+        (!tools.is_empty()).then(|| format!("{tools} could not run")),
+        (!checked.is_empty()).then(|| "the checked run failed".into()),
+        (files > 0).then(|| format!("{} could not be analyzed", counted(files, "unit"))),
+    ];
+    Vec::from_iter(gaps.into_iter().flatten()).join("; ")
 }

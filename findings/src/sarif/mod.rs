@@ -1,5 +1,12 @@
-//! SARIF 2.1.0. What [`write`] puts in a log, [`read`] gets back, so logs can be merged.
+//! SARIF 2.1.0. Reading a log of ours gives back what was written, which is what lets logs merge.
 
+mod extras;
+mod places;
 mod read;
+mod shapes;
+pub(crate) mod write;
 
-pub use read::{diagnostics, read};
+pub use read::{Log, diagnostics, read, read_log};
+
+/// The name of the folder where relative URIs start.
+const BASE_ID: &str = "%SRCROOT%";

@@ -7,15 +7,28 @@ use std::fs;
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 
-use crate::Location;
+use crate::{Location, Report};
 
 /// Reads each file once.
 #[derive(Default)]
-pub struct Sources(HashMap<PathBuf, Source>);
+pub struct Sources {
+    files: HashMap<PathBuf, Source>,
+    only_below: Option<PathBuf>,
+}
 
 impl Sources {
+    /// A log from elsewhere can name any file, and must not get one from outside the project quoted.
+    pub fn of(report: &Report) -> Sources {
+        let only_below = report.merged_logs.map(|_| report.folders.base.clone());
+        Sources { only_below, ..Sources::default() }
+    }
+
     pub fn get(&mut self, file: &Path) -> &Source {
-        self.0.entry(file.to_owned()).or_insert_with(|| Source::read(file))
+        let is_below = |folder| file.canonicalize().is_ok_and(|file| file.starts_with(folder));
+        self.files.entry(file.to_owned()).or_insert_with(|| {
+            let is_open = self.only_below.as_ref().is_none_or(is_below);
+            if is_open { Source::read(file) } else { Source::new(Vec::new()) }
+        })
     }
 }
 
@@ -40,6 +53,24 @@ impl Source {
     /// From 1.
     pub fn line_numbers(&self) -> Range<u32> {
         1..self.lines.len() as u32 + 1
+    }
+
+    pub fn text(&self, number: u32) -> Option<String> {
+        Some(text(&self.bytes[self.line(number)?]))
+    }
+
+    /// The column in bytes, for one that counts each character as `width` says.
+    pub fn byte_column(&self, line: u32, column: u32, width: fn(char) -> usize) -> Option<u32> {
+        let line = str::from_utf8(&self.bytes[self.line(line)?]).ok()?;
+        let mut left = column.checked_sub(1)? as usize;
+        // A compiler counts the bytes of a byte-order mark, which is no character.
+        let mut end = line.len() - line.trim_start_matches('\u{feff}').len();
+        while left > 0 {
+            let character = line[end..].chars().next()?;
+            left = left.saturating_sub(width(character));
+            end += character.len_utf8();
+        }
+        Some(end as u32 + 1)
     }
 
     /// The text before `location` on its line, and the rest of that line.

@@ -1,0 +1,28 @@
+"use strict";
+const form = document.getElementById("filters");
+const findings = [...document.querySelectorAll(".finding")].map((element) => ({
+  element,
+  facets: JSON.parse(element.dataset.facets),
+  text: element.textContent.toLowerCase(),
+}));
+
+function applyFilters() {
+  const menus = [...form.querySelectorAll("select")].filter((menu) => menu.value !== "");
+  const words = form.elements.text.value.toLowerCase().split(/\s+/);
+  for (const { element, facets, text } of findings) {
+    const isChosen = menus.every((menu) => facets[menu.name].includes(menu.value));
+    element.hidden = !(isChosen && words.every((word) => text.includes(word)));
+  }
+  const shown = findings.filter(({ element }) => !element.hidden).length;
+  form.elements.shown.value = `${shown} of ${findings.length}`;
+  document.getElementById("nothing").hidden = shown > 0;
+}
+
+if (form) {
+  form.hidden = false;
+  form.addEventListener("input", applyFilters);
+  form.addEventListener("submit", (event) => event.preventDefault());
+  applyFilters();
+  // A browser restores the controls when one comes back to the page.
+  addEventListener("pageshow", applyFilters);
+}

@@ -1,0 +1,30 @@
+//! What the model holds and SARIF has no field for. Each is the `coretrace` property of its object.
+
+use serde::{Deserialize, Serialize};
+
+use crate::{Output, ToolKind};
+
+/// Goes up when a field is removed or changes its meaning.
+pub const VERSION: u64 = 1;
+
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct OfLog {
+    pub version: u64,
+    pub skipped_tools: Vec<String>,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct OfRun {
+    pub kind: ToolKind,
+    pub has_unlisted_rules: bool,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub uninterpreted_output: Option<Vec<Output>>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct OfFailure {
+    pub reason: String,
+    pub details: Vec<String>,
+}

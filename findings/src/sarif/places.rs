@@ -1,0 +1,81 @@
+//! From a run's URIs and regions to files and columns on this machine.
+
+use std::ffi::OsStr;
+use std::iter;
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Component, Path, PathBuf};
+
+use percent_encoding::percent_decode_str;
+
+use super::shapes::{self, ArtifactLocation, Run};
+use crate::Location;
+use crate::source::Sources;
+
+pub struct Places<'a> {
+    pub run: &'a Run,
+    /// Stands for the folder in which the log's author had the project.
+    pub folder: &'a Path,
+    pub sources: &'a mut Sources,
+}
+
+impl Places<'_> {
+    pub fn location(&mut self, given: &shapes::Location) -> Option<Location> {
+        let shapes::PhysicalLocation { artifact_location, region } = &given.physical_location;
+        let (file, line) = (self.file(artifact_location)?, region.start_line);
+        let width = match self.run.column_kind.as_str() {
+            "utf16CodeUnits" => char::len_utf16,
+            "unicodeCodePoints" => |_| 1,
+            _ => char::len_utf8,
+        };
+        let column = self.sources.get(&file).byte_column(line, region.start_column, width);
+        Some(Location { column: column.unwrap_or(region.start_column), file, line })
+    }
+
+    pub fn file(&self, given: &ArtifactLocation) -> Option<PathBuf> {
+        let listed = || Some(&shapes::at(&self.run.artifacts, given.index)?.location);
+        let given = if given.uri.is_some() { given } else { listed()? };
+        let (below_root, root) = self.split(given);
+        let here = normalize(&self.folder.join(&below_root));
+        // The root may be another machine's, so it counts only as a part of this project.
+        let there = root.map(|root| normalize(&root.join(&below_root)));
+        Some(
+            there
+                .filter(|it| !here.exists() && it.starts_with(self.folder) && it.exists())
+                .unwrap_or(here),
+        )
+    }
+
+    /// The path, and the absolute folder that the log says it starts at.
+    fn split(&self, given: &ArtifactLocation) -> (PathBuf, Option<PathBuf>) {
+        let bases = &self.run.original_uri_base_ids;
+        let base_of = |it: &&ArtifactLocation| bases.get(it.uri_base_id.as_ref()?);
+        let mut path = path_of(given);
+        // Bases can have bases, and a bad log can make a circle of them.
+        for base in iter::successors(base_of(&given), base_of).take(bases.len()).map(path_of) {
+            if base.is_absolute() {
+                return (path, Some(base));
+            }
+            path = base.join(path);
+        }
+        (path, None)
+    }
+}
+
+fn path_of(location: &ArtifactLocation) -> PathBuf {
+    let uri = location.uri.as_deref().unwrap_or_default();
+    let schemes = ["file://localhost", "file://", "file:"];
+    let path = schemes.iter().find_map(|scheme| uri.strip_prefix(scheme)).unwrap_or(uri);
+    OsStr::from_bytes(&Vec::from_iter(percent_decode_str(path))).into()
+}
+
+fn normalize(path: &Path) -> PathBuf {
+    let mut normal = PathBuf::new();
+    for component in path.components() {
+        if component == Component::ParentDir {
+            normal.pop();
+        } else {
+            normal.push(component);
+        }
+    }
+    normal
+}

@@ -167,7 +167,7 @@ impl Writer<'_> {
     }
 }
 
-/// Those that the tool lists, and then those that only its findings name.
+/// Those that the tool lists, and those that only its findings name.
 fn rules(run: &ToolRun) -> Vec<Rule> {
     let mut rules = run.rules.clone();
     for finding in &run.findings {
@@ -177,6 +177,7 @@ fn rules(run: &ToolRun) -> Vec<Rule> {
             rules.push(Rule { id, severity: *severity, cwe: *cwe, summary, explanation });
         }
     }
+    rules.sort_by(|a, b| a.id.cmp(&b.id));
     rules
 }
 

@@ -122,3 +122,43 @@ fn a_bad_baseline_is_an_error_that_names_the_fix() {
         assert!(error().contains(expected), "{}", error());
     }
 }
+
+#[test]
+fn checked_runs_and_static_tools_share_a_baseline() {
+    let project = accepted(&[("a.c", "bug;\nleak();\n")]);
+    let ran = |line, message: &str| {
+        project.report([project.checker().finds(line, 401).but(|it| it.message = message.into())])
+    };
+    update(&project, &mut ran(2, "lost 8 bytes"));
+    update(&project, &mut project.analyze(&["a.c"]));
+    project.write("a.c", "\nbug;\nleak();\nother();\n");
+    assert_eq!(changes(&project, project.analyze(&["a.c"])), (vec![], 0));
+    assert_eq!(changes(&project, ran(3, "lost 24 bytes")), (vec![], 0));
+    assert_eq!(changes(&project, ran(4, "lost 8 bytes")), (vec![4], 0));
+
+    // A run's silence fixes an entry only if it covered the file, or the line is gone.
+    assert_eq!(changes(&project, project.report([project.checker().covering("a.c")])).1, 1);
+    project.write("a.c", "bug;\n");
+    assert_eq!(changes(&project, project.report([project.checker()])).1, 1);
+}
+
+#[test]
+fn another_tools_finding_is_known_though_its_message_names_a_place() {
+    let project = accepted(&[("a.c", "one;\n")]);
+    let found = |size: u32, line: u32| {
+        let file = project.path("a.c").display().to_string();
+        let message = format!("size {size}, set at line {line} and {file}:{line}:7");
+        project.report([project
+            .tool("lint")
+            .finds(1, 0)
+            .but(|it| it.message = message)
+            .covering("a.c")])
+    };
+    assert!(!update(&project, &mut found(8, 3)).contains(project.path("").to_str().unwrap()));
+    assert_eq!(changes(&project, found(8, 40)), (vec![], 0));
+    assert_eq!(changes(&project, found(9, 3)), (vec![1], 1));
+
+    let mut unread = project.tool("lint").covering("a.c");
+    unread.run.is_uninterpreted = true;
+    assert_eq!(changes(&project, project.report([unread])).1, 0);
+}

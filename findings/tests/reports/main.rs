@@ -1,6 +1,9 @@
 //! Reports of made-up findings in real files.
 
 mod baseline;
+mod grouping;
+mod html;
+mod merge;
 mod project;
 mod sarif;
 mod text;

@@ -5,7 +5,7 @@ use coretrace_findings::render::{Format, render};
 use coretrace_findings::{Report, Severity, Standing, ToolRun};
 use serde_json::{Value, json};
 
-use crate::project::Project;
+use crate::project::{Project, full_report};
 
 const AWKWARD: &str = "a b/c:#é%.c";
 
@@ -55,6 +55,8 @@ fn the_log_fits_the_official_schema() {
     let (mut schemas, mut compiler) = (boon::Schemas::new(), boon::Compiler::new());
     compiler.enable_format_assertions();
     let schema = compiler.compile(official_schema().to_str().unwrap(), &mut schemas).unwrap();
+    let full = log(&full_report(&Project::new()));
+    schemas.validate(&full, schema).unwrap_or_else(|error| panic!("{error:#}"));
     let mut log = log(&varied_report().1);
     schemas.validate(&log, schema).unwrap_or_else(|error| panic!("{error:#}"));
 

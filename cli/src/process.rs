@@ -43,6 +43,10 @@ impl Ending {
             .map_or_else(|| Ending::Signalled(status.signal().unwrap_or(0)), Ending::Exited)
     }
 
+    pub fn is_success(self) -> bool {
+        self == Ending::Exited(0)
+    }
+
     /// Follows the program's name.
     pub fn describe(self) -> String {
         match self {

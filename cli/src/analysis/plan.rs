@@ -31,7 +31,8 @@ impl<'a> Plan<'a> {
         let mut absent = Vec::new();
         for (name, settings) in &config.tools.by_name {
             let is_invoked = config.tools.invoked.contains(name);
-            let Some(tool) = tools::find(name) else {
+            let defined = settings.definition.as_ref().map(|tool| tool as &dyn Tool);
+            let Some(tool) = tools::find(name).or(defined) else {
                 plan.runs.extend(is_invoked.then(|| not_installed(name, settings)));
                 continue;
             };
@@ -124,7 +125,15 @@ impl<'a> Step<'a> {
         let (units, scripts) = (units.cloned().collect(), scripts.cloned().collect());
         let unusable = sources.unusable.iter();
         let failures = unusable.filter(|failure| failure.file.as_deref().is_some_and(would_read));
-        let job = Job { config, settings, units, scripts, program: PathBuf::new(), tally };
+        let job = Job {
+            name: tool.name(),
+            config,
+            settings,
+            units,
+            scripts,
+            program: PathBuf::new(),
+            tally,
+        };
         Step { tool, job, failures: failures.cloned().collect() }
     }
 
@@ -146,8 +155,12 @@ impl<'a> Step<'a> {
     }
 }
 
-/// Other programs know nothing of our comments, and report a header once for each of its users.
+/// Other programs name themselves as they like, know nothing of our comments, and report
+/// a header once for each of its users.
 fn tidy(run: &mut ToolRun) {
+    for finding in &mut run.findings {
+        finding.diagnostic.tool.clone_from(&run.tool);
+    }
     let suppressions = Suppressions::default();
     let mut seen = HashSet::new();
     run.findings.retain(|finding| {

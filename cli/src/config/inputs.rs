@@ -12,6 +12,8 @@ use super::settings::Settings;
 
 pub struct Inputs {
     pub files: Vec<PathBuf>,
+    /// The same files as the caller wrote them, if they are not from a config file.
+    pub typed: Vec<String>,
     pub commands: Commands,
     /// For every unit, after its own.
     pub include_dirs: Vec<PathBuf>,
@@ -48,6 +50,11 @@ impl Inputs {
         Ok(Inputs {
             commands: commands(settings, &files)?,
             files,
+            typed: if settings.origin(keys::INPUT).file().is_none() {
+                settings.get(keys::INPUT)
+            } else {
+                Vec::new()
+            },
             include_dirs: include_dirs.concat(),
             defines: defines.into_iter().flatten().filter(|define| !define.is_empty()).collect(),
             includes_deps: settings.get(keys::INCLUDE_DEPS),

@@ -54,6 +54,8 @@ pub struct Config {
     pub jobs: usize,
     pub timeout: Option<Duration>,
     pub cache_dir: Option<PathBuf>,
+    /// Whoever asked is not trusted with all that the user may do.
+    pub is_request: bool,
     pub transport: Transport,
     pub server: ServerConfig,
     /// About settings that were accepted, for the front end to show once.
@@ -97,6 +99,7 @@ impl Config {
             jobs: settings.get(keys::JOBS),
             timeout: settings.limit(keys::TIMEOUT).map(Duration::from_secs),
             cache_dir: settings.path(keys::CACHE_DIR),
+            is_request: matches!(settings.caller(), Origin::Request),
             server: ServerConfig::new(&settings),
             warnings: warnings(&settings, &transport),
             transport,

@@ -11,6 +11,7 @@ use super::Progress;
 use crate::config::{Config, ToolConfig};
 
 pub struct Job<'a> {
+    pub name: &'a str,
     pub config: &'a Config,
     pub settings: &'a ToolConfig,
     /// The C and C++ inputs that the tool reads. A file has a unit for each way it is compiled.
@@ -44,7 +45,7 @@ impl Job<'_> {
     }
 }
 
-fn join(mut whole: ToolRun, part: ToolRun) -> ToolRun {
+pub fn join(mut whole: ToolRun, part: ToolRun) -> ToolRun {
     whole.version = whole.version.or(part.version);
     for rule in part.rules {
         if whole.rules.iter().all(|known| known.id != rule.id) {

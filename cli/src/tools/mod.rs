@@ -1,7 +1,15 @@
 //! The tools that an analysis can run. Adding one is a file here, and a line in [`ALL`].
 
+mod clang_tidy;
+mod cppcheck;
+mod defined;
+mod external;
+mod flawfinder;
+mod ikos;
 mod job;
+mod python;
 mod rules;
+mod tscancode;
 
 use std::path::{Path, PathBuf};
 
@@ -13,7 +21,13 @@ pub use job::{Job, Tally};
 pub use rules::WORKER;
 
 pub const ALL: &[&dyn Tool] = &[
-    &rules::Rules, //
+    &rules::Rules,
+    &clang_tidy::ClangTidy,
+    &cppcheck::Cppcheck,
+    &flawfinder::Flawfinder,
+    &ikos::Ikos,
+    &python::PythonAnalyzer,
+    &tscancode::Tscancode,
 ];
 
 /// Tools that clients of `ctrace` ask for. One that is not in [`ALL`] counts as not installed.

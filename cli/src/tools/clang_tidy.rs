@@ -1,0 +1,130 @@
+//! clang-tidy, with the project's own checks.
+
+use std::path::Path;
+
+use anyhow::{Result, ensure};
+use coretrace_abi::layout::SUPPORTED_LLVM;
+use coretrace_analyzer::input::Unit;
+use coretrace_findings::{Diagnostic, Location, Related, Severity, ToolRun};
+
+use super::external::run_of;
+use super::{Job, Tool};
+
+const NAME: &str = "clang-tidy";
+/// Recent versions have no checks of their own accord.
+const DEFAULT_CHECKS: &str = "--config={Checks: 'clang-analyzer-*'}";
+const COMPILE_ERROR: &str = "clang-diagnostic-error";
+
+/// It gives no CWEs, and without them no other tool's finding merges with its own. Each row is the
+/// end of a check's name, words of its message, and the CWE.
+const CWES: [(&str, &str, u32); 10] = [
+    ("core.NullDereference", "", 476),
+    ("core.DivideZero", "", 369),
+    ("core.StackAddressEscape", "", 562),
+    ("unix.Malloc", "Use of memory after", 416),
+    ("unix.Malloc", "Attempt to", 415),
+    ("unix.Malloc", "leak", 401),
+    ("cplusplus.NewDelete", "Use of memory after", 416),
+    ("cplusplus.NewDelete", "Attempt to", 415),
+    ("cplusplus.NewDeleteLeaks", "", 401),
+    ("unix.MismatchedDeallocator", "", 762),
+];
+
+pub struct ClangTidy;
+
+impl Tool for ClangTidy {
+    fn name(&self) -> &str {
+        NAME
+    }
+
+    fn program_names(&self) -> Vec<String> {
+        let versioned = SUPPORTED_LLVM.rev().map(|version| format!("{NAME}-{version}"));
+        [NAME.to_owned()].into_iter().chain(versioned).collect()
+    }
+
+    fn run(&self, job: &Job) -> Result<ToolRun> {
+        Ok(job
+            .each(&job.units, |unit| refusal(job, &unit.file).unwrap_or_else(|| check(job, unit))))
+    }
+}
+
+fn has_project_config(file: &Path) -> bool {
+    file.ancestors().any(|folder| folder.join(".clang-tidy").is_file())
+}
+
+/// A `.clang-tidy` can add any compiler flag, and a request must not get a plugin loaded.
+fn refusal(job: &Job, file: &Path) -> Option<ToolRun> {
+    if !job.config.is_request || !has_project_config(file) {
+        return None;
+    }
+    let mut command = job.command(["--dump-config"]);
+    let run = job.call(command.arg(file).arg("--"), &[file], &[0], |finished| {
+        ensure!(
+            !finished.stdout.lines().any(|line| line.starts_with("ExtraArgs")),
+            "would take ExtraArgs from a .clang-tidy, which the server does not allow; move them \
+             to the compile database"
+        );
+        Ok(ToolRun::default())
+    });
+    (!run.failures.is_empty()).then_some(run)
+}
+
+fn check(job: &Job, unit: &Unit) -> ToolRun {
+    let is_config = |word: &String| word.trim_start_matches('-').starts_with("config");
+    let is_configured = has_project_config(&unit.file) || job.settings.args.iter().any(is_config);
+    let options = ["--quiet", "--use-color=false"].into_iter();
+    let mut command = job.command(options.chain((!is_configured).then_some(DEFAULT_CHECKS)));
+    command.arg(&unit.file).arg("--").args(&unit.flags);
+    job.call(&mut command, &[&unit.file], &[0, 1], |finished| {
+        // It then goes on without that file's checks.
+        ensure!(!finished.stderr.contains("Error parsing "), "could not read its configuration");
+        let found = read(job, &finished.stdout);
+        // 1 is for errors, be they findings or its own.
+        let is_explained = found.iter().any(|it| it.severity == Severity::Error);
+        ensure!(is_explained || finished.ending.is_success(), finished.ending.describe());
+        let is_uninterpreted = found.is_empty() && !finished.stdout.trim().is_empty();
+        Ok(ToolRun {
+            is_uninterpreted,
+            ..run_of(&unit.file, NAME, found, |id| id == COMPILE_ERROR)
+        })
+    })
+}
+
+fn read(job: &Job, text: &str) -> Vec<Diagnostic> {
+    let mut found: Vec<Diagnostic> = Vec::new();
+    let placeless = |line| {
+        let nowhere = Location { file: Default::default(), line: 0, column: 0 };
+        Some((nowhere, "error", str::strip_prefix(line, "error: ")?))
+    };
+    for line in text.lines() {
+        match (job.compiler_line(line).or_else(|| placeless(line)), found.last_mut()) {
+            (Some((location, "note", message)), Some(last)) => {
+                if location != last.location {
+                    last.related.push(Related { location, message: message.to_owned() });
+                }
+            }
+            (Some((location, kind, text)), _) => {
+                found.extend(diagnostic(job, location, kind, text))
+            }
+            (None, _) => {}
+        }
+    }
+    found
+}
+
+fn diagnostic(job: &Job, location: Location, kind: &str, text: &str) -> Option<Diagnostic> {
+    let (message, checks) = text.strip_suffix(']')?.rsplit_once(" [")?;
+    // Aliases follow, and `-warnings-as-errors`.
+    let check = checks.split(',').next()?;
+    let severity = match kind {
+        "error" => Severity::Error,
+        "remark" => Severity::Info,
+        _ => Severity::Warning,
+    };
+    let known =
+        CWES.iter().find(|(name, words, _)| check.ends_with(name) && message.contains(words));
+    Some(Diagnostic {
+        cwe: known.map(|row| row.2),
+        ..job.diagnostic(location, severity, check, message)
+    })
+}

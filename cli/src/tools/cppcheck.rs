@@ -1,0 +1,91 @@
+//! Cppcheck, through its text: 2.10 has no SARIF.
+
+use anyhow::Result;
+use coretrace_analyzer::input::Unit;
+use coretrace_findings::{Diagnostic, Location, Related, Severity, ToolRun};
+
+use super::external::{preprocessor_flags, run_of};
+use super::{Job, Language, Tool};
+
+const OPTIONS: [&str; 5] = [
+    "--template={file}:{line}:{column}: {severity}: {message} [{id}] [CWE-{cwe}]",
+    "--template-location={file}:{line}:{column}: note: {info}",
+    "--enable=warning,style,performance,portability",
+    "--inline-suppr",
+    "--quiet",
+];
+
+/// After these it checks no more of the file, and still exits with 0.
+const GIVING_UP: [&str; 7] = [
+    "cppcheckError",
+    "cppcheckLimit",
+    "internalAstError",
+    "internalError",
+    "preprocessorErrorDirective",
+    "syntaxError",
+    "unknownMacro",
+];
+
+pub struct Cppcheck;
+
+impl Tool for Cppcheck {
+    fn name(&self) -> &str {
+        "cppcheck"
+    }
+
+    fn run(&self, job: &Job) -> Result<ToolRun> {
+        Ok(job.each(&job.units, |unit| {
+            let mut command = job.command(options(unit));
+            job.call(command.arg(&unit.file), &[&unit.file], &[0], |finished| {
+                Ok(read(job, unit, &finished.stderr))
+            })
+        }))
+    }
+}
+
+fn options(unit: &Unit) -> impl Iterator<Item = String> {
+    let language = format!("--language={}", Language::of_unit(unit).key());
+    let forced = unit.flags.iter().filter(|flag| flag.starts_with("--include=")).cloned();
+    OPTIONS
+        .map(String::from)
+        .into_iter()
+        .chain([language])
+        .chain(preprocessor_flags(unit))
+        .chain(forced)
+}
+
+fn read(job: &Job, unit: &Unit, text: &str) -> ToolRun {
+    let mut found: Vec<Diagnostic> = Vec::new();
+    let mut is_uninterpreted = false;
+    for line in text.lines().filter(|line| !line.trim().is_empty()) {
+        match (job.compiler_line(line), found.last_mut()) {
+            (Some((location, "note", message)), Some(last)) => {
+                if location != last.location {
+                    last.related.push(Related { location, message: message.to_owned() });
+                }
+            }
+            (line, _) => {
+                match line.and_then(|(place, kind, text)| diagnostic(job, place, kind, text)) {
+                    Some(diagnostic) => found.push(diagnostic),
+                    None => is_uninterpreted = true,
+                }
+            }
+        }
+    }
+    ToolRun {
+        is_uninterpreted,
+        ..run_of(&unit.file, job.name, found, |id| GIVING_UP.contains(&id))
+    }
+}
+
+fn diagnostic(job: &Job, location: Location, kind: &str, text: &str) -> Option<Diagnostic> {
+    let (text, cwe) = text.strip_suffix(']')?.rsplit_once("] [CWE-")?;
+    let (message, rule) = text.rsplit_once(" [")?;
+    let severity = match kind {
+        "error" => Severity::Error,
+        "information" | "debug" => Severity::Info,
+        _ => Severity::Warning,
+    };
+    let cwe = cwe.parse().ok().filter(|&number| number != 0);
+    Some(Diagnostic { cwe, ..job.diagnostic(location, severity, rule, message) })
+}

@@ -3,6 +3,7 @@
 
 mod analysis;
 pub mod carried;
+mod checked;
 pub mod command;
 mod config;
 mod process;

@@ -37,7 +37,7 @@ pub enum Ending {
 }
 
 impl Ending {
-    fn of(status: ExitStatus) -> Ending {
+    pub fn of(status: ExitStatus) -> Ending {
         status
             .code()
             .map_or_else(|| Ending::Signalled(status.signal().unwrap_or(0)), Ending::Exited)
@@ -192,7 +192,7 @@ pub fn exit_on_signals() -> io::Result<()> {
 }
 
 /// A handler would undo `nohup`.
-fn ignored_signals() -> Option<u64> {
+pub fn ignored_signals() -> Option<u64> {
     let status = fs::read_to_string("/proc/self/status").ok()?;
     let mask = status.lines().find_map(|line| line.strip_prefix("SigIgn:"))?;
     u64::from_str_radix(mask.trim(), 16).ok()

@@ -8,6 +8,7 @@ mod doctor;
 mod flags;
 mod flags_text;
 mod rules;
+mod run;
 mod streams;
 mod trace;
 
@@ -37,6 +38,7 @@ enum Task {
     Flags(flags::Arguments),
     /// Show the clangs and plugins found, try them, and name the fix for each problem
     Doctor,
+    Run(run::Arguments),
     Trace(trace::Arguments),
     #[command(flatten)]
     Analyzer(analyzer::Task<Analyze>),
@@ -79,11 +81,13 @@ fn coretrace() -> ExitCode {
         Err(reason) if analyzer::Task::<Analyze>::has_subcommand(&subcommand()) => {
             return CORETRACE.stop(&reason);
         }
+        Err(reason) if subcommand() == "run" => return CORETRACE.stop(&reason),
         Err(reason) => reason.exit(),
     };
     let outcome = match task {
         Task::Flags(arguments) => flags::run(arguments),
         Task::Doctor => doctor::run(),
+        Task::Run(arguments) => Ok(run::run(arguments)),
         Task::Trace(arguments) => trace::run(arguments),
         Task::Analyzer(task) => Ok(CORETRACE.run(task)),
     };

@@ -1,5 +1,6 @@
 //! The tools that an analysis can run. Adding one is a file here, and a line in [`ALL`].
 
+mod checker;
 mod clang_tidy;
 mod cppcheck;
 mod defined;
@@ -28,6 +29,7 @@ pub const ALL: &[&dyn Tool] = &[
     &ikos::Ikos,
     &python::PythonAnalyzer,
     &tscancode::Tscancode,
+    &checker::Checker,
 ];
 
 /// Tools that clients of `ctrace` ask for. One that is not in [`ALL`] counts as not installed.

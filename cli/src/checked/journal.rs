@@ -1,0 +1,69 @@
+//! Prepares the file that checked processes append to, and reads it back.
+
+use std::fs::File;
+use std::io::Write;
+use std::os::unix::fs::{FileExt, MetadataExt};
+use std::process::Command;
+
+use anyhow::{Context, Result, ensure};
+use coretrace_abi::journal::{self, Contents, Flaw};
+use rustix::fs::{FallocateFlags, FlockOperation, fallocate, flock};
+use rustix::process::{Resource, getrlimit};
+
+use crate::process::Scratch;
+
+/// Repeats take no room, so this holds some ten thousand different stacks.
+const SIZE: u64 = 32 << 20;
+
+const NAME: &str = "journal";
+
+pub struct Journal {
+    file: File,
+    folder: Scratch,
+}
+
+impl Journal {
+    pub fn new() -> Result<Journal> {
+        let megabytes = SIZE >> 20;
+        ensure!(
+            getrlimit(Resource::Fsize).current.is_none_or(|limit| SIZE <= limit),
+            "`ulimit -f` allows no file of {megabytes} MB, which the findings need; raise it"
+        );
+        let create = || -> std::io::Result<_> {
+            let folder = Scratch::new()?;
+            let mut file = File::create_new(folder.path().join(NAME))?;
+            // A full disk would otherwise kill a program, as it writes to its mapping.
+            fallocate(&file, FallocateFlags::empty(), 0, SIZE)?;
+            file.write_all(&journal::header())?;
+            Ok(Journal { file, folder })
+        };
+        create().with_context(|| {
+            let folder = std::env::temp_dir().display().to_string();
+            format!("cannot reserve {megabytes} MB in {folder}; set TMPDIR to another folder")
+        })
+    }
+
+    pub fn offer_to(&self, command: &mut Command) {
+        command.env(journal::VARIABLE, self.folder.path().join(NAME));
+    }
+
+    /// Whether a process that could still append to it is alive.
+    pub fn is_in_use(&self) -> bool {
+        let is_taken = flock(&self.file, FlockOperation::NonBlockingLockExclusive)
+            == Err(rustix::io::Errno::WOULDBLOCK);
+        let _ = flock(&self.file, FlockOperation::Unlock);
+        is_taken
+    }
+
+    pub fn read(self) -> Contents {
+        let (file, mut bytes) = (&self.file, vec![0; SIZE as usize]);
+        let is_whole = file.read_exact_at(&mut bytes, 0).is_ok();
+        // Processes that started after its removal could not find it.
+        let has_name = file.metadata().is_ok_and(|metadata| metadata.nlink() > 0);
+        let mut contents = journal::read(&bytes);
+        if !(is_whole && has_name) {
+            contents.flaws.push(Flaw::Damaged);
+        }
+        contents
+    }
+}

@@ -1,0 +1,117 @@
+//! Checked runs: what the processes below a command found, as one tool's part of a report.
+
+mod diagnostics;
+mod family;
+mod journal;
+mod preload;
+mod programs;
+mod rules;
+mod sources;
+mod supervisor;
+
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
+
+use coretrace_abi::journal::{Contents, Event, Flaw, Gap, Record};
+use coretrace_findings::{Failure, Finding, Suppressions, ToolKind, ToolRun};
+
+pub use journal::Journal;
+pub use preload::preload;
+pub use programs::{Program, Symbols, programs};
+pub use supervisor::{Outcome, supervise};
+
+pub const TOOL: &str = "coretrace-checker";
+
+/// What one or more journals held.
+#[derive(Default)]
+pub struct Harvest {
+    modules: BTreeSet<PathBuf>,
+    events: Vec<Event>,
+    failures: BTreeSet<Failure>,
+}
+
+impl Harvest {
+    /// `failure` says how the journal's command failed, if it did.
+    pub fn add(&mut self, Contents { records, flaws }: Contents, failure: Option<Failure>) {
+        self.failures.extend(flaws.into_iter().map(of_flaw));
+        let mut fatal = BTreeSet::new();
+        for record in records {
+            match record {
+                Record::Ran(module) => _ = self.modules.insert(module),
+                Record::Gap(program, gap) => self.fail(of_gap(&program, gap)),
+                Record::Found(event) => {
+                    fatal.extend(event.is_fatal.then(|| rules::of(event.problem, false).id));
+                    self.events.push(event);
+                }
+            }
+        }
+        if let Some(mut failure) = failure {
+            failure.details.extend(fatal.iter().map(|rule| format!("{rule} ended a process")));
+            self.fail(failure);
+        }
+    }
+
+    pub fn fail(&mut self, failure: Failure) {
+        self.failures.insert(failure);
+    }
+
+    /// Relative source paths, as `-ffile-prefix-map` makes them, start at `base`.
+    pub fn into_run(mut self, base: &Path) -> ToolRun {
+        if self.modules.is_empty() && self.failures.iter().all(|failure| failure.file.is_none()) {
+            self.fail(failure(
+                "no checked code ran",
+                "build with `coretrace-cc --instrument`, and let CT_JOURNAL reach the programs",
+            ));
+        }
+        // A module that is gone or stripped covers nothing, so a baseline keeps its entries.
+        let finished = self.modules.iter().filter(|_| self.failures.is_empty());
+        let sources = finished.flat_map(|module| sources::of(module, base).unwrap_or_default());
+        let mut diagnostics = diagnostics::distinct(&self.events, base);
+        let comments = Suppressions::default();
+        diagnostics.retain(|found| !comments.covers(&found.rule_id, &found.location));
+        ToolRun {
+            tool: TOOL.to_owned(),
+            version: Some(env!("CARGO_PKG_VERSION").to_owned()),
+            kind: ToolKind::Checked,
+            rules: rules::all(),
+            findings: diagnostics.into_iter().map(Finding::from).collect(),
+            covered_files: sources.collect(),
+            units: self.modules.len(),
+            failures: self.failures.into_iter().collect(),
+            ..ToolRun::default()
+        }
+    }
+}
+
+/// A failure of the run as a whole.
+pub fn failure(reason: &str, advice: &str) -> Failure {
+    Failure { file: None, reason: reason.to_owned(), details: vec![advice.to_owned()] }
+}
+
+fn of_flaw(flaw: Flaw) -> Failure {
+    match flaw {
+        Flaw::Damaged => failure(
+            "the journal of findings is damaged",
+            "a process was killed while writing to it, or something changed or removed the file",
+        ),
+        Flaw::Full => failure("the journal of findings is full", "run fewer tests at a time"),
+        Flaw::OtherVersion => {
+            failure("a program was built with another version of CoreTrace", "build it again")
+        }
+        Flaw::Unfinished => failure(
+            "a process ended while it was reporting an error",
+            "it was killed, or another of its threads exited",
+        ),
+    }
+}
+
+fn of_gap(program: &Path, gap: Gap) -> Failure {
+    let program = program.display();
+    match gap {
+        Gap::UncheckedHost => failure(
+            &format!("{program} ran checked code without heap checks"),
+            "it was linked without CoreTrace; use `coretrace run --preload`",
+        ),
+        Gap::NoLeakCheck(reason) => failure(&format!("{program} made no leak check"), &reason),
+    }
+}

@@ -1,0 +1,35 @@
+//! The runtime's kinds, as the rules of a report.
+
+use coretrace_abi::journal::Problem;
+use coretrace_abi::kind::{CallWarning, Kind};
+use coretrace_findings::{Rule, Severity};
+
+pub fn all() -> Vec<Rule> {
+    let errors = Kind::ALL.iter().copied().map(Problem::Error);
+    let warnings = CallWarning::ALL.iter().copied().map(Problem::Warning);
+    errors.chain(warnings).chain([Problem::Reachable]).map(|problem| of(problem, false)).collect()
+}
+
+pub fn of(problem: Problem, is_read: bool) -> Rule {
+    let (id, severity, cwe, summary) = match problem {
+        Problem::Error(it) => (it.name(), Severity::Error, Some(it.cwe(is_read)), it.summary()),
+        Problem::Warning(it) => (it.name(), Severity::Warning, Some(it.cwe(is_read)), it.summary()),
+        // No CWE, as such a block must not confirm a static tool's leak.
+        Problem::Reachable => {
+            ("reachable-block", Severity::Info, None, "heap block that is still reachable at exit")
+        }
+    };
+    let explanation = format!("Found by running the program: {summary}.");
+    Rule { id: id.to_owned(), severity, cwe, summary: summary.to_owned(), explanation }
+}
+
+#[test]
+fn the_manual_lists_every_rule_with_its_cwes() {
+    let manual = include_str!("../../../docs/run.md");
+    for Rule { id, severity, cwe, .. } in all() {
+        let row = manual.lines().find(|line| line.starts_with(&format!("| `{id}` | {severity} |")));
+        let of_read = Kind::named(&id).map(|kind| kind.cwe(true));
+        let lists = |row: &str| cwe.iter().chain(&of_read).all(|n| row.contains(&n.to_string()));
+        assert!(row.is_some_and(lists), "{id}");
+    }
+}

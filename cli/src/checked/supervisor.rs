@@ -1,0 +1,98 @@
+//! Runs the user's command to its end, and leaves none of its processes behind.
+//!
+//! Unlike a tool, the command stays in our process group, so that it can use the terminal.
+
+use std::os::unix::process::ExitStatusExt;
+use std::process::{Command, ExitStatus};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::thread::sleep;
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result};
+use rustix::process::{Pid, Signal, WaitOptions, wait};
+use signal_hook::consts::{SIGCHLD, SIGHUP, SIGINT, SIGQUIT, SIGTERM};
+use signal_hook::iterator::SignalsInfo;
+use signal_hook::iterator::exfiltrator::WithRawSiginfo;
+
+use super::Journal;
+use super::family::Family;
+use crate::process::{self, Ending};
+
+/// How long processes get to end by themselves, and again once they are asked to.
+const GRACE: Duration = Duration::from_secs(2);
+const POLL: Duration = Duration::from_millis(10);
+
+#[derive(Clone, Copy)]
+pub enum Outcome {
+    Finished(Ending),
+    /// The command succeeded, but left a checked process that had to be ended.
+    Outlived,
+    /// By this signal.
+    Interrupted(i32),
+}
+
+/// Call once in a process, and while it runs no other child.
+pub fn supervise(command: &mut Command, journal: &Journal) -> Result<Outcome> {
+    let is_over = Arc::<AtomicBool>::default();
+    let ignored = process::ignored_signals().unwrap_or(0);
+    let mut heeded = vec![SIGINT, SIGQUIT, SIGTERM, SIGHUP];
+    heeded.retain(|signal| ignored & (1 << (signal - 1)) == 0);
+    for &signal in &heeded {
+        signal_hook::flag::register_conditional_default(signal, is_over.clone())?;
+    }
+    let mut signals = SignalsInfo::<WithRawSiginfo>::new(heeded.iter().chain([&SIGCHLD]))?;
+    let family = Family::adopt_orphans()?;
+    let program = command.get_program().display().to_string();
+    let child = command
+        .spawn()
+        .with_context(|| format!("cannot run {program}; check its name and PATH"))?;
+
+    let outcome = loop {
+        let status = reap(Pid::from_child(&child));
+        let arrived = if status.is_some() { signals.pending() } else { signals.wait() };
+        if let Some(info) = arrived.into_iter().find(|info| info.si_signo != SIGCHLD) {
+            // Otherwise it comes from the terminal, which has told the command too.
+            let is_from_a_process = info.si_code <= 0;
+            if is_from_a_process && let Some(signal) = Signal::from_named_raw(info.si_signo) {
+                family.signal(signal);
+            }
+            wait_until(|| family.has_ended());
+            break Outcome::Interrupted(info.si_signo);
+        } else if let Some(status) = status {
+            let is_outlived = !wait_until(|| !journal.is_in_use()) && status.success();
+            break if is_outlived {
+                Outcome::Outlived
+            } else {
+                Outcome::Finished(Ending::of(status))
+            };
+        }
+    };
+    family.signal(Signal::TERM);
+    wait_until(|| family.has_ended());
+    // Again and again, as a process may fork between being listed and being killed.
+    wait_until(|| !family.signal(Signal::KILL) || family.has_ended());
+
+    is_over.store(true, Ordering::SeqCst);
+    let late = signals.pending().map(|info| info.si_signo).find(|&signal| signal != SIGCHLD);
+    Ok(late.map_or(outcome, Outcome::Interrupted))
+}
+
+/// Collects every child that has ended, orphans too, and returns the status of `command` if it has.
+fn reap(command: Pid) -> Option<ExitStatus> {
+    std::iter::from_fn(|| wait(WaitOptions::NOHANG).ok().flatten())
+        .find(|&(id, _)| id == command)
+        .map(|(_, status)| ExitStatus::from_raw(status.as_raw()))
+}
+
+/// False if the grace runs out first.
+fn wait_until(holds: impl Fn() -> bool) -> bool {
+    let start = Instant::now();
+    while !holds() {
+        if start.elapsed() > GRACE {
+            return false;
+        }
+        sleep(POLL);
+    }
+    true
+}

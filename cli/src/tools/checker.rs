@@ -1,0 +1,200 @@
+//! The run-time checker as a tool: it builds the inputs into programs, and runs them.
+
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use anyhow::{Context, Result, bail, ensure};
+use coretrace_abi::journal::Contents;
+use coretrace_analyzer::input::Unit;
+use coretrace_driver_shim::{Action, Driver, Environment, plan};
+use coretrace_findings::{Failure, Output, ToolRun};
+use rayon::prelude::*;
+
+use super::{Group, Job, Language, Tool};
+use crate::carried;
+use crate::checked::{self, Harvest, Journal, Symbols};
+use crate::process::{self, Ending, Finished, Scratch};
+
+/// The user's flags serve both compiling and linking, so each step leaves some unused.
+const CHECKING: [&str; 3] = ["--instrument", "--ct-vtable-diag", "-Qunused-arguments"];
+/// These beat a unit's own flags. The optimizer would remove some bad accesses.
+const COMPILING: [&str; 3] = ["-O0", "-w", "-c"];
+const LIBRARIES: [&str; 2] = ["-pthread", "-lm"];
+
+/// Enough of the compiler's output to show the cause.
+const LINES_SHOWN: usize = 10;
+
+pub struct Checker;
+
+impl Tool for Checker {
+    fn name(&self) -> &str {
+        checked::TOOL
+    }
+
+    fn aliases(&self) -> &[&str] {
+        &["dyn_tools_1", "dyn_tools_2", "dyn_tools_3", "coretrace-runtime-analyzer"]
+    }
+
+    fn group(&self) -> Group {
+        Group::Dynamic
+    }
+
+    fn is_built_in(&self) -> bool {
+        true
+    }
+
+    fn run(&self, job: &Job) -> Result<ToolRun> {
+        // Two builds of one file would define its symbols twice.
+        let mut units: Vec<_> = job.units.iter().collect();
+        units.dedup_by_key(|unit| &unit.file);
+        if units.is_empty() {
+            return Ok(ToolRun::default());
+        }
+        let scratch = Scratch::new().context("cannot make a folder to build in; check TMPDIR")?;
+        let builder = Builder { job, environment: carried::environment()?, scratch };
+        let mut harvest = Harvest::default();
+
+        let mut objects = Vec::new();
+        let numbered: Vec<_> = units.iter().enumerate().collect();
+        for object in counting(job, &numbered, |&(number, unit)| builder.compile(unit, number)) {
+            match object {
+                Ok(object) => objects.push(object),
+                Err(failure) => harvest.fail(failure),
+            }
+        }
+
+        let programs = checked::programs(&Vec::from_iter(objects.iter().map(|it| &it.symbols)));
+        for (index, object) in objects.iter().enumerate() {
+            if !programs.iter().any(|program| program.objects.contains(&index)) {
+                let advice = "add an input whose `main` uses it, or leave it out";
+                harvest.fail(failure(&object.unit.file, "is in no program", advice));
+            }
+        }
+
+        let mut output = Vec::new();
+        let try_out = |program: &checked::Program| {
+            let parts: Vec<_> = program.objects.iter().map(|&index| &objects[index]).collect();
+            let main = &objects[program.main];
+            execute(&builder.link(main, &parts)?, &main.unit.file, job)
+        };
+        for execution in counting(job, &programs, try_out) {
+            match execution {
+                Ok(Execution { contents, failure, output: printed }) => {
+                    harvest.add(contents, failure);
+                    output.extend(printed);
+                }
+                Err(failure) => harvest.fail(failure),
+            }
+        }
+        Ok(ToolRun { units: units.len(), output, ..harvest.into_run(&job.config.folders.base) })
+    }
+}
+
+/// In parallel, and with progress shown.
+fn counting<T: Sync, R: Send>(job: &Job, items: &[T], work: impl Fn(&T) -> R + Sync) -> Vec<R> {
+    job.tally.add(0, items.len());
+    items.par_iter().with_max_len(1).map(&work).inspect(|_| job.tally.add(1, 0)).collect()
+}
+
+struct Builder<'a> {
+    job: &'a Job<'a>,
+    environment: Environment,
+    scratch: Scratch,
+}
+
+struct Object<'a> {
+    unit: &'a Unit,
+    path: PathBuf,
+    symbols: Symbols,
+}
+
+impl Builder<'_> {
+    fn compile<'a>(&self, unit: &'a Unit, number: usize) -> Result<Object<'a>, Failure> {
+        let path = self.scratch.path().join(format!("{number}.o"));
+        let flags = unit.flags.iter().map(String::as_str).chain(COMPILING).map(OsString::from);
+        let flags = flags.chain(self.users_flags()).chain([unit.file.clone().into()]);
+        let symbols = (self.clang(driver(&[unit]), flags, &path, unit))
+            .and_then(|()| Symbols::read(&path))
+            .map_err(|error| failure(&unit.file, "does not compile", &format!("{error:#}")))?;
+        Ok(Object { unit, path, symbols })
+    }
+
+    fn link(&self, main: &Object, parts: &[&Object]) -> Result<PathBuf, Failure> {
+        let program = main.path.with_extension("");
+        let units: Vec<_> = parts.iter().map(|part| part.unit).collect();
+        // Those that choose libraries, such as `-stdlib=`. A language would apply to the objects.
+        let flags = main.unit.flags.iter().filter(|flag| !flag.starts_with("-x"));
+        let words = (flags.map(OsString::from))
+            .chain(parts.iter().map(|part| part.path.clone().into()))
+            .chain(self.users_flags())
+            .chain(LIBRARIES.map(OsString::from));
+        self.clang(driver(&units), words, &program, main.unit).map_err(|error| {
+            let key = format!("tools.{}.compile_args", checked::TOOL);
+            let cause = format!("add the missing sources, or name libraries in {key}\n{error:#}");
+            failure(&main.unit.file, "does not link", &cause)
+        })?;
+        Ok(program)
+    }
+
+    fn users_flags(&self) -> impl Iterator<Item = OsString> {
+        self.job.settings.compile_args.iter().map(OsString::from)
+    }
+
+    fn clang(
+        &self,
+        driver: Driver,
+        words: impl Iterator<Item = OsString>,
+        output: &Path,
+        unit: &Unit,
+    ) -> Result<()> {
+        let words = CHECKING.map(OsString::from).into_iter().chain(words);
+        let words = words.chain(["-o".into(), output.into()]);
+        let Action::Run(invocation) = plan(driver, words, &self.environment)? else {
+            bail!("its flags ask for help");
+        };
+        let mut command = invocation.command();
+        // A database may name a build folder that is gone; the paths in a unit's flags are absolute.
+        if unit.directory.is_dir() {
+            command.current_dir(&unit.directory);
+        }
+        // The tool's own limit is for running, and far shorter than a compiler may need.
+        let Finished { ending, stderr, .. } = process::run(&mut command, self.job.config.timeout)?;
+        ensure!(ending == Ending::Exited(0), "{stderr}clang {}", ending.describe());
+        Ok(())
+    }
+}
+
+fn driver(units: &[&Unit]) -> Driver {
+    let has_cxx = units.iter().any(|unit| Language::of_unit(unit) == Language::Cxx);
+    if has_cxx { Driver::Cxx } else { Driver::C }
+}
+
+struct Execution {
+    contents: Contents,
+    failure: Option<Failure>,
+    output: Vec<Output>,
+}
+
+/// `source` stands for the program in failures.
+fn execute(program: &Path, source: &Path, job: &Job) -> Result<Execution, Failure> {
+    let attempt = || {
+        let (journal, folder) = (Journal::new()?, Scratch::new()?);
+        let mut command = Command::new(program);
+        journal.offer_to(command.current_dir(folder.path()));
+        let finished = process::run(&mut command, job.settings.timeout)?;
+        let advice = "a program must end with status 0, given no arguments and no input";
+        let has_failed = finished.ending != Ending::Exited(0);
+        anyhow::Ok(Execution {
+            contents: journal.read(),
+            failure: has_failed.then(|| failure(source, &finished.ending.describe(), advice)),
+            output: finished.output(),
+        })
+    };
+    attempt().map_err(|error| failure(source, "could not be run", &format!("{error:#}")))
+}
+
+fn failure(file: &Path, reason: &str, details: &str) -> Failure {
+    let details = details.lines().take(LINES_SHOWN).map(str::to_owned).collect();
+    Failure { file: Some(file.to_owned()), reason: reason.to_owned(), details }
+}

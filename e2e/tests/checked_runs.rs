@@ -153,6 +153,7 @@ fn many_processes_and_threads_give_one_finding_and_equal_reports() -> Result<()>
     let crowd = "-- sh -c './app crowd & ./app crowd & ./app overflow; wait'";
     let first = run(&terminal, crowd, 2)?;
     assert_eq!(findings(&first), overflow());
+    assert_eq!(first["tools"][0]["units"], 3);
     assert_eq!(first, run(&terminal, crowd, 2)?);
     Ok(())
 }

@@ -36,6 +36,8 @@ mod at {
     pub const PENDING: usize = 3;
     /// How many words of records were asked for, which may be more than there are.
     pub const WORDS_TAKEN: usize = 4;
+    /// How many processes loaded checked code. Their forks do not count.
+    pub const PROCESSES: usize = 5;
     /// A hash set of the stored records' checksums, which spares the room for their repeats.
     pub const INDEX: usize = 8;
     pub const RECORDS: usize = INDEX + (1 << 15);
@@ -68,6 +70,10 @@ impl<'a> Writer<'a> {
         } else {
             Some(Writer(words))
         }
+    }
+
+    pub fn count_process(self) {
+        self.0[at::PROCESSES].fetch_add(1, Relaxed);
     }
 
     /// Leaves a mark if the process ends inside `prepare`, which may be about to append.
@@ -118,13 +124,14 @@ pub struct Contents {
     /// Those that are whole. There may be repeats.
     pub records: Vec<Record>,
     pub flaws: Vec<Flaw>,
+    pub processes: u32,
 }
 
 /// Takes any bytes, since a program with a bad pointer can write to its mapping.
 pub fn read(file: &[u8]) -> Contents {
     let words = file.as_chunks::<WORD>().0;
     if words.len() < at::RECORDS || !file.starts_with(&header()) {
-        return Contents { records: Vec::new(), flaws: vec![Flaw::Damaged] };
+        return Contents { flaws: vec![Flaw::Damaged], ..Contents::default() };
     }
     let field = |at: usize| u64::from_le_bytes(words[at]) as usize;
     let (area, taken) = (&words[at::RECORDS..], field(at::WORDS_TAKEN));
@@ -147,7 +154,7 @@ pub fn read(file: &[u8]) -> Contents {
         (field(at::PENDING) != 0, Flaw::Unfinished),
     ];
     let flaws = flaws.into_iter().filter_map(|(holds, flaw)| holds.then_some(flaw)).collect();
-    Contents { records, flaws }
+    Contents { records, flaws, processes: field(at::PROCESSES) as u32 }
 }
 
 /// With the number of its words.

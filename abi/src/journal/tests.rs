@@ -47,7 +47,7 @@ fn samples() -> Vec<Record> {
 #[test]
 fn records_come_back_once_each() {
     let contents = read(&holding(&[samples(), samples()].concat(), 100));
-    assert_eq!(contents, Contents { records: samples(), flaws: Vec::new() });
+    assert_eq!(contents, Contents { records: samples(), flaws: Vec::new(), processes: 0 });
 }
 
 #[test]
@@ -60,7 +60,7 @@ fn racing_writers_lose_nothing() {
             scope.spawn(move || (0..5000).for_each(|number| writer.append(&record(number))));
         }
     });
-    let Contents { records, flaws } = read(&bytes(&words));
+    let Contents { records, flaws, .. } = read(&bytes(&words));
     assert_eq!((records.len(), flaws), (20_000, Vec::new()));
 }
 
@@ -70,7 +70,7 @@ fn no_changed_byte_loses_a_record_in_silence() {
     for position in (0..at::INDEX * WORD).chain(at::RECORDS * WORD..file.len()) {
         for byte in [0, 1, 0xff] {
             let old = std::mem::replace(&mut file[position], byte);
-            let Contents { records, flaws } = read(&file);
+            let Contents { records, flaws, .. } = read(&file);
             assert!(records == samples() || !flaws.is_empty(), "{byte} at {position}");
             file[position] = old;
         }
@@ -81,7 +81,7 @@ fn no_changed_byte_loses_a_record_in_silence() {
 fn no_truncation_loses_a_record_in_silence() {
     let file = holding(&samples(), 100);
     for length in (0..100).chain(at::RECORDS * WORD - 10..file.len()) {
-        let Contents { records, flaws } = read(&file[..length]);
+        let Contents { records, flaws, .. } = read(&file[..length]);
         assert!(records == samples() || !flaws.is_empty(), "{length} bytes");
     }
 }
@@ -91,12 +91,16 @@ fn records_after_that_of_a_killed_writer_are_kept() {
     let words = journal(100);
     words[at::WORDS_TAKEN].store(7, Relaxed);
     samples().iter().for_each(|record| Writer::join(&words).unwrap().append(record));
-    assert_eq!(read(&bytes(&words)), Contents { records: samples(), flaws: vec![Flaw::Damaged] });
+    assert_eq!(
+        read(&bytes(&words)),
+        Contents { records: samples(), flaws: vec![Flaw::Damaged], processes: 0 }
+    );
 }
 
 #[test]
 fn a_full_journal_says_so_and_keeps_what_fitted() {
-    let expected = Contents { records: samples()[..1].to_vec(), flaws: vec![Flaw::Full] };
+    let expected =
+        Contents { records: samples()[..1].to_vec(), flaws: vec![Flaw::Full], processes: 0 };
     assert_eq!(read(&holding(&samples(), 10)), expected);
 }
 

@@ -27,8 +27,7 @@ fn diagnostic(event: &Event, base: &Path) -> Diagnostic {
     let is_about_block = matches!(event.problem, Problem::Error(Kind::Leak) | Problem::Reachable);
     let from_site = from_site(if is_about_block { &event.allocation } else { &event.at });
     let place = |frame: &journal::Frame| {
-        let in_module = || Location { file: resolve(&frame.module, base), line: 0, column: 0 };
-        location(frame, base).unwrap_or_else(in_module)
+        location(frame, base).unwrap_or_else(|| without_line(resolve(&frame.module, base)))
     };
     let note = |frame: Option<&journal::Frame>, message: &str| {
         Some(Related { location: location(frame?, base)?, message: message.to_owned() })
@@ -49,7 +48,7 @@ fn diagnostic(event: &Event, base: &Path) -> Diagnostic {
         [("at", &event.at), ("allocated", &event.allocation), ("released", &event.release)];
     Diagnostic {
         tool: TOOL.to_owned(),
-        location: from_site.first().map_or(NOWHERE, place),
+        location: from_site.first().map_or(without_line(PathBuf::new()), place),
         message: message(event, &rule.summary, caller.and_then(|it| it.function.as_deref())),
         rule_id: rule.id,
         severity: rule.severity,
@@ -62,7 +61,9 @@ fn diagnostic(event: &Event, base: &Path) -> Diagnostic {
     }
 }
 
-const NOWHERE: Location = Location { file: PathBuf::new(), line: 0, column: 0 };
+fn without_line(file: PathBuf) -> Location {
+    Location { file, line: 0, column: 0 }
+}
 
 fn message(event: &Event, summary: &str, caller: Option<&str>) -> String {
     let access = event.access.map(|access| match access {

@@ -26,13 +26,16 @@ pub const TOOL: &str = "coretrace-checker";
 #[derive(Default)]
 pub struct Harvest {
     modules: BTreeSet<PathBuf>,
+    processes: usize,
     events: Vec<Event>,
     failures: BTreeSet<Failure>,
 }
 
 impl Harvest {
     /// `failure` says how the journal's command failed, if it did.
-    pub fn add(&mut self, Contents { records, flaws }: Contents, failure: Option<Failure>) {
+    pub fn add(&mut self, contents: Contents, failure: Option<Failure>) {
+        let Contents { records, flaws, processes } = contents;
+        self.processes += processes as usize;
         self.failures.extend(flaws.into_iter().map(of_flaw));
         let mut fatal = BTreeSet::new();
         for record in records {
@@ -76,7 +79,7 @@ impl Harvest {
             rules: rules::all(),
             findings: diagnostics.into_iter().map(Finding::from).collect(),
             covered_files: sources.collect(),
-            units: self.modules.len(),
+            units: self.processes,
             failures: self.failures.into_iter().collect(),
             ..ToolRun::default()
         }

@@ -87,7 +87,7 @@ impl Tool for Checker {
                 Err(failure) => harvest.fail(failure),
             }
         }
-        Ok(ToolRun { units: units.len(), output, ..harvest.into_run(&job.config.folders.base) })
+        Ok(ToolRun { output, ..harvest.into_run(&job.config.folders.base) })
     }
 }
 

@@ -4,6 +4,8 @@ use std::fs::File;
 use std::io;
 use std::path::Path;
 use std::sync::OnceLock;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
 
 use coretrace_abi::journal::{Access, Event, Frame, Gap, Position, Problem, Record, Writer};
 use coretrace_abi::kind::{CallWarning, Kind};
@@ -59,14 +61,18 @@ pub fn pending<R>(prepare: impl FnOnce() -> R) -> R {
 
 /// Call for each object file, once it is registered. Code that is only traced does not count.
 pub fn note_module(address: usize) {
+    static IS_COUNTED: AtomicBool = AtomicBool::new(false);
     let checks = [Feature::Bounds, Feature::Alloc, Feature::VtableDiag];
-    if is_open()
+    if let Some(journal) = JOURNAL.get()
         && checks.into_iter().any(Feature::is_in_effect)
         && let Some(image) = modules::image_at(address, None)
     {
         // The loader keeps a library's path as it was given.
         let path = image.display_path();
-        append(|| Record::Ran(std::path::absolute(&path).unwrap_or(path)));
+        journal.append(&Record::Ran(std::path::absolute(&path).unwrap_or(path)));
+        if !IS_COUNTED.swap(true, Relaxed) {
+            journal.count_process();
+        }
     }
 }
 

@@ -31,6 +31,7 @@ pub struct Persona {
 }
 
 pub const CORETRACE: Persona = Persona { name: "coretrace", usage: 1, findings: 2, incomplete: 3 };
+pub const CTRACE: Persona = Persona { name: "ctrace", ..CORETRACE };
 pub const SENTINEL: Persona =
     Persona { name: "cpp-sentinel", usage: 2, findings: 1, incomplete: 4 };
 
@@ -68,12 +69,16 @@ impl Persona {
 
     /// Adds the statuses to the help of `analyze`.
     pub fn document(&self, command: clap::Command) -> clap::Command {
+        command.mut_subcommand("analyze", |analyze| analyze.after_help(self.statuses()))
+    }
+
+    pub fn statuses(&self) -> String {
         let Persona { usage, findings, incomplete, .. } = self;
-        let statuses = format!(
+        format!(
             "The exit status is 0 if clean, {findings} for findings that fail the run, {usage} for a \
-             usage error, and {incomplete} if a unit could not be analyzed or a tool could not run."
-        );
-        command.mut_subcommand("analyze", |analyze| analyze.after_help(statuses))
+             usage error, and {incomplete} if a unit could not be analyzed or a tool \
+             could not run."
+        )
     }
 
     pub fn status(&self, verdict: Verdict) -> u8 {

@@ -1,8 +1,10 @@
-//! The `coretrace` command, which also answers to `cpp-sentinel`. Each subcommand is a module.
+//! The `coretrace` command, which also answers to `cpp-sentinel` and `ctrace`. Each subcommand is
+//! a module.
 
 mod analyze;
 mod analyzer;
 mod ct_options;
+mod ctrace;
 mod delivery;
 mod doctor;
 mod flags;
@@ -18,12 +20,13 @@ use std::process::ExitCode;
 
 use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 
-use crate::config::subsets::{Analyze, Sentinel};
+use crate::config::Flags;
+use crate::config::subsets::{Analyze, Ctrace, Sentinel};
 use crate::tools::WORKER;
-use analyzer::{CORETRACE, SENTINEL};
+use analyzer::{CORETRACE, CTRACE, SENTINEL};
 
-/// The link to `coretrace` that offers only the static analyzer.
-pub const SENTINEL_NAME: &str = SENTINEL.name;
+/// The links to `coretrace`, each with a command line of its own.
+pub const LINK_NAMES: [&str; 2] = [SENTINEL.name, CTRACE.name];
 
 /// Finds bugs in C and C++ programs, as they run and in their sources
 #[derive(Parser)]
@@ -52,9 +55,17 @@ struct SentinelArguments {
     task: analyzer::Task<Sentinel>,
 }
 
+/// CoreTrace's tools and server, with the flags of the original ctrace
+#[derive(Parser)]
+#[command(name = CTRACE.name, version, after_help = CTRACE.statuses())]
+struct CtraceArguments {
+    #[command(flatten)]
+    flags: Flags<Ctrace>,
+}
+
 /// The whole command line under each name, from which man pages and completions are made.
-pub fn definitions() -> [clap::Command; 2] {
-    [coretrace_definition(), sentinel_definition()]
+pub fn definitions() -> [clap::Command; 3] {
+    [coretrace_definition(), sentinel_definition(), CtraceArguments::command()]
 }
 
 fn coretrace_definition() -> clap::Command {
@@ -71,7 +82,13 @@ pub fn main() -> ExitCode {
         return CORETRACE.work();
     }
     let program = PathBuf::from(env::args_os().next().unwrap_or_default());
-    if program.ends_with(SENTINEL.name) { sentinel() } else { coretrace() }
+    if program.ends_with(SENTINEL.name) {
+        sentinel()
+    } else if program.ends_with(CTRACE.name) {
+        ctrace()
+    } else {
+        coretrace()
+    }
 }
 
 fn coretrace() -> ExitCode {
@@ -101,6 +118,13 @@ fn sentinel() -> ExitCode {
     match parse(sentinel_definition()) {
         Ok(SentinelArguments { task }) => SENTINEL.run(task),
         Err(reason) => SENTINEL.stop(&reason),
+    }
+}
+
+fn ctrace() -> ExitCode {
+    match parse(CtraceArguments::command()) {
+        Ok(CtraceArguments { flags }) => CTRACE.exit(ctrace::run(flags)),
+        Err(reason) => CTRACE.stop(&reason),
     }
 }
 

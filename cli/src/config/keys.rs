@@ -257,15 +257,23 @@ pub fn fixed() -> impl Iterator<Item = &'static Key> + Clone {
 
 #[test]
 fn the_manual_lists_every_key_beside_its_flag() {
-    use super::document::Origin;
-    let manual =
-        [include_str!("../../../docs/analyze.md"), include_str!("../../../docs/tools.md")].concat();
+    let manual = [
+        include_str!("../../../docs/analyze.md"),
+        include_str!("../../../docs/ctrace.md"),
+        include_str!("../../../docs/server.md"),
+        include_str!("../../../docs/tools.md"),
+    ]
+    .concat();
     for key in ALL {
-        let row = manual.lines().find(|line| line.contains(&format!("| `{}` |", key.dotted())));
-        let flag = Origin::Flags.spelling(key);
-        assert!(row.is_some_and(|row| row.contains(&flag)), "{flag}");
+        let flag = key.flag.spelling().unwrap_or_default();
+        let mut rows =
+            manual.lines().filter(|line| line.contains(&format!("| `{}` |", key.dotted())));
+        assert!(rows.any(|row| row.contains(&flag)), "{}", key.dotted());
     }
-    for key in OF_EACH_TOOL {
+    for key in super::spellings::ctrace_keys() {
+        assert!(manual.contains(&format!("`{}", key.flag.spelling().unwrap())), "{}", key.name);
+    }
+    for key in OF_EACH_TOOL.iter().chain(INERT) {
         assert!(manual.contains(&format!("`{}`", key.name)), "{}", key.name);
     }
 }

@@ -8,6 +8,7 @@ use super::keys;
 use super::settings::Settings;
 
 /// Its header folders and macros reach it in the flags of the units.
+#[allow(dead_code, reason = "read by `ctrace_stack_analyzer`, which is not registered")]
 pub struct StackConfig {
     pub limit: u64,
     /// `None` for the shipped one.

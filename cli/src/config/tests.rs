@@ -1,6 +1,7 @@
 use std::fs;
 
 use clap::{Args, Command, FromArgMatches};
+use serde_json::json;
 
 use super::*;
 
@@ -112,4 +113,97 @@ fn errors_use_the_callers_spelling_and_list_what_is_allowed() {
         let message = format!("{:#}", configure(file, flags).err().expect(expected));
         assert!(message.contains(expected), "{message}");
     }
+}
+
+fn request(params: serde_json::Value) -> Result<Config> {
+    Config::new(&[Document::from_request(&params, "/current".into())?], Path::new("/current"))
+}
+
+fn message(outcome: Result<Config>) -> String {
+    format!("{:#}", outcome.err().expect("an error"))
+}
+
+#[test]
+fn flags_files_and_requests_mean_the_same() {
+    let file = "files: {input: [/a.c, /b.c], entry_points: [f, g]}\n\
+                analysis: {static: true, invoke: [ikos, cppcheck, ikos]}\n\
+                output: {sarif_format: true}\nstack_analyzer: {stack_limit: 64, escape_model: /m}";
+    let flags = "--input /a.c,/b.c --entry-points=f,g --static --invoke ikos,cppcheck \
+                 --sarif-format --stack-limit 64 --escape-model /m";
+    let params = json!({
+        "input": "/a.c, /b.c", "entry_points": ["f", "g"], "static_analysis": "true",
+        "invoke": "ikos,cppcheck", "sarif_format": true, "stack_limit": "64", "escape_model": "/m",
+        "ipc": "server", "config": null, "smt": null,
+    });
+    for config in [configure(file, ""), configure_as::<subsets::Ctrace>("", flags), request(params)]
+    {
+        let config = config.unwrap();
+        assert_eq!(config.inputs.files, ["/a.c", "/b.c"].map(Path::new));
+        assert_eq!(config.entry_points, ["f", "g"]);
+        assert_eq!(config.tools.groups, [crate::tools::Group::Static]);
+        assert_eq!(Vec::from_iter(config.tools.invoked), ["cppcheck", "ikos"]);
+        assert_eq!((config.format, config.stack.limit), (Format::Sarif, 64));
+        assert_eq!(config.stack.escape_model.unwrap(), Path::new("/m"));
+        assert_eq!(config.warnings, [""; 0]);
+    }
+}
+
+#[test]
+fn each_caller_hears_its_own_spelling() {
+    let ctrace = |flags| configure_as::<subsets::Ctrace>("", flags);
+    let file = |text| configure(text, "");
+    for (outcome, expected) in [
+        (ctrace("--smt maybe"), "--smt: unknown value 'maybe'; allowed: on, off"),
+        (request(json!({"smt": "maybe"})), "params.smt: unknown value 'maybe'; allowed: on, off"),
+        (file("stack_analyzer: {smt-mode: x}"), "stack_analyzer.smt-mode: unknown value 'x'"),
+        (ctrace("--invoke cpcheck"), "--invoke: unknown tool 'cpcheck' (did you mean 'cppcheck'?)"),
+        (file("invoke: x"), "c.yaml: invoke: unknown tool 'x'; allowed: clang-tidy,"),
+        (request(json!({"static_analysis": 1})), "params.static_analysis: expected true or false"),
+        (request(json!({"tools": {}})), "unknown param 'tools'; allowed: input,"),
+        (request(json!([])), "params must be an object"),
+        (ctrace("--serve-port 1"), "--serve-port needs --ipc serve"),
+        (ctrace("--ipc serve --serve-port 65536"), "--serve-port: expected a whole number"),
+        (file("tools: {cpcheck: {args: -q}}"), "(did you mean 'cppcheck'?)"),
+        (file("tools: {ikos: {pth: x}}"), "tools.ikos: unknown key 'pth' (did you mean 'path'?)"),
+        (file("tools: {ikos: {format: sarif}}"), "tools.ikos.format defines a new tool"),
+        (file("tools: {x: {format: sarif, languages: go}}"), "tools.x.languages: unknown language"),
+        (file("tools: {x: {format: sarif, exit_codes: [256]}}"), "from 0 to 255, not '256'"),
+        (file("tools: {x: {}}\nanalysis: {invoke: x}"), "unknown tool 'x'"),
+    ] {
+        let message = message(outcome);
+        assert!(message.contains(expected), "{message}");
+    }
+}
+
+#[test]
+fn legacy_spellings_warn_and_lose() {
+    let file = "input: a.c\ninvoke: ikos\nanalysis: {invoke: cppcheck}\n\
+                stack_analyzer: {entry-points: f, stack_limit: 1}\n\
+                tools: {ctrace_stack_analyzer: {stack_limit: 2, only-dirs: src, timeout_s: 5}}";
+    let config = configure(file, "").unwrap();
+    assert_eq!(config.inputs.files, [Path::new("/settings/a.c")]);
+    assert_eq!(config.tools.by_name["ctrace_stack_analyzer"].timeout, Some(Duration::from_secs(5)));
+    assert_eq!(Vec::from_iter(config.tools.invoked), ["cppcheck"]);
+    assert_eq!((config.entry_points, config.stack.limit), (vec!["f".to_owned()], 1));
+    assert_eq!(config.stack.only_dirs, [Path::new("/settings/src")]);
+    assert_eq!(config.warnings.len(), 5);
+    assert!(config.warnings.contains(&"input is an old spelling of files.input".to_owned()));
+}
+
+#[test]
+fn a_setting_with_no_effect_says_so_once() {
+    let file = "stack_analyzer: {smt: on, jobs: 2, timing: true}\ntools: {cppcheck: {jobs: 4}}";
+    let config = configure_as::<subsets::Ctrace>(file, "--timing --timing --async").unwrap();
+    let idle = "--async, --timing, stack_analyzer.smt, stack_analyzer.jobs, tools.cppcheck.jobs";
+    assert_eq!(config.warnings, [format!("no effect here: {idle}")]);
+}
+
+#[test]
+fn a_tools_timeout_beats_the_files_but_not_the_flag() {
+    let file = "runtime: {timeout_s: 7}\ntools: {ikos: {timeout_s: 0}}";
+    let seconds = |flags, tool: &str| {
+        configure(file, flags).unwrap().tools.by_name[tool].timeout.map(|limit| limit.as_secs())
+    };
+    assert_eq!([seconds("", "ikos"), seconds("", "cppcheck")], [None, Some(7)]);
+    assert_eq!(seconds("--timeout 3", "ikos"), Some(3));
 }

@@ -41,7 +41,7 @@ pub fn render(report: &Report, format: Format, terminal: Option<Terminal>) -> St
 }
 
 /// JSON lets some control characters stand in strings; these are escaped too.
-fn json_text(document: &impl Serialize) -> String {
+pub fn json_text(document: &impl Serialize) -> String {
     let plain = serde_json::to_string_pretty(document).expect("every key is a string");
     let mut text = String::with_capacity(plain.len() + 1);
     for character in plain.chars() {

@@ -1,0 +1,145 @@
+//! `ctrace`, called as the original's VS Code extension and scripts call it.
+
+use std::io;
+use std::os::unix::net::UnixListener;
+
+use anyhow::Result;
+use coretrace_e2e::run::Outcome;
+use coretrace_e2e::terminal::Terminal;
+use serde_json::{Value, json};
+
+const BUG: &str = "\
+#include \"size.h\"
+int main(void) {
+    char name[SIZE] = {0};
+    return name[INDEX + OFFSET];
+}
+";
+
+/// Every option that the extension may add.
+const OPTIONS: &str = "--entry-points=main --analysis-profile=full --include-compdb-deps \
+    --config=generated.json --quiet --timing --demangle --stack-limit=1048576 \
+    --resource-model=model.txt --escape-model=model.txt --buffer-model=model.txt --smt=on \
+    --smt-backend=z3 --smt-secondary-backend=interval --smt-mode=portfolio --smt-timeout-ms=80 \
+    --smt-rules=recursion,integer-overflow";
+
+fn project() -> Result<Terminal> {
+    let terminal = Terminal::newest()?;
+    terminal.succeed("mkdir .git include 'my src'; touch model.txt")?;
+    terminal.write("include/size.h", "#define SIZE 4\n")?;
+    terminal.write("my src/bug.c", BUG)?;
+    terminal.write("clean.c", "int clean;\n")?;
+    let generated = json!({"stack_analyzer": {
+        "include_dirs": ["include"], "extra_args": ["-Iinclude"], "defines": ["INDEX=4"],
+        "compile_args": ["-DOFFSET=0"], "only_functions": [], "only_dirs": [], "exclude_dirs": ["build"],
+        "include_stl": false, "compdb_fast": true, "dump_filter": false, "warnings_only": false,
+        "compile_ir_cache_dir": ".cache/ir", "resource_cross_tu": true,
+        "resource_summary_cache_dir": ".cache/r", "resource_summary_cache_memory_only": false,
+    }});
+    terminal.write("generated.json", &generated.to_string())?;
+    let database = json!([{"directory": ".", "file": "clean.c", "command": "cc -c clean.c"}]);
+    terminal.write("compile_commands.json", &database.to_string())?;
+    Ok(terminal)
+}
+
+#[track_caller]
+fn expect(terminal: &Terminal, script: &str, status: i32, on_stderr: &str) -> Outcome {
+    let outcome = terminal.outcome(script).unwrap();
+    let Outcome { status: found, stdout, stderr } = &outcome;
+    assert!(
+        *found == status && stderr.contains(on_stderr),
+        "'{script}' gave {found}:\n{stdout}{stderr}"
+    );
+    outcome
+}
+
+#[test]
+fn the_extensions_first_pass_gets_sarif_with_the_path_that_it_sent() -> Result<()> {
+    let terminal = project()?;
+    let file = terminal.path("my src/bug.c").display().to_string();
+    for selection in ["--static", "--invoke=cppcheck --compile-commands=."] {
+        let script = format!(
+            "ctrace --input '{file}' --sarif-format --report-file=out.sarif {selection} {OPTIONS}"
+        );
+        let Outcome { stdout, stderr, .. } =
+            expect(&terminal, &script, 2, "no effect here: --demangle");
+        assert_eq!(stderr.lines().count(), 1, "{stderr}");
+        assert_eq!(terminal.read("out.sarif")?, stdout);
+        let log: Value = serde_json::from_str(&stdout)?;
+        let mut runs = log["runs"].as_array().unwrap().iter();
+        let result =
+            &runs.find(|run| run["tool"]["driver"]["name"] == "cppcheck").unwrap()["results"][0];
+        let place = &result["locations"][0]["physicalLocation"];
+        assert_eq!(result["ruleId"], "arrayIndexOutOfBounds");
+        assert_eq!(place["artifactLocation"], json!({"uri": file}));
+        assert_eq!(place["region"]["startLine"], 4);
+    }
+    Ok(())
+}
+
+#[test]
+fn the_extensions_dynamic_pass_runs_the_file() -> Result<()> {
+    let terminal = project()?;
+    let script =
+        format!("ctrace --input 'my src/bug.c' --sarif-format --report-file= --dyn {OPTIONS}");
+    let log: Value = serde_json::from_str(&expect(&terminal, &script, 2, "").stdout)?;
+    let result = &log["runs"][0]["results"][0];
+    assert_eq!(result["ruleId"], "stack-buffer-overflow");
+    assert_eq!(
+        result["locations"][0]["physicalLocation"]["artifactLocation"]["uri"],
+        "my src/bug.c"
+    );
+    assert!(!terminal.path("ctrace-report.txt").exists());
+    Ok(())
+}
+
+#[test]
+fn the_extensions_second_pass_is_incomplete_without_the_stack_analyzer() -> Result<()> {
+    let script = format!("ctrace --input clean.c --invoke=ctrace_stack_analyzer {OPTIONS}");
+    expect(&project()?, &script, 3, "Analysis incomplete: ctrace_stack_analyzer could not run");
+    Ok(())
+}
+
+#[test]
+fn statuses_and_scraped_messages_are_the_originals() -> Result<()> {
+    let terminal = project()?;
+    let absent =
+        "PATH=$CORETRACE/bin ctrace -q --input clean.c --invoke cppcheck,ikos --fail-on none";
+    for (script, status, message) in [
+        (absent, 3, "Command not found in PATH: cppcheck\n"),
+        (absent, 3, "Analysis incomplete: cppcheck, ikos could not run"),
+        (
+            "ctrace --input gone.c,clean.c --invoke cppcheck",
+            3,
+            "incomplete: cppcheck could not run",
+        ),
+        ("ctrace --input clean.c", 1, "no analysis is selected"),
+        ("ctrace --static", 1, "nothing to analyze"),
+        ("ctrace --statik", 1, "--statik"),
+        ("ctrace --serve-host 127.0.0.1", 1, "--serve-host needs --ipc serve"),
+        ("ctrace --help; ctrace --version", 0, ""),
+        ("ctrace --input clean.c --invoke cppcheck --report-file no/r", 0, "warning: cannot write"),
+        ("ctrace --input clean.c --invoke cppcheck; test ! -e ctrace-report.txt", 0, ""),
+        (
+            "ctrace --input clean.c --invoke cppcheck --sarif-format; test -s ctrace-report.txt",
+            0,
+            "",
+        ),
+    ] {
+        expect(&terminal, script, status, message);
+    }
+    Ok(())
+}
+
+#[test]
+fn the_socket_gets_a_copy_of_the_report() -> Result<()> {
+    let terminal = project()?;
+    let script = "ctrace --input 'my src/bug.c' --config generated.json --invoke cppcheck --ipc socket --ipc-path s";
+    expect(&terminal, script, 2, "warning: cannot send the report to");
+    let listener = UnixListener::bind(terminal.path("s"))?;
+    listener.set_nonblocking(true)?;
+    let report = expect(&terminal, script, 2, "--ipc socket is deprecated").stdout;
+    assert!(report.starts_with("my src/bug.c:4:"), "{report}");
+    assert_eq!(io::read_to_string(listener.accept()?.0)?, report);
+    Ok(())
+}

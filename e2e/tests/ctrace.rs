@@ -11,7 +11,7 @@ use serde_json::{Value, json};
 const BUG: &str = "\
 #include \"size.h\"
 int main(void) {
-    char name[SIZE] = {0};
+    const char name[SIZE] = {0};
     return name[INDEX + OFFSET];
 }
 ";

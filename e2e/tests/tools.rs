@@ -135,6 +135,9 @@ fn a_file_that_a_real_tool_gives_up_on_is_not_clean() -> Result<()> {
         let script = format!("coretrace analyze --fail-on none --invoke {tool} {file}");
         expect(&terminal, &script, 3, &[&format!("error: {file} "), tool]);
     }
+    let stale = json!([{"directory": ".", "file": "gone.c", "command": "cc gone.c"}]);
+    terminal.write("compile_commands.json", &stale.to_string())?;
+    expect(&terminal, "coretrace analyze --invoke flawfinder", 3, &["gone.c does not exist"]);
     Ok(())
 }
 

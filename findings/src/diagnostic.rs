@@ -74,7 +74,6 @@ pub struct Diagnostic {
     /// The enclosing function, where the tool knows it.
     pub function: Option<String>,
     pub related: Vec<Related>,
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub stacks: Vec<Stack>,
 }
 

@@ -122,9 +122,20 @@ impl<'a> Step<'a> {
         };
         let units = sources.units.iter().filter(|unit| reads(Language::of_unit(unit)));
         let scripts = sources.scripts.iter().filter(|script| would_read(script));
-        let (units, scripts) = (units.cloned().collect(), scripts.cloned().collect());
+        let (mut units, scripts): (Vec<_>, _) =
+            (units.cloned().collect(), scripts.cloned().collect());
         let unusable = sources.unusable.iter();
         let failures = unusable.filter(|failure| failure.file.as_deref().is_some_and(would_read));
+        let mut failures: Vec<_> = failures.cloned().collect();
+        // A stale database lists files that are gone, and some tools would pass them in silence.
+        if !tool.is_built_in() {
+            let gone = units.extract_if(.., |unit| !unit.file.exists());
+            failures.extend(gone.map(|unit| Failure {
+                file: Some(unit.file),
+                reason: "does not exist".into(),
+                details: Vec::new(),
+            }));
+        }
         let job = Job {
             name: tool.name(),
             config,
@@ -134,7 +145,7 @@ impl<'a> Step<'a> {
             program: PathBuf::new(),
             tally,
         };
-        Step { tool, job, failures: failures.cloned().collect() }
+        Step { tool, job, failures }
     }
 
     fn inputs(&self) -> impl Iterator<Item = &Path> {

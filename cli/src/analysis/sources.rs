@@ -43,7 +43,7 @@ impl Sources {
         let mut sources = Sources::default();
         let mut files = Vec::new();
         for file in &inputs.files {
-            if file.extension().is_some_and(|extension| extension == "json") {
+            if file.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("json")) {
                 sources.add_listed(file, &mut files, config)?;
             } else {
                 files.push(file.clone());

@@ -22,10 +22,10 @@ const CWES: [(&str, &str, u32); 10] = [
     ("core.DivideZero", "", 369),
     ("core.StackAddressEscape", "", 562),
     ("unix.Malloc", "Use of memory after", 416),
-    ("unix.Malloc", "Attempt to", 415),
+    ("unix.Malloc", "released memory", 415),
     ("unix.Malloc", "leak", 401),
     ("cplusplus.NewDelete", "Use of memory after", 416),
-    ("cplusplus.NewDelete", "Attempt to", 415),
+    ("cplusplus.NewDelete", "released memory", 415),
     ("cplusplus.NewDeleteLeaks", "", 401),
     ("unix.MismatchedDeallocator", "", 762),
 ];

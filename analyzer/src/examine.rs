@@ -8,13 +8,13 @@ use rustc_hash::FxHashSet;
 use serde::{Deserialize, Serialize};
 
 use crate::input::path::normalize;
-use crate::libclang::{self, TranslationUnit};
 use crate::project::Facts;
 use crate::rules::{self, Check};
 use crate::scope::{Globs, Scope};
-use crate::{locks, lower};
+use crate::tree::Unit;
+use crate::{libclang, locks, lower};
 
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 pub struct Task {
     /// Absolute, without `.` or `..`.
     pub file: PathBuf,
@@ -24,6 +24,22 @@ pub struct Task {
     pub header_filter: Globs,
     /// Also parse the function bodies of system headers.
     pub full_parse: bool,
+    /// The file is a header, to be precompiled into this one.
+    pub precompile_to: Option<PathBuf>,
+}
+
+impl Task {
+    /// Only parses.
+    pub fn bare(file: &Path, command: Vec<String>) -> Task {
+        Task {
+            file: file.to_owned(),
+            command,
+            rule_ids: Vec::new(),
+            header_filter: Globs::default(),
+            full_parse: false,
+            precompile_to: None,
+        }
+    }
 }
 
 #[derive(Serialize, Deserialize)]
@@ -42,7 +58,7 @@ pub struct Examined {
     pub facts: Facts,
 }
 
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 pub struct Input {
     /// Absolute, and otherwise as clang opened it.
     pub path: PathBuf,
@@ -54,12 +70,20 @@ pub struct Input {
 /// Loads the libclang that `LIBCLANG_PATH` names, and works from the current directory. It frees
 /// nothing and can crash, so it belongs in a process of its own, on a thread with a large stack.
 pub fn examine(task: &Task) -> Result<Examination> {
-    let parsed = libclang::parse(&task.command, task.full_parse)?;
+    let directory = env::current_dir()?;
+    let request =
+        lower::Request { main_file: &task.file, resolve: &|name| normalize(&directory.join(name)) };
+    let mut unit = Unit::default();
+    let parsed = match &task.precompile_to {
+        Some(output) => libclang::precompile(&task.command, output)?,
+        None => libclang::parse(&task.command, task.full_parse, &mut |root| {
+            unit = lower::lower(root, &request)
+        })?,
+    };
     let errors = parsed.errors();
     if !errors.is_empty() {
         return Ok(Examination::DoesNotCompile(errors));
     }
-    let directory = env::current_dir()?;
     let mut files = parsed.files();
     let mut seen = FxHashSet::default();
     files.retain(|&file| seen.insert(file));
@@ -68,16 +92,13 @@ pub fn examine(task: &Task) -> Result<Examination> {
         digest: blake3::hash(file.contents()).into(),
         is_system: file.is_system(),
     });
-    let (inputs, facts) = (inputs.collect(), facts(task, &parsed, &directory)?);
+    let (inputs, facts) = (inputs.collect(), facts(task, unit)?);
     Ok(Examination::Done(Examined { inputs, include_names: parsed.include_names, facts }))
 }
 
-fn facts(task: &Task, parsed: &TranslationUnit, directory: &Path) -> Result<Facts> {
+fn facts(task: &Task, mut unit: Unit) -> Result<Facts> {
     let rules: Vec<_> = task.rule_ids.iter().filter_map(|id| rules::find(id)).collect();
     let scope = Scope::new([task.file.clone()].into(), &task.header_filter)?;
-    let request =
-        lower::Request { main_file: &task.file, resolve: &|name| normalize(&directory.join(name)) };
-    let mut unit = lower::lower(parsed.root(), &request);
     let standard = task.command.iter().filter_map(|word| word.strip_prefix("-std=")).next_back();
     unit.predates_cxx11 =
         standard.is_some_and(|name| name.ends_with("++98") || name.ends_with("++03"));

@@ -405,3 +405,29 @@ fn what_stops_the_whole_run_names_its_fix() -> Result<()> {
     }
     Ok(())
 }
+
+#[test]
+fn units_that_share_the_standard_library_find_what_they_would_alone() -> Result<()> {
+    let moves = "#include <string>
+        void take(std::string);
+        void twice(std::string s) { take(std::move(s)); take(s); }";
+    let names: Vec<_> = (0..8).map(|number| format!("plain{number}.cpp")).collect();
+    let mut files: Vec<_> = names.iter().map(|name| (&**name, HIDDEN_OVERRIDE)).collect();
+    let clash = format!("int printf, std;\n{HIDDEN_OVERRIDE}");
+    files.extend([("moves.cpp", moves), ("clash.cpp", &clash)]);
+    let terminal = project(&files)?;
+    let mut names: Vec<_> = files.iter().map(|(name, _)| *name).collect();
+    write_database(&terminal, "", &names)?;
+    let shared = expect(&terminal, CACHED, FINDINGS).stdout;
+    assert_has(&shared, &["moves.cpp:3:", "clash.cpp:2:", "plain7.cpp:1:"]);
+    assert_eq!(expect_misses(&terminal, CACHED, FINDINGS, 0).stdout, shared);
+    assert_eq!(expect(&terminal, &format!("{ANALYZE} --full-parse"), FINDINGS).stdout, shared);
+
+    // The one difference, which also shows that the library was shared.
+    terminal.write("forgets.cpp", "std::vector<int> numbers;")?;
+    names.push("forgets.cpp");
+    write_database(&terminal, "", &names)?;
+    expect(&terminal, CACHED, FINDINGS);
+    expect(&terminal, &format!("{ANALYZE} --full-parse"), INCOMPLETE);
+    Ok(())
+}

@@ -4,6 +4,7 @@ mod cache;
 mod file_view;
 mod libclang;
 mod parallel;
+mod prelude;
 mod protocol;
 mod rejected_flags;
 mod session;
@@ -68,7 +69,7 @@ pub fn analyze(
 ) -> Result<Analysis> {
     let scope =
         Scope::new(units.iter().map(|unit| unit.file.clone()).collect(), &options.header_filter)?;
-    let session = Session::new(options)?;
+    let session = Session::new(units, options)?;
 
     // A long unit that started last would leave the other cores idle.
     let mut queue: Vec<_> = units.iter().collect();

@@ -5,7 +5,6 @@ use std::path::Path;
 
 use anyhow::Result;
 
-use crate::Globs;
 use crate::examine::{Examination, Task, examine};
 use crate::input::flags;
 
@@ -57,12 +56,6 @@ fn rejected(command: &[String]) -> Result<Vec<String>> {
 
 fn is_accepted(words: &[&String], empty: &Path) -> bool {
     let file = empty.to_string_lossy().into_owned();
-    let trial = Task {
-        file: empty.to_owned(),
-        command: words.iter().copied().cloned().chain([file]).collect(),
-        rule_ids: Vec::new(),
-        header_filter: Globs::default(),
-        full_parse: false,
-    };
+    let trial = Task::bare(empty, words.iter().copied().cloned().chain([file]).collect());
     matches!(examine(&trial), Ok(Examination::Done(_)))
 }

@@ -1,9 +1,12 @@
 //! Takes one unit from its flags to its facts, by way of the cache or a worker.
 
+use std::path::Path;
+
 use anyhow::Result;
 
 use super::cache::Cache;
 use super::libclang::Libclang;
+use super::prelude::Preludes;
 use super::supervisor::{self, Fault};
 use super::{Failure, Options};
 use crate::Globs;
@@ -29,13 +32,15 @@ pub struct Session<'a> {
     options: &'a Options,
     libclang: Libclang,
     cache: Option<Cache>,
+    preludes: Preludes,
 }
 
-impl Session<'_> {
-    pub fn new(options: &Options) -> Result<Session<'_>> {
+impl<'a> Session<'a> {
+    pub fn new(units: &[Unit], options: &'a Options) -> Result<Session<'a>> {
         let libclang = Libclang::find()?;
         let cache = options.cache_dir.as_deref().map(|folder| Cache::open(folder, &libclang));
-        Ok(Session { options, cache: cache.transpose()?, libclang })
+        let preludes = Preludes::for_units(if options.full_parse { &[] } else { units });
+        Ok(Session { options, cache: cache.transpose()?, libclang, preludes })
     }
 
     /// An error is not the unit's fault, and ends the run.
@@ -51,13 +56,41 @@ impl Session<'_> {
         if let Some(examined) = slot.as_ref().and_then(|slot| slot.load()) {
             return Ok(Outcome::Examined { examined, is_from_cache: true });
         }
-        match supervisor::examine(&task, &unit.directory, &self.libclang, self.options)? {
+        match self.examine(unit, &task)? {
             Ok(examined) => {
                 slot.map(|slot| slot.store(&examined)).transpose()?;
                 Ok(Outcome::Examined { examined, is_from_cache: false })
             }
             Err(fault) => failed(fault),
         }
+    }
+
+    fn examine(&self, unit: &Unit, task: &Task) -> Result<Result<Examined, Fault>> {
+        let run =
+            |task: &Task| supervisor::examine(task, &unit.directory, &self.libclang, self.options);
+        let precompile = |header: &Path, flags: &[String], output: &Path| {
+            let task = Task {
+                precompile_to: Some(output.to_owned()),
+                ..Task::bare(header, self.command(header, flags))
+            };
+            Some(run(&task).ok()?.ok()?.inputs)
+        };
+        if let Some(prelude) = self.preludes.get(unit, &precompile) {
+            let mut task = task.clone();
+            task.command.extend([
+                "-include-pch".to_owned(),
+                prelude.precompiled.to_string_lossy().into_owned(),
+            ]);
+            match run(&task)? {
+                Ok(mut examined) => {
+                    examined.inputs.extend(prelude.inputs.iter().cloned());
+                    return Ok(Ok(examined));
+                }
+                Err(fault) if fault.is_timeout() => return Ok(Err(fault)),
+                Err(_) => {}
+            }
+        }
+        run(task)
     }
 
     /// It is the cache's key too, so it holds nothing that the result does not depend on.
@@ -68,24 +101,25 @@ impl Session<'_> {
         let has_filter = !header_filter.patterns.is_empty();
         Task {
             file: unit.file.clone(),
-            command: self.command(unit),
+            command: self.command(&unit.file, &unit.flags),
             rule_ids,
             header_filter: if has_filter { header_filter.clone() } else { Globs::default() },
             full_parse: *full_parse,
+            precompile_to: None,
         }
     }
 
-    fn command(&self, unit: &Unit) -> Vec<String> {
+    fn command(&self, file: &Path, unit_flags: &[String]) -> Vec<String> {
         let mut command = self.libclang.command_start();
         command.extend(OWN_FLAGS.iter().map(|&flag| flag.to_owned()));
-        for flag in &unit.flags {
+        for flag in unit_flags {
             command.push(match flag.strip_prefix(flags::FORCED_INCLUDE) {
                 // Clang's driver would swap the header for any `.gch` or `.pch` beside it.
                 Some(header) => format!("-Xclang=-include{header}"),
                 None => flag.clone(),
             });
         }
-        command.push(unit.file.to_string_lossy().into_owned());
+        command.push(file.to_string_lossy().into_owned());
         command
     }
 }

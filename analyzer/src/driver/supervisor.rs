@@ -17,6 +17,8 @@ use super::libclang::{self, Libclang};
 use super::protocol::{self, Reply};
 use crate::examine::{Examination, Examined, Task};
 
+const TIMED_OUT: &str = "timed out";
+
 /// A [`Failure`](super::Failure), less the file.
 #[derive(Debug)]
 pub struct Fault {
@@ -27,6 +29,10 @@ pub struct Fault {
 impl Fault {
     pub fn new(reason: String) -> Fault {
         Fault { reason, details: Vec::new() }
+    }
+
+    pub fn is_timeout(&self) -> bool {
+        self.reason.starts_with(TIMED_OUT)
     }
 }
 
@@ -87,7 +93,7 @@ fn supervise(
             Err(Fault { reason: "does not compile".to_owned(), details })
         }
         Ok(Ok(Err(cause))) => Err(Fault::new(format!("could not be analyzed: {cause}"))),
-        Err(RecvTimeoutError::Timeout) => Err(Fault::new(format!("timed out after {timeout:?}"))),
+        Err(RecvTimeoutError::Timeout) => Err(Fault::new(format!("{TIMED_OUT} after {timeout:?}"))),
         Ok(Err(_)) | Err(RecvTimeoutError::Disconnected) => Err(death(status, &complaints)),
     })
 }
@@ -113,14 +119,8 @@ mod tests {
     use super::*;
 
     fn fault_of(script: &str, timeout: Duration) -> Fault {
-        let task = Task {
-            file: "/a.c".into(),
-            // More than a pipe holds, for a worker that reads none of it.
-            command: vec!["x".repeat(1 << 20)],
-            rule_ids: Vec::new(),
-            header_filter: crate::Globs::default(),
-            full_parse: false,
-        };
+        // More than a pipe holds, for a worker that reads none of it.
+        let task = Task::bare(Path::new("/a.c"), vec!["x".repeat(1 << 20)]);
         let mut shell = Command::new("sh");
         let worker = piped(shell.args(["-c", script])).spawn().unwrap();
         supervise(worker, &task, timeout).unwrap().err().expect("a fault")

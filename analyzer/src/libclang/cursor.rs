@@ -174,6 +174,12 @@ impl Cursor {
         Position::spelled(self.unit(), unsafe { clang_getRangeStart(self.extent()) })
     }
 
+    /// Whether its name comes out of a macro, if only as an argument.
+    pub fn is_in_macro(self) -> bool {
+        Position::expanded(self.unit(), self.location())
+            != Position::spelled(self.unit(), self.location())
+    }
+
     /// The first token, or nothing.
     pub fn first_token(self) -> String {
         self.spelled_start().and_then(|start| start.tokens(0).pop()).unwrap_or_default()

@@ -25,7 +25,7 @@ use std::ffi::{CStr, c_int, c_uint};
 use clang_sys::{CXString, clang_disposeString, clang_getCString};
 
 pub use cursor::Cursor;
-pub use parse::{TranslationUnit, parse};
+pub use parse::{parse, precompile};
 pub use source::{File, Position};
 pub use types::Type;
 

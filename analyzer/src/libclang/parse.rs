@@ -1,6 +1,9 @@
 //! Loads the library, and parses a unit.
 
-use std::ffi::{CStr, CString, c_uint};
+use std::any::Any;
+use std::ffi::{CStr, CString, c_uint, c_void};
+use std::panic::{self, AssertUnwindSafe};
+use std::path::Path;
 use std::ptr;
 
 use anyhow::{Result, anyhow, ensure};
@@ -14,29 +17,47 @@ pub struct TranslationUnit {
     pub include_names: Vec<String>,
 }
 
-/// Goes through the indexer, because only it can skip the function bodies of system headers while
-/// it keeps those of the project's. That halves the time.
-pub fn parse(command: &[String], full_parse: bool) -> Result<TranslationUnit> {
-    clang_sys::load().map_err(|error| anyhow!(error))?;
-    ensure!(
-        clang_getCursorBinaryOperatorKind::is_loaded(),
-        "this libclang is older than 17; install a newer one, or name one in LIBCLANG_PATH"
-    );
-    let words = command.iter().map(|word| CString::new(&**word)).collect::<Result<Vec<_>, _>>()?;
+/// What the indexer's callbacks share.
+struct Indexing<'a> {
+    include_names: Vec<String>,
+    /// Known from the first use of a name outside system headers.
+    unit: Option<CXTranslationUnit>,
+    visit: &'a mut dyn FnMut(Cursor),
+    panic: Option<Box<dyn Any + Send>>,
+}
+
+/// Calls `visit` with the root of the tree, unless the unit has errors or its own code names
+/// nothing.
+///
+/// This goes through the indexer, because only it can skip the function bodies of system headers
+/// while it keeps those of the project's. The visit has to happen before the indexer returns:
+/// afterwards, reading from a precompiled header calls into its dead stack frame.
+pub fn parse(
+    command: &[String],
+    full_parse: bool,
+    visit: &mut dyn FnMut(Cursor),
+) -> Result<TranslationUnit> {
+    let words = prepare(command)?;
     let pointers: Vec<_> = words.iter().map(|word| word.as_ptr()).collect();
     let skipping = if full_parse { 0 } else { CXIndexOptSkipParsedBodiesInSession };
     // Without the last, function templates are never instantiated.
-    let options =
-        skipping | CXIndexOptSuppressWarnings | CXIndexOptIndexImplicitTemplateInstantiations;
-    let mut callbacks =
-        IndexerCallbacks { ppIncludedFile: Some(note_include), ..Default::default() };
-    let mut include_names = Vec::<String>::new();
+    let options = skipping
+        | CXIndexOptSuppressWarnings
+        | CXIndexOptIndexFunctionLocalSymbols
+        | CXIndexOptIndexImplicitTemplateInstantiations;
+    let mut callbacks = IndexerCallbacks {
+        ppIncludedFile: Some(note_include),
+        indexEntityReference: Some(note_unit),
+        diagnostic: Some(finish),
+        ..Default::default()
+    };
+    let mut indexing = Indexing { include_names: Vec::new(), unit: None, visit, panic: None };
     let mut raw = ptr::null_mut();
     // SAFETY: every pointer outlives the call, and each count is that of its array.
     let status = unsafe {
         clang_indexSourceFileFullArgv(
             clang_IndexAction_create(clang_createIndex(0, 0)),
-            (&raw mut include_names).cast(),
+            (&raw mut indexing).cast(),
             &mut callbacks,
             size_of::<IndexerCallbacks>() as c_uint,
             options,
@@ -49,39 +70,105 @@ pub fn parse(command: &[String], full_parse: bool) -> Result<TranslationUnit> {
             CXTranslationUnit_None,
         )
     };
-    ensure!(status != CXError_Crashed, "libclang crashed");
-    ensure!(!raw.is_null(), "libclang cannot run the compile command");
-    Ok(TranslationUnit { raw, include_names })
+    if let Some(panic) = indexing.panic {
+        panic::resume_unwind(panic);
+    }
+    TranslationUnit::new(status, raw, indexing.include_names)
 }
 
 extern "C" fn note_include(
-    names: CXClientData,
+    indexing: CXClientData,
     info: *const CXIdxIncludedFileInfo,
 ) -> CXIdxClientFile {
-    // SAFETY: `names` is the vector in `parse`, which waits meanwhile; `info` is valid in a callback.
-    let (names, name) =
-        unsafe { (&mut *names.cast::<Vec<String>>(), CStr::from_ptr((*info).filename)) };
-    names.push(name.to_string_lossy().into());
+    // SAFETY: `indexing` is that of `parse`, which waits meanwhile; `info` is valid in a callback.
+    let (indexing, name) =
+        unsafe { (&mut *indexing.cast::<Indexing>(), CStr::from_ptr((*info).filename)) };
+    indexing.include_names.push(name.to_string_lossy().into());
     ptr::null_mut()
 }
 
-impl TranslationUnit {
-    pub fn root(&self) -> Cursor {
+extern "C" fn note_unit(indexing: CXClientData, info: *const CXIdxEntityRefInfo) {
+    // SAFETY: as in `note_include`.
+    let (indexing, cursor) = unsafe { (&mut *indexing.cast::<Indexing>(), Cursor((*info).cursor)) };
+    indexing.unit.get_or_insert_with(|| cursor.unit());
+}
+
+/// The indexer hands over the diagnostics once, when the tree is complete.
+extern "C" fn finish(indexing: CXClientData, _: CXDiagnosticSet, _: *mut c_void) {
+    // SAFETY: as in `note_include`.
+    let indexing = unsafe { &mut *indexing.cast::<Indexing>() };
+    if let Some(raw) = indexing.unit.filter(|&raw| errors(raw).is_empty()) {
         // SAFETY: the unit is never freed.
-        Cursor(unsafe { clang_getTranslationUnitCursor(self.raw) })
+        let root = Cursor(unsafe { clang_getTranslationUnitCursor(raw) });
+        indexing.panic = panic::catch_unwind(AssertUnwindSafe(|| (indexing.visit)(root))).err();
+    }
+}
+
+/// Parses a header without its function bodies, and saves it for `-include-pch`.
+pub fn precompile(command: &[String], output: &Path) -> Result<TranslationUnit> {
+    let words = prepare(command)?;
+    let pointers: Vec<_> = words.iter().map(|word| word.as_ptr()).collect();
+    let options = CXTranslationUnit_Incomplete
+        | CXTranslationUnit_ForSerialization
+        | CXTranslationUnit_SkipFunctionBodies;
+    let mut raw = ptr::null_mut();
+    // SAFETY: every pointer outlives the call, and the count is that of its array.
+    let status = unsafe {
+        clang_parseTranslationUnit2FullArgv(
+            clang_createIndex(0, 0),
+            ptr::null(),
+            pointers.as_ptr(),
+            pointers.len().try_into()?,
+            ptr::null_mut(),
+            0,
+            options,
+            &mut raw,
+        )
+    };
+    let unit = TranslationUnit::new(status, raw, Vec::new())?;
+    let path = CString::new(output.as_os_str().as_encoded_bytes())?;
+    // SAFETY: the unit is valid, and the path outlives the call.
+    let status =
+        unsafe { clang_saveTranslationUnit(unit.raw, path.as_ptr(), CXSaveTranslationUnit_None) };
+    ensure!(status == CXSaveError_None, "libclang cannot write '{}'", output.display());
+    Ok(unit)
+}
+
+fn prepare(command: &[String]) -> Result<Vec<CString>> {
+    clang_sys::load().map_err(|error| anyhow!(error))?;
+    ensure!(
+        clang_getCursorBinaryOperatorKind::is_loaded(),
+        "this libclang is older than 17; install a newer one, or name one in LIBCLANG_PATH"
+    );
+    Ok(command.iter().map(|word| CString::new(&**word)).collect::<Result<_, _>>()?)
+}
+
+fn errors(unit: CXTranslationUnit) -> Vec<String> {
+    // SAFETY: the indexes are below the count, and the diagnostics belong to the unit.
+    unsafe {
+        let options = clang_defaultDiagnosticDisplayOptions();
+        (0..clang_getNumDiagnostics(unit))
+            .map(|index| clang_getDiagnostic(unit, index))
+            .filter(|&found| clang_getDiagnosticSeverity(found) >= CXDiagnostic_Error)
+            .map(|error| String::from_raw(clang_formatDiagnostic(error, options)))
+            .collect()
+    }
+}
+
+impl TranslationUnit {
+    fn new(
+        status: CXErrorCode,
+        raw: CXTranslationUnit,
+        include_names: Vec<String>,
+    ) -> Result<Self> {
+        ensure!(status != CXError_Crashed, "libclang crashed");
+        ensure!(!raw.is_null(), "libclang cannot run the compile command");
+        Ok(TranslationUnit { raw, include_names })
     }
 
     /// Each as clang prints it.
     pub fn errors(&self) -> Vec<String> {
-        // SAFETY: the indexes are below the count, and the diagnostics belong to the unit.
-        unsafe {
-            let options = clang_defaultDiagnosticDisplayOptions();
-            (0..clang_getNumDiagnostics(self.raw))
-                .map(|index| clang_getDiagnostic(self.raw, index))
-                .filter(|&found| clang_getDiagnosticSeverity(found) >= CXDiagnostic_Error)
-                .map(|error| String::from_raw(clang_formatDiagnostic(error, options)))
-                .collect()
-        }
+        errors(self.raw)
     }
 
     /// The source and every header, once for each time that it was entered.

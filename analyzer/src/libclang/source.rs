@@ -20,12 +20,30 @@ pub struct Position {
     pub offset: u32,
 }
 
+type Decoder = unsafe fn(CXSourceLocation, *mut CXFile, *mut u32, *mut u32, *mut u32);
+
 impl Position {
     /// In a macro, this is where an argument was written, or else where the macro was used.
     pub(super) fn written(unit: CXTranslationUnit, location: CXSourceLocation) -> Option<Position> {
+        Position::by(clang_getFileLocation, unit, location)
+    }
+
+    /// In a macro, this is where the macro was used.
+    pub(super) fn expanded(
+        unit: CXTranslationUnit,
+        location: CXSourceLocation,
+    ) -> Option<Position> {
+        Position::by(clang_getExpansionLocation, unit, location)
+    }
+
+    fn by(
+        decode: Decoder,
+        unit: CXTranslationUnit,
+        location: CXSourceLocation,
+    ) -> Option<Position> {
         let (mut raw, mut line, mut column, mut offset) = (ptr::null_mut(), 0, 0, 0);
         // SAFETY: the location is of a unit that is never freed.
-        unsafe { clang_getFileLocation(location, &mut raw, &mut line, &mut column, &mut offset) };
+        unsafe { decode(location, &mut raw, &mut line, &mut column, &mut offset) };
         (!raw.is_null()).then_some(Position { file: File { unit, raw }, line, column, offset })
     }
 

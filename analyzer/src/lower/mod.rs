@@ -103,8 +103,9 @@ fn is_class(kind: CXCursorKind) -> bool {
     )
 }
 
-fn is_from_system_macro(declaration: Cursor) -> bool {
-    declaration.spelled_start().is_some_and(|start| start.file.is_system())
+fn is_from_foreign_macro(declaration: Cursor) -> bool {
+    let file = |position: Option<Position>| position.map(|position| position.file);
+    declaration.is_in_macro() && file(declaration.spelled_start()) != file(declaration.position())
 }
 
 impl Lowering<'_> {
@@ -147,7 +148,7 @@ impl Lowering<'_> {
             base_name: symbols::qualified_name(base).into(),
             base_site: self.site(base),
             is_marked,
-            is_from_system_macro: !is_marked && is_from_system_macro(method),
+            is_from_foreign_macro: !is_marked && is_from_foreign_macro(method),
         };
         self.unit.overriders.push(overrider);
     }

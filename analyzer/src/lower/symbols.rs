@@ -7,7 +7,7 @@ use std::rc::Rc;
 use clang_sys::*;
 use rustc_hash::FxHasher;
 
-use super::{Lowering, is_class, is_from_system_macro, is_function};
+use super::{Lowering, is_class, is_from_foreign_macro, is_function};
 use crate::libclang::Cursor;
 use crate::tree::{Callee, Field, Storage, Symbol, SymbolId, Variable};
 
@@ -168,9 +168,9 @@ impl Lowering<'_> {
             }
         };
         let ty = self.ty(declaration.ty());
-        let is_from_system_macro = storage == Storage::Parameter
+        let is_from_foreign_macro = storage == Storage::Parameter
             && ty.record().is_some()
-            && is_from_system_macro(declaration);
+            && is_from_foreign_macro(declaration);
         let has_cleanup =
             declaration.has_attributes() && declaration.printed().contains("cleanup(");
         let variable = Rc::new(Variable {
@@ -180,7 +180,7 @@ impl Lowering<'_> {
             site,
             owner,
             has_cleanup,
-            is_from_system_macro,
+            is_from_foreign_macro,
         });
         self.variables.insert(declaration.key(), variable.clone());
         variable

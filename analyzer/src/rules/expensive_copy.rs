@@ -36,7 +36,7 @@ fn check(unit: &Unit, function: &Function) -> Vec<Finding> {
     }
     let wasteful = function.parameters.iter().filter(|parameter| {
         parameter.ty.copying() == Copying::Costly
-            && !parameter.is_from_system_macro
+            && !parameter.is_from_foreign_macro
             && is_only_read(parameter, function)
     });
     let findings = wasteful.map(|parameter| {

@@ -20,17 +20,16 @@ and the compiler says nothing.
 
 Add `override`, or `final`.
 
-Not reported: destructors, code compiled as C++98, methods that a system header's macro declares,
+Not reported: destructors, code compiled as C++98, methods that another file's macro declares,
 and those whose base class depends on a template parameter.",
     },
     check: Check::Unit(check),
 };
 
 fn check(unit: &Unit) -> Vec<Finding> {
-    let unmarked = unit
-        .overriders
-        .iter()
-        .filter(|method| !method.is_marked && !method.is_from_system_macro && !unit.predates_cxx11);
+    let unmarked = unit.overriders.iter().filter(|method| {
+        !method.is_marked && !method.is_from_foreign_macro && !unit.predates_cxx11
+    });
     let findings = unmarked.map(|method| {
         let message = format!(
             "'{}' overrides '{}' but is not marked 'override'",

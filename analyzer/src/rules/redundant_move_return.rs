@@ -42,7 +42,7 @@ fn check(unit: &Unit, function: &Function) -> Vec<Finding> {
             && variable.ty.identity == function.declaration.result.identity
             && !variable.ty.is_reference()
             && !variable.ty.is_volatile
-            && !variable.is_from_system_macro
+            && !variable.is_from_foreign_macro
         {
             let name = &variable.symbol.name;
             let harm = match variable.storage {

@@ -110,8 +110,8 @@ pub struct Variable {
     pub owner: Option<SymbolId>,
     /// It has GNU's `cleanup` attribute.
     pub has_cleanup: bool,
-    /// The user cannot change the declaration: a system header's macro spells it.
-    pub is_from_system_macro: bool,
+    /// A macro of another file spells the declaration, so it cannot be changed in place.
+    pub is_from_foreign_macro: bool,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -144,5 +144,5 @@ pub struct Overrider {
     pub base_site: Site,
     /// With `override` or `final`.
     pub is_marked: bool,
-    pub is_from_system_macro: bool,
+    pub is_from_foreign_macro: bool,
 }

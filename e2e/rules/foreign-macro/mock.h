@@ -1,0 +1,2 @@
+#define MOCK(name) void name() {}
+#define EXPORTED __attribute__((visibility("default")))

@@ -53,7 +53,7 @@ pub enum Examination {
 pub struct Examined {
     /// The source and every header.
     pub inputs: Vec<Input>,
-    /// What stood between the quotes or brackets of each `#include`.
+    /// What stood between the quotes or brackets of each `#include` and `__has_include`.
     pub include_names: Vec<String>,
     pub facts: Facts,
 }
@@ -92,8 +92,19 @@ pub fn examine(task: &Task) -> Result<Examination> {
         digest: blake3::hash(file.contents()).into(),
         is_system: file.is_system(),
     });
+    let own_files = files.iter().filter(|file| !file.is_system());
+    let mut include_names = parsed.include_names;
+    include_names.extend(own_files.flat_map(|file| probed_headers(file.contents())));
     let (inputs, facts) = (inputs.collect(), facts(task, unit)?);
-    Ok(Examination::Done(Examined { inputs, include_names: parsed.include_names, facts }))
+    Ok(Examination::Done(Examined { inputs, include_names, facts }))
+}
+
+/// The operands of `__has_include`, which libclang does not report.
+fn probed_headers(source: &[u8]) -> Vec<String> {
+    let text = String::from_utf8_lossy(source);
+    let operands =
+        text.split("__has_include").skip(1).filter_map(|rest| rest.split([')', '\n']).next());
+    operands.filter_map(|operand| operand.split(['"', '<', '>']).nth(1)).map(String::from).collect()
 }
 
 fn facts(task: &Task, mut unit: Unit) -> Result<Facts> {

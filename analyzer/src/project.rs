@@ -53,7 +53,7 @@ impl Project {
                 && !suppressions.covers(&found.rule_id, &found.location)
         });
         // A template and its instantiations, or a macro's expansions, find the same thing.
-        diagnostics.dedup_by(|a, b| (&a.location, &a.rule_id) == (&b.location, &b.rule_id));
+        diagnostics.dedup_by(|a, b| (&a.location, &a.message) == (&b.location, &b.message));
         diagnostics
     }
 }

@@ -65,7 +65,7 @@ impl Matcher {
     }
 }
 
-/// The units' own files, and the headers that the filter lets in.
+/// The units' own files, the sources that they include, and the headers that the filter lets in.
 pub struct Scope {
     sources: BTreeSet<PathBuf>,
     headers: Matcher,
@@ -77,8 +77,14 @@ impl Scope {
     }
 
     pub fn contains(&self, file: &Path) -> bool {
-        self.sources.contains(file) || self.headers.matches(file)
+        is_included_source(file) || self.sources.contains(file) || self.headers.matches(file)
     }
+}
+
+/// As in a unity build, whose units only include the real sources.
+fn is_included_source(file: &Path) -> bool {
+    file.extension()
+        .is_some_and(|end| ["c", "c++", "cc", "cpp", "cxx"].iter().any(|known| end == *known))
 }
 
 #[cfg(test)]

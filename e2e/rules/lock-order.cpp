@@ -235,6 +235,74 @@ void under_the_lock() {
 }
 } // namespace newborn
 
+namespace destructors {
+std::mutex a, b, c;
+struct Entry {
+    ~Entry() { Guard x(a); }
+};
+void forward() { Guard x(a), y(b); } // expect: lock-order-inversion
+void further() { Guard x(a), z(c); } // expect: lock-order-inversion
+void local() {
+    Guard y(b);
+    Entry entry;
+}
+void deleted(Entry *entry) {
+    Guard z(c);
+    delete entry;
+}
+} // namespace destructors
+
+namespace moved_guards {
+std::mutex a, b, c;
+void forward() {
+    std::unique_lock first(a);
+    auto heir = std::move(first);
+    Guard y(b); // expect: lock-order-inversion
+}
+void backward() { Guard y(b), x(a); }
+void one_way() { Guard x(a), z(c); }
+void emptied() {
+    std::unique_lock z(c);
+    z = {};
+    Guard x(a);
+}
+void not_got() {
+    std::unique_lock z(c, std::try_to_lock);
+    if (!z.owns_lock()) Guard x(a);
+}
+} // namespace moved_guards
+
+namespace no_real_gate {
+std::mutex a, b, c, d, gate;
+struct Side {
+    std::mutex own;
+    void forward() { Guard g(own), x(a), y(b); } // expect: lock-order-inversion
+    void backward() { Guard g(own), y(b), x(a); }
+} left, right;
+void both() { left.forward(), right.backward(); }
+void worker() { Guard z(c), w(d); } // expect: lock-order-inversion
+void start() { std::thread(worker).detach(); }
+void owner() {
+    Guard g(gate);
+    start();
+    Guard w(d), z(c);
+}
+} // namespace no_real_gate
+
+namespace two_at_one_call {
+std::mutex a, b, c;
+void both() {
+    { Guard y(b); }
+    Guard z(c);
+}
+void outer() {
+    Guard x(a);
+    both(); // expect: lock-order-inversion // expect: lock-order-inversion
+}
+void one() { Guard y(b), x(a); }
+void two() { Guard z(c), x(a); }
+} // namespace two_at_one_call
+
 namespace suppressed {
 std::mutex a, b;
 void forward() { Guard x(a), y(b); }

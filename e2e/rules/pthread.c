@@ -65,3 +65,72 @@ void never_returns(struct table *table) {
     if (chance()) fail();
     else pthread_mutex_unlock(&table->mutex);
 }
+
+static pthread_mutex_t global, session;
+static int depth;
+
+void take(void) { pthread_mutex_lock(&global); }
+void give(void) { pthread_mutex_unlock(&global); }
+
+void forgets_beside_wrappers(void) {
+    take(); // expect: unbalanced-lock
+    depth++;
+}
+
+int begin_job(void) {
+    pthread_mutex_lock(&global); // expect: unbalanced-lock
+    if (chance()) return -1;
+    return pthread_mutex_unlock(&global);
+}
+
+void open_session(void) {
+    pthread_mutex_lock(&session);
+    depth++;
+}
+
+void close_session(void) {
+    depth--;
+    pthread_mutex_unlock(&session);
+}
+
+static void unlock_it(void *mutex) { pthread_mutex_unlock(mutex); }
+
+void cleanup_after_locking(void) {
+    pthread_mutex_lock(&global);
+    pthread_cleanup_push(unlock_it, &global);
+    pthread_cleanup_pop(1);
+}
+
+#define WITH(mutex) \
+    for (int once = (pthread_mutex_lock(mutex), 1); once; once = (pthread_mutex_unlock(mutex), 0))
+
+static void die(void) { fail(); }
+
+int locked_getter(void) {
+    pthread_mutex_lock(&global); // expect: unbalanced-lock
+    return depth;
+}
+
+int more_tests(void) {
+    int error = -pthread_mutex_lock(&global);
+    if (error) return error;
+    if (chance()) die();
+    else pthread_mutex_unlock(&global);
+    return 0;
+}
+
+int other_tests(struct table *a, struct table *b, int hurry) {
+    WITH(&global) depth++;
+    switch (pthread_mutex_lock(&global)) {
+    case 0: break;
+    default: return -1;
+    }
+    pthread_mutex_unlock(&global);
+    int error = hurry ? pthread_mutex_trylock(&global) : pthread_mutex_lock(&global);
+    if (error) return error;
+    pthread_mutex_unlock(&global);
+    if (a->size || hurry) pthread_mutex_lock(&global);
+    b->size = 0, a->next = b;
+    if (a->size || hurry) pthread_mutex_unlock(&global);
+    return 0;
+}

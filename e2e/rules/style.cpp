@@ -5,6 +5,7 @@
 #include <memory>
 #include <string>
 #include <string_view>
+#include <typeinfo>
 #include <vector>
 
 using std::string;
@@ -177,3 +178,35 @@ template <class T> void generic(T value, string text) { // expect: expensive-cop
 template <class T> void unknown_use(T action, string text) { action(text); }
 
 void use_generics() { generic(string(), ""), generic("", ""), unknown_use(change, ""); }
+
+struct Deep {
+    Deep(const Deep &);
+    char *bytes;
+};
+
+struct Cursor {
+    Cursor(const Cursor &other) : at(other.at) {}
+    char *at;
+};
+
+struct Node {
+    std::vector<Node> children;
+    std::unique_ptr<int> value;
+};
+
+struct Editor {
+    explicit Editor(string &text);
+};
+
+bool copiers(Deep deep, // expect: expensive-copy
+             Cursor cursor, Node node, std::vector<Node> nodes, string edited,
+             std::vector<string> lines) { // expect: expensive-copy
+    std::make_unique<Editor>(edited);
+    for (auto &line : lines) look(line);
+    return deep.bytes == cursor.at && node.value && nodes.empty();
+}
+
+void known_types(Shape *shape, Box<int> *box) {
+    if (typeid(*shape) == typeid(Circle)) dynamic_cast<Circle *>(shape)->roll();
+    dynamic_cast<Shape *>(box)->draw();
+}

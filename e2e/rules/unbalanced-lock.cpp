@@ -244,3 +244,29 @@ void macro_and_lambda() {
         ENTER(); // expect: unbalanced-lock
     }();
 }
+
+struct Spin {
+    void lock();
+    void unlock();
+};
+
+void any_class(Spin &spin) {
+    spin.lock(); // expect: unbalanced-lock
+    if (chance()) return;
+    spin.unlock();
+}
+
+std::mutex table[8], &stripe(int key), nobodys;
+
+void computed(int key) {
+    table[key % 8].lock();  // expect: unbalanced-lock
+    stripe(key + 1).lock(); // expect: unbalanced-lock
+    if (chance()) return;
+    stripe(key + 1).unlock();
+    table[key % 8].unlock();
+}
+
+void lock_and_forget() {
+    nobodys.lock(); // expect: unbalanced-lock
+    work();
+}

@@ -320,3 +320,62 @@ void macros(string a, string b) {
         ++i;
     }
 }
+
+struct Sized {
+    string text;
+    std::size_t size;
+};
+
+Sized in_order(string a, string b, string c, std::unique_ptr<Sized> p) {
+    Sized size_first{string(b.size(), 'x'), transform(std::move(b)).size()};
+    auto lambda = [owned = std::move(p), size = p->size] {}; // expect: use-after-move
+    string either = chance() ? std::move(c) : string();
+    look(c); // expect: use-after-move
+    return {std::move(a), a.size()}; // expect: use-after-move
+}
+
+template <class A, class B> void expect_equal(const A &, const B &);
+
+int *raw_pointers(std::unique_ptr<int> a, std::unique_ptr<int> b) {
+    sink(std::move(a)), sink(std::move(b));
+    expect_equal(a.get(), nullptr);
+    return b.get(); // expect: use-after-move
+}
+
+template <class... Parts> void log(const char *, Parts &&...);
+template <class Action, class... Parts> void retry(Action, Parts &&...);
+
+void forwarded(string a, string b) {
+    take(std::move(a)), take(std::move(b));
+    log("sent {}", a); // expect: use-after-move
+    retry(chance, b);
+    look(b);
+}
+
+void flags_and_codes(int mode, int other, string a, string b, string c) {
+    if (mode == 1 || other != mode) take(std::move(a));
+    if (!(mode == 1 || mode != other)) look(a);
+    int error = 0;
+    const char *reason = nullptr;
+    if (chance()) take(std::move(b)), error = -1;
+    if (chance()) take(std::move(c)), reason = "gone";
+    if (error >= 0) look(b);
+    if (!reason) look(c);
+}
+
+#define LOOK_AT_BOTH() (look(a), look(b))
+
+void two_in_one_macro(string a, string b) {
+    auto unused = [&] { look(a); };
+    take(std::move(a)), take(std::move(b));
+    (void)unused;
+    LOOK_AT_BOTH(); // expect: use-after-move // expect: use-after-move
+}
+
+void last_round(const std::vector<int> &ids, string a, string b) {
+    for (std::size_t i = 0; i < ids.size(); ++i) {
+        if (i + 1 == ids.size()) take(std::move(a));
+        else take(a);
+        if (ids[i] == 0) take(std::move(b)); // expect: use-after-move
+    }
+}

@@ -431,3 +431,55 @@ fn units_that_share_the_standard_library_find_what_they_would_alone() -> Result<
     expect(&terminal, &format!("{ANALYZE} --full-parse"), INCOMPLETE);
     Ok(())
 }
+
+#[test]
+fn a_unity_build_is_reported_in_the_sources_that_it_includes() -> Result<()> {
+    let terminal =
+        project(&[("unity.cpp", "#include \"part.cpp\""), ("part.cpp", HIDDEN_OVERRIDE)])?;
+    write_database(&terminal, "", &["unity.cpp"])?;
+    assert_has(&expect(&terminal, ANALYZE, FINDINGS).stdout, &["part.cpp:1:"]);
+    Ok(())
+}
+
+#[test]
+fn each_way_to_compile_a_callee_counts() -> Result<()> {
+    let callee = "#include <pthread.h>
+        extern pthread_mutex_t LOCK;
+        void take(void) { pthread_mutex_lock(&LOCK); pthread_mutex_unlock(&LOCK); }";
+    let caller = "#include <pthread.h>
+        extern pthread_mutex_t a; void take(void);
+        void outer(void) { pthread_mutex_lock(&a); take(); pthread_mutex_unlock(&a); }";
+    let terminal = project(&[
+        ("take.c", callee),
+        ("outer.c", caller),
+        ("ba.c", &takes_in_order("b", "a")),
+        ("ca.c", &takes_in_order("c", "a")),
+    ])?;
+    let entries = [("take.c", "b"), ("take.c", "c"), ("outer.c", ""), ("ba.c", ""), ("ca.c", "")].map(|(file, lock)| {
+        json!({"directory": ".", "file": file, "command": format!("gcc -DLOCK={lock} -c {file}")})
+    });
+    terminal.write("compile_commands.json", &json!(entries).to_string())?;
+    assert_has(
+        &expect(&terminal, ANALYZE, FINDINGS).stdout,
+        &["'a' -> 'b' -> 'a'", "'a' -> 'c' -> 'a'"],
+    );
+    Ok(())
+}
+
+#[test]
+fn the_cache_notices_headers_that_clang_does_not_list() -> Result<()> {
+    let probe = "#if !__has_include(\"flag.h\")\n#define BUG 1\n#endif";
+    let twice = "#include \"once.h\"\n#include \"link.h\"";
+    let terminal = project(&[
+        ("probe.cpp", &bug_if_asked(probe)),
+        ("twice.cpp", &bug_if_asked(twice)),
+        ("flag.h", ""),
+        ("once.h", "#pragma once\n"),
+    ])?;
+    write_database(&terminal, "", &["probe.cpp", "twice.cpp"])?;
+    terminal.succeed("ln -s once.h link.h")?;
+    expect(&terminal, CACHED, CLEAN);
+    terminal.succeed("rm flag.h link.h; echo '#define BUG 1' >link.h")?;
+    assert_has(&expect(&terminal, CACHED, FINDINGS).stdout, &["probe.cpp:", "twice.cpp:"]);
+    Ok(())
+}

@@ -1,7 +1,6 @@
 //! The static rules, on the sources in `e2e/rules`. A line there that should be reported says so
 //! with `// expect: RULE`, and no other may be. The sources of a folder make one project.
 
-use std::collections::BTreeSet;
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -47,8 +46,8 @@ fn expectations(sources: &[PathBuf]) -> Result<Vec<String>> {
     let mut expected = Vec::new();
     for source in sources {
         for (line, text) in (1..).zip(fs::read_to_string(source)?.lines()) {
-            let rule = text.split_once("// expect: ").map(|(_, rule)| rule);
-            expected.extend(rule.map(|rule| format!("{}:{line} {rule}", source.display())));
+            let rules = text.split("// expect: ").skip(1).map(str::trim);
+            expected.extend(rules.map(|rule| format!("{}:{line} {rule}", source.display())));
         }
     }
     expected.sort();
@@ -122,12 +121,14 @@ fn the_demo_has_one_finding_for_each_rule() -> Result<()> {
 }
 
 #[test]
-fn the_manual_lists_every_rule() -> Result<()> {
+fn the_manual_lists_every_rule_with_its_severity_and_cwe() -> Result<()> {
     let manual = fs::read_to_string(workspace().join("docs/rules.md"))?;
-    let listed: BTreeSet<_> =
-        manual.lines().filter_map(|line| line.strip_prefix("| `")?.split('`').next()).collect();
-    for rule in rule_ids()? {
-        ensure!(listed.contains(&*rule), "docs/rules.md lacks {rule}");
+    for found in analyze(&Toolchain::newest(), &demo()?, &[])? {
+        let [rule, severity, cwe] =
+            ["rule_id", "severity", "cwe"].map(|key| found[key].as_str().unwrap_or_default());
+        let cwe = cwe.strip_prefix("CWE-").map_or(String::new(), |number| format!("{number} "));
+        let row = format!("| `{rule}` | {severity} | {cwe}|");
+        ensure!(manual.contains(&row), "docs/rules.md lacks {row}");
     }
     Ok(())
 }

@@ -142,7 +142,13 @@ impl Slot<'_> {
         let mut digest = blake3::Hasher::new();
         for folder in &folders {
             for name in self.cache.files.present(folder, &examined.include_names) {
-                digest.update(folder.join(name).as_os_str().as_encoded_bytes()).update(b"\0");
+                let file = folder.join(name);
+                digest.update(file.as_os_str().as_encoded_bytes()).update(b"\0");
+                // Clang lists only one of the names of a file that it reached by two.
+                self.cache
+                    .files
+                    .digest(&file)
+                    .inspect(|contents| _ = digest.update(contents.as_bytes()));
             }
         }
         digest.finalize().into()

@@ -4,15 +4,15 @@
 //! result, is taken to stay the same too, with one exception: whoever tests it again inside a
 //! branch on it, as double-checked locking does, expects that it can change.
 
-use std::hash::{Hash, Hasher};
 use std::mem;
 
 use petgraph::algo::dominators;
 use petgraph::graph::{DiGraph, NodeIndex};
-use rustc_hash::{FxHashMap, FxHashSet, FxHasher};
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::Action;
-use super::graph::{Block, Graph, Step, Subject};
+use super::claim::Subject;
+use super::graph::{Block, Graph, Step};
 use crate::tree::{Expr, ExprKind, Function, SymbolId, Usage, Variable};
 
 pub struct Subjects {
@@ -25,8 +25,8 @@ pub struct Subjects {
 
 #[derive(Default)]
 struct Inputs {
-    /// The variables and fields that a subject reads.
-    symbols: Vec<SymbolId>,
+    /// The [spellings](Expr::spelling) of the variables, members and elements that a subject reads.
+    places: Vec<u64>,
     is_shared: bool,
 }
 
@@ -55,87 +55,61 @@ impl Subjects {
 
     /// `None` if two evaluations of it have nothing to do with each other.
     pub fn of(&mut self, expression: &Expr) -> Option<Subject> {
-        let (mut hasher, mut inputs) = (FxHasher::default(), Inputs::default());
-        self.describe(expression, &mut hasher, &mut inputs)?;
-        Some(self.number(hasher, inputs))
+        let (spelling, mut inputs) = (expression.spelling()?, Inputs::default());
+        expression.each_part(Usage::Read, &mut |part, _| match &part.kind {
+            ExprKind::Variable(variable) => self.add_input(variable, &mut inputs),
+            ExprKind::Member(..) => inputs.places.extend(part.spelling()),
+            ExprKind::Dereference(_) | ExprKind::Index(..) => {
+                // Writing to one member of `*p` does not change the others.
+                inputs.places.extend(part.spelling().filter(|_| part.ty.is_scalar()));
+                inputs.is_shared = true;
+            }
+            ExprKind::Call(_) => inputs.is_shared = true,
+            _ => {}
+        });
+        Some(self.number(spelling, inputs))
     }
 
     pub fn of_variable(&mut self, variable: &Variable) -> Subject {
-        let (mut hasher, mut inputs) = (FxHasher::default(), Inputs::default());
-        self.describe_variable(variable, &mut hasher, &mut inputs);
-        self.number(hasher, inputs)
+        let mut inputs = Inputs::default();
+        self.add_input(variable, &mut inputs);
+        self.number(variable.id(), inputs)
     }
 
-    fn number(&mut self, hasher: FxHasher, inputs: Inputs) -> Subject {
-        *self.numbers.entry(hasher.finish()).or_insert_with(|| {
+    fn number(&mut self, spelling: u64, inputs: Inputs) -> Subject {
+        *self.numbers.entry(spelling).or_insert_with(|| {
             self.inputs.push(inputs);
             self.inputs.len() as Subject - 1
         })
     }
 
-    fn describe_variable(&self, variable: &Variable, hasher: &mut FxHasher, inputs: &mut Inputs) {
-        variable.id().hash(hasher);
-        inputs.symbols.push(variable.id());
+    fn add_input(&self, variable: &Variable, inputs: &mut Inputs) {
+        inputs.places.push(variable.id());
         inputs.is_shared |= variable.owner != Some(self.function)
             || variable.ty.is_reference()
             || variable.ty.is_volatile
             || self.shared.contains(&variable.id());
     }
 
-    fn describe(
-        &self,
-        expression: &Expr,
-        hasher: &mut FxHasher,
-        inputs: &mut Inputs,
-    ) -> Option<()> {
-        let expression = expression.without_casts();
-        if let Some(variable) = expression.variable() {
-            self.describe_variable(variable, hasher, inputs);
-            return Some(());
-        }
-        mem::discriminant(&expression.kind).hash(hasher);
-        match &expression.kind {
-            ExprKind::Constant(value) => value.hash(hasher),
-            ExprKind::Member(_, field) => {
-                field.symbol.id.hash(hasher);
-                inputs.symbols.push(field.symbol.id);
-            }
-            ExprKind::Compare(comparison, ..) => comparison.hash(hasher),
-            ExprKind::Arithmetic(operator, _) => operator.hash(hasher),
-            ExprKind::Call(call) => {
-                call.name.hash(hasher);
-                inputs.is_shared = true;
-            }
-            ExprKind::Dereference(_) | ExprKind::Index(..) => inputs.is_shared = true,
-            ExprKind::This | ExprKind::Address(_) | ExprKind::Not(_) => {}
-            _ => return None,
-        }
-        let operands = expression.operands(Usage::Read);
-        operands.into_iter().try_for_each(|(operand, _)| self.describe(operand, hasher, inputs))
-    }
-
     /// Drops the claims that no other branch can use, and forgets the rest where they may change.
     pub fn settle(&self, graph: &mut Graph<Action>) {
-        let mut places = vec![Vec::new(); self.inputs.len()];
+        let mut claims = vec![Vec::new(); self.inputs.len()];
         let mut is_tested = vec![false; self.inputs.len()];
         for (index, block) in graph.blocks.iter().enumerate() {
             for step in &block.steps {
                 if let Step::Require(claim) | Step::Learn(claim) = step {
-                    places[claim.subject as usize].push(index);
+                    claims[claim.subject as usize].push(index);
                     is_tested[claim.subject as usize] |= matches!(step, Step::Require(_));
                 }
             }
         }
         // One test makes two claims.
         let is_useful =
-            |subject: Subject| is_tested[subject as usize] && places[subject as usize].len() > 2;
-        let mut readers = FxHashMap::<SymbolId, Vec<Subject>>::default();
+            |subject: Subject| is_tested[subject as usize] && claims[subject as usize].len() > 2;
+        let mut readers = FxHashMap::<u64, Vec<Subject>>::default();
         for (subject, inputs) in (0..).zip(&self.inputs).filter(|&(subject, _)| is_useful(subject))
         {
-            inputs
-                .symbols
-                .iter()
-                .for_each(|&symbol| readers.entry(symbol).or_default().push(subject));
+            inputs.places.iter().for_each(|&place| readers.entry(place).or_default().push(subject));
         }
         let nesting = Nesting::of(graph);
         for (index, block) in graph.blocks.iter_mut().enumerate() {
@@ -144,12 +118,12 @@ impl Subjects {
                     Step::Require(claim) | Step::Learn(claim) if !is_useful(claim.subject) => {}
                     Step::Require(claim)
                         if self.inputs[claim.subject as usize].is_shared
-                            && nesting.is_fresh_look(index, &places[claim.subject as usize]) =>
+                            && nesting.is_fresh_look(index, &claims[claim.subject as usize]) =>
                     {
                         block.steps.push(Step::Learn(claim));
                     }
                     Step::Event(action) => {
-                        let stale = changed_symbol(action).and_then(|symbol| readers.get(&symbol));
+                        let stale = changed_place(action).and_then(|place| readers.get(&place));
                         block.steps.push(step);
                         block.steps.extend(stale.into_iter().flatten().copied().map(Step::Forget));
                     }
@@ -160,14 +134,14 @@ impl Subjects {
     }
 }
 
-fn changed_symbol(action: Action) -> Option<SymbolId> {
+fn changed_place(action: Action) -> Option<u64> {
     match action {
         Action::Declare { variable, .. } => Some(variable.id()),
-        Action::Evaluate(expression, usage) if usage.can_change() => match &expression.kind {
-            ExprKind::Variable(variable) => Some(variable.id()),
-            ExprKind::Member(_, field) => Some(field.symbol.id),
-            _ => None,
-        },
+        Action::Evaluate(expression, usage)
+            if usage.can_change() && expression.call().is_none() =>
+        {
+            expression.spelling()
+        }
         _ => None,
     }
 }

@@ -7,7 +7,8 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::graph::{Claim, Graph, Step};
+use super::claim::Knowledge;
+use super::graph::{Graph, Step};
 
 /// More states than this at one block are dropped, which can only lose findings.
 const MAX_STATES: usize = 64;
@@ -32,7 +33,7 @@ pub fn run<A: Analysis>(graph: &Graph<A::Event>, analysis: &mut A) {
                 Step::Event(ref event) => analysis.apply(event, &mut state),
                 Step::Require(claim) if knowledge.contradicts(claim) => return false,
                 Step::Require(claim) | Step::Learn(claim) => knowledge.add(claim),
-                Step::Forget(subject) => knowledge.0.retain(|known| known.subject != subject),
+                Step::Forget(subject) => knowledge.forget(subject),
             }
             true
         });
@@ -48,41 +49,5 @@ pub fn run<A: Analysis>(graph: &Graph<A::Event>, analysis: &mut A) {
                 pending.insert((next, state.clone()));
             }
         }
-    }
-}
-
-#[derive(Clone, Default)]
-struct Knowledge(BTreeSet<Claim>);
-
-impl Knowledge {
-    fn about(&self, Claim { subject, .. }: Claim) -> impl Iterator<Item = &Claim> {
-        let first = Claim { subject, value: i64::MIN, is_equal: false };
-        self.0.range(first..).take_while(move |known| known.subject == subject)
-    }
-
-    fn contradicts(&self, claim: Claim) -> bool {
-        self.about(claim).any(|known| match (known.is_equal, claim.is_equal) {
-            (true, true) => known.value != claim.value,
-            (false, false) => false,
-            _ => known.value == claim.value,
-        })
-    }
-
-    fn add(&mut self, claim: Claim) {
-        if self.contradicts(claim) {
-            self.0.retain(|known| known.subject != claim.subject);
-        }
-        self.0.insert(claim);
-        // Being true should outlast a merge with another true value.
-        if claim.is_equal && claim.value != 0 {
-            self.0.insert(Claim { value: 0, is_equal: false, ..claim });
-        }
-    }
-
-    /// Returns whether anything was lost.
-    fn keep_common(&mut self, other: &Knowledge) -> bool {
-        let before = self.0.len();
-        self.0.retain(|&claim| other.contradicts(Claim { is_equal: !claim.is_equal, ..claim }));
-        self.0.len() < before
     }
 }

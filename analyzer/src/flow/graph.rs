@@ -2,6 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::claim::{Claim, Subject};
+
 /// The entry is block 0. A block without successors ends the function, or the program.
 #[derive(PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct Graph<Event> {
@@ -22,17 +24,6 @@ pub(super) enum Step<Event> {
     /// This holds from here on, whatever held before.
     Learn(Claim),
     Forget(Subject),
-}
-
-/// The number of an expression that branches test.
-pub(super) type Subject = u32;
-
-/// `subject == value`, or `subject != value`.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-pub(super) struct Claim {
-    pub subject: Subject,
-    pub value: i64,
-    pub is_equal: bool,
 }
 
 impl<Event> Block<Event> {

@@ -1,6 +1,7 @@
 //! Control-flow graphs, and the one engine that runs analyses over them.
 
 mod build;
+mod claim;
 mod conditions;
 mod engine;
 mod graph;
@@ -26,14 +27,14 @@ pub enum Action<'tree> {
         variable: &'tree Variable,
         slot: u32,
     },
+    /// A variable's scope ends at its closing brace or a `return`. Other jumps give only `ScopeEnd`.
+    Destroy(&'tree Variable),
     /// Only this many variables are still in scope.
     ScopeEnd(u32),
-    Exit(Exit<'tree>),
-}
-
-#[derive(Clone, Copy)]
-pub struct Exit<'tree> {
-    pub site: Site,
-    pub is_throw: bool,
-    pub value: Option<&'tree Expr>,
+    /// A function's result is made. Its variables are destroyed next.
+    Return(&'tree Expr),
+    Exit {
+        site: Site,
+        is_throw: bool,
+    },
 }

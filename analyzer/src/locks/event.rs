@@ -12,6 +12,9 @@ use crate::tree::{Symbol, SymbolId};
 pub struct Body {
     pub symbol: Symbol,
     pub file: PathBuf,
+    pub(super) at: Point,
+    /// The last statement that does anything.
+    pub(super) last_action: Option<Point>,
     pub role: Role,
     pub has_result: bool,
     pub(super) overrides: Vec<SymbolId>,
@@ -40,6 +43,9 @@ pub struct Point {
 /// The number of variables in scope before one was declared.
 pub(super) type Slot = u32;
 
+/// Keeps what is about to be assigned to a guard, which until then has its old locks.
+pub(super) const INCOMING: Slot = Slot::MAX;
+
 #[derive(PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub(super) enum Event {
     Acquire(Acquire),
@@ -49,10 +55,8 @@ pub(super) enum Event {
     /// There is no telling who releases the locks at or below this path.
     Doubt(Path),
     Call(Call),
-    /// A guard lets go of what it holds.
-    DropGuard(Slot),
-    /// A guard is returned.
-    ReturnGuard(Slot),
+    /// A guard's locks pass to another keeper. A temporary one releases them.
+    MoveGuard(Slot, Keeper),
     /// The guards from this slot on are destroyed.
     ScopeEnd(Slot),
     Exit {
@@ -93,14 +97,33 @@ pub(super) struct Call {
     pub at: Point,
     /// Of the result, in case it is a guard.
     pub keeper: Keeper,
-    pub is_in_new_thread: bool,
+    pub manner: Manner,
     /// The result may say that the callee failed to lock.
     pub is_tested: bool,
     /// What goes for it, if its body is in no unit.
     pub is_named_like_release: bool,
 }
 
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub(super) enum Manner {
+    Direct,
+    InNewThread,
+    /// A destructor. What a guard's releases is modelled by its scope.
+    Destruction,
+}
+
+impl Call {
+    /// One of the callee's paths, as the caller sees it.
+    pub fn translate(&self, path: &Path) -> Path {
+        path.in_caller(self.receiver.as_ref(), &self.arguments)
+    }
+}
+
 impl Event {
+    pub fn can_affect_locks(&self) -> bool {
+        matches!(self, Event::Acquire(_) | Event::Release(_) | Event::Adopt(..) | Event::Call(_))
+    }
+
     pub fn paths_mut(&mut self) -> Vec<&mut Path> {
         match self {
             Event::Acquire(acquire) => acquire.locks.iter_mut().map(|(path, _)| path).collect(),

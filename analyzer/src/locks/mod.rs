@@ -6,6 +6,7 @@
 mod event;
 mod extract;
 mod link;
+mod model;
 mod path;
 mod resolve;
 mod simulate;
@@ -13,6 +14,6 @@ pub mod vocabulary;
 
 pub use event::{Body, Role};
 pub use extract::extract;
-pub use link::{Leak, Model, Order, Spot, link};
+pub use link::link;
+pub use model::{Ending, Leak, Model, Order, Spot};
 pub use path::Path;
-pub use simulate::Ending;

@@ -47,7 +47,8 @@ pub(super) struct Link {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub(super) enum Index {
     Constant(i64),
-    Variable(SymbolId),
+    /// By its [spelling](crate::tree::Expr::spelling).
+    Computed(u64),
     Any,
 }
 
@@ -96,7 +97,7 @@ impl Path {
     /// It may be another lock each time round a loop.
     pub(super) fn varies(&self) -> bool {
         let varies = |segment: &Segment| {
-            matches!(segment, Segment::Element(Index::Variable(_) | Index::Any))
+            matches!(segment, Segment::Element(Index::Computed(_) | Index::Any))
         };
         matches!(self.root, Root::Opaque(_)) || self.segments.iter().any(varies)
     }
@@ -164,7 +165,7 @@ impl Path {
 impl Segment {
     fn general(&self) -> Segment {
         match self {
-            Segment::Element(Index::Variable(_)) => Segment::Element(Index::Any),
+            Segment::Element(Index::Computed(_)) => Segment::Element(Index::Any),
             _ => self.clone(),
         }
     }

@@ -79,14 +79,10 @@ impl<'tree> Aliases<'tree> {
         call.is_some_and(|call| call.is(|callee| !callee.is_constructor))
     }
 
-    /// Whether the same text may mean one lock where it is taken, and another where it is released.
+    /// Whether the path may lead to another lock by the time that it is released.
     pub fn is_unsteady(&self, path: &Path) -> bool {
-        let has_rebound_index = |segment: &Segment| match segment {
-            Segment::Element(Index::Variable(variable)) => self.is_rebound(*variable),
-            other => *other == Segment::Element(Index::Any),
-        };
         matches!(path.root, Root::Opaque(variable) if self.is_rebound(variable))
-            || path.segments.iter().any(has_rebound_index)
+            || path.segments.contains(&Segment::Element(Index::Any))
     }
 }
 
@@ -113,6 +109,10 @@ impl<'a, 'tree> Resolver<'a, 'tree> {
         self.follow(expression, MAX_DEPTH)
     }
 
+    pub fn path_of_variable(&self, variable: &Variable) -> Path {
+        self.variable(variable, MAX_DEPTH)
+    }
+
     fn follow(&self, expression: &Expr, depth: u32) -> Option<Path> {
         let depth = depth.checked_sub(1)?;
         let or_opaque = |object| self.follow(object, depth).unwrap_or(Path::new(Root::Opaque(0)));
@@ -122,7 +122,7 @@ impl<'a, 'tree> Resolver<'a, 'tree> {
             ExprKind::Dereference(inner)
             | ExprKind::Address(inner)
             | ExprKind::Cast(inner)
-            | ExprKind::DynamicCast(inner, _)
+            | ExprKind::DynamicCast(inner)
             | ExprKind::Move(inner) => self.follow(inner, depth),
             ExprKind::Member(object, field) => {
                 let (object, is_indirect) = (or_opaque(object), is_indirect(&field.ty));
@@ -135,10 +135,14 @@ impl<'a, 'tree> Resolver<'a, 'tree> {
                     Some(if is_inner { object } else { object.then(Segment::Member(link)) })
                 })
             }
-            ExprKind::Index(base, index) => Some(or_opaque(base).then(element(index))),
-            ExprKind::Call(call) => self.result(call, &expression.ty, depth),
+            ExprKind::Index(base, index) => Some(or_opaque(base).then(self.element(index))),
+            ExprKind::Call(call) => self.result(call, &expression.ty, depth).or_else(|| {
+                let selects =
+                    call.is(|callee| is_indirect(&callee.result)) && !call.arguments.is_empty();
+                Some(Path::new(Root::Opaque(self.steady_spelling(expression).filter(|_| selects)?)))
+            }),
             // Braces or parentheses around an initializer.
-            ExprKind::Other(parts)
+            ExprKind::List(parts) | ExprKind::Other(parts)
                 if parts.len() == 1 && parts[0].0.ty.identity == expression.ty.identity =>
             {
                 self.follow(&parts[0].0, depth)
@@ -181,6 +185,18 @@ impl<'a, 'tree> Resolver<'a, 'tree> {
         }
     }
 
+    fn element(&self, index: &Expr) -> Segment {
+        let computed = || self.steady_spelling(index).map_or(Index::Any, Index::Computed);
+        Segment::Element(index.constant().map_or_else(computed, Index::Constant))
+    }
+
+    /// `None` if the same text may mean one lock where it is taken, and another where it is released.
+    fn steady_spelling(&self, expression: &Expr) -> Option<u64> {
+        let is_steady =
+            expression.variables().iter().all(|variable| !self.aliases.is_rebound(variable.id()));
+        expression.spelling().filter(|_| is_steady)
+    }
+
     fn result(&self, call: &Call, ty: &Type, depth: u32) -> Option<Path> {
         let callee = call.callee.as_ref()?;
         let first = || self.follow(call.argument(0)?, depth);
@@ -201,7 +217,7 @@ impl<'a, 'tree> Resolver<'a, 'tree> {
         };
         let object = self.follow(object, depth).unwrap_or(Path::new(Root::Opaque(0)));
         match (&*call.name, call.argument(0)) {
-            ("operator[]" | "at", Some(index)) => Some(object.then(element(index))),
+            ("operator[]" | "at", Some(index)) => Some(object.then(self.element(index))),
             ("operator*" | "operator->", None) if !is_iterator(call) => Some(object),
             ("get" | "lock" | "mutex" | "native_handle" | "value", None) if callee.is_std => {
                 Some(object)
@@ -235,12 +251,4 @@ fn is_indirect(ty: &Type) -> bool {
         || ty.is_pointer()
         || ty.is_smart_pointer()
         || ty.is_std(&["reference_wrapper"])
-}
-
-fn element(index: &Expr) -> Segment {
-    Segment::Element(match (index.constant(), index.without_casts().variable()) {
-        (Some(value), _) => Index::Constant(value),
-        (_, Some(variable)) => Index::Variable(variable.id()),
-        _ => Index::Any,
-    })
 }

@@ -2,8 +2,8 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::event::{Acquire, Body, Call, Event, Keeper, Point, Role, Slot};
-use super::link::{Order, Spot};
+use super::event::{Acquire, Body, Call, Event, Keeper, Manner, Point, Role, Slot};
+use super::model::{Ending, Order, Spot};
 use super::path::Path;
 use crate::flow::{self, Analysis};
 
@@ -18,7 +18,9 @@ pub(super) struct Summary {
     /// Those that it holds whenever it returns. `None` until a return is seen.
     holds: Option<Vec<Held>>,
     /// Its caller's locks that it may have released when it returns.
-    releases: BTreeSet<Path>,
+    pub releases: BTreeSet<Path>,
+    /// As with a function that prints a message and exits.
+    pub never_returns: bool,
     /// Its object undoes all this when it is destroyed.
     is_constructor: bool,
     /// The orders whose locks depend on the caller.
@@ -64,14 +66,6 @@ pub(super) struct State {
     released: BTreeMap<Path, Option<Slot>>,
 }
 
-/// How a path ends without releasing a lock.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Ending {
-    Return,
-    Throw,
-    LockedAgain,
-}
-
 #[derive(Default)]
 pub(super) struct Outcome {
     pub summary: Summary,
@@ -79,19 +73,17 @@ pub(super) struct Outcome {
     pub orders: BTreeSet<Order>,
     pub leaks: BTreeSet<(Held, Ending, Point)>,
     pub last_return: Option<Point>,
-    /// The locks that it releases without having locked them itself.
-    pub foreign_releases: BTreeSet<Path>,
+    /// The callees whose locks it sees to releasing.
+    pub wrappers: BTreeSet<usize>,
     /// For each callee, the nodes that are held at every call of it.
     pub gates: BTreeMap<usize, BTreeSet<Path>>,
 }
 
-/// `callee` gives the body that a call reaches, and its summary.
-pub(super) fn simulate<'a>(
-    index: usize,
-    body: &'a Body,
-    callee: &'a dyn Fn(&Call) -> Option<(usize, &'a Summary)>,
-) -> Outcome {
-    let mut simulation = Simulation { index, body, callee, outcome: Outcome::default() };
+/// Gives the bodies that a call reaches, with their summaries.
+type Callees<'a> = &'a dyn Fn(&Call) -> Vec<(usize, &'a Summary)>;
+
+pub(super) fn simulate<'a>(index: usize, body: &'a Body, callees: Callees<'a>) -> Outcome {
+    let mut simulation = Simulation { index, body, callees, outcome: Outcome::default() };
     flow::run(&body.graph, &mut simulation);
     let mut outcome = simulation.outcome;
     // Taking two locks of one class in both orders is how code sorts them by address.
@@ -111,7 +103,7 @@ pub(super) fn simulate<'a>(
 struct Simulation<'a> {
     index: usize,
     body: &'a Body,
-    callee: &'a dyn Fn(&Call) -> Option<(usize, &'a Summary)>,
+    callees: Callees<'a>,
     outcome: Outcome,
 }
 
@@ -125,19 +117,20 @@ impl Analysis for Simulation<'_> {
             Event::Release(lock) => self.release(lock, None, state),
             Event::Adopt(lock, keeper) => {
                 match state.held.iter_mut().rfind(|held| held.lock == *lock) {
-                    Some(held) if *keeper != Keeper::Temporary => held.keeper = *keeper,
+                    Some(held) if *keeper != Keeper::Temporary => {
+                        held.keeper = *keeper;
+                        self.outcome.wrappers.extend(held.through);
+                    }
                     _ => self.release(lock, None, state),
                 }
             }
             Event::Doubt(object) => state.doubt(|lock| lock.starts_with(object)),
             Event::Call(call) => self.call(call, state),
-            Event::DropGuard(slot) => {
-                state.held.retain(|held| held.keeper != Keeper::Variable(*slot))
-            }
-            Event::ReturnGuard(slot) => {
+            Event::MoveGuard(slot, heir) => {
                 let kept =
                     state.held.iter_mut().filter(|held| held.keeper == Keeper::Variable(*slot));
-                kept.for_each(|held| held.keeper = Keeper::Outliving);
+                kept.for_each(|held| held.keeper = *heir);
+                state.held.retain(|held| held.keeper != Keeper::Temporary);
             }
             Event::ScopeEnd(slot) => state.end_scope(*slot),
             Event::Exit { at, is_throw } => self.exit(*at, *is_throw, state),
@@ -213,13 +206,11 @@ impl Simulation<'_> {
 
     fn order(&mut self, order: Order) {
         let pending = &mut self.outcome.summary.pending;
-        let is_parametric = order.first.is_parametric() || order.second.is_parametric();
-        if is_parametric && pending.len() < MAX_SUMMARY {
-            pending
-        } else {
-            &mut self.outcome.orders
-        }
-        .insert(order);
+        let is_parametric =
+            [&order.first, &order.second].into_iter().chain(&order.gates).any(Path::is_parametric);
+        let can_wait = is_parametric && pending.len() < MAX_SUMMARY;
+        let orders = if can_wait { pending } else { &mut self.outcome.orders };
+        orders.insert(order);
     }
 
     fn hold(&mut self, mut held: Held, state: &mut State) {
@@ -241,6 +232,7 @@ impl Simulation<'_> {
         }
         if self.body.role == Role::Constructor && held.keeper == Keeper::Function {
             held.keeper = Keeper::Outliving;
+            self.outcome.wrappers.extend(held.through);
         }
         state.held.push(held);
     }
@@ -262,71 +254,88 @@ impl Simulation<'_> {
                 is_alias(other) || other.varies() || lock.is_borrowed() || other.is_borrowed()
             });
             state.released.insert(lock.clone(), until);
-            // What a lambda releases, the function around it has locked.
-            if self.body.role != Role::Lambda {
-                self.outcome.foreign_releases.insert(lock.clone());
-            }
             return;
         };
-        if until.is_some() {
-            state.held[index].suspended_by = until;
-        } else if state.held.remove(index).through.is_some() {
-            self.outcome.foreign_releases.insert(lock.clone());
+        match until {
+            Some(_) => state.held[index].suspended_by = until,
+            None => self.outcome.wrappers.extend(state.held.remove(index).through),
         }
     }
 
+    /// There are several callees when one file is compiled in several ways. Each may be the one.
     fn call(&mut self, call: &Call, state: &mut State) {
-        let Some((callee, summary)) = (self.callee)(call) else {
-            return state.doubt(|lock| {
-                call.is_named_like_release
-                    || call.arguments.iter().flatten().any(|given| given == lock)
-            });
-        };
-        let mut new_thread = State::default();
-        let state = if call.is_in_new_thread { &mut new_thread } else { state };
-        let outer_gates = gates(state.effective());
-        let known = self.outcome.gates.entry(callee).or_insert_with(|| outer_gates.clone());
-        known.retain(|gate| outer_gates.contains(gate));
-
-        let here = |lock: &Path| lock.in_caller(call.receiver.as_ref(), &call.arguments);
-        for order in &summary.pending {
-            let (first, second) = (here(&order.first), here(&order.second));
-            if state.effective().all(|held| held.lock != second) {
-                self.order(Order {
-                    first,
-                    second,
-                    gates: &order.gates | &outer_gates,
-                    ..order.clone()
-                });
+        let callees = (self.callees)(call);
+        for &(callee, summary) in &callees {
+            match call.manner {
+                Manner::InNewThread => {
+                    self.inherit_orders(call, callee, summary, &State::default())
+                }
+                _ => {
+                    self.inherit_orders(call, callee, summary, state);
+                    self.wait_in_callee(call, summary, state);
+                }
             }
         }
-        if call.is_in_new_thread {
-            return;
+        match callees.first() {
+            Some(&(callee, summary)) if call.manner == Manner::Direct => {
+                self.return_from(call, callee, summary, state)
+            }
+            Some(_) => {}
+            None => state.doubt(|lock| {
+                call.is_named_like_release
+                    || call.arguments.iter().flatten().any(|given| given == lock)
+            }),
         }
-        let holds = summary.holds.as_deref().unwrap_or_default();
+    }
+
+    fn inherit_orders(&mut self, call: &Call, callee: usize, summary: &Summary, state: &State) {
+        let outer_gates = gates(state.effective());
+        let nodes: BTreeSet<_> = outer_gates.iter().filter_map(Path::node).collect();
+        self.outcome
+            .gates
+            .entry(callee)
+            .or_insert_with(|| nodes.clone())
+            .retain(|gate| nodes.contains(gate));
+        for order in &summary.pending {
+            let (first, second) = (call.translate(&order.first), call.translate(&order.second));
+            if state.effective().all(|held| held.lock != second) {
+                let gates =
+                    order.gates.iter().map(|gate| call.translate(gate)).chain(outer_gates.clone());
+                self.order(Order { first, second, gates: gates.collect(), ..order.clone() });
+            }
+        }
+    }
+
+    fn wait_in_callee(&mut self, call: &Call, summary: &Summary, state: &State) {
         for (lock, inner) in &summary.acquires {
             // To its caller, a wrapper is the lock operation.
-            let is_wrapper = summary.always_holds(lock);
-            let at = if is_wrapper { self.spot(call.at) } else { inner.at };
-            let acquisition = Acquisition {
-                at,
-                is_shared: inner.is_shared,
-                released: inner.released.iter().map(here).collect(),
-            };
-            self.wait_for(here(lock), acquisition, call.at, state);
+            let at = if summary.always_holds(lock) { self.spot(call.at) } else { inner.at };
+            let released = inner.released.iter().map(|lock| call.translate(lock)).collect();
+            let acquisition = Acquisition { at, is_shared: inner.is_shared, released };
+            self.wait_for(call.translate(lock), acquisition, call.at, state);
+        }
+    }
+
+    fn return_from(&mut self, call: &Call, callee: usize, summary: &Summary, state: &mut State) {
+        if summary.never_returns {
+            *state = State::default();
         }
         let reverse_guard = match call.keeper {
             Keeper::Variable(slot) if summary.is_constructor => Some(slot),
             _ => None,
         };
-        summary.releases.iter().for_each(|lock| self.release(&here(lock), reverse_guard, state));
-        for held in holds {
-            let lock = here(&held.lock);
+        summary
+            .releases
+            .iter()
+            .for_each(|lock| self.release(&call.translate(lock), reverse_guard, state));
+        for held in summary.holds.iter().flatten() {
+            let lock = call.translate(&held.lock);
             let keeper = match held.keeper {
                 Keeper::Outliving => call.keeper,
                 Keeper::Function if !call.is_tested && !lock.varies() => Keeper::Function,
                 _ => Keeper::Unknown,
             };
+
             self.hold(
                 Held { lock, at: call.at, keeper, through: Some(callee), ..held.clone() },
                 state,
@@ -376,5 +385,5 @@ impl State {
 
 /// Threads that hold the same one of these exclusively cannot deadlock each other further in.
 fn gates<'a>(held: impl Iterator<Item = &'a Held>) -> BTreeSet<Path> {
-    held.filter(|held| !held.is_shared).filter_map(|held| held.lock.node()).collect()
+    held.filter(|held| !held.is_shared).map(|held| held.lock.clone()).collect()
 }

@@ -54,12 +54,23 @@ pub(super) fn is_lock_class(ty: &Type) -> bool {
     })
 }
 
+/// Whether the operand of a lock operation is beyond doubt a lock.
+pub(super) fn is_mutex(operand: &Expr) -> bool {
+    operand.ty.is_pointer() || is_lock_class(&operand.ty)
+}
+
 pub(super) fn is_std_guard(ty: &Type) -> bool {
     ty.is_std(&["lock_guard", "scoped_lock", "shared_lock", "unique_lock"])
 }
 
 pub fn suggests_locking(function: &str) -> bool {
     has_word(function, &["acquire", "begin", "enter", "lock", "rdlock", "trylock", "wrlock"])
+}
+
+/// The name says nothing else.
+pub fn means_locking(function: &str) -> bool {
+    method_verb(function).is_some_and(|verb| verb != Verb::Unlock)
+        || function.eq_ignore_ascii_case("begin")
 }
 
 pub fn suggests_an_attempt(function: &str) -> bool {
@@ -108,10 +119,15 @@ pub(super) fn operation<'tree>(
     // In a template, `lock` may turn out to be that of a `weak_ptr`.
     let is_lock = match object.ty.kind {
         TypeKind::Unknown => usage == Usage::Discarded || verb != LOCK,
-        _ => is_lock_class(&object.ty) && result.record().is_none(),
+        _ if result.record().is_some() => false,
+        // The methods of a class that has a mutex are wrappers, and are followed like any call.
+        _ => {
+            is_lock_class(&object.ty)
+                || call.is(|callee| !callee.is_beside_mutex) && call.arguments.is_empty()
+        }
     };
     let lets_go_unlocked = &*call.name == "release" && is_std_guard(&object.ty);
-    let is_vague = object.ty.is_unknown() && !call.name.contains("lock");
+    let is_vague = !is_lock_class(&object.ty) && !call.name.contains("lock");
     (is_lock && !lets_go_unlocked && !is_vague).then(|| (verb, vec![object]))
 }
 

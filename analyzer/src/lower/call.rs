@@ -8,7 +8,7 @@ use heck::ToSnakeCase;
 
 use super::{Lowering, is_function, symbols};
 use crate::libclang::Cursor;
-use crate::tree::{Call, Callee, Expr, ExprKind, Type, Usage};
+use crate::tree::{Call, Callee, Expr, ExprKind, Type, TypeKind, Usage};
 
 /// The first words of methods that give their object a value, whatever it had.
 const RESETTING: &[&str] = &["assign", "clear", "init", "initialize", "reinit", "reset"];
@@ -25,8 +25,10 @@ const STD_SINGLES: &[&str] = &[
     "optional",
     "variant",
 ];
-/// The first words of standard functions that take forwarding references only to copy from them.
-const STD_COPIERS: &[&str] = &["emplace", "format", "make", "print", "println"];
+/// The first words of functions that take forwarding references only to read them.
+const READERS: &[&str] = &["format", "print", "println"];
+/// Or to pass them to a constructor, which reads them but might keep a reference.
+const BUILDERS: &[&str] = &["emplace", "make"];
 
 impl Lowering<'_> {
     pub(super) fn call(&mut self, cursor: Cursor) -> Expr {
@@ -94,12 +96,17 @@ impl Lowering<'_> {
         });
         let parameters: Vec<_> =
             parameters.into_iter().map(|parameter| self.ty(parameter)).collect();
+        // As in `EXPECT_EQ(pointer, nullptr)`.
+        let has_null =
+            arguments.iter().any(|argument| argument.ty().canonical().kind() == CXType_NullPtr);
         let mut arguments = self.arguments(arguments, &[parameters]);
-        let only_copies = callee.is_std && starts_with_word(&callee.name, STD_COPIERS);
-        for (_, usage) in &mut arguments {
+        let forwarded = forwarded_usage(function, &callee, &arguments);
+        for (value, usage) in &mut arguments {
             match usage {
-                Usage::Escaped if only_copies => *usage = Usage::Read,
-                Usage::Read if is_comparison(&callee) => *usage = Usage::Tested,
+                Usage::Escaped => *usage = forwarded,
+                Usage::Read if is_comparison(&callee) || has_null && value.ty.is_pointer() => {
+                    *usage = Usage::Tested
+                }
                 _ => {}
             }
         }
@@ -209,6 +216,42 @@ fn overload_set(target: Cursor) -> Option<Cursor> {
 
 fn names_std_overloads(target: Cursor) -> bool {
     overload_set(target).is_some_and(|set| set.overloads().into_iter().any(symbols::is_std))
+}
+
+/// What becomes of an argument that is bound to a non-const reference, which may be a forwarding one.
+fn forwarded_usage(function: Cursor, callee: &Callee, arguments: &[(Expr, Usage)]) -> Usage {
+    let takes_only_forwarding = function.template().is_some_and(|template| {
+        let parameters = template.ty().parameters();
+        parameters.iter().any(|ty| ty.spelling().contains("&&"))
+            && parameters
+                .iter()
+                .skip(usize::from(&*callee.name == "operator<<" && !callee.is_method))
+                .all(|ty| ty.kind() != CXType_LValueReference || ty.pointee().is_const())
+    });
+    let has_message = arguments.iter().take(2).any(|(value, _)| is_string_literal(value));
+    let is_logger = &*callee.name == "operator<<"
+        || has_message && matches!(callee.result.kind, TypeKind::Void);
+    match &callee.name {
+        _ if !takes_only_forwarding => Usage::Escaped,
+        name if is_logger || starts_with_word(name, READERS) => Usage::Read,
+        name if callee.is_std && starts_with_word(name, BUILDERS) => {
+            if callee.is_method && arguments.len() == 1 { Usage::Read } else { Usage::Modified }
+        }
+        _ => Usage::Escaped,
+    }
+}
+
+/// Also one that is converted, as to a format string.
+fn is_string_literal(value: &Expr) -> bool {
+    match &value.kind {
+        ExprKind::Address(inner) => is_string_literal(inner),
+        ExprKind::Call(call) => {
+            call.is(|callee| callee.is_constructor)
+                && call.argument(0).is_some_and(is_string_literal)
+        }
+        ExprKind::Other(parts) => parts.is_empty() && matches!(value.ty.kind, TypeKind::Array(_)),
+        _ => false,
+    }
 }
 
 fn is_comparison(callee: &Callee) -> bool {

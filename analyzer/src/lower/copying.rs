@@ -22,12 +22,14 @@ const STD_CONTAINERS: &[&str] = &[
 const STD_AGGREGATES: &[&str] = &["array", "expected", "optional", "pair", "tuple", "variant"];
 const STD_VIEWS: &[&str] = &["allocator", "basic_string_view", "reference_wrapper", "span"];
 
-/// Two registers' worth. A class this small that owns nothing is cheap, however it is copied.
+/// Two registers' worth. A class this small that only copies its members is cheap, as iterators are.
 const SMALL: i64 = 16;
 
 #[derive(Default)]
 pub struct Copyings {
     known: FxHashMap<usize, Copying>,
+    /// The keys of `known`, oldest first.
+    history: Vec<usize>,
 }
 
 impl Copyings {
@@ -44,6 +46,8 @@ impl Copyings {
         }
         // A class can be among its own parts, but only through a container.
         self.known.insert(ty.key(), Copying::Costly);
+        self.history.push(ty.key());
+        let parts_start = self.history.len();
         let name = if symbols::is_std(class) { symbols::plain_name(class) } else { String::new() };
         let copying = match &*name {
             name if STD_OWNERS.contains(&name) => Copying::Costly,
@@ -57,6 +61,11 @@ impl Copyings {
             }
             _ => self.by_members(ty, class),
         };
+        // Those containers took it for copyable.
+        if copying == Copying::Forbidden {
+            let hasty = self.history.split_off(parts_start);
+            self.known.retain(|key, known| *known != Copying::Costly || !hasty.contains(key));
+        }
         self.known.insert(ty.key(), copying);
         copying
     }
@@ -81,8 +90,12 @@ impl Copyings {
         let parts = self.greatest(bases.chain(&ty.fields()).map(|part| part.ty()));
         let destructor = members.iter().find(|member| member.kind() == CXCursor_Destructor);
         let is_big = ty.size() > SMALL;
+        let does_work =
+            copier.is_some_and(|&copier| !class.is_in_system_header() && !has_empty_body(copier));
         match (copier.is_some_and(is_provided), destructor.is_some_and(is_provided)) {
-            (true, cleans_up) if cleans_up || is_big || has_mover || parts != Copying::Cheap => {
+            (true, cleans_up)
+                if does_work || cleans_up || is_big || has_mover || parts != Copying::Cheap =>
+            {
                 Copying::Costly
             }
             (false, true) if is_big => parts.max(Copying::Costly),
@@ -97,8 +110,13 @@ impl Copyings {
     }
 }
 
+fn has_empty_body(function: Cursor) -> bool {
+    let body = function.children().pop().filter(|last| last.kind() == CXCursor_CompoundStmt);
+    body.is_some_and(|body| body.children().is_empty())
+}
+
 /// An instantiated class shows no members; its template's stand in.
-fn members(class: Cursor) -> Option<Vec<Cursor>> {
+pub fn members(class: Cursor) -> Option<Vec<Cursor>> {
     let own = class.definition()?.children();
     let is_member = |child: &Cursor| child.kind() < CXCursor_ObjCSuperClassRef;
     match class.template() {

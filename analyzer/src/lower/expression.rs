@@ -4,7 +4,7 @@ use std::rc::Rc;
 
 use clang_sys::*;
 
-use super::{Lowering, is_function};
+use super::{Lowering, copying, is_function};
 use crate::libclang::{self, Cursor};
 use crate::tree::{Comparison, Expr, ExprKind, Stmt, Type, TypeKind, Usage};
 
@@ -26,7 +26,6 @@ impl Lowering<'_> {
             CXCursor_StmtExpr => self.block(cursor),
             // These do not evaluate their operands, or not all of them.
             CXCursor_UnaryExpr
-            | CXCursor_CXXTypeidExpr
             | CXCursor_SizeOfPackExpr
             | CXCursor_RequiresExpr
             | CXCursor_ConceptSpecializationExpr
@@ -196,12 +195,32 @@ impl Lowering<'_> {
             (CXCursor_ArraySubscriptExpr, &[base, index]) => {
                 ExprKind::Index(self.boxed(base), self.boxed(index))
             }
+            (CXCursor_InitListExpr, _) => {
+                // An element is far more often a copy than a reference.
+                let mut elements = self.unknown_operands(&operands);
+                let copied = elements.iter_mut().filter(|(value, usage)| {
+                    *usage == Usage::Escaped && value.ty.record().is_some()
+                });
+                copied.for_each(|(_, usage)| *usage = Usage::Modified);
+                ExprKind::List(elements)
+            }
+            (CXCursor_CXXDeleteExpr, &[pointer]) => ExprKind::Delete(self.boxed(pointer)),
+            // It evaluates only a polymorphic object, which is a dereference.
+            (CXCursor_CXXTypeidExpr, _) => {
+                let objects =
+                    operands.iter().map(|&object| (self.expression(object), Usage::Discarded));
+                ExprKind::Other(
+                    objects
+                        .filter(|(object, _)| matches!(object.kind, ExprKind::Dereference(_)))
+                        .collect(),
+                )
+            }
             (CXCursor_CXXNewExpr, _) => ExprKind::New(self.unknown_operands(&operands)),
             (CXCursor_CXXThrowExpr, _) => {
                 ExprKind::Throw(operands.first().map(|&value| self.boxed(value)))
             }
             (CXCursor_CXXDynamicCastExpr, &[.., operand]) if can_fail(cursor, operand) => {
-                ExprKind::DynamicCast(self.boxed(operand), cursor.ty().spelling())
+                ExprKind::DynamicCast(self.boxed(operand))
             }
             (
                 CXCursor_CStyleCastExpr
@@ -223,6 +242,8 @@ impl Lowering<'_> {
             CXUnaryOperator_Minus if operand.constant().is_some() => {
                 ExprKind::Constant(operand.constant().unwrap_or_default().wrapping_neg())
             }
+            // An error code is as true with either sign.
+            CXUnaryOperator_Minus if operand.call().is_some() => ExprKind::Cast(operand),
             code => ExprKind::Arithmetic(-code, vec![*operand]),
         }
     }
@@ -273,13 +294,12 @@ fn can_fail(cast: Cursor, operand: Cursor) -> bool {
         && !derives_from(source.pointee(), target.pointee())
 }
 
+/// An instantiation's bases are those of its template, where they may be dependent.
 fn derives_from(class: libclang::Type, base: libclang::Type) -> bool {
     let class = class.canonical().unqualified();
-    let members = class.declaration().and_then(Cursor::definition).map(Cursor::children);
+    let members = class.declaration().and_then(copying::members).unwrap_or_default();
+    let bases = members.into_iter().filter(|member| member.kind() == CXCursor_CXXBaseSpecifier);
+    let mut bases = bases.map(|specifier| specifier.ty().canonical());
     class.key() == base.unqualified().key()
-        || members.into_iter().flatten().any(|member| {
-            member.kind() == CXCursor_CXXBaseSpecifier
-                && member.ty().canonical().kind() == CXType_Record
-                && derives_from(member.ty(), base)
-        })
+        || bases.any(|next| next.kind() == CXType_Record && derives_from(next, base))
 }

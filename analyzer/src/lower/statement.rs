@@ -5,7 +5,7 @@ use clang_sys::*;
 use super::head::Head;
 use super::{Lowering, is_class};
 use crate::libclang::Cursor;
-use crate::tree::{Expr, ExprKind, Stmt, TypeKind, Usage};
+use crate::tree::{Expr, ExprKind, Stmt, Usage};
 
 impl Lowering<'_> {
     pub(super) fn statement(&mut self, cursor: Cursor) -> Stmt {
@@ -188,17 +188,18 @@ impl Lowering<'_> {
     fn for_each(&mut self, cursor: Cursor, element: Cursor, range: Cursor, body: Cursor) -> Stmt {
         let (init, range) = (self.unseen_init(cursor), self.expression(range));
         let variable = self.declare(element);
-        let can_write = match &variable.ty.kind {
-            TypeKind::LvalueReference(referent) | TypeKind::RvalueReference(referent) => {
-                !referent.is_const
-            }
-            _ => false,
-        };
+        let is_mutable = variable.ty.is_reference() && !variable.ty.referent().is_const;
+        let names = self.bindings(element);
+        let body = self.body(body);
+        let mut can_write = is_mutable && !names.is_empty();
+        body.each_expression_with_lambdas(&mut |expression, usage| {
+            let is_element = expression.variable().is_some_and(|used| used.id() == variable.id());
+            can_write |= is_mutable && is_element && usage.can_change();
+        });
         let usage = if can_write { Usage::Modified } else { Usage::Read };
-        let mut declared = vec![Stmt::Declare(variable, None)];
-        declared.extend(self.bindings(element));
-        let element = Box::new(Stmt::Sequence(declared));
-        Stmt::Scope(vec![init, Stmt::ForEach { range, usage, element, body: self.body(body) }])
+        let declared = [Stmt::Declare(variable, None)].into_iter().chain(names);
+        let element = Box::new(Stmt::Sequence(declared.collect()));
+        Stmt::Scope(vec![init, Stmt::ForEach { range, usage, element, body }])
     }
 
     /// Stands in for an init-statement that libclang hides: anything may happen to what it names.

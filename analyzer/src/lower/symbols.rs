@@ -68,6 +68,15 @@ impl Lowering<'_> {
             let site = self.site(declaration.first_declaration());
             (self.unit.files.get(site.file as usize), site.line, site.column).hash(&mut hasher);
         }
+        // Each unit has its own copy of what a header declares `static`.
+        let is_internal = |scope: Cursor| {
+            scope.kind() != CXCursor_Namespace && scope.linkage() == CXLinkage_Internal
+        };
+        if is_private
+            && iter::successors(Some(declaration), |scope| scope.parent()).any(is_internal)
+        {
+            self.request.main_file.hash(&mut hasher);
+        }
         hasher.finish()
     }
 
@@ -111,6 +120,8 @@ impl Lowering<'_> {
                     .skip(1)
                     .any(|word| word.contains(mark) && !word.contains("unlock"))
             }),
+            is_beside_mutex: name.to_ascii_lowercase().contains("lock")
+                && has_mutex_member(function),
             name: name.into(),
         });
         self.callees.insert(function.key(), callee.clone());
@@ -194,6 +205,14 @@ impl Lowering<'_> {
             && self.unit.files.get(file as usize).is_some_and(|path| path == self.request.main_file)
             && (definition.is_definition() || definition.first_token() != "extern")
     }
+}
+
+fn has_mutex_member(method: Cursor) -> bool {
+    let fields =
+        method.parent().filter(|class| is_class(class.kind())).map(|class| class.ty().fields());
+    let mut types =
+        fields.into_iter().flatten().map(|field| field.ty().spelling().to_ascii_lowercase());
+    types.any(|name| name.contains("mutex") || name.contains("lock"))
 }
 
 /// Whether `mark` stands outside the parameter list of a printed declaration.

@@ -5,8 +5,8 @@ use std::rc::Rc;
 use clang_sys::*;
 
 use super::{Lowering, symbols};
-use crate::libclang;
-use crate::tree::{Record, Type, TypeKind};
+use crate::libclang::{self, Cursor};
+use crate::tree::{Record, SymbolId, Type, TypeKind};
 
 impl Lowering<'_> {
     pub(super) fn ty(&mut self, written: libclang::Type) -> Rc<Type> {
@@ -24,6 +24,12 @@ impl Lowering<'_> {
         });
         self.types.extend([written, canonical].map(|spelling| (spelling.key(), ty.clone())));
         ty
+    }
+
+    fn destructor(&mut self, class: Cursor) -> Option<SymbolId> {
+        let members = class.definition().filter(|class| !class.is_in_system_header())?.children();
+        let destructor = members.into_iter().find(|member| member.kind() == CXCursor_Destructor)?;
+        Some(self.symbol_id(destructor))
     }
 
     fn type_kind(&mut self, ty: libclang::Type) -> TypeKind {
@@ -44,6 +50,7 @@ impl Lowering<'_> {
                 name: symbols::plain_name(declaration),
                 is_std: symbols::is_std(declaration),
                 copying: self.copyings.of(ty),
+                destructor: self.destructor(declaration),
             }),
             _ => TypeKind::Unknown,
         }

@@ -1,4 +1,5 @@
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
+use std::ptr;
 
 use coretrace_findings::{RuleInfo, Severity};
 use petgraph::algo::kosaraju_scc;
@@ -51,12 +52,20 @@ fn check(model: &Model, audience: &Audience) -> Vec<Finding> {
         model.orders.iter().flat_map(|order| [&order.first, &order.second]).collect();
     let nodes: Vec<&Path> = nodes.into_iter().collect();
     let mut graph = graph(model, audience, &nodes);
-    let mut findings = Vec::new();
-    for component in kosaraju_scc(&graph).into_iter().filter(|component| component.len() > 1) {
-        let members: BTreeSet<usize> = component.into_iter().collect();
-        while let Some(cycle) = shortest_cycle(&graph, &members) {
-            let edges = steps(&cycle).filter_map(|(from, to)| graph.remove_edge(from, to));
-            let witnesses: Vec<_> = edges.map(|edge| edge.witness).collect();
+    let (mut findings, mut shown) = (Vec::new(), BTreeSet::new());
+    while let Some(cycle) = shortest_cycle(&graph) {
+        let witnesses: Vec<&Order> = steps(&cycle).map(|step| graph[step].witness).collect();
+        // One order stands for an edge between each pair of named objects.
+        let spent = graph
+            .all_edges()
+            .filter(|(.., edge)| witnesses.iter().any(|&order| ptr::eq(order, edge.witness)));
+        let spent: Vec<_> = spent.map(|(from, to, _)| (from, to)).collect();
+        spent.into_iter().for_each(|(from, to)| _ = graph.remove_edge(from, to));
+        // The same lines make a cycle for each instantiation of a template.
+        let lines = witnesses
+            .iter()
+            .map(|order| [order.at, order.acquired_at].map(|spot| model.location(spot)));
+        if shown.insert(lines.collect::<BTreeSet<_>>()) {
             findings.extend(finding(model, audience, witnesses));
         }
     }
@@ -118,32 +127,42 @@ fn steps(cycle: &[usize]) -> impl Iterator<Item = (usize, usize)> {
 }
 
 /// Among the shortest cycles through each edge, the shortest that can deadlock.
-fn shortest_cycle(graph: &Locks, members: &BTreeSet<usize>) -> Option<Vec<usize>> {
+fn shortest_cycle(graph: &Locks) -> Option<Vec<usize>> {
     let mut best: Option<Vec<usize>> = None;
-    for &start in members {
-        let mut parents = BTreeMap::from([(start, start)]);
-        let mut queue = VecDeque::from([(start, 1)]);
-        while let Some((node, length)) = queue
-            .pop_front()
-            .filter(|&(_, length)| best.as_ref().is_none_or(|best| length < best.len()))
-        {
-            if node != start && graph.contains_edge(node, start) {
-                let mut cycle: Vec<_> = std::iter::successors(Some(node), |node| {
-                    (*node != start).then(|| parents[node])
-                })
-                .collect();
-                cycle.reverse();
-                best = Some(cycle).filter(|cycle| can_deadlock(graph, cycle)).or(best);
+    let components = kosaraju_scc(graph).into_iter().filter(|component| component.len() > 1);
+    for members in components.map(BTreeSet::from_iter).collect::<BTreeSet<_>>() {
+        for &start in &members {
+            let limit = best.as_ref().map_or(usize::MAX, Vec::len);
+            if limit == 2 {
+                return best;
             }
-            let next: BTreeSet<_> = graph
-                .neighbors(node)
-                .filter(|next| members.contains(next) && !parents.contains_key(next))
-                .collect();
-            parents.extend(next.iter().map(|&next| (next, node)));
-            queue.extend(next.into_iter().map(|next| (next, length + 1)));
+            best = cycle_from(graph, &members, start, limit).or(best);
         }
     }
     best
+}
+
+/// A breadth-first search, for a cycle of fewer than `limit` locks.
+fn cycle_from(
+    graph: &Locks,
+    members: &BTreeSet<usize>,
+    start: usize,
+    limit: usize,
+) -> Option<Vec<usize>> {
+    let mut seen = BTreeSet::from([start]);
+    let mut paths = VecDeque::from([vec![start]]);
+    while let Some(path) = paths.pop_front().filter(|path| path.len() < limit) {
+        let last = path[path.len() - 1];
+        if graph.contains_edge(last, start) && can_deadlock(graph, &path) {
+            return Some(path);
+        }
+        let next: BTreeSet<_> = graph
+            .neighbors(last)
+            .filter(|&next| members.contains(&next) && seen.insert(next))
+            .collect();
+        paths.extend(next.into_iter().map(|next| [&path[..], &[next]].concat()));
+    }
+    None
 }
 
 fn can_deadlock(graph: &Locks, cycle: &[usize]) -> bool {

@@ -3,7 +3,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use coretrace_findings::{RuleInfo, Severity};
 
 use super::{Audience, Check, Finding, Rule};
-use crate::locks::{Ending, Leak, Model, Role, Spot, vocabulary};
+use crate::locks::{Ending, Leak, Model, Path, Role, Spot, vocabulary};
 
 pub static RULE: Rule = Rule {
     info: RuleInfo {
@@ -25,40 +25,71 @@ It knows `lock`, `try_lock` and their shared forms, the pthread and C11 function
 wrappers around them, in any file. An exception from a call counts only if the function catches it.
 
 Not reported: a wrapper whose job is to return holding the lock. That is a constructor, a function
-with an `acquire_capability` attribute, or one that holds the lock at its last return, if its name
-says so (`lock`, `acquire`, `enter`, `begin`) or another function releases that lock for it.",
+with an `acquire_capability` attribute, or one that holds the lock at its last return and shows that
+it means to: a caller releases the lock, or its name or its shortness makes it the counterpart of a
+function that only unlocks.",
     },
     check: Check::Locks(check),
 };
 
+/// The leaks of one lock call.
+type Leaks<'a> = Vec<&'a Leak>;
+
 fn check(model: &Model, _: &Audience) -> Vec<Finding> {
-    let mut by_call = BTreeMap::<Spot, Vec<&Leak>>::new();
-    model.leaks.iter().for_each(|leak| by_call.entry(leak.locked_at).or_default().push(leak));
-    for leaks in by_call.values_mut() {
-        if is_wrapper(model, leaks) {
-            leaks.retain(|leak| leak.ending == Ending::LockedAgain);
-        }
+    let mut by_call = BTreeMap::<(Spot, &Path), Leaks>::new();
+    for leak in &model.leaks {
+        by_call.entry((leak.locked_at, &leak.lock)).or_default().push(leak);
     }
-    by_call.retain(|_, leaks| !leaks.is_empty());
+    let mut calls: Vec<Leaks> = by_call.into_values().collect();
+    let wrappers = wrappers(model, &calls);
+    for leaks in calls.iter_mut().filter(|leaks| wrappers.contains(&leaks[0].locked_at)) {
+        leaks.retain(|leak| leak.ending == Ending::LockedAgain);
+    }
+    calls.retain(|leaks| !leaks.is_empty());
     // The callers of a function that forgets to unlock are not to blame.
-    let guilty: BTreeSet<usize> = by_call.keys().map(|call| call.body).collect();
-    let own = by_call
-        .into_values()
-        .filter(|leaks| leaks[0].through.is_none_or(|callee| !guilty.contains(&callee)));
-    own.map(|leaks| finding(model, &leaks)).collect()
+    let guilty: BTreeSet<usize> = calls.iter().map(|leaks| leaks[0].locked_at.body).collect();
+    calls.retain(|leaks| leaks[0].through.is_none_or(|callee| !guilty.contains(&callee)));
+    calls.iter().map(|leaks| finding(model, leaks)).collect()
 }
 
-fn is_wrapper(model: &Model, leaks: &[&Leak]) -> bool {
-    let body = model.body(leaks[0].locked_at);
+/// The lock calls that are meant to outlast their function.
+fn wrappers(model: &Model, calls: &[Leaks]) -> BTreeSet<Spot> {
+    let (mut wrappers, mut others): (Vec<&Leaks>, Vec<&Leaks>) =
+        calls.iter().partition(|leaks| shows_intent(model, leaks));
+    others.retain(|leaks| could_be_wrapper(model, leaks));
+    // A function that only unlocks needs a counterpart.
+    let served: BTreeSet<_> = wrappers.iter().map(|leaks| leaks[0].lock.declaration()).collect();
+    wrappers.extend(others.extract_if(.., |leaks| {
+        let lock = leaks[0].lock.declaration();
+        leaks[0].is_certain && model.released_for_callers.contains(&lock) && !served.contains(&lock)
+    }));
+    // What a wrapper locks through is one too.
+    let mut next = 0;
+    while let Some(inner) = wrappers.get(next).map(|leaks| leaks[0].through) {
+        wrappers.extend(others.extract_if(.., |leaks| Some(leaks[0].locked_at.body) == inner));
+        next += 1;
+    }
+    wrappers.into_iter().map(|leaks| leaks[0].locked_at).collect()
+}
+
+/// It holds the lock in the end, and its callers can tell when it does not.
+fn could_be_wrapper(model: &Model, leaks: &Leaks) -> bool {
+    leaks.iter().any(|leak| leak.is_main_path)
+        && (leaks[0].is_certain || model.body(leaks[0].locked_at).has_result)
+}
+
+fn shows_intent(model: &Model, leaks: &Leaks) -> bool {
+    let Leak { lock, locked_at, is_last_action, .. } = leaks[0];
+    let body = model.body(*locked_at);
     let name = body.symbol.short_name();
-    let is_named_so = vocabulary::suggests_locking(name);
-    let has_partner = model.released_for_others.contains(&leaks[0].lock.declaration());
-    let keeps_it_in_the_end = leaks.iter().any(|leak| leak.is_main_path);
-    let signs = [is_named_so, has_partner, keeps_it_in_the_end].into_iter().filter(|&sign| sign);
-    let caller_can_tell = leaks[0].is_certain || body.has_result;
+    let has_partner = model.released_for_callers.contains(&lock.declaration());
+    let hints = [vocabulary::suggests_locking(name), has_partner, *is_last_action];
+    let is_meant = model.relied_on.contains(&locked_at.body)
+        || vocabulary::means_locking(name)
+        || hints.into_iter().filter(|&hint| hint).count() >= 2;
     matches!(body.role, Role::Constructor | Role::DeclaredToLock)
         || vocabulary::suggests_an_attempt(name)
-        || caller_can_tell && signs.count() >= 2
+        || is_meant && could_be_wrapper(model, leaks)
 }
 
 fn finding(model: &Model, leaks: &[&Leak]) -> Finding {
@@ -66,6 +97,10 @@ fn finding(model: &Model, leaks: &[&Leak]) -> Finding {
     let lock = leaks[0].lock.node().map_or("the mutex".into(), |node| format!("'{node}'"));
     let message = format!("{lock} is locked here, but not unlocked on every path");
     let mut finding = Finding::new(model.location(call), &model.body(call).symbol.name, message);
+    if let Some(wrapper) = leaks[0].through.map(|body| model.start_of(body)) {
+        let note = format!("'{}' returns holding it", model.body(wrapper).symbol.name);
+        finding = finding.with_note(model.location(wrapper), note);
+    }
     let endings: BTreeSet<_> = leaks.iter().map(|leak| (leak.ends_at, leak.ending)).collect();
     for (spot, ending) in endings {
         finding = finding.with_note(

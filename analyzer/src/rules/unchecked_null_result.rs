@@ -33,48 +33,41 @@ fn check(unit: &Unit, function: &Function) -> Vec<Finding> {
         return Vec::new();
     }
     let graph = flow::build(function);
-    casts.retain(|&(cast, _)| is_reached_untested(&graph, cast));
-    let findings = casts.into_iter().map(|(cast, target)| {
-        let message = format!(
-            "this 'dynamic_cast' to '{target}' can give null, and is dereferenced unchecked"
-        );
-        Finding::new(unit.location(cast.site), &function.symbol().name, message)
-    });
-    findings.collect()
+    casts.retain(|cast| is_reached_untested(&graph, cast));
+    let message = "this 'dynamic_cast' can give null, and is dereferenced unchecked";
+    let finding = |cast: &Expr| {
+        Finding::new(unit.location(cast.site), &function.symbol().name, message.into())
+    };
+    casts.into_iter().map(finding).collect()
 }
 
-/// With the type that it asks for.
-fn dereferenced_cast(expression: &Expr) -> Option<(&Expr, &str)> {
+fn dereferenced_cast(expression: &Expr) -> Option<&Expr> {
     let (ExprKind::Dereference(cast) | ExprKind::Index(cast, _)) = &expression.kind else {
         return None;
     };
-    let ExprKind::DynamicCast(_, target) = &cast.kind else { return None };
-    Some((cast, target))
+    matches!(cast.kind, ExprKind::DynamicCast(_)).then_some(cast)
 }
 
 fn is_reached_untested(graph: &Graph<Action>, cast: &Expr) -> bool {
-    let ExprKind::DynamicCast(object, _) = &cast.kind else { return false };
-    let is_same = |other: &Expr| match &other.kind {
-        ExprKind::DynamicCast(tested, _) => {
-            other.ty.identity == cast.ty.identity && tested.is_spelt_like(object)
-        }
-        _ => false,
-    };
+    let ExprKind::DynamicCast(object) = &cast.kind else { return false };
+    let alike =
+        |a: &Expr, b: &Expr| a.spelling().is_some_and(|spelling| b.spelling() == Some(spelling));
+    let is_same =
+        |other: &Expr| matches!(other.kind, ExprKind::DynamicCast(_)) && alike(other, cast);
     let events = graph.map(|action| match *action {
-        Action::Evaluate(other, _) if ptr::eq(other, cast) => Some(Event::Dereference),
-        // The test may be an assertion's, which decides out of sight whether to go on.
-        Action::Evaluate(other, usage) if usage != Usage::Tested && is_same(other) => {
-            Some(Event::Vouched)
-        }
-        Action::Evaluate(Expr { kind: ExprKind::Compare(_, left, right), .. }, _)
-            if is_same(left) || is_same(right) =>
-        {
-            Some(Event::Vouched)
-        }
         Action::Outcome(other, true) if is_same(other) => Some(Event::Vouched),
-        Action::Evaluate(other, Usage::Overwritten) if other.is_spelt_like(object) => {
+        Action::Evaluate(other, _) if ptr::eq(other, cast) => Some(Event::Dereference),
+        Action::Evaluate(other, Usage::Overwritten) if alike(other, object) => {
             Some(Event::Replaced)
         }
+        // The test may be an assertion's, which decides out of sight whether to go on.
+        Action::Evaluate(other, usage) => match &other.kind {
+            ExprKind::Compare(_, left, right) => is_same(left) || is_same(right),
+            // The operand of `typeid`.
+            ExprKind::Dereference(pointer) => usage == Usage::Discarded && alike(pointer, object),
+            _ => usage != Usage::Tested && is_same(other),
+        }
+        .then_some(Event::Vouched),
         _ => None,
     });
     let mut search = Search { is_reached: false };

@@ -1,4 +1,5 @@
 use std::collections::BTreeMap;
+use std::ptr;
 
 use coretrace_findings::{RuleInfo, Severity};
 
@@ -6,7 +7,7 @@ use super::{Check, Finding, Rule};
 use crate::flow::{self, Action, Analysis};
 use crate::tree::{
     Call, Copying, Expr, ExprKind, Function, Lambda, Place, Site, Stmt, SymbolId, TypeKind, Unit,
-    Usage,
+    Usage, Variable,
 };
 
 pub static RULE: Rule = Rule {
@@ -67,7 +68,14 @@ fn check(unit: &Unit, function: &Function) -> Vec<Finding> {
     let mut findings = Vec::new();
     for place in &places {
         let mut uses = BadUses::default();
-        flow::run(&graph.map(|&action| event(action, place, &lambdas)), &mut uses);
+        let steps = steps_after_last_round(place, function);
+        let events = graph.map(|&action| match action {
+            Action::Evaluate(step, _) if steps.iter().any(|&other| ptr::eq(other, step)) => {
+                Some(Event::Settled)
+            }
+            _ => event(action, place, &lambdas),
+        });
+        flow::run(&events, &mut uses);
         let name = place.spelling();
         findings.extend(uses.0.into_iter().map(|(used, moved)| {
             let note = if used == moved {
@@ -126,14 +134,18 @@ fn event(action: Action, place: &Place, lambdas: &[(SymbolId, &Lambda)]) -> Opti
         .then_some(Event::Move(moved.site)),
         Action::Evaluate(expression, usage) => match &expression.kind {
             ExprKind::Lambda(lambda)
-                if !lambdas.iter().any(|(_, named)| std::ptr::eq(*named, lambda)) =>
+                if !lambdas.iter().any(|(_, named)| ptr::eq(*named, lambda)) =>
             {
                 read_by_reference(lambda, place)
             }
-            ExprKind::Variable(closure) if closure.id() != place.variable.id() => {
+            ExprKind::Variable(closure)
+                if closure.id() != place.variable.id() && usage != Usage::Discarded =>
+            {
                 read_by_reference(lambdas.iter().find(|(id, _)| *id == closure.id())?.1, place)
             }
-            ExprKind::Call(call) if place.ty().is_std(EMPTIED) => call_on_emptied(call, place),
+            ExprKind::Call(call) if place.ty().is_std(EMPTIED) => {
+                call_on_emptied(call, usage, place)
+            }
             _ => access(expression, usage, place),
         },
         _ => None,
@@ -154,13 +166,13 @@ fn access(expression: &Expr, usage: Usage, place: &Place) -> Option<Event> {
     }
 }
 
-fn call_on_emptied(call: &Call, place: &Place) -> Option<Event> {
+fn call_on_emptied(call: &Call, result_usage: Usage, place: &Place) -> Option<Event> {
     let mut operands = call.receiver.iter().chain(&call.arguments);
     let (operand, usage) = operands.find(|(operand, _)| {
         operand.without_casts().place().is_some_and(|other| other.is(place))
     })?;
-    let is_future_get = &*call.name == "get" && !place.ty().is_smart_pointer();
-    if call.receiver.is_some() && (NEEDS_A_VALUE.contains(&&*call.name) || is_future_get) {
+    let takes_value = matches!(&*call.name, "get" | "release") && result_usage != Usage::Tested;
+    if call.receiver.is_some() && (NEEDS_A_VALUE.contains(&&*call.name) || takes_value) {
         Some(Event::Use(operand.site))
     } else {
         (call.receiver.is_some() || *usage == Usage::Tested).then_some(Event::Settled)
@@ -174,6 +186,41 @@ fn may_decline(call: &Call) -> bool {
         || call.is(|callee| {
             matches!(callee.result.kind, TypeKind::Bool | TypeKind::RvalueReference(_))
         })
+}
+
+/// The steps of the loops in which the counter decides whether `place` is moved. That is how a
+/// loop copies in all rounds but the last, so the move is taken not to come round.
+fn steps_after_last_round<'tree>(place: &Place, function: &'tree Function) -> Vec<&'tree Expr> {
+    let mut steps = Vec::new();
+    function.body.each_statement(&mut |statement| {
+        let Stmt::Loop { body, step: Some(step), .. } = statement else { return };
+        let mut counters = step.variables();
+        counters.retain(|counter| matches!(counter.ty.kind, TypeKind::Number));
+        let mut is_chosen = false;
+        body.each_statement(&mut |inner| {
+            if matches!(inner, Stmt::If { condition, .. } if counts(condition, &counters)) {
+                inner.each_expression(&mut |part, _| {
+                    is_chosen |= matches!(&part.kind, ExprKind::Move(moved) if moved.place().is_some_and(|moved| moved.is(place)));
+                });
+            }
+        });
+        steps.extend(is_chosen.then_some(step));
+    });
+    steps
+}
+
+/// Whether a condition is arithmetic on a counter, and not on the data that it selects.
+fn counts(condition: &Expr, counters: &[&Variable]) -> bool {
+    match &condition.without_casts().kind {
+        ExprKind::Variable(variable) => {
+            counters.iter().any(|counter| counter.id() == variable.id())
+        }
+        ExprKind::Not(_) | ExprKind::Compare(..) | ExprKind::Arithmetic(..) => {
+            let operands = condition.without_casts().operands(Usage::Read);
+            operands.into_iter().any(|(operand, _)| counts(operand, counters))
+        }
+        _ => false,
+    }
 }
 
 /// The lambdas that initialize variables. They run where those are used.

@@ -1,7 +1,10 @@
 //! Expressions. Parentheses, and implicit conversions that keep the object, are gone.
 
+use std::hash::BuildHasher;
 use std::mem;
 use std::rc::Rc;
+
+use rustc_hash::FxBuildHasher;
 
 use super::{Function, Site, Stmt, Symbol, Type, Usage, Variable};
 
@@ -40,8 +43,11 @@ pub enum ExprKind {
     Move(Box<Expr>),
     /// An explicit cast, or an implicit one to a base class.
     Cast(Box<Expr>),
-    /// A `dynamic_cast` that can fail, with the type that it asks for.
-    DynamicCast(Box<Expr>, String),
+    /// A `dynamic_cast` that can fail.
+    DynamicCast(Box<Expr>),
+    /// Braces that no constructor takes. Each element is initialized before the next is evaluated.
+    List(Vec<(Expr, Usage)>),
+    Delete(Box<Expr>),
     /// With its size, placement and initializer.
     New(Vec<(Expr, Usage)>),
     Lambda(Lambda),
@@ -91,6 +97,8 @@ pub struct Callee {
     pub can_throw: bool,
     /// Its thread-safety attributes say that it returns holding a lock.
     pub is_declared_to_lock: bool,
+    /// A method named like `lock`, of a class that has a mutex as a member.
+    pub is_beside_mutex: bool,
 }
 
 pub struct Lambda {
@@ -169,20 +177,36 @@ impl Expr {
         }
     }
 
-    /// Whether the two are made of the same names in the same way.
-    pub fn is_spelt_like(&self, other: &Expr) -> bool {
-        use ExprKind::{Call, Constant, Member, Variable};
-        let is_alike = match (&self.kind, &other.kind) {
-            (Constant(a), Constant(b)) => a == b,
-            (Variable(a), Variable(b)) => a.id() == b.id(),
-            (Member(_, a), Member(_, b)) => a.symbol.id == b.symbol.id,
-            (Call(a), Call(b)) => a.name == b.name,
-            (a, b) => mem::discriminant(a) == mem::discriminant(b),
+    /// Equal for expressions that are made of the same names in the same way. `None` for one that
+    /// changes something, or has a part that the tree does not describe.
+    pub fn spelling(&self) -> Option<u64> {
+        use ExprKind::*;
+        let own = match &self.kind {
+            Variable(variable) => return Some(variable.id()),
+            Cast(operand) => return operand.spelling(),
+            Constant(value) => *value as u64,
+            Member(_, field) => field.symbol.id,
+            Compare(comparison, ..) => *comparison as u64,
+            Arithmetic(operator, _) => *operator as u64,
+            Call(call) => FxBuildHasher.hash_one(&call.name),
+            DynamicCast(_) => self.ty.identity as u64,
+            This | Dereference(_) | Address(_) | Index(..) | Not(_) | And(..) | Or(..) => 0,
+            _ => return None,
         };
-        let (ours, theirs) = (self.operands(Usage::Read), other.operands(Usage::Read));
-        is_alike
-            && ours.len() == theirs.len()
-            && ours.iter().zip(theirs).all(|(a, b)| a.0.is_spelt_like(b.0))
+        let operands =
+            self.operands(Usage::Read).into_iter().map(|(operand, _)| operand.spelling());
+        let mut parts: Vec<u64> = operands.collect::<Option<_>>()?;
+        if matches!(self.kind, Compare(Comparison::Equal, ..)) {
+            parts.sort_unstable();
+        }
+        Some(FxBuildHasher.hash_one((mem::discriminant(&self.kind), own, parts)))
+    }
+
+    /// The variables in it, at any depth.
+    pub fn variables(&self) -> Vec<&Variable> {
+        let mut variables = Vec::new();
+        self.each_part(Usage::Read, &mut |part, _| variables.extend(part.variable()));
+        variables
     }
 
     pub fn without_casts(&self) -> &Expr {

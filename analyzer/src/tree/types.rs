@@ -2,6 +2,8 @@
 
 use std::rc::Rc;
 
+use super::SymbolId;
+
 pub struct Type {
     pub kind: TypeKind,
     pub is_const: bool,
@@ -31,6 +33,8 @@ pub struct Record {
     pub name: String,
     pub is_std: bool,
     pub copying: Copying,
+    /// If the project declares one.
+    pub destructor: Option<SymbolId>,
 }
 
 /// What a copy involves. A class has the greatest of its parts' values.

@@ -68,8 +68,8 @@ impl Expr {
         match &self.kind {
             Constant(_) | Variable(_) | Function(_) | This => Vec::new(),
             Cast(operand) if matches!(self.ty.kind, TypeKind::Void) => vec![(operand, Discarded)],
-            Member(operand, _) | Cast(operand) | DynamicCast(operand, _) => vec![(operand, usage)],
-            Dereference(pointer) => vec![(pointer, Read)],
+            Member(operand, _) | Cast(operand) | DynamicCast(operand) => vec![(operand, usage)],
+            Dereference(pointer) | Delete(pointer) => vec![(pointer, Read)],
             Address(operand) if self.ty.target().is_const => vec![(operand, Read)],
             Address(operand) => vec![(operand, Escaped)],
             Index(base, index) => match &base.kind {
@@ -98,9 +98,10 @@ impl Expr {
             Move(operand) => vec![(operand, Consumed)],
             Throw(value) => value.iter().map(|value| (&**value, Usage::unknown(value))).collect(),
             Block(_, last) => last.iter().map(|last| (&**last, usage)).collect(),
-            Lambda(super::Lambda { captures: parts, .. }) | New(parts) | Other(parts) => {
-                parts.iter().map(|(part, usage)| (part, *usage)).collect()
-            }
+            Lambda(super::Lambda { captures: parts, .. })
+            | List(parts)
+            | New(parts)
+            | Other(parts) => parts.iter().map(|(part, usage)| (part, *usage)).collect(),
         }
     }
 

@@ -19,7 +19,8 @@ const TOOLS: &str = "coretrace";
 
 const ABOUT: &str = " \
  CoreTrace finds memory bugs in C and C++ programs as they run: overflows, use
- after free, scope or return, bad releases and leaks. It is an add-on for clang.
+ after free, scope or return, bad releases and leaks. It is an add-on for clang,
+ and has a static analyzer too.
  .";
 
 /// Writes the packages into `folder`, and returns their paths.

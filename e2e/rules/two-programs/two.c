@@ -1,9 +1,15 @@
-// Both programs have globals of these names, and each keeps to its own order.
-#include <pthread.h>
+// Both programs have globals and functions of these names, and each keeps to its own order.
+#include "own.h"
 
 pthread_mutex_t a, b;
 
-int main(void) {
+void enter(void) { }
+
+int main(int count, char **arguments) {
+    enter();
+    if (count > 1) return 1;
     pthread_mutex_lock(&b), pthread_mutex_lock(&a);
     pthread_mutex_unlock(&a), pthread_mutex_unlock(&b);
+    pthread_mutex_lock(&own_b), pthread_mutex_lock(&own_a);
+    pthread_mutex_unlock(&own_a), pthread_mutex_unlock(&own_b);
 }

@@ -1,21 +1,21 @@
 //! Builds a function's graph from its statements.
 
+mod branch;
 mod expression;
-
-use std::mem;
 
 use rustc_hash::FxHashMap;
 
+use super::Action;
+use super::claim::{Bound, Subject};
 use super::conditions::Subjects;
-use super::graph::{Block, Claim, Graph, Step, Subject};
-use super::{Action, Exit};
-use crate::tree::{Expr, Function, Stmt, TypeKind, Usage};
+use super::graph::{Block, Graph, Step};
+use crate::tree::{Expr, Function, Stmt, TypeKind, Usage, Variable};
 
 pub fn build(function: &Function) -> Graph<Action<'_>> {
     let mut builder = Builder {
         blocks: vec![Block::EMPTY],
         current: 0,
-        in_scope: 0,
+        in_scope: Vec::new(),
         subjects: Subjects::new(function),
         breaks: Vec::new(),
         continues: Vec::new(),
@@ -31,7 +31,7 @@ pub fn build(function: &Function) -> Graph<Action<'_>> {
         || &*declaration.name == "main"
         || function.is_coroutine
     {
-        builder.act(Action::Exit(Exit { site: function.end, is_throw: false, value: None }));
+        builder.act(Action::Exit { site: function.end, is_throw: false });
     }
     for &goto in &builder.computed_gotos {
         builder.blocks[goto].successors.extend(builder.labels.values());
@@ -46,19 +46,19 @@ type BlockId = usize;
 struct Builder<'tree> {
     blocks: Vec<Block<Action<'tree>>>,
     current: BlockId,
-    /// The number of variables in scope.
-    in_scope: u32,
+    in_scope: Vec<&'tree Variable>,
     subjects: Subjects,
     breaks: Vec<BlockId>,
     continues: Vec<BlockId>,
-    switches: Vec<Switch>,
+    switches: Vec<Switch<'tree>>,
     /// Where an exception goes, for each enclosing `try`.
     handlers: Vec<BlockId>,
     labels: FxHashMap<&'tree str, BlockId>,
     computed_gotos: Vec<BlockId>,
 }
 
-struct Switch {
+struct Switch<'tree> {
+    value: &'tree Expr,
     dispatch: BlockId,
     subject: Option<Subject>,
     values: Vec<Option<i64>>,
@@ -96,7 +96,7 @@ impl<'tree> Builder<'tree> {
     /// The same, for a block that jumps from inner scopes can reach.
     fn land(&mut self, block: BlockId) {
         self.enter(block);
-        self.act(Action::ScopeEnd(self.in_scope));
+        self.act(Action::ScopeEnd(self.in_scope.len() as u32));
     }
 
     /// What follows is unreachable, unless it has a label.
@@ -113,10 +113,19 @@ impl<'tree> Builder<'tree> {
     }
 
     fn scoped(&mut self, contents: impl FnOnce(&mut Self)) {
-        let outer = self.in_scope;
+        let outer = self.in_scope.len();
         contents(self);
-        if mem::replace(&mut self.in_scope, outer) != outer {
-            self.act(Action::ScopeEnd(outer));
+        self.destroy_from(outer);
+        self.in_scope.truncate(outer);
+    }
+
+    fn destroy_from(&mut self, first: usize) {
+        for slot in (first..self.in_scope.len()).rev() {
+            let variable = self.in_scope[slot];
+            if variable.ty.record().is_some() && !variable.is_static() {
+                self.act(Action::Destroy(variable));
+                self.act(Action::ScopeEnd(slot as u32));
+            }
         }
     }
 
@@ -128,7 +137,7 @@ impl<'tree> Builder<'tree> {
             Stmt::Sequence(list) => list.iter().for_each(|inner| self.statement(inner)),
             Stmt::Expression(_) | Stmt::Initialize(..) => self.whole_expressions(statement),
             Stmt::Declare(variable, value) => {
-                let declare = Action::Declare { variable, slot: self.in_scope };
+                let declare = Action::Declare { variable, slot: self.in_scope.len() as u32 };
                 match value {
                     Some(value) if variable.ty.is_scalar() && !variable.is_static() => {
                         let subject = self.subjects.of_variable(variable);
@@ -139,7 +148,7 @@ impl<'tree> Builder<'tree> {
                         self.act(declare);
                     }
                 }
-                self.in_scope += 1;
+                self.in_scope.push(variable);
             }
             Stmt::If { condition, then, otherwise } => {
                 self.choose(
@@ -197,7 +206,9 @@ impl<'tree> Builder<'tree> {
             Stmt::Return(site, value) => {
                 self.whole_expressions(statement);
                 let value = value.as_ref().map(|(value, _)| value);
-                self.act(Action::Exit(Exit { site: *site, is_throw: false, value }));
+                value.into_iter().for_each(|value| self.act(Action::Return(value)));
+                self.destroy_from(0);
+                self.act(Action::Exit { site: *site, is_throw: false });
                 self.leave_for(None);
             }
             Stmt::Try { body, handlers, catches_all } => {
@@ -208,8 +219,7 @@ impl<'tree> Builder<'tree> {
 
     fn whole_expressions(&mut self, statement: &'tree Stmt) {
         for (expression, usage) in statement.expressions() {
-            self.evaluate(expression, usage);
-            self.consume(expression, usage, None);
+            self.initialize_with(expression, usage);
         }
     }
 
@@ -226,7 +236,7 @@ impl<'tree> Builder<'tree> {
         otherwise: impl FnOnce(&mut Self),
     ) {
         let [if_true, if_false, done] = self.new_blocks();
-        self.branch(condition, if_true, if_false);
+        self.decide(condition, if_true, if_false);
         self.current = if_true;
         then(self);
         self.edge_to(done);
@@ -238,7 +248,7 @@ impl<'tree> Builder<'tree> {
     fn go_on_if(&mut self, condition: Option<&'tree Expr>, otherwise: BlockId) {
         if let Some(condition) = condition {
             let then = self.new_block();
-            self.branch(condition, then, otherwise);
+            self.decide(condition, then, otherwise);
             self.current = then;
         }
     }
@@ -258,9 +268,10 @@ impl<'tree> Builder<'tree> {
 
     fn switch(&mut self, value: &'tree Expr, body: &'tree Stmt) {
         self.evaluate(value, Usage::Tested);
-        let (dispatch, done, subject) = (self.current, self.new_block(), self.subjects.of(value));
+        let (dispatch, done, subject) =
+            (self.current, self.new_block(), self.subject_of_test(value));
         self.leave_for(None);
-        self.switches.push(Switch { dispatch, subject, values: Vec::new(), default: None });
+        self.switches.push(Switch { value, dispatch, subject, values: Vec::new(), default: None });
         self.breaks.push(done);
         self.statement(body);
         self.breaks.pop();
@@ -269,9 +280,11 @@ impl<'tree> Builder<'tree> {
         let covers_enum = matches!(value.ty.kind, TypeKind::Enum { enumerators } if values.len() >= enumerators.max(1));
         if default.is_some() || !covers_enum {
             self.fork_from(dispatch);
-            for (subject, value) in values.into_iter().filter_map(|value| subject.zip(value)) {
-                self.step(Step::Require(Claim { subject, value, is_equal: false }));
-            }
+            self.outcome(value, values.contains(&Some(0)));
+            values
+                .into_iter()
+                .flatten()
+                .for_each(|value| self.require(subject, Bound::IsNot(value)));
             self.leave_for(default.or(Some(done)));
         }
         self.land(done);
@@ -280,11 +293,13 @@ impl<'tree> Builder<'tree> {
     fn case(&mut self, value: Option<i64>) {
         let Some(switch) = self.switches.last_mut() else { return };
         switch.values.push(value);
-        let (dispatch, subject, body) = (switch.dispatch, switch.subject, self.new_block());
+        let Switch { value: tested, dispatch, subject, .. } = *switch;
+        let body = self.new_block();
         self.edge_to(body);
         self.fork_from(dispatch);
-        if let Some((subject, value)) = subject.zip(value) {
-            self.step(Step::Require(Claim { subject, value, is_equal: true }));
+        if let Some(value) = value {
+            self.outcome(tested, value != 0);
+            self.require(subject, Bound::Is(value));
         }
         self.enter(body);
     }

@@ -1,0 +1,171 @@
+//! What has to be known of a whole function before its lock events can be told.
+
+use std::collections::BTreeSet;
+use std::ptr;
+
+use rustc_hash::FxHashMap;
+
+use crate::flow::{Action, Graph};
+use crate::locks::event::{INCOMING, Keeper, Slot};
+use crate::locks::path::Path;
+use crate::locks::resolve::Resolver;
+use crate::locks::vocabulary::{self, Verb};
+use crate::tree::{Call, Expr, ExprKind, Function, Stmt, SymbolId, Usage};
+
+pub struct Survey<'a, 'tree> {
+    pub function: &'tree Function,
+    pub resolver: Resolver<'a, 'tree>,
+    /// Of the variables that could be guards.
+    slots: FxHashMap<SymbolId, Slot>,
+    /// For the calls whose result outlasts their statement.
+    keepers: FxHashMap<*const Call, Keeper>,
+    /// The locks that the function unlocks somewhere.
+    released: BTreeSet<Path>,
+    /// Those that a cleanup handler, a lambda or a library may unlock.
+    handed_on: BTreeSet<Path>,
+}
+
+impl<'a, 'tree> Survey<'a, 'tree> {
+    pub fn of(
+        function: &'tree Function,
+        actions: &Graph<Action>,
+        resolver: Resolver<'a, 'tree>,
+    ) -> Self {
+        let slots = actions.events().filter_map(|action| match action {
+            Action::Declare { variable, slot } => {
+                variable.ty.record().map(|_| (variable.id(), *slot))
+            }
+            _ => None,
+        });
+        let mut survey = Survey {
+            function,
+            resolver,
+            slots: slots.collect(),
+            keepers: FxHashMap::default(),
+            released: BTreeSet::new(),
+            handed_on: BTreeSet::new(),
+        };
+        function.body.each_statement(&mut |statement| survey.note_statement(statement));
+        function
+            .body
+            .each_expression(&mut |expression, usage| survey.note_expression(expression, usage));
+        survey
+    }
+
+    fn note_statement(&mut self, statement: &Stmt) {
+        match statement {
+            Stmt::Declare(variable, Some(value)) => match self.slots.get(&variable.id()) {
+                Some(&slot) => self.keep(value, Keeper::Variable(slot)),
+                // Such a pointer serves a cleanup attribute, or `pthread_cleanup_push`.
+                None if value.ty.is_pointer()
+                    && (variable.has_cleanup || variable.ty.target().record().is_none()) =>
+                {
+                    self.hand_on(value)
+                }
+                None => {}
+            },
+            Stmt::Initialize(_, value) | Stmt::Return(_, Some((value, _))) => {
+                self.keep(value, Keeper::Outliving)
+            }
+            _ => {}
+        }
+    }
+
+    fn note_expression(&mut self, expression: &Expr, usage: Usage) {
+        match &expression.kind {
+            ExprKind::Lambda(lambda) => {
+                lambda.function.body.each_expression_with_lambdas(&mut |inner, usage| {
+                    self.handed_on.extend(self.unlocked_by(inner, usage));
+                    if let Some(helper) =
+                        inner.call().filter(|call| vocabulary::suggests_releasing(&call.name))
+                    {
+                        let operands = helper.receiver.iter().chain(&helper.arguments);
+                        self.handed_on.extend(
+                            operands.filter_map(|(operand, _)| self.resolver.path(operand)),
+                        );
+                    }
+                })
+            }
+            ExprKind::Call(call) => self.note_call(expression, call, usage),
+            ExprKind::List(parts) | ExprKind::Other(parts) => {
+                parts.iter().for_each(|(part, _)| self.hand_on(part))
+            }
+            _ => {}
+        }
+    }
+
+    fn note_call(&mut self, expression: &Expr, call: &Call, usage: Usage) {
+        let is_followed = call.is(|callee| !callee.is_system && !callee.is_constructor);
+        if let Some(value) = call.argument(0).filter(|_| self.assigned_guard(call).is_some()) {
+            self.keepers.insert(call, Keeper::Variable(INCOMING));
+            self.keep(value, Keeper::Variable(INCOMING));
+        } else if vocabulary::operation(call, &expression.ty, usage).is_some() {
+            self.released.extend(self.unlocked_by(expression, usage));
+        } else if !is_followed && !vocabulary::keeps_its_lock(call) {
+            call.arguments.iter().for_each(|(argument, _)| self.hand_on(argument));
+        }
+    }
+
+    fn keep(&mut self, value: &Expr, keeper: Keeper) {
+        let value = value.without_casts();
+        let calls =
+            [value, value.without_copies().without_casts()].into_iter().filter_map(Expr::call);
+        self.keepers.extend(calls.map(|call| (ptr::from_ref(call), keeper)));
+    }
+
+    fn hand_on(&mut self, value: &Expr) {
+        let ty = match &value.without_casts().kind {
+            ExprKind::Address(object) => &object.ty,
+            _ => value.without_casts().ty.target(),
+        };
+        if ty.is_unknown()
+            || ty.record().is_some_and(|class| class.name.is_empty())
+            || vocabulary::is_lock_class(ty)
+        {
+            self.handed_on.extend(self.resolver.path(value));
+        }
+    }
+
+    fn unlocked_by(&self, expression: &Expr, usage: Usage) -> Option<Path> {
+        let (verb, locks) = vocabulary::operation(expression.call()?, &expression.ty, usage)?;
+        (verb == Verb::Unlock).then(|| self.resolver.path(locks[0]))?
+    }
+
+    pub fn has_objects(&self) -> bool {
+        !self.slots.is_empty()
+    }
+
+    pub fn slot(&self, expression: &Expr) -> Option<Slot> {
+        self.slots.get(&expression.without_casts().variable()?.id()).copied()
+    }
+
+    pub fn assigned_guard(&self, call: &Call) -> Option<Slot> {
+        let target = call.object().filter(|_| &*call.name == "operator=")?;
+        self.slot(target).filter(|_| vocabulary::is_lock_class(&target.ty))
+    }
+
+    /// The slot of a local that holds a lock without being one.
+    pub fn guard_slot(&self, lock: &Expr) -> Option<Slot> {
+        let id = lock.without_casts().variable()?.id();
+        let is_itself = self.resolver.path(lock).is_some_and(|path| path.declaration() == Some(id));
+        let is_result = self.resolver.aliases.is_result_of_call(id);
+        self.slot(lock).filter(|_| vocabulary::is_std_guard(&lock.ty) || !is_itself || is_result)
+    }
+
+    pub fn keeper_of_result(&self, call: &Call) -> Keeper {
+        self.keepers.get(&ptr::from_ref(call)).copied().unwrap_or(Keeper::Temporary)
+    }
+
+    /// Whether a missing `unlock` would really be missing.
+    pub fn can_follow(&self, lock: &Expr, path: &Path) -> bool {
+        // The destructor of a reverse guard takes back what its constructor let go.
+        let restores = self.function.declaration.name.starts_with('~') && path.is_borrowed();
+        // One loop may lock every element, and another unlock them. And a door has `lock` too.
+        let is_doubtful = path.varies() || !vocabulary::is_mutex(lock);
+        !vocabulary::is_std_guard(&lock.ty)
+            && !restores
+            && (!is_doubtful || self.released.contains(path))
+            && !self.resolver.aliases.is_unsteady(path)
+            && !self.handed_on.iter().any(|handed| path.starts_with(handed))
+    }
+}

@@ -379,3 +379,11 @@ void last_round(const std::vector<int> &ids, string a, string b) {
         if (ids[i] == 0) take(std::move(b)); // expect: use-after-move
     }
 }
+
+std::size_t asks_the_heir(string text, Sized sized) {
+    std::optional<string> heir;
+    if (chance()) heir = std::move(text);
+    if (!heir) look(text);
+    Sized other = std::move(sized);
+    return sized.size;
+}

@@ -1,3 +1,5 @@
+mod doubts;
+
 use std::collections::BTreeMap;
 use std::ptr;
 
@@ -6,9 +8,9 @@ use coretrace_findings::{RuleInfo, Severity};
 use super::{Check, Finding, Rule};
 use crate::flow::{self, Action, Analysis};
 use crate::tree::{
-    Call, Copying, Expr, ExprKind, Function, Lambda, Place, Site, Stmt, SymbolId, TypeKind, Unit,
-    Usage, Variable,
+    Call, Expr, ExprKind, Function, Lambda, Place, Site, Stmt, SymbolId, Unit, Usage,
 };
+use doubts::{can_follow, copies, heirs, may_decline, steps_after_last_round};
 
 pub static RULE: Rule = Rule {
     info: RuleInfo {
@@ -69,7 +71,13 @@ fn check(unit: &Unit, function: &Function) -> Vec<Finding> {
     for place in &places {
         let mut uses = BadUses::default();
         let steps = steps_after_last_round(place, function);
+        let heirs = heirs(place, function);
         let events = graph.map(|&action| match action {
+            Action::Outcome(test, _)
+                if test.variables().iter().any(|tested| heirs.contains(&tested.id())) =>
+            {
+                Some(Event::Settled)
+            }
             Action::Evaluate(step, _) if steps.iter().any(|&other| ptr::eq(other, step)) => {
                 Some(Event::Settled)
             }
@@ -160,6 +168,10 @@ fn access(expression: &Expr, usage: Usage, place: &Place) -> Option<Event> {
             (accessed.contains(place) && usage.can_change()).then_some(Event::Settled)
         }
         Usage::Discarded => None,
+        // A move copies the numbers in an object.
+        Usage::Read | Usage::Tested if accessed.ty().is_scalar() && !accessed.ty().is_pointer() => {
+            None
+        }
         Usage::Overwritten | Usage::Escaped => Some(Event::Settled),
         Usage::Consumed => Some(Event::Use(expression.site)),
         _ => (!place.ty().is_std(EMPTIED)).then_some(Event::Use(expression.site)),
@@ -176,50 +188,6 @@ fn call_on_emptied(call: &Call, result_usage: Usage, place: &Place) -> Option<Ev
         Some(Event::Use(operand.site))
     } else {
         (call.receiver.is_some() || *usage == Usage::Tested).then_some(Event::Settled)
-    }
-}
-
-fn may_decline(call: &Call) -> bool {
-    call.name.starts_with("try")
-        || call.name.starts_with("Try")
-        || call.callee.is_none() && matches!(&*call.name, "get" | "forward")
-        || call.is(|callee| {
-            matches!(callee.result.kind, TypeKind::Bool | TypeKind::RvalueReference(_))
-        })
-}
-
-/// The steps of the loops in which the counter decides whether `place` is moved. That is how a
-/// loop copies in all rounds but the last, so the move is taken not to come round.
-fn steps_after_last_round<'tree>(place: &Place, function: &'tree Function) -> Vec<&'tree Expr> {
-    let mut steps = Vec::new();
-    function.body.each_statement(&mut |statement| {
-        let Stmt::Loop { body, step: Some(step), .. } = statement else { return };
-        let mut counters = step.variables();
-        counters.retain(|counter| matches!(counter.ty.kind, TypeKind::Number));
-        let mut is_chosen = false;
-        body.each_statement(&mut |inner| {
-            if matches!(inner, Stmt::If { condition, .. } if counts(condition, &counters)) {
-                inner.each_expression(&mut |part, _| {
-                    is_chosen |= matches!(&part.kind, ExprKind::Move(moved) if moved.place().is_some_and(|moved| moved.is(place)));
-                });
-            }
-        });
-        steps.extend(is_chosen.then_some(step));
-    });
-    steps
-}
-
-/// Whether a condition is arithmetic on a counter, and not on the data that it selects.
-fn counts(condition: &Expr, counters: &[&Variable]) -> bool {
-    match &condition.without_casts().kind {
-        ExprKind::Variable(variable) => {
-            counters.iter().any(|counter| counter.id() == variable.id())
-        }
-        ExprKind::Not(_) | ExprKind::Compare(..) | ExprKind::Arithmetic(..) => {
-            let operands = condition.without_casts().operands(Usage::Read);
-            operands.into_iter().any(|(operand, _)| counts(operand, counters))
-        }
-        _ => false,
     }
 }
 
@@ -242,13 +210,6 @@ fn named_lambdas(function: &Function) -> Vec<(SymbolId, &Lambda)> {
     lambdas
 }
 
-fn copies(lambda: &Lambda, place: &Place) -> bool {
-    lambda
-        .captures
-        .iter()
-        .any(|(value, _)| value.variable().is_some_and(|copied| copied.id() == place.variable.id()))
-}
-
 fn read_by_reference(lambda: &Lambda, place: &Place) -> Option<Event> {
     let mut first = None;
     lambda.function.body.each_expression(&mut |expression, usage| {
@@ -257,42 +218,4 @@ fn read_by_reference(lambda: &Lambda, place: &Place) -> Option<Event> {
         }
     });
     first.filter(|_| !copies(lambda, place))
-}
-
-/// False where a move is harmless, or where a new value could arrive unseen.
-fn can_follow(place: &Place, function: &Function) -> bool {
-    let moves_in_parts = place.fields.is_empty()
-        && (function.declaration.is_copy_or_move_constructor
-            || &*function.declaration.name == "operator=")
-        && function.parameters.first().is_some_and(|other| {
-            other.id() == place.variable.id() && other.ty.referent().is_unknown()
-        });
-    let mut has_alias = false;
-    let overlaps =
-        |expression: &Expr| expression.place().is_some_and(|other| other.contains(place));
-    let is_aliased = |value: &Expr, usage| match &value.kind {
-        ExprKind::Address(object) => overlaps(object) && !value.ty.target().is_const,
-        _ => usage == Usage::Escaped && overlaps(value),
-    };
-    function.body.each_statement(&mut |statement| {
-        if matches!(statement, Stmt::Declare(..)) {
-            has_alias |=
-                statement.expressions().into_iter().any(|(value, usage)| is_aliased(value, usage));
-        }
-    });
-    function.body.each_expression(&mut |expression, _| match &expression.kind {
-        ExprKind::Assign(_, value) => has_alias |= is_aliased(value, Usage::Read),
-        ExprKind::Lambda(lambda) if !copies(lambda, place) => {
-            lambda.function.body.each_expression_with_lambdas(&mut |inner, usage| {
-                has_alias |=
-                    matches!(usage, Usage::Overwritten | Usage::Escaped) && overlaps(inner);
-            });
-        }
-        _ => {}
-    });
-    place.variable.owner.is_some()
-        && place.ty().copying() != Copying::Cheap
-        && !place.ty().is_const
-        && !moves_in_parts
-        && !has_alias
 }

@@ -230,7 +230,8 @@ void scratch() {
 }
 void under_the_lock() {
     Guard y(registry);
-    Socket *made = create_socket(), *allocated = new Socket;
+    Socket *made = create_socket(), *allocated = nullptr;
+    if (chance()) allocated = new Socket;
     made->touch(), allocated->touch(), scratch();
 }
 } // namespace newborn

@@ -69,6 +69,13 @@ fn births(function: &Function) -> Vec<(SymbolId, Point)> {
         }
         _ => {}
     });
+    function.body.each_expression(&mut |expression, _| match &expression.kind {
+        ExprKind::Assign(target, value) if vocabulary::creates_object(value) => {
+            let pointer = target.variable().filter(|pointer| function.declares(pointer));
+            births.extend(pointer.map(|pointer| (pointer.id(), point(function, expression.site))));
+        }
+        _ => {}
+    });
     births
 }
 

@@ -5,6 +5,10 @@ use std::path::PathBuf;
 
 pub const SUPPORTED_LLVM: RangeInclusive<u32> = 16..=23;
 
+pub const MODEL_DIR: &str = "share/coretrace/models";
+/// In [`MODEL_DIR`]: those of resources, buffers and escapes.
+pub const MODELS: [&str; 3] =
+    ["resource-lifetime/generic.txt", "buffer-overflow/generic.txt", "stack-escape/generic.txt"];
 pub const BIN_DIR: &str = "bin";
 pub const LIB_DIR: &str = "lib";
 pub const INCLUDE_DIR: &str = "include";

@@ -8,6 +8,8 @@ use rustc_hash::FxHashSet;
 use serde::{Deserialize, Serialize};
 
 use crate::input::path::normalize;
+use crate::memory::Context;
+use crate::models::Models;
 use crate::project::Facts;
 use crate::rules::{self, Check};
 use crate::scope::{Globs, Scope};
@@ -22,6 +24,7 @@ pub struct Task {
     pub command: Vec<String>,
     pub rule_ids: Vec<String>,
     pub header_filter: Globs,
+    pub models: Models,
     /// Also parse the function bodies of system headers.
     pub full_parse: bool,
     /// The file is a header, to be precompiled into this one.
@@ -36,6 +39,7 @@ impl Task {
             command,
             rule_ids: Vec::new(),
             header_filter: Globs::default(),
+            models: Models::default(),
             full_parse: false,
             precompile_to: None,
         }
@@ -115,16 +119,18 @@ fn facts(task: &Task, mut unit: Unit) -> Result<Facts> {
         standard.is_some_and(|name| name.ends_with("++98") || name.ends_with("++03"));
 
     let is_reported: Vec<bool> = unit.files.iter().map(|file| scope.contains(file)).collect();
+    let reported =
+        || unit.functions.iter().filter(|function| is_reported[function.site.file as usize]);
+    let context = Context::new(&unit, task.models.compile()?);
     let mut facts = Facts::default();
     for rule in &rules {
         let findings = match rule.check {
             Check::Unit(check) => check(&unit),
             Check::Function(check) => {
-                let reported = unit
-                    .functions
-                    .iter()
-                    .filter(|function| is_reported[function.site.file as usize]);
-                reported.flat_map(|function| check(&unit, function)).collect()
+                reported().flat_map(|function| check(&unit, function)).collect()
+            }
+            Check::Modelled(check) => {
+                reported().flat_map(|function| check(&context, function)).collect()
             }
             Check::Locks(_) => continue,
         };

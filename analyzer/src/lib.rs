@@ -8,12 +8,18 @@ pub mod input;
 mod libclang;
 mod locks;
 mod lower;
+mod memory;
+mod models;
 mod project;
 pub mod rules;
 mod scope;
 mod tree;
 
+pub use models::Models;
 pub use scope::Globs;
 
-/// The `tool` of every finding made here.
+/// The `tool` of the findings of [`rules::MODELLED`].
+pub const STACK_TOOL: &str = "ctrace_stack_analyzer";
+
+/// The `tool` of the findings of [`rules::ALL`].
 pub const TOOL: &str = "coretrace-rules";

@@ -14,6 +14,7 @@ mod file;
 mod licence;
 pub mod llvm;
 mod manual;
+mod models;
 mod pkg_config;
 mod plugin;
 mod runtime;
@@ -42,6 +43,7 @@ pub const PREFIX: &[Group] = &[
     compilerlib::files,
     cmake::files,
     manual::files,
+    models::files,
     pkg_config::files,
     licence::files,
 ];
@@ -50,7 +52,7 @@ pub const PREFIX: &[Group] = &[
 pub const COMPILERLIB: &[Group] = &[compilerlib::files, cmake::files, licence::files];
 
 /// What the binaries of `cargo install` hold: all that they need, and nothing that needs them.
-pub const CARRIED: &[Group] = &[plugin::files, runtime::files];
+pub const CARRIED: &[Group] = &[plugin::files, runtime::files, models::files];
 
 pub fn build(tree: &Tree, groups: &[Group]) -> Result<Vec<File>> {
     let mut files = Vec::new();

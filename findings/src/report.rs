@@ -34,6 +34,8 @@ pub struct ToolRun {
     /// Sorted.
     pub findings: Vec<Finding>,
     pub failures: Vec<Failure>,
+    /// About the tool itself, and no reason to fail. Only the summary shows them.
+    pub warnings: Vec<String>,
     /// The files in which a finding would have been reported.
     pub covered_files: BTreeSet<PathBuf>,
     /// With those that failed. For a checked run, its processes.

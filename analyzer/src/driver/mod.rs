@@ -20,17 +20,18 @@ use std::time::Duration;
 use anyhow::Result;
 use coretrace_findings::{Diagnostic, Suppressions};
 
-use crate::Globs;
 use crate::input::{Unit, path};
 use crate::project::Project;
 use crate::rules::Rule;
 use crate::scope::Scope;
+use crate::{Globs, Models};
 use session::{Outcome, Session};
 pub use worker::serve_one_unit;
 
 pub struct Options {
     pub rules: Vec<&'static Rule>,
     pub header_filter: Globs,
+    pub models: Models,
     pub full_parse: bool,
     /// 0 for one per core.
     pub jobs: usize,

@@ -104,6 +104,7 @@ impl<'a> Session<'a> {
             command: self.command(&unit.file, &unit.flags),
             rule_ids,
             header_filter: if has_filter { header_filter.clone() } else { Globs::default() },
+            models: self.options.models.clone(),
             full_parse: *full_parse,
             precompile_to: None,
         }

@@ -51,3 +51,23 @@ pub fn run<A: Analysis>(graph: &Graph<A::Event>, analysis: &mut A) {
         }
     }
 }
+
+impl<Event> Graph<Event> {
+    /// Whether a path that does not contradict itself leads to such an event.
+    pub fn reaches(&self, is_wanted: impl Fn(&Event) -> bool) -> bool {
+        let mut search = Reach(false);
+        run(&self.map(|event| is_wanted(event).then_some(())), &mut search);
+        search.0
+    }
+}
+
+struct Reach(bool);
+
+impl Analysis for Reach {
+    type Event = ();
+    type State = ();
+
+    fn apply(&mut self, (): &(), (): &mut ()) {
+        self.0 = true;
+    }
+}

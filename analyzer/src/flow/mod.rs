@@ -8,7 +8,8 @@ mod graph;
 
 use crate::tree::{Call, Expr, Site, Usage, Variable};
 
-pub use build::build;
+pub use build::{bound_of, build};
+pub use claim::Bound;
 pub use engine::{Analysis, run};
 pub use graph::Graph;
 
@@ -22,9 +23,12 @@ pub enum Action<'tree> {
     Consume(&'tree Expr, Option<&'tree Call>),
     /// On this path, the call or `dynamic_cast` gave something other than zero, or it gave zero.
     Outcome(&'tree Expr, bool),
+    /// On this path, a test has shown this of a value.
+    Bounded(&'tree Expr, Bound),
     /// Follows the initializer. `slot` is the number of variables already in scope.
     Declare {
         variable: &'tree Variable,
+        value: Option<&'tree Expr>,
         slot: u32,
     },
     /// A variable's scope ends at its closing brace or a `return`. Other jumps give only `ScopeEnd`.

@@ -243,14 +243,9 @@ fn forwarded_usage(function: Cursor, callee: &Callee, arguments: &[(Expr, Usage)
 
 /// Also one that is converted, as to a format string.
 fn is_string_literal(value: &Expr) -> bool {
-    match &value.kind {
-        ExprKind::Address(inner) => is_string_literal(inner),
-        ExprKind::Call(call) => {
-            call.is(|callee| callee.is_constructor)
-                && call.argument(0).is_some_and(is_string_literal)
-        }
-        ExprKind::Other(parts) => parts.is_empty() && matches!(value.ty.kind, TypeKind::Array(_)),
-        _ => false,
+    match value.call().filter(|call| call.is(|callee| callee.is_constructor)) {
+        Some(conversion) => conversion.argument(0).is_some_and(is_string_literal),
+        None => value.string_literal().is_some(),
     }
 }
 

@@ -6,7 +6,7 @@ use clang_sys::*;
 
 use super::{Lowering, copying, is_function};
 use crate::libclang::{self, Cursor};
-use crate::tree::{Comparison, Expr, ExprKind, Stmt, Type, TypeKind, Usage};
+use crate::tree::{Comparison, Expr, ExprKind, Operator, Stmt, Type, TypeKind, Usage};
 
 impl Lowering<'_> {
     pub(super) fn expression(&mut self, cursor: Cursor) -> Expr {
@@ -15,22 +15,24 @@ impl Lowering<'_> {
                 return self.unexposed(cursor);
             }
             CXCursor_CallExpr => return self.call(cursor),
-            CXCursor_IntegerLiteral | CXCursor_CharacterLiteral | CXCursor_CXXBoolLiteralExpr => {
-                cursor.integer().map(ExprKind::Constant)
-            }
+            // The last is `sizeof` and its kin.
+            CXCursor_IntegerLiteral
+            | CXCursor_CharacterLiteral
+            | CXCursor_CXXBoolLiteralExpr
+            | CXCursor_UnaryExpr => cursor.integer().map(ExprKind::Constant),
             CXCursor_CXXNullPtrLiteralExpr | CXCursor_GNUNullExpr => Some(ExprKind::Constant(0)),
+            CXCursor_StringLiteral => Some(ExprKind::String),
             CXCursor_CXXThisExpr => Some(ExprKind::This),
             CXCursor_DeclRefExpr => self.reference(cursor),
             CXCursor_MemberRefExpr => Some(self.member(cursor)),
             CXCursor_LambdaExpr => self.lambda(cursor),
             CXCursor_StmtExpr => self.block(cursor),
             // These do not evaluate their operands, or not all of them.
-            CXCursor_UnaryExpr
-            | CXCursor_SizeOfPackExpr
+            CXCursor_SizeOfPackExpr
             | CXCursor_RequiresExpr
             | CXCursor_ConceptSpecializationExpr
             | CXCursor_GenericSelectionExpr => None,
-            _ => Some(self.operation(cursor)),
+            _ => Some(folded(cursor, self.operation(cursor))),
         };
         self.node(cursor, kind.unwrap_or(ExprKind::Other(Vec::new())))
     }
@@ -184,9 +186,11 @@ impl Lowering<'_> {
         match (cursor.kind(), &operands[..]) {
             (CXCursor_UnaryOperator, &[operand]) => self.unary(cursor, operand),
             (CXCursor_BinaryOperator, &[left, right]) => self.binary(cursor, left, right),
-            (CXCursor_CompoundAssignOperator, &[target, value]) => {
-                ExprKind::Update(self.boxed(target), Some(self.boxed(value)))
-            }
+            (CXCursor_CompoundAssignOperator, &[target, value]) => ExprKind::Update(
+                self.boxed(target),
+                operator(cursor.binary_operator()),
+                Some(self.boxed(value)),
+            ),
             (CXCursor_ConditionalOperator, &[test, then, otherwise]) => ExprKind::Conditional(
                 self.condition(test).into(),
                 self.boxed(then),
@@ -234,17 +238,19 @@ impl Lowering<'_> {
     fn unary(&mut self, cursor: Cursor, operand: Cursor) -> ExprKind {
         let operand = self.boxed(operand);
         match cursor.unary_operator() {
-            CXUnaryOperator_PostInc..=CXUnaryOperator_PreDec => ExprKind::Update(operand, None),
+            CXUnaryOperator_PostInc | CXUnaryOperator_PreInc => {
+                ExprKind::Update(operand, Operator::Add, None)
+            }
+            CXUnaryOperator_PostDec | CXUnaryOperator_PreDec => {
+                ExprKind::Update(operand, Operator::Subtract, None)
+            }
             CXUnaryOperator_AddrOf => ExprKind::Address(operand),
             CXUnaryOperator_Deref => ExprKind::Dereference(operand),
             CXUnaryOperator_LNot => ExprKind::Not(operand),
             CXUnaryOperator_Extension => ExprKind::Cast(operand),
-            CXUnaryOperator_Minus if operand.constant().is_some() => {
-                ExprKind::Constant(operand.constant().unwrap_or_default().wrapping_neg())
-            }
             // An error code is as true with either sign.
             CXUnaryOperator_Minus if operand.call().is_some() => ExprKind::Cast(operand),
-            code => ExprKind::Arithmetic(-code, vec![*operand]),
+            code => ExprKind::Arithmetic(Operator::Other(-code), vec![*operand]),
         }
     }
 
@@ -257,7 +263,7 @@ impl Lowering<'_> {
             CXBinaryOperator_Comma => return ExprKind::Comma(left, right),
             CXBinaryOperator_Assign => return ExprKind::Assign(left, right),
             CXBinaryOperator_MulAssign..=CXBinaryOperator_OrAssign => {
-                return ExprKind::Update(left, Some(right));
+                return ExprKind::Update(left, operator(code), Some(right));
             }
             CXBinaryOperator_EQ | CXBinaryOperator_NE => {
                 ExprKind::Compare(Comparison::Equal, left, right)
@@ -275,7 +281,7 @@ impl Lowering<'_> {
                 let usage = if code == CXBinaryOperator_Shl { Usage::Read } else { Usage::Escaped };
                 return ExprKind::Other(vec![(*left, Usage::Escaped), (*right, usage)]);
             }
-            _ => return ExprKind::Arithmetic(code, vec![*left, *right]),
+            _ => return ExprKind::Arithmetic(operator(code), vec![*left, *right]),
         };
         match code {
             CXBinaryOperator_NE | CXBinaryOperator_GE | CXBinaryOperator_LE => {
@@ -283,6 +289,27 @@ impl Lowering<'_> {
             }
             _ => comparison,
         }
+    }
+}
+
+/// clang knows how a cast or an operator wraps a constant.
+fn folded(cursor: Cursor, kind: ExprKind) -> ExprKind {
+    let is_constant = match &kind {
+        ExprKind::Arithmetic(_, operands) => {
+            operands.iter().all(|operand| operand.constant().is_some())
+        }
+        ExprKind::Cast(operand) => operand.constant().is_some(),
+        _ => false,
+    };
+    is_constant.then(|| cursor.integer()).flatten().map_or(kind, ExprKind::Constant)
+}
+
+fn operator(code: CXBinaryOperatorKind) -> Operator {
+    match code {
+        CXBinaryOperator_Add | CXBinaryOperator_AddAssign => Operator::Add,
+        CXBinaryOperator_Sub | CXBinaryOperator_SubAssign => Operator::Subtract,
+        CXBinaryOperator_Mul => Operator::Multiply,
+        other => Operator::Other(other),
     }
 }
 

@@ -32,6 +32,14 @@ pub fn qualified_name(declaration: Cursor) -> String {
     parts.join("::")
 }
 
+fn full_name(function: Cursor) -> String {
+    let scopes = iter::successors(function.parent(), |scope| scope.parent());
+    let namespaces = scopes.filter(|scope| scope.kind() == CXCursor_Namespace).map(Cursor::name);
+    let named = namespaces
+        .filter(|name| !name.is_empty() && name != "std" && !name.starts_with(['(', '_']));
+    named.fold(qualified_name(function), |inner, outer| format!("{outer}::{inner}"))
+}
+
 pub fn is_closure(class: Cursor) -> bool {
     class.kind() == CXCursor_ClassDecl && class.ty().spelling().starts_with("(lambda")
 }
@@ -98,6 +106,7 @@ impl Lowering<'_> {
         let name = plain_name(function);
         let callee = Rc::new(Callee {
             symbol: self.symbol(function),
+            full_name: full_name(function),
             result: self.ty(function.result_type()),
             is_method: function.kind() == CXCursor_CXXMethod && !function.is_static_method(),
             is_constructor: [function.kind(), function.templated_kind()]

@@ -19,6 +19,7 @@ impl Lowering<'_> {
                 kind: self.type_kind(canonical),
                 is_const: canonical.is_const(),
                 is_volatile: canonical.is_volatile(),
+                size: has_size(canonical).then(|| canonical.size().try_into().ok()).flatten(),
                 identity: canonical.unqualified().key(),
             })
         });
@@ -54,5 +55,16 @@ impl Lowering<'_> {
             }),
             _ => TypeKind::Unknown,
         }
+    }
+}
+
+/// libclang crashes when it is asked the size of some other types, such as placeholders.
+fn has_size(ty: libclang::Type) -> bool {
+    match ty.kind() {
+        CXType_ConstantArray => has_size(ty.element()),
+        kind => matches!(
+            kind,
+            CXType_Bool..=CXType_NullPtr | CXType_Pointer | CXType_Enum | CXType_Record
+        ),
     }
 }

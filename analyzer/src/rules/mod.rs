@@ -3,6 +3,7 @@
 mod expensive_copy;
 mod lock_order_inversion;
 mod missing_override;
+mod modelled;
 mod redundant_move_return;
 mod unbalanced_lock;
 mod unchecked_null_result;
@@ -11,7 +12,9 @@ mod use_after_move;
 use coretrace_findings::{Diagnostic, Location, Related, RuleInfo};
 
 use crate::locks::Model;
+use crate::memory::Context;
 use crate::tree::{Function, Unit};
+pub use modelled::MODELLED;
 
 /// In the order of their ids.
 pub static ALL: &[&Rule] = &[
@@ -25,7 +28,7 @@ pub static ALL: &[&Rule] = &[
 ];
 
 pub fn find(id: &str) -> Option<&'static Rule> {
-    ALL.iter().copied().find(|rule| rule.info.id == id)
+    ALL.iter().chain(MODELLED).copied().find(|rule| rule.info.id == id)
 }
 
 pub struct Rule {
@@ -37,6 +40,7 @@ pub struct Rule {
 pub(crate) enum Check {
     Unit(fn(&Unit) -> Vec<Finding>),
     Function(fn(&Unit, &Function) -> Vec<Finding>),
+    Modelled(fn(&Context, &Function) -> Vec<Finding>),
     /// The whole project, once every unit is in.
     Locks(fn(&Model, &Audience) -> Vec<Finding>),
 }
@@ -53,11 +57,19 @@ pub(crate) struct Finding {
     message: String,
     function: Option<String>,
     related: Vec<Related>,
+    /// If it differs from the rule's.
+    cwe: Option<u32>,
 }
 
 impl Finding {
     fn new(location: Location, function: &str, message: String) -> Finding {
-        Finding { location, message, function: Some(function.into()), related: Vec::new() }
+        Finding {
+            location,
+            message,
+            function: Some(function.into()),
+            related: Vec::new(),
+            cwe: None,
+        }
     }
 
     fn with_note(mut self, location: Location, message: impl Into<String>) -> Finding {
@@ -69,16 +81,18 @@ impl Finding {
 impl Rule {
     pub(crate) fn diagnostic(
         &self,
-        Finding { location, message, function, related }: Finding,
+        Finding { location, message, function, related, cwe }: Finding,
     ) -> Diagnostic {
-        let RuleInfo { id, severity, cwe, .. } = self.info;
+        let RuleInfo { id, severity, .. } = self.info;
+        let tool =
+            if let Check::Modelled(_) = self.check { crate::STACK_TOOL } else { crate::TOOL };
         Diagnostic {
-            tool: crate::TOOL.into(),
+            tool: tool.into(),
             location,
             rule_id: id.into(),
             severity,
             message,
-            cwe,
+            cwe: cwe.or(self.info.cwe),
             function,
             related,
             stacks: Vec::new(),

@@ -17,6 +17,7 @@ pub struct Expr {
 pub enum ExprKind {
     /// An integer, a truth value, an enumerator or a null pointer.
     Constant(i64),
+    String,
     Variable(Rc<Variable>),
     Function(Rc<Callee>),
     This,
@@ -34,9 +35,9 @@ pub enum ExprKind {
     Conditional(Box<Expr>, Box<Expr>, Box<Expr>),
     Assign(Box<Expr>, Box<Expr>),
     /// A compound assignment, increment or decrement.
-    Update(Box<Expr>, Option<Box<Expr>>),
-    /// A built-in operator without effects, by libclang's code for it.
-    Arithmetic(i32, Vec<Expr>),
+    Update(Box<Expr>, Operator, Option<Box<Expr>>),
+    /// A built-in operator without effects.
+    Arithmetic(Operator, Vec<Expr>),
     /// Also constructors and overloaded operators.
     Call(Box<Call>),
     /// `std::move`.
@@ -65,6 +66,15 @@ pub enum Comparison {
     Less,
 }
 
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub enum Operator {
+    Add,
+    Subtract,
+    Multiply,
+    /// By libclang's code, which is negated for a unary one.
+    Other(i32),
+}
+
 pub struct Field {
     pub symbol: Symbol,
     pub ty: Rc<Type>,
@@ -86,6 +96,8 @@ pub struct Call {
 pub struct Callee {
     pub symbol: Symbol,
     pub name: Rc<str>,
+    /// With its namespaces, other than `std`.
+    pub full_name: String,
     pub result: Rc<Type>,
     pub is_method: bool,
     pub is_constructor: bool,
@@ -170,6 +182,15 @@ impl Expr {
         }
     }
 
+    /// The literal that this is the address of.
+    pub fn string_literal(&self) -> Option<&Expr> {
+        match &self.without_casts().kind {
+            ExprKind::Address(array) => array.string_literal(),
+            ExprKind::String => Some(self),
+            _ => None,
+        }
+    }
+
     pub fn constant(&self) -> Option<i64> {
         match self.without_casts().kind {
             ExprKind::Constant(value) => Some(value),
@@ -187,7 +208,7 @@ impl Expr {
             Constant(value) => *value as u64,
             Member(_, field) => field.symbol.id,
             Compare(comparison, ..) => *comparison as u64,
-            Arithmetic(operator, _) => *operator as u64,
+            Arithmetic(operator, _) => FxBuildHasher.hash_one(operator),
             Call(call) => FxBuildHasher.hash_one(&call.name),
             DynamicCast(_) => self.ty.identity as u64,
             This | Dereference(_) | Address(_) | Index(..) | Not(_) | And(..) | Or(..) => 0,

@@ -13,7 +13,7 @@ use coretrace_findings::Location;
 use rustc_hash::FxHashSet;
 use serde::{Deserialize, Serialize};
 
-pub use expression::{Call, Callee, Comparison, Expr, ExprKind, Field, Lambda, Place};
+pub use expression::{Call, Callee, Comparison, Expr, ExprKind, Field, Lambda, Operator, Place};
 pub use statement::Stmt;
 pub use types::{Copying, Record, Type, TypeKind};
 pub use usage::Usage;

@@ -8,6 +8,8 @@ pub struct Type {
     pub kind: TypeKind,
     pub is_const: bool,
     pub is_volatile: bool,
+    /// In bytes, for a complete type.
+    pub size: Option<u64>,
     /// Equal for types that differ at most in `const` and `volatile`.
     pub identity: usize,
 }

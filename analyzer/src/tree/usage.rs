@@ -66,7 +66,7 @@ impl Expr {
         use ExprKind::*;
         use Usage::*;
         match &self.kind {
-            Constant(_) | Variable(_) | Function(_) | This => Vec::new(),
+            Constant(_) | String | Variable(_) | Function(_) | This => Vec::new(),
             Cast(operand) if matches!(self.ty.kind, TypeKind::Void) => vec![(operand, Discarded)],
             Member(operand, _) | Cast(operand) | DynamicCast(operand) => vec![(operand, usage)],
             Dereference(pointer) | Delete(pointer) => vec![(pointer, Read)],
@@ -89,7 +89,7 @@ impl Expr {
                 let is_moved = matches!(value.kind, Move(_));
                 vec![(value, if is_moved { Consumed } else { Read }), (target, Overwritten)]
             }
-            Update(target, value) => {
+            Update(target, _, value) => {
                 value.iter().map(|value| (&**value, Read)).chain([(&**target, Modified)]).collect()
             }
             Arithmetic(_, operands) => operands.iter().map(|operand| (operand, Read)).collect(),

@@ -55,6 +55,7 @@ pub fn join(mut whole: ToolRun, part: ToolRun) -> ToolRun {
     whole.findings.extend(part.findings);
     whole.failures.extend(part.failures);
     whole.covered_files.extend(part.covered_files);
+    whole.warnings.extend(part.warnings);
     whole.output.extend(part.output);
     whole.units += part.units;
     whole.has_unlisted_rules |= part.has_unlisted_rules;

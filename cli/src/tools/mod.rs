@@ -8,6 +8,7 @@ mod external;
 mod flawfinder;
 mod ikos;
 mod job;
+mod modelled;
 mod python;
 mod rules;
 mod tscancode;

@@ -13,6 +13,9 @@ pub fn summary(report: &Report) -> String {
         let details = failure.details.iter().flat_map(|detail| detail.lines());
         lines.extend(details.map(|line| format!("  {line}")));
     }
+    lines.extend(
+        report.runs.iter().flat_map(|run| &run.warnings).map(|text| format!("warning: {text}")),
+    );
     if !report.skipped_tools.is_empty() {
         lines.push(format!("Not installed, so skipped: {}.", report.skipped_tools.join(", ")));
     }

@@ -87,7 +87,7 @@ impl<'tree> Builder<'tree> {
                 self.evaluate(left, Usage::Discarded);
                 self.branch(right, if_true, if_false);
             }
-            _ => match against_constant(condition) {
+            _ => match bound_of(condition) {
                 Some((operand, Bound::FALSE)) => self.branch(operand, if_false, if_true),
                 Some((operand, Bound::Is(1))) if matches!(operand.ty.kind, TypeKind::Bool) => {
                     self.branch(operand, if_true, if_false);
@@ -105,6 +105,7 @@ impl<'tree> Builder<'tree> {
             self.fork_from(from);
             // A result that is not the error code that was looked for counts as zero.
             self.outcome(operand, !bound.admits(0));
+            self.act(Action::Bounded(operand, bound));
             self.require(subject, bound);
             self.edge_to(target);
         }
@@ -131,7 +132,11 @@ impl<'tree> Builder<'tree> {
     }
 }
 
-fn against_constant(condition: &Expr) -> Option<(&Expr, Bound)> {
+/// What a comparison with a constant says of its other operand.
+pub fn bound_of(condition: &Expr) -> Option<(&Expr, Bound)> {
+    if let ExprKind::Not(opposite) = &condition.kind {
+        return bound_of(opposite).map(|(operand, bound)| (operand, bound.opposite()));
+    }
     let ExprKind::Compare(comparison, left, right) = &condition.kind else { return None };
     match (comparison, left.constant(), right.constant()) {
         (Comparison::Equal, _, Some(value)) => Some((left, Bound::Is(value))),

@@ -11,6 +11,8 @@ use super::conditions::Subjects;
 use super::graph::{Block, Graph, Step};
 use crate::tree::{Expr, Function, Stmt, TypeKind, Usage, Variable};
 
+pub use branch::bound_of;
+
 pub fn build(function: &Function) -> Graph<Action<'_>> {
     let mut builder = Builder {
         blocks: vec![Block::EMPTY],
@@ -137,7 +139,11 @@ impl<'tree> Builder<'tree> {
             Stmt::Sequence(list) => list.iter().for_each(|inner| self.statement(inner)),
             Stmt::Expression(_) | Stmt::Initialize(..) => self.whole_expressions(statement),
             Stmt::Declare(variable, value) => {
-                let declare = Action::Declare { variable, slot: self.in_scope.len() as u32 };
+                let declare = Action::Declare {
+                    variable,
+                    value: value.as_ref(),
+                    slot: self.in_scope.len() as u32,
+                };
                 match value {
                     Some(value) if variable.ty.is_scalar() && !variable.is_static() => {
                         let subject = self.subjects.of_variable(variable);
@@ -299,6 +305,7 @@ impl<'tree> Builder<'tree> {
         self.fork_from(dispatch);
         if let Some(value) = value {
             self.outcome(tested, value != 0);
+            self.act(Action::Bounded(tested, Bound::Is(value)));
             self.require(subject, Bound::Is(value));
         }
         self.enter(body);

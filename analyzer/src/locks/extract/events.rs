@@ -36,7 +36,7 @@ impl Survey<'_, '_> {
             Action::Exit { site, is_throw } => {
                 Some(Event::Exit { at: point(self.function, site), is_throw })
             }
-            Action::Declare { .. } => None,
+            Action::Bounded(..) | Action::Declare { .. } => None,
         };
         event.into_iter().collect()
     }

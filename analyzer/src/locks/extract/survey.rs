@@ -32,7 +32,7 @@ impl<'a, 'tree> Survey<'a, 'tree> {
         resolver: Resolver<'a, 'tree>,
     ) -> Self {
         let slots = actions.events().filter_map(|action| match action {
-            Action::Declare { variable, slot } => {
+            Action::Declare { variable, slot, .. } => {
                 variable.ty.record().map(|_| (variable.id(), *slot))
             }
             _ => None,

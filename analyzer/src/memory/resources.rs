@@ -1,0 +1,307 @@
+//! Follows each handle from its acquisition to its release.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::ptr;
+
+use super::Context;
+use super::uses::{Use, Uses, has_second_name};
+use crate::flow::{self, Action, Analysis, Graph};
+use crate::models::Effect;
+use crate::tree::{Expr, ExprKind, Function, Site, Stmt, Storage, TypeKind, Usage, Variable};
+
+/// What model files call every new-expression.
+const NEW: &str = "_Znwm";
+
+/// A test that this value would fail is a test for failure: null, negative, or a standard stream.
+const TYPICAL_HANDLE: i64 = 4096;
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Fault {
+    Leak,
+    DoubleRelease,
+    UseAfterRelease,
+}
+
+pub struct Misuse {
+    pub name: String,
+    /// For a leak, the acquisition.
+    pub site: Site,
+    /// Where a leak is lost, or else the earlier releases.
+    pub causes: BTreeSet<Site>,
+}
+
+pub fn find(context: &Context, function: &Function, fault: Fault) -> Vec<Misuse> {
+    let acquisitions = acquisitions(context, function);
+    let handles = handles(context, function, &acquisitions);
+    if handles.is_empty() || function.has_undecided_branches {
+        return Vec::new();
+    }
+    let graph = flow::build(function);
+    let mut misuses = Vec::new();
+    for (spelling, handle) in handles {
+        let own: Vec<_> =
+            acquisitions.iter().filter(|found| found.variable.id() == spelling).collect();
+        let mut lifetime = Lifetime::default();
+        let uses = Uses::of(context, function, spelling);
+        flow::run(&events(&graph, &handle, &uses, &own), &mut lifetime);
+        let found = lifetime.faults.into_iter().filter(|((kind, _), _)| *kind == fault);
+        misuses.extend(found.map(|((_, site), causes)| Misuse {
+            name: handle.name.clone(),
+            site,
+            causes,
+        }));
+    }
+    misuses
+}
+
+struct Acquisition<'tree> {
+    variable: &'tree Variable,
+    /// The call or the new-expression.
+    source: &'tree Expr,
+    how: How<'tree>,
+}
+
+#[derive(Clone, Copy)]
+enum How<'tree> {
+    Declaration,
+    Assignment(&'tree Expr),
+    /// With the variable's mention among the arguments.
+    Filled(&'tree Expr),
+}
+
+fn acquisitions<'tree>(context: &Context, function: &'tree Function) -> Vec<Acquisition<'tree>> {
+    let mut found = Vec::new();
+    function.body.each_statement(&mut |statement| match statement {
+        Stmt::Declare(variable, Some(value)) if acquires(context, value) => {
+            found.push(Acquisition {
+                variable,
+                source: value.without_casts(),
+                how: How::Declaration,
+            });
+        }
+        _ => {}
+    });
+    function.body.each_expression(&mut |expression, _| match &expression.kind {
+        ExprKind::Assign(target, value) if acquires(context, value) => {
+            let (source, how) = (value.without_casts(), How::Assignment(expression));
+            found.extend(target.variable().map(|variable| Acquisition { variable, source, how }));
+        }
+        ExprKind::Call(call) => {
+            for effect in context.effects(call) {
+                if let Effect::Fills { argument, .. } = effect
+                    && let Some(ExprKind::Address(target)) =
+                        call.argument(*argument).map(|given| &given.without_casts().kind)
+                    && let Some(variable) = target.variable()
+                {
+                    found.push(Acquisition {
+                        variable,
+                        source: expression,
+                        how: How::Filled(target),
+                    });
+                }
+            }
+        }
+        _ => {}
+    });
+    found.retain(|Acquisition { variable, .. }| {
+        function.declares(variable) && !variable.has_cleanup
+    });
+    found
+}
+
+fn acquires(context: &Context, value: &Expr) -> bool {
+    let returns = |effect: &Effect| matches!(effect, Effect::Returns { .. });
+    match &value.without_casts().kind {
+        ExprKind::Call(call) => context.effects(call).any(returns),
+        // Given a pointer, it is placed there, or may register itself with a parent.
+        ExprKind::New(parts) => {
+            let mut has_pointer = false;
+            for (part, usage) in parts {
+                part.each_part(*usage, &mut |inner, usage| {
+                    has_pointer |= inner.ty.is_pointer()
+                        && !inner.ty.target().is_const
+                        && inner.constant().is_none()
+                        || usage == Usage::Escaped && inner.place().is_some();
+                });
+            }
+            !has_pointer && context.catalog.effects(NEW).any(returns)
+        }
+        _ => false,
+    }
+}
+
+struct Handle {
+    name: String,
+    /// The spellings of itself, and of the variables and pointers that lead to it.
+    parts: Vec<u64>,
+    /// A callee cannot change it.
+    is_local: bool,
+}
+
+/// What the function acquires into a local, or releases, by [spelling](Expr::spelling).
+fn handles<'tree>(
+    context: &Context,
+    function: &'tree Function,
+    acquisitions: &[Acquisition<'tree>],
+) -> BTreeMap<u64, Handle> {
+    let of_variable = |variable: &'tree Variable| {
+        let is_local = function.declares(variable)
+            && variable.storage != Storage::Binding
+            && !variable.ty.is_reference();
+        (
+            variable.id(),
+            Handle { name: variable.symbol.name.to_string(), parts: vec![variable.id()], is_local },
+        )
+    };
+    let mut handles: BTreeMap<_, _> =
+        acquisitions.iter().map(|found| of_variable(found.variable)).collect();
+    function.body.each_expression(&mut |expression, _| {
+        let released: Vec<&Expr> = match &expression.kind {
+            ExprKind::Delete(pointer) => vec![pointer],
+            ExprKind::Call(call) => context
+                .effects(call)
+                .filter_map(|effect| match effect {
+                    Effect::Releases { argument, .. } => call.argument(*argument),
+                    _ => None,
+                })
+                .collect(),
+            _ => Vec::new(),
+        };
+        handles.extend(released.into_iter().map(Expr::without_casts).filter_map(|handle| {
+            match &handle.kind {
+                ExprKind::Variable(variable) => Some(of_variable(variable)),
+                ExprKind::Member(_, field) if !has_call(handle) => {
+                    let name = field.symbol.short_name().into();
+                    let mut parts = vec![handle.spelling()?];
+                    handle.each_part(Usage::Read, &mut |part, _| {
+                        parts.extend(
+                            part.spelling()
+                                .filter(|_| part.ty.is_scalar() || part.place().is_some()),
+                        )
+                    });
+                    Some((parts[0], Handle { name, parts, is_local: false }))
+                }
+                _ => None,
+            }
+        }));
+    });
+    let filled = acquisitions.iter().filter_map(|found| {
+        if let How::Filled(mention) = found.how { Some(mention) } else { None }
+    });
+    let filled: Vec<_> = filled.collect();
+    handles.retain(|&spelling, _| !has_second_name(function, spelling, &filled));
+    handles
+}
+
+fn has_call(expression: &Expr) -> bool {
+    let mut found = false;
+    expression.each_part(Usage::Read, &mut |part, _| found |= part.call().is_some());
+    found
+}
+
+fn events(
+    graph: &Graph<Action>,
+    handle: &Handle,
+    uses: &Uses,
+    acquisitions: &[&Acquisition],
+) -> Graph<Event> {
+    let acquired = |matches: &dyn Fn(&Acquisition) -> bool| {
+        acquisitions
+            .iter()
+            .find(|found| matches(found))
+            .map(|found| Event::Acquire(found.source.site))
+    };
+    graph.map(|action| match *action {
+        Action::Declare { variable, .. } if handle.parts.contains(&variable.id()) => {
+            let acquire = acquired(&|found| matches!(found.how, How::Declaration));
+            [Event::Replace(variable.site)].into_iter().chain(acquire).collect()
+        }
+        Action::Evaluate(expression, usage) => {
+            let is_written = usage.can_change()
+                && expression.call().is_none()
+                && expression.spelling().is_some_and(|written| handle.parts.contains(&written));
+            let change = match usage {
+                Usage::Overwritten if is_written => Some(Event::Replace(expression.site)),
+                _ if is_written => Some(Event::Forget),
+                _ => acquired(&|found| match found.how {
+                    How::Assignment(assignment) => ptr::eq(assignment, expression),
+                    How::Filled(_) => ptr::eq(found.source, expression),
+                    How::Declaration => false,
+                }),
+            };
+            // A released member is often set anew, or its whole object is, in a callee.
+            let own = uses.at(expression);
+            let may_change_it = !handle.is_local
+                && own.is_empty()
+                && expression.call().is_some_and(|call| !call.is(|callee| callee.is_system));
+            let own = own.iter().map(|&kind| Event::Use(kind, expression.site));
+            change.into_iter().chain(own).chain(may_change_it.then_some(Event::Forget)).collect()
+        }
+        Action::Bounded(tested, bound)
+            if uses.is_handle(tested) && !bound.admits(TYPICAL_HANDLE) =>
+        {
+            vec![Event::Absent]
+        }
+        Action::Outcome(call, is_nonzero) => {
+            let is_failure = is_nonzero != matches!(call.ty.kind, TypeKind::Bool);
+            let fills = acquisitions
+                .iter()
+                .any(|found| matches!(found.how, How::Filled(_)) && ptr::eq(found.source, call));
+            let is_involved = fills || uses.at(call).contains(&Use::Release);
+            (is_failure && is_involved).then_some(Event::Forget).into_iter().collect()
+        }
+        Action::Exit { site, .. } => vec![Event::Replace(site)],
+        _ => Vec::new(),
+    })
+}
+
+enum Event {
+    Acquire(Site),
+    Use(Use, Site),
+    /// A test shows that it holds no resource.
+    Absent,
+    /// The value is gone.
+    Replace(Site),
+    Forget,
+}
+
+#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
+enum State {
+    #[default]
+    Unknown,
+    Absent,
+    Owned(Site),
+    Released(Site),
+}
+
+#[derive(Default)]
+struct Lifetime {
+    faults: BTreeMap<(Fault, Site), BTreeSet<Site>>,
+}
+
+impl Analysis for Lifetime {
+    type Event = Event;
+    type State = State;
+
+    fn apply(&mut self, event: &Event, state: &mut State) {
+        let mut report = |fault, site, cause| {
+            self.faults.entry((fault, site)).or_default().insert(cause);
+            State::Unknown
+        };
+        *state = match (event, *state) {
+            (Event::Acquire(site), _) => State::Owned(*site),
+            (Event::Replace(site), State::Owned(acquired)) => report(Fault::Leak, acquired, *site),
+            (Event::Use(Use::Release, site), State::Released(first)) => {
+                report(Fault::DoubleRelease, *site, first)
+            }
+            (Event::Use(Use::Access, site), State::Released(release)) => {
+                report(Fault::UseAfterRelease, *site, release)
+            }
+            (Event::Replace(_) | Event::Forget, _)
+            | (Event::Use(Use::HandOn, _), State::Owned(_)) => State::Unknown,
+            (Event::Absent, _) | (Event::Use(..), State::Absent) => State::Absent,
+            (Event::Use(Use::Release, site), _) => State::Released(*site),
+            (Event::Use(..), same) => same,
+        };
+    }
+}

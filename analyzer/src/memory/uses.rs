@@ -1,0 +1,226 @@
+//! What a function does with a handle, wherever it mentions it.
+
+use std::ptr;
+
+use rustc_hash::FxHashMap;
+
+use super::Context;
+use super::origins::{self, Origin};
+use crate::models::Effect;
+use crate::tree::{Call, Expr, ExprKind, Function, Stmt, TypeKind, Usage};
+
+/// What model files call every delete-expression.
+const DELETE: &str = "_ZdlPv";
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Use {
+    /// It needs the resource, and leaves it with this function.
+    Access,
+    Release,
+    /// Other code, or another name, may release it now.
+    HandOn,
+}
+
+/// The uses of the handle with this [spelling](Expr::spelling), by the expression that makes them.
+pub struct Uses<'a> {
+    context: &'a Context<'a>,
+    handle: u64,
+    found: FxHashMap<*const Expr, Vec<Use>>,
+}
+
+impl<'a> Uses<'a> {
+    pub fn of(context: &'a Context<'a>, function: &Function, handle: u64) -> Uses<'a> {
+        let mut uses = Uses { context, handle, found: FxHashMap::default() };
+        function.body.each_statement(&mut |statement| uses.note_statement(statement));
+        function
+            .body
+            .each_expression(&mut |expression, usage| uses.note_expression(expression, usage));
+        uses
+    }
+
+    pub fn at(&self, expression: &Expr) -> &[Use] {
+        self.found.get(&ptr::from_ref(expression)).map_or(&[], Vec::as_slice)
+    }
+
+    /// Also an assignment to it, whose value it is.
+    pub fn is_handle(&self, expression: &Expr) -> bool {
+        match &expression.without_casts().kind {
+            ExprKind::Assign(target, _) | ExprKind::Update(target, ..) => self.is_handle(target),
+            _ => expression.spelling() == Some(self.handle),
+        }
+    }
+
+    fn add(&mut self, expression: &Expr, kind: Use) {
+        self.found.entry(expression).or_default().push(kind);
+    }
+
+    /// The mentions of the handle that `value` points into, or that a reference is bound through.
+    fn sources<'e>(&self, value: &'e Expr, is_bound: bool) -> Vec<&'e Expr> {
+        let mut origins = origins::of_value(value);
+        origins.extend(if is_bound { origins::of_address(value) } else { Vec::new() });
+        let values = origins.into_iter().filter_map(|origin| {
+            if let Origin::Value(value) = origin { Some(value) } else { None }
+        });
+        values.filter(|value| self.is_handle(value)).collect()
+    }
+
+    fn hand_on(&mut self, value: &Expr, usage: Usage) {
+        let is_bound = usage.can_change() || value.ty.record().is_some();
+        self.sources(value, is_bound).into_iter().for_each(|source| self.add(source, Use::HandOn));
+    }
+
+    fn note_statement(&mut self, statement: &Stmt) {
+        if let Stmt::Return(_, Some((value, _))) = statement {
+            let pointers =
+                self.sources(value, false).into_iter().filter(|source| source.ty.is_pointer());
+            pointers
+                .filter(|_| value.ty.is_pointer())
+                .for_each(|source| self.add(source, Use::Access));
+        }
+        if matches!(statement, Stmt::Declare(..) | Stmt::Initialize(..) | Stmt::Return(..)) {
+            statement
+                .expressions()
+                .into_iter()
+                .for_each(|(value, usage)| self.hand_on(value, usage));
+        }
+    }
+
+    fn note_expression(&mut self, expression: &Expr, usage: Usage) {
+        match &expression.kind {
+            ExprKind::Dereference(pointer) | ExprKind::Index(pointer, _)
+                if !self.sources(pointer, false).is_empty() =>
+            {
+                self.add(expression, Use::Access);
+            }
+            ExprKind::Delete(pointer) if self.is_handle(pointer) => {
+                let is_modelled = self.context.catalog.effects(DELETE).next().is_some();
+                self.add(expression, if is_modelled { Use::Release } else { Use::HandOn });
+            }
+            ExprKind::Call(call) => self.note_call(expression, call, usage),
+            // Whether it is released is likely to depend on the answer.
+            ExprKind::Compare(_, left, right) if left.constant().or(right.constant()).is_none() => {
+                [left, right].into_iter().for_each(|side| self.hand_on(side, Usage::Read));
+            }
+            ExprKind::Assign(_, value) => self.hand_on(value, Usage::Read),
+            ExprKind::Block(statements, last) => {
+                statements.iter().for_each(|outer| {
+                    outer.each_statement(&mut |inner| self.note_statement(inner))
+                });
+                last.iter().for_each(|last| self.hand_on(last, usage));
+            }
+            // Arithmetic that gives no pointer may still hide one.
+            ExprKind::Arithmetic(_, operands) if !expression.ty.is_pointer() => {
+                operands.iter().for_each(|operand| self.hand_on(operand, Usage::Read));
+            }
+            ExprKind::Lambda(_)
+            | ExprKind::List(_)
+            | ExprKind::New(_)
+            | ExprKind::Other(_)
+            | ExprKind::Throw(_) => {
+                expression
+                    .operands(usage)
+                    .into_iter()
+                    .for_each(|(part, usage)| self.hand_on(part, usage));
+            }
+            _ => {}
+        }
+    }
+
+    fn note_call(&mut self, expression: &Expr, call: &Call, result_usage: Usage) {
+        if let Some((object, usage)) =
+            call.receiver.as_ref().filter(|_| !call.is(|callee| callee.is_std))
+        {
+            // A method may register its object somewhere, or delete it.
+            self.hand_on(object, *usage);
+        }
+        for (index, (argument, usage)) in call.arguments.iter().enumerate() {
+            if self.sources(argument, true).is_empty() {
+                continue;
+            }
+            let releases = self.context.effects(call).any(
+                |effect| matches!(effect, Effect::Releases { argument, .. } if *argument == index),
+            );
+            if releases && self.is_handle(argument) {
+                self.add(expression, Use::Release);
+                continue;
+            }
+            let only_uses = self.context.only_uses(call, index);
+            if self.is_handle(argument) && needs_resource(call, argument, only_uses) {
+                self.add(expression, Use::Access);
+            }
+            // As with `return strcpy(block, text)`.
+            let returns_it = expression.ty.is_pointer()
+                && argument.ty.is_pointer()
+                && !matches!(result_usage, Usage::Discarded | Usage::Tested)
+                && !self
+                    .context
+                    .effects(call)
+                    .any(|effect| matches!(effect, Effect::Returns { .. }));
+            if !only_uses || returns_it {
+                let sources =
+                    self.sources(argument, usage.can_change() || argument.ty.record().is_some());
+                self.found
+                    .entry(expression)
+                    .or_default()
+                    .extend(sources.first().map(|_| Use::HandOn));
+            }
+        }
+    }
+}
+
+/// A dead handle can still be printed, or serve as a key.
+fn needs_resource(call: &Call, argument: &Expr, only_uses: bool) -> bool {
+    let is_printed = call.name.contains("printf")
+        && call.argument(0).is_some_and(|first| !ptr::eq(first, argument));
+    match &argument.ty.kind {
+        TypeKind::Pointer(pointee) if is_printed => pointee.size == Some(1),
+        TypeKind::Pointer(pointee) => {
+            only_uses || !matches!(pointee.kind, TypeKind::Void) && !call.is(|callee| callee.is_std)
+        }
+        _ => only_uses && !is_printed && call.is(|callee| callee.is_system),
+    }
+}
+
+impl Context<'_> {
+    /// Whether a callee neither keeps nor releases an argument.
+    fn only_uses(&self, call: &Call, index: usize) -> bool {
+        if self.is_modelled_to_only_use(call, index) {
+            return true;
+        }
+        let Some((function, parameter)) =
+            self.body(call).and_then(|function| Some((function, function.parameters.get(index)?)))
+        else {
+            return false;
+        };
+        let key = (function.symbol().id, index);
+        if let Some(&known) = self.only_uses.borrow().get(&key) {
+            return known;
+        }
+        self.only_uses.borrow_mut().insert(key, false);
+        let uses = Uses::of(self, function, parameter.id());
+        let answer = !parameter.ty.is_reference()
+            && !has_second_name(function, parameter.id(), &[])
+            && uses.found.values().flatten().all(|&kind| kind == Use::Access);
+        self.only_uses.borrow_mut().insert(key, answer);
+        answer
+    }
+}
+
+/// Whether a lambda, a reference or a pointer reaches the variable, other than at `excused`.
+pub fn has_second_name(function: &Function, variable: u64, excused: &[&Expr]) -> bool {
+    let is_it =
+        |expression: &Expr| expression.variable().is_some_and(|other| other.id() == variable);
+    let mut found = false;
+    function.body.each_expression(&mut |expression, usage| match &expression.kind {
+        ExprKind::Lambda(lambda) => {
+            lambda.function.body.each_expression_with_lambdas(&mut |inner, _| found |= is_it(inner))
+        }
+        ExprKind::Address(object) if expression.ty.target().is_const => found |= is_it(object),
+        _ => {
+            found |= is_it(expression)
+                && usage == Usage::Escaped
+                && !excused.iter().any(|&other| ptr::eq(other, expression))
+        }
+    });
+    found
+}

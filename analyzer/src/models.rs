@@ -1,0 +1,149 @@
+//! Model files, which say what functions do to resources, buffers and pointers.
+
+use anyhow::{Context, Result, anyhow, bail, ensure};
+use globset::{Glob, GlobBuilder, GlobSet, GlobSetBuilder};
+use serde::{Deserialize, Serialize};
+
+const VERSION: &str = "1";
+
+const FORMS: &[&str] = &[
+    "acquire_ret FUNCTION KIND",
+    "acquire_out FUNCTION ARGUMENT KIND",
+    "release_arg FUNCTION ARGUMENT KIND",
+    "bounded_write FUNCTION BUFFER SIZE",
+    "unbounded_write FUNCTION BUFFER",
+    "noescape_arg FUNCTION ARGUMENT",
+];
+
+/// The lines of any number of model files.
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub struct Models(Vec<(String, Effect)>);
+
+/// The numbers are those of arguments, from 0.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) enum Effect {
+    Returns {
+        kind: String,
+    },
+    Fills {
+        argument: usize,
+        kind: String,
+    },
+    Releases {
+        argument: usize,
+        kind: String,
+    },
+    Writes {
+        buffer: usize,
+        size: Option<usize>,
+    },
+    /// `None` for all.
+    OnlyUses {
+        argument: Option<usize>,
+    },
+}
+
+impl Models {
+    /// An error starts with the line's number.
+    pub fn add(&mut self, text: &str) -> Result<()> {
+        for (number, line) in (1..).zip(text.trim_start_matches('\u{feff}').lines()) {
+            let words: Vec<_> =
+                line.split('#').next().unwrap_or_default().split_whitespace().collect();
+            self.0.extend(parse(&words).with_context(|| format!("line {number}"))?);
+        }
+        Ok(())
+    }
+
+    pub(crate) fn compile(&self) -> Result<Catalog<'_>> {
+        let mut functions = GlobSetBuilder::new();
+        for (pattern, _) in &self.0 {
+            functions.add(glob(pattern)?);
+        }
+        Ok(Catalog { models: self, functions: functions.build()? })
+    }
+}
+
+fn parse(words: &[&str]) -> Result<Option<(String, Effect)>> {
+    let index = |word: &str| {
+        word.parse()
+            .map_err(|_| anyhow!("'{word}' is not the number of an argument; they count from 0"))
+    };
+    let effect = match *words {
+        [] => return Ok(None),
+        ["version", version] => {
+            ensure!(
+                version == VERSION,
+                "this CoreTrace reads version {VERSION}, not {version}; upgrade it"
+            );
+            return Ok(None);
+        }
+        ["acquire_ret", _, kind] => Effect::Returns { kind: kind.into() },
+        ["acquire_out", _, argument, kind] => {
+            Effect::Fills { argument: index(argument)?, kind: kind.into() }
+        }
+        ["release_arg", _, argument, kind] => {
+            Effect::Releases { argument: index(argument)?, kind: kind.into() }
+        }
+        ["bounded_write", _, buffer, size] => {
+            Effect::Writes { buffer: index(buffer)?, size: Some(index(size)?) }
+        }
+        ["unbounded_write", _, buffer] => Effect::Writes { buffer: index(buffer)?, size: None },
+        ["noescape_arg", _, "*"] => Effect::OnlyUses { argument: None },
+        ["noescape_arg", _, argument] => Effect::OnlyUses { argument: Some(index(argument)?) },
+        [verb, ..] => match FORMS.iter().find(|form| form.split(' ').next() == Some(verb)) {
+            Some(form) => bail!("write '{form}'"),
+            None => bail!("'{verb}' is unknown; write one of: {}", FORMS.join("; ")),
+        },
+    };
+    glob(words[1])?;
+    Ok(Some((words[1].into(), effect)))
+}
+
+fn glob(pattern: &str) -> Result<Glob> {
+    let glob = GlobBuilder::new(pattern).empty_alternates(true).build();
+    glob.map_err(|error| anyhow!("'{pattern}' is not a name or a glob: {}", error.kind()))
+}
+
+pub(crate) struct Catalog<'a> {
+    models: &'a Models,
+    functions: GlobSet,
+}
+
+impl Catalog<'_> {
+    pub fn effects(&self, function: &str) -> impl Iterator<Item = &Effect> + use<'_> {
+        let lines = self.functions.matches(function.trim_start_matches("__builtin_"));
+        lines.into_iter().map(|line| &self.models.0[line].1)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_file_as_windows_saves_it_reads_the_same() -> Result<()> {
+        let mut models = Models::default();
+        models.add("\u{feff}version 1\r\n\r\n\tacquire_ret  pool_{,re}get\tslot # why\r\n")?;
+        let catalog = models.compile()?;
+        let slot = Effect::Returns { kind: "slot".into() };
+        assert_eq!(
+            ["pool_get", "pool_reget", "pool_put"].map(|name| catalog.effects(name).next()),
+            [Some(&slot), Some(&slot), None]
+        );
+        Ok(())
+    }
+
+    #[test]
+    fn a_malformed_line_is_named_with_its_fix() {
+        for (line, complaint) in [
+            ("acquire malloc heap", "'acquire' is unknown; write one of: acquire_ret"),
+            ("release_arg free heap", "write 'release_arg FUNCTION ARGUMENT KIND'"),
+            ("bounded_write memcpy 0 -2", "'-2' is not the number of an argument"),
+            ("noescape_arg str[ 0", "'str[' is not a name or a glob"),
+            ("version 2", "this CoreTrace reads version 1, not 2"),
+        ] {
+            let error = Models::default().add(&format!("# first\n{line}")).expect_err(line);
+            assert!(format!("{error:#}").starts_with(&format!("line 2: {complaint}")), "{error:#}");
+        }
+    }
+}

@@ -1,0 +1,120 @@
+#include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+int chance(void);
+void keep(void *);
+
+struct node {
+    struct node *next;
+    char *text;
+    int link;
+};
+
+int early_return(const char *path) {
+    FILE *file = fopen(path, "r"); // expect: ResourceLifetime.MissingRelease
+    if (!file) return -1;
+    if (fgetc(file) == EOF) return -1;
+    return fclose(file);
+}
+
+void overwritten(void) {
+    char *text = malloc(8); // expect: ResourceLifetime.MissingRelease
+    text = strdup("x");
+    free(text);
+}
+
+void second_fails(void) {
+    char *first = malloc(8); // expect: ResourceLifetime.MissingRelease
+    char *second = malloc(8);
+    if (first == NULL || second == NULL) {
+        free(second);
+        return;
+    }
+    free(first), free(second);
+}
+
+static void fill(char *text) { strcpy(text, "x"); }
+static void drop(char *text) { free(text); }
+
+void visible_callees(void) {
+    char *filled = malloc(8); // expect: ResourceLifetime.MissingRelease
+    char *dropped = malloc(8);
+    fill(filled), drop(dropped);
+}
+
+int failed_acquisitions(const char *path) {
+    int descriptor;
+    void *aligned;
+    if ((descriptor = open(path, O_RDONLY)) < 0) return -1;
+    close(descriptor);
+    descriptor = open(path, O_RDONLY);
+    if (descriptor == -1) return -1;
+    while (close(descriptor) == -1 && errno == EINTR) {}
+    if (posix_memalign(&aligned, 64, 64) != 0) return -1;
+    free(aligned);
+    if (posix_memalign(&aligned, 64, 64)) return -1; // expect: ResourceLifetime.MissingRelease
+    descriptor = open(path, O_RDONLY); // expect: ResourceLifetime.MissingRelease
+    if (descriptor < 0 || read(descriptor, aligned, 1) != 1) return -1;
+    return close(descriptor);
+}
+
+char *handed_on(struct node *list, char **out) {
+    char *stored = malloc(8), *given = malloc(8), *returned = malloc(8), *result = malloc(8);
+    struct node *linked = malloc(sizeof *linked);
+    list->text = stored;
+    *out = result + 1;
+    keep(given), keep(&linked->link);
+    return strcpy(returned, "x");
+}
+
+int tidy(size_t size, int wanted) {
+    char small[16], *buffer = small, *extra = NULL;
+    int status = -1;
+    if (size > sizeof small && !(buffer = malloc(size))) goto out;
+    if (wanted) extra = malloc(size);
+    if (chance()) abort();
+    if (wanted) free(extra);
+    status = 0;
+out:
+    if (buffer != small) free(buffer);
+    return status;
+}
+
+void twice(char *text, struct node *node, FILE *file) {
+    if (chance()) free(text);
+    free(text); // expect: ResourceLifetime.DoubleRelease
+    free(node->text);
+    free(node->text); // expect: ResourceLifetime.DoubleRelease
+    while (chance()) fclose(file); // expect: ResourceLifetime.DoubleRelease
+}
+
+void once(char *text, char *other, struct node *node, int early) {
+    if (chance()) free(text), text = NULL;
+    free(text);
+    if (early) free(other);
+    if (!early) free(other);
+    for (; node; node = node->next) free(node->text);
+}
+
+char *after(struct node *list, char *a, char *b, char *c, int descriptor) {
+    for (struct node *node = list; node; node = node->next) // expect: ResourceLifetime.UseAfterRelease
+        free(node);
+    free(a), free(b), free(c), close(descriptor);
+    printf("%p %d %d", (void *)a, descriptor, a == b);
+    a[0] = 0; // expect: ResourceLifetime.UseAfterRelease
+    printf("%s", b); // expect: ResourceLifetime.UseAfterRelease
+    fsync(descriptor); // expect: ResourceLifetime.UseAfterRelease
+    return c; // expect: ResourceLifetime.UseAfterRelease
+}
+
+void before(struct node *list) {
+    while (list) {
+        struct node *next = list->next;
+        free(list->text), free(list);
+        list = next;
+    }
+}

@@ -1,9 +1,10 @@
 //! Parses one translation unit, and runs the rules that need no other.
 
-use std::env;
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
+use std::{env, fs};
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use rustc_hash::FxHashSet;
 use serde::{Deserialize, Serialize};
 
@@ -54,12 +55,38 @@ pub enum Examination {
 }
 
 #[derive(Serialize, Deserialize)]
-pub struct Examined {
+pub struct Examined<F = Facts> {
     /// The source and every header.
     pub inputs: Vec<Input>,
     /// What stood between the quotes or brackets of each `#include` and `__has_include`.
     pub include_names: Vec<String>,
-    pub facts: Facts,
+    pub facts: F,
+}
+
+impl<F> Examined<F> {
+    /// For a compiler that only lists the files that it read. `own` are those outside the system.
+    pub fn of_files(all: &[PathBuf], own: &[PathBuf], facts: F) -> Result<Examined<F>> {
+        let (mut inputs, mut names) = (Vec::new(), BTreeSet::new());
+        for path in all {
+            let contents =
+                fs::read(path).with_context(|| format!("cannot read '{}'", path.display()))?;
+            let is_system = !own.contains(path);
+            if !is_system {
+                names.extend(probed_headers(&contents));
+            }
+            // Any tail of its path may be the name by which it was included.
+            let mut tail = path.components();
+            while tail.next().is_some() {
+                names.extend(tail.as_path().to_str().map(str::to_owned));
+            }
+            inputs.push(Input {
+                path: path.clone(),
+                digest: blake3::hash(&contents).into(),
+                is_system,
+            });
+        }
+        Ok(Examined { inputs, include_names: Vec::from_iter(names), facts })
+    }
 }
 
 #[derive(Clone, Serialize, Deserialize)]

@@ -16,7 +16,7 @@ mod scope;
 mod tree;
 
 pub use models::Models;
-pub use scope::Globs;
+pub use scope::{Globs, Scope};
 
 /// The `tool` of the findings of [`rules::MODELLED`].
 pub const STACK_TOOL: &str = "ctrace_stack_analyzer";

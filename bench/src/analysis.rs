@@ -163,7 +163,8 @@ impl<'a> Corpus<'a> {
     fn analyze(&self) -> Result<Cost> {
         let mut command = self.toolchain.coretrace();
         command.current_dir(&self.scratch).env("LIBCLANG_PATH", self.llvm_dir.join("lib"));
-        command.args(["analyze", "--compile-commands", ".", "--cache-dir", "cache", "--jobs"]);
+        command.args(["analyze", "--invoke", "coretrace-rules"]);
+        command.args(["--compile-commands", ".", "--cache-dir", "cache", "--jobs"]);
         let run = process::run_to_any_end(command.arg(self.jobs.to_string()))?;
         let is_complete = matches!(run.status.code(), Some(CLEAN | FINDINGS));
         ensure!(is_complete, "{command:?} ended with {}:\n{}", run.status, run.stderr);

@@ -79,14 +79,16 @@ fn every_listed_rule_is_explained_as_in_sarif() -> Result<()> {
     let terminal = project()?;
     let log: Value = serde_json::from_str(&expect(
         &terminal,
-        "coretrace analyze src/clean.cpp --format sarif",
+        "coretrace analyze src/clean.cpp --format sarif --invoke coretrace-rules,ctrace_stack_analyzer",
         0,
         "",
     ))?;
     let listing = terminal.succeed("coretrace list-rules")?;
-    assert_eq!(listing.lines().count(), 7);
-    for (index, row) in listing.lines().enumerate() {
-        let rule = &log["runs"][0]["tool"]["driver"]["rules"][index];
+    assert_eq!(terminal.succeed("cpp-sentinel list-rules")?.lines().count(), 7);
+    let runs = log["runs"].as_array().unwrap().iter();
+    let rules: Vec<_> = runs.flat_map(|run| run["tool"]["driver"]["rules"].as_array().unwrap()).collect();
+    assert_eq!(listing.lines().count(), rules.len());
+    for (row, rule) in listing.lines().zip(rules) {
         let [id, help] = [&rule["id"], &rule["help"]["text"]].map(|it| it.as_str().unwrap());
         assert!(row.starts_with(id), "{row}");
         assert!(terminal.succeed(&format!("coretrace explain {id}"))?.contains(help));

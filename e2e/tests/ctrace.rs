@@ -94,9 +94,17 @@ fn the_extensions_dynamic_pass_runs_the_file() -> Result<()> {
 }
 
 #[test]
-fn the_extensions_second_pass_is_incomplete_without_the_stack_analyzer() -> Result<()> {
-    let script = format!("ctrace --input clean.c --invoke=ctrace_stack_analyzer {OPTIONS}");
-    expect(&project()?, &script, 3, "Analysis incomplete: ctrace_stack_analyzer could not run");
+fn the_extensions_second_pass_gets_three_lines_for_each_function() -> Result<()> {
+    let script = format!("ctrace --input empty.c --invoke=ctrace_stack_analyzer {OPTIONS}");
+    let terminal = project()?;
+    terminal.write("empty.c", "void empty(void) { volatile char bytes[INDEX]; bytes[0] = 0; }\n")?;
+    let listing = expect(&terminal, &script, 0, "").stdout;
+    let lines: Vec<_> = listing.lines().map(str::trim).collect();
+    assert_eq!(lines[0], "Function: empty");
+    let bytes = |line: &str, label| line.strip_prefix(label)?.strip_suffix(" bytes")?.parse().ok();
+    let local: Option<u64> = bytes(lines[1], "local stack: ");
+    assert!(local > Some(4), "{listing}");
+    assert_eq!(bytes(lines[2], "max stack (including callees): "), local);
     Ok(())
 }
 

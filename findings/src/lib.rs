@@ -14,6 +14,7 @@ mod report;
 pub mod sarif;
 mod save;
 mod source;
+mod stack_use;
 mod suppression;
 mod verdict;
 
@@ -22,5 +23,6 @@ pub use paths::Folders;
 pub use printable::printable;
 pub use report::{Failure, Finding, Output, Report, Standing, Stream, ToolKind, ToolRun};
 pub use save::save;
+pub use stack_use::{DeepPath, Listing, PathStep, StackUse};
 pub use suppression::Suppressions;
 pub use verdict::{FailOn, Verdict};

@@ -19,7 +19,7 @@ impl Folders {
         Folders { base: work_tree.unwrap_or(&current).to_owned(), current }
     }
 
-    pub(crate) fn shown(&self, file: &Path) -> String {
+    pub fn shown(&self, file: &Path) -> String {
         shorten(file, &self.current).display().to_string()
     }
 

@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use serde::{Deserialize, Serialize};
 
 use crate::baseline::{Comparison, Context};
-use crate::{Diagnostic, FailOn, Folders, Rule};
+use crate::{Diagnostic, FailOn, Folders, Rule, StackUse};
 
 /// Made by [`Report::new`].
 pub struct Report {
@@ -46,6 +46,7 @@ pub struct ToolRun {
     pub output: Vec<Output>,
     /// Nothing turned the output into findings, so having none says nothing.
     pub is_uninterpreted: bool,
+    pub stack_use: Option<StackUse>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]

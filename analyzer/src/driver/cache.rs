@@ -6,18 +6,19 @@
 
 use std::cmp::Reverse;
 use std::collections::BTreeSet;
-use std::fs::{self, Permissions};
-use std::io::Write;
+use std::fs::{self, File, Permissions};
+use std::io::{Read, Write};
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::{env, io};
 
-use anyhow::{Result, anyhow};
+use anyhow::{Context, Result, anyhow};
+use serde::Serialize;
+use serde::de::DeserializeOwned;
 use tempfile::NamedTempFile;
 
 use super::file_view::FileView;
-use super::libclang::Libclang;
-use crate::examine::{Examined, Task};
+use crate::examine::Examined;
 use crate::input::{Unit, flags};
 
 const VERSION: &str = concat!(env!("CARGO_PKG_VERSION"), "+", env!("ANALYZER_SOURCE_DIGEST"));
@@ -40,12 +41,13 @@ pub struct Cache {
 }
 
 impl Cache {
-    pub fn open(folder: &Path, libclang: &Libclang) -> Result<Cache> {
+    /// `compiler` is the program or library that reads the units.
+    pub fn open(folder: &Path, compiler: &Path) -> Result<Cache> {
         let include_paths = INCLUDE_PATH_VARIABLES.map(env::var_os);
         let mut setting = blake3::Hasher::new();
         setting.update(&postcard::to_stdvec(&(
             VERSION,
-            libclang.identity()?.as_bytes(),
+            identity(compiler)?.as_bytes(),
             &include_paths,
         ))?);
         let listed = include_paths.iter().flatten().flat_map(env::split_paths);
@@ -63,7 +65,7 @@ impl Cache {
         Ok(cache)
     }
 
-    pub fn slot<'a>(&'a self, unit: &'a Unit, task: &Task) -> Result<Slot<'a>> {
+    pub fn slot<'a>(&'a self, unit: &'a Unit, task: &impl Serialize) -> Result<Slot<'a>> {
         let key =
             self.setting.clone().update(&postcard::to_stdvec(&(task, &unit.directory))?).finalize();
         Ok(Slot { cache: self, unit, folder: self.folder.join(key.to_string()) })
@@ -84,6 +86,17 @@ impl Cache {
     }
 }
 
+/// The same for the same build on any machine. The start of the file has its build id and the
+/// address of each function, and saves reading tens of megabytes.
+fn identity(compiler: &Path) -> Result<blake3::Hash> {
+    const START_BYTES: u64 = 64 << 10;
+    let file =
+        File::open(compiler).with_context(|| format!("cannot read '{}'", compiler.display()))?;
+    let mut digest = blake3::Hasher::new();
+    digest.update(&file.metadata()?.len().to_le_bytes());
+    Ok(digest.update_reader(file.take(START_BYTES))?.finalize())
+}
+
 /// The entries of one key.
 pub struct Slot<'a> {
     cache: &'a Cache,
@@ -92,11 +105,11 @@ pub struct Slot<'a> {
 }
 
 impl Slot<'_> {
-    pub fn load(&self) -> Option<Examined> {
+    pub fn load<F: DeserializeOwned>(&self) -> Option<Examined<F>> {
         self.newest_first().iter().find_map(|entry| self.load_if_current(entry))
     }
 
-    pub fn store(&self, examined: &Examined) -> Result<()> {
+    pub fn store(&self, examined: &Examined<impl Serialize>) -> Result<()> {
         let bytes = postcard::to_stdvec(&(self.candidate_headers(examined), examined))?;
         self.write(&bytes).map_err(|error| self.cache.unwritable(error))?;
         for old in self.newest_first().iter().skip(ENTRIES_PER_KEY) {
@@ -115,11 +128,11 @@ impl Slot<'_> {
         Ok(())
     }
 
-    fn load_if_current(&self, entry: &Path) -> Option<Examined> {
+    fn load_if_current<F: DeserializeOwned>(&self, entry: &Path) -> Option<Examined<F>> {
         let bytes = fs::read(entry)
             .ok()
             .filter(|bytes| entry.ends_with(blake3::hash(bytes).to_string()))?;
-        let (candidates, examined): ([u8; 32], Examined) = postcard::from_bytes(&bytes).ok()?;
+        let (candidates, examined): ([u8; 32], Examined<F>) = postcard::from_bytes(&bytes).ok()?;
         let files = &self.cache.files;
         let is_unchanged = examined
             .inputs
@@ -130,7 +143,7 @@ impl Slot<'_> {
 
     /// A digest of every file that one of the unit's `#include`s could mean. A new header can hide
     /// one that was used, though no file that was read has changed.
-    fn candidate_headers(&self, examined: &Examined) -> [u8; 32] {
+    fn candidate_headers<F>(&self, examined: &Examined<F>) -> [u8; 32] {
         let of_flags =
             self.unit.flags.iter().filter_map(|flag| flags::header_folder(flag)).map(Path::new);
         let own_inputs = examined.inputs.iter().filter(|input| !input.is_system);

@@ -2,8 +2,7 @@
 //! clang, would take longer than a whole run from the cache.
 
 use std::env;
-use std::fs::{self, File};
-use std::io::Read;
+use std::fs;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
@@ -103,17 +102,6 @@ impl Libclang {
             compiler.display().to_string(),
             format!("-resource-dir={}", self.resource_dir.display()),
         ]
-    }
-
-    /// The same for the same build on any machine. The start of the file has its build id and the
-    /// address of each function, and saves reading tens of megabytes.
-    pub fn identity(&self) -> Result<blake3::Hash> {
-        const START_BYTES: u64 = 64 << 10;
-        let file = File::open(&self.library)
-            .with_context(|| format!("cannot read '{}'", self.library.display()))?;
-        let mut digest = blake3::Hasher::new();
-        digest.update(&file.metadata()?.len().to_le_bytes());
-        Ok(digest.update_reader(file.take(START_BYTES))?.finalize())
     }
 }
 

@@ -20,12 +20,15 @@ use std::time::Duration;
 use anyhow::Result;
 use coretrace_findings::{Diagnostic, Suppressions};
 
+pub use crate::examine::Examined;
 use crate::input::{Unit, path};
 use crate::project::Project;
 use crate::rules::Rule;
 use crate::scope::Scope;
 use crate::{Globs, Models};
+pub use cache::Cache;
 use session::{Outcome, Session};
+pub use session::{arguments, obstacle};
 pub use worker::serve_one_unit;
 
 pub struct Options {

@@ -38,7 +38,8 @@ pub struct Session<'a> {
 impl<'a> Session<'a> {
     pub fn new(units: &[Unit], options: &'a Options) -> Result<Session<'a>> {
         let libclang = Libclang::find()?;
-        let cache = options.cache_dir.as_deref().map(|folder| Cache::open(folder, &libclang));
+        let cache =
+            options.cache_dir.as_deref().map(|folder| Cache::open(folder, &libclang.library));
         let preludes = Preludes::for_units(if options.full_parse { &[] } else { units });
         Ok(Session { options, cache: cache.transpose()?, libclang, preludes })
     }
@@ -111,22 +112,26 @@ impl<'a> Session<'a> {
     }
 
     fn command(&self, file: &Path, unit_flags: &[String]) -> Vec<String> {
-        let mut command = self.libclang.command_start();
-        command.extend(OWN_FLAGS.iter().map(|&flag| flag.to_owned()));
-        for flag in unit_flags {
-            command.push(match flag.strip_prefix(flags::FORCED_INCLUDE) {
-                // Clang's driver would swap the header for any `.gch` or `.pch` beside it.
-                Some(header) => format!("-Xclang=-include{header}"),
-                None => flag.clone(),
-            });
-        }
-        command.push(file.to_string_lossy().into_owned());
-        command
+        [self.libclang.command_start(), arguments(file, unit_flags)].concat()
     }
 }
 
+/// What clang is given to read `file`.
+pub fn arguments(file: &Path, unit_flags: &[String]) -> Vec<String> {
+    let mut command: Vec<_> = OWN_FLAGS.iter().map(|&flag| flag.to_owned()).collect();
+    for flag in unit_flags {
+        command.push(match flag.strip_prefix(flags::FORCED_INCLUDE) {
+            // Clang's driver would swap the header for any `.gch` or `.pch` beside it.
+            Some(header) => format!("-Xclang=-include{header}"),
+            None => flag.clone(),
+        });
+    }
+    command.push(file.to_string_lossy().into_owned());
+    command
+}
+
 /// What a database that is older than the tree, or newer than the build, leaves missing.
-fn obstacle(unit: &Unit) -> Option<String> {
+pub fn obstacle(unit: &Unit) -> Option<String> {
     const FIX: &str = "build the project, or generate its compile database again";
     if !unit.file.is_file() {
         return Some(format!("does not exist; {FIX}"));

@@ -16,6 +16,7 @@ pub struct Command<'a> {
     file: &'a Path,
     directory: &'a Path,
     kept: Vec<String>,
+    code_flags: Vec<String>,
     /// The words of `-Xclang`, `-Xpreprocessor` and `-Wp,`, which make flags of their own.
     forwarded: Vec<String>,
     /// From the last `-x` before the file.
@@ -32,6 +33,7 @@ impl<'a> Command<'a> {
             compiler,
             file,
             directory,
+            code_flags: Vec::new(),
             forwarded: Vec::new(),
             forced_language: None,
             is_past_file: false,
@@ -63,6 +65,7 @@ impl<'a> Command<'a> {
             file: self.file.to_owned(),
             directory: self.directory.to_owned(),
             flags: flags.collect(),
+            code_flags: self.code_flags,
         })
     }
 
@@ -84,6 +87,9 @@ impl<'a> Command<'a> {
                     Some(flag) => self.add_flag(&flag),
                     None if next.is_none() && flags::is_kept_as_written(&word) => {
                         self.kept.push(word)
+                    }
+                    None if next.is_none() && flags::shapes_code(&word) => {
+                        self.code_flags.push(word)
                     }
                     None => {}
                 },

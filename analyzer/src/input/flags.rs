@@ -1,5 +1,5 @@
-//! The flags that change how a file parses. Every other flag is dropped, so one that writes a file,
-//! loads a plugin or belongs to another compiler needs no entry here to be harmless.
+//! The flags that change how a file parses or compiles. Every other flag is dropped, so one that
+//! writes a file, loads a plugin or belongs to another compiler needs no entry here to be harmless.
 
 /// What a flag's value is.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -76,6 +76,18 @@ const FEATURES: &[&str] = &[
     "trigraphs", "unsigned-char",
 ];
 
+/// As [`FEATURES`], for those that change frames or calls but not parsing.
+#[rustfmt::skip]
+const CODE_FEATURES: &[&str] = &[
+    "asynchronous-unwind-tables", "cf-protection", "delete-null-pointer-checks",
+    "elide-constructors", "fp-contract", "inline", "inline-functions", "jump-tables", "math-errno",
+    "omit-frame-pointer", "optimize-sibling-calls", "plt", "semantic-interposition",
+    "slp-vectorize", "stack-protector", "stack-protector-all", "stack-protector-strong",
+    "strict-aliasing", "strict-overflow", "threadsafe-statics", "tls-model", "trapv",
+    "tree-slp-vectorize", "tree-vectorize", "trivial-auto-var-init", "unroll-loops",
+    "unwind-tables", "vectorize", "visibility", "visibility-inlines-hidden", "wrapv",
+];
+
 /// These start as a machine's options do, and are not.
 const NOT_MACHINE_OPTIONS: &[&str] = &["-main-file-name", "-migrate", "-mllvm", "-module"];
 
@@ -110,12 +122,22 @@ pub fn is_kept_as_written(word: &str) -> bool {
 /// Whether `word` tunes the language, the optimizer or the machine. Most such flags only define
 /// a macro, and compilers differ in which they know, so a unit can do without a rejected one.
 pub fn is_tuning(word: &str) -> bool {
-    if let Some(feature) = word.strip_prefix("-fno-").or_else(|| word.strip_prefix("-f")) {
-        return FEATURES.contains(&feature.split_once('=').map_or(feature, |(name, _)| name));
+    if let Some(feature) = feature(word) {
+        return FEATURES.contains(&feature);
     }
     let is_for_machine =
         word.starts_with("-m") && !NOT_MACHINE_OPTIONS.iter().any(|other| word.starts_with(other));
     is_for_machine || (word.starts_with("-O") && !word.starts_with("-ObjC"))
+}
+
+pub fn shapes_code(word: &str) -> bool {
+    feature(word).is_some_and(|feature| CODE_FEATURES.contains(&feature))
+        || word.starts_with("-fno-builtin-")
+        || word.starts_with("--param=ssp-buffer-size=")
+}
+
+fn feature(word: &str) -> Option<&str> {
+    word.strip_prefix("-fno-").or_else(|| word.strip_prefix("-f"))?.split('=').next()
 }
 
 /// The folder that one of a unit's flags adds to the search for headers.

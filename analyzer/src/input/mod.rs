@@ -4,7 +4,7 @@ mod command;
 mod compiler;
 mod database;
 mod dialect;
-pub(crate) mod flags;
+pub mod flags;
 mod forced_include;
 pub mod path;
 mod selection;
@@ -27,6 +27,8 @@ pub struct Unit {
     pub directory: PathBuf,
     /// What matters to parsing, one word each: no compiler, launcher, output or source file.
     pub flags: Vec<String>,
+    /// What matters only to the code that is generated.
+    pub code_flags: Vec<String>,
 }
 
 /// `path` is a compile database, or a folder that holds `compile_commands.json`.

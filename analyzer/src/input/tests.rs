@@ -219,8 +219,12 @@ fn named_files_share_the_flags_that_fit_them() {
 }
 
 fn selected(include: &[&str], exclude: &[&str], shard: Option<&str>) -> Result<String> {
-    let unit =
-        |name| Unit { file: Path::new("/p").join(name), directory: "/p".into(), flags: vec![] };
+    let unit = |name| Unit {
+        file: Path::new("/p").join(name),
+        directory: "/p".into(),
+        flags: vec![],
+        code_flags: vec![],
+    };
     let globs = |all: &[&str]| Globs {
         patterns: all.iter().map(|&one| one.into()).collect(),
         base: "/p".into(),

@@ -36,7 +36,7 @@ impl<'a> Plan<'a> {
                 plan.runs.extend(is_invoked.then(|| not_installed(name, settings)));
                 continue;
             };
-            if !is_invoked && !is_in_chosen_group(tool, config) {
+            if !is_invoked && (!is_in_chosen_group(tool, config) || tool.is_idle(config)) {
                 continue;
             }
             let mut step = Step::new(tool, config, settings, sources, tally);

@@ -182,6 +182,7 @@ impl Sources {
             file: file.clone(),
             directory: PathBuf::new(),
             flags: Vec::new(),
+            code_flags: Vec::new(),
         };
         let all = BTreeSet::from_iter(self.units.drain(..).chain(scripts.iter().map(as_unit)));
         if all.is_empty() {

@@ -1,6 +1,6 @@
 //! `coretrace analyze`.
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use coretrace_findings::{Report, Verdict};
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 
@@ -12,6 +12,10 @@ use crate::{analysis, process};
 pub fn run<S: Subset>(flags: Flags<S>) -> Result<Verdict> {
     let mut config = flags.configure()?;
     if !S::HAS_TOOLS {
+        ensure!(
+            !config.rules.is_empty(),
+            "the settings leave no rule to run; enable one that list-rules prints"
+        );
         config.tools.select_only(coretrace_analyzer::TOOL);
     }
     delivery::warn(&config.warnings);

@@ -6,8 +6,8 @@ use clap::Subcommand;
 use coretrace_findings::{Verdict, printable};
 
 use super::{analyze, rules, streams};
-use crate::config::Flags;
 use crate::config::subsets::Subset;
+use crate::config::{self, Flags};
 
 #[derive(Subcommand)]
 pub enum Task<S: Subset> {
@@ -37,10 +37,12 @@ pub const SENTINEL: Persona =
 
 impl Persona {
     pub fn run<S: Subset>(&self, task: Task<S>) -> ExitCode {
+        let known =
+            if S::HAS_TOOLS { config::rules::all() } else { config::rules::without_tools() };
         match task {
             Task::Analyze(flags) => self.exit(analyze::run(flags)),
-            Task::ListRules => self.finish(rules::list().map(|()| 0)),
-            Task::Explain { rule } => self.finish(rules::explain(&rule).map(|()| 0)),
+            Task::ListRules => self.finish(rules::list(&known).map(|()| 0)),
+            Task::Explain { rule } => self.finish(rules::explain(&rule, &known).map(|()| 0)),
         }
     }
 

@@ -7,6 +7,7 @@ mod inputs;
 pub mod keys;
 mod legacy;
 pub mod names;
+pub mod rules;
 mod server;
 mod settings;
 mod spellings;
@@ -23,7 +24,7 @@ use std::time::Duration;
 
 use anyhow::Result;
 use coretrace_analyzer::Globs;
-use coretrace_analyzer::rules::{self, Rule};
+use coretrace_analyzer::rules::Rule;
 use coretrace_findings::render::Format;
 use coretrace_findings::{FailOn, Folders};
 
@@ -86,7 +87,7 @@ impl Config {
             entry_points: if entry_points.is_empty() { vec!["main".into()] } else { entry_points },
             header_filter: settings.globs(keys::HEADER_FILTER),
             tools: Tools::new(&settings)?,
-            rules: chosen_rules(&settings)?,
+            rules: rules::of_analyzer(&settings)?,
             stack: StackConfig::new(&settings),
             fail_on: settings.get(keys::FAIL_ON),
             full_parse: settings.get(keys::FULL_PARSE),
@@ -145,22 +146,6 @@ fn warnings(settings: &Settings, transport: &Transport) -> Vec<String> {
     let given: Vec<_> = idle.iter().filter_map(|key| settings.spelling(key)).collect();
     let notice = (!given.is_empty()).then(|| format!("no effect here: {}", given.join(", ")));
     settings.warnings.iter().cloned().chain(notice).collect()
-}
-
-fn chosen_rules(settings: &Settings) -> Result<Vec<&'static Rule>> {
-    let enabled: Vec<String> = settings.get(keys::ENABLE);
-    let mut disabled: Vec<String> = settings.get(keys::DISABLE);
-    if settings.rank(keys::ENABLE) > settings.rank(keys::DISABLE) {
-        disabled.retain(|id| !enabled.contains(id));
-    }
-    let lists = |ids: &[String], rule: &Rule| ids.iter().any(|id| id == rule.info.id);
-    let is_on =
-        |rule: &&Rule| (enabled.is_empty() || lists(&enabled, rule)) && !lists(&disabled, rule);
-    let chosen: Vec<_> = rules::ALL.iter().copied().filter(is_on).collect();
-    if chosen.is_empty() {
-        return Err(settings.complaint(keys::DISABLE, "leaves no rule to run; disable fewer"));
-    }
-    Ok(chosen)
 }
 
 fn report_file(

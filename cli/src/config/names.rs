@@ -3,13 +3,14 @@
 use std::collections::HashSet;
 
 use anyhow::{Result, anyhow};
-use coretrace_analyzer::rules::{self, Rule};
+use coretrace_findings::RuleInfo;
 
 /// The least Jaro similarity at which a name is offered.
 const LIKELY: f64 = 0.8;
 
-pub fn rule(id: &str) -> Result<&'static Rule> {
-    rules::find(id).ok_or_else(|| unknown("rule", id, rules::ALL.iter().map(|rule| rule.info.id)))
+pub fn rule(id: &str, rules: &[&'static RuleInfo]) -> Result<&'static RuleInfo> {
+    let found = rules.iter().copied().find(|rule| rule.id == id);
+    found.ok_or_else(|| unknown("rule", id, rules.iter().map(|rule| rule.id)))
 }
 
 /// Lists what is allowed, and offers the nearest.

@@ -1,14 +1,15 @@
 //! The settings of the stack analyzer.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
+use coretrace_analyzer::input::path::normalize;
+use coretrace_findings::RuleInfo;
 use coretrace_findings::render::Format;
 
 use super::keys;
 use super::settings::Settings;
 
 /// Its header folders and macros reach it in the flags of the units.
-#[allow(dead_code, reason = "read by `ctrace_stack_analyzer`, which is not registered")]
 pub struct StackConfig {
     pub limit: u64,
     /// `None` for the shipped one.
@@ -22,7 +23,7 @@ pub struct StackConfig {
     pub only_files: Vec<PathBuf>,
     pub only_dirs: Vec<PathBuf>,
     pub exclude_dirs: Vec<PathBuf>,
-    pub warnings_only: bool,
+    pub rules: Vec<&'static RuleInfo>,
 }
 
 impl StackConfig {
@@ -38,7 +39,20 @@ impl StackConfig {
             only_files: settings.paths(keys::ONLY_FILES),
             only_dirs: settings.paths(keys::ONLY_DIRS),
             exclude_dirs: settings.paths(keys::EXCLUDE_DIRS),
-            warnings_only: settings.get(keys::WARNINGS_ONLY),
+            rules: super::rules::of_stack_analyzer(settings),
         }
+    }
+
+    /// `name` is without parameters.
+    pub fn wants_function(&self, name: Option<&str>) -> bool {
+        self.only_functions.is_empty() || self.only_functions.iter().any(|it| Some(&**it) == name)
+    }
+
+    pub fn wants_file(&self, file: &Path) -> bool {
+        let is_in =
+            |places: &[PathBuf]| places.iter().any(|place| file.starts_with(normalize(place)));
+        let is_narrowed = !self.only_files.is_empty() || !self.only_dirs.is_empty();
+        (!is_narrowed || is_in(&self.only_files) || is_in(&self.only_dirs))
+            && !is_in(&self.exclude_dirs)
     }
 }

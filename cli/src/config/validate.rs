@@ -148,7 +148,7 @@ fn check(kind: Kind, value: &Value) -> Result<Value> {
         }
         Kind::Rules => {
             let ids = strings(value)?.into_iter().flat_map(|list| list.split(',')).map(str::trim);
-            ids.map(|id| Ok(names::rule(id)?.info.id)).collect::<Result<_>>()?
+            ids.map(|id| Ok(names::rule(id, &super::rules::all())?.id)).collect::<Result<_>>()?
         }
     })
 }

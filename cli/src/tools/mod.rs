@@ -11,6 +11,7 @@ mod job;
 mod modelled;
 mod python;
 mod rules;
+mod stack;
 mod tscancode;
 
 use std::path::{Path, PathBuf};
@@ -19,11 +20,14 @@ use anyhow::Result;
 use coretrace_analyzer::input::Unit;
 use coretrace_findings::ToolRun;
 
+use crate::config::Config;
 pub use job::{Job, Tally};
 pub use rules::WORKER;
+pub use stack::rules as stack_rules;
 
 pub const ALL: &[&dyn Tool] = &[
     &rules::Rules,
+    &stack::StackAnalyzer,
     &clang_tidy::ClangTidy,
     &cppcheck::Cppcheck,
     &flawfinder::Flawfinder,
@@ -34,7 +38,7 @@ pub const ALL: &[&dyn Tool] = &[
 ];
 
 /// Tools that clients of `ctrace` ask for. One that is not in [`ALL`] counts as not installed.
-const EXPECTED: [&str; 2] = ["ctrace_stack_analyzer", "coretrace-concurrency-analyzer"];
+const EXPECTED: [&str; 1] = ["coretrace-concurrency-analyzer"];
 
 pub trait Tool: Sync {
     fn name(&self) -> &str;
@@ -54,6 +58,11 @@ pub trait Tool: Sync {
 
     /// Whether it is a part of this program, with no executable to find.
     fn is_built_in(&self) -> bool {
+        false
+    }
+
+    /// Whether the config leaves it nothing to look for, so that it runs only if it is invoked.
+    fn is_idle(&self, _config: &Config) -> bool {
         false
     }
 

@@ -8,6 +8,7 @@ use coretrace_analyzer::{Models, TOOL, driver};
 use coretrace_findings::{Failure, Finding, ToolRun};
 
 use super::{Job, Tool};
+use crate::config::Config;
 
 /// The hidden subcommand by which this program analyzes one unit for itself.
 pub const WORKER: &str = "analyze-unit";
@@ -21,6 +22,10 @@ impl Tool for Rules {
 
     fn is_built_in(&self) -> bool {
         true
+    }
+
+    fn is_idle(&self, config: &Config) -> bool {
+        config.rules.is_empty()
     }
 
     fn run(&self, job: &Job) -> Result<ToolRun> {

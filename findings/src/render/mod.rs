@@ -4,6 +4,7 @@ mod excerpts;
 mod html;
 mod json;
 mod lines;
+mod listing;
 mod summary;
 
 use std::fmt::Write;
@@ -31,9 +32,11 @@ pub enum Format {
 pub fn render(report: &Report, format: Format, terminal: Option<Terminal>) -> String {
     match (format, terminal) {
         (Format::Text, Some(terminal)) => {
-            excerpts::render(report, terminal) + &uninterpreted(report)
+            listing::around(excerpts::render(report, terminal), report) + &uninterpreted(report)
         }
-        (Format::Text, None) => lines::render(report) + &uninterpreted(report),
+        (Format::Text, None) => {
+            listing::around(lines::render(report), report) + &uninterpreted(report)
+        }
         (Format::Json, _) => json_text(&json::document(report)),
         (Format::Sarif, _) => json_text(&sarif_log(report)),
         (Format::Html, _) => html::render(report),

@@ -8,7 +8,9 @@ use crate::{FailOn, Report, Severity, ToolKind, ToolRun, Verdict, printable};
 
 pub fn summary(report: &Report) -> String {
     let mut lines = Vec::new();
-    for failure in report.failures() {
+    // Each tool that compiles a broken unit fails on it alike.
+    let mut seen = BTreeSet::new();
+    for failure in report.failures().filter(|&failure| seen.insert(failure)) {
         lines.push(format!("error: {}", failure.heading(|file| report.folders.shown(file))));
         let details = failure.details.iter().flat_map(|detail| detail.lines());
         lines.extend(details.map(|line| format!("  {line}")));

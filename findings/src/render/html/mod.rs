@@ -1,6 +1,7 @@
 //! The report as one page that needs no other file. Templates escape all that they are given.
 
 mod finding;
+mod stack_use;
 
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
@@ -47,6 +48,7 @@ pub fn render(report: &Report) -> String {
                         (finding::card(group, &report.folders, &mut sources)) "\n"
                     }
                     p #nothing hidden { "No finding matches these filters." }
+                    (stack_use::section(report))
                     (tools(report))
                 }
                 script { (PreEscaped(SCRIPT)) }

@@ -1,0 +1,163 @@
+//! The stack analyzer, as one tool of a report.
+
+use std::collections::BTreeSet;
+use std::path::{self, Path, PathBuf};
+use std::process::Command;
+use std::sync::Mutex;
+
+use anyhow::{Context, Result};
+use coretrace_analyzer::Scope;
+use coretrace_analyzer::input::Unit;
+use coretrace_analyzer::rules::MODELLED;
+use coretrace_driver_shim::{Environment, survey};
+use coretrace_findings::render::Format;
+use coretrace_findings::{Failure, Finding, Listing, Output, RuleInfo, StackUse, Stream, ToolRun};
+use coretrace_stack::{Analysis, Compiler, Fault, Program, Request, TOOL, listing};
+use rayon::prelude::*;
+
+use super::{Job, Tool, modelled};
+use crate::config::Config;
+use crate::process::{self, Ending, Scratch};
+
+pub struct StackAnalyzer;
+
+pub fn rules() -> impl Iterator<Item = &'static RuleInfo> {
+    coretrace_stack::rules::ALL.iter().copied().chain(MODELLED.iter().map(|rule| &rule.info))
+}
+
+impl Tool for StackAnalyzer {
+    fn name(&self) -> &str {
+        TOOL
+    }
+
+    fn is_built_in(&self) -> bool {
+        true
+    }
+
+    fn is_idle(&self, config: &Config) -> bool {
+        config.stack.rules.is_empty()
+    }
+
+    fn run(&self, job: &Job) -> Result<ToolRun> {
+        let (config, stack) = (job.config, &job.config.stack);
+        let is_on = |rule: &RuleInfo| stack.rules.iter().any(|on| on.id == rule.id);
+        let modelled: Vec<_> = MODELLED.iter().copied().filter(|rule| is_on(&rule.info)).collect();
+        let mut run = modelled::run(job, &modelled)?;
+        run.version = Some(env!("CARGO_PKG_VERSION").to_owned());
+        run.rules = stack.rules.iter().map(|&rule| rule.into()).collect();
+        run.units = job.units.len();
+        run.findings.retain(|Finding { diagnostic: found, .. }| {
+            stack.wants_file(&found.location.file) && stack.wants_function(found.function.as_deref())
+        });
+
+        let sources = job.units.iter().map(|unit| unit.file.clone()).collect();
+        let scope = Scope::new(sources, &config.header_filter)?;
+        let is_file_wanted = |file: &Path| scope.contains(file) && stack.wants_file(file);
+        // What libclang has failed on would cost a second timeout, to fail again.
+        let has_failed = |unit: &Unit| run.failures.iter().any(|it| it.file.as_ref() == Some(&unit.file));
+        let units: Vec<_> = job.units.iter().filter(|unit| !has_failed(unit)).collect();
+        let compiled = compile(job, &units)?;
+        let mut analysis = compiled.program.analyze(&Request {
+            limit: stack.limit,
+            entry_points: &config.entry_points,
+            rules: &stack.rules,
+            is_file_wanted: &is_file_wanted,
+            only_functions: &stack.only_functions,
+        });
+        run.findings.extend(analysis.diagnostics.drain(..).map(Finding::from));
+        run.failures.extend(compiled.failures);
+        run.failures.sort();
+        let cached = run.cached_units.unwrap_or(usize::MAX).min(compiled.cache_hits);
+        run.cached_units = config.cache_dir.as_ref().map(|_| cached);
+
+        // Silence about a function that was left out does not mean that it is fixed.
+        let is_covered = |file: &PathBuf| {
+            stack.only_functions.is_empty()
+                && is_file_wanted(file)
+                && (modelled.is_empty() || run.covered_files.contains(file))
+                && run.failures.iter().all(|failure| failure.file.as_ref() != Some(file))
+        };
+        run.covered_files = compiled.files.into_iter().filter(is_covered).collect();
+        add_figures(job, analysis, &mut run);
+        Ok(run)
+    }
+}
+
+#[derive(Default)]
+struct Compilation {
+    program: Program,
+    failures: Vec<Failure>,
+    /// Those that were read, but for the system's.
+    files: BTreeSet<PathBuf>,
+    cache_hits: usize,
+}
+
+fn compile(job: &Job, units: &[&Unit]) -> Result<Compilation> {
+    let clang = match Environment::of_this_process().and_then(|it| survey::chosen(&it)) {
+        Ok(found) => path::absolute(found.path)?,
+        Err(error) => {
+            let reason = format!("{TOOL} needs clang, to measure frames");
+            let failures = vec![Failure { file: None, reason, details: vec![error.to_string()] }];
+            return Ok(Compilation { failures, ..Compilation::default() });
+        }
+    };
+    let run_clang = |command: &mut Command| run_clang(command, job);
+    let compiler = Compiler::new(&clang, &run_clang, job.config.cache_dir.as_deref())?;
+    // Each unit is joined as it ends, so that what headers give them all is held once.
+    let whole = Mutex::new(Compilation::default());
+    job.tally.add(0, units.len());
+    units.par_iter().with_max_len(1).enumerate().try_for_each(|(number, unit)| {
+        let scratch = Scratch::new().context("cannot make a folder to compile in; check TMPDIR")?;
+        let outcome = compiler.compile(unit, scratch.path())?;
+        job.tally.add(1, 0);
+        let mut whole = whole.lock().expect("nothing panics under this lock");
+        match outcome {
+            Ok(compiled) => {
+                whole.files.extend(compiled.own_files.iter().cloned());
+                whole.cache_hits += usize::from(compiled.is_from_cache);
+                whole.program.add(number, compiled);
+            }
+            Err(Fault { reason, details }) => {
+                whole.failures.push(Failure { file: Some(unit.file.clone()), reason, details })
+            }
+        }
+        anyhow::Ok(())
+    })?;
+    Ok(whole.into_inner().expect("nothing panics under this lock"))
+}
+
+fn run_clang(command: &mut Command, job: &Job) -> Result<(), Fault> {
+    let finished = process::run(command, job.settings.timeout).map_err(|error| Fault {
+        reason: format!("was not compiled, because clang cannot start: {error}"),
+        details: Vec::new(),
+    })?;
+    let reason = match finished.ending {
+        Ending::Exited(0) => return Ok(()),
+        Ending::Exited(1) => "does not compile".to_owned(),
+        ending => format!("was not compiled, because clang {}", ending.describe()),
+    };
+    let errors = finished.stderr.lines().filter(|line| line.contains("error: "));
+    Err(Fault { reason, details: errors.map(str::to_owned).collect() })
+}
+
+fn add_figures(job: &Job, Analysis { functions, paths, .. }: Analysis, run: &mut ToolRun) {
+    let (config, limit) = (job.config, job.config.stack.limit);
+    // The GUI asks for no format, and reads only JSON.
+    let format =
+        config.stack.format.unwrap_or(if config.is_request { Format::Json } else { Format::Text });
+    let text = if format == Format::Json {
+        let mut found: Vec<_> = run.findings.iter().map(|finding| &finding.diagnostic).collect();
+        found.sort();
+        listing::json(&functions, &found, &job.files(), limit)
+    } else {
+        listing::text(&functions, &paths, &config.folders)
+    };
+    // A block for every function would bury the findings of a run that did not ask for it.
+    let listing = match format {
+        Format::Text if config.tools.invoked.contains(TOOL) => Listing::BeforeFindings,
+        Format::Json if config.tools.invoked.contains(TOOL) => Listing::Alone,
+        _ => Listing::Omitted,
+    };
+    run.output.push(Output { stream: Stream::Stdout, text });
+    run.stack_use = Some(StackUse { limit, paths, listing });
+}

@@ -1,0 +1,112 @@
+//! Reads frames and calls from clang's assembly, and from its `-fstack-usage` table.
+
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use super::machine::{Effect, Machine};
+use crate::facts::{Code, Definition, Linkage, Source};
+
+pub fn definitions(
+    assembly: &str,
+    usage: &str,
+    machine: Option<Machine>,
+    written: &[Definition<Source>],
+) -> Vec<Definition<Code>> {
+    let symbols = Symbols::new(assembly);
+    let places: FxHashMap<_, _> = written.iter().map(|it| (&*it.symbol, &it.location)).collect();
+    let mut definitions = Vec::new();
+    for (symbol, frame, is_dynamic) in usage.lines().filter_map(usage_row) {
+        let mut function = Definition::new(symbol, symbols.linkage(symbol));
+        // The optimizer names its copies of `f` like `f.specialized.1`.
+        let place = places.get(symbol).or_else(|| places.get(symbol.split('.').next()?));
+        function.location = place.and_then(|&place| place.clone());
+        function.body = Code { frame, is_dynamic, ..Code::default() };
+        match machine.zip(symbols.bodies.get(symbol)) {
+            Some((machine, body)) => read_body(&mut function, body, machine),
+            None => function.body.is_unread = true,
+        }
+        definitions.push(function);
+    }
+    for &(alias, target) in symbols.aliases.iter().filter(|it| !symbols.resolved.contains(it.0)) {
+        let target = definitions.iter().find(|it| it.symbol == target);
+        definitions.extend(target.map(|it| it.aliased(alias, symbols.linkage(alias))));
+    }
+    definitions
+}
+
+/// `FILE:SYMBOL`, the size, and `static` or `dynamic`, with tabs between.
+fn usage_row(line: &str) -> Option<(&str, u64, bool)> {
+    let mut fields = line.rsplit('\t');
+    let (kind, size, place) = (fields.next()?, fields.next()?, fields.next()?);
+    Some((
+        place.rsplit(':').next()?.trim_start_matches('\u{1}'),
+        size.parse().ok()?,
+        kind != "static",
+    ))
+}
+
+/// Clang's figure is what the prologue reserves. It lacks the return address, what realigning the
+/// stack skips, and arguments that are pushed just before a call.
+fn read_body(function: &mut Definition<Code>, body: &[&str], machine: Machine) {
+    let reserved = function.body.frame;
+    let (mut prologue, mut skipped, mut pushed, mut most_pushed) = (0_u64, 0, 0_u64, 0);
+    for effect in body.iter().filter_map(|line| machine.effect(line)) {
+        match effect {
+            Effect::Grow(bytes) if prologue < reserved => prologue += bytes.max(0).unsigned_abs(),
+            Effect::Grow(bytes) => {
+                pushed = pushed.saturating_add_signed(bytes);
+                most_pushed = most_pushed.max(pushed);
+            }
+            Effect::Align(alignment) => skipped = skipped.max(alignment),
+            Effect::Indirect => function.body.has_indirect_call = true,
+            Effect::Direct(symbol, transfer) => {
+                let callee = function.callee_index(symbol);
+                function.body.calls.push((callee, transfer));
+            }
+        }
+    }
+    let code = &mut function.body;
+    code.frame = machine.return_address() + reserved.max(prologue) + skipped + most_pushed;
+    code.calls.sort();
+    code.calls.dedup();
+}
+
+#[derive(Default)]
+struct Symbols<'a> {
+    bodies: FxHashMap<&'a str, Vec<&'a str>>,
+    exported: FxHashMap<&'a str, Linkage>,
+    /// Each with its target.
+    aliases: Vec<(&'a str, &'a str)>,
+    /// Chosen when the program loads. One looks like an alias of the function that chooses it.
+    resolved: FxHashSet<&'a str>,
+}
+
+impl<'a> Symbols<'a> {
+    fn new(assembly: &'a str) -> Symbols<'a> {
+        let mut symbols = Symbols::default();
+        let mut current = None;
+        for line in assembly.lines() {
+            let mut words = line.split([' ', '\t', ',']).filter(|word| !word.is_empty());
+            let mut next = || words.next().unwrap_or_default().trim_matches('"');
+            match [next(), next(), next()] {
+                [".globl", name, _] => _ = symbols.exported.insert(name, Linkage::Strong),
+                [".weak", name, _] => _ = symbols.exported.insert(name, Linkage::Weak),
+                [".type", name, "@function" | "%function"] => current = Some(name),
+                [".type", name, "@gnu_indirect_function"] => _ = symbols.resolved.insert(name),
+                [".set", alias, target] | [alias, "=", target] => {
+                    symbols.aliases.push((alias, target))
+                }
+                [".size", name, _] if current == Some(name) => current = None,
+                _ => {
+                    if let Some(name) = current {
+                        symbols.bodies.entry(name).or_default().push(line);
+                    }
+                }
+            }
+        }
+        symbols
+    }
+
+    fn linkage(&self, symbol: &str) -> Linkage {
+        self.exported.get(symbol).copied().unwrap_or(Linkage::Local)
+    }
+}

@@ -1,0 +1,89 @@
+//! Joins the functions of all units as a linker would.
+
+use std::collections::BTreeSet;
+
+use coretrace_findings::Location;
+use petgraph::algo::kosaraju_scc;
+use petgraph::graphmap::DiGraphMap;
+use rustc_hash::FxHashSet;
+
+use crate::facts::{Definition, Linkage};
+
+/// An index into [`Linked::functions`].
+pub type Id = usize;
+
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+pub struct Symbol {
+    pub name: String,
+    /// The unit whose definition is meant, where that is settled before linking.
+    unit: Option<usize>,
+}
+
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+pub struct Function<Body> {
+    pub symbol: Symbol,
+    linkage: Linkage,
+    pub location: Option<Location>,
+    pub callees: Vec<Symbol>,
+    pub body: Body,
+}
+
+/// What a header gives every unit is kept once.
+#[derive(Default)]
+pub struct Linker<Body>(BTreeSet<Function<Body>>);
+
+pub struct Linked<Body> {
+    /// In the order of their symbols.
+    pub functions: Vec<Function<Body>>,
+    /// For each callee of each function, the definitions that it may mean.
+    pub targets: Vec<Vec<Vec<Id>>>,
+}
+
+impl<Body: Ord> Linker<Body> {
+    /// The order of the calls does not matter.
+    pub fn add(&mut self, unit: usize, definitions: Vec<Definition<Body>>) {
+        let settled = definitions.iter().filter(|it| it.linkage != Linkage::Weak);
+        let settled: FxHashSet<_> = settled.map(|it| it.symbol.clone()).collect();
+        let bind = |name: String| Symbol { unit: settled.contains(&name).then_some(unit), name };
+        for Definition { symbol, linkage, location, callees, body } in definitions {
+            let callees = callees.into_iter().map(bind).collect();
+            self.0.insert(Function { symbol: bind(symbol), linkage, location, callees, body });
+        }
+    }
+
+    pub fn link(self) -> Linked<Body> {
+        let functions = Vec::from_iter(self.0);
+        let targets_of = |function: &Function<Body>| {
+            function.callees.iter().map(|symbol| resolve(symbol, &functions)).collect()
+        };
+        Linked { targets: functions.iter().map(targets_of).collect(), functions }
+    }
+}
+
+/// There are several where the inputs hold several programs, or copies of an inline function differ.
+fn resolve<Body>(symbol: &Symbol, functions: &[Function<Body>]) -> Vec<Id> {
+    let first = functions.partition_point(|it| it.symbol.name < symbol.name);
+    let named = (first..functions.len()).take_while(|&id| functions[id].symbol.name == symbol.name);
+    if symbol.unit.is_some() {
+        return named.filter(|&id| functions[id].symbol == *symbol).collect();
+    }
+    let with =
+        |linkage| Vec::from_iter(named.clone().filter(|&id| functions[id].linkage == linkage));
+    Some(with(Linkage::Strong)).filter(|it| !it.is_empty()).unwrap_or_else(|| with(Linkage::Weak))
+}
+
+pub type CallGraph = DiGraphMap<Id, ()>;
+
+/// The groups of functions that all reach each other, callees first.
+pub fn components(graph: &CallGraph) -> Vec<Vec<Id>> {
+    // Unlike Tarjan's algorithm in this library, it does not recurse.
+    let mut components = kosaraju_scc(graph);
+    components.iter_mut().for_each(|members| members.sort());
+    components
+}
+
+pub fn cycles(graph: &CallGraph) -> Vec<Vec<Id>> {
+    let mut components = components(graph);
+    components.retain(|it| it.len() > 1 || graph.contains_edge(it[0], it[0]));
+    components
+}

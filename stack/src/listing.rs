@@ -1,0 +1,105 @@
+//! The figures of every function, in the two forms that the clients of `ctrace` read.
+
+use std::path::Path;
+
+use coretrace_findings::render::json_text;
+use coretrace_findings::{DeepPath, Diagnostic, Folders, Location, Severity, printable};
+use serde_json::{Value, json};
+
+pub struct Row {
+    pub(crate) location: Location,
+    pub(crate) name: String,
+    pub(crate) frame: u64,
+    pub(crate) is_dynamic: bool,
+    pub(crate) path: DeepPath,
+    pub(crate) is_recursive: bool,
+    pub(crate) is_endless: bool,
+}
+
+/// The VS Code extension reads the first three lines of each block, as far as `bytes`.
+pub fn text(functions: &[Row], paths: &[DeepPath], folders: &Folders) -> String {
+    let place = |at: &Location| format!("{}:{}", folders.shown(&at.file), at.line);
+    let mut lines = Vec::new();
+    for row in functions {
+        let more = if row.is_dynamic { " or more" } else { "" };
+        let names = Vec::from_iter(row.path.steps.iter().map(|step| step.function.as_str()));
+        lines.extend([
+            format!("Function: {}", row.name),
+            format!("  local stack: {} bytes{more}", row.frame),
+            format!("  max stack (including callees): {}", row.path.figure()),
+            format!("  defined at {}", place(&row.location)),
+        ]);
+        lines.extend((names.len() > 1).then(|| format!("  deepest path: {}", names.join(" -> "))));
+        lines.push(String::new());
+    }
+    for path in paths {
+        lines.push(format!("Deepest path from {}: {}", path.steps[0].function, path.figure()));
+        lines.extend(path.steps.iter().map(|step| {
+            let at = step.location.as_ref().map(|at| format!(" at {}", place(at)));
+            format!("{:>10}  {}{}", step.bytes, step.function, at.unwrap_or_default())
+        }));
+        lines.push(String::new());
+    }
+    lines.iter().map(|line| printable(line) + "\n").collect()
+}
+
+pub fn json(functions: &[Row], found: &[&Diagnostic], inputs: &[&Path], limit: u64) -> String {
+    // A time would make equal runs differ, and -1 is what clients get when it is not measured.
+    let mut meta = json!({
+        "tool": "ctrace-stack-analyzer", "mode": "ABI", "stackLimit": limit, "analysisTimeMs": -1,
+    });
+    match inputs {
+        [file] => meta["inputFile"] = file.to_string_lossy().into(),
+        _ => meta["inputFiles"] = inputs.iter().map(|file| file.to_string_lossy()).collect(),
+    }
+    let count = |severity| found.iter().filter(|it| it.severity == severity).count();
+    json_text(&json!({
+        "version": 1,
+        "meta": meta,
+        "functions": Value::from_iter(functions.iter().map(|row| function(row, limit))),
+        "diagnostics": Value::from_iter(found.iter().zip(1..).map(|(it, n)| diagnostic(it, n))),
+        "diagnosticsSummary": {
+            "info": count(Severity::Info),
+            "warning": count(Severity::Warning),
+            "error": count(Severity::Error),
+        },
+    }))
+}
+
+fn function(row: &Row, limit: u64) -> Value {
+    let (path, is_bound) = (&row.path, !row.path.gaps.is_empty());
+    json!({
+        "file": row.location.file.to_string_lossy(),
+        "line": row.location.line,
+        "name": row.name,
+        "localStack": (!row.is_dynamic).then_some(row.frame),
+        "localStackLowerBound": row.is_dynamic.then_some(row.frame),
+        "localStackUnknown": row.is_dynamic,
+        "maxStack": (!is_bound).then_some(path.bytes),
+        "maxStackLowerBound": is_bound.then_some(path.bytes),
+        "maxStackUnknown": is_bound,
+        "maxStackUnknownReasons": path.gaps,
+        "deepestPath": Value::from_iter(path.steps.iter().map(|step| step.function.as_str())),
+        "hasDynamicAlloca": row.is_dynamic,
+        "isRecursive": row.is_recursive,
+        "hasInfiniteSelfRecursion": row.is_endless,
+        "exceedsLimit": path.bytes > limit,
+    })
+}
+
+fn diagnostic(found: &Diagnostic, number: usize) -> Value {
+    let Location { file, line, column } = &found.location;
+    json!({
+        "id": format!("diag-{number}"),
+        "severity": found.severity.to_string().to_uppercase(),
+        "ruleId": found.rule_id,
+        "confidence": null,
+        "cwe": found.cwe.map(|number| format!("CWE-{number}")),
+        "location": {
+            "file": file.to_string_lossy(),
+            "function": found.function.as_deref().unwrap_or_default(),
+            "startLine": line, "startColumn": column, "endLine": line, "endColumn": column,
+        },
+        "details": {"message": found.message, "variableAliasing": []},
+    })
+}

@@ -1,0 +1,24 @@
+//! Symbols as people write them.
+
+use cpp_demangle::{DemangleOptions, Symbol};
+
+/// With the parameters, in C++.
+pub fn full(symbol: &str) -> String {
+    demangle(symbol, DemangleOptions::new().no_return_type())
+}
+
+pub fn short(symbol: &str) -> String {
+    demangle(symbol, DemangleOptions::new().no_return_type().no_params())
+}
+
+/// Whether a user who wrote `given` meant `symbol`.
+pub fn means(given: &str, symbol: &str) -> bool {
+    given == symbol || given == short(symbol) || given == full(symbol)
+}
+
+fn demangle(symbol: &str, options: DemangleOptions) -> String {
+    // The C function `f` would be read as the type `float`.
+    let mangled = symbol.starts_with("_Z").then(|| Symbol::new(symbol).ok()).flatten();
+    let demangled = mangled.and_then(|it| it.demangle_with_options(&options).ok());
+    demangled.unwrap_or_else(|| symbol.to_owned())
+}

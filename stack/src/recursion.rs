@@ -1,0 +1,132 @@
+//! Finds the cycles of calls in the source, and those that nothing can leave.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use coretrace_findings::Location;
+use petgraph::algo::astar;
+use petgraph::visit::{Dfs, Reversed};
+
+use crate::facts::{Call, Source};
+use crate::link::{self, CallGraph, Id, Linked};
+
+/// Functions that all reach each other.
+pub struct Cycle {
+    pub members: Vec<Id>,
+    /// No path through a member ends before it calls a member.
+    pub is_endless: bool,
+    /// Those among the members that make it a cycle, in the order of their places.
+    pub calls: Vec<Edge>,
+}
+
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Edge {
+    pub location: Location,
+    pub caller: Id,
+    pub callee: Id,
+}
+
+impl Cycle {
+    fn all_in(edges: &[Edge], is_endless: bool) -> Vec<Cycle> {
+        let cycle = |members: Vec<Id>| {
+            let has = |id| members.binary_search(id).is_ok();
+            let calls = edges.iter().filter(|edge| has(&edge.caller) && has(&edge.callee));
+            let calls = Vec::from_iter(BTreeSet::from_iter(calls.cloned()));
+            Cycle { members, is_endless, calls }
+        };
+        link::cycles(&graph_of(edges)).into_iter().map(cycle).collect()
+    }
+
+    /// The fewest calls that lead from `first` back to its caller.
+    pub fn way_back(&self, first: &Edge) -> Vec<&Edge> {
+        let graph = graph_of(&self.calls);
+        let way = astar(&graph, first.callee, |id| id == first.caller, |_| 1, |_| 0);
+        let ids = way.map(|(_, ids)| ids).unwrap_or_default();
+        let call = |ids: &[Id]| self.calls.iter().find(|it| [it.caller, it.callee] == ids);
+        ids.windows(2).filter_map(call).collect()
+    }
+}
+
+/// A group that holds an endless cycle is given as that cycle.
+pub fn cycles(program: &Linked<Source>) -> Vec<Cycle> {
+    let edges_of = |id| calls(program, id).filter_map(move |call| edge(program, id, call));
+    let edges: Vec<_> = (0..program.functions.len()).flat_map(edges_of).collect();
+    let may_not_return = may_not_return(program, &graph_of(&edges));
+    let refine = |cycle: Cycle| {
+        let endless = Cycle::all_in(&inevitable_calls(program, &cycle, &may_not_return), true);
+        if endless.is_empty() { vec![cycle] } else { endless }
+    };
+    Cycle::all_in(&edges, false).into_iter().flat_map(refine).collect()
+}
+
+fn graph_of(edges: &[Edge]) -> CallGraph {
+    edges.iter().map(|edge| (edge.caller, edge.callee)).collect()
+}
+
+fn calls(program: &Linked<Source>, id: Id) -> impl Iterator<Item = &Call> {
+    program.functions[id].body.blocks.iter().flat_map(|block| &block.calls)
+}
+
+/// `None` unless it is certain which source is called.
+fn edge(program: &Linked<Source>, caller: Id, call: &Call) -> Option<Edge> {
+    let (&callee, others) = program.targets[caller][call.callee?].split_first()?;
+    let place = |id: Id| &program.functions[id].location;
+    let location = call.location.clone().or_else(|| place(caller).clone())?;
+    let is_certain = others.iter().all(|&other| place(other) == place(callee));
+    is_certain.then_some(Edge { location, caller, callee })
+}
+
+/// The functions from which the program may exit, throw or jump away. One outside the inputs is
+/// taken to return, unless it is declared not to.
+fn may_not_return(program: &Linked<Source>, graph: &CallGraph) -> BTreeSet<Id> {
+    let is_abrupt = |&id: &Id| {
+        program.functions[id].body.has_abrupt_exit
+            || calls(program, id).any(|call| call.callee.is_none())
+    };
+    let mut search = Dfs::empty(Reversed(graph));
+    search.stack.extend(graph.nodes().filter(is_abrupt));
+    std::iter::from_fn(|| search.next(Reversed(graph))).collect()
+}
+
+/// Starts from all members, and drops those with a way out until the rest have none.
+fn inevitable_calls(program: &Linked<Source>, cycle: &Cycle, abrupt: &BTreeSet<Id>) -> Vec<Edge> {
+    let mut trapped = BTreeSet::from_iter(cycle.members.iter().copied());
+    loop {
+        let first = |&id: &Id| Some((id, first_calls(program, id, &trapped, abrupt)?));
+        let remaining: BTreeMap<_, _> = trapped.iter().filter_map(first).collect();
+        if remaining.len() == trapped.len() {
+            return remaining.into_values().flatten().collect();
+        }
+        trapped = remaining.into_keys().collect();
+    }
+}
+
+/// The first call of a `trapped` function on each path through `id`, if every path has one. A path
+/// with a loop before that call might stay in the loop, so it has none.
+fn first_calls(
+    program: &Linked<Source>,
+    id: Id,
+    trapped: &BTreeSet<Id>,
+    abrupt: &BTreeSet<Id>,
+) -> Option<Vec<Edge>> {
+    let (mut found, mut flow) = (Vec::new(), CallGraph::new());
+    let (mut pending, mut seen) = (vec![0], BTreeSet::from([0]));
+    'blocks: while let Some(index) = pending.pop() {
+        let block = program.functions[id].body.blocks.get(index)?;
+        for call in &block.calls {
+            let targets = &program.targets[id][call.callee?];
+            if let Some(edge) = edge(program, id, call).filter(|it| trapped.contains(&it.callee)) {
+                found.push(edge);
+                continue 'blocks;
+            }
+            if targets.len() > 1 || targets.iter().any(|target| abrupt.contains(target)) {
+                return None;
+            }
+        }
+        if block.successors.is_empty() {
+            return None;
+        }
+        flow.extend(block.successors.iter().map(|&next| (index, next)));
+        pending.extend(block.successors.iter().filter(|&&next| seen.insert(next)));
+    }
+    link::cycles(&flow).is_empty().then_some(found)
+}

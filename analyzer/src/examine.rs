@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::{env, fs};
 
-use anyhow::{Context, Result};
+use anyhow::{Context as _, Result};
 use rustc_hash::FxHashSet;
 use serde::{Deserialize, Serialize};
 

@@ -18,7 +18,9 @@ const FINDINGS: i32 = 2;
 const INCOMPLETE: i32 = 3;
 
 const ANALYZE: &str = "coretrace analyze --fail-on warning --compile-commands .";
-const CACHED: &str = "coretrace analyze --fail-on warning --compile-commands . --cache-dir cache";
+/// With one tool, each unit has one entry.
+const CACHED: &str = "coretrace analyze --invoke coretrace-rules --fail-on warning \
+    --compile-commands . --cache-dir cache";
 
 /// Has one `missing-override`, and needs no header.
 const HIDDEN_OVERRIDE: &str = "struct A { virtual void f(); }; struct B : A { void f(); };\n";
@@ -200,7 +202,7 @@ fn failed_units_are_named_and_never_cached_while_the_rest_go_on() -> Result<()> 
 /// Starts a run whose first unit waits for ever on a pipe, and sets `$driver` and `$worker`.
 const START_STUCK_RUN: &str = r#"
     mkfifo pipe.h
-    coretrace analyze stuck.c good.cpp -j 1 &
+    coretrace analyze --invoke coretrace-rules stuck.c good.cpp -j 1 &
     driver=$!
     exec 3>pipe.h
     worker=$(cat /proc/$driver/task/*/children | tr -d ' ')
@@ -222,7 +224,7 @@ fn a_worker_that_is_killed_fails_only_its_unit() -> Result<()> {
 
 #[test]
 fn a_stuck_unit_times_out() -> Result<()> {
-    let script = "mkfifo pipe.h; coretrace analyze stuck.c --timeout 1";
+    let script = "mkfifo pipe.h; coretrace analyze --invoke coretrace-rules stuck.c --timeout 1";
     let outcome = expect(&stuck_project()?, script, INCOMPLETE);
     assert_has(&outcome.stderr, &["stuck.c", "timed out after 1s"]);
     Ok(())
@@ -319,7 +321,8 @@ fn a_new_header_that_hides_a_used_one_invalidates() -> Result<()> {
 #[test]
 fn each_setting_that_can_change_a_result_invalidates() -> Result<()> {
     let terminal = project(&[("a.cpp", &bug_if_asked(""))])?;
-    let analyze = "coretrace analyze a.cpp --fail-on warning --cache-dir cache";
+    let analyze =
+        "coretrace analyze --invoke coretrace-rules a.cpp --fail-on warning --cache-dir cache";
     expect_misses(&terminal, analyze, CLEAN, 1);
     expect_misses(&terminal, &format!("{analyze} -j 3 -- -Wall -o a.o"), CLEAN, 0);
     expect_misses(&terminal, &format!("{analyze} -- -DBUG"), FINDINGS, 1);
@@ -336,13 +339,13 @@ fn each_setting_that_can_change_a_result_invalidates() -> Result<()> {
 fn another_build_of_libclang_invalidates() -> Result<()> {
     let terminal = project(&[("a.c", ""), ("llvm/lib/clang/99/include/stddef.h", "")])?;
     let loaded = terminal.succeed(
-        "LD_DEBUG=files LD_DEBUG_OUTPUT=\"$PWD/log\" coretrace analyze a.c >/dev/null 2>&1
+        "LD_DEBUG=files LD_DEBUG_OUTPUT=\"$PWD/log\" coretrace analyze --invoke coretrace-rules a.c >/dev/null 2>&1
         sed -n 's|.*calling init: \\(.*/libclang[-0-9]*\\.so.*\\)|\\1|p' log.*",
     )?;
     let copy = "llvm/lib/libclang.so";
     fs::copy(loaded.trim_end(), terminal.path(copy))?;
     let analyze = format!(
-        "LIBCLANG_PATH=llvm/lib LD_LIBRARY_PATH='{}' coretrace analyze a.c --cache-dir cache",
+        "LIBCLANG_PATH=llvm/lib LD_LIBRARY_PATH='{}' coretrace analyze --invoke coretrace-rules a.c --cache-dir cache",
         PathBuf::from(loaded.trim_end()).with_file_name("").display()
     );
     expect_misses(&terminal, &analyze, CLEAN, 1);
@@ -394,11 +397,17 @@ fn what_stops_the_whole_run_names_its_fix() -> Result<()> {
     let terminal = project(&[("a.c", ""), ("old/libclang-16.so.1", "")])?;
     for (script, parts) in [
         (
-            "coretrace analyze a.c --cache-dir a.c/cache",
+            "coretrace analyze --invoke coretrace-rules a.c --cache-dir a.c/cache",
             ["cannot write to the cache", "--cache-dir"],
         ),
-        ("coretrace analyze a.c --header-filter '[a'", ["'[a' is not a glob", "backslash"]),
-        ("LIBCLANG_PATH=old coretrace analyze a.c", ["is libclang 16", "libclang1-"]),
+        (
+            "coretrace analyze --invoke coretrace-rules a.c --header-filter '[a'",
+            ["'[a' is not a glob", "backslash"],
+        ),
+        (
+            "LIBCLANG_PATH=old coretrace analyze --invoke coretrace-rules a.c",
+            ["is libclang 16", "libclang1-"],
+        ),
         (ANALYZE, ["compile_commands.json", "CMAKE_EXPORT_COMPILE_COMMANDS"]),
     ] {
         assert_has(&expect(&terminal, script, USAGE).stderr, &parts);

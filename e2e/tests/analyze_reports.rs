@@ -86,7 +86,8 @@ fn every_listed_rule_is_explained_as_in_sarif() -> Result<()> {
     let listing = terminal.succeed("coretrace list-rules")?;
     assert_eq!(terminal.succeed("cpp-sentinel list-rules")?.lines().count(), 7);
     let runs = log["runs"].as_array().unwrap().iter();
-    let rules: Vec<_> = runs.flat_map(|run| run["tool"]["driver"]["rules"].as_array().unwrap()).collect();
+    let rules: Vec<_> =
+        runs.flat_map(|run| run["tool"]["driver"]["rules"].as_array().unwrap()).collect();
     assert_eq!(listing.lines().count(), rules.len());
     for (row, rule) in listing.lines().zip(rules) {
         let [id, help] = [&rule["id"], &rule["help"]["text"]].map(|it| it.as_str().unwrap());

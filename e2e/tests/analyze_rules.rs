@@ -59,8 +59,11 @@ fn place(found: &Value) -> String {
     format!("{}:{} {}", file.display(), found["line"], found["rule_id"].as_str().expect("an id"))
 }
 
+/// Without the stack analyzer's.
 fn rule_ids() -> Result<Vec<String>> {
-    let listing = run::succeed(coretrace(&Toolchain::newest()).arg("list-rules"))?;
+    let listing = run::succeed(
+        Command::new(Toolchain::newest().prefix.join("bin/cpp-sentinel")).arg("list-rules"),
+    )?;
     Ok(listing
         .lines()
         .filter_map(|line| line.split_whitespace().next())

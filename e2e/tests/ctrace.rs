@@ -97,7 +97,8 @@ fn the_extensions_dynamic_pass_runs_the_file() -> Result<()> {
 fn the_extensions_second_pass_gets_three_lines_for_each_function() -> Result<()> {
     let script = format!("ctrace --input empty.c --invoke=ctrace_stack_analyzer {OPTIONS}");
     let terminal = project()?;
-    terminal.write("empty.c", "void empty(void) { volatile char bytes[INDEX]; bytes[0] = 0; }\n")?;
+    terminal
+        .write("empty.c", "void empty(void) { volatile char bytes[INDEX]; bytes[0] = 0; }\n")?;
     let listing = expect(&terminal, &script, 0, "").stdout;
     let lines: Vec<_> = listing.lines().map(str::trim).collect();
     assert_eq!(lines[0], "Function: empty");

@@ -47,14 +47,16 @@ impl Tool for StackAnalyzer {
         run.rules = stack.rules.iter().map(|&rule| rule.into()).collect();
         run.units = job.units.len();
         run.findings.retain(|Finding { diagnostic: found, .. }| {
-            stack.wants_file(&found.location.file) && stack.wants_function(found.function.as_deref())
+            stack.wants_file(&found.location.file)
+                && stack.wants_function(found.function.as_deref())
         });
 
         let sources = job.units.iter().map(|unit| unit.file.clone()).collect();
         let scope = Scope::new(sources, &config.header_filter)?;
         let is_file_wanted = |file: &Path| scope.contains(file) && stack.wants_file(file);
         // What libclang has failed on would cost a second timeout, to fail again.
-        let has_failed = |unit: &Unit| run.failures.iter().any(|it| it.file.as_ref() == Some(&unit.file));
+        let has_failed =
+            |unit: &Unit| run.failures.iter().any(|it| it.file.as_ref() == Some(&unit.file));
         let units: Vec<_> = job.units.iter().filter(|unit| !has_failed(unit)).collect();
         let compiled = compile(job, &units)?;
         let mut analysis = compiled.program.analyze(&Request {

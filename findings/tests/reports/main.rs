@@ -6,4 +6,5 @@ mod html;
 mod merge;
 mod project;
 mod sarif;
+mod stack_use;
 mod text;

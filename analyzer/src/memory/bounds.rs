@@ -33,7 +33,9 @@ pub enum Extent {
 pub fn find(context: &Context, function: &Function) -> Vec<Overrun> {
     let (mut has_buffer, mut addressed) = (false, Vec::new());
     function.body.each_expression(&mut |expression, _| {
-        has_buffer |= expression.ty.is_std(&["array"]);
+        let is_array =
+            matches!(expression.ty.kind, TypeKind::Array(_)) || expression.ty.is_std(&["array"]);
+        has_buffer |= is_array && expression.place().is_some();
         if let ExprKind::Address(object) = &expression.kind {
             has_buffer |= object.place().is_some();
             addressed.extend(matches!(object.kind, ExprKind::Index(..)).then_some(&**object));

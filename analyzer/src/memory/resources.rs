@@ -120,7 +120,7 @@ fn acquires(context: &Context, value: &Expr) -> bool {
                 part.each_part(*usage, &mut |inner, usage| {
                     has_pointer |= inner.ty.is_pointer()
                         && !inner.ty.target().is_const
-                        && inner.constant().is_none()
+                        && !matches!(inner.kind, ExprKind::Constant(_) | ExprKind::Other(_))
                         || usage == Usage::Escaped && inner.place().is_some();
                 });
             }

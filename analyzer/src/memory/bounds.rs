@@ -118,7 +118,7 @@ impl<'tree> Search<'_, 'tree> {
             && (usage == Usage::Escaped
                 || self.addressed.iter().any(|&other| ptr::eq(other, access)));
         let valid = 0..i64::try_from(length).ok()? + i64::from(is_address);
-        let index = ranges::of(index, access, self.function, self.graph)?
+        let index = ranges::of(self.context, index, access, self.function, self.graph)?
             .into_iter()
             .find(|index| !valid.contains(index))?;
         Some(overrun(access, &local, usage.can_change(), Extent::Index { index, length }))
@@ -139,9 +139,10 @@ impl<'tree> Search<'_, 'tree> {
         let room = object.ty.size?.saturating_sub(offset);
         let bytes = match (size, &call.arguments[buffer + 1..]) {
             (Some(size), _) => Some(
-                ranges::of(call.argument(size)?, access, self.function, self.graph)?[1]
-                    .try_into()
-                    .ok()?,
+                ranges::of(self.context, call.argument(size)?, access, self.function, self.graph)?
+                    [1]
+                .try_into()
+                .ok()?,
             ),
             (None, []) => None,
             (None, [(text, _)]) => Some(text.string_literal()?.ty.size?),
@@ -163,7 +164,7 @@ impl<'tree> Search<'_, 'tree> {
         };
         let (object, start) = self.target(base, user)?;
         // With a varying offset, the size may shrink to match.
-        let [first, last] = ranges::of(index, user, self.function, self.graph)?;
+        let [first, last] = ranges::of(self.context, index, user, self.function, self.graph)?;
         let offset = u64::try_from(last)
             .ok()
             .filter(|_| first == last)?

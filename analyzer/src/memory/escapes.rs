@@ -4,7 +4,6 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::Context;
 use super::origins::{self, Origin};
-use super::uses::has_second_name;
 use crate::flow::{self, Action, Analysis, Graph};
 use crate::tree::{Call, Expr, ExprKind, Function, Site, Storage, SymbolId, Usage, Variable};
 
@@ -131,7 +130,7 @@ impl Tracker<'_> {
     }
 
     fn copy(&self, pointer: &Variable, value: &Expr) -> Event {
-        let is_followed = !has_second_name(self.function, pointer.id(), &[]);
+        let is_followed = !self.context.has_second_name(self.function, pointer.id());
         Event::Copy(pointer.id(), if is_followed { self.pointer(value) } else { Value::default() })
     }
 

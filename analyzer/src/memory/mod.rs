@@ -9,16 +9,19 @@ pub mod resources;
 mod uses;
 
 use std::cell::RefCell;
+use std::ptr;
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::models::{Catalog, Effect};
-use crate::tree::{Call, Function, SymbolId, Unit};
+use crate::tree::{Call, Expr, ExprKind, Function, SymbolId, Unit, Usage};
 
 pub struct Context<'a> {
     pub unit: &'a Unit,
     catalog: Catalog<'a>,
     functions: FxHashMap<SymbolId, &'a Function>,
+    /// For each function, the variables that have a second name.
+    aliased: RefCell<FxHashMap<SymbolId, FxHashSet<SymbolId>>>,
     /// Whether a function only uses a parameter. While that is being found out, it does not.
     only_uses: RefCell<FxHashMap<(SymbolId, usize), bool>>,
 }
@@ -26,7 +29,13 @@ pub struct Context<'a> {
 impl<'a> Context<'a> {
     pub fn new(unit: &'a Unit, catalog: Catalog<'a>) -> Context<'a> {
         let functions = unit.functions.iter().map(|function| (function.symbol().id, &**function));
-        Context { unit, catalog, functions: functions.collect(), only_uses: RefCell::default() }
+        Context {
+            unit,
+            catalog,
+            functions: functions.collect(),
+            aliased: RefCell::default(),
+            only_uses: RefCell::default(),
+        }
     }
 
     fn effects(&self, call: &Call) -> impl Iterator<Item = &Effect> {
@@ -44,6 +53,47 @@ impl<'a> Context<'a> {
             .get(&callee.symbol.id)
             .copied()
             .filter(|function| !function.has_undecided_branches)
+    }
+
+    /// Whether a lambda, a reference or a pointer reaches the variable. The out-parameter of an
+    /// acquisition does not count.
+    fn has_second_name(&self, function: &Function, variable: SymbolId) -> bool {
+        let mut aliased = self.aliased.borrow_mut();
+        aliased
+            .entry(function.symbol().id)
+            .or_insert_with(|| self.aliased_in(function))
+            .contains(&variable)
+    }
+
+    fn aliased_in(&self, function: &Function) -> FxHashSet<SymbolId> {
+        let (mut aliased, mut filled) = (FxHashSet::default(), Vec::new());
+        let id = |expression: &Expr| expression.variable().map(|variable| variable.id());
+        function.body.each_expression(&mut |expression, usage| match &expression.kind {
+            ExprKind::Call(call) => filled.extend(self.filled_by(call).map(ptr::from_ref)),
+            ExprKind::Lambda(lambda) => lambda
+                .function
+                .body
+                .each_expression_with_lambdas(&mut |inner, _| aliased.extend(id(inner))),
+            ExprKind::Address(object) if expression.ty.target().is_const => {
+                aliased.extend(id(object))
+            }
+            _ if usage == Usage::Escaped && !filled.contains(&ptr::from_ref(expression)) => {
+                aliased.extend(id(expression))
+            }
+            _ => {}
+        });
+        aliased
+    }
+
+    /// The objects into which a call acquires a resource.
+    fn filled_by<'tree>(&self, call: &'tree Call) -> impl Iterator<Item = &'tree Expr> {
+        self.effects(call).filter_map(|effect| {
+            let Effect::Fills { argument, .. } = effect else { return None };
+            let ExprKind::Address(object) = &call.argument(*argument)?.without_casts().kind else {
+                return None;
+            };
+            Some(&**object)
+        })
     }
 
     fn is_modelled_to_only_use(&self, call: &Call, index: usize) -> bool {

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::ptr;
 
-use super::uses::has_second_name;
+use super::Context;
 use crate::flow::{self, Action, Analysis, Bound, Graph};
 use crate::tree::{Expr, ExprKind, Function, Operator, Stmt, Usage, Variable};
 
@@ -11,14 +11,20 @@ use crate::tree::{Expr, ExprKind, Function, Operator, Stmt, Usage, Variable};
 pub type Range = [i64; 2];
 
 /// Of `value`, whenever `user` is evaluated.
-pub fn of(value: &Expr, user: &Expr, function: &Function, graph: &Graph<Action>) -> Option<Range> {
-    let range = |operand| of(operand, user, function, graph);
+pub fn of(
+    context: &Context,
+    value: &Expr,
+    user: &Expr,
+    function: &Function,
+    graph: &Graph<Action>,
+) -> Option<Range> {
+    let range = |operand| of(context, operand, user, function, graph);
     match &value.without_casts().kind {
         ExprKind::Constant(constant) => Some([*constant; 2]),
         ExprKind::Variable(variable)
             if function.declares(variable)
                 && !variable.ty.is_reference()
-                && !has_second_name(function, variable.id(), &[]) =>
+                && !context.has_second_name(function, variable.id()) =>
         {
             counter(variable, user, function)
                 .or_else(|| Some([sole_value(variable, user, graph)?; 2]))

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::ptr;
 
 use super::Context;
-use super::uses::{Use, Uses, has_second_name};
+use super::uses::{Use, Uses};
 use crate::flow::{self, Action, Analysis, Graph};
 use crate::models::Effect;
 use crate::tree::{Expr, ExprKind, Function, Site, Stmt, Storage, TypeKind, Usage, Variable};
@@ -65,8 +65,8 @@ struct Acquisition<'tree> {
 enum How<'tree> {
     Declaration,
     Assignment(&'tree Expr),
-    /// With the variable's mention among the arguments.
-    Filled(&'tree Expr),
+    /// As an out-parameter.
+    Filled,
 }
 
 fn acquisitions<'tree>(context: &Context, function: &'tree Function) -> Vec<Acquisition<'tree>> {
@@ -87,19 +87,12 @@ fn acquisitions<'tree>(context: &Context, function: &'tree Function) -> Vec<Acqu
             found.extend(target.variable().map(|variable| Acquisition { variable, source, how }));
         }
         ExprKind::Call(call) => {
-            for effect in context.effects(call) {
-                if let Effect::Fills { argument, .. } = effect
-                    && let Some(ExprKind::Address(target)) =
-                        call.argument(*argument).map(|given| &given.without_casts().kind)
-                    && let Some(variable) = target.variable()
-                {
-                    found.push(Acquisition {
-                        variable,
-                        source: expression,
-                        how: How::Filled(target),
-                    });
-                }
-            }
+            let variables = context.filled_by(call).filter_map(Expr::variable);
+            found.extend(variables.map(|variable| Acquisition {
+                variable,
+                source: expression,
+                how: How::Filled,
+            }));
         }
         _ => {}
     });
@@ -185,11 +178,7 @@ fn handles<'tree>(
             }
         }));
     });
-    let filled = acquisitions.iter().filter_map(|found| {
-        if let How::Filled(mention) = found.how { Some(mention) } else { None }
-    });
-    let filled: Vec<_> = filled.collect();
-    handles.retain(|&spelling, _| !has_second_name(function, spelling, &filled));
+    handles.retain(|&spelling, _| !context.has_second_name(function, spelling));
     handles
 }
 
@@ -225,7 +214,7 @@ fn events(
                 _ if is_written => Some(Event::Forget),
                 _ => acquired(&|found| match found.how {
                     How::Assignment(assignment) => ptr::eq(assignment, expression),
-                    How::Filled(_) => ptr::eq(found.source, expression),
+                    How::Filled => ptr::eq(found.source, expression),
                     How::Declaration => false,
                 }),
             };
@@ -246,7 +235,7 @@ fn events(
             let is_failure = is_nonzero != matches!(call.ty.kind, TypeKind::Bool);
             let fills = acquisitions
                 .iter()
-                .any(|found| matches!(found.how, How::Filled(_)) && ptr::eq(found.source, call));
+                .any(|found| matches!(found.how, How::Filled) && ptr::eq(found.source, call));
             let is_involved = fills || uses.at(call).contains(&Use::Release);
             (is_failure && is_involved).then_some(Event::Forget).into_iter().collect()
         }

@@ -127,8 +127,10 @@ impl<'a> Uses<'a> {
     }
 
     fn note_call(&mut self, expression: &Expr, call: &Call, result_usage: Usage) {
-        if let Some((object, usage)) =
-            call.receiver.as_ref().filter(|_| !call.is(|callee| callee.is_std))
+        if let Some((object, usage)) = call
+            .receiver
+            .as_ref()
+            .filter(|(_, usage)| usage.can_change() && !call.is(|callee| callee.is_std))
         {
             // A method may register its object somewhere, or delete it.
             self.hand_on(object, *usage);
@@ -199,28 +201,9 @@ impl Context<'_> {
         self.only_uses.borrow_mut().insert(key, false);
         let uses = Uses::of(self, function, parameter.id());
         let answer = !parameter.ty.is_reference()
-            && !has_second_name(function, parameter.id(), &[])
+            && !self.has_second_name(function, parameter.id())
             && uses.found.values().flatten().all(|&kind| kind == Use::Access);
         self.only_uses.borrow_mut().insert(key, answer);
         answer
     }
-}
-
-/// Whether a lambda, a reference or a pointer reaches the variable, other than at `excused`.
-pub fn has_second_name(function: &Function, variable: u64, excused: &[&Expr]) -> bool {
-    let is_it =
-        |expression: &Expr| expression.variable().is_some_and(|other| other.id() == variable);
-    let mut found = false;
-    function.body.each_expression(&mut |expression, usage| match &expression.kind {
-        ExprKind::Lambda(lambda) => {
-            lambda.function.body.each_expression_with_lambdas(&mut |inner, _| found |= is_it(inner))
-        }
-        ExprKind::Address(object) if expression.ty.target().is_const => found |= is_it(object),
-        _ => {
-            found |= is_it(expression)
-                && usage == Usage::Escaped
-                && !excused.iter().any(|&other| ptr::eq(other, expression))
-        }
-    });
-    found
 }

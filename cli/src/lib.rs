@@ -8,5 +8,6 @@ pub mod command;
 mod config;
 mod process;
 mod recording;
+mod server;
 pub mod shim;
 mod tools;

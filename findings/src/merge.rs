@@ -1,18 +1,16 @@
-//! One report from the logs of several runs or machines. Merging a log again changes nothing.
+//! One log from the logs of several runs or machines. Merging a log again changes nothing.
 
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
 
 use crate::sarif::Log;
-use crate::{
-    Diagnostic, FailOn, Finding, Folders, Location, Report, Severity, Standing, ToolKind, ToolRun,
-};
+use crate::{Diagnostic, Finding, Location, Severity, Standing, ToolKind, ToolRun};
 
 const BETWEEN_VERSIONS: &str = ", ";
 
-impl Report {
-    pub fn merged(logs: Vec<Log>, folders: Folders, fail_on: FailOn) -> Report {
-        let merged_logs = Some(logs.len());
+impl Log {
+    /// Has one run for each tool.
+    pub fn merged(logs: Vec<Log>) -> Log {
         let mut skipped = BTreeSet::new();
         let mut by_tool = BTreeMap::<_, Vec<_>>::new();
         for log in logs {
@@ -23,7 +21,7 @@ impl Report {
         }
         let skipped_tools = skipped.into_iter().filter(|it| !by_tool.contains_key(it)).collect();
         let runs = by_tool.into_iter().map(|(tool, runs)| join(tool, runs)).collect();
-        Report { skipped_tools, merged_logs, ..Report::new(runs, folders, fail_on) }
+        Log { runs, skipped_tools }
     }
 }
 
@@ -37,6 +35,7 @@ fn join(tool: String, runs: Vec<ToolRun>) -> ToolRun {
         kind: if is_checked { ToolKind::Checked } else { ToolKind::Static },
         has_unlisted_rules: runs.iter().any(|run| run.has_unlisted_rules),
         is_uninterpreted: runs.iter().any(|run| run.is_uninterpreted),
+        is_merged: true,
         ..ToolRun::default()
     };
     for rule in runs.iter().flat_map(|run| &run.rules) {

@@ -8,7 +8,6 @@ use serde::{Deserialize, Serialize};
 use crate::baseline::{Comparison, Context};
 use crate::{Diagnostic, FailOn, Folders, Rule};
 
-/// Made by [`Report::new`].
 pub struct Report {
     /// In the order of the tools' names.
     pub runs: Vec<ToolRun>,
@@ -18,8 +17,6 @@ pub struct Report {
     pub fail_on: FailOn,
     /// Set by [`Baseline::compare`](crate::baseline::Baseline::compare).
     pub comparison: Option<Comparison>,
-    /// How many logs it was merged from, if it was.
-    pub(crate) merged_logs: Option<usize>,
 }
 
 #[derive(Default)]
@@ -44,6 +41,8 @@ pub struct ToolRun {
     pub output: Vec<Output>,
     /// Nothing turned the output into findings, so having none says nothing.
     pub is_uninterpreted: bool,
+    /// It was put together from logs, which may come from other machines.
+    pub is_merged: bool,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -101,14 +100,7 @@ impl Report {
         for run in &mut runs {
             run.findings.sort_by(|a, b| a.diagnostic.cmp(&b.diagnostic));
         }
-        Report {
-            runs,
-            skipped_tools: Vec::new(),
-            folders,
-            fail_on,
-            comparison: None,
-            merged_logs: None,
-        }
+        Report { runs, skipped_tools: Vec::new(), folders, fail_on, comparison: None }
     }
 
     pub fn findings(&self) -> impl Iterator<Item = &Finding> {
@@ -129,6 +121,10 @@ impl Report {
 
     pub fn uninterpreted_tools(&self) -> Vec<&str> {
         self.tools_where(|run| run.is_uninterpreted)
+    }
+
+    pub(crate) fn is_merged(&self) -> bool {
+        self.runs.iter().any(|run| run.is_merged)
     }
 
     fn tools_where(&self, holds: fn(&ToolRun) -> bool) -> Vec<&str> {

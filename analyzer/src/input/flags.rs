@@ -122,3 +122,11 @@ pub fn is_tuning(word: &str) -> bool {
 pub fn header_folder(word: &str) -> Option<&str> {
     with_value(word, None).filter(|flag| flag.role == HeaderFolder).map(|flag| flag.value)
 }
+
+/// The file or folder that one of a unit's flags names.
+pub fn path_in_flag(word: &str) -> Option<&str> {
+    let names_path = |flag: &WithValue| {
+        matches!(flag.role, Path | HeaderFolder | ForcedInclude) || flag.spelling.starts_with("-i")
+    };
+    with_value(word, None).filter(names_path).map(|flag| flag.value)
+}

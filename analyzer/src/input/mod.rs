@@ -17,6 +17,7 @@ use anyhow::{Context, Result, ensure};
 
 use command::Command;
 use compiler::Compiler;
+pub use flags::path_in_flag;
 pub use selection::{Shard, select};
 
 /// One compilation of one file.

@@ -9,8 +9,10 @@ mod delivery;
 mod doctor;
 mod flags;
 mod flags_text;
+mod merge;
 mod rules;
 mod run;
+mod serve;
 mod streams;
 mod trace;
 
@@ -42,6 +44,8 @@ enum Task {
     /// Show the clangs and plugins found, try them, and name the fix for each problem
     Doctor,
     Run(run::Arguments),
+    Merge(merge::Arguments),
+    Serve(serve::Arguments),
     Trace(trace::Arguments),
     #[command(flatten)]
     Analyzer(analyzer::Task<Analyze>),
@@ -76,10 +80,18 @@ fn sentinel_definition() -> clap::Command {
     SENTINEL.document(SentinelArguments::command())
 }
 
+/// What `coretrace` exits with.
+pub(crate) fn exit_status(verdict: coretrace_findings::Verdict) -> u8 {
+    CORETRACE.status(verdict)
+}
+
 pub fn main() -> ExitCode {
     // Clap is not told of it, since completions offer even hidden subcommands.
     if subcommand() == WORKER {
         return CORETRACE.work();
+    }
+    if subcommand() == crate::server::WORKER {
+        return serve::work();
     }
     let program = PathBuf::from(env::args_os().next().unwrap_or_default());
     if program.ends_with(SENTINEL.name) {
@@ -98,13 +110,17 @@ fn coretrace() -> ExitCode {
         Err(reason) if analyzer::Task::<Analyze>::has_subcommand(&subcommand()) => {
             return CORETRACE.stop(&reason);
         }
-        Err(reason) if subcommand() == "run" => return CORETRACE.stop(&reason),
+        Err(reason) if matches!(subcommand().as_str(), "run" | "merge" | "serve") => {
+            return CORETRACE.stop(&reason);
+        }
         Err(reason) => reason.exit(),
     };
     let outcome = match task {
         Task::Flags(arguments) => flags::run(arguments),
         Task::Doctor => doctor::run(),
         Task::Run(arguments) => Ok(run::run(arguments)),
+        Task::Merge(arguments) => Ok(merge::run(arguments)),
+        Task::Serve(arguments) => Ok(serve::run(arguments)),
         Task::Trace(arguments) => trace::run(arguments),
         Task::Analyzer(task) => Ok(CORETRACE.run(task)),
     };

@@ -126,7 +126,7 @@ keys! { ALL:
         "The least severity that fails the run";
     FULL_PARSE = analysis.full_parse, Long("full-parse"), Kind::Switch,
         "Also parse the function bodies of system headers, which is slower";
-    FORMAT = output.format, Long("format"), Kind::Choice(&["text", "json", "sarif"]),
+    FORMAT = output.format, Long("format"), Kind::Choice(&["text", "json", "sarif", "html"]),
         "The report's format";
     SARIF_FORMAT = output.sarif_format, NoFlag, Kind::Switch, "Report in SARIF";
     REPORT_FILE = output.report_file, ShortOrLong('o', "output"), Kind::Path("FILE"),

@@ -27,8 +27,8 @@ impl<'a> Coverage<'a> {
         };
         let runs = report.runs.iter().filter(has_a_say).map(|run| (run, files(run))).collect();
         let mut covered = report.runs.iter().flat_map(|run| &run.covered_files);
-        let has_sources = report.merged_logs.is_none()
-            || covered.any(|file| file.starts_with(base) && file.exists());
+        let has_sources =
+            !report.is_merged() || covered.any(|file| file.starts_with(base) && file.exists());
         Coverage { base, has_sources, runs }
     }
 

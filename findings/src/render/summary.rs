@@ -29,8 +29,8 @@ pub fn summary(report: &Report) -> String {
 }
 
 fn work(report: &Report) -> String {
-    if let Some(logs) = report.merged_logs {
-        return format!("Merged {}", counted(logs, "report"));
+    if report.is_merged() {
+        return format!("Merged the results of {}", counted(report.runs.len(), "tool"));
     }
     let of_kind = |kind| report.runs.iter().filter(move |run| run.kind == kind);
     // Tools take the same units, so a sum would count each several times.

@@ -19,7 +19,7 @@ pub struct Sources {
 impl Sources {
     /// A log from elsewhere can name any file, and must not get one from outside the project quoted.
     pub fn of(report: &Report) -> Sources {
-        let only_below = report.merged_logs.map(|_| report.folders.base.clone());
+        let only_below = report.is_merged().then(|| report.folders.base.clone());
         Sources { only_below, ..Sources::default() }
     }
 

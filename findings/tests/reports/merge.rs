@@ -33,7 +33,10 @@ fn logs_from_other_machines_merge_without_their_sources() {
     let ran_again = log(&two.report([reworded]));
 
     let mut merged = here.merge(&[&analyzed, &ran, &ran_again]);
-    assert_eq!(summary(&merged), "Merged 3 reports: 2 errors; 1 confirmed by a run.\n");
+    assert_eq!(
+        summary(&merged),
+        "Merged the results of 2 tools: 2 errors; 1 confirmed by a run.\n"
+    );
     assert_eq!(log(&here.merge(&[&ran_again, &ran, &analyzed])), log(&merged));
     assert_eq!(log(&here.merge(&[&log(&merged), &ran_again])), log(&merged));
 

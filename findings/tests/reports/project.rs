@@ -106,7 +106,9 @@ impl Project {
 
     pub fn merge(&self, logs: &[&str]) -> Report {
         let read = |log: &&str| sarif::read_log(log.as_bytes(), self.0.path()).unwrap();
-        Report::merged(logs.iter().map(read).collect(), self.folders(), FailOn::Error)
+        let log = sarif::Log::merged(logs.iter().map(read).collect());
+        let report = Report::new(log.runs, self.folders(), FailOn::Error);
+        Report { skipped_tools: log.skipped_tools, ..report }
     }
 }
 

@@ -1,0 +1,116 @@
+//! Analyses over HTTP. A request is not trusted: [`guard`] decides who may send one, [`reach`] what
+//! it may name, and it runs in a [`worker`] process that the kernel holds to a [`sandbox`].
+
+mod admission;
+mod guard;
+mod protocol;
+mod reach;
+mod report_file;
+mod result;
+mod routes;
+mod sandbox;
+mod supervisor;
+mod worker;
+
+use std::io::{self, Write};
+use std::net::{SocketAddr, ToSocketAddrs};
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::{Context, Result, anyhow};
+use coretrace_findings::printable;
+use tokio::net::TcpListener;
+use tokio::signal::unix::{SignalKind, signal};
+use tokio::sync::oneshot;
+use tokio::time::timeout;
+
+use crate::config::{Config, Document, ServerConfig};
+use admission::{Admission, Phase};
+use guard::Guard;
+use reach::Reach;
+use worker::Setup;
+pub use worker::{WORKER, work};
+
+/// How long a finished server waits for clients to take their replies.
+const FAREWELL: Duration = Duration::from_secs(10);
+
+struct Server {
+    guard: Guard,
+    admission: Admission,
+    setup: Setup,
+    max_body_bytes: Option<u64>,
+    shutdown_timeout: Option<Duration>,
+}
+
+/// Serves until `/shutdown` or a signal, and then drains. `config` is what `documents` gave.
+pub fn serve(documents: &[Document], config: &Config) -> Result<()> {
+    let settings = &config.server;
+    let address = address(settings)?;
+    let server = Server {
+        guard: Guard::new(settings, address.ip())?,
+        admission: Admission::new(settings.max_analyses),
+        setup: Setup::new(documents, Reach::new(root(config)?, config)),
+        max_body_bytes: settings.max_body_bytes,
+        shutdown_timeout: settings.shutdown_timeout,
+    };
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+    runtime.block_on(listen(address, Arc::new(server)))
+}
+
+fn address(ServerConfig { host, port, .. }: &ServerConfig) -> Result<SocketAddr> {
+    let found = (host.trim_matches(['[', ']']), *port).to_socket_addrs().into_iter().flatten();
+    // Clients that say `localhost` mostly mean IPv4.
+    let best = found.min_by_key(SocketAddr::is_ipv6);
+    best.with_context(|| format!("'{host}' is not an address; give one such as 127.0.0.1"))
+}
+
+fn root(config: &Config) -> Result<PathBuf> {
+    let given = config.server.root.as_ref().unwrap_or(&config.folders.current);
+    given.canonicalize().ok().filter(|root| root.is_dir()).with_context(|| {
+        format!("the root {} is no folder; name one that holds the projects", given.display())
+    })
+}
+
+async fn listen(address: SocketAddr, server: Arc<Server>) -> Result<()> {
+    let listener = TcpListener::bind(address).await.map_err(|error| {
+        anyhow!("cannot listen on {address}: {error}; choose another port, or 0 for any")
+    })?;
+    heed_signals(Arc::clone(&server))?;
+    if !sandbox::is_available() {
+        log("warning: this kernel has no Landlock, so a source can #include any file you can read");
+    }
+    let root = server.setup.reach.root.display();
+    log(&format!("Listening on http://{} for the files in {root}", listener.local_addr()?));
+
+    let (close, closed) = oneshot::channel();
+    let serving = axum::serve(listener, routes::router(Arc::clone(&server)))
+        .with_graceful_shutdown(async { _ = closed.await });
+    let serving = tokio::spawn(serving.into_future());
+    // The port stays open meanwhile, so that a late client is told why it is refused.
+    server.admission.drain(server.shutdown_timeout).await;
+    _ = close.send(());
+    _ = timeout(FAREWELL, serving).await;
+    Ok(())
+}
+
+/// The first drains, and the second stops waiting.
+fn heed_signals(server: Arc<Server>) -> io::Result<()> {
+    let mut interrupts = signal(SignalKind::interrupt())?;
+    let mut terminations = signal(SignalKind::terminate())?;
+    tokio::spawn(async move {
+        for phase in [Phase::Draining, Phase::Abandoning] {
+            tokio::select! {
+                _ = interrupts.recv() => {}
+                _ = terminations.recv() => {}
+            }
+            server.admission.advance(phase);
+        }
+    });
+    Ok(())
+}
+
+/// Whoever started the server may have stopped reading.
+fn log(line: &str) {
+    _ = io::stderr().write_all((printable(line) + "\n").as_bytes());
+}

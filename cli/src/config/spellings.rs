@@ -5,7 +5,6 @@ use super::keys::{self, Flag, Key};
 
 /// Flags of `ctrace` that `coretrace` spells alike.
 const SHARED_FLAGS: &[&Key] = &[
-    keys::COMPILE_COMMANDS,
     keys::INCLUDE_DEPS,
     keys::ENTRY_POINTS,
     keys::STATIC,
@@ -24,6 +23,7 @@ const SHARED_FLAGS: &[&Key] = &[
 
 const OWN_FLAGS: &[(&str, &Key)] = &[
     ("input", keys::INPUT),
+    ("compile-commands", keys::COMPILE_COMMANDS),
     ("sarif-format", keys::SARIF_FORMAT),
     ("report-file", keys::REPORT_FILE),
     ("ipc", keys::IPC),
@@ -45,6 +45,12 @@ const OWN_FLAGS: &[(&str, &Key)] = &[
     ("smt-timeout-ms", keys::SMT_TIMEOUT_MS),
     ("smt-budget-nodes", keys::SMT_BUDGET_NODES),
     ("smt-rules", keys::SMT_RULES),
+];
+
+/// For the keys that `ctrace` treats in its own way.
+const OWN_HELP: [(&Key, &str); 2] = [
+    (keys::COMPILE_COMMANDS, "A compile database, or its folder"),
+    (keys::REPORT_FILE, "Also write the report here [default for SARIF: ctrace-report.txt]"),
 ];
 
 /// Params with the names of their keys.
@@ -90,7 +96,10 @@ const RENAMED_PARAMS: &[(&str, &Key)] = &[
 
 /// The keys that `ctrace` has flags for, each with that flag.
 pub fn ctrace_keys() -> impl Iterator<Item = Key> {
-    let own = OWN_FLAGS.iter().map(|&(name, key)| Key { flag: Long(name), ..key.clone() });
+    let own = OWN_FLAGS.iter().map(|&(name, key)| {
+        let help = OWN_HELP.iter().find(|(known, _)| known.is(key)).map_or(key.help, |row| row.1);
+        Key { flag: Long(name), help, ..key.clone() }
+    });
     SHARED_FLAGS.iter().map(|&key| key.clone()).chain(own)
 }
 

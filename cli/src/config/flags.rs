@@ -35,8 +35,15 @@ impl<S: Subset> Flags<S> {
     }
 
     pub fn configure(&self) -> Result<Config> {
+        Ok(self.documents_and_config()?.1)
+    }
+
+    /// For a server, which puts each request over the same documents.
+    pub fn documents_and_config(&self) -> Result<(Vec<Document>, Config)> {
         let folder = env::current_dir().context("cannot find the current folder")?;
-        Config::new(&self.documents(folder.clone())?, &folder)
+        let documents = self.documents(folder.clone())?;
+        let config = Config::new(&documents, &folder)?;
+        Ok((documents, config))
     }
 }
 

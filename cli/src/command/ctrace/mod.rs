@@ -14,15 +14,16 @@ use coretrace_findings::{Report, ToolRun, Verdict, save};
 use super::{analyze, delivery, streams};
 use crate::config::subsets::Ctrace;
 use crate::config::{Commands, Config, Flags, Transport};
+use crate::server;
 
 /// A listener that never reads must not hold up the run.
 const SOCKET_PATIENCE: Duration = Duration::from_secs(10);
 
 pub fn run(flags: Flags<Ctrace>) -> Result<Verdict> {
-    let config = flags.configure()?;
+    let (documents, config) = flags.documents_and_config()?;
     delivery::warn(&config.warnings);
     match config.transport {
-        Transport::Http => anyhow::bail!("this build has no server"),
+        Transport::Http => return server::serve(&documents, &config).map(|()| Verdict::Clean),
         Transport::Socket(_) => {
             warn("--ipc socket is deprecated; read standard output, or use --ipc serve".into())
         }

@@ -9,7 +9,8 @@ void Shelf::stock(std::size_t place, int count) {
 int Shelf::largest_count() const {
     int largest = 0;
     for (std::size_t place = 0; place <= counts.size(); place++) {  // Bug: one place too many.
-        if (counts[place] > largest) largest = counts[place];
+        int count = counts[place];
+        if (count > largest) largest = count;
     }
     return largest;
 }

@@ -51,7 +51,7 @@ fn join(tool: String, runs: Vec<ToolRun>) -> ToolRun {
         }
         add_missing(&mut joined.failures, run.failures);
         add_missing(&mut joined.output, run.output);
-        for (identity, equals) in by_identity(run.findings, joined.kind) {
+        for (identity, equals) in by_identity(run.findings) {
             unite(findings.entry(identity).or_default(), equals);
         }
     }
@@ -64,17 +64,16 @@ fn add_missing<T: PartialEq>(kept: &mut Vec<T>, mut more: Vec<T>) {
     kept.append(&mut more);
 }
 
-type Identity = (Location, String, Severity, Option<String>);
+type Identity = (Location, String, Severity, String, Option<String>);
 
-/// At run time, the sizes in a message and the callers in a stack differ from run to run.
-fn by_identity(mut findings: Vec<Finding>, kind: ToolKind) -> BTreeMap<Identity, Vec<Finding>> {
+/// Notes and stacks are no part of it: two runs can reach one bug by different calls.
+fn by_identity(mut findings: Vec<Finding>) -> BTreeMap<Identity, Vec<Finding>> {
     findings.sort_by(|a, b| a.diagnostic.cmp(&b.diagnostic));
     let mut equals = BTreeMap::<_, Vec<_>>::new();
     for finding in findings {
-        let Diagnostic { location, rule_id, severity, message, .. } = &finding.diagnostic;
-        let is_message_needed = kind == ToolKind::Static || location.line == 0;
-        let message = is_message_needed.then(|| message.clone());
-        let identity = (location.clone(), rule_id.clone(), *severity, message);
+        let Diagnostic { location, rule_id, severity, message, function, .. } =
+            finding.diagnostic.clone();
+        let identity = (location, rule_id, severity, message, function);
         equals.entry(identity).or_default().push(finding);
     }
     equals

@@ -8,7 +8,7 @@ use regex_lite::Regex;
 use serde::{Deserialize, Serialize};
 
 use crate::source::Sources;
-use crate::{Diagnostic, Finding, Folders, Location, ToolKind, ToolRun, fingerprint};
+use crate::{Diagnostic, Finding, Folders, Location, ToolRun, fingerprint};
 
 /// The order of the fields is the order of the file.
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -54,7 +54,7 @@ impl Entry {
             function: found.function.clone(),
             tool: found.tool.clone(),
             rule: found.rule_id.clone(),
-            message: lasting_message(found, run, folders),
+            message: lasting_message(found, folders),
             context: finding
                 .context
                 .clone()
@@ -100,15 +100,11 @@ impl Context {
     }
 }
 
-/// Our own rules keep places out of their messages, but other tools do not, and what a checked run
-/// says of sizes and counts changes with the program's input.
-fn lasting_message(found: &Diagnostic, run: &ToolRun, folders: &Folders) -> String {
+/// Our own tools keep places out of their messages, but others do not.
+fn lasting_message(found: &Diagnostic, folders: &Folders) -> String {
     static LINE_NUMBERS: LazyLock<Regex> = LazyLock::new(|| {
         Regex::new(r"(\b[Ll]ines? |\w\.[A-Za-z+]{1,3}:)\d+(:\d+|, \d+| and \d+)*").expect("a regex")
     });
-    if run.kind == ToolKind::Checked {
-        return String::new();
-    }
     let base = format!("{}/", folders.base.display());
     LINE_NUMBERS.replace_all(&found.message.replace(&base, ""), "${1}N").into_owned()
 }

@@ -129,12 +129,13 @@ fn checked_runs_and_static_tools_share_a_baseline() {
     let ran = |line, message: &str| {
         project.report([project.checker().finds(line, 401).but(|it| it.message = message.into())])
     };
-    update(&project, &mut ran(2, "lost 8 bytes"));
+    update(&project, &mut ran(2, "lost by f"));
     update(&project, &mut project.analyze(&["a.c"]));
     project.write("a.c", "\nbug;\nleak();\nother();\n");
     assert_eq!(changes(&project, project.analyze(&["a.c"])), (vec![], 0));
-    assert_eq!(changes(&project, ran(3, "lost 24 bytes")), (vec![], 0));
-    assert_eq!(changes(&project, ran(4, "lost 8 bytes")), (vec![4], 0));
+    assert_eq!(changes(&project, ran(3, "lost by f")), (vec![], 0));
+    assert_eq!(changes(&project, ran(3, "lost by g")), (vec![3], 0));
+    assert_eq!(changes(&project, ran(4, "lost by f")), (vec![4], 0));
 
     // A run's silence fixes an entry only if it covered the file, or the line is gone.
     assert_eq!(changes(&project, project.report([project.checker().covering("a.c")])).1, 1);

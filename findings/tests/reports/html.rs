@@ -53,7 +53,7 @@ fn the_page_counts_and_filters() {
             counts: all("#counts div").map((it) => it.textContent).join(),
             verdict: all("#verdict strong")[0].textContent,
             excerpt: all(".here").map((it) => it.textContent)[0],
-            frames: all(".stack td:nth-child(2)").map((it) => it.textContent).join(),
+            frames: all(".stack td:first-child").map((it) => it.textContent).join(),
             isStyled: frames[0].getComputedStyle(all("#counts")[0]).display == "flex",
             filtered: [
                 {}, {severity: "warning"}, {tool: "checker"}, {rule: "r476"}, {status: "confirmed"},
@@ -98,16 +98,20 @@ fn hostile_text_stays_text() {
     });
     let run = &mut tool.run;
     (run.tool, run.version, run.is_uninterpreted) = (hostile(), Some(hostile()), true);
-    run.rules.push(Rule { id: hostile(), summary: hostile(), ..Rule::from(&RULE) });
     run.output.push(Output { stream: Stream::Stderr, text: hostile() });
     run.failures.push(Failure { file: None, reason: hostile(), details: vec![hostile()] });
-    let mut report = project.report([tool]);
+    let mut twin = project.tool("twin").finds(2, 416).but(|it| {
+        it.location.file = project.path(&file);
+        (it.rule_id, it.message, it.function) = (hostile(), hostile(), Some(hostile()));
+    });
+    twin.run.rules.push(Rule { id: hostile(), summary: hostile() + "!", ..Rule::from(&RULE) });
+    let mut report = project.report([tool, twin]);
     report.skipped_tools.push(hostile());
 
     let script = format!(
         r##"const hostile = decodeURIComponent("{}");
-        const places = [".message", ".facts", ".note", ".excerpt", ".here", ".stack h3", ".stack table",
-            ".rule", ".gap p", ".gap pre", "#tools table", "select[name=rule]"];
+        const places = [".message", ".facts", ".notes", ".excerpt", ".here", ".stack summary", ".stack table",
+            ".rule", ".other", ".gap p", ".gap pre", "#tools table", "select[name=rule]"];
         const menu = all("select[name=tool]")[0];
         menu.selectedIndex = 1;
         menu.dispatchEvent(new Event("input", {{bubbles: true}}));

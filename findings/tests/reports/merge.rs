@@ -29,8 +29,9 @@ fn logs_from_other_machines_merge_without_their_sources() {
     two.write("a.c", "bug;\nother;\n");
     let analyzed = log(&one.analyze(&["a.c"]));
     let ran = log(&two.report([two.checker().finds(1, 416).finds(2, 476)]));
-    let reworded = two.checker().finds(2, 476).but(|it| it.message = "of another size".into());
-    let ran_again = log(&two.report([reworded]));
+    let by_other_calls =
+        two.checker().finds(2, 476).but(|it| it.stacks[0].frames[1].function = "other".into());
+    let ran_again = log(&two.report([by_other_calls]));
 
     let mut merged = here.merge(&[&analyzed, &ran, &ran_again]);
     assert_eq!(
@@ -64,6 +65,16 @@ fn a_merge_fixes_only_what_its_logs_covered() {
     let mut merged = elsewhere.merge(&[&log(&project.analyze(&["a.c"])), &log(&without_rule)]);
     Baseline::read(&path).unwrap().compare(&mut merged);
     assert_eq!(merged.comparison.unwrap().fixed, 1);
+}
+
+#[test]
+fn leaks_through_one_wrapper_stay_apart() {
+    let project = Project::new();
+    let [f, g] = ["from f", "from g"].map(|message| {
+        log(&project
+            .report([project.checker().finds(1, 401).but(|it| it.message = message.into())]))
+    });
+    assert_eq!(project.merge(&[&f, &g, &f]).findings().count(), 2);
 }
 
 #[test]

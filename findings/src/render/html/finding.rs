@@ -4,20 +4,27 @@ use std::collections::BTreeMap;
 
 use maud::{Markup, html};
 
-use crate::grouping::Group;
-use crate::render::{lines, notes, origin};
+use crate::grouping::{Group, Member};
+use crate::render::{lines, origin};
 use crate::source::Sources;
-use crate::{Folders, Location, Stack, Standing, cwe, printable};
+use crate::{Diagnostic, Folders, Location, Standing, cwe, printable};
 
 /// In characters, on each side of the place. A generated file can be all one line.
 const WIDEST: usize = 240;
+/// In lines, on each side.
+const MARGIN: u32 = 2;
+/// More are a whole path through the program, which would bury the next finding.
+const MOST_OPEN_NOTES: usize = 4;
+
+/// A frame's function or a note's message, and its place.
+type Step<'a> = (&'a str, Option<&'a Location>);
 
 pub fn card(group: &Group, folders: &Folders, sources: &mut Sources) -> Markup {
     let (found, severity) = (group.lead(), group.severity());
     let facets = serde_json::json!(BTreeMap::from(super::facets(group)));
     let rule = group.members[0].run.rules.iter().find(|rule| rule.id == found.rule_id);
     let place = |location| html! { code .place { (printable(&lines::place(location, folders))) } };
-    let notes = notes(group);
+    let (notes, stacks) = (notes(group), group.stacks());
     html! {
         details .finding .(severity) open[!group.is_known()] data-facets=(facets) {
             summary {
@@ -38,35 +45,56 @@ pub fn card(group: &Group, folders: &Folders, sources: &mut Sources) -> Markup {
                     @if let Some(number) = found.cwe { span { (cwe::name(number)) } }
                 }
             }
-            (excerpt(&found.location, 2, sources))
-            @for note in &notes {
-                p .note { (place(&note.location)) " " (printable(&note.message)) }
-                @if !is_on_line(&note.location, &found.location) { (excerpt(&note.location, 0, sources)) }
+            (excerpt(&found.location, sources))
+            @for other in group.others() {
+                @let said = other.diagnostic();
+                p .other .confirmed[other.is_hit()] {
+                    strong { @if other.is_hit() { "Confirmed by a run" } @else { "Also reported" } } " "
+                    (printable(&said.message)) " " span { (printable(&origin(said))) }
+                }
             }
-            @for it in group.stacks() { (stack(it, folders, sources)) }
-            @if let Some(rule) = rule.filter(|rule| !rule.summary.is_empty()) {
+            @for stack in &stacks {
+                @let frames = stack.frames.iter().map(|it| (it.function.as_str(), it.location.as_ref()));
+                (steps("stack", &stack.label, frames.collect(), true, folders, sources))
+            }
+            @if !notes.is_empty() {
+                @let is_open = notes.len() <= MOST_OPEN_NOTES;
+                (steps("notes", "related places", notes, is_open, folders, sources))
+            }
+            @if let Some(rule) = rule.filter(|rule| !found.message.contains(&rule.summary)) {
                 p .rule { (printable(&rule.summary)) }
             }
         }
     }
 }
 
-fn is_on_line(a: &Location, b: &Location) -> bool {
-    (&a.file, a.line) == (&b.file, b.line)
+/// The related places of all members, but for those of a member's own stacks.
+fn notes<'a>(group: &Group<'a>) -> Vec<Step<'a>> {
+    let of = |found: &'a Diagnostic| {
+        let frames = || found.stacks.iter().flat_map(|stack| &stack.frames);
+        let notes = found.related.iter().map(|it| (it.message.as_str(), Some(&it.location)));
+        notes.filter(move |(_, place)| frames().all(|frame| frame.location.as_ref() != *place))
+    };
+    group.members.iter().map(Member::diagnostic).flat_map(of).collect()
 }
 
-fn stack(stack: &Stack, folders: &Folders, sources: &mut Sources) -> Markup {
+fn steps(
+    class: &str,
+    label: &str,
+    steps: Vec<Step>,
+    is_open: bool,
+    folders: &Folders,
+    sources: &mut Sources,
+) -> Markup {
     html! {
-        section .stack {
-            h3 { (printable(&stack.label)) }
+        details .steps .(class) open[is_open] {
+            summary { (printable(label)) @if !is_open { " (" (steps.len()) ")" } }
             table {
-                @for (depth, frame) in stack.frames.iter().enumerate() {
-                    @let place = frame.location.as_ref();
+                @for (words, place) in steps {
                     @let code = place.map(|it| sources.get(&it.file).code(it.line));
                     tr {
-                        td { "#" (depth) }
-                        td { (printable(&frame.function)) }
-                        td .place { @if let Some(it) = place { (printable(&lines::place(it, folders))) } }
+                        td { (printable(words)) }
+                        td { @if let Some(it) = place { (printable(&lines::place(it, folders))) } }
                         td { (start_of(&code.unwrap_or_default())) }
                     }
                 }
@@ -75,14 +103,14 @@ fn stack(stack: &Stack, folders: &Folders, sources: &mut Sources) -> Markup {
     }
 }
 
-/// The line, with `margin` lines on each side; nothing, if the file lacks it.
-fn excerpt(location: &Location, margin: u32, sources: &mut Sources) -> Markup {
+/// The line and its neighbours; nothing, if the file lacks it.
+fn excerpt(location: &Location, sources: &mut Sources) -> Markup {
     let source = sources.get(&location.file);
     let Some((before, rest)) = source.split_at(location) else { return html! {} };
     let word = rest.find(|it: char| !it.is_alphanumeric() && it != '_').unwrap_or(rest.len());
     let marked = word.max(rest.chars().next().map_or(0, char::len_utf8));
     let (marked, after) = rest.split_at(if location.column == 0 { 0 } else { marked });
-    let numbers = location.line.saturating_sub(margin)..=location.line + margin;
+    let numbers = location.line.saturating_sub(MARGIN)..=location.line + MARGIN;
     html! {
         pre .excerpt {
             @for (number, text) in numbers.filter_map(|it| Some((it, source.text(it)?))) {

@@ -12,7 +12,7 @@ use sha2::{Digest, Sha256};
 use super::{counted, summary};
 use crate::grouping::Group;
 use crate::source::Sources;
-use crate::{Diagnostic, FailOn, Report, Severity, ToolKind, ToolRun, Verdict, printable};
+use crate::{Diagnostic, Report, Severity, ToolKind, ToolRun, Verdict, printable};
 
 const STYLE: &str = include_str!("page.css");
 const SCRIPT: &str = include_str!("filters.js");
@@ -69,12 +69,14 @@ fn verdict(report: &Report, results: &[Group]) -> Markup {
         Verdict::Incomplete => ("incomplete", "Incomplete"),
     };
     let fails = |it: &&Group| it.new_severity().is_some_and(|it| report.fail_on.includes(it));
-    let level =
-        if report.fail_on == FailOn::Warning { "a warning or an error" } else { "an error" };
     let reason = summary::gate(report).unwrap_or_else(|| match report.verdict() {
         Verdict::Findings => {
-            let failing = counted(results.iter().filter(fails).count(), "finding");
-            format!("The gate fails on {level}, and stopped {failing}.")
+            let failing = results.iter().filter(fails).count();
+            format!(
+                "{} fail{} the gate.",
+                counted(failing, "finding"),
+                if failing == 1 { "s" } else { "" }
+            )
         }
         _ => "No finding fails the gate.".into(),
     });

@@ -74,7 +74,13 @@ fn the_gate_fails_then_passes_once_baselined_then_fails_on_a_new_bug() -> Result
     assert_eq!(gate(&terminal)?, 2);
     assert_eq!(new_errors(&terminal)?, ["double-free src/label.c"]);
 
+    edit(&terminal, "src/label.c", "free(first);\n", "free(second);\n")?;
+    assert_eq!(gate(&terminal)?, 0);
+    let lists_leak = || anyhow::Ok(terminal.read("coretrace-baseline.json")?.contains("\"leak\""));
+    assert!(lists_leak()?);
     terminal.succeed(accept)?;
+    assert!(!lists_leak()?);
+
     edit(&terminal, "tests/label_test.c", "? 0 : 1", "? 1 : 0")?;
     assert_eq!(gate(&terminal)?, 3);
     Ok(())

@@ -146,3 +146,14 @@ fn code_runs_only_on_a_server_that_allows_it() {
         "{result}"
     );
 }
+
+#[test]
+fn a_worker_that_dies_fails_only_its_own_request() {
+    let site = Site::new();
+    site.add_tool("kill -KILL $PPID");
+    let mut server = site.serve("");
+    let reply = server.ask(json!({"input": "clean.c", "invoke": "script"}));
+    reply.expect_refusal(500, "InternalError", "log");
+    assert!(server.wait_for("error: a worker ended").contains("SIGKILL"));
+    server.ask(json!({"input": "clean.c", "invoke": "flawfinder"})).result();
+}

@@ -90,7 +90,7 @@ impl Flag {
             Flag::Long(name) | Flag::ShortOrLong(_, name) => Some(format!("--{name}")),
             Flag::Operands => Some("FILE".into()),
             Flag::AfterDashes => Some("-- FLAG".into()),
-            Flag::NoFlag => None,
+            Flag::Omitted => None,
         }
     }
 }
@@ -107,7 +107,7 @@ fn given(key: &Key, matches: &ArgMatches) -> Option<Value> {
 fn id(key: &Key) -> &'static str {
     match key.flag {
         Flag::Long(name) | Flag::ShortOrLong(_, name) => name,
-        Flag::Operands | Flag::AfterDashes | Flag::NoFlag => key.name,
+        Flag::Operands | Flag::AfterDashes | Flag::Omitted => key.name,
     }
 }
 
@@ -126,7 +126,7 @@ fn argument(key: &Key) -> Arg {
         Flag::ShortOrLong(letter, name) => argument.short(letter).long(name),
         Flag::Operands => argument,
         Flag::AfterDashes => argument.last(true),
-        Flag::NoFlag => unreachable!("a subset holds only keys with flags"),
+        Flag::Omitted => unreachable!("a subset holds only keys with flags"),
     };
     // A default that clap knew of would beat the config file, so it is only mentioned.
     let help = |default: &dyn std::fmt::Display| format!("{} [default: {default}]", key.help);

@@ -18,7 +18,8 @@ pub enum Flag {
     ShortOrLong(char, &'static str),
     Operands,
     AfterDashes,
-    NoFlag,
+    /// Only a config file, or `ctrace` by a name of its own, sets the key.
+    Omitted,
 }
 
 /// A key's type. Those without a default are off, unset or empty.
@@ -80,7 +81,7 @@ macro_rules! keys {
     };
 }
 
-use Flag::{AfterDashes, Long, NoFlag, Operands, ShortOrLong};
+use Flag::{AfterDashes, Long, Omitted, Operands, ShortOrLong};
 
 /// The section that holds a section for each tool.
 pub const TOOLS: &str = "tools";
@@ -110,8 +111,8 @@ keys! { ALL:
         "Analyze only part I of N of the units";
     FLAGS = build.flags, AfterDashes, Kind::Arguments,
         "The compiler's flags, for sources without a compile database";
-    INCLUDE_DIRS = build.include_dirs, NoFlag, Kind::Paths, "Header folders for every unit";
-    DEFINES = build.defines, NoFlag, Kind::Arguments, "Macros for every unit";
+    INCLUDE_DIRS = build.include_dirs, Omitted, Kind::Paths, "Header folders for every unit";
+    DEFINES = build.defines, Omitted, Kind::Arguments, "Macros for every unit";
     STATIC = analysis.static, Long("static"), Kind::Switch,
         "Run every static tool that is installed";
     DYNAMIC = analysis.dynamic, Long("dyn"), Kind::Switch,
@@ -128,7 +129,7 @@ keys! { ALL:
         "Also parse the function bodies of system headers, which is slower";
     FORMAT = output.format, Long("format"), Kind::Choice(&["text", "json", "sarif", "html"]),
         "The report's format";
-    SARIF_FORMAT = output.sarif_format, NoFlag, Kind::Switch, "Report in SARIF";
+    SARIF_FORMAT = output.sarif_format, Omitted, Kind::Switch, "Report in SARIF";
     REPORT_FILE = output.report_file, ShortOrLong('o', "output"), Kind::Path("FILE"),
         "Write the report here, and not to standard output";
     BASE_PATH = output.sarif_base_path, Long("sarif-base-path"), Kind::Path("DIR"),
@@ -147,9 +148,9 @@ keys! { ALL:
         "Give up on a unit after this long; 0 for never";
     CACHE_DIR = runtime.cache_dir, Long("cache-dir"), Kind::Path("DIR"),
         "Keep results here, and reuse them for units that have not changed";
-    IPC = runtime.ipc, NoFlag, Kind::Choice(&["standardIO", "socket", "serve"]),
+    IPC = runtime.ipc, Omitted, Kind::Choice(&["standardIO", "socket", "serve"]),
         "Print the report, also send it to a socket (deprecated), or serve HTTP";
-    IPC_PATH = runtime.ipc_path, NoFlag, Kind::Path("PATH"),
+    IPC_PATH = runtime.ipc_path, Omitted, Kind::Path("PATH"),
         "The socket [default: coretrace_ipc in the temporary folder]";
 
     STACK_LIMIT = stack_analyzer.stack_limit, Long("stack-limit"),
@@ -161,17 +162,17 @@ keys! { ALL:
         "Which functions do not keep a pointer";
     BUFFER_MODEL = stack_analyzer.buffer_model, Long("buffer-model"), Kind::Path("FILE"),
         "Which functions write to a buffer";
-    STACK_FORMAT = stack_analyzer.output_format, NoFlag,
+    STACK_FORMAT = stack_analyzer.output_format, Omitted,
         Kind::Choice(&["", "text", "json", "sarif"]), "The format of the stack report";
-    STACK_INCLUDE_DIRS = stack_analyzer.include_dirs, NoFlag, Kind::Paths, "More header folders";
-    STACK_DEFINES = stack_analyzer.defines, NoFlag, Kind::Arguments, "More macros";
-    STACK_COMPILE_ARGS = stack_analyzer.compile_args, NoFlag, Kind::Arguments,
+    STACK_INCLUDE_DIRS = stack_analyzer.include_dirs, Omitted, Kind::Paths, "More header folders";
+    STACK_DEFINES = stack_analyzer.defines, Omitted, Kind::Arguments, "More macros";
+    STACK_COMPILE_ARGS = stack_analyzer.compile_args, Omitted, Kind::Arguments,
         "More flags for sources without a compile database";
-    ONLY_FUNCTIONS = stack_analyzer.only_functions, NoFlag, Kind::Names, "The functions to report";
-    ONLY_FILES = stack_analyzer.only_files, NoFlag, Kind::Paths, "The files to report in";
-    ONLY_DIRS = stack_analyzer.only_dirs, NoFlag, Kind::Paths, "The folders to report in";
-    EXCLUDE_DIRS = stack_analyzer.exclude_dirs, NoFlag, Kind::Paths, "Folders not to report in";
-    WARNINGS_ONLY = stack_analyzer.warnings_only, NoFlag, Kind::Switch,
+    ONLY_FUNCTIONS = stack_analyzer.only_functions, Omitted, Kind::Names, "The functions to report";
+    ONLY_FILES = stack_analyzer.only_files, Omitted, Kind::Paths, "The files to report in";
+    ONLY_DIRS = stack_analyzer.only_dirs, Omitted, Kind::Paths, "The folders to report in";
+    EXCLUDE_DIRS = stack_analyzer.exclude_dirs, Omitted, Kind::Paths, "Folders not to report in";
+    WARNINGS_ONLY = stack_analyzer.warnings_only, Omitted, Kind::Switch,
         "Report only warnings and errors";
 
     HOST = server.host, Long("host"), Kind::Text("ADDRESS"),
@@ -197,22 +198,22 @@ keys! { ALL:
 }
 
 keys! { OF_EACH_TOOL:
-    TOOL_PATH = tools.path, NoFlag, Kind::Path("FILE"), "The program";
-    TOOL_ARGS = tools.args, NoFlag, Kind::Arguments, "Go after our options and before the input";
-    TOOL_TIMEOUT = tools.timeout_s, NoFlag, SECONDS, "For each file; 0 for none";
-    TOOL_COMPILE_ARGS = tools.compile_args, NoFlag, Kind::Arguments, "For building an input";
-    TOOL_JOBS = tools.jobs, NoFlag, COUNT, NO_EFFECT;
-    TOOL_RULES = tools.rules, NoFlag, Kind::Names, NO_EFFECT;
-    TOOL_LIVE_UNITS = tools.max_live_units, NoFlag, COUNT, NO_EFFECT;
-    TOOL_FORMAT = tools.format, NoFlag, Kind::Choice(&["sarif"]), "Defines a tool that prints this";
-    TOOL_LANGUAGES = tools.languages, NoFlag, Kind::Names, "What a defined tool reads";
-    TOOL_BATCH = tools.batch, NoFlag, Kind::Switch, "Give a defined tool all files at once";
-    TOOL_EXIT_CODES = tools.exit_codes, NoFlag, Kind::Names, "Those of a defined tool that finished";
+    TOOL_PATH = tools.path, Omitted, Kind::Path("FILE"), "The program";
+    TOOL_ARGS = tools.args, Omitted, Kind::Arguments, "Go after our options and before the input";
+    TOOL_TIMEOUT = tools.timeout_s, Omitted, SECONDS, "For each file; 0 for none";
+    TOOL_COMPILE_ARGS = tools.compile_args, Omitted, Kind::Arguments, "For building an input";
+    TOOL_JOBS = tools.jobs, Omitted, COUNT, NO_EFFECT;
+    TOOL_RULES = tools.rules, Omitted, Kind::Names, NO_EFFECT;
+    TOOL_LIVE_UNITS = tools.max_live_units, Omitted, COUNT, NO_EFFECT;
+    TOOL_FORMAT = tools.format, Omitted, Kind::Choice(&["sarif"]), "Defines a tool that prints this";
+    TOOL_LANGUAGES = tools.languages, Omitted, Kind::Names, "What a defined tool reads";
+    TOOL_BATCH = tools.batch, Omitted, Kind::Switch, "Give a defined tool all files at once";
+    TOOL_EXIT_CODES = tools.exit_codes, Omitted, Kind::Names, "Those of a defined tool that finished";
 }
 
 macro_rules! inert_keys {
     ($($constant:ident = $section:ident.$name:ident, $kind:expr;)*) => {
-        keys! { INERT: $($constant = $section.$name, NoFlag, $kind, NO_EFFECT;)* }
+        keys! { INERT: $($constant = $section.$name, Omitted, $kind, NO_EFFECT;)* }
     };
 }
 

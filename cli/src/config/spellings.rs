@@ -1,6 +1,6 @@
 //! What `ctrace` and HTTP requests call the keys.
 
-use super::keys::Flag::{Long, NoFlag};
+use super::keys::Flag::{Long, Omitted};
 use super::keys::{self, Flag, Key};
 
 /// Flags of `ctrace` that `coretrace` spells alike.
@@ -104,7 +104,7 @@ pub fn ctrace_keys() -> impl Iterator<Item = Key> {
 }
 
 pub fn ctrace_flag(key: &Key) -> Flag {
-    ctrace_keys().find(|known| known.is(key)).map_or(NoFlag, |known| known.flag)
+    ctrace_keys().find(|known| known.is(key)).map_or(Omitted, |known| known.flag)
 }
 
 pub fn params() -> impl Iterator<Item = (&'static str, &'static Key)> {

@@ -36,7 +36,7 @@ const REPORTING: &[&Key] = &[
 const CHOOSING_TOOLS: &[&Key] = &[keys::STATIC, keys::DYNAMIC, keys::INVOKE, keys::ENTRY_POINTS];
 
 fn with_flags(is_wanted: impl Fn(&Key) -> bool) -> Vec<Key> {
-    let all = keys::fixed().filter(|key| !matches!(key.flag, Flag::NoFlag));
+    let all = keys::fixed().filter(|key| !matches!(key.flag, Flag::Omitted));
     all.filter(|key| is_wanted(key)).cloned().collect()
 }
 

@@ -128,3 +128,22 @@ fn diagnostic(job: &Job, location: Location, kind: &str, text: &str) -> Option<D
         ..job.diagnostic(location, severity, check, message)
     })
 }
+
+#[test]
+fn a_request_gets_no_compiler_flags_from_a_projects_config() -> Result<()> {
+    use crate::config::{Config, Document};
+
+    let project = tempfile::tempdir()?;
+    let root = project.path();
+    std::fs::write(root.join("a.c"), "int a;\n")?;
+    let params = serde_json::json!({"input": "a.c", "invoke": NAME});
+    let config = Config::new(&[Document::from_request(&params, root.to_owned())?], root)?;
+    for (extra, refusals) in [("", 0), ("ExtraArgs: [-DX]", 1), ("\"ExtraArgsBefore\": [-DX]", 1)] {
+        std::fs::write(root.join(".clang-tidy"), format!("Checks: 'misc-*'\n{extra}\n"))?;
+        let report = crate::analysis::run(&config, &|_, _| {})?;
+        let reasons = Vec::from_iter(report.failures().map(|failure| &failure.reason));
+        assert_eq!(reasons.len(), refusals, "{reasons:?}");
+        assert!(reasons.iter().all(|reason| reason.contains("ExtraArgs")), "{reasons:?}");
+    }
+    Ok(())
+}

@@ -175,7 +175,7 @@ impl Leftovers {
     }
 }
 
-/// From now on Ctrl-C and its like end all children, and then this process, as a shell would report.
+/// From now on, Ctrl-C and its like end all children and then this process.
 pub fn exit_on_signals() -> io::Result<()> {
     let ignored = ignored_signals().unwrap_or(0);
     let heeded = [SIGHUP, SIGINT, SIGTERM].into_iter().filter(|n| ignored & (1 << (n - 1)) == 0);

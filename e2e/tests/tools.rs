@@ -1,4 +1,4 @@
-//! External tools under `coretrace analyze`. tscancode and ikos have no package, so scripts stand in.
+//! External tools. tscancode and ikos have no package, so scripts stand in for them.
 
 use anyhow::Result;
 use coretrace_e2e::run::Outcome;

@@ -75,8 +75,8 @@ impl Persona {
     pub fn statuses(&self) -> String {
         let Persona { usage, findings, incomplete, .. } = self;
         format!(
-            "The exit status is 0 if clean, {findings} for findings that fail the run, {usage} for a \
-             usage error, and {incomplete} if a unit could not be analyzed or a tool \
+            "The exit status is 0 if clean, {findings} for findings that fail the run, {usage} for \
+             a usage error, and {incomplete} if a unit could not be analyzed or a tool \
              could not run."
         )
     }

@@ -142,7 +142,8 @@ keys! { ALL:
         "Do not fail on the findings that this file lists";
     UPDATE_BASELINE = baseline.update, Long("update-baseline"), Kind::Switch,
         "Accept this run's findings into the baseline";
-    JOBS = runtime.jobs, ShortOrLong('j', "jobs"), Kind::Number { unit: "N", default: 0, max: 1024 },
+    JOBS = runtime.jobs, ShortOrLong('j',
+        "jobs"), Kind::Number { unit: "N", default: 0, max: 1024 },
         "How many units to analyze at once; 0 for one per core";
     TIMEOUT = runtime.timeout_s, Long("timeout"), SECONDS,
         "Give up on a unit after this long; 0 for never";
@@ -205,10 +206,12 @@ keys! { OF_EACH_TOOL:
     TOOL_JOBS = tools.jobs, Omitted, COUNT, NO_EFFECT;
     TOOL_RULES = tools.rules, Omitted, Kind::Names, NO_EFFECT;
     TOOL_LIVE_UNITS = tools.max_live_units, Omitted, COUNT, NO_EFFECT;
-    TOOL_FORMAT = tools.format, Omitted, Kind::Choice(&["sarif"]), "Defines a tool that prints this";
+    TOOL_FORMAT = tools.format, Omitted, Kind::Choice(&["sarif"]),
+        "Defines a tool that prints this";
     TOOL_LANGUAGES = tools.languages, Omitted, Kind::Names, "What a defined tool reads";
     TOOL_BATCH = tools.batch, Omitted, Kind::Switch, "Give a defined tool all files at once";
-    TOOL_EXIT_CODES = tools.exit_codes, Omitted, Kind::Names, "Those of a defined tool that finished";
+    TOOL_EXIT_CODES = tools.exit_codes, Omitted, Kind::Names,
+        "Those of a defined tool that finished";
 }
 
 macro_rules! inert_keys {

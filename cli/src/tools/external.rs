@@ -123,7 +123,7 @@ pub fn read_sarif(log: &str, folder: &Path) -> Result<ToolRun> {
     Ok(run)
 }
 
-/// The run of a tool that printed `found`. Those that `is_fatal` picks say that it gave up on `file`.
+/// Of the rules in `found`, those that `is_fatal` picks say that the tool gave up on `file`.
 pub fn run_of(
     file: &Path,
     tool: &str,

@@ -60,7 +60,7 @@ fn deliver(report: &Report, config: &Config) -> Result<()> {
     }
     streams::print(&text)?;
     delivery::summarize(report, config);
-    // The summary names only the tools that failed outright, and the VS Code extension looks for all.
+    // The summary names only tools that failed outright; the VS Code extension looks for all.
     let has_failed_on_files =
         |run: &ToolRun| !run.failures.is_empty() && run.failures.iter().all(|it| it.file.is_some());
     if report.runs.iter().any(has_failed_on_files) {

@@ -1,18 +1,16 @@
-//! One report from the logs of several runs or machines. Merging a log again changes nothing.
+//! One log from the logs of several runs or machines. Merging a log again changes nothing.
 
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
 
 use crate::sarif::Log;
-use crate::{
-    Diagnostic, FailOn, Finding, Folders, Location, Report, Severity, Standing, ToolKind, ToolRun,
-};
+use crate::{Diagnostic, Finding, Location, Severity, Standing, ToolKind, ToolRun};
 
 const BETWEEN_VERSIONS: &str = ", ";
 
-impl Report {
-    pub fn merged(logs: Vec<Log>, folders: Folders, fail_on: FailOn) -> Report {
-        let merged_logs = Some(logs.len());
+impl Log {
+    /// Has one run for each tool.
+    pub fn merged(logs: Vec<Log>) -> Log {
         let mut skipped = BTreeSet::new();
         let mut by_tool = BTreeMap::<_, Vec<_>>::new();
         for log in logs {
@@ -23,7 +21,7 @@ impl Report {
         }
         let skipped_tools = skipped.into_iter().filter(|it| !by_tool.contains_key(it)).collect();
         let runs = by_tool.into_iter().map(|(tool, runs)| join(tool, runs)).collect();
-        Report { skipped_tools, merged_logs, ..Report::new(runs, folders, fail_on) }
+        Log { runs, skipped_tools }
     }
 }
 
@@ -37,6 +35,7 @@ fn join(tool: String, runs: Vec<ToolRun>) -> ToolRun {
         kind: if is_checked { ToolKind::Checked } else { ToolKind::Static },
         has_unlisted_rules: runs.iter().any(|run| run.has_unlisted_rules),
         is_uninterpreted: runs.iter().any(|run| run.is_uninterpreted),
+        is_merged: true,
         ..ToolRun::default()
     };
     for rule in runs.iter().flat_map(|run| &run.rules) {
@@ -52,7 +51,7 @@ fn join(tool: String, runs: Vec<ToolRun>) -> ToolRun {
         }
         add_missing(&mut joined.failures, run.failures);
         add_missing(&mut joined.output, run.output);
-        for (identity, equals) in by_identity(run.findings, joined.kind) {
+        for (identity, equals) in by_identity(run.findings) {
             unite(findings.entry(identity).or_default(), equals);
         }
     }
@@ -65,17 +64,16 @@ fn add_missing<T: PartialEq>(kept: &mut Vec<T>, mut more: Vec<T>) {
     kept.append(&mut more);
 }
 
-type Identity = (Location, String, Severity, Option<String>);
+type Identity = (Location, String, Severity, String, Option<String>);
 
-/// At run time, the sizes in a message and the callers in a stack differ from run to run.
-fn by_identity(mut findings: Vec<Finding>, kind: ToolKind) -> BTreeMap<Identity, Vec<Finding>> {
+/// Notes and stacks are no part of it: two runs can reach one bug by different calls.
+fn by_identity(mut findings: Vec<Finding>) -> BTreeMap<Identity, Vec<Finding>> {
     findings.sort_by(|a, b| a.diagnostic.cmp(&b.diagnostic));
     let mut equals = BTreeMap::<_, Vec<_>>::new();
     for finding in findings {
-        let Diagnostic { location, rule_id, severity, message, .. } = &finding.diagnostic;
-        let is_message_needed = kind == ToolKind::Static || location.line == 0;
-        let message = is_message_needed.then(|| message.clone());
-        let identity = (location.clone(), rule_id.clone(), *severity, message);
+        let Diagnostic { location, rule_id, severity, message, function, .. } =
+            finding.diagnostic.clone();
+        let identity = (location, rule_id, severity, message, function);
         equals.entry(identity).or_default().push(finding);
     }
     equals

@@ -252,9 +252,10 @@ fn the_report_is_the_same_for_any_job_count_and_cache_state() -> Result<()> {
             expect_misses(&terminal, &format!("{command} --format {format}"), FINDINGS, misses)
                 .stdout
         };
-        let report = run(&format!("{ANALYZE} -j 1"), 0);
+        let uncached = format!("{ANALYZE} --invoke coretrace-rules");
+        let report = run(&format!("{uncached} -j 1"), 0);
         assert_has(&report, &["lock-order-inversion", "missing-override"]);
-        assert_eq!(run(&format!("{ANALYZE} -j 7"), 0), report);
+        assert_eq!(run(&format!("{uncached} -j 7"), 0), report);
         assert_eq!(run(&format!("rm -rf cache; {CACHED} -j 2"), 4), report);
         assert_eq!(run(CACHED, 0), report);
         assert_eq!(run(&format!("rm -r cache/$(ls cache | head -n 1); {CACHED}"), 1), report);

@@ -109,8 +109,8 @@ fn first_calls(
     abrupt: &BTreeSet<Id>,
 ) -> Option<Vec<Edge>> {
     let (mut found, mut flow) = (Vec::new(), CallGraph::new());
-    let (mut pending, mut seen) = (vec![0], BTreeSet::from([0]));
-    'blocks: while let Some(index) = pending.pop() {
+    let (mut pending, mut seen) = (vec![(0, false)], BTreeSet::from([0]));
+    'blocks: while let Some((index, is_branch)) = pending.pop() {
         let block = program.functions[id].body.blocks.get(index)?;
         for call in &block.calls {
             let targets = &program.targets[id][call.callee?];
@@ -122,11 +122,15 @@ fn first_calls(
                 return None;
             }
         }
-        if block.successors.is_empty() {
+        // A branch that only calls out of the inputs may be the base case: `if (done) finish();`.
+        let is_outside =
+            |call: &Call| call.callee.is_some_and(|it| program.targets[id][it].is_empty());
+        if block.successors.is_empty() || is_branch && block.calls.iter().any(is_outside) {
             return None;
         }
         flow.extend(block.successors.iter().map(|&next| (index, next)));
-        pending.extend(block.successors.iter().filter(|&&next| seen.insert(next)));
+        let unseen = block.successors.iter().filter(|&&next| seen.insert(next));
+        pending.extend(unseen.map(|&next| (next, block.successors.len() > 1)));
     }
     link::cycles(&flow).is_empty().then_some(found)
 }

@@ -21,8 +21,12 @@ use crate::process::{self, Ending, Scratch};
 
 pub struct StackAnalyzer;
 
+/// In the order of their ids.
 pub fn rules() -> impl Iterator<Item = &'static RuleInfo> {
-    coretrace_stack::rules::ALL.iter().copied().chain(MODELLED.iter().map(|rule| &rule.info))
+    let mut rules = coretrace_stack::rules::ALL.to_vec();
+    rules.extend(MODELLED.iter().map(|rule| &rule.info));
+    rules.sort_by_key(|rule| rule.id);
+    rules.into_iter()
 }
 
 impl Tool for StackAnalyzer {

@@ -26,6 +26,11 @@ void until_exit(int n) {
     until_exit(n - 1); // expect: Recursion.Detected
 }
 
+void until_unknown(int n) {
+    if (n == 0) use(0);
+    until_unknown(n - 1); // expect: Recursion.Detected
+}
+
 void serve(void) {
     for (;;)
         if (rand()) serve(); // expect: Recursion.Detected

@@ -252,3 +252,15 @@ fn a_shard_counts_from_one() {
         assert!(text.parse::<Shard>().is_err(), "{text}");
     }
 }
+
+#[test]
+fn flags_that_shape_code_are_kept_apart_and_never_write_or_load() {
+    let kept = ["-fno-omit-frame-pointer", "-fstack-protector-strong", "-fno-builtin-memcpy"];
+    let dropped = ["-fpass-plugin=a.so", "-fplugin=a.so", "-fstack-usage", "-ftime-trace", "-flto"];
+    let flags: Vec<_> = kept.iter().chain(&dropped).map(|&flag| flag.to_owned()).collect();
+    let file = Path::new("/p/a.c");
+    let unit =
+        Command::read(Compiler::default(), &flags, file, Path::new("/p")).into_unit().unwrap();
+    assert_eq!(unit.flags, ["-xc"]);
+    assert_eq!(unit.code_flags, kept);
+}

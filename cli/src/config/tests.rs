@@ -66,7 +66,7 @@ fn enable_means_only_those_and_a_flag_revives_a_rule() {
     assert_eq!(rule_ids(both, ""), [copied, moved]);
     assert_eq!(rule_ids(both, "--disable use-after-move"), [copied]);
     let without = "rules: {disable: use-after-move}";
-    assert_eq!(rule_ids(without, "").len(), rules::ALL.len() - 1);
+    assert_eq!(rule_ids(without, "").len(), rules::without_tools().len() - 1);
     assert_eq!(rule_ids(without, "--enable use-after-move,expensive-copy"), [copied, moved]);
 }
 

@@ -89,9 +89,9 @@ fn every_listed_rule_is_explained_as_in_sarif() -> Result<()> {
     let rules: Vec<_> =
         runs.flat_map(|run| run["tool"]["driver"]["rules"].as_array().unwrap()).collect();
     assert_eq!(listing.lines().count(), rules.len());
-    for (row, rule) in listing.lines().zip(rules) {
+    for rule in rules {
         let [id, help] = [&rule["id"], &rule["help"]["text"]].map(|it| it.as_str().unwrap());
-        assert!(row.starts_with(id), "{row}");
+        assert!(listing.lines().any(|row| row.starts_with(&format!("{id} "))), "{id}");
         assert!(terminal.succeed(&format!("coretrace explain {id}"))?.contains(help));
     }
     Ok(())

@@ -72,7 +72,8 @@ fn the_gate_fails_then_passes_once_baselined_then_fails_on_a_new_bug() -> Result
 
     edit(&terminal, "src/label.c", "    return match;", "    free(first);\n    return match;")?;
     assert_eq!(gate(&terminal)?, 2);
-    assert_eq!(new_errors(&terminal)?, ["double-free src/label.c"]);
+    // The run and the stack analyzer both find it, which makes one result.
+    assert_eq!(new_errors(&terminal)?, ["ResourceLifetime.DoubleRelease src/label.c"]);
 
     edit(&terminal, "src/label.c", "free(first);\n", "free(second);\n")?;
     assert_eq!(gate(&terminal)?, 0);

@@ -17,21 +17,25 @@ const FORMS: &[&str] = &[
 
 /// The lines of any number of model files.
 #[derive(Clone, Default, Serialize, Deserialize)]
-pub struct Models(Vec<(String, Effect)>);
+pub struct Models(Vec<Line>);
+
+#[derive(Clone, Serialize, Deserialize)]
+struct Line {
+    function: String,
+    effect: Effect,
+    /// It describes the system's function, and not a namesake that the project defines.
+    is_shipped: bool,
+}
 
 /// The numbers are those of arguments, from 0.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) enum Effect {
-    Returns {
-        kind: String,
-    },
+    Returns,
     Fills {
         argument: usize,
-        kind: String,
     },
     Releases {
         argument: usize,
-        kind: String,
     },
     Writes {
         buffer: usize,
@@ -45,19 +49,20 @@ pub(crate) enum Effect {
 
 impl Models {
     /// An error starts with the line's number.
-    pub fn add(&mut self, text: &str) -> Result<()> {
+    pub fn add(&mut self, text: &str, is_shipped: bool) -> Result<()> {
         for (number, line) in (1..).zip(text.trim_start_matches('\u{feff}').lines()) {
             let words: Vec<_> =
                 line.split('#').next().unwrap_or_default().split_whitespace().collect();
-            self.0.extend(parse(&words).with_context(|| format!("line {number}"))?);
+            let parsed = parse(&words).with_context(|| format!("line {number}"))?;
+            self.0.extend(parsed.map(|(function, effect)| Line { function, effect, is_shipped }));
         }
         Ok(())
     }
 
     pub(crate) fn compile(&self) -> Result<Catalog<'_>> {
         let mut functions = GlobSetBuilder::new();
-        for (pattern, _) in &self.0 {
-            functions.add(glob(pattern)?);
+        for line in &self.0 {
+            functions.add(glob(&line.function)?);
         }
         Ok(Catalog { models: self, functions: functions.build()? })
     }
@@ -77,13 +82,9 @@ fn parse(words: &[&str]) -> Result<Option<(String, Effect)>> {
             );
             return Ok(None);
         }
-        ["acquire_ret", _, kind] => Effect::Returns { kind: kind.into() },
-        ["acquire_out", _, argument, kind] => {
-            Effect::Fills { argument: index(argument)?, kind: kind.into() }
-        }
-        ["release_arg", _, argument, kind] => {
-            Effect::Releases { argument: index(argument)?, kind: kind.into() }
-        }
+        ["acquire_ret", _, _] => Effect::Returns,
+        ["acquire_out", _, argument, _] => Effect::Fills { argument: index(argument)? },
+        ["release_arg", _, argument, _] => Effect::Releases { argument: index(argument)? },
         ["bounded_write", _, buffer, size] => {
             Effect::Writes { buffer: index(buffer)?, size: Some(index(size)?) }
         }
@@ -110,9 +111,14 @@ pub(crate) struct Catalog<'a> {
 }
 
 impl Catalog<'_> {
-    pub fn effects(&self, function: &str) -> impl Iterator<Item = &Effect> + use<'_> {
+    pub fn effects(
+        &self,
+        function: &str,
+        is_defined_here: bool,
+    ) -> impl Iterator<Item = &Effect> + use<'_> {
         let lines = self.functions.matches(function.trim_start_matches("__builtin_"));
-        lines.into_iter().map(|line| &self.models.0[line].1)
+        let lines = lines.into_iter().map(|line| &self.models.0[line]);
+        lines.filter(move |line| !(line.is_shipped && is_defined_here)).map(|line| &line.effect)
     }
 }
 
@@ -123,11 +129,12 @@ mod tests {
     #[test]
     fn a_file_as_windows_saves_it_reads_the_same() -> Result<()> {
         let mut models = Models::default();
-        models.add("\u{feff}version 1\r\n\r\n\tacquire_ret  pool_{,re}get\tslot # why\r\n")?;
+        models
+            .add("\u{feff}version 1\r\n\r\n\tacquire_ret  pool_{,re}get\tslot # why\r\n", false)?;
         let catalog = models.compile()?;
-        let slot = Effect::Returns { kind: "slot".into() };
+        let slot = Effect::Returns;
         assert_eq!(
-            ["pool_get", "pool_reget", "pool_put"].map(|name| catalog.effects(name).next()),
+            ["pool_get", "pool_reget", "pool_put"].map(|name| catalog.effects(name, true).next()),
             [Some(&slot), Some(&slot), None]
         );
         Ok(())
@@ -142,7 +149,7 @@ mod tests {
             ("noescape_arg str[ 0", "'str[' is not a name or a glob"),
             ("version 2", "this CoreTrace reads version 1, not 2"),
         ] {
-            let error = Models::default().add(&format!("# first\n{line}")).expect_err(line);
+            let error = Models::default().add(&format!("# first\n{line}"), false).expect_err(line);
             assert!(format!("{error:#}").starts_with(&format!("line 2: {complaint}")), "{error:#}");
         }
     }

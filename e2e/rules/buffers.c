@@ -88,3 +88,18 @@ const char *borrowed(struct reader *reader, const char *given) {
     else result = lasting;
     return result;
 }
+
+void only_seem_to(struct reader *reader, struct reader *spare) {
+    char table[256], four[4];
+    struct reader own;
+    for (int i = -1; i < 300; i++) table[(unsigned char)i] = 0;
+    for (int i = 0; i < 4; i++)
+        for (int j = i; j < 3; j++) four[i + 1] = 0;
+    for (int i = 0; i < 4; i++)
+        for (int j = 0; j < 3; j++) four[i + 1] = 0; // expect: StackBufferOverflow
+    sprintf(four, "%%%%%%"), strcpy(four, "ab\0cdef");
+    reader->next = four;
+    memset(reader, 0, sizeof *reader);
+    spare = &own;
+    spare->next = four;
+}

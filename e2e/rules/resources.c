@@ -118,3 +118,19 @@ void before(struct node *list) {
         list = next;
     }
 }
+
+void set_anew(struct node *node, const struct node *other, char *text) {
+    free(node->text);
+    *node = *other;
+    free(node->text);
+    memset(node, 0, sizeof *node);
+    free(node->text), free(text);
+    printf("%p", text);
+}
+
+static int accept(int token) { return token == chance(); }
+
+int namesake(void) {
+    int is_negative = accept('-');
+    return is_negative ? -1 : 1;
+}

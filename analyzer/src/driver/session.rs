@@ -112,7 +112,9 @@ impl<'a> Session<'a> {
     }
 
     fn command(&self, file: &Path, unit_flags: &[String]) -> Vec<String> {
-        [self.libclang.command_start(), arguments(file, unit_flags)].concat()
+        // It would turn calls such as `snprintf` into builtins that no model knows.
+        let unfortified = vec!["-U_FORTIFY_SOURCE".to_owned()];
+        [self.libclang.command_start(), arguments(file, unit_flags), unfortified].concat()
     }
 }
 

@@ -21,7 +21,7 @@ impl Lowering<'_> {
             | CXCursor_CXXBoolLiteralExpr
             | CXCursor_UnaryExpr => cursor.integer().map(ExprKind::Constant),
             CXCursor_CXXNullPtrLiteralExpr | CXCursor_GNUNullExpr => Some(ExprKind::Constant(0)),
-            CXCursor_StringLiteral => Some(ExprKind::String),
+            CXCursor_StringLiteral => Some(ExprKind::String(cursor.name())),
             CXCursor_CXXThisExpr => Some(ExprKind::This),
             CXCursor_DeclRefExpr => self.reference(cursor),
             CXCursor_MemberRefExpr => Some(self.member(cursor)),

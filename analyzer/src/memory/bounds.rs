@@ -145,7 +145,12 @@ impl<'tree> Search<'_, 'tree> {
                 .ok()?,
             ),
             (None, []) => None,
-            (None, [(text, _)]) => Some(text.string_literal()?.ty.size?),
+            (None, [(text, _)]) => {
+                // Either makes the result shorter than the literal.
+                let is_plain =
+                    |(text, _): &(&str, u64)| !text.contains("\\000") && !text.contains("%%");
+                Some(text.string_literal().filter(is_plain)?.1)
+            }
             _ => return None,
         };
         let extent = Extent::Call { function: call.name.to_string(), bytes, room };

@@ -150,7 +150,7 @@ impl Tracker<'_> {
             Origin::Value(Expr { kind: ExprKind::This, .. }) => Some(Route::LeftWithCaller),
             Origin::Value(holder) => holder
                 .variable()
-                .filter(|holder| holder.storage == Storage::Parameter)
+                .filter(|holder| holder.storage == Storage::Parameter && !self.is_repointed(holder))
                 .map(|_| Route::LeftWithCaller),
             Origin::Object(holder) => holder
                 .variable()
@@ -169,8 +169,21 @@ impl Tracker<'_> {
         }
     }
 
+    fn is_repointed(&self, parameter: &Variable) -> bool {
+        let mut found = false;
+        self.function.body.each_expression(&mut |expression, usage| {
+            let is_it = expression.variable().is_some_and(|other| other.id() == parameter.id());
+            found |= is_it && matches!(usage, Usage::Overwritten | Usage::Escaped);
+        });
+        found
+    }
+
     fn call(&self, expression: &Expr, call: &Call) -> Vec<Event> {
-        let is_plain = self.context.is_modelled_to_only_use(call, 0);
+        // As with `memset(object, 0, sizeof *object)`.
+        let may_overwrite = call
+            .argument(0)
+            .is_some_and(|first| first.without_casts().ty.target().record().is_some());
+        let is_plain = self.context.is_modelled_to_only_use(call, 0) && !may_overwrite;
         let mut events = if is_plain { Vec::new() } else { vec![Event::Unsure] };
         for (index, (argument, _)) in call.arguments.iter().enumerate() {
             let value = self.pointer(argument);

@@ -39,11 +39,10 @@ impl<'a> Context<'a> {
     }
 
     fn effects(&self, call: &Call) -> impl Iterator<Item = &Effect> {
-        call.callee
-            .iter()
-            .flat_map(|callee| self.catalog.effects(&callee.full_name))
-            .collect::<Vec<_>>()
-            .into_iter()
+        let effects = call.callee.iter().flat_map(|callee| {
+            self.catalog.effects(&callee.full_name, self.functions.contains_key(&callee.symbol.id))
+        });
+        effects.collect::<Vec<_>>().into_iter()
     }
 
     /// The body that the call is sure to reach.
@@ -88,7 +87,7 @@ impl<'a> Context<'a> {
     /// The objects into which a call acquires a resource.
     fn filled_by<'tree>(&self, call: &'tree Call) -> impl Iterator<Item = &'tree Expr> {
         self.effects(call).filter_map(|effect| {
-            let Effect::Fills { argument, .. } = effect else { return None };
+            let Effect::Fills { argument } = effect else { return None };
             let ExprKind::Address(object) = &call.argument(*argument)?.without_casts().kind else {
                 return None;
             };

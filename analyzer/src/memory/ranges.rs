@@ -19,7 +19,14 @@ pub fn of(
     graph: &Graph<Action>,
 ) -> Option<Range> {
     let range = |operand| of(context, operand, user, function, graph);
-    match &value.without_casts().kind {
+    match &value.kind {
+        // A narrow type may wrap the value back into the array.
+        ExprKind::Cast(operand) => {
+            let is_wide = value.ty.size.is_some_and(|bytes| bytes >= 4);
+            range(operand).filter(|ends| {
+                is_wide || ends.iter().all(|&end| (0..=i8::MAX.into()).contains(&end))
+            })
+        }
         ExprKind::Constant(constant) => Some([*constant; 2]),
         ExprKind::Variable(variable)
             if function.declares(variable)
@@ -117,15 +124,16 @@ fn always_evaluates(statement: &Stmt, wanted: &Expr) -> bool {
         ptr::eq(expression, wanted) || operands.any(|(operand, _)| within(operand, wanted))
     }
     match statement {
-        Stmt::Scope(list) | Stmt::Sequence(list) => {
-            list.iter().any(|inner| always_evaluates(inner, wanted))
-        }
-        // An inner loop is taken to run.
-        Stmt::Loop { condition: Some(condition), body, .. }
-            if flow::bound_of(condition).is_some() =>
-        {
-            always_evaluates(body, wanted)
-        }
+        Stmt::Scope(list) | Stmt::Sequence(list) => match &list[..] {
+            [init, Stmt::Loop { condition: Some(condition), body, .. }] => {
+                let first_test = flow::bound_of(condition).and_then(|(tested, bound)| {
+                    Some(bound.admits(initial_value(init, tested.without_casts().variable()?)?))
+                });
+                always_evaluates(init, wanted)
+                    || first_test == Some(true) && always_evaluates(body, wanted)
+            }
+            _ => list.iter().any(|inner| always_evaluates(inner, wanted)),
+        },
         Stmt::Loop { .. } => false,
         _ => statement.expressions().into_iter().any(|(expression, _)| within(expression, wanted)),
     }

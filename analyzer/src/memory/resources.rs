@@ -103,7 +103,7 @@ fn acquisitions<'tree>(context: &Context, function: &'tree Function) -> Vec<Acqu
 }
 
 fn acquires(context: &Context, value: &Expr) -> bool {
-    let returns = |effect: &Effect| matches!(effect, Effect::Returns { .. });
+    let returns = |effect: &Effect| matches!(effect, Effect::Returns);
     match &value.without_casts().kind {
         ExprKind::Call(call) => context.effects(call).any(returns),
         // Given a pointer, it is placed there, or may register itself with a parent.
@@ -117,7 +117,7 @@ fn acquires(context: &Context, value: &Expr) -> bool {
                         || usage == Usage::Escaped && inner.place().is_some();
                 });
             }
-            !has_pointer && context.catalog.effects(NEW).any(returns)
+            !has_pointer && context.catalog.effects(NEW, false).any(returns)
         }
         _ => false,
     }
@@ -154,7 +154,7 @@ fn handles<'tree>(
             ExprKind::Call(call) => context
                 .effects(call)
                 .filter_map(|effect| match effect {
-                    Effect::Releases { argument, .. } => call.argument(*argument),
+                    Effect::Releases { argument } => call.argument(*argument),
                     _ => None,
                 })
                 .collect(),
@@ -218,11 +218,9 @@ fn events(
                     How::Declaration => false,
                 }),
             };
-            // A released member is often set anew, or its whole object is, in a callee.
             let own = uses.at(expression);
-            let may_change_it = !handle.is_local
-                && own.is_empty()
-                && expression.call().is_some_and(|call| !call.is(|callee| callee.is_system));
+            let may_change_it =
+                !handle.is_local && own.is_empty() && uses.may_write_members(expression);
             let own = own.iter().map(|&kind| Event::Use(kind, expression.site));
             change.into_iter().chain(own).chain(may_change_it.then_some(Event::Forget)).collect()
         }

@@ -50,6 +50,28 @@ impl<'a> Uses<'a> {
         }
     }
 
+    /// A released member is often set anew by a callee, or together with its whole object.
+    pub fn may_write_members(&self, expression: &Expr) -> bool {
+        match &expression.kind {
+            ExprKind::Assign(target, _) => !target.ty.is_scalar(),
+            ExprKind::Call(call) if call.is(|callee| callee.is_system) => {
+                let releases = self
+                    .context
+                    .effects(call)
+                    .any(|effect| matches!(effect, Effect::Releases { .. }));
+                let mut operands = call.receiver.iter().chain(&call.arguments);
+                !releases
+                    && operands.any(|(operand, _)| {
+                        operand.without_casts().ty.target().record().is_some()
+                            || matches!(operand.kind, ExprKind::Address(_))
+                                && !operand.ty.target().is_const
+                    })
+            }
+            ExprKind::Call(_) => true,
+            _ => false,
+        }
+    }
+
     fn add(&mut self, expression: &Expr, kind: Use) {
         self.found.entry(expression).or_default().push(kind);
     }
@@ -93,7 +115,7 @@ impl<'a> Uses<'a> {
                 self.add(expression, Use::Access);
             }
             ExprKind::Delete(pointer) if self.is_handle(pointer) => {
-                let is_modelled = self.context.catalog.effects(DELETE).next().is_some();
+                let is_modelled = self.context.catalog.effects(DELETE, false).next().is_some();
                 self.add(expression, if is_modelled { Use::Release } else { Use::HandOn });
             }
             ExprKind::Call(call) => self.note_call(expression, call, usage),
@@ -140,7 +162,7 @@ impl<'a> Uses<'a> {
                 continue;
             }
             let releases = self.context.effects(call).any(
-                |effect| matches!(effect, Effect::Releases { argument, .. } if *argument == index),
+                |effect| matches!(effect, Effect::Releases { argument } if *argument == index),
             );
             if releases && self.is_handle(argument) {
                 self.add(expression, Use::Release);
@@ -154,10 +176,7 @@ impl<'a> Uses<'a> {
             let returns_it = expression.ty.is_pointer()
                 && argument.ty.is_pointer()
                 && !matches!(result_usage, Usage::Discarded | Usage::Tested)
-                && !self
-                    .context
-                    .effects(call)
-                    .any(|effect| matches!(effect, Effect::Returns { .. }));
+                && !self.context.effects(call).any(|effect| matches!(effect, Effect::Returns));
             if !only_uses || returns_it {
                 let sources =
                     self.sources(argument, usage.can_change() || argument.ty.record().is_some());
@@ -175,7 +194,11 @@ fn needs_resource(call: &Call, argument: &Expr, only_uses: bool) -> bool {
     let is_printed = call.name.contains("printf")
         && call.argument(0).is_some_and(|first| !ptr::eq(first, argument));
     match &argument.ty.kind {
-        TypeKind::Pointer(pointee) if is_printed => pointee.size == Some(1),
+        TypeKind::Pointer(pointee) if is_printed => {
+            let mut formats =
+                call.arguments.iter().filter_map(|(format, _)| format.string_literal());
+            pointee.size == Some(1) && formats.next().is_some_and(|(text, _)| !text.contains("%p"))
+        }
         TypeKind::Pointer(pointee) => {
             only_uses || !matches!(pointee.kind, TypeKind::Void) && !call.is(|callee| callee.is_std)
         }

@@ -17,7 +17,8 @@ pub struct Expr {
 pub enum ExprKind {
     /// An integer, a truth value, an enumerator or a null pointer.
     Constant(i64),
-    String,
+    /// As it is spelt, with quotes and escapes.
+    String(String),
     Variable(Rc<Variable>),
     Function(Rc<Callee>),
     This,
@@ -182,11 +183,11 @@ impl Expr {
         }
     }
 
-    /// The literal that this is the address of.
-    pub fn string_literal(&self) -> Option<&Expr> {
+    /// The spelling and the size of the literal that this is the address of.
+    pub fn string_literal(&self) -> Option<(&str, u64)> {
         match &self.without_casts().kind {
             ExprKind::Address(array) => array.string_literal(),
-            ExprKind::String => Some(self),
+            ExprKind::String(text) => Some((text, self.ty.size?)),
             _ => None,
         }
     }

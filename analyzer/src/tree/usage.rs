@@ -66,7 +66,7 @@ impl Expr {
         use ExprKind::*;
         use Usage::*;
         match &self.kind {
-            Constant(_) | String | Variable(_) | Function(_) | This => Vec::new(),
+            Constant(_) | String(_) | Variable(_) | Function(_) | This => Vec::new(),
             Cast(operand) if matches!(self.ty.kind, TypeKind::Void) => vec![(operand, Discarded)],
             Member(operand, _) | Cast(operand) | DynamicCast(operand) => vec![(operand, usage)],
             Dereference(pointer) | Delete(pointer) => vec![(pointer, Read)],

@@ -13,6 +13,7 @@ int constants(void) {
     grid[2][0] = 0; // expect: StackBufferOverflow
     person.name[sizeof person.name] = 0; // expect: StackBufferOverflow
     four[fixed] = 0; // expect: StackBufferOverflow
+    *(four + 4) = 0; // expect: StackBufferOverflow
     if (chance()) varying = 0;
     if (varying < 4) four[varying] = 0;
     if (sizeof four > 64) four[16] = 0;

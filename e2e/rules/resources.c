@@ -134,3 +134,28 @@ int namesake(void) {
     int is_negative = accept('-');
     return is_negative ? -1 : 1;
 }
+
+static void give_up(void) { exit(1); }
+
+void idioms(char *text, const char *name, struct node *node, struct node *same, int descriptor) {
+    FILE *file = stdin;
+    if (chance()) free(text), give_up();
+    text[0] = 0;
+    if (strcmp(name, "-")) file = fopen(name, "r");
+    if (strcmp(name, "-")) fclose(file);
+    free(node->text);
+    same->text = NULL;
+    free(node->text);
+    close(descriptor), dup2(1, descriptor), fsync(descriptor);
+}
+
+void split(char **parts, int count) {
+    char *whole = malloc(count);
+    for (int i = 0; i < count; i++) parts[i] = &whole[i];
+}
+
+void through_a_copy(void) {
+    char *first = malloc(4), *second = first;
+    free(first);
+    free(second); // expect: ResourceLifetime.DoubleRelease
+}

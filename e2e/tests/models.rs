@@ -48,7 +48,8 @@ fn a_model_replaces_the_shipped_one_also_in_the_cache() -> Result<()> {
 #[test]
 fn a_fortified_build_hides_no_write() -> Result<()> {
     let terminal = Terminal::newest()?;
-    let source = "#include <stdio.h>\nvoid f(int n) { char b[4]; snprintf(b, 8, \"%d\", n); puts(b); }";
+    let source =
+        "#include <stdio.h>\nvoid f(int n) { char b[4]; snprintf(b, 8, \"%d\", n); puts(b); }";
     terminal.write("write.c", source)?;
     let output = terminal.succeed("coretrace analyze write.c -- -O2 -D_FORTIFY_SOURCE=2")?;
     assert!(output.contains("'snprintf' can write 8 bytes to 'b'"), "{output}");

@@ -104,6 +104,12 @@ impl Lowering<'_> {
         let signature = function.ty().spelling();
         let is_system = function.is_in_system_header();
         let name = plain_name(function);
+        let is_noreturn = signature.ends_with("((noreturn))")
+            || signature.contains("((noreturn)) noexcept")
+            || ["noreturn]]", "noreturn))", "_Noreturn"]
+                .iter()
+                .any(|mark| has_own(&attributes, mark))
+            || matches!(&*name, "__builtin_unreachable" | "__builtin_trap");
         let callee = Rc::new(Callee {
             symbol: self.symbol(function),
             full_name: full_name(function),
@@ -116,12 +122,7 @@ impl Lowering<'_> {
             is_virtual: function.is_virtual(),
             is_std: is_system && is_std(function),
             is_system,
-            is_noreturn: signature.ends_with("((noreturn))")
-                || signature.contains("((noreturn)) noexcept")
-                || ["noreturn]]", "noreturn))", "_Noreturn"]
-                    .iter()
-                    .any(|mark| has_own(&attributes, mark))
-                || matches!(&*name, "__builtin_unreachable" | "__builtin_trap"),
+            is_noreturn: is_noreturn.into(),
             can_throw: can_throw(function),
             is_declared_to_lock: LOCKING_ATTRIBUTES.iter().any(|mark| {
                 attributes

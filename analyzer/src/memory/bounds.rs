@@ -79,6 +79,17 @@ impl<'tree> Search<'_, 'tree> {
                 }
                 _ => None,
             },
+            ExprKind::Dereference(pointer) => match &pointer.kind {
+                ExprKind::Arithmetic(Operator::Add, operands) => match &operands[..] {
+                    [Expr { kind: ExprKind::Address(array), .. }, index]
+                        if matches!(array.ty.kind, TypeKind::Array(_)) =>
+                    {
+                        self.element(access, usage, array, index)
+                    }
+                    _ => None,
+                },
+                _ => None,
+            },
             ExprKind::Call(call) if call.is_std(&["operator[]"]) => self.element(
                 access,
                 usage,

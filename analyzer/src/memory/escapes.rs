@@ -141,6 +141,9 @@ impl Tracker<'_> {
         {
             return if local.ty.is_pointer() { vec![self.copy(local, value)] } else { Vec::new() };
         }
+        if !target.ty.is_scalar() {
+            return vec![Event::Unsure];
+        }
         let route = origins::of_address(target).into_iter().find_map(|origin| match origin {
             Origin::Object(object) | Origin::Value(object)
                 if object.variable().is_some_and(Variable::is_static) =>

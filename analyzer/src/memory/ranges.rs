@@ -147,7 +147,7 @@ fn runs_to_its_end(body: &Stmt, counter: &Variable) -> bool {
     body.each_expression(&mut |part, usage| {
         is_cut |= is(part, counter) && usage.can_change()
             || matches!(part.kind, ExprKind::Throw(_))
-            || part.call().is_some_and(|call| call.is(|callee| callee.is_noreturn));
+            || part.call().is_some_and(|call| call.is(|callee| callee.is_noreturn.get()));
     });
     !is_cut
 }

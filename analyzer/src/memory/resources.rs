@@ -51,6 +51,9 @@ pub fn find(context: &Context, function: &Function, fault: Fault) -> Vec<Misuse>
             causes,
         }));
     }
+    // A copy of a handle finds again what the original does.
+    misuses.sort_by_key(|misuse| misuse.site);
+    misuses.dedup_by_key(|misuse| misuse.site);
     misuses
 }
 
@@ -219,8 +222,17 @@ fn events(
                 }),
             };
             let own = uses.at(expression);
-            let may_change_it =
-                !handle.is_local && own.is_empty() && uses.may_write_members(expression);
+            let may_change_it = !handle.is_local
+                && own.is_empty()
+                && uses.may_write_member(expression, &handle.name);
+            // As `dup2` does, a callee may give a closed descriptor's number a new meaning.
+            let may_change_it = may_change_it
+                || own == [Use::HandOn]
+                    && expression.call().is_some_and(|call| {
+                        call.arguments
+                            .iter()
+                            .any(|(given, _)| !given.ty.is_pointer() && uses.is_handle(given))
+                    });
             let own = own.iter().map(|&kind| Event::Use(kind, expression.site));
             change.into_iter().chain(own).chain(may_change_it.then_some(Event::Forget)).collect()
         }

@@ -24,18 +24,40 @@ pub enum Use {
 /// The uses of the handle with this [spelling](Expr::spelling), by the expression that makes them.
 pub struct Uses<'a> {
     context: &'a Context<'a>,
-    handle: u64,
+    /// Its own, and those of its copies.
+    spellings: Vec<u64>,
     found: FxHashMap<*const Expr, Vec<Use>>,
 }
 
 impl<'a> Uses<'a> {
     pub fn of(context: &'a Context<'a>, function: &Function, handle: u64) -> Uses<'a> {
-        let mut uses = Uses { context, handle, found: FxHashMap::default() };
+        let mut uses = Uses {
+            context,
+            spellings: [vec![handle], copies(function, handle)].concat(),
+            found: FxHashMap::default(),
+        };
         function.body.each_statement(&mut |statement| uses.note_statement(statement));
         function
             .body
             .each_expression(&mut |expression, usage| uses.note_expression(expression, usage));
+        function.body.each_statement(&mut |statement| uses.note_loop(statement));
         uses
+    }
+
+    /// A loop that hands it on is taken to run.
+    fn note_loop(&mut self, statement: &Stmt) {
+        if let Stmt::Loop { body, .. } | Stmt::ForEach { body, .. } = statement {
+            let (mut hands_on, mut renews) = (false, false);
+            body.each_expression(&mut |part, usage| {
+                hands_on |= self.at(part).contains(&Use::HandOn);
+                renews |= usage == Usage::Overwritten && self.is_handle(part);
+            });
+            if let Some(&(head, usage)) =
+                statement.expressions().first().filter(|_| hands_on && !renews)
+            {
+                head.each_part(usage, &mut |part, _| self.add(part, Use::HandOn));
+            }
+        }
     }
 
     pub fn at(&self, expression: &Expr) -> &[Use] {
@@ -46,14 +68,17 @@ impl<'a> Uses<'a> {
     pub fn is_handle(&self, expression: &Expr) -> bool {
         match &expression.without_casts().kind {
             ExprKind::Assign(target, _) | ExprKind::Update(target, ..) => self.is_handle(target),
-            _ => expression.spelling() == Some(self.handle),
+            _ => expression.spelling().is_some_and(|spelling| self.spellings.contains(&spelling)),
         }
     }
 
-    /// A released member is often set anew by a callee, or together with its whole object.
-    pub fn may_write_members(&self, expression: &Expr) -> bool {
+    /// A released member is often set anew by a callee, through another pointer, or together with its whole object.
+    pub fn may_write_member(&self, expression: &Expr, member: &str) -> bool {
         match &expression.kind {
-            ExprKind::Assign(target, _) => !target.ty.is_scalar(),
+            ExprKind::Assign(target, _) => match &target.kind {
+                ExprKind::Member(_, field) if field.symbol.short_name() == member => true,
+                _ => !target.ty.is_scalar(),
+            },
             ExprKind::Call(call) if call.is(|callee| callee.is_system) => {
                 let releases = self
                     .context
@@ -187,6 +212,27 @@ impl<'a> Uses<'a> {
             }
         }
     }
+}
+
+/// The locals that are declared as copies of a variable, where neither gets another value after.
+fn copies(function: &Function, handle: u64) -> Vec<u64> {
+    let mut copies = Vec::new();
+    function.body.each_statement(&mut |statement| match statement {
+        Stmt::Declare(copy, Some(value)) if copy.ty.is_pointer() && !copy.is_static() => {
+            let is_copy = value
+                .without_casts()
+                .variable()
+                .is_some_and(|original| original.id() == handle && function.declares(original));
+            copies.extend(is_copy.then_some(copy.id()));
+        }
+        _ => {}
+    });
+    function.body.each_expression_with_lambdas(&mut |expression, usage| {
+        if let Some(changed) = expression.variable().filter(|_| usage.can_change()) {
+            copies.retain(|&copy| copy != changed.id() && handle != changed.id());
+        }
+    });
+    copies
 }
 
 /// A dead handle can still be printed, or serve as a key.

@@ -1,5 +1,6 @@
 //! Expressions. Parentheses, and implicit conversions that keep the object, are gone.
 
+use std::cell::Cell;
 use std::hash::BuildHasher;
 use std::mem;
 use std::rc::Rc;
@@ -106,7 +107,8 @@ pub struct Callee {
     pub is_virtual: bool,
     pub is_std: bool,
     pub is_system: bool,
-    pub is_noreturn: bool,
+    /// Declared so, or found to be once its body is lowered.
+    pub is_noreturn: Cell<bool>,
     pub can_throw: bool,
     /// Its thread-safety attributes say that it returns holding a lock.
     pub is_declared_to_lock: bool,
@@ -207,6 +209,7 @@ impl Expr {
             Variable(variable) => return Some(variable.id()),
             Cast(operand) => return operand.spelling(),
             Constant(value) => *value as u64,
+            String(text) => FxBuildHasher.hash_one(text),
             Member(_, field) => field.symbol.id,
             Compare(comparison, ..) => *comparison as u64,
             Arithmetic(operator, _) => FxBuildHasher.hash_one(operator),

@@ -31,7 +31,9 @@ pub fn run(job: &Job, rules: &[&'static Rule]) -> Result<ToolRun> {
             }
             text => {
                 let text = text.with_context(|| format!("cannot read the model {shown}"))?;
-                models.add(&text, chosen.is_none()).with_context(|| format!("in the model {shown}"))?;
+                models
+                    .add(&text, chosen.is_none())
+                    .with_context(|| format!("in the model {shown}"))?;
             }
         }
     }

@@ -42,7 +42,9 @@ impl<'tree> Builder<'tree> {
                 self.leave_for(None);
             }
             ExprKind::Throw(_) => self.leave_for(self.handlers.last().copied()),
-            ExprKind::Call(call) if call.is(|callee| callee.is_noreturn) => self.leave_for(None),
+            ExprKind::Call(call) if call.is(|callee| callee.is_noreturn.get()) => {
+                self.leave_for(None)
+            }
             _ => {}
         }
     }

@@ -78,6 +78,9 @@ int table(int n) {
     switch (n) { case 0: sink = 3; case 1: sink = 1; case 2: sink = 4; case 3: sink = 2; case 4: sink = 7; }
     return 0;
 }
+__attribute__((weak)) void hook(void) {}
+void hooked(void) { hook(); }
+void by_hand(void) { __asm__(\"nop; call hook\"); }
 void down(int n);
 void up(int n) { if (sink) down(n); }
 void down(int n) { sink = n; up(n - 1); }
@@ -89,6 +92,8 @@ void down(int n) { sink = n; up(n - 1); }
         ("caller", "recursion"),
         ("pointer", "indirect calls"),
         ("copy", "calls outside the inputs"),
+        ("hooked", "calls of weak functions"),
+        ("by_hand", "inline assembly"),
         ("dynamic", "dynamic allocation"),
     ] {
         let it = function(&optimized, name);
@@ -265,5 +270,45 @@ fn the_deepest_paths_start_at_the_entry_points() -> Result<()> {
     };
     assert_eq!(starts("")?, ["work"]);
     assert_eq!(starts("--entry-points leaf,shallow")?, ["shallow", "leaf"]);
+    Ok(())
+}
+
+#[test]
+fn entry_points_change_no_figure_and_unknown_ones_are_named() -> Result<()> {
+    let terminal = project()?;
+    let source = "\
+void b(int);
+void a(int n) { volatile char x[5000]; x[0] = 1; if (n) b(n - 1); }
+void b(int n) { a(n); }
+void z(void) { volatile char x[5000]; x[0] = 1; b(0); }
+";
+    terminal.write("a.c", source)?;
+    let plain = listing(&terminal, "a.c --stack-limit 8192")?;
+    assert!(places(&plain).contains(&"a.c:4 StackFrameTooLarge".to_owned()));
+    assert_eq!(listing(&terminal, "a.c --stack-limit 8192 --entry-points a")?, plain);
+
+    assert!(!expect(&terminal, "coretrace analyze a.c", 0).stderr.contains("matches no"));
+    let warned = expect(&terminal, "coretrace analyze a.c --entry-points z,typo", 0).stderr;
+    assert!(warned.contains("'typo' in entry_points") && !warned.contains("'z'"), "{warned}");
+    Ok(())
+}
+
+#[test]
+fn a_function_is_named_in_the_same_ways_for_every_rule() -> Result<()> {
+    let terminal = project()?;
+    let body = "{ char v[n]; char a[2]; a[3] = 1; }";
+    terminal.write(
+        "a.cpp",
+        &format!("namespace ns {{\nvoid f(int n) {body}\nvoid f(long n) {body}\n}}\n"),
+    )?;
+    for (name, lines) in [("ns::f", &[2, 3][..]), ("ns::f(int)", &[2]), ("_ZN2ns1fEl", &[3])] {
+        let settings =
+            format!("stack_analyzer: {{output_format: json, only_functions: ['{name}']}}");
+        terminal.write("json.yaml", &settings)?;
+        let rules =
+            |line| ["VLAUsage", "StackBufferOverflow"].map(|it| format!("a.cpp:{line} {it}"));
+        let expected = Vec::from_iter(lines.iter().flat_map(rules));
+        assert_eq!(places(&listing(&terminal, "a.cpp")?), expected, "{name}");
+    }
     Ok(())
 }

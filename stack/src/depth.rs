@@ -5,7 +5,7 @@ use std::iter;
 
 use petgraph::visit::DfsPostOrder;
 
-use crate::facts::{Code, Transfer};
+use crate::facts::{Code, Linkage, Transfer};
 use crate::link::{self, CallGraph, Id, Linked};
 
 /// What makes a figure a lower bound.
@@ -15,6 +15,8 @@ pub enum Gap {
     DynamicAllocation,
     IndirectCall,
     UnknownCallee,
+    WeakCallee,
+    InlineAssembly,
     UnreadCode,
 }
 
@@ -25,6 +27,8 @@ impl Gap {
             Gap::DynamicAllocation => "dynamic allocation",
             Gap::IndirectCall => "indirect calls",
             Gap::UnknownCallee => "calls outside the inputs",
+            Gap::WeakCallee => "calls of weak functions",
+            Gap::InlineAssembly => "inline assembly",
             Gap::UnreadCode => "calls are not followed on this target",
         }
     }
@@ -40,20 +44,22 @@ pub struct Depth {
     pub next: Option<(Id, Transfer)>,
 }
 
-/// A cycle is entered where the first of `roots` to reach it enters it.
-pub fn measure(program: &Linked<Code>, roots: &[Id]) -> Vec<Depth> {
+/// Paths do not enter a callee for which `is_left_out` holds, given its figure.
+pub fn measure(program: &Linked<Code>, is_left_out: impl Fn(Id, u64) -> bool) -> Vec<Depth> {
     let ids = 0..program.functions.len();
     let mut graph = CallGraph::new();
     for id in ids.clone() {
         graph.add_node(id);
         graph.extend(calls(program, id).map(|(callee, _)| (id, callee)));
     }
-    let order = postorder(&graph, roots.iter().copied().chain(ids));
 
     let mut depths = vec![Depth::default(); program.functions.len()];
     for (_, callee, _) in graph.all_edges().filter(|(caller, callee, _)| caller != callee) {
         depths[callee].is_called = true;
     }
+    // A cycle is entered where the first of its outermost callers enters it.
+    let roots = ids.clone().filter(|&id| !depths[id].is_called);
+    let order = postorder(&graph, roots.chain(ids));
     for members in link::components(&graph) {
         let all_calls = || members.iter().flat_map(|&id| calls(program, id));
         // A cycle of tail calls is a loop.
@@ -71,7 +77,9 @@ pub fn measure(program: &Linked<Code>, roots: &[Id]) -> Vec<Depth> {
             depth.gaps.clone_from(&gaps);
         }
         // Leaving out the calls that close a cycle counts each of its frames once.
-        let counts = |caller: Id, callee: Id| !is_recursive || order[callee] < order[caller];
+        let counts = |caller: Id, callee: Id, bytes| {
+            (!is_recursive || order[callee] < order[caller]) && !is_left_out(callee, bytes)
+        };
         while deepen(program, &members, counts, &mut depths) && !is_recursive {}
     }
     depths
@@ -86,12 +94,15 @@ pub fn path(depths: &[Depth], start: Id) -> impl Iterator<Item = Id> {
 fn deepen(
     program: &Linked<Code>,
     members: &[Id],
-    counts: impl Fn(Id, Id) -> bool,
+    counts: impl Fn(Id, Id, u64) -> bool,
     depths: &mut [Depth],
 ) -> bool {
     let mut has_grown = false;
     for &id in members {
-        for (callee, transfer) in calls(program, id).filter(|&(callee, _)| counts(id, callee)) {
+        for (callee, transfer) in calls(program, id) {
+            if !counts(id, callee, depths[callee].bytes) {
+                continue;
+            }
             let kept = match transfer {
                 Transfer::Call => program.functions[id].body.frame,
                 Transfer::TailCall => 0,
@@ -114,10 +125,13 @@ fn calls(program: &Linked<Code>, id: Id) -> impl Iterator<Item = (Id, Transfer)>
 
 fn own_gaps(program: &Linked<Code>, id: Id) -> impl Iterator<Item = Gap> {
     let code = &program.functions[id].body;
+    let is_weak = |&callee: &Id| program.functions[callee].linkage == Linkage::Overridable;
     let gaps = [
         (code.is_dynamic, Gap::DynamicAllocation),
         (code.has_indirect_call, Gap::IndirectCall),
         (program.targets[id].iter().any(Vec::is_empty), Gap::UnknownCallee),
+        (program.targets[id].iter().flatten().any(is_weak), Gap::WeakCallee),
+        (code.has_opaque_assembly, Gap::InlineAssembly),
         (code.is_unread, Gap::UnreadCode),
     ];
     gaps.into_iter().filter_map(|(applies, gap)| applies.then_some(gap))

@@ -27,6 +27,8 @@ pub enum Linkage {
     Strong,
     /// The linker may take another unit's, as it does with inline functions and templates.
     Weak,
+    /// Declared weak: what the linker takes instead may do something else.
+    Overridable,
 }
 
 /// A function after optimization.
@@ -36,6 +38,8 @@ pub struct Code {
     pub frame: u64,
     pub is_dynamic: bool,
     pub has_indirect_call: bool,
+    /// It has inline assembly that may use more stack than is counted.
+    pub has_opaque_assembly: bool,
     /// It is for a machine whose instructions are not known here.
     pub is_unread: bool,
     pub calls: Vec<(usize, Transfer)>,
@@ -67,7 +71,7 @@ pub struct Block {
 
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct Call {
-    /// `None` for a call through a pointer.
+    /// `None` for a call through a pointer, a trap or inline assembly.
     pub callee: Option<usize>,
     pub location: Option<Location>,
 }

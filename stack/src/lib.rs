@@ -13,9 +13,11 @@ mod name;
 mod program;
 mod recursion;
 pub mod rules;
+mod selection;
 
 pub use compile::{Compiler, Fault, Runner};
 pub use program::{Analysis, Program, Request};
+pub use selection::Selection;
 
 /// The `tool` of every finding made here.
 pub const TOOL: &str = coretrace_analyzer::STACK_TOOL;

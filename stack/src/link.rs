@@ -22,7 +22,7 @@ pub struct Symbol {
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
 pub struct Function<Body> {
     pub symbol: Symbol,
-    linkage: Linkage,
+    pub linkage: Linkage,
     pub location: Option<Location>,
     pub callees: Vec<Symbol>,
     pub body: Body,
@@ -42,7 +42,8 @@ pub struct Linked<Body> {
 impl<Body: Ord> Linker<Body> {
     /// The order of the calls does not matter.
     pub fn add(&mut self, unit: usize, definitions: Vec<Definition<Body>>) {
-        let settled = definitions.iter().filter(|it| it.linkage != Linkage::Weak);
+        let settled =
+            definitions.iter().filter(|it| matches!(it.linkage, Linkage::Local | Linkage::Strong));
         let settled: FxHashSet<_> = settled.map(|it| it.symbol.clone()).collect();
         let bind = |name: String| Symbol { unit: settled.contains(&name).then_some(unit), name };
         for Definition { symbol, linkage, location, callees, body } in definitions {
@@ -67,9 +68,10 @@ fn resolve<Body>(symbol: &Symbol, functions: &[Function<Body>]) -> Vec<Id> {
     if symbol.unit.is_some() {
         return named.filter(|&id| functions[id].symbol == *symbol).collect();
     }
-    let with =
-        |linkage| Vec::from_iter(named.clone().filter(|&id| functions[id].linkage == linkage));
-    Some(with(Linkage::Strong)).filter(|it| !it.is_empty()).unwrap_or_else(|| with(Linkage::Weak))
+    let exported = named.filter(|&id| functions[id].linkage != Linkage::Local);
+    let (strong, weak): (Vec<_>, _) =
+        exported.partition(|&id| functions[id].linkage == Linkage::Strong);
+    if strong.is_empty() { weak } else { strong }
 }
 
 pub type CallGraph = DiGraphMap<Id, ()>;

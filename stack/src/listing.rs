@@ -1,19 +1,34 @@
 //! The figures of every function, in the two forms that the clients of `ctrace` read.
 
+use std::iter;
 use std::path::Path;
+use std::sync::Arc;
 
 use coretrace_findings::render::json_text;
 use coretrace_findings::{DeepPath, Diagnostic, Folders, Location, Severity, printable};
 use serde_json::{Value, json};
+
+use crate::link::Id;
 
 pub struct Row {
     pub(crate) location: Location,
     pub(crate) name: String,
     pub(crate) frame: u64,
     pub(crate) is_dynamic: bool,
+    pub(crate) is_frame_a_lower_bound: bool,
+    /// Only its first step. The rows share the rest, in `chains`.
     pub(crate) path: DeepPath,
+    pub(crate) id: Id,
+    /// For each function, its name and the next on its deepest path.
+    pub(crate) chains: Arc<[(String, Option<Id>)]>,
     pub(crate) is_recursive: bool,
     pub(crate) is_endless: bool,
+}
+
+impl Row {
+    fn names_on_path(&self) -> impl Iterator<Item = &str> {
+        iter::successors(Some(self.id), |&id| self.chains[id].1).map(|id| &*self.chains[id].0)
+    }
 }
 
 /// The VS Code extension reads the first three lines of each block, as far as `bytes`.
@@ -21,8 +36,8 @@ pub fn text(functions: &[Row], paths: &[DeepPath], folders: &Folders) -> String 
     let place = |at: &Location| format!("{}:{}", folders.shown(&at.file), at.line);
     let mut lines = Vec::new();
     for row in functions {
-        let more = if row.is_dynamic { " or more" } else { "" };
-        let names = Vec::from_iter(row.path.steps.iter().map(|step| step.function.as_str()));
+        let more = if row.is_frame_a_lower_bound { " or more" } else { "" };
+        let names = Vec::from_iter(row.names_on_path());
         lines.extend([
             format!("Function: {}", row.name),
             format!("  local stack: {} bytes{more}", row.frame),
@@ -72,14 +87,14 @@ fn function(row: &Row, limit: u64) -> Value {
         "file": row.location.file.to_string_lossy(),
         "line": row.location.line,
         "name": row.name,
-        "localStack": (!row.is_dynamic).then_some(row.frame),
-        "localStackLowerBound": row.is_dynamic.then_some(row.frame),
-        "localStackUnknown": row.is_dynamic,
+        "localStack": (!row.is_frame_a_lower_bound).then_some(row.frame),
+        "localStackLowerBound": row.is_frame_a_lower_bound.then_some(row.frame),
+        "localStackUnknown": row.is_frame_a_lower_bound,
         "maxStack": (!is_bound).then_some(path.bytes),
         "maxStackLowerBound": is_bound.then_some(path.bytes),
         "maxStackUnknown": is_bound,
         "maxStackUnknownReasons": path.gaps,
-        "deepestPath": Value::from_iter(path.steps.iter().map(|step| step.function.as_str())),
+        "deepestPath": Value::from_iter(row.names_on_path()),
         "hasDynamicAlloca": row.is_dynamic,
         "isRecursive": row.is_recursive,
         "hasInfiniteSelfRecursion": row.is_endless,

@@ -13,7 +13,22 @@ pub fn short(symbol: &str) -> String {
 
 /// Whether a user who wrote `given` meant `symbol`.
 pub fn means(given: &str, symbol: &str) -> bool {
-    given == symbol || given == short(symbol) || given == full(symbol)
+    let short = short(symbol);
+    given == symbol || given == short || given == plain(&short) || given == full(symbol)
+}
+
+/// Without template arguments, tags and unnamed namespaces, which clang and symbols spell differently.
+pub fn plain(name: &str) -> String {
+    let name = name.replace("(anonymous namespace)::", "");
+    let (path, operator) = name.split_at(name.rfind("operator").unwrap_or(name.len()));
+    let mut nesting = 0;
+    let is_outside = |character: &char| {
+        nesting += i32::from(matches!(character, '<' | '['));
+        let is_outside = nesting == 0;
+        nesting -= i32::from(matches!(character, '>' | ']'));
+        is_outside
+    };
+    path.chars().filter(is_outside).chain(operator.chars()).collect()
 }
 
 fn demangle(symbol: &str, options: DemangleOptions) -> String {

@@ -3,6 +3,7 @@
 use std::cmp::Reverse;
 use std::collections::BTreeSet;
 use std::path::Path;
+use std::sync::Arc;
 
 use coretrace_findings::{DeepPath, Diagnostic, Location, PathStep, RuleInfo, Suppressions};
 
@@ -12,7 +13,7 @@ use crate::facts::{Code, Source, Transfer};
 use crate::link::{Id, Linked, Linker};
 use crate::listing::Row;
 use crate::recursion::{self, Cycle};
-use crate::{name, rules};
+use crate::{Selection, name, rules};
 
 /// Without entry points, a library has a path for each function that it exports.
 const PATHS_SHOWN: usize = 10;
@@ -30,6 +31,8 @@ pub struct Request<'a> {
     pub is_file_wanted: &'a dyn Fn(&Path) -> bool,
     /// Empty for all.
     pub only_functions: &'a [String],
+    /// Whether anyone reads [`Analysis::functions`].
+    pub lists_functions: bool,
 }
 
 pub struct Analysis {
@@ -39,6 +42,10 @@ pub struct Analysis {
     pub paths: Vec<DeepPath>,
     /// Sorted, each once, and without the suppressed ones.
     pub diagnostics: Vec<Diagnostic>,
+    pub selection: Selection,
+    /// Those of the request that match no function.
+    pub unknown_entry_points: Vec<String>,
+    pub unknown_only_functions: Vec<String>,
 }
 
 /// What the rules look at.
@@ -62,14 +69,24 @@ impl Program {
         let is_entry =
             |&id: &Id| is_among(&compiled.functions[id].symbol.name, request.entry_points);
         let entries: Vec<_> = (0..compiled.functions.len()).filter(is_entry).collect();
-        let (depths, cycles) = (depth::measure(&compiled, &entries), recursion::cycles(&written));
+        let (depths, cycles) =
+            (depth::measure(&compiled, |_, _| false), recursion::cycles(&written));
         let whole = Whole { request, compiled, depths, written, cycles };
         Analysis {
-            functions: whole.rows(),
+            functions: if request.lists_functions { whole.rows() } else { Vec::new() },
             paths: whole.paths(entries),
             diagnostics: whole.diagnostics(),
+            selection: Selection::new(request.only_functions, &whole.written),
+            unknown_entry_points: unknown(request.entry_points, &whole.compiled),
+            unknown_only_functions: unknown(request.only_functions, &whole.written),
         }
     }
+}
+
+fn unknown<Body>(names: &[String], program: &Linked<Body>) -> Vec<String> {
+    let is_known =
+        |given: &str| program.functions.iter().any(|it| name::means(given, &it.symbol.name));
+    names.iter().filter(|given| !is_known(given)).cloned().collect()
 }
 
 fn is_among(symbol: &str, names: &[String]) -> bool {
@@ -92,18 +109,22 @@ impl Whole<'_> {
         })
     }
 
-    pub fn path(&self, start: Id) -> DeepPath {
+    pub fn path(&self, depths: &[Depth], start: Id) -> DeepPath {
+        self.start_of_path(depths, start, usize::MAX)
+    }
+
+    fn start_of_path(&self, depths: &[Depth], start: Id, length: usize) -> DeepPath {
         let step = |id: Id| {
             let function = &self.compiled.functions[id];
-            let is_replaced = matches!(self.depths[id].next, Some((_, Transfer::TailCall)));
+            let is_replaced = matches!(depths[id].next, Some((_, Transfer::TailCall)));
             PathStep {
                 function: name::short(&function.symbol.name),
                 location: function.location.clone(),
                 bytes: if is_replaced { 0 } else { function.body.frame },
             }
         };
-        let steps = depth::path(&self.depths, start).map(step).collect();
-        DeepPath { bytes: self.depths[start].bytes, gaps: self.gaps(start), steps }
+        let steps = depth::path(depths, start).take(length).map(step).collect();
+        DeepPath { bytes: depths[start].bytes, gaps: self.gaps(start), steps }
     }
 
     fn gaps(&self, id: Id) -> Vec<&'static str> {
@@ -118,7 +139,7 @@ impl Whole<'_> {
         roots.sort_by_key(|&id| Reverse(self.depths[id].bytes));
         let mut seen = BTreeSet::new();
         roots.retain(|&id| seen.insert(self.identity(id)));
-        roots.into_iter().take(limit).map(|id| self.path(id)).collect()
+        roots.into_iter().take(limit).map(|id| self.path(&self.depths, id)).collect()
     }
 
     /// The same for the variants of a constructor, and for the copies that units have of a function.
@@ -135,6 +156,9 @@ impl Whole<'_> {
             functions.map(|function| &function.symbol).collect()
         };
         let (recursive, endless) = (members(false), members(true));
+        let chains: Arc<[_]> = (self.compiled.functions.iter().zip(&self.depths))
+            .map(|(it, depth)| (name::short(&it.symbol.name), depth.next.map(|(callee, _)| callee)))
+            .collect();
         let row = |(id, location): (Id, &Location)| {
             let (function, depth) = (&self.compiled.functions[id], &self.depths[id]);
             Row {
@@ -142,7 +166,11 @@ impl Whole<'_> {
                 name: name::full(&function.symbol.name),
                 frame: function.body.frame,
                 is_dynamic: function.body.is_dynamic,
-                path: self.path(id),
+                is_frame_a_lower_bound: function.body.is_dynamic
+                    || function.body.has_opaque_assembly,
+                path: self.start_of_path(&self.depths, id, 1),
+                id,
+                chains: Arc::clone(&chains),
                 is_recursive: depth.is_recursive || recursive.contains(&function.symbol),
                 is_endless: endless.contains(&function.symbol),
             }

@@ -6,8 +6,17 @@ use coretrace_findings::Location;
 use petgraph::algo::astar;
 use petgraph::visit::{Dfs, Reversed};
 
-use crate::facts::{Call, Source};
+use crate::facts::{Call, Linkage, Source};
 use crate::link::{self, CallGraph, Id, Linked};
+
+/// Library functions that return. Any other outside the inputs may exit, throw or jump away.
+#[rustfmt::skip]
+const RETURNING: &[&str] = &[
+    "__fprintf_chk", "__printf_chk", "__snprintf_chk", "__sprintf_chk", "calloc", "fflush",
+    "fprintf", "fputc", "fputs", "free", "fwrite", "malloc", "memcmp", "memcpy", "memmove",
+    "memset", "perror", "printf", "putc", "putchar", "puts", "realloc", "snprintf", "sprintf",
+    "strchr", "strcmp", "strcpy", "strlen", "strncmp",
+];
 
 /// Functions that all reach each other.
 pub struct Cycle {
@@ -75,12 +84,23 @@ fn edge(program: &Linked<Source>, caller: Id, call: &Call) -> Option<Edge> {
     is_certain.then_some(Edge { location, caller, callee })
 }
 
-/// The functions from which the program may exit, throw or jump away. One outside the inputs is
-/// taken to return, unless it is declared not to.
+/// Whether `call` runs code that is neither in the inputs for certain, nor known to return.
+fn is_unknown(program: &Linked<Source>, caller: Id, call: &Call) -> bool {
+    let Some(callee) = call.callee else { return true };
+    match edge(program, caller, call) {
+        Some(edge) => program.functions[edge.callee].linkage == Linkage::Overridable,
+        None => {
+            !program.targets[caller][callee].is_empty()
+                || !RETURNING.contains(&&*program.functions[caller].callees[callee].name)
+        }
+    }
+}
+
+/// The functions from which the program may exit, throw or jump away.
 fn may_not_return(program: &Linked<Source>, graph: &CallGraph) -> BTreeSet<Id> {
     let is_abrupt = |&id: &Id| {
         program.functions[id].body.has_abrupt_exit
-            || calls(program, id).any(|call| call.callee.is_none())
+            || calls(program, id).any(|call| is_unknown(program, id, call))
     };
     let mut search = Dfs::empty(Reversed(graph));
     search.stack.extend(graph.nodes().filter(is_abrupt));
@@ -109,8 +129,8 @@ fn first_calls(
     abrupt: &BTreeSet<Id>,
 ) -> Option<Vec<Edge>> {
     let (mut found, mut flow) = (Vec::new(), CallGraph::new());
-    let (mut pending, mut seen) = (vec![(0, false)], BTreeSet::from([0]));
-    'blocks: while let Some((index, is_branch)) = pending.pop() {
+    let (mut pending, mut seen) = (vec![0], BTreeSet::from([0]));
+    'blocks: while let Some(index) = pending.pop() {
         let block = program.functions[id].body.blocks.get(index)?;
         for call in &block.calls {
             let targets = &program.targets[id][call.callee?];
@@ -118,19 +138,16 @@ fn first_calls(
                 found.push(edge);
                 continue 'blocks;
             }
-            if targets.len() > 1 || targets.iter().any(|target| abrupt.contains(target)) {
+            if is_unknown(program, id, call) || targets.iter().any(|target| abrupt.contains(target))
+            {
                 return None;
             }
         }
-        // A branch that only calls out of the inputs may be the base case: `if (done) finish();`.
-        let is_outside =
-            |call: &Call| call.callee.is_some_and(|it| program.targets[id][it].is_empty());
-        if block.successors.is_empty() || is_branch && block.calls.iter().any(is_outside) {
+        if block.successors.is_empty() {
             return None;
         }
         flow.extend(block.successors.iter().map(|&next| (index, next)));
-        let unseen = block.successors.iter().filter(|&&next| seen.insert(next));
-        pending.extend(unseen.map(|&next| (next, block.successors.len() > 1)));
+        pending.extend(block.successors.iter().filter(|&&next| seen.insert(next)));
     }
     link::cycles(&flow).is_empty().then_some(found)
 }

@@ -19,6 +19,8 @@ pub struct StackConfig {
     pub format: Option<Format>,
     /// Already in the flags of units that have no others.
     pub compile_args: Vec<String>,
+    /// The default need not exist.
+    pub are_entry_points_given: bool,
     pub only_functions: Vec<String>,
     pub only_files: Vec<PathBuf>,
     pub only_dirs: Vec<PathBuf>,
@@ -28,6 +30,7 @@ pub struct StackConfig {
 
 impl StackConfig {
     pub(super) fn new(settings: &Settings) -> StackConfig {
+        let entry_points: Vec<String> = settings.get(keys::ENTRY_POINTS);
         StackConfig {
             limit: settings.get(keys::STACK_LIMIT),
             resource_model: settings.path(keys::RESOURCE_MODEL),
@@ -35,17 +38,13 @@ impl StackConfig {
             buffer_model: settings.path(keys::BUFFER_MODEL),
             format: settings.text(keys::STACK_FORMAT).map(|_| settings.get(keys::STACK_FORMAT)),
             compile_args: settings.get(keys::STACK_COMPILE_ARGS),
+            are_entry_points_given: !entry_points.is_empty(),
             only_functions: settings.get(keys::ONLY_FUNCTIONS),
             only_files: settings.paths(keys::ONLY_FILES),
             only_dirs: settings.paths(keys::ONLY_DIRS),
             exclude_dirs: settings.paths(keys::EXCLUDE_DIRS),
             rules: super::rules::of_stack_analyzer(settings),
         }
-    }
-
-    /// `name` is without parameters.
-    pub fn wants_function(&self, name: Option<&str>) -> bool {
-        self.only_functions.is_empty() || self.only_functions.iter().any(|it| Some(&**it) == name)
     }
 
     pub fn wants_file(&self, file: &Path) -> bool {

@@ -50,10 +50,6 @@ impl Tool for StackAnalyzer {
         run.version = Some(env!("CARGO_PKG_VERSION").to_owned());
         run.rules = stack.rules.iter().map(|&rule| rule.into()).collect();
         run.units = job.units.len();
-        run.findings.retain(|Finding { diagnostic: found, .. }| {
-            stack.wants_file(&found.location.file)
-                && stack.wants_function(found.function.as_deref())
-        });
 
         let sources = job.units.iter().map(|unit| unit.file.clone()).collect();
         let scope = Scope::new(sources, &config.header_filter)?;
@@ -69,10 +65,18 @@ impl Tool for StackAnalyzer {
             rules: &stack.rules,
             is_file_wanted: &is_file_wanted,
             only_functions: &stack.only_functions,
+            lists_functions: is_list_read(config),
+        });
+        run.findings.retain(|Finding { diagnostic: found, .. }| {
+            stack.wants_file(&found.location.file) && analysis.selection.contains(found)
         });
         run.findings.extend(analysis.diagnostics.drain(..).map(Finding::from));
         run.failures.extend(compiled.failures);
         run.failures.sort();
+        // A unit that failed may have the function.
+        if run.failures.is_empty() {
+            run.warnings.extend(unknown_names(&analysis, config));
+        }
         let cached = run.cached_units.unwrap_or(usize::MAX).min(compiled.cache_hits);
         run.cached_units = config.cache_dir.as_ref().map(|_| cached);
 
@@ -146,24 +150,47 @@ fn run_clang(command: &mut Command, job: &Job) -> Result<(), Fault> {
     Err(Fault { reason, details: errors.map(str::to_owned).collect() })
 }
 
-fn add_figures(job: &Job, Analysis { functions, paths, .. }: Analysis, run: &mut ToolRun) {
-    let (config, limit) = (job.config, job.config.stack.limit);
+fn unknown_names(analysis: &Analysis, config: &Config) -> Vec<String> {
+    let entry_points =
+        analysis.unknown_entry_points.iter().filter(|_| config.stack.are_entry_points_given);
+    let names = (entry_points.map(|name| ("entry_points", name)))
+        .chain(analysis.unknown_only_functions.iter().map(|name| ("only_functions", name)));
+    let warning =
+        |(key, name)| format!("'{name}' in {key} matches no function that {TOOL} compiled");
+    names.map(warning).collect()
+}
+
+fn list_format(config: &Config) -> Format {
     // The GUI asks for no format, and reads only JSON.
-    let format =
-        config.stack.format.unwrap_or(if config.is_request { Format::Json } else { Format::Text });
-    let text = if format == Format::Json {
-        let mut found: Vec<_> = run.findings.iter().map(|finding| &finding.diagnostic).collect();
-        found.sort();
-        listing::json(&functions, &found, &job.files(), limit)
-    } else {
-        listing::text(&functions, &paths, &config.folders)
-    };
+    config.stack.format.unwrap_or(if config.is_request { Format::Json } else { Format::Text })
+}
+
+fn list_place(config: &Config) -> Listing {
     // A block for every function would bury the findings of a run that did not ask for it.
-    let listing = match format {
+    match list_format(config) {
         Format::Text if config.tools.invoked.contains(TOOL) => Listing::BeforeFindings,
         Format::Json if config.tools.invoked.contains(TOOL) => Listing::Alone,
         _ => Listing::Omitted,
-    };
-    run.output.push(Output { stream: Stream::Stdout, text });
-    run.stack_use = Some(StackUse { limit, paths, listing });
+    }
+}
+
+/// A server's reply and a verbose run show every tool's output.
+fn is_list_read(config: &Config) -> bool {
+    config.is_request || config.is_verbose || list_place(config) != Listing::Omitted
+}
+
+fn add_figures(job: &Job, Analysis { functions, paths, .. }: Analysis, run: &mut ToolRun) {
+    let (config, limit) = (job.config, job.config.stack.limit);
+    if is_list_read(config) {
+        let text = if list_format(config) == Format::Json {
+            let mut found: Vec<_> =
+                run.findings.iter().map(|finding| &finding.diagnostic).collect();
+            found.sort();
+            listing::json(&functions, &found, &job.files(), limit)
+        } else {
+            listing::text(&functions, &paths, &config.folders)
+        };
+        run.output.push(Output { stream: Stream::Stdout, text });
+    }
+    run.stack_use = Some(StackUse { limit, paths, listing: list_place(config) });
 }

@@ -1,4 +1,5 @@
 #include <alloca.h>
+#include <stdio.h>
 #include <stdlib.h>
 
 void use(void *);
@@ -7,7 +8,7 @@ int odd(int);
 int even(int n) { return n == 0 || odd(n - 1); } // expect: Recursion.Detected
 
 void forever(int n) {
-    use(&n);
+    printf("%d\n", n);
     if (n > 0)
         forever(n - 1); // expect: Recursion.Unconditional
     else
@@ -29,6 +30,13 @@ void until_exit(int n) {
 void until_unknown(int n) {
     if (n == 0) use(0);
     until_unknown(n - 1); // expect: Recursion.Detected
+}
+
+static void check(int n) { use(&n); }
+
+void until_checked(int n) {
+    check(n);
+    until_checked(n + 1); // expect: Recursion.Detected
 }
 
 void serve(void) {
@@ -64,3 +72,18 @@ __attribute__((noinline)) void both_halves(void) { // expect: StackFrameTooLarge
 }
 
 void only_a_caller(void) { both_halves(); }
+
+__attribute__((noinline)) void accepted(void) { // coretrace-ignore StackFrameTooLarge
+    char bytes[20000];
+    use(bytes);
+}
+
+void with_another_path(void) { // expect: StackFrameTooLarge
+    char bytes[6000];
+    accepted();
+    half();
+    use(bytes);
+}
+
+#line 1 "grammar.y"
+void generated(int n) { use(alloca(n)); } // expect: AllocaUsageWarning

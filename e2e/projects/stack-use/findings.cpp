@@ -20,5 +20,16 @@ void until_throw(int n) {
     until_throw(n - 1); // expect: Recursion.Detected
 }
 
+void may_throw(int);
+
+int until_caught(int n) {
+    try {
+        may_throw(n);
+        return until_caught(n + 1); // expect: Recursion.Detected
+    } catch (...) {
+        return n;
+    }
+}
+
 extern "C" int even(int);
 extern "C" int odd(int n) { return n != 0 && even(n - 1); }

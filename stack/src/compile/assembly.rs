@@ -2,6 +2,7 @@
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
+use super::inline_assembly;
 use super::machine::{Effect, Machine};
 use crate::facts::{Code, Definition, Linkage, Source};
 
@@ -13,9 +14,15 @@ pub fn definitions(
 ) -> Vec<Definition<Code>> {
     let symbols = Symbols::new(assembly);
     let places: FxHashMap<_, _> = written.iter().map(|it| (&*it.symbol, &it.location)).collect();
+    // Assembly does not tell these from inline functions.
+    let overridable = written.iter().filter(|it| it.linkage == Linkage::Overridable);
+    let overridable: FxHashSet<_> = overridable.map(|it| &*it.symbol).collect();
+    let linkage = |symbol| {
+        if overridable.contains(symbol) { Linkage::Overridable } else { symbols.linkage(symbol) }
+    };
     let mut definitions = Vec::new();
     for (symbol, frame, is_dynamic) in usage.lines().filter_map(usage_row) {
-        let mut function = Definition::new(symbol, symbols.linkage(symbol));
+        let mut function = Definition::new(symbol, linkage(symbol));
         // The optimizer names its copies of `f` like `f.specialized.1`.
         let place = places.get(symbol).or_else(|| places.get(symbol.split('.').next()?));
         function.location = place.and_then(|&place| place.clone());
@@ -28,7 +35,7 @@ pub fn definitions(
     }
     for &(alias, target) in symbols.aliases.iter().filter(|it| !symbols.resolved.contains(it.0)) {
         let target = definitions.iter().find(|it| it.symbol == target);
-        definitions.extend(target.map(|it| it.aliased(alias, symbols.linkage(alias))));
+        definitions.extend(target.map(|it| it.aliased(alias, linkage(alias))));
     }
     definitions
 }
@@ -66,6 +73,7 @@ fn read_body(function: &mut Definition<Code>, body: &[&str], machine: Machine) {
     }
     let code = &mut function.body;
     code.frame = machine.return_address() + reserved.max(prologue) + skipped + most_pushed;
+    code.has_opaque_assembly = inline_assembly::is_opaque(body);
     code.calls.sort();
     code.calls.dedup();
 }

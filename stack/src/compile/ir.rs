@@ -47,7 +47,8 @@ fn linkage(attributes: &str) -> Option<Linkage> {
     match attributes.split(' ').next()? {
         "available_externally" => None,
         "internal" | "private" => Some(Linkage::Local),
-        "linkonce" | "linkonce_odr" | "weak" | "weak_odr" => Some(Linkage::Weak),
+        "linkonce_odr" | "weak_odr" => Some(Linkage::Weak),
+        "linkonce" | "weak" => Some(Linkage::Overridable),
         _ => Some(Linkage::Strong),
     }
 }
@@ -71,6 +72,9 @@ fn definition(head: &str, body: &[&str], metadata: &Metadata) -> Option<Definiti
             _ => ("", line.trim_start()),
         };
         match instruction.split(' ').next()? {
+            "call" | "invoke" if is_opaque(instruction) => {
+                block.calls.push(Call { callee: None, location: None });
+            }
             opcode @ ("call" | "tail" | "musttail" | "notail" | "invoke") => {
                 let Some(callee) = callee(instruction) else { continue };
                 // An `invoke` goes on in the next line.
@@ -105,9 +109,14 @@ fn function_in(line: &str) -> Option<&str> {
     FUNCTION.find(line)?.as_str().strip_suffix('(')
 }
 
-/// `None` for intrinsics and inline assembly.
+/// Whether a call that names no function of the program might not come back.
+fn is_opaque(call: &str) -> bool {
+    [" asm ", "@llvm.trap(", "@llvm.debugtrap("].iter().any(|mark| call.contains(mark))
+}
+
+/// `None` for intrinsics.
 fn callee(call: &str) -> Option<&str> {
-    function_in(call).filter(|name| !name.starts_with("@llvm.") && !call.contains(" asm "))
+    function_in(call).filter(|name| !name.starts_with("@llvm."))
 }
 
 /// Only `alloca` and variable-length arrays have a count after their type.

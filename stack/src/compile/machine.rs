@@ -73,6 +73,11 @@ fn x86<'a>(mnemonic: &str, rest: &'a str, word: i64) -> Option<Effect<'a>> {
         "popl" | "popq" => Some(Effect::Grow(-word)),
         "subl" | "subq" => applied_to_stack_pointer().map(Effect::Grow),
         "addl" | "addq" => applied_to_stack_pointer().map(|bytes| Effect::Grow(-bytes)),
+        "leal" | "leaq" => {
+            let (offset, registers) = operands.split_once('(')?;
+            let is_step = matches!(registers, "%rsp), %rsp" | "%esp), %esp" | "%rsp), %esp");
+            offset.parse::<i64>().ok().filter(|_| is_step).map(|bytes| Effect::Grow(-bytes))
+        }
         "andl" | "andq" => applied_to_stack_pointer().map(|it| Effect::Align(it.unsigned_abs())),
         "notrack" | "cs" => {
             let (mnemonic, rest) = rest.split_once(char::is_whitespace)?;
@@ -127,6 +132,8 @@ fn calls_are_told_from_jumps_in_every_spelling() {
         (x86, "\tjmpq\t*%rcx", None),
         (x86, "\tcalll\t.L0$pb", None),
         (x86, "\taddq\t$-128, %rsp", Some(Grow(128))),
+        (x86, "\tleaq\t-1000(%rsp), %rsp", Some(Grow(1000))),
+        (x86, "\tleaq\t8(%rsp), %rdi", None),
         (x86, "\tsubq\t$8, %rax", None),
         (x86, "\tandq\t$-64, %rsp", Some(Align(64))),
         (arm, "\tbl\tf", Some(Direct("f", Call))),

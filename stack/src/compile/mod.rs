@@ -3,7 +3,9 @@
 mod assembly;
 mod constants;
 mod dependencies;
+mod inline_assembly;
 mod ir;
+mod line_directives;
 mod machine;
 mod metadata;
 
@@ -86,6 +88,41 @@ impl<'a> Compiler<'a> {
 
         let start = SystemTime::now();
         let file = |name| scratch.join(name);
+        let (mut facts, flags) = match self.examine(unit, flags, scratch)? {
+            Ok(examined) => examined,
+            Err(fault) => return Ok(Err(fault)),
+        };
+        let listed = |name| anyhow::Ok(dependencies::parse(&read(&file(name))?, &unit.directory));
+        let (all_files, own_files) = (listed("source.d")?, listed("code.d")?);
+        let hiding = line_directives::hide(&own_files, scratch)?;
+        if !hiding.is_empty() {
+            // Code that depends on its line numbers may not compile so.
+            let again = self.examine(unit, [flags, hiding].concat(), scratch)?;
+            facts = again.map_or(facts, |(facts, _)| facts);
+        }
+        let own: BTreeSet<_> = own_files.iter().map(|file| path::normalize(file)).collect();
+        facts.written.retain(|it| it.location.as_ref().is_some_and(|at| own.contains(&at.file)));
+
+        let examined = Examined::of_files(&all_files, &own_files, facts)?;
+        // The digest of a file that was saved meanwhile is not that of what clang read.
+        let is_settled = |file: &PathBuf| {
+            let modified = file.metadata().and_then(|file| file.modified());
+            modified.is_ok_and(|time| !(start..=SystemTime::now()).contains(&time))
+        };
+        if let Some(slot) = slot.filter(|_| all_files.iter().all(is_settled)) {
+            slot.store(&examined)?;
+        }
+        Ok(Ok(Compiled::new(examined, false)))
+    }
+
+    /// With the flags that worked.
+    fn examine(
+        &self,
+        unit: &Unit,
+        flags: Vec<String>,
+        scratch: &Path,
+    ) -> Result<Result<(Facts, Vec<String>), Fault>> {
+        let file = |name| scratch.join(name);
         let flags = match self.emit_ir(unit, flags, &file("source.ll")) {
             Ok(flags) => flags,
             Err(fault) => return Ok(Err(fault)),
@@ -98,26 +135,12 @@ impl<'a> Compiler<'a> {
             return Ok(Err(fault));
         }
 
-        let listed = |name| anyhow::Ok(dependencies::parse(&read(&file(name))?, &unit.directory));
-        let (all_files, own_files) = (listed("source.d")?, listed("code.d")?);
-        let mut written = ir::definitions(&ir);
+        let written = ir::definitions(&ir);
         // Clang writes none for a unit without functions.
         let usage = file("code.su");
         let usage = if usage.exists() { read(&usage)? } else { String::new() };
         let compiled = assembly::definitions(&read(&file("code.s"))?, &usage, machine, &written);
-        let own: BTreeSet<_> = own_files.iter().map(|file| path::normalize(file)).collect();
-        written.retain(|it| it.location.as_ref().is_some_and(|at| own.contains(&at.file)));
-
-        let examined = Examined::of_files(&all_files, &own_files, Facts { compiled, written })?;
-        // The digest of a file that was saved meanwhile is not that of what clang read.
-        let is_settled = |file: &PathBuf| {
-            let modified = file.metadata().and_then(|file| file.modified());
-            modified.is_ok_and(|time| !(start..=SystemTime::now()).contains(&time))
-        };
-        if let Some(slot) = slot.filter(|_| all_files.iter().all(is_settled)) {
-            slot.store(&examined)?;
-        }
-        Ok(Ok(Compiled::new(examined, false)))
+        Ok(Ok((Facts { compiled, written }, flags)))
     }
 
     /// Gives the flags that worked: a unit can do without tuning that only another compiler knows.

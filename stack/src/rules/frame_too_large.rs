@@ -15,8 +15,8 @@ pub static RULE: RuleInfo = RuleInfo {
     explanation: "\
 The frames on one path of calls add up to more than `--stack-limit`, so the program overflows its
 stack if it takes that path. The finding is at the innermost function that is over the limit, and
-not again at its callers. Frames are those of the unit's own optimization level, so a function's
-frame includes the variables of what was inlined into it.
+at a caller only for a path that avoids it. Frames are those of the unit's own optimization level,
+so a function's frame includes the variables of what was inlined into it.
 
     void render(void) { char pixels[16 << 20]; draw(pixels); }
 
@@ -26,18 +26,16 @@ raise `--stack-limit`.",
 
 pub fn check(whole: &Whole) -> Vec<Diagnostic> {
     let limit = whole.request.limit;
-    let is_over = |id: Id| whole.depths[id].bytes > limit;
-    let mut is_reportable = vec![false; whole.depths.len()];
-    whole.wanted().for_each(|(id, _)| is_reportable[id] = is_over(id));
-    let is_innermost = |id: Id| {
-        let is_own_fault = whole.compiled.functions[id].body.frame > limit;
-        is_own_fault || !depth::path(&whole.depths, id).skip(1).any(|callee| is_reportable[callee])
-    };
+    let mut is_wanted = vec![false; whole.depths.len()];
+    whole.wanted().for_each(|(id, _)| is_wanted[id] = true);
+    // A finding stands for the paths through its function, and for no other path of a caller.
+    let depths = depth::measure(&whole.compiled, |id, bytes| is_wanted[id] && bytes > limit);
     let report = |(id, location): (Id, &Location)| {
         // The figure stays out of the message, which would change with every edit and compiler.
         let predicate = format!("needs more stack than the limit of {limit} bytes");
-        let path = whole.path(id);
-        let label = format!("deepest path, {}", path.figure());
+        let path = whole.path(&depths, id);
+        let other = if path.bytes < whole.depths[id].bytes { " other" } else { "" };
+        let label = format!("deepest{other} path, {}", path.figure());
         let frame = |PathStep { function, location, bytes }| Frame {
             function: format!("{function} ({bytes} bytes)"),
             location,
@@ -47,5 +45,5 @@ pub fn check(whole: &Whole) -> Vec<Diagnostic> {
         let symbol = &whole.compiled.functions[id].symbol.name;
         Diagnostic { stacks, ..finding(&RULE, location, symbol, &predicate) }
     };
-    whole.wanted().filter(|&(id, _)| is_over(id) && is_innermost(id)).map(report).collect()
+    whole.wanted().filter(|&(id, _)| depths[id].bytes > limit).map(report).collect()
 }

@@ -1,0 +1,76 @@
+//! Tells whether inline assembly may use stack. People write it, in any syntax, so it is not measured.
+
+use std::sync::LazyLock;
+
+use regex::Regex;
+
+fn regex(pattern: &str) -> Regex {
+    Regex::new(pattern).expect("it is valid")
+}
+
+/// A slot of the frame, as clang writes a memory operand.
+static SLOT: LazyLock<Regex> =
+    LazyLock::new(|| regex(r"(?:^|[\s,])[0-9]*\(%[re]sp[,)]|\[sp(?:, #[0-9]+)?\]\s*$"));
+
+/// Calls, uses of the stack pointer, and instructions that are given as numbers.
+static STACK_USE: LazyLock<Regex> = LazyLock::new(|| {
+    regex(
+        r"(?i)\b(?:l?call[wlq]?|bl|blr\w*|(?:push|pop)[af]?[wldq]?|enter[wlq]?|[rew]?sp)\b|\.(?:byte|inst)\b",
+    )
+});
+
+/// Captures the target.
+static JUMP: LazyLock<Regex> = LazyLock::new(|| {
+    regex(r"(?i)(?:^|:|notrack)\s*(?:l?j[a-z]+|b|b\.\w+|br\w{0,3}|[ct]bn?z)\s+(?:.*,\s*)?(\S+)")
+});
+
+/// `body` is the lines of a function.
+pub fn is_opaque(body: &[&str]) -> bool {
+    let statements = statements(body);
+    let is_local = |target: &str| {
+        let label = format!("{target}:");
+        let is_numbered =
+            target.strip_suffix(['f', 'b']).is_some_and(|it| it.parse::<u32>().is_ok());
+        is_numbered
+            || target.starts_with(".L")
+            || statements.iter().any(|it| it.starts_with(&label))
+    };
+    statements.iter().any(|statement| {
+        STACK_USE.is_match(&SLOT.replace_all(statement, " "))
+            || JUMP.captures(statement).is_some_and(|jump| !is_local(&jump[1]))
+    })
+}
+
+fn statements<'a>(body: &[&'a str]) -> Vec<&'a str> {
+    let (mut statements, mut is_inline) = (Vec::new(), false);
+    for line in body {
+        match line.trim() {
+            "#APP" | "//APP" => is_inline = true,
+            "#NO_APP" | "//NO_APP" => is_inline = false,
+            line if is_inline => statements.extend(line.split(';').map(str::trim)),
+            _ => {}
+        }
+    }
+    statements
+}
+
+#[test]
+fn only_what_may_use_stack_is_opaque() {
+    let judge = |text| is_opaque(&["\tpushq\t%rbp", "\t#APP", text, "\t#NO_APP", "\tcallq\tf"]);
+    #[rustfmt::skip]
+    let opaque = [
+        "nop; call leaf", "jmp leaf", "1: jne leaf", "jmp *%rax", "sub $0x10000,%rsp", "SUB RSP, 8",
+        "pushfq", "movq %rax, -8(%rsp)", "bl f", "cbz x0, f", "str x0, [sp, #-16]!", ".byte 0x50",
+    ];
+    for text in opaque {
+        assert!(judge(text), "{text}");
+    }
+    #[rustfmt::skip]
+    let harmless = [
+        "", "pause", "popcnt %rax, %rbx", "incl 12(%rsp)", "1: dec %eax; jnz 1b", "ldr x0, [sp, #8]",
+        "again: nop; jmp again", "b.ne .Ltmp0",
+    ];
+    for text in harmless {
+        assert!(!judge(text), "{text}");
+    }
+}

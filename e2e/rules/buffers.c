@@ -67,8 +67,9 @@ static void remember(const char *text) { remembered = text; }
 
 void stored(struct reader *reader, const char **out) {
     char text[8] = "";
+    if (!reader->next) reader = NULL;
     *out = &text[1]; // expect: StackPointerEscape
-    reader->next = text; // expect: StackPointerEscape
+    if (reader) reader->next = text; // expect: StackPointerEscape
     puts(text);
 }
 

@@ -172,11 +172,13 @@ impl Tracker<'_> {
         }
     }
 
+    /// Making it null does not count.
     fn is_repointed(&self, parameter: &Variable) -> bool {
-        let mut found = false;
-        self.function.body.each_expression(&mut |expression, usage| {
-            let is_it = expression.variable().is_some_and(|other| other.id() == parameter.id());
-            found |= is_it && matches!(usage, Usage::Overwritten | Usage::Escaped);
+        let mut found = self.context.has_second_name(self.function, parameter.id());
+        self.function.body.each_expression(&mut |expression, _| {
+            if let ExprKind::Assign(target, value) = &expression.kind {
+                found |= target.spelling() == Some(parameter.id()) && value.constant().is_none();
+            }
         });
         found
     }

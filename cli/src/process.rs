@@ -13,7 +13,7 @@ use std::time::{Duration, Instant};
 
 use coretrace_findings::{Output, Stream};
 use rustix::process::{Pid, Signal, WaitId, WaitIdOptions, kill_process_group, waitid};
-use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
+use signal_hook::consts::{SIGHUP, SIGINT, SIGQUIT, SIGTERM};
 use signal_hook::iterator::Signals;
 use signal_hook::low_level::signal_name;
 use tempfile::TempDir;
@@ -178,7 +178,8 @@ impl Leftovers {
 /// From now on, Ctrl-C and its like end all children and then this process.
 pub fn exit_on_signals() -> io::Result<()> {
     let ignored = ignored_signals().unwrap_or(0);
-    let heeded = [SIGHUP, SIGINT, SIGTERM].into_iter().filter(|n| ignored & (1 << (n - 1)) == 0);
+    let heeded =
+        [SIGHUP, SIGINT, SIGQUIT, SIGTERM].into_iter().filter(|n| ignored & (1 << (n - 1)) == 0);
     let mut signals = Signals::new(heeded)?;
     thread::spawn(move || {
         if let Some(signal) = signals.forever().next() {

@@ -70,9 +70,11 @@ fn a_missing_bad_or_incomplete_file_never_merges_to_clean() -> Result<()> {
     let terminal = Terminal::newest()?;
     terminal.write("broken.c", "int broken = ;\n")?;
     expect(&terminal, "coretrace analyze broken.c --format sarif -o part.sarif", 3, "");
+    terminal.write("empty.sarif", r#"{"version": "2.1.0", "runs": []}"#)?;
     for (arguments, status, words) in [
         ("part.sarif --fail-on none", 3, "broken.c does not compile"),
         ("", 1, "FILE"),
+        ("empty.sarif", 1, "cannot merge empty.sarif: it has no runs"),
         ("part.sarif gone.sarif", 1, "cannot read gone.sarif"),
         ("part.sarif broken.c", 1, "cannot merge broken.c: it is not JSON"),
         ("part.sarif -o ./part.sarif", 1, "would overwrite the input part.sarif"),

@@ -175,7 +175,7 @@ fn tscancode_is_read_and_ikos_is_shown_as_uninterpreted() -> Result<()> {
         " -DX /",
         "nothing was counted",
     ];
-    expect(&terminal, script, 0, &parts);
+    expect(&terminal, script, 3, &parts);
     Ok(())
 }
 
@@ -185,12 +185,12 @@ fn a_program_comes_from_the_config_then_the_bundle_then_the_path() -> Result<()>
     terminal.write("c.yaml", "tools: {ikos: {path: bin/mine, args: [--extra]}}")?;
     let analyze = "coretrace analyze --invoke ikos a.c";
     stand_in(&terminal, "$CORETRACE/bin/ikos", "echo on the path")?;
-    expect(&terminal, analyze, 0, &["on the path"]);
+    expect(&terminal, analyze, 3, &["on the path"]);
     stand_in(&terminal, "$CORETRACE/libexec/coretrace/ikos/ikos", "echo bundled")?;
-    expect(&terminal, analyze, 0, &["bundled"]);
+    expect(&terminal, analyze, 3, &["bundled"]);
     expect(&terminal, &format!("{analyze} --config c.yaml"), 3, &["correct tools.ikos.path"]);
     stand_in(&terminal, "bin/mine", r#"echo "$*""#)?;
-    expect(&terminal, &format!("{analyze} --config c.yaml"), 0, &["=return --extra /"]);
+    expect(&terminal, &format!("{analyze} --config c.yaml"), 3, &["=return --extra /"]);
     Ok(())
 }
 
@@ -246,6 +246,11 @@ fn a_tool_that_fails_makes_the_run_incomplete() -> Result<()> {
         ("kill -SEGV $$", "", "own was ended by SIGSEGV"),
         ("echo why >&2; exit 2", "", "own exited with status 2\n  why"),
         ("echo 3 problems", "", "own did not print SARIF"),
+        (
+            r#"echo '{"runs": [{"tool": {"driver": {"name": "Other"}}}]}'"#,
+            "",
+            "own did not finish: its SARIF has no 'results'",
+        ),
         ("sleep 600", "--timeout 1", "own timed out after 1s"),
     ] {
         stand_in(&terminal, "bin/own", script)?;
@@ -268,7 +273,7 @@ fn tools_run_in_parallel_and_a_signal_leaves_none_behind() -> Result<()> {
             "(echo >started; exec sleep 600) >held & wait",
         )?;
     }
-    for (signal, status) in [("INT", 130), ("TERM", 143)] {
+    for (signal, status) in [("INT", 130), ("QUIT", 131), ("TERM", 143)] {
         let script = format!(
             "exec 3<>started; timeout 120 cat held & reader=$!
             TMPDIR=$PWD/tmp env --default-signal coretrace analyze -j2 --invoke ikos,tscancode a.c & run=$!
@@ -299,5 +304,91 @@ fn fetched_projects_are_left_out_and_a_json_input_lists_files() -> Result<()> {
     ] {
         expect(&terminal, script, status, &[part]);
     }
+    Ok(())
+}
+
+#[test]
+fn cppcheck_sees_the_compilers_macros_or_says_that_it_stopped() -> Result<()> {
+    let terminal = project()?;
+    let bug = "int f(void) { int a[2] = {0}; return a[3]; }";
+    for (guard, status, part) in [
+        ("#ifndef __linux__", 2, "arrayIndexOutOfBounds"),
+        ("#include <limits.h>\n#if CHAR_BIT != 8 || !__STDC_HOSTED__", 2, "arrayIndexOutOfBounds"),
+        ("#include <stdint.h>\n#if UINTPTR_MAX < 0xffffffff", 2, "arrayIndexOutOfBounds"),
+        ("#include <stdio.h>\n#if BUFSIZ < 256", 3, "#error unsupported"),
+    ] {
+        terminal.write("a.c", &format!("{guard}\n#error unsupported\n#endif\n{bug}\n"))?;
+        for flags in ["", "-- -DNDEBUG"] {
+            let script = format!("coretrace analyze --invoke cppcheck a.c {flags}");
+            expect(&terminal, &script, status, &[part]);
+        }
+    }
+    Ok(())
+}
+
+#[test]
+fn output_that_cannot_be_read_does_not_pass() -> Result<()> {
+    let terminal = project()?;
+    terminal.write("a.c", "int f(void) { int a[2] = {0}; return a[3]; }\n")?;
+    let analyze = "coretrace analyze --config c.yaml --fail-on none a.c --invoke";
+    for (word, part) in [
+        ("--xml", "not interpreted"),
+        ("--template=gcc", "not interpreted"),
+        ("--output-file=out", "remove that from tools.cppcheck.args"),
+    ] {
+        terminal.write("c.yaml", &format!("tools: {{cppcheck: {{args: [{word}]}}}}"))?;
+        expect(&terminal, &format!("{analyze} cppcheck"), 3, &[part]);
+    }
+    for script in ["echo garbage", "echo garbage >&2"] {
+        stand_in(&terminal, "bin/noisy", script)?;
+        for tool in ["cppcheck", "clang-tidy", "tscancode"] {
+            terminal.write("c.yaml", &format!("tools: {{{tool}: {{path: bin/noisy}}}}"))?;
+            expect(&terminal, &format!("{analyze} {tool} --format sarif -o log"), 3, &[]);
+            expect(&terminal, "coretrace merge log", 3, &["not interpreted", "| garbage"]);
+        }
+    }
+    Ok(())
+}
+
+#[test]
+fn python_inputs_that_a_walk_of_the_project_skips_are_checked_singly() -> Result<()> {
+    let terminal = project()?;
+    terminal.write("out.py", "import os\nos.system(input())\n")?;
+    terminal.succeed(
+        "mkdir app; cd app; mkdir build .tools env; touch setup.cfg env/pyvenv.cfg
+        for folder in build .tools env; do cp ../out.py $folder/a.py; done; ln -s ../out.py link.py",
+    )?;
+    let files = ["app/.tools/a.py", "app/build/a.py", "app/env/a.py", "app/link.py"];
+    let tool = "coretrace-python-analyzer";
+    let found = findings(&terminal, &format!("--invoke {tool} {}", files.join(" ")), 2);
+    assert_eq!(found, files.map(|file| format!("{file}:2 {tool}/command-injection error -")));
+    Ok(())
+}
+
+#[test]
+fn errors_name_their_cause_and_a_dash_is_standard_output() -> Result<()> {
+    let terminal = project()?;
+    terminal.write("none.yaml", "files: {exclude: '*.c'}")?;
+    terminal.write("twice.yaml", "files: {}\nfiles: {}\n")?;
+    let analyze = "coretrace analyze --invoke flawfinder a.c";
+    for (flags, status, part) in [
+        ("--config none.yaml", 1, "files.exclude in none.yaml leave no file"),
+        ("--config twice.yaml 2>&1 | grep -v Policy", 0, "duplicate"),
+        ("-o nodir/x", 1, "there is no folder"),
+        ("--format json -o -; test ! -e ./-", 0, "\"verdict\""),
+    ] {
+        expect(&terminal, &format!("{analyze} {flags}"), status, &[part]);
+    }
+    Ok(())
+}
+
+#[test]
+fn the_page_shows_the_deepest_stack_paths() -> Result<()> {
+    let terminal = project()?;
+    let source = "int leaf(void) { volatile char a[99] = {0}; return a[0]; }\n\
+                  int main(void) { return leaf(); }\n";
+    terminal.write("a.c", source)?;
+    let parts = ["Deepest stack paths", "<code>main</code>", "<td>leaf</td>"];
+    expect(&terminal, "coretrace analyze --format html a.c", 0, &parts);
     Ok(())
 }

@@ -41,7 +41,7 @@ pub struct ToolRun {
     pub cached_units: Option<usize>,
     /// What the tool printed. Reports hold it only if it is uninterpreted.
     pub output: Vec<Output>,
-    /// Nothing turned the output into findings, so having none says nothing.
+    /// Nothing turned the output into findings, so having none says nothing: the run is incomplete.
     pub is_uninterpreted: bool,
     pub stack_use: Option<StackUse>,
     /// It was put together from logs, which may come from other machines.
@@ -115,7 +115,7 @@ impl Report {
     }
 
     pub fn is_complete(&self) -> bool {
-        self.failures().next().is_none()
+        self.runs.iter().all(ToolRun::is_complete)
     }
 
     pub fn failed_tools(&self) -> Vec<&str> {
@@ -136,6 +136,10 @@ impl Report {
 }
 
 impl ToolRun {
+    pub(crate) fn is_complete(&self) -> bool {
+        self.failures.is_empty() && !self.is_uninterpreted
+    }
+
     pub(crate) fn has_rule(&self, id: &str) -> bool {
         self.rules.iter().any(|rule| rule.id == id)
     }

@@ -18,7 +18,12 @@ pub fn save(path: &Path, contents: &[u8]) -> io::Result<()> {
         .permissions(Permissions::from_mode(0o666))
         .tempfile_in(folder)
         // The draft's name would only puzzle.
-        .map_err(|error| error.kind())?;
+        .map_err(|error| match error.kind() {
+            kind @ io::ErrorKind::NotFound => {
+                io::Error::new(kind, format!("there is no folder {}", folder.display()))
+            }
+            kind => kind.into(),
+        })?;
     if let Some(old) = old {
         draft.as_file().set_permissions(old.permissions())?;
     }

@@ -185,9 +185,20 @@ impl Sources {
             code_flags: Vec::new(),
         };
         let all = BTreeSet::from_iter(self.units.drain(..).chain(scripts.iter().map(as_unit)));
-        if all.is_empty() {
-            return Ok(());
-        }
+        let Some(example) = all.first() else { return Ok(()) };
+        let (included, excluded) = (inputs.include.compile()?, inputs.exclude.compile()?);
+        let is_kept = |Unit { file, .. }: &Unit| {
+            (inputs.include.patterns.is_empty() || included.matches(file))
+                && !excluded.matches(file)
+        };
+        ensure!(
+            all.iter().any(is_kept),
+            "the patterns of {} leave no file to analyze; a pattern must match a whole path, such \
+             as '{}', or all of it after '{}'",
+            inputs.pattern_settings.join(" and "),
+            example.file.display(),
+            inputs.include.base.display()
+        );
         for unit in
             input::select(Vec::from_iter(all), &inputs.include, &inputs.exclude, inputs.shard)?
         {

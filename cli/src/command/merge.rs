@@ -51,6 +51,12 @@ fn read(file: &Path, config: &Config) -> Result<Log> {
         config.format == Format::Sarif || output.is_none() || output != file.canonicalize().ok(),
         "the report would overwrite the input {name}; name another file, or add --format sarif"
     );
-    sarif::read_log(&bytes, &config.folders.base)
-        .map_err(|cause| anyhow!("cannot merge {name}: {cause:#}; give what --format sarif wrote"))
+    let log = sarif::read_log(&bytes, &config.folders.base).map_err(|cause| {
+        anyhow!("cannot merge {name}: {cause:#}; give what --format sarif wrote")
+    })?;
+    ensure!(
+        !log.runs.is_empty(),
+        "cannot merge {name}: it has no runs, so no tool checked anything"
+    );
+    Ok(log)
 }

@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use serde_json::Value;
+use serde_saphyr::UserMessageFormatter;
 
 use super::keys::{self, Key};
 use super::{names, spellings};
@@ -66,7 +67,8 @@ impl Document {
         ensure!(!path.is_dir(), "the config {name} is a folder; name a YAML or JSON file");
         let file = File::open(path).with_context(|| format!("cannot read the config {name}"))?;
         let json = serde_saphyr::from_reader(file).map_err(|error: serde_saphyr::Error| {
-            anyhow!("{name} is not valid YAML or JSON: {}", error.without_snippet())
+            let cause = error.without_snippet().render_with_formatter(&UserMessageFormatter);
+            anyhow!("{name} is not valid YAML or JSON: {cause}")
         })?;
         let folder = std::path::absolute(path)?.with_file_name("").canonicalize()?;
         Ok(Document { json, origin: Origin::File(path.to_owned()), folder })

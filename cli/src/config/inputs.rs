@@ -22,6 +22,8 @@ pub struct Inputs {
     pub includes_deps: bool,
     pub include: Globs,
     pub exclude: Globs,
+    /// Those of the two that were given, as and where they were written.
+    pub pattern_settings: Vec<String>,
     pub shard: Option<Shard>,
     /// Editors send whichever file is open. One that the database lacks is then analyzed without
     /// it, and one that cannot be analyzed makes the run incomplete; neither is a usage error.
@@ -47,6 +49,10 @@ impl Inputs {
             [keys::INCLUDE_DIRS, keys::STACK_INCLUDE_DIRS].map(|key| settings.paths(key));
         let defines =
             [keys::DEFINES, keys::STACK_DEFINES].map(|key| settings.get::<Vec<String>>(key));
+        let written = |key| {
+            let file = settings.origin(key).file().map(|file| format!(" in {}", file.display()));
+            Some(settings.spelling(key)?.to_owned() + &file.unwrap_or_default())
+        };
         Ok(Inputs {
             commands: commands(settings, &files)?,
             files,
@@ -60,6 +66,10 @@ impl Inputs {
             includes_deps: settings.get(keys::INCLUDE_DEPS),
             include: settings.globs(keys::INCLUDE),
             exclude: settings.globs(keys::EXCLUDE),
+            pattern_settings: [keys::INCLUDE, keys::EXCLUDE]
+                .into_iter()
+                .filter_map(written)
+                .collect(),
             shard: shard.map(|(index, count)| Shard { index, count }),
             is_from_editor: matches!(settings.caller(), Origin::CtraceFlags | Origin::Request),
         })

@@ -187,7 +187,7 @@ keys! { ALL:
     ALLOW_DYNAMIC = server.allow_dynamic_analysis, Long("allow-dynamic"), Kind::Switch,
         "Let requests build and run code";
     ROOT = server.root, Long("root"), Kind::Path("DIR"),
-        "The folder that requests may read and write in [default: .]";
+        "The folder that requests may read and write in [default: $CORETRACE_SERVE_ROOT, or .]";
     MAX_BODY = server.max_body_bytes, Long("max-body-bytes"),
         Kind::Number { unit: "BYTES", default: 1 << 20, max: u64::MAX },
         "The largest request; 0 for no limit";

@@ -156,7 +156,8 @@ fn report_file(
     // A file that nobody named is worth leaving behind only for a client that reads SARIF there.
     let is_wanted =
         format == Format::Sarif || !matches!(settings.origin(keys::REPORT_FILE), Origin::Defaults);
-    let Some(file) = settings.path(keys::REPORT_FILE).filter(|_| is_wanted) else {
+    let is_stdout = settings.text(keys::REPORT_FILE).is_some_and(|name| name == "-");
+    let Some(file) = settings.path(keys::REPORT_FILE).filter(|_| is_wanted && !is_stdout) else {
         return Ok(None);
     };
     let configs =

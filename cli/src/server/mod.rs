@@ -12,6 +12,7 @@ mod sandbox;
 mod supervisor;
 mod worker;
 
+use std::env;
 use std::io::{self, Write};
 use std::net::{SocketAddr, ToSocketAddrs};
 use std::path::PathBuf;
@@ -34,6 +35,9 @@ pub use worker::{WORKER, work};
 
 /// How long a finished server waits for clients to take their replies.
 const FAREWELL: Duration = Duration::from_secs(10);
+
+/// For a client that starts the server itself, with a command line that the user cannot change.
+const ROOT_VARIABLE: &str = "CORETRACE_SERVE_ROOT";
 
 struct Server {
     guard: Guard,
@@ -66,7 +70,9 @@ fn address(ServerConfig { host, port, .. }: &ServerConfig) -> Result<SocketAddr>
 }
 
 fn root(config: &Config) -> Result<PathBuf> {
-    let given = config.server.root.as_ref().unwrap_or(&config.folders.current);
+    let inherited = env::var_os(ROOT_VARIABLE).filter(|it| !it.is_empty()).map(PathBuf::from);
+    let given =
+        config.server.root.as_ref().or(inherited.as_ref()).unwrap_or(&config.folders.current);
     given.canonicalize().ok().filter(|root| root.is_dir()).with_context(|| {
         format!("the root {} is no folder; name one that holds the projects", given.display())
     })

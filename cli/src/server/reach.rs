@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::protocol::{Code, Refusal};
-use super::sandbox;
+use super::{ROOT_VARIABLE, sandbox};
 use crate::analysis::Sources;
 use crate::config::keys::{self, Key};
 use crate::config::{Commands, Config, Document};
@@ -44,7 +44,9 @@ impl Reach {
 
     pub fn outside(&self, path: &Path) -> String {
         format!(
-            "{} leads outside the server's root, {}; start the server with a root that holds it",
+            "{} leads outside the server's root, {}; set {ROOT_VARIABLE} to a folder that holds it \
+             and restart the server or the program that started it, or give --root (--serve-root \
+             for ctrace)",
             path.display(),
             self.root.display()
         )

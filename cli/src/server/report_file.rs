@@ -9,19 +9,23 @@ use serde_json::Value;
 
 use super::reach::Reach;
 
-/// A report quotes the request, so it must not get a name that some program runs, like `Makefile`.
-const EXTENSIONS: [&str; 3] = ["sarif", "json", "txt"];
+/// A report quotes the request, so it must not get a name that some program obeys. Those are too
+/// many to list, as `CMakeLists.txt` and `package.json` show, so the name must say what it is.
+fn is_named_as_report(path: &Path) -> bool {
+    let name = path.file_name().unwrap_or_default().to_string_lossy().to_lowercase();
+    let is_data = name.ends_with(".json") || name.ends_with(".txt");
+    name.ends_with(".sarif") || is_data && (name.contains("report") || name.contains("sarif"))
+}
 
 /// Returns where `path` leads.
 pub fn check(path: &Path, reach: &Reach) -> Result<PathBuf> {
     let real = reach.inside(path).with_context(|| reach.outside(path))?;
     let below_root = real.strip_prefix(&reach.root)?;
     let is_hidden = below_root.iter().any(|name| name.as_encoded_bytes().starts_with(b"."));
-    let is_plain = real.extension().is_some_and(|given| EXTENSIONS.iter().any(|it| given == *it));
     ensure!(
-        is_plain && !is_hidden,
-        "report_file must end in .{}, and be neither hidden nor in a hidden folder",
-        EXTENSIONS.join(" or .")
+        is_named_as_report(&real) && !is_hidden,
+        "report_file must end in .sarif, or in .json or .txt with 'report' or 'sarif' in its \
+         name, and be neither hidden nor in a hidden folder"
     );
     let is_report = |old: Vec<u8>| old.is_empty() || sarif::read(&old, &reach.root).is_ok();
     ensure!(

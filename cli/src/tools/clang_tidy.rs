@@ -77,12 +77,15 @@ fn check(job: &Job, unit: &Unit) -> ToolRun {
     command.arg(&unit.file).arg("--").args(&unit.flags);
     job.call(&mut command, &[&unit.file], &[0, 1], |finished| {
         // It then goes on without that file's checks.
-        ensure!(!finished.stderr.contains("Error parsing "), "could not read its configuration");
+        let is_unread =
+            ["Error parsing ", "Can't read "].iter().any(|it| finished.stderr.contains(it));
+        ensure!(!is_unread, "could not read its configuration");
         let found = read(job, &finished.stdout);
         // 1 is for errors, be they findings or its own.
         let is_explained = found.iter().any(|it| it.severity == Severity::Error);
         ensure!(is_explained || finished.ending.is_success(), finished.ending.describe());
-        let is_uninterpreted = found.is_empty() && !finished.stdout.trim().is_empty();
+        let is_uninterpreted = found.is_empty()
+            && !(finished.stdout.trim().is_empty() && finished.stderr.lines().all(is_tally));
         Ok(ToolRun {
             is_uninterpreted,
             ..run_of(&unit.file, NAME, found, |id| id == COMPILE_ERROR)
@@ -90,11 +93,19 @@ fn check(job: &Job, unit: &Unit) -> ToolRun {
     })
 }
 
+/// All that a clean run prints is about what it left out.
+fn is_tally(line: &str) -> bool {
+    line.trim().is_empty()
+        || line.ends_with(" generated.")
+        || ["Suppressed ", "Use -"].iter().any(|start| line.starts_with(start))
+}
+
 fn read(job: &Job, text: &str) -> Vec<Diagnostic> {
     let mut found: Vec<Diagnostic> = Vec::new();
     let placeless = |line| {
         let nowhere = Location { file: Default::default(), line: 0, column: 0 };
-        Some((nowhere, "error", str::strip_prefix(line, "error: ")?))
+        let (kind, text) = str::split_once(line, ": ")?;
+        ["error", "warning"].contains(&kind).then_some((nowhere, kind, text))
     };
     for line in text.lines() {
         match (job.compiler_line(line).or_else(|| placeless(line)), found.last_mut()) {

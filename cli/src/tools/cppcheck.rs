@@ -1,19 +1,26 @@
 //! Cppcheck, through its text: 2.10 has no SARIF.
 
-use anyhow::Result;
+use anyhow::{Context, Result, bail};
 use coretrace_analyzer::input::Unit;
 use coretrace_findings::{Diagnostic, Location, Related, Severity, ToolRun};
 
 use super::external::{preprocessor_flags, run_of};
+use super::preprocessor::Preprocessor;
 use super::{Job, Language, Tool};
+use crate::process::{Finished, Scratch};
 
-const OPTIONS: [&str; 5] = [
+const OPTIONS: [&str; 6] = [
     "--template={file}:{line}:{column}: {severity}: {message} [{id}] [CWE-{cwe}]",
     "--template-location={file}:{line}:{column}: note: {info}",
     "--enable=warning,style,performance,portability",
     "--inline-suppr",
     "--quiet",
+    // With no macro given it guesses configurations, and drops in silence any that meets `#error`.
+    "-D__CPPCHECK__",
 ];
+
+/// With these it prints no findings, as if there were none.
+const SILENCING: [&str; 2] = ["--output-file", "--check-config"];
 
 /// After these it checks no more of the file, and still exits with 0.
 const GIVING_UP: [&str; 7] = [
@@ -34,13 +41,26 @@ impl Tool for Cppcheck {
     }
 
     fn run(&self, job: &Job) -> Result<ToolRun> {
+        let preprocessor = Preprocessor::new(job);
         Ok(job.each(&job.units, |unit| {
-            let mut command = job.command(options(unit));
-            job.call(command.arg(&unit.file), &[&unit.file], &[0], |finished| {
-                Ok(read(job, unit, &finished.stderr))
+            check(job, unit, &preprocessor).unwrap_or_else(|error| {
+                job.failed(&[&unit.file], &format!("{error:#}"), Vec::new())
             })
         }))
     }
+}
+
+fn check(job: &Job, unit: &Unit, preprocessor: &Preprocessor) -> Result<ToolRun> {
+    let is_silencing = |word: &&String| SILENCING.iter().any(|it| word.starts_with(it));
+    if let Some(word) = job.settings.args.iter().find(is_silencing) {
+        bail!("prints no findings with {word}; remove that from tools.cppcheck.args");
+    }
+    preprocessor.check_headers(unit)?;
+    let scratch = Scratch::new().context("needs a temporary folder")?;
+    let macros = preprocessor.predefined_macros(unit, scratch.path())?;
+    let macros = format!("--include={}", macros.display());
+    let mut command = job.command([macros].into_iter().chain(options(unit)));
+    Ok(job.call(command.arg(&unit.file), &[&unit.file], &[0], |it| Ok(read(job, unit, it))))
 }
 
 fn options(unit: &Unit) -> impl Iterator<Item = String> {
@@ -54,10 +74,10 @@ fn options(unit: &Unit) -> impl Iterator<Item = String> {
         .chain(forced)
 }
 
-fn read(job: &Job, unit: &Unit, text: &str) -> ToolRun {
+fn read(job: &Job, unit: &Unit, finished: &Finished) -> ToolRun {
     let mut found: Vec<Diagnostic> = Vec::new();
-    let mut is_uninterpreted = false;
-    for line in text.lines().filter(|line| !line.trim().is_empty()) {
+    let mut is_uninterpreted = !finished.stdout.trim().is_empty();
+    for line in finished.stderr.lines().filter(|line| !line.trim().is_empty()) {
         match (job.compiler_line(line), found.last_mut()) {
             (Some((location, "note", message)), Some(last)) => {
                 if location != last.location {

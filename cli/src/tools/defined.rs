@@ -22,7 +22,7 @@ impl Tool for Definition {
         Ok(job.each(&Vec::from_iter(files.chunks(batch_size)), |&files| {
             let mut command = job.command(None::<&str>);
             job.call(command.args(files), files, &self.exit_codes, |finished| {
-                read_sarif(&finished.stdout, &job.config.folders.current)
+                read_sarif(&finished.stdout, job.name, &job.config.folders.current)
             })
         }))
     }

@@ -117,8 +117,8 @@ fn quote(finished: &Finished) -> Vec<String> {
 }
 
 /// All the runs of a log as one. Relative paths start at `folder`.
-pub fn read_sarif(log: &str, folder: &Path) -> Result<ToolRun> {
-    let runs = sarif::read(log.as_bytes(), folder).context("did not print SARIF")?;
+pub fn read_sarif(log: &str, tool: &str, folder: &Path) -> Result<ToolRun> {
+    let runs = sarif::read_as(log.as_bytes(), tool, folder).context("did not print SARIF")?;
     let Some(run) = runs.into_iter().reduce(join) else { bail!("printed SARIF with no run in it") };
     Ok(run)
 }

@@ -1,4 +1,4 @@
-//! IKOS. Its output is passed on, and nothing in it is counted.
+//! IKOS. Its output is passed on, and nothing in it is counted, so its run is incomplete.
 
 use anyhow::{Context, Result};
 use coretrace_analyzer::input::Unit;

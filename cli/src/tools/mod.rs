@@ -9,6 +9,7 @@ mod flawfinder;
 mod ikos;
 mod job;
 mod modelled;
+mod preprocessor;
 mod python;
 mod rules;
 mod stack;

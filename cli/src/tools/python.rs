@@ -11,6 +11,9 @@ use super::external::{read_sarif, unparsed};
 use super::{Job, Language, Tool};
 
 const PROJECT_MARKS: [&str; 4] = ["pyproject.toml", "setup.py", "setup.cfg", ".git"];
+/// Its walk of a project leaves these out.
+const SKIPPED_FOLDERS: [&str; 6] =
+    ["__pycache__", "build", "dist", "node_modules", "site-packages", "venv"];
 /// It reports a file that it could not read as a mere note.
 const UNREADABLE: &str = "syntax-error";
 
@@ -26,14 +29,23 @@ impl Tool for PythonAnalyzer {
     }
 
     fn run(&self, job: &Job) -> Result<ToolRun> {
-        let mut projects = BTreeMap::<_, Vec<_>>::new();
+        let mut targets = BTreeMap::<_, Vec<_>>::new();
         for script in job.files() {
-            projects.entry(project_of(script, job)).or_default().push(script);
+            let project = project_of(script, job);
+            let target = if is_walked(script, project) { project } else { script };
+            targets.entry(target).or_default().push(script);
         }
-        Ok(job.each(&Vec::from_iter(projects), |(root, scripts)| {
+        Ok(job.each(&Vec::from_iter(targets), |(target, scripts)| {
             let mut command = job.command(["--check", "--format", "sarif"]);
-            job.call(command.arg(root), scripts, &[0, 1], |finished| {
-                Ok(narrowed(read_sarif(&escape_uris(&finished.stdout)?, root)?, scripts, job))
+            job.call(command.arg(target), scripts, &[0, 1], |finished| {
+                let mut run = read_sarif(&escape_uris(&finished.stdout)?, job.name, target)?;
+                if scripts.contains(target) {
+                    // It reads no other file, and names this one by where its links lead.
+                    for finding in &mut run.findings {
+                        finding.diagnostic.location.file = target.to_path_buf();
+                    }
+                }
+                Ok(narrowed(run, scripts, job))
             })
         }))
     }
@@ -47,6 +59,18 @@ fn project_of<'a>(script: &'a Path, job: &Job) -> &'a Path {
     let is_root = |folder: &&Path| PROJECT_MARKS.iter().any(|mark| folder.join(mark).exists());
     let root = script.ancestors().skip(1).take_while(is_in_reach).find(is_root);
     root.or(script.parent()).unwrap_or(script)
+}
+
+/// Whether checking `project` reads `script`, under that name.
+fn is_walked(script: &Path, project: &Path) -> bool {
+    let is_skipped = |path: &Path| {
+        let name = path.file_name().unwrap_or_default();
+        name.as_encoded_bytes().starts_with(b".")
+            || SKIPPED_FOLDERS.iter().any(|it| name == *it)
+            || path.is_symlink()
+            || path.join("pyvenv.cfg").is_file()
+    };
+    !script.ancestors().take_while(|path| *path != project).any(is_skipped)
 }
 
 /// It writes paths where URIs belong.

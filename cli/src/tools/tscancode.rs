@@ -3,7 +3,11 @@
 use anyhow::Result;
 use coretrace_findings::{Finding, Severity, ToolRun};
 
+use super::preprocessor::Preprocessor;
 use super::{Job, Tool};
+
+/// How its lines of progress start.
+const PROGRESS: [&str; 4] = ["Analyzing", "Checking", "Preprocess", "Start"];
 
 pub struct Tscancode;
 
@@ -13,12 +17,16 @@ impl Tool for Tscancode {
     }
 
     fn run(&self, job: &Job) -> Result<ToolRun> {
+        let preprocessor = Preprocessor::new(job);
         Ok(job.each(&job.files(), |&file| {
+            let mut units = job.units.iter().filter(|unit| unit.file == file);
+            if let Err(error) = units.try_for_each(|unit| preprocessor.check_headers(unit)) {
+                return job.failed(&[file], &format!("{error:#}"), Vec::new());
+            }
             job.call(job.command(["--enable=all"]).arg(file), &[file], &[0], |finished| {
                 let lines = || finished.stdout.lines().chain(finished.stderr.lines());
-                // Progress lines come too, but only a finding opens with a bracket.
                 let read: Vec<_> = lines()
-                    .filter(|line| line.starts_with('['))
+                    .filter(|line| !is_progress(line))
                     .map(|line| finding(job, line))
                     .collect();
                 Ok(ToolRun {
@@ -29,6 +37,13 @@ impl Tool for Tscancode {
             })
         }))
     }
+}
+
+fn is_progress(line: &str) -> bool {
+    let text = line.trim().trim_start_matches('[');
+    text.is_empty()
+        || text.ends_with("% done")
+        || PROGRESS.iter().any(|start| text.starts_with(start)) && !text.contains("]: (")
 }
 
 fn finding(job: &Job, line: &str) -> Option<Finding> {

@@ -77,6 +77,10 @@ fn the_guis_calls_work() {
     for rule in ["missing-override", "arrayIndexOutOfBounds"] {
         assert!(rules.contains(&rule), "{rules:?}");
     }
+    let stack = &outputs["ctrace_stack_analyzer"][0]["message"];
+    let functions = stack["functions"].as_array().unwrap_or_else(|| panic!("{stack}"));
+    let is_last = |it: &Value| it["name"].as_str().is_some_and(|name| name.contains("last"));
+    assert!(functions.iter().any(is_last) && stack["diagnostics"].is_array(), "{stack}");
     assert_eq!(outputs["cppcheck"][0]["stream"], "stderr");
     assert!(outputs["cppcheck"][0]["message"].as_str().unwrap().contains("items[2]"));
 

@@ -7,7 +7,7 @@ use std::process::Command;
 use coretrace_e2e::run;
 use serde_json::{Value, json};
 
-use crate::running::{SECRET, Site};
+use crate::running::{SECRET, Server, Site};
 
 fn write_database(site: &Site, file: &str, flags: &str) {
     let entry = json!({"directory": site.path("root"), "file": file, "command": format!("cc {flags} -c {file}")});
@@ -72,8 +72,10 @@ fn a_source_cannot_include_a_file_outside_unless_the_server_opens_its_folder() {
     let site = Site::new();
     site.write("root/nosy.c", "#include \"../outside/secret.h\"\n");
     let params = json!({"input": "nosy.c", "invoke": "coretrace-rules,clang-tidy,cppcheck"});
-    let result = site.serve("").ask(params.clone()).result();
+    let result = site.serve("").sandboxed().ask(params.clone()).result();
     assert_eq!(result["gate"]["exit_code"], 3);
+    let failed = json!(["clang-tidy", "coretrace-rules", "cppcheck"]);
+    assert_eq!(result["gate"]["failed_tools"], failed, "{}", result["outputs"]);
     assert!(!result.to_string().contains(SECRET), "{result}");
 
     site.write("server.yaml", "build: {include_dirs: outside}");
@@ -86,7 +88,8 @@ fn a_tool_writes_only_in_its_own_temporary_folder() {
     site.add_tool(
         "echo >made; echo >clean.c; echo >../outside/made; echo >\"$TMPDIR/made\" || exit 9",
     );
-    let result = site.serve("").ask(json!({"input": "clean.c", "invoke": "script"})).result();
+    let result =
+        site.serve("").sandboxed().ask(json!({"input": "clean.c", "invoke": "script"})).result();
     assert_eq!(result["gate"]["exit_code"], 0, "{result}");
     assert!(!site.path("root/made").exists() && !site.path("outside/made").exists());
     assert_eq!(fs::read_to_string(site.path("root/clean.c")).unwrap(), "int clean;\n");
@@ -118,14 +121,17 @@ fn a_requests_config_cannot_choose_programs_or_write() {
 #[test]
 fn a_report_replaces_only_a_report() {
     let site = Site::new();
-    site.write("root/CMakeLists.txt", "project(mine)\n");
+    site.write("root/report.txt", "project(mine)\n");
     symlink("bugs.cpp", site.path("root/link.sarif")).unwrap();
     let server = site.serve("");
     for (file, words) in [
-        ("CMakeLists.txt", "is not SARIF"),
+        ("report.txt", "is not SARIF"),
+        ("CMakeLists.txt", "must end in"),
+        ("compile_commands.json", "must end in"),
+        ("compile_flags.txt", "must end in"),
         ("Makefile", "must end in"),
         ("link.sarif", "must end in"),
-        (".vscode/tasks.json", "hidden"),
+        (".vscode/report.json", "hidden"),
     ] {
         let params = json!({"input": "clean.c", "invoke": "coretrace-rules", "sarif_format": true, "report_file": file});
         server.ask(params).expect_refusal(403, "ForbiddenPath", words);
@@ -156,4 +162,24 @@ fn no_flag_of_a_project_loads_a_plugin() {
     site.write("root/.clang-tidy", &format!("ExtraArgs: ['-fplugin={plugin}']"));
     let result = server.ask(params).result();
     assert!(result["outputs"]["clang-tidy"].to_string().contains("does not allow"), "{result}");
+}
+
+#[test]
+fn a_clang_tidy_config_above_the_root_makes_the_run_incomplete() {
+    let site = Site::new();
+    site.write(".clang-tidy", "Checks: 'misc-*'\n");
+    let params = json!({"input": "clean.c", "invoke": "clang-tidy"});
+    let result = site.serve("").sandboxed().ask(params).result();
+    assert_eq!(result["gate"]["failed_tools"], json!(["clang-tidy"]), "{result}");
+}
+
+#[test]
+fn a_variable_sets_the_root_of_a_server_that_the_gui_starts() {
+    let site = Site::new();
+    site.write("outside/a.c", "int a;\n");
+    let (line, variable) = ("ctrace --ipc serve --serve-port 0", "CORETRACE_SERVE_ROOT");
+    let params = json!({"input": site.path("outside/a.c"), "invoke": "flawfinder"});
+    site.start(line).ask(params.clone()).expect_refusal(403, "ForbiddenPath", variable);
+    let server = Server::start(site.command(line).env(variable, site.path("outside")));
+    assert_eq!(server.ask(params).result()["gate"]["exit_code"], 0);
 }

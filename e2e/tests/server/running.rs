@@ -77,12 +77,7 @@ impl Site {
     }
 
     pub fn start(&self, line: &str) -> Server {
-        let mut process = self.command(line).stderr(Stdio::piped()).spawn().unwrap();
-        let log = BufReader::new(process.stderr.take().unwrap());
-        let mut server = Server { process, log, port: 0 };
-        let announcement = server.wait_for("Listening on http://127.0.0.1:");
-        server.port = announcement.split(' ').next().unwrap().parse().unwrap();
-        server
+        Server::start(&mut self.command(line))
     }
 
     /// Makes `script` a tool that runs until the pipe from [`Site::held_tool`] is closed.
@@ -103,9 +98,31 @@ pub struct Server {
     process: Child,
     log: BufReader<ChildStderr>,
     pub port: u16,
+    has_landlock: bool,
 }
 
 impl Server {
+    pub fn start(command: &mut Command) -> Server {
+        let mut process = command.stderr(Stdio::piped()).spawn().unwrap();
+        let log = BufReader::new(process.stderr.take().unwrap());
+        let mut server = Server { process, log, port: 0, has_landlock: true };
+        loop {
+            let line = server.wait_for("");
+            server.has_landlock &= !line.contains("no Landlock");
+            if let Some(rest) = line.strip_prefix("Listening on http://127.0.0.1:") {
+                server.port = rest.split(' ').next().unwrap().parse().unwrap();
+                return server;
+            }
+        }
+    }
+
+    /// For a test of the sandbox itself.
+    #[track_caller]
+    pub fn sandboxed(self) -> Server {
+        assert!(self.has_landlock, "this test needs Linux 5.13 or later, with Landlock turned on");
+        self
+    }
+
     /// The rest of the next line of its log that starts so.
     pub fn wait_for(&mut self, start: &str) -> String {
         let lines = self.log.by_ref().lines().map(Result::unwrap);

@@ -111,11 +111,13 @@ fn gaps(report: &Report) -> String {
     let (checked, tools): (Vec<_>, Vec<_>) = failed.partition(|run| run.kind == ToolKind::Checked);
     let tools = Vec::from_iter(tools.iter().map(|run| run.tool.as_str())).join(", ");
     let files = BTreeSet::from_iter(report.failures().flat_map(|failure| &failure.file)).len();
+    let unread = report.uninterpreted_tools().join(", ");
     let gaps = [
         // The VS Code extension looks for these words.
         (!tools.is_empty()).then(|| format!("{tools} could not run")),
         (!checked.is_empty()).then(|| "the checked run failed".into()),
         (files > 0).then(|| format!("{} could not be analyzed", counted(files, "unit"))),
+        (!unread.is_empty()).then(|| format!("the output of {unread} was not interpreted")),
     ];
     Vec::from_iter(gaps.into_iter().flatten()).join("; ")
 }

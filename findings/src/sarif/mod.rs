@@ -6,7 +6,7 @@ mod read;
 mod shapes;
 pub(crate) mod write;
 
-pub use read::{Log, diagnostics, read, read_log};
+pub use read::{Log, read, read_as, read_log};
 
 /// The name of the folder where relative URIs start.
 const BASE_ID: &str = "%SRCROOT%";

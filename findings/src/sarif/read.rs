@@ -18,30 +18,35 @@ pub struct Log {
     pub skipped_tools: Vec<String>,
 }
 
-/// The findings of all of the log's runs, as `tool`'s.
-pub fn diagnostics(log: &[u8], tool: &str, folder: &Path) -> Result<Vec<Diagnostic>> {
-    let findings = read(log, folder)?.into_iter().flat_map(|run| run.findings);
-    Ok(findings.map(|it| Diagnostic { tool: tool.to_owned(), ..it.diagnostic }).collect())
-}
-
 pub fn read(log: &[u8], folder: &Path) -> Result<Vec<ToolRun>> {
     Ok(read_log(log, folder)?.runs)
 }
 
+/// For a log that `tool` printed, whatever it calls itself there.
+pub fn read_as(log: &[u8], tool: &str, folder: &Path) -> Result<Vec<ToolRun>> {
+    Ok(read_named(log, Some(tool), folder)?.runs)
+}
+
 /// Relative paths start at `folder`. Results that are suppressed, or are no problem, are left out.
 pub fn read_log(log: &[u8], folder: &Path) -> Result<Log> {
+    read_named(log, None, folder)
+}
+
+fn read_named(log: &[u8], name: Option<&str>, folder: &Path) -> Result<Log> {
     let shapes::Log { runs, properties } = parse(&encoding_rs::UTF_8.decode(log).0)?;
     let given = runs.context("it has no runs")?;
     let mut sources = Sources::default();
     let (mut runs, mut findings) = (Vec::new(), Vec::new());
     for (index, run) in given.iter().enumerate() {
         ensure!(!run.tool.driver.name.is_empty(), "one of its runs names no tool");
-        let mut reader = Reader { run, places: Places { run, folder, sources: &mut sources } };
+        let name = name.unwrap_or(&run.tool.driver.name);
+        let mut reader =
+            Reader { run, name, places: Places { run, folder, sources: &mut sources } };
         runs.push(reader.tool_run());
         for result in run.results.iter().flatten().filter(|result| is_reported(result)) {
             let parts = &result.properties.coretrace.parts;
             if parts.is_empty() {
-                findings.push((index, reader.finding(result, &run.tool.driver.name)));
+                findings.push((index, reader.finding(result, name)));
             }
             for shapes::Part { tool, result } in parts {
                 let owner = given.iter().position(|run| run.tool.driver.name == *tool);
@@ -77,6 +82,7 @@ fn is_reported(result: &shapes::Outcome) -> bool {
 
 struct Reader<'a> {
     run: &'a shapes::Run,
+    name: &'a str,
     places: Places<'a>,
 }
 
@@ -88,7 +94,7 @@ impl<'a> Reader<'a> {
         let is_target = |it: &&shapes::Artifact| it.roles.iter().any(|it| it == "analysisTarget");
         let targets = self.run.artifacts.iter().filter(is_target);
         ToolRun {
-            tool: driver.name.clone(),
+            tool: self.name.to_owned(),
             version: driver.version.clone(),
             kind: extras.map(|it| it.kind).unwrap_or_default(),
             rules: self.rules().map(rule).collect(),
@@ -111,11 +117,18 @@ impl<'a> Reader<'a> {
         let notes = invocations.clone().flat_map(|it| &it.tool_execution_notifications);
         let mut failures: Vec<_> =
             notes.filter(|it| it.level == "error").map(|it| self.failure(it)).collect();
-        // In SARIF, no list of results is not an empty one: it means that the tool did not run.
-        let has_failed = invocations.clone().any(|it| it.execution_successful == Some(false))
-            || self.run.results.is_none() && self.run.properties.coretrace.is_none();
-        if has_failed && failures.is_empty() {
-            let reason = format!("{} did not finish", self.run.tool.driver.name);
+        let has_failed = invocations.clone().any(|it| it.execution_successful == Some(false));
+        let cause = match &self.run.properties.coretrace {
+            Some(ours) if ours.uninterpreted_output.is_some() => None,
+            _ if has_failed => Some("its SARIF says that it failed"),
+            // In SARIF, no list of results is not an empty one: it means that the tool did not run.
+            None if self.run.results.is_none() => {
+                Some("its SARIF has no 'results', which a clean run gives as an empty list")
+            }
+            _ => None,
+        };
+        if let Some(cause) = cause.filter(|_| failures.is_empty()) {
+            let reason = format!("{} did not finish: {cause}", self.name);
             failures.push(Failure { file: None, reason, details: Vec::new() });
         }
         failures
@@ -127,7 +140,7 @@ impl<'a> Reader<'a> {
         if let Some(extras::OfFailure { reason, details }) = &note.properties.coretrace {
             return Failure { file, reason: reason.clone(), details: details.clone() };
         }
-        let tool = &self.run.tool.driver.name;
+        let tool = self.name;
         let reason = match file {
             Some(_) => format!("was not analyzed by {tool}"),
             None => format!("{tool} failed"),

@@ -58,7 +58,7 @@ impl Writer<'_> {
         without_nulls(json!({
             "tool": {"driver": driver},
             "invocations": [{
-                "executionSuccessful": run.failures.is_empty(),
+                "executionSuccessful": run.is_complete(),
                 "toolExecutionNotifications": Value::from_iter(notifications),
             }],
             // A base's URI must end with a slash.

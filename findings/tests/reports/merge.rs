@@ -119,8 +119,9 @@ b.c:1:3: warning: risky (CWE-120, CWE-20) [lint/L2]
 src/é.c:1:6: error: bad x [lint/L1]
 ";
     assert_eq!(text(&merged, Format::Text), expected);
-    let found = sarif::diagnostics(saved.as_bytes(), "ours", &project.path("")).unwrap();
-    let facts = Vec::from_iter(found.iter().map(|it| (it.tool.as_str(), it.cwe, it.severity)));
+    let runs = sarif::read_as(saved.as_bytes(), "ours", &project.path("")).unwrap();
+    let found = runs.iter().flat_map(|run| &run.findings).map(|it| &it.diagnostic);
+    let facts = Vec::from_iter(found.map(|it| (it.tool.as_str(), it.cwe, it.severity)));
     assert_eq!(
         facts[..2],
         [("ours", Some(78), Severity::Error), ("ours", Some(120), Severity::Warning)]
@@ -182,7 +183,9 @@ fn output_that_nothing_interpreted_never_reads_as_no_findings() {
         text(&report, Format::Text),
         "Output of unread, not interpreted:\n  | a.c: unsafe\n"
     );
-    assert!(summary(&report).ends_with(": nothing was counted.\n"));
+    assert!(summary(&report).contains(": nothing was counted.\nAnalysis incomplete: the output"));
+    let merged = project.merge(&[&log(&report)]);
+    assert!(!merged.is_complete() && merged.failed_tools().is_empty());
     assert!(summary(&report).starts_with("Not installed, so skipped: absent.\n"));
     assert_eq!(parsed(&report, Format::Sarif)["runs"][0].get("results"), None);
     let output = &parsed(&report, Format::Json)["tools"][0]["uninterpreted_output"];

@@ -1,0 +1,87 @@
+//! What clang knows of a unit, for tools whose own preprocessors pass over gaps in silence.
+
+use std::fs;
+use std::path::{self, Path, PathBuf};
+use std::process::Command;
+
+use anyhow::{Context, Result, anyhow, ensure};
+use coretrace_analyzer::input::{self, Unit};
+use coretrace_driver_shim::{Environment, survey};
+
+use super::{Job, Language};
+use crate::process::{self, Finished};
+
+/// Portable code tests their macros. Freestanding, they are clang's own and serve any target.
+const LIMITS: &str = "\
+#pragma push_macro(\"__STDC_HOSTED__\")
+#undef __STDC_HOSTED__
+#if __has_include(<limits.h>) && __has_include(<stdint.h>)
+#include <limits.h>
+#include <stdint.h>
+#endif
+#pragma pop_macro(\"__STDC_HOSTED__\")
+";
+
+/// Its errors follow the tool's name.
+pub struct Preprocessor<'a> {
+    job: &'a Job<'a>,
+    clang: Result<PathBuf>,
+}
+
+impl<'a> Preprocessor<'a> {
+    pub fn new(job: &'a Job<'a>) -> Preprocessor<'a> {
+        let find = || {
+            let found = Environment::of_this_process().and_then(|it| survey::chosen(&it));
+            Ok(path::absolute(found.map_err(|error| anyhow!("{error}"))?.path)?)
+        };
+        Preprocessor { job, clang: find() }
+    }
+
+    /// Writes a header of the compiler's predefined macros into `folder`.
+    pub fn predefined_macros(&self, unit: &Unit, folder: &Path) -> Result<PathBuf> {
+        let (source, header) = (folder.join("limits"), folder.join("predefined.h"));
+        fs::write(&source, LIMITS).context("needs a temporary file")?;
+        // The guards of the project's headers would hide those from the tool.
+        let flags = unit.flags.iter().filter(|flag| input::path_in_flag(flag).is_none());
+        let mut command = self.command(unit)?;
+        command.args(flags).args(["-w", "-E", "-dM", "-o"]).args([&header, &source]);
+        let Finished { ending, stderr, .. } = self.run(&mut command)?;
+        let said = stderr.lines().next().unwrap_or_default();
+        ensure!(
+            ending.is_success(),
+            "needs macros from clang, which {}: {said}",
+            ending.describe()
+        );
+        Ok(header)
+    }
+
+    /// Fails if the server's sandbox hides a header, which the tool would take for a missing one.
+    pub fn check_headers(&self, unit: &Unit) -> Result<()> {
+        if !self.job.config.is_request {
+            return Ok(());
+        }
+        let mut command = self.command(unit)?;
+        let finished = self.run(command.args(&unit.flags).args(["-M", "-MG"]).arg(&unit.file))?;
+        let is_refusal =
+            |line: &&str| line.contains("error: ") && line.ends_with("Permission denied");
+        match finished.stderr.lines().find(is_refusal) {
+            Some(line) => Err(anyhow!(
+                "cannot read a header ({line}); start the server with a root or \
+                 build.include_dirs that holds it"
+            )),
+            None => Ok(()),
+        }
+    }
+
+    fn command(&self, unit: &Unit) -> Result<Command> {
+        let clang = self.clang.as_ref().map_err(|error| anyhow!("needs clang: {error}"))?;
+        let mut command = Command::new(clang);
+        command.arg(format!("-x{}", Language::of_unit(unit).key()));
+        command.current_dir(&self.job.config.folders.current);
+        Ok(command)
+    }
+
+    fn run(&self, command: &mut Command) -> Result<Finished> {
+        process::run(command, self.job.settings.timeout).context("needs clang, which cannot start")
+    }
+}

@@ -30,10 +30,12 @@ void in_threads(void *(*work)(void *)) {
     for (int i = 0; i < 4; i++) pthread_create(&threads[i], 0, work, 0);
     for (int i = 0; i < 4; i++) pthread_join(threads[i], 0);
 }
+void through(void *(*work)(void *)) { work(0); }
 int main(int count, char **words) {
 #define ON(name) if (count > 1 && !strcmp(words[1], name))
     printf("descriptor %d\n", dup(0));
     ON("overflow") overflow(0);
+    ON("indirect") through(overflow);
     ON("stale") {
         int *block = malloc(8); // allocation
         free(block); // release
@@ -150,7 +152,7 @@ fn findings_have_their_places_severities_and_stacks() -> Result<()> {
 #[test]
 fn many_processes_and_threads_give_one_finding_and_equal_reports() -> Result<()> {
     let terminal = built()?;
-    let crowd = "-- sh -c './app crowd & ./app crowd & ./app overflow; wait'";
+    let crowd = "-- sh -c './app crowd & ./app crowd & ./app crowd; wait'";
     let first = run(&terminal, crowd, 2)?;
     assert_eq!(findings(&first), overflow());
     assert_eq!(first["tools"][0]["units"], 3);
@@ -194,6 +196,8 @@ fn a_run_that_may_have_missed_something_is_never_clean() -> Result<()> {
         |word| format!(r#"printf garbage | dd of="$CT_JOURNAL" conv=notrunc bs=8 seek={word}"#);
     let cases = [
         ("./app; exit 7".to_owned(), "status 7"),
+        ("(ulimit -v 2000000; ./app); ./app".to_owned(), "ulimit -v unlimited"),
+        ("(ulimit -v 30000; ./app); ./app".to_owned(), "ulimit -v unlimited"),
         ("true".to_owned(), "no checked code ran"),
         ("./traced".to_owned(), "no checked code ran"),
         ("./app; env -i ./app overflow".to_owned(), "status 134"),
@@ -221,6 +225,63 @@ fn a_baseline_drops_only_what_a_program_that_ran_no_longer_has() -> Result<()> {
         let counts = &run(&terminal, &format!("--baseline known.json {command}"), 0)?["baseline"];
         assert!(counts["known"] == known && counts["fixed"] == fixed, "{command}: {counts}");
     }
+    Ok(())
+}
+
+#[test]
+fn a_baseline_outlasts_moved_lines_and_hides_no_other_caller() -> Result<()> {
+    let terminal = built()?;
+    run(&terminal, "--baseline known.json --update-baseline ./app overflow", 0)?;
+    terminal.write("app.c", &format!("\n\n{PROGRAM}"))?;
+    terminal.succeed("coretrace-cc --instrument -w app.c -o app")?;
+    run(&terminal, "--baseline known.json ./app overflow", 0)?;
+    let report = run(&terminal, "--baseline known.json ./app indirect", 2)?;
+    assert_eq!(
+        report["diagnostics"][0]["message"],
+        "write access outside a heap block, in a call from 'through' from 'main'; \
+         allocated in 'overflow' from 'through' from 'main'"
+    );
+    Ok(())
+}
+
+#[test]
+fn a_template_has_one_finding() -> Result<()> {
+    let terminal = Terminal::newest()?;
+    terminal.write(
+        "at.cpp",
+        "template <class T> T at(T *all, int index) { return all[index]; }
+        template <class T> void use() { T *all = new T[2]; at(all, 2); delete[] all; }
+        int main() { use<int>(); use<char>(); }",
+    )?;
+    let report = analyze(&terminal, "--dyn at.cpp", 2)?;
+    assert_eq!(findings(&report), ["at.cpp:1 error heap-buffer-overflow CWE-125"]);
+    Ok(())
+}
+
+#[test]
+fn what_starts_in_the_background_is_heard_or_named() -> Result<()> {
+    let terminal = built()?;
+    let late = "sh -c './app; (sleep 0.1; ./app overflow) &'";
+    assert_eq!(findings(&run(&terminal, late, 2)?), overflow());
+    let on_request = r#"sh -c './app; (trap ./app TERM; sleep 600 & wait) &'"#;
+    assert_fails_with(&run(&terminal, on_request, 3)?, "left running: sh, sleep");
+    let plain = terminal.outcome("coretrace run sh -c './app; sleep 600 &'")?;
+    assert!(plain.status == 0 && plain.stderr.contains("left running: sleep"), "{}", plain.stderr);
+    Ok(())
+}
+
+#[test]
+fn an_analysis_waits_for_forks() -> Result<()> {
+    let terminal = Terminal::newest()?;
+    terminal.write(
+        "fork.c",
+        "#include <unistd.h>
+        int main(int n, char **words) { char all[1]; if (!fork()) WAIT, all[n] = 0; }",
+    )?;
+    let report = analyze(&terminal, "--dyn fork.c -- '-DWAIT=usleep(100000)'", 2)?;
+    assert_eq!(findings(&report), ["fork.c:2 error stack-buffer-overflow CWE-121"]);
+    let report = analyze(&terminal, "--dyn fork.c -- '-DWAIT=pause()'", 3)?;
+    assert_fails_with(&report, "left a checked process running");
     Ok(())
 }
 
@@ -272,6 +333,7 @@ fn a_plain_host_needs_preloading() -> Result<()> {
     assert_fails_with(&run(&terminal, "./host", 3)?, "--preload");
     assert_eq!(findings(&run(&terminal, "--preload sh -c './host; true'", 2)?), overflow());
     assert_eq!(findings(&run(&terminal, "--preload ./app overflow", 2)?), overflow());
+    run(&terminal, "--preload sh -c './app && ./host'", 2)?;
     assert_fails_with(&run(&terminal, "--preload true", 3)?, "no checked code ran");
     Ok(())
 }

@@ -6,7 +6,7 @@ use crate::lock::{Lock, RawLock};
 use crate::os::memory;
 use crate::os::process::{self, Environment};
 use crate::os::signal::{self, Mask};
-use crate::report::log;
+use crate::report::{excuse, log};
 use crate::{
     collector, faults, globals, heap, leaks, mappings, modules, private_heap, provenance, report,
     scan, settings, shadow, side_stack, thread, trace, tracing, virtual_calls,
@@ -28,7 +28,9 @@ pub fn ensure_memory() {
                 },
                 str::to_owned,
             );
-            log::error(format_args!("cannot reserve address space for checking: {cause}"));
+            let reason = format!("cannot reserve address space for checking: {cause}");
+            excuse::leave(&reason);
+            log::error(reason);
             process::exit_now(1);
         }
     });
@@ -40,6 +42,7 @@ pub fn start(environment: Environment) {
     STARTED.call_once(|| {
         std::panic::set_hook(Box::new(|panic| {
             log::internal_error(panic);
+            excuse::leave("internal error in CoreTrace, please report it");
             std::process::abort();
         }));
         ensure_memory();

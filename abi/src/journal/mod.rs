@@ -26,6 +26,10 @@ const VERSION: u64 = 1;
 /// Names the file to the processes.
 pub const VARIABLE: &str = "CT_JOURNAL";
 
+/// Added to the journal's path, it names a file for processes that give up or cannot map the journal.
+/// Each appends its program's path and its reason, with a NUL after each. Another form needs another name.
+pub const EXCUSES_SUFFIX: &str = ".excuses-1";
+
 /// Word positions. The first three are the same in every version.
 mod at {
     pub const MAGIC: usize = 0;
@@ -125,6 +129,14 @@ pub struct Contents {
     pub records: Vec<Record>,
     pub flaws: Vec<Flaw>,
     pub processes: u32,
+}
+
+/// As many bytes as [`processes`] needs.
+pub const HEADER_SIZE: usize = at::INDEX * WORD;
+
+/// How many have loaded checked code so far.
+pub fn processes(header: &[u8; HEADER_SIZE]) -> u64 {
+    u64::from_le_bytes(header.as_chunks().0[at::PROCESSES])
 }
 
 /// Takes any bytes, since a program with a bad pointer can write to its mapping.

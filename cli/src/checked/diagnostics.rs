@@ -1,5 +1,6 @@
 //! From the journal's events to diagnostics: one for each bug, however often it was hit.
 
+use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
 use coretrace_abi::journal::{self, Access, Event, Problem};
@@ -7,7 +8,12 @@ use coretrace_abi::kind::Kind;
 use coretrace_abi::system_headers::normalize;
 use coretrace_findings::{Diagnostic, Frame, Location, Related, Stack};
 
+use super::names::bare;
 use super::{TOOL, rules};
+
+/// How many functions of a stack a message names, and so a baseline tells apart. With all of them,
+/// each test that reaches a bug would be a finding of its own.
+const CHAIN_LENGTH: usize = 3;
 
 /// Relative paths start at `base`. Of a bug's stacks the least are kept, and not the first, so
 /// that the order in which tests ran does not show.
@@ -33,10 +39,21 @@ fn diagnostic(event: &Event, base: &Path) -> Diagnostic {
         Some(Related { location: location(frame?, base)?, message: message.to_owned() })
     };
 
-    // Every block from a wrapper such as `xmalloc` has one site. Without the caller, a known leak
-    // would hide all new ones.
-    let caller = from_site.iter().skip(1).find(|frame| frame.is_user_code);
-    let caller = caller.filter(|_| event.problem == Problem::Error(Kind::Leak));
+    // All bugs that go through a helper such as `xmalloc` have one site. Without the callers, a known
+    // one would hide all new ones.
+    let callers = match event.problem {
+        // A stack runs out at a chance point of a recursion, and a reachable block is no bug.
+        Problem::Error(Kind::StackOverflow) | Problem::Reachable => &[],
+        _ => from_site.get(1..).unwrap_or_default(),
+    };
+    let function = from_site.first().and_then(|frame| frame.function.as_deref()).map(bare);
+    let origin = if is_about_block { &[] } else { self::from_site(&event.allocation) };
+    let message = [
+        Some(headline(event, &rule.summary)),
+        chain(callers, function.as_deref()).map(|names| format!(", in a call from {names}")),
+        chain(origin, None).map(|names| format!("; allocated in {names}")),
+    ];
+    let caller = callers.iter().find(|frame| frame.is_user_code);
     let notes = match is_about_block {
         true => vec![note(caller, "called from here")],
         false => vec![
@@ -49,11 +66,11 @@ fn diagnostic(event: &Event, base: &Path) -> Diagnostic {
     Diagnostic {
         tool: TOOL.to_owned(),
         location: from_site.first().map_or(without_line(PathBuf::new()), place),
-        message: message(event, &rule.summary, caller.and_then(|it| it.function.as_deref())),
+        message: message.into_iter().flatten().collect(),
         rule_id: rule.id,
         severity: rule.severity,
         cwe: rule.cwe,
-        function: from_site.first().and_then(|frame| frame.function.clone()),
+        function,
         related: notes.into_iter().flatten().collect(),
         stacks: (stacks.into_iter().filter(|(_, frames)| !frames.is_empty()))
             .map(|(label, frames)| stack(label, frames, base))
@@ -65,14 +82,24 @@ fn without_line(file: PathBuf) -> Location {
     Location { file, line: 0, column: 0 }
 }
 
-fn message(event: &Event, summary: &str, caller: Option<&str>) -> String {
-    let access = event.access.map(|access| match access {
-        Access::Read => "read ",
-        Access::Write => "write ",
-    });
-    let variable = event.variable.as_ref().map(|name| format!(": '{name}'"));
-    let caller = caller.map(|name| format!(", in a call from '{name}'"));
-    [access, Some(summary), variable.as_deref(), caller.as_deref()].into_iter().flatten().collect()
+fn headline(event: &Event, summary: &str) -> String {
+    let direction = match event.access.filter(|_| summary.starts_with("access ")) {
+        Some(Access::Read) => "read ",
+        Some(Access::Write) => "write ",
+        None => "",
+    };
+    let variable = event.variable.as_ref().map(|name| format!(": '{}'", bare(name)));
+    format!("{direction}{summary}{}", variable.unwrap_or_default())
+}
+
+/// The user's innermost functions but `callee`. Each counts once, so a recursion's depth does not show.
+fn chain(frames: &[journal::Frame], callee: Option<&str>) -> Option<String> {
+    let mut seen = HashSet::<_>::from_iter(callee.map(str::to_owned));
+    let names = (frames.iter().filter(|frame| frame.is_user_code))
+        .filter_map(|frame| frame.function.as_deref().map(bare))
+        .filter(|name| seen.insert(name.clone()));
+    let quoted = Vec::from_iter(names.take(CHAIN_LENGTH).map(|name| format!("'{name}'")));
+    (!quoted.is_empty()).then(|| quoted.join(" from "))
 }
 
 /// The frames from the one that the runtime's own report names: the innermost of the user's.
@@ -98,4 +125,14 @@ fn location(frame: &journal::Frame, base: &Path) -> Option<Location> {
 
 pub fn resolve(file: &Path, base: &Path) -> PathBuf {
     normalize(&base.join(file))
+}
+
+#[test]
+fn only_an_access_has_a_direction() {
+    let message = |kind| {
+        let event = Event { access: Some(Access::Write), ..Event::of(Problem::Error(kind)) };
+        diagnostic(&event, Path::new("/")).message
+    };
+    assert_eq!(message(Kind::StackOverflow), "thread that ran out of stack");
+    assert_eq!(message(Kind::NullDereference), "write access through a null pointer");
 }

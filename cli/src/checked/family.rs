@@ -1,7 +1,7 @@
 //! The processes below a command. Test runners give their tests process groups and sessions of their
 //! own, so only parentage finds them all.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::fs;
 
 use anyhow::{Context, Result};
@@ -32,6 +32,14 @@ impl Family {
             next += 1;
         }
         members
+    }
+
+    /// As `ps` shows them.
+    pub fn names(&self) -> BTreeSet<String> {
+        let name = |id: Pid| fs::read(format!("/proc/{}/comm", id.as_raw_pid())).ok();
+        let shown =
+            |name: Vec<u8>| String::from_utf8_lossy(&name).trim_end().escape_debug().to_string();
+        self.members().into_iter().filter_map(name).map(shown).collect()
     }
 
     /// Says whether any process got it. One that has changed its user may be out of reach.

@@ -1,8 +1,9 @@
 //! Prepares the file that checked processes append to, and reads it back.
 
-use std::fs::File;
+use std::fs::{self, File};
 use std::io::Write;
 use std::os::unix::fs::{FileExt, MetadataExt};
+use std::path::PathBuf;
 use std::process::Command;
 
 use anyhow::{Context, Result, ensure};
@@ -22,6 +23,12 @@ pub struct Journal {
     folder: Scratch,
 }
 
+pub struct Reading {
+    pub contents: Contents,
+    /// Programs that gave up or could not use the journal, each with its reason.
+    pub excuses: Vec<(String, String)>,
+}
+
 impl Journal {
     pub fn new() -> Result<Journal> {
         let megabytes = SIZE >> 20;
@@ -35,6 +42,7 @@ impl Journal {
             // A full disk would otherwise kill a program, as it writes to its mapping.
             fallocate(&file, FallocateFlags::empty(), 0, SIZE)?;
             file.write_all(&journal::header())?;
+            File::create_new(excuses_in(&folder))?;
             Ok(Journal { file, folder })
         };
         create().with_context(|| {
@@ -55,15 +63,30 @@ impl Journal {
         is_taken
     }
 
-    pub fn read(self) -> Contents {
+    /// How many have loaded checked code so far.
+    pub fn processes(&self) -> Option<u64> {
+        let mut header = [0; journal::HEADER_SIZE];
+        self.file.read_exact_at(&mut header, 0).ok().map(|()| journal::processes(&header))
+    }
+
+    pub fn read(self) -> Reading {
         let (file, mut bytes) = (&self.file, vec![0; SIZE as usize]);
         let is_whole = file.read_exact_at(&mut bytes, 0).is_ok();
         // Processes that started after its removal could not find it.
         let has_name = file.metadata().is_ok_and(|metadata| metadata.nlink() > 0);
         let mut contents = journal::read(&bytes);
-        if !(is_whole && has_name) {
+        let excuses = fs::read(excuses_in(&self.folder));
+        if !(is_whole && has_name && excuses.is_ok()) {
             contents.flaws.push(Flaw::Damaged);
         }
-        contents
+        let excuses = excuses.unwrap_or_default();
+        let text = String::from_utf8_lossy(&excuses);
+        let mut parts = text.split_terminator('\0').map(str::to_owned);
+        let pair = || Some((parts.next()?, parts.next().unwrap_or_default()));
+        Reading { contents, excuses: std::iter::from_fn(pair).collect() }
     }
+}
+
+fn excuses_in(folder: &Scratch) -> PathBuf {
+    folder.path().join([NAME, journal::EXCUSES_SUFFIX].concat())
 }

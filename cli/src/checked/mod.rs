@@ -3,6 +3,7 @@
 mod diagnostics;
 mod family;
 mod journal;
+mod names;
 mod preload;
 mod programs;
 mod rules;
@@ -15,10 +16,10 @@ use std::path::{Path, PathBuf};
 use coretrace_abi::journal::{Contents, Event, Flaw, Gap, Record};
 use coretrace_findings::{Failure, Finding, Suppressions, ToolKind, ToolRun};
 
-pub use journal::Journal;
+pub use journal::{Journal, Reading};
 pub use preload::preload;
 pub use programs::{Program, Symbols, programs};
-pub use supervisor::{Outcome, supervise};
+pub use supervisor::{GRACE, Outcome, Supervised, supervise};
 
 pub const TOOL: &str = "coretrace-checker";
 
@@ -27,14 +28,19 @@ pub const TOOL: &str = "coretrace-checker";
 pub struct Harvest {
     modules: BTreeSet<PathBuf>,
     processes: usize,
+    has_excuses: bool,
     events: Vec<Event>,
     failures: BTreeSet<Failure>,
 }
 
 impl Harvest {
     /// `failure` says how the journal's command failed, if it did.
-    pub fn add(&mut self, contents: Contents, failure: Option<Failure>) {
-        let Contents { records, flaws, processes } = contents;
+    pub fn add(&mut self, reading: Reading, failure: Option<Failure>) {
+        let Contents { records, flaws, processes } = reading.contents;
+        for (program, reason) in reading.excuses {
+            self.has_excuses = true;
+            self.fail(self::failure(&format!("{program} could not be checked"), &reason));
+        }
         self.processes += processes as usize;
         self.failures.extend(flaws.into_iter().map(of_flaw));
         let mut fatal = BTreeSet::new();
@@ -60,7 +66,8 @@ impl Harvest {
 
     /// Relative source paths, as `-ffile-prefix-map` makes them, start at `base`.
     pub fn into_run(mut self, base: &Path) -> ToolRun {
-        if self.modules.is_empty() && self.failures.iter().all(|failure| failure.file.is_none()) {
+        let is_explained = self.has_excuses || self.failures.iter().any(|it| it.file.is_some());
+        if self.modules.is_empty() && !is_explained {
             self.fail(failure(
                 "no checked code ran",
                 "build with `coretrace-cc --instrument`, and let CT_JOURNAL reach the programs",

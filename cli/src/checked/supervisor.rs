@@ -2,6 +2,7 @@
 //!
 //! Unlike a tool, the command stays in our process group, so that it can use the terminal.
 
+use std::collections::BTreeSet;
 use std::os::unix::process::ExitStatusExt;
 use std::process::{Command, ExitStatus};
 use std::sync::Arc;
@@ -20,7 +21,7 @@ use super::family::Family;
 use crate::process::{self, Ending};
 
 /// How long processes get to end by themselves, and again once they are asked to.
-const GRACE: Duration = Duration::from_secs(2);
+pub const GRACE: Duration = Duration::from_secs(2);
 const POLL: Duration = Duration::from_millis(10);
 
 #[derive(Clone, Copy)]
@@ -32,8 +33,14 @@ pub enum Outcome {
     Interrupted(i32),
 }
 
+pub struct Supervised {
+    pub outcome: Outcome,
+    /// The names of the processes that had to be ended.
+    pub leftovers: BTreeSet<String>,
+}
+
 /// Call once in a process, and while it runs no other child.
-pub fn supervise(command: &mut Command, journal: &Journal) -> Result<Outcome> {
+pub fn supervise(command: &mut Command, journal: &Journal) -> Result<Supervised> {
     let is_over = Arc::<AtomicBool>::default();
     let ignored = process::ignored_signals().unwrap_or(0);
     let mut heeded = vec![SIGINT, SIGQUIT, SIGTERM, SIGHUP];
@@ -48,7 +55,7 @@ pub fn supervise(command: &mut Command, journal: &Journal) -> Result<Outcome> {
         .spawn()
         .with_context(|| format!("cannot run {program}; check its name and PATH"))?;
 
-    let outcome = loop {
+    let mut outcome = loop {
         let status = reap(Pid::from_child(&child));
         let arrived = if status.is_some() { signals.pending() } else { signals.wait() };
         if let Some(info) = arrived.into_iter().find(|info| info.si_signo != SIGCHLD) {
@@ -60,22 +67,25 @@ pub fn supervise(command: &mut Command, journal: &Journal) -> Result<Outcome> {
             wait_until(|| family.has_ended());
             break Outcome::Interrupted(info.si_signo);
         } else if let Some(status) = status {
-            let is_outlived = !wait_until(|| !journal.is_in_use()) && status.success();
-            break if is_outlived {
-                Outcome::Outlived
-            } else {
-                Outcome::Finished(Ending::of(status))
-            };
+            // Any member may be about to become a checked program, or to start one.
+            wait_until(|| family.has_ended() && !journal.is_in_use());
+            break Outcome::Finished(Ending::of(status));
         }
     };
+    let (started, was_in_use, leftovers) =
+        (journal.processes(), journal.is_in_use(), family.names());
     family.signal(Signal::TERM);
     wait_until(|| family.has_ended());
     // Again and again, as a process may fork between being listed and being killed.
     wait_until(|| !family.signal(Signal::KILL) || family.has_ended());
+    let is_outlived = was_in_use || journal.is_in_use() || journal.processes() != started;
+    if is_outlived && matches!(outcome, Outcome::Finished(Ending::Exited(0))) {
+        outcome = Outcome::Outlived;
+    }
 
     is_over.store(true, Ordering::SeqCst);
     let late = signals.pending().map(|info| info.si_signo).find(|&signal| signal != SIGCHLD);
-    Ok(late.map_or(outcome, Outcome::Interrupted))
+    Ok(Supervised { outcome: late.map_or(outcome, Outcome::Interrupted), leftovers })
 }
 
 /// Collects every child that has ended, orphans too, and returns the status of `command` if it has.

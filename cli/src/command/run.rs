@@ -12,7 +12,7 @@ use coretrace_findings::{Failure, Verdict};
 use super::analyzer::CORETRACE;
 use super::delivery;
 use crate::analysis::Gate;
-use crate::checked::{self, Harvest, Journal, Outcome};
+use crate::checked::{self, Harvest, Journal, Outcome, Supervised};
 use crate::config::Flags;
 use crate::config::subsets::Reporting;
 use crate::process::Ending;
@@ -58,10 +58,19 @@ fn report(arguments: &Arguments) -> Result<(Verdict, Outcome)> {
     }
     let journal = Journal::new()?;
     journal.offer_to(&mut command);
-    let outcome = checked::supervise(&mut command, &journal)?;
+    let Supervised { outcome, leftovers } = checked::supervise(&mut command, &journal)?;
+    let mut failure = failure(outcome);
+    if !leftovers.is_empty() {
+        let names = Vec::from_iter(leftovers).join(", ");
+        let notice = format!("ended what the command left running: {names}");
+        match &mut failure {
+            Some(failure) => failure.details.push(notice),
+            None => delivery::warn(&[notice]),
+        }
+    }
 
     let mut harvest = Harvest::default();
-    harvest.add(journal.read(), failure(outcome));
+    harvest.add(journal.read(), failure);
     let run = harvest.into_run(&config.folders.base);
     Ok((delivery::conclude(gate, vec![run], &config)?, outcome))
 }

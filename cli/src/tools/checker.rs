@@ -5,7 +5,6 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use anyhow::{Context, Result, bail, ensure};
-use coretrace_abi::journal::Contents;
 use coretrace_analyzer::input::Unit;
 use coretrace_driver_shim::{Action, Driver, Environment, plan};
 use coretrace_findings::{Failure, Output, ToolRun};
@@ -13,7 +12,7 @@ use rayon::prelude::*;
 
 use super::{Group, Job, Language, Tool};
 use crate::carried;
-use crate::checked::{self, Harvest, Journal, Symbols};
+use crate::checked::{self, Harvest, Journal, Reading, Symbols};
 use crate::process::{self, Ending, Finished, Scratch};
 
 /// The user's flags serve both compiling and linking, so each step leaves some unused.
@@ -24,6 +23,13 @@ const LIBRARIES: [&str; 2] = ["-pthread", "-lm"];
 
 /// Enough of the compiler's output to show the cause.
 const LINES_SHOWN: usize = 10;
+
+/// Runs the program `$1`, and then keeps its process group alive while a fork holds the journal. If
+/// one still does after `$2` seconds, it makes the file `$3`. It outlasts signals to the group.
+const AWAITING_FORKS: &str = r#"trap : HUP INT QUIT TERM ALRM USR1 USR2
+"$1"; status=$?
+flock -w "$2" "$CT_JOURNAL" true || : >"$3"
+exit $status"#;
 
 pub struct Checker;
 
@@ -80,8 +86,8 @@ impl Tool for Checker {
         };
         for execution in counting(job, &programs, try_out) {
             match execution {
-                Ok(Execution { contents, failure, output: printed }) => {
-                    harvest.add(contents, failure);
+                Ok(Execution { reading, failure, output: printed }) => {
+                    harvest.add(reading, failure);
                     output.extend(printed);
                 }
                 Err(failure) => harvest.fail(failure),
@@ -171,7 +177,7 @@ fn driver(units: &[&Unit]) -> Driver {
 }
 
 struct Execution {
-    contents: Contents,
+    reading: Reading,
     failure: Option<Failure>,
     output: Vec<Output>,
 }
@@ -180,18 +186,32 @@ struct Execution {
 fn execute(program: &Path, source: &Path, job: &Job) -> Result<Execution, Failure> {
     let attempt = || {
         let (journal, folder) = (Journal::new()?, Scratch::new()?);
-        let mut command = Command::new(program);
+        let outlived = program.with_extension("outlived");
+        let mut command = Command::new("/bin/sh");
+        command.args(["-c", AWAITING_FORKS, "sh"]).arg(program);
+        command.arg(checked::GRACE.as_secs().to_string()).arg(&outlived);
         journal.offer_to(command.current_dir(folder.path()));
         let finished = process::run(&mut command, job.settings.timeout)?;
-        let advice = "a program must end with status 0, given no arguments and no input";
-        let has_failed = finished.ending != Ending::Exited(0);
-        anyhow::Ok(Execution {
-            contents: journal.read(),
-            failure: has_failed.then(|| failure(source, &finished.ending.describe(), advice)),
-            output: finished.output(),
-        })
+        let failure = match finished.ending {
+            Ending::Exited(0) => outlived.exists().then(|| {
+                failure(source, "left a checked process running", "have it wait for its children")
+            }),
+            ending => {
+                let advice = "a program must end with status 0, given no arguments and no input";
+                Some(failure(source, &behind_shell(ending).describe(), advice))
+            }
+        };
+        anyhow::Ok(Execution { reading: journal.read(), failure, output: finished.output() })
     };
     attempt().map_err(|error| failure(source, "could not be run", &format!("{error:#}")))
+}
+
+/// A shell gives 128 + N for a program that signal N ended.
+fn behind_shell(ending: Ending) -> Ending {
+    match ending {
+        Ending::Exited(status @ 129..160) => Ending::Signalled(status - 128),
+        other => other,
+    }
 }
 
 fn failure(file: &Path, reason: &str, details: &str) -> Failure {

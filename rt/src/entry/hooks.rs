@@ -31,7 +31,10 @@ static DESTRUCTOR: extern "C" fn() = leaks::after_destructors;
 /// and their checks need a shadow to read. If this fails, the constructor says why.
 extern "C" fn map_shadow_early() -> Constructor {
     super::rivals::refuse();
-    let _ = shadow::map_if_unobstructed();
+    // A copy that will not serve the process would take the place from the one that will.
+    if weak_address!(hook!(start)) == own_address!(hook!(start)) {
+        let _ = shadow::map_if_unobstructed();
+    }
     construct
 }
 

@@ -2,6 +2,7 @@
 //! the command line, but flags that a build passes to stock clang cannot.
 
 use crate::os::process;
+use crate::report::excuse;
 
 /// Runs while the loader relocates, before the other one fails in its own words. It allocates nothing.
 pub fn refuse() {
@@ -16,6 +17,7 @@ pub fn refuse() {
         for part in ["==ct== [ERROR] ct: -fsanitize=", name, advice] {
             process::write_all(process::stderr(), part.as_bytes());
         }
+        excuse::leave("it has a sanitizer, which cannot be combined with CoreTrace");
         process::exit_now(1);
     }
 }

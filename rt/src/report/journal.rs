@@ -14,7 +14,7 @@ use coretrace_abi::system_headers::normalize;
 use rustix::fs::{FlockOperation, flock};
 
 use super::symbolizer::{self, Stack, Symbolizer};
-use super::{Action, Report, demangle, log, with_reporter};
+use super::{Action, Report, demangle, excuse, log, with_reporter};
 use crate::cpu::{Caller, Touch};
 use crate::features::Feature;
 use crate::heap::Reach;
@@ -32,17 +32,21 @@ pub fn is_open() -> bool {
 pub fn join(path: &Path) {
     match open(path) {
         Ok(writer) => _ = JOURNAL.set(writer),
-        Err(error) => log::warning(format_args!(
-            "`coretrace run` will not hear of this process: cannot use {}: {error}",
-            path.display()
-        )),
+        Err(error) => {
+            let reason = format!("cannot use {}: {error}", path.display());
+            excuse::leave(&reason);
+            log::warning(format_args!(
+                "`coretrace run` will not get this process's findings: {reason}"
+            ));
+        }
     }
 }
 
 fn open(path: &Path) -> io::Result<Writer<'static>> {
     let file = File::options().read(true).write(true).open(path)?;
     // The mapping keeps the lock, which tells the command that a process may still find more.
-    flock(&file, FlockOperation::NonBlockingLockShared)?;
+    // The command's test for that holds us up for an instant.
+    rustix::io::retry_on_intr(|| flock(&file, FlockOperation::LockShared))?;
     Writer::join(memory::share(&file, file.metadata()?.len() as usize)?)
         .ok_or_else(|| io::Error::other("it is no journal of this program's CoreTrace"))
 }

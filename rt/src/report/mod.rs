@@ -3,6 +3,7 @@
 pub mod collected;
 mod debug_info;
 mod excerpt;
+pub mod excuse;
 mod explanation;
 mod finding;
 pub mod journal;

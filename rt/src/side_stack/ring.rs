@@ -14,7 +14,7 @@ use super::store::{Chunk, chunk_size};
 use crate::cpu::prefetch;
 use crate::os::memory::{PAGE, is_readable};
 use crate::os::signal::with_signals_blocked;
-use crate::report::log;
+use crate::report::{excuse, log};
 use crate::{startup, thread};
 
 /// Coroutines that copy their stack away make live frames look abandoned, so collecting waits until
@@ -98,9 +98,10 @@ impl Rings {
         let mut last = self.chunks(class).next();
         for added in 0..=count / 2 {
             let Some(chunk) = Chunk::take(class) else {
-                log::error(
-                    "the side stack is full; build the recursive function with --ct-no-stack",
-                );
+                let reason =
+                    "the side stack is full; build the recursive function with --ct-no-stack";
+                excuse::leave(reason);
+                log::error(reason);
                 std::process::abort();
             };
             chunk.set_next(last.map_or(chunk, Chunk::next));

@@ -333,7 +333,10 @@ fn a_plain_host_needs_preloading() -> Result<()> {
     assert_fails_with(&run(&terminal, "./host", 3)?, "--preload");
     assert_eq!(findings(&run(&terminal, "--preload sh -c './host; true'", 2)?), overflow());
     assert_eq!(findings(&run(&terminal, "--preload ./app overflow", 2)?), overflow());
-    run(&terminal, "--preload sh -c './app && ./host'", 2)?;
+    // Preloaded by its bare name, as from a prefix with a space, it is not loaded into `app` at all.
+    terminal.succeed(r#"cp "$(dirname "$(command -v coretrace)")/../lib/libcoretrace_rt.so" ."#)?;
+    let by_path = "env LD_PRELOAD=./libcoretrace_rt.so sh -c './app overflow && ./host'";
+    assert_eq!(findings(&run(&terminal, by_path, 2)?), [overflow(), overflow()].concat());
     assert_fails_with(&run(&terminal, "--preload true", 3)?, "no checked code ran");
     Ok(())
 }

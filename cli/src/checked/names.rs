@@ -52,7 +52,7 @@ fn arguments_go_and_operators_stay() {
         ("größe", "größe"),
         ("at<int>(int*, int)", "at"),
         ("Box<std::pair<int, void (*)(int)> >::get() const &", "Box::get"),
-        ("(anonymous namespace)::f<(1)>(2)>()", "(anonymous namespace)::f"),
+        ("(anonymous namespace)::f<((1)>(2))>()", "(anonymous namespace)::f"),
         ("f<char>(char)::{lambda(char)#1}::operator()(char) const", "f::{lambda#1}::operator()"),
         ("operator<< <int>(Box<int>&)", "operator<<"),
         ("Box<int>::operator->()", "Box::operator->"),

@@ -6,6 +6,9 @@ use std::ops::Range;
 use std::os::unix::ffi::OsStrExt;
 use std::path::PathBuf;
 
+use coretrace_abi::hook;
+use coretrace_abi::layout::RUNTIME_SHARED;
+
 use super::memory::PAGE;
 
 /// An executable or shared library in memory.
@@ -158,6 +161,29 @@ pub fn symbol_seen_from(address: usize, name: &CStr) -> Option<usize> {
 
 /// The definition of `name` that ours hides, if the program was linked dynamically.
 pub fn next_definition(name: &CStr) -> Option<usize> {
+    let next = next_symbol(name)?;
+    // A runtime that was preloaded into a checked executable stays idle, so look on from there.
+    if !image_at(next).and_then(|image| image.path).is_some_and(|it| it.ends_with(RUNTIME_SHARED)) {
+        return Some(next);
+    }
+    let hook = CStr::from_bytes_with_nul(concat!(hook!(next_definition), "\0").as_bytes()).ok()?;
+    // SAFETY: the symbol is the other copy's `look_on`, and the name is a C string.
+    let address = unsafe {
+        let look_on: unsafe extern "C" fn(*const c_char) -> usize =
+            std::mem::transmute(next_symbol(hook)?);
+        look_on(name.as_ptr())
+    };
+    (address != 0).then_some(address)
+}
+
+/// The loader searches from the image that asks it.
+#[unsafe(export_name = hook!(next_definition))]
+unsafe extern "C" fn look_on(name: *const c_char) -> usize {
+    // SAFETY: `next_definition` passes a C string.
+    next_definition(unsafe { CStr::from_ptr(name) }).unwrap_or(0)
+}
+
+fn next_symbol(name: &CStr) -> Option<usize> {
     // Only a static link can see this symbol, and there `dlsym` would allocate.
     if weak_address!("__pthread_create") != 0 {
         return None;

@@ -104,9 +104,12 @@ pub fn exit(status: c_int) -> ! {
     unsafe { libc::exit(status) }
 }
 
+/// Not through `_exit`, which a sanitizer that has not started may have replaced.
 pub fn exit_now(status: c_int) -> ! {
-    // SAFETY: always safe.
-    unsafe { libc::_exit(status) }
+    loop {
+        // SAFETY: always safe.
+        unsafe { libc::syscall(libc::SYS_exit_group, status) };
+    }
 }
 
 /// For work that a correct program must not notice, and that takes locks or makes system calls. A signal

@@ -28,11 +28,13 @@ impl FromStr for Shard {
     }
 }
 
-/// With no `include` pattern, every unit is included. A shard may be empty.
+/// With no `include` pattern, every unit is included. A shard may be empty. `settings` names,
+/// for an error, those that gave the patterns.
 pub fn select(
     mut units: Vec<Unit>,
     include: &Globs,
     exclude: &Globs,
+    settings: &str,
     shard: Option<Shard>,
 ) -> Result<Vec<Unit>> {
     let (included, excluded) = (include.compile()?, exclude.compile()?);
@@ -43,8 +45,8 @@ pub fn select(
     });
     ensure!(
         !units.is_empty(),
-        "--include and --exclude leave no file to analyze; a pattern must match a whole path, such \
-         as '{}', or all of it after '{}'",
+        "the patterns of {settings} leave no file to analyze; a pattern must match a whole path, \
+         such as '{}', or all of it after '{}'",
         example.display(),
         include.base.display()
     );

@@ -231,7 +231,7 @@ fn selected(include: &[&str], exclude: &[&str], shard: Option<&str>) -> Result<S
     };
     let units = ["test/d", "src/b", "src/a", "src/c"].map(unit).into();
     let shard = shard.map(|text| text.parse().unwrap());
-    let units = select(units, &globs(include), &globs(exclude), shard)?;
+    let units = select(units, &globs(include), &globs(exclude), "the test", shard)?;
     Ok(units.iter().map(|unit| unit.file.file_name().unwrap().to_string_lossy()).collect())
 }
 

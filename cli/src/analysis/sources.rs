@@ -185,23 +185,11 @@ impl Sources {
             code_flags: Vec::new(),
         };
         let all = BTreeSet::from_iter(self.units.drain(..).chain(scripts.iter().map(as_unit)));
-        let Some(example) = all.first() else { return Ok(()) };
-        let (included, excluded) = (inputs.include.compile()?, inputs.exclude.compile()?);
-        let is_kept = |Unit { file, .. }: &Unit| {
-            (inputs.include.patterns.is_empty() || included.matches(file))
-                && !excluded.matches(file)
-        };
-        ensure!(
-            all.iter().any(is_kept),
-            "the patterns of {} leave no file to analyze; a pattern must match a whole path, such \
-             as '{}', or all of it after '{}'",
-            inputs.pattern_settings.join(" and "),
-            example.file.display(),
-            inputs.include.base.display()
-        );
-        for unit in
-            input::select(Vec::from_iter(all), &inputs.include, &inputs.exclude, inputs.shard)?
-        {
+        if all.is_empty() {
+            return Ok(());
+        }
+        let (all, blamed) = (Vec::from_iter(all), inputs.pattern_settings.join(" and "));
+        for unit in input::select(all, &inputs.include, &inputs.exclude, &blamed, inputs.shard)? {
             if scripts.contains(&unit.file) {
                 self.scripts.push(unit.file);
             } else {

@@ -92,3 +92,19 @@ impl Terminal {
         Ok(())
     }
 }
+
+/// Runs a script that must end with `status`.
+#[track_caller]
+pub fn expect(terminal: &Terminal, script: &str, status: i32) -> Outcome {
+    let outcome = terminal.outcome(script).expect("a shell");
+    assert_eq!(outcome.status, status, "{script}\n{}{}", outcome.stdout, outcome.stderr);
+    outcome
+}
+
+/// The same, for one that must also say `on_stderr`. Returns its standard output.
+#[track_caller]
+pub fn expect_saying(terminal: &Terminal, script: &str, status: i32, on_stderr: &str) -> String {
+    let Outcome { stdout, stderr, .. } = expect(terminal, script, status);
+    assert!(stderr.contains(on_stderr), "'{script}' did not say '{on_stderr}':\n{stderr}");
+    stdout
+}

@@ -8,7 +8,7 @@ use std::time::SystemTime;
 
 use anyhow::Result;
 use coretrace_e2e::run::Outcome;
-use coretrace_e2e::terminal::Terminal;
+use coretrace_e2e::terminal::{Terminal, expect};
 use serde_json::json;
 use walkdir::WalkDir;
 
@@ -72,13 +72,6 @@ fn project_with_cycle() -> Result<Terminal> {
     ])?;
     write_database(&terminal, "", &["ab.c", "bc.c", "ca.c", "d.cpp"])?;
     Ok(terminal)
-}
-
-#[track_caller]
-fn expect(terminal: &Terminal, script: &str, status: i32) -> Outcome {
-    let outcome = terminal.outcome(script).expect("a shell");
-    assert_eq!(outcome.status, status, "{script}\n{}{}", outcome.stdout, outcome.stderr);
-    outcome
 }
 
 #[track_caller]

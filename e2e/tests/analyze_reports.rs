@@ -1,8 +1,7 @@
 //! `coretrace analyze` and `cpp-sentinel`: reports, settings, baselines and exit statuses.
 
 use anyhow::Result;
-use coretrace_e2e::run::Outcome;
-use coretrace_e2e::terminal::Terminal;
+use coretrace_e2e::terminal::{Terminal, expect_saying};
 use serde_json::{Value, json};
 
 const WARNING: &str = "\
@@ -36,16 +35,6 @@ fn write_database(terminal: &Terminal) -> Result<()> {
     terminal.write("build/compile_commands.json", &database.to_string())
 }
 
-#[track_caller]
-fn expect(terminal: &Terminal, script: &str, status: i32, on_stderr: &str) -> String {
-    let Outcome { status: found, stdout, stderr } = terminal.outcome(script).unwrap();
-    assert!(
-        found == status && stderr.contains(on_stderr),
-        "'{script}' gave {found}:\n{stdout}{stderr}"
-    );
-    stdout
-}
-
 #[test]
 fn each_name_has_its_own_exit_statuses() -> Result<()> {
     let terminal = project()?;
@@ -68,8 +57,8 @@ fn each_name_has_its_own_exit_statuses() -> Result<()> {
         ("trace", 2, 2, "Usage"),
         ("flags --help", 0, 2, ""),
     ] {
-        expect(&terminal, &format!("coretrace {arguments}"), coretrace, said);
-        expect(&terminal, &format!("cpp-sentinel {arguments}"), sentinel, said);
+        expect_saying(&terminal, &format!("coretrace {arguments}"), coretrace, said);
+        expect_saying(&terminal, &format!("cpp-sentinel {arguments}"), sentinel, said);
     }
     Ok(())
 }
@@ -77,7 +66,7 @@ fn each_name_has_its_own_exit_statuses() -> Result<()> {
 #[test]
 fn every_listed_rule_is_explained_as_in_sarif() -> Result<()> {
     let terminal = project()?;
-    let log: Value = serde_json::from_str(&expect(
+    let log: Value = serde_json::from_str(&expect_saying(
         &terminal,
         "coretrace analyze src/clean.cpp --format sarif --invoke coretrace-rules,ctrace_stack_analyzer",
         0,
@@ -101,11 +90,21 @@ fn every_listed_rule_is_explained_as_in_sarif() -> Result<()> {
 fn the_usual_database_is_found_and_files_select_from_it() -> Result<()> {
     let terminal = project()?;
     write_database(&terminal)?;
-    expect(&terminal, "coretrace analyze", 2, "Analyzed 2 units: 1 error, 1 warning.");
+    expect_saying(&terminal, "coretrace analyze", 2, "Analyzed 2 units: 1 error, 1 warning.");
     let selecting = "coretrace analyze --compile-commands build";
-    expect(&terminal, &format!("{selecting} build/../src/warning.cpp"), 0, "1 unit: 1 warning.");
-    expect(&terminal, &format!("{selecting} src/clean.cpp"), 1, "is not in the compile database");
-    expect(
+    expect_saying(
+        &terminal,
+        &format!("{selecting} build/../src/warning.cpp"),
+        0,
+        "1 unit: 1 warning.",
+    );
+    expect_saying(
+        &terminal,
+        &format!("{selecting} src/clean.cpp"),
+        1,
+        "is not in the compile database",
+    );
+    expect_saying(
         &terminal,
         "coretrace analyze src/error.cpp -- -Dtotal=1",
         3,
@@ -120,8 +119,9 @@ fn the_usual_database_is_found_and_files_select_from_it() -> Result<()> {
 #[test]
 fn text_and_json_paths_start_here_and_sarif_paths_at_the_base() -> Result<()> {
     let terminal = project()?;
-    let report =
-        |flags| expect(&terminal, &format!("cd src; coretrace analyze error.cpp {flags}"), 2, "");
+    let report = |flags| {
+        expect_saying(&terminal, &format!("cd src; coretrace analyze error.cpp {flags}"), 2, "")
+    };
     let text = report("");
     assert!(
         text.starts_with("error.cpp:5:")
@@ -164,20 +164,30 @@ fn a_terminal_gets_excerpts_progress_and_colour_unless_it_declines() -> Result<(
 fn output_is_never_lost_and_a_closed_pipe_keeps_the_status() -> Result<()> {
     let terminal = project()?;
     let analyze = "coretrace analyze src/error.cpp";
-    assert_eq!(expect(&terminal, &format!("{analyze} --output report"), 2, ""), "");
+    assert_eq!(expect_saying(&terminal, &format!("{analyze} --output report"), 2, ""), "");
     let report = terminal.read("report")?;
-    expect(&terminal, &format!("{analyze} --output report --baseline none"), 1, "does not exist");
+    expect_saying(
+        &terminal,
+        &format!("{analyze} --output report --baseline none"),
+        1,
+        "does not exist",
+    );
     assert_eq!(terminal.read("report")?, report);
     assert_eq!(
-        expect(&terminal, &format!("{analyze} --output no/report"), 1, "cannot write"),
+        expect_saying(&terminal, &format!("{analyze} --output no/report"), 1, "cannot write"),
         report
     );
-    assert_eq!(expect(&terminal, &format!("{analyze} --output /dev/stdout"), 2, ""), report);
-    expect(&terminal, &format!("{analyze} --output src/error.cpp"), 1, "would overwrite");
-    expect(&terminal, &format!("{analyze} >/dev/full"), 1, "cannot write to standard output");
+    assert_eq!(expect_saying(&terminal, &format!("{analyze} --output /dev/stdout"), 2, ""), report);
+    expect_saying(&terminal, &format!("{analyze} --output src/error.cpp"), 1, "would overwrite");
+    expect_saying(
+        &terminal,
+        &format!("{analyze} >/dev/full"),
+        1,
+        "cannot write to standard output",
+    );
 
     let closed = "mkfifo pipe; exec 3<>pipe 4>pipe 3<&-";
-    expect(&terminal, &format!("{closed}; {analyze} >&4 2>&4"), 2, "");
+    expect_saying(&terminal, &format!("{closed}; {analyze} >&4 2>&4"), 2, "");
     Ok(())
 }
 
@@ -189,8 +199,13 @@ fn a_config_works_from_any_folder_and_flags_beat_it() -> Result<()> {
                   analysis:\r\n  fail_on: warning\r\nrules:\r\n  disable: [missing-override]\r\n";
     terminal.write("é.yaml", config)?;
     let analyze = "cd src; coretrace analyze --config ../é.yaml";
-    expect(&terminal, analyze, 0, "Analyzed 1 unit: no findings.");
-    expect(&terminal, &format!("{analyze} --enable missing-override"), 2, "1 unit: 1 warning.");
+    expect_saying(&terminal, analyze, 0, "Analyzed 1 unit: no findings.");
+    expect_saying(
+        &terminal,
+        &format!("{analyze} --enable missing-override"),
+        2,
+        "1 unit: 1 warning.",
+    );
     Ok(())
 }
 
@@ -202,7 +217,7 @@ fn a_comment_silences_only_the_rule_that_it_names() -> Result<()> {
         ("coretrace-ignore use-after-move", 2),
     ] {
         terminal.write("a.cpp", &ERROR.replace("->size;", &format!("->size; // {comment}")))?;
-        expect(&terminal, "coretrace analyze a.cpp", status, "");
+        expect_saying(&terminal, "coretrace analyze a.cpp", status, "");
     }
     Ok(())
 }
@@ -211,31 +226,44 @@ fn a_comment_silences_only_the_rule_that_it_names() -> Result<()> {
 fn a_baseline_passes_old_bugs_and_fails_new_ones() -> Result<()> {
     let terminal = project()?;
     let analyze = "coretrace analyze src/error.cpp --baseline known.json";
-    expect(&terminal, analyze, 1, "make it with --update-baseline");
-    expect(&terminal, &format!("{analyze} src/broken.cpp --update-baseline"), 3, "not updated");
+    expect_saying(&terminal, analyze, 1, "make it with --update-baseline");
+    expect_saying(
+        &terminal,
+        &format!("{analyze} src/broken.cpp --update-baseline"),
+        3,
+        "not updated",
+    );
     assert!(!terminal.path("known.json").exists());
-    expect(&terminal, &format!("{analyze} --update-baseline"), 0, "now holds 1 finding.");
+    expect_saying(&terminal, &format!("{analyze} --update-baseline"), 0, "now holds 1 finding.");
 
     terminal.write("src/error.cpp", &format!("// Moved down.\n\n{ERROR}"))?;
     let elsewhere = "cd src; coretrace analyze error.cpp --baseline ../known.json";
     assert!(
-        expect(&terminal, elsewhere, 0, "baseline: 0 new, 1 known, 0 fixed\n")
+        expect_saying(&terminal, elsewhere, 0, "baseline: 0 new, 1 known, 0 fixed\n")
             .contains(" (baseline)\n")
     );
     for (format, marker) in
         [("json", r#""baselineKnown": true"#), ("sarif", r#""baselineState": "unchanged""#)]
     {
-        assert!(expect(&terminal, &format!("{analyze} --format {format}"), 0, "").contains(marker));
+        assert!(
+            expect_saying(&terminal, &format!("{analyze} --format {format}"), 0, "")
+                .contains(marker)
+        );
     }
 
     let again =
         "return total;\n}\nint twice(Base *base) { return dynamic_cast<Leaf *>(base)->size;";
     terminal.write("src/error.cpp", &ERROR.replace("return total;", again))?;
-    expect(&terminal, analyze, 2, "baseline: 1 new, 1 known, 0 fixed\n");
+    expect_saying(&terminal, analyze, 2, "baseline: 1 new, 1 known, 0 fixed\n");
 
     terminal.write("src/error.cpp", "")?;
-    expect(&terminal, &format!("{analyze} --disable unchecked-null-result"), 0, "0 known, 0 fixed");
-    expect(&terminal, &format!("{analyze} --update-baseline"), 0, "0 known, 1 fixed");
+    expect_saying(
+        &terminal,
+        &format!("{analyze} --disable unchecked-null-result"),
+        0,
+        "0 known, 0 fixed",
+    );
+    expect_saying(&terminal, &format!("{analyze} --update-baseline"), 0, "0 known, 1 fixed");
     assert!(!terminal.read("known.json")?.contains("error.cpp"));
     Ok(())
 }

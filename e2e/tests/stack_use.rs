@@ -1,8 +1,7 @@
 //! `ctrace_stack_analyzer`: its figures against real stacks, its findings and its reports.
 
 use anyhow::{Context, Result};
-use coretrace_e2e::run::Outcome;
-use coretrace_e2e::terminal::Terminal;
+use coretrace_e2e::terminal::{Terminal, expect};
 use serde_json::{Value, json};
 
 const ANALYZE: &str = "coretrace analyze --invoke ctrace_stack_analyzer";
@@ -12,13 +11,6 @@ fn project() -> Result<Terminal> {
     let terminal = Terminal::with_sources("stack-use")?;
     terminal.write("json.yaml", "stack_analyzer: {output_format: json}")?;
     Ok(terminal)
-}
-
-#[track_caller]
-fn expect(terminal: &Terminal, script: &str, status: i32) -> Outcome {
-    let outcome = terminal.outcome(script).expect("a shell");
-    assert_eq!(outcome.status, status, "{script}\n{}{}", outcome.stdout, outcome.stderr);
-    outcome
 }
 
 fn listing(terminal: &Terminal, arguments: &str) -> Result<Value> {

@@ -73,23 +73,10 @@ struct Search<'a, 'tree> {
 impl<'tree> Search<'_, 'tree> {
     fn overrun(&self, access: &'tree Expr, usage: Usage) -> Option<(&'tree Expr, Overrun)> {
         let overrun = match &access.kind {
-            ExprKind::Index(base, index) => match &base.kind {
-                ExprKind::Address(array) if matches!(array.ty.kind, TypeKind::Array(_)) => {
-                    self.element(access, usage, array, index)
-                }
-                _ => None,
-            },
-            ExprKind::Dereference(pointer) => match &pointer.kind {
-                ExprKind::Arithmetic(Operator::Add, operands) => match &operands[..] {
-                    [Expr { kind: ExprKind::Address(array), .. }, index]
-                        if matches!(array.ty.kind, TypeKind::Array(_)) =>
-                    {
-                        self.element(access, usage, array, index)
-                    }
-                    _ => None,
-                },
-                _ => None,
-            },
+            ExprKind::Index(..) | ExprKind::Dereference(_) => {
+                let (array, index) = subscript(access)?;
+                self.element(access, usage, array, index)
+            }
             ExprKind::Call(call) if call.is_std(&["operator[]"]) => self.element(
                 access,
                 usage,
@@ -103,6 +90,10 @@ impl<'tree> Search<'_, 'tree> {
             _ => None,
         };
         Some((access, overrun?))
+    }
+
+    fn range(&self, value: &Expr, user: &Expr) -> Option<ranges::Range> {
+        ranges::of(self.context, value, user, self.function, self.graph)
     }
 
     /// The local that is, or has, this object.
@@ -129,9 +120,7 @@ impl<'tree> Search<'_, 'tree> {
             && (usage == Usage::Escaped
                 || self.addressed.iter().any(|&other| ptr::eq(other, access)));
         let valid = 0..i64::try_from(length).ok()? + i64::from(is_address);
-        let index = ranges::of(self.context, index, access, self.function, self.graph)?
-            .into_iter()
-            .find(|index| !valid.contains(index))?;
+        let index = self.range(index, access)?.into_iter().find(|index| !valid.contains(index))?;
         Some(overrun(access, &local, usage.can_change(), Extent::Index { index, length }))
     }
 
@@ -149,12 +138,7 @@ impl<'tree> Search<'_, 'tree> {
         })?;
         let room = object.ty.size?.saturating_sub(offset);
         let bytes = match (size, &call.arguments[buffer + 1..]) {
-            (Some(size), _) => Some(
-                ranges::of(self.context, call.argument(size)?, access, self.function, self.graph)?
-                    [1]
-                .try_into()
-                .ok()?,
-            ),
+            (Some(size), _) => Some(self.range(call.argument(size)?, access)?[1].try_into().ok()?),
             (None, []) => None,
             (None, [(text, _)]) => {
                 // Either makes the result shorter than the literal.
@@ -175,18 +159,33 @@ impl<'tree> Search<'_, 'tree> {
                 ExprKind::Index(base, index) => (&**base, &**index),
                 _ => return Some((object, 0)),
             },
-            ExprKind::Arithmetic(Operator::Add, operands) => (operands.first()?, operands.get(1)?),
-            _ => return None,
+            _ => sum(pointer.without_casts())?,
         };
         let (object, start) = self.target(base, user)?;
         // With a varying offset, the size may shrink to match.
-        let [first, last] = ranges::of(self.context, index, user, self.function, self.graph)?;
+        let [first, last] = self.range(index, user)?;
         let offset = u64::try_from(last)
             .ok()
             .filter(|_| first == last)?
             .checked_mul(base.ty.target().size?)?;
         Some((object, start.checked_add(offset)?))
     }
+}
+
+/// The array and the index of `array[index]` or `*(array + index)`.
+fn subscript(access: &Expr) -> Option<(&Expr, &Expr)> {
+    let (base, index) = match &access.kind {
+        ExprKind::Index(base, index) => (&**base, &**index),
+        ExprKind::Dereference(pointer) => sum(pointer)?,
+        _ => return None,
+    };
+    let ExprKind::Address(array) = &base.kind else { return None };
+    matches!(array.ty.kind, TypeKind::Array(_)).then_some((array, index))
+}
+
+fn sum(expression: &Expr) -> Option<(&Expr, &Expr)> {
+    let ExprKind::Arithmetic(Operator::Add, operands) = &expression.kind else { return None };
+    operands.first().zip(operands.get(1))
 }
 
 fn overrun(access: &Expr, local: &Place, is_write: bool, extent: Extent) -> Overrun {

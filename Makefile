@@ -34,7 +34,7 @@ test: ## Build and run the tests
 test-long: LLVM_VERSIONS := $(or $(LLVM_VERSIONS),$(if $(LLVM_CONFIG),,all))
 test-long: ## Run the long suites, on every supported LLVM that can be had
 	$(call stage,ci/with-tools test+long+bench)
-	cargo test --locked -p coretrace-e2e --features long
+	PROPTEST_CASES=20000 cargo test --locked --workspace --features coretrace-e2e/long
 	$(BENCH) check --variants coretrace,autofree --opt 0,2
 	$(BENCH) planted --opt 0,2
 	$(BENCH) collection

@@ -8,8 +8,12 @@ use anyhow::{Result, ensure};
 use coretrace_abi::layout;
 use tempfile::TempDir;
 
+use crate::report::ABORTED;
 use crate::run::{self, Outcome};
-use crate::toolchain::Toolchain;
+use crate::toolchain::{Toolchain, workspace};
+
+/// The space shows up any path that a script or a flag leaves unquoted.
+pub(crate) const MOVED_PREFIX: &str = "moved prefix";
 
 /// Overflows a block on line 4 when it is given an argument.
 pub const PROGRAM: &str = "#include <stdlib.h>
@@ -49,10 +53,22 @@ impl Project {
     /// With a copy of the prefix, at a path that has a space.
     pub fn moved() -> Result<Project> {
         let mut project = Project::newest()?;
-        let prefix = project.path("moved prefix");
-        run::succeed(Command::new("cp").arg("-RP").arg(&project.toolchain.prefix).arg(&prefix))?;
-        project.toolchain.prefix = prefix;
+        project.move_prefix(MOVED_PREFIX)?;
         Ok(project)
+    }
+
+    /// Goes on with a copy of the prefix in the project's folder.
+    pub fn move_prefix(&mut self, name: &str) -> Result<()> {
+        let moved = self.path(name);
+        run::succeed(Command::new("cp").arg("-RH").arg(&self.toolchain.prefix).arg(&moved))?;
+        self.toolchain.prefix = moved;
+        Ok(())
+    }
+
+    /// Adds the contents of a folder of the workspace.
+    pub fn copy_in(&self, folder: &str) -> Result<()> {
+        let contents = workspace().join(folder).join(".");
+        run::succeed(Command::new("cp").arg("-R").arg(contents).arg(self.folder.path())).map(drop)
     }
 
     pub fn path(&self, name: &str) -> PathBuf {
@@ -94,7 +110,7 @@ impl Project {
         let Outcome { status, stderr, .. } = self.run_twice()?;
         let parts = ["ct: heap-buffer-overflow WRITE", "access=main.c:4:", "alloc_site=main.c:3:"];
         let is_exact = parts.iter().all(|part| stderr.matches(part).count() == 1);
-        ensure!(status == 134 && is_exact, "status {status}:\n{stderr}");
+        ensure!(status == ABORTED && is_exact, "status {status}:\n{stderr}");
         Ok(())
     }
 }

@@ -8,7 +8,6 @@ use anyhow::Result;
 use coretrace_abi::layout::BIN_DIR;
 
 use crate::project::Project;
-use crate::run;
 
 impl Project {
     /// Stops at the first failure. The prefix is on the search paths, `CC` and `CXX` are stock clang,
@@ -29,13 +28,5 @@ impl Project {
     pub fn script(&self, name: &str, body: &str) -> Result<()> {
         fs::write(self.path(name), format!("#!/bin/sh\n{body}\n"))?;
         Ok(fs::set_permissions(self.path(name), PermissionsExt::from_mode(0o755))?)
-    }
-
-    /// Goes on with a copy of the prefix in the project's folder.
-    pub fn move_prefix(&mut self, name: &str) -> Result<()> {
-        let moved = self.path(name);
-        run::succeed(Command::new("cp").arg("-RH").arg(&self.toolchain.prefix).arg(&moved))?;
-        self.toolchain.prefix = moved;
-        Ok(())
     }
 }

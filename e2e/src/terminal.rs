@@ -7,9 +7,10 @@ use std::{env, fs};
 use anyhow::{Result, ensure};
 use coretrace_abi::layout;
 
-use crate::project::Project;
+use crate::project::{MOVED_PREFIX, Project};
+use crate::report::ABORTED;
 use crate::run::{self, Outcome};
-use crate::toolchain::{Toolchain, workspace};
+use crate::toolchain::Toolchain;
 
 /// All that scripts inherit. The test runner's `MAKEFLAGS` or `CC` would steer their builds.
 const INHERITED: &[&str] = &["HOME", "CARGO_HOME", "RUSTUP_HOME", "RUSTUP_TOOLCHAIN"];
@@ -21,25 +22,18 @@ pub struct Terminal {
 impl Terminal {
     pub fn new(toolchain: Toolchain) -> Result<Terminal> {
         let mut project = Project::new(toolchain)?;
-        let moved = project.path("moved prefix");
-        run::succeed(Command::new("cp").arg("-RH").arg(&project.toolchain.prefix).arg(&moved))?;
-        project.toolchain.prefix = moved;
+        project.move_prefix(MOVED_PREFIX)?;
         Ok(Terminal { project })
     }
 
-    /// With the newest of the system's own clangs, if one is under test: a fetched clang comes
-    /// without libc++, or a plugin for GNU ld.
     pub fn newest() -> Result<Terminal> {
-        let is_systems = |toolchain: &Toolchain| toolchain.clang().starts_with("/usr/lib");
-        let packaged = Toolchain::all().into_iter().rfind(is_systems);
-        Terminal::new(packaged.unwrap_or_else(Toolchain::newest))
+        Terminal::new(Toolchain::newest_packaged())
     }
 
     /// Starts with a copy of a folder of `e2e/projects`.
     pub fn with_sources(name: &str) -> Result<Terminal> {
         let terminal = Terminal::newest()?;
-        let sources = workspace().join("e2e/projects").join(name).join(".");
-        run::succeed(Command::new("cp").arg("-R").arg(sources).arg(terminal.path("")))?;
+        terminal.project.copy_in(&format!("e2e/projects/{name}"))?;
         Ok(terminal)
     }
 
@@ -88,7 +82,7 @@ impl Terminal {
         let accesses: Vec<_> = stderr.lines().filter(|line| line.contains("  access=")).collect();
         let is_placed = matches!(accesses[..], [line] if line.contains(&format!("{site}:")));
         let is_exact = is_placed && stderr.contains(&format!("ct: {kind} "));
-        ensure!(status == 134 && is_exact, "'{script}' gave status {status}:\n{stderr}");
+        ensure!(status == ABORTED && is_exact, "'{script}' gave status {status}:\n{stderr}");
         Ok(())
     }
 }

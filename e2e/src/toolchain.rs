@@ -35,6 +35,13 @@ impl Toolchain {
         Toolchain::all().pop().expect("never empty")
     }
 
+    /// The newest of the system's own clangs, if one is under test: a fetched clang comes without
+    /// libc++, or a plugin for GNU ld.
+    pub fn newest_packaged() -> Toolchain {
+        let is_systems = |toolchain: &Toolchain| toolchain.clang().starts_with("/usr/lib");
+        Toolchain::all().into_iter().rfind(is_systems).unwrap_or_else(Toolchain::newest)
+    }
+
     pub fn plugin(&self) -> PathBuf {
         self.prefix.join(layout::plugin(self.major))
     }

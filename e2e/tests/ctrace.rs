@@ -5,7 +5,7 @@ use std::os::unix::net::UnixListener;
 
 use anyhow::Result;
 use coretrace_e2e::run::Outcome;
-use coretrace_e2e::terminal::Terminal;
+use coretrace_e2e::terminal::{Terminal, expect, expect_saying};
 use serde_json::{Value, json};
 
 const BUG: &str = "\
@@ -42,17 +42,6 @@ fn project() -> Result<Terminal> {
     Ok(terminal)
 }
 
-#[track_caller]
-fn expect(terminal: &Terminal, script: &str, status: i32, on_stderr: &str) -> Outcome {
-    let outcome = terminal.outcome(script).unwrap();
-    let Outcome { status: found, stdout, stderr } = &outcome;
-    assert!(
-        *found == status && stderr.contains(on_stderr),
-        "'{script}' gave {found}:\n{stdout}{stderr}"
-    );
-    outcome
-}
-
 #[test]
 fn the_extensions_first_pass_gets_sarif_with_the_path_that_it_sent() -> Result<()> {
     let terminal = project()?;
@@ -61,8 +50,8 @@ fn the_extensions_first_pass_gets_sarif_with_the_path_that_it_sent() -> Result<(
         let script = format!(
             "ctrace --input '{file}' --sarif-format --report-file=out.sarif {selection} {OPTIONS}"
         );
-        let Outcome { stdout, stderr, .. } =
-            expect(&terminal, &script, 2, "no effect here: --demangle");
+        let Outcome { stdout, stderr, .. } = expect(&terminal, &script, 2);
+        assert!(stderr.contains("no effect here: --demangle"), "{stderr}");
         assert_eq!(stderr.lines().count(), 1, "{stderr}");
         assert_eq!(terminal.read("out.sarif")?, stdout);
         let log: Value = serde_json::from_str(&stdout)?;
@@ -82,7 +71,7 @@ fn the_extensions_dynamic_pass_runs_the_file() -> Result<()> {
     let terminal = project()?;
     let script =
         format!("ctrace --input 'my src/bug.c' --sarif-format --report-file= --dyn {OPTIONS}");
-    let log: Value = serde_json::from_str(&expect(&terminal, &script, 2, "").stdout)?;
+    let log: Value = serde_json::from_str(&expect(&terminal, &script, 2).stdout)?;
     let result = &log["runs"][0]["results"][0];
     assert_eq!(result["ruleId"], "stack-buffer-overflow");
     assert_eq!(
@@ -99,7 +88,7 @@ fn the_extensions_second_pass_gets_three_lines_for_each_function() -> Result<()>
     let terminal = project()?;
     terminal
         .write("empty.c", "void empty(void) { volatile char bytes[INDEX]; bytes[0] = 0; }\n")?;
-    let listing = expect(&terminal, &script, 0, "").stdout;
+    let listing = expect(&terminal, &script, 0).stdout;
     let lines: Vec<_> = listing.lines().map(str::trim).collect();
     assert_eq!(lines[0], "Function: empty");
     let bytes = |line: &str, label| line.strip_prefix(label)?.strip_suffix(" bytes")?.parse().ok();
@@ -135,7 +124,7 @@ fn statuses_and_scraped_messages_are_the_originals() -> Result<()> {
             "",
         ),
     ] {
-        expect(&terminal, script, status, message);
+        expect_saying(&terminal, script, status, message);
     }
     Ok(())
 }
@@ -144,10 +133,10 @@ fn statuses_and_scraped_messages_are_the_originals() -> Result<()> {
 fn the_socket_gets_a_copy_of_the_report() -> Result<()> {
     let terminal = project()?;
     let script = "ctrace --input 'my src/bug.c' --config generated.json --invoke cppcheck --ipc socket --ipc-path s";
-    expect(&terminal, script, 2, "warning: cannot send the report to");
+    expect_saying(&terminal, script, 2, "warning: cannot send the report to");
     let listener = UnixListener::bind(terminal.path("s"))?;
     listener.set_nonblocking(true)?;
-    let report = expect(&terminal, script, 2, "--ipc socket is deprecated").stdout;
+    let report = expect_saying(&terminal, script, 2, "--ipc socket is deprecated");
     assert!(report.starts_with("my src/bug.c:4:"), "{report}");
     assert_eq!(io::read_to_string(listener.accept()?.0)?, report);
     Ok(())

@@ -18,15 +18,9 @@ fn expect_problem(project: &Project, setup: &str, parts: &[&str]) -> Result<()> 
     Ok(())
 }
 
-fn copy() -> Result<Project> {
-    let mut project = Project::newest()?;
-    project.move_prefix("moved prefix")?;
-    Ok(project)
-}
-
 #[test]
 fn a_sound_installation_passes_with_every_clang_whatever_the_settings() -> Result<()> {
-    let project = copy()?;
+    let project = Project::moved()?;
     // A fetched clang is on no search path.
     for toolchain in Toolchain::all() {
         let body = format!("exec '{}' \"$@\"", toolchain.clang().display());
@@ -51,7 +45,7 @@ fn a_missing_or_unsupported_clang_is_a_problem() -> Result<()> {
 
 #[test]
 fn missing_and_damaged_files_are_problems() -> Result<()> {
-    let project = copy()?;
+    let project = Project::moved()?;
     let archive = project.lib_dir().join(layout::RUNTIME_ARCHIVE);
     fs::write(project.lib_dir().join(layout::RUNTIME_SHARED), "damaged")?;
     expect_problem(&project, "", &["cannot link with the shared runtime", "make install"])?;

@@ -10,5 +10,6 @@ pub mod project;
 pub mod report;
 pub mod run;
 mod shell;
+pub mod status;
 pub mod terminal;
 pub mod toolchain;

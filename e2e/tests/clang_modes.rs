@@ -1,6 +1,9 @@
 //! With `--instrument`, each of clang's modes still does what it does in clang.
 
+use std::fs;
+
 use anyhow::{Result, ensure};
+use coretrace_e2e::project::Project;
 use coretrace_e2e::run::Outcome;
 use coretrace_e2e::terminal::Terminal;
 use coretrace_e2e::toolchain::Toolchain;
@@ -252,4 +255,20 @@ fn help_is_ours_with_two_dashes_and_clangs_with_one() -> Result<()> {
         ensure!(help.contains("--instrument") && help.contains("CT_CLANG"), "{help}");
     }
     same_as_clang(&terminal, "cc -help", 0)
+}
+
+#[test]
+fn emitted_ir_is_instrumented_once() -> Result<()> {
+    for toolchain in Toolchain::all() {
+        let project = Project::new(toolchain)?;
+        project.shim("--instrument -S -emit-llvm main.c -o once.ll")?;
+        project.shim("--instrument -S -emit-llvm once.ll -o twice.ll")?;
+        let hooks = |name| -> Result<usize> {
+            Ok(fs::read_to_string(project.path(name))?.matches("@__coretrace_").count())
+        };
+        assert_eq!(hooks("once.ll")?, hooks("twice.ll")?);
+        project.shim("--instrument twice.ll")?;
+        project.expect_report()?;
+    }
+    Ok(())
 }

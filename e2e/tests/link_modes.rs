@@ -2,7 +2,9 @@
 
 use anyhow::{Context, Result, ensure};
 use coretrace_abi::shadow;
+use coretrace_e2e::project::Project;
 use coretrace_e2e::terminal::Terminal;
+use coretrace_e2e::toolchain::Toolchain;
 
 const LINKERS: [&str; 2] = ["-fuse-ld=bfd", "-fuse-ld=lld"];
 
@@ -122,6 +124,18 @@ fn an_executable_that_hides_its_symbols_still_serves_the_c_library() -> Result<(
                 &format!("coretrace-cc --instrument {linker} {flag} main.c"),
                 "main.c:4",
             )?;
+        }
+    }
+    Ok(())
+}
+
+#[test]
+fn lld_links_with_and_without_link_time_optimization() -> Result<()> {
+    for toolchain in Toolchain::all() {
+        let project = Project::new(toolchain)?;
+        for flags in ["-Wl,--gc-sections,--icf=all", "-static", "-flto", "-flto=thin"] {
+            project.shim(&format!("--instrument -O2 -fuse-ld=lld {flags} main.c"))?;
+            project.expect_report().map_err(|error| error.context(flags))?;
         }
     }
     Ok(())

@@ -6,6 +6,7 @@ use anyhow::{Result, ensure};
 use coretrace_abi::layout;
 use coretrace_abi::symbols::ABI_VERSION;
 use coretrace_e2e::project::Project;
+use coretrace_e2e::report::ABORTED;
 use coretrace_e2e::run::{self, Outcome};
 use coretrace_e2e::toolchain::Toolchain;
 
@@ -34,7 +35,7 @@ fn the_plugin_alone_checks_heap_stack_and_globals() -> Result<()> {
             for kind in ["heap", "stack", "global"] {
                 let Outcome { status, stderr, .. } = run::outcome(program().arg(kind))?;
                 let is_named = stderr.contains(&format!("ct: {kind}-buffer-overflow WRITE"));
-                ensure!(status == 134 && is_named, "{arguments}, {kind}:\n{stderr}");
+                ensure!(status == ABORTED && is_named, "{arguments}, {kind}:\n{stderr}");
             }
         }
     }
@@ -110,5 +111,34 @@ fn the_chooser_names_the_plugin_that_it_lacks() -> Result<()> {
     let message = refusal(&project, &project.toolchain.prefix.join(layout::PLUGIN_CHOOSER))?;
     let expected = format!("no usable plugin for LLVM {}", project.toolchain.major);
     ensure!(message.contains(&expected) && message.contains("coretrace doctor"), "{message}");
+    Ok(())
+}
+
+#[test]
+fn the_bare_plugin_works_with_the_archive() -> Result<()> {
+    for toolchain in Toolchain::all() {
+        let project = Project::new(toolchain)?;
+        let archive = project.lib_dir().join(layout::RUNTIME_ARCHIVE);
+        run::succeed(project.bare_plugin("-g -O2 main.c").arg(archive))?;
+        project.expect_report()?;
+    }
+    Ok(())
+}
+
+#[test]
+fn the_bare_plugin_works_with_the_shared_runtime() -> Result<()> {
+    let project = Project::newest()?;
+    let mut clang = project.bare_plugin("-g -O0 main.c -lcoretrace_rt");
+    clang.arg("-L").arg(project.lib_dir()).arg("-rpath").arg(project.lib_dir());
+    run::succeed(&mut clang)?;
+    project.expect_report()
+}
+
+#[test]
+fn linking_without_the_runtime_names_the_abi_symbol() -> Result<()> {
+    let project = Project::newest()?;
+    project.shim("--instrument -c main.c")?;
+    let Outcome { status, stderr, .. } = run::outcome(&mut project.clang("main.o"))?;
+    ensure!(status != 0 && stderr.contains(ABI_VERSION), "status {status}:\n{stderr}");
     Ok(())
 }

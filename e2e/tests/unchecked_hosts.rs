@@ -1,8 +1,10 @@
 //! Checked libraries in programs built without CoreTrace, chiefly extensions in stock Python.
 
 use std::fs;
+use std::process::Command;
 
 use anyhow::{Context, Result, ensure};
+use coretrace_abi::layout;
 use coretrace_e2e::project::{HOST, Project};
 use coretrace_e2e::run::{self, Outcome};
 
@@ -71,8 +73,7 @@ if os.fork() == 0:
 print(len(sys.kept), os.wait()[1])";
 
 fn extension(compiler: &str) -> Result<Project> {
-    let mut project = Project::newest()?;
-    project.move_prefix("moved prefix")?;
+    let project = Project::moved()?;
     fs::write(project.path("checked.c"), EXTENSION)?;
     let build = format!(
         "{compiler} $({PYTHON}-config --includes) -fPIC -shared checked.c -o checked.so \
@@ -139,5 +140,31 @@ fn a_host_with_import_stubs_for_the_whole_allocator_keeps_it() -> Result<()> {
     let preloaded = "ulimit -c 0; LD_LIBRARY_PATH=$0 LD_PRELOAD=libcoretrace_rt.so ./a.out bug";
     let Outcome { stderr, .. } = run::outcome(project.shell(preloaded).arg(project.lib_dir()))?;
     ensure!(stderr.contains("access=main.c:4:") && !stderr.contains("are off"), "{stderr}");
+    Ok(())
+}
+
+#[test]
+fn a_checked_library_in_a_plain_program_finds_the_bug_or_says_why_not() -> Result<()> {
+    let project = Project::newest()?;
+    fs::write(project.path("empty.c"), "")?;
+    project.shim("--instrument -shared -fPIC main.c -o checked.so")?;
+    project.shim("empty.c ./checked.so")?;
+    let program = || run::program(&project.path("a.out"), "");
+    run::succeed(&mut program())?;
+    let Outcome { stderr, .. } = run::outcome(program().arg("bug"))?;
+    ensure!(stderr.contains("==ct=="), "the heap went unchecked in silence");
+    Ok(())
+}
+
+#[test]
+fn a_plain_program_with_the_runtime_preloaded_checks_a_loaded_library() -> Result<()> {
+    let project = Project::newest()?;
+    fs::write(project.path("host.c"), HOST)?;
+    project.shim("--instrument -shared -fPIC main.c -o checked.so")?;
+    project.shim("host.c")?;
+    let mut host = project.inside(Command::new(project.path("a.out")), "bug");
+    host.env_clear().env("CT_BOUNDS_NO_ABORT", "1").env("LD_LIBRARY_PATH", project.lib_dir());
+    let Outcome { stderr, .. } = run::outcome(host.env("LD_PRELOAD", layout::RUNTIME_SHARED))?;
+    ensure!(stderr.contains("access=main.c:4:"), "{stderr}");
     Ok(())
 }

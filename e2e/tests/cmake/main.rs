@@ -7,6 +7,7 @@ use std::process::Command;
 use anyhow::{Result, ensure};
 use coretrace_abi::layout;
 use coretrace_e2e::project::Project;
+use coretrace_e2e::report::ABORTED;
 use coretrace_e2e::run::{self, Outcome};
 use coretrace_e2e::toolchain::workspace;
 
@@ -43,7 +44,8 @@ fn every_kind_of_target(generator: &str, build_type: &str) -> Result<Project> {
     run::succeed(&mut configure(&project, ".".as_ref(), &["-G", generator, &build_type]))?;
     build(&project)?;
 
-    let has_bug = [("executable", 134), ("STATIC", 134), ("OBJECT", 134), ("SHARED", 134)];
+    let has_bug =
+        [("executable", ABORTED), ("STATIC", ABORTED), ("OBJECT", ABORTED), ("SHARED", ABORTED)];
     for (name, expected) in has_bug.into_iter().chain([("goes_on", 0)]) {
         let Outcome { status, stderr, .. } = run::outcome(&mut built(&project, name))?;
         ensure!(status == 0 && stderr.is_empty(), "innocent {name} gave {status}:\n{stderr}");
@@ -105,7 +107,10 @@ fn expect_working_example(project: &Project) -> Result<()> {
     ensure!(run::succeed(&mut built(project, "scores"))? == "24\n");
     let Outcome { status, stderr, .. } = run::outcome(built(project, "scores").arg("4"))?;
     let parts = ["ct: heap-buffer-overflow READ", "total.c:4:", "scores.cpp:9:"];
-    ensure!(status == 134 && parts.iter().all(|part| stderr.contains(part)), "{status}:\n{stderr}");
+    ensure!(
+        status == ABORTED && parts.iter().all(|part| stderr.contains(part)),
+        "{status}:\n{stderr}"
+    );
     let ir = run::succeed(built(project, "show-ir").arg("../main.c"))?;
     ensure!(ir.contains("@__coretrace_"), "{ir}");
     Ok(())

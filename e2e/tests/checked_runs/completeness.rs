@@ -1,0 +1,117 @@
+//! Every process is heard, or the run is incomplete.
+
+use anyhow::Result;
+
+use crate::app::{assert_fails_with, at, built, findings, overflow, report, run};
+
+#[test]
+fn a_process_without_descriptors_folder_or_room_is_heard() -> Result<()> {
+    let terminal = built()?;
+    assert_eq!(findings(&run(&terminal, "./app daemon", 2)?), overflow());
+    let relative = "TMPDIR=. coretrace run --format json -- sh -c 'cd /; \"$OLDPWD/app\" overflow'";
+    assert_eq!(findings(&report(&terminal, relative, 2)?), overflow());
+    Ok(())
+}
+
+#[test]
+fn a_death_keeps_its_finding_and_no_baseline_accepts_it() -> Result<()> {
+    let terminal = built()?;
+    let null = [format!("{} error null-dereference CWE-476", at("null"))];
+    let report =
+        run(&terminal, "--fail-on none --baseline known.json --update-baseline ./app null", 3)?;
+    assert_eq!(findings(&report), null);
+    assert_fails_with(&report, "null-dereference ended a process");
+    assert!(!terminal.path("known.json").exists());
+
+    assert_eq!(
+        findings(&run(&terminal, "env CT_BOUNDS_NO_ABORT=0 ./app overflow", 3)?),
+        overflow()
+    );
+    assert_eq!(findings(&run(&terminal, "sh -c '! ./app null'", 2)?), null);
+    Ok(())
+}
+
+#[test]
+fn a_run_that_may_have_missed_something_is_never_clean() -> Result<()> {
+    let terminal = built()?;
+    terminal.succeed("coretrace-cc --instrument --ct-modules=trace -w app.c -o traced")?;
+    // Overwrites the journal's words from the one given.
+    let poke =
+        |word| format!(r#"printf garbage | dd of="$CT_JOURNAL" conv=notrunc bs=8 seek={word}"#);
+    let cases = [
+        ("./app; exit 7".to_owned(), "status 7"),
+        ("(ulimit -v 2000000; ./app); ./app".to_owned(), "ulimit -v unlimited"),
+        ("(ulimit -v 30000; ./app); ./app".to_owned(), "ulimit -v unlimited"),
+        ("true".to_owned(), "no checked code ran"),
+        ("./traced".to_owned(), "no checked code ran"),
+        ("./app; env -i ./app overflow".to_owned(), "status 134"),
+        (r#"./app; rm "$CT_JOURNAL""#.to_owned(), "damaged"),
+        (r#"./app overflow; truncate -s 262300 "$CT_JOURNAL""#.to_owned(), "damaged"),
+        (format!("./app overflow; {}", poke(32790)), "damaged"),
+        (format!("./app; {}; ./app", poke(4)), "full"),
+    ];
+    for (script, words) in cases {
+        assert_fails_with(&run(&terminal, &format!("--fail-on none sh -c '{script}'"), 3)?, words);
+    }
+    for usage in ["coretrace run", "coretrace run ./absent", "TMPDIR=absent coretrace run ./app"] {
+        assert_eq!(terminal.outcome(usage)?.status, 1, "{usage}");
+    }
+    Ok(())
+}
+
+#[test]
+fn what_starts_in_the_background_is_heard_or_named() -> Result<()> {
+    let terminal = built()?;
+    let late = "sh -c './app; (sleep 0.1; ./app overflow) &'";
+    assert_eq!(findings(&run(&terminal, late, 2)?), overflow());
+    let on_request = r#"sh -c './app; (trap ./app TERM; sleep 600 & wait) &'"#;
+    assert_fails_with(&run(&terminal, on_request, 3)?, "left running: sh, sleep");
+    let plain = terminal.outcome("coretrace run sh -c './app; sleep 600 &'")?;
+    assert!(plain.status == 0 && plain.stderr.contains("left running: sleep"), "{}", plain.stderr);
+    Ok(())
+}
+
+#[test]
+fn no_process_outlives_the_run() -> Result<()> {
+    let terminal = built()?;
+    // In a session of its own, and deaf to requests.
+    let start = r#"trap "" INT TERM; setsid ./app linger & echo $! >id"#;
+    let await_it = "until test -e ready && test -s id; do sleep 0.05; done";
+    let endings = [
+        ("", 3, "still running"),
+        ("kill -INT $PPID; wait", 130, "interrupted"),
+        ("kill -TERM $PPID; wait", 143, "interrupted"),
+    ];
+    for (ending, status, words) in endings {
+        let report = run(&terminal, &format!("sh -c '{start}; {await_it}; {ending}'"), status)?;
+        assert_eq!(findings(&report), overflow());
+        assert_fails_with(&report, words);
+        terminal.succeed("test ! -e /proc/$(cat id); rm id ready")?;
+    }
+    let listener = r#"sh -c 'trap "touch heard; exit" INT; kill -INT $PPID; while :; do :; done'"#;
+    run(&terminal, listener, 130)?;
+    assert!(terminal.path("heard").exists());
+    Ok(())
+}
+
+#[test]
+fn a_plain_host_needs_preloading() -> Result<()> {
+    let terminal = built()?;
+    terminal.write(
+        "host.c",
+        r#"#include <dlfcn.h>
+        int main(void) { ((void (*)(void *))dlsym(dlopen("./app.so", RTLD_NOW), "overflow"))(0); }"#,
+    )?;
+    terminal.succeed(
+        r#"coretrace-cc --instrument -w -shared -fPIC app.c -o app.so; "$CT_CLANG" host.c -o host"#,
+    )?;
+    assert_fails_with(&run(&terminal, "./host", 3)?, "--preload");
+    assert_eq!(findings(&run(&terminal, "--preload sh -c './host; true'", 2)?), overflow());
+    assert_eq!(findings(&run(&terminal, "--preload ./app overflow", 2)?), overflow());
+    // Preloaded by its bare name, as from a prefix with a space, it is not loaded into `app` at all.
+    terminal.succeed(r#"cp "$(dirname "$(command -v coretrace)")/../lib/libcoretrace_rt.so" ."#)?;
+    let by_path = "env LD_PRELOAD=./libcoretrace_rt.so sh -c './app overflow && ./host'";
+    assert_eq!(findings(&run(&terminal, by_path, 2)?), [overflow(), overflow()].concat());
+    assert_fails_with(&run(&terminal, "--preload true", 3)?, "no checked code ran");
+    Ok(())
+}

@@ -1,0 +1,6 @@
+//! The external tools that `coretrace analyze` drives.
+
+mod options;
+mod project;
+mod real;
+mod stand_ins;

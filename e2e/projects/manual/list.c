@@ -1,0 +1,1 @@
+int first(const char *items) { return items[0]; }

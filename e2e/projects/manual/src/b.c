@@ -1,0 +1,1 @@
+int worker(int number) { return number + 1; }

@@ -61,6 +61,10 @@ const char *ct_function_name(const MDNode *Scope, size_t *Length) {
   return text(Function ? Function->getName() : "", Length);
 }
 
+bool ct_is_location_in(const DILocation *Location, const Function *F) {
+  return Location->getInlinedAtScope()->getSubprogram() == F->getSubprogram();
+}
+
 void ct_describe_as_indirect(Instruction *Alloca, Value *Pointer, int Offset) {
   DIBuilder Builder(*Alloca->getModule(), /*AllowUnresolved=*/false);
   replaceDbgDeclare(Alloca, Pointer, Builder, DIExpression::DerefBefore, Offset);

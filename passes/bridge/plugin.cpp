@@ -1,4 +1,4 @@
-// Registers the two passes. Everything that they do is in Rust.
+// Registers the passes. Everything that they do is in Rust.
 
 #include "host.h"
 
@@ -14,6 +14,8 @@
 using namespace llvm;
 
 extern "C" void coretrace_prepare(Module *);
+extern "C" void coretrace_follow(Function *);
+extern "C" bool coretrace_allows_pass(const char *Name, size_t Length);
 extern "C" void coretrace_instrument(Module *);
 
 namespace {
@@ -29,14 +31,27 @@ template <void Body(Module *), const char *Name> struct RustPass {
   static bool isRequired() { return true; }
 };
 
+// It changes only metadata.
+struct Follow : PassInfoMixin<Follow> {
+  PreservedAnalyses run(Function &F, FunctionAnalysisManager &) {
+    coretrace_follow(&F);
+    return PreservedAnalyses::all();
+  }
+};
+
 constexpr char PrepareName[] = "coretrace-prepare";
 constexpr char InstrumentName[] = "coretrace-instrument";
 using Prepare = RustPass<coretrace_prepare, PrepareName>;
 using Instrument = RustPass<coretrace_instrument, InstrumentName>;
 
 void registerPasses(PassBuilder &PB) {
+  if (auto *Callbacks = PB.getPassInstrumentationCallbacks())
+    Callbacks->registerShouldRunOptionalPassCallback(
+        [](StringRef Name, Any) { return coretrace_allows_pass(Name.data(), Name.size()); });
   // The callbacks' trailing parameters differ between LLVM versions.
   PB.registerPipelineStartEPCallback([](ModulePassManager &PM, auto...) { PM.addPass(Prepare()); });
+  PB.registerPeepholeEPCallback([](FunctionPassManager &PM, auto...) { PM.addPass(Follow()); });
+  PB.registerVectorizerStartEPCallback([](FunctionPassManager &PM, auto...) { PM.addPass(Follow()); });
   PB.registerOptimizerLastEPCallback([](ModulePassManager &PM, auto...) { PM.addPass(Instrument()); });
 }
 

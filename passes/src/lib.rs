@@ -1,5 +1,6 @@
 //! The pass plugin. It runs twice on each module: [`prepare`] before the optimizer, to keep what
 //! that would erase, and [`instrument`] after it, so that only the accesses that remain are checked.
+//! In between, [`follow`] and [`allows_pass`] only look after source lines.
 #![deny(unsafe_code)]
 
 mod allocation_calls;
@@ -11,6 +12,7 @@ mod globals;
 #[expect(unsafe_code)]
 mod ir;
 mod libc_calls;
+mod lines;
 mod loops;
 mod members;
 mod quiet;
@@ -90,12 +92,23 @@ fn prepare(module: Module) -> Result<(), Error> {
     Ok(())
 }
 
+fn follow(function: Function) {
+    if selection::is_checked(function) {
+        lines::keep(function);
+    }
+}
+
+fn allows_pass(name: &[u8]) -> bool {
+    !lines::would_be_lost_in(name)
+}
+
 fn instrument(module: Module) -> Result<(), Error> {
     if module.note(INSTRUMENTED).is_some() {
         return Ok(());
     }
     let settings = Settings::read(module)?;
     let checked = selection::take_checked_functions(module);
+    lines::finish(&checked);
     if !has_work(&settings) {
         return Ok(());
     }

@@ -52,8 +52,12 @@ pub fn mark_checked_functions(module: Module, eligible: &FxHashSet<Function>, se
     }
 }
 
+pub fn is_checked(function: Function) -> bool {
+    function.has(CHECKED)
+}
+
 pub fn checked_functions(module: Module) -> impl Iterator<Item = Function> {
-    module.defined_functions().filter(|function| function.has(CHECKED))
+    module.defined_functions().filter(|&function| is_checked(function))
 }
 
 /// Also removes the marks, so that LLVM's own AddressSanitizer pass finds nothing to do.

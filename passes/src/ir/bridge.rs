@@ -42,6 +42,7 @@ unsafe extern "C" {
     pub fn ct_debug_variable(storage: LLVMValueRef) -> LLVMMetadataRef;
     pub fn ct_variable_name(variable: LLVMMetadataRef, length: &mut usize) -> *const c_char;
     pub fn ct_function_name(scope: LLVMMetadataRef, length: &mut usize) -> *const c_char;
+    pub fn ct_is_location_in(location: LLVMMetadataRef, function: LLVMValueRef) -> bool;
     pub fn ct_describe_as_indirect(alloca: LLVMValueRef, pointer: LLVMValueRef, offset: c_int);
     pub fn ct_add_constructor(module: LLVMModuleRef, function: LLVMValueRef, priority: c_int);
     pub fn ct_add_destructor(module: LLVMModuleRef, function: LLVMValueRef, priority: c_int);

@@ -9,7 +9,7 @@ use llvm_sys::prelude::LLVMMetadataRef;
 
 use super::{Function, Inst, Value, borrowed, bridge};
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq, Eq)]
 pub struct Location(pub(super) LLVMMetadataRef);
 
 fn text(
@@ -35,12 +35,21 @@ impl Location {
     pub fn file(self) -> Option<PathBuf> {
         file_of(llvm!(LLVMDILocationGetScope(self.0)))
     }
+
+    /// Whether an instruction of `function` may have it.
+    pub fn is_in(self, function: Function) -> bool {
+        llvm!(bridge::ct_is_location_in(self.0, function.raw()))
+    }
 }
 
 impl Inst {
     pub fn location(self) -> Option<Location> {
         let location = llvm!(LLVMInstructionGetDebugLoc(self.raw()));
         (!location.is_null()).then_some(Location(location))
+    }
+
+    pub fn set_location(self, location: Location) {
+        llvm!(LLVMInstructionSetDebugLoc(self.raw(), location.0));
     }
 }
 

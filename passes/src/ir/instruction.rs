@@ -118,6 +118,16 @@ impl Inst {
         llvm!(LLVMSetMetadata(self.raw(), self.metadata_kind(name), node.0));
     }
 
+    /// The constant that [`Inst::set_metadata`] was given alone.
+    pub fn metadata_number(self, name: &str) -> Option<i64> {
+        let node = Value::present(llvm!(LLVMGetMetadata(self.raw(), self.metadata_kind(name))))?;
+        Value(llvm!(LLVMGetOperand(node.0, 0))).as_constant()
+    }
+
+    pub fn remove_metadata(self, name: &str) {
+        llvm!(LLVMSetMetadata(self.raw(), self.metadata_kind(name), std::ptr::null_mut()));
+    }
+
     pub fn move_before(self, position: Inst) {
         llvm!(bridge::ct_move_before(self.raw(), position.raw()));
     }

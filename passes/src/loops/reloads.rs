@@ -13,7 +13,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use super::motion::{self, Linear, Motions};
 use crate::checks::access::{self, Access, Effect, Extent};
 use crate::checks::address::{Address, Base};
-use crate::ir::{Block, Flow, Inst, Opcode, Place, Value};
+use crate::ir::{Block, Flow, Inst, Opcode, Value};
 
 /// None, if the loop might write anything but through plain stores, or might never return.
 pub fn assume(mut motions: Motions, flow: &Flow) -> Option<Motions> {
@@ -105,10 +105,6 @@ fn is_mapped(address: &Address, header: Block, flow: &Flow) -> bool {
                 && flow.dominates(inst.block(), header)
         })
     };
-    let is_reference = |n| {
-        function.parameter(n) == root
-            && function.attributes(Place::Parameter(n)).has("dereferenceable")
-    };
     let users = |value: Value| value.users().take(USERS_SEARCHED);
     let was_read = || {
         let fields = users(root).filter(|user| user.opcode() == Opcode::Gep);
@@ -117,7 +113,6 @@ fn is_mapped(address: &Address, header: Block, flow: &Flow) -> bool {
     address.base.terms.is_empty()
         && (root.opcode() == Opcode::Alloca
             || root.as_global().is_some()
-            || (0..function.parameter_count()).any(is_reference)
             || !root.is_constant_data() && was_read())
 }
 

@@ -48,6 +48,11 @@ impl Inst {
         (!location.is_null()).then_some(Location(location))
     }
 
+    /// Its location, if that names a line.
+    pub fn line_location(self) -> Option<Location> {
+        self.location().filter(|location| location.line() != 0)
+    }
+
     pub fn set_location(self, location: Location) {
         llvm!(LLVMInstructionSetDebugLoc(self.raw(), location.0));
     }

@@ -47,6 +47,10 @@ pub fn role(symbol: &str) -> Option<Role> {
     }
 }
 
+/// Set for the length of a `delete` whose size and alignment may be those of a base class. No
+/// [`UserCall`] encodes to it.
+pub const DELETES_ANY_TYPE: u8 = 0xfe;
+
 /// An allocation call that the user wrote.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct UserCall {

@@ -21,7 +21,7 @@ pub const ABI_VERSION: &str = hook!(abi_version);
 pub const UNLOAD: &str = hook!(unload);
 
 /// A thread-local byte. Just before an allocation call that the user wrote, checked code sets it to a
-/// [`crate::allocation::UserCall`].
+/// [`crate::allocation::UserCall`]. It can also hold [`crate::allocation::DELETES_ANY_TYPE`].
 pub const USER_ALLOCATION: &str = hook!(user_allocation);
 
 /// A word: the greatest offset that passes inline from a base that is not the start of an object.

@@ -3,22 +3,43 @@
 //! Calls keep their callee. Whoever provides `malloc` or `operator new` in the linked program, be it
 //! our runtime, the program itself or `--wrap`, therefore gets the same calls as in a plain build.
 
-use coretrace_abi::allocation::{Role, UserCall, role};
+use coretrace_abi::allocation::{DELETES_ANY_TYPE, Role, UserCall, role};
 use coretrace_abi::symbols::USER_ALLOCATION;
 
-use crate::ir::{Attributes, Builder, Call, Function, Module, Place};
+use crate::ir::{Attributes, Builder, Call, Function, Inst, Module, Opcode, Place, Value};
 use crate::settings::Settings;
 
+/// On a call, from before the optimizer until after it.
+const ANY_TYPE: &str = "coretrace-any-type";
+
 pub fn keep(module: Module) {
-    for (function, _) in heap_functions(module) {
+    for (function, role) in heap_functions(module) {
         make_opaque(|place| function.attributes(place));
         for call in calls_to(function) {
             make_opaque(|place| call.attributes(place));
             // Each call keeps its own line, and its caller stays on the recorded stack.
             call.attributes(Place::Function).add("nomerge");
             call.keep_caller_frame();
+            if role == Role::Releases
+                && call.argument_count() > 0
+                && is_whole_object(call.operand(0))
+            {
+                call.attributes(Place::Function).set_text(ANY_TYPE, "");
+            }
         }
     }
+}
+
+/// For `::delete` through a base with a virtual destructor, clang finds the whole object by the offset
+/// in the vtable, but passes the size and alignment of the base.
+fn is_whole_object(pointer: Value) -> bool {
+    const OFFSET_TO_TOP: i64 = -2;
+    let index_in = |address: Value| {
+        let is_step = address.opcode() == Opcode::Gep && address.operands().count() == 2;
+        is_step.then(|| address.operand(1))
+    };
+    let load = index_in(pointer).filter(|offset| offset.opcode() == Opcode::Load);
+    load.and_then(|load| index_in(load.operand(0))?.as_constant()) == Some(OFFSET_TO_TOP)
 }
 
 fn make_opaque(at: impl Fn(Place) -> Attributes) {
@@ -32,12 +53,22 @@ fn make_opaque(at: impl Fn(Place) -> Attributes) {
 
 pub fn mark_users(module: Module, settings: &Settings) {
     let byte = module.int_type(8);
-    let allocators = heap_functions(module).filter(|&(_, role)| role == Role::Allocates);
-    for call in allocators.flat_map(|(function, _)| calls_to(function)) {
-        if settings.is_user_code(call.location().and_then(|at| at.file()).as_deref()) {
-            let flag = module.declare_global(USER_ALLOCATION, byte).thread_local();
-            let mark = UserCall::to(call.callee_name(), is_unused(call)).encode();
-            Builder::before(*call).store(byte.constant(mark.into()), *flag);
+    let mark = |before: Inst, value: u8| {
+        let flag = module.declare_global(USER_ALLOCATION, byte).thread_local();
+        Builder::before(before).store(byte.constant(value.into()), *flag);
+    };
+    for (function, role) in heap_functions(module) {
+        for call in calls_to(function) {
+            let is_users =
+                || settings.is_user_code(call.location().and_then(|at| at.file()).as_deref());
+            if role == Role::Allocates && is_users() {
+                mark(*call, UserCall::to(call.callee_name(), is_unused(call)).encode());
+            } else if call.has(ANY_TYPE)
+                && let Some(next) = call.continuation()
+            {
+                mark(*call, DELETES_ANY_TYPE);
+                mark(next, 0);
+            }
         }
     }
 }

@@ -2,7 +2,7 @@
 
 use std::ffi::c_void;
 
-use coretrace_abi::allocation::UserCall;
+use coretrace_abi::allocation::{DELETES_ANY_TYPE, UserCall};
 use coretrace_abi::kind::Kind;
 
 use crate::cpu::{Caller, LiveCall, with_thread};
@@ -129,7 +129,9 @@ pub fn releasable_block(address: usize, release: Release, caller: Caller) -> Opt
     let live = block.filter(|block| block.is_live_at(address));
     let (kind, block) = match (live, block) {
         (Some(block), _) => (
-            release.mismatch(&block).filter(|_| !may_be_private_operator(&block, release, caller)),
+            release.mismatch(&block).filter(|&kind| {
+                !is_deleted_by_its_base(kind) && !may_be_private_operator(&block, release, caller)
+            }),
             live,
         ),
         (None, Some(old)) if old.start == address && old.state != State::Live => {
@@ -145,6 +147,12 @@ pub fn releasable_block(address: usize, release: Release, caller: Caller) -> Opt
         report::submit(Finding { kind, action: Action::Release(release), address, object }, caller);
     }
     live
+}
+
+#[cold]
+fn is_deleted_by_its_base(mismatch: Kind) -> bool {
+    mismatch == Kind::NewDeleteTypeMismatch
+        && with_thread(|thread| thread.user_allocation.get()) == DELETES_ANY_TYPE
 }
 
 /// An unchecked library may have its own hidden `new` and `delete` on top of `malloc`. Its objects

@@ -92,6 +92,7 @@ impl Access {
         let Some(object) = holding.or_else(|| Object::near(bad)) else {
             let kind = match mark {
                 Some(Mark::HeapRedzone) => Kind::HeapBufferOverflow,
+                Some(Mark::Freed) => Kind::HeapUseAfterFree,
                 Some(Mark::StackRedzone) => Kind::StackBufferOverflow,
                 Some(Mark::Returned) => Kind::StackUseAfterReturn,
                 _ if self.size >= ABSURD_SIZE => Kind::WildAccess,

@@ -90,3 +90,15 @@ impl Feature {
 pub fn may_collect() -> bool {
     Feature::AutoFree.is_wanted() && Feature::Alloc.is_wanted()
 }
+
+/// Stores what `decide` makes of the features, for code that cannot afford to ask them.
+pub fn publish<T: Copy + PartialEq>(decide: impl Fn() -> T, store: impl Fn(T)) {
+    // Another thread may change the answer and store it before we store the old one.
+    loop {
+        let answer = decide();
+        store(answer);
+        if decide() == answer {
+            return;
+        }
+    }
+}

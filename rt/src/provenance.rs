@@ -8,7 +8,7 @@ use coretrace_abi::hook;
 
 use crate::access::Access;
 use crate::cpu::with_thread;
-use crate::features::Feature;
+use crate::features::{self, Feature};
 use crate::object::{self, Object, Storage, encloses};
 use crate::os::memory::PAGE;
 use crate::{heap, mappings, settings, shadow};
@@ -19,15 +19,10 @@ static INTERIOR_LIMIT: AtomicUsize = AtomicUsize::new(usize::MAX);
 
 /// Call when the settings, the program's choice or the loaded modules change.
 pub fn choose_mode() {
-    let is_wanted = || Feature::Aggressive.is_wanted() && settings::get().provenance;
-    // Another thread may change the answer and store it before we store the old one.
-    loop {
-        let is_aggressive = is_wanted();
-        INTERIOR_LIMIT.store(if is_aggressive { 0 } else { usize::MAX }, SeqCst);
-        if is_wanted() == is_aggressive {
-            return;
-        }
-    }
+    features::publish(
+        || Feature::Aggressive.is_wanted() && settings::get().provenance,
+        |is_aggressive| INTERIOR_LIMIT.store(if is_aggressive { 0 } else { usize::MAX }, SeqCst),
+    );
 }
 
 pub fn interior_limit() -> usize {

@@ -8,6 +8,7 @@ use coretrace_abi::system_headers::is_system_header;
 use super::debug_info::{DebugInfo, Position, Scope};
 use super::log::printable;
 use crate::modules;
+use crate::os::loader::Image;
 use crate::trace::TraceId;
 
 pub struct Frame {
@@ -53,10 +54,14 @@ impl Symbolizer {
         Symbolizer { files: BTreeMap::new() }
     }
 
+    fn debug_info(&mut self, image: &Image) -> Option<&DebugInfo> {
+        self.files.entry(image.file()).or_insert_with_key(|path| DebugInfo::open(path)).as_ref()
+    }
+
     pub fn symbol_at(&mut self, address: usize) -> Option<String> {
         let image = modules::image_at(address, None)?;
-        let file = self.files.entry(image.file()).or_insert_with_key(|path| DebugInfo::open(path));
-        file.as_ref()?.symbol_at(address.wrapping_sub(image.bias) as u64).map(str::to_owned)
+        let offset = address.wrapping_sub(image.bias);
+        self.debug_info(&image)?.symbol_at(offset as u64).map(str::to_owned)
     }
 
     /// `trace` is where the addresses were recorded, if they are not from the live stack.
@@ -67,10 +72,9 @@ impl Symbolizer {
             // Past code without frame pointers, a recorded trace may hold any number.
             let Some(image) = modules::image_at(call, trace) else { continue };
             let offset = call.wrapping_sub(image.bias);
-            let file =
-                self.files.entry(image.file()).or_insert_with_key(|path| DebugInfo::open(path));
             let unknown = || vec![Scope { function: None, position: None }];
-            let scopes = file.as_ref().map_or_else(unknown, |file| file.scopes(offset as u64));
+            let scopes =
+                self.debug_info(&image).map_or_else(unknown, |file| file.scopes(offset as u64));
             let function =
                 scopes.last().and_then(|scope| scope.function.as_deref()).unwrap_or_default();
             let is_main = function == "main";

@@ -20,7 +20,7 @@ pub use recording::is_open as is_recording;
 pub use tracer::TracerSlot;
 
 use crate::cpu::{self, with_thread};
-use crate::features::Feature;
+use crate::features::{self, Feature};
 use crate::report::log::{self, Level};
 use crate::settings;
 
@@ -56,15 +56,10 @@ pub fn choose_mode() {
             .map(|feature| u8::from(feature.is_in_effect()));
         (calls * CALLS + early * EARLY_CALLS, heap)
     };
-    // Another thread may change the answer and store it before we store the old one.
-    loop {
-        let (calls, heap) = modes();
+    features::publish(modes, |(calls, heap)| {
         TRACES_CALLS.store(calls, SeqCst);
         TRACES_HEAP.store(heap, SeqCst);
-        if modes() == (calls, heap) {
-            return;
-        }
-    }
+    });
 }
 
 #[inline(always)]

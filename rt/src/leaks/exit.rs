@@ -11,7 +11,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use crate::os::process;
 use crate::scan::world::Resumption;
 use crate::trace::{self, Suspended};
-use crate::{collector, modules};
+use crate::{collector, modules, report, scan};
 
 static HANDLERS_TO_RUN: AtomicU8 = AtomicU8::new(0);
 
@@ -28,6 +28,9 @@ pub extern "C" fn after_destructors() {
 
 extern "C" fn arrive() {
     if HANDLERS_TO_RUN.fetch_sub(1, Relaxed) == 1 {
+        if scan::is_possible() {
+            report::wait_for_others();
+        }
         collector::finish();
         super::check_finally(caller_of_exit, Resumption::BeforeExit);
     }

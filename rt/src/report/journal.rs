@@ -84,7 +84,7 @@ pub fn note_gap(gap: impl FnOnce() -> Gap) {
     append(|| Record::Gap(std::env::current_exe().unwrap_or_default(), gap()));
 }
 
-pub(super) fn note_error(report: &Report, goes_on: bool) {
+pub(super) fn note_error(report: &Report, is_fatal: bool) {
     let finding = &report.finding;
     let access = match finding.action {
         Action::Access { direction: Direction::Read, .. }
@@ -102,7 +102,7 @@ pub(super) fn note_error(report: &Report, goes_on: bool) {
             problem: Problem::Error(finding.kind),
             access,
             variable: variable.filter(|name| !name.is_empty()).map(demangle),
-            is_fatal: !goes_on || matches!(finding.action, Action::Fault { .. }),
+            is_fatal,
             at: frames(&report.access),
             allocation: frames(&report.allocation),
             release: frames(&report.release),

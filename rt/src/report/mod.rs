@@ -7,6 +7,7 @@ pub mod excuse;
 mod explanation;
 mod finding;
 pub mod journal;
+mod last_words;
 pub mod leaks;
 pub mod log;
 mod suppressions;
@@ -30,10 +31,10 @@ use crate::features::Feature;
 use crate::heap::{Block, State};
 use crate::lock::{self, Lock, RawLock};
 use crate::object::Storage;
-use crate::os::process;
-use crate::os::thread::without_cancellation;
+use crate::os::{process, thread};
 use crate::trace::{self, TraceId};
 use crate::{modules, settings, tracing};
+use last_words::LastWords;
 use log::Level;
 use symbolizer::{Stack, Symbolizer};
 
@@ -59,6 +60,7 @@ struct Reporter {
     passed_over: BTreeSet<(Kind, TraceId)>,
     seen_sites: BTreeSet<(Kind, String)>,
     recorded_sites: BTreeMap<TraceId, String>,
+    last_words: LastWords,
 }
 
 static REPORTER: Lock<Reporter> = Lock::new(Reporter {
@@ -66,6 +68,7 @@ static REPORTER: Lock<Reporter> = Lock::new(Reporter {
     passed_over: BTreeSet::new(),
     seen_sites: BTreeSet::new(),
     recorded_sites: BTreeMap::new(),
+    last_words: LastWords::NONE,
 });
 
 pub fn lock() -> &'static RawLock {
@@ -131,31 +134,43 @@ fn print(finding: Finding, caller: Caller) -> bool {
         finding.kind,
         with_thread(|thread| trace::record_to_depth(thread, caller, IDENTIFYING_DEPTH)),
     );
-    if is_switched_off(&finding)
-        || lock::any_held()
-        || REPORTER.with(|r| r.passed_over.contains(&key))
-    {
+    if is_switched_off(&finding) || lock::any_held() {
         return false;
     }
-    let (goes_on, latest_calls) = (goes_on(), tracing::calls::latest());
-    let show = |reporter: &mut Reporter, frames: &[usize]| {
-        let report = reporter.symbolize(finding, frames, latest_calls);
-        let is_suppressed = suppressions::cover(key.0, &report.access);
-        let is_new = !is_suppressed && reporter.seen_sites.insert((key.0, report.access.site()));
-        if is_suppressed || goes_on {
-            reporter.passed_over.insert(key);
+    loop {
+        if after_others(|reporter| reporter.passed_over.contains(&key)) {
+            return false;
         }
-        let is_shown = is_new || !is_suppressed && !goes_on;
-        // First, since a closed pipe for stderr ends the process.
-        if !is_suppressed {
-            journal::note_error(&report, goes_on);
+        let (goes_on, latest_calls) = (goes_on(), tracing::calls::latest());
+        let show = |reporter: &mut Reporter, frames: &[usize]| {
+            reporter.last_words.time_to_wait().is_none().then(|| {
+                let report = reporter.symbolize(finding.clone(), frames, latest_calls);
+                reporter.show(&report, key, goes_on)
+            })
+        };
+        match journal::pending(|| with_reporter(Some(caller), show)) {
+            // Another thread's fatal report has come first after all.
+            Some(None) => {}
+            is_shown => return is_shown.flatten().unwrap_or(false),
         }
-        if is_shown {
-            log::write(Level::Error, |style| text::render(&report, style));
+    }
+}
+
+/// Runs `body` once no other thread is making a report, or ending the process for one.
+fn after_others<R>(body: impl Fn(&Reporter) -> R) -> R {
+    loop {
+        match REPORTER.with(|r| r.last_words.time_to_wait().map_or_else(|| Ok(body(r)), Err)) {
+            Ok(result) => return result,
+            Err(time) => thread::sleep(time),
         }
-        is_shown
-    };
-    journal::pending(|| with_reporter(Some(caller), show)).unwrap_or(false)
+    }
+}
+
+/// Call at exit, which would otherwise cut another thread's report short and hide its status.
+pub fn wait_for_others() {
+    if !lock::any_held() {
+        after_others(|_| ());
+    }
 }
 
 /// Runs `body` on a stack of its own, unless this thread is already there: a signal handler, or the
@@ -175,7 +190,7 @@ fn with_reporter<R>(
                 let mut stack = Vec::with_capacity(STACK_SIZE);
                 cpu::run_on_stack(stack.spare_capacity_mut(), &mut || {
                     // Reading a file would otherwise act on a pending `pthread_cancel`.
-                    without_cancellation(|| {
+                    thread::without_cancellation(|| {
                         result = body.take().map(|body| body(reporter, &frames))
                     });
                 });
@@ -212,7 +227,7 @@ pub fn site_at(return_address: usize, trace: TraceId) -> Option<(String, bool)> 
 /// On the reporter's stack, since this recurses deeply.
 pub fn demangled(symbol: &str) -> Option<String> {
     match symbol.starts_with("_Z") {
-        true => with_symbolizer(|_| debug_info::demangle(symbol)),
+        true => on_own_stack(|| debug_info::demangle(symbol)),
         false => Some(symbol.to_owned()),
     }
 }
@@ -223,8 +238,8 @@ pub fn symbol_at(address: usize) -> Option<String> {
 }
 
 /// For a message that needs a deep stack to make, as demangling does. Such messages take turns.
-pub fn on_own_stack(body: impl FnOnce()) {
-    with_reporter(None, |_, _| body());
+pub fn on_own_stack<R>(body: impl FnOnce() -> R) -> Option<R> {
+    with_reporter(None, |_, _| body())
 }
 
 pub extern "C" fn print_stack(caller: Caller) {
@@ -241,6 +256,27 @@ pub extern "C" fn describe_address(address: usize) {
 }
 
 impl Reporter {
+    fn show(&mut self, report: &Report, key: (Kind, TraceId), goes_on: bool) -> bool {
+        let is_suppressed = suppressions::cover(key.0, &report.access);
+        let is_new = !is_suppressed && self.seen_sites.insert((key.0, report.access.site()));
+        if is_suppressed || goes_on {
+            self.passed_over.insert(key);
+        }
+        let is_shown = is_new || !is_suppressed && !goes_on;
+        let is_fatal = !goes_on || matches!(report.finding.action, Action::Fault { .. });
+        // First, since the write can block until the process is killed.
+        if !is_suppressed {
+            journal::note_error(report, is_fatal);
+        }
+        if is_shown {
+            log::write(Level::Error, |style| text::render(report, style));
+        }
+        if is_shown && is_fatal {
+            self.last_words = LastWords::just_spoken();
+        }
+        is_shown
+    }
+
     fn symbolize(
         &mut self,
         finding: Finding,

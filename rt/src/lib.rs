@@ -36,6 +36,9 @@ mod shadow;
 mod side_stack;
 mod startup;
 mod sweep;
+mod sync;
+#[cfg(test)]
+mod testing;
 mod thread;
 mod trace;
 mod tracing;

@@ -2,13 +2,12 @@
 //!
 //! `startup::locks` lists all locks in the order in which they may be taken.
 
-use std::cell::UnsafeCell;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release, SeqCst};
-use std::sync::atomic::{AtomicU32, compiler_fence};
+use std::sync::atomic::compiler_fence;
 
 use crate::cpu::with_thread;
-use crate::os::interrupt;
-use crate::os::thread::{self, wait_while, wake_one};
+use crate::os::{interrupt, signal, thread};
+use crate::sync::{AtomicU32, UnsafeCell, wait_while, wake_one};
 
 const FREE: u32 = 0;
 const HELD: u32 = 1;
@@ -76,6 +75,7 @@ pub fn interrupt_again_when_free() {
 }
 
 /// Whether this thread holds a lock, which outside the runtime means that a signal interrupted it.
+#[inline]
 pub fn any_held() -> bool {
     with_thread(|thread| thread.locks_held.get() != 0)
 }
@@ -102,6 +102,12 @@ impl<T> Lock<T> {
         result
     }
 
+    /// For the locks that a signal handler may need even if it has interrupted the holder of another.
+    #[inline]
+    pub fn with_signals_deferred<R>(&self, body: impl FnOnce(&mut T) -> R) -> R {
+        signal::with_signals_deferred(|| self.with(body))
+    }
+
     pub fn raw(&self) -> &RawLock {
         &self.raw
     }
@@ -110,6 +116,17 @@ impl<T> Lock<T> {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::testing::races::{explore, in_parallel};
+
+    /// With three, a release can find one thread asleep and another on its way.
+    #[test]
+    fn no_schedule_lets_two_in_or_leaves_one_asleep() {
+        static COUNT: Lock<usize> = Lock::new(0);
+        explore(|| {
+            in_parallel([|| COUNT.with(|count| *count += 1); 3]);
+            assert_eq!(COUNT.with(|count| *count), 3);
+        });
+    }
 
     #[test]
     fn no_update_is_lost() {

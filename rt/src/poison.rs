@@ -48,7 +48,8 @@ pub fn poison(start: usize, size: usize, mark: Mark) {
 
 fn distrust_size_of_block_holding(address: usize) {
     // A signal handler that interrupted the runtime may not take the lock on large blocks.
-    let find = if lock::any_held() { heap::small_block_holding } else { heap::block_holding };
+    let find =
+        if lock::any_held() { heap::small_block_holding } else { heap::block_holding_for_check };
     if let Some(block) = find(address) {
         let header = cell(object::header_of(block.start));
         let _ =
@@ -90,6 +91,8 @@ pub fn forget(pages: Range<usize>) {
 
 #[cfg(test)]
 mod tests {
+    use proptest::prelude::*;
+
     use super::*;
     use crate::os::memory::Pages;
 
@@ -122,5 +125,50 @@ mod tests {
                 assert_eq!(shadow::first_bad_byte(pool + from, 2 * SIZE), Some(pool + expected));
             }
         }
+    }
+
+    #[derive(Clone, Copy, PartialEq)]
+    enum Byte {
+        Good,
+        Bad,
+        /// The shadow is too coarse to promise either.
+        Either,
+    }
+
+    fn is_good_by_own_granule(address: usize) -> bool {
+        address % GRANULE < decode_distance(shadow::byte(address))
+    }
+
+    #[test]
+    fn unaligned_calls_raise_no_false_alarm_and_leave_no_distance_too_long() {
+        crate::startup::ensure_memory();
+        let pool = Pages::sparse(8192).unwrap().start + 4096;
+        let call = (any::<bool>(), 0..600usize, prop_oneof![0..20usize, 0..600usize]);
+        proptest!(|(length in 1..600usize, calls in prop::collection::vec(call, 0..10))| {
+            shadow::paint_mark(pool..pool + 1024, Mark::HeapRedzone);
+            shadow::paint_object(pool..pool + length);
+            let mut model = vec![Byte::Good; length];
+            for (poisons, start, size) in calls {
+                let (start, end) = (start % length, (start % length + size).min(length));
+                let mut set = |range: Range<usize>, byte| range.for_each(|at| model[at] = byte);
+                if poisons {
+                    poison(pool + start, end - start, Mark::UserPoison);
+                    set(start..end, Byte::Either);
+                    set(start..end / GRANULE * GRANULE, Byte::Bad);
+                } else if start < end {
+                    unpoison(pool + start, end - start);
+                    set(start / GRANULE * GRANULE..end, Byte::Good);
+                }
+            }
+            let mut next_bad = pool + length;
+            prop_assert!(!is_good_by_own_granule(next_bad));
+            for (at, &byte) in (pool..pool + length).zip(&model).rev() {
+                prop_assert!(byte == Byte::Either || is_good_by_own_granule(at) == (byte == Byte::Good));
+                if !is_good_by_own_granule(at) {
+                    next_bad = at;
+                }
+                prop_assert_eq!(shadow::first_bad_byte(at, 1024), Some(next_bad));
+            }
+        });
     }
 }

@@ -2,10 +2,10 @@
 
 use std::sync::Once;
 
-use crate::lock::{Lock, RawLock};
-use crate::os::memory;
+use crate::lock::{self, Lock, RawLock};
 use crate::os::process::{self, Environment};
 use crate::os::signal::{self, Mask};
+use crate::os::memory;
 use crate::report::{excuse, log};
 use crate::{
     collector, faults, globals, heap, leaks, mappings, modules, private_heap, provenance, report,
@@ -67,7 +67,10 @@ fn locks() -> impl Iterator<Item = &'static RawLock> {
         .chain([report::lock(), tracing::names::lock()])
         .chain([modules::lock(), globals::lock(), mappings::lock(), virtual_calls::lock()])
         .chain(heap::locks())
-        .chain([private_heap::lock(), side_stack::lock()])
+        .chain([private_heap::ordinary_lock()])
+        // The rest are held only with signals deferred, so a handler may take them at any time.
+        .chain(heap::deferring_locks())
+        .chain([private_heap::deferring_lock(), side_stack::lock()])
 }
 
 /// A signal handler must not run on a thread that holds every lock. The lock on the streams makes
@@ -79,7 +82,13 @@ extern "C" fn before_fork() {
     // `fork` takes this after us, and its holder may be waiting for a thread that is in `malloc`.
     process::lock_streams();
     MASK_BEFORE_FORK.with(|saved| *saved = Some(mask));
-    locks().for_each(RawLock::acquire);
+    locks_for_fork().for_each(RawLock::acquire);
+}
+
+/// A signal handler that forks would wait for ever for the lock that it interrupted. If the process
+/// has no other thread it needs none: the interrupted call goes on in both processes.
+fn locks_for_fork() -> impl Iterator<Item = &'static RawLock> {
+    (!lock::any_held()).then(locks).into_iter().flatten()
 }
 
 unsafe extern "C" fn after_fork_in_parent() {
@@ -90,6 +99,10 @@ unsafe extern "C" fn after_fork_in_parent() {
 unsafe extern "C" fn after_fork_in_child() {
     // SAFETY: as above; the child has no other thread.
     unsafe { after_fork(process::reset_streams_lock) };
+    if lock::any_held() {
+        // These take locks. The child goes without scans, like one made without `fork`'s handlers.
+        return;
+    }
     scan::restart_in_child();
     leaks::restart_in_child();
     tracing::restart_in_child();
@@ -97,8 +110,8 @@ unsafe extern "C" fn after_fork_in_child() {
 }
 
 unsafe fn after_fork(release_streams: unsafe extern "C" fn()) {
-    // SAFETY: our callers' thread took every lock just before the fork.
-    locks().for_each(|lock| unsafe { lock.release() });
+    // SAFETY: our callers' thread took these just before the fork.
+    locks_for_fork().for_each(|lock| unsafe { lock.release() });
     let mask = MASK_BEFORE_FORK.with(Option::take);
     // SAFETY: as above.
     unsafe { release_streams() };

@@ -23,6 +23,7 @@ pub struct Thread {
     pub locks_held: Cell<i8>,
     /// A scan asked the thread to stop while it held a lock.
     pub owes_a_stop: Cell<bool>,
+    pub defers_signals: Cell<bool>,
     /// How many calls of `__lsan_disable` are in force.
     pub ignores_leaks: Cell<u32>,
     /// Checked code's call into the C library, which keeps no frame pointers; zeroes outside one.
@@ -44,8 +45,10 @@ pub fn clean_up_at_exit() -> bool {
 
 extern "C" fn exiting(_: *mut c_void) {
     with_thread(|thread| {
-        thread.tracer.retire();
-        thread.cache.retire();
+        signal::with_signals_deferred(|| {
+            thread.tracer.retire();
+            thread.cache.retire();
+        });
         thread.rings.retire();
         if let start @ 1.. = thread.signal_stack.take() {
             signal::remove_stack(start);

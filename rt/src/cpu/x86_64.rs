@@ -5,10 +5,10 @@ use std::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
 use std::arch::{asm, global_asm, naked_asm};
 use std::ffi::{c_int, c_void};
 use std::mem::MaybeUninit;
-use std::sync::atomic::AtomicU64;
 
 use coretrace_abi::hook;
 
+use crate::sync::AtomicU64;
 use crate::thread::Thread;
 
 #[cfg(target_feature = "avx")]
@@ -160,6 +160,10 @@ global_asm!(
 
 #[inline(always)]
 pub fn with_thread<R>(body: impl FnOnce(&Thread) -> R) -> R {
+    #[cfg(test)]
+    if let Some(thread) = crate::testing::watched::own_thread() {
+        return body(&thread);
+    }
     let thread: *const Thread;
     // SAFETY: `fs:0` holds the thread pointer. The block defined above is large and aligned enough
     // for a `Thread`, for which all zeroes is valid, and the reference cannot leave this thread.

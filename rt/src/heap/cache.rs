@@ -129,7 +129,7 @@ impl Cache {
         self.hand_in_released();
     }
 
-    fn hand_in_released(&mut self) {
+    pub fn hand_in_released(&mut self) {
         let released = self.shelves.iter().map(|shelf| shelf.released.as_slice());
         quarantine::admit_slots(
             Class::all().zip(released),
@@ -159,6 +159,7 @@ impl Cache {
 #[cold]
 #[inline(never)]
 fn refill(class: Class, free: &mut Vec<u32>) {
+    quarantine::evict_if_owed();
     pool::take(class, free);
     let first = free.iter().rev().take(PREFETCH_DISTANCE);
     first.for_each(|&index| Slot::new(class, index).prefetch());
@@ -216,13 +217,44 @@ impl CacheSlot {
         if calls == CALLS_TO_EARN_A_CACHE && thread::clean_up_at_exit() {
             self.cache.set(Some(Cache::boxed()));
         }
-        SHARED.with(body)
+        let result = SHARED.with(body);
+        quarantine::evict_if_owed();
+        result
     }
 
     pub fn retire(&self) {
         self.shared_calls.set(u8::MAX);
         if let Some(mut cache) = self.cache.take() {
             cache.give_everything_back();
+        }
+    }
+}
+
+#[cfg(test)]
+mod audit {
+    use super::super::validator::{Census, Place};
+    use super::*;
+
+    impl CacheSlot {
+        pub fn grant(&self) {
+            self.cache.set(Some(Cache::boxed()));
+        }
+    }
+
+    impl Cache {
+        pub fn audit(&self, census: &mut Census) {
+            let mut load = Load::NONE;
+            for (class, Shelf { free, released }) in Class::all().zip(&self.shelves) {
+                assert!(free.len() <= 2 * class.batch());
+                census.count(class, free.iter().copied(), Place::Free);
+                load = load + census.count_released(class, released);
+            }
+            assert_eq!(self.released, load);
+            assert!(load.held <= self.batch_bytes);
+        }
+
+        pub fn audit_shared(census: &mut Census) {
+            SHARED.with(|cache| cache.audit(census));
         }
     }
 }

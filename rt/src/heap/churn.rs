@@ -4,13 +4,13 @@
 //! spread thinly over the caches and keep every page in memory. So each size has a second class, for
 //! the stacks that have been seen to churn. A wrong guess costs only that advantage.
 
-use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 
 use super::class::Class;
 use super::slot::Slot;
 use super::slot_set::Group;
 use crate::cpu::keep_branch;
+use crate::sync::AtomicBool;
 use crate::trace::TraceId;
 
 /// A class churns if it makes up this fraction of a thread's latest releases.

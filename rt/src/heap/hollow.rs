@@ -70,6 +70,29 @@ impl Hollows {
     }
 }
 
+#[cfg(test)]
+impl Hollows {
+    pub fn audit<'a>(&self, waiting: impl Iterator<Item = &'a (Class, Box<[Group]>)>) {
+        let mut counts = self.pages.each_ref().map(|pages| vec![0; pages.len()]);
+        for (class, groups) in waiting {
+            for slot in groups.iter().flat_map(|group| group.slots()) {
+                let start = slot as usize * class.slot_size();
+                let pages = start / HUGE_PAGE..=(start + class.slot_size() - 1) / HUGE_PAGE;
+                counts[class.index()][pages].iter_mut().for_each(|count| *count += 1);
+            }
+        }
+        let mut bytes = 0;
+        for (class, counts) in Class::all().zip(counts) {
+            for (number, page) in self.pages[class.index()].iter().enumerate() {
+                assert_eq!(page.waiting, counts[number]);
+                assert!(!page.is_hollow || page.waiting as usize == slots_on(class, number).len());
+                bytes += usize::from(page.is_hollow) * saving(class);
+            }
+        }
+        assert_eq!(self.bytes, bytes);
+    }
+}
+
 fn saving(class: Class) -> usize {
     HUGE_PAGE - class.slots_in(HUGE_PAGE) as usize * slot::SAVED_HEADER_SIZE
 }

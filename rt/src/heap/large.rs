@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::ops::Range;
+use std::sync::atomic::Ordering::Relaxed;
 
 use coretrace_abi::shadow::{GRANULE, Mark};
 
@@ -10,6 +11,8 @@ use super::{Block, Care, Request, State, spare};
 use crate::cpu::pinned;
 use crate::lock::{Lock, RawLock};
 use crate::os::memory::{PAGE, Pages};
+use crate::os::signal::with_signals_deferred;
+use crate::sync::AtomicUsize;
 use crate::trace::TraceId;
 use crate::{object, settings, shadow};
 
@@ -25,6 +28,20 @@ struct Mapping {
 /// By the start of the mapping.
 static MAPPINGS: Lock<BTreeMap<usize, Mapping>> = Lock::new(BTreeMap::new());
 
+/// Written under the lock. A thread that knows of a block has also seen the count that includes it.
+static CHANGES: AtomicUsize = AtomicUsize::new(0);
+
+pub fn changes() -> usize {
+    CHANGES.load(Relaxed)
+}
+
+fn change<R>(body: impl FnOnce(&mut BTreeMap<usize, Mapping>) -> R) -> R {
+    MAPPINGS.with_signals_deferred(|mappings| {
+        CHANGES.store(changes() + 1, Relaxed);
+        body(mappings)
+    })
+}
+
 pub fn lock() -> &'static RawLock {
     MAPPINGS.raw()
 }
@@ -34,6 +51,10 @@ pub struct Released(usize);
 
 #[inline(never)]
 pub fn allocate(request: Request) -> Option<usize> {
+    with_signals_deferred(|| map(request))
+}
+
+fn map(request: Request) -> Option<usize> {
     let alignment = request.alignment.unwrap_or(PAGE).max(PAGE);
     let length = request.size.checked_next_multiple_of(PAGE)?.checked_add(alignment + PAGE)?;
     let borrowed = spare::borrow(length);
@@ -49,7 +70,7 @@ pub fn allocate(request: Request) -> Option<usize> {
     shadow::paint_object((end / PAGE * PAGE).max(start)..end);
     shadow::paint_object_end(block.range());
     object::write_header(start, request.size, Mark::IntactHeader);
-    MAPPINGS.with(|mappings| mappings.insert(pages.start, Mapping { pages, block, is_borrowed }));
+    change(|mappings| mappings.insert(pages.start, Mapping { pages, block, is_borrowed }));
     Some(start)
 }
 
@@ -60,21 +81,46 @@ fn holding(mappings: &mut BTreeMap<usize, Mapping>, address: usize) -> Option<&m
 
 #[inline(never)]
 pub fn block_holding(address: usize) -> Option<Block> {
-    MAPPINGS.with(|mappings| holding(mappings, address).map(|mapping| mapping.block))
+    MAPPINGS
+        .with_signals_deferred(|mappings| holding(mappings, address).map(|mapping| mapping.block))
+}
+
+/// The mapping that holds `address` and its block, or else the gap between mappings that does.
+pub fn stretch_around(address: usize) -> (Range<usize>, Option<Block>) {
+    MAPPINGS.with_signals_deferred(|mappings| match mappings.range(..=address).next_back() {
+        Some((_, Mapping { pages, block, .. })) if pages.range().contains(&address) => {
+            (pages.range(), Some(*block))
+        }
+        before => {
+            let start = before.map_or(0, |(_, mapping)| mapping.pages.range().end);
+            (start..mappings.range(address..).next().map_or(usize::MAX, |(&end, _)| end), None)
+        }
+    })
+}
+
+/// The address space that emptying the quarantine would give back.
+pub fn released_bytes() -> usize {
+    MAPPINGS.with_signals_deferred(|mappings| {
+        let released = mappings.values().filter(|mapping| mapping.block.state != State::Live);
+        released.map(|mapping| mapping.pages.length).sum()
+    })
 }
 
 pub fn blocks() -> Vec<Block> {
-    MAPPINGS.with(|mappings| mappings.values().map(|mapping| mapping.block).collect())
+    MAPPINGS
+        .with_signals_deferred(|mappings| mappings.values().map(|mapping| mapping.block).collect())
 }
 
 pub fn ranges() -> Vec<Range<usize>> {
-    MAPPINGS.with(|mappings| mappings.values().map(|mapping| mapping.pages.range()).collect())
+    MAPPINGS.with_signals_deferred(|mappings| {
+        mappings.values().map(|mapping| mapping.pages.range()).collect()
+    })
 }
 
-pub fn update_care(address: usize, change: impl FnOnce(Care) -> Care) {
-    MAPPINGS.with(|mappings| {
+pub fn update_care(address: usize, update: impl FnOnce(Care) -> Care) {
+    change(|mappings| {
         if let Some(Mapping { block, .. }) = holding(mappings, address) {
-            block.request.care = change(block.request.care);
+            block.request.care = update(block.request.care);
         }
     });
 }
@@ -88,14 +134,16 @@ fn painted(block: &Block) -> usize {
 /// The memory goes at once; the addresses stay taken until [`unmap`].
 #[inline(never)]
 pub fn release(address: usize, trace: TraceId, is_allowed: impl FnOnce(&Block) -> bool) -> bool {
-    let released = MAPPINGS.with(|mappings| {
-        let Mapping { pages, block, .. } = holding(mappings, address)?;
-        (block.is_live_at(address) && is_allowed(block)).then(|| {
-            block.state = State::Released(trace);
-            (*pages, *block)
-        })
-    });
-    released.map(|(pages, block)| put_in_quarantine(pages, &block)).is_some()
+    with_signals_deferred(|| {
+        let released = change(|mappings| {
+            let Mapping { pages, block, .. } = holding(mappings, address)?;
+            (block.is_live_at(address) && is_allowed(block)).then(|| {
+                block.state = State::Released(trace);
+                (*pages, *block)
+            })
+        });
+        released.map(|(pages, block)| put_in_quarantine(pages, &block)).is_some()
+    })
 }
 
 fn put_in_quarantine(pages: Pages, block: &Block) {
@@ -110,15 +158,18 @@ fn put_in_quarantine(pages: Pages, block: &Block) {
         // If the kernel refuses, later uses of the rest merely go unseen.
         let _ = pages.part(painted_end / PAGE * PAGE..pages.range().end).make_inaccessible();
     }
-    // It holds its shadow, and about two pages of the kernel's and our records.
-    let load = Load { sizes: painted(block), held: painted(block) / GRANULE + 2 * PAGE };
-    quarantine::admit_mapping(Released(pages.start), load);
+    quarantine::admit_mapping(Released(pages.start), load_of(block));
+}
+
+/// It holds its shadow, and about two pages of the kernel's and our records.
+fn load_of(block: &Block) -> Load {
+    Load { sizes: painted(block), held: painted(block) / GRANULE + 2 * PAGE }
 }
 
 #[inline(never)]
 pub fn unmap(released: Released) {
     if let Some(Mapping { pages, is_borrowed, .. }) =
-        MAPPINGS.with(|mappings| mappings.remove(&released.0))
+        change(|mappings| mappings.remove(&released.0))
     {
         shadow::clear(pages.range());
         pages.unmap();
@@ -127,3 +178,41 @@ pub fn unmap(released: Released) {
         }
     }
 }
+
+#[cfg(test)]
+mod audit {
+    use super::super::validator::{check_block_shadow, check_vacant_shadow};
+    use super::*;
+
+    impl Released {
+        pub fn start(&self) -> usize {
+            self.0
+        }
+
+        pub fn load(&self) -> Load {
+            load_of(&block_holding(self.0).expect("a mapping on record"))
+        }
+    }
+
+    /// `waiting` is what the quarantine holds.
+    pub fn audit(mut waiting: Vec<usize>) {
+        waiting.sort();
+        MAPPINGS.with(|mappings| {
+            for (&key, Mapping { pages, block, .. }) in &*mappings {
+                let (start, end) = (block.start, block.range().end);
+                let around = start - PAGE..end.next_multiple_of(PAGE) + PAGE;
+                assert!(key == pages.start && key <= around.start);
+                assert!(around.end <= pages.range().end);
+                check_block_shadow(block, painted(block));
+                check_vacant_shadow(around.start..object::header_of(start));
+                check_vacant_shadow(end.next_multiple_of(GRANULE)..around.end);
+            }
+            let released = mappings.values().filter(|mapping| mapping.block.state != State::Live);
+            assert_eq!(Vec::from_iter(released.map(|mapping| mapping.pages.start)), waiting);
+            spare::audit(mappings.values().filter(|mapping| mapping.is_borrowed).count());
+        });
+    }
+}
+
+#[cfg(test)]
+pub use audit::audit;

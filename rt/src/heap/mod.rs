@@ -4,6 +4,10 @@
 //! batches (`cache`). Larger ones are mappings of their own (`large`). Released blocks wait in the
 //! `quarantine`, mostly without their memory (`hollow`). Nothing that the allocator trusts is stored
 //! where the program can overwrite it.
+//!
+//! Signal handlers allocate, though they should not. The pools are too busy to defer signals for, so
+//! a call that finds its thread holding a lock goes round them and the caches: its block is a mapping,
+//! and its release goes straight to the quarantine. Those locks are held with signals deferred.
 
 mod block;
 mod cache;
@@ -11,6 +15,7 @@ mod churn;
 mod class;
 mod hollow;
 mod large;
+mod lookups;
 mod marks;
 mod pool;
 mod quarantine;
@@ -18,6 +23,10 @@ mod region;
 mod slot;
 mod slot_set;
 mod spare;
+#[cfg(test)]
+mod tests;
+#[cfg(test)]
+mod validator;
 
 pub use block::{Block, Care, Family, Request, State};
 pub use cache::CacheSlot;
@@ -27,12 +36,15 @@ pub use slot::map;
 
 use std::ops::Range;
 
-use crate::lock::RawLock;
+use crate::lock::{self, RawLock};
 use crate::object;
 use crate::thread::Thread;
 use crate::trace::TraceId;
+use cache::Cache;
 use class::Class;
+use quarantine::Load;
 use slot::Slot;
+use slot_set::Group;
 
 /// What `malloc` promises on x86-64.
 pub const MIN_ALIGNMENT: usize = 16;
@@ -42,18 +54,45 @@ pub const LARGEST_QUICK: usize = coretrace_abi::shadow::REACH;
 
 #[inline(always)]
 pub fn allocate(thread: &Thread, request: Request) -> Option<usize> {
-    match Class::fitting(request.size, request.alignment.unwrap_or(0)) {
-        Some(class) => Some(
-            thread
-                .cache
-                .with(
-                    #[inline(always)]
-                    move |cache| cache.take(churn::sort(class, request.trace)),
-                )?
-                .occupy(request),
-        ),
-        None => large::allocate(request),
+    let start = match Class::fitting(request.size, request.alignment.unwrap_or(0)) {
+        Some(class) if !lock::any_held() => {
+            allocate_in(thread, churn::sort(class, request.trace), request)
+        }
+        _ => large::allocate(request),
+    };
+    start.or_else(|| allocate_when_scarce(thread, request))
+}
+
+#[inline(always)]
+fn allocate_in(thread: &Thread, class: Class, request: Request) -> Option<usize> {
+    let slot = thread.cache.with(
+        #[inline(always)]
+        move |cache| cache.take(class),
+    )?;
+    Some(slot.occupy(request))
+}
+
+/// A program that has released enough must get its block, even if a use after free then goes unseen.
+#[cold]
+#[inline(never)]
+fn allocate_when_scarce(thread: &Thread, request: Request) -> Option<usize> {
+    if lock::any_held() {
+        return None;
     }
+    let class = Class::fitting(request.size, request.alignment.unwrap_or(0));
+    let anywhere = || {
+        let mut classes = class.into_iter().flat_map(|class| [class, class.for_churn()]);
+        let in_slot = classes.find_map(|class| allocate_in(thread, class, request));
+        in_slot.or_else(|| large::allocate(request))
+    };
+    anywhere().or_else(|| {
+        // An absurd size is no reason to forget what was released.
+        (class.is_some() || request.size <= large::released_bytes()).then_some(())?;
+        thread.cache.with(Cache::hand_in_released);
+        quarantine::evict_all();
+        spare::unmap_all();
+        anywhere()
+    })
 }
 
 /// [`allocate`] in the usual case, without a call. `None` means that nothing was done.
@@ -85,11 +124,22 @@ pub fn release(
     };
     let block = slot.live_block().filter(|block| block.start == address && is_allowed(block));
     let Some(block) = block.filter(|block| slot.vacate(block, trace)) else { return false };
-    thread.cache.with(
-        #[inline(always)]
-        move |cache| cache.quarantine(slot, block.request.size),
-    );
+    if lock::any_held() {
+        release_past_cache(slot, block.request.size);
+    } else {
+        thread.cache.with(
+            #[inline(always)]
+            move |cache| cache.quarantine(slot, block.request.size),
+        );
+    }
     true
+}
+
+#[cold]
+#[inline(never)]
+fn release_past_cache(Slot { class, index, .. }: Slot, size: usize) {
+    let groups = [Group::of(index)];
+    quarantine::admit_slots([(class, &groups[..])].into_iter(), Load::of_slot(class, size));
 }
 
 /// [`release`] in the usual case, without a call. `None` means that nothing was done.
@@ -127,6 +177,11 @@ pub fn block_holding(address: usize) -> Option<Block> {
         Some(slot) => slot.block(),
         None => large::block_holding(address),
     }
+}
+
+/// The same for callers that may ask too often to afford system calls, and that hold no lock.
+pub fn block_holding_for_check(address: usize) -> Option<Block> {
+    Slot::containing(address).map_or_else(|| lookups::large_block_holding(address), Slot::block)
 }
 
 /// The same without large blocks, and so without a lock.
@@ -168,7 +223,9 @@ pub fn address_space() -> impl Iterator<Item = Range<usize>> {
 
 /// The block that a bad access to `address` most likely meant.
 pub fn block_near(address: usize) -> Option<Block> {
-    let Some(slot) = Slot::containing(address) else { return large::block_holding(address) };
+    let Some(slot) = Slot::containing(address) else {
+        return lookups::large_block_holding(address);
+    };
     let candidates = slot.with_neighbours().filter_map(Slot::block);
     // A redzone lies between two blocks. A live one is the likelier target, then the closer one.
     candidates.min_by_key(|block| {
@@ -178,56 +235,9 @@ pub fn block_near(address: usize) -> Option<Block> {
 }
 
 pub fn locks() -> impl Iterator<Item = &'static RawLock> {
-    [cache::shared_lock(), quarantine::lock(), large::lock(), spare::lock()]
-        .into_iter()
-        .chain(pool::locks())
+    [cache::shared_lock()].into_iter().chain(pool::locks()).chain([lookups::lock()])
 }
 
-#[cfg(test)]
-mod tests {
-    use super::*;
-    use crate::cpu::with_thread;
-    use crate::shadow::first_bad_byte;
-
-    fn request(size: usize, alignment: Option<usize>) -> Request {
-        Request {
-            size,
-            alignment,
-            family: Family::Malloc,
-            by_user: true,
-            care: Care::ReportOrRelease,
-            trace: TraceId::EMPTY,
-        }
-    }
-
-    #[test]
-    fn blocks_are_aligned_exactly_addressable_and_released_once() {
-        crate::startup::ensure_memory();
-        let sizes = (0..300).chain([4095, 4096, 100_001, 260_000, 262_144, 3_000_003]);
-        for size in sizes {
-            for alignment in [None, Some(64), Some(4096), Some(1 << 21)] {
-                with_thread(|thread| {
-                    let start = allocate(thread, request(size, alignment)).unwrap();
-                    assert_eq!(start % alignment.unwrap_or(MIN_ALIGNMENT), 0);
-                    assert_eq!(first_bad_byte(start, size + 1), Some(start + size));
-                    assert_eq!(first_bad_byte(start - 1, 1), Some(start - 1));
-                    assert_eq!(block_near(start + size).unwrap().range(), start..start + size);
-
-                    let release = |address| release(thread, address, TraceId::EMPTY, |_| true);
-                    assert!(!release(start + 8));
-                    assert!(release(start));
-                    assert!(!release(start));
-                    assert_eq!(first_bad_byte(start, 1), Some(start));
-                });
-            }
-        }
-    }
-
-    #[test]
-    fn impossible_sizes_fail() {
-        crate::startup::ensure_memory();
-        for size in [usize::MAX, usize::MAX - 4096, 1 << 60] {
-            assert_eq!(with_thread(|thread| allocate(thread, request(size, None))), None);
-        }
-    }
+pub fn deferring_locks() -> [&'static RawLock; 3] {
+    [quarantine::lock(), large::lock(), spare::lock()]
 }

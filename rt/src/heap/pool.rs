@@ -134,3 +134,17 @@ impl Pool {
         true
     }
 }
+
+/// Starts the class's part of a census.
+#[cfg(test)]
+pub fn audit(class: Class, census: &mut super::validator::Census) {
+    POOLS[class.index()].with(|pool| {
+        let carved = MARGIN.div_ceil(class.slot_size()).min(pool.first_unused)..pool.first_unused;
+        assert!(carved.is_empty() || carved.end * class.slot_size() + MARGIN <= pool.committed);
+        census.open(class, carved, pool.committed);
+        let mut free = Vec::new();
+        pool.free.for_each_range(|slots| free.extend(slots));
+        assert!(pool.free.len() == free.len() && pool.examined <= free.len());
+        census.count(class, free, super::validator::Place::Free);
+    });
+}

@@ -9,6 +9,7 @@
 use std::collections::VecDeque;
 use std::mem;
 use std::ops::{Add, Sub};
+use std::sync::atomic::Ordering::Relaxed;
 
 use coretrace_abi::shadow::GRANULE;
 
@@ -17,13 +18,15 @@ use super::hollow::Hollows;
 use super::slot::RECORD_SIZE;
 use super::slot_set::{Group, SlotSet};
 use super::{large, pool};
-use crate::lock::{Lock, RawLock};
+use crate::lock::{self, Lock, RawLock};
+use crate::os::signal::with_signals_deferred;
 use crate::settings;
+use crate::sync::AtomicBool;
 
 /// How many fill the budget.
 pub const GENERATIONS: usize = 32;
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq, Eq)]
 pub struct Budget {
     /// For the sum of sizes. Batches and spare memory are fractions of this.
     pub bytes: usize,
@@ -43,7 +46,7 @@ impl Budget {
 }
 
 /// What some released blocks count for.
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Load {
     pub sizes: usize,
     /// Before any of it is given back.
@@ -120,19 +123,47 @@ pub fn admit_mapping(mapping: large::Released, load: Load) {
 
 fn admit(load: Load, add: impl FnOnce(&mut Queue)) {
     let budget = settings::get().quarantine;
-    let mut evicted = QUEUE.with(|queue| {
-        add(queue);
-        queue.open.load = queue.open.load + load;
-        if queue.open.load.held.max(queue.open.load.sizes) > budget.bytes / GENERATIONS {
-            queue.close_generation();
+    with_signals_deferred(|| {
+        let is_due = QUEUE.with(|queue| {
+            add(queue);
+            queue.open.load = queue.open.load + load;
+            if queue.open.load.held.max(queue.open.load.sizes) > budget.bytes / GENERATIONS {
+                queue.close_generation();
+            }
+            queue.is_over(budget)
+        });
+        if is_due {
+            evict_while(|queue| queue.is_over(budget));
         }
-        queue.evict_over(budget)
     });
-    while let Some(Generation { slots, mappings, .. }) = evicted {
-        slots.into_iter().for_each(|(class, groups)| pool::give(class, groups.into_iter()));
-        mappings.into_iter().for_each(large::unmap);
-        evicted = QUEUE.with(|queue| queue.evict_over(budget));
+}
+
+/// Eviction takes the pools' locks, so it is put off while the thread holds any lock.
+static IS_EVICTION_OWED: AtomicBool = AtomicBool::new(false);
+
+/// There may be no later admission to make up for it.
+pub fn evict_if_owed() {
+    if IS_EVICTION_OWED.load(Relaxed) && IS_EVICTION_OWED.swap(false, Relaxed) {
+        evict_while(|queue| queue.is_over(settings::get().quarantine));
     }
+}
+
+pub fn evict_all() {
+    QUEUE.with_signals_deferred(Queue::close_generation);
+    evict_while(|_| true);
+}
+
+fn evict_while(is_due: impl Fn(&Queue) -> bool) {
+    if lock::any_held() {
+        return IS_EVICTION_OWED.store(true, Relaxed);
+    }
+    let next = || QUEUE.with(|queue| is_due(queue).then(|| queue.take_oldest())?);
+    with_signals_deferred(|| {
+        while let Some(Generation { slots, mappings, .. }) = next() {
+            slots.into_iter().for_each(|(class, groups)| pool::give(class, groups.into_iter()));
+            mappings.into_iter().for_each(large::unmap);
+        }
+    });
 }
 
 impl Queue {
@@ -149,14 +180,52 @@ impl Queue {
         self.closed.push_back(generation);
     }
 
-    /// The oldest generation, if the queue is over `budget`.
-    fn evict_over(&mut self, budget: Budget) -> Option<Generation> {
+    /// Whether the oldest generation must leave.
+    fn is_over(&self, budget: Budget) -> bool {
         let Load { sizes, held } = self.closed_load + self.open.load;
-        let younger_sizes = sizes - self.closed.front()?.load.sizes;
-        let is_over = younger_sizes >= budget.bytes || held - self.hollows.bytes() > budget.memory;
-        let oldest = is_over.then(|| self.closed.pop_front())??;
+        self.closed.front().is_some_and(|oldest| {
+            sizes - oldest.load.sizes >= budget.bytes || held - self.hollows.bytes() > budget.memory
+        })
+    }
+
+    fn take_oldest(&mut self) -> Option<Generation> {
+        let oldest = self.closed.pop_front()?;
         self.closed_load = self.closed_load - oldest.load;
         oldest.slots.iter().for_each(|(class, groups)| self.hollows.remove(*class, groups));
         Some(oldest)
     }
+}
+
+/// Counts the slots that wait, and returns the starts of the mappings that do.
+#[cfg(test)]
+pub fn audit(census: &mut super::validator::Census) -> Vec<usize> {
+    QUEUE.with(|queue| {
+        let of_mappings = |generation: &Generation| {
+            generation.mappings.iter().fold(Load::NONE, |sum, mapping| sum + mapping.load())
+        };
+        let mut closed_load = Load::NONE;
+        for generation in &queue.closed {
+            let mut load = of_mappings(generation);
+            for (class, groups) in &generation.slots {
+                load = load + census.count_released(*class, groups);
+                load.held += size_of_val(&**groups);
+            }
+            assert_eq!(generation.load, load);
+            closed_load = closed_load + load;
+        }
+        assert_eq!(queue.closed_load, closed_load);
+        queue.hollows.audit(queue.closed.iter().flat_map(|generation| &generation.slots));
+
+        let mut open_load = of_mappings(&queue.open);
+        for (class, set) in Class::all().zip(&queue.open_slots) {
+            let mut groups = Vec::new();
+            set.for_each_range(|slots| groups.extend(slots.map(Group::of)));
+            open_load = open_load + census.count_released(class, &groups);
+        }
+        assert_eq!(queue.open.load, open_load);
+        assert!(!queue.is_over(settings::get().quarantine));
+
+        let all = queue.closed.iter().chain([&queue.open]);
+        all.flat_map(|generation| &generation.mappings).map(large::Released::start).collect()
+    })
 }

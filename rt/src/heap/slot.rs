@@ -12,7 +12,6 @@
 
 use std::ops::Range;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
-use std::sync::atomic::{AtomicU32, AtomicU64};
 
 use coretrace_abi::shadow::Mark;
 
@@ -22,6 +21,7 @@ use super::{Block, Care, Family, Request, State};
 use crate::cpu::{pinned, prefetch_to_write, take_lowest_bit_unlocked};
 use crate::os::memory::{PAGE, Pages};
 use crate::os::thread;
+use crate::sync::{AtomicU32, AtomicU64};
 use crate::trace::TraceId;
 use crate::{object, shadow};
 

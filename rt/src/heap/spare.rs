@@ -33,7 +33,7 @@ pub fn lock() -> &'static RawLock {
 }
 
 pub fn ranges() -> Vec<Range<usize>> {
-    SPARES.with(|spares| spares.kept.iter().map(|pages| pages.range()).collect())
+    SPARES.with_signals_deferred(|spares| spares.kept.iter().map(|pages| pages.range()).collect())
 }
 
 /// Takes the memory out of a released block's whole mapping, and keeps it if it is worth having.
@@ -41,21 +41,26 @@ pub fn strip(mapping: Pages) {
     let limit = settings::get().quarantine.bytes / SHARE_OF_BUDGET;
     let used = if mapping.length <= limit { mapping.resident_prefix() } else { 0 };
     // Under the lock, so that no scan takes the moved pages for the program's.
-    if used < SMALLEST || !SPARES.with(|spares| spares.keep(mapping, used, limit)) {
+    if used < SMALLEST || !SPARES.with_signals_deferred(|spares| spares.keep(mapping, used, limit))
+    {
         mapping.discard();
     }
 }
 
 /// A mapping of this length. It is zeroed as a fresh one is, so that no stale pointer hides a leak.
 pub fn borrow(length: usize) -> Option<Pages> {
-    let (pages, stale) = SPARES.with(|spares| spares.lend(length))?;
+    let (pages, stale) = SPARES.with_signals_deferred(|spares| spares.lend(length))?;
     pages.split_at(stale).0.zero();
     Some(pages)
 }
 
+pub fn unmap_all() {
+    SPARES.with_signals_deferred(|spares| spares.kept.drain(..).for_each(Pages::unmap));
+}
+
 /// A mapping that came from [`borrow`] is being unmapped.
 pub fn end_loan() {
-    SPARES.with(|spares| spares.lent -= 1);
+    SPARES.with_signals_deferred(|spares| spares.lent -= 1);
 }
 
 impl Spares {
@@ -91,4 +96,14 @@ impl Spares {
         self.lent += 1;
         Some((pages, part.length))
     }
+}
+
+#[cfg(test)]
+pub fn audit(borrowed: usize) {
+    SPARES.with(|Spares { kept, lent }| {
+        assert_eq!(*lent, borrowed);
+        let bytes: usize = kept.iter().map(|pages| pages.length).sum();
+        assert!(kept.len() <= MOST_KEPT && kept.iter().all(|pages| pages.length >= SMALLEST));
+        assert!(bytes <= settings::get().quarantine.bytes / SHARE_OF_BUDGET);
+    });
 }

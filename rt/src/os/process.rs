@@ -53,6 +53,15 @@ pub fn is_privileged() -> bool {
 pub struct Environment(*const *const c_char);
 
 impl Environment {
+    #[cfg(test)]
+    pub fn current() -> Environment {
+        unsafe extern "C" {
+            static environ: Environment;
+        }
+        // SAFETY: no test changes the environment.
+        unsafe { environ }
+    }
+
     pub fn variables(self) -> impl Iterator<Item = (&'static [u8], &'static OsStr)> {
         let entries = (0..).map_while(move |index| {
             // SAFETY: the loader passes null, or a null-terminated array of C strings.

@@ -5,7 +5,11 @@ use std::mem::zeroed;
 use std::ops::Range;
 use std::ptr::{null, null_mut};
 
+use rustix::io::{Errno, Result};
+
 use super::memory::Pages;
+use super::process::keeping_errno;
+use crate::cpu::with_thread;
 
 pub type Handler = extern "C" fn(c_int, &libc::siginfo_t, &libc::ucontext_t);
 /// It may change where the thread goes on.
@@ -35,25 +39,77 @@ impl Mask {
 
 pub fn with_signals_blocked<R>(body: impl FnOnce() -> R) -> R {
     let mask = block_all();
-    let result = body();
+    let result = as_deferring(body);
     mask.restore();
     result
 }
 
-/// Faults still get through, and so are reported.
+/// The kernel's form of a set.
+const fn set_of(signals: &[c_int]) -> u64 {
+    match signals {
+        [] => 0,
+        [first, rest @ ..] => 1 << (*first - 1) | set_of(rest),
+    }
+}
+
+/// An instruction that raises one of the first six cannot wait. The last two are glibc's own.
+const UNDEFERRED: u64 = {
+    use libc::{SIGBUS, SIGFPE, SIGILL, SIGSEGV, SIGSYS, SIGTRAP};
+    set_of(&[SIGSEGV, SIGBUS, SIGILL, SIGFPE, SIGTRAP, SIGSYS, 32, 33])
+};
+
+/// Returns the mask as it was.
+fn change_mask(how: c_int, set: u64) -> u64 {
+    let mut old = 0u64;
+    // SAFETY: both sets have the kernel's size.
+    unsafe { libc::syscall(libc::SYS_rt_sigprocmask, how, &set, &mut old, size_of::<u64>()) };
+    old
+}
+
+/// Faults still get through, and so are reported. Only the outermost use makes system calls, so
+/// work that needs this many times over does well to ask once.
+#[inline]
 pub fn with_signals_deferred<R>(body: impl FnOnce() -> R) -> R {
-    // SAFETY: zeroes are a valid set, and both sets are ours.
-    let mask = unsafe {
-        let (mut deferred, mut old) = (zeroed(), zeroed());
-        libc::sigfillset(&mut deferred);
-        for fault in [libc::SIGSEGV, libc::SIGBUS, libc::SIGILL, libc::SIGFPE] {
-            libc::sigdelset(&mut deferred, fault);
-        }
-        libc::pthread_sigmask(libc::SIG_BLOCK, &deferred, &mut old);
-        Mask(old)
-    };
+    let mask = (!are_deferred()).then(|| change_mask(libc::SIG_BLOCK, !UNDEFERRED));
+    let result = as_deferring(body);
+    if let Some(mask) = mask {
+        change_mask(libc::SIG_SETMASK, mask);
+    }
+    result
+}
+
+#[inline(always)]
+pub fn are_deferred() -> bool {
+    with_thread(|thread| thread.defers_signals.get())
+}
+
+#[inline(always)]
+fn as_deferring<R>(body: impl FnOnce() -> R) -> R {
+    let was_deferring = with_thread(|thread| thread.defers_signals.replace(true));
     let result = body();
-    mask.restore();
+    with_thread(|thread| thread.defers_signals.set(was_deferring));
+    result
+}
+
+/// A write to a closed pipe or past the limit on file sizes also raises a signal, which would end
+/// the program. This takes that back.
+pub fn writing_quietly<R>(write: impl FnOnce() -> Result<R>) -> Result<R> {
+    let withdraw = |signal| {
+        let (set, at_once) = (set_of(&[signal]), libc::timespec { tv_sec: 0, tv_nsec: 0 });
+        // SAFETY: the call only reads the set and the time.
+        keeping_errno(|| unsafe {
+            libc::syscall(libc::SYS_rt_sigtimedwait, &set, 0usize, &at_once, size_of::<u64>())
+        });
+    };
+    // The others stay free to end a write that blocks.
+    let mask = change_mask(libc::SIG_BLOCK, set_of(&[libc::SIGPIPE, libc::SIGXFSZ]));
+    let result = write();
+    match result {
+        Err(Errno::PIPE) => withdraw(libc::SIGPIPE),
+        Err(Errno::FBIG) => withdraw(libc::SIGXFSZ),
+        _ => {}
+    }
+    change_mask(libc::SIG_SETMASK, mask);
     result
 }
 

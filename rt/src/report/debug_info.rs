@@ -36,8 +36,12 @@ impl DebugInfo {
     /// The file stays mapped for good, as later reports are likely to need it.
     pub fn open(path: &Path) -> Option<DebugInfo> {
         // SAFETY: the process runs from this file, so changing it already breaks the process.
-        let bytes = unsafe { memmap2::Mmap::map(&File::open(path).ok()?) }.ok()?;
-        let elf = Elf::parse(Box::leak(Box::new(bytes))).ok()?;
+        let bytes: &[u8] = match unsafe { memmap2::Mmap::map(&File::open(path).ok()?) } {
+            Ok(mapped) => Box::leak(Box::new(mapped)),
+            // The program may have run out of address space, but the private heap has not.
+            Err(_) => path.is_file().then(|| std::fs::read(path).ok())??.leak(),
+        };
+        let elf = Elf::parse(bytes).ok()?;
         let dwarf = gimli::Dwarf::load(|id| Ok::<_, gimli::Error>(section(&elf, id.name())));
         Some(DebugInfo { dwarf: dwarf.and_then(addr2line::Context::from_dwarf).ok(), elf })
     }

@@ -12,7 +12,7 @@ use coretrace_abi::variable::frame::CLASS_COUNT;
 use super::frame::{Frame, size_of_class};
 use super::store::{Chunk, chunk_size};
 use crate::cpu::prefetch;
-use crate::os::memory::{PAGE, is_readable};
+use crate::os::memory::{self, PAGE, is_readable};
 use crate::os::signal::with_signals_blocked;
 use crate::report::{excuse, log};
 use crate::{startup, thread};
@@ -98,8 +98,12 @@ impl Rings {
         let mut last = self.chunks(class).next();
         for added in 0..=count / 2 {
             let Some(chunk) = Chunk::take(class) else {
-                let reason =
-                    "the side stack is full; build the recursive function with --ct-no-stack";
+                let reason = &match memory::reservation_obstacle() {
+                    Some(obstacle) => format!("the side stack cannot grow: {obstacle}"),
+                    None => "the side stack is full, or the process has too many mappings; \
+                             build any deeply recursive function with --ct-no-stack"
+                        .to_owned(),
+                };
                 excuse::leave(reason);
                 log::error(reason);
                 std::process::abort();

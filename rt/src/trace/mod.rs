@@ -139,3 +139,9 @@ pub fn capture(thread: &Thread, caller: Caller) -> Vec<usize> {
     let unwound = unwind::from(caller);
     if unwound.len() > 1 { unwound } else { thread.stack.walk(caller, &mut buffer).to_vec() }
 }
+
+/// A stored trace that differs for each number.
+#[cfg(test)]
+pub fn for_test(number: usize) -> TraceId {
+    depot::intern(&[0x1000 + number])
+}

@@ -4,7 +4,6 @@
 //! The walks here cover every frame that the recording ones would, and may go on into nonsense where
 //! those stop. Equal fingerprints therefore mean equal traces.
 
-use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
 use super::depot::{TraceId, mix};
@@ -13,6 +12,7 @@ use super::rule::Rule;
 use super::rule_cache::{is_known_checked, known_rule};
 use super::stack_reader::{FRAME_RECORD, Window};
 use crate::cpu::Caller;
+use crate::sync::AtomicUsize;
 
 const INDEX_BITS: u32 = 12;
 
@@ -102,5 +102,31 @@ impl Fingerprint {
     pub fn remember(self, TraceId(id): TraceId) {
         self.entry().id.store(id as usize, Release);
         self.entry().fingerprint_xor_id.store(self.0 ^ id as usize, Relaxed);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::testing::races::{Witness, explore, in_parallel};
+
+    #[test]
+    fn no_schedule_gives_another_stacks_trace_or_an_unfinished_one() {
+        const RIVALS: [(Fingerprint, TraceId); 2] =
+            [(Fingerprint(0x100), TraceId(5)), (Fingerprint(0x200), TraceId(6))];
+        static WRITTEN: [Witness; 2] = [const { Witness::new() }; 2];
+        explore(|| {
+            in_parallel([0, 1].map(|own| {
+                move || {
+                    WRITTEN[own].touch();
+                    RIVALS[own].0.remember(RIVALS[own].1);
+                    let (fingerprint, trace) = RIVALS[1 - own];
+                    if let Some(found) = fingerprint.trace() {
+                        assert_eq!(found, trace);
+                        WRITTEN[1 - own].touch();
+                    }
+                }
+            }));
+        });
     }
 }

@@ -3,10 +3,11 @@
 //! A key is one word and means the same wherever it is found, so a race can only lose an entry.
 
 use std::sync::atomic::Ordering::{Relaxed, SeqCst};
-use std::sync::atomic::{AtomicBool, AtomicU64};
 
 use coretrace_abi::hook;
 use coretrace_abi::virtual_calls::{CACHE_BYTES, SET_BYTES, SET_MASK};
+
+use crate::sync::{AtomicBool, AtomicU64};
 
 #[repr(C, align(16))]
 struct Set([AtomicU64; 2]);

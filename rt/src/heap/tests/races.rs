@@ -1,0 +1,99 @@
+//! The allocator under every schedule of two threads.
+
+use super::*;
+use crate::testing::races::{Witness, explore, in_parallel};
+
+/// Its class takes one slot at a time from the pool, and three of them fill the quarantine.
+const BULKY: usize = 250_000;
+
+fn with_cache<R>(body: impl FnOnce(&Thread) -> R) -> R {
+    with_thread(|thread| {
+        thread.cache.grant();
+        body(thread)
+    })
+}
+
+fn make(thread: &Thread, size: usize) -> usize {
+    allocate(thread, request(size, None)).unwrap()
+}
+
+fn drop_block(thread: &Thread, start: usize) -> bool {
+    release(thread, start, TraceId::EMPTY, |_| true)
+}
+
+#[test]
+fn of_two_releases_exactly_one_succeeds() {
+    explore(|| {
+        let start = with_cache(|thread| make(thread, 24));
+        let race = move || with_cache(|thread| drop_block(thread, start));
+        let [first, second] = in_parallel([race; 2]);
+        assert_ne!(first, second);
+    });
+}
+
+#[test]
+fn a_change_of_care_neither_revives_a_block_nor_is_lost() {
+    explore(|| {
+        let start = with_cache(|thread| make(thread, 24));
+        in_parallel([true, false].map(|releases| {
+            move || match releases {
+                true => assert!(with_cache(|thread| drop_block(thread, start))),
+                false => restrict(start, Care::Ignore),
+            }
+        }));
+        let block = block_holding(start).unwrap();
+        assert!(block.state != State::Live && block.request.care == Care::Ignore);
+    });
+}
+
+#[test]
+fn whoever_finds_a_record_also_finds_its_trace() {
+    static FRAMES: Witness = Witness::new();
+    explore(|| {
+        in_parallel([true, false].map(|occupies| {
+            let class = Class::fitting(24, 0).unwrap();
+            let index = 1000;
+            move || {
+                if occupies {
+                    region::part(class, 0..1 << 20).commit().unwrap();
+                    FRAMES.touch();
+                    Slot::new(class, index).occupy(request(24, None));
+                } else if Slot::new(class, index).live_block().is_some() {
+                    FRAMES.touch();
+                }
+            }
+        }));
+    });
+}
+
+#[test]
+fn threads_without_caches_get_different_slots() {
+    explore(|| {
+        let [first, second] = in_parallel([|| with_thread(|thread| make(thread, 24)); 2]);
+        assert_ne!(first, second);
+    });
+}
+
+/// Each release evicts an older slot, which either thread may then take.
+#[test]
+fn a_slot_goes_through_the_quarantine_and_the_pool_to_one_thread() {
+    explore(|| {
+        let blocks @ [.., a, b] = with_cache(|thread| {
+            let blocks = [(); 5].map(|()| make(thread, BULKY));
+            assert!(blocks[..3].iter().all(|&start| drop_block(thread, start)));
+            blocks
+        });
+        let new = in_parallel([a, b].map(|start| {
+            move || {
+                with_cache(|thread| {
+                    assert!(drop_block(thread, start));
+                    let class = Slot::containing(start).unwrap().class;
+                    allocate_in(thread, class, request(BULKY, None)).unwrap()
+                })
+            }
+        }));
+        assert_ne!(new[0], new[1]);
+        assert!(new.iter().all(|start| !blocks[2..].contains(start)));
+        assert!(new.iter().any(|start| blocks[..2].contains(start)));
+    });
+}

@@ -1,0 +1,197 @@
+//! Atomics and cells that are the standard ones, except inside [`watching`].
+//!
+//! Loom's own cannot be statics or lie in mapped tables, as the runtime's do. These keep the standard
+//! layouts, and each finds a twin of loom's by its address. Only the twins of atomics change, and cells
+//! are put back, so each schedule starts from the same state.
+
+use std::cell::RefCell;
+use std::collections::HashMap;
+use std::mem::MaybeUninit;
+use std::rc::Rc;
+use std::sync::atomic::{self, Ordering, Ordering::Relaxed};
+
+use loom::sync::atomic::AtomicU64 as Word;
+
+use crate::os::thread;
+use crate::thread::Thread;
+
+/// They are made beforehand, since loom takes the making of one for a write by that thread.
+struct Twins<T> {
+    unused: Vec<T>,
+    by_address: HashMap<usize, Rc<T>>,
+}
+
+impl<T: Default> Twins<T> {
+    fn new(count: usize) -> Twins<T> {
+        Twins { unused: (0..count).map(|_| T::default()).collect(), by_address: HashMap::new() }
+    }
+
+    fn of(&mut self, address: usize) -> Rc<T> {
+        let unused = || Rc::new(self.unused.pop().expect("`watching` makes enough twins"));
+        self.by_address.entry(address).or_insert_with(unused).clone()
+    }
+}
+
+struct Schedule {
+    words: Twins<Word>,
+    cells: Twins<loom::cell::UnsafeCell<()>>,
+    first_contents: HashMap<*mut MaybeUninit<u8>, Vec<MaybeUninit<u8>>>,
+    sleepers: Vec<(*const AtomicU32, loom::thread::Thread)>,
+}
+
+thread_local! {
+    /// Loom's threads all run on the one that called it.
+    static SCHEDULE: RefCell<Option<Schedule>> = const { RefCell::new(None) };
+}
+
+fn if_watching<R>(body: impl FnOnce(&mut Schedule) -> R) -> Option<R> {
+    // The runtime is still used after a thread's locals have gone.
+    SCHEDULE.try_with(|schedule| schedule.borrow_mut().as_mut().map(body)).ok()?
+}
+
+/// The runtime's thread-locals for the calling thread of loom's.
+pub fn own_thread() -> Option<Rc<Thread>> {
+    loom::thread_local! {
+        // SAFETY: a thread starts as all zeroes.
+        static THREAD: Rc<Thread> = Rc::new(unsafe { std::mem::zeroed() });
+    }
+    if_watching(|_| ()).map(|()| THREAD.with(Rc::clone))
+}
+
+/// Runs one schedule. The cells that it uses must be statics that own no memory as yet.
+pub fn watching(body: impl FnOnce()) {
+    let (words, cells) = (Twins::new(32), Twins::new(16));
+    SCHEDULE.set(Some(Schedule { words, cells, first_contents: HashMap::new(), sleepers: vec![] }));
+    body();
+    for (cell, contents) in SCHEDULE.take().unwrap().first_contents {
+        // SAFETY: as documented, and the threads that used the cell have ended.
+        unsafe { cell.copy_from(contents.as_ptr(), contents.len()) };
+    }
+}
+
+/// It needs a byte of its own to have an address of its own.
+pub struct UnsafeCell<T>(std::cell::UnsafeCell<T>, u8);
+
+impl<T> UnsafeCell<T> {
+    pub const fn new(data: T) -> UnsafeCell<T> {
+        UnsafeCell(std::cell::UnsafeCell::new(data), 0)
+    }
+
+    /// Counts as a write.
+    pub fn get(&self) -> *mut T {
+        let bytes = self.0.get().cast::<MaybeUninit<u8>>();
+        let twin = if_watching(|schedule| {
+            // SAFETY: these are the cell's bytes, and no thread has yet been given them.
+            let copy = || unsafe { std::slice::from_raw_parts(bytes, size_of::<T>()) }.to_vec();
+            schedule.first_contents.entry(bytes).or_insert_with(copy);
+            schedule.cells.of(bytes as usize)
+        });
+        twin.inspect(|twin| twin.with_mut(|_| ()));
+        self.0.get()
+    }
+}
+
+macro_rules! atomics {
+    ($($name:ident($ty:ty), $from_bits:expr;)*) => {$(
+        #[repr(transparent)]
+        pub struct $name(atomic::$name);
+
+        impl $name {
+            pub const fn new(value: $ty) -> $name {
+                $name(atomic::$name::new(value))
+            }
+
+            /// A twin starts as zero, so it holds the bits in which the value has changed.
+            fn twin(&self) -> Option<(Rc<Word>, impl Fn($ty) -> u64, impl Fn(u64) -> $ty)> {
+                let twin = if_watching(|all| all.words.of(std::ptr::from_ref(self) as usize))?;
+                let first = self.0.load(Relaxed) as u64;
+                Some((twin, move |value| value as u64 ^ first, move |bits| $from_bits(bits ^ first)))
+            }
+
+            pub fn load(&self, order: Ordering) -> $ty {
+                match self.twin() {
+                    Some((twin, _, decode)) => decode(twin.load(order)),
+                    None => self.0.load(order),
+                }
+            }
+
+            pub fn store(&self, value: $ty, order: Ordering) {
+                match self.twin() {
+                    Some((twin, encode, _)) => twin.store(encode(value), order),
+                    None => self.0.store(value, order),
+                }
+            }
+
+            pub fn swap(&self, value: $ty, order: Ordering) -> $ty {
+                match self.twin() {
+                    Some((twin, encode, decode)) => decode(twin.swap(encode(value), order)),
+                    None => self.0.swap(value, order),
+                }
+            }
+
+            pub fn compare_exchange(
+                &self,
+                old: $ty,
+                new: $ty,
+                success: Ordering,
+                failure: Ordering,
+            ) -> Result<$ty, $ty> {
+                let Some((twin, encode, decode)) = self.twin() else {
+                    return self.0.compare_exchange(old, new, success, failure);
+                };
+                let result = twin.compare_exchange(encode(old), encode(new), success, failure);
+                result.map(&decode).map_err(&decode)
+            }
+
+            pub fn fetch_and(&self, mask: $ty, order: Ordering) -> $ty {
+                self.update(order, |old| old & mask)
+            }
+
+            pub fn fetch_or(&self, mask: $ty, order: Ordering) -> $ty {
+                self.update(order, |old| old | mask)
+            }
+
+            fn update(&self, order: Ordering, change: impl Fn($ty) -> $ty) -> $ty {
+                let mut old = self.0.load(Relaxed);
+                while let Err(found) = self.compare_exchange(old, change(old), order, Relaxed) {
+                    old = found;
+                }
+                old
+            }
+        }
+    )*};
+}
+
+atomics! {
+    AtomicBool(bool), |bits| bits != 0;
+    AtomicU32(u32), |bits| bits as u32;
+    AtomicU64(u64), std::convert::identity;
+    AtomicUsize(usize), |bits| bits as usize;
+}
+
+impl AtomicUsize {
+    pub fn fetch_add(&self, step: usize, order: Ordering) -> usize {
+        self.update(order, |old| old.wrapping_add(step))
+    }
+}
+
+pub fn wait_while(word: &AtomicU32, value: u32) {
+    if word.twin().is_none() {
+        thread::wait_while(&word.0, value);
+    // The kernel sees the latest value, as only an exchange does here.
+    } else if word.compare_exchange(value, value, Relaxed, Relaxed).is_ok() {
+        if_watching(|schedule| schedule.sleepers.push((word, loom::thread::current())));
+        loom::thread::park();
+    }
+}
+
+pub fn wake_one(word: &AtomicU32) {
+    let sleeper = if_watching(|Schedule { sleepers, .. }| {
+        let first = sleepers.iter().position(|sleeper| std::ptr::eq(sleeper.0, word))?;
+        Some(sleepers.remove(first).1)
+    });
+    match sleeper {
+        Some(sleeper) => sleeper.iter().for_each(loom::thread::Thread::unpark),
+        None => thread::wake_one(&word.0),
+    }
+}

@@ -5,7 +5,7 @@ use std::sync::Once;
 use crate::lock::{self, Lock, RawLock};
 use crate::os::process::{self, Environment};
 use crate::os::signal::{self, Mask};
-use crate::os::memory;
+use crate::os::{memory, output};
 use crate::report::{excuse, log};
 use crate::{
     collector, faults, globals, heap, leaks, mappings, modules, private_heap, provenance, report,
@@ -45,6 +45,7 @@ pub fn start(environment: Environment) {
             excuse::leave("internal error in CoreTrace, please report it");
             std::process::abort();
         }));
+        output::look_for_stderr();
         ensure_memory();
         settings::load(environment);
         provenance::choose_mode();

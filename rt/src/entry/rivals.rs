@@ -1,7 +1,7 @@
 //! Refuses to share a process with a sanitizer that has a shadow of its own. The shim sees that on
 //! the command line, but flags that a build passes to stock clang cannot.
 
-use crate::os::process;
+use crate::os::{output, process};
 use crate::report::excuse;
 
 /// Runs while the loader relocates, before the other one fails in its own words. It allocates nothing.
@@ -15,7 +15,7 @@ pub fn refuse() {
         let advice =
             " cannot be combined with CoreTrace; build the program with only one of them\n";
         for part in ["==ct== [ERROR] ct: -fsanitize=", name, advice] {
-            process::write_all(process::stderr(), part.as_bytes());
+            output::write_to_stderr(part.as_bytes());
         }
         excuse::leave("it has a sanitizer, which cannot be combined with CoreTrace");
         process::exit_now(1);

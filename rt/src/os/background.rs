@@ -8,7 +8,7 @@ use std::ffi::CStr;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicI32, AtomicPtr, AtomicU32, AtomicUsize};
 
-use super::{process, thread};
+use super::{output, thread};
 
 const IDLE: u32 = 0;
 const HAS_TEXT: u32 = 1;
@@ -61,7 +61,7 @@ fn serve() {
                 // SAFETY: the worker keeps the text until the state changes.
                 let text =
                     unsafe { std::slice::from_raw_parts(TEXT.load(Relaxed), LENGTH.load(Relaxed)) };
-                process::write_all(process::stderr(), text);
+                output::write_to_stderr(text);
                 set_state(IDLE);
             }
             _ => return,
@@ -72,7 +72,7 @@ fn serve() {
 /// From any thread. Allocates nothing.
 pub fn write_to_stderr(text: &[u8]) {
     if WORKER.load(Relaxed) != thread::id() {
-        return process::write_all(process::stderr(), text);
+        return output::write_to_stderr(text);
     }
     TEXT.store(text.as_ptr().cast_mut(), Relaxed);
     LENGTH.store(text.len(), Relaxed);

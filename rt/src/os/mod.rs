@@ -7,6 +7,7 @@ pub mod background;
 pub mod interrupt;
 pub mod loader;
 pub mod memory;
+pub mod output;
 pub mod process;
 pub mod procfs;
 pub mod signal;

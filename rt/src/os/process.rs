@@ -1,10 +1,7 @@
 //! The process as a whole.
 
 use std::ffi::{CStr, OsStr, c_char, c_int};
-use std::os::fd::BorrowedFd;
 use std::os::unix::ffi::OsStrExt;
-
-use rustix::io::Errno;
 
 pub fn id() -> i32 {
     rustix::process::getpid().as_raw_pid()
@@ -20,25 +17,6 @@ pub fn keeping_errno<R>(body: impl FnOnce() -> R) -> R {
     let result = body();
     set_errno(saved);
     result
-}
-
-/// In one write, unless the kernel takes less. A closed or full output is not the program's fault.
-pub fn write_all(output: BorrowedFd<'_>, mut bytes: &[u8]) {
-    while !bytes.is_empty() {
-        match rustix::io::write(output, bytes) {
-            Ok(written) if written > 0 => bytes = &bytes[written..],
-            Err(Errno::INTR) => {}
-            _ => return,
-        }
-    }
-}
-
-pub fn stderr() -> BorrowedFd<'static> {
-    rustix::stdio::stderr()
-}
-
-pub fn is_terminal(output: BorrowedFd<'_>) -> bool {
-    rustix::termios::isatty(output)
 }
 
 /// Whether the process has more privilege than whoever set its environment.

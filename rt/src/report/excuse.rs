@@ -9,7 +9,7 @@ use std::io::IoSlice;
 use coretrace_abi::journal::{EXCUSES_SUFFIX, VARIABLE};
 use rustix::fs::{CWD, Mode, OFlags, open, readlinkat_raw};
 
-use crate::os::process;
+use crate::os::{process, signal};
 
 type PathBuffer = [u8; libc::PATH_MAX as usize];
 
@@ -27,7 +27,7 @@ fn try_to_leave(reason: &str) -> Option<()> {
     let file = open(path(&mut buffer)?, flags, Mode::empty()).ok()?;
     let length = readlinkat_raw(CWD, c"/proc/thread-self/exe", &mut buffer[..]).unwrap_or(0);
     let parts = [&buffer[..length], b"\0", reason.as_bytes(), b"\0"];
-    rustix::io::writev(file, &parts.map(IoSlice::new)).ok().map(drop)
+    signal::writing_quietly(|| rustix::io::writev(file, &parts.map(IoSlice::new))).ok().map(drop)
 }
 
 /// From the environment that the process started with.

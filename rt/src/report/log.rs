@@ -7,10 +7,12 @@ use std::io::{Cursor, Write};
 use std::os::fd::AsFd;
 use std::os::unix::ffi::OsStrExt;
 use std::panic::PanicHookInfo;
-use std::path::Path;
+use std::path::{Path, PathBuf};
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
 
 use crate::os::background::write_to_stderr;
-use crate::os::process;
+use crate::os::{output, process};
 use crate::settings;
 
 /// Whether to use a terminal's colours.
@@ -90,7 +92,7 @@ pub fn write(level: Level, render: impl FnOnce(Style) -> String) {
 }
 
 pub struct Output {
-    file: Option<File>,
+    file: Option<(File, PathBuf)>,
     pub style: Style,
 }
 
@@ -100,17 +102,20 @@ impl Output {
         let settings = settings::get();
         (level >= settings.log_level).then(|| {
             let file = settings.log_file.as_deref().and_then(open);
-            let is_terminal =
-                process::is_terminal(file.as_ref().map_or(process::stderr(), File::as_fd));
+            let is_terminal = output::is_terminal(file.as_ref().map(|(file, _)| file.as_fd()));
             Output { file, style: Style { has_colour: !settings.no_colour && is_terminal } }
         })
     }
 
+    /// What the file does not take goes to stderr.
     pub fn write(&self, text: &str) {
-        match &self.file {
-            Some(file) => process::write_all(file.as_fd(), text.as_bytes()),
-            None => write_to_stderr(text.as_bytes()),
+        if let Some((file, path)) = &self.file {
+            match output::write_all(file.as_fd(), text.as_bytes()) {
+                Ok(()) => return,
+                Err(error) => complain_once(path, error.into()),
+            }
         }
+        write_to_stderr(text.as_bytes());
     }
 }
 
@@ -123,8 +128,14 @@ pub fn prefix(level: Level, style: Style) -> String {
 }
 
 /// For each message anew: the program may have forked, or closed descriptors that it does not know.
-fn open(pattern: &Path) -> Option<File> {
-    let id = process::id().to_string();
+fn open(pattern: &Path) -> Option<(File, PathBuf)> {
+    let path = path_for(pattern, process::id());
+    let opened = File::options().create(true).append(true).open(&path);
+    Some((opened.map_err(|error| complain_once(&path, error)).ok()?, path))
+}
+
+fn path_for(pattern: &Path, process: i32) -> PathBuf {
+    let id = process.to_string();
     let mut parts = pattern.as_os_str().as_bytes().split(|&byte| byte == b'%');
     let mut path = parts.next().unwrap_or_default().to_vec();
     for part in parts {
@@ -132,13 +143,17 @@ fn open(pattern: &Path) -> Option<File> {
             part.strip_prefix(b"p").map_or([b"%", part], |rest| [id.as_bytes(), rest]).concat(),
         );
     }
-    let path = Path::new(OsStr::from_bytes(&path));
-    let opened = File::options().create(true).append(true).open(path).inspect_err(|error| {
-        let (prefix, path) = (prefix(Level::Warning, Style { has_colour: false }), path.display());
+    OsStr::from_bytes(&path).into()
+}
+
+fn complain_once(path: &Path, error: std::io::Error) {
+    static HAS_COMPLAINED: AtomicBool = AtomicBool::new(false);
+    if !HAS_COMPLAINED.swap(true, Relaxed) {
+        let prefix = prefix(Level::Warning, Style { has_colour: false });
+        let path = printable(&path.to_string_lossy());
         let text = format!("{prefix}ct: ignoring CT_LOG_FILE: cannot write {path}: {error}\n");
         write_to_stderr(text.as_bytes());
-    });
-    opened.ok()
+    }
 }
 
 /// Keeps a name or a source line from steering the terminal or starting a line of its own.
@@ -146,4 +161,19 @@ pub fn printable(text: &str) -> String {
     text.chars()
         .map(|c| if c.is_control() && c != '\t' { char::REPLACEMENT_CHARACTER } else { c })
         .collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+
+    proptest! {
+        #[test]
+        fn only_the_process_id_changes_in_a_path(pattern in "[%pP/é .]{0,12}") {
+            let path = path_for(pattern.as_ref(), 42);
+            prop_assert_eq!(path.as_os_str(), &*pattern.replace("%p", "42"));
+        }
+    }
 }

@@ -1,6 +1,7 @@
 //! The executables and libraries that hold checked code, past and present, and how they were built.
 
 use std::collections::BTreeSet;
+use std::hash::{DefaultHasher, Hash, Hasher};
 use std::ops::Range;
 use std::path::PathBuf;
 
@@ -20,11 +21,14 @@ enum Life {
 struct Module {
     image: Image,
     life: Life,
+    first_trace: TraceId,
 }
 
 struct Registry {
     /// Oldest first.
     modules: Vec<Module>,
+    /// Of the images that were in place when one last took addresses that another has had.
+    digest: usize,
     /// Each distinct set of switches that an object file was built with.
     builds: BTreeSet<Vec<Switch>>,
     system_dirs: BTreeSet<PathBuf>,
@@ -32,6 +36,7 @@ struct Registry {
 
 static REGISTRY: Lock<Registry> = Lock::new(Registry {
     modules: Vec::new(),
+    digest: 0,
     builds: BTreeSet::new(),
     system_dirs: BTreeSet::new(),
 });
@@ -47,16 +52,35 @@ impl Registry {
     }
 
     fn add(&mut self, image: Image) {
-        for module in self.modules.iter_mut().filter(|m| matches!(m.life, Life::Unloaded)) {
-            let old = &module.image.range;
-            if module.image == image {
-                module.life = Life::Loaded;
-                return;
-            } else if old.start < image.range.end && image.range.start < old.end {
-                module.life = Life::ReplacedBefore(trace::start_new_era());
-            }
+        let is_unloaded = |module: &Module| matches!(module.life, Life::Unloaded);
+        if let Some(same) = self.modules.iter_mut().find(|m| is_unloaded(m) && m.image == image) {
+            same.life = Life::Loaded;
+            return;
         }
-        self.modules.push(Module { image, life: Life::Loaded });
+        let Range { start, end } = image.range;
+        let overlaps = |m: &Module| m.image.range.start < end && start < m.image.range.end;
+        let (takes_over, now) = (self.modules.iter().any(overlaps), trace::next_id());
+        // A module in whose time no trace was stored explains none.
+        self.modules.retain(|m| !(is_unloaded(m) && overlaps(m) && m.first_trace == now));
+        for module in self.modules.iter_mut().filter(|m| is_unloaded(m) && overlaps(m)) {
+            module.life = Life::ReplacedBefore(now);
+        }
+        self.modules.push(Module { image, life: Life::Loaded, first_trace: now });
+        if takes_over {
+            self.change_era();
+        }
+    }
+
+    /// Libraries that take turns at one address come back to their own traces, and so add none.
+    fn change_era(&mut self) {
+        let in_place = self.modules.iter().filter(|m| !matches!(m.life, Life::ReplacedBefore(_)));
+        let digests = in_place.map(|module| {
+            let mut hasher = DefaultHasher::new();
+            module.image.hash(&mut hasher);
+            hasher.finish() as usize
+        });
+        let digest = digests.fold(0, usize::wrapping_add);
+        trace::change_era(digest.wrapping_sub(std::mem::replace(&mut self.digest, digest)));
     }
 }
 

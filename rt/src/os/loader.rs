@@ -12,7 +12,7 @@ use coretrace_abi::layout::RUNTIME_SHARED;
 use super::memory::PAGE;
 
 /// An executable or shared library in memory.
-#[derive(Clone, PartialEq, Eq)]
+#[derive(Clone, PartialEq, Eq, Hash)]
 pub struct Image {
     /// `None` for the executable.
     pub path: Option<PathBuf>,

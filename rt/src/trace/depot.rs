@@ -4,9 +4,9 @@
 //! care across `fork`. Traces with equal 64-bit hashes count as equal.
 
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
-use std::sync::atomic::{AtomicU32, AtomicUsize};
 
 use crate::os::memory::Pages;
+use crate::sync::{AtomicU32, AtomicUsize};
 
 const BUCKET_BITS: u32 = 16;
 
@@ -38,9 +38,13 @@ pub fn map() -> std::io::Result<()> {
     Ok(())
 }
 
-/// Call when code addresses change their meaning. Traces from now on get this id or a larger one.
-pub fn start_new_era() -> TraceId {
-    ERA.fetch_add(1, Relaxed);
+/// Traces of different eras count as different. Steps that add up to zero lead back to an earlier one.
+pub fn change_era(step: usize) {
+    ERA.fetch_add(step, Relaxed);
+}
+
+/// Traces that are stored from now on get this id or a larger one.
+pub fn next_id() -> TraceId {
     TraceId(WORDS_USED.load(Relaxed).min(CAPACITY_WORDS) as u32)
 }
 
@@ -138,6 +142,27 @@ impl TraceId {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::testing::races::{Witness, explore, in_parallel};
+
+    #[test]
+    fn no_schedule_loses_an_entry_or_shows_one_unfinished() {
+        const HASHES: [usize; 2] = [1, 2];
+        static WRITTEN: [Witness; 2] = [const { Witness::new() }; 2];
+        explore(|| {
+            let add_and_look = |own: usize| {
+                move || {
+                    let (hash, other) = (HASHES[own], 1 - own);
+                    WRITTEN[own].touch();
+                    let id = insert(bucket(hash), hash, &[own]);
+                    find(HASHES[other]).inspect(|_| WRITTEN[other].touch());
+                    id
+                }
+            };
+            let ids = in_parallel([0, 1].map(add_and_look));
+            assert_eq!(HASHES.map(find), ids.map(Some));
+            assert_eq!(ids.map(TraceId::frames), [[0], [1]]);
+        });
+    }
 
     #[test]
     fn equal_traces_share_an_id_and_others_do_not() {

@@ -17,7 +17,7 @@ use std::sync::atomic::{AtomicBool, AtomicUsize};
 
 use coretrace_abi::options::Switch;
 
-pub use depot::{TraceId, map};
+pub use depot::{TraceId, map, next_id};
 pub use stack_reader::KnownStack;
 pub use suspended::{Call, Suspended, suspended_at, suspended_caller};
 
@@ -59,11 +59,16 @@ pub fn choose_depth() {
     }
 }
 
-/// Call when code addresses change their meaning. Traces from now on get this id or a larger one.
-pub fn start_new_era() -> TraceId {
-    let first = depot::start_new_era();
+/// Call when code addresses change their meaning, with the change in a digest of that meaning.
+pub fn change_era(step: usize) {
+    depot::change_era(step);
     recent::forget_all();
-    first
+}
+
+/// Starts an era that has never been. Traces from now on get this id or a larger one.
+pub fn start_new_era() -> TraceId {
+    change_era(1);
+    next_id()
 }
 
 /// The cheap trace kept for each allocation and release. It starts at `call`, and reaches the checked

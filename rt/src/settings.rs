@@ -96,6 +96,7 @@ fn time(value: &OsStr, units_per_second: f64) -> Option<Duration> {
 
 macro_rules! settings {
     ($($(#[$doc:meta])* $variable:literal => $field:ident: $ty:ty = $default:expr, $syntax:ident;)*) => {
+        #[cfg_attr(test, derive(PartialEq))]
         pub struct Settings {
             $($(#[$doc])* pub $field: $ty,)*
         }
@@ -202,6 +203,11 @@ pub fn load(environment: Environment) {
 
 #[cfg(test)]
 mod tests {
+    use std::os::unix::ffi::OsStrExt;
+
+    use proptest::prelude::*;
+    use proptest::sample::select;
+
     use super::*;
 
     #[test]
@@ -242,6 +248,58 @@ mod tests {
         let manual = include_str!("../../docs/settings.md");
         for variable in Settings::VARIABLES {
             assert!(manual.contains(&format!("`{variable}`")), "{variable}");
+        }
+    }
+
+    fn value() -> impl Strategy<Value = Vec<u8>> {
+        let text = prop_oneof![
+            "[-+]?[0-9]{1,24}(\\.[0-9]{0,3})?",
+            "[0-9]{1,2}e-?[0-9]{1,2}",
+            "(?i-u:true|false|yes|no|on|off|all|lost|debug|warn|inf|nan)",
+            "\\PC{1,6}",
+        ];
+        prop_oneof![4 => text.prop_map(String::into_bytes), 1 => prop::collection::vec(1..=255u8, 1..9)]
+    }
+
+    fn with(variable: &str, value: &[u8]) -> (Settings, Result<(), &'static str>) {
+        let mut settings = Settings::DEFAULT;
+        let outcome = settings.set(variable, OsStr::from_bytes(value));
+        (settings, outcome)
+    }
+
+    proptest! {
+        #[test]
+        fn any_value_is_usable_or_changes_nothing(value in value()) {
+            for variable in Settings::VARIABLES {
+                let (settings, outcome) = with(variable, &value);
+                prop_assert!(outcome.is_ok() || settings == Settings::DEFAULT, "{}", variable);
+                prop_assert!(settings.stack_depth.is_none_or(|depth| depth <= MAX_DEPTH));
+                prop_assert!(!settings.scan_period().is_zero());
+            }
+        }
+
+        #[test]
+        fn blanks_around_a_value_change_nothing(
+            variable in select(Settings::VARIABLES),
+            value in value(),
+            blank in "[ \t\r\n]{1,2}",
+        ) {
+            let padded = [blank.as_bytes(), &value, blank.as_bytes()].concat();
+            let is_taken_as_written = with(variable, b"x").0 != with(variable, b"y").0;
+            prop_assert!(is_taken_as_written || with(variable, &padded) == with(variable, &value));
+        }
+
+        #[test]
+        fn a_number_is_taken_exactly_or_refused(bits in any::<u64>(), shift in 0..64) {
+            let number = (bits >> shift) as usize;
+            let set = |variable| {
+                let (settings, outcome) = with(variable, number.to_string().as_bytes());
+                outcome.ok().map(|()| settings)
+            };
+            prop_assert_eq!(set("CT_EXITCODE").and_then(|s| s.exit_status), number.try_into().ok());
+            prop_assert_eq!(set("CT_TRACE_DEPTH").and_then(|s| s.trace_depth), Some(number));
+            let bytes = set("CT_QUARANTINE_MB").map(|s| s.quarantine.bytes);
+            prop_assert_eq!(bytes, number.checked_mul(1 << 20));
         }
     }
 }

@@ -175,6 +175,12 @@ pub fn scanned(format: impl Iterator<Item = u32> + Clone) -> impl Iterator<Item 
 
 #[cfg(test)]
 mod tests {
+    use std::ffi::{CString, c_char, c_int};
+
+    use proptest::collection::vec;
+    use proptest::prelude::*;
+    use proptest::sample::select;
+
     use super::*;
 
     const TEXT: Use = Use::Text { is_wide: false };
@@ -212,5 +218,101 @@ mod tests {
             [(0, 2), (1, 8), (2, 4), (3, 5), (4, 8)].map(|(n, size)| (n, Use::Stores(size)));
         assert_eq!(scan("%hd %*s %lf %f %5c %ms"), stores);
         assert_eq!(scan("%[^]%d]%n"), [(0, TEXT), (1, Use::Counts(4))]);
+    }
+
+    /// All that matters in order to fetch an argument and check it.
+    #[derive(Clone, Copy, Debug, PartialEq)]
+    enum Sort {
+        Word,
+        Double,
+        LongDouble,
+        Text,
+        Counter,
+    }
+
+    fn sorts_by_glibc(format: &str) -> Vec<Sort> {
+        unsafe extern "C" {
+            fn parse_printf_format(format: *const c_char, room: usize, types: *mut c_int) -> usize;
+        }
+        let (format, mut types) = (CString::new(format).unwrap(), [0; 64]);
+        // SAFETY: the call writes no more types than there is room for.
+        let count = unsafe { parse_printf_format(format.as_ptr(), 64, types.as_mut_ptr()) };
+        // The numbers are the `PA_` constants of `printf.h`.
+        let sort = |&bits: &c_int| match bits & 0xff {
+            _ if bits & 0x800 != 0 => Sort::Counter,
+            3 | 4 => Sort::Text,
+            7 if bits & 0x100 != 0 => Sort::LongDouble,
+            7 => Sort::Double,
+            _ => Sort::Word,
+        };
+        types[..count].iter().map(sort).collect()
+    }
+
+    fn sorts(format: &str) -> Vec<Sort> {
+        let mut sorts = Vec::new();
+        for (argument, usage, _) in print(format) {
+            sorts.resize(sorts.len().max(argument + 1), Sort::Word);
+            sorts[argument] = match usage {
+                Use::Double => Sort::Double,
+                Use::LongDouble => Sort::LongDouble,
+                Use::Text { .. } => Sort::Text,
+                Use::Counts(_) => Sort::Counter,
+                Use::Integer | Use::Stores(_) => Sort::Word,
+            };
+        }
+        sorts
+    }
+
+    const PRINTED: &str = "([a-z0-9 $*]|%%|%m){0,3}%[-+ #0']{0,2}([1-9][0-9]?|\\*)?(\\.([0-9]{0,2}|\\*))?\
+                           ((hh|h|l|ll|j|z|t)?[diouxXn]|[lL]?[aAeEfFgG]|l?[cs]|[CSp])";
+
+    fn scanned_types() -> Vec<(&'static str, Use)> {
+        let stores = [
+            ("hhd", size_of::<i8>()),
+            ("3hx", size_of::<libc::c_short>()),
+            ("i", size_of::<c_int>()),
+            ("lu", size_of::<libc::c_long>()),
+            ("zu", size_of::<usize>()),
+            ("8g", size_of::<f32>()),
+            ("le", size_of::<f64>()),
+            ("7c", 7),
+            ("2lc", 2 * size_of::<libc::wchar_t>()),
+            ("m[%s]", size_of::<usize>()),
+        ];
+        let others = [("9s", TEXT), ("[]%n]", TEXT), ("ls", Use::Text { is_wide: true })];
+        stores.map(|(text, size)| (text, Use::Stores(size))).into_iter().chain(others).collect()
+    }
+
+    proptest! {
+        #[test]
+        fn printed_arguments_are_those_that_glibc_takes(
+            parts in vec(PRINTED, 0..8),
+            first_position in 1..8usize,
+        ) {
+            let format = parts.concat();
+            prop_assert_eq!(sorts(&format), sorts_by_glibc(&format));
+
+            let without_stars = parts.iter().map(|part| part.rsplit('%').next().unwrap().replace('*', ""));
+            let numbered = (first_position..).zip(without_stars).map(|(n, part)| format!("%{n}${part}"));
+            let format: String = Vec::from_iter(numbered).into_iter().rev().collect();
+            prop_assert_eq!(sorts(&format), sorts_by_glibc(&format));
+        }
+
+        #[test]
+        fn scanned_targets_have_their_types_sizes(
+            parts in vec(("([ ,x]|%%){0,2}%\\*?", select(scanned_types())), 0..8),
+        ) {
+            let format: String = parts.iter().flat_map(|(start, (rest, _))| [&**start, rest]).collect();
+            let stored = parts.iter().filter(|(start, _)| !start.ends_with('*'));
+            prop_assert_eq!(scan(&format), Vec::from_iter(stored.map(|(_, (_, usage))| *usage).enumerate()));
+        }
+
+        #[test]
+        fn junk_loses_no_conversion_before_it(junk in "([%%*$.hlLmasnc^é\\[\\]0-9]|9{20}){0,20}") {
+            let format = format!("%s{junk}");
+            let (printed, scanned) = (print(&format), scan(&format));
+            prop_assert!(printed[0] == (0, TEXT, Precision::None) && scanned[0] == (0, TEXT));
+            prop_assert!(printed.len().max(scanned.len()) <= format.matches('%').count());
+        }
     }
 }

@@ -16,7 +16,7 @@ pub const HUGE_PAGE: usize = 2 << 20;
 
 const READ_WRITE: ProtFlags = ProtFlags::READ.union(ProtFlags::WRITE);
 
-/// There are a few fixed tables, and the pieces of the private heap, which double in size.
+/// There are a few fixed tables, and the private heap.
 static ISOLATED: [[AtomicUsize; 2]; 64] = [const { [const { AtomicUsize::new(0) }; 2] }; 64];
 static ISOLATED_COUNT: AtomicUsize = AtomicUsize::new(0);
 

@@ -85,7 +85,10 @@ pub fn executable_ranges() -> Result<Vec<Range<usize>>> {
 
 /// A field of `stat`, by its number in proc(5).
 fn status_field(thread: i32, number: usize) -> Option<usize> {
-    let status = read(&format!("/proc/self/task/{thread}/stat")).ok()?;
+    field_of(&read(&format!("/proc/self/task/{thread}/stat")).ok()?, number)
+}
+
+fn field_of(status: &str, number: usize) -> Option<usize> {
     // The second is the thread's name, which may hold any character.
     status.rsplit_once(") ")?.1.split(' ').nth(number - 3)?.parse().ok()
 }
@@ -136,6 +139,8 @@ impl PageMap {
 
 #[cfg(test)]
 mod tests {
+    use proptest::prelude::*;
+
     use super::*;
 
     #[test]
@@ -148,5 +153,24 @@ mod tests {
         assert!(holds("rw-s 0 00:01 9 /dev/zero (deleted)") && holds("rw-s 0 00:01 9 /dev/shm/a"));
         assert!(!holds("r--p 0 08:01 7 /lib/libc.so.6") && !holds("---p 0 00:00 0"));
         assert!(!holds("rw-s 0 00:05 3 /dev/dri/card0") && !holds("r--p 0 00:00 0 [vvar]"));
+    }
+
+    proptest! {
+        #[test]
+        fn no_file_name_hides_or_invents_a_mapping(
+            mappings in prop::collection::vec((any::<Range<usize>>(), "/lib[^\n]{0,12}"), 0..6),
+        ) {
+            let line = |(Range { start, end }, name): &(_, _)| {
+                format!("{start:08x}-{end:08x} rw-p 00001000 08:01 77     {name}\n")
+            };
+            let parsed = parse_mappings(&String::from_iter(mappings.iter().map(line)));
+            prop_assert!(parsed.iter().map(|m| &m.range).eq(mappings.iter().map(|m| &m.0)));
+            prop_assert!(parsed.iter().all(|m| m.may_hold_pointers && !m.is_shared_memory));
+        }
+
+        #[test]
+        fn no_thread_name_shifts_the_fields(name in "[() \nS0-9]{0,15}") {
+            prop_assert_eq!(field_of(&format!("7 ({name}) S 4 5 6 7 8 9 10\n"), 9), Some(9));
+        }
     }
 }

@@ -32,6 +32,8 @@ fn cut(source: &[u8], line: u32, column: Option<u32>) -> Option<Excerpt> {
 
 #[cfg(test)]
 mod tests {
+    use proptest::prelude::*;
+
     use super::*;
 
     fn shown(source: &str, line: u32, column: u32) -> Option<(String, String)> {
@@ -57,5 +59,20 @@ mod tests {
     fn a_file_edited_since_shows_nothing() {
         assert_eq!(shown("short\n", 9, 1), None);
         assert_eq!(shown("short\n", 1, 40), None);
+    }
+
+    proptest! {
+        #[test]
+        fn any_bytes_give_one_short_printable_line(
+            source in prop::collection::vec(any::<u8>(), 0..600),
+            line in 0..4u32,
+            column in prop::option::of(1..300u32),
+        ) {
+            if let Some(Excerpt { text, indent }) = cut(&source, line, column) {
+                prop_assert!(text.chars().all(|c| c == '\t' || !c.is_control()));
+                let widths = [&indent.unwrap_or_default(), &text].map(|text| text.chars().count());
+                prop_assert!(widths[0] <= widths[1] && widths[1] <= 2 * CONTEXT);
+            }
+        }
     }
 }

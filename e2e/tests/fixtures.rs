@@ -1,7 +1,7 @@
 //! Runs every file under `fixtures/`, apart from the bug matrix.
 //!
 //! The newest clang runs each level. The others share the levels out between them, unless the long
-//! suite is on, which also adds the remaining levels.
+//! suite is on, which also adds the remaining levels, and one run of each endurance test at full size.
 
 use std::sync::Arc;
 
@@ -13,6 +13,8 @@ use libtest_mimic::{Arguments, Trial};
 use walkdir::WalkDir;
 
 const IS_LONG: bool = cfg!(feature = "long");
+
+const ENDURANCE_FOLDER: &str = "fixtures/endurance";
 
 fn main() -> anyhow::Result<()> {
     let toolchains = Toolchain::all();
@@ -32,6 +34,9 @@ fn main() -> anyhow::Result<()> {
             Some("c" | "cpp") => {
                 let directives = Directives::parse(&std::fs::read_to_string(&path)?)?;
                 let fixture = Arc::new(Fixture { source: source.clone(), directives });
+                if IS_LONG && source.starts_with(ENDURANCE_FOLDER) {
+                    trials.push(at_full_size(&fixture));
+                }
                 let able = toolchains.iter().filter(|t| t.major >= fixture.directives.min_llvm);
                 for (age, toolchain) in able.rev().cloned().enumerate() {
                     for level in levels(&fixture.directives, age, number) {
@@ -45,6 +50,14 @@ fn main() -> anyhow::Result<()> {
         }
     }
     libtest_mimic::run(&Arguments::from_args(), trials).exit()
+}
+
+fn at_full_size(fixture: &Fixture) -> Trial {
+    let mut directives = fixture.directives.clone();
+    directives.setup.push("export FULL_SIZE=1".to_owned());
+    let fixture = Fixture { source: fixture.source.clone(), directives };
+    let name = format!("{}:full-size", fixture.source.display());
+    trial(name, move || fixture.test(&Toolchain::newest(), "-O2"))
 }
 
 fn levels(directives: &Directives, age: usize, fixture_number: usize) -> Vec<String> {

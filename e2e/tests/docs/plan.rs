@@ -70,6 +70,9 @@ pub const PAGES: &[Plan] = &[
         ("coretrace-cc", Prints(ABORTED)),
         ("coretrace ", Ends(0)),
     ] },
+    Plan { page: "fixtures/README.md", setup: "", rows: &[
+        (";@ ", Illustration),
+    ] },
     Plan { page: "docs/addresssanitizer.md", setup: "", rows: &[
         ("clang ", Ends(0)),
         ("coretrace-cc --instrument -g -O1", Ends(0)),

@@ -52,6 +52,8 @@ const WORD: usize = size_of::<u64>();
 const PREFIX_WORDS: usize = 2;
 /// Past this many taken slots of the index, a record is stored without one.
 const LONGEST_PROBE: usize = 32;
+/// In garbage, every word can pass for the length of a long record. Past this, the reader gives up.
+const MOST_WASTED_BYTES: usize = 256 << 20;
 
 /// What a new file starts with. Zeros follow.
 pub fn header() -> Vec<u8> {
@@ -151,10 +153,12 @@ pub fn read(file: &[u8]) -> Contents {
     let (mut used, unused) = area.split_at(taken.min(area.len()));
     let mut is_damaged = unused.first().is_some_and(|word| *word != [0; WORD]);
 
-    let mut records = Vec::new();
-    while !used.is_empty() {
+    let (mut records, mut wasted) = (Vec::new(), 0);
+    while !used.is_empty() && wasted < MOST_WASTED_BYTES {
         // The checksum tells where whole records start again after a broken one.
-        let whole = first_record(used);
+        let claimed = claimed_record(used);
+        let whole = claimed.and_then(|(bytes, sum)| verify(bytes, sum));
+        wasted += claimed.filter(|_| whole.is_none()).map_or(0, |(bytes, _)| bytes.len());
         is_damaged |= whole.is_none() && !is_full;
         used = &used[whole.as_ref().map_or(1, |&(_, count)| count)..];
         records.extend(whole.map(|(record, _)| record));
@@ -169,13 +173,18 @@ pub fn read(file: &[u8]) -> Contents {
     Contents { records, flaws, processes: field(at::PROCESSES) as u32 }
 }
 
-/// With the number of its words.
-fn first_record(words: &[[u8; WORD]]) -> Option<(Record, usize)> {
+/// The bytes and the checksum, if a record starts here.
+fn claimed_record(words: &[[u8; WORD]]) -> Option<(&[u8], u64)> {
     let ([length, sum], body) = words.split_first_chunk::<PREFIX_WORDS>()?;
     let bytes = body.as_flattened().get(..u64::from_le_bytes(*length) as usize)?;
+    Some((bytes, u64::from_le_bytes(*sum)))
+}
+
+/// With the number of its words.
+fn verify(bytes: &[u8], sum: u64) -> Option<(Record, usize)> {
     let mut rest = bytes;
     let record = Record::decode(&mut rest)?;
-    (rest.is_empty() && checksum(bytes) == u64::from_le_bytes(*sum))
+    (rest.is_empty() && checksum(bytes) == sum)
         .then(|| (record, PREFIX_WORDS + bytes.len().div_ceil(WORD)))
 }
 

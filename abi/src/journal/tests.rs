@@ -1,6 +1,12 @@
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 
+use coretrace_damage::damage;
+use proptest::collection::vec;
+use proptest::option;
+use proptest::prelude::*;
+use proptest::sample::select;
+
 use super::*;
 use crate::kind::{CallWarning, Kind};
 
@@ -118,4 +124,79 @@ fn a_writer_of_another_version_only_leaves_a_mark() {
     assert!(Writer::join(&words).is_none());
     words[at::VERSION].store(VERSION, Relaxed);
     assert_eq!(read(&bytes(&words)).flaws, [Flaw::OtherVersion]);
+}
+
+#[test]
+fn garbage_in_which_every_word_looks_like_a_long_record_is_given_up() {
+    let room = 4 << 20;
+    let mut file = holding(&samples(), 100);
+    let taken = u64::from_le_bytes(file.as_chunks().0[at::WORDS_TAKEN]);
+    file.truncate((at::RECORDS + taken as usize) * WORD);
+    file.extend(0x100_0001_u64.to_le_bytes().repeat(room));
+    file.as_chunks_mut().0[at::WORDS_TAKEN] = (taken + room as u64).to_le_bytes();
+    assert_eq!(
+        read(&file),
+        Contents { records: samples(), flaws: vec![Flaw::Damaged], processes: 0 }
+    );
+}
+
+fn record() -> impl Strategy<Value = Record> {
+    let path = || vec(any::<u8>(), 0..12).prop_map(|bytes| OsStr::from_bytes(&bytes).into());
+    let position = (path(), any::<[u32; 2]>()).prop_map(|(file, [line, column])| Position {
+        file,
+        line,
+        column,
+    });
+    let frame = (option::of(".{0,9}"), option::of(position), path(), any::<bool>())
+        .prop_map(|(function, position, module, is_user_code)| Frame {
+            function,
+            position,
+            module,
+            is_user_code,
+        })
+        .boxed();
+    let problem = prop_oneof![
+        select(Kind::ALL).prop_map(Problem::Error),
+        select(CallWarning::ALL).prop_map(Problem::Warning),
+        Just(Problem::Reachable),
+    ];
+    let access = option::of(select(&[Access::Read, Access::Write][..]));
+    let stacks = [(); 3].map(|()| vec(frame.clone(), 0..3));
+    let event = (problem, access, option::of(".{0,9}"), any::<bool>(), stacks).prop_map(
+        |(problem, access, variable, is_fatal, [at, allocation, release])| {
+            Record::Found(Event { problem, access, variable, is_fatal, at, allocation, release })
+        },
+    );
+    let gap = prop_oneof![Just(Gap::UncheckedHost), ".{0,9}".prop_map(Gap::NoLeakCheck)];
+    prop_oneof![
+        path().prop_map(Record::Ran),
+        (path(), gap).prop_map(|(program, gap)| Record::Gap(program, gap)),
+        event
+    ]
+}
+
+proptest! {
+    #[test]
+    fn any_record_comes_back_from_its_bytes(record in record()) {
+        let mut bytes = Vec::new();
+        record.encode(&mut bytes);
+        let mut rest = &bytes[..];
+        prop_assert_eq!((Record::decode(&mut rest), rest.len()), (Some(record), 0));
+    }
+
+    #[test]
+    fn damage_invents_no_record_and_loses_none_in_silence(records in vec(record(), 1..5), damage in damage()) {
+        let words = journal(1000);
+        records.iter().for_each(|record| Writer::join(&words).unwrap().append(record));
+        let (front, area) = words.split_at(at::RECORDS);
+        let taken = words[at::WORDS_TAKEN].load(Relaxed) as usize;
+        let mut file = bytes(&front[..at::INDEX]);
+        file.resize(at::RECORDS * WORD, 0);
+        file.extend(damage.to_bytes(bytes(&area[..taken])));
+        file.extend([0; 8 * WORD]);
+
+        let Contents { records: found, flaws, .. } = read(&file);
+        prop_assert!(found.iter().all(|record| records.contains(record)));
+        prop_assert!(!flaws.is_empty() || records.iter().all(|record| found.contains(record)));
+    }
 }

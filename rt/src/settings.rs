@@ -5,6 +5,8 @@ use std::path::PathBuf;
 use std::sync::OnceLock;
 use std::time::Duration;
 
+use coretrace_abi::{journal, recording};
+
 use crate::heap::Budget;
 use crate::leaks::Listing;
 use crate::os::process::{self, Environment};
@@ -95,10 +97,10 @@ fn time(value: &OsStr, units_per_second: f64) -> Option<Duration> {
 }
 
 macro_rules! settings {
-    ($($(#[$doc:meta])* $variable:literal => $field:ident: $ty:ty = $default:expr, $syntax:ident;)*) => {
+    ($($variable:expr => $field:ident: $ty:ty = $default:expr, $syntax:ident;)*) => {
         #[cfg_attr(test, derive(PartialEq))]
         pub struct Settings {
-            $($(#[$doc])* pub $field: $ty,)*
+            $(pub $field: $ty,)*
         }
 
         impl Settings {
@@ -110,7 +112,7 @@ macro_rules! settings {
             /// On a bad value, returns what the variable takes.
             fn set(&mut self, variable: &str, value: &OsStr) -> Result<(), &'static str> {
                 match variable {
-                    $($variable => self.$field = ($syntax.parse)(value).ok_or($syntax.takes)?,)*
+                    $(_ if variable == $variable => self.$field = ($syntax.parse)(value).ok_or($syntax.takes)?,)*
                     _ => {}
                 }
                 Ok(())
@@ -121,16 +123,16 @@ macro_rules! settings {
 
 settings! {
     "CT_QUARANTINE_MB" => quarantine: Budget = Budget::DEFAULT, BUDGET;
-    /// Frames recorded for each allocation and release. When unset, the build decides.
+    // Frames recorded for each allocation and release. When unset, the build decides.
     "CT_STACK_DEPTH" => stack_depth: Option<usize> = None, FRAME_COUNT;
-    /// When unset, the build decides.
+    // When unset, the build decides.
     "CT_BOUNDS_NO_ABORT" => no_abort: Option<bool> = None, OVERRIDE;
     "CT_EXITCODE" => exit_status: Option<u8> = None, STATUS;
     "CT_PROVENANCE" => provenance: bool = true, SWITCH;
     "CT_SHADOW_AGGRESSIVE" => aggressive: Option<bool> = None, OVERRIDE;
     "CT_DISABLE_BOUNDS" => ignores_accesses: bool = false, SWITCH;
     "CT_DISABLE_ALLOC" => ignores_heap: bool = false, SWITCH;
-    /// When unset, the build decides.
+    // When unset, the build decides.
     "CT_LEAKS" => leaks: Option<Listing> = None, LISTING;
     "CT_LEAK_EXITCODE" => leak_exit_status: Option<u8> = None, STATUS;
     "CT_AUTOFREE_SCAN" => scans: bool = false, SCAN_SWITCH;
@@ -155,8 +157,8 @@ settings! {
     "CT_TRACE_ONLY" => trace_only: Option<String> = None, GLOBS;
     "CT_TRACE_SKIP" => trace_skip: Option<String> = None, GLOBS;
     "CT_TRACE_DEPTH" => trace_depth: Option<usize> = None, COUNT;
-    "CT_RECORDING" => recording: Option<PathBuf> = None, PATH;
-    "CT_JOURNAL" => journal: Option<PathBuf> = None, PATH;
+    recording::VARIABLE => recording: Option<PathBuf> = None, PATH;
+    journal::VARIABLE => journal: Option<PathBuf> = None, PATH;
     "CT_SUPPRESSIONS" => suppressions: Option<PathBuf> = None, PATH;
     "CT_LOG_FILE" => log_file: Option<PathBuf> = None, PATH;
     "CT_LOG_LEVEL" => log_level: Level = Level::Info, LEVEL;

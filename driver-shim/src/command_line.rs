@@ -35,6 +35,9 @@ pub struct CommandLine {
 
 impl CommandLine {
     pub fn parse(expansion: &Expansion) -> Result<CommandLine, Error> {
+        if let Some(word) = &expansion.excess {
+            return Err(Error::ResponseFilesTooLarge(word.clone()));
+        }
         let mut line = CommandLine::default();
         let mut words = expansion.words.iter();
         while let Some(word) = words.next() {

@@ -1,9 +1,12 @@
 //! Everything that stops the shim, worded as a cause and a fix.
 
+use std::ffi::OsString;
 use std::io;
 use std::path::PathBuf;
 
 use coretrace_abi::layout::SUPPORTED_LLVM;
+
+use crate::response_file::{DEEPEST, MOST_BYTES};
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
@@ -22,6 +25,14 @@ pub enum Error {
 
     #[error("--in-mem writes LLVM IR to standard output; add -S -emit-llvm")]
     InMemoryNeedsIr,
+
+    #[error(
+        "at '{}', the response files pass {} MB or nest more than {DEEPEST} deep; check what they \
+         name",
+        .0.display(),
+        MOST_BYTES >> 20
+    )]
+    ResponseFilesTooLarge(OsString),
 
     #[error(
         "-fsanitize={sanitizer} cannot be combined with --instrument, as each needs its own \

@@ -173,8 +173,10 @@ fn split_value(word: &str) -> (&str, &str) {
 fn reject_misspelling(word: &str) -> Result<(), Error> {
     let name = split_value(word).0;
     let stem = name.trim_start_matches('-');
-    if stem.starts_with("ct-") || stem.starts_with("ct_") || closest(stem, ["instrument"]).is_some()
-    {
+    // After one dash, another first letter is a flag of clang's with its value: `-linstrument`.
+    let is_near = (name.starts_with("--") || stem.starts_with('i'))
+        && closest(stem, ["instrument"]).is_some();
+    if stem.starts_with("ct-") || stem.starts_with("ct_") || is_near {
         let spellings = || FLAGS.iter().map(|row| row.0.trim_end_matches(char::is_uppercase));
         let closest = closest(name, spellings()).or_else(|| closest(word, spellings()));
         return Err(Error::UnknownFlag { flag: word.to_owned(), closest });

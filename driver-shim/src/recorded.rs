@@ -26,7 +26,8 @@ pub fn arguments(words: &[String], directory: &Path) -> Vec<Argument> {
         } else if !looks_like_flag(word.as_ref()) {
             arguments.push(Argument::Input(word));
         } else if let Some((_, Value::NextWord)) = clang_flags::recognise(word.as_ref()) {
-            arguments.push(Argument::Flag(word, words.next()));
+            // One that lacks its value is left out, as it would swallow whatever came next.
+            arguments.extend(words.next().map(|value| Argument::Flag(word, Some(value))));
         } else {
             arguments.push(Argument::Flag(word, None));
         }

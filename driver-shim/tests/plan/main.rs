@@ -2,6 +2,7 @@
 
 mod choosing_clang;
 mod compiling;
+mod generated;
 mod installation;
 mod linking;
 mod own_flags;

@@ -2,7 +2,8 @@
 //! each finding by itself, so joining two reports never changes the verdict on either.
 
 use std::cmp::Reverse;
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
+use std::path::PathBuf;
 
 use crate::{Diagnostic, Finding, Report, Severity, Stack, Standing, ToolKind, ToolRun, cwe};
 
@@ -39,13 +40,16 @@ impl Report {
         let findings =
             self.runs.iter().flat_map(|run| run.findings.iter().map(move |it| (run, it)));
         let mut groups = Vec::new();
+        let mut real_names = HashMap::new();
         let mut sites = HashMap::<_, Vec<_>>::new();
         for (rank, (run, finding)) in findings.enumerate() {
             let (member, location) = (Member { run, finding, rank }, &finding.diagnostic.location);
             match finding.diagnostic.cwe.filter(|_| location.line > 0) {
                 Some(number) => {
                     // Debug information and a compile database may name a file by different links.
-                    let file = location.file.canonicalize().unwrap_or(location.file.clone());
+                    let resolve =
+                        |file: &&PathBuf| file.canonicalize().unwrap_or(file.to_path_buf());
+                    let file = real_names.entry(&location.file).or_insert_with_key(resolve).clone();
                     sites
                         .entry((file, location.line, cwe::family(number)))
                         .or_default()
@@ -137,12 +141,8 @@ impl<'a> Group<'a> {
 
     /// Those of all members, each once.
     pub fn stacks(&self) -> Vec<&'a Stack> {
-        let mut stacks = Vec::new();
-        for stack in self.members.iter().flat_map(|it| &it.diagnostic().stacks) {
-            if !stacks.contains(&stack) {
-                stacks.push(stack);
-            }
-        }
-        stacks
+        let mut seen = HashSet::new();
+        let all = self.members.iter().flat_map(|it| &it.diagnostic().stacks);
+        all.filter(|&stack| seen.insert(stack)).collect()
     }
 }

@@ -22,7 +22,7 @@ pub use diagnostic::{Diagnostic, Frame, Location, Related, Rule, RuleInfo, Sever
 pub use paths::Folders;
 pub use printable::printable;
 pub use report::{Failure, Finding, Output, Report, Standing, Stream, ToolKind, ToolRun};
-pub use save::save;
+pub use save::{Draft, save};
 pub use stack_use::{DeepPath, Listing, PathStep, StackUse};
 pub use suppression::Suppressions;
 pub use verdict::{FailOn, Verdict};

@@ -44,13 +44,14 @@ fn join(tool: String, runs: Vec<ToolRun>) -> ToolRun {
         }
     }
     let mut findings = BTreeMap::<_, Vec<_>>::new();
+    let (mut failures, mut output) = Default::default();
     for run in runs {
         // A run with a rule turned off cannot vouch for its files.
         if run.has_unlisted_rules || joined.rules.iter().all(|rule| run.has_rule(&rule.id)) {
             joined.covered_files.extend(run.covered_files);
         }
-        add_missing(&mut joined.failures, run.failures);
-        add_missing(&mut joined.output, run.output);
+        add_missing(&mut joined.failures, &mut failures, run.failures);
+        add_missing(&mut joined.output, &mut output, run.output);
         for (identity, equals) in by_identity(run.findings) {
             unite(findings.entry(identity).or_default(), equals);
         }
@@ -59,8 +60,10 @@ fn join(tool: String, runs: Vec<ToolRun>) -> ToolRun {
     joined
 }
 
-fn add_missing<T: PartialEq>(kept: &mut Vec<T>, mut more: Vec<T>) {
-    more.retain(|item| !kept.contains(item));
+/// Adds those that no earlier run had.
+fn add_missing<T: Clone + Ord>(kept: &mut Vec<T>, seen: &mut BTreeSet<T>, mut more: Vec<T>) {
+    more.retain(|item| !seen.contains(item));
+    seen.extend(more.iter().cloned());
     kept.append(&mut more);
 }
 

@@ -3,34 +3,70 @@
 use std::fs::{self, File, Permissions};
 use std::io::{self, Write};
 use std::os::unix::fs::PermissionsExt;
-use std::path::{self, Path};
+use std::path::{self, Path, PathBuf};
 
-/// What was at `path` stays until the new contents are complete. Its mode and links to it survive.
+use tempfile::TempPath;
+
 pub fn save(path: &Path, contents: &[u8]) -> io::Result<()> {
-    let old = path.metadata().ok();
-    // Devices and pipes cannot be replaced.
-    if old.as_ref().is_some_and(|old| !old.is_file() || names_a_descriptor(path)) {
-        return File::options().append(true).open(path)?.write_all(contents);
-    }
-    let target = if old.is_some() { fs::canonicalize(path)? } else { path::absolute(path)? };
-    let folder = target.parent().ok_or(io::ErrorKind::IsADirectory)?;
-    let mut draft = tempfile::Builder::new()
-        .permissions(Permissions::from_mode(0o666))
-        .tempfile_in(folder)
-        // The draft's name would only puzzle.
-        .map_err(|error| match error.kind() {
-            kind @ io::ErrorKind::NotFound => {
-                io::Error::new(kind, format!("there is no folder {}", folder.display()))
-            }
-            kind => kind.into(),
-        })?;
-    if let Some(old) = old {
-        draft.as_file().set_permissions(old.permissions())?;
-    }
+    let mut draft = Draft::of(path)?;
     draft.write_all(contents)?;
-    draft.as_file().sync_all()?;
-    draft.persist(target)?;
-    Ok(())
+    draft.finish()
+}
+
+/// New contents for a path. What was there stays until they are complete, and its mode and links to
+/// it survive.
+pub struct Draft {
+    file: File,
+    /// Its own name, and the one that it will take. Devices and pipes cannot be replaced, and are
+    /// written directly.
+    names: Option<(TempPath, PathBuf)>,
+}
+
+impl Draft {
+    pub fn of(path: &Path) -> io::Result<Draft> {
+        let old = path.metadata().ok();
+        if old.as_ref().is_some_and(|old| !old.is_file() || names_a_descriptor(path)) {
+            return Ok(Draft { file: File::options().append(true).open(path)?, names: None });
+        }
+        let target = if old.is_some() { fs::canonicalize(path)? } else { path::absolute(path)? };
+        let folder = target.parent().ok_or(io::ErrorKind::IsADirectory)?;
+        let (file, name) = tempfile::Builder::new()
+            .permissions(Permissions::from_mode(0o666))
+            .tempfile_in(folder)
+            // The draft's name would only puzzle.
+            .map_err(|error| match error.kind() {
+                kind @ io::ErrorKind::NotFound => {
+                    io::Error::new(kind, format!("there is no folder {}", folder.display()))
+                }
+                kind => kind.into(),
+            })?
+            .into_parts();
+        if let Some(old) = old {
+            file.set_permissions(old.permissions())?;
+        }
+        Ok(Draft { file, names: Some((name, target)) })
+    }
+
+    /// What a process would leave behind, if it ended without dropping this.
+    pub fn temporary_file(&self) -> Option<&Path> {
+        self.names.as_ref().map(|(name, _)| &**name)
+    }
+
+    pub fn finish(self) -> io::Result<()> {
+        let Some((name, target)) = self.names else { return Ok(()) };
+        self.file.sync_all()?;
+        Ok(name.persist(target)?)
+    }
+}
+
+impl Write for Draft {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        self.file.write(bytes)
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        self.file.flush()
+    }
 }
 
 /// Such a path may lead to a plain file, which a shell holds open.

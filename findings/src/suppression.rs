@@ -12,7 +12,7 @@ const PREFIXES: [&str; 2] = ["coretrace-", "cpp-sentinel-"];
 /// Reads each source file when it is first asked about.
 #[derive(Default)]
 pub struct Suppressions {
-    files: Mutex<HashMap<PathBuf, Vec<Directive>>>,
+    files: Mutex<HashMap<PathBuf, Directives>>,
 }
 
 impl Suppressions {
@@ -20,8 +20,8 @@ impl Suppressions {
         let mut files = self.files.lock().unwrap_or_else(PoisonError::into_inner);
         let directives = files
             .entry(location.file.clone())
-            .or_insert_with(|| directives(&Source::read(&location.file)));
-        silences(directives, rule_id, location.line)
+            .or_insert_with(|| Directives::of(&Source::read(&location.file)));
+        directives.silence(rule_id, location.line)
     }
 }
 
@@ -32,37 +32,42 @@ struct Directive {
     rule_ids: Vec<String>,
 }
 
+#[derive(PartialEq)]
 enum Action {
     Ignore,
     Disable,
     Enable,
 }
 
-/// A region includes the lines of the two comments that bound it.
-fn silences(directives: &[Directive], rule_id: &str, line: u32) -> bool {
-    let concerns =
-        |it: &&Directive| it.rule_ids.is_empty() || it.rule_ids.iter().any(|id| id == rule_id);
-    let mut is_disabled = false;
-    for directive in directives.iter().take_while(|it| it.line <= line).filter(concerns) {
-        match directive.action {
-            Action::Ignore if directive.line == line => return true,
-            Action::Disable => is_disabled = true,
-            Action::Enable if directive.line < line => is_disabled = false,
-            Action::Ignore | Action::Enable => {}
-        }
-    }
-    is_disabled
+/// Each list is in the order of the file.
+struct Directives {
+    ignores: Vec<Directive>,
+    switches: Vec<Directive>,
 }
 
-fn directives(source: &Source) -> Vec<Directive> {
-    let mut found = Vec::new();
-    for line in source.line_numbers() {
-        for comment in source.comments(line) {
-            // A second `//` lets a directive share its line with another tool's.
-            found.extend(comment.split("//").filter_map(|text| parse(text, line)));
+impl Directives {
+    fn of(source: &Source) -> Directives {
+        let mut found = Vec::new();
+        for line in source.live_lines() {
+            for comment in source.comments(line) {
+                // A second `//` lets a directive share its line with another tool's.
+                found.extend(comment.split("//").filter_map(|text| parse(text, line)));
+            }
         }
+        let (ignores, switches) = found.into_iter().partition(|it| it.action == Action::Ignore);
+        Directives { ignores, switches }
     }
-    found
+
+    /// A region includes the lines of the two comments that bound it.
+    fn silence(&self, rule_id: &str, line: u32) -> bool {
+        let concerns =
+            |it: &Directive| it.rule_ids.is_empty() || it.rule_ids.iter().any(|id| id == rule_id);
+        let [ignores, switches] = [&self.ignores, &self.switches]
+            .map(|list| list[..list.partition_point(|it| it.line <= line)].iter().rev());
+        let mut in_force = switches.filter(|it| it.action == Action::Disable || it.line < line);
+        ignores.take_while(|it| it.line == line).any(concerns)
+            || in_force.find(|it| concerns(it)).is_some_and(|it| it.action == Action::Disable)
+    }
 }
 
 /// A directive opens its comment, so that prose which mentions one silences nothing.
@@ -115,8 +120,8 @@ mod tests {
     /// For each line, which of the rules `a-a` and `b-b` are silent.
     fn silent(source: impl AsRef<[u8]>) -> String {
         let source = Source::new(source.as_ref().to_vec());
-        let directives = directives(&source);
-        let on_line = |line| match ["a-a", "b-b"].map(|rule| silences(&directives, rule, line)) {
+        let directives = Directives::of(&source);
+        let on_line = |line| match ["a-a", "b-b"].map(|rule| directives.silence(rule, line)) {
             [true, true] => '*',
             [true, false] => 'a',
             [false, true] => 'b',
@@ -162,6 +167,21 @@ mod tests {
         let source = "x;\n// coretrace-disable\nx;\n// coretrace-enable a-a\nx;\n\
                       // cpp-sentinel-enable\nx;\n/*\n * coretrace-disable a-a\n */\nx;";
         assert_eq!(silent(source), ".***bb..aaa");
+    }
+
+    #[test]
+    fn a_comment_that_no_build_sees_does_not_count() {
+        let (off, on) = ("// coretrace-disable", "// coretrace-enable");
+        for (lines, expected) in [
+            (format!("#if 0|{off}|#endif|x;"), "...."),
+            (format!("{off}|# if (0) // old|{on}|#endif|x;"), "*****"),
+            (format!("#if 0|#ifdef A|#else|#endif|{off}|#else|{off} a-a|#endif"), "......aa"),
+            (format!("#if 1|#elif A|{off}|#else|{off}|#endif {off} b-b"), ".....b"),
+            (format!("#if 0 + A|{off}|#endif"), ".**"),
+            (format!("R\"(|#if 0|)\" /*|#if 0|*/|#endif|#else|{off}"), ".......*"),
+        ] {
+            assert_eq!(silent(lines.replace('|', "\n")), expected, "{lines}");
+        }
     }
 
     #[test]

@@ -7,7 +7,7 @@ use std::sync::LazyLock;
 use regex_lite::Regex;
 use serde::{Deserialize, Serialize};
 
-use crate::source::Sources;
+use crate::source::{Sources, unspaced};
 use crate::{Diagnostic, Finding, Folders, Location, ToolRun, fingerprint};
 
 /// The order of the fields is the order of the file.
@@ -33,6 +33,14 @@ pub struct Context {
     /// Hashes of the nearest lines of code, which tell equal findings apart.
     above: String,
     below: String,
+}
+
+#[derive(Clone, Copy)]
+pub enum Sides {
+    Both,
+    Above,
+    Below,
+    Neither,
 }
 
 impl Entry {
@@ -70,10 +78,14 @@ impl Entry {
         fingerprint::hash(&[&self.tool, &self.rule, &self.file, function, &self.message, &code])
     }
 
-    /// From 0 to 2.
-    pub fn shared_neighbours(&self, other: &Entry) -> u8 {
-        let (ours, theirs) = (&self.context, &other.context);
-        u8::from(ours.above == theirs.above) + u8::from(ours.below == theirs.below)
+    pub fn neighbours(&self, sides: Sides) -> [Option<&str>; 2] {
+        let Context { above, below, .. } = &self.context;
+        match sides {
+            Sides::Both => [Some(above), Some(below)],
+            Sides::Above => [Some(above), None],
+            Sides::Below => [None, Some(below)],
+            Sides::Neither => [None, None],
+        }
     }
 }
 
@@ -95,8 +107,7 @@ impl Context {
     /// Whether `file` can be read, and no longer has this line of code.
     pub fn has_left(&self, file: &Path, sources: &mut Sources) -> bool {
         let (source, code) = (sources.get(file), unspaced(&self.code));
-        let mut lines = source.line_numbers();
-        !code.is_empty() && !lines.is_empty() && lines.all(|it| unspaced(&source.code(it)) != code)
+        !code.is_empty() && !source.line_numbers().is_empty() && !source.has_code(&code)
     }
 }
 
@@ -111,8 +122,4 @@ fn lasting_message(found: &Diagnostic, folders: &Folders) -> String {
 
 pub fn name(file: &Path, folders: &Folders) -> String {
     folders.in_project(file).to_string_lossy().into_owned()
-}
-
-fn unspaced(code: &str) -> String {
-    code.split_whitespace().collect()
 }

@@ -4,6 +4,7 @@ mod extras;
 mod places;
 mod read;
 mod shapes;
+mod soundness;
 pub(crate) mod write;
 
 pub use read::{Log, read, read_as, read_log};

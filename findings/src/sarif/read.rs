@@ -6,7 +6,7 @@ use anyhow::{Context, Result, anyhow, bail, ensure};
 use serde_json::Value;
 
 use super::places::Places;
-use super::{extras, shapes};
+use super::{extras, shapes, soundness};
 use crate::source::Sources;
 use crate::{
     Diagnostic, Failure, Finding, Frame, Location, Related, Rule, Severity, Stack, Standing,
@@ -38,7 +38,7 @@ fn read_named(log: &[u8], name: Option<&str>, folder: &Path) -> Result<Log> {
     let mut sources = Sources::default();
     let (mut runs, mut findings) = (Vec::new(), Vec::new());
     for (index, run) in given.iter().enumerate() {
-        ensure!(!run.tool.driver.name.is_empty(), "one of its runs names no tool");
+        soundness::check(run)?;
         let name = name.unwrap_or(&run.tool.driver.name);
         let mut reader =
             Reader { run, name, places: Places { run, folder, sources: &mut sources } };
@@ -122,7 +122,7 @@ impl<'a> Reader<'a> {
             Some(ours) if ours.uninterpreted_output.is_some() => None,
             _ if has_failed => Some("its SARIF says that it failed"),
             // In SARIF, no list of results is not an empty one: it means that the tool did not run.
-            None if self.run.results.is_none() => {
+            _ if self.run.results.is_none() => {
                 Some("its SARIF has no 'results', which a clean run gives as an empty list")
             }
             _ => None,
@@ -218,9 +218,15 @@ fn rule(rule: &shapes::Rule) -> Rule {
 /// A message may be only the name of one of its rule's, with values for the gaps in that.
 fn message(message: &shapes::Message, rule: Option<&shapes::Rule>) -> String {
     let named = rule.and_then(|rule| rule.message_strings.get(&message.id));
-    let template = named.filter(|_| message.text.is_empty()).unwrap_or(message).text.clone();
-    let fill = |text: String, (at, value): (_, &String)| text.replace(&format!("{{{at}}}"), value);
-    message.arguments.iter().enumerate().fold(template, fill)
+    let template = &named.filter(|_| message.text.is_empty()).unwrap_or(message).text;
+    // In one pass, since a value that looks like a gap is none.
+    let fill = |after_brace: &str| {
+        let (number, rest) = after_brace.split_once('}')?;
+        Some(message.arguments.get(number.parse::<usize>().ok()?)?.clone() + rest)
+    };
+    let mut parts = template.split('{');
+    let start = parts.next().unwrap_or_default().to_owned();
+    parts.fold(start, |text, part| text + &fill(part).unwrap_or_else(|| format!("{{{part}")))
 }
 
 fn function(place: &shapes::Location) -> Option<String> {

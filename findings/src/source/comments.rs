@@ -7,9 +7,17 @@ use super::line_break;
 const RAW_PREFIXES: [&[u8]; 5] = [b"R", b"LR", b"uR", b"UR", b"u8R"];
 const LONGEST_RAW_DELIMITER: usize = 16;
 
-/// In order, with their delimiters.
-pub fn find(source: &[u8]) -> Vec<Range<usize>> {
-    let (mut comments, mut start) = (Vec::new(), 0);
+/// Each list is in order.
+#[derive(Default)]
+pub struct Found {
+    /// With their delimiters.
+    pub comments: Vec<Range<usize>>,
+    /// Where a `#` stands outside comments and literals.
+    pub hashes: Vec<usize>,
+}
+
+pub fn find(source: &[u8]) -> Found {
+    let (mut found, mut start) = (Found::default(), 0);
     while start < source.len() {
         let rest = &source[start..];
         let length = match rest {
@@ -19,12 +27,14 @@ pub fn find(source: &[u8]) -> Vec<Range<usize>> {
             [b'0'..=b'9', ..] => number(rest),
             _ => word(rest).max(1),
         };
-        if matches!(rest, [b'/', b'/' | b'*', ..]) {
-            comments.push(start..start + length);
+        match rest {
+            [b'/', b'/' | b'*', ..] => found.comments.push(start..start + length),
+            [b'#', ..] => found.hashes.push(start),
+            _ => {}
         }
         start += length;
     }
-    comments
+    found
 }
 
 // Each of these gives the length of the token that `rest` starts with.
@@ -95,7 +105,8 @@ fn comments_are_told_from_literals() {
         ("\"open \\", &[]),
     ];
     for (source, expected) in cases {
-        let found: Vec<_> = find(source.as_bytes()).into_iter().map(|at| &source[at]).collect();
+        let found: Vec<_> =
+            find(source.as_bytes()).comments.into_iter().map(|at| &source[at]).collect();
         assert_eq!(found, *expected, "{source}");
     }
 }

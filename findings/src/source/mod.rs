@@ -1,8 +1,10 @@
 //! The source files that findings point into. They are bytes, as they are to a compiler.
 
 mod comments;
+mod conditionals;
 
-use std::collections::HashMap;
+use std::cell::OnceCell;
+use std::collections::{HashMap, HashSet};
 use std::fs;
 use std::ops::Range;
 use std::path::{Path, PathBuf};
@@ -37,6 +39,10 @@ pub struct Source {
     /// Without their ends.
     lines: Vec<Range<usize>>,
     comments: Vec<Range<usize>>,
+    /// Where a `#` stands outside comments and literals.
+    hashes: Vec<usize>,
+    /// Each line's code, [`unspaced`].
+    codes: OnceCell<HashSet<String>>,
 }
 
 impl Source {
@@ -47,7 +53,8 @@ impl Source {
     }
 
     pub fn new(bytes: Vec<u8>) -> Source {
-        Source { lines: lines(&bytes), comments: comments::find(&bytes), bytes }
+        let comments::Found { comments, hashes } = comments::find(&bytes);
+        Source { lines: lines(&bytes), comments, hashes, codes: OnceCell::new(), bytes }
     }
 
     /// From 1.
@@ -90,6 +97,27 @@ impl Source {
         text(&code).split_whitespace().collect::<Vec<_>>().join(" ")
     }
 
+    /// Whether some line's code is `code`, which is [`unspaced`].
+    pub fn has_code(&self, code: &str) -> bool {
+        let all = || self.line_numbers().map(|number| unspaced(&self.code(number))).collect();
+        self.codes.get_or_init(all).contains(code)
+    }
+
+    /// The numbers of the lines, but for those that `#if 0` or its like hides from every build.
+    pub fn live_lines(&self) -> impl Iterator<Item = u32> {
+        let mut conditionals = conditionals::Conditionals::default();
+        self.line_numbers()
+            .filter(move |&number| conditionals.admit(self.directive(number).as_deref()))
+    }
+
+    /// What follows the `#`, if the line is for the preprocessor.
+    fn directive(&self, number: u32) -> Option<String> {
+        let line = self.line(number)?;
+        let next = self.hashes.partition_point(|&at| at < line.start);
+        self.hashes.get(next).filter(|at| line.contains(at))?;
+        Some(self.code(number).strip_prefix('#')?.trim_start().to_owned())
+    }
+
     /// The part of each comment that is on this line, with its delimiters.
     pub fn comments(&self, number: u32) -> impl Iterator<Item = String> {
         let spans = self.line(number).into_iter().flat_map(|line| self.comment_spans(line));
@@ -107,6 +135,10 @@ impl Source {
             .take_while(move |comment| comment.start < line.end)
             .map(move |comment| comment.start.max(line.start)..comment.end.min(line.end))
     }
+}
+
+pub fn unspaced(code: &str) -> String {
+    code.split_whitespace().collect()
 }
 
 fn text(bytes: &[u8]) -> String {

@@ -1,10 +1,13 @@
 //! Reports of made-up findings in real files.
 
 mod baseline;
+mod damaged;
+mod generated;
 mod grouping;
 mod html;
 mod merge;
 mod project;
 mod sarif;
 mod stack_use;
+mod suppression;
 mod text;

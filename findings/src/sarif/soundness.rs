@@ -1,0 +1,32 @@
+//! Refuses a run that parses, but whose defaults would hide damage and could pass the gate.
+
+use std::iter;
+
+use anyhow::{Result, ensure};
+
+use super::shapes::Run;
+
+const LEVELS: [&str; 4] = ["error", "warning", "note", "none"];
+
+pub fn check(run: &Run) -> Result<()> {
+    let tool = &run.tool.driver.name;
+    ensure!(!tool.is_empty(), "one of its runs names no tool");
+
+    let results = run.results.iter().flatten().flat_map(|result| {
+        iter::once(result).chain(result.properties.coretrace.parts.iter().map(|part| &part.result))
+    });
+    let mut of_results = results.map(|result| &result.level);
+    let components = iter::once(&run.tool.driver).chain(&run.tool.extensions);
+    let of_rules = components.flat_map(|it| &it.rules).map(|it| &it.default_configuration.level);
+    for level in of_results.clone().chain(of_rules).flatten() {
+        ensure!(LEVELS.contains(&level.as_str()), "'{level}' is none of SARIF's levels");
+    }
+
+    // Other tools may leave these out.
+    if run.properties.coretrace.is_some() {
+        let has_outcome = run.invocations.iter().any(|it| it.execution_successful.is_some());
+        ensure!(has_outcome, "it is damaged, and does not say whether {tool} finished");
+        ensure!(of_results.all(Option::is_some), "it is damaged: a result of {tool} has no level");
+    }
+    Ok(())
+}

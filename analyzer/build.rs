@@ -1,4 +1,6 @@
 //! Digests the code that decides what a cache entry holds, so that no build trusts another's.
+//!
+//! The stack analyzer shares this script, which runs in the folder of the crate being built.
 
 use std::{fs, io};
 
@@ -15,6 +17,6 @@ fn main() -> io::Result<()> {
             }
         }
     }
-    println!("cargo::rustc-env=ANALYZER_SOURCE_DIGEST={}", digest.finalize());
+    println!("cargo::rustc-env=SOURCE_DIGEST={}", digest.finalize());
     Ok(())
 }

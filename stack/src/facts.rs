@@ -1,6 +1,7 @@
 //! What is kept of one unit.
 
 use coretrace_findings::Location;
+use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 
 #[derive(Serialize, Deserialize)]
@@ -89,21 +90,45 @@ pub enum AllocationKind {
     Alloca(Option<u64>),
 }
 
-impl<Body: Clone + Default> Definition<Body> {
+impl<Body: Default> Definition<Body> {
     pub fn new(symbol: &str, linkage: Linkage) -> Self {
         let (symbol, body) = (symbol.to_owned(), Body::default());
         Definition { symbol, linkage, location: None, callees: Vec::new(), body }
     }
+}
 
-    /// An alias is a copy under another name, so that nothing later need know of aliases.
-    pub fn aliased(&self, symbol: &str, linkage: Linkage) -> Self {
-        Definition { symbol: symbol.to_owned(), linkage, ..self.clone() }
+/// Each alias has a name, a linkage and a target. It becomes a copy of that, so that nothing later
+/// need know of aliases.
+pub fn add_aliases<'a, Body: Clone>(
+    definitions: &mut Vec<Definition<Body>>,
+    aliases: impl Iterator<Item = (&'a str, Linkage, &'a str)>,
+) {
+    let mut indexes: FxHashMap<_, _> =
+        definitions.iter().map(|it| it.symbol.clone()).zip(0..).collect();
+    for (symbol, linkage, target) in aliases {
+        if let Some(&target) = indexes.get(target) {
+            indexes.insert(symbol.to_owned(), definitions.len());
+            definitions.push(Definition {
+                symbol: symbol.to_owned(),
+                linkage,
+                ..definitions[target].clone()
+            });
+        }
     }
+}
 
-    pub fn callee_index(&mut self, symbol: &str) -> usize {
-        self.callees.iter().position(|known| known == symbol).unwrap_or_else(|| {
-            self.callees.push(symbol.to_owned());
-            self.callees.len() - 1
+/// Makes [`Definition::callees`].
+#[derive(Default)]
+pub struct Callees {
+    pub symbols: Vec<String>,
+    indexes: FxHashMap<String, usize>,
+}
+
+impl Callees {
+    pub fn index(&mut self, symbol: &str) -> usize {
+        *self.indexes.entry(symbol.to_owned()).or_insert_with(|| {
+            self.symbols.push(symbol.to_owned());
+            self.symbols.len() - 1
         })
     }
 }

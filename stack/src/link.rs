@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use coretrace_findings::Location;
 use petgraph::algo::kosaraju_scc;
 use petgraph::graphmap::DiGraphMap;
-use rustc_hash::FxHashSet;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::facts::{Definition, Linkage};
 
@@ -54,24 +54,26 @@ impl<Body: Ord> Linker<Body> {
 
     pub fn link(self) -> Linked<Body> {
         let functions = Vec::from_iter(self.0);
-        let targets_of = |function: &Function<Body>| {
-            function.callees.iter().map(|symbol| resolve(symbol, &functions)).collect()
+        let mut exported = FxHashMap::<_, Vec<_>>::default();
+        for (id, function) in functions.iter().enumerate() {
+            if function.linkage != Linkage::Local {
+                let is_strong = function.linkage == Linkage::Strong;
+                exported.entry((&function.symbol.name, is_strong)).or_default().push(id);
+            }
+        }
+        // There are several where the inputs hold several programs, or copies of an inline function
+        // differ.
+        let resolve = |symbol: &Symbol| {
+            if symbol.unit.is_some() {
+                let first = functions.partition_point(|it| it.symbol < *symbol);
+                return (first..functions.partition_point(|it| it.symbol <= *symbol)).collect();
+            }
+            let named = |is_strong| exported.get(&(&symbol.name, is_strong)).cloned();
+            named(true).or_else(|| named(false)).unwrap_or_default()
         };
+        let targets_of = |function: &Function<Body>| function.callees.iter().map(resolve).collect();
         Linked { targets: functions.iter().map(targets_of).collect(), functions }
     }
-}
-
-/// There are several where the inputs hold several programs, or copies of an inline function differ.
-fn resolve<Body>(symbol: &Symbol, functions: &[Function<Body>]) -> Vec<Id> {
-    let first = functions.partition_point(|it| it.symbol.name < symbol.name);
-    let named = (first..functions.len()).take_while(|&id| functions[id].symbol.name == symbol.name);
-    if symbol.unit.is_some() {
-        return named.filter(|&id| functions[id].symbol == *symbol).collect();
-    }
-    let exported = named.filter(|&id| functions[id].linkage != Linkage::Local);
-    let (strong, weak): (Vec<_>, _) =
-        exported.partition(|&id| functions[id].linkage == Linkage::Strong);
-    if strong.is_empty() { weak } else { strong }
 }
 
 pub type CallGraph = DiGraphMap<Id, ()>;

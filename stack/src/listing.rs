@@ -10,6 +10,10 @@ use serde_json::{Value, json};
 
 use crate::link::Id;
 
+/// How many functions of its path a row names. The last one's own row goes on from there, and whole
+/// paths would make the list quadratic in the depth of the calls.
+const NAMES_SHOWN: usize = 32;
+
 pub struct Row {
     pub(crate) location: Location,
     pub(crate) name: String,
@@ -26,8 +30,11 @@ pub struct Row {
 }
 
 impl Row {
-    fn names_on_path(&self) -> impl Iterator<Item = &str> {
-        iter::successors(Some(self.id), |&id| self.chains[id].1).map(|id| &*self.chains[id].0)
+    /// The start of the path, and whether it goes on.
+    fn names_on_path(&self) -> (Vec<&str>, bool) {
+        let mut ids = iter::successors(Some(self.id), |&id| self.chains[id].1);
+        let names = ids.by_ref().take(NAMES_SHOWN).map(|id| &*self.chains[id].0).collect();
+        (names, ids.next().is_some())
     }
 }
 
@@ -37,7 +44,8 @@ pub fn text(functions: &[Row], paths: &[DeepPath], folders: &Folders) -> String 
     let mut lines = Vec::new();
     for row in functions {
         let more = if row.is_frame_a_lower_bound { " or more" } else { "" };
-        let names = Vec::from_iter(row.names_on_path());
+        let (mut names, goes_on) = row.names_on_path();
+        names.extend(goes_on.then_some("..."));
         lines.extend([
             format!("Function: {}", row.name),
             format!("  local stack: {} bytes{more}", row.frame),
@@ -83,6 +91,7 @@ pub fn json(functions: &[Row], found: &[&Diagnostic], inputs: &[&Path], limit: u
 
 fn function(row: &Row, limit: u64) -> Value {
     let (path, is_bound) = (&row.path, !row.path.gaps.is_empty());
+    let (names, goes_on) = row.names_on_path();
     json!({
         "file": row.location.file.to_string_lossy(),
         "line": row.location.line,
@@ -94,7 +103,8 @@ fn function(row: &Row, limit: u64) -> Value {
         "maxStackLowerBound": is_bound.then_some(path.bytes),
         "maxStackUnknown": is_bound,
         "maxStackUnknownReasons": path.gaps,
-        "deepestPath": Value::from_iter(row.names_on_path()),
+        "deepestPath": names,
+        "deepestPathGoesOn": goes_on,
         "hasDynamicAlloca": row.is_dynamic,
         "isRecursive": row.is_recursive,
         "hasInfiniteSelfRecursion": row.is_endless,

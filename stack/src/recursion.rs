@@ -1,10 +1,12 @@
 //! Finds the cycles of calls in the source, and those that nothing can leave.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 
 use coretrace_findings::Location;
+use petgraph::Direction;
 use petgraph::algo::astar;
 use petgraph::visit::{Dfs, Reversed};
+use rustc_hash::FxHashMap;
 
 use crate::facts::{Call, Linkage, Source};
 use crate::link::{self, CallGraph, Id, Linked};
@@ -36,13 +38,18 @@ pub struct Edge {
 
 impl Cycle {
     fn all_in(edges: &[Edge], is_endless: bool) -> Vec<Cycle> {
-        let cycle = |members: Vec<Id>| {
-            let has = |id| members.binary_search(id).is_ok();
-            let calls = edges.iter().filter(|edge| has(&edge.caller) && has(&edge.callee));
-            let calls = Vec::from_iter(BTreeSet::from_iter(calls.cloned()));
-            Cycle { members, is_endless, calls }
+        let cycle = |members| Cycle { members, is_endless, calls: Vec::new() };
+        let mut cycles: Vec<_> = link::cycles(&graph_of(edges)).into_iter().map(cycle).collect();
+        let homes: FxHashMap<_, _> = (cycles.iter().enumerate())
+            .flat_map(|(index, cycle)| cycle.members.iter().map(move |&id| (id, index)))
+            .collect();
+        let is_inside = |edge: &&Edge| {
+            homes.get(&edge.caller).is_some_and(|home| homes.get(&edge.callee) == Some(home))
         };
-        link::cycles(&graph_of(edges)).into_iter().map(cycle).collect()
+        for edge in BTreeSet::from_iter(edges.iter().filter(is_inside)) {
+            cycles[homes[&edge.caller]].calls.push(edge.clone());
+        }
+        cycles
     }
 
     /// The fewest calls that lead from `first` back to its caller.
@@ -50,8 +57,9 @@ impl Cycle {
         let graph = graph_of(&self.calls);
         let way = astar(&graph, first.callee, |id| id == first.caller, |_| 1, |_| 0);
         let ids = way.map(|(_, ids)| ids).unwrap_or_default();
-        let call = |ids: &[Id]| self.calls.iter().find(|it| [it.caller, it.callee] == ids);
-        ids.windows(2).filter_map(call).collect()
+        let earliest: FxHashMap<_, _> =
+            self.calls.iter().rev().map(|it| ((it.caller, it.callee), it)).collect();
+        ids.windows(2).map(|ids| earliest[&(ids[0], ids[1])]).collect()
     }
 }
 
@@ -110,14 +118,15 @@ fn may_not_return(program: &Linked<Source>, graph: &CallGraph) -> BTreeSet<Id> {
 /// Starts from all members, and drops those with a way out until the rest have none.
 fn inevitable_calls(program: &Linked<Source>, cycle: &Cycle, abrupt: &BTreeSet<Id>) -> Vec<Edge> {
     let mut trapped = BTreeSet::from_iter(cycle.members.iter().copied());
-    loop {
-        let first = |&id: &Id| Some((id, first_calls(program, id, &trapped, abrupt)?));
-        let remaining: BTreeMap<_, _> = trapped.iter().filter_map(first).collect();
-        if remaining.len() == trapped.len() {
-            return remaining.into_values().flatten().collect();
+    let graph = graph_of(&cycle.calls);
+    let mut doubted = trapped.clone();
+    while let Some(id) = doubted.pop_first() {
+        if trapped.contains(&id) && first_calls(program, id, &trapped, abrupt).is_none() {
+            trapped.remove(&id);
+            doubted.extend(graph.neighbors_directed(id, Direction::Incoming));
         }
-        trapped = remaining.into_keys().collect();
     }
+    trapped.iter().filter_map(|&id| first_calls(program, id, &trapped, abrupt)).flatten().collect()
 }
 
 /// The first call of a `trapped` function on each path through `id`, if every path has one. A path

@@ -21,7 +21,7 @@ use super::file_view::FileView;
 use crate::examine::Examined;
 use crate::input::{Unit, flags};
 
-const VERSION: &str = concat!(env!("CARGO_PKG_VERSION"), "+", env!("ANALYZER_SOURCE_DIGEST"));
+const VERSION: &str = concat!(env!("CARGO_PKG_VERSION"), "+", env!("SOURCE_DIGEST"));
 
 const INCLUDE_PATH_VARIABLES: [&str; 3] = ["CPATH", "C_INCLUDE_PATH", "CPLUS_INCLUDE_PATH"];
 
@@ -68,7 +68,7 @@ impl Cache {
     pub fn slot<'a>(&'a self, unit: &'a Unit, task: &impl Serialize) -> Result<Slot<'a>> {
         let key =
             self.setting.clone().update(&postcard::to_stdvec(&(task, &unit.directory))?).finalize();
-        Ok(Slot { cache: self, unit, folder: self.folder.join(key.to_string()) })
+        Ok(Slot { cache: self, unit, key, folder: self.folder.join(key.to_string()) })
     }
 
     fn draft(&self) -> io::Result<NamedTempFile> {
@@ -101,6 +101,7 @@ fn identity(compiler: &Path) -> Result<blake3::Hash> {
 pub struct Slot<'a> {
     cache: &'a Cache,
     unit: &'a Unit,
+    key: blake3::Hash,
     folder: PathBuf,
 }
 
@@ -124,14 +125,17 @@ impl Slot<'_> {
         fs::create_dir_all(&self.folder)?;
         let mut draft = self.cache.draft()?;
         draft.write_all(bytes)?;
-        draft.persist(self.folder.join(blake3::hash(bytes).to_string()))?;
+        draft.persist(self.folder.join(self.checksum(bytes)))?;
         Ok(())
     }
 
+    /// It covers the key, or a clean unit's entry would pass for current in any other's folder.
+    fn checksum(&self, bytes: &[u8]) -> String {
+        blake3::keyed_hash(self.key.as_bytes(), bytes).to_string()
+    }
+
     fn load_if_current<F: DeserializeOwned>(&self, entry: &Path) -> Option<Examined<F>> {
-        let bytes = fs::read(entry)
-            .ok()
-            .filter(|bytes| entry.ends_with(blake3::hash(bytes).to_string()))?;
+        let bytes = fs::read(entry).ok().filter(|bytes| entry.ends_with(self.checksum(bytes)))?;
         let (candidates, examined): ([u8; 32], Examined<F>) = postcard::from_bytes(&bytes).ok()?;
         let files = &self.cache.files;
         let is_unchanged = examined

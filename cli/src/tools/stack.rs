@@ -55,9 +55,8 @@ impl Tool for StackAnalyzer {
         let scope = Scope::new(sources, &config.header_filter)?;
         let is_file_wanted = |file: &Path| scope.contains(file) && stack.wants_file(file);
         // What libclang has failed on would cost a second timeout, to fail again.
-        let has_failed =
-            |unit: &Unit| run.failures.iter().any(|it| it.file.as_ref() == Some(&unit.file));
-        let units: Vec<_> = job.units.iter().filter(|unit| !has_failed(unit)).collect();
+        let failed = failed_files(&run);
+        let units: Vec<_> = job.units.iter().filter(|unit| !failed.contains(&unit.file)).collect();
         let compiled = compile(job, &units)?;
         let mut analysis = compiled.program.analyze(&Request {
             limit: stack.limit,
@@ -80,17 +79,22 @@ impl Tool for StackAnalyzer {
         let cached = run.cached_units.unwrap_or(usize::MAX).min(compiled.cache_hits);
         run.cached_units = config.cache_dir.as_ref().map(|_| cached);
 
+        let failed = failed_files(&run);
         // Silence about a function that was left out does not mean that it is fixed.
         let is_covered = |file: &PathBuf| {
             stack.only_functions.is_empty()
                 && is_file_wanted(file)
                 && (modelled.is_empty() || run.covered_files.contains(file))
-                && run.failures.iter().all(|failure| failure.file.as_ref() != Some(file))
+                && !failed.contains(file)
         };
         run.covered_files = compiled.files.into_iter().filter(is_covered).collect();
         add_figures(job, analysis, &mut run);
         Ok(run)
     }
+}
+
+fn failed_files(run: &ToolRun) -> BTreeSet<PathBuf> {
+    run.failures.iter().filter_map(|failure| failure.file.clone()).collect()
 }
 
 #[derive(Default)]

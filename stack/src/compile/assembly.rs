@@ -4,7 +4,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::inline_assembly;
 use super::machine::{Effect, Machine};
-use crate::facts::{Code, Definition, Linkage, Source};
+use crate::facts::{Callees, Code, Definition, Linkage, Source, add_aliases};
 
 pub fn definitions(
     assembly: &str,
@@ -33,10 +33,8 @@ pub fn definitions(
         }
         definitions.push(function);
     }
-    for &(alias, target) in symbols.aliases.iter().filter(|it| !symbols.resolved.contains(it.0)) {
-        let target = definitions.iter().find(|it| it.symbol == target);
-        definitions.extend(target.map(|it| it.aliased(alias, linkage(alias))));
-    }
+    let aliases = symbols.aliases.iter().filter(|it| !symbols.resolved.contains(it.0));
+    add_aliases(&mut definitions, aliases.map(|&(alias, target)| (alias, linkage(alias), target)));
     definitions
 }
 
@@ -54,11 +52,13 @@ fn usage_row(line: &str) -> Option<(&str, u64, bool)> {
 /// Clang's figure is what the prologue reserves. It lacks the return address, what realigning the
 /// stack skips, and arguments that are pushed just before a call.
 fn read_body(function: &mut Definition<Code>, body: &[&str], machine: Machine) {
-    let reserved = function.body.frame;
+    let (reserved, mut callees) = (function.body.frame, Callees::default());
     let (mut prologue, mut skipped, mut pushed, mut most_pushed) = (0_u64, 0, 0_u64, 0);
     for effect in body.iter().filter_map(|line| machine.effect(line)) {
         match effect {
-            Effect::Grow(bytes) if prologue < reserved => prologue += bytes.max(0).unsigned_abs(),
+            Effect::Grow(bytes) if prologue < reserved => {
+                prologue = prologue.saturating_add_signed(bytes.max(0))
+            }
             Effect::Grow(bytes) => {
                 pushed = pushed.saturating_add_signed(bytes);
                 most_pushed = most_pushed.max(pushed);
@@ -66,13 +66,15 @@ fn read_body(function: &mut Definition<Code>, body: &[&str], machine: Machine) {
             Effect::Align(alignment) => skipped = skipped.max(alignment),
             Effect::Indirect => function.body.has_indirect_call = true,
             Effect::Direct(symbol, transfer) => {
-                let callee = function.callee_index(symbol);
-                function.body.calls.push((callee, transfer));
+                function.body.calls.push((callees.index(symbol), transfer));
             }
         }
     }
+    function.callees = callees.symbols;
     let code = &mut function.body;
-    code.frame = machine.return_address() + reserved.max(prologue) + skipped + most_pushed;
+    // Inline assembly can name any amount.
+    let parts = [machine.return_address(), reserved.max(prologue), skipped, most_pushed];
+    code.frame = parts.into_iter().fold(0, u64::saturating_add);
     code.has_opaque_assembly = inline_assembly::is_opaque(body);
     code.calls.sort();
     code.calls.dedup();

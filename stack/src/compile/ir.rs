@@ -7,7 +7,9 @@ use rustc_hash::FxHashMap;
 
 use super::constants;
 use super::metadata::{Metadata, unescape};
-use crate::facts::{Allocation, AllocationKind, Block, Call, Definition, Linkage, Source};
+use crate::facts::{
+    Allocation, AllocationKind, Block, Call, Callees, Definition, Linkage, Source, add_aliases,
+};
 
 /// The function of a definition or a call: the first name that a parenthesis follows.
 static FUNCTION: LazyLock<Regex> =
@@ -29,10 +31,10 @@ pub fn definitions(ir: &str) -> Vec<Definition<Source>> {
             aliases.extend(alias(line));
         }
     }
-    for (name, linkage, target) in aliases {
-        let target = definitions.iter().find(|it| it.symbol == target);
-        definitions.extend(target.map(|it| it.aliased(&name, linkage)));
-    }
+    add_aliases(
+        &mut definitions,
+        aliases.iter().map(|(name, linkage, target)| (&**name, *linkage, &**target)),
+    );
     definitions
 }
 
@@ -60,7 +62,7 @@ fn definition(head: &str, body: &[&str], metadata: &Metadata) -> Option<Definiti
     let labels = body.iter().filter_map(|line| label(line));
     let indexes: FxHashMap<_, _> = labels.zip(0..).collect();
 
-    let mut blocks: Vec<Block> = Vec::new();
+    let (mut blocks, mut callees) = (Vec::<Block>::new(), Callees::default());
     for (at, line) in body.iter().enumerate() {
         if label(line).is_some() {
             blocks.push(Block::default());
@@ -80,7 +82,7 @@ fn definition(head: &str, body: &[&str], metadata: &Metadata) -> Option<Definiti
                 // An `invoke` goes on in the next line.
                 let end = if opcode == "invoke" { body.get(at + 1)? } else { line };
                 block.calls.push(Call {
-                    callee: callee.starts_with('@').then(|| function.callee_index(&symbol(callee))),
+                    callee: callee.starts_with('@').then(|| callees.index(&symbol(callee))),
                     location: metadata.location(end),
                 });
             }
@@ -97,7 +99,7 @@ fn definition(head: &str, body: &[&str], metadata: &Metadata) -> Option<Definiti
             }
         }
     }
-    function.body.blocks = blocks;
+    (function.body.blocks, function.callees) = (blocks, callees.symbols);
     Some(function)
 }
 

@@ -72,11 +72,17 @@ fn x86<'a>(mnemonic: &str, rest: &'a str, word: i64) -> Option<Effect<'a>> {
         "pushl" | "pushq" => Some(Effect::Grow(word)),
         "popl" | "popq" => Some(Effect::Grow(-word)),
         "subl" | "subq" => applied_to_stack_pointer().map(Effect::Grow),
-        "addl" | "addq" => applied_to_stack_pointer().map(|bytes| Effect::Grow(-bytes)),
+        "addl" | "addq" => {
+            applied_to_stack_pointer().map(|bytes| Effect::Grow(bytes.saturating_neg()))
+        }
         "leal" | "leaq" => {
             let (offset, registers) = operands.split_once('(')?;
             let is_step = matches!(registers, "%rsp), %rsp" | "%esp), %esp" | "%rsp), %esp");
-            offset.parse::<i64>().ok().filter(|_| is_step).map(|bytes| Effect::Grow(-bytes))
+            offset
+                .parse::<i64>()
+                .ok()
+                .filter(|_| is_step)
+                .map(|bytes| Effect::Grow(bytes.saturating_neg()))
         }
         "andl" | "andq" => applied_to_stack_pointer().map(|it| Effect::Align(it.unsigned_abs())),
         "notrack" | "cs" => {

@@ -8,6 +8,8 @@ mod ir;
 mod line_directives;
 mod machine;
 mod metadata;
+#[cfg(test)]
+mod tests;
 
 use std::collections::BTreeSet;
 use std::fs;
@@ -80,7 +82,7 @@ impl<'a> Compiler<'a> {
             return Ok(Err(Fault { reason, details: Vec::new() }));
         }
         let flags = [&unit.flags[..], &unit.code_flags].concat();
-        let key = (env!("STACK_SOURCE_DIGEST"), &unit.file, &flags);
+        let key = (env!("SOURCE_DIGEST"), &unit.file, &flags);
         let slot = self.cache.as_ref().map(|cache| cache.slot(unit, &key)).transpose()?;
         if let Some(examined) = slot.as_ref().and_then(|slot| slot.load()) {
             return Ok(Ok(Compiled::new(examined, true)));

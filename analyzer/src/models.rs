@@ -4,6 +4,8 @@ use anyhow::{Context, Result, anyhow, bail, ensure};
 use globset::{Glob, GlobBuilder, GlobSet, GlobSetBuilder};
 use serde::{Deserialize, Serialize};
 
+use crate::scope::check_size;
+
 const VERSION: &str = "1";
 
 const FORMS: &[&str] = &[
@@ -101,6 +103,7 @@ fn parse(words: &[&str]) -> Result<Option<(String, Effect)>> {
 }
 
 fn glob(pattern: &str) -> Result<Glob> {
+    check_size(pattern)?;
     let glob = GlobBuilder::new(pattern).empty_alternates(true).build();
     glob.map_err(|error| anyhow!("'{pattern}' is not a name or a glob: {}", error.kind()))
 }
@@ -124,6 +127,10 @@ impl Catalog<'_> {
 
 #[cfg(test)]
 mod tests {
+    use coretrace_damage::damage;
+    use proptest::collection::vec;
+    use proptest::prelude::*;
+
     use super::*;
 
     #[test]
@@ -152,5 +159,61 @@ mod tests {
             let error = Models::default().add(&format!("# first\n{line}"), false).expect_err(line);
             assert!(format!("{error:#}").starts_with(&format!("line 2: {complaint}")), "{error:#}");
         }
+    }
+
+    /// A function's name, a line about it, and what that means.
+    fn line() -> impl Strategy<Value = (String, String, Effect)> {
+        ("[a-c_:]{1,3}", 0..6_usize, 0..9_usize, 0..9_usize).prop_map(
+            |(name, form, first, second)| {
+                let (line, effect) = match form {
+                    0 => (format!("acquire_ret {name} kind"), Effect::Returns),
+                    1 => (
+                        format!("acquire_out\t{name} {first} kind"),
+                        Effect::Fills { argument: first },
+                    ),
+                    2 => (
+                        format!(" release_arg {name}  {first} kind # why"),
+                        Effect::Releases { argument: first },
+                    ),
+                    3 => (
+                        format!("bounded_write {name} {first} {second}\r"),
+                        Effect::Writes { buffer: first, size: Some(second) },
+                    ),
+                    4 => (
+                        format!("unbounded_write {{{name},z*}} {first}"),
+                        Effect::Writes { buffer: first, size: None },
+                    ),
+                    _ => (format!("noescape_arg {name} *"), Effect::OnlyUses { argument: None }),
+                };
+                (name, line + "\n", effect)
+            },
+        )
+    }
+
+    proptest! {
+        #[test]
+        fn a_function_has_the_effects_of_its_own_lines(lines in vec(line(), 1..8)) {
+            let mut models = Models::default();
+            models.add(&String::from_iter(lines.iter().map(|it| &*it.1)), false).unwrap();
+            let (catalog, wanted) = (models.compile().unwrap(), &lines[0].0);
+            let expected = lines.iter().filter(|it| it.0 == *wanted).map(|it| &it.2);
+            prop_assert!(catalog.effects(wanted, false).eq(expected));
+        }
+
+        #[test]
+        fn a_damaged_file_fails_at_a_line_or_not_at_all(lines in vec(line(), 1..4), damage in damage()) {
+            let mut models = Models::default();
+            match models.add(&damage.to_text(&String::from_iter(lines.iter().map(|it| &*it.1))), false) {
+                Ok(()) => prop_assert!(models.compile().is_ok()),
+                Err(error) => prop_assert!(error.to_string().starts_with("line ")),
+            }
+        }
+    }
+
+    #[test]
+    fn a_pattern_that_nests_without_end_is_refused() {
+        let line = format!("acquire_ret {}{} kind", "{a,".repeat(50_000), "}".repeat(50_000));
+        let error = Models::default().add(&line, false).expect_err("an error");
+        assert!(format!("{error:#}").ends_with("split it"));
     }
 }

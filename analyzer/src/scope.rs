@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Result, anyhow};
+use anyhow::{Result, anyhow, ensure};
 use globset::{Glob, GlobSet, GlobSetBuilder};
 use serde::{Deserialize, Serialize};
 
@@ -20,6 +20,7 @@ impl Globs {
     pub fn compile(&self) -> Result<Matcher> {
         let mut set = GlobSetBuilder::new();
         for pattern in &self.patterns {
+            check_size(pattern)?;
             for spelling in self.spellings(pattern) {
                 set.add(Glob::new(&spelling).map_err(|error| {
                     anyhow!(
@@ -53,6 +54,18 @@ impl Globs {
         }
         glob.to_string_lossy().into_owned()
     }
+}
+
+/// `globset` recurses for each level of braces, and its regular expressions have limits of their own.
+pub(crate) fn check_size(pattern: &str) -> Result<()> {
+    const MOST_BYTES: usize = 4096;
+    const MOST_BRACES: usize = 32;
+    ensure!(
+        pattern.len() <= MOST_BYTES && pattern.matches('{').count() <= MOST_BRACES,
+        "the pattern '{pattern:.40}...' has more than {MOST_BYTES} bytes or {MOST_BRACES} pairs of \
+         braces; split it"
+    );
+    Ok(())
 }
 
 /// Compiled [`Globs`]. With no pattern, it matches nothing.

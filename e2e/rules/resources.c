@@ -159,3 +159,18 @@ void through_a_copy(void) {
     free(first);
     free(second); // expect: ResourceLifetime.DoubleRelease
 }
+
+static void end_with(int code);
+
+static void end_soon(int code) { end_with(code); }
+
+static void end_with(int code) {
+    if (code) exit(code);
+    else abort();
+}
+
+void helper_never_returns(void) {
+    char *text = malloc(8);
+    if (chance()) free(text), end_soon(1);
+    free(text);
+}

@@ -46,7 +46,7 @@ impl<'a> Session<'a> {
 
     /// An error is not the unit's fault, and ends the run.
     pub fn analyze(&self, unit: &Unit) -> Result<Outcome> {
-        let failed = |Fault { reason, details }| {
+        let failed = |Fault { reason, details, .. }| {
             Ok(Outcome::Failed(Failure { file: unit.file.clone(), reason, details }))
         };
         if let Some(reason) = obstacle(unit) {
@@ -87,7 +87,7 @@ impl<'a> Session<'a> {
                     examined.inputs.extend(prelude.inputs.iter().cloned());
                     return Ok(Ok(examined));
                 }
-                Err(fault) if fault.is_timeout() => return Ok(Err(fault)),
+                Err(fault) if fault.is_timeout => return Ok(Err(fault)),
                 Err(_) => {}
             }
         }

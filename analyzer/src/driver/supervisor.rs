@@ -17,22 +17,17 @@ use super::libclang::{self, Libclang};
 use super::protocol::{self, Reply};
 use crate::examine::{Examination, Examined, Task};
 
-const TIMED_OUT: &str = "timed out";
-
 /// A [`Failure`](super::Failure), less the file.
 #[derive(Debug)]
 pub struct Fault {
     pub reason: String,
     pub details: Vec<String>,
+    pub is_timeout: bool,
 }
 
 impl Fault {
     pub fn new(reason: String) -> Fault {
-        Fault { reason, details: Vec::new() }
-    }
-
-    pub fn is_timeout(&self) -> bool {
-        self.reason.starts_with(TIMED_OUT)
+        Fault { reason, details: Vec::new(), is_timeout: false }
     }
 }
 
@@ -90,10 +85,12 @@ fn supervise(
     Ok(match reply {
         Ok(Ok(Ok(Examination::Done(examined)))) => Ok(examined),
         Ok(Ok(Ok(Examination::DoesNotCompile(details)))) => {
-            Err(Fault { reason: "does not compile".to_owned(), details })
+            Err(Fault { details, ..Fault::new("does not compile".to_owned()) })
         }
         Ok(Ok(Err(cause))) => Err(Fault::new(format!("could not be analyzed: {cause}"))),
-        Err(RecvTimeoutError::Timeout) => Err(Fault::new(format!("{TIMED_OUT} after {timeout:?}"))),
+        Err(RecvTimeoutError::Timeout) => {
+            Err(Fault { is_timeout: true, ..Fault::new(format!("timed out after {timeout:?}")) })
+        }
         Ok(Err(_)) | Err(RecvTimeoutError::Disconnected) => Err(death(status, &complaints)),
     })
 }
@@ -101,7 +98,7 @@ fn supervise(
 fn death(status: ExitStatus, stderr: &[u8]) -> Fault {
     let Some(signal) = status.signal() else {
         let details = String::from_utf8_lossy(stderr).lines().map(str::to_owned).collect();
-        return Fault { reason: format!("stopped the analyzer ({status})"), details };
+        return Fault { details, ..Fault::new(format!("stopped the analyzer ({status})")) };
     };
     // What a crash prints has addresses in it, and would make two runs' reports differ.
     let name = signal_name(signal).map_or_else(|| format!("signal {signal}"), str::to_owned);
@@ -137,6 +134,6 @@ mod tests {
         }
         assert_eq!(fault_of("echo why >&2; exit 1", Duration::MAX).details, ["why"]);
         let stuck = fault_of("exec sleep 600", Duration::from_millis(50));
-        assert_eq!(stuck.reason, "timed out after 50ms");
+        assert_eq!((&*stuck.reason, stuck.is_timeout), ("timed out after 50ms", true));
     }
 }

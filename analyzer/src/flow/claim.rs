@@ -1,7 +1,5 @@
 //! What a path knows about the values that it has tested.
 
-use std::collections::BTreeSet;
-
 use serde::{Deserialize, Serialize};
 
 /// The number of an expression that branches test.
@@ -53,13 +51,16 @@ impl Bound {
     }
 }
 
+/// Each arm of a chain of `else if` knows of all before it, and each block keeps a copy.
+const MAX_CLAIMS: usize = 128;
+
+/// The oldest claim first.
 #[derive(Clone, Default)]
-pub struct Knowledge(BTreeSet<Claim>);
+pub struct Knowledge(Vec<Claim>);
 
 impl Knowledge {
     pub fn contradicts(&self, Claim { subject, bound }: Claim) -> bool {
-        let known = self.0.range(Claim { subject, bound: Is(i64::MIN) }..);
-        known.take_while(|known| known.subject == subject).any(|known| known.bound.excludes(bound))
+        self.0.iter().any(|known| known.subject == subject && known.bound.excludes(bound))
     }
 
     /// It replaces what it contradicts.
@@ -67,12 +68,22 @@ impl Knowledge {
         if self.contradicts(claim) {
             self.forget(claim.subject);
         }
-        self.0.insert(claim);
+        self.remember(claim);
         // The sign should outlast a merge with another value, as of two error codes.
         if let Is(value) = claim.bound {
             let signs =
                 [Bound::TRUE, Below(0), AtLeast(0)].into_iter().filter(|sign| sign.admits(value));
-            self.0.extend(signs.map(|bound| Claim { bound, ..claim }));
+            signs.for_each(|bound| self.remember(Claim { bound, ..claim }));
+        }
+    }
+
+    /// A long chain's middle goes first. The tests around it are older, and those in an arm newer.
+    fn remember(&mut self, claim: Claim) {
+        if !self.0.contains(&claim) {
+            if self.0.len() == MAX_CLAIMS {
+                self.0.remove(MAX_CLAIMS / 2);
+            }
+            self.0.push(claim);
         }
     }
 

@@ -8,7 +8,7 @@ mod graph;
 
 use crate::tree::{Call, Expr, Site, Usage, Variable};
 
-pub use build::{bound_of, build};
+pub use build::{bound_of, build, never_returns};
 pub use claim::Bound;
 pub use engine::{Analysis, run};
 pub use graph::Graph;

@@ -6,6 +6,8 @@ mod database;
 mod dialect;
 pub mod flags;
 mod forced_include;
+#[cfg(test)]
+mod generated_tests;
 pub mod path;
 mod selection;
 #[cfg(test)]

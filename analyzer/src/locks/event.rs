@@ -17,6 +17,8 @@ pub struct Body {
     pub(super) last_action: Option<Point>,
     pub role: Role,
     pub has_result: bool,
+    /// Callers in other units see only its declaration, which may not say so.
+    pub(super) never_returns: bool,
     pub(super) overrides: Vec<SymbolId>,
     /// The objects that it creates, and where.
     pub(super) births: Vec<(SymbolId, Point)>,

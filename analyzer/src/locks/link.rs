@@ -1,6 +1,7 @@
 //! Joins the bodies of all units, and follows them from callees to callers.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::path::PathBuf;
 
 use petgraph::algo::kosaraju_scc;
 use petgraph::graph::{DiGraph, NodeIndex};
@@ -80,8 +81,7 @@ fn simulate_all(
             if body.graph.events().any(matters) {
                 outcomes[index] = simulate(index, body, &callees);
             }
-            let ends = |event: &Event| matches!(event, Event::Exit { .. });
-            outcomes[index].summary.never_returns = !body.graph.events().any(ends);
+            outcomes[index].summary.never_returns = body.never_returns;
         }
     }
     outcomes
@@ -148,34 +148,36 @@ fn unify_globals(bodies: &mut [Body]) {
 
 /// The bodies that a call can reach.
 struct Targets<'a> {
-    bodies: &'a [Body],
-    definitions: BTreeMap<SymbolId, Vec<usize>>,
-    overriders: BTreeMap<SymbolId, Vec<usize>>,
+    definitions: BTreeMap<SymbolId, Sources<'a>>,
+    overriders: BTreeMap<SymbolId, Sources<'a>>,
 }
+
+/// For a function in a file, one body for each way in which that is compiled.
+type Sources<'a> = BTreeMap<(SymbolId, &'a PathBuf), Vec<usize>>;
 
 impl<'a> Targets<'a> {
     fn of(bodies: &'a [Body]) -> Targets<'a> {
-        let mut targets =
-            Targets { bodies, definitions: BTreeMap::new(), overriders: BTreeMap::new() };
+        let mut targets = Targets { definitions: BTreeMap::new(), overriders: BTreeMap::new() };
         for (index, body) in bodies.iter().enumerate() {
-            targets.definitions.entry(body.symbol.id).or_default().push(index);
+            let add = |sources: &mut Sources<'a>| {
+                sources.entry((body.symbol.id, &body.file)).or_default().push(index)
+            };
+            add(targets.definitions.entry(body.symbol.id).or_default());
             body.overrides
                 .iter()
-                .for_each(|&base| targets.overriders.entry(base).or_default().push(index));
+                .for_each(|&base| add(targets.overriders.entry(base).or_default()));
         }
         targets
     }
 
     /// A method without a body leads to its overrider, if there is only one. Of the functions of
     /// one name in several programs, only that in the caller's file is certain.
-    fn resolve(&self, caller: &Body, call: &Call) -> Vec<usize> {
-        let definitions = self.definitions.get(&call.callee);
-        let mut candidates =
-            definitions.or(self.overriders.get(&call.callee)).cloned().unwrap_or_default();
-        let source = |index: usize| (self.bodies[index].symbol.id, &self.bodies[index].file);
-        if candidates.iter().any(|&other| source(other) != source(candidates[0])) {
-            candidates.retain(|&index| source(index) == (call.callee, &caller.file));
-        }
-        candidates
+    fn resolve(&self, caller: &'a Body, call: &Call) -> Vec<usize> {
+        let sources = self.definitions.get(&call.callee).or(self.overriders.get(&call.callee));
+        let bodies = sources.and_then(|sources| match sources.len() {
+            1 => sources.values().next(),
+            _ => sources.get(&(call.callee, &caller.file)),
+        });
+        bodies.cloned().unwrap_or_default()
     }
 }

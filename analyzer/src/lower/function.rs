@@ -7,6 +7,7 @@ use clang_sys::*;
 use rustc_hash::FxHashMap;
 
 use super::{Current, Lowering, is_function, symbols};
+use crate::flow;
 use crate::libclang::Cursor;
 use crate::tree::{ExprKind, Function, Lambda, Origin, Stmt, SymbolId, Usage};
 
@@ -111,22 +112,22 @@ impl Lowering<'_> {
         initializers.into_iter().map(|(_, initializer)| initializer).collect()
     }
 
-    /// Finds the helpers, such as `die`, that end in a throw or in a call that does not return. One
-    /// is found through another if it is defined later, as it usually is.
+    /// Finds the helpers, such as `die`, that never return though they are not declared so.
     pub(super) fn mark_fatal_helpers(&self) {
         let mut declarations = FxHashMap::<_, Vec<_>>::default();
         for callee in self.callees.values().filter(|callee| !callee.is_virtual) {
             declarations.entry(callee.symbol.id).or_default().push(callee);
         }
-        for function in &self.unit.functions {
-            let mut can_leave = false;
-            function
-                .body
-                .each_statement(&mut |inner| can_leave |= matches!(inner, Stmt::Return(..)));
-            if !can_leave && !function.is_coroutine && ends_fatally(&function.body) {
-                let callees = declarations.get(&function.symbol().id).into_iter().flatten();
-                callees.for_each(|callee| callee.is_noreturn.set(true));
-            }
+        let mark = |function: &&Rc<Function>| {
+            let is_fatal = flow::never_returns(function);
+            let callees = declarations.get(&function.symbol().id).filter(|_| is_fatal);
+            callees.into_iter().flatten().for_each(|callee| callee.is_noreturn.set(true));
+            is_fatal
+        };
+        // One is found through others, which are defined before it or else after it.
+        let (fatal, others): (Vec<_>, Vec<_>) = self.unit.functions.iter().partition(mark);
+        if !fatal.is_empty() {
+            others.iter().rev().for_each(|function| _ = mark(function));
         }
     }
 
@@ -137,16 +138,5 @@ impl Lowering<'_> {
             ids.extend(self.overridden(base));
         }
         ids
-    }
-}
-
-fn ends_fatally(statement: &Stmt) -> bool {
-    match statement {
-        Stmt::Scope(list) | Stmt::Sequence(list) => list.last().is_some_and(ends_fatally),
-        Stmt::Expression(last) => {
-            matches!(last.kind, ExprKind::Throw(_))
-                || last.call().is_some_and(|call| call.is(|callee| callee.is_noreturn.get()))
-        }
-        _ => false,
     }
 }

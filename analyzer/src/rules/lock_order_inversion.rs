@@ -1,5 +1,5 @@
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
-use std::ptr;
+use std::{iter, ptr};
 
 use coretrace_findings::{RuleInfo, Severity};
 use petgraph::algo::kosaraju_scc;
@@ -53,14 +53,17 @@ fn check(model: &Model, audience: &Audience) -> Vec<Finding> {
     let nodes: Vec<&Path> = nodes.into_iter().collect();
     let mut graph = graph(model, audience, &nodes);
     let (mut findings, mut shown) = (Vec::new(), BTreeSet::new());
-    while let Some(cycle) = shortest_cycle(&graph) {
+    // One order stands for an edge between each pair of named objects.
+    let mut edges_of = BTreeMap::<_, Vec<_>>::new();
+    for (from, to, edge) in graph.all_edges() {
+        edges_of.entry(ptr::from_ref(edge.witness)).or_default().push((from, to));
+    }
+    let mut search = Search::of(&graph);
+    while let Some(cycle) = search.shortest_cycle(&graph) {
         let witnesses: Vec<&Order> = steps(&cycle).map(|step| graph[step].witness).collect();
-        // One order stands for an edge between each pair of named objects.
-        let spent = graph
-            .all_edges()
-            .filter(|(.., edge)| witnesses.iter().any(|&order| ptr::eq(order, edge.witness)));
-        let spent: Vec<_> = spent.map(|(from, to, _)| (from, to)).collect();
-        spent.into_iter().for_each(|(from, to)| _ = graph.remove_edge(from, to));
+        for &(from, to) in witnesses.iter().flat_map(|&order| &edges_of[&ptr::from_ref(order)]) {
+            graph.remove_edge(from, to);
+        }
         // The same lines make a cycle for each instantiation of a template.
         let lines = witnesses
             .iter()
@@ -126,43 +129,58 @@ fn steps(cycle: &[usize]) -> impl Iterator<Item = (usize, usize)> {
     cycle.iter().copied().zip(cycle.iter().copied().cycle().skip(1))
 }
 
-/// Among the shortest cycles through each edge, the shortest that can deadlock.
-fn shortest_cycle(graph: &Locks) -> Option<Vec<usize>> {
-    let mut best: Option<Vec<usize>> = None;
-    let components = kosaraju_scc(graph).into_iter().filter(|component| component.len() > 1);
-    for members in components.map(BTreeSet::from_iter).collect::<BTreeSet<_>>() {
-        for &start in &members {
-            let limit = best.as_ref().map_or(usize::MAX, Vec::len);
-            if limit == 2 {
-                return best;
-            }
-            best = cycle_from(graph, &members, start, limit).or(best);
-        }
-    }
-    best
+/// Gives one cycle after another from a graph that only loses edges, so that none gets shorter.
+struct Search {
+    /// For each lock on a cycle, the first of the locks that it both reaches and is reached from.
+    groups: BTreeMap<usize, usize>,
+    /// The least length that a cycle through a lock can still have, its group, and that lock.
+    starts: BTreeSet<(usize, usize, usize)>,
 }
 
-/// A breadth-first search, for a cycle of fewer than `limit` locks.
-fn cycle_from(
-    graph: &Locks,
-    members: &BTreeSet<usize>,
-    start: usize,
-    limit: usize,
-) -> Option<Vec<usize>> {
-    let mut seen = BTreeSet::from([start]);
-    let mut paths = VecDeque::from([vec![start]]);
-    while let Some(path) = paths.pop_front().filter(|path| path.len() < limit) {
-        let last = path[path.len() - 1];
-        if graph.contains_edge(last, start) && can_deadlock(graph, &path) {
-            return Some(path);
+impl Search {
+    fn of(graph: &Locks) -> Search {
+        let mut groups = BTreeMap::new();
+        for members in kosaraju_scc(graph).into_iter().filter(|members| members.len() > 1) {
+            let first = *members.iter().min().expect("several");
+            groups.extend(members.into_iter().map(|lock| (lock, first)));
         }
-        let next: BTreeSet<_> = graph
-            .neighbors(last)
-            .filter(|&next| members.contains(&next) && seen.insert(next))
-            .collect();
-        paths.extend(next.into_iter().map(|next| [&path[..], &[next]].concat()));
+        Search { starts: groups.iter().map(|(&lock, &group)| (2, group, lock)).collect(), groups }
     }
-    None
+
+    /// Among the shortest cycles through each edge, the shortest that can deadlock.
+    fn shortest_cycle(&mut self, graph: &Locks) -> Option<Vec<usize>> {
+        loop {
+            let (least, group, start) = self.starts.pop_first()?;
+            let Some(cycle) = self.cycle_from(graph, start) else { continue };
+            self.starts.insert((cycle.len(), group, start));
+            if cycle.len() <= least {
+                return Some(cycle);
+            }
+        }
+    }
+
+    /// A breadth-first search.
+    fn cycle_from(&self, graph: &Locks, start: usize) -> Option<Vec<usize>> {
+        let mut reached_from = BTreeMap::from([(start, None)]);
+        let mut pending = VecDeque::from([start]);
+        while let Some(last) = pending.pop_front() {
+            if graph.contains_edge(last, start) {
+                let mut path = Vec::from_iter(iter::successors(Some(last), |at| reached_from[at]));
+                path.reverse();
+                if can_deadlock(graph, &path) {
+                    return Some(path);
+                }
+            }
+            let is_new = |next: &usize| {
+                self.groups.get(next) == self.groups.get(&start) && !reached_from.contains_key(next)
+            };
+            for next in BTreeSet::from_iter(graph.neighbors(last).filter(is_new)) {
+                reached_from.insert(next, Some(last));
+                pending.push_back(next);
+            }
+        }
+        None
+    }
 }
 
 fn can_deadlock(graph: &Locks, cycle: &[usize]) -> bool {

@@ -14,19 +14,7 @@ use crate::tree::{Expr, Function, Stmt, TypeKind, Usage, Variable};
 pub use branch::bound_of;
 
 pub fn build(function: &Function) -> Graph<Action<'_>> {
-    let mut builder = Builder {
-        blocks: vec![Block::EMPTY],
-        current: 0,
-        in_scope: Vec::new(),
-        subjects: Subjects::new(function),
-        breaks: Vec::new(),
-        continues: Vec::new(),
-        switches: Vec::new(),
-        handlers: Vec::new(),
-        labels: FxHashMap::default(),
-        computed_gotos: Vec::new(),
-    };
-    builder.statement(&function.body);
+    let mut builder = Builder::through(function);
     // A function with a result does not run off its end, unless it is `main` or a coroutine.
     let declaration = &function.declaration;
     if matches!(declaration.result.kind, TypeKind::Void)
@@ -35,12 +23,18 @@ pub fn build(function: &Function) -> Graph<Action<'_>> {
     {
         builder.act(Action::Exit { site: function.end, is_throw: false });
     }
-    for &goto in &builder.computed_gotos {
-        builder.blocks[goto].successors.extend(builder.labels.values());
-    }
     let mut graph = Graph { blocks: builder.blocks }.tidied();
     builder.subjects.settle(&mut graph);
     graph
+}
+
+/// Whether every path throws, loops for ever, or calls a function that is known not to return.
+pub fn never_returns(function: &Function) -> bool {
+    let mut builder = Builder::through(function);
+    builder.act(Action::Exit { site: function.end, is_throw: false });
+    let graph = Graph { blocks: builder.blocks }.tidied();
+    let returns = |action: &Action| matches!(action, Action::Exit { is_throw: false, .. });
+    !function.is_coroutine && !function.has_undecided_branches && !graph.events().any(returns)
 }
 
 type BlockId = usize;
@@ -68,6 +62,27 @@ struct Switch<'tree> {
 }
 
 impl<'tree> Builder<'tree> {
+    /// Stops at the closing brace.
+    fn through(function: &'tree Function) -> Self {
+        let mut builder = Builder {
+            blocks: vec![Block::EMPTY],
+            current: 0,
+            in_scope: Vec::new(),
+            subjects: Subjects::new(function),
+            breaks: Vec::new(),
+            continues: Vec::new(),
+            switches: Vec::new(),
+            handlers: Vec::new(),
+            labels: FxHashMap::default(),
+            computed_gotos: Vec::new(),
+        };
+        builder.statement(&function.body);
+        for &goto in &builder.computed_gotos {
+            builder.blocks[goto].successors.extend(builder.labels.values());
+        }
+        builder
+    }
+
     fn new_block(&mut self) -> BlockId {
         self.blocks.push(Block::EMPTY);
         self.blocks.len() - 1

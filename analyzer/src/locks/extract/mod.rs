@@ -45,6 +45,7 @@ fn body<'tree>(unit: &Unit, function: &'tree Function, aliases: &Aliases<'tree>)
             _ => Role::Plain,
         },
         has_result: !matches!(declaration.result.kind, TypeKind::Void),
+        never_returns: declaration.is_noreturn.get(),
         overrides: function.overrides.clone(),
         births: births(function).into_iter().filter(|birth| used.contains(&birth.0)).collect(),
         graph,

@@ -1,13 +1,14 @@
 //! The plugins and the runtime that binaries from `cargo install` hold, and the cache that they are
 //! unpacked into. `build.rs` decides what is carried, which is nothing in a prefix's binaries.
 
-use std::env;
-use std::fs::{self, Permissions};
-use std::io::{self, Write};
+use std::fs::{self, File, Permissions};
+use std::io::{self, Read, Write};
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
 use coretrace_driver_shim::{Environment, Error};
+
+use crate::user_cache;
 
 /// Each file's place under a prefix, and its contents.
 type Files = [(&'static str, &'static [u8])];
@@ -26,17 +27,9 @@ pub fn environment() -> Result<Environment, Error> {
 /// this binary may be older, or another user's.
 pub fn adopt(environment: &mut Environment) -> Result<(), Error> {
     if !FILES.is_empty() {
-        environment.prefix = unpack(FILES, &cached_prefixes())?;
+        environment.prefix = unpack(FILES, &Vec::from_iter(user_cache::folders(KEY)))?;
     }
     Ok(())
-}
-
-/// In order of preference. A relative path would give each working folder a cache of its own.
-fn cached_prefixes() -> Vec<PathBuf> {
-    let chosen = env::var_os("XDG_CACHE_HOME").map(PathBuf::from);
-    let usual = env::home_dir().map(|home| home.join(".cache"));
-    let caches = chosen.into_iter().chain(usual).filter(|cache| cache.is_absolute());
-    caches.map(|cache| cache.join("coretrace").join(KEY)).collect()
 }
 
 /// Returns the first of `prefixes` that holds `files`, or can be made to.
@@ -51,12 +44,14 @@ fn unpack(files: &Files, prefixes: &[PathBuf]) -> Result<PathBuf, Error> {
     Err(Error::NoCache(failures))
 }
 
-/// Each file is looked for on every run, which costs one `stat`, because cleaners of caches remove
-/// single files. It gets its name only when whole, so that racing processes need no lock.
+/// Each file is compared on every run: cleaners of caches remove single files, and a damaged plugin
+/// or runtime would fail far from the cause. It gets its name only when whole, so that racing
+/// processes need no lock.
 fn provide(path: &Path, bytes: &[u8]) -> io::Result<()> {
-    let is_cut_short = match path.metadata() {
-        Ok(found) if found.len() == bytes.len() as u64 => return Ok(()),
-        found => found.is_ok(),
+    let is_damaged = match File::open(path) {
+        Ok(found) if holds(&found, bytes) => return Ok(()),
+        Ok(_) => true,
+        Err(error) => error.kind() != io::ErrorKind::NotFound,
     };
     let folder = path.parent().expect("a file in a prefix");
     fs::create_dir_all(folder)?;
@@ -65,10 +60,20 @@ fn provide(path: &Path, bytes: &[u8]) -> io::Result<()> {
     draft.write_all(bytes)?;
     draft.as_file().sync_all()?;
     // The winner's file stays, as a build may already have noted its time.
-    match if is_cut_short { draft.persist(path) } else { draft.persist_noclobber(path) } {
+    match if is_damaged { draft.persist(path) } else { draft.persist_noclobber(path) } {
         Err(failure) if failure.error.kind() != io::ErrorKind::AlreadyExists => Err(failure.error),
         _ => Ok(()),
     }
+}
+
+/// In pieces, as fresh memory for a whole library would cost more than reading it.
+fn holds(mut file: &File, bytes: &[u8]) -> bool {
+    let mut buffer = vec![0; 64 << 10];
+    file.metadata().is_ok_and(|found| found.len() == bytes.len() as u64)
+        && bytes.chunks(buffer.len()).all(|expected| {
+            let piece = &mut buffer[..expected.len()];
+            file.read_exact(piece).is_ok() && piece == expected
+        })
 }
 
 #[cfg(test)]
@@ -107,12 +112,17 @@ mod tests {
     }
 
     #[test]
-    fn removed_and_shortened_files_come_back() {
+    fn removed_shortened_and_changed_files_come_back() {
         let cache = tempfile::tempdir().unwrap();
         let prefixes = [cache.path().to_owned()];
         let prefix = unpack(SAMPLE, &prefixes).unwrap();
         fs::remove_file(prefix.join("small")).unwrap();
         fs::write(prefix.join("lib/deep/large"), "").unwrap();
+        assert_whole(&unpack(SAMPLE, &prefixes).unwrap());
+
+        let mut changed = SAMPLE[0].1.to_vec();
+        *changed.last_mut().unwrap() ^= 1;
+        fs::write(prefix.join("lib/deep/large"), changed).unwrap();
         assert_whole(&unpack(SAMPLE, &prefixes).unwrap());
     }
 

@@ -11,3 +11,4 @@ mod recording;
 mod server;
 pub mod shim;
 mod tools;
+mod user_cache;

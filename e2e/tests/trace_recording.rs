@@ -237,3 +237,16 @@ fn a_damaged_recording_still_gives_a_balanced_timeline() -> Result<()> {
     assert!(outcome.status == 0 && outcome.stdout.contains("cut short"), "{}", outcome.stderr);
     balanced_timeline(&project).map(drop)
 }
+
+#[test]
+fn an_interrupted_export_keeps_the_old_file() -> Result<()> {
+    let project = built()?;
+    trace(&project, "-- ./a.out usual")?;
+    // Nothing reads the pipe, so the export waits there with its timeline begun.
+    let script = r#"mkdir out; mkfifo pipe; echo old >out/t.json
+        coretrace trace --from coretrace.trace --timeline out/t.json --flame pipe &
+        while [ "$(ls -A out)" = t.json ] && [ -s out/t.json ]; do sleep 0.05; done
+        kill $!; wait $! || echo $?; ls -A out; cat out/t.json"#;
+    assert_eq!(run::succeed(&mut project.shell(script))?, "143\nt.json\nold\n");
+    Ok(())
+}

@@ -27,7 +27,7 @@ pub fn bare(name: &str) -> String {
 }
 
 fn ends_with_operator(text: &str) -> bool {
-    text.rsplit(':').next() == Some("operator")
+    text == "operator" || text.ends_with(":operator")
 }
 
 /// `text` starts with an opening one. Inside round brackets, angle ones may be comparisons.

@@ -12,7 +12,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
 use rustix::process::{Pid, Signal, WaitOptions, wait};
-use signal_hook::consts::{SIGCHLD, SIGHUP, SIGINT, SIGQUIT, SIGTERM};
+use signal_hook::consts::SIGCHLD;
 use signal_hook::iterator::SignalsInfo;
 use signal_hook::iterator::exfiltrator::WithRawSiginfo;
 
@@ -42,9 +42,7 @@ pub struct Supervised {
 /// Call once in a process, and while it runs no other child.
 pub fn supervise(command: &mut Command, journal: &Journal) -> Result<Supervised> {
     let is_over = Arc::<AtomicBool>::default();
-    let ignored = process::ignored_signals().unwrap_or(0);
-    let mut heeded = vec![SIGINT, SIGQUIT, SIGTERM, SIGHUP];
-    heeded.retain(|signal| ignored & (1 << (signal - 1)) == 0);
+    let heeded = process::ending_signals();
     for &signal in &heeded {
         signal_hook::flag::register_conditional_default(signal, is_over.clone())?;
     }

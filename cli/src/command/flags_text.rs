@@ -16,6 +16,8 @@ use std::path::{Path, PathBuf};
 use anyhow::{Result, bail};
 use rustix::process::geteuid;
 
+use crate::user_cache;
+
 /// For a shell.
 pub fn quoted(flags: &[OsString]) -> Vec<u8> {
     spell(flags, |word| {
@@ -56,11 +58,9 @@ fn is_plain(word: &[u8]) -> bool {
 
 /// In order of preference. The space in a prefix's path is often in the home folder's too.
 fn folders() -> impl Iterator<Item = PathBuf> {
-    let chosen = env::var_os("XDG_CACHE_HOME").map(PathBuf::from);
-    let caches = chosen.into_iter().chain(env::home_dir().map(|home| home.join(".cache")));
     let name = format!("coretrace-flags-{}", geteuid().as_raw());
     let temporary = [env::temp_dir(), "/tmp".into()].map(|folder| folder.join(&name));
-    caches.map(|cache| cache.join("coretrace/flags")).chain(temporary)
+    user_cache::folders("flags").chain(temporary)
 }
 
 /// The file is named after its contents, so builds with different flags never meet.

@@ -6,16 +6,16 @@ use std::io::{self, BufWriter, Write};
 use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, ExitCode, ExitStatus};
-use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
 
 use anyhow::{Context, Result, ensure};
 use coretrace_abi::recording::VARIABLE;
+use coretrace_findings::Draft;
 use indicatif::{ProgressBar, ProgressStyle};
 use rustix::process::{Pid, Signal, kill_process};
-use signal_hook::consts::{SIGCHLD, SIGHUP, SIGINT, SIGQUIT, SIGTERM};
+use signal_hook::consts::{SIGCHLD, SIGTERM};
 use signal_hook::iterator::Signals;
 
+use crate::process;
 use crate::recording::flame::{Flame, Weight};
 use crate::recording::summary::Summary;
 use crate::recording::timeline::Timeline;
@@ -69,6 +69,7 @@ pub struct Arguments {
 pub fn run(arguments: Arguments) -> Result<ExitCode> {
     if let Some(path) = &arguments.from {
         let file = File::open(path).with_context(|| format!("cannot read {}", path.display()))?;
+        process::exit_on_signals()?;
         export(file, path, &arguments, &mut io::stdout())?;
         return Ok(ExitCode::SUCCESS);
     }
@@ -105,15 +106,10 @@ fn record(arguments: &Arguments) -> Result<(File, u8)> {
 
 /// Outlives the signals that end the program, so as to show what it recorded.
 fn wait_for(mut child: Child) -> Result<ExitStatus> {
-    const ENDING: [i32; 4] = [SIGINT, SIGQUIT, SIGTERM, SIGHUP];
-    let is_over = Arc::<AtomicBool>::default();
-    for signal in ENDING {
-        signal_hook::flag::register_conditional_default(signal, is_over.clone())?;
-    }
-    let mut signals = Signals::new(ENDING.into_iter().chain([SIGCHLD]))?;
+    let mut signals = Signals::new(process::ending_signals().into_iter().chain([SIGCHLD]))?;
     loop {
         if let Some(status) = child.try_wait()? {
-            is_over.store(true, Ordering::SeqCst);
+            process::exit_on_signals()?;
             return Ok(status);
         }
         // A terminal sends the others to the program too.
@@ -130,14 +126,15 @@ fn export(file: File, path: &Path, arguments: &Arguments, output: &mut dyn Write
     let create = |target: &PathBuf| {
         let is_source = target.canonicalize().ok() == path.canonicalize().ok();
         ensure!(!is_source, "{} is the recording itself; export to another file", path.display());
-        let file =
-            File::create(target).with_context(|| format!("cannot write {}", target.display()));
-        file.map(BufWriter::new)
+        let draft =
+            process::draft(target).with_context(|| format!("cannot write {}", target.display()));
+        draft.map(BufWriter::new)
     };
-    let timeline = arguments.timeline.as_ref().map(create).transpose()?;
-    let mut timeline = timeline.map(|file| Timeline::start(file, &recording)).transpose()?;
-    let flame_file = arguments.flame.as_ref().map(create).transpose()?;
-    let mut flame = flame_file.map(|file| (Flame::new(arguments.flame_by), file));
+    let mut timeline_file = arguments.timeline.as_ref().map(create).transpose()?;
+    let mut flame_file = arguments.flame.as_ref().map(create).transpose()?;
+    let mut timeline =
+        timeline_file.as_mut().map(|file| Timeline::start(file, &recording)).transpose()?;
+    let mut flame = flame_file.is_some().then(|| Flame::new(arguments.flame_by));
     let mut summary = Summary::new(&recording);
 
     // It shows only on a terminal.
@@ -145,14 +142,20 @@ fn export(file: File, path: &Path, arguments: &Arguments, output: &mut dyn Write
     let progress = ProgressBar::new(recording.chunk_count() as u64).with_style(style);
     recording::replay(&recording, &|| progress.inc(1), |event| {
         summary.add(event);
-        flame.iter_mut().for_each(|(flame, _)| flame.add(event));
+        flame.iter_mut().for_each(|flame| flame.add(event));
         timeline.iter_mut().try_for_each(|timeline| timeline.add(event))
     })
     .context("cannot finish the export")?;
     progress.finish_and_clear();
     output.write_all(summary.render(arguments.top).as_bytes())?;
 
-    timeline.map(Timeline::finish).transpose().context("cannot write the timeline")?;
-    flame.map(|(flame, file)| flame.write(file, &recording)).transpose()?;
-    Ok(())
+    let keep =
+        |file: Option<BufWriter<Draft>>| file.map_or(Ok(()), |file| file.into_inner()?.finish());
+    let finished = timeline.map_or(Ok(()), Timeline::finish);
+    finished.and_then(|()| keep(timeline_file)).context("cannot write the timeline")?;
+    flame
+        .zip(flame_file.as_mut())
+        .map(|(flame, file)| flame.write(file, &recording))
+        .transpose()?;
+    keep(flame_file).context("cannot write the flame graph")
 }

@@ -23,7 +23,7 @@ pub enum Flag {
 }
 
 /// A key's type. Those without a default are off, unset or empty.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Debug)]
 pub enum Kind {
     Switch,
     Number {

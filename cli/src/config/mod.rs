@@ -3,6 +3,8 @@
 
 mod document;
 mod flags;
+#[cfg(test)]
+mod generated_tests;
 mod inputs;
 pub mod keys;
 mod legacy;

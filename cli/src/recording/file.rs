@@ -1,5 +1,6 @@
 //! Finds the names and each thread's chunks in a recording.
 
+use std::cell::Cell;
 use std::collections::BTreeMap;
 use std::fs::File;
 use std::io;
@@ -33,6 +34,8 @@ pub struct Recording {
     pub threads: BTreeMap<Thread, Vec<Piece>>,
     pub has_lost_oldest: bool,
     pub is_cut_short: bool,
+    /// Some show only as the events are decoded.
+    pub has_unreadable_parts: Cell<bool>,
     first_ticks: u64,
     nanoseconds_per_tick: f64,
 }
@@ -61,7 +64,8 @@ impl Recording {
             threads: BTreeMap::new(),
             has_lost_oldest: header[file::CHUNKS_TAKEN]
                 >= length.max(header[file::FINAL_LENGTH]) / CHUNK_BYTES as u64,
-            is_cut_short: length < header[file::FINAL_LENGTH],
+            is_cut_short: length < header[file::FINAL_LENGTH] || length % CHUNK_BYTES as u64 != 0,
+            has_unreadable_parts: Cell::new(false),
             first_ticks: u64::MAX,
             nanoseconds_per_tick: 1e9 / header[file::TICKS_PER_SECOND].max(1) as f64,
         };
@@ -72,6 +76,8 @@ impl Recording {
                 recording.add_names(&read(&recording.file, position, CHUNK_WORDS)?, &mut by_text);
             } else if words_used(head[chunk::SEQUENCE], head[chunk::PROGRESS]).is_some() {
                 recording.add_piece(position, &head);
+            } else if head.iter().any(|&word| word != 0) {
+                recording.has_unreadable_parts.set(true);
             }
         }
         recording.threads.values_mut().for_each(|pieces| pieces.sort_by_key(|p| p.sequence));

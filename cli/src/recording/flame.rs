@@ -18,7 +18,7 @@ const NARROWEST: u64 = 20_000;
 
 const ROOT: usize = 0;
 
-#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
+#[derive(Clone, Copy, Debug, PartialEq, clap::ValueEnum)]
 pub enum Weight {
     /// Time spent in calls
     Time,
@@ -106,11 +106,19 @@ impl Flame {
             }
             let outwards = std::iter::successors(Some(index), |&at| Some(self.nodes[at].parent));
             let mut path: Vec<_> = (outwards.take_while(|&at| at != ROOT))
-                .map(|at| recording.names[self.nodes[at].name].replace(';', ","))
+                .map(|at| as_frame(&recording.names[self.nodes[at].name]))
                 .collect();
             path.reverse();
             lines.push(format!("{} {weight}", path.join(";")));
         }
         lines
     }
+}
+
+/// In a folded line, `;` ends a frame, `# ` starts a comment, and a last number is a weight.
+fn as_frame(name: &str) -> String {
+    let ends_in_number =
+        name.split_whitespace().next_back().is_some_and(|it| it.parse::<f64>().is_ok());
+    let space = if name.contains("# ") || ends_in_number { "\u{a0}" } else { " " };
+    name.replace(';', ",").replace(' ', space)
 }

@@ -9,6 +9,8 @@ mod merge;
 mod session;
 mod stream;
 pub mod summary;
+#[cfg(test)]
+mod tests;
 pub mod timeline;
 
 use coretrace_abi::tracing::Returned;

@@ -8,13 +8,13 @@ use rustc_hash::FxHashMap;
 
 use super::{Block, Event, Name, Recording, Thread, What};
 
-/// Far more calls than a stack holds, so that a damaged depth cannot exhaust memory.
-const DEEPEST: u64 = 1 << 20;
-
 struct Call {
     function: Name,
     start: u64,
     time_in_callees: u64,
+    /// Calls around it that the recording does not name. Each is entered only once this one ends, so
+    /// that a damaged depth costs nothing.
+    unnamed_callers: u64,
 }
 
 pub struct Stream<'a> {
@@ -42,11 +42,15 @@ impl<'a> Stream<'a> {
             self.move_to(ticks);
             let events = rest.clone().map_while(recording::Event::decode);
             let named = events.take_while(|event| event.kind == Kind::Inside).map(|e| e.subject);
-            let all = named.chain(std::iter::repeat(names::UNKNOWN));
-            all.take(words[chunk::DEPTH].min(DEEPEST) as usize).for_each(|n| self.enter(n, false));
+            let depth = words[chunk::DEPTH];
+            named.take(depth as usize).for_each(|number| self.enter(number, false));
+            self.enter_unnamed(depth - self.calls.len() as u64);
         }
-        while let Some(event) = rest.next().and_then(recording::Event::decode) {
-            let recording::Event { kind, subject, delay } = event;
+        while let Some(word) = rest.next() {
+            let Some(recording::Event { kind, subject, delay }) = recording::Event::decode(word)
+            else {
+                return self.recording.has_unreadable_parts.set(true);
+            };
             let outcome = Outcome::numbered(subject).unwrap_or(Outcome::Unknown);
             let value = match kind {
                 Kind::Enter | Kind::Inside => 0,
@@ -82,18 +86,36 @@ impl<'a> Stream<'a> {
 
     fn enter(&mut self, number: u32, is_new: bool) {
         let function = self.recording.name(number);
-        self.calls.push(Call { function, start: self.time, time_in_callees: 0 });
+        self.calls.push(Call {
+            function,
+            start: self.time,
+            time_in_callees: 0,
+            unnamed_callers: 0,
+        });
         *self.in_progress.entry(function).or_default() += 1;
         self.push(What::Enter { function, is_new });
     }
 
+    fn enter_unnamed(&mut self, count: u64) {
+        if let Some(callers) = count.checked_sub(1) {
+            self.enter(names::UNKNOWN, false);
+            self.calls.last_mut().expect("just entered").unnamed_callers = callers;
+        }
+    }
+
     fn exit(&mut self, returned: Option<Returned>) {
-        let Some(Call { function, start, time_in_callees }) = self.calls.pop() else { return };
+        let Some(Call { function, start, time_in_callees, unnamed_callers }) = self.calls.pop()
+        else {
+            return;
+        };
         let time = self.time - start;
         self.calls.last_mut().into_iter().for_each(|caller| caller.time_in_callees += time);
         let count = self.in_progress.entry(function).or_default();
         *count -= 1;
         let total_time = if *count == 0 { time } else { 0 };
         self.push(What::Exit { function, returned, total_time, self_time: time - time_in_callees });
+        if returned.is_some() {
+            self.enter_unnamed(unnamed_callers);
+        }
     }
 }

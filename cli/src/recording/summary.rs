@@ -83,6 +83,9 @@ impl<'a> Summary<'a> {
         if self.recording.is_cut_short {
             text += "The file is cut short, so events are missing; copy it again.\n";
         }
+        if self.recording.has_unreadable_parts.get() {
+            text += "Some events cannot be read: the file is damaged, or a process stopped as it wrote.\n";
+        }
         if self.recording.has_lost_oldest {
             text += "Older events were replaced; a larger --max-size keeps more.\n";
         }

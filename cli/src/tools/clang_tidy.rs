@@ -9,6 +9,7 @@ use coretrace_findings::{Diagnostic, Location, Related, Severity, ToolRun};
 
 use super::external::run_of;
 use super::{Job, Tool};
+use crate::process::Finished;
 
 const NAME: &str = "clang-tidy";
 /// Recent versions have no checks of their own accord.
@@ -75,22 +76,20 @@ fn check(job: &Job, unit: &Unit) -> ToolRun {
     let options = ["--quiet", "--use-color=false"].into_iter();
     let mut command = job.command(options.chain((!is_configured).then_some(DEFAULT_CHECKS)));
     command.arg(&unit.file).arg("--").args(&unit.flags);
-    job.call(&mut command, &[&unit.file], &[0, 1], |finished| {
-        // It then goes on without that file's checks.
-        let is_unread =
-            ["Error parsing ", "Can't read "].iter().any(|it| finished.stderr.contains(it));
-        ensure!(!is_unread, "could not read its configuration");
-        let found = read(job, &finished.stdout);
-        // 1 is for errors, be they findings or its own.
-        let is_explained = found.iter().any(|it| it.severity == Severity::Error);
-        ensure!(is_explained || finished.ending.is_success(), finished.ending.describe());
-        let is_uninterpreted = found.is_empty()
-            && !(finished.stdout.trim().is_empty() && finished.stderr.lines().all(is_tally));
-        Ok(ToolRun {
-            is_uninterpreted,
-            ..run_of(&unit.file, NAME, found, |id| id == COMPILE_ERROR)
-        })
-    })
+    job.call(&mut command, &[&unit.file], &[0, 1], |finished| read(job, &unit.file, finished))
+}
+
+pub(super) fn read(job: &Job, file: &Path, finished: &Finished) -> Result<ToolRun> {
+    // It then goes on without that file's checks.
+    let is_unread = ["Error parsing ", "Can't read "].iter().any(|it| finished.stderr.contains(it));
+    ensure!(!is_unread, "could not read its configuration");
+    let (found, is_whole) = diagnostics(job, &finished.stdout);
+    // 1 is for errors, be they findings or its own.
+    let is_explained = found.iter().any(|it| it.severity == Severity::Error);
+    ensure!(is_explained || finished.ending.is_success(), finished.ending.describe());
+    let is_silent = finished.stdout.trim().is_empty() && finished.stderr.lines().all(is_tally);
+    let is_uninterpreted = !is_whole || found.is_empty() && !is_silent;
+    Ok(ToolRun { is_uninterpreted, ..run_of(file, NAME, found, |id| id == COMPILE_ERROR) })
 }
 
 /// All that a clean run prints is about what it left out.
@@ -100,8 +99,9 @@ fn is_tally(line: &str) -> bool {
         || ["Suppressed ", "Use -"].iter().any(|start| line.starts_with(start))
 }
 
-fn read(job: &Job, text: &str) -> Vec<Diagnostic> {
-    let mut found: Vec<Diagnostic> = Vec::new();
+/// Also says whether each line that starts like a finding was one.
+fn diagnostics(job: &Job, text: &str) -> (Vec<Diagnostic>, bool) {
+    let (mut found, mut is_whole) = (Vec::<Diagnostic>::new(), true);
     let placeless = |line| {
         let nowhere = Location { file: Default::default(), line: 0, column: 0 };
         let (kind, text) = str::split_once(line, ": ")?;
@@ -115,12 +115,16 @@ fn read(job: &Job, text: &str) -> Vec<Diagnostic> {
                 }
             }
             (Some((location, kind, text)), _) => {
-                found.extend(diagnostic(job, location, kind, text))
+                // Old versions quote source without an indent, and that may be a label `error:`.
+                let may_be_source = location.line == 0;
+                let read = diagnostic(job, location, kind, text);
+                is_whole &= read.is_some() || may_be_source;
+                found.extend(read);
             }
             (None, _) => {}
         }
     }
-    found
+    (found, is_whole)
 }
 
 fn diagnostic(job: &Job, location: Location, kind: &str, text: &str) -> Option<Diagnostic> {

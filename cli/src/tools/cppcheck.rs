@@ -1,5 +1,7 @@
 //! Cppcheck, through its text: 2.10 has no SARIF.
 
+use std::path::Path;
+
 use anyhow::{Context, Result, bail};
 use coretrace_analyzer::input::Unit;
 use coretrace_findings::{Diagnostic, Location, Related, Severity, ToolRun};
@@ -60,7 +62,7 @@ fn check(job: &Job, unit: &Unit, preprocessor: &Preprocessor) -> Result<ToolRun>
     let macros = preprocessor.predefined_macros(unit, scratch.path())?;
     let macros = format!("--include={}", macros.display());
     let mut command = job.command([macros].into_iter().chain(options(unit)));
-    Ok(job.call(command.arg(&unit.file), &[&unit.file], &[0], |it| Ok(read(job, unit, it))))
+    Ok(job.call(command.arg(&unit.file), &[&unit.file], &[0], |it| Ok(read(job, &unit.file, it))))
 }
 
 fn options(unit: &Unit) -> impl Iterator<Item = String> {
@@ -74,7 +76,7 @@ fn options(unit: &Unit) -> impl Iterator<Item = String> {
         .chain(forced)
 }
 
-fn read(job: &Job, unit: &Unit, finished: &Finished) -> ToolRun {
+pub(super) fn read(job: &Job, file: &Path, finished: &Finished) -> ToolRun {
     let mut found: Vec<Diagnostic> = Vec::new();
     let mut is_uninterpreted = !finished.stdout.trim().is_empty();
     for line in finished.stderr.lines().filter(|line| !line.trim().is_empty()) {
@@ -92,10 +94,7 @@ fn read(job: &Job, unit: &Unit, finished: &Finished) -> ToolRun {
             }
         }
     }
-    ToolRun {
-        is_uninterpreted,
-        ..run_of(&unit.file, job.name, found, |id| GIVING_UP.contains(&id))
-    }
+    ToolRun { is_uninterpreted, ..run_of(file, job.name, found, |id| GIVING_UP.contains(&id)) }
 }
 
 fn diagnostic(job: &Job, location: Location, kind: &str, text: &str) -> Option<Diagnostic> {

@@ -13,6 +13,8 @@ mod preprocessor;
 mod python;
 mod rules;
 mod stack;
+#[cfg(test)]
+mod tests;
 mod tscancode;
 
 use std::path::{Path, PathBuf};

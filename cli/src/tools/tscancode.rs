@@ -5,6 +5,7 @@ use coretrace_findings::{Finding, Severity, ToolRun};
 
 use super::preprocessor::Preprocessor;
 use super::{Job, Tool};
+use crate::process::Finished;
 
 /// How its lines of progress start.
 const PROGRESS: [&str; 4] = ["Analyzing", "Checking", "Preprocess", "Start"];
@@ -18,32 +19,33 @@ impl Tool for Tscancode {
 
     fn run(&self, job: &Job) -> Result<ToolRun> {
         let preprocessor = Preprocessor::new(job);
-        Ok(job.each(&job.files(), |&file| {
-            let mut units = job.units.iter().filter(|unit| unit.file == file);
-            if let Err(error) = units.try_for_each(|unit| preprocessor.check_headers(unit)) {
+        let by_file = Vec::from_iter(job.units.chunk_by(|a, b| a.file == b.file));
+        Ok(job.each(&by_file, |units| {
+            let file = &units[0].file;
+            if let Err(error) = units.iter().try_for_each(|unit| preprocessor.check_headers(unit)) {
                 return job.failed(&[file], &format!("{error:#}"), Vec::new());
             }
-            job.call(job.command(["--enable=all"]).arg(file), &[file], &[0], |finished| {
-                let lines = || finished.stdout.lines().chain(finished.stderr.lines());
-                let read: Vec<_> = lines()
-                    .filter(|line| !is_progress(line))
-                    .map(|line| finding(job, line))
-                    .collect();
-                Ok(ToolRun {
-                    is_uninterpreted: read.iter().any(Option::is_none),
-                    findings: read.into_iter().flatten().collect(),
-                    ..ToolRun::default()
-                })
-            })
+            job.call(job.command(["--enable=all"]).arg(file), &[file], &[0], |it| Ok(read(job, it)))
         }))
+    }
+}
+
+pub(super) fn read(job: &Job, finished: &Finished) -> ToolRun {
+    let lines = finished.stdout.lines().chain(finished.stderr.lines());
+    let read: Vec<_> =
+        lines.filter(|line| !is_progress(line)).map(|line| finding(job, line)).collect();
+    ToolRun {
+        is_uninterpreted: read.iter().any(Option::is_none),
+        findings: read.into_iter().flatten().collect(),
+        ..ToolRun::default()
     }
 }
 
 fn is_progress(line: &str) -> bool {
     let text = line.trim().trim_start_matches('[');
-    text.is_empty()
-        || text.ends_with("% done")
-        || PROGRESS.iter().any(|start| text.starts_with(start)) && !text.contains("]: (")
+    let has_words =
+        text.ends_with("% done") || PROGRESS.iter().any(|start| text.starts_with(start));
+    text.is_empty() || has_words && !text.contains("]: (")
 }
 
 fn finding(job: &Job, line: &str) -> Option<Finding> {

@@ -1,22 +1,21 @@
 //! Runs other programs, so that none outlives its time limit or this process.
 
-use std::collections::HashSet;
-use std::fs::{self, File};
+mod leftovers;
+
+use std::fs::File;
 use std::io::{self, Read, Seek};
 use std::os::unix::process::{CommandExt, ExitStatusExt};
-use std::path::{Path, PathBuf};
-use std::process::{self, Command, ExitStatus, Stdio};
+use std::process::{Command, ExitStatus, Stdio};
 use std::sync::mpsc::{self, RecvTimeoutError};
-use std::sync::{LazyLock, Mutex, MutexGuard, PoisonError};
 use std::thread;
 use std::time::{Duration, Instant};
 
 use coretrace_findings::{Output, Stream};
 use rustix::process::{Pid, Signal, WaitId, WaitIdOptions, kill_process_group, waitid};
-use signal_hook::consts::{SIGHUP, SIGINT, SIGQUIT, SIGTERM};
-use signal_hook::iterator::Signals;
 use signal_hook::low_level::signal_name;
-use tempfile::TempDir;
+
+use leftovers::leftovers;
+pub use leftovers::{Scratch, draft, end_all, ending_signals, exit_on_signals};
 
 /// For each stream. More means a program that prints in an endless loop.
 const OUTPUT_LIMIT: u64 = 256 << 20;
@@ -68,19 +67,6 @@ impl Finished {
         let used = streams.into_iter().filter(|(_, text)| !text.is_empty());
         used.map(|(stream, text)| Output { stream, text: text.clone() }).collect()
     }
-}
-
-/// What must go if this process ends early.
-#[derive(Default)]
-struct Leftovers {
-    groups: HashSet<Pid>,
-    folders: HashSet<PathBuf>,
-    is_ending: bool,
-}
-
-fn leftovers() -> MutexGuard<'static, Leftovers> {
-    static LEFTOVERS: LazyLock<Mutex<Leftovers>> = LazyLock::new(Mutex::default);
-    LEFTOVERS.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 /// Runs `command` with no input, in a process group of its own, all of which ends with it.
@@ -138,65 +124,6 @@ fn text(mut stream: File) -> io::Result<String> {
     stream.rewind()?;
     stream.take(OUTPUT_LIMIT).read_to_end(&mut bytes)?;
     Ok(String::from_utf8_lossy(&bytes).into_owned())
-}
-
-/// A temporary folder that [`end_all`] also removes.
-pub struct Scratch(TempDir);
-
-impl Scratch {
-    pub fn new() -> io::Result<Scratch> {
-        let mut leftovers = leftovers();
-        let folder = TempDir::with_prefix("coretrace-")?;
-        leftovers.folders.insert(folder.path().to_owned());
-        Ok(Scratch(folder))
-    }
-
-    pub fn path(&self) -> &Path {
-        self.0.path()
-    }
-}
-
-impl Drop for Scratch {
-    fn drop(&mut self) {
-        leftovers().folders.remove(self.path());
-    }
-}
-
-/// Kills all that [`run`] is running, and lets it start no more. For a process about to exit.
-pub fn end_all() {
-    leftovers().clear();
-}
-
-impl Leftovers {
-    fn clear(&mut self) {
-        self.is_ending = true;
-        self.groups.iter().for_each(|&group| _ = kill_process_group(group, Signal::KILL));
-        self.folders.iter().for_each(|folder| _ = fs::remove_dir_all(folder));
-    }
-}
-
-/// From now on, Ctrl-C and its like end all children and then this process.
-pub fn exit_on_signals() -> io::Result<()> {
-    let ignored = ignored_signals().unwrap_or(0);
-    let heeded =
-        [SIGHUP, SIGINT, SIGQUIT, SIGTERM].into_iter().filter(|n| ignored & (1 << (n - 1)) == 0);
-    let mut signals = Signals::new(heeded)?;
-    thread::spawn(move || {
-        if let Some(signal) = signals.forever().next() {
-            // Held to the end, so that no thread goes on to report its killed tool.
-            let mut leftovers = leftovers();
-            leftovers.clear();
-            process::exit(128 + signal);
-        }
-    });
-    Ok(())
-}
-
-/// A handler would undo `nohup`.
-pub fn ignored_signals() -> Option<u64> {
-    let status = fs::read_to_string("/proc/self/status").ok()?;
-    let mask = status.lines().find_map(|line| line.strip_prefix("SigIgn:"))?;
-    u64::from_str_radix(mask.trim(), 16).ok()
 }
 
 #[test]

@@ -1,0 +1,99 @@
+//! The children and temporary files that must go if this process ends early.
+
+use std::collections::HashSet;
+use std::path::{Path, PathBuf};
+use std::sync::{LazyLock, Mutex, MutexGuard, PoisonError};
+use std::{fs, io, process, thread};
+
+use coretrace_findings::Draft;
+use rustix::process::{Pid, Signal, kill_process_group};
+use signal_hook::consts::{SIGHUP, SIGINT, SIGQUIT, SIGTERM};
+use signal_hook::iterator::Signals;
+use tempfile::TempDir;
+
+#[derive(Default)]
+pub(super) struct Leftovers {
+    pub groups: HashSet<Pid>,
+    folders: HashSet<PathBuf>,
+    drafts: Vec<PathBuf>,
+    pub is_ending: bool,
+}
+
+pub(super) fn leftovers() -> MutexGuard<'static, Leftovers> {
+    static LEFTOVERS: LazyLock<Mutex<Leftovers>> = LazyLock::new(Mutex::default);
+    LEFTOVERS.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// A temporary folder that [`end_all`] also removes.
+pub struct Scratch(TempDir);
+
+impl Scratch {
+    pub fn new() -> io::Result<Scratch> {
+        let mut leftovers = leftovers();
+        let folder = TempDir::with_prefix("coretrace-")?;
+        leftovers.folders.insert(folder.path().to_owned());
+        Ok(Scratch(folder))
+    }
+
+    pub fn path(&self) -> &Path {
+        self.0.path()
+    }
+}
+
+impl Drop for Scratch {
+    fn drop(&mut self) {
+        leftovers().folders.remove(self.path());
+    }
+}
+
+/// One that [`end_all`] also removes.
+pub fn draft(path: &Path) -> io::Result<Draft> {
+    // A pipe may take for ever to open, and a signal must not wait for that.
+    let held = (path.is_file() || !path.exists()).then(leftovers);
+    let draft = Draft::of(path)?;
+    held.unwrap_or_else(leftovers).drafts.extend(draft.temporary_file().map(Path::to_owned));
+    Ok(draft)
+}
+
+/// Kills all that [`run`](super::run) is running, and lets it start no more. For a process about to exit.
+pub fn end_all() {
+    leftovers().clear();
+}
+
+impl Leftovers {
+    fn clear(&mut self) {
+        self.is_ending = true;
+        self.groups.iter().for_each(|&group| _ = kill_process_group(group, Signal::KILL));
+        self.folders.iter().for_each(|folder| _ = fs::remove_dir_all(folder));
+        self.drafts.iter().for_each(|draft| _ = fs::remove_file(draft));
+    }
+}
+
+/// From now on, Ctrl-C and its like end all children and then this process.
+pub fn exit_on_signals() -> io::Result<()> {
+    let mut signals = Signals::new(ending_signals())?;
+    thread::spawn(move || {
+        if let Some(signal) = signals.forever().next() {
+            // Held to the end, so that no thread goes on to report its killed tool.
+            let mut leftovers = leftovers();
+            leftovers.clear();
+            process::exit(128 + signal);
+        }
+    });
+    Ok(())
+}
+
+/// Ctrl-C and its like, but for those that are ignored: a handler would undo `nohup`.
+pub fn ending_signals() -> Vec<i32> {
+    let ignored = ignored_signals().unwrap_or(0);
+    [SIGHUP, SIGINT, SIGQUIT, SIGTERM]
+        .into_iter()
+        .filter(|n| ignored & (1 << (n - 1)) == 0)
+        .collect()
+}
+
+fn ignored_signals() -> Option<u64> {
+    let status = fs::read_to_string("/proc/self/status").ok()?;
+    let mask = status.lines().find_map(|line| line.strip_prefix("SigIgn:"))?;
+    u64::from_str_radix(mask.trim(), 16).ok()
+}

@@ -1,6 +1,7 @@
 //! `coretrace serve` and `ctrace --ipc serve`.
 
 mod analyses;
+mod crowd;
 mod http;
 mod reach;
 mod running;

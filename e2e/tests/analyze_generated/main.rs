@@ -1,0 +1,6 @@
+//! The static rules and the stack analyzer, on sources that nobody wrote for them.
+
+mod batch;
+mod csmith;
+mod extremes;
+mod mutants;

@@ -9,6 +9,7 @@ mod chart;
 mod collection;
 mod comparison;
 mod compilation;
+mod growth;
 mod leaks;
 mod measure;
 mod planted;
@@ -149,6 +150,17 @@ enum Task {
         #[arg(long, value_name = "N")]
         jobs: Option<NonZeroUsize>,
     },
+    /// Print how `coretrace analyze` and `merge` slow down when a generated project is ten times
+    /// as large; ignores --variants
+    Growth {
+        /// The ways to grow [default: all]
+        #[arg(long, value_delimiter = ',', value_name = "SHAPE")]
+        only: Vec<growth::Shape>,
+
+        /// Runs on each project; the best one counts
+        #[arg(long, default_value = "2", value_name = "N")]
+        runs: NonZeroU32,
+    },
     /// Check that the periodic scan bounds the memory of a program that loses 100 MB a second
     Collection {
         #[arg(long, default_value = "60", value_name = "N")]
@@ -273,6 +285,10 @@ fn run(cli: Cli) -> Result<()> {
             Task::VirtualCalls { runs } => print(runs, virtual_calls::compare(&builder, *runs)?),
             Task::Analysis { runs, jobs } => {
                 print(runs, analysis::compare(&toolchain, *jobs, *runs)?)
+            }
+            Task::Growth { only, runs } => {
+                let shapes = if only.is_empty() { growth::Shape::value_variants() } else { only };
+                print(runs, growth::compare(&toolchain, shapes, *runs)?)
             }
             Task::Collection { seconds } => println!("{}", collection::soak(&builder, *seconds)?),
             Task::Planted => planted::check(&workspace, &toolchain, opt, checkers)?,

@@ -15,11 +15,11 @@ use crate::table::Unit;
 use crate::toolchain::Language;
 use crate::variant::Variant;
 
-const FACTOR: u32 = 10;
+pub const FACTOR: u32 = 10;
 
-/// Linear work grows a little more than the function does, as it outgrows the processor's caches.
+/// Linear work grows a little more than its input does, as it outgrows the processor's caches.
 /// Quadratic work would grow a hundredfold.
-const MOST_GROWTH: f64 = 15.0;
+pub const MOST_GROWTH: f64 = 15.0;
 
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
 pub enum Shape {

@@ -141,6 +141,18 @@ fn a_damaged_entry_is_a_miss() -> Result<()> {
 }
 
 #[test]
+fn a_clean_units_entry_does_not_pass_for_anothers() -> Result<()> {
+    let terminal = project(&[("clean.cpp", ""), ("bug.cpp", HIDDEN_OVERRIDE)])?;
+    write_database(&terminal, "", &["clean.cpp"])?;
+    terminal.succeed(&format!("{CACHED}; mv cache clean"))?;
+    write_database(&terminal, "", &["bug.cpp"])?;
+    expect(&terminal, CACHED, FINDINGS);
+    terminal.succeed("rm cache/*/*; cp clean/*/* cache/*/")?;
+    expect_misses(&terminal, CACHED, FINDINGS, 1);
+    Ok(())
+}
+
+#[test]
 fn concurrent_runs_share_a_cache() -> Result<()> {
     let terminal = project_with_cycle()?;
     let run = format!("{CACHED} >out$n || echo $? >status$n");

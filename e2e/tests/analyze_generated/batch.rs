@@ -6,12 +6,10 @@ use std::process::Command;
 
 use anyhow::{Result, ensure};
 use coretrace_e2e::run;
+use coretrace_e2e::status::{FINDINGS, INCOMPLETE};
 use coretrace_e2e::toolchain::Toolchain;
 use serde_json::{Value, json};
 use tempfile::TempDir;
-
-const FINDINGS: i32 = 2;
-const INCOMPLETE: i32 = 3;
 
 /// `@` is the source's number, so that no two define the same function.
 const CANARY: &str = "

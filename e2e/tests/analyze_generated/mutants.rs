@@ -57,7 +57,8 @@ fn is_plain_statement(code: &str, next: &str) -> bool {
     let rest = statement.trim_start_matches(|it: char| it.is_ascii_lowercase() || it == '_');
     let starts_well = ["if (", "for ("].iter().any(|start| statement.starts_with(start))
         || rest != statement && ["(", ".", "->", "[", " = "].iter().any(|it| rest.starts_with(it));
-    let is_whole = code.ends_with(';') && !code.contains(['{', '}']);
+    // The cleanup macros hide braces.
+    let is_whole = code.ends_with(';') && !code.contains(['{', '}']) && !code.contains("_cleanup_");
     let is_continued = ["else", "while"].iter().any(|word| next.trim_start().starts_with(word));
     statement != code && starts_well && is_whole && !is_continued
 }

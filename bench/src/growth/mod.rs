@@ -36,7 +36,7 @@ const STEPS: [Step; 3] = [
     },
     Step {
         name: "merge",
-        commands: &[(["merge first.sarif second.sarif", "--format html -o report.html"], 2)],
+        commands: &[(["merge first.sarif second.sarif", "--format html -o report.html"], 0)],
     },
 ];
 

@@ -6,10 +6,11 @@ use std::path::Path;
 use std::process::Command;
 
 use anyhow::Result;
+use coretrace_abi::exports::{self, TOGGLES};
 use coretrace_abi::layout::{
     HEADER, LIB_DIR, PLUGINS_DIR, RUNTIME_ARCHIVE, RUNTIME_EXPORTS, RUNTIME_SHARED,
 };
-use coretrace_abi::symbols::{ABI_VERSION, TOGGLES, exported};
+use coretrace_abi::symbols::ABI_VERSION;
 
 use crate::{File, Tree, c_library, tool};
 
@@ -19,11 +20,11 @@ pub fn files(tree: &Tree) -> Result<Vec<File>> {
         [RUNTIME_ARCHIVE, RUNTIME_SHARED, RUNTIME_EXPORTS, "coretrace.h"].map(|n| tree.scratch(n));
     let (archive, shared, exports, header) = (archive?, shared?, exports?, header?);
     if tool::is_stale(&archive, [cargo_archive, &std::env::current_exe()?])? {
-        let list: String = exported().map(|glob| format!("  {glob};\n")).collect();
+        let list: String = exports::globs().map(|glob| format!("  {glob};\n")).collect();
         fs::write(&exports, format!("{{\n{list}}};\n"))?;
         fs::write(&header, c_library::header(tree, "rt", "src/entry/api.rs")?)?;
         let object = tree.scratch("coretrace_rt.o")?;
-        c_library::reduce(cargo_archive, &[ABI_VERSION], exported(), &object)?;
+        c_library::reduce(cargo_archive, &[ABI_VERSION], exports::globs(), &object)?;
         edit(&object, TOGGLES.map(|name| format!("--weaken-symbol={name}")))?;
         c_library::link_shared(&object, RUNTIME_SHARED, &shared)?;
         // Only an executable may have this section, which runs before every library's constructors.

@@ -4,7 +4,7 @@ use std::fs;
 use std::process::Command;
 
 use anyhow::{Result, ensure};
-use coretrace_abi::{layout, symbols};
+use coretrace_abi::{exports, layout, symbols};
 use coretrace_e2e::project::{HOST, Project};
 use coretrace_e2e::run;
 use coretrace_e2e::toolchain::Toolchain;
@@ -36,7 +36,7 @@ fn the_header_serves_strict_c_and_cxx() -> Result<()> {
 fn the_runtimes_export_only_the_listed_symbols() -> Result<()> {
     let lib_dir = Toolchain::newest().prefix.join(layout::LIB_DIR);
     // The shell matches globs as the linker does.
-    let globs = symbols::exported().collect::<Vec<_>>().join("|");
+    let globs = exports::globs().collect::<Vec<_>>().join("|");
     let unlisted = format!("for name; do case $name in {globs}) ;; *) echo $name; esac; done");
     for (file, table) in [(layout::RUNTIME_ARCHIVE, "-g"), (layout::RUNTIME_SHARED, "-D")] {
         let mut nm = Command::new("nm");

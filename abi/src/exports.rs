@@ -1,0 +1,30 @@
+//! The symbols that the runtime shows a program. All its others are made local.
+
+use crate::allocation::C_ALLOCATORS;
+
+pub fn globs() -> impl Iterator<Item = &'static str> {
+    let interfaces = ["__coretrace_*", "coretrace_*", "__asan_*", "__lsan_*", "__sanitizer_*"];
+    let rest_of_malloc = [
+        "free_sized",
+        "free_aligned_sized",
+        "malloc_usable_size",
+        "malloc_trim",
+        "malloc_stats",
+        "malloc_info",
+        "mallopt",
+        "mallinfo",
+        "mallinfo2",
+    ];
+    let operators = ["_Zn[wa]m", "_Zn[wa]m*St*_t", "_Zd[la]Pv", "_Zd[la]Pvm", "_Zd[la]Pv*St*_t"];
+    let malloc = C_ALLOCATORS.into_iter().chain(["free"]);
+    interfaces
+        .into_iter()
+        .chain(TOGGLES)
+        .chain(malloc)
+        .chain(rest_of_malloc)
+        .chain(operators)
+        .chain(["pthread_create", "mlockall", "__wrap___sanitizer_set_death_callback"])
+}
+
+/// These lack our prefix, so they are exported as weak symbols: a program may use the names itself.
+pub const TOGGLES: [&str; 3] = ["ct_get_features", "ct_is_enabled", "ct_set_enabled"];

@@ -10,5 +10,6 @@ mod process;
 mod recording;
 mod server;
 pub mod shim;
+mod statuses;
 mod tools;
 mod user_cache;

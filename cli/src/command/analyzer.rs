@@ -1,4 +1,4 @@
-//! The static analyzer's subcommands, and their exit statuses under each of the program's names.
+//! The static analyzer's subcommands, under each of the program's names.
 
 use std::process::ExitCode;
 
@@ -8,6 +8,7 @@ use coretrace_findings::{Verdict, printable};
 use super::{analyze, rules, streams};
 use crate::config::subsets::Subset;
 use crate::config::{self, Flags};
+use crate::statuses::Statuses;
 
 #[derive(Subcommand)]
 pub enum Task<S: Subset> {
@@ -25,15 +26,12 @@ pub enum Task<S: Subset> {
 /// A name of the program, with the exit statuses that its users expect.
 pub struct Persona {
     pub name: &'static str,
-    usage: u8,
-    findings: u8,
-    incomplete: u8,
+    pub statuses: Statuses,
 }
 
-pub const CORETRACE: Persona = Persona { name: "coretrace", usage: 1, findings: 2, incomplete: 3 };
+pub const CORETRACE: Persona = Persona { name: "coretrace", statuses: Statuses::CORETRACE };
 pub const CTRACE: Persona = Persona { name: "ctrace", ..CORETRACE };
-pub const SENTINEL: Persona =
-    Persona { name: "cpp-sentinel", usage: 2, findings: 1, incomplete: 4 };
+pub const SENTINEL: Persona = Persona { name: "cpp-sentinel", statuses: Statuses::SENTINEL };
 
 impl Persona {
     pub fn run<S: Subset>(&self, task: Task<S>) -> ExitCode {
@@ -48,7 +46,7 @@ impl Persona {
 
     /// Prints the error, if there is one.
     pub fn exit(&self, outcome: anyhow::Result<Verdict>) -> ExitCode {
-        self.finish(outcome.map(|verdict| self.status(verdict)))
+        self.finish(outcome.map(|verdict| self.statuses.of(verdict)))
     }
 
     pub fn work(&self) -> ExitCode {
@@ -59,35 +57,18 @@ impl Persona {
         ExitCode::from(outcome.unwrap_or_else(|error| {
             let message = format!("{}: error: {error:#}", self.name);
             streams::tell(&message.lines().map(|line| printable(line) + "\n").collect::<String>());
-            self.usage
+            self.statuses.usage
         }))
     }
 
     /// Ends a run that clap stopped, for an error or to give help.
     pub fn stop(&self, reason: &clap::Error) -> ExitCode {
         let _ = reason.print();
-        ExitCode::from(if reason.use_stderr() { self.usage } else { 0 })
+        ExitCode::from(if reason.use_stderr() { self.statuses.usage } else { 0 })
     }
 
     /// Adds the statuses to the help of `analyze`.
     pub fn document(&self, command: clap::Command) -> clap::Command {
-        command.mut_subcommand("analyze", |analyze| analyze.after_help(self.statuses()))
-    }
-
-    pub fn statuses(&self) -> String {
-        let Persona { usage, findings, incomplete, .. } = self;
-        format!(
-            "The exit status is 0 if clean, {findings} for findings that fail the run, {usage} for \
-             a usage error, and {incomplete} if a unit could not be analyzed or a tool \
-             could not run."
-        )
-    }
-
-    pub fn status(&self, verdict: Verdict) -> u8 {
-        match verdict {
-            Verdict::Clean => 0,
-            Verdict::Findings => self.findings,
-            Verdict::Incomplete => self.incomplete,
-        }
+        command.mut_subcommand("analyze", |analyze| analyze.after_help(self.statuses.help()))
     }
 }

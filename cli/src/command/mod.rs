@@ -61,7 +61,7 @@ struct SentinelArguments {
 
 /// CoreTrace's tools and server, with the flags of the original ctrace
 #[derive(Parser)]
-#[command(name = CTRACE.name, version, after_help = CTRACE.statuses())]
+#[command(name = CTRACE.name, version, after_help = CTRACE.statuses.help())]
 struct CtraceArguments {
     #[command(flatten)]
     flags: Flags<Ctrace>,
@@ -78,11 +78,6 @@ fn coretrace_definition() -> clap::Command {
 
 fn sentinel_definition() -> clap::Command {
     SENTINEL.document(SentinelArguments::command())
-}
-
-/// What `coretrace` exits with.
-pub(crate) fn exit_status(verdict: coretrace_findings::Verdict) -> u8 {
-    CORETRACE.status(verdict)
 }
 
 pub fn main() -> ExitCode {

@@ -7,8 +7,8 @@ use coretrace_findings::{Failure, Report, Stream, ToolRun};
 use serde_json::{Map, Value, json};
 
 use crate::analysis::Sources;
-use crate::command::exit_status;
 use crate::config::Config;
+use crate::statuses::Statuses;
 
 pub fn of(report: &Report, sources: &Sources, config: &Config) -> Value {
     let (mut document, log) = (render::json_document(report), render::sarif_log(report));
@@ -22,7 +22,7 @@ pub fn of(report: &Report, sources: &Sources, config: &Config) -> Value {
         "baseline": document["baseline"].take(),
         "gate": {
             "fail_on": report.fail_on,
-            "exit_code": exit_status(report.verdict()),
+            "exit_code": Statuses::CORETRACE.of(report.verdict()),
             "failed_tools": report.failed_tools(),
             "unread_tools": report.uninterpreted_tools(),
         },

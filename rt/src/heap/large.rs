@@ -180,6 +180,9 @@ pub fn unmap(released: Released) {
 }
 
 #[cfg(test)]
+pub use audit::audit;
+
+#[cfg(test)]
 mod audit {
     use super::super::validator::{check_block_shadow, check_vacant_shadow};
     use super::*;
@@ -213,6 +216,3 @@ mod audit {
         });
     }
 }
-
-#[cfg(test)]
-pub use audit::audit;

@@ -40,7 +40,12 @@ impl Census {
 
     /// Each thread that has used the heap must call this, unless it has exited.
     pub fn add_own_cache(&mut self) {
-        crate::cpu::with_thread(|thread| thread.cache.with_own(|cache| Some(cache.audit(self))));
+        crate::cpu::with_thread(|thread| {
+            thread.cache.with_own(|cache| {
+                cache.audit(self);
+                Some(())
+            })
+        });
     }
 
     /// Returns how many blocks are live.

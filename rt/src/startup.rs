@@ -71,7 +71,7 @@ fn locks() -> impl Iterator<Item = &'static RawLock> {
         .chain([private_heap::ordinary_lock()])
         // The rest are held only with signals deferred, so a handler may take them at any time.
         .chain(heap::deferring_locks())
-        .chain([private_heap::deferring_lock(), side_stack::lock()])
+        .chain([side_stack::lock(), private_heap::deferring_lock()])
 }
 
 /// A signal handler must not run on a thread that holds every lock. The lock on the streams makes

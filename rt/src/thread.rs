@@ -8,11 +8,11 @@ use crate::cpu::{Caller, with_thread};
 use crate::fiber::Fiber;
 use crate::heap::CacheSlot;
 use crate::os::signal;
-use crate::os::thread::ExitHook;
+use crate::os::thread::{ExitHook, own_stack};
 use crate::provenance::RecentObjects;
 use crate::side_stack::Rings;
 use crate::trace::KnownStack;
-use crate::tracing::TracerSlot;
+use crate::tracing::{self, TracerSlot};
 
 /// Lives in static TLS, of which a library loaded late gets little, and starts as all zeroes.
 #[repr(C)]
@@ -46,6 +46,8 @@ pub fn clean_up_at_exit() -> bool {
 extern "C" fn exiting(_: *mut c_void) {
     with_thread(|thread| {
         signal::with_signals_deferred(|| {
+            // First, as asking for the stack allocates.
+            thread.rings.release_skipped(|| tracing::unseen(own_stack));
             thread.tracer.retire();
             thread.cache.retire();
         });

@@ -5,7 +5,8 @@
 //! chunks are. A frame that `longjmp` or an exception skipped is never freed by its function; a ring
 //! that has grown large collects those before it grows again.
 
-use std::cell::Cell;
+use std::cell::{Cell, LazyCell};
+use std::ops::Range;
 
 use coretrace_abi::variable::frame::CLASS_COUNT;
 
@@ -26,6 +27,8 @@ const COLLECTED_FROM_CHUNKS: usize = 4;
 pub struct Rings {
     cursors: [Cell<usize>; CLASS_COUNT],
     chunk_counts: [Cell<u32>; CLASS_COUNT],
+    /// The program's destructors may still run, with no promise of another call of ours after them.
+    is_retired: Cell<bool>,
 }
 
 #[inline(always)]
@@ -108,6 +111,9 @@ impl Rings {
                 log::error(reason);
                 std::process::abort();
             };
+            if self.is_retired.get() {
+                chunk.give_back_when_thread_has_gone();
+            }
             chunk.set_next(last.map_or(chunk, Chunk::next));
             last.replace(chunk).inspect(|last| last.set_next(chunk));
             self.chunk_counts[class].update(|count| count + 1);
@@ -117,9 +123,28 @@ impl Rings {
         }
     }
 
+    fn classes_in_use(&self) -> impl Iterator<Item = usize> {
+        (0..CLASS_COUNT).filter(|&class| self.cursors[class].get() != 0)
+    }
+
+    /// Call when the thread has left its routine. Frames that its stack still owns were skipped, by
+    /// `pthread_exit` for one. `own_stack` may run checked code.
+    pub fn release_skipped(&self, own_stack: impl FnOnce() -> Range<usize>) {
+        let own_stack = LazyCell::new(own_stack);
+        let chunks = self.classes_in_use().flat_map(|class| self.chunks(class));
+        for frame in chunks.flat_map(Chunk::frames) {
+            if !frame.is_free() && own_stack.contains(&frame.owner()) {
+                frame.release(usize::MAX);
+            }
+        }
+    }
+
     pub fn retire(&self) {
         with_signals_blocked(|| {
-            for class in (0..CLASS_COUNT).filter(|&class| self.cursors[class].get() != 0) {
+            if self.is_retired.replace(true) {
+                return;
+            }
+            for class in self.classes_in_use() {
                 self.chunks(class).for_each(Chunk::give_back);
                 self.cursors[class].set(0);
                 self.chunk_counts[class].set(0);

@@ -9,6 +9,7 @@ use coretrace_abi::variable::frame::CLASS_COUNT;
 use super::frame::{Frame, size_of_class};
 use crate::lock::{Lock, RawLock};
 use crate::os::memory::Pages;
+use crate::os::{interrupt, process, thread};
 use crate::shadow;
 
 /// 64 GB for each class.
@@ -28,11 +29,34 @@ struct Stock {
     /// Chunks that exited threads gave back, chained by their links. Chunk zero is never used.
     returned: u32,
     carved: u32,
+    lent: Vec<Loan>,
+}
+
+/// A chunk that was taken after its thread's exit hook, and is free once that thread has gone.
+struct Loan {
+    process: i32,
+    thread: i32,
+    chunk: Chunk,
+}
+
+impl Stock {
+    fn put(&mut self, chunk: Chunk) {
+        chunk.link().store(std::mem::replace(&mut self.returned, chunk.index), Relaxed);
+    }
+
+    fn call_in_loans(&mut self) {
+        // In a forked child, the thread may live on under another id.
+        let is_over =
+            |loan: &mut Loan| loan.process == process::id() && !interrupt::exists(loan.thread);
+        let mut lent = std::mem::take(&mut self.lent);
+        lent.extract_if(.., is_over).for_each(|loan| self.put(loan.chunk));
+        self.lent = lent;
+    }
 }
 
 /// Taken only with signals blocked.
 static STOCKS: Lock<[Stock; CLASS_COUNT]> =
-    Lock::new([const { Stock { returned: 0, carved: 0 } }; CLASS_COUNT]);
+    Lock::new([const { Stock { returned: 0, carved: 0, lent: Vec::new() } }; CLASS_COUNT]);
 
 pub fn lock() -> &'static RawLock {
     STOCKS.raw()
@@ -81,6 +105,9 @@ impl Chunk {
     pub fn take(class: usize) -> Option<Chunk> {
         STOCKS.with(|stocks| {
             let stock = &mut stocks[class];
+            if stock.returned == 0 {
+                stock.call_in_loans();
+            }
             if stock.returned != 0 {
                 let chunk = Chunk { class, index: stock.returned };
                 stock.returned = chunk.next().index;
@@ -99,10 +126,12 @@ impl Chunk {
     }
 
     pub fn give_back(self) {
-        STOCKS.with(|stocks| {
-            self.link()
-                .store(std::mem::replace(&mut stocks[self.class].returned, self.index), Relaxed);
-        });
+        STOCKS.with(|stocks| stocks[self.class].put(self));
+    }
+
+    pub fn give_back_when_thread_has_gone(self) {
+        let loan = Loan { process: process::id(), thread: thread::id(), chunk: self };
+        STOCKS.with(|stocks| stocks[self.class].lent.push(loan));
     }
 
     pub fn start(self) -> usize {

@@ -48,9 +48,9 @@ impl Shape {
     /// How many of what it is named after the smaller project has.
     pub fn usual_size(self) -> u32 {
         match self {
-            Self::Units => 20,
+            Self::Units => 6,
             Self::ElseIf => 300,
-            Self::Functions | Self::CallDepth | Self::Recursion | Self::Findings => 1000,
+            Self::Functions | Self::CallDepth | Self::Recursion | Self::Findings => 500,
         }
     }
 

@@ -315,3 +315,47 @@ void local_mutexes() {
     std::thread one([&] { Guard x(a), y(b); }); // expect: lock-order-inversion
     std::thread two([&] { Guard y(b), x(a); });
 }
+
+namespace gated_in_part {
+std::mutex gate, other_gate, a, b, c, d, e, f, g;
+// These two never run at once, so the ring never closes.
+void one() { Guard held(gate), x(a), y(b); }
+void two() { Guard held(gate), y(b), z(c); }
+void three() { Guard z(c), x(a); }
+void forward() { Guard held(gate), x(d), y(e); } // expect: lock-order-inversion
+void backward() { Guard held(other_gate), y(e), x(d); }
+void guarded() { Guard held(gate), x(f), y(g); }
+void unguarded() { Guard x(f), y(g); } // expect: lock-order-inversion
+void reversed() { Guard held(gate), y(g), x(f); }
+} // namespace gated_in_part
+
+namespace shared_in_some_places {
+std::shared_mutex a, b, c, d, e, f;
+void reads() { std::shared_lock x(a), y(b); } // expect: lock-order-inversion
+void writes() { std::unique_lock x(a), y(b); }
+void reads_backward() { std::shared_lock y(b), x(a); }
+void reads_first() { std::shared_lock x(c); std::unique_lock y(d); }
+void reads_first_again() { std::shared_lock x(c); std::unique_lock y(d); }
+void reads_second() { std::unique_lock y(d); std::shared_lock x(c); }
+void reads_second_again() { std::unique_lock y(d); std::shared_lock x(c); }
+void writes_first() { std::unique_lock x(e), y(f); } // expect: lock-order-inversion
+void then_reads() { std::shared_lock x(e), y(f); }
+void then_reads_backward() { std::shared_lock y(f), x(e); }
+} // namespace shared_in_some_places
+
+namespace shortest_first {
+std::mutex a, b, c, d;
+void one() { Guard x(a), y(b); }
+void two() { Guard y(b), z(c); } // expect: lock-order-inversion
+void three() { Guard z(c), w(d); }
+void four() { Guard w(d), x(a); }
+void short_cut() { Guard w(d), y(b); }
+} // namespace shortest_first
+
+namespace plainest_place {
+std::mutex a, b;
+void inner() { Guard y(b); }
+void through_a_call() { Guard x(a); inner(); }
+void direct() { Guard x(a), y(b); } // expect: lock-order-inversion
+void backward() { Guard y(b), x(a); }
+} // namespace plainest_place

@@ -28,8 +28,8 @@ is reported, with the place of each edge, and then any cycle that is left withou
 member mutex whose object is not known stands for that member of every object. A suppression comment
 on any edge's line removes that edge.
 
-Not reported: `try_lock`, a lock that both sides only share, and a cycle whose edges are all taken
-under one outer mutex.",
+Not reported: `try_lock`, a lock that both sides only share, and a cycle of which two edges are
+taken under the same outer mutex.",
     },
     check: Check::Locks(check),
 };
@@ -186,8 +186,9 @@ impl Search {
 fn can_deadlock(graph: &Locks, cycle: &[usize]) -> bool {
     let edges: Vec<&Edge> = steps(cycle).map(|step| &graph[step]).collect();
     let pairs = || edges.iter().zip(edges.iter().cycle().skip(1));
-    let is_gated =
-        edges[0].gates.iter().any(|gate| edges.iter().all(|edge| edge.gates.contains(gate)));
+    // Each edge needs a thread of its own, and two threads cannot hold one gate.
+    let mut held = BTreeSet::new();
+    let is_gated = edges.iter().flat_map(|edge| &edge.gates).any(|gate| !held.insert(gate));
     let is_only_shared = pairs().any(|(into, out)| into.is_second_shared && out.is_first_shared);
     !is_gated && !is_only_shared
 }

@@ -105,3 +105,9 @@ void only_seem_to(struct reader *reader, struct reader *spare) {
     spare = &own;
     spare->next = four;
 }
+
+int reads_and_writes(void) {
+    int four[4] = {0};
+    four[-1] = 0; // expect: NegativeStackIndex
+    return four[0] + four[4]; // expect: StackBufferOverflow
+}

@@ -134,3 +134,46 @@ int other_tests(struct table *a, struct table *b, int hurry) {
     if (a->size || hurry) pthread_mutex_unlock(&global);
     return 0;
 }
+
+static pthread_mutex_t outer, spinning, attempted, optional, lonely, unpaired;
+
+static void hold_outer(void) {
+    pthread_mutex_lock(&outer);
+    depth++;
+}
+void enter_outer(void) { hold_outer(); }
+void leave_outer(void) { pthread_mutex_unlock(&outer); }
+
+void begin_spinning(void) {
+    while (chance()) pthread_mutex_lock(&spinning); // expect: unbalanced-lock
+}
+
+int try_to_lock(void) {
+    if (pthread_mutex_trylock(&attempted)) return 0;
+    if (chance()) return 1;
+    pthread_mutex_unlock(&attempted);
+    return 0;
+}
+
+int acquire_if_wanted(void) {
+    if (chance()) return 0;
+    pthread_mutex_lock(&optional);
+    return 1;
+}
+
+void acquire_unannounced(void) {
+    if (chance()) return;
+    pthread_mutex_lock(&optional); // expect: unbalanced-lock
+}
+
+void release_optional(void) { pthread_mutex_unlock(&optional); }
+
+void has_no_counterpart(void) { pthread_mutex_lock(&lonely); } // expect: unbalanced-lock
+
+int holds_only_sometimes(void) {
+    if (chance()) return 0;
+    pthread_mutex_lock(&unpaired); // expect: unbalanced-lock
+    return ++depth;
+}
+
+void lets_go(void) { pthread_mutex_unlock(&unpaired); }

@@ -210,3 +210,49 @@ void known_types(Shape *shape, Box<int> *box) {
     if (typeid(*shape) == typeid(Circle)) dynamic_cast<Circle *>(shape)->roll();
     dynamic_cast<Shape *>(box)->draw();
 }
+
+void cast_again(Shape *shape, Shape *other, Shape *third) {
+    if (!dynamic_cast<Circle *>(shape)) return;
+    other = third;
+    dynamic_cast<Circle *>(shape)->roll();
+    shape = other;
+    dynamic_cast<Circle *>(shape)->roll(); // expect: unchecked-null-result
+}
+
+void another_test(Shape *shape, Shape *other, Shape *third, Shape *fourth, Shape *fifth) {
+    if (dynamic_cast<Box<int> *>(shape)) dynamic_cast<Circle *>(shape)->roll(); // expect: unchecked-null-result
+    if (typeid(*shape) == typeid(Circle)) dynamic_cast<Circle *>(other)->roll(); // expect: unchecked-null-result
+    third->draw();
+    dynamic_cast<Circle *>(third)[0].roll(); // expect: unchecked-null-result
+    if (nullptr != dynamic_cast<Circle *>(fourth)) dynamic_cast<Circle *>(fourth)->roll();
+    if (fifth) dynamic_cast<Circle *>(fifth)->roll(); // expect: unchecked-null-result
+}
+
+template <class T> void decided_later(Shape *shape) {
+    if constexpr (sizeof(T) > 8) assert(dynamic_cast<Circle *>(shape));
+    if constexpr (sizeof(T) > 8) dynamic_cast<Circle *>(shape)->roll();
+}
+
+int moved_number() {
+    int number = 1;
+    return std::move(number); // expect: redundant-move-return
+}
+
+int moved_volatile() {
+    volatile int number = 1;
+    return std::move(number);
+}
+
+string &&moved_reference(string &&text) { return std::move(text); }
+
+template <class T> void specialized(T) {}
+template <> void specialized(string text) { look(text); }
+
+void insist(bool);
+
+void compared_out_of_sight(Shape *left, Shape *right) {
+    insist(dynamic_cast<Circle *>(left) != nullptr);
+    dynamic_cast<Circle *>(left)->roll();
+    insist(nullptr != dynamic_cast<Circle *>(right));
+    dynamic_cast<Circle *>(right)->roll();
+}

@@ -387,3 +387,165 @@ std::size_t asks_the_heir(string text, Sized sized) {
     Sized other = std::move(sized);
     return sized.size;
 }
+
+void TryLater(string &&);
+string &&passed_through(string &&);
+
+void may_be_declined(string a, string b) {
+    TryLater(std::move(a));
+    look(a);
+    passed_through(std::move(b));
+    look(b);
+}
+
+void two_moves_reach_one_use(string s) {
+    if (chance()) take(std::move(s));
+    else take_rvalue(std::move(s));
+    look(s); // expect: use-after-move
+}
+
+void not_the_last_round(int mode, string a, string b, string c) {
+    for (int i = 0; i < 3; ++i)
+        if (mode > 1) take(std::move(a)); // expect: use-after-move
+    for (int i = 0; i < 3; ++i) {
+        if (i == 2) take(std::move(c));
+        take(std::move(b)); // expect: use-after-move
+    }
+}
+
+void asks_another(string a, string b, string d) {
+    std::optional<string> heir, stranger;
+    if (chance()) heir = std::move(a);
+    stranger = std::move(d);
+    if (!stranger) look(a); // expect: use-after-move
+    string plain;
+    if (chance()) plain = std::move(b);
+    if (plain.empty()) look(b); // expect: use-after-move
+}
+
+void asks_a_pointer(std::unique_ptr<int> given) {
+    std::unique_ptr<int> heir;
+    if (chance()) heir = std::move(given);
+    if (!heir) number(+*given);
+}
+
+void through_pointers(string a, string b, string c, string other) {
+    string *declared = &a, *assigned, *unrelated = &other;
+    const string *reader = &c;
+    assigned = &b;
+    take(std::move(a)), take(std::move(b)), take(std::move(c));
+    *declared = *assigned = *unrelated;
+    look(a), look(b);
+    look(c); // expect: use-after-move
+}
+
+void lambda_renews_something_else(string copied, string kept, string other) {
+    auto renew = [copied, &other]() mutable { copied = other = "x"; };
+    take(std::move(copied)), take(std::move(kept));
+    renew();
+    look(copied); // expect: use-after-move
+    look(kept);   // expect: use-after-move
+}
+
+void lambda_runs_at_once(string a, string b, string c) {
+    std::function<void()> later = [&] { look(b); };
+    std::size_t size = [&] { return c.size(); }();
+    take(std::move(a)), take(std::move(b)), take(std::move(c));
+    run([&] { look(a); }); // expect: use-after-move
+    number(+size);
+}
+
+void whole_and_part(Pair renewed, Pair read, Pair whole) {
+    take(std::move(renewed.first));
+    renewed = Pair();
+    look(renewed.first);
+    take(std::move(read.first));
+    Pair copy = read;
+    read.second = "x";
+    look(read.first); // expect: use-after-move
+    Pair heir = std::move(whole);
+    look(whole.second); // expect: use-after-move
+}
+
+struct Buffer {
+    string name;
+    char *bytes;
+};
+
+char *pointer_member(Buffer buffer) {
+    Buffer heir = std::move(buffer);
+    return buffer.bytes; // expect: use-after-move
+}
+
+template <class Base> struct Layer : Base {
+    Layer(Layer &&other) : Base(std::move(other)), name(other.name) {}
+    Layer &operator=(Layer &&other) {
+        Base::operator=(std::move(other));
+        name = other.name;
+        return *this;
+    }
+    string name;
+};
+
+template <class T> void not_an_assignment(T &&other) {
+    T heir = std::move(other);
+    other.size(); // expect: use-after-move
+}
+
+string shared_text;
+
+void globals_may_be_renewed() {
+    take(std::move(shared_text));
+    chance();
+    look(shared_text);
+}
+
+void emptied(std::unique_ptr<int> a, std::unique_ptr<int> b, std::shared_ptr<int> c) {
+    sink(std::move(a)), sink(std::move(b)), sink(std::move(c));
+    if (a.get()) number(+*a);
+    expect_equal(b, b);
+    number(+*b); // expect: use-after-move
+    if (c != nullptr) number(+*c);
+}
+
+void lambda_runs_after_renewal(string s) {
+    take(std::move(s));
+    auto show = [&] { look(s); };
+    s = "x";
+    show();
+}
+
+void lambda_reads_twice(string s) {
+    take(std::move(s));
+    run([&] {
+        look(s); // expect: use-after-move
+        look(s);
+    });
+}
+
+void callback_may_renew(string s) {
+    run([&] { s = "x"; });
+    take(std::move(s));
+    chance();
+    look(s);
+}
+
+void pointer_moved_twice(std::unique_ptr<int> p) {
+    sink(std::move(p));
+    sink(std::move(p)); // expect: use-after-move
+}
+
+void get(string);
+
+void only_named_like_an_accessor(string s, string other) {
+    string &unrelated = other;
+    get(std::move(s));
+    look(s); // expect: use-after-move
+}
+
+struct Label {
+    void operator=(string &&text) {
+        take(std::move(text));
+        look(text); // expect: use-after-move
+    }
+};

@@ -14,7 +14,7 @@ export PATH := $(value PATH):$(CURDIR)/target/tools/bin
 stage = rm -rf $(STAGE) && $(1) cargo run --locked -q -p coretrace-dist -- $(STAGE)
 BENCH := cargo run --locked -q -p coretrace-bench -- --prefix $(STAGE)
 
-.PHONY: all build demo test test-long install dist deb bench lint clean help
+.PHONY: all build demo test test-long coverage mutants install dist deb bench lint clean help
 .NOTPARALLEL:
 
 all: build
@@ -38,6 +38,13 @@ test-long: ## Run the long suites, on every supported LLVM that can be had
 	$(BENCH) check --variants coretrace,autofree --opt 0,2
 	$(BENCH) planted --opt 0,2
 	$(BENCH) collection
+
+coverage: ## Measure which lines the tests run; TESTS="--test fixtures ir/" chooses some
+	$(call stage,ci/with-tools test)
+	ci/with-tools test+coverage ci/coverage $(STAGE) $(TESTS)
+
+mutants: ## Plant faults in the check-removing steps and the rules, and list those that no test sees
+	ci/with-tools mutants ci/mutants $(or $(MUTANTS),all) $(MUTANTS_ARGS)
 
 # Under sudo, cargo is often not on PATH: then what `make` built is installed as it stands.
 install: $(if $(shell command -v cargo),build) ## Install into PREFIX (/usr/local), under DESTDIR
@@ -69,6 +76,6 @@ clean: ## Remove everything that was built
 help: ## Show this list
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  make %-10s %s\n", $$1, $$2 }' Makefile
 	@echo
-	@echo 'demo, test, test-long, bench and lint first install the system packages they lack.'
+	@echo 'All but build, install, dist, deb and clean first install the system packages they lack.'
 	@echo 'LLVM_VERSIONS="19 22" (or "all") chooses the LLVMs, and installs them if need be.'
 	@echo 'The default is the newest one installed, else the newest one packaged.'

@@ -11,8 +11,17 @@ use crate::{File, Tree};
 const COMMANDS: &[&str] = &["coretrace", "coretrace-cc", "coretrace-cxx"];
 
 pub fn files(tree: &Tree) -> Result<Vec<File>> {
-    let built = tree.cargo_build("release", &["coretrace"])?;
+    Ok(found_in(&tree.cargo_build("release", &["coretrace"])?))
+}
+
+pub fn debug_files(tree: &Tree) -> Result<Vec<File>> {
+    // With the whole workspace's features, most dependencies are those that the tests have built.
+    let flags = COMMANDS.iter().flat_map(|name| ["--bin", name]).chain(["--workspace"]);
+    Ok(found_in(&tree.cargo_build_with("dev", flags)?))
+}
+
+fn found_in(built: &Path) -> Vec<File> {
     let file = |name| File::new(built.join(name), Path::new(BIN_DIR).join(name));
     let link = |name| File::link("coretrace", Path::new(BIN_DIR).join(name));
-    Ok(COMMANDS.iter().map(file).chain(LINK_NAMES.map(link)).collect())
+    COMMANDS.iter().map(file).chain(LINK_NAMES.map(link)).collect()
 }

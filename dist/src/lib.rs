@@ -10,6 +10,7 @@ mod cmake;
 mod commands;
 mod compilerlib;
 pub mod deb;
+pub mod debug;
 mod file;
 mod licence;
 pub mod llvm;

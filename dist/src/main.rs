@@ -1,11 +1,13 @@
 //! Builds everything, and installs or packs it.
 #![forbid(unsafe_code)]
 
+use std::ffi::OsString;
 use std::path::PathBuf;
 
 use anyhow::Result;
 use clap::Parser;
-use coretrace_dist::{CARRIED, COMPILERLIB, PREFIX, Tree, build, deb, tarball};
+use coretrace_dist::debug::Part;
+use coretrace_dist::{CARRIED, COMPILERLIB, File, PREFIX, Tree, build, deb, tarball};
 
 /// Builds CoreTrace, and installs it with FOLDER as the prefix.
 #[derive(Parser)]
@@ -22,17 +24,31 @@ struct Arguments {
     /// Write Debian packages into FOLDER instead
     #[arg(long, group = "form")]
     deb: bool,
+    /// Install only an unoptimized build of this part, which is quick to make again
+    #[arg(long, group = "form", value_name = "PART")]
+    debug: Option<Part>,
+    /// One more flag for linking an unoptimized plugin
+    #[arg(long, requires = "debug", allow_hyphen_values = true, value_name = "FLAG")]
+    link_flag: Vec<OsString>,
+    /// Build it from this copy of the sources
+    #[arg(long, requires = "debug", value_name = "FOLDER")]
+    sources: Option<PathBuf>,
     folder: PathBuf,
 }
 
 fn main() -> Result<()> {
-    let (arguments, tree) = (Arguments::parse(), Tree::new()?);
+    let (arguments, mut tree) = (Arguments::parse(), Tree::new()?);
+    if let Some(sources) = &arguments.sources {
+        tree.root = std::path::absolute(sources)?;
+    }
     let folder = &arguments.folder;
-    let install = |groups| build(&tree, groups)?.iter().try_for_each(|file| file.install(folder));
+    let place = |files: Vec<File>| files.iter().try_for_each(|file| file.install(folder));
+    let install = |groups| place(build(&tree, groups)?);
     let show = |package: PathBuf| println!("{}", package.display());
     match arguments {
         Arguments { carried: true, .. } => install(CARRIED),
         Arguments { compilerlib: true, .. } => install(COMPILERLIB),
+        Arguments { debug: Some(part), .. } => place(part.files(&tree, &arguments.link_flag)?),
         Arguments { tarball: true, .. } => tarball::pack(&tree, folder).map(show),
         Arguments { deb: true, .. } => {
             deb::pack(&tree, folder).map(|all| all.into_iter().for_each(show))

@@ -1,5 +1,6 @@
 //! Links the passes, which serve every LLVM, with a bridge compiled for one.
 
+use std::ffi::OsString;
 use std::hash::{DefaultHasher, Hasher};
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -12,22 +13,47 @@ use crate::llvm::Llvm;
 use crate::{File, Tree, tool};
 
 const BRIDGE: [&str; 4] = ["plugin", "queries", "debug", "loops"];
+const PASSES: &str = "libcoretrace_passes.a";
+
+/// One build of the passes, and how to link it.
+struct Passes<'a> {
+    archive: PathBuf,
+    /// Keeps its plugins apart from another build's.
+    name: &'a str,
+    link_flags: &'a [OsString],
+}
 
 pub fn files(tree: &Tree) -> Result<Vec<File>> {
-    let passes = tree.embedded_archive("libcoretrace_passes.a")?;
-    // Clang may load other plugins with a Rust library of their own.
+    let passes =
+        Passes { archive: tree.embedded_archive(PASSES)?, name: "libcoretrace", link_flags: &[] };
+    let exports = exports(tree)?;
+    let mut plugins = build_all(tree, &passes, &exports)?;
+    plugins.push(chooser(tree, &plugins, &exports)?);
+    Ok(plugins)
+}
+
+/// Without the chooser, which loads these as well as any others.
+pub fn debug_files(tree: &Tree, link_flags: &[OsString]) -> Result<Vec<File>> {
+    let archive = tree.cargo_build("dev", &["coretrace-passes"])?.join(PASSES);
+    build_all(tree, &Passes { archive, name: "libcoretrace-debug", link_flags }, &exports(tree)?)
+}
+
+/// Clang may load other plugins with a Rust library of their own.
+fn exports(tree: &Tree) -> Result<PathBuf> {
     let exports = tree.scratch("plugin.map")?;
     fs::write(&exports, "{ global: llvmGetPassPluginInfo; local: *; };\n")?;
-    let mut plugins: Vec<File> = thread::scope(|scope| {
+    Ok(exports)
+}
+
+fn build_all(tree: &Tree, passes: &Passes, exports: &Path) -> Result<Vec<File>> {
+    thread::scope(|scope| {
         let builds: Vec<_> = tree
             .llvms
             .iter()
-            .map(|llvm| scope.spawn(|| build(tree, llvm, &passes, &exports)))
+            .map(|llvm| scope.spawn(|| build(tree, llvm, passes, exports)))
             .collect();
-        builds.into_iter().map(|build| build.join().expect("no panic")).collect::<Result<_>>()
-    })?;
-    plugins.push(chooser(tree, &plugins, &exports)?);
-    Ok(plugins)
+        builds.into_iter().map(|build| build.join().expect("no panic")).collect()
+    })
 }
 
 fn chooser(tree: &Tree, plugins: &[File], exports: &Path) -> Result<File> {
@@ -46,7 +72,7 @@ fn chooser(tree: &Tree, plugins: &[File], exports: &Path) -> Result<File> {
     Ok(File::new(chooser, layout::PLUGIN_CHOOSER))
 }
 
-fn build(tree: &Tree, llvm: &Llvm, passes: &Path, exports: &Path) -> Result<File> {
+fn build(tree: &Tree, llvm: &Llvm, passes: &Passes, exports: &Path) -> Result<File> {
     let [host, flow] =
         ["host", "flow"].map(|name| tree.root.join(format!("passes/bridge/{name}.h")));
     let mut inputs = Vec::new();
@@ -64,14 +90,14 @@ fn build(tree: &Tree, llvm: &Llvm, passes: &Path, exports: &Path) -> Result<File
         }
         inputs.push(object);
     }
-    inputs.push(passes.to_owned());
+    inputs.push(passes.archive.clone());
 
-    let plugin = tree.scratch(format!("libcoretrace-{}.so", llvm.major))?;
+    let plugin = tree.scratch(format!("{}-{}.so", passes.name, llvm.major))?;
     if tool::is_stale(&plugin, inputs.iter().map(PathBuf::as_path))? {
         let mut link = Command::new(&llvm.compiler);
         link.args(["-shared", "-pthread", "-Wl,--gc-sections,--strip-debug,--as-needed"]);
         link.args(["-Xlinker", "--version-script", "-Xlinker"]).arg(exports);
-        tool::run(link.args(inputs).arg("-ldl").arg("-o").arg(&plugin))?;
+        tool::run(link.args(passes.link_flags).args(inputs).arg("-ldl").arg("-o").arg(&plugin))?;
     }
     Ok(File::new(plugin, layout::plugin(llvm.major)))
 }

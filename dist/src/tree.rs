@@ -27,13 +27,22 @@ impl Tree {
 
     /// Returns the folder that holds the results.
     pub fn cargo_build(&self, profile: &str, packages: &[&str]) -> Result<PathBuf> {
+        self.cargo_build_with(profile, packages.iter().flat_map(|package| ["-p", package]))
+    }
+
+    /// The same, with Cargo's own flags to say what.
+    pub fn cargo_build_with<'a>(
+        &self,
+        profile: &str,
+        flags: impl IntoIterator<Item = &'a str>,
+    ) -> Result<PathBuf> {
         let mut cargo = Command::new(env::var_os("CARGO").unwrap_or_else(|| "cargo".into()));
         cargo.current_dir(&self.root).args(["build", "--locked", "--profile", profile]);
         cargo.arg("--target-dir").arg(&self.target);
         // The commands of a prefix find the plugins and the runtime beside them.
         cargo.env("CORETRACE_CARRY", "0");
-        tool::run(cargo.args(packages.iter().flat_map(|package| ["-p", package])))?;
-        Ok(self.target.join(profile))
+        tool::run(cargo.args(flags))?;
+        Ok(self.target.join(if profile == "dev" { "debug" } else { profile }))
     }
 
     /// Builds the passes and the runtime in one go, which is faster, and returns one's archive.

@@ -12,7 +12,7 @@ use crate::link::Id;
 
 /// How many functions of its path a row names. The last one's own row goes on from there, and whole
 /// paths would make the list quadratic in the depth of the calls.
-const NAMES_SHOWN: usize = 32;
+const NAMES_SHOWN: usize = 200;
 
 pub struct Row {
     pub(crate) location: Location,

@@ -156,14 +156,14 @@ fn a_row_names_only_the_start_of_a_long_path() {
         alloca: None,
         callees: Vec::from_iter(number.checked_sub(1)),
     };
-    let rows = analyze(&printed(&Vec::from_iter((0..40).map(link))), u64::MAX).functions;
+    let rows = analyze(&printed(&Vec::from_iter((0..210).map(link))), u64::MAX).functions;
     let listing: serde_json::Value =
         serde_json::from_str(&crate::listing::json(&rows, &[], &[], 0)).unwrap();
-    for (number, goes_on) in [(31, false), (39, true)] {
+    for (number, goes_on) in [(199, false), (209, true)] {
         let row = &listing["functions"][number];
         assert_eq!(
             (row["deepestPath"].as_array().unwrap().len(), &row["deepestPathGoesOn"]),
-            (32, &goes_on.into())
+            (200, &goes_on.into())
         );
     }
 }

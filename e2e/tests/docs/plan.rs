@@ -62,7 +62,8 @@ pub fn setup(page: &str) -> &'static str {
 const FUZZER_FOUND_CRASH: i32 = 77;
 const SEGFAULT: i32 = 139;
 
-const EVERY_PAGE: &[Row] = &[("make ", DryRun), ("cargo test ", DryRun), ("PROPTEST_", DryRun)];
+const EVERY_PAGE: &[Row] =
+    &[("make ", DryRun), ("cargo test ", DryRun), ("PROPTEST_", DryRun), ("SEEDS=", DryRun)];
 
 #[rustfmt::skip]
 pub const PAGES: &[Plan] = &[

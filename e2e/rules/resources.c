@@ -174,3 +174,17 @@ void helper_never_returns(void) {
     if (chance()) free(text), end_soon(1);
     free(text);
 }
+
+static int jumps_from_assembly(void) {
+    __asm__ goto("jmp %l0" :::: away);
+    __builtin_unreachable();
+away:
+    return 1;
+}
+
+void helper_returns_by_a_label(void) {
+    char *text = malloc(8);
+    free(text);
+    jumps_from_assembly();
+    free(text); // expect: ResourceLifetime.DoubleRelease
+}

@@ -549,3 +549,18 @@ struct Label {
         look(text); // expect: use-after-move
     }
 };
+
+extern char *last_block;
+
+static void use_up_memory() {
+    try {
+        for (;;) last_block = new char[1 << 30];
+    } catch (...) {
+    }
+}
+
+void helper_returns_by_a_handler(string s) {
+    take(std::move(s));
+    use_up_memory();
+    look(s); // expect: use-after-move
+}

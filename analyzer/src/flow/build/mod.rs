@@ -32,6 +32,8 @@ pub fn build(function: &Function) -> Graph<Action<'_>> {
 pub fn never_returns(function: &Function) -> bool {
     let mut builder = Builder::through(function);
     builder.act(Action::Exit { site: function.end, is_throw: false });
+    // The graph lacks some ways to get there, such as `asm goto` and a `new` that throws.
+    builder.blocks[0].successors.extend(builder.labels.values().chain(&builder.all_handlers));
     let graph = Graph { blocks: builder.blocks }.tidied();
     let returns = |action: &Action| matches!(action, Action::Exit { is_throw: false, .. });
     !function.is_coroutine && !function.has_undecided_branches && !graph.events().any(returns)
@@ -49,6 +51,7 @@ struct Builder<'tree> {
     switches: Vec<Switch<'tree>>,
     /// Where an exception goes, for each enclosing `try`.
     handlers: Vec<BlockId>,
+    all_handlers: Vec<BlockId>,
     labels: FxHashMap<&'tree str, BlockId>,
     computed_gotos: Vec<BlockId>,
 }
@@ -73,6 +76,7 @@ impl<'tree> Builder<'tree> {
             continues: Vec::new(),
             switches: Vec::new(),
             handlers: Vec::new(),
+            all_handlers: Vec::new(),
             labels: FxHashMap::default(),
             computed_gotos: Vec::new(),
         };
@@ -330,6 +334,7 @@ impl<'tree> Builder<'tree> {
     fn try_catch(&mut self, body: &'tree Stmt, handlers: &'tree [Stmt], catches_all: bool) {
         let [caught, done] = self.new_blocks();
         self.handlers.push(caught);
+        self.all_handlers.push(caught);
         self.statement(body);
         self.handlers.pop();
         self.leave_for(Some(done));

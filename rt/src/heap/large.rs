@@ -98,12 +98,13 @@ pub fn stretch_around(address: usize) -> (Range<usize>, Option<Block>) {
     })
 }
 
-/// The address space that emptying the quarantine would give back.
-pub fn released_bytes() -> usize {
-    MAPPINGS.with_signals_deferred(|mappings| {
+/// Whether the system has what emptying the quarantine would leave a block of this size short of.
+pub fn would_fit_without_released(size: usize) -> bool {
+    let released = MAPPINGS.with_signals_deferred(|mappings| {
         let released = mappings.values().filter(|mapping| mapping.block.state != State::Live);
         released.map(|mapping| mapping.pages.length).sum()
-    })
+    });
+    size <= released || Pages::new(size - released).map(Pages::unmap).is_ok()
 }
 
 pub fn blocks() -> Vec<Block> {

@@ -86,11 +86,11 @@ fn allocate_when_scarce(thread: &Thread, request: Request) -> Option<usize> {
         in_slot.or_else(|| large::allocate(request))
     };
     anywhere().or_else(|| {
+        spare::unmap_all();
         // An absurd size is no reason to forget what was released.
-        (class.is_some() || request.size <= large::released_bytes()).then_some(())?;
+        (class.is_some() || large::would_fit_without_released(request.size)).then_some(())?;
         thread.cache.with(Cache::hand_in_released);
         quarantine::evict_all();
-        spare::unmap_all();
         anywhere()
     })
 }

@@ -5,6 +5,7 @@ use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
+use rustix::fs::{OFlags, fcntl_getfl};
 use rustix::io::{Errno, Result};
 use rustix::stdio::stderr;
 
@@ -17,15 +18,23 @@ const PAUSE: Duration = Duration::from_millis(1);
 /// Nobody seems to be reading, so later messages do not wait until one gets through.
 static IS_STALLED: AtomicBool = AtomicBool::new(false);
 
-static HAS_STDERR: AtomicBool = AtomicBool::new(true);
+static STARTED_WITH_STDERR: AtomicBool = AtomicBool::new(true);
 
-/// Call at start-up. Without a stderr, descriptor 2 goes to a file of the program's own.
+/// Call at start-up.
 pub fn look_for_stderr() {
-    HAS_STDERR.store(rustix::io::fcntl_getfd(stderr()) != Err(Errno::BADF), Relaxed);
+    STARTED_WITH_STDERR.store(rustix::io::fcntl_getfd(stderr()) != Err(Errno::BADF), Relaxed);
+}
+
+/// In a program that started without one, descriptor 2 goes to the first file that it opens, unless
+/// it has since put a log there.
+fn has_stderr() -> bool {
+    STARTED_WITH_STDERR.load(Relaxed)
+        || is_terminal(None)
+        || fcntl_getfl(stderr()).is_ok_and(|flags| flags.contains(OFlags::APPEND))
 }
 
 pub fn write_to_stderr(bytes: &[u8]) {
-    if HAS_STDERR.load(Relaxed) {
+    if has_stderr() {
         // There is nowhere else to tell of a failure.
         let _ = write_all(stderr(), bytes);
     }

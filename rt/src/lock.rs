@@ -1,6 +1,6 @@
 //! A mutex that never allocates and that can be held across `fork`.
 //!
-//! `startup::locks` lists all locks in the order in which they may be taken.
+//! `startup` lists all locks in the order in which they may be taken.
 
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release, SeqCst};
 use std::sync::atomic::compiler_fence;

@@ -62,16 +62,18 @@ pub fn start(environment: Environment) {
     });
 }
 
-/// Every lock, in the order in which they may be taken.
-fn locks() -> impl Iterator<Item = &'static RawLock> {
+/// In the order in which they may be taken, and all before [`deferring_locks`].
+fn ordinary_locks() -> impl Iterator<Item = &'static RawLock> {
     scan::locks()
         .chain([report::lock(), tracing::names::lock()])
         .chain([modules::lock(), globals::lock(), mappings::lock(), virtual_calls::lock()])
         .chain(heap::locks())
         .chain([private_heap::ordinary_lock()])
-        // The rest are held only with signals deferred, so a handler may take them at any time.
-        .chain(heap::deferring_locks())
-        .chain([side_stack::lock(), private_heap::deferring_lock()])
+}
+
+/// These are held only with signals deferred, so a handler may take them at any time.
+fn deferring_locks() -> impl Iterator<Item = &'static RawLock> {
+    heap::deferring_locks().into_iter().chain([side_stack::lock(), private_heap::deferring_lock()])
 }
 
 /// A signal handler must not run on a thread that holds every lock. The lock on the streams makes
@@ -86,10 +88,10 @@ extern "C" fn before_fork() {
     locks_for_fork().for_each(RawLock::acquire);
 }
 
-/// A signal handler that forks would wait for ever for the lock that it interrupted. If the process
-/// has no other thread it needs none: the interrupted call goes on in both processes.
+/// A signal handler that forks would wait for ever for the lock that it interrupted. It takes only
+/// those that the child needs while it is still in the handler.
 fn locks_for_fork() -> impl Iterator<Item = &'static RawLock> {
-    (!lock::any_held()).then(locks).into_iter().flatten()
+    (!lock::any_held()).then(ordinary_locks).into_iter().flatten().chain(deferring_locks())
 }
 
 unsafe extern "C" fn after_fork_in_parent() {

@@ -20,6 +20,8 @@ impl Conditionals {
         let text = directive.unwrap_or_default();
         let (name, condition) =
             text.split_at(text.find(|it: char| !it.is_alphanumeric()).unwrap_or(text.len()));
+        // What follows `#ifdef` and its kin is a macro's name.
+        let condition = if matches!(name, "if" | "elif") { condition } else { "" };
         match name {
             "if" | "ifdef" | "ifndef" => self.branch(!was_live, condition),
             "elif" | "elifdef" | "elifndef" | "else" => {
@@ -45,4 +47,15 @@ impl Conditionals {
     fn is_live(&self) -> bool {
         self.open.last().is_none_or(|innermost| !innermost.is_dead)
     }
+}
+
+#[test]
+fn a_macros_name_is_no_condition() {
+    let is_live_after = |directives: &[&str]| {
+        let mut conditionals = Conditionals::default();
+        directives.iter().for_each(|directive| _ = conditionals.admit(Some(directive)));
+        conditionals.admit(None)
+    };
+    assert!(is_live_after(&["ifndef false"]) && is_live_after(&["if 0", "elifdef false"]));
+    assert!(!is_live_after(&["if false"]) && !is_live_after(&["ifdef A", "elif 0"]));
 }

@@ -19,7 +19,8 @@ pub fn check(run: &Run) -> Result<()> {
     let components = iter::once(&run.tool.driver).chain(&run.tool.extensions);
     let of_rules = components.flat_map(|it| &it.rules).map(|it| &it.default_configuration.level);
     for level in of_results.clone().chain(of_rules).flatten() {
-        ensure!(LEVELS.contains(&level.as_str()), "'{level}' is none of SARIF's levels");
+        let is_known = LEVELS.contains(&level.as_str());
+        ensure!(is_known, "'{level}' is none of SARIF's levels, which are {}", LEVELS.join(", "));
     }
 
     // Other tools may leave these out.

@@ -11,7 +11,7 @@ use crate::{ALL_MODULES, Setting};
 
 const SOURCE: &str = "program.c";
 
-/// About one program in eight never ends, and gives way to the next.
+/// About one program in eight runs for over a second, and gives way to the next.
 const CANDIDATES: u64 = 16;
 
 const STRICTER_MODES: [&[&str]; 4] = [

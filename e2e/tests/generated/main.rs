@@ -1,6 +1,6 @@
 //! Holds the compiler against programs that nobody wrote by hand.
 //!
-//! A trial's seed decides its program, its clang and its flags, so its name is enough to repeat it.
+//! A trial's seed decides its program, its clang and its flags, and a failure keeps its folder.
 //! `SEEDS=FIRST..END` runs those seeds instead of the usual ones.
 
 mod csmith;

@@ -38,6 +38,8 @@ struct Node {
 pub struct Flame {
     weight: Weight,
     nodes: Vec<Node>,
+    /// The sum of their weights. A damaged recording can hold more than fits, and the rest is dropped.
+    whole: u64,
     children: FxHashMap<(usize, Name), usize>,
     stacks: FxHashMap<Thread, Vec<usize>>,
 }
@@ -45,7 +47,7 @@ pub struct Flame {
 impl Flame {
     pub fn new(weight: Weight) -> Flame {
         let (children, stacks) = Default::default();
-        Flame { weight, nodes: vec![Node::default()], children, stacks }
+        Flame { weight, nodes: vec![Node::default()], whole: 0, children, stacks }
     }
 
     pub fn add(&mut self, event: &Event) {
@@ -62,7 +64,9 @@ impl Flame {
             (What::Allocate(block), Weight::Bytes) => (self.child(current, block.site), block.size),
             _ => return,
         };
-        self.nodes[node].weight = self.nodes[node].weight.saturating_add(weight);
+        let weight = weight.min(u64::MAX - self.whole);
+        self.nodes[node].weight += weight;
+        self.whole += weight;
     }
 
     fn child(&mut self, parent: usize, name: Name) -> usize {
@@ -96,12 +100,11 @@ impl Flame {
 
     /// A line `outer;inner weight` for each node that is wide enough.
     fn folded(&mut self, recording: &Recording) -> Vec<String> {
-        let whole = self.nodes.iter().fold(0, |sum, node| node.weight.saturating_add(sum));
         let mut lines = Vec::new();
         for index in (ROOT + 1..self.nodes.len()).rev() {
             let Node { parent, weight, .. } = self.nodes[index];
-            if weight < (whole / NARROWEST).max(1) && (parent != ROOT || weight == 0) {
-                self.nodes[parent].weight = self.nodes[parent].weight.saturating_add(weight);
+            if weight < (self.whole / NARROWEST).max(1) && (parent != ROOT || weight == 0) {
+                self.nodes[parent].weight += weight;
                 continue;
             }
             let outwards = std::iter::successors(Some(index), |&at| Some(self.nodes[at].parent));

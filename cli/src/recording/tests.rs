@@ -172,6 +172,13 @@ fn a_chunk_or_an_event_that_cannot_be_read_is_mentioned() {
 }
 
 #[test]
+fn sizes_whose_sum_overflows_are_still_drawn() {
+    let blocks = vec![(Kind::Allocate, 0, 0, u64::MAX), (Kind::Allocate, 1, 0, 1)];
+    let chunks = written(&["f".into(), "g".into()], &[blocks]);
+    assert_eq!(export(&chunks, 0, Weight::Bytes).unwrap().events.len(), 2);
+}
+
+#[test]
 fn calls_that_began_before_the_oldest_event_end_one_by_one() {
     let mut chunks = written(&[], &[vec![(Kind::Exit, 0, 1, 0); 5]]);
     for (depth, returns) in [(3, 3), (u64::MAX, 5)] {

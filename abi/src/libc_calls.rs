@@ -303,6 +303,11 @@ pub mod slot {
 }
 
 impl Rule {
+    /// Whether the runtime must follow the call, even through the program's own wrapper.
+    pub fn changes_process(self) -> bool {
+        matches!(self, Map | Unmap | Remap | MoveBreak | SetBreak | LoadLibrary | Execute)
+    }
+
     pub fn applies_before(self) -> bool {
         !matches!(
             self,
@@ -342,12 +347,21 @@ impl Rule {
     }
 }
 
+/// The functions that glibc also has under a longer name. A `write64` is the program's own.
+const SUFFIXES: [(&str, &[&str]); 2] = [
+    ("_unlocked", &["fread", "fwrite", "fgets", "fgetws", "fputs", "fputws"]),
+    ("64", &["pread", "preadv", "pwrite", "pwritev", "mmap", "fopen", "stat", "lstat", "fstat"]),
+];
+
 /// The position of the function that a symbol stands for, and whether the symbol is its twin.
 pub fn find(symbol: &str) -> Option<(usize, bool)> {
     let twin = symbol.strip_prefix("__").and_then(|name| name.strip_suffix("_chk"));
     let name = twin.unwrap_or(symbol);
     let name = ["__isoc99_", "__isoc23_"].iter().find_map(|p| name.strip_prefix(p)).unwrap_or(name);
-    let name = ["_unlocked", "64"].iter().find_map(|s| name.strip_suffix(s)).unwrap_or(name);
+    let plain = |(suffix, names): (&str, &[&str])| {
+        name.strip_suffix(suffix).filter(|it| names.contains(it))
+    };
+    let name = SUFFIXES.into_iter().find_map(plain).unwrap_or(name);
     Some((FUNCTIONS.iter().position(|function| function.name == name)?, twin.is_some()))
 }
 
@@ -361,7 +375,7 @@ mod tests {
         assert_eq!(name("__fread_unlocked_chk"), Some(("fread", true)));
         assert_eq!(name("__isoc23_sscanf"), Some(("sscanf", false)));
         assert_eq!(name("mmap64"), Some(("mmap", false)));
-        assert_eq!(name("my_strlen"), None);
+        assert_eq!(["my_strlen", "write64", "poll_unlocked"].map(name), [None; 3]);
     }
 
     #[test]

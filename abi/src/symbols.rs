@@ -7,7 +7,7 @@
 #[macro_export]
 macro_rules! hook {
     (abi_version) => {
-        "__coretrace_runtime_abi_v2"
+        "__coretrace_runtime_abi_v3"
     };
     ($name:ident) => {
         concat!("__coretrace_", stringify!($name))
@@ -51,6 +51,8 @@ pub const LEAVE_DYNAMIC: &str = hook!(leave_dynamic);
 pub const BEFORE_LIBC: &str = hook!(before_libc);
 /// The same, followed by the call's result.
 pub const AFTER_LIBC: &str = hook!(after_libc);
+/// `void (function)`: an object's constructor says that it defines this one itself.
+pub const REPLACE_LIBC: &str = hook!(replace_libc);
 /// `size (function, slots, argument count)`: the bytes that a string copy will write from argument 0.
 pub const COPY_SIZE: &str = hook!(copy_size);
 /// `void (destination, source, size)`.

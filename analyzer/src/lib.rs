@@ -15,7 +15,7 @@ pub mod rules;
 mod scope;
 mod tree;
 
-pub use models::Models;
+pub use models::{Models, Subject};
 pub use scope::{Globs, Scope};
 
 /// The `tool` of the findings of [`rules::MODELLED`].

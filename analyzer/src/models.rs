@@ -49,10 +49,33 @@ pub(crate) enum Effect {
     },
 }
 
+/// What a model file is expected to describe.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Subject {
+    Resources,
+    Buffers,
+    Escapes,
+}
+
+impl Effect {
+    fn subject(&self) -> Subject {
+        match self {
+            Effect::Returns | Effect::Fills { .. } | Effect::Releases { .. } => Subject::Resources,
+            Effect::Writes { .. } => Subject::Buffers,
+            Effect::OnlyUses { .. } => Subject::Escapes,
+        }
+    }
+}
+
 impl Models {
+    pub fn describe(&self, subject: Subject) -> bool {
+        self.0.iter().any(|line| line.effect.subject() == subject)
+    }
+
     /// An error starts with the line's number.
     pub fn add(&mut self, text: &str, is_shipped: bool) -> Result<()> {
-        for (number, line) in (1..).zip(text.trim_start_matches('\u{feff}').lines()) {
+        let lines = text.trim_start_matches('\u{feff}').lines().flat_map(|line| line.split('\r'));
+        for (number, line) in (1..).zip(lines) {
             let words: Vec<_> =
                 line.split('#').next().unwrap_or_default().split_whitespace().collect();
             let parsed = parse(&words).with_context(|| format!("line {number}"))?;
@@ -95,7 +118,7 @@ fn parse(words: &[&str]) -> Result<Option<(String, Effect)>> {
         ["noescape_arg", _, argument] => Effect::OnlyUses { argument: Some(index(argument)?) },
         [verb, ..] => match FORMS.iter().find(|form| form.split(' ').next() == Some(verb)) {
             Some(form) => bail!("write '{form}'"),
-            None => bail!("'{verb}' is unknown; write one of: {}", FORMS.join("; ")),
+            None => bail!("'{verb:.40}' is unknown; write one of: {}", FORMS.join("; ")),
         },
     };
     glob(words[1])?;

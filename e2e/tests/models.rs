@@ -83,6 +83,31 @@ fn a_missing_shipped_model_is_named_and_fixes_nothing() -> Result<()> {
 }
 
 #[test]
+fn a_model_without_its_subject_is_named_and_fixes_nothing() -> Result<()> {
+    let terminal = project()?;
+    terminal.succeed(&format!("{ANALYZE} --baseline known.json --update-baseline"))?;
+    for text in ["", "version 1\n# Cut h", "bounded_write memcpy 0 2\n"] {
+        terminal.write("cut.txt", text)?;
+        let output = terminal
+            .succeed(&format!("{ANALYZE} --baseline known.json --resource-model cut.txt"))?;
+        assert!(output.contains("cut.txt has no line about resources"), "{output}");
+        assert!(output.contains("0 new, 0 known, 0 fixed"), "{output}");
+    }
+    Ok(())
+}
+
+#[test]
+fn a_model_reads_the_same_however_it_was_saved() -> Result<()> {
+    let terminal = project()?;
+    for save in ["iconv -t UTF-16", r"tr '\n' '\r'"] {
+        terminal.succeed(&format!("(echo '# Ours'; cat pool.txt) | {save} >saved.txt"))?;
+        let outcome = terminal.outcome(&format!("{ANALYZE} --resource-model saved.txt"))?;
+        assert_eq!(leaking_lines(&outcome), ["4"], "{save}");
+    }
+    Ok(())
+}
+
+#[test]
 fn the_rules_obey_suppressions_and_the_baseline() -> Result<()> {
     let terminal = project()?;
     assert_eq!(terminal.outcome(ANALYZE)?.status, 2);

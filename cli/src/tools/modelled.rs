@@ -5,8 +5,8 @@ use std::io::ErrorKind;
 
 use anyhow::{Context, Result};
 use coretrace_abi::layout::{MODEL_DIR, MODELS};
-use coretrace_analyzer::Models;
 use coretrace_analyzer::rules::Rule;
+use coretrace_analyzer::{Models, Subject};
 use coretrace_findings::ToolRun;
 
 use super::Job;
@@ -18,24 +18,35 @@ pub fn run(job: &Job, rules: &[&'static Rule]) -> Result<ToolRun> {
     }
     let stack = &job.config.stack;
     let shipped = carried::environment()?.prefix.join(MODEL_DIR);
-    let chosen = [&stack.resource_model, &stack.buffer_model, &stack.escape_model];
-    let (mut models, mut warnings) = (Models::default(), Vec::new());
-    for (chosen, name) in chosen.into_iter().zip(MODELS) {
+    let chosen = [
+        (&stack.resource_model, Subject::Resources, "resources"),
+        (&stack.buffer_model, Subject::Buffers, "buffers"),
+        (&stack.escape_model, Subject::Escapes, "escapes"),
+    ];
+    let (mut models, mut warnings, mut loaded) = (Models::default(), Vec::new(), Vec::new());
+    for ((chosen, subject, noun), name) in chosen.into_iter().zip(MODELS) {
         let path = chosen.clone().unwrap_or_else(|| shipped.join(name));
         let shown = path.display();
-        match fs::read_to_string(&path) {
+        match fs::read(&path) {
             Err(error) if error.kind() == ErrorKind::NotFound && chosen.is_none() => {
                 warnings.push(format!(
                     "the model {shown} is missing, so less is found; reinstall CoreTrace"
                 ));
             }
-            text => {
-                let text = text.with_context(|| format!("cannot read the model {shown}"))?;
+            bytes => {
+                let bytes = bytes.with_context(|| format!("cannot read the model {shown}"))?;
                 models
-                    .add(&text, chosen.is_none())
+                    .add(&encoding_rs::UTF_8.decode(&bytes).0, chosen.is_none())
                     .with_context(|| format!("in the model {shown}"))?;
+                loaded.push((path, subject, noun));
             }
         }
+    }
+    for (path, _, noun) in loaded.iter().filter(|(_, subject, _)| !models.describe(*subject)) {
+        warnings.push(format!(
+            "the model {} has no line about {noun}, so less is found; is it the right file, and whole?",
+            path.display()
+        ));
     }
     let mut run = super::rules::analyze(job, rules, models)?;
     if !warnings.is_empty() {

@@ -39,7 +39,10 @@ fn work(report: &Report) -> String {
     }
     let of_kind = |kind| report.runs.iter().filter(move |run| run.kind == kind);
     // Tools take the same units, so a sum would count each several times.
-    let analyzed = of_kind(ToolKind::Static).map(analyzed_units).max();
+    let analyzed = of_kind(ToolKind::Static)
+        .map(|run| if has_failed_whole(run) { 0 } else { run.units })
+        .max()
+        .map(|units| units.saturating_sub(failed_units(report)));
     let processes = of_kind(ToolKind::Checked).map(|run| run.units).reduce(|a, b| a + b);
     let processes = processes.map(|it| format!("{it} process{}", if it == 1 { "" } else { "es" }));
     let mut units = counted(analyzed.unwrap_or_default(), "unit");
@@ -53,8 +56,9 @@ fn work(report: &Report) -> String {
     }
 }
 
-fn analyzed_units(run: &ToolRun) -> usize {
-    if has_failed_whole(run) { 0 } else { run.units.saturating_sub(run.failures.len()) }
+/// Those on which any tool failed.
+fn failed_units(report: &Report) -> usize {
+    BTreeSet::from_iter(report.failures().flat_map(|failure| &failure.file)).len()
 }
 
 fn has_failed_whole(run: &ToolRun) -> bool {
@@ -110,7 +114,7 @@ fn gaps(report: &Report) -> String {
     let failed = report.runs.iter().filter(|run| has_failed_whole(run));
     let (checked, tools): (Vec<_>, Vec<_>) = failed.partition(|run| run.kind == ToolKind::Checked);
     let tools = Vec::from_iter(tools.iter().map(|run| run.tool.as_str())).join(", ");
-    let files = BTreeSet::from_iter(report.failures().flat_map(|failure| &failure.file)).len();
+    let files = failed_units(report);
     let unread = report.uninterpreted_tools().join(", ");
     let gaps = [
         // The VS Code extension looks for these words.

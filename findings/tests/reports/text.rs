@@ -98,3 +98,13 @@ fn the_summary_explains_the_verdict() {
     assert_eq!(report.verdict(), Verdict::Incomplete);
     assert!(summary(&report).starts_with("error: broken.c does not compile\n  broken.c:1:1:"));
 }
+
+#[test]
+fn a_unit_that_one_tool_failed_on_is_not_counted_as_analyzed() {
+    let project = Project::new();
+    project.write("a.c", "");
+    let mut report = project.analyze(&["a.c"]);
+    report.runs.extend(project.analyze(&["a.c"]).runs);
+    report.runs[1].failures.push(project.failure());
+    assert!(summary(&report).contains("Analyzed 0 units"), "{}", summary(&report));
+}

@@ -106,12 +106,13 @@ impl Event {
         (self.delay << SUBJECT_BITS | u64::from(self.subject)) << KIND_BITS | self.kind as u64
     }
 
+    /// No name has the number 0, so a word that was never written is no event.
     pub fn decode(word: u64) -> Option<Event> {
         use Kind::*;
         let kinds = [Enter, Exit, Allocate, Release, Inside, Clock];
         let kind = *kinds.get(word as usize % (1 << KIND_BITS))?;
         let subject = (word >> KIND_BITS) as u32 & names::LAST;
-        Some(Event { kind, subject, delay: word >> (KIND_BITS + SUBJECT_BITS) })
+        (word != 0).then_some(Event { kind, subject, delay: word >> (KIND_BITS + SUBJECT_BITS) })
     }
 }
 

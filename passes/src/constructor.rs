@@ -1,12 +1,12 @@
 //! The functions through which a checked object file introduces itself to the runtime.
 
 use coretrace_abi::options::Switch;
-use coretrace_abi::symbols::{ABI_VERSION, REPLACE_LIBC, UNLOAD};
+use coretrace_abi::symbols::{ABI_VERSION, UNLOAD};
 use coretrace_abi::variable::GLOBALS_SECTION;
 
 use crate::ir::{Builder, Function, Module, Place, Type, Value};
+use crate::runtime;
 use crate::settings::Settings;
-use crate::{libc_calls, runtime};
 
 /// Before every constructor of the program, whose priorities start at 101, and after its destructors.
 const PRIORITY: i32 = 1;
@@ -24,12 +24,7 @@ pub fn add(module: Module, settings: &Settings) {
             .optional_and_local()
     });
     let arguments = [options, *first, *end];
-    let constructor = calling(module, CONSTRUCTOR, ABI_VERSION, &arguments);
-    let builder = Builder::before(constructor.entry().terminator());
-    for row in libc_calls::replaced_rows(module) {
-        runtime::call(&builder, REPLACE_LIBC, module.void_type(), &[builder.word(row as u64)]);
-    }
-    module.add_constructor(constructor, PRIORITY);
+    module.add_constructor(calling(module, CONSTRUCTOR, ABI_VERSION, &arguments), PRIORITY);
     module.add_destructor(calling(module, "coretrace.unload", UNLOAD, &arguments), PRIORITY);
 }
 

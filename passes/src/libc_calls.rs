@@ -38,16 +38,22 @@ impl Library {
     pub fn recognize(&self, inst: Inst) -> Option<LibcCall> {
         let call = inst.as_call()?;
         let &(row, is_twin) = self.0.get(&call.callee()?)?;
-        let types = (0..call.argument_count()).map(|index| call.operand(index).ty());
+        let (result, parameters) = FUNCTIONS[row].signature.split_once('=')?;
+        let mut letters =
+            parameters.chars().filter(|letter| is_twin || !letter.is_uppercase()).peekable();
         let mut found = LibcCall { call, row, arguments: Vec::new(), object_size: None };
-        for (index, letter) in (0..).zip(letters_of(row, is_twin, call.ty(), types)?) {
+        for index in 0..call.argument_count() {
+            let letter = letters.next_if(|&letter| letter != '.').or(letters.peek().copied())?;
             match letter {
+                _ if !fits(letter, call.operand(index).ty()) => return None,
                 'S' => found.object_size = Some(index),
                 'F' => {}
                 _ => found.arguments.push(call.operand(index)),
             }
         }
-        (!inst.has_metadata(UNCHECKED_INSTRUCTION)).then_some(found)
+        let is_whole =
+            letters.all(|letter| letter == '.') && result.chars().all(|r| fits(r, call.ty()));
+        (is_whole && !inst.has_metadata(UNCHECKED_INSTRUCTION)).then_some(found)
     }
 
     /// The accesses that are checked inline, like those of the program's own instructions.
@@ -64,36 +70,6 @@ impl Library {
     pub fn needs_disjoint(&self, call: Call) -> bool {
         self.recognize(*call).is_some_and(|call| call.rules().contains(&Rule::Disjoint))
     }
-}
-
-/// The rows whose function this module defines for other files. Those cannot tell it from glibc's.
-pub fn replaced_rows(module: Module) -> Vec<usize> {
-    let row_of = |function: Function| {
-        let (row, is_twin) = libc_calls::find(function.name())?;
-        let types = (0..function.parameter_count()).map(|index| function.parameter(index).ty());
-        letters_of(row, is_twin, function.result_type(), types)?;
-        (!FUNCTIONS[row].rules.iter().any(|rule| rule.changes_process())).then_some(row)
-    };
-    module.functions().filter(|function| function.is_exported()).filter_map(row_of).collect()
-}
-
-/// The letter of each argument in a row's signature, if all of them and the result fit it.
-fn letters_of(
-    row: usize,
-    is_twin: bool,
-    result: Type,
-    arguments: impl Iterator<Item = Type>,
-) -> Option<Vec<char>> {
-    let (wanted, parameters) = FUNCTIONS[row].signature.split_once('=')?;
-    let mut letters =
-        parameters.chars().filter(|letter| is_twin || !letter.is_uppercase()).peekable();
-    let letter_of = |ty| {
-        let letter = letters.next_if(|&letter| letter != '.').or(letters.peek().copied())?;
-        fits(letter, ty).then_some(letter)
-    };
-    let found = arguments.map(letter_of).collect::<Option<_>>()?;
-    let is_whole = letters.all(|letter| letter == '.') && wanted.chars().all(|r| fits(r, result));
-    is_whole.then_some(found)
 }
 
 fn fits(letter: char, ty: Type) -> bool {

@@ -4,7 +4,6 @@ use std::collections::BTreeMap;
 use std::ops::Range;
 
 use crate::cpu::{Caller, with_thread};
-use crate::libc_calls::replaced;
 use crate::os::memory::{self, Pages};
 use crate::report::log::{self, Level};
 use crate::trace::{self, TraceId};
@@ -64,8 +63,6 @@ fn release(range: Range<usize>, owned: Owned, caller: Caller) {
     let (start, size) = (range.start, range.len());
     let outcome =
         collector::permit_release(range.clone(), caller).and_then(|()| match owned.origin {
-            // The plugin took the function for glibc's, which keeps no pointer.
-            _ if replaced::any() => Err("own library function"),
             Origin::Heap => quarantine(start, owned, caller),
             Origin::Mapping => unmap(range),
             Origin::Break => lower_break(range),

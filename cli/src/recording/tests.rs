@@ -172,6 +172,14 @@ fn a_chunk_or_an_event_that_cannot_be_read_is_mentioned() {
 }
 
 #[test]
+fn words_that_were_never_written_are_no_calls() {
+    let mut chunks = written(&[], &[vec![(Kind::Enter, 0, 1, 0)]]);
+    chunks[FIRST_THREAD_CHUNK][chunk::PROGRESS] += 512;
+    let Exported { events, summary, .. } = export(&chunks, 0, Weight::Time).unwrap();
+    assert!(events.len() == 2 && summary.contains("damaged"));
+}
+
+#[test]
 fn sizes_whose_sum_overflows_are_still_drawn() {
     let blocks = vec![(Kind::Allocate, 0, 0, u64::MAX), (Kind::Allocate, 1, 0, 1)];
     let chunks = written(&["f".into(), "g".into()], &[blocks]);

@@ -19,10 +19,6 @@ impl Function {
         Type(llvm!(LLVMGlobalGetValueType(self.raw())))
     }
 
-    pub fn result_type(self) -> Type {
-        Type(llvm!(LLVMGetReturnType(self.signature().0)))
-    }
-
     pub fn is_defined(self) -> bool {
         llvm!(LLVMIsDeclaration(self.raw())) == 0
     }
@@ -32,13 +28,6 @@ impl Function {
     pub fn is_imported(self) -> bool {
         !self.is_defined()
             || llvm!(LLVMGetLinkage(self.raw())) == LLVMLinkage::LLVMAvailableExternallyLinkage
-    }
-
-    /// Whether other files can call the definition here.
-    pub fn is_exported(self) -> bool {
-        use LLVMLinkage::*;
-        let linkage = llvm!(LLVMGetLinkage(self.raw()));
-        self.is_defined() && matches!(linkage, LLVMExternalLinkage | LLVMWeakAnyLinkage)
     }
 
     pub fn is_intrinsic(self) -> bool {

@@ -11,7 +11,7 @@ use coretrace_abi::symbols::Direction;
 use crate::access::{self, Access};
 use crate::cpu::{self, Caller};
 use crate::globals::Table;
-use crate::libc_calls::{Call, replaced};
+use crate::libc_calls::Call;
 use crate::os::process::{self, Environment};
 use crate::report::{journal, log};
 use crate::side_stack::{self, Link};
@@ -137,10 +137,8 @@ unsafe fn libc_call<'a>(row: usize, slots: *mut usize, count: usize, caller: Cal
 
 entry_point!(hook!(before_libc), 3, before_libc);
 unsafe extern "C" fn before_libc(row: usize, slots: *mut usize, count: usize, caller: Caller) {
-    if !replaced::has(row) {
-        // SAFETY: only the plugin's code calls this.
-        unsafe { libc_call(row, slots, count, caller) }.before();
-    }
+    // SAFETY: only the plugin's code calls this.
+    unsafe { libc_call(row, slots, count, caller) }.before();
 }
 
 entry_point!(hook!(after_libc), 4, after_libc);
@@ -151,15 +149,8 @@ unsafe extern "C" fn after_libc(
     result: usize,
     caller: Caller,
 ) {
-    if !replaced::has(row) {
-        // SAFETY: only the plugin's code calls this.
-        unsafe { libc_call(row, slots, count, caller) }.after(result);
-    }
-}
-
-#[unsafe(export_name = hook!(replace_libc))]
-extern "C" fn replace_libc(row: usize) {
-    replaced::add(row);
+    // SAFETY: only the plugin's code calls this.
+    unsafe { libc_call(row, slots, count, caller) }.after(result);
 }
 
 entry_point!(hook!(copy_size), 3, copy_size);
@@ -169,9 +160,6 @@ unsafe extern "C" fn copy_size(
     count: usize,
     caller: Caller,
 ) -> usize {
-    if replaced::has(row) {
-        return 0;
-    }
     // SAFETY: only the plugin's code calls this.
     unsafe { libc_call(row, slots, count, caller) }.copy_size()
 }

@@ -7,7 +7,6 @@ mod conversions;
 mod format;
 mod io;
 mod memory;
-pub mod replaced;
 mod text;
 
 use coretrace_abi::libc_calls::{Argument, Function, Rule, slot};

@@ -39,10 +39,7 @@ fn work(report: &Report) -> String {
     }
     let of_kind = |kind| report.runs.iter().filter(move |run| run.kind == kind);
     // Tools take the same units, so a sum would count each several times.
-    let analyzed = of_kind(ToolKind::Static)
-        .map(|run| if has_failed_whole(run) { 0 } else { run.units })
-        .max()
-        .map(|units| units.saturating_sub(failed_units(report)));
+    let analyzed = of_kind(ToolKind::Static).map(|run| analyzed_units(run, report)).max();
     let processes = of_kind(ToolKind::Checked).map(|run| run.units).reduce(|a, b| a + b);
     let processes = processes.map(|it| format!("{it} process{}", if it == 1 { "" } else { "es" }));
     let mut units = counted(analyzed.unwrap_or_default(), "unit");
@@ -56,9 +53,14 @@ fn work(report: &Report) -> String {
     }
 }
 
-/// Those on which any tool failed.
-fn failed_units(report: &Report) -> usize {
-    BTreeSet::from_iter(report.failures().flat_map(|failure| &failure.file)).len()
+/// Those on which no tool failed.
+fn analyzed_units(run: &ToolRun, report: &Report) -> usize {
+    let mut failed = BTreeSet::from_iter(report.failures().flat_map(|failure| &failure.file));
+    failed.retain(|&file| {
+        run.covered_files.contains(file)
+            || run.failures.iter().any(|it| it.file.as_ref() == Some(file))
+    });
+    if has_failed_whole(run) { 0 } else { run.units.saturating_sub(failed.len()) }
 }
 
 fn has_failed_whole(run: &ToolRun) -> bool {
@@ -114,7 +116,7 @@ fn gaps(report: &Report) -> String {
     let failed = report.runs.iter().filter(|run| has_failed_whole(run));
     let (checked, tools): (Vec<_>, Vec<_>) = failed.partition(|run| run.kind == ToolKind::Checked);
     let tools = Vec::from_iter(tools.iter().map(|run| run.tool.as_str())).join(", ");
-    let files = failed_units(report);
+    let files = BTreeSet::from_iter(report.failures().flat_map(|failure| &failure.file)).len();
     let unread = report.uninterpreted_tools().join(", ");
     let gaps = [
         // The VS Code extension looks for these words.

@@ -102,9 +102,11 @@ fn the_summary_explains_the_verdict() {
 #[test]
 fn a_unit_that_one_tool_failed_on_is_not_counted_as_analyzed() {
     let project = Project::new();
-    project.write("a.c", "");
-    let mut report = project.analyze(&["a.c"]);
-    report.runs.extend(project.analyze(&["a.c"]).runs);
-    report.runs[1].failures.push(project.failure());
-    assert!(summary(&report).contains("Analyzed 0 units"), "{}", summary(&report));
+    ["a.c", "b.c", "broken.c"].into_iter().for_each(|name| project.write(name, ""));
+    for (others, expected) in [("broken.c", "Analyzed 1 unit:"), ("b.c", "Analyzed 2 units:")] {
+        let mut report = project.analyze(&["a.c", others]);
+        report.runs.extend(project.analyze(&["broken.c"]).runs);
+        report.runs[1].failures.push(project.failure());
+        assert!(summary(&report).contains(expected), "{}", summary(&report));
+    }
 }

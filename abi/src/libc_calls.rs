@@ -293,6 +293,9 @@ pub static FUNCTIONS: &[Function] = &[
     narrow("fexecve", "i=ipp", &[Execute]),
 ];
 
+/// Stands for the row of a call that the linker has bound to the program's own function.
+pub const NO_ROW: usize = FUNCTIONS.len();
+
 /// The plugin hands the runtime an array of words: these, then one for each argument.
 pub mod slot {
     /// The twin's `S` argument, or all ones.

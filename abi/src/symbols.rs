@@ -51,8 +51,8 @@ pub const LEAVE_DYNAMIC: &str = hook!(leave_dynamic);
 pub const BEFORE_LIBC: &str = hook!(before_libc);
 /// The same, followed by the call's result.
 pub const AFTER_LIBC: &str = hook!(after_libc);
-/// `void (function)`: an object's constructor says that it defines this one itself.
-pub const REPLACE_LIBC: &str = hook!(replace_libc);
+/// With a function's symbol after it, a byte that exists if checked code defines that function.
+pub const OWN_FUNCTION: &str = hook!(own_function_);
 /// `size (function, slots, argument count)`: the bytes that a string copy will write from argument 0.
 pub const COPY_SIZE: &str = hook!(copy_size);
 /// `void (destination, source, size)`.
@@ -68,7 +68,8 @@ pub const OWN_MAPPING: &str = hook!(own_mapping);
 pub const OWN_BREAK: &str = hook!(own_break);
 /// `void (set, block)`: the program releases this block itself.
 pub const DISOWN: &str = hook!(disown);
-/// `void (set)`: releases the blocks, and the set.
+/// `void (set, marks, their count)`: releases the set, and its blocks unless a mark is not null. These
+/// are the [`OWN_FUNCTION`] of each function that may have borrowed one.
 pub const AUTO_FREE: &str = hook!(auto_free);
 
 /// A byte that is zero while no call needs to be announced.

@@ -15,6 +15,7 @@ mod libc_calls;
 mod lines;
 mod loops;
 mod members;
+mod own_functions;
 mod quiet;
 mod reach;
 mod runtime;
@@ -132,6 +133,10 @@ fn instrument(module: Module) -> Result<(), Error> {
         virtual_calls::lower(module, &settings);
     }
     checked.iter().for_each(|&function| runtime::admit_calls(function));
+    own_functions::mark_definitions(module, |function| {
+        settings.has(Switch::AutoFree)
+            || settings.has(Switch::Bounds) && checked.contains(&function)
+    });
     constructor::add(module, &settings);
     module.add_note(INSTRUMENTED, ABI_VERSION);
     module.verify().map_err(Error::InvalidIr)

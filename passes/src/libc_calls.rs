@@ -3,14 +3,14 @@
 //! The call itself stays, so it reaches whatever the program links or interposes. The runtime gets
 //! its arguments, as an array of words, just before and after.
 
-use coretrace_abi::libc_calls::{self, Argument, FUNCTIONS, Rule, slot};
+use coretrace_abi::libc_calls::{self, Argument, FUNCTIONS, NO_ROW, Rule, slot};
 use coretrace_abi::symbols::{AFTER_LIBC, BEFORE_LIBC};
 use rustc_hash::FxHashMap;
 
 use crate::checks::access::{Access, Extent};
-use crate::ir::{Builder, Call, Function, Inst, Module, Type, Value};
-use crate::runtime;
+use crate::ir::{Builder, Call, Function, Inst, Module, Predicate, Type, Value};
 use crate::selection::UNCHECKED_INSTRUCTION;
+use crate::{own_functions, runtime};
 
 /// The table's functions that a module declares, with their rows and whether they are twins.
 pub struct Library(FxHashMap<Function, (usize, bool)>);
@@ -34,7 +34,7 @@ impl Library {
         self.0.contains_key(&function)
     }
 
-    /// C lets a program call its own function `send` or `index`; the signature tells them apart.
+    /// C lets a program call its own function `send` or `index`; most signatures tell them apart.
     pub fn recognize(&self, inst: Inst) -> Option<LibcCall> {
         let call = inst.as_call()?;
         let &(row, is_twin) = self.0.get(&call.callee()?)?;
@@ -113,6 +113,14 @@ impl LibcCall {
         *builder.alloca(builder.word(8 * (slot::FIRST_ARGUMENT + arguments) as u64), 8)
     }
 
+    /// `word`, or `otherwise` if the callee turns out to be the program's own.
+    pub fn unless_own(&self, builder: &Builder, word: Value, otherwise: u64) -> Value {
+        self.call.callee().and_then(own_functions::mark_of).map_or(word, |mark| {
+            let is_librarys = builder.compare(mark, Predicate::Equal, mark.ty().zero());
+            builder.select(is_librarys, word, builder.word(otherwise))
+        })
+    }
+
     /// Fills `slots`, and returns the arguments that every libc hook starts with.
     pub fn fill_slots(&self, builder: &Builder, slots: Value) -> [Value; 3] {
         let store = |slot: usize, word| {
@@ -125,7 +133,8 @@ impl LibcCall {
                 store(slot::FIRST_ARGUMENT + position, word);
             }
         }
-        [builder.word(self.row as u64), slots, builder.word(self.arguments.len() as u64)]
+        let row = self.unless_own(builder, builder.word(self.row as u64), NO_ROW as u64);
+        [row, slots, builder.word(self.arguments.len() as u64)]
     }
 
     fn insert_hooks(&self, slots: Value) {

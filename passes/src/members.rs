@@ -65,6 +65,7 @@ fn check_output(inst: Inst, library: &Library, detours: &mut Detours) -> Option<
         if let Some(limit) = limit.map(|position| call.argument(position)) {
             size = builder.select(builder.compare(size, Predicate::Above, limit), limit, size);
         }
+        let size = call.unless_own(&builder, size, 0);
         guard(&builder, &member, call.argument(0), size, Direction::Write, detours);
     }
     Some(())

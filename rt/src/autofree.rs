@@ -47,22 +47,23 @@ impl Set {
     }
 
     /// From the top down, as the break requires.
-    pub fn release(self, caller: Caller) {
+    pub fn release(self, may_be_kept: bool, caller: Caller) {
         for (address, owned) in self.0.into_iter().rev() {
             if address == 0 {
                 log::warning("auto-free ptr=null");
             } else {
-                release(address..address + owned.size, owned, caller);
+                release(address..address + owned.size, owned, may_be_kept, caller);
             }
         }
     }
 }
 
 /// Every auto-free comes through here.
-fn release(range: Range<usize>, owned: Owned, caller: Caller) {
+fn release(range: Range<usize>, owned: Owned, may_be_kept: bool, caller: Caller) {
     let (start, size) = (range.start, range.len());
     let outcome =
         collector::permit_release(range.clone(), caller).and_then(|()| match owned.origin {
+            _ if may_be_kept => Err("own library function"),
             Origin::Heap => quarantine(start, owned, caller),
             Origin::Mapping => unmap(range),
             Origin::Break => lower_break(range),

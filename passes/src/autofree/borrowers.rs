@@ -8,6 +8,7 @@ use rustc_hash::FxHashMap;
 
 use crate::ir::{Call, Function, Module, Opcode, Value};
 use crate::libc_calls::{LibcCall, Library};
+use crate::own_functions;
 
 /// Where an argument can end up.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -96,6 +97,16 @@ impl Borrowers {
             ))
         };
         Borrowers(module.functions().filter(|f| f.is_imported()).filter_map(borrower).collect())
+    }
+
+    /// An array and its length: for each, an address that is null unless it is the program's own.
+    pub fn own_marks(&self, module: Module) -> [Value; 2] {
+        let borrowers = module.functions().filter(|function| self.0.contains_key(function));
+        let marks = Vec::from_iter(borrowers.filter_map(own_functions::mark_of));
+        let contents = module.constant_struct(&marks);
+        let array =
+            module.add_constant("coretrace.own_marks", contents.ty()).with_contents(contents);
+        [*array.with_alignment(8), module.int_type(64).constant(marks.len() as u64)]
     }
 
     /// The passage of each operand, if this calls a borrower.

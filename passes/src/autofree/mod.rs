@@ -27,6 +27,8 @@ mod site;
 mod summary;
 mod unwinding;
 
+use std::cell::LazyCell;
+
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::ir::{Function, Module};
@@ -67,13 +69,14 @@ pub fn insert(module: Module, eligible: &FxHashSet<Function>, settings: &Setting
     }
     let is_debugging = std::env::var_os("CT_DEBUG_AUTOFREE").is_some();
     let personality = unwinding::Personality::of(module);
+    let own_marks = LazyCell::new(|| context.borrowers.own_marks(module));
     for graph in allocating {
         let groups = plan::groups(&graph, break_users.leave_it_to(graph.function));
         if is_debugging {
             explain(&graph, &groups);
         }
         if !groups.is_empty() {
-            rewrite::apply(graph.function, &groups, personality);
+            rewrite::apply(graph.function, &groups, personality, *own_marks);
         }
     }
 }

@@ -19,13 +19,18 @@ const LEAVING: [&str; 6] =
 #[derive(Clone, Copy)]
 struct Set(Value);
 
-pub fn apply(function: Function, groups: &[Group], personality: Personality) {
+pub fn apply(
+    function: Function,
+    groups: &[Group],
+    personality: Personality,
+    own_marks: [Value; 2],
+) {
     let pad = unwinding::add_pad(function, personality);
     let exits = exits(function, groups.len());
     for group in groups {
         let set = Set::new(function);
         // Each later step goes closer to its call than the steps before it.
-        group.deaths.iter().chain(&exits).for_each(|&point| set.release_before(point));
+        group.deaths.iter().chain(&exits).for_each(|&point| set.release_before(point, own_marks));
         group.sites.iter().for_each(|site| set.add_after(site));
         group.disposals.iter().for_each(|&call| set.remove_at(call));
     }
@@ -68,10 +73,11 @@ impl Set {
         builder.load(builder.module.pointer_type(), self.0)
     }
 
-    fn release_before(self, point: Inst) {
+    fn release_before(self, point: Inst, [marks, count]: [Value; 2]) {
         let builder = Builder::before(point);
         let void = builder.module.void_type();
-        runtime::call(&builder, AUTO_FREE, void, &[self.handle(&builder)]).keep_caller_frame();
+        runtime::call(&builder, AUTO_FREE, void, &[self.handle(&builder), marks, count])
+            .keep_caller_frame();
         self.clear(&builder);
     }
 

@@ -99,11 +99,24 @@ impl Global {
         self
     }
 
+    /// For a symbol that is null if nothing defines it.
+    pub fn optional(self) -> Global {
+        llvm!(LLVMSetLinkage(self.raw(), LLVMLinkage::LLVMExternalWeakLinkage));
+        self
+    }
+
     /// For a symbol of the image being linked, which is null if that has none.
     pub fn optional_and_local(self) -> Global {
-        llvm!(LLVMSetLinkage(self.raw(), LLVMLinkage::LLVMExternalWeakLinkage));
-        llvm!(LLVMSetVisibility(self.raw(), LLVMVisibility::LLVMHiddenVisibility));
+        // In the other order, LLVM would address it as one that is surely defined.
+        llvm!(LLVMSetVisibility(self.optional().raw(), LLVMVisibility::LLVMHiddenVisibility));
         self
+    }
+
+    /// Makes it a zero that is as visible as `symbol`, and that other files may define too.
+    pub fn define_beside(self, symbol: Value) {
+        llvm!(LLVMSetLinkage(self.raw(), LLVMLinkage::LLVMWeakAnyLinkage));
+        llvm!(LLVMSetVisibility(self.raw(), LLVMGetVisibility(symbol.0)));
+        self.with_contents(self.content_type().zero());
     }
 
     /// Makes this variable the part of `storage` at `offset`, under the same symbol, and erases it.
@@ -122,6 +135,17 @@ impl Module {
     pub fn globals(self) -> impl Iterator<Item = Global> {
         list(llvm!(LLVMGetFirstGlobal(self.0)), LLVMGetNextGlobal)
             .map(|global| Global(Value(global)))
+    }
+
+    pub fn aliases(self) -> impl Iterator<Item = Value> {
+        list(llvm!(LLVMGetFirstGlobalAlias(self.0)), LLVMGetNextGlobalAlias).map(Value)
+    }
+
+    /// Whether other files can call this defined function or alias without a copy of their own.
+    pub fn exports(self, symbol: Value) -> bool {
+        use LLVMLinkage::*;
+        assert!(symbol.is_alias() || symbol.as_function().is_some());
+        matches!(llvm!(LLVMGetLinkage(symbol.0)), LLVMExternalLinkage | LLVMWeakAnyLinkage)
     }
 
     /// Whether the linker or the loader may bind this function or alias to one that acts otherwise.

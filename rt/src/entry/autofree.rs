@@ -107,11 +107,14 @@ extern "C" fn disown(set: Option<&mut Set>, address: usize) {
     }
 }
 
-entry_point!(hook!(auto_free), 1, auto_free);
-extern "C" fn auto_free(handle: Handle, caller: Caller) {
+entry_point!(hook!(auto_free), 3, auto_free);
+unsafe extern "C" fn auto_free(handle: Handle, marks: *const usize, count: usize, caller: Caller) {
+    // SAFETY: the plugin passes a constant array of that length.
+    let may_be_kept =
+        || unsafe { std::slice::from_raw_parts(marks, count) }.iter().any(|&it| it != 0);
     match handle {
         Some(set) if Feature::AutoFree.is_wanted() => {
-            keeping_errno(|| without_cancellation(|| set.release(caller)));
+            keeping_errno(|| without_cancellation(|| set.release(may_be_kept(), caller)));
         }
         Some(set) => keeping_errno(|| drop(set)),
         None => {}

@@ -124,21 +124,28 @@ extern "C" fn leave_dynamic(newest: &mut *mut Link, limit: usize) {
 
 /// # Safety
 /// The arguments are those that the plugin gives every libc hook.
-unsafe fn libc_call<'a>(row: usize, slots: *mut usize, count: usize, caller: Caller) -> Call<'a> {
+unsafe fn libc_call<'a>(
+    row: usize,
+    slots: *mut usize,
+    count: usize,
+    caller: Caller,
+) -> Option<Call<'a>> {
     // SAFETY: as documented.
-    unsafe {
+    FUNCTIONS.get(row).map(|function| unsafe {
         Call::new(
-            &FUNCTIONS[row],
+            function,
             std::slice::from_raw_parts_mut(slots, slot::FIRST_ARGUMENT + count),
             caller,
         )
-    }
+    })
 }
 
 entry_point!(hook!(before_libc), 3, before_libc);
 unsafe extern "C" fn before_libc(row: usize, slots: *mut usize, count: usize, caller: Caller) {
     // SAFETY: only the plugin's code calls this.
-    unsafe { libc_call(row, slots, count, caller) }.before();
+    if let Some(mut call) = unsafe { libc_call(row, slots, count, caller) } {
+        call.before();
+    }
 }
 
 entry_point!(hook!(after_libc), 4, after_libc);
@@ -150,7 +157,9 @@ unsafe extern "C" fn after_libc(
     caller: Caller,
 ) {
     // SAFETY: only the plugin's code calls this.
-    unsafe { libc_call(row, slots, count, caller) }.after(result);
+    if let Some(mut call) = unsafe { libc_call(row, slots, count, caller) } {
+        call.after(result);
+    }
 }
 
 entry_point!(hook!(copy_size), 3, copy_size);
@@ -161,7 +170,7 @@ unsafe extern "C" fn copy_size(
     caller: Caller,
 ) -> usize {
     // SAFETY: only the plugin's code calls this.
-    unsafe { libc_call(row, slots, count, caller) }.copy_size()
+    unsafe { libc_call(row, slots, count, caller) }.map_or(0, |call| call.copy_size())
 }
 
 entry_point!(hook!(overlap), 3, overlap);

@@ -90,6 +90,10 @@ impl Recording {
             let bytes = words.by_ref().flat_map(|word| word.to_le_bytes());
             let bytes: Vec<u8> = bytes.take(head as u32 as usize).collect();
             let text = String::from_utf8_lossy(&bytes).replace(char::is_control, "?");
+            if text.trim().is_empty() {
+                self.has_unreadable_parts.set(true);
+                continue;
+            }
             let name = by_text.entry(text).or_insert_with_key(|text| {
                 self.names.push(text.clone());
                 self.names.len() - 1

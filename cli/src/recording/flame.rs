@@ -123,5 +123,6 @@ fn as_frame(name: &str) -> String {
     let ends_in_number =
         name.split_whitespace().next_back().is_some_and(|it| it.parse::<f64>().is_ok());
     let space = if name.contains("# ") || ends_in_number { "\u{a0}" } else { " " };
-    name.replace(';', ",").replace(' ', space)
+    let ending = if name.ends_with('#') { "\u{a0}" } else { "" };
+    name.replace(';', ",").replace(' ', space) + ending
 }

@@ -180,6 +180,15 @@ fn words_that_were_never_written_are_no_calls() {
 }
 
 #[test]
+fn a_call_whose_name_is_blank_or_a_comment_sign_is_still_drawn() {
+    let calls = [vec![(Kind::Enter, 0, 0, 0), (Kind::Exit, 0, 1, 0)]];
+    for (name, read) in [(" ", "<unknown>"), ("#", "#"), (" #", " #")] {
+        let exported = export(&written(&[name.into()], &calls), 0, Weight::Time).unwrap();
+        assert_eq!(exported.names.last().unwrap(), read);
+    }
+}
+
+#[test]
 fn sizes_whose_sum_overflows_are_still_drawn() {
     let blocks = vec![(Kind::Allocate, 0, 0, u64::MAX), (Kind::Allocate, 1, 0, 1)];
     let chunks = written(&["f".into(), "g".into()], &[blocks]);

@@ -55,11 +55,10 @@ fn work(report: &Report) -> String {
 
 /// Those on which no tool failed.
 fn analyzed_units(run: &ToolRun, report: &Report) -> usize {
-    let mut failed = BTreeSet::from_iter(report.failures().flat_map(|failure| &failure.file));
-    failed.retain(|&file| {
-        run.covered_files.contains(file)
-            || run.failures.iter().any(|it| it.file.as_ref() == Some(file))
-    });
+    let anywhere = report.failures().flat_map(|failure| &failure.file);
+    let here = run.failures.iter().flat_map(|failure| &failure.file);
+    let failed =
+        BTreeSet::from_iter(anywhere.filter(|&file| run.covered_files.contains(file)).chain(here));
     if has_failed_whole(run) { 0 } else { run.units.saturating_sub(failed.len()) }
 }
 

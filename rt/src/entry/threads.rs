@@ -5,6 +5,7 @@ use std::ffi::{c_int, c_void};
 
 use libc::pthread_attr_t;
 
+use crate::os::loader::linked_pthread_create;
 use crate::os::thread::names_a_stack;
 use crate::scan::stacks::{self, Routine, Task};
 use crate::thread;
@@ -26,8 +27,7 @@ unsafe extern "C" fn create(
     routine: Routine,
     argument: *mut c_void,
 ) -> c_int {
-    let linked_in = Some(weak_address!("__pthread_create")).filter(|&address| address != 0);
-    let Some(real) = linked_in.or_else(|| next_definition!("pthread_create")) else {
+    let Some(real) = linked_pthread_create().or_else(|| next_definition!("pthread_create")) else {
         return libc::ENOSYS;
     };
     // SAFETY: this is the function's signature.

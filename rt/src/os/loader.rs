@@ -9,6 +9,7 @@ use std::path::PathBuf;
 use coretrace_abi::hook;
 use coretrace_abi::layout::RUNTIME_SHARED;
 
+use super::link_map;
 use super::memory::PAGE;
 
 /// An executable or shared library in memory.
@@ -161,6 +162,14 @@ pub fn symbol_seen_from(address: usize, name: &CStr) -> Option<usize> {
 
 /// The definition of `name` that ours hides, if the program was linked dynamically.
 pub fn next_definition(name: &CStr) -> Option<usize> {
+    // `dlsym` would allocate in a static link.
+    if is_static() {
+        return None;
+    }
+    // Before glibc 2.34 it always calls `calloc`, so it cannot be asked where the allocator is.
+    if let Some(next) = link_map::next_c_function(name) {
+        return Some(next);
+    }
     let next = next_symbol(name)?;
     // A runtime that was preloaded into a checked executable stays idle, so look on from there.
     if !image_at(next).and_then(|image| image.path).is_some_and(|it| it.ends_with(RUNTIME_SHARED)) {
@@ -183,11 +192,16 @@ unsafe extern "C" fn look_on(name: *const c_char) -> usize {
     next_definition(unsafe { CStr::from_ptr(name) }).unwrap_or(0)
 }
 
+/// The C library's `pthread_create`, under an inner name that only a static link can see.
+pub fn linked_pthread_create() -> Option<usize> {
+    Some(weak_address!("__pthread_create_2_1")).filter(|&address| address != 0)
+}
+
+pub fn is_static() -> bool {
+    linked_pthread_create().is_some()
+}
+
 fn next_symbol(name: &CStr) -> Option<usize> {
-    // Only a static link can see this symbol, and there `dlsym` would allocate.
-    if weak_address!("__pthread_create") != 0 {
-        return None;
-    }
     // SAFETY: the name is a C string. Reading the error clears it, so the program never sees it.
     unsafe {
         let symbol = libc::dlsym(libc::RTLD_NEXT, name.as_ptr());

@@ -5,6 +5,7 @@
 
 pub mod background;
 pub mod interrupt;
+mod link_map;
 pub mod loader;
 pub mod memory;
 pub mod output;

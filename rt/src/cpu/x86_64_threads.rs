@@ -113,9 +113,12 @@ impl Descriptor {
         self.word(0) == Some(self.0)
     }
 
-    /// Joining leaves -1 as the thread's id. A glibc that does otherwise only makes this false.
-    pub fn was_joined(self) -> bool {
-        const THREAD_ID: usize = 0x2d0;
-        self.word(THREAD_ID).is_some_and(|word| word as i32 == -1)
+    /// Whether the thread was joined, or ended detached, so that nothing can ask for its result.
+    /// glibc then sets a flag that debuggers read too, and clears it when it reuses the descriptor.
+    pub fn is_retired(self) -> bool {
+        const CANCEL_HANDLING: usize = 0x308;
+        const EXITING_AND_TERMINATED: usize = 0x30;
+        let flags = self.word(CANCEL_HANDLING).unwrap_or(0);
+        flags & EXITING_AND_TERMINATED == EXITING_AND_TERMINATED
     }
 }

@@ -1,15 +1,16 @@
 //! Boils any number of leaked blocks down to what a report shows.
 
 use std::cmp::Reverse;
-use std::collections::{BTreeMap, BinaryHeap};
+use std::collections::BTreeMap;
 
 use crate::heap::{Block, Reach};
 use crate::trace::TraceId;
 
-const LISTED_SINGLY: usize = 32;
+/// The most blocks that a report lists one by one.
+const MOST_LISTED: usize = 32;
 
 /// Ordered as listed: lost first, then largest first.
-#[derive(PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Leak {
     pub reach: Reach,
     pub size: Reverse<usize>,
@@ -17,51 +18,49 @@ pub struct Leak {
     pub start: usize,
 }
 
-/// Blocks with one allocation stack, ordered in the same way.
-#[derive(Debug, PartialEq, Eq, PartialOrd, Ord)]
+/// The blocks that share a mark and an allocation stack.
 pub struct Group {
-    pub reach: Reach,
-    pub bytes: Reverse<usize>,
-    pub trace: TraceId,
+    pub largest: Leak,
     pub count: usize,
+    pub bytes: usize,
 }
 
 #[derive(Default)]
 pub struct Tally {
-    pub first: Vec<Leak>,
-    pub rest: Vec<Group>,
+    /// All of them: lost first, then those with the most bytes.
+    pub groups: Vec<Group>,
+    /// Every block, or if there are too many, the largest of each of the first groups.
+    pub listed: Vec<Leak>,
 }
 
 impl Tally {
     pub fn of(blocks: impl Iterator<Item = (Block, Reach)>) -> Tally {
-        let mut first = BinaryHeap::new();
-        let mut rest: BTreeMap<_, (usize, usize)> = BTreeMap::new();
+        let (mut groups, mut listed) = (BTreeMap::new(), Vec::new());
         for (Block { start, request, .. }, reach) in blocks {
-            let mut leak = Leak { reach, size: Reverse(request.size), trace: request.trace, start };
-            if first.len() < LISTED_SINGLY {
-                first.push(leak);
-                continue;
+            let leak = Leak { reach, size: Reverse(request.size), trace: request.trace, start };
+            let empty = Group { largest: leak, count: 0, bytes: 0 };
+            let group = groups.entry((reach, leak.trace)).or_insert(empty);
+            group.largest = group.largest.min(leak);
+            group.count += 1;
+            group.bytes += request.size;
+            if listed.len() <= MOST_LISTED {
+                listed.push(leak);
             }
-            if let Some(mut last) = first.peek_mut().filter(|last| leak < **last) {
-                std::mem::swap(&mut *last, &mut leak);
-            }
-            let (count, bytes) = rest.entry((leak.reach, leak.trace)).or_default();
-            *count += 1;
-            *bytes += leak.size.0;
         }
-        let group =
-            |((reach, trace), (count, bytes))| Group { reach, bytes: Reverse(bytes), trace, count };
-        let mut rest: Vec<_> = rest.into_iter().map(group).collect();
-        rest.sort_unstable();
-        Tally { first: first.into_sorted_vec(), rest }
+        let mut groups = Vec::from_iter(groups.into_values());
+        groups.sort_unstable_by_key(|it| (it.largest.reach, Reverse(it.bytes), it.largest));
+        if listed.len() > MOST_LISTED {
+            listed = groups.iter().take(MOST_LISTED).map(|group| group.largest).collect();
+        } else {
+            listed.sort_unstable();
+        }
+        Tally { groups, listed }
     }
 
     /// The blocks and bytes of the kinds that `is_wanted`.
     pub fn total(&self, is_wanted: impl Fn(Reach) -> bool) -> (usize, usize) {
-        let singles = self.first.iter().map(|leak| (leak.reach, 1, leak.size.0));
-        let groups = self.rest.iter().map(|group| (group.reach, group.count, group.bytes.0));
-        let wanted = singles.chain(groups).filter(|&(reach, ..)| is_wanted(reach));
-        wanted.fold((0, 0), |total, (_, count, bytes)| (total.0 + count, total.1 + bytes))
+        let wanted = self.groups.iter().filter(|group| is_wanted(group.largest.reach));
+        wanted.fold((0, 0), |(count, bytes), group| (count + group.count, bytes + group.bytes))
     }
 
     pub fn lost_count(&self) -> usize {
@@ -87,14 +86,29 @@ mod tests {
         Block { start: size, request, state: State::Live }
     }
 
+    fn sizes(tally: &Tally) -> Vec<usize> {
+        tally.listed.iter().map(|leak| leak.size.0).collect()
+    }
+
     #[test]
-    fn the_largest_lost_blocks_are_listed_and_no_other_is_dropped() {
+    fn a_short_list_has_every_block() {
+        let tally = Tally::of((1..=32).map(|size| (block(size, 1), Reach::Lost)));
+        assert_eq!(sizes(&tally), Vec::from_iter((1..=32).rev()));
+    }
+
+    #[test]
+    fn a_long_list_has_one_block_of_each_stack_with_the_lost_first() {
         let reachable = (0..10).map(|_| (block(1000, 9), Reach::Reachable));
         let lost = (1..=40).map(|size| (block(size, 1 + size as u32 % 2), Reach::Lost));
         let tally = Tally::of(reachable.chain(lost));
-        assert!(tally.first.iter().map(|leak| leak.size.0).eq((9..=40).rev()));
-        let groups: Vec<_> = tally.rest.iter().map(|g| (g.trace.0, g.count, g.bytes.0)).collect();
-        assert_eq!(groups, [(1, 4, 2 + 4 + 6 + 8), (2, 4, 1 + 3 + 5 + 7), (9, 10, 10_000)]);
-        assert_eq!(tally.lost_count(), 40);
+        assert_eq!(sizes(&tally), [40, 39, 1000]);
+        let groups = Vec::from_iter(tally.groups.iter().map(|group| (group.count, group.bytes)));
+        assert_eq!(groups, [(20, 420), (20, 400), (10, 10_000)]);
+    }
+
+    #[test]
+    fn stacks_that_are_not_listed_still_count() {
+        let tally = Tally::of((1..=500).map(|trace| (block(8, trace), Reach::Lost)));
+        assert_eq!((tally.listed.len(), tally.groups.len(), tally.lost_count()), (32, 500, 500));
     }
 }

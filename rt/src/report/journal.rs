@@ -18,7 +18,7 @@ use super::{Action, Report, demangle, excuse, log, with_reporter};
 use crate::cpu::{Caller, Touch};
 use crate::features::Feature;
 use crate::heap::Reach;
-use crate::leaks::Tally;
+use crate::leaks::{Leak, Tally};
 use crate::modules;
 use crate::object::Storage;
 use crate::os::memory;
@@ -120,8 +120,7 @@ pub fn note_warning(warning: CallWarning, caller: Caller) {
 }
 
 pub(super) fn note_leaks(tally: &Tally, symbolizer: &mut Symbolizer) {
-    let singles = tally.first.iter().map(|leak| (leak.reach, leak.trace));
-    for (reach, trace) in singles.chain(tally.rest.iter().map(|group| (group.reach, group.trace))) {
+    for Leak { reach, trace, .. } in tally.groups.iter().map(|group| group.largest) {
         let is_lost = reach != Reach::Reachable;
         let problem = if is_lost { Problem::Error(Kind::Leak) } else { Problem::Reachable };
         append(|| {

@@ -29,7 +29,7 @@ pub fn is_suppressed(trace: TraceId) -> bool {
 }
 
 pub fn print(tally: &Tally) {
-    if !tally.first.is_empty() {
+    if !tally.groups.is_empty() {
         let level = if tally.lost_count() > 0 { Level::Error } else { Level::Warning };
         with_symbolizer(|symbolizer| {
             journal::pending(|| journal::note_leaks(tally, symbolizer));
@@ -41,39 +41,46 @@ pub fn print(tally: &Tally) {
 fn render(tally: &Tally, symbolizer: &mut Symbolizer, style: Style) -> String {
     let prefix = log::prefix(Level::Warning, style);
     let mut stacks_shown = BTreeSet::new();
-    let mut entry = |fields: String, reach, trace: TraceId, wants_stack: bool| {
+    let mut entry = |fields: String, Leak { reach, trace, .. }| {
         let stack = symbolizer.stack(trace.frames(), Some(trace));
         let kind = KINDS.iter().find(|kind| kind.0 == reach).map_or("", |kind| kind.1);
         let head = format!("{prefix}ct: leak {fields} alloc_site={} ({kind})", stack.site());
-        let frames = (wants_stack && stacks_shown.insert(trace))
+        let frames = (reach != Reach::Reachable && stacks_shown.insert(trace))
             .then(|| text::recorded_frames(&stack, style));
         [head].into_iter().chain(frames.unwrap_or_default())
     };
 
-    let title = format!("ct: leaks detected count={}", tally.total(|_| true).0);
+    let total = tally.total(|_| true).0;
+    let title = format!("ct: leaks detected count={total}");
     let mut lines =
         vec![style.paint(if tally.lost_count() > 0 { Colour::Red } else { Colour::Bold }, title)];
-    for &Leak { reach, size, trace, start } in &tally.first {
-        lines.extend(entry(
-            format!("ptr={start:#x} size={}", size.0),
-            reach,
-            trace,
-            reach != Reach::Reachable,
-        ));
+    for &leak in &tally.listed {
+        lines.extend(entry(format!("ptr={:#x} size={}", leak.start, leak.size.0), leak));
     }
-    if !tally.rest.is_empty() {
+    if tally.listed.len() < total {
         lines.push(format!("{prefix}ct: leak list truncated; the rest by allocation stack:"));
-    }
-    for &Group { reach, bytes, trace, count } in &tally.rest {
-        lines.extend(entry(format!("group count={count} bytes={}", bytes.0), reach, trace, true));
+        let (shown, left_out) = tally.groups.split_at(tally.listed.len());
+        for &Group { largest, count, bytes } in shown.iter().filter(|group| group.count > 1) {
+            let (count, bytes) = (count - 1, bytes - largest.size.0);
+            lines.extend(entry(format!("group count={count} bytes={bytes}"), largest));
+        }
+        if !left_out.is_empty() {
+            lines.push(format!(
+                "{prefix}ct: not shown: {} from {}; `coretrace run` reports them all",
+                counted(left_out.iter().map(|group| group.count).sum(), "block"),
+                counted(left_out.len(), "other stack"),
+            ));
+        }
     }
     lines.push(format!("{prefix}ct: {}", summary(tally)));
     lines.join("\n") + "\n"
 }
 
+fn counted(count: usize, noun: &str) -> String {
+    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
+}
+
 fn summary(tally: &Tally) -> String {
-    let counted =
-        |count: usize, noun| format!("{count} {noun}{}", if count == 1 { "" } else { "s" });
     let part = |&(reach, name): &(Reach, &str)| {
         let (count, bytes) = tally.total(|other| other == reach);
         (count > 0)

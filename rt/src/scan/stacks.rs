@@ -135,7 +135,7 @@ pub fn left_out(
                 (None, Provider::Kernel) => dead.push(frames),
                 (None, &Provider::Library { end }) if descriptor.is_intact() => {
                     dead.push(bottom..descriptor.0);
-                    if !roots.joined_threads && descriptor.was_joined() {
+                    if !roots.joined_threads && descriptor.is_retired() {
                         dead.push(descriptor.0 + Descriptor::HEADER..end);
                     }
                 }

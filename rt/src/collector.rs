@@ -103,6 +103,7 @@ fn plan(caller: Suspended) -> Plan {
         left_out: if settings.scans_globals { Vec::new() } else { loader::data_segments() },
         follows_interior_pointers: settings.scans_interior_pointers,
         patience: PATIENCE,
+        insists: false,
         budget: settings.scan_budget(),
         resumption: Resumption::AtOnce,
     }

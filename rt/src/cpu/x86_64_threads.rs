@@ -1,10 +1,11 @@
 //! What a scan must know of a thread on x86-64 Linux: its registers, and glibc's descriptor.
 
 use std::arch::{asm, naked_asm};
-use std::ffi::c_int;
+use std::ffi::{c_int, c_uint};
+use std::mem::{MaybeUninit, offset_of};
 use std::ops::Range;
 
-use crate::os::memory::is_readable;
+use crate::os::memory::{is_readable, words};
 use crate::os::signal::Handler;
 
 /// The DWARF numbers of the registers that a call leaves alone.
@@ -86,6 +87,93 @@ impl Interrupted<'_> {
             words.extend(XMM.chain(AVX_AND_AVX512.take_while(|&index| index < saved)).map(word));
         }
         words
+    }
+}
+
+/// A thread as `ptrace` shows it.
+#[repr(C)]
+pub struct Traced {
+    general: libc::user_regs_struct,
+    vector: libc::user_fpregs_struct,
+}
+
+impl Traced {
+    /// The requests that fill it, each with the offset of its part.
+    pub const PARTS: [(c_uint, usize); 2] = [
+        (libc::PTRACE_GETREGS, offset_of!(Traced, general)),
+        (libc::PTRACE_GETFPREGS, offset_of!(Traced, vector)),
+    ];
+
+    pub fn descriptor(&self) -> Descriptor {
+        Descriptor(self.general.fs_base as usize)
+    }
+
+    pub fn lowest_live_address(&self) -> usize {
+        (self.general.rsp as usize).saturating_sub(RED_ZONE)
+    }
+
+    pub fn system_call(&self) -> Option<usize> {
+        (self.general.orig_rax as i64 >= 0).then_some(self.general.rip as usize)
+    }
+
+    pub fn registers(&self) -> Vec<usize> {
+        let start = std::ptr::from_ref(self) as usize;
+        // SAFETY: these are the bytes of `self`.
+        unsafe { words(start..start + size_of::<Traced>()) }.collect()
+    }
+}
+
+/// Runs `body(argument)` on `stack`, in a new task that ends when `body` returns.
+///
+/// # Safety
+/// The stack and the argument outlive the task, and `body` is safe under these `clone` flags.
+pub unsafe fn clone_task<T>(
+    flags: c_int,
+    stack: &mut [MaybeUninit<u8>],
+    body: extern "C" fn(&T),
+    argument: *const T,
+) -> Option<i32> {
+    let result: isize;
+    // SAFETY: as documented. The new task never leaves this statement.
+    unsafe {
+        asm!(
+            "syscall", "test rax, rax", "jnz 2f",
+            "and rsp, -16", "mov rdi, r13", "call r12",
+            "mov eax, {exit}", "xor edi, edi", "syscall",
+            "2:",
+            exit = const libc::SYS_exit,
+            inout("rax") libc::SYS_clone as isize => result,
+            in("rdi") flags as usize, in("rsi") stack.as_mut_ptr_range().end,
+            in("r12") body, in("r13") argument,
+            out("rcx") _, out("r11") _,
+        );
+    }
+    (result > 0).then_some(result as i32)
+}
+
+/// For the calls that `rustix` lacks. It leaves `errno` alone.
+///
+/// # Safety
+/// The call must be safe with these arguments.
+pub unsafe fn system_call<const N: usize>(
+    number: libc::c_long,
+    arguments: [usize; N],
+) -> rustix::io::Result<usize> {
+    let [a, b, c, d, e, f] = std::array::from_fn(|at| arguments.get(at).copied().unwrap_or(0));
+    let result: isize;
+    // SAFETY: as documented.
+    unsafe {
+        asm!(
+            "syscall",
+            inout("rax") number as isize => result,
+            in("rdi") a, in("rsi") b, in("rdx") c, in("r10") d, in("r8") e, in("r9") f,
+            out("rcx") _, out("r11") _,
+            options(nostack),
+        );
+    }
+    match result {
+        -4095..0 => Err(rustix::io::Errno::from_raw_os_error(-result as i32)),
+        _ => Ok(result as usize),
     }
 }
 

@@ -28,9 +28,10 @@ pub extern "C" fn after_destructors() {
 
 extern "C" fn arrive() {
     if HANDLERS_TO_RUN.fetch_sub(1, Relaxed) == 1 {
-        if scan::is_possible() {
-            report::wait_for_others();
+        if !scan::is_possible() {
+            return;
         }
+        report::wait_for_others();
         collector::finish();
         super::check_finally(caller_of_exit, Resumption::BeforeExit);
     }

@@ -46,7 +46,8 @@ fn listing() -> Listing {
     settings.leaks.or(built_in.map(|(_, listing)| listing)).unwrap_or(Listing::All)
 }
 
-/// Reports the blocks that are lost so far, and returns how many there are.
+/// Reports the blocks that are lost so far, and returns how many there are. A check that cannot be
+/// made counts as one, so that it fails wherever a leak would.
 pub fn check_now(caller: Suspended) -> usize {
     check(listing().min(Listing::Lost), caller, Resumption::AtOnce)
 }
@@ -72,7 +73,7 @@ pub fn restart_in_child() {
 /// In a frame below `caller`, so that the addresses which it handles are no roots.
 #[inline(never)]
 fn check(listing: Listing, caller: Suspended, resumption: Resumption) -> usize {
-    if listing == Listing::Off || !scan::is_possible() {
+    if listing == Listing::Off {
         return 0;
     }
     match scan::in_turn(|turn| find(turn, listing, caller, resumption)) {
@@ -86,7 +87,7 @@ fn check(listing: Listing, caller: Suspended, resumption: Resumption) -> usize {
                 log::warning(format_args!("no leak check was made: {failure}"));
             };
             process::keeping_errno(|| without_cancellation(warn));
-            0
+            1
         }
     }
 }
@@ -113,6 +114,7 @@ fn find(
         left_out: Vec::new(),
         follows_interior_pointers: true,
         patience: PATIENCE,
+        insists: true,
         budget: None,
         resumption,
     };

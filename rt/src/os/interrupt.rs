@@ -3,15 +3,15 @@
 //! glibc keeps a signal for making every thread change its user id. It lets no program block, catch
 //! or wait for that one, and debuggers pass it on in silence. We borrow it, and hand glibc its own.
 
-use std::ffi::{c_int, c_void};
+use std::ffi::c_int;
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::{Acquire, Release};
 
-use super::process::{self, keeping_errno};
+use super::process;
 use super::signal::Handler;
-use crate::cpu::{KernelAction, return_from_signal};
+use crate::cpu::{KernelAction, return_from_signal, system_call};
 
-const SIGNAL: c_int = 33;
+pub const SIGNAL: c_int = 33;
 
 /// glibc sends the signal with another code.
 const OUR_CODE: c_int = libc::SI_QUEUE;
@@ -20,9 +20,10 @@ static GLIBC_HANDLER: AtomicUsize = AtomicUsize::new(libc::SIG_DFL);
 
 fn exchange_action(new: Option<&KernelAction>) -> KernelAction {
     let mut old = KernelAction::default();
-    let new = new.map_or(std::ptr::null(), std::ptr::from_ref).cast::<c_void>();
+    let new = new.map_or(0, |new| std::ptr::from_ref(new) as usize);
+    let arguments = [SIGNAL as usize, new, &raw mut old as usize, size_of::<u64>()];
     // SAFETY: both have the kernel's layout. The C library's own function refuses this signal.
-    unsafe { libc::syscall(libc::SYS_rt_sigaction, SIGNAL, new, &raw mut old, size_of::<u64>()) };
+    let _ = unsafe { system_call(libc::SYS_rt_sigaction, arguments) };
     old
 }
 
@@ -50,14 +51,25 @@ pub fn pass_on_if_foreign(info: &libc::siginfo_t, context: &libc::ucontext_t) ->
 
 pub fn send(thread: i32) -> bool {
     // SAFETY: zeroes are a valid description, which the call only reads.
-    keeping_errno(|| unsafe {
+    unsafe {
         let mut info: libc::siginfo_t = std::mem::zeroed();
         info.si_code = OUR_CODE;
-        libc::syscall(libc::SYS_rt_tgsigqueueinfo, process::id(), thread, SIGNAL, &info) == 0
-    })
+        let [process, thread, signal] = [process::id(), thread, SIGNAL].map(|it| it as usize);
+        let info = &raw const info as usize;
+        system_call(libc::SYS_rt_tgsigqueueinfo, [process, thread, signal, info]).is_ok()
+    }
 }
 
 pub fn exists(thread: i32) -> bool {
+    existing([thread]).next().is_some()
+}
+
+/// Those of the ids that belong to threads of this process.
+pub fn existing(ids: impl IntoIterator<Item = i32>) -> impl Iterator<Item = i32> {
+    let process = process::id() as usize;
     // SAFETY: signal zero is not delivered.
-    keeping_errno(|| unsafe { libc::syscall(libc::SYS_tgkill, process::id(), thread, 0) == 0 })
+    let exists = move |&id: &i32| {
+        unsafe { system_call(libc::SYS_tgkill, [process, id as usize, 0]) }.is_ok()
+    };
+    ids.into_iter().filter(exists)
 }

@@ -10,6 +10,7 @@ use rustix::fs::{Dir, Mode, OFlags};
 use rustix::io::Result;
 
 use super::memory::PAGE;
+use super::probe;
 
 fn open(path: &str) -> Result<OwnedFd> {
     rustix::fs::open(path, OFlags::RDONLY | OFlags::CLOEXEC, Mode::empty())
@@ -32,6 +33,15 @@ pub struct Mapping {
     pub may_hold_pointers: bool,
     /// Such memory can have contents that this process has not mapped in.
     pub is_shared_memory: bool,
+    /// Anonymous memory that cannot be read now, but may have been written earlier.
+    pub is_locked_away: bool,
+}
+
+impl Mapping {
+    /// Memory of which nothing more is known.
+    pub fn unknown(range: Range<usize>) -> Mapping {
+        Mapping { range, may_hold_pointers: true, is_shared_memory: false, is_locked_away: false }
+    }
 }
 
 const SHARED_MEMORY: [&str; 5] = ["/dev/zero", "/dev/shm/", "/dev/hugepages/", "/memfd:", "/SYSV"];
@@ -63,7 +73,8 @@ impl Line<'_> {
         let was_writable =
             rights.starts_with("rw") || is_anonymous || is_shared_memory || is_sealed_data;
         let may_hold_pointers = rights.starts_with('r') && was_writable && !is_device;
-        Mapping { range: self.range.clone(), may_hold_pointers, is_shared_memory }
+        let is_locked_away = is_anonymous && !rights.starts_with('r');
+        Mapping { range: self.range.clone(), may_hold_pointers, is_shared_memory, is_locked_away }
     }
 }
 
@@ -75,6 +86,41 @@ fn parse_mappings(listing: &str) -> Vec<Mapping> {
 /// In ascending order.
 pub fn mappings() -> Result<Vec<Mapping>> {
     Ok(parse_mappings(&read("/proc/thread-self/maps")?))
+}
+
+/// The mappings that reserve no swap and are left out of core dumps, as the runtime's tables are. To
+/// say so, the kernel goes through every page in use.
+pub fn sparse_ranges() -> Result<Vec<Range<usize>>> {
+    let (mut sparse, mut current) = (Vec::new(), None);
+    for line in read("/proc/thread-self/smaps")?.lines() {
+        match line.strip_prefix("VmFlags:") {
+            Some(flags) if flags.contains(" nr") && flags.contains(" dd") => {
+                sparse.extend(current.take())
+            }
+            _ => current = Line::parse(line).map(|line| line.range).or(current),
+        }
+    }
+    Ok(sparse)
+}
+
+/// The words that the program has left with the kernel in `epoll` sets.
+pub fn epoll_data() -> Vec<usize> {
+    let is_set = |descriptor: &i32| {
+        let target = rustix::fs::readlink(format!("/proc/thread-self/fd/{descriptor}"), []);
+        target.is_ok_and(|target| target.as_bytes() == b"anon_inode:[eventpoll]")
+    };
+    let data = |line: &str| {
+        usize::from_str_radix(line.split_once("data:")?.1.split_whitespace().next()?, 16).ok()
+    };
+    let sets = numbers_in("/proc/thread-self/fd").into_iter().flatten().filter(is_set);
+    let listings = sets.filter_map(|set| read(&format!("/proc/thread-self/fdinfo/{set}")).ok());
+    listings.flat_map(|listing| Vec::from_iter(listing.lines().filter_map(data))).collect()
+}
+
+/// Reads memory whatever its protection, as a debugger does.
+pub fn peek(address: usize, bytes: &mut [u8]) -> bool {
+    let memory = open("/proc/thread-self/mem");
+    memory.and_then(|file| rustix::io::pread(file, &mut *bytes, address as u64)) == Ok(bytes.len())
 }
 
 pub fn executable_ranges() -> Result<Vec<Range<usize>>> {
@@ -103,8 +149,30 @@ pub fn waits_for_a_lock(thread: i32) -> bool {
     call.map_or(true, |call| call.starts_with(&format!("{} ", libc::SYS_futex)))
 }
 
+/// A line of `status`, after its name.
+fn status_line(thread: i32, name: &str) -> Option<String> {
+    let status = read(&format!("/proc/self/task/{thread}/status")).ok()?;
+    status.lines().find_map(|line| Some(line.strip_prefix(name)?.trim().to_owned()))
+}
+
+/// In doubt, it does.
+pub fn blocks_signal(thread: i32, signal: i32) -> bool {
+    let mask = status_line(thread, "SigBlk:").and_then(|mask| u64::from_str_radix(&mask, 16).ok());
+    mask.is_none_or(|mask| mask >> (signal - 1) & 1 != 0)
+}
+
+/// In doubt, it has.
+fn has_pages_in_swap() -> bool {
+    probe::is_swap_in_use()
+        && status_line(super::thread::id(), "VmSwap:").is_none_or(|size| size != "0 kB")
+}
+
 pub fn thread_ids() -> Result<Vec<i32>> {
-    let names = Dir::new(open("/proc/self/task")?)?;
+    numbers_in("/proc/self/task")
+}
+
+fn numbers_in(folder: &str) -> Result<Vec<i32>> {
+    let names = Dir::new(open(folder)?)?;
     let ids = names.map(|entry| Ok(entry?.file_name().to_string_lossy().parse().ok()));
     ids.filter_map(Result::transpose).collect()
 }
@@ -125,15 +193,19 @@ impl PageMap {
         PageMap(open("/proc/thread-self/pagemap").ok())
     }
 
-    /// For each of `count` pages. A process that may not read its own map must assume all are used.
-    pub fn used(&self, first_page: usize, count: usize) -> impl Iterator<Item = bool> + use<> {
+    /// For each of `count` pages. A process that has changed its user may not read its own map.
+    pub fn used(&self, first_page: usize, count: usize) -> Vec<bool> {
         const ENTRY: usize = 8;
         const PRESENT_OR_SWAPPED: u8 = 0xc0;
-        let mut entries = vec![u8::MAX; count * ENTRY];
-        if let Some(file) = &self.0 {
-            let _ = rustix::io::pread(file, &mut entries[..], (first_page / PAGE * ENTRY) as u64);
-        }
-        (1..=count).map(move |page| entries[page * ENTRY - 1] & PRESENT_OR_SWAPPED != 0)
+        let from_map = self.0.as_ref().and_then(|file| {
+            let mut entries = vec![u8::MAX; count * ENTRY];
+            rustix::io::pread(file, &mut entries[..], (first_page / PAGE * ENTRY) as u64).ok()?;
+            let entries = entries.as_chunks::<ENTRY>().0.iter();
+            Some(entries.map(|entry| entry[ENTRY - 1] & PRESENT_OR_SWAPPED != 0).collect())
+        });
+        let from_residence =
+            || probe::resident(first_page, count).ok().filter(|_| !has_pages_in_swap());
+        from_map.or_else(from_residence).unwrap_or_else(|| vec![true; count])
     }
 }
 

@@ -4,13 +4,18 @@ use std::collections::BTreeSet;
 use std::ops::Range;
 use std::time::{Duration, Instant};
 
-use super::Failure;
+use super::{Failure, Search};
 use crate::cpu::prefetch;
 use crate::heap::{Block, Cursor, Marks, Reach};
 use crate::os::memory::{PAGE, is_readable, words};
-use crate::os::procfs::PageMap;
+use crate::os::procfs::{self, PageMap};
 use crate::shadow::END_OF_MEMORY;
 use crate::side_stack::Frame;
+
+const WORD: usize = size_of::<usize>();
+
+/// Where the kernel puts our heap and frames. Most unaligned words are dismissed by this alone.
+const HIGH_ADDRESSES: Range<usize> = 1 << 32..END_OF_MEMORY;
 
 /// Memory is read in pieces, so that a long array of pointers never has all its targets waiting.
 const PIECE: usize = 4 * PAGE;
@@ -31,6 +36,7 @@ pub struct Marker {
     pub has_seen_watched: bool,
     watched: Range<usize>,
     follows_interior_pointers: bool,
+    search: Search,
     deadline: Option<Instant>,
     /// What newly found blocks become.
     colour: Reach,
@@ -45,6 +51,7 @@ impl Marker {
     pub(super) fn new(
         follows_interior_pointers: bool,
         watched: Range<usize>,
+        search: Search,
         budget: Option<Duration>,
     ) -> Marker {
         Marker {
@@ -52,6 +59,7 @@ impl Marker {
             has_seen_watched: false,
             watched,
             follows_interior_pointers,
+            search,
             deadline: budget.and_then(|budget| Instant::now().checked_add(budget)),
             colour: Reach::Reachable,
             readable: Vec::new(),
@@ -110,7 +118,7 @@ impl Marker {
             if let Some(piece) = take_piece(&mut self.readable, PIECE) {
                 work += piece.len() + COST_OF_A_PIECE;
                 // SAFETY: the memory is readable. The threads that could change that are stopped.
-                unsafe { words(piece) }.for_each(|word| self.add_word(word));
+                unsafe { self.read(piece) };
             } else if let Some(window) = take_piece(&mut self.doubtful, WINDOW) {
                 work += window.len();
                 self.sift(window);
@@ -124,6 +132,30 @@ impl Marker {
         }
     }
 
+    /// # Safety
+    /// The memory stays readable.
+    #[inline(always)]
+    unsafe fn read(&mut self, piece: Range<usize>) {
+        // SAFETY: as documented.
+        unsafe { words(piece.clone()) }.for_each(|word| self.add_word(word));
+        if self.search == Search::Thorough {
+            // SAFETY: as documented.
+            unsafe { self.read_unaligned(piece) };
+        }
+    }
+
+    /// Takes no tagged pointer, or the halves of two neighbours would pass for one too often.
+    #[inline(never)]
+    unsafe fn read_unaligned(&mut self, piece: Range<usize>) {
+        for address in piece.start..piece.end.saturating_sub(WORD - 1) {
+            // SAFETY: the word lies in the piece, which the caller vouches for.
+            let word = unsafe { (address as *const usize).read_unaligned() };
+            if HIGH_ADDRESSES.contains(&word) {
+                self.add_word(word);
+            }
+        }
+    }
+
     fn check_clock(&self) -> Result<(), Failure> {
         let is_late = self.deadline.is_some_and(|deadline| Instant::now() > deadline);
         if is_late { Err(Failure::OverBudget) } else { Ok(()) }
@@ -131,11 +163,40 @@ impl Marker {
 
     fn sift(&mut self, window: Range<usize>) {
         let pages = (window.start / PAGE * PAGE..window.end).step_by(PAGE);
-        let mut used = (window.len() >= WORTH_A_PAGE_MAP)
-            .then(|| self.page_map.used(window.start, pages.len()));
-        let used = pages.filter(|_| used.as_mut().and_then(Iterator::next).unwrap_or(true));
-        let parts = used.map(|page| page.max(window.start)..(page + PAGE).min(window.end));
-        self.readable.extend(parts.filter(|part| is_readable(part.start)));
+        let used = (window.len() >= WORTH_A_PAGE_MAP)
+            .then(|| self.page_map.used(window.start / PAGE * PAGE, pages.len()));
+        if used.as_ref().is_some_and(|used| !used.contains(&true)) {
+            return;
+        }
+        let pages = pages.enumerate().filter(|&(at, _)| used.as_ref().is_none_or(|used| used[at]));
+        let mut run = 0..0;
+        for part in pages.map(|(_, page)| page.max(window.start)..(page + PAGE).min(window.end)) {
+            if !is_readable(part.start) {
+                self.read_locked_away(part);
+            } else if part.start == run.end {
+                run.end = part.end;
+            } else {
+                self.readable.push(std::mem::replace(&mut run, part));
+            }
+        }
+        self.readable.push(run);
+    }
+
+    /// A program may take its rights to a page away, and give them back when it needs the contents.
+    fn read_locked_away(&mut self, part: Range<usize>) {
+        if self.search == Search::Thorough {
+            let mut copy = vec![0u8; part.len()];
+            if procfs::peek(part.start, &mut copy) {
+                let Range { start, end } = copy.as_ptr_range();
+                // SAFETY: the copy lives until the end of this block.
+                unsafe { self.read(start as usize..end as usize) };
+            }
+        }
+    }
+
+    /// Whether a live block is neither reached nor excused. Call after [`Marker::excuse`].
+    pub(super) fn has_missed_a_block(&self) -> bool {
+        self.marks.blocks(|reach| reach == Reach::Unreached).next().is_some()
     }
 
     /// Marks the unreached blocks that `is_excused`, and what they lead to.
@@ -179,7 +240,7 @@ impl Marker {
     }
 }
 
-/// Takes from the newest range, up to a multiple of `size` so that no word is cut in two.
+/// Takes from the newest range, up to a multiple of `size` and the unaligned words that lie across it.
 #[inline(always)]
 fn take_piece(ranges: &mut Vec<Range<usize>>, size: usize) -> Option<Range<usize>> {
     let range = ranges.last_mut()?;
@@ -187,5 +248,5 @@ fn take_piece(ranges: &mut Vec<Range<usize>>, size: usize) -> Option<Range<usize
         return ranges.pop();
     }
     let cut = (range.start / size + 1) * size;
-    Some(std::mem::replace(&mut range.start, cut)..cut)
+    Some(std::mem::replace(&mut range.start, cut)..range.end.min(cut + WORD - 1))
 }

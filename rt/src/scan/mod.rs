@@ -17,13 +17,16 @@ use std::time::Duration;
 pub use marker::Marker;
 pub use roots::Roots;
 
-use crate::cpu::RED_ZONE;
+use crate::cpu::{RED_ZONE, run_on_stack};
 use crate::heap::{Block, Care};
 use crate::lock::{self, RawLock};
 use crate::modules;
-use crate::os::{process, signal};
+use crate::os::procfs::{self, Mapping};
+use crate::os::{probe, process, signal};
 use crate::trace::{self, Suspended, TraceId};
-use world::{Resumption, World};
+use world::{Resumption, StoppedThread, World};
+
+const STACK_SIZE: usize = 256 << 10;
 
 /// What the caller wants to know, beyond which blocks are reachable.
 pub enum Question<'a> {
@@ -35,6 +38,15 @@ pub enum Question<'a> {
     Leaks(&'a mut dyn FnMut(&Block) -> bool),
 }
 
+/// Nearly all pointers are found quickly. A thorough search is made only before a block is called lost.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Search {
+    Quick,
+    /// Also finds those that are unaligned, in memory that cannot be read, in a mapping that replaced
+    /// a part of the shadow, or in an `epoll` set.
+    Thorough,
+}
+
 pub struct Plan {
     pub roots: Roots,
     /// Where the scanning thread's live state starts.
@@ -44,7 +56,9 @@ pub struct Plan {
     pub follows_interior_pointers: bool,
     /// For the threads to stop.
     pub patience: Duration,
-    /// For following pointers, once they have.
+    /// Whether to use slow means where the signal or `/proc` fails, as no later scan may come.
+    pub insists: bool,
+    /// For the quick search, once the threads have stopped.
     pub budget: Option<Duration>,
     pub resumption: Resumption,
 }
@@ -56,6 +70,7 @@ pub enum Failure {
     Proc(rustix::io::Errno),
     InsideRuntime,
     DuringExec,
+    UnknownChild,
 }
 
 impl From<rustix::io::Errno> for Failure {
@@ -69,7 +84,7 @@ impl fmt::Display for Failure {
         match self {
             Failure::NotStopped { thread, patience } => write!(
                 f,
-                "thread {thread} could not be stopped in {patience:?}; it is stuck in the kernel, or blocks signal 33 by a raw system call"
+                "thread {thread} could not be stopped in {patience:?}; it is stuck in the kernel, or blocks signal 33"
             ),
             Failure::OverBudget => f.write_str("the scan ran over CT_AUTOFREE_SCAN_BUDGET_MS"),
             Failure::Proc(error) => {
@@ -77,6 +92,7 @@ impl fmt::Display for Failure {
             }
             Failure::InsideRuntime => f.write_str("a signal handler interrupted the allocator"),
             Failure::DuringExec => f.write_str("another thread is calling exec"),
+            Failure::UnknownChild => f.write_str("this child was not made by the C library's fork"),
         }
     }
 }
@@ -135,6 +151,9 @@ pub fn exec_failed() {
 pub struct Turn(());
 
 pub fn in_turn<R>(body: impl FnOnce(&Turn) -> Result<R, Failure>) -> Result<R, Failure> {
+    if !is_possible() {
+        return Err(Failure::UnknownChild);
+    }
     if lock::any_held() {
         return Err(Failure::InsideRuntime);
     }
@@ -147,33 +166,62 @@ pub fn wait_for_running_scan() {
 }
 
 impl Turn {
-    pub fn scan(&self, mut plan: Plan, question: Question<'_>) -> Result<Marker, Failure> {
+    pub fn scan(&self, plan: Plan, mut question: Question<'_>) -> Result<Marker, Failure> {
         if THREADS_IN_EXEC.load(Relaxed) > 0 {
             return Err(Failure::DuringExec);
         }
         let c_library = modules::shared_c_library().unwrap_or_default();
-        let mut world = World::stop(plan.caller, plan.patience, plan.resumption)?;
+        let mut world = World::stop(&plan)?;
         for thread in &mut world.threads {
             // Its wrappers keep nothing there, but an idle worker's last job has left plenty.
             if thread.system_call.is_some_and(|call| c_library.contains(&call)) {
                 thread.state.stack_pointer += RED_ZONE;
             }
         }
-        let watched =
-            if let Question::IsReferenced(memory) = &question { memory.clone() } else { 0..0 };
-        plan.left_out.push(watched.clone());
-        let memory = plan.roots.memory(&world.threads, plan.left_out)?;
-        let mut marker = Marker::new(plan.follows_interior_pointers, watched, plan.budget);
-        plan.roots.words(&world.threads).for_each(|word| marker.add_word(word));
-        memory.into_iter().for_each(|range| marker.add_memory(range));
-        marker.follow()?;
-        match question {
-            Question::IsReferenced(_) => {}
-            Question::Garbage(is_excused) => marker.excuse(is_excused)?,
-            Question::Leaks(is_excused) => {
-                marker.excuse(is_excused).and_then(|()| marker.sort_out_lost())?
-            }
-        }
-        Ok(marker)
+        // The stack that we are on may be a root, where the first search would leave its pointers.
+        let (mut stack, mut outcome) = (Vec::with_capacity(STACK_SIZE), None);
+        run_on_stack(stack.spare_capacity_mut(), &mut || {
+            outcome = Some(answer(&plan, &world.threads, &mut question));
+        });
+        outcome.expect("the body has run")
     }
+}
+
+fn answer(
+    plan: &Plan,
+    threads: &[StoppedThread],
+    question: &mut Question<'_>,
+) -> Result<Marker, Failure> {
+    let mappings = match procfs::mappings() {
+        Err(_) if plan.insists => {
+            probe::mapped_ranges()?.into_iter().map(Mapping::unknown).collect()
+        }
+        listed => listed?,
+    };
+    let watched = if let Question::IsReferenced(memory) = question { memory.clone() } else { 0..0 };
+    let left_out = [&plan.left_out[..], std::slice::from_ref(&watched)].concat();
+    let mark = |search, budget| {
+        let memory = plan.roots.memory(threads, &mappings, left_out.clone(), search);
+        let words = plan.roots.words(threads, search);
+        let mut marker =
+            Marker::new(plan.follows_interior_pointers, watched.clone(), search, budget);
+        words.for_each(|word| marker.add_word(word));
+        memory.into_iter().for_each(|range| marker.add_memory(range));
+        marker.follow().map(|()| marker)
+    };
+
+    let mut marker = mark(Search::Quick, plan.budget)?;
+    let (Question::Garbage(is_excused) | Question::Leaks(is_excused)) = question else {
+        return Ok(marker);
+    };
+    marker.excuse(&mut **is_excused)?;
+    if marker.has_missed_a_block() {
+        drop(marker);
+        marker = mark(Search::Thorough, None)?;
+        marker.excuse(&mut **is_excused)?;
+        if matches!(question, Question::Leaks(_)) {
+            marker.sort_out_lost()?;
+        }
+    }
+    Ok(marker)
 }

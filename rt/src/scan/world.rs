@@ -1,7 +1,8 @@
 //! Stops every other thread, by a signal whose handler describes the thread and then waits.
 //!
 //! A thread that holds one of the runtime's locks first runs on until it holds none. The scan and the
-//! handler can therefore use those locks, and the private heap, like any other code.
+//! handler can therefore use those locks, and the private heap, like any other code. A thread that
+//! blocks the signal can be stopped by `ptrace` instead.
 
 use std::collections::BTreeSet;
 use std::ffi::c_int;
@@ -10,14 +11,19 @@ use std::sync::atomic::AtomicU32;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::time::{Duration, Instant};
 
-use super::Failure;
-use crate::cpu::{Descriptor, Interrupted, run_on_stack, with_thread};
+use super::{Failure, Plan};
+use crate::cpu::{Descriptor, Interrupted, Traced, run_on_stack, with_thread};
 use crate::lock::{self, Lock, RawLock};
-use crate::os::{background, interrupt, procfs, signal, thread};
+use crate::os::ptrace::Hold;
+use crate::os::{background, interrupt, probe, procfs, signal, thread};
+use crate::thread::Thread;
 use crate::trace::Suspended;
 
 /// How often to ask whether a thread that does not answer has exited.
 const POLL: Duration = Duration::from_millis(1);
+
+/// The C library blocks the signal for a moment while it starts or ends a thread.
+const BEFORE_TRACING: Duration = Duration::from_millis(100);
 
 /// How often a thread that is held back at exit looks whether `exit` needs a lock that it holds.
 const LINGER: Duration = Duration::from_secs(2);
@@ -36,18 +42,35 @@ pub struct StoppedThread {
 }
 
 impl StoppedThread {
+    fn new(descriptor: Descriptor, thread: &Thread, state: Suspended) -> StoppedThread {
+        let start = std::ptr::from_ref(thread) as usize;
+        StoppedThread {
+            descriptor,
+            state,
+            signal_stack: 0..0,
+            runtime_data: start..start + size_of_val(thread),
+            has_switched_fibers: thread.fiber.was_announced(),
+            system_call: None,
+        }
+    }
+
     fn own(state: Suspended) -> StoppedThread {
-        with_thread(|thread| {
-            let start = std::ptr::from_ref(thread) as usize;
-            StoppedThread {
-                descriptor: Descriptor::own(),
-                state,
-                signal_stack: signal::own_stack(),
-                runtime_data: start..start + size_of_val(thread),
-                has_switched_fibers: thread.fiber.was_announced(),
-                system_call: None,
-            }
-        })
+        let own = with_thread(|thread| StoppedThread::new(Descriptor::own(), thread, state));
+        StoppedThread { signal_stack: signal::own_stack(), ..own }
+    }
+
+    /// `None` if it holds one of the runtime's locks.
+    fn traced(traced: &Traced) -> Option<StoppedThread> {
+        let descriptor = traced.descriptor();
+        let own = with_thread(|thread| std::ptr::from_ref(thread) as usize);
+        let address = own.wrapping_sub(Descriptor::own().0).wrapping_add(descriptor.0);
+        // SAFETY: static thread-locals are equally far from each descriptor, and their thread is stopped.
+        let thread = descriptor.is_intact().then(|| unsafe { &*(address as *const Thread) })?;
+        let (stack_pointer, registers) = (traced.lowest_live_address(), traced.registers());
+        let stopped =
+            StoppedThread::new(descriptor, thread, Suspended { stack_pointer, registers });
+        let system_call = traced.system_call();
+        (thread.locks_held.get() == 0).then_some(StoppedThread { system_call, ..stopped })
     }
 }
 
@@ -86,22 +109,20 @@ pub fn lock() -> &'static RawLock {
 pub struct World {
     /// The scanning thread included.
     pub threads: Vec<StoppedThread>,
+    holds: Vec<Hold>,
 }
 
 impl World {
-    pub fn stop(
-        own: Suspended,
-        patience: Duration,
-        resumption: Resumption,
-    ) -> Result<World, Failure> {
-        let deadline = Instant::now() + patience;
-        let wait = || {
-            wait_for_answers(deadline).map_err(|thread| Failure::NotStopped { thread, patience })
-        };
+    pub fn stop(plan: &Plan) -> Result<World, Failure> {
+        let Plan { patience, resumption, insists, .. } = *plan;
+        let own = StoppedThread::own(plan.caller.clone());
+        let mut world = World { threads: vec![own], holds: Vec::new() };
+        if insists {
+            ROLL.with(|roll| roll.awaited.clear());
+        }
         // While a thread ignores an earlier round's signal, there is no point in stopping the others.
-        wait()?;
+        world.wait_for_answers(plan)?;
 
-        let mut world = World { threads: vec![StoppedThread::own(own)] };
         let exiting = (resumption == Resumption::BeforeExit).then(thread::id);
         ROLL.with(|roll| {
             roll.round = Some(Round { exiting, stopped: Vec::new() });
@@ -110,7 +131,10 @@ impl World {
         let mut known = BTreeSet::from([thread::id()]);
         // A thread can start another until it has stopped.
         loop {
-            let all = listed()?;
+            let all = match listed() {
+                Err(_) if insists => probe::thread_ids(),
+                listed => listed?,
+            };
             let new: Vec<_> = all.iter().copied().filter(|&id| known.insert(id)).collect();
             // A listing can skip a thread when another exits meanwhile.
             if new.is_empty() && procfs::thread_count().is_none_or(|count| count <= all.len()) {
@@ -127,12 +151,44 @@ impl World {
             if let Some(thread) = unsent.into_iter().find(|&id| procfs::runs_program_code(id)) {
                 return Err(Failure::NotStopped { thread, patience });
             }
-            wait()?;
+            world.wait_for_answers(plan)?;
         }
         ROLL.with(|roll| {
             roll.round.iter_mut().for_each(|round| world.threads.append(&mut round.stopped))
         });
         Ok(world)
+    }
+
+    fn wait_for_answers(&mut self, plan: &Plan) -> Result<(), Failure> {
+        let Plan { patience, insists, .. } = *plan;
+        let started = Instant::now();
+        loop {
+            let times = TIMES_ALL_ANSWERED.load(Acquire);
+            let Some(id) = ROLL.with(|roll| roll.awaited.first().copied()) else { return Ok(()) };
+            let waited = started.elapsed();
+            let is_deaf =
+                || waited > BEFORE_TRACING && procfs::blocks_signal(id, interrupt::SIGNAL);
+            if !procfs::runs_program_code(id) {
+                ROLL.with(|roll| roll.awaited.remove(&id));
+            } else if insists && is_deaf() && self.stop_by_tracing(id, started + patience) {
+                continue;
+            } else if waited > patience {
+                return Err(Failure::NotStopped { thread: id, patience });
+            } else {
+                thread::wait_while_for(&TIMES_ALL_ANSWERED, times, POLL);
+            }
+        }
+    }
+
+    fn stop_by_tracing(&mut self, id: i32, deadline: Instant) -> bool {
+        let Some(hold) = Hold::on(id, deadline) else { return false };
+        let Some(stopped) = StoppedThread::traced(hold.thread()) else { return false };
+        // It may have answered meanwhile.
+        if ROLL.with(|roll| roll.awaited.remove(&id)) {
+            self.threads.push(stopped);
+            self.holds.push(hold);
+        }
+        true
     }
 }
 
@@ -157,21 +213,6 @@ fn listed() -> Result<Vec<i32>, Failure> {
 pub fn has_program_threads() -> bool {
     let is_other = |id| !background::is_ours(id) && procfs::runs_program_code(id);
     !listed().is_ok_and(|ids| !ids.into_iter().any(is_other))
-}
-
-/// Fails with a thread that has not answered by the deadline.
-fn wait_for_answers(deadline: Instant) -> Result<(), i32> {
-    loop {
-        let times = TIMES_ALL_ANSWERED.load(Acquire);
-        let Some(id) = ROLL.with(|roll| roll.awaited.first().copied()) else { return Ok(()) };
-        if !procfs::runs_program_code(id) {
-            ROLL.with(|roll| roll.awaited.remove(&id));
-        } else if Instant::now() > deadline {
-            return Err(id);
-        } else {
-            thread::wait_while_for(&TIMES_ALL_ANSWERED, times, POLL);
-        }
-    }
 }
 
 extern "C" fn handle(_: c_int, info: &libc::siginfo_t, context: &libc::ucontext_t) {

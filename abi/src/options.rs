@@ -82,6 +82,8 @@ switches! {
     Stats = "stats",
     /// The plugin found unoptimized functions from system headers, whose frames bury the user's.
     UnoptimizedHeaders = "unoptimized-headers",
+    /// The plugin found that the functions keep no frame pointers, so stacks need unwind tables.
+    NoFramePointers = "no-frame-pointers",
 }
 
 impl Switch {

@@ -16,16 +16,27 @@ use crate::symbols::Direction;
 /// The size takes the lowest byte, the flags the next bits, and the offset the rest.
 const IS_WRITE: i32 = 1 << 8;
 const IS_FROM_BASE: i32 = 1 << 9;
-pub const IS_IN_STUB: i32 = 1 << 10;
-const OFFSET_SHIFT: u32 = 11;
+const IS_CERTAIN: i32 = 1 << 10;
+pub const IS_IN_STUB: i32 = 1 << 11;
+const OFFSET_SHIFT: u32 = 12;
+
+/// Whether an access must stay in the object that its base points to.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Provenance {
+    /// The base says nothing of the object.
+    Unknown,
+    /// It must, unless the base was shifted out of another object or the index is a distance to one.
+    Likely,
+    /// The compiler saw where both the base and the index come from, and neither is like that.
+    Certain,
+}
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Request {
     /// Zero if the size is pushed.
     pub size: u8,
     pub direction: Direction,
-    /// Whether the program derived the address from the base, so that it must stay in that object.
-    pub is_from_base: bool,
+    pub provenance: Provenance,
     /// Whether the call lies outside its function, and so the jump after it names the site.
     pub is_in_stub: bool,
     pub offset: i32,
@@ -41,7 +52,8 @@ impl Request {
         let flag = |is_set: bool, bit| if is_set { bit } else { 0 };
         i32::from(self.size)
             | flag(self.direction == Direction::Write, IS_WRITE)
-            | flag(self.is_from_base, IS_FROM_BASE)
+            | flag(self.provenance != Provenance::Unknown, IS_FROM_BASE)
+            | flag(self.provenance == Provenance::Certain, IS_CERTAIN)
             | flag(self.is_in_stub, IS_IN_STUB)
             | self.offset << OFFSET_SHIFT
     }
@@ -51,7 +63,11 @@ impl Request {
         Request {
             size: word as u8,
             direction: if word & IS_WRITE == 0 { Direction::Read } else { Direction::Write },
-            is_from_base: word & IS_FROM_BASE != 0,
+            provenance: match word & (IS_FROM_BASE | IS_CERTAIN) {
+                0 => Provenance::Unknown,
+                IS_FROM_BASE => Provenance::Likely,
+                _ => Provenance::Certain,
+            },
             is_in_stub: word & IS_IN_STUB != 0,
             offset: word >> OFFSET_SHIFT,
         }
@@ -64,18 +80,14 @@ mod tests {
 
     #[test]
     fn the_widest_offsets_survive_beside_every_flag() {
-        for offset in [-(1 << 20), -1, 0, (1 << 20) - 1] {
-            for (is_set, direction) in [(false, Direction::Read), (true, Direction::Write)] {
-                let request = Request {
-                    size: 232,
-                    direction,
-                    is_from_base: is_set,
-                    is_in_stub: !is_set,
-                    offset,
-                };
-                assert_eq!(Request::decode(request.encode()), request);
+        for offset in [-(1 << 19), -1, 0, (1 << 19) - 1] {
+            for (is_in_stub, direction) in [(false, Direction::Read), (true, Direction::Write)] {
+                for provenance in [Provenance::Unknown, Provenance::Likely, Provenance::Certain] {
+                    let request = Request { size: 232, direction, provenance, is_in_stub, offset };
+                    assert_eq!(Request::decode(request.encode()), request);
+                }
             }
         }
-        assert!(![1 << 20, -(1 << 20) - 1, 1 << 32].into_iter().any(Request::fits));
+        assert!(![1 << 19, -(1 << 19) - 1, 1 << 32].into_iter().any(Request::fits));
     }
 }

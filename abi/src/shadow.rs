@@ -37,15 +37,19 @@ pub enum Mark {
     UserPoison,
     /// The element count that `new[]` keeps before an array.
     ArrayCookie,
-    // The headers come last, so that one comparison finds either.
+    // The headers come last, so that one comparison finds any of them.
     /// An object starts in the next granule, and this one holds its size.
     Header,
-    /// The same for a live heap block with no poison inside, whose size alone clears an access.
+    /// The header of a live heap block with no poison inside, whose size alone clears an access.
     IntactHeader,
+    /// A [`Mark::Header`] whose object the program also reaches from a pointer that lies outside it.
+    ShiftedHeader,
+    /// An [`Mark::IntactHeader`] of such an object.
+    IntactShiftedHeader,
 }
 
 impl Mark {
-    const ALL: [Mark; 10] = [
+    const ALL: [Mark; 12] = [
         Mark::HeapRedzone,
         Mark::Freed,
         Mark::StackRedzone,
@@ -56,7 +60,19 @@ impl Mark {
         Mark::ArrayCookie,
         Mark::Header,
         Mark::IntactHeader,
+        Mark::ShiftedHeader,
+        Mark::IntactShiftedHeader,
     ];
+
+    #[inline(always)]
+    pub fn is_header(self) -> bool {
+        self as u8 >= Mark::Header as u8
+    }
+
+    #[inline(always)]
+    pub fn is_intact_header(self) -> bool {
+        matches!(self, Mark::IntactHeader | Mark::IntactShiftedHeader)
+    }
 
     pub fn from_byte(byte: u8) -> Option<Mark> {
         Mark::ALL.get(usize::from(byte.checked_sub(Mark::ALL[0] as u8)?)).copied()

@@ -7,7 +7,7 @@
 #[macro_export]
 macro_rules! hook {
     (abi_version) => {
-        "__coretrace_runtime_abi_v3"
+        "__coretrace_runtime_abi_v4"
     };
     ($name:ident) => {
         concat!("__coretrace_", stringify!($name))
@@ -31,6 +31,9 @@ pub const INTERIOR_LIMIT: &str = hook!(interior_limit);
 pub const CHECK: &str = hook!(check);
 pub const CHECK_INDEXED: &str = hook!(check_indexed);
 pub const CHECK_RANGE: &str = hook!(check_range);
+/// Called like those, with a pointer as the base and a pointer derived from it as the index. The
+/// second may lie outside the object of the first.
+pub const NOTE_SHIFT: &str = hook!(note_shift);
 
 /// `bool (sweeps, their count, last iteration)`; see [`crate::sweep`].
 pub const SWEEPS_ARE_GOOD: &str = hook!(sweeps_are_good);

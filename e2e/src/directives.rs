@@ -12,6 +12,7 @@ pub struct Marked {
 #[derive(Clone, Default)]
 pub struct Directives {
     pub errors: Vec<Marked>,
+    pub suspects: Vec<Marked>,
     pub leaks: Vec<Marked>,
     pub warnings: Vec<Marked>,
     pub rows: Vec<Marked>,
@@ -60,6 +61,7 @@ impl Directives {
     fn add(&mut self, key: &str, value: &str, line: usize) -> Result<()> {
         match key {
             "error" => self.errors.push(Marked { line, text: value.to_owned() }),
+            "suspect" => self.suspects.push(Marked { line, text: value.to_owned() }),
             "leak" => self.leaks.push(Marked { line, text: value.to_owned() }),
             "warn" => self.warnings.push(Marked { line, text: value.to_owned() }),
             "row" => self.rows.push(Marked { line, text: value.to_owned() }),

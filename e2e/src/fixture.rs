@@ -31,7 +31,8 @@ impl Fixture {
             }
             run::outcome(command.envs(bug.iter().copied()))
         };
-        let is_buggy = !self.directives.errors.is_empty() || !self.directives.warnings.is_empty();
+        let Directives { errors, suspects, warnings, .. } = &self.directives;
+        let is_buggy = [errors, suspects, warnings].iter().any(|marked| !marked.is_empty());
         if is_buggy {
             report::ensure_clean_twin(&run(&[])?)?;
         }
@@ -70,8 +71,9 @@ impl Fixture {
     }
 
     fn judge(&self, outcome: &Outcome) -> Result<()> {
-        let Directives { errors, leaks, warnings, rows, stderr, not_stderr, status, .. } =
-            &self.directives;
+        let Directives {
+            errors, suspects, leaks, warnings, rows, stderr, not_stderr, status, ..
+        } = &self.directives;
         let expected_status = status.unwrap_or(if errors.is_empty() { 0 } else { ABORTED });
         ensure!(outcome.status == expected_status, "expected status {expected_status}");
         for text in stderr {
@@ -83,22 +85,29 @@ impl Fixture {
         let marked = leaks.iter().map(|leak| (self.place(leak.line), leak.text.as_str())).collect();
         ensure!(report::leaks(&outcome.stderr) == marked, "expected just these leaks: {marked:?}");
         boxes::judge(&outcome.stderr, warnings, rows, |line| self.place(line))?;
-        if errors.is_empty() {
+        if errors.is_empty() && suspects.is_empty() {
             let is_silent =
                 stderr.is_empty() && [leaks, warnings, rows].iter().all(|m| m.is_empty());
             ensure!(!is_silent || outcome.stderr.is_empty(), "expected no output");
             return Ok(());
         }
         let reports = report::split(&outcome.stderr);
+        let suspicions = report::split_warnings(&outcome.stderr);
+        self.judge_reports(errors, &reports, "reports")?;
+        self.judge_reports(suspects, &suspicions, "warnings")?;
+        self.judge_history([reports, suspicions].concat()[0])
+    }
+
+    fn judge_reports(&self, expected: &[Marked], reports: &[&str], noun: &str) -> Result<()> {
         let is_reported = |error: &&Marked| {
             reports.iter().any(|found| report::is(found, &error.text, &self.place(error.line)))
         };
-        let missing: Vec<_> = (errors.iter().filter(|error| !is_reported(error)))
+        let missing: Vec<_> = (expected.iter().filter(|error| !is_reported(error)))
             .map(|error| format!("'{}' at line {}", error.text, error.line))
             .collect();
-        ensure!(missing.is_empty(), "expected {}", missing.join(", "));
-        ensure!(reports.len() == errors.len(), "expected {} reports", errors.len());
-        self.judge_history(reports[0])
+        ensure!(missing.is_empty(), "expected {noun}: {}", missing.join(", "));
+        ensure!(reports.len() == expected.len(), "expected {} {noun}", expected.len());
+        Ok(())
     }
 
     fn judge_history(&self, report: &str) -> Result<()> {

@@ -14,6 +14,12 @@ pub fn split(stderr: &str) -> Vec<&str> {
     stderr.split("==ct== [ERROR] ct: ").skip(1).collect()
 }
 
+/// Each warning of an access that is only suspected, from its title on.
+pub fn split_warnings(stderr: &str) -> Vec<&str> {
+    let warnings = stderr.split("==ct== [WARN] ct: ").skip(1);
+    warnings.filter(|it| it.lines().nth(1).is_some_and(|l| l.starts_with("  access="))).collect()
+}
+
 /// Whether a report's title starts with `title`, and its access is at `place`, a `FILE:LINE`.
 pub fn is(report: &str, title: &str, place: &str) -> bool {
     report.starts_with(title) && report.contains(&format!("\n  access={place}:"))

@@ -27,10 +27,13 @@ fn main() -> anyhow::Result<()> {
         let name =
             |toolchain: &Toolchain| format!("{}:clang-{}", source.display(), toolchain.major);
         match path.extension().and_then(|extension| extension.to_str()) {
-            Some("ll") => trials.extend(toolchains.iter().cloned().map(|toolchain| {
-                let source = source.clone();
-                trial(name(&toolchain), move || ir_fixture::test(&source, &toolchain))
-            })),
+            Some("ll") => {
+                let oldest = ir_fixture::min_llvm(&std::fs::read_to_string(&path)?)?;
+                for toolchain in toolchains.iter().filter(|t| t.major >= oldest).cloned() {
+                    let (name, source) = (name(&toolchain), source.clone());
+                    trials.push(trial(name, move || ir_fixture::test(&source, &toolchain)));
+                }
+            }
             Some("c" | "cpp") => {
                 let directives = Directives::parse(&std::fs::read_to_string(&path)?)?;
                 let fixture = Arc::new(Fixture { source: source.clone(), directives });

@@ -28,7 +28,13 @@ unsigned ct_opcode(const Value *V) {
       I::Add,     I::Sub,   I::Mul,       I::Shl,           I::Or,       I::ICmp,   I::PtrToInt,
       I::ZExt,    I::SExt,  I::Trunc,     I::LandingPad,    I::Switch,   I::IndirectBr,
       I::Unreachable};
-  return std::find(std::begin(Known), std::end(Known), Operator::getOpcode(V)) - std::begin(Known);
+  unsigned Opcode = Operator::getOpcode(V);
+#if LLVM_VERSION_MAJOR >= 22
+  // Both make an integer from an address, which is all that the passes ask.
+  if (Opcode == I::PtrToAddr)
+    Opcode = I::PtrToInt;
+#endif
+  return std::find(std::begin(Known), std::end(Known), Opcode) - std::begin(Known);
 }
 
 // Trusts no flag or metadata, which a bug in the program could make false.

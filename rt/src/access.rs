@@ -2,12 +2,13 @@
 
 use coretrace_abi::kind::Kind;
 use coretrace_abi::options::Switch;
+use coretrace_abi::request::Provenance;
 use coretrace_abi::shadow::{GRANULE, Mark, decode_distance};
 use coretrace_abi::symbols::Direction;
 
 use crate::cpu::Caller;
 use crate::object::{Object, Storage};
-use crate::report::{self, Action, Finding};
+use crate::report::{self, Action, Doubt, Finding};
 use crate::{lock, modules, provenance, shadow};
 
 /// No object is this large, so such a size is a negative one, and walking it would take minutes.
@@ -21,14 +22,20 @@ pub struct Access {
     pub direction: Direction,
     /// The pointer that the program derived the address from; the address itself if unknown.
     pub base: usize,
+    pub provenance: Provenance,
 }
 
 impl Access {
     #[inline(always)]
+    pub fn from_base(base: usize, address: usize, size: usize, direction: Direction) -> Access {
+        Access { address, size, direction, base, provenance: Provenance::Likely }
+    }
+
+    #[inline(always)]
     pub fn check(address: usize, size: usize, direction: Direction, caller: Caller) {
         let reach = || decode_distance(shadow::byte(address)).saturating_sub(address % GRANULE);
         if address >= shadow::END_OF_MEMORY || size > reach() {
-            Access { address, size, direction, base: address }.check_by_walking(caller);
+            Access::from_base(address, address, size, direction).check_by_walking(caller);
         }
     }
 
@@ -66,14 +73,21 @@ impl Access {
 
     fn diagnose(&self) -> Option<Finding> {
         let bad = self.first_bad_byte();
-        let (kind, object) = match provenance::object_left(self) {
-            Some(origin) => (overflow_of(&origin), Some(origin)),
-            None => self.classify(bad?)?,
+        let (kind, object, doubt) = match provenance::object_left(self) {
+            Some(origin) => {
+                let is_doubtful = bad.is_none() && !provenance::is_conclusive(self, &origin);
+                (overflow_of(&origin), Some(origin), is_doubtful.then_some(Doubt::MayBeMeant))
+            }
+            None => {
+                let (kind, object) = self.classify(bad?)?;
+                (kind, object, None)
+            }
         };
         let action = Action::Access {
             direction: self.direction,
             size: self.size,
             lands_in_another: bad.is_none(),
+            doubt,
         };
         Some(Finding { kind, action, address: self.address, object })
     }
@@ -88,7 +102,8 @@ impl Access {
         {
             return None;
         }
-        let holding = [bad, self.address, self.base].into_iter().find_map(Object::holding);
+        let base = if provenance::may_be_shifted(self) { self.address } else { self.base };
+        let holding = [bad, self.address, base].into_iter().find_map(Object::holding);
         let Some(object) = holding.or_else(|| Object::near(bad)) else {
             let kind = match mark {
                 Some(Mark::HeapRedzone) => Kind::HeapBufferOverflow,
@@ -123,10 +138,10 @@ fn overflow_of(object: &Object) -> Kind {
 
 /// Reports an access that left an array member, unless an ordinary check is about to.
 pub fn report_member_overflow(access: Access, member_size: usize, caller: Caller) {
-    let Access { address, size, direction, base } = access;
+    let Access { address, size, direction, base, .. } = access;
     if size > 0 && access.first_bad_byte().is_none() {
         let object = Object { range: base..base + member_size, storage: Storage::Member };
-        let action = Action::Access { direction, size, lands_in_another: false };
+        let action = Action::Access { direction, size, lands_in_another: false, doubt: None };
         report::submit(
             Finding { kind: overflow_of(&object), action, address, object: Some(object) },
             caller,

@@ -56,7 +56,7 @@ impl Feature {
                 Feature::Bounds => modules::any_built_with(Switch::Bounds),
                 Feature::VtableDiag => modules::any_built_with(Switch::VtableDiag),
                 Feature::Aggressive => {
-                    settings.provenance
+                    settings.provenance != settings::Strictness::Off
                         && modules::any_built_with(Switch::Bounds)
                         && !modules::all_built_with(Switch::NoProvenance)
                 }

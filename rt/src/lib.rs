@@ -33,6 +33,7 @@ mod room;
 mod scan;
 mod settings;
 mod shadow;
+mod shifts;
 mod side_stack;
 mod startup;
 mod sweep;

@@ -84,7 +84,7 @@ pub fn write_header(start: usize, size: usize, mark: Mark) {
 pub fn size_hint(start: usize) -> Option<usize> {
     let is_start = start.is_multiple_of(GRANULE)
         && (GRANULE..shadow::END_OF_MEMORY).contains(&start)
-        && matches!(shadow::mark(header_of(start)), Some(Mark::Header | Mark::IntactHeader));
+        && shadow::mark(header_of(start)).is_some_and(Mark::is_header);
     // SAFETY: only mapped memory carries that mark.
     is_start.then(|| unsafe { (header_of(start) as *const usize).read_volatile() })
 }

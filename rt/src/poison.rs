@@ -51,9 +51,11 @@ fn distrust_size_of_block_holding(address: usize) {
     let find =
         if lock::any_held() { heap::small_block_holding } else { heap::block_holding_for_check };
     if let Some(block) = find(address) {
-        let header = cell(object::header_of(block.start));
-        let _ =
-            header.compare_exchange(Mark::IntactHeader as u8, Mark::Header as u8, Relaxed, Relaxed);
+        shadow::replace_mark(object::header_of(block.start), |mark| match mark {
+            Mark::IntactHeader => Some(Mark::Header),
+            Mark::IntactShiftedHeader => Some(Mark::ShiftedHeader),
+            _ => None,
+        });
     }
 }
 

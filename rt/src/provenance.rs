@@ -5,13 +5,15 @@ use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 
 use coretrace_abi::hook;
+use coretrace_abi::request::Provenance;
 
 use crate::access::Access;
 use crate::cpu::with_thread;
 use crate::features::{self, Feature};
 use crate::object::{self, Object, Storage, encloses};
 use crate::os::memory::PAGE;
-use crate::{heap, mappings, settings, shadow};
+use crate::settings::Strictness;
+use crate::{heap, mappings, settings, shadow, shifts};
 
 /// Checked code compares offsets from interior bases with this. Zero sends them all here.
 #[unsafe(export_name = hook!(interior_limit))]
@@ -20,7 +22,7 @@ static INTERIOR_LIMIT: AtomicUsize = AtomicUsize::new(usize::MAX);
 /// Call when the settings, the program's choice or the loaded modules change.
 pub fn choose_mode() {
     features::publish(
-        || Feature::Aggressive.is_wanted() && settings::get().provenance,
+        || Feature::Aggressive.is_wanted() && settings::get().provenance != Strictness::Off,
         |is_aggressive| INTERIOR_LIMIT.store(if is_aggressive { 0 } else { usize::MAX }, SeqCst),
     );
 }
@@ -43,13 +45,33 @@ pub struct RecentObjects {
 #[inline]
 pub fn may_stray(access: &Access) -> bool {
     let &Access { address, size, base, .. } = access;
-    if base == address || size == 0 || !settings::get().provenance {
+    if base == address || size == 0 || settings::get().provenance == Strictness::Off {
         return false;
     }
-    match object::size_hint(base) {
+    let has_left = match object::size_hint(base) {
         Some(whole) => !encloses(&(base..base.saturating_add(whole)), address, size),
         None => is_aggressive() && !is_plainly_inside(access),
-    }
+    };
+    has_left && !heap::small_block_holding(address).is_some_and(|b| may_be_for(access, b.start))
+}
+
+/// Whether the access's base may be a shifted pointer to the object that starts here.
+fn may_be_for(access: &Access, start: usize) -> bool {
+    access.provenance != Provenance::Certain && shifts::has_outside_pointer(start)
+}
+
+/// Whether the access is at or beside an object that its base may be a shifted pointer to.
+pub fn may_be_shifted(access: &Access) -> bool {
+    Object::near(access.address).is_some_and(|target| may_be_for(access, target.range.start))
+}
+
+/// Whether an access that left `origin` for valid memory is an error, and not only suspect.
+pub fn is_conclusive(access: &Access, origin: &Object) -> bool {
+    // Mappings have no redzones, so running off the end of one lands in the next.
+    let runs_off_the_edge = object::distance(&origin.range, access.address) <= access.size;
+    runs_off_the_edge
+        || access.provenance == Provenance::Certain
+        || settings::get().provenance == Strictness::Strict
 }
 
 fn is_plainly_inside(&Access { address, size, base, .. }: &Access) -> bool {
@@ -77,6 +99,9 @@ pub fn object_left(access: &Access) -> Option<Object> {
     let origin = Object::near(base).filter(is_origin)?;
     if encloses(&origin.range, address, size) {
         remember(&origin);
+        return None;
+    }
+    if may_be_shifted(access) {
         return None;
     }
     // The kernel puts mappings side by side, so the start of one may be the end of the one before.

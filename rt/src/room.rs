@@ -17,8 +17,7 @@ const WRAPPER_OFFSET: usize = 64;
 /// How many bytes from `root` on are addressable and in its object, as far as is quick to tell.
 #[inline(always)]
 pub fn of(root: usize) -> usize {
-    let is_intact = || shadow::byte(object::header_of(root)) == Mark::IntactHeader as u8;
-    object::size_hint(root).filter(|_| is_intact()).unwrap_or_else(|| of_any(root))
+    object::size_hint(root).filter(|_| is_intact_block(root)).unwrap_or_else(|| of_any(root))
 }
 
 #[inline(never)]
@@ -55,9 +54,13 @@ pub fn intact_object_at(address: usize) -> Option<Range<usize>> {
 #[inline(always)]
 fn intact_from(start: usize) -> Option<Range<usize>> {
     let size = object::size_hint(start)?;
-    let is_intact = shadow::byte(object::header_of(start)) == Mark::IntactHeader as u8
-        || is_intact_variable(start);
+    let is_intact = is_intact_block(start) || is_intact_variable(start);
     Some(start..start.checked_add(size)?).filter(|_| is_intact)
+}
+
+#[inline(always)]
+fn is_intact_block(start: usize) -> bool {
+    shadow::mark(object::header_of(start)).is_some_and(Mark::is_intact_header)
 }
 
 /// A variable's header says nothing of poison, and outlasts its scope.

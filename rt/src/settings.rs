@@ -13,6 +13,16 @@ use crate::os::process::{self, Environment};
 use crate::report::log::{self, Level};
 use crate::trace::MAX_DEPTH;
 
+/// What becomes of an access that leaves its object and lands in valid memory.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Strictness {
+    Off,
+    /// It is an error if nothing else can explain it, and otherwise a warning.
+    On,
+    /// It is always an error.
+    Strict,
+}
+
 /// How to read one kind of value, and how to describe it to someone who got it wrong.
 struct Syntax<T> {
     parse: fn(&OsStr) -> Option<T>,
@@ -67,6 +77,14 @@ const LISTING: Syntax<Option<Listing>> = Syntax {
         }
     },
     takes: "all, lost or off",
+};
+const STRICTNESS: Syntax<Strictness> = Syntax {
+    parse: |value| match (SWITCH.parse)(value) {
+        Some(true) => Some(Strictness::On),
+        Some(false) => Some(Strictness::Off),
+        None => value.to_str()?.trim().eq_ignore_ascii_case("strict").then_some(Strictness::Strict),
+    },
+    takes: "1, 0 or strict",
 };
 const VERBOSITY: Syntax<u8> = Syntax {
     parse: |value| {
@@ -128,7 +146,7 @@ settings! {
     // When unset, the build decides.
     "CT_BOUNDS_NO_ABORT" => no_abort: Option<bool> = None, OVERRIDE;
     "CT_EXITCODE" => exit_status: Option<u8> = None, STATUS;
-    "CT_PROVENANCE" => provenance: bool = true, SWITCH;
+    "CT_PROVENANCE" => provenance: Strictness = Strictness::On, STRICTNESS;
     "CT_SHADOW_AGGRESSIVE" => aggressive: Option<bool> = None, OVERRIDE;
     "CT_DISABLE_BOUNDS" => ignores_accesses: bool = false, SWITCH;
     "CT_DISABLE_ALLOC" => ignores_heap: bool = false, SWITCH;

@@ -128,6 +128,33 @@ pub fn first_bad_byte(address: usize, size: usize) -> Option<usize> {
     None
 }
 
+/// The marked granules that lie wholly in `range`, last first.
+pub fn marks_backwards(range: Range<usize>) -> impl Iterator<Item = (usize, Mark)> {
+    const WORD_SPAN: usize = GRANULE * size_of::<u64>();
+    let mut end = range.end.min(END_OF_MEMORY) / GRANULE * GRANULE;
+    // SAFETY: see the module's documentation; the word is aligned.
+    let is_clear = |start| unsafe { (address_of(start) as *const u64).read_volatile() } == 0;
+    std::iter::from_fn(move || {
+        while end.saturating_sub(range.start) >= GRANULE {
+            if end.is_multiple_of(WORD_SPAN) && is_clear(end - WORD_SPAN) {
+                end -= WORD_SPAN;
+                continue;
+            }
+            end -= GRANULE;
+            if let Some(mark) = mark(end) {
+                return Some((end, mark));
+            }
+        }
+        None
+    })
+}
+
+/// Exchanges the mark of one granule, unless the memory has a new use by now.
+pub fn replace_mark(address: usize, replacement: impl Fn(Mark) -> Option<Mark>) {
+    let replace = |byte| replacement(Mark::from_byte(byte)?).map(|mark| mark as u8);
+    let _ = cell(address).fetch_update(Relaxed, Relaxed, replace);
+}
+
 #[inline(always)]
 fn fill(range: Range<usize>, value: u8) {
     debug_assert!(range.start.is_multiple_of(GRANULE) && range.end <= END_OF_MEMORY);

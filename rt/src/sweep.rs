@@ -63,7 +63,7 @@ fn is_addressable(sweep: &Sweep, range: &Range<usize>, last: usize) -> bool {
     let iterations = if sweep.flags & MAY_BE_CUT_SHORT == 0 { last } else { 0 };
     size > SHORT_WALK && is_in_intact_object()
         || size <= SHORT_WALK.max(iterations * REACH)
-            && !Access { address, size, direction: Direction::Read, base }.is_suspect()
+            && !Access::from_base(base, address, size, Direction::Read).is_suspect()
 }
 
 #[cfg(test)]

@@ -39,6 +39,8 @@ pub struct Event {
 pub enum Problem {
     /// [`Kind::Leak`] is a block that is lost, directly or not.
     Error(Kind),
+    /// An access that is this error, unless the program does something that cannot be seen.
+    Suspected(Kind),
     Warning(CallWarning),
     /// A block that the program could still have released at its exit.
     Reachable,

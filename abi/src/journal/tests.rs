@@ -157,6 +157,7 @@ fn record() -> impl Strategy<Value = Record> {
         .boxed();
     let problem = prop_oneof![
         select(Kind::ALL).prop_map(Problem::Error),
+        select(Kind::ALL).prop_map(Problem::Suspected),
         select(CallWarning::ALL).prop_map(Problem::Warning),
         Just(Problem::Reachable),
     ];

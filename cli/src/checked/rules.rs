@@ -13,6 +13,9 @@ pub fn all() -> Vec<Rule> {
 pub fn of(problem: Problem, is_read: bool) -> Rule {
     let (id, severity, cwe, summary) = match problem {
         Problem::Error(it) => (it.name(), Severity::Error, Some(it.cwe(is_read)), it.summary()),
+        Problem::Suspected(it) => {
+            (it.name(), Severity::Warning, Some(it.cwe(is_read)), it.summary())
+        }
         Problem::Warning(it) => (it.name(), Severity::Warning, Some(it.cwe(is_read)), it.summary()),
         // No CWE, as such a block must not confirm a static tool's leak.
         Problem::Reachable => {

@@ -38,6 +38,12 @@ pub fn test(source: &Path, toolchain: &Toolchain) -> Result<()> {
     Ok(())
 }
 
+/// The oldest clang that can read the fixture.
+pub fn min_llvm(input: &str) -> Result<u32> {
+    let stated = input.lines().find_map(|line| line.strip_prefix("; min-llvm: "));
+    Ok(stated.map(str::parse).transpose()?.unwrap_or(0))
+}
+
 fn compile(source: &Path, toolchain: &Toolchain, flags: &[&str]) -> Result<String> {
     let mut clang = Command::new(toolchain.clang());
     clang.current_dir(workspace()).args(flags).args(["-w", "-S", "-emit-llvm", "-o", "-"]);

@@ -35,7 +35,7 @@ impl Verdict {
     /// Whether the bug got any report at all.
     pub fn is_caught_by(&self, checker: Checker) -> bool {
         match checker {
-            Checker::CoreTrace => !report::split(&self.bug.stderr).is_empty(),
+            Checker::CoreTrace => self.bug.stderr.contains("\n  access="),
             Checker::AddressSanitizer => self.bug.stderr.contains("ERROR: AddressSanitizer"),
         }
     }
@@ -88,9 +88,15 @@ impl Program {
         let title = self.cases[number].title()?;
         let place = format!("{}:{}", self.name, self.source.lines[number]);
         let Outcome { status, stderr, .. } = &verdict.bug;
-        let is_right = matches!(report::split(stderr)[..], [it] if report::is(it, &title, &place));
+        let (errors, warnings) = (report::split(stderr), report::split_warnings(stderr));
+        // A far index here is a stored distance between two objects, which must not end a program.
+        let (reports, others, expected_status) = match self.cases[number].place.is("far") {
+            true => (warnings, errors, 0),
+            false => (errors, warnings, ABORTED),
+        };
+        let is_right = matches!(reports[..], [it] if report::is(it, &title, &place));
         ensure!(
-            is_right && *status == ABORTED,
+            is_right && others.is_empty() && *status == expected_status,
             "expected '{title}' at {place}, but got status {status}:\n{stderr}"
         );
         Ok(())

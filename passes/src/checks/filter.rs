@@ -113,7 +113,7 @@ fn question(builder: &Builder, check: &Check, probed: i64, provenance: &Provenan
         Sum { base: base.build(builder, probed), index: None, offset: rest }
     };
     let (size, direction) = (builder.word(check.size), check.access.direction);
-    Question { address, size, direction, is_from_base }
+    Question { address, size, direction, provenance: provenance.strength(&check.address) }
 }
 
 fn any(builder: &Builder, failures: impl Iterator<Item = Value>) -> Value {

@@ -4,9 +4,9 @@
 //! and code, and makes `-O0` spill every live value. So a guard is one statement. Its cold part is a
 //! stub at the end of the function's own section, which the linker keeps or drops with the function.
 
-use coretrace_abi::request::Request;
+use coretrace_abi::request::{Provenance, Request};
 use coretrace_abi::shadow::{GRANULE, GRANULE_SHIFT, OFFSET};
-use coretrace_abi::symbols::{CHECK, CHECK_INDEXED, CHECK_RANGE, Direction};
+use coretrace_abi::symbols::{CHECK, CHECK_INDEXED, CHECK_RANGE, Direction, NOTE_SHIFT};
 
 use super::assembly::{Assembly, Register, immediate};
 use crate::ir::{Builder, Predicate, Value};
@@ -43,7 +43,7 @@ pub struct Question {
     pub address: Sum,
     pub size: Value,
     pub direction: Direction,
-    pub is_from_base: bool,
+    pub provenance: Provenance,
 }
 
 /// Holds when `shadow + (address & 7) <= limit`.
@@ -157,19 +157,30 @@ fn finish_if_exact(code: &mut Assembly, address: Sum, byte: Register, limit: u64
 }
 
 fn call(code: &mut Assembly, question: Question, builder: &Builder, is_in_stub: bool) {
-    let Question { address: Sum { base, index, offset }, direction, is_from_base, .. } = question;
+    let Question { address: Sum { base, index, offset }, direction, provenance, .. } = question;
     let size = immediate(question.size).and_then(|size| u8::try_from(size).ok());
     let (hook, words) = match (size, index) {
         (Some(_), None) => (CHECK, vec![base]),
         (Some(_), Some(index)) => (CHECK_INDEXED, vec![index, base]),
         (None, _) => (CHECK_RANGE, vec![question.size, index.unwrap_or(builder.word(0)), base]),
     };
-    for word in words {
+    let (size, offset) = (size.unwrap_or(0), offset as i32);
+    let request = Request { size, direction, provenance, is_in_stub, offset };
+    push_and_call(code, hook, &words, request.encode());
+}
+
+/// Tells the runtime that the program keeps `shifted`, which it derived from `pointer`.
+pub fn note_shift(builder: &Builder, pointer: Value, shifted: Value) {
+    let mut code = Assembly::new(false);
+    push_and_call(&mut code, NOTE_SHIFT, &[shifted, pointer], 0);
+    code.emit(builder);
+}
+
+fn push_and_call(code: &mut Assembly, hook: &str, words: &[Value], request: i32) {
+    for &word in words {
         let operand = code.operand(word);
         writeln!(code, "pushq {operand}");
     }
-    let (size, offset) = (size.unwrap_or(0), offset as i32);
-    let request = Request { size, direction, is_from_base, is_in_stub, offset }.encode();
     // Not through the PLT, whose lazy binder would clobber registers.
     writeln!(code, "pushq $${request}\ncallq *{hook}@GOTPCREL(%rip)");
 }

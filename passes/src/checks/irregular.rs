@@ -2,6 +2,7 @@
 //!
 //! Their pointer may be wild when the length is zero or the lane is off, so it must not fault here.
 
+use coretrace_abi::request;
 use coretrace_abi::shadow::REACH;
 
 use super::access::{Access, Extent};
@@ -24,8 +25,13 @@ pub fn check(
     let builder = Builder::before(access.inst);
     builder.set_location(site::of(access));
     let origin = provenance.origin(address);
+    let strength = provenance.strength(address);
     let mut check_range = |pointer, origin: Option<Value>, length| {
-        let question = question(&builder, access, pointer, origin, length);
+        let mut question = question(&builder, access, pointer, origin, length);
+        // A lane's own index is not part of the address that was judged.
+        if pointer == access.pointer && strength == request::Provenance::Certain {
+            question.provenance = strength;
+        }
         let mut bounds = Vec::from(within_reach(&builder, pointer, length));
         if let Some(offset) = question.address.index {
             let place = Place { builder: &builder, block: access.inst.block(), cover };
@@ -86,7 +92,7 @@ fn question(
     let base = origin.unwrap_or(pointer);
     let index = (base != pointer).then(|| provenance::offset(builder, pointer, base));
     let address = Sum { base, index, offset: 0 };
-    Question { address, size, direction: access.direction, is_from_base: true }
+    Question { address, size, direction: access.direction, provenance: request::Provenance::Likely }
 }
 
 fn within_reach(builder: &Builder, pointer: Value, length: Value) -> [Bound; 2] {

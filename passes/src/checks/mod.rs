@@ -9,6 +9,7 @@ pub mod access;
 pub mod address;
 mod assembly;
 mod bounds;
+mod certainty;
 mod copies;
 mod cover;
 pub mod detour;
@@ -23,6 +24,7 @@ mod overlap;
 pub mod proven;
 mod provenance;
 pub mod shadow;
+mod shifts;
 mod site;
 mod vector;
 
@@ -51,6 +53,8 @@ pub struct Context<'a> {
 }
 
 pub fn insert(function: Function, context: &Context) -> Stats {
+    // Found first, since the checks add uses of the same pointers.
+    let shifts = if context.has_provenance { shifts::find(function, context) } else { Vec::new() };
     let flow = Flow::new(function);
     let blocks = flow.dominator_preorder();
     let ending_cover: Vec<Block> = (blocks.iter().map(|&(block, _)| block))
@@ -78,6 +82,7 @@ pub fn insert(function: Function, context: &Context) -> Stats {
         }
     }
     inserter.detours.connect();
+    shifts::report(function, &shifts);
     stats
 }
 

@@ -19,7 +19,7 @@ pub fn of(address: &Address) -> Option<Value> {
     is_known.then_some(base.root)
 }
 
-fn is_surely_a_start(root: Value) -> bool {
+pub fn is_surely_a_start(root: Value) -> bool {
     let is_allocation =
         root.as_call().is_some_and(|call| allocation::role(call.callee_name()).is_some());
     is_allocation || root.opcode() == Opcode::Alloca || root.as_global().is_some()
@@ -45,6 +45,10 @@ pub fn is_surely_interior(root: Value) -> bool {
     true
 }
 
+fn is_variable(pointer: Value) -> bool {
+    pointer.opcode() == Opcode::Alloca || pointer.as_global().is_some()
+}
+
 /// Whether an index visibly comes from an address, as in `p[q - p]`, and so may mean to leave `p`.
 fn made_from_addresses(base: &Base) -> bool {
     let mut seen: Vec<Value> = base.terms.iter().map(|&(index, _)| index).collect();
@@ -53,8 +57,7 @@ fn made_from_addresses(base: &Base) -> bool {
         next += 1;
         let sources: Vec<Value> = match value.opcode() {
             Opcode::PtrToInt => return true,
-            // Unoptimized code keeps every variable in memory.
-            Opcode::Load if value.operand(0).opcode() == Opcode::Alloca => {
+            Opcode::Load if is_variable(value.operand(0)) => {
                 let users = value.operand(0).users().take(8 * VALUES_SEARCHED);
                 users.filter(|user| user.opcode() == Opcode::Store).map(|s| s.operand(0)).collect()
             }

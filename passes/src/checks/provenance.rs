@@ -8,6 +8,7 @@
 //! In a long loop, the room from the root to the end of an object with no poison in it stands in for the
 //! address filter altogether. That is sound only in the epoch in which it was found (see `cover`).
 
+use coretrace_abi::request;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::address::{Address, Base};
@@ -15,12 +16,12 @@ use super::bounds::Bounds;
 use super::cover::{Cover, Epoch};
 use super::detour::Detours;
 use super::memo::{self, Memos};
-use super::{Context, header, origin, proven};
+use super::{Context, certainty, header, origin, proven};
 use crate::ir::{Block, Builder, Flow, Opcode, Value};
 use crate::loops::Versions;
 
 /// Every object has at least this much redzone before it, where the address filter sees the access.
-const REDZONE_BEFORE: i64 = 16;
+pub const REDZONE_BEFORE: i64 = 16;
 
 /// Bounds the work for each access.
 const LIMITS_SEARCHED: usize = 4;
@@ -70,6 +71,15 @@ impl<'a> Provenance<'a> {
 
     pub fn origin(&self, address: &Address) -> Option<Value> {
         origin::of(address).filter(|_| self.is_on)
+    }
+
+    /// How sure it is that the access must stay in the object of its root.
+    pub fn strength(&self, address: &Address) -> request::Provenance {
+        match self.origin(address) {
+            None => request::Provenance::Unknown,
+            Some(_) if certainty::holds_for(&address.base) => request::Provenance::Certain,
+            Some(_) => request::Provenance::Likely,
+        }
     }
 
     /// The bounds for a filter that probes `offset` from the base, if any are needed or would help.

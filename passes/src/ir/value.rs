@@ -92,6 +92,17 @@ impl Value {
         Value::present(llvm!(LLVMIsAFunction(self.0))).map(Function)
     }
 
+    /// Whether this instruction is a sum, a shift, a mask or the like.
+    pub fn is_arithmetic(self) -> bool {
+        !llvm!(LLVMIsABinaryOperator(self.0)).is_null()
+    }
+
+    /// The function, if this is one of its parameters.
+    pub fn as_parameter_of(self) -> Option<Function> {
+        let parameter = Value::present(llvm!(LLVMIsAArgument(self.0)))?;
+        Some(Function(Value(llvm!(LLVMGetParamParent(parameter.0)))))
+    }
+
     /// The value of an integer constant of at most 64 bits, sign-extended.
     pub fn as_constant(self) -> Option<i64> {
         let is_integer = !llvm!(LLVMIsAConstantInt(self.0)).is_null();

@@ -4,7 +4,7 @@ use std::ffi::{CStr, c_char, c_int};
 
 use coretrace_abi::hook;
 use coretrace_abi::libc_calls::{FUNCTIONS, slot};
-use coretrace_abi::request::Request;
+use coretrace_abi::request::{Provenance, Request};
 use coretrace_abi::sweep::{Memo, Sweep};
 use coretrace_abi::symbols::Direction;
 
@@ -16,7 +16,7 @@ use crate::os::process::{self, Environment};
 use crate::report::{journal, log};
 use crate::side_stack::{self, Link};
 use crate::{
-    leaks, modules, provenance, room, shadow, startup, sweep, trace, tracing, virtual_calls,
+    leaks, modules, provenance, room, shadow, shifts, startup, sweep, trace, tracing, virtual_calls,
 };
 
 type Constructor = extern "C" fn(c_int, *const *const c_char, Environment);
@@ -191,22 +191,31 @@ extern "C" fn past_member<const IS_WRITE: bool>(
     caller: Caller,
 ) {
     let direction = if IS_WRITE { Direction::Write } else { Direction::Read };
-    access::report_member_overflow(Access { address, size, direction, base }, member_size, caller);
+    access::report_member_overflow(
+        Access::from_base(base, address, size, direction),
+        member_size,
+        caller,
+    );
 }
 
 slow_paths! {
     hook!(check) => (2, check::<2>),
     hook!(check_indexed) => (3, check::<3>),
     hook!(check_range) => (4, check::<4>),
+    hook!(note_shift) => (3, note_shift),
+}
+
+extern "C" fn note_shift(&[_, pointer, shifted]: &[usize; 3]) {
+    shifts::note(pointer, shifted);
 }
 
 extern "C" fn check<const COUNT: usize>(words: &[usize; COUNT], caller: Caller) {
-    let Request { size, direction, is_from_base, offset, .. } = Request::decode(words[0] as i32);
+    let Request { size, direction, provenance, offset, .. } = Request::decode(words[0] as i32);
     let index = words.get(2).copied().unwrap_or(0);
     let address = words[1].wrapping_add(index).wrapping_add_signed(offset as isize);
     let size = words.get(3).copied().unwrap_or(size.into());
-    let base = if is_from_base { words[1] } else { address };
-    let access = Access { address, size, direction, base };
+    let base = if provenance == Provenance::Unknown { address } else { words[1] };
+    let access = Access { address, size, direction, base, provenance };
     if access.is_suspect() {
         cpu::keeping_vector_state(|| access.report_if_bad(caller));
     }

@@ -7,7 +7,7 @@ use coretrace_abi::symbols::Direction;
 
 use super::debug_info::demangle;
 use super::log::printable;
-use super::{Action, Finding, Release};
+use super::{Action, Doubt, Finding, Release};
 use crate::cpu::Touch;
 use crate::heap::State;
 use crate::heap::{Block, Family};
@@ -16,7 +16,7 @@ use crate::trace::TraceId;
 
 pub fn sentence(finding: &Finding) -> String {
     match finding.action {
-        Action::Access { direction, size, lands_in_another } => {
+        Action::Access { direction, size, lands_in_another, .. } => {
             let verb = if direction == Direction::Write { "write" } else { "read" };
             let landing = if lands_in_another { ", and lands in other memory" } else { "" };
             format!("This {verb} of {} {}{landing}.", bytes(size), place(finding, size))
@@ -44,12 +44,13 @@ pub fn advice(finding: &Finding) -> Option<String> {
                 .to_owned(),
         );
     }
-    matches!(finding.action, Action::Access { lands_in_another: true, .. }).then(|| {
-        format!(
-            "  If the program keeps an offset from one object to another on purpose, which is undefined behaviour,\n  \
-             build with --ct-no-provenance, run with CT_PROVENANCE=0, or suppress {}:FUNCTION.",
+    finding.doubt().map(|doubt| match doubt {
+        Doubt::MayBeMeant => format!(
+            "  This is only a warning: a stored distance between two objects, or a base that unchecked code shifted,\n  \
+             would look the same. CT_PROVENANCE=strict makes it an error. If the program means it, build with\n  \
+             --ct-no-provenance, run with CT_PROVENANCE=0, or suppress {}:FUNCTION.",
             finding.kind.name()
-        )
+        ),
     })
 }
 

@@ -22,6 +22,7 @@ pub enum Action {
         size: usize,
         /// The bytes are valid, but not those of the object that the pointer came from.
         lands_in_another: bool,
+        doubt: Option<Doubt>,
     },
     Copy {
         source: usize,
@@ -33,6 +34,22 @@ pub enum Action {
         signal: i32,
         touch: Option<Touch>,
     },
+}
+
+/// Why an access may be innocent after all. It then gets a warning, which never ends or fails a run.
+#[derive(Clone, Copy)]
+pub enum Doubt {
+    /// Its index may be a stored distance to the other object, or its base a shifted pointer.
+    MayBeMeant,
+}
+
+impl Finding {
+    pub fn doubt(&self) -> Option<Doubt> {
+        match self.action {
+            Action::Access { doubt, .. } => doubt,
+            Action::Copy { .. } | Action::Release(_) | Action::Fault { .. } => None,
+        }
+    }
 }
 
 /// A call that releases a block, and what it claims about the block.

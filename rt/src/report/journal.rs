@@ -99,7 +99,10 @@ pub(super) fn note_error(report: &Report, is_fatal: bool) {
     });
     append(|| {
         Record::Found(Event {
-            problem: Problem::Error(finding.kind),
+            problem: match finding.doubt() {
+                Some(_) => Problem::Suspected(finding.kind),
+                None => Problem::Error(finding.kind),
+            },
             access,
             variable: variable.filter(|name| !name.is_empty()).map(demangle),
             is_fatal,

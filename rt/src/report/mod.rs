@@ -23,7 +23,7 @@ use coretrace_abi::kind::Kind;
 use coretrace_abi::options::Switch;
 
 pub use debug_info::demangle;
-pub use finding::{Action, Finding, Release};
+pub use finding::{Action, Doubt, Finding, Release};
 pub use suppressions::matches_function;
 
 use crate::cpu::{self, Caller, with_thread};
@@ -54,11 +54,19 @@ struct Report {
     latest_calls: Vec<(u32, String)>,
 }
 
+/// What makes one finding a repeat of another. A warning must not hide a later error at its place.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+struct Key<Place> {
+    kind: Kind,
+    is_doubtful: bool,
+    place: Place,
+}
+
 struct Reporter {
     symbolizer: Symbolizer,
     /// Spares a loop that keeps failing the cost of finding its site each time.
-    passed_over: BTreeSet<(Kind, TraceId)>,
-    seen_sites: BTreeSet<(Kind, String)>,
+    passed_over: BTreeSet<Key<TraceId>>,
+    seen_sites: BTreeSet<Key<String>>,
     recorded_sites: BTreeMap<TraceId, String>,
     last_words: LastWords,
 }
@@ -90,7 +98,8 @@ pub extern "C" fn set_death_callback(callback: Option<extern "C" fn()>) {
 #[cold]
 #[inline(never)]
 pub fn submit(finding: Finding, caller: Caller) {
-    if print(finding, caller) && !goes_on() {
+    let is_certain = finding.doubt().is_none();
+    if print(finding, caller) && is_certain && !goes_on() {
         before_dying();
         std::process::abort();
     }
@@ -130,10 +139,8 @@ fn is_switched_off(finding: &Finding) -> bool {
 
 /// Says whether the finding was shown: not if it is switched off, suppressed or a repeat.
 fn print(finding: Finding, caller: Caller) -> bool {
-    let key = (
-        finding.kind,
-        with_thread(|thread| trace::record_to_depth(thread, caller, IDENTIFYING_DEPTH)),
-    );
+    let place = with_thread(|thread| trace::record_to_depth(thread, caller, IDENTIFYING_DEPTH));
+    let key = Key { kind: finding.kind, is_doubtful: finding.doubt().is_some(), place };
     if is_switched_off(&finding) || lock::any_held() {
         return false;
     }
@@ -141,7 +148,7 @@ fn print(finding: Finding, caller: Caller) -> bool {
         if after_others(|reporter| reporter.passed_over.contains(&key)) {
             return false;
         }
-        let (goes_on, latest_calls) = (goes_on(), tracing::calls::latest());
+        let (goes_on, latest_calls) = (goes_on() || key.is_doubtful, tracing::calls::latest());
         let show = |reporter: &mut Reporter, frames: &[usize]| {
             reporter.last_words.time_to_wait().is_none().then(|| {
                 let report = reporter.symbolize(finding.clone(), frames, latest_calls);
@@ -256,9 +263,11 @@ pub extern "C" fn describe_address(address: usize) {
 }
 
 impl Reporter {
-    fn show(&mut self, report: &Report, key: (Kind, TraceId), goes_on: bool) -> bool {
-        let is_suppressed = suppressions::cover(key.0, &report.access);
-        let is_new = !is_suppressed && self.seen_sites.insert((key.0, report.access.site()));
+    fn show(&mut self, report: &Report, key: Key<TraceId>, goes_on: bool) -> bool {
+        let is_suppressed = suppressions::cover(key.kind, &report.access);
+        let site =
+            Key { kind: key.kind, is_doubtful: key.is_doubtful, place: report.access.site() };
+        let is_new = !is_suppressed && self.seen_sites.insert(site);
         if is_suppressed || goes_on {
             self.passed_over.insert(key);
         }
@@ -269,7 +278,8 @@ impl Reporter {
             journal::note_error(report, is_fatal);
         }
         if is_shown {
-            log::write(Level::Error, |style| text::render(report, style));
+            let level = if key.is_doubtful { Level::Warning } else { Level::Error };
+            log::write(level, |style| text::render(report, style));
         }
         if is_shown && is_fatal {
             self.last_words = LastWords::just_spoken();

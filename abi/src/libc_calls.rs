@@ -73,6 +73,8 @@ pub enum Rule {
     Allocates,
     /// Replaces the process, which a scan must not be stopping meanwhile.
     Execute,
+    /// Ends the process without its exit handlers, and so without their leak check.
+    Exit,
 }
 
 pub struct Function {
@@ -291,6 +293,10 @@ pub static FUNCTIONS: &[Function] = &[
     narrow("execvp", "i=pp", &[Execute]),
     narrow("execvpe", "i=ppp", &[Execute]),
     narrow("fexecve", "i=ipp", &[Execute]),
+
+    narrow("_exit", "v=i", &[Exit]),
+    narrow("_Exit", "v=i", &[Exit]),
+    narrow("quick_exit", "v=i", &[Exit]),
 ];
 
 /// Stands for the row of a call that the linker has bound to the program's own function.
@@ -346,6 +352,7 @@ impl Rule {
                 | Print(_)
                 | Unmap
                 | LoadLibrary
+                | Exit
         )
     }
 }

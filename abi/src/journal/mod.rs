@@ -4,27 +4,35 @@
 //! needs no descriptor, path, permission or free disk space, and it outlives its process's death.
 //!
 //! ```text
-//! | header | index of checksums | length, checksum, bytes | length, checksum, bytes | zeros…
+//! | header | index of checksums | due leak checks | length, checksum, bytes | more records | zeros…
 //! ```
 //!
 //! All are little-endian words. A writer may be killed at any moment, so nothing is ever locked.
 //! Programs carry the runtime that they were linked with, so any change needs a new [`VERSION`].
 
 mod codec;
+mod due;
+mod locator;
 mod record;
 
+use std::path::PathBuf;
 use std::sync::atomic::AtomicU64;
 // The reader starts once the writers have ended, and no writer reads another's record.
 use std::sync::atomic::Ordering::Relaxed;
 
 use codec::Coded;
+pub use due::DueChecks;
+pub use locator::Locator;
 pub use record::{Access, Event, Frame, Gap, Position, Problem, Record};
 
 const MAGIC: u64 = u64::from_le_bytes(*b"CTJOURNL");
-const VERSION: u64 = 1;
+const VERSION: u64 = 2;
 
 /// Names the file to the processes.
 pub const VARIABLE: &str = "CT_JOURNAL";
+
+/// How the file's name starts.
+pub const NAME_PREFIX: &str = "coretrace-journal-";
 
 /// Added to the journal's path, it names a file for processes that give up or cannot map the journal.
 /// Each appends its program's path and its reason, with a NUL after each. Another form needs another name.
@@ -42,9 +50,12 @@ mod at {
     pub const WORDS_TAKEN: usize = 4;
     /// How many processes loaded checked code. Their forks do not count.
     pub const PROCESSES: usize = 5;
+    /// How many leak checks are due in programs for which the table has no room.
+    pub const DUE_ELSEWHERE: usize = 6;
     /// A hash set of the stored records' checksums, which spares the room for their repeats.
     pub const INDEX: usize = 8;
-    pub const RECORDS: usize = INDEX + (1 << 15);
+    pub const DUE: usize = INDEX + (1 << 15);
+    pub const RECORDS: usize = DUE + super::due::WORDS;
 }
 
 const WORD: usize = size_of::<u64>();
@@ -94,7 +105,7 @@ impl<'a> Writer<'a> {
         let mut bytes = Vec::new();
         record.encode(&mut bytes);
         let (length, checksum) = (bytes.len(), checksum(&bytes));
-        let (index, records) = self.0[at::INDEX..].split_at(at::RECORDS - at::INDEX);
+        let (index, records) = (&self.0[at::INDEX..at::DUE], &self.0[at::RECORDS..]);
         let slots = || {
             let slot = |step| &index[(checksum as usize).wrapping_add(step) % index.len()];
             (0..LONGEST_PROBE).map(slot)
@@ -131,6 +142,8 @@ pub struct Contents {
     pub records: Vec<Record>,
     pub flaws: Vec<Flaw>,
     pub processes: u32,
+    /// How many processes of each program ended before their leak check. It may be unknown which.
+    pub due_checks: Vec<(Option<PathBuf>, u64)>,
 }
 
 /// As many bytes as [`processes`] needs.
@@ -170,7 +183,8 @@ pub fn read(file: &[u8]) -> Contents {
         (field(at::PENDING) != 0, Flaw::Unfinished),
     ];
     let flaws = flaws.into_iter().filter_map(|(holds, flaw)| holds.then_some(flaw)).collect();
-    Contents { records, flaws, processes: field(at::PROCESSES) as u32 }
+    let due_checks = due::read(words, &records);
+    Contents { records, flaws, processes: field(at::PROCESSES) as u32, due_checks }
 }
 
 /// The bytes and the checksum, if a record starts here.

@@ -11,6 +11,8 @@ pub enum Record {
     /// This program went without some of its checks.
     Gap(PathBuf, Gap),
     Found(Event),
+    /// A process of this program is to make a leak check.
+    Started(PathBuf),
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]

@@ -53,7 +53,7 @@ fn samples() -> Vec<Record> {
 #[test]
 fn records_come_back_once_each() {
     let contents = read(&holding(&[samples(), samples()].concat(), 100));
-    assert_eq!(contents, Contents { records: samples(), flaws: Vec::new(), processes: 0 });
+    assert_eq!(contents, Contents { records: samples(), ..Contents::default() });
 }
 
 #[test]
@@ -99,14 +99,17 @@ fn records_after_that_of_a_killed_writer_are_kept() {
     samples().iter().for_each(|record| Writer::join(&words).unwrap().append(record));
     assert_eq!(
         read(&bytes(&words)),
-        Contents { records: samples(), flaws: vec![Flaw::Damaged], processes: 0 }
+        Contents { records: samples(), flaws: vec![Flaw::Damaged], ..Contents::default() }
     );
 }
 
 #[test]
 fn a_full_journal_says_so_and_keeps_what_fitted() {
-    let expected =
-        Contents { records: samples()[..1].to_vec(), flaws: vec![Flaw::Full], processes: 0 };
+    let expected = Contents {
+        records: samples()[..1].to_vec(),
+        flaws: vec![Flaw::Full],
+        ..Contents::default()
+    };
     assert_eq!(read(&holding(&samples(), 10)), expected);
 }
 
@@ -115,6 +118,18 @@ fn an_error_that_was_not_stored_leaves_a_mark() {
     let words = journal(0);
     let meanwhile = Writer::join(&words).unwrap().pending(|| read(&bytes(&words)).flaws);
     assert_eq!((meanwhile, read(&bytes(&words)).flaws), (vec![Flaw::Unfinished], Vec::new()));
+}
+
+#[test]
+fn every_check_that_stays_due_is_counted_however_many_programs_ran() {
+    let words = journal(100_000);
+    let of = |program: &str| Writer::join(&words).unwrap().due_checks(program.as_ref());
+    ["/killed", "/fine", "/killed"].into_iter().for_each(|program| of(program).add_one());
+    of("/fine").remove_one();
+    assert_eq!(read(&bytes(&words)).due_checks, [(Some("/killed".into()), 2)]);
+
+    (0..5000).for_each(|number| of(&format!("/{number}")).add_one());
+    assert_eq!(read(&bytes(&words)).due_checks.iter().map(|due| due.1).sum::<u64>(), 5002);
 }
 
 #[test]
@@ -136,7 +151,7 @@ fn garbage_in_which_every_word_looks_like_a_long_record_is_given_up() {
     file.as_chunks_mut().0[at::WORDS_TAKEN] = (taken + room as u64).to_le_bytes();
     assert_eq!(
         read(&file),
-        Contents { records: samples(), flaws: vec![Flaw::Damaged], processes: 0 }
+        Contents { records: samples(), flaws: vec![Flaw::Damaged], ..Contents::default() }
     );
 }
 
@@ -171,6 +186,7 @@ fn record() -> impl Strategy<Value = Record> {
     let gap = prop_oneof![Just(Gap::UncheckedHost), ".{0,9}".prop_map(Gap::NoLeakCheck)];
     prop_oneof![
         path().prop_map(Record::Ran),
+        path().prop_map(Record::Started),
         (path(), gap).prop_map(|(program, gap)| Record::Gap(program, gap)),
         event
     ]

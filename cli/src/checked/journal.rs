@@ -1,13 +1,14 @@
 //! Prepares the file that checked processes append to, and reads it back.
 
-use std::fs::{self, File};
+use std::fs::{self, File, Permissions};
 use std::io::Write;
-use std::os::unix::fs::{FileExt, MetadataExt};
-use std::path::PathBuf;
+use std::os::fd::AsRawFd;
+use std::os::unix::fs::{FileExt, MetadataExt, PermissionsExt};
+use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use anyhow::{Context, Result, ensure};
-use coretrace_abi::journal::{self, Contents, Flaw};
+use coretrace_abi::journal::{self, Contents, Flaw, Locator};
 use rustix::fs::{FallocateFlags, FlockOperation, fallocate, flock};
 use rustix::process::{Resource, getrlimit};
 
@@ -16,11 +17,15 @@ use crate::process::Scratch;
 /// Repeats take no room, so this holds some ten thousand different stacks.
 const SIZE: u64 = 32 << 20;
 
-const NAME: &str = "journal";
+/// Tests may run as other users, so anyone may write the file. Only those who were told can name it.
+const SECRET_LENGTH: usize = 24;
+const UNLISTABLE: u32 = 0o711;
+const WRITABLE_BY_ALL: u32 = 0o666;
 
 pub struct Journal {
     file: File,
-    folder: Scratch,
+    path: PathBuf,
+    _folder: Scratch,
 }
 
 pub struct Reading {
@@ -38,12 +43,20 @@ impl Journal {
         );
         let create = || -> std::io::Result<_> {
             let folder = Scratch::new()?;
-            let mut file = File::create_new(folder.path().join(NAME))?;
+            let open_up =
+                |path: &Path, mode| fs::set_permissions(path, Permissions::from_mode(mode));
+            open_up(folder.path(), UNLISTABLE)?;
+            let (mut file, path) = (tempfile::Builder::new().prefix(journal::NAME_PREFIX))
+                .rand_bytes(SECRET_LENGTH)
+                .tempfile_in(folder.path())?
+                .keep()?;
             // A full disk would otherwise kill a program, as it writes to its mapping.
             fallocate(&file, FallocateFlags::empty(), 0, SIZE)?;
             file.write_all(&journal::header())?;
-            File::create_new(excuses_in(&folder))?;
-            Ok(Journal { file, folder })
+            File::create_new(excuses_of(&path))?;
+            open_up(&path, WRITABLE_BY_ALL)?;
+            open_up(&excuses_of(&path), WRITABLE_BY_ALL)?;
+            Ok(Journal { file, path, _folder: folder })
         };
         create().with_context(|| {
             let folder = std::env::temp_dir().display().to_string();
@@ -52,7 +65,12 @@ impl Journal {
     }
 
     pub fn offer_to(&self, command: &mut Command) {
-        command.env(journal::VARIABLE, self.folder.path().join(NAME));
+        command.env(journal::VARIABLE, &self.path);
+    }
+
+    /// The command's soft limit on file locks must be this, for processes that lose their environment.
+    pub fn limit_on_locks(&self) -> u64 {
+        Locator { process: std::process::id(), descriptor: self.file.as_raw_fd() as u32 }.to_limit()
     }
 
     /// Whether a process that could still append to it is alive.
@@ -75,7 +93,7 @@ impl Journal {
         // Processes that started after its removal could not find it.
         let has_name = file.metadata().is_ok_and(|metadata| metadata.nlink() > 0);
         let mut contents = journal::read(&bytes);
-        let excuses = fs::read(excuses_in(&self.folder));
+        let excuses = fs::read(excuses_of(&self.path));
         if !(is_whole && has_name && excuses.is_ok()) {
             contents.flaws.push(Flaw::Damaged);
         }
@@ -87,6 +105,8 @@ impl Journal {
     }
 }
 
-fn excuses_in(folder: &Scratch) -> PathBuf {
-    folder.path().join([NAME, journal::EXCUSES_SUFFIX].concat())
+fn excuses_of(journal: &Path) -> PathBuf {
+    let mut path = journal.as_os_str().to_owned();
+    path.push(journal::EXCUSES_SUFFIX);
+    path.into()
 }

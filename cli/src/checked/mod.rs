@@ -10,7 +10,7 @@ mod rules;
 mod sources;
 mod supervisor;
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
 use coretrace_abi::journal::{Contents, Event, Flaw, Gap, Record};
@@ -29,6 +29,7 @@ pub struct Harvest {
     modules: BTreeSet<PathBuf>,
     processes: usize,
     has_excuses: bool,
+    due_checks: BTreeMap<Option<PathBuf>, u64>,
     events: Vec<Event>,
     failures: BTreeSet<Failure>,
 }
@@ -36,17 +37,22 @@ pub struct Harvest {
 impl Harvest {
     /// `failure` says how the journal's command failed, if it did.
     pub fn add(&mut self, reading: Reading, failure: Option<Failure>) {
-        let Contents { records, flaws, processes } = reading.contents;
+        let Contents { records, flaws, processes, due_checks } = reading.contents;
         for (program, reason) in reading.excuses {
             self.has_excuses = true;
             self.fail(self::failure(&format!("{program} could not be checked"), &reason));
         }
         self.processes += processes as usize;
+        for (program, count) in due_checks {
+            let total = self.due_checks.entry(program).or_default();
+            *total = total.saturating_add(count);
+        }
         self.failures.extend(flaws.into_iter().map(of_flaw));
         let mut fatal = BTreeSet::new();
         for record in records {
             match record {
                 Record::Ran(module) => _ = self.modules.insert(module),
+                Record::Started(_) => {}
                 Record::Gap(program, gap) => self.fail(of_gap(&program, gap)),
                 Record::Found(event) => {
                     fatal.extend(event.is_fatal.then(|| rules::of(event.problem, false).id));
@@ -88,6 +94,7 @@ impl Harvest {
             covered_files: sources.collect(),
             units: self.processes,
             failures: self.failures.into_iter().collect(),
+            warnings: self.due_checks.into_iter().map(of_due_checks).collect(),
             ..ToolRun::default()
         }
     }
@@ -96,6 +103,15 @@ impl Harvest {
 /// A failure of the run as a whole.
 pub fn failure(reason: &str, advice: &str) -> Failure {
     Failure { file: None, reason: reason.to_owned(), details: vec![advice.to_owned()] }
+}
+
+/// Only a warning, since sound test suites kill their servers, and end their forks by `_exit`.
+fn of_due_checks((program, count): (Option<PathBuf>, u64)) -> String {
+    let program = program.map_or("other programs".to_owned(), |path| path.display().to_string());
+    let processes = if count == 1 { "process" } else { "processes" };
+    format!(
+        "{count} {processes} of {program} ended with no leak check, by a signal, `_exit` or `exec`"
+    )
 }
 
 fn of_flaw(flaw: Flaw) -> Failure {

@@ -8,6 +8,7 @@ use std::process::{Command, ExitCode};
 
 use anyhow::Result;
 use coretrace_findings::{Failure, Verdict};
+use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 
 use super::analyzer::CORETRACE;
 use super::delivery;
@@ -58,6 +59,11 @@ fn report(arguments: &Arguments) -> Result<(Verdict, Outcome)> {
     }
     let journal = Journal::new()?;
     journal.offer_to(&mut command);
+    let locks = Rlimit { current: Some(journal.limit_on_locks()), ..getrlimit(Resource::Locks) };
+    if setrlimit(Resource::Locks, locks).is_err() {
+        let notice = "a process that starts without CT_JOURNAL will not be heard, as `ulimit -Hx` is not unlimited";
+        delivery::warn(&[notice.to_owned()]);
+    }
     let Supervised { outcome, leftovers } = checked::supervise(&mut command, &journal)?;
     let mut failure = failure(outcome);
     if !leftovers.is_empty() {

@@ -26,7 +26,9 @@ const LINES_SHOWN: usize = 10;
 
 /// Runs the program `$1`, and then keeps its process group alive while a fork holds the journal. If
 /// one still does after `$2` seconds, it makes the file `$3`. It outlasts signals to the group.
+/// `$4` is the limit on file locks that leads to the journal.
 const AWAITING_FORKS: &str = r#"trap : HUP INT QUIT TERM ALRM USR1 USR2
+prlimit --pid $$ --locks="$4": 2>/dev/null
 "$1"; status=$?
 flock -w "$2" "$CT_JOURNAL" true || : >"$3"
 exit $status"#;
@@ -190,6 +192,7 @@ fn execute(program: &Path, source: &Path, job: &Job) -> Result<Execution, Failur
         let mut command = Command::new("/bin/sh");
         command.args(["-c", AWAITING_FORKS, "sh"]).arg(program);
         command.arg(checked::GRACE.as_secs().to_string()).arg(&outlived);
+        command.arg(journal.limit_on_locks().to_string());
         journal.offer_to(command.current_dir(folder.path()));
         let finished = process::run(&mut command, job.settings.timeout)?;
         let failure = match finished.ending {

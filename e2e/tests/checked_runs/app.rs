@@ -8,6 +8,7 @@ use serde_json::Value;
 pub const PROGRAM: &str = r#"#define _GNU_SOURCE
 #include <fcntl.h>
 #include <pthread.h>
+#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -54,6 +55,12 @@ int main(int count, char **words) {
         overflow(0);
         _exit(0);
     }
+    ON("abrupt") in_threads(lose_one), _exit(0);
+    ON("killed") raise(SIGKILL);
+    ON("spawn") { if (!fork()) kept = malloc(1), execlp("true", "true", NULL); if (!fork()) _exit(0); }
+    ON("worker") { if (!fork()) lose_one(0), _exit(0); }
+    ON("bare") { if (!fork()) execle(words[0], "app", "leak", NULL, (char *[]){0}); }
+    while (wait(0) > 0);
     ON("linger") { overflow(0); close(creat("ready", 0600)); for (;;) pause(); }
 }
 "#;

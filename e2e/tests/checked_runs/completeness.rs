@@ -14,6 +14,42 @@ fn a_process_without_descriptors_folder_or_room_is_heard() -> Result<()> {
 }
 
 #[test]
+fn a_process_without_its_environment_is_heard() -> Result<()> {
+    let terminal = built()?;
+    assert_eq!(findings(&run(&terminal, "env -i ./app overflow", 2)?), overflow());
+    let leaks = findings(&run(&terminal, "./app leak", 2)?);
+    assert_eq!(findings(&run(&terminal, "./app bare", 2)?), leaks);
+    // Another user needs to pass through the folder and to write the file, and may list neither.
+    let modes =
+        r#"coretrace run sh -c './app; stat -c %a "${CT_JOURNAL%/*}" "$CT_JOURNAL" >modes'"#;
+    terminal.succeed(&format!(r#"{modes}; test "$(echo $(cat modes))" = "711 666""#))?;
+    Ok(())
+}
+
+#[test]
+fn a_process_that_skips_its_exit_handlers_is_checked_or_named() -> Result<()> {
+    let terminal = built()?;
+    let warning = "app ended with no leak check";
+    let abrupt = terminal.outcome("coretrace run ./app abrupt")?;
+    assert!(abrupt.status == 2 && abrupt.stdout.contains("lose_one"), "{}", abrupt.stdout);
+    assert!(!abrupt.stderr.contains("==ct==") && !abrupt.stderr.contains(warning));
+
+    let cases = [
+        ("./app killed; ./app killed; true", Some("2 processes of")),
+        ("./app worker", Some("1 process of")),
+        ("./app spawn", None),
+        ("CT_LEAKS=off ./app killed; true", None),
+    ];
+    for (script, count) in cases {
+        let outcome = terminal.outcome(&format!("coretrace run sh -c '{script}'"))?;
+        let line = outcome.stderr.lines().find(|line| line.contains(warning));
+        assert_eq!((outcome.status, line.is_some()), (0, count.is_some()), "{}", outcome.stderr);
+        assert!(line.zip(count).is_none_or(|(line, count)| line.contains(count)), "{line:?}");
+    }
+    Ok(())
+}
+
+#[test]
 fn a_death_keeps_its_finding_and_no_baseline_accepts_it() -> Result<()> {
     let terminal = built()?;
     let null = [format!("{} error null-dereference CWE-476", at("null"))];
@@ -44,10 +80,10 @@ fn a_run_that_may_have_missed_something_is_never_clean() -> Result<()> {
         ("(ulimit -v 30000; ./app); ./app".to_owned(), "ulimit -v unlimited"),
         ("true".to_owned(), "no checked code ran"),
         ("./traced".to_owned(), "no checked code ran"),
-        ("./app; env -i ./app overflow".to_owned(), "status 134"),
+        ("(ulimit -v 2000000; env -i ./app); ./app".to_owned(), "ulimit -v unlimited"),
         (r#"./app; rm "$CT_JOURNAL""#.to_owned(), "damaged"),
-        (r#"./app overflow; truncate -s 262300 "$CT_JOURNAL""#.to_owned(), "damaged"),
-        (format!("./app overflow; {}", poke(32790)), "damaged"),
+        (r#"./app overflow; truncate -s 327836 "$CT_JOURNAL""#.to_owned(), "damaged"),
+        (format!("./app overflow; {}", poke(40982)), "damaged"),
         (format!("./app; {}; ./app", poke(4)), "full"),
     ];
     for (script, words) in cases {

@@ -29,7 +29,8 @@ pub extern "C" fn after_destructors() {
 extern "C" fn arrive() {
     if HANDLERS_TO_RUN.fetch_sub(1, Relaxed) == 1 {
         if !scan::is_possible() {
-            return;
+            // This child did not count itself when it was made.
+            return report::journal::expect_leak_check();
         }
         report::wait_for_others();
         collector::finish();

@@ -1,5 +1,6 @@
 //! Finds the blocks that the program never released, and decides which of them to report.
 
+pub mod abrupt;
 mod exit;
 pub mod program_hooks;
 mod tally;
@@ -36,9 +37,18 @@ pub enum Listing {
     All,
 }
 
+/// By the build and the settings. The program may still turn the check off.
+pub fn are_wanted() -> bool {
+    chosen_listing() != Listing::Off
+}
+
 fn listing() -> Listing {
+    Some(chosen_listing()).filter(|_| !program_hooks::is_turned_off()).unwrap_or(Listing::Off)
+}
+
+fn chosen_listing() -> Listing {
     let settings = settings::get();
-    if !Feature::Alloc.is_in_effect() || program_hooks::is_turned_off() {
+    if !Feature::Alloc.is_in_effect() {
         return Listing::Off;
     }
     let built_in = [(Switch::LeaksOff, Listing::Off), (Switch::LeaksLost, Listing::Lost)];
@@ -55,11 +65,13 @@ pub fn check_now(caller: Suspended) -> usize {
 /// The full report, which a process makes once. It may end the process.
 pub fn check_finally(caller: impl FnOnce() -> Suspended, resumption: Resumption) {
     let listing = listing();
-    if listing != Listing::Off
+    let has_failed = listing != Listing::Off
         && !HAS_REPORTED.swap(true, Relaxed)
-        && check(listing, caller(), resumption) > 0
-        && let Some(status) = settings::get().leak_exit_status
-    {
+        && check(listing, caller(), resumption) > 0;
+    if scan::is_possible() {
+        journal::settle_leak_check();
+    }
+    if has_failed && let Some(status) = settings::get().leak_exit_status {
         process::exit(status.into());
     }
 }
@@ -68,6 +80,7 @@ static HAS_REPORTED: AtomicBool = AtomicBool::new(false);
 
 pub fn restart_in_child() {
     HAS_REPORTED.store(false, Relaxed);
+    journal::expect_leak_check();
 }
 
 /// In a frame below `caller`, so that the addresses which it handles are no roots.
@@ -92,13 +105,17 @@ fn check(listing: Listing, caller: Suspended, resumption: Resumption) -> usize {
     }
 }
 
+fn has_nothing_to_lose() -> bool {
+    heap::live_blocks().all(|block| scan::is_excused(&block))
+}
+
 fn find(
     turn: &Turn,
     listing: Listing,
     caller: Suspended,
     resumption: Resumption,
 ) -> Result<Tally, Failure> {
-    if heap::live_blocks().all(|block| scan::is_excused(&block)) {
+    if has_nothing_to_lose() {
         return Ok(Tally::default());
     }
     // Before the threads stop, as this reads files.

@@ -14,8 +14,8 @@ use coretrace_abi::symbols::Direction::{self, Read, Write};
 
 use crate::access::{Access, check_disjoint};
 use crate::cpu::{Caller, with_thread};
+use crate::leaks;
 use crate::os::process::fail_fortify_check;
-use crate::scan;
 use text::Text;
 
 const NO_LIMIT: usize = usize::MAX;
@@ -111,7 +111,8 @@ impl<'a> Call<'a> {
                     self.argument(0),
                     self.argument(1).saturating_mul(size_of::<libc::pollfd>()),
                 ),
-                Rule::Execute => scan::hold_off_for_exec(),
+                Rule::Execute => leaks::abrupt::before_exec(),
+                Rule::Exit => leaks::abrupt::before_exit(self.caller),
                 Rule::Sender => io::before_sender(self),
                 Rule::Unmap | Rule::Remap | Rule::SetBreak | Rule::LoadLibrary => {
                     memory::before(self, rule)
@@ -208,7 +209,7 @@ impl<'a> Call<'a> {
                     }
                 }
                 (Rule::Allocates, _) => with_thread(|thread| _ = thread.library_caller.take()),
-                (Rule::Execute, _) => scan::exec_failed(),
+                (Rule::Execute, _) => leaks::abrupt::after_failed_exec(),
                 (Rule::Drain, Some(bytes)) => self.check_characters(Read, 1, bytes),
                 (Rule::Scan(format), Some(assigned)) => {
                     format::check_scanned(self, format, assigned)

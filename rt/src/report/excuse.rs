@@ -4,14 +4,16 @@
 //! loader may still be relocating.
 
 use std::ffi::CStr;
-use std::io::IoSlice;
+use std::io::{IoSlice, Write};
 
-use coretrace_abi::journal::{EXCUSES_SUFFIX, VARIABLE};
+use coretrace_abi::journal::{EXCUSES_SUFFIX, Locator, NAME_PREFIX, VARIABLE};
 use rustix::fs::{CWD, Mode, OFlags, open, readlinkat_raw};
+use rustix::io::Errno;
+use rustix::process::{Resource, getrlimit};
 
 use crate::os::{process, signal};
 
-type PathBuffer = [u8; libc::PATH_MAX as usize];
+pub(super) type PathBuffer = [u8; libc::PATH_MAX as usize];
 
 #[cold]
 pub fn leave(reason: &str) {
@@ -30,8 +32,16 @@ fn try_to_leave(reason: &str) -> Option<()> {
     signal::writing_quietly(|| rustix::io::writev(file, &parts.map(IoSlice::new))).ok().map(drop)
 }
 
-/// From the environment that the process started with.
 fn path(buffer: &mut PathBuffer) -> Option<&CStr> {
+    let length = from_environment(buffer).or_else(|| Some(locate_journal(buffer)?.ok()?.len()))?;
+    let end = length + EXCUSES_SUFFIX.len();
+    buffer.get_mut(length..end)?.copy_from_slice(EXCUSES_SUFFIX.as_bytes());
+    *buffer.get_mut(end)? = 0;
+    CStr::from_bytes_until_nul(buffer).ok()
+}
+
+/// Copies the journal's path from the environment that the process started with, and gives its length.
+fn from_environment(buffer: &mut PathBuffer) -> Option<usize> {
     let flags = OFlags::RDONLY | OFlags::CLOEXEC;
     let environment = open(c"/proc/thread-self/environ", flags, Mode::empty()).ok()?;
     let mut bytes = std::iter::from_fn(|| {
@@ -42,7 +52,19 @@ fn path(buffer: &mut PathBuffer) -> Option<&CStr> {
     while !VARIABLE.bytes().chain(*b"=").all(|wanted| bytes.next_if_eq(&wanted).is_some()) {
         bytes.find(|&byte| byte == 0)?;
     }
-    let path = bytes.take_while(|&byte| byte != 0).chain(EXCUSES_SUFFIX.bytes());
-    buffer.iter_mut().zip(path).for_each(|(cell, byte)| *cell = byte);
-    CStr::from_bytes_until_nul(buffer).ok()
+    let path = bytes.take_while(|&byte| byte != 0);
+    Some(buffer.iter_mut().zip(path).map(|(cell, byte)| *cell = byte).count())
+}
+
+/// The path of the journal of a command above this process, if there is such a command.
+pub(super) fn locate_journal(buffer: &mut PathBuffer) -> Option<rustix::io::Result<&[u8]>> {
+    let limit = getrlimit(Resource::Locks).current.filter(|_| !process::is_privileged())?;
+    let mut link = [0; 64];
+    write!(&mut link[..], "{}", Locator::from_limit(limit)?).ok()?;
+    let length = readlinkat_raw(CWD, CStr::from_bytes_until_nul(&link).ok()?, &mut buffer[..]);
+    Some(length.map(|length| &buffer[..length]).and_then(|path| {
+        // In another namespace, the same numbers lead to some other file.
+        let name = path.rsplit(|&byte| byte == b'/').next().unwrap_or_default();
+        name.starts_with(NAME_PREFIX.as_bytes()).then_some(path).ok_or(Errno::NOENT)
+    }))
 }

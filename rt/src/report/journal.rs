@@ -1,13 +1,17 @@
 //! Hands findings to `coretrace run` as data, through the file of [`coretrace_abi::journal`].
 
+use std::ffi::OsStr;
 use std::fs::File;
 use std::io;
-use std::path::Path;
-use std::sync::OnceLock;
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
+use std::sync::{LazyLock, OnceLock};
 
-use coretrace_abi::journal::{Access, Event, Frame, Gap, Position, Problem, Record, Writer};
+use coretrace_abi::journal::{
+    Access, DueChecks, Event, Frame, Gap, Position, Problem, Record, Writer,
+};
 use coretrace_abi::kind::{CallWarning, Kind};
 use coretrace_abi::symbols::Direction;
 use coretrace_abi::system_headers::normalize;
@@ -19,27 +23,48 @@ use crate::cpu::{Caller, Touch};
 use crate::features::Feature;
 use crate::heap::Reach;
 use crate::leaks::{Leak, Tally};
-use crate::modules;
 use crate::object::Storage;
 use crate::os::memory;
+use crate::{leaks, modules, settings};
 
 static JOURNAL: OnceLock<Writer<'static>> = OnceLock::new();
+
+static DUE_CHECKS: OnceLock<DueChecks<'static>> = OnceLock::new();
+static IS_CHECK_DUE: AtomicBool = AtomicBool::new(false);
 
 pub fn is_open() -> bool {
     JOURNAL.get().is_some()
 }
 
-pub fn join(path: &Path) {
+/// Finds the journal, if a command above this process keeps one.
+pub fn join() {
+    let mut buffer = [0; size_of::<excuse::PathBuffer>()];
+    let path = match settings::get().journal.as_deref() {
+        Some(path) => path,
+        None => match excuse::locate_journal(&mut buffer) {
+            Some(Ok(path)) => Path::new(OsStr::from_bytes(path)),
+            Some(Err(error)) => return give_up(&format!("cannot find its journal: {error}")),
+            None => return,
+        },
+    };
     match open(path) {
         Ok(writer) => _ = JOURNAL.set(writer),
-        Err(error) => {
-            let reason = format!("cannot use {}: {error}", path.display());
-            excuse::leave(&reason);
-            log::warning(format_args!(
-                "`coretrace run` will not get this process's findings: {reason}"
-            ));
-        }
+        Err(error) => give_up(&format!("cannot use {}: {error}", path.display())),
     }
+}
+
+fn give_up(reason: &str) {
+    excuse::leave(reason);
+    log::warning(format_args!("`coretrace run` will not get this process's findings: {reason}"));
+}
+
+/// As it was at start-up, since the process may change its root.
+fn program() -> &'static Path {
+    static PROGRAM: LazyLock<PathBuf> = LazyLock::new(|| {
+        let path = rustix::fs::readlink(c"/proc/thread-self/exe", []).unwrap_or_default();
+        OsStr::from_bytes(path.as_bytes()).into()
+    });
+    &PROGRAM
 }
 
 fn open(path: &Path) -> io::Result<Writer<'static>> {
@@ -76,12 +101,29 @@ pub fn note_module(address: usize) {
         journal.append(&Record::Ran(std::path::absolute(&path).unwrap_or(path)));
         if !IS_COUNTED.swap(true, Relaxed) {
             journal.count_process();
+            let due_checks = journal.due_checks(program());
+            if leaks::are_wanted() {
+                DUE_CHECKS.get_or_init(|| due_checks);
+                expect_leak_check();
+            }
         }
     }
 }
 
+/// Has the command warn if this process ends before [`settle_leak_check`].
+pub fn expect_leak_check() {
+    DUE_CHECKS.get().inspect(|due| due.add_one());
+    IS_CHECK_DUE.store(true, Relaxed);
+}
+
+/// Says whether a check was due.
+pub fn settle_leak_check() -> bool {
+    let was_due = IS_CHECK_DUE.swap(false, Relaxed);
+    DUE_CHECKS.get().filter(|_| was_due).inspect(|due| due.remove_one()).is_some()
+}
+
 pub fn note_gap(gap: impl FnOnce() -> Gap) {
-    append(|| Record::Gap(std::env::current_exe().unwrap_or_default(), gap()));
+    append(|| Record::Gap(program().to_owned(), gap()));
 }
 
 pub(super) fn note_error(report: &Report, is_fatal: bool) {

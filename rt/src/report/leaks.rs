@@ -28,13 +28,18 @@ pub fn is_suppressed(trace: TraceId) -> bool {
     has_suppressions() && with_symbolizer(covers).unwrap_or(false)
 }
 
+/// Tells `coretrace run`, and prints nothing.
+pub fn record(tally: &Tally) {
+    if !tally.groups.is_empty() {
+        with_symbolizer(|symbolizer| journal::pending(|| journal::note_leaks(tally, symbolizer)));
+    }
+}
+
 pub fn print(tally: &Tally) {
+    record(tally);
     if !tally.groups.is_empty() {
         let level = if tally.lost_count() > 0 { Level::Error } else { Level::Warning };
-        with_symbolizer(|symbolizer| {
-            journal::pending(|| journal::note_leaks(tally, symbolizer));
-            log::write(level, |style| render(tally, symbolizer, style));
-        });
+        with_symbolizer(|symbolizer| log::write(level, |style| render(tally, symbolizer, style)));
     }
 }
 

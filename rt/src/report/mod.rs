@@ -86,7 +86,7 @@ pub fn lock() -> &'static RawLock {
 /// Call once the settings are loaded.
 pub fn start() {
     settings::get().suppressions.iter().for_each(|path| suppressions::load(path));
-    settings::get().journal.iter().for_each(|path| journal::join(path));
+    journal::join();
 }
 
 static DEATH_CALLBACK: OnceLock<extern "C" fn()> = OnceLock::new();

@@ -127,6 +127,10 @@ pub fn is_possible() -> bool {
     OWNER.load(Relaxed) == process::id()
 }
 
+pub fn is_in_fork() -> bool {
+    FIRST_OWN_TRACE.load(Relaxed) != 0
+}
+
 /// Whether the program asked us to leave the block alone, or inherited it from its parent.
 pub fn is_excused(block: &Block) -> bool {
     block.request.care == Care::Ignore

@@ -1,4 +1,4 @@
-// Finds and copies loops. `src/ir/bridge.rs` declares these functions.
+// Finds loops, and copies loops and functions. `src/ir/bridge.rs` declares these functions.
 
 #include "flow.h"
 
@@ -57,6 +57,17 @@ void ct_copy_loop(BasicBlock **Blocks, size_t Count, BasicBlock *OldEntry, Basic
     }
     Blocks[I] = Made[I];
   }
+}
+
+// Returns null if the linker may choose another body, or if a table may hold the addresses of its labels.
+Function *ct_copy_function(Function *F) {
+  if (F->isInterposable() || any_of(*F, [](BasicBlock &B) { return B.hasAddressTaken(); }))
+    return nullptr;
+  ValueToValueMapTy Copies;
+  Function *Copy = CloneFunction(F, Copies);
+  Copy->setLinkage(GlobalValue::InternalLinkage);
+  Copy->setComdat(nullptr);
+  return Copy;
 }
 
 } // extern "C"

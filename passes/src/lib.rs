@@ -18,6 +18,7 @@ mod members;
 mod own_functions;
 mod quiet;
 mod reach;
+mod resolvers;
 mod runtime;
 mod selection;
 mod settings;
@@ -65,6 +66,7 @@ fn prepare(module: Module) -> Result<(), Error> {
         module.add_note(PREPARED, "");
     }
     let eligible = selection::eligible_functions(module, &settings);
+    let traceable = selection::traceable_functions(&eligible, &settings);
     selection::mark_checked_functions(module, &eligible, &settings);
     if settings.has(Switch::Optnone) {
         selection::turn_optimization_off(module, &settings);
@@ -73,7 +75,7 @@ fn prepare(module: Module) -> Result<(), Error> {
         allocation_calls::keep(module);
     }
     if settings.has(Switch::AutoFree) && has_work(&settings) {
-        autofree::insert(module, &eligible, &settings);
+        autofree::insert(module, &traceable, &settings);
     }
     if settings.has(Switch::Bounds) {
         speculation::forbid(module);
@@ -84,11 +86,11 @@ fn prepare(module: Module) -> Result<(), Error> {
     }
     if settings.has(Switch::Trace) {
         let is_traced =
-            |f: &Function| eligible.contains(f) && settings.is_user_code(f.file().as_deref());
+            |f: &Function| traceable.contains(f) && settings.is_user_code(f.file().as_deref());
         module.defined_functions().filter(is_traced).for_each(call_trace::insert);
     }
     if virtual_calls::is_wanted(&settings) {
-        virtual_calls::mark(module, &eligible, &settings);
+        virtual_calls::mark(module, &eligible, &traceable, &settings);
     }
     Ok(())
 }

@@ -9,6 +9,7 @@ use rustc_hash::FxHashSet;
 use crate::checks::access;
 use crate::checks::address::Address;
 use crate::ir::{Function, Module, Opcode, Place};
+use crate::resolvers;
 use crate::settings::Settings;
 
 const CHECKED: &str = "sanitize_address";
@@ -25,11 +26,20 @@ const GENERATED: [&str; 6] = ["__cxx_global_", "_GLOBAL__", "__tls_init", "__dto
 
 /// The functions that may call the runtime. Ask before [`mark_checked_functions`] removes the marks.
 pub fn eligible_functions(module: Module, settings: &Settings) -> FxHashSet<Function> {
-    let too_early = run_before_the_runtime(module);
+    let too_early = resolvers::isolate(module);
     module
         .defined_functions()
         .filter(|f| !opted_out(*f, settings) && !too_early.contains(f))
         .collect()
+}
+
+/// Those of the `eligible` functions that lack `no_instrument_function`. Ask as early.
+pub fn traceable_functions(
+    eligible: &FxHashSet<Function>,
+    settings: &Settings,
+) -> FxHashSet<Function> {
+    let is_traceable = |&f: &Function| !settings.has(Switch::EntryMarks) || allows_entry_hook(f);
+    eligible.iter().copied().filter(is_traceable).collect()
 }
 
 pub fn mark_checked_functions(module: Module, eligible: &FxHashSet<Function>, settings: &Settings) {
@@ -100,7 +110,6 @@ fn opted_out(function: Function, settings: &Settings) -> bool {
     function.has("naked")
         || function.has("disable_sanitizer_instrumentation")
         || settings.has(Switch::SanitizeMarks) && !function.has(CHECKED)
-        || settings.has(Switch::EntryMarks) && !allows_entry_hook(function)
 }
 
 fn allows_entry_hook(function: Function) -> bool {
@@ -112,21 +121,9 @@ fn allows_entry_hook(function: Function) -> bool {
 }
 
 /// The front end marks no lambda or block that is outside all functions. Those inside share these
-/// names, and so can opt out only through the sanitizer attributes.
+/// names, and so are traced even with `no_instrument_function`.
 fn is_closure(symbol: &str) -> bool {
     let is_lambda = symbol.contains("$_")
         || symbol.split_once("Ul").is_some_and(|(_, rest)| rest.contains("_cl"));
     is_lambda && symbol.starts_with("_Z") || symbol.contains("_block_invoke")
-}
-
-/// The loader calls ifunc resolvers before there is a shadow, and they call their helpers.
-fn run_before_the_runtime(module: Module) -> FxHashSet<Function> {
-    let mut found = FxHashSet::default();
-    let mut pending: Vec<Function> = module.ifunc_resolvers().collect();
-    while let Some(function) = pending.pop() {
-        if found.insert(function) {
-            pending.extend(function.calls().filter_map(|call| call.callee()));
-        }
-    }
-    found
 }

@@ -78,5 +78,6 @@ unsafe extern "C" {
         old_entry: LLVMBasicBlockRef,
         new_entry: LLVMBasicBlockRef,
     );
+    pub fn ct_copy_function(function: LLVMValueRef) -> LLVMValueRef;
     pub fn ct_before_loop(flow: FlowRef, block: LLVMBasicBlockRef) -> LLVMBasicBlockRef;
 }

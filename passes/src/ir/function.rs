@@ -2,7 +2,7 @@ use llvm_sys::LLVMLinkage;
 use llvm_sys::core::*;
 use llvm_sys::prelude::LLVMBasicBlockRef;
 
-use super::{Call, Inst, Module, Type, Value, list};
+use super::{Call, Inst, Module, Type, Value, bridge, list};
 
 subclass!(Function: Value);
 
@@ -71,6 +71,11 @@ impl Function {
 
     pub fn set_personality(self, personality: Function) {
         llvm!(LLVMSetPersonalityFn(self.raw(), personality.raw()));
+    }
+
+    /// An internal function with the same body, unless a call to it could differ from one to this.
+    pub fn private_copy(self) -> Option<Function> {
+        Value::present(llvm!(bridge::ct_copy_function(self.raw()))).map(Function)
     }
 
     pub fn make_internal(self) {

@@ -29,6 +29,7 @@ const MARK: &str = "coretrace.virtual_call";
 /// Attributes of a mark.
 const STATIC_TYPE: &str = "coretrace-static-type";
 const FINDS_BASE: &str = "coretrace-finds-base";
+const UNTRACED: &str = "coretrace-untraced";
 const CHECKS_VPTR: &str = "coretrace-checks-vptr";
 const CHECKS_SLOT: &str = "coretrace-checks-slot";
 
@@ -39,7 +40,12 @@ pub fn is_wanted(settings: &Settings) -> bool {
     settings.options.watches_virtual_calls()
 }
 
-pub fn mark(module: Module, eligible: &FxHashSet<Function>, settings: &Settings) {
+pub fn mark(
+    module: Module,
+    eligible: &FxHashSet<Function>,
+    traceable: &FxHashSet<Function>,
+    settings: &Settings,
+) {
     let tests = type_test::all(module);
     let types = StaticTypes::of(module);
     let mut marked = FxHashSet::default();
@@ -57,6 +63,9 @@ pub fn mark(module: Module, eligible: &FxHashSet<Function>, settings: &Settings)
         }
         let mark = add_mark(&Builder::before(call.vptr_load), call.vptr_load, call.slot);
         mark.attributes(Place::Function).set_text(STATIC_TYPE, types.name(&call).unwrap_or(""));
+        if !traceable.contains(&mark.block().function()) {
+            mark.attributes(Place::Function).set_text(UNTRACED, "");
+        }
     }
     if !settings.has(Switch::KeepTypeTests) {
         tests.into_iter().for_each(type_test::remove);
@@ -86,9 +95,10 @@ pub fn lower(module: Module, settings: &Settings) {
         let name = attributes.text(STATIC_TYPE).unwrap_or("");
         (function.name(), name).hash(&mut hasher);
         let finds_base = attributes.has(FINDS_BASE);
+        let may_trace = !finds_base && !attributes.has(UNTRACED);
         let site = Site {
-            traces_vtable: settings.has(Switch::Vtable) && !finds_base,
-            traces_call: settings.has(Switch::VcallTrace) && !finds_base,
+            traces_vtable: settings.has(Switch::Vtable) && may_trace,
+            traces_call: settings.has(Switch::VcallTrace) && may_trace,
             diagnoses: settings.has(Switch::VtableDiag),
             is_user_code: settings
                 .is_user_code(mark.location().and_then(|at| at.file()).as_deref()),

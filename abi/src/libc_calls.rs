@@ -20,6 +20,10 @@ pub enum Rule {
     Items(Direction, Argument, Argument, Option<Argument>),
     /// Reads a string, or at most a limit.
     Text(Argument, Option<Argument>),
+    /// Has the kernel read the string in argument 0. Programs also use this to probe an address.
+    Path,
+    /// Hands `(pointer, length)` in arguments 1 and 2 to the buffer of the `std::ostream` in argument 0.
+    Insert,
     /// Reads argument 0 to one past its number, whose base is in another argument or else ten.
     Number(Option<Argument>),
     /// Reads arguments 0 and 1 up to their first difference, or at most a limit.
@@ -41,6 +45,8 @@ pub enum Rule {
     CopyUntil,
     /// Fills `(pointer, capacity)` with as many items as it returns.
     Fill(Argument, Argument, Option<Argument>),
+    /// Fills arguments 1 and 2 as `recv` does, under the flags in argument 3.
+    Receive,
     /// Reads as many bytes of argument 1 as it returns. Programs also use this to probe an address.
     Drain,
     /// Touches this many bytes at a pointer.
@@ -68,7 +74,6 @@ pub enum Rule {
     Remap,
     MoveBreak,
     SetBreak,
-    LoadLibrary,
     /// Returns a block, whose site should be the call and not the inside of the C library.
     Allocates,
     /// Replaces the process, which a scan must not be stopping meanwhile.
@@ -240,14 +245,14 @@ pub static FUNCTIONS: &[Function] = &[
     narrow("gets", "p=pS", &[Line(0, None)]),
     narrow("getcwd", "p=plS", &[Line(0, Some(1)), Allocates]),
     narrow("realpath", "p=ppS", &[TEXT_0, Line(1, None), Allocates]),
-    narrow("readlink", "l=pplS", &[TEXT_0, Fill(1, 2, None)]),
+    narrow("readlink", "l=pplS", &[Path, Fill(1, 2, None)]),
     narrow("getrandom", "l=pli", &[Fill(0, 1, None)]),
-    narrow("fopen", "p=pp", &[TEXT_0, TEXT_1, Allocates]),
+    narrow("fopen", "p=pp", &[Path, TEXT_1, Allocates]),
     narrow("getline", "l=ppp", &[Allocates, GrownLine]),
     narrow("getdelim", "l=ppip", &[Allocates, GrownLine]),
     narrow("__getdelim", "l=ppip", &[Allocates, GrownLine]),
-    narrow("recv", "l=iplSi", &[Fill(1, 2, None)]),
-    narrow("recvfrom", "l=iplSipp", &[Fill(1, 2, None), Sender]),
+    narrow("recv", "l=iplSi", &[Receive]),
+    narrow("recvfrom", "l=iplSipp", &[Receive, Sender]),
     narrow("recvmsg", "l=ipi", &[Message(Write)]),
     narrow("send", "l=ipli", &[Drain]),
     narrow("sendto", "l=iplipi", &[Drain, Items(Read, 4, 5, None)]),
@@ -258,10 +263,9 @@ pub static FUNCTIONS: &[Function] = &[
     narrow("mremap", "p=plli.", &[Remap]),
     narrow("sbrk", "p=l", &[MoveBreak]),
     narrow("brk", "i=p", &[SetBreak]),
-    narrow("dlopen", "p=pi", &[LoadLibrary]),
 
-    narrow("stat", "i=pp", &[TEXT_0, Fixed(Write, 1, 144)]),
-    narrow("lstat", "i=pp", &[TEXT_0, Fixed(Write, 1, 144)]),
+    narrow("stat", "i=pp", &[Path, Fixed(Write, 1, 144)]),
+    narrow("lstat", "i=pp", &[Path, Fixed(Write, 1, 144)]),
     narrow("fstat", "i=ip", &[Fixed(Write, 1, 144)]),
     narrow("localtime_r", "p=pp", &[Fixed(Read, 0, 8), Fixed(Write, 1, 56)]),
     narrow("gmtime_r", "p=pp", &[Fixed(Read, 0, 8), Fixed(Write, 1, 56)]),
@@ -279,9 +283,9 @@ pub static FUNCTIONS: &[Function] = &[
     narrow("_ZNSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEE6assignEPKc", "p=pp", &[TEXT_1]),
     narrow("_ZNSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEEaSEPKc", "p=pp", &[TEXT_1]),
     narrow("_ZNSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEEpLEPKc", "p=pp", &[TEXT_1]),
-    narrow("_ZSt16__ostream_insertIcSt11char_traitsIcEERSt13basic_ostreamIT_T0_ES6_PKS3_l", "p=ppl", &[Bytes(Read, 1, 2)]),
+    narrow("_ZSt16__ostream_insertIcSt11char_traitsIcEERSt13basic_ostreamIT_T0_ES6_PKS3_l", "p=ppl", &[Insert]),
     narrow("_ZStlsISt11char_traitsIcEERSt13basic_ostreamIcT_ES5_PKc", "p=pp", &[TEXT_1]),
-    narrow("_ZNSo5writeEPKcl", "p=ppl", &[Bytes(Read, 1, 2)]),
+    narrow("_ZNSo5writeEPKcl", "p=ppl", &[Insert]),
     narrow("_ZSt11_Hash_bytesPKvmm", "l=pll", &[Bytes(Read, 0, 1)]),
 
     narrow("execl", "i=pp.", &[Execute]),
@@ -297,6 +301,10 @@ pub static FUNCTIONS: &[Function] = &[
     narrow("_exit", "v=i", &[Exit]),
     narrow("_Exit", "v=i", &[Exit]),
     narrow("quick_exit", "v=i", &[Exit]),
+
+    // A stream buffer of the program's own may pass the characters on to one of the library's.
+    narrow("_ZNSt15basic_streambufIcSt11char_traitsIcEE6xsputnEPKcl", "l=ppl", &[Drain]),
+    narrow("_ZNSt13basic_filebufIcSt11char_traitsIcEE6xsputnEPKcl", "l=ppl", &[Drain]),
 ];
 
 /// Stands for the row of a call that the linker has bound to the program's own function.
@@ -314,7 +322,7 @@ pub mod slot {
 impl Rule {
     /// Whether the runtime must follow the call, even through the program's own wrapper.
     pub fn changes_process(self) -> bool {
-        matches!(self, Map | Unmap | Remap | MoveBreak | SetBreak | LoadLibrary | Execute)
+        matches!(self, Map | Unmap | Remap | MoveBreak | SetBreak | Execute)
     }
 
     pub fn applies_before(self) -> bool {
@@ -322,6 +330,7 @@ impl Rule {
             self,
             Bytes(..)
                 | Drain
+                | Path
                 | GrownLine
                 | Line(..)
                 | Disjoint
@@ -351,8 +360,8 @@ impl Rule {
                 | Append(_)
                 | Print(_)
                 | Unmap
-                | LoadLibrary
                 | Exit
+                | Insert
         )
     }
 }

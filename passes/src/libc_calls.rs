@@ -97,7 +97,7 @@ impl LibcCall {
     /// Without a twin's object size, a rule that looks at results has nothing to do beforehand.
     fn needs_hook_before(&self) -> bool {
         self.rules().iter().any(|rule| match rule {
-            Rule::Fill(..) | Rule::Output(_) => self.object_size.is_some(),
+            Rule::Fill(..) | Rule::Receive | Rule::Output(_) => self.object_size.is_some(),
             rule => rule.applies_before(),
         })
     }

@@ -1,12 +1,16 @@
-//! Scatter and gather I/O, and socket addresses. The structures are read only after the kernel has
-//! accepted them.
+//! Paths, scatter and gather I/O, and sockets. What the program hands to the kernel is read only after
+//! the kernel has accepted it, since a bad pointer there is an `EFAULT` and no crash.
+
+use std::ffi::c_int;
+use std::os::fd::BorrowedFd;
 
 use coretrace_abi::libc_calls::{Rule, slot};
 use coretrace_abi::symbols::Direction::{self, Read, Write};
 use libc::{iovec, msghdr, socklen_t};
+use rustix::net::{SocketType, ipproto, sockopt};
 
 use super::Call;
-use crate::os::memory::is_readable;
+use crate::os::memory::{PAGE, is_readable};
 
 const SENDER: u8 = 4;
 const SENDER_LENGTH: u8 = 5;
@@ -28,6 +32,8 @@ pub fn before_sender(call: &mut Call) {
 
 pub fn after(call: &Call, rule: Rule, bytes: usize) {
     match rule {
+        Rule::Receive if is_discarded(call, call.argument(3)) => {}
+        Rule::Receive => call.check(Write, call.argument(1), bytes.min(call.argument(2))),
         Rule::Vectors(direction) => {
             check_vectors(call, direction, call.argument(1), call.argument(2), bytes)
         }
@@ -35,6 +41,8 @@ pub fn after(call: &Call, rule: Rule, bytes: usize) {
             call.check(Read, call.argument(1), size_of::<msghdr>());
             // SAFETY: the call succeeded with this header.
             let header = unsafe { (call.argument(1) as *const msghdr).read_unaligned() };
+            let is_discarded = direction == Write && is_discarded(call, call.argument(2));
+            let bytes = if is_discarded { 0 } else { bytes };
             check_vectors(call, direction, header.msg_iov as usize, header.msg_iovlen, bytes);
             call.check(direction, header.msg_control as usize, header.msg_controllen);
         }
@@ -54,6 +62,37 @@ pub fn after(call: &Call, rule: Rule, bytes: usize) {
             );
         }
         _ => {}
+    }
+}
+
+/// With `MSG_TRUNC`, TCP drops the bytes that it counts. Other sockets still fill the buffer.
+fn is_discarded(call: &Call, flags: usize) -> bool {
+    // SAFETY: the call has just succeeded with this descriptor.
+    let socket = unsafe { BorrowedFd::borrow_raw(call.argument(0) as c_int) };
+    let is_tcp = || {
+        let protocol = sockopt::socket_protocol(socket);
+        protocol == Ok(Some(ipproto::TCP)) || protocol == Ok(Some(ipproto::MPTCP))
+    };
+    let is_stream = || sockopt::socket_type(socket) == Ok(SocketType::STREAM);
+    flags as c_int & (libc::MSG_TRUNC | libc::MSG_ERRQUEUE) == libc::MSG_TRUNC
+        && is_stream()
+        && is_tcp()
+}
+
+/// Checks the path in argument 0, unless it leads into memory that cannot be read.
+pub fn check_path(call: &Call, result: usize) {
+    let failure = if call.function.signature.starts_with('p') { 0 } else { usize::MAX };
+    let was_read =
+        result != failure || std::io::Error::last_os_error().raw_os_error() == Some(libc::ENOENT);
+    let (path, limit) = (call.text(0), libc::PATH_MAX as usize);
+    // A path lies on one page or on two.
+    let on_first_page = PAGE - path.address() % PAGE;
+    if was_read
+        || is_readable(path.address())
+            && (path.length(on_first_page) < on_first_page
+                || is_readable(path.address() + on_first_page))
+    {
+        call.check_text(path, limit);
     }
 }
 

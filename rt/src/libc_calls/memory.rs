@@ -9,7 +9,7 @@ use crate::cpu::with_thread;
 use crate::mappings::{self, whole_pages};
 use crate::os::memory::{PAGE, current_break};
 use crate::trace::TraceId;
-use crate::{deep_bind, trace, tracing};
+use crate::{trace, tracing};
 
 pub fn before(call: &mut Call, rule: Rule) {
     match rule {
@@ -25,9 +25,6 @@ pub fn before(call: &mut Call, rule: Rule) {
             mappings::remove(whole_pages(call.argument(0), call.argument(1)));
         }
         Rule::SetBreak => call.slots[slot::SCRATCH] = current_break(),
-        Rule::LoadLibrary if call.argument(1) as c_int & libc::RTLD_DEEPBIND != 0 => {
-            deep_bind::prepare()
-        }
         _ => {}
     }
 }

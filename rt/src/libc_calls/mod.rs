@@ -7,6 +7,7 @@ mod conversions;
 mod format;
 mod io;
 mod memory;
+mod ostream;
 mod text;
 
 use coretrace_abi::libc_calls::{Argument, Function, Rule, slot};
@@ -97,6 +98,8 @@ impl<'a> Call<'a> {
                 Rule::Fill(pointer, capacity, size) => {
                     self.check_promise(pointer, self.argument(capacity), self.item_size(size));
                 }
+                Rule::Receive => self.check_promise(1, self.argument(2), 1),
+                Rule::Insert => ostream::check_inserted(self),
                 Rule::Output(Some(capacity)) if !self.function.is_wide => {
                     self.check_promise(0, self.argument(capacity), 1);
                 }
@@ -114,9 +117,7 @@ impl<'a> Call<'a> {
                 Rule::Execute => leaks::abrupt::before_exec(),
                 Rule::Exit => leaks::abrupt::before_exit(self.caller),
                 Rule::Sender => io::before_sender(self),
-                Rule::Unmap | Rule::Remap | Rule::SetBreak | Rule::LoadLibrary => {
-                    memory::before(self, rule)
-                }
+                Rule::Unmap | Rule::Remap | Rule::SetBreak => memory::before(self, rule),
                 _ => {}
             }
         }
@@ -208,6 +209,7 @@ impl<'a> Call<'a> {
                         fail_fortify_check();
                     }
                 }
+                (Rule::Path, _) => io::check_path(self, result),
                 (Rule::Allocates, _) => with_thread(|thread| _ = thread.library_caller.take()),
                 (Rule::Execute, _) => leaks::abrupt::after_failed_exec(),
                 (Rule::Drain, Some(bytes)) => self.check_characters(Read, 1, bytes),
@@ -215,7 +217,11 @@ impl<'a> Call<'a> {
                     format::check_scanned(self, format, assigned)
                 }
                 (
-                    Rule::Vectors(_) | Rule::Message(_) | Rule::Sender | Rule::GrownLine,
+                    Rule::Receive
+                    | Rule::Vectors(_)
+                    | Rule::Message(_)
+                    | Rule::Sender
+                    | Rule::GrownLine,
                     Some(bytes),
                 ) => io::after(self, rule, bytes),
                 (Rule::Map | Rule::Remap | Rule::MoveBreak | Rule::SetBreak, Some(_)) => {

@@ -63,7 +63,7 @@ impl Text {
         (self.length(limit) + 1).min(limit) * self.unit()
     }
 
-    /// How many characters `strtol` reads at the least. A prefix such as `0x` is not followed.
+    /// How many characters `strtol` reads at the least.
     pub fn read_for_number(self, base: usize) -> usize {
         let mut characters = self.characters().map(|c| c as u8 as char).enumerate().peekable();
         let mut last = None;
@@ -71,7 +71,13 @@ impl Text {
             last = Some(taken);
         }
         last = characters.next_if(|(_, c)| matches!(c, '+' | '-')).or(last);
+        let ahead = characters.clone().map(|(_, c)| c.to_ascii_lowercase());
+        let is_prefixed = matches!(base, 0 | 16) && ahead.take(2).eq(['0', 'x']);
+        if is_prefixed {
+            last = characters.nth(1);
+        }
         let base = match (base, characters.peek()) {
+            _ if is_prefixed => 16,
             (0, Some((_, '0'))) => 8,
             (0, _) => 10,
             (2..=36, _) => base as u32,

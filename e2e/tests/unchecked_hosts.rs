@@ -1,4 +1,5 @@
-//! Checked libraries in programs built without CoreTrace, chiefly extensions in stock Python.
+//! Checked libraries in programs built without CoreTrace, chiefly extensions in stock Python, and
+//! other processes whose heap is not ours.
 
 use std::fs;
 use std::process::Command;
@@ -7,6 +8,7 @@ use anyhow::{Context, Result, ensure};
 use coretrace_abi::layout;
 use coretrace_e2e::project::{HOST, Project};
 use coretrace_e2e::run::{self, Outcome};
+use coretrace_e2e::terminal::{self, Terminal};
 
 /// The system's own, rather than whichever is first on `PATH`.
 const PYTHON: &str = "/usr/bin/python3";
@@ -154,6 +156,35 @@ fn a_checked_library_in_a_plain_program_finds_the_bug_or_says_why_not() -> Resul
     let Outcome { stderr, .. } = run::outcome(program().arg("bug"))?;
     ensure!(stderr.contains("==ct=="), "the heap went unchecked in silence");
     Ok(())
+}
+
+#[test]
+fn another_allocator_is_named_once_and_makes_the_run_incomplete() -> Result<()> {
+    let terminal = Terminal::newest()?;
+    terminal.write(
+        "other.c",
+        "void *__libc_malloc(unsigned long);
+         void *malloc(unsigned long size) { return __libc_malloc(size); }",
+    )?;
+    terminal.succeed(
+        "coretrace-cc -shared -fPIC other.c -o other.so
+         coretrace-cc --instrument main.c other.c -o inside
+         coretrace-cc --instrument main.c ./other.so -o linked
+         coretrace-cc --instrument main.c -o alone
+         coretrace-cc --instrument --ct-modules=trace main.c ./other.so -o traced",
+    )?;
+    for (command, owner) in [
+        ("./inside", "inside"),
+        ("./linked", "other.so"),
+        ("env LD_PRELOAD=./other.so ./alone", "other.so"),
+    ] {
+        let (said, cause) = (terminal.succeed(command)?, format!("{owner} has its own malloc"));
+        ensure!(said.lines().count() == 1 && said.contains(&cause), "{command}:\n{said}");
+        let report =
+            terminal::expect(&terminal, &format!("coretrace run --format json -- {command}"), 3);
+        ensure!(report.stdout.contains(&cause), "{command}:\n{}", report.stdout);
+    }
+    terminal.succeed_silently("CT_DISABLE_TRACE=1 ./traced")
 }
 
 #[test]

@@ -141,7 +141,7 @@ macro_rules! enums {
 
 enums! {
     Record { 1 = Ran(module), 2 = Gap(program, gap), 3 = Found(event), 4 = Started(program) }
-    Gap { 1 = UncheckedHost, 2 = NoLeakCheck(reason) }
+    Gap { 1 = UncheckedHost, 2 = NoLeakCheck(reason), 3 = OtherAllocator(file) }
     Problem { 1 = Error(kind), 2 = Warning(warning), 3 = Reachable, 4 = Suspected(kind) }
     Access { 1 = Read, 2 = Write }
 }

@@ -21,6 +21,8 @@ pub enum Gap {
     UncheckedHost,
     /// With the reason.
     NoLeakCheck(String),
+    /// This executable or library has its own `malloc`, so the heap is not ours.
+    OtherAllocator(PathBuf),
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]

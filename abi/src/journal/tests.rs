@@ -183,7 +183,11 @@ fn record() -> impl Strategy<Value = Record> {
             Record::Found(Event { problem, access, variable, is_fatal, at, allocation, release })
         },
     );
-    let gap = prop_oneof![Just(Gap::UncheckedHost), ".{0,9}".prop_map(Gap::NoLeakCheck)];
+    let gap = prop_oneof![
+        Just(Gap::UncheckedHost),
+        ".{0,9}".prop_map(|file| Gap::OtherAllocator(file.into())),
+        ".{0,9}".prop_map(Gap::NoLeakCheck)
+    ];
     prop_oneof![
         path().prop_map(Record::Ran),
         path().prop_map(Record::Started),

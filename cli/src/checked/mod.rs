@@ -138,6 +138,10 @@ fn of_gap(program: &Path, gap: Gap) -> Failure {
             &format!("{program} ran checked code without heap checks"),
             "it was linked without CoreTrace; use `coretrace run --preload`",
         ),
+        Gap::OtherAllocator(file) => failure(
+            &format!("{program} ran checked code without heap checks"),
+            &format!("{} has its own malloc; leave that allocator out", file.display()),
+        ),
         Gap::NoLeakCheck(reason) => failure(&format!("{program} made no leak check"), &reason),
     }
 }

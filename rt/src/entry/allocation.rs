@@ -6,8 +6,9 @@ use coretrace_abi::allocation::{DELETES_ANY_TYPE, UserCall};
 use coretrace_abi::kind::Kind;
 
 use crate::cpu::{Caller, LiveCall, with_thread};
-use crate::heap::{self, Block, Care, Family, Request, State};
+use crate::heap::{self, Block, Care, Contents, Family, Request, State};
 use crate::object::Object;
+use crate::os::{loader, memory};
 use crate::report::{self, Action, Finding, Release};
 use crate::{modules, trace, tracing};
 
@@ -59,6 +60,7 @@ pub fn allocate(
     size: usize,
     alignment: Option<usize>,
     family: Family,
+    contents: Contents,
     call: LiveCall,
 ) -> *mut c_void {
     with_thread(
@@ -74,7 +76,7 @@ pub fn allocate(
             let care =
                 if thread.ignores_leaks.get() > 0 { Care::Ignore } else { Care::ReportOrRelease };
             let request = Request { size, alignment, family, by_user, care, trace };
-            let start = heap::allocate(thread, request);
+            let start = heap::allocate(thread, request, contents);
             if let Some(start) = start.filter(|_| tracing::sees_heap()) {
                 tracing::heap::allocated(start, &request, user_call);
             }
@@ -130,7 +132,8 @@ pub fn releasable_block(address: usize, release: Release, caller: Caller) -> Opt
     let (kind, block) = match (live, block) {
         (Some(block), _) => (
             release.mismatch(&block).filter(|&kind| {
-                !is_deleted_by_its_base(kind) && !may_be_private_operator(&block, release, caller)
+                !is_deleted_by_its_base(kind, &block, caller)
+                    && !may_be_private_operator(&block, release, caller)
             }),
             live,
         ),
@@ -149,10 +152,16 @@ pub fn releasable_block(address: usize, release: Release, caller: Caller) -> Opt
     live
 }
 
+/// `::delete` through a base with a virtual destructor passes the base's size. Checked code says when
+/// it does that. In an unchecked library, any object that starts with a vtable pointer may be one.
 #[cold]
-fn is_deleted_by_its_base(mismatch: Kind) -> bool {
+fn is_deleted_by_its_base(mismatch: Kind, block: &Block, caller: Caller) -> bool {
+    let points_into_image = |word| loader::image_without_lock(word).is_some();
+    // SAFETY: the block is live.
+    let mut first_word = unsafe { memory::words(block.range()) }.take(1);
     mismatch == Kind::NewDeleteTypeMismatch
-        && with_thread(|thread| thread.user_allocation.get()) == DELETES_ANY_TYPE
+        && (with_thread(|thread| thread.user_allocation.get()) == DELETES_ANY_TYPE
+            || !modules::is_checked(caller.return_address) && first_word.any(points_into_image))
 }
 
 /// An unchecked library may have its own hidden `new` and `delete` on top of `malloc`. Its objects

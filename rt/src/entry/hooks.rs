@@ -65,6 +65,7 @@ unsafe extern "C" fn load(options: *const c_char, first_global: usize, globals_e
             Ok(parsed) => {
                 modules::load(options as usize, parsed);
                 journal::note_module(options as usize);
+                super::heap_checks_off::announce();
                 virtual_calls::announce();
             }
             Err(error) => log::warning(error),

@@ -2,31 +2,59 @@
 
 use std::ffi::{c_int, c_void};
 use std::ptr::{self, null_mut};
-use std::sync::atomic::Ordering::Relaxed;
 
 use super::allocation::{allocate, allocate_quickly, releasable_block, release, release_quickly};
-use super::ownership::{are_ours, is_known_to_own_malloc, owns_malloc};
+use super::heap_checks_off::Provider;
+use super::ownership::{
+    foreign_definition, is_known_to_own_malloc, owns_malloc, unwrapped_address,
+};
 use crate::cpu::LiveCall;
 use crate::deep_bind;
-use crate::heap::{self, Family};
+use crate::heap::{self, Contents, Family};
 use crate::os::loader::{is_behind_c_library, is_import_stub, is_in_c_library};
 use crate::os::memory::PAGE;
 use crate::os::process::set_errno;
 use crate::report::Release;
 use crate::tracing;
 
-pub fn is_ours() -> bool {
-    let (resolved, own) = (weak_address!("malloc"), own_address!("malloc"));
+macro_rules! own_functions {
+    ($($symbol:literal),*) => {
+        [$((concat!($symbol, "\0"), own_address!($symbol))),*]
+    };
+}
+
+pub fn provider() -> Provider {
+    let (resolved, own) = (unwrapped_address!("malloc"), own_address!("malloc"));
     // An executable's import stub, as in Python, does not show where it leads; the order does.
     if resolved != own && is_behind_c_library(own) {
-        if is_in_c_library(resolved) || is_import_stub(resolved) {
-            super::unchecked_host::warn(own);
-        }
-        return false;
+        let is_c_librarys = is_in_c_library(resolved) || is_import_stub(resolved);
+        return if is_c_librarys { Provider::CLibrary } else { Provider::Other(resolved) };
     }
-    let is_ours = are_ours!("malloc", "calloc", "realloc", "free")
-        && next_definition!("malloc").is_none_or(is_in_c_library);
-    deep_bind::IS_NEEDED.store(is_ours && next_definition!("malloc").is_some(), Relaxed);
+    foreign_definition!("malloc", "calloc", "realloc", "free")
+        .or_else(|| next_definition!("malloc").filter(|&next| !is_in_c_library(next)))
+        .map_or(Provider::Runtime, Provider::Other)
+}
+
+/// Decides whether we serve the process's `malloc`, and if so sees that every library gets it.
+pub fn take_over() -> bool {
+    let is_ours = matches!(provider(), Provider::Runtime);
+    if is_ours {
+        deep_bind::redirect(&own_functions!(
+            "malloc",
+            "calloc",
+            "realloc",
+            "reallocarray",
+            "aligned_alloc",
+            "posix_memalign",
+            "memalign",
+            "valloc",
+            "pvalloc",
+            "free",
+            "free_sized",
+            "free_aligned_sized",
+            "malloc_usable_size"
+        ));
+    }
     is_ours
 }
 
@@ -49,8 +77,13 @@ fn fail(error: c_int) -> *mut c_void {
 }
 
 #[inline(always)]
-fn allocate_or_fail(size: usize, alignment: Option<usize>, call: LiveCall) -> *mut c_void {
-    let block = allocate(size, alignment, Family::Malloc, call);
+fn allocate_or_fail(
+    size: usize,
+    alignment: Option<usize>,
+    contents: Contents,
+    call: LiveCall,
+) -> *mut c_void {
+    let block = allocate(size, alignment, Family::Malloc, contents, call);
     if block.is_null() { fail(libc::ENOMEM) } else { block }
 }
 
@@ -69,7 +102,7 @@ pub extern "C" fn malloc(size: usize, call: LiveCall) -> *mut c_void {
 #[inline(never)]
 extern "C" fn any_malloc(size: usize, call: LiveCall) -> *mut c_void {
     defer_unless_ours!("malloc"(size: usize) -> *mut c_void);
-    allocate_or_fail(size, None, call)
+    allocate_or_fail(size, None, Contents::Any, call)
 }
 
 entry_point!("free", 1, free, with_stack);
@@ -107,11 +140,11 @@ entry_point!("calloc", 2, calloc, with_stack);
 extern "C" fn calloc(count: usize, size: usize, call: LiveCall) -> *mut c_void {
     defer_unless_ours!("calloc"(count: usize, size: usize) -> *mut c_void);
     let size = count.saturating_mul(size);
-    let block = malloc(size, call);
-    if !block.is_null() && !heap::comes_zeroed(size) {
-        // SAFETY: the block is new and has this size.
-        unsafe { ptr::write_bytes(block, 0, size) };
-    }
+    let Some(block) = allocate_quickly(size, Family::Malloc, call) else {
+        return allocate_or_fail(size, None, Contents::Zeroes, call);
+    };
+    // SAFETY: the block is new and has this size.
+    unsafe { ptr::write_bytes(block, 0, size) };
     block
 }
 
@@ -172,7 +205,7 @@ entry_point!("memalign", 2, memalign, with_stack);
 pub extern "C" fn memalign(alignment: usize, size: usize, call: LiveCall) -> *mut c_void {
     defer_unless_ours!("memalign"(alignment: usize, size: usize) -> *mut c_void);
     match alignment.checked_next_power_of_two() {
-        Some(alignment) => allocate_or_fail(size, Some(alignment), call),
+        Some(alignment) => allocate_or_fail(size, Some(alignment), Contents::Any, call),
         None => fail(libc::EINVAL),
     }
 }

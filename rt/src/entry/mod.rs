@@ -12,6 +12,7 @@ macro_rules! next_definition {
 mod allocation;
 mod api;
 mod autofree;
+mod heap_checks_off;
 mod hooks;
 mod leak_sanitizer;
 mod malloc;
@@ -21,5 +22,4 @@ mod rivals;
 mod sanitizer;
 mod threads;
 mod tracing;
-mod unchecked_host;
 mod virtual_calls;

@@ -10,8 +10,11 @@ use std::mem::transmute;
 
 use super::allocation::{allocate, allocate_quickly, release, release_quickly};
 use super::malloc;
-use super::ownership::{are_ours, is_known_to_own_operators, owns_malloc, owns_operators};
+use super::ownership::{
+    foreign_definition, is_known_to_own_operators, owns_malloc, owns_operators, unwrapped_address,
+};
 use crate::cpu::{LiveCall, call_catching};
+use crate::heap::Contents;
 use crate::heap::Family::{self, New, NewArray};
 use crate::os::loader::{is_in_cxx_library, symbol_seen_from};
 use crate::report::{Release, log};
@@ -47,7 +50,7 @@ macro_rules! operators {
         )*
 
         pub fn are_all_ours() -> bool {
-            are_ours!($($symbol),*) && $(next_definition!($symbol).is_none_or(is_in_cxx_library))&&*
+            foreign_definition!($($symbol),*).is_none() && $(next_definition!($symbol).is_none_or(is_in_cxx_library))&&*
         }
     };
 }
@@ -97,7 +100,9 @@ fn try_own_heap(
     call: LiveCall,
 ) -> Option<Block> {
     let is_possible = owns_operators() && alignment.is_none_or(usize::is_power_of_two);
-    is_possible.then(|| allocate(size, alignment, family, call)).filter(|block| !block.is_null())
+    is_possible
+        .then(|| allocate(size, alignment, family, Contents::Any, call))
+        .filter(|block| !block.is_null())
 }
 
 #[inline(always)]
@@ -109,10 +114,10 @@ fn throwing(family: Family, size: usize, alignment: Option<usize>, call: LiveCal
 /// The process's throwing `operator new` of this form.
 fn throwing_form(family: Family, alignment: Option<usize>) -> usize {
     match (family, alignment) {
-        (NewArray, None) => weak_address!("_Znam"),
-        (NewArray, Some(_)) => weak_address!("_ZnamSt11align_val_t"),
-        (_, None) => weak_address!("_Znwm"),
-        (_, Some(_)) => weak_address!("_ZnwmSt11align_val_t"),
+        (NewArray, None) => unwrapped_address!("_Znam"),
+        (NewArray, Some(_)) => unwrapped_address!("_ZnamSt11align_val_t"),
+        (_, None) => unwrapped_address!("_Znwm"),
+        (_, Some(_)) => unwrapped_address!("_ZnwmSt11align_val_t"),
     }
 }
 
@@ -235,10 +240,10 @@ fn standard_delete(
 ) {
     let simpler = match (family, form, alignment) {
         (New, Basic, _) => return malloc::free_through_symbol(block, call),
-        (NewArray, Nothrow | Sized(_), None) => weak_address!("_ZdaPv"),
-        (NewArray, Nothrow | Sized(_), Some(_)) => weak_address!("_ZdaPvSt11align_val_t"),
-        (_, _, None) => weak_address!("_ZdlPv"),
-        (_, _, Some(_)) => weak_address!("_ZdlPvSt11align_val_t"),
+        (NewArray, Nothrow | Sized(_), None) => unwrapped_address!("_ZdaPv"),
+        (NewArray, Nothrow | Sized(_), Some(_)) => unwrapped_address!("_ZdaPvSt11align_val_t"),
+        (_, _, None) => unwrapped_address!("_ZdlPv"),
+        (_, _, Some(_)) => unwrapped_address!("_ZdlPvSt11align_val_t"),
     };
     // SAFETY: the forms without an alignment ignore their second argument.
     let simpler: extern "C" fn(Block, usize) = unsafe { transmute(simpler) };

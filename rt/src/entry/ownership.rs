@@ -15,24 +15,36 @@ const THEIRS: u8 = 2;
 static MALLOC: AtomicU8 = AtomicU8::new(UNKNOWN);
 static OPERATORS: AtomicU8 = AtomicU8::new(UNKNOWN);
 
-/// Whether the process resolves all these symbols to our entry points.
-macro_rules! are_ours {
-    ($($symbol:expr),* $(,)?) => {
-        [$((weak_address!($symbol), own_address!($symbol))),*]
-            .into_iter()
-            .all(super::ownership::leads_to_us)
+/// The address that the process gives `$symbol`, whether or not the link had `--wrap` for it. lld then
+/// binds even our own references to the wrapper, and the original is known only by the `__real_` name.
+macro_rules! unwrapped_address {
+    ($symbol:expr) => {
+        match weak_address!(concat!("__real_", $symbol)) {
+            0 => weak_address!($symbol),
+            original => original,
+        }
     };
 }
-pub(super) use are_ours;
+pub(super) use unwrapped_address;
 
-pub fn leads_to_us((resolved, own): (usize, usize)) -> bool {
-    resolved == own || is_import_stub(resolved)
+/// The address of the first of these symbols that the process does not resolve to our entry point.
+macro_rules! foreign_definition {
+    ($($symbol:expr),* $(,)?) => {
+        [$((unwrapped_address!($symbol), own_address!($symbol))),*]
+            .into_iter()
+            .find_map(super::ownership::unless_ours)
+    };
+}
+pub(super) use foreign_definition;
+
+pub fn unless_ours((resolved, own): (usize, usize)) -> Option<usize> {
+    (resolved != own && !is_import_stub(resolved)).then_some(resolved)
 }
 
 /// Also makes sure that the heap is mapped.
 #[inline(always)]
 pub fn owns_malloc() -> bool {
-    owns(&MALLOC, super::malloc::is_ours, "malloc")
+    owns(&MALLOC, super::malloc::take_over, "malloc")
 }
 
 #[inline(always)]

@@ -2,6 +2,7 @@
 //! classes, for the reason that `churn` gives.
 
 use super::MIN_ALIGNMENT;
+use crate::os::memory::PAGE;
 
 /// Precedes each block. Its second granule holds the size.
 pub const HEADER: usize = 16;
@@ -118,6 +119,12 @@ impl Class {
     #[inline(always)]
     pub fn slot_size(self) -> usize {
         SHAPES[self.index()].0
+    }
+
+    /// Whether most pages of a slot hold no header, and so take no memory unless the program uses them.
+    #[inline(always)]
+    pub fn is_wide(self) -> bool {
+        self.slot_size() > 2 * PAGE
     }
 
     /// `offset / slot_size`, for an offset below 64 GB.

@@ -9,7 +9,7 @@ use std::ops::Range;
 
 use super::class::{self, Class};
 use super::slot_set::Group;
-use super::{pool, region, slot};
+use super::{huge_pages, region, slot};
 use crate::os::memory::HUGE_PAGE;
 
 #[derive(Clone, Copy, Default)]
@@ -49,7 +49,7 @@ impl Hollows {
             // A few slots that come and go must not have the whole page cleared each time.
             let is_due =
                 page.waiting as usize == slots.len() && page.arrivals as usize > slots.len() / 2;
-            if is_due && pool::is_huge(number * HUGE_PAGE) {
+            if is_due && huge_pages::prepare_to_discard(class, number * HUGE_PAGE) {
                 slot::save_headers(class, slots);
                 region::part(class, number * HUGE_PAGE..(number + 1) * HUGE_PAGE).discard();
                 (page.arrivals, page.is_hollow) = (0, true);

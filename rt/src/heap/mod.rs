@@ -14,6 +14,7 @@ mod cache;
 mod churn;
 mod class;
 mod hollow;
+mod huge_pages;
 mod large;
 mod lookups;
 mod marks;
@@ -52,37 +53,56 @@ pub const MIN_ALIGNMENT: usize = 16;
 /// Painting a larger block takes a call.
 pub const LARGEST_QUICK: usize = coretrace_abi::shadow::REACH;
 
-#[inline(always)]
-pub fn allocate(thread: &Thread, request: Request) -> Option<usize> {
-    let start = match Class::fitting(request.size, request.alignment.unwrap_or(0)) {
-        Some(class) if !lock::any_held() => {
-            allocate_in(thread, churn::sort(class, request.trace), request)
-        }
-        _ => large::allocate(request),
-    };
-    start.or_else(|| allocate_when_scarce(thread, request))
+/// What a new block must hold.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Contents {
+    Any,
+    Zeroes,
 }
 
 #[inline(always)]
-fn allocate_in(thread: &Thread, class: Class, request: Request) -> Option<usize> {
+pub fn allocate(thread: &Thread, request: Request, contents: Contents) -> Option<usize> {
+    let start = match Class::fitting(request.size, request.alignment.unwrap_or(0)) {
+        Some(class) if !lock::any_held() => {
+            allocate_in(thread, churn::sort(class, request.trace), request, contents)
+        }
+        _ => large::allocate(request),
+    };
+    start.or_else(|| allocate_when_scarce(thread, request, contents))
+}
+
+#[inline(always)]
+fn allocate_in(
+    thread: &Thread,
+    class: Class,
+    request: Request,
+    contents: Contents,
+) -> Option<usize> {
     let slot = thread.cache.with(
         #[inline(always)]
         move |cache| cache.take(class),
     )?;
-    Some(slot.occupy(request))
+    // Zeroing would bring in pages that the program may never touch.
+    let needs_zeroing = contents == Contents::Zeroes && !slot.is_pristine();
+    let start = slot.occupy(request);
+    if needs_zeroing {
+        // SAFETY: the block is new and has this size.
+        unsafe { std::ptr::write_bytes(start as *mut u8, 0, request.size) };
+    }
+    Some(start)
 }
 
 /// A program that has released enough must get its block, even if a use after free then goes unseen.
 #[cold]
 #[inline(never)]
-fn allocate_when_scarce(thread: &Thread, request: Request) -> Option<usize> {
+fn allocate_when_scarce(thread: &Thread, request: Request, contents: Contents) -> Option<usize> {
     if lock::any_held() {
         return None;
     }
     let class = Class::fitting(request.size, request.alignment.unwrap_or(0));
     let anywhere = || {
         let mut classes = class.into_iter().flat_map(|class| [class, class.for_churn()]);
-        let in_slot = classes.find_map(|class| allocate_in(thread, class, request));
+        let in_slot = classes.find_map(|class| allocate_in(thread, class, request, contents));
         in_slot.or_else(|| large::allocate(request))
     };
     anywhere().or_else(|| {
@@ -104,11 +124,6 @@ pub fn allocate_quickly(thread: &Thread, request: Request) -> Option<usize> {
         move |cache| cache.take_at_hand(churn::sort(class, request.trace)),
     )?;
     Some(slot.occupy(request))
-}
-
-/// Whether a new block of this size is already all zeroes.
-pub fn comes_zeroed(size: usize) -> bool {
-    Class::fitting(size, 0).is_none()
 }
 
 /// Releases the live block that starts at `address`, if there is one and `is_allowed` agrees.

@@ -1,11 +1,9 @@
 //! The free slots of each size class that no thread holds.
 
-use std::sync::atomic::AtomicBool;
-use std::sync::atomic::Ordering::Relaxed;
-
 use coretrace_abi::shadow::Mark;
 
 use super::class::{self, Class};
+use super::huge_pages::{self, Policy};
 use super::quarantine::GENERATIONS;
 use super::slot_set::{Group, SlotSet};
 use super::{region, slot};
@@ -15,9 +13,6 @@ use crate::{settings, shadow};
 
 /// Unused bytes before a region's first slot and after its last, so that those have neighbours.
 const MARGIN: usize = 4096;
-
-/// Whether the kernel gave a huge page when last asked for one.
-static GETS_HUGE_PAGES: AtomicBool = AtomicBool::new(false);
 
 /// Each class has up to this much mapped in before it is needed.
 const LARGEST_SMALL_STEP: usize = 128 << 10;
@@ -33,10 +28,17 @@ struct Pool {
     first_unused: usize,
     /// Bytes of the region that are accessible.
     committed: usize,
+    huge_pages: Policy,
 }
 
 static POOLS: [Lock<Pool>; class::COUNT] = [const {
-    Lock::new(Pool { free: SlotSet::new(), examined: 0, first_unused: 0, committed: 0 })
+    Lock::new(Pool {
+        free: SlotSet::new(),
+        examined: 0,
+        first_unused: 0,
+        committed: 0,
+        huge_pages: Policy::new(),
+    })
 }; class::COUNT];
 
 pub fn locks() -> impl Iterator<Item = &'static RawLock> {
@@ -54,17 +56,6 @@ pub fn take(class: Class, into: &mut Vec<u32>) {
             pool.examined = pool.examined.min(pool.free.len());
         }
     });
-}
-
-/// Small programs should stay small, so a class gets huge pages only once it has grown this far.
-/// Without a quarantine, memory is what the user is short of, and the last page may be mostly unused.
-fn huge_pages_from() -> usize {
-    if settings::get().quarantine.bytes > 0 { HUGE_PAGE } else { 16 * HUGE_PAGE }
-}
-
-/// Whether this offset in a region can be expected to be on a huge page.
-pub fn is_huge(offset: usize) -> bool {
-    offset >= huge_pages_from() && GETS_HUGE_PAGES.load(Relaxed)
 }
 
 /// No slot from this one on has ever held a block.
@@ -110,7 +101,7 @@ impl Pool {
             return true;
         }
         let step = (self.committed / 16 + 1).next_power_of_two().clamp(PAGE, LARGEST_SMALL_STEP);
-        let wants_huge_pages = needed > huge_pages_from();
+        let wants_huge_pages = needed > huge_pages::threshold();
         let end = needed.next_multiple_of(if wants_huge_pages { HUGE_PAGE } else { step });
         if end > region::LENGTH {
             return false;
@@ -122,7 +113,7 @@ impl Pool {
         // Mapping pages in at once costs less than a fault for each. Slots that span pages may never be
         // touched in full.
         if wants_huge_pages {
-            GETS_HUGE_PAGES.store(region::part(class, end - HUGE_PAGE..end).make_huge(), Relaxed);
+            self.huge_pages.back(class, end - HUGE_PAGE);
         }
         if class.slot_size() <= PAGE {
             Pages::populate(added.range());

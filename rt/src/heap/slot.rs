@@ -41,9 +41,9 @@ pub fn map() -> std::io::Result<()> {
 /// Gives back the whole pages that these free slots and their records cover. The shadow stays.
 pub fn discard(class: Class, slots: Range<u32>) {
     let [start, end] = [slots.start, slots.end].map(|index| Slot::new(class, index).address());
-    for range in
-        [start..end, RECORDS.addresses(class, slots.clone()), SAVED.addresses(class, slots)]
-    {
+    // A wide slot's record is a trifle beside it, and must go on saying that the slot was used.
+    let records = if class.is_wide() { 0..0 } else { RECORDS.addresses(class, slots.clone()) };
+    for range in [start..end, records, SAVED.addresses(class, slots)] {
         let start = range.start.next_multiple_of(PAGE);
         let length = (range.end / PAGE * PAGE).saturating_sub(start);
         if length > 0 {
@@ -192,6 +192,12 @@ impl Slot {
         // Release: whoever reads the record also finds the trace's frames.
         self.record().store(record, Release);
         start
+    }
+
+    /// Whether this free slot is known never to have held a block, and so is still all zeroes.
+    #[inline(always)]
+    pub fn is_pristine(self) -> bool {
+        self.class.is_wide() && self.record().load(Relaxed) == 0
     }
 
     /// Reads only the record.

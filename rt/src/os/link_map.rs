@@ -58,6 +58,15 @@ pub fn next_c_function(name: &CStr) -> Option<usize> {
     }
 }
 
+/// The shared C library's bias, and a function that looks up its symbols.
+pub fn c_library_symbols() -> Option<(usize, impl Fn(&CStr) -> Option<&'static Elf64_Sym>)> {
+    // SAFETY: the C library is loaded at start-up, so it and all images before it stay.
+    unsafe {
+        let c_library = entries().find(|entry| entry.is_named(C_LIBRARY))?;
+        Some((c_library.bias, move |name: &CStr| c_library.definition(name)))
+    }
+}
+
 /// The unsafe methods need an image that stays loaded.
 impl Entry {
     /// Whether the image holds this copy of the runtime.
@@ -91,21 +100,28 @@ impl Entry {
         own.is_some_and(|own| own.to_bytes() == soname.as_bytes())
     }
 
-    /// The default version of a function that the image defines.
-    unsafe fn symbol(self, name: &CStr) -> Option<usize> {
+    /// The default version of a symbol that the image defines.
+    unsafe fn definition(self, name: &CStr) -> Option<&'static Elf64_Sym> {
         const OLD_VERSION: u16 = 0x8000;
-        const INDIRECT_FUNCTION: u8 = 10;
-        // SAFETY: the tables are trusted as far as the loader trusts them. The value of an indirect
-        // function is its resolver.
+        // SAFETY: the tables are trusted as far as the loader trusts them.
         unsafe {
             let symbols = self.table::<Elf64_Sym>(elf::DT_SYMTAB)?;
             let versions = self.table::<u16>(elf::DT_VERSYM);
-            let symbol = self.candidates(name)?.find_map(|index| {
+            self.candidates(name)?.find_map(|index| {
                 let symbol = &*symbols.add(index);
                 let is_old = versions.is_some_and(|all| *all.add(index) & OLD_VERSION != 0);
                 (symbol.st_shndx != 0 && !is_old && self.text(symbol.st_name as usize)? == name)
                     .then_some(symbol)
-            })?;
+            })
+        }
+    }
+
+    /// The address of a function that the image defines.
+    unsafe fn symbol(self, name: &CStr) -> Option<usize> {
+        const INDIRECT_FUNCTION: u8 = 10;
+        // SAFETY: the caller's promise. The value of an indirect function is its resolver.
+        unsafe {
+            let symbol = self.definition(name)?;
             let address = self.bias.wrapping_add(symbol.st_value as usize);
             if symbol.st_info & 0xf != INDIRECT_FUNCTION {
                 return Some(address);

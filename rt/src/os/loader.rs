@@ -36,6 +36,7 @@ impl Image {
 struct Segment {
     range: Range<usize>,
     is_data: bool,
+    is_code: bool,
 }
 
 /// Calls `visit` with each image's name, bias and loaded segments, until it returns true.
@@ -60,6 +61,7 @@ fn find_image(mut visit: impl FnMut(&OsStr, usize, Vec<Segment>) -> bool) {
             Segment {
                 range: start..start + segment.p_memsz as usize,
                 is_data: segment.p_flags & libc::PF_W != 0,
+                is_code: segment.p_flags & libc::PF_X != 0,
             }
         });
         visit(OsStr::from_bytes(name), bias, ranges.collect()).into()
@@ -239,29 +241,29 @@ pub fn c_library() -> Option<Image> {
     image_at(weak_address!("gnu_get_libc_version"))
 }
 
-/// Makes entry `index` of a loaded library's symbol table lead to the process's `name`, provided
-/// that it holds `old_value` as the library's file says.
-pub fn redirect_symbol(
-    library: &Image,
-    table: usize,
-    index: usize,
-    old_value: u64,
-    name: &str,
-) -> Option<()> {
+/// Makes the shared C library's symbols of these names lead to these addresses.
+pub fn redirect_c_functions(functions: &[(&CStr, usize)]) -> rustix::io::Result<()> {
     use rustix::mm::{MprotectFlags, mprotect};
-    let value = table
-        + index * size_of::<libc::Elf64_Sym>()
-        + std::mem::offset_of!(libc::Elf64_Sym, st_value);
-    let page = (value / PAGE * PAGE) as *mut c_void;
-    let name = CString::new(name).ok()?;
-    // SAFETY: the word is inside the library and holds what it should. The page keeps every right
-    // that it may have had, since older libraries have their code beside their symbols.
+    let Some((bias, symbol)) = link_map::c_library_symbols() else { return Ok(()) };
+    let change = |&(name, target): &(&CStr, usize)| {
+        Some((&raw const symbol(name)?.st_value as usize, target.wrapping_sub(bias)))
+    };
+    let changes: Vec<_> = functions.iter().filter_map(change).collect();
+    let places = || changes.iter().map(|&(place, _)| place);
+    let Some((first, last)) = places().min().zip(places().max()) else { return Ok(()) };
+
+    // Some linkers put the symbols on the same pages as the code.
+    let mut access = MprotectFlags::READ;
+    find_image(|_, _, segments| {
+        let segment = segments.iter().find(|segment| segment.range.contains(&first));
+        segment.inspect(|segment| access.set(MprotectFlags::EXEC, segment.is_code)).is_some()
+    });
+    let start = first / PAGE * PAGE;
+    let length = last + size_of::<usize>() - start;
+    // SAFETY: the pages keep every right that they had, and each word is a symbol's value.
     unsafe {
-        let target = libc::dlsym(libc::RTLD_DEFAULT, name.as_ptr()) as usize;
-        (library.range.contains(&value) && *(value as *const u64) == old_value).then_some(())?;
-        mprotect(page, PAGE, MprotectFlags::READ | MprotectFlags::EXEC | MprotectFlags::WRITE)
-            .ok()?;
-        *(value as *mut usize) = target.wrapping_sub(library.bias);
-        mprotect(page, PAGE, MprotectFlags::READ | MprotectFlags::EXEC).ok()
+        mprotect(start as _, length, access | MprotectFlags::WRITE)?;
+        changes.iter().for_each(|&(place, value)| (place as *mut usize).write_volatile(value));
+        mprotect(start as _, length, access)
     }
 }

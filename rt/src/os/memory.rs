@@ -134,6 +134,21 @@ impl Pages {
         absent.map_or(self.length, |address| address - self.start)
     }
 
+    pub fn resident_bytes(self) -> usize {
+        const AT_ONCE: usize = 512;
+        let resident_from = |start| {
+            let pages = &mut [0; AT_ONCE][..AT_ONCE.min((self.range().end - start) / PAGE)];
+            read_residence(start, pages);
+            pages.iter().map(|&state| usize::from(state) * PAGE).sum::<usize>()
+        };
+        self.range().step_by(AT_ONCE * PAGE).map(resident_from).sum()
+    }
+
+    /// Overrides the system's default for later faults, and says whether the kernel agreed.
+    pub fn allow_huge_pages(self, is_allowed: bool) -> bool {
+        self.advise(if is_allowed { Advice::LinuxHugepage } else { Advice::LinuxNoHugepage })
+    }
+
     pub fn commit(self) -> Result<()> {
         self.protect(MprotectFlags::READ | MprotectFlags::WRITE)
     }

@@ -26,7 +26,7 @@ fn blocks_are_aligned_exactly_addressable_and_released_once() {
     for size in sizes {
         for alignment in [None, Some(64), Some(4096), Some(1 << 21)] {
             with_thread(|thread| {
-                let start = allocate(thread, request(size, alignment)).unwrap();
+                let start = allocate(thread, request(size, alignment), Contents::Any).unwrap();
                 assert_eq!(start % alignment.unwrap_or(MIN_ALIGNMENT), 0);
                 assert_eq!(first_bad_byte(start, size + 1), Some(start + size));
                 assert_eq!(first_bad_byte(start - 1, 1), Some(start - 1));
@@ -46,6 +46,9 @@ fn blocks_are_aligned_exactly_addressable_and_released_once() {
 fn impossible_sizes_fail() {
     crate::startup::ensure_memory();
     for size in [usize::MAX, usize::MAX - 4096, 1 << 60] {
-        assert_eq!(with_thread(|thread| allocate(thread, request(size, None))), None);
+        assert_eq!(
+            with_thread(|thread| allocate(thread, request(size, None), Contents::Any)),
+            None
+        );
     }
 }

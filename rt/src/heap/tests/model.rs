@@ -98,14 +98,16 @@ impl Model {
     fn allocate(&mut self, request: Request) -> Block {
         let request = Request { trace: self.next_trace(), ..request };
         let is_quick = request.size <= LARGEST_QUICK && request.alignment.is_none();
+        let is_zeroed = !is_quick && self.calls.is_multiple_of(2);
+        let wanted = if is_zeroed { Contents::Zeroes } else { Contents::Any };
         let start = with_thread(|thread| {
             let quickly = is_quick.then(|| allocate_quickly(thread, request)).flatten();
-            quickly.or_else(|| allocate(thread, request)).unwrap()
+            quickly.or_else(|| allocate(thread, request, wanted)).unwrap()
         });
         let block = Block { start, request, state: State::Live };
         let (end, gap) = (block.range().end, class::gap(request.size));
         assert_eq!(start % request.alignment.unwrap_or(1).max(MIN_ALIGNMENT), 0);
-        assert!(!comes_zeroed(request.size) || is_all(contents(&block), 0));
+        assert!(!is_zeroed || is_all(contents(&block), 0));
         for (other, _) in &self.live {
             assert!(end + gap <= other.start || other.range().end + class::HEADER <= start);
         }

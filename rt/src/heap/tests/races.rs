@@ -14,7 +14,7 @@ fn with_cache<R>(body: impl FnOnce(&Thread) -> R) -> R {
 }
 
 fn make(thread: &Thread, size: usize) -> usize {
-    allocate(thread, request(size, None)).unwrap()
+    allocate(thread, request(size, None), Contents::Any).unwrap()
 }
 
 fn drop_block(thread: &Thread, start: usize) -> bool {

@@ -37,7 +37,7 @@ fn replace_a_block(thread: &Thread, shelves: &Shelves, random: &mut TestRng, rou
     let (size, choice) = (size(random, round), random.next_u32() as usize);
     let trace = trace::for_test(choice % 7);
     let request = Request { trace, ..request(size, choice.is_multiple_of(50).then_some(128)) };
-    let start = allocate(thread, request).unwrap();
+    let start = allocate(thread, request, Contents::Any).unwrap();
     // SAFETY: the words are in the block.
     ends(start, size).for_each(|word| unsafe { word.write(start) });
     let old = shelves[choice % shelves.len()].lock().unwrap().replace((start, size));

@@ -1,4 +1,4 @@
-//! Makes the installed runtime and its header.
+//! Makes the installed runtime and its headers.
 
 use std::ffi::OsStr;
 use std::fs;
@@ -11,6 +11,7 @@ use coretrace_abi::layout::{
     HEADER, LIB_DIR, PLUGINS_DIR, RUNTIME_ARCHIVE, RUNTIME_EXPORTS, RUNTIME_SHARED,
 };
 use coretrace_abi::symbols::ABI_VERSION;
+use coretrace_driver_shim::plain_abi;
 
 use crate::{File, Tree, c_library, tool};
 
@@ -32,12 +33,22 @@ pub fn files(tree: &Tree) -> Result<Vec<File>> {
         c_library::pack(&object, &archive)?;
     }
     let in_lib = |built, name| File::new(built, Path::new(LIB_DIR).join(name));
-    Ok(vec![
+    let own = [
         in_lib(archive, RUNTIME_ARCHIVE),
         in_lib(shared, RUNTIME_SHARED),
         in_lib(exports, RUNTIME_EXPORTS),
         File::new(header, HEADER),
-    ])
+    ];
+    Ok(own.into_iter().chain(wrapper_headers(tree)).collect())
+}
+
+fn wrapper_headers(tree: &Tree) -> impl Iterator<Item = File> {
+    plain_abi::LIBRARIES.iter().flat_map(move |library| {
+        library.headers.iter().map(move |header| {
+            let source = format!("driver-shim/plain-abi/{}/{header}", library.name);
+            tree.source(&source, library.folder().join(header))
+        })
+    })
 }
 
 /// For `-L` and run paths. `lib` itself may hold an installed copy of the user's own library.

@@ -43,9 +43,14 @@ pub fn joined(flag: &str, path: &Path) -> OsString {
     [flag.as_ref(), path.as_os_str()].into_iter().collect()
 }
 
+/// Whether the code is told that AddressSanitizer is on.
+pub fn poses_as_asan(options: &Options) -> bool {
+    options.has(Switch::Bounds) && !options.has(Switch::NoAsanCompat)
+}
+
 pub fn instrument(job: &Job, plugin: &Path, mut options: Options) -> Vec<OsString> {
     let mut flags = [&["-D__CORETRACE__=1"], FRAME_POINTERS, SCOPE_MARKS].concat();
-    if options.has(Switch::Bounds) && !options.has(Switch::NoAsanCompat) {
+    if poses_as_asan(&options) {
         options.set(Switch::SanitizeMarks, true);
         flags.extend(SANITIZE_MARKS);
     }

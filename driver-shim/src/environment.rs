@@ -23,6 +23,11 @@ pub(crate) const VARIABLES: &[(&str, &str)] = &[
 /// that calls the shim, and going on would never end.
 pub(crate) const STARTED_CLANG: &str = "CT_SHIM_STARTED_CLANG";
 
+const INCLUDE_VARIABLES: &[&str] = &["CPATH", "C_INCLUDE_PATH", "CPLUS_INCLUDE_PATH"];
+const INCLUDE_DIRS: &[&str] = &["/usr/local/include", "/usr/include"];
+const LIBRARY_DIRS: &[&str] =
+    &["/usr/lib/x86_64-linux-gnu", "/usr/lib64", "/usr/local/lib", "/usr/lib"];
+
 #[derive(Clone, Debug, Default)]
 pub struct Environment {
     /// The installation, laid out as [`layout`] says.
@@ -34,8 +39,11 @@ pub struct Environment {
     pub clang: Option<PathBuf>,
     pub resource_dir: Option<PathBuf>,
     pub runtime_dir: Option<PathBuf>,
-    /// ccache started this process, and will keep what it makes.
-    pub is_under_ccache: bool,
+    /// Where clang looks for headers, and the linker for libraries, without being told.
+    pub include_dirs: Vec<PathBuf>,
+    pub library_dirs: Vec<PathBuf>,
+    /// ccache or sccache started this process, and will keep what it makes.
+    pub is_under_cache: bool,
 }
 
 impl Environment {
@@ -54,7 +62,9 @@ impl Environment {
             clang: variable(CLANG),
             resource_dir: variable(RESOURCE_DIR),
             runtime_dir: variable(RUNTIME_DIR),
-            is_under_ccache: crate::ccache::is_parent(),
+            include_dirs: search_dirs(INCLUDE_VARIABLES, INCLUDE_DIRS),
+            library_dirs: search_dirs(&["LIBRARY_PATH"], LIBRARY_DIRS),
+            is_under_cache: crate::compiler_cache::is_parent(),
         })
     }
 
@@ -77,4 +87,9 @@ impl Environment {
         let path = self.lib_dir().join(name);
         if path.is_file() { Ok(path) } else { Err(Error::NoRuntime(path)) }
     }
+}
+
+fn search_dirs(variables: &[&str], defaults: &[&str]) -> Vec<PathBuf> {
+    let lists: Vec<_> = variables.iter().filter_map(env::var_os).collect();
+    lists.iter().flat_map(env::split_paths).chain(defaults.iter().map(PathBuf::from)).collect()
 }

@@ -12,7 +12,9 @@ use crate::command_line::{CFiles, CommandLine};
 use crate::link_flags::{self, LinkFlags};
 use crate::own_flags::Treatment;
 use crate::response_file::Expansion;
-use crate::{Driver, Environment, Error, ccache, compile_flags, help};
+use crate::{
+    Driver, Environment, Error, compile_flags, compiler_cache, cxx_objects, help, plain_abi,
+};
 
 #[derive(Debug)]
 pub enum Action {
@@ -73,13 +75,19 @@ fn rewrite(
     }
 
     // Only `clang++` knows which C++ library to link and how, so it is borrowed for the purpose.
+    let has_cxx_objects = driver == Driver::C
+        && job.driver.is_none()
+        && !job.links_cxx_sources()
+        && cxx_objects::need_cxx_library(job, environment);
     let (driver, c_files) = match job.driver {
         Some(chosen) => (chosen, CFiles::AsGiven),
-        None if driver == Driver::C && job.links_cxx_sources() => (Driver::Cxx, CFiles::PinnedToC),
+        None if driver == Driver::C && (job.links_cxx_sources() || has_cxx_objects) => {
+            (Driver::Cxx, CFiles::PinnedToC)
+        }
         None => (driver, CFiles::AsGiven),
     };
 
-    let mut compile = Vec::new();
+    let (mut wrappers, mut compile) = (Vec::new(), Vec::new());
     let mut link = LinkFlags::default();
     match treatment {
         Treatment::PluginOnly(options) if job.compiles() => {
@@ -94,6 +102,10 @@ fn rewrite(
                 return Err(Error::MemoryProfiler);
             }
             if job.compiles() {
+                if compile_flags::poses_as_asan(&options) {
+                    let libraries = plain_abi::within_reach(job, environment);
+                    wrappers = plain_abi::wrap_everywhere(&libraries, &environment.prefix);
+                }
                 compile = compile_flags::instrument(job, &clang.plugin(environment)?, options);
                 // Code under `#ifdef __CORETRACE__` includes our header; last, so it hides no other.
                 compile.extend([
@@ -109,9 +121,13 @@ fn rewrite(
         }
     }
 
-    if environment.is_under_ccache && job.compiles() {
+    if has_cxx_objects {
+        // It applies to the libraries that clang puts last. The C++ may be in an unused member.
+        link.after.extend(["-Xlinker", "--as-needed"].map(OsString::from));
+    }
+    if environment.is_under_cache && job.compiles() {
         let plugin = if compile.is_empty() { None } else { Some(clang.plugin(environment)?) };
-        compile.extend(ccache::reveal(job, [&clang.path].into_iter().chain(&plugin)));
+        compile.extend(compiler_cache::reveal(job, [&clang.path].into_iter().chain(&plugin)));
     }
 
     let mut arguments = Vec::new();
@@ -121,7 +137,7 @@ fn rewrite(
     if let Some(dir) = &environment.resource_dir {
         arguments.extend(even_if_unused(vec!["-resource-dir".into(), dir.into()]));
     }
-    arguments.extend(even_if_unused(link.before));
+    arguments.extend(even_if_unused([wrappers, link.before].concat()));
     arguments.extend(line.for_clang(expansion, c_files));
     arguments.extend(even_if_unused([compile, link.after].concat()));
     if line.request.in_memory {

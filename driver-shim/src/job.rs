@@ -29,18 +29,27 @@ pub struct Job {
     /// The flags that are in force. One that a later flag undid is not.
     meanings: Vec<Meaning>,
     inputs: Vec<Language>,
-    libraries: Vec<String>,
+    /// The names given to `-l`.
+    pub libraries: Vec<String>,
+    /// The inputs that go straight to the linker.
+    pub linker_files: Vec<PathBuf>,
+    pub library_dirs: Vec<PathBuf>,
     rival_sanitizers: BTreeSet<&'static str>,
     /// From `-x`; applies to the inputs that follow.
     pub forced_language: Option<Language>,
     /// From `--driver-mode=`.
     pub driver: Option<Driver>,
+    pub include_dirs: Vec<PathBuf>,
     pub system_dirs: Vec<PathBuf>,
 }
 
 impl Job {
     pub fn add_input(&mut self, file: &OsStr) {
-        self.inputs.push(self.forced_language.unwrap_or_else(|| Language::of_file(file)));
+        let language = self.forced_language.unwrap_or_else(|| Language::of_file(file));
+        self.inputs.push(language);
+        if language == Language::LinkerInput {
+            self.linker_files.push(file.into());
+        }
     }
 
     pub fn add_flag(&mut self, meaning: Meaning, value: &OsStr) {
@@ -71,6 +80,8 @@ impl Job {
                 self.inputs.push(Language::LinkerInput);
                 text.split(',').for_each(|argument| self.add_linker_argument(argument));
             }
+            Meaning::LibraryDir => self.library_dirs.push(value.into()),
+            Meaning::IncludeDir => self.include_dirs.push(value.into()),
             Meaning::SystemDir => self.system_dirs.push(value.into()),
             Meaning::Sysroot if value.is_empty() => {}
             Meaning::Sysroot => self.system_dirs.push(Path::new(value).join("usr/include")),
@@ -96,6 +107,12 @@ impl Job {
         match argument {
             "-r" | "--relocatable" => self.note(Meaning::Relocatable),
             "-shared" | "--shared" | "-Bshareable" => self.note(Meaning::Shared),
+            "-Bstatic" | "-dn" | "-non_shared" | "-static" => self.note(Meaning::ArchivesOnly),
+            _ if argument.starts_with("-L") => self.library_dirs.push(argument[2..].into()),
+            _ if argument.starts_with("-l") => self.libraries.push(argument[2..].into()),
+            _ if argument.ends_with(".a") || argument.ends_with(".o") => {
+                self.linker_files.push(argument.into())
+            }
             _ => {}
         }
     }
@@ -137,9 +154,13 @@ impl Job {
         }
     }
 
+    /// Whether the product is one that gets the standard libraries.
+    pub fn links_image(&self) -> bool {
+        matches!(self.product(), Some(Product::Executable | Product::SharedLibrary))
+    }
+
     pub fn links_cxx_sources(&self) -> bool {
-        self.inputs.contains(&Language::Cxx)
-            && matches!(self.product(), Some(Product::Executable | Product::SharedLibrary))
+        self.inputs.contains(&Language::Cxx) && self.links_image()
     }
 
     pub fn is_static(&self) -> bool {

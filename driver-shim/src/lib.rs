@@ -4,11 +4,12 @@
 //! checking needs. It compiles nothing: the caller decides how to run the [`Invocation`].
 #![forbid(unsafe_code)]
 
-mod ccache;
 mod clang;
 mod clang_flags;
 mod command_line;
 mod compile_flags;
+mod compiler_cache;
+mod cxx_objects;
 pub mod embed;
 mod environment;
 mod error;
@@ -18,6 +19,7 @@ mod job;
 mod language;
 mod link_flags;
 mod own_flags;
+pub mod plain_abi;
 pub mod recorded;
 mod response_file;
 pub mod standalone;

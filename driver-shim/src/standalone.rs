@@ -14,6 +14,7 @@ use crate::command_line::CommandLine;
 use crate::compile_flags::{self, joined};
 use crate::job::Job;
 use crate::own_flags::{self, Treatment};
+use crate::plain_abi::{self, Library};
 use crate::response_file::Expansion;
 use crate::{Environment, Error};
 
@@ -33,6 +34,7 @@ pub struct Build {
     job: Job,
     options: Options,
     needs_debug_info: bool,
+    wrapped_libraries: Vec<&'static Library>,
 }
 
 impl Build {
@@ -51,7 +53,13 @@ impl Build {
         // Asking for line tables, as the shim does, would cut down a `-g` that came earlier.
         let needs_debug_info = !job.has(Meaning::DebugInfoOn);
         job.add_flag(Meaning::DebugInfoOn, OsStr::new(""));
-        Ok(Build { job, options, needs_debug_info })
+        let wrapped_libraries = plain_abi::LIBRARIES.iter().collect();
+        Ok(Build { job, options, needs_debug_info, wrapped_libraries })
+    }
+
+    /// Leaves out what serves only libraries that this machine lacks.
+    pub fn on_this_machine(self, environment: &Environment) -> Build {
+        Build { wrapped_libraries: plain_abi::within_reach(&self.job, environment), ..self }
     }
 
     pub fn compile_flags(&self, plugin: &Path, prefix: &Path) -> Vec<OsString> {
@@ -64,6 +72,9 @@ impl Build {
             plugin,
             self.options.clone(),
         )));
+        if compile_flags::poses_as_asan(&self.options) {
+            flags.extend(plain_abi::wrap_installed(&self.wrapped_libraries, prefix));
+        }
         flags.push(joined("-idirafter", &prefix.join(layout::INCLUDE_DIR)));
         flags.push("--end-no-unused-arguments".into());
         flags

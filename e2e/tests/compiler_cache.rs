@@ -1,4 +1,6 @@
-//! ccache, on either side of the shim, must never hand back an object that is out of date.
+//! ccache, on either side of the shim, and sccache in front of it, must never hand back an object that is out of date.
+
+use std::net::TcpListener;
 
 use anyhow::{Result, ensure};
 use coretrace_e2e::terminal::Terminal;
@@ -73,6 +75,27 @@ fn in_front_of_the_shim_it_notices_another_clang() -> Result<()> {
     )?;
     cache.setup += "; export CT_CLANG=./other-clang";
     cache.misses_once("--instrument")
+}
+
+/// The server is this test's own, on a free port of the loopback interface.
+#[test]
+fn sccache_notices_the_plugin_and_another_clang() -> Result<()> {
+    let terminal = Terminal::newest()?;
+    let port = TcpListener::bind("127.0.0.1:0")?.local_addr()?.port();
+    let counts = terminal.succeed(&format!(
+        r#"export SCCACHE_DIR="$PWD/cache" SCCACHE_CONF="$PWD/none.toml" SCCACHE_SERVER_PORT={port}
+           : > none.toml; sccache --start-server > server.log 2>&1
+           trap 'sccache --stop-server > server.log' EXIT
+           printf '#!/bin/sh\nexec "%s" "$@"' "$CT_CLANG" > other-clang; chmod +x other-clang
+           twice() {{
+               for _ in 1 2; do sccache coretrace-cc --instrument -Werror -MD -c main.c -o main.o; done
+               sccache --show-stats | awk '/^Cache (hits|misses) +[0-9]/ {{ printf "%s ", $3 }}'
+           }}
+           twice; echo >> "$PLUGIN"; twice; export CT_CLANG="$PWD/other-clang"; twice"#
+    ))?;
+    assert_eq!(counts, "1 1 2 2 3 3 ");
+    terminal.succeed("coretrace-cc --instrument main.o")?;
+    terminal.project.expect_report()
 }
 
 #[test]

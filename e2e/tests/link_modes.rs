@@ -111,6 +111,32 @@ fn each_cxx_library_links_dynamically_and_statically() -> Result<()> {
 }
 
 #[test]
+fn the_c_shim_links_cxx_objects_and_archives() -> Result<()> {
+    let terminal = Terminal::newest()?;
+    terminal.write("main.cpp", CXX_PROGRAM)?;
+    terminal.succeed_silently(
+        "coretrace-cxx --instrument -c main.cpp -o cxx.o; coretrace-cc --instrument -c main.c
+         coretrace-cxx --instrument -O1 -flto -c main.cpp -o bitcode.o
+         mkdir lib; ar rcs lib/libfat.a cxx.o; ar rcsT lib/libthin.a cxx.o",
+    )?;
+    for inputs in
+        ["cxx.o", "-static cxx.o", "lib/libfat.a", "-Llib -lthin", "-flto -fuse-ld=lld bitcode.o"]
+    {
+        check(&terminal, &format!("coretrace-cc --instrument -Werror {inputs}"), "main.cpp:12")?;
+    }
+    for linker in LINKERS {
+        check(
+            &terminal,
+            &format!("coretrace-cc --instrument {linker} main.o -Llib -lfat"),
+            "main.c:4",
+        )?;
+        let libraries = terminal.succeed("readelf --dynamic a.out")?;
+        ensure!(!libraries.contains("libstdc++"), "an unused member brought it in:\n{libraries}");
+    }
+    Ok(())
+}
+
+#[test]
 fn an_executable_that_hides_its_symbols_still_serves_the_c_library() -> Result<()> {
     let terminal = Terminal::newest()?;
     terminal.succeed(

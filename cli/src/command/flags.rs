@@ -47,7 +47,8 @@ pub struct Arguments {
 
 pub fn run(arguments: Arguments) -> Result<ExitCode> {
     let environment = carried::environment()?;
-    let build = Build::new(arguments.options.words.into_iter().chain(arguments.known))?;
+    let build = Build::new(arguments.options.words.into_iter().chain(arguments.known))?
+        .on_this_machine(&environment);
     let mut flags = Vec::new();
     if arguments.cflags {
         flags.extend(

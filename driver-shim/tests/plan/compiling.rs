@@ -111,3 +111,21 @@ fn other_and_undone_sanitizers_are_accepted() {
         assert!(adds(flags, "-D__CORETRACE__=1"), "{flags}");
     }
 }
+
+#[test]
+fn only_libraries_within_reach_get_their_wrappers() {
+    let installation = crate::installation::Installation::new();
+    installation.write("vendor/absl/base/config.h", "");
+    let rewrite = |flags: &str| {
+        installation.rewrite(coretrace_driver_shim::Driver::Cxx, &format!("-c a.cpp {flags}"))
+    };
+    let folder = "ROOT/lib/coretrace/plain-abi/abseil";
+    let first = format!("--start-no-unused-arguments -iquote{folder} -I{folder} -W");
+    for flag in ["-I", "-iquote ", "-isystem "] {
+        assert!(rewrite(&format!("--instrument {flag}ROOT/vendor")).contains(&first), "{flag}");
+    }
+    for flags in ["--instrument", "-IROOT/vendor", "--instrument --ct-no-asan-compat -IROOT/vendor"]
+    {
+        assert!(!rewrite(flags).contains("plain-abi"), "{flags}");
+    }
+}

@@ -107,3 +107,32 @@ fn cxx_sources_link_as_cxx_and_c_files_stay_c() {
         assert_eq!(cc(command), command);
     }
 }
+
+#[test]
+fn only_objects_and_archives_with_cxx_link_as_cxx() {
+    let installation = Installation::new();
+    installation.write("c.o", "\0malloc\0__cxa_atexit\0");
+    for name in ["cxx.o", "liba.a", "libboth.a", "libboth.so", "libboth.so.1"] {
+        installation.write(name, "\0_ZSt4cout\0");
+    }
+    let is_cxx = |inputs| installation.rewrite(Driver::C, inputs).contains("--driver-mode=g++");
+    for inputs in [
+        "ROOT/c.o ROOT/cxx.o",
+        "-shared -Wl,--whole-archive,ROOT/liba.a",
+        "-L ROOT -la",
+        "-LROOT -l:libboth.a",
+        "-LROOT -Wl,-Bstatic -lboth",
+    ] {
+        assert!(is_cxx(inputs), "{inputs}");
+    }
+    for inputs in [
+        "ROOT/c.o missing.o",
+        "ROOT/libboth.so.1",
+        "-LROOT -lboth",
+        "ROOT/cxx.o -lc++",
+        "ROOT/cxx.o -nostdlib",
+        "ROOT/cxx.o -r",
+    ] {
+        assert!(!is_cxx(inputs), "{inputs}");
+    }
+}

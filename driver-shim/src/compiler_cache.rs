@@ -1,7 +1,7 @@
-//! Keeps `ccache coretrace-cc` from reusing an object that another plugin or clang made.
+//! Keeps ccache and sccache from reusing an object that another plugin or clang made.
 //!
-//! In front of the shim, ccache sees neither. What it does hash is the preprocessor's output, or in
-//! depend mode the files that the dependency file lists, so the shim shows them there.
+//! In front of the shim, a cache sees neither. What it does hash is the preprocessor's output, or in
+//! ccache's depend mode the files that the dependency file lists, so the shim shows them there.
 
 use std::ffi::OsString;
 use std::fs;
@@ -15,11 +15,12 @@ use crate::job::Job;
 
 /// When it passes a command on uncached, ccache becomes the compiler, and so is not its parent.
 pub fn is_parent() -> bool {
+    let is_cache = |name: &str| name.starts_with("ccache") || name.starts_with("sccache");
     let program = fs::read_link(format!("/proc/{}/exe", parent_id())).unwrap_or_default();
-    program.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"ccache"))
+    program.file_name().is_some_and(|name| is_cache(&name.to_string_lossy()))
 }
 
-/// Flags that make the result of `job` depend, in ccache's eyes, on each of `tools`.
+/// Flags that make the result of `job` depend, in the cache's eyes, on each of `tools`.
 pub fn reveal<'a>(job: &Job, tools: impl Iterator<Item = &'a PathBuf>) -> Vec<OsString> {
     let tools = tools.map(PathBuf::as_path);
     if !job.has(Meaning::Preprocess) {

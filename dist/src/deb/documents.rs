@@ -5,6 +5,7 @@ use std::process::Command;
 
 use anyhow::{Context, Result};
 
+use crate::licence::THIRD_PARTY;
 use crate::{Tree, VERSION, tool};
 
 pub struct Origin {
@@ -47,8 +48,8 @@ pub fn copyright(tree: &Tree) -> Result<String> {
         "Copyright (C) The CoreTrace contributors.\n\n\
          CoreTrace is under the Apache License, Version 2.0, with the exceptions below.\n\
          The full text of that license is in /usr/share/common-licenses/Apache-2.0.\n\n\
-         The binaries also hold Rust's standard library and the crates that the source's\n\
-         Cargo.lock lists, each under its own license.\n\n{}",
+         The binaries also hold Rust's standard library and other crates. Their licenses\n\
+         are in {THIRD_PARTY}, beside this file.\n\n{}",
         &licence[exceptions..]
     ))
 }

@@ -58,10 +58,12 @@ pub fn pack(tree: &Tree, folder: &Path) -> Result<Vec<PathBuf>> {
     );
     let mut packed = vec![tools.seal(&[], &fields, folder)?];
 
+    let terms = files.iter().find(|file| file.place.ends_with(licence::THIRD_PARTY));
     for (llvm, clang) in plugins {
         let package = Package::new(tree, &plugin_package(llvm), &origin)?;
         let place = layout::plugin(llvm.major);
         package.add(files.iter().find(|file| file.place == place).context("no plugin")?)?;
+        package.add_document(terms.context("no licences")?)?;
         // Clang's run path leads there, so that `-fpass-plugin=libcoretrace.so` needs no folder.
         package.link(Path::new(&tool::run(Command::new(&llvm.config).arg("--libdir"))?), &place)?;
         let fields = format!(

@@ -37,6 +37,12 @@ impl<'a> Package<'a> {
         Ok(Package { name: name.to_owned(), origin, source, root })
     }
 
+    /// Puts `file` among this package's own documents.
+    pub fn add_document(&self, file: &File) -> Result<()> {
+        let name = file.place.file_name().context("no name")?;
+        self.add(&file.at(Path::new("share/doc").join(&self.name).join(name)))
+    }
+
     pub fn add(&self, file: &File) -> Result<()> {
         let place = match file.place.strip_prefix(ZSH_IN_A_PREFIX) {
             Ok(name) => Path::new(ZSH_IN_DEBIAN).join(name),

@@ -51,6 +51,13 @@ fn the_packages_pass_lintian_and_serve_each_stock_clang() -> Result<()> {
         ensure!(!is_installed(name)?, "this test would replace your {name}; remove it first");
     }
 
+    // Unpacked, since a container's dpkg may be told to install no documents.
+    for (package, name) in packages.iter().zip(&names) {
+        let root = project.path(name);
+        run::succeed(Command::new("dpkg-deb").arg("--extract").arg(package).arg(&root))?;
+        making::expect_licences(&root.join("usr/share/doc").join(name))?;
+    }
+
     let installed = Installed(names.clone());
     run::succeed(apt_get("install --no-remove --no-install-recommends").args(&packages))?;
     for (plugin, name) in plugins.iter().zip(&names[1..]) {

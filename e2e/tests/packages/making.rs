@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::Mutex;
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use coretrace_e2e::run::{self, Outcome};
 use coretrace_e2e::toolchain::workspace;
 
@@ -28,4 +28,16 @@ pub fn packages(target: &str, folder: &Path) -> Result<Vec<PathBuf>> {
     let Outcome { status, stdout, stderr } = attempt(target, folder, ADDRESS)?;
     anyhow::ensure!(status == 0, "make {target} gave status {status}:\n{stderr}");
     Ok(stdout.lines().map(PathBuf::from).collect())
+}
+
+/// `documents` must hold the terms of the crates that are linked in, and of no others.
+pub fn expect_licences(documents: &Path) -> Result<()> {
+    let texts = std::fs::read_to_string(documents.join("THIRD-PARTY-LICENSES"))?;
+    let crates = ["\ntokio ", "\nllvm-sys ", "\nmaud ", "\ninferno "];
+    let terms = ["Tokio Contributors", "COMMON DEVELOPMENT AND DISTRIBUTION LICENSE"];
+    for part in crates.into_iter().chain(terms) {
+        ensure!(texts.contains(part), "the licences lack {part:?}");
+    }
+    ensure!(!texts.contains("\nproptest ") && !texts.contains("\ncbindgen "));
+    Ok(())
 }

@@ -26,6 +26,7 @@ fn the_tarball_works_wherever_it_is_unpacked_and_is_the_same_each_time() -> Resu
             .arg(tarball),
     )?;
     ensure!(prefix.join("share/man/man1/coretrace-cc.1").is_file());
+    making::expect_licences(&prefix.join("share/doc/coretrace"))?;
     run::succeed(Command::new(prefix.join("bin/cpp-sentinel")).arg("list-rules"))?;
     let shim = prefix.join("bin/coretrace-cc");
     let archive = fs::metadata(prefix.join("lib/libcoretrace_rt.a"))?;

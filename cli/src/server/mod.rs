@@ -83,8 +83,8 @@ async fn listen(address: SocketAddr, server: Arc<Server>) -> Result<()> {
         anyhow!("cannot listen on {address}: {error}; choose another port, or 0 for any")
     })?;
     heed_signals(Arc::clone(&server))?;
-    if !sandbox::is_available() {
-        log("warning: this kernel has no Landlock, so a source can #include any file you can read");
+    if let Some(warning) = sandbox::shortfall() {
+        log(&format!("warning: {warning}"));
     }
     let root = server.setup.reach.root.display();
     log(&format!("Listening on http://{} for the files in {root}", listener.local_addr()?));

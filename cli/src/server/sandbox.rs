@@ -40,9 +40,23 @@ const SEARCH_PATHS: &[&str] = &[
     "PATH", "LD_LIBRARY_PATH", "LIBCLANG_PATH", "CPATH", "C_INCLUDE_PATH", "CPLUS_INCLUDE_PATH",
 ];
 
-pub fn is_available() -> bool {
+/// What this kernel's Landlock cannot keep a request from, as a warning.
+pub fn shortfall() -> Option<&'static str> {
+    if !enforces(ABI::V1) {
+        Some("this kernel has no Landlock, so a request can read and write any file that you can")
+    } else if !enforces(LANDLOCK) {
+        Some(
+            "this kernel's Landlock is older than that of Linux 6.2, so a program that a request \
+             runs can truncate any file that you can write",
+        )
+    } else {
+        None
+    }
+}
+
+fn enforces(version: ABI) -> bool {
     let ruleset = Ruleset::default().set_compatibility(CompatLevel::HardRequirement);
-    ruleset.handle_access(AccessFs::from_all(ABI::V1)).and_then(Ruleset::create).is_ok()
+    ruleset.handle_access(AccessFs::from_all(version)).and_then(Ruleset::create).is_ok()
 }
 
 /// For this thread and all that it starts. The temporary folder must be the worker's own.

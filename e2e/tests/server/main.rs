@@ -3,6 +3,7 @@
 mod analyses;
 mod crowd;
 mod http;
+mod landlock;
 mod reach;
 mod running;
 mod shutdown;

@@ -98,28 +98,30 @@ pub struct Server {
     process: Child,
     log: BufReader<ChildStderr>,
     pub port: u16,
-    has_landlock: bool,
+    /// What it logged before it listened.
+    pub warnings: String,
 }
 
 impl Server {
     pub fn start(command: &mut Command) -> Server {
         let mut process = command.stderr(Stdio::piped()).spawn().unwrap();
         let log = BufReader::new(process.stderr.take().unwrap());
-        let mut server = Server { process, log, port: 0, has_landlock: true };
+        let mut server = Server { process, log, port: 0, warnings: String::new() };
         loop {
             let line = server.wait_for("");
-            server.has_landlock &= !line.contains("no Landlock");
             if let Some(rest) = line.strip_prefix("Listening on http://127.0.0.1:") {
                 server.port = rest.split(' ').next().unwrap().parse().unwrap();
                 return server;
             }
+            server.warnings += &line;
         }
     }
 
     /// For a test of the sandbox itself.
     #[track_caller]
     pub fn sandboxed(self) -> Server {
-        assert!(self.has_landlock, "this test needs Linux 5.13 or later, with Landlock turned on");
+        let has_landlock = !self.warnings.contains("no Landlock");
+        assert!(has_landlock, "this test needs Linux 5.13 or later, with Landlock turned on");
         self
     }
 

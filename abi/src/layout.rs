@@ -9,6 +9,8 @@ pub const MODEL_DIR: &str = "share/coretrace/models";
 /// In [`MODEL_DIR`]: those of resources, buffers and escapes.
 pub const MODELS: [&str; 3] =
     ["resource-lifetime/generic.txt", "buffer-overflow/generic.txt", "stack-escape/generic.txt"];
+/// Headers that an analysis takes if the compiler has none of the name.
+pub const FALLBACK_INCLUDE_DIR: &str = "share/coretrace/include";
 pub const BIN_DIR: &str = "bin";
 pub const LIB_DIR: &str = "lib";
 pub const INCLUDE_DIR: &str = "include";

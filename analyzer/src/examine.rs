@@ -8,12 +8,13 @@ use anyhow::{Context as _, Result};
 use rustc_hash::FxHashSet;
 use serde::{Deserialize, Serialize};
 
+use crate::globs::Globs;
 use crate::input::path::normalize;
 use crate::memory::Context;
 use crate::models::Models;
 use crate::project::Facts;
 use crate::rules::{self, Check};
-use crate::scope::{Globs, Scope};
+use crate::scope::Scope;
 use crate::tree::Unit;
 use crate::{libclang, locks, lower};
 
@@ -25,6 +26,8 @@ pub struct Task {
     pub command: Vec<String>,
     pub rule_ids: Vec<String>,
     pub header_filter: Globs,
+    /// Also check each header outside the system. The driver drops those of other projects.
+    pub checks_headers: bool,
     pub models: Models,
     /// Also parse the function bodies of system headers.
     pub full_parse: bool,
@@ -40,6 +43,7 @@ impl Task {
             command,
             rule_ids: Vec::new(),
             header_filter: Globs::default(),
+            checks_headers: false,
             models: Models::default(),
             full_parse: false,
             precompile_to: None,
@@ -126,21 +130,24 @@ pub fn examine(task: &Task) -> Result<Examination> {
     let own_files = files.iter().filter(|file| !file.is_system());
     let mut include_names = parsed.include_names;
     include_names.extend(own_files.flat_map(|file| probed_headers(file.contents())));
-    let (inputs, facts) = (inputs.collect(), facts(task, unit)?);
+    let inputs: Vec<_> = inputs.collect();
+    let facts = facts(task, unit, &inputs)?;
     Ok(Examination::Done(Examined { inputs, include_names, facts }))
 }
 
-/// The operands of `__has_include`, which libclang does not report.
+/// The operands of `__has_include` and `#embed`, which libclang does not report.
 fn probed_headers(source: &[u8]) -> Vec<String> {
     let text = String::from_utf8_lossy(source);
-    let operands =
-        text.split("__has_include").skip(1).filter_map(|rest| rest.split([')', '\n']).next());
+    let uses = ["__has_include", "embed"].into_iter().flat_map(|word| text.split(word).skip(1));
+    let operands = uses.filter_map(|rest| rest.split([')', '\n']).next());
     operands.filter_map(|operand| operand.split(['"', '<', '>']).nth(1)).map(String::from).collect()
 }
 
-fn facts(task: &Task, mut unit: Unit) -> Result<Facts> {
+fn facts(task: &Task, mut unit: Unit, inputs: &[Input]) -> Result<Facts> {
     let rules: Vec<_> = task.rule_ids.iter().filter_map(|id| rules::find(id)).collect();
-    let scope = Scope::new([task.file.clone()].into(), &task.header_filter)?;
+    let headers = inputs.iter().filter(|input| task.checks_headers && !input.is_system);
+    let files = headers.map(|header| normalize(&header.path)).chain([task.file.clone()]);
+    let scope = Scope::new(files.collect(), &task.header_filter)?;
     let standard = task.command.iter().filter_map(|word| word.strip_prefix("-std=")).next_back();
     unit.predates_cxx11 =
         standard.is_some_and(|name| name.ends_with("++98") || name.ends_with("++03"));

@@ -4,6 +4,8 @@
 pub mod driver;
 mod examine;
 mod flow;
+mod globs;
+mod headers;
 pub mod input;
 mod libclang;
 mod locks;
@@ -15,8 +17,10 @@ pub mod rules;
 mod scope;
 mod tree;
 
+pub use globs::Globs;
+pub use headers::{FETCHED, Headers, OwnHeaders};
 pub use models::{Models, Subject};
-pub use scope::{Globs, Scope};
+pub use scope::Scope;
 
 /// The `tool` of the findings of [`rules::MODELLED`].
 pub const STACK_TOOL: &str = "ctrace_stack_analyzer";

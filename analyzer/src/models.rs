@@ -4,7 +4,7 @@ use anyhow::{Context, Result, anyhow, bail, ensure};
 use globset::{Glob, GlobBuilder, GlobSet, GlobSetBuilder};
 use serde::{Deserialize, Serialize};
 
-use crate::scope::check_size;
+use crate::globs::check_size;
 
 const VERSION: &str = "1";
 
@@ -15,6 +15,22 @@ const FORMS: &[&str] = &[
     "bounded_write FUNCTION BUFFER SIZE",
     "unbounded_write FUNCTION BUFFER",
     "noescape_arg FUNCTION ARGUMENT",
+];
+
+/// What a model may call the functions behind a new-expression: their symbols, and those demangled.
+/// A line that matches one stands for all such expressions.
+#[rustfmt::skip]
+const NEW: &[&str] = &[
+    "_Znwm", "_Znam", "operator new", "operator new[]", "operator new(unsigned long)",
+    "operator new[](unsigned long)",
+];
+
+/// Likewise for a delete-expression.
+#[rustfmt::skip]
+const DELETE: &[&str] = &[
+    "_ZdlPv", "_ZdaPv", "_ZdlPvm", "_ZdaPvm", "operator delete", "operator delete[]",
+    "operator delete(void*)", "operator delete[](void*)", "operator delete(void*, unsigned long)",
+    "operator delete[](void*, unsigned long)",
 ];
 
 /// The lines of any number of model files.
@@ -137,6 +153,15 @@ pub(crate) struct Catalog<'a> {
 }
 
 impl Catalog<'_> {
+    pub fn new_acquires(&self) -> bool {
+        NEW.iter().flat_map(|name| self.effects(name, false)).any(|it| *it == Effect::Returns)
+    }
+
+    pub fn delete_releases(&self) -> bool {
+        let mut effects = DELETE.iter().flat_map(|name| self.effects(name, false));
+        effects.any(|effect| matches!(effect, Effect::Releases { .. }))
+    }
+
     pub fn effects(
         &self,
         function: &str,

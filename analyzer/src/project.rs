@@ -41,7 +41,7 @@ impl Project {
         for rule in rules {
             let Check::Locks(check) = rule.check else { continue };
             let audience = Audience {
-                is_reported: &|location| scope.contains(&location.file),
+                is_reported: &|location| scope.is_chosen(&location.file),
                 is_suppressed: &|location| suppressions.covers(rule.info.id, location),
             };
             self.diagnostics

@@ -3,94 +3,42 @@
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Result, anyhow, ensure};
-use globset::{Glob, GlobSet, GlobSetBuilder};
-use serde::{Deserialize, Serialize};
+use anyhow::Result;
 
-/// Patterns for paths, as the user gave them. `*` also matches `/`, and a pattern without
-/// wildcards names a file or a whole folder.
-#[derive(Clone, Default, Serialize, Deserialize)]
-pub struct Globs {
-    pub patterns: Vec<String>,
-    /// Where relative patterns start.
-    pub base: PathBuf,
-}
+use crate::globs::{Globs, Matcher};
+use crate::headers::Headers;
+use crate::input::Unit;
 
-impl Globs {
-    pub fn compile(&self) -> Result<Matcher> {
-        let mut set = GlobSetBuilder::new();
-        for pattern in &self.patterns {
-            check_size(pattern)?;
-            for spelling in self.spellings(pattern) {
-                set.add(Glob::new(&spelling).map_err(|error| {
-                    anyhow!(
-                        "'{pattern}' is not a glob: {}; put a backslash before a character that \
-                         stands for itself",
-                        error.kind()
-                    )
-                })?);
-            }
-        }
-        Ok(Matcher(set.build()?))
-    }
-
-    /// Globs for the absolute paths that `pattern` stands for.
-    fn spellings(&self, pattern: &str) -> Vec<String> {
-        let mut spellings = vec![pattern.to_owned(), self.anchored(pattern)];
-        if !pattern.contains(['*', '?']) {
-            spellings.push(format!("{}/*", self.anchored(pattern).trim_end_matches('/')));
-        }
-        spellings
-    }
-
-    fn anchored(&self, pattern: &str) -> String {
-        let mut glob = PathBuf::from(globset::escape(&self.base.to_string_lossy()));
-        for component in Path::new(pattern).components() {
-            match component.as_os_str().to_str() {
-                Some(".") => {}
-                Some("..") => _ = glob.pop(),
-                _ => glob.push(component),
-            }
-        }
-        glob.to_string_lossy().into_owned()
-    }
-}
-
-/// `globset` recurses for each level of braces, and its regular expressions have limits of their own.
-pub(crate) fn check_size(pattern: &str) -> Result<()> {
-    const MOST_BYTES: usize = 4096;
-    const MOST_BRACES: usize = 32;
-    ensure!(
-        pattern.len() <= MOST_BYTES && pattern.matches('{').count() <= MOST_BRACES,
-        "the pattern '{pattern:.40}...' has more than {MOST_BYTES} bytes or {MOST_BRACES} pairs of \
-         braces; split it"
-    );
-    Ok(())
-}
-
-/// Compiled [`Globs`]. With no pattern, it matches nothing.
-pub struct Matcher(GlobSet);
-
-impl Matcher {
-    /// `file` is absolute, without `.` or `..`.
-    pub fn matches(&self, file: &Path) -> bool {
-        self.0.is_match(file)
-    }
-}
-
-/// The units' own files, the sources that they include, and the headers that the filter lets in.
+/// The units' own files, the sources that they include, and the headers that count.
 pub struct Scope {
-    sources: BTreeSet<PathBuf>,
-    headers: Matcher,
+    files: BTreeSet<PathBuf>,
+    filter: Matcher,
+    own_headers: BTreeSet<PathBuf>,
 }
 
 impl Scope {
-    pub fn new(sources: BTreeSet<PathBuf>, header_filter: &Globs) -> Result<Scope> {
-        Ok(Scope { sources, headers: header_filter.compile()? })
+    pub(crate) fn new(files: BTreeSet<PathBuf>, header_filter: &Globs) -> Result<Scope> {
+        Ok(Scope { files, filter: header_filter.compile()?, own_headers: BTreeSet::new() })
+    }
+
+    /// `read` has the files that the units read, but for the system's.
+    pub fn of_units(units: &[Unit], read: &BTreeSet<PathBuf>, headers: &Headers) -> Result<Scope> {
+        let sources = || units.iter().map(|unit| &unit.file);
+        let mut scope = Scope::new(sources().cloned().collect(), &headers.filter)?;
+        if let Some(own) = &headers.own {
+            scope.own_headers.extend(own.among(read.iter(), sources())?);
+        }
+        Ok(scope)
     }
 
     pub fn contains(&self, file: &Path) -> bool {
-        is_included_source(file) || self.sources.contains(file) || self.headers.matches(file)
+        self.is_chosen(file) || self.own_headers.contains(file)
+    }
+
+    /// Whether it counts even if the project's headers do not. A finding that could stand in
+    /// several files goes in such a one, so that one baseline suits both settings.
+    pub(crate) fn is_chosen(&self, file: &Path) -> bool {
+        is_included_source(file) || self.files.contains(file) || self.filter.matches(file)
     }
 }
 
@@ -98,45 +46,4 @@ impl Scope {
 fn is_included_source(file: &Path) -> bool {
     file.extension()
         .is_some_and(|end| ["c", "c++", "cc", "cpp", "cxx"].iter().any(|known| end == *known))
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    fn compile(pattern: &str) -> Result<Matcher> {
-        Globs { patterns: vec![pattern.to_owned()], base: "/p [1]/app".into() }.compile()
-    }
-
-    #[test]
-    fn a_pattern_is_absolute_or_starts_at_the_base() -> Result<()> {
-        let file = Path::new("/p [1]/app/src/net/socket.cpp");
-        for pattern in [
-            "*",
-            "*.cpp",
-            "src/*",
-            "src/**/*.cpp",
-            "./src/*.{c,cpp}",
-            "*/net/*",
-            "/p*/socket.cpp",
-            "../app/src/*",
-            "src",
-            "src/net/",
-            "src/net/socket.cpp",
-            ".",
-            "**/socket.cpp",
-        ] {
-            assert!(compile(pattern)?.matches(file), "{pattern}");
-        }
-        for pattern in ["*.c", "net/*", "sr", "socket.cpp", "/src/*", "../src/*"] {
-            assert!(!compile(pattern)?.matches(file), "{pattern}");
-        }
-        Ok(())
-    }
-
-    #[test]
-    fn a_bad_glob_is_quoted_as_it_was_given() {
-        let error = compile("src/[a").err().expect("an error").to_string();
-        assert!(error.starts_with("'src/[a' is not a glob: unclosed character class"), "{error}");
-    }
 }

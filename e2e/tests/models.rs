@@ -154,3 +154,23 @@ fn a_bug_that_a_run_also_hits_is_one_confirmed_finding() -> Result<()> {
     assert_eq!(found, [(4, true), (9, true), (11, true)]);
     Ok(())
 }
+
+#[test]
+fn a_model_may_name_new_and_delete_in_any_spelling() -> Result<()> {
+    let terminal = project()?;
+    let source = "long lose() { long *n = new long(0); return *n; }
+        void twice() { long *n = new long[2]; delete[] n; delete[] n; }
+        void once() { long *n = new long; delete n; }";
+    terminal.write("a.cpp", source)?;
+    for (new, delete) in [
+        ("operator*new*", "operator*delete*"),
+        ("operator?new(*)", "operator?delete(*)"),
+        ("_Znam", "_ZdaPv"),
+    ] {
+        terminal.write("m.txt", &format!("acquire_ret {new} o\nrelease_arg {delete} 0 o\n"))?;
+        let outcome = terminal.outcome("coretrace analyze a.cpp --resource-model m.txt")?;
+        assert_eq!(leaking_lines(&outcome), ["1"], "{new}");
+        assert_eq!(outcome.stdout.matches("DoubleRelease]").count(), 1, "{delete}");
+    }
+    Ok(())
+}

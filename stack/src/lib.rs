@@ -15,7 +15,7 @@ mod recursion;
 pub mod rules;
 mod selection;
 
-pub use compile::{Compiler, Fault, Runner};
+pub use compile::{Compiler, Fault, Runner, dependencies};
 pub use program::{Analysis, Program, Request};
 pub use selection::Selection;
 

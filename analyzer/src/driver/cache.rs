@@ -10,6 +10,7 @@ use std::fs::{self, File, Permissions};
 use std::io::{Read, Write};
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
+use std::sync::LazyLock;
 use std::{env, io};
 
 use anyhow::{Context, Result, anyhow};
@@ -25,11 +26,22 @@ const VERSION: &str = concat!(env!("CARGO_PKG_VERSION"), "+", env!("SOURCE_DIGES
 
 const INCLUDE_PATH_VARIABLES: [&str; 3] = ["CPATH", "C_INCLUDE_PATH", "CPLUS_INCLUDE_PATH"];
 
-/// The one default folder that people add headers to, ahead of the system's.
-const LOCAL_HEADERS: &str = "/usr/local/include";
+/// The default folders that people and packages add headers to.
+const DEFAULT_HEADERS: [&str; 2] = ["/usr/local/include", "/usr/include"];
+
+/// Clang takes the C++ library of the newest of these.
+const GCC_INSTALLATIONS: &str = "/usr/lib*/gcc*/*/*/crtbegin.o";
 
 /// Enough to switch between a few branches.
 const ENTRIES_PER_KEY: usize = 4;
+
+/// What `-march=native` depends on: the model and features of the first core.
+static PROCESSOR: LazyLock<String> = LazyLock::new(|| {
+    const FIELDS: [&str; 4] = ["model", "flags", "CPU part", "Features"];
+    let all = fs::read_to_string("/proc/cpuinfo").unwrap_or_default();
+    let first = all.lines().take_while(|line| !line.is_empty());
+    first.filter(|line| FIELDS.iter().any(|field| line.starts_with(field))).collect()
+});
 
 pub struct Cache {
     folder: PathBuf,
@@ -49,9 +61,10 @@ impl Cache {
             VERSION,
             identity(compiler)?.as_bytes(),
             &include_paths,
+            Vec::from_iter(glob::glob(GCC_INSTALLATIONS)?.flatten().map(PathBuf::into_os_string)),
         ))?);
         let listed = include_paths.iter().flatten().flat_map(env::split_paths);
-        let header_folders = listed.chain([LOCAL_HEADERS.into()]).collect();
+        let header_folders = listed.chain(DEFAULT_HEADERS.map(PathBuf::from)).collect();
         let cache = Cache {
             folder: folder.to_owned(),
             setting,
@@ -66,8 +79,10 @@ impl Cache {
     }
 
     pub fn slot<'a>(&'a self, unit: &'a Unit, task: &impl Serialize) -> Result<Slot<'a>> {
-        let key =
-            self.setting.clone().update(&postcard::to_stdvec(&(task, &unit.directory))?).finalize();
+        let is_native = unit.flags.iter().any(|flag| flag.ends_with("=native"));
+        let processor = is_native.then(|| PROCESSOR.as_str());
+        let particulars = postcard::to_stdvec(&(task, &unit.directory, processor))?;
+        let key = self.setting.clone().update(&particulars).finalize();
         Ok(Slot { cache: self, unit, key, folder: self.folder.join(key.to_string()) })
     }
 

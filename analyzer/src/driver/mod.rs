@@ -14,6 +14,7 @@ mod worker;
 use std::cmp::Reverse;
 use std::collections::BTreeSet;
 use std::ffi::OsString;
+use std::io;
 use std::path::PathBuf;
 use std::time::Duration;
 
@@ -25,7 +26,7 @@ use crate::input::{Unit, path};
 use crate::project::Project;
 use crate::rules::Rule;
 use crate::scope::Scope;
-use crate::{Globs, Models};
+use crate::{Headers, Models};
 pub use cache::Cache;
 use session::{Outcome, Session};
 pub use session::{arguments, obstacle};
@@ -33,7 +34,7 @@ pub use worker::serve_one_unit;
 
 pub struct Options {
     pub rules: Vec<&'static Rule>,
-    pub header_filter: Globs,
+    pub headers: Headers,
     pub models: Models,
     pub full_parse: bool,
     /// 0 for one per core.
@@ -41,6 +42,8 @@ pub struct Options {
     pub cache_dir: Option<PathBuf>,
     /// For each unit.
     pub timeout: Option<Duration>,
+    /// Gives the folder for temporary files. It is asked only when one is needed.
+    pub scratch_root: fn() -> io::Result<PathBuf>,
     /// A program and its arguments. It must call [`serve_one_unit`].
     pub worker: Vec<OsString>,
 }
@@ -71,8 +74,7 @@ pub fn analyze(
     options: &Options,
     on_unit_done: &(dyn Fn(&Unit) + Sync),
 ) -> Result<Analysis> {
-    let scope =
-        Scope::new(units.iter().map(|unit| unit.file.clone()).collect(), &options.header_filter)?;
+    options.headers.check()?;
     let session = Session::new(units, options)?;
 
     // A long unit that started last would leave the other cores idle.
@@ -103,8 +105,9 @@ pub fn analyze(
     )?;
 
     failures.sort();
-    let files_read = files_read.iter().map(|file| path::normalize(file));
-    let mut covered_files: BTreeSet<_> = files_read.filter(|file| scope.contains(file)).collect();
+    let mut covered_files = files_read.iter().map(|file| path::normalize(file)).collect();
+    let scope = Scope::of_units(units, &covered_files, &options.headers)?;
+    covered_files.retain(|file| scope.contains(file));
     for failure in &failures {
         covered_files.remove(&failure.file);
     }

@@ -50,15 +50,25 @@ impl Preludes {
     }
 
     /// It is made when it is first needed.
-    pub fn get(&self, unit: &Unit, precompile: Precompile) -> Option<&Prelude> {
+    pub fn get(
+        &self,
+        unit: &Unit,
+        scratch_root: fn() -> io::Result<PathBuf>,
+        precompile: Precompile,
+    ) -> Option<&Prelude> {
         let flags = library_flags(unit)?;
-        self.0.get(&flags)?.get_or_init(|| Prelude::make(&flags, precompile).ok()?).as_ref()
+        let make = || Prelude::make(&flags, &scratch_root().ok()?, precompile).ok()?;
+        self.0.get(&flags)?.get_or_init(make).as_ref()
     }
 }
 
 impl Prelude {
-    fn make(flags: &[String], precompile: Precompile) -> io::Result<Option<Prelude>> {
-        let folder = tempfile::tempdir()?;
+    fn make(
+        flags: &[String],
+        scratch_root: &Path,
+        precompile: Precompile,
+    ) -> io::Result<Option<Prelude>> {
+        let folder = tempfile::tempdir_in(scratch_root)?;
         let (source, precompiled) =
             (folder.path().join("prelude.hpp"), folder.path().join("prelude.pch"));
         let include = |name| format!("#if __has_include(<{name}>)\n#include <{name}>\n#endif\n");

@@ -76,7 +76,7 @@ impl<'a> Session<'a> {
             };
             Some(run(&task).ok()?.ok()?.inputs)
         };
-        if let Some(prelude) = self.preludes.get(unit, &precompile) {
+        if let Some(prelude) = self.preludes.get(unit, self.options.scratch_root, &precompile) {
             let mut task = task.clone();
             task.command.extend([
                 "-include-pch".to_owned(),
@@ -96,15 +96,16 @@ impl<'a> Session<'a> {
 
     /// It is the cache's key too, so it holds nothing that the result does not depend on.
     fn task(&self, unit: &Unit) -> Task {
-        let Options { rules, header_filter, full_parse, .. } = self.options;
+        let Options { rules, headers, full_parse, .. } = self.options;
         let mut rule_ids: Vec<_> = rules.iter().map(|rule| rule.info.id.to_owned()).collect();
         rule_ids.sort();
-        let has_filter = !header_filter.patterns.is_empty();
+        let has_filter = !headers.filter.patterns.is_empty();
         Task {
             file: unit.file.clone(),
             command: self.command(&unit.file, &unit.flags),
             rule_ids,
-            header_filter: if has_filter { header_filter.clone() } else { Globs::default() },
+            header_filter: if has_filter { headers.filter.clone() } else { Globs::default() },
+            checks_headers: headers.own.is_some(),
             models: self.options.models.clone(),
             full_parse: *full_parse,
             precompile_to: None,

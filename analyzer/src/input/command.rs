@@ -21,6 +21,7 @@ pub struct Command<'a> {
     forwarded: Vec<String>,
     /// From the last `-x` before the file.
     forced_language: Option<String>,
+    has_openmp: bool,
     is_past_file: bool,
     is_front_end_job: bool,
 }
@@ -36,6 +37,7 @@ impl<'a> Command<'a> {
             code_flags: Vec::new(),
             forwarded: Vec::new(),
             forced_language: None,
+            has_openmp: false,
             is_past_file: false,
             is_front_end_job: words.first().is_some_and(|word| word == "-cc1"),
         };
@@ -59,8 +61,8 @@ impl<'a> Command<'a> {
         let dialect = self.dialect()?;
         // GCC ignores the other language's standard, where clang stops.
         let fits = |flag: &String| Dialect::of_standard(flag).is_none_or(|of| of == dialect);
-        let flags =
-            [dialect.flag().to_owned()].into_iter().chain(self.kept.into_iter().filter(fits));
+        let implied = [dialect.flag()].into_iter().chain(self.has_openmp.then_some(flags::OPENMP));
+        let flags = implied.map(str::to_owned).chain(self.kept.into_iter().filter(fits));
         Some(Unit {
             file: self.file.to_owned(),
             directory: self.directory.to_owned(),
@@ -91,7 +93,9 @@ impl<'a> Command<'a> {
                     None if next.is_none() && flags::shapes_code(&word) => {
                         self.code_flags.push(word)
                     }
-                    None => {}
+                    None => {
+                        self.has_openmp = flags::enables_openmp(&word).unwrap_or(self.has_openmp)
+                    }
                 },
             }
         }

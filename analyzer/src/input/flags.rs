@@ -23,6 +23,10 @@ use Role::*;
 
 pub const FORCED_INCLUDE: &str = "--include=";
 
+/// Stands for `-fopenmp`, under which libclang would hide the statements that a directive governs.
+/// The version is 4.5, as GCC says. From 5.0 on, clang's `omp.h` parses only with the real flag.
+pub const OPENMP: &str = "-D_OPENMP=201511";
+
 /// The spellings of each flag that takes a value. A unit has the first, with the value joined.
 #[rustfmt::skip]
 const WITH_VALUE: &[(Role, &[&str])] = &[
@@ -128,6 +132,11 @@ pub fn is_tuning(word: &str) -> bool {
     let is_for_machine =
         word.starts_with("-m") && !NOT_MACHINE_OPTIONS.iter().any(|other| word.starts_with(other));
     is_for_machine || (word.starts_with("-O") && !word.starts_with("-ObjC"))
+}
+
+/// `None` if `word` turns OpenMP neither on nor off.
+pub fn enables_openmp(word: &str) -> Option<bool> {
+    (feature(word) == Some("openmp")).then(|| !word.starts_with("-fno-"))
 }
 
 pub fn shapes_code(word: &str) -> bool {

@@ -16,9 +16,11 @@ mod tests;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
+use coretrace_driver_shim::Language;
 
 use command::Command;
 use compiler::Compiler;
+use dialect::Dialect;
 pub use flags::path_in_flag;
 pub use selection::{Shard, select};
 
@@ -32,6 +34,12 @@ pub struct Unit {
     pub flags: Vec<String>,
     /// What matters only to the code that is generated.
     pub code_flags: Vec<String>,
+}
+
+impl Unit {
+    pub fn has_openmp(&self) -> bool {
+        self.flags.iter().any(|flag| flag == flags::OPENMP)
+    }
 }
 
 /// `path` is a compile database, or a folder that holds `compile_commands.json`.
@@ -67,6 +75,12 @@ pub fn from_files(files: &[PathBuf], flags: &[String], directory: &Path) -> Resu
         )
     };
     files.iter().map(unit).collect::<Result<_>>().map(distinct)
+}
+
+/// Whether the name of `file` says that it is a C or C++ source, and no header.
+pub fn is_source(file: &Path) -> bool {
+    Dialect::of_file(file, Dialect::C).is_some()
+        && Language::of_file(file.as_os_str()) != Language::Header
 }
 
 /// The paths in the flags are absolute by now, so the directory sets no two units apart.

@@ -30,3 +30,8 @@ pub fn normalize(absolute: &Path) -> PathBuf {
     }
     normal
 }
+
+/// The file behind any links, by which two names of one file compare equal.
+pub fn real(file: &Path) -> PathBuf {
+    file.canonicalize().unwrap_or_else(|_| file.to_owned())
+}

@@ -9,9 +9,6 @@ use crate::flow::{self, Action, Analysis, Graph};
 use crate::models::Effect;
 use crate::tree::{Expr, ExprKind, Function, Site, Stmt, Storage, TypeKind, Usage, Variable};
 
-/// What model files call every new-expression.
-const NEW: &str = "_Znwm";
-
 /// A test that this value would fail is a test for failure: null, negative, or a standard stream.
 const TYPICAL_HANDLE: i64 = 4096;
 
@@ -120,7 +117,7 @@ fn acquires(context: &Context, value: &Expr) -> bool {
                         || usage == Usage::Escaped && inner.place().is_some();
                 });
             }
-            !has_pointer && context.catalog.effects(NEW, false).any(returns)
+            !has_pointer && context.catalog.new_acquires()
         }
         _ => false,
     }

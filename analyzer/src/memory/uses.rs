@@ -9,9 +9,6 @@ use super::origins::{self, Origin};
 use crate::models::Effect;
 use crate::tree::{Call, Expr, ExprKind, Function, Stmt, TypeKind, Usage};
 
-/// What model files call every delete-expression.
-const DELETE: &str = "_ZdlPv";
-
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Use {
     /// It needs the resource, and leaves it with this function.
@@ -140,7 +137,7 @@ impl<'a> Uses<'a> {
                 self.add(expression, Use::Access);
             }
             ExprKind::Delete(pointer) if self.is_handle(pointer) => {
-                let is_modelled = self.context.catalog.effects(DELETE, false).next().is_some();
+                let is_modelled = self.context.catalog.delete_releases();
                 self.add(expression, if is_modelled { Use::Release } else { Use::HandOn });
             }
             ExprKind::Call(call) => self.note_call(expression, call, usage),

@@ -4,9 +4,10 @@ use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, bail};
-use coretrace_findings::{Failure, Suppressions, ToolRun};
+use coretrace_analyzer::input::path;
+use coretrace_findings::{Diagnostic, Failure, Suppressions, ToolRun};
 
-use super::Sources;
+use super::{Sources, full_disk};
 use crate::config::{Config, ToolConfig};
 use crate::tools::{self, Group, Job, Language, Tally, Tool};
 
@@ -142,6 +143,7 @@ impl<'a> Step<'a> {
             settings,
             units,
             scripts,
+            headers: config.headers.clone().with(&sources.headers),
             program: PathBuf::new(),
             tally,
         };
@@ -155,28 +157,38 @@ impl<'a> Step<'a> {
 
     pub fn run(&self) -> Result<ToolRun> {
         let has_work = self.failures.is_empty() || !self.job.files().is_empty();
-        let mut run = if has_work { self.tool.run(&self.job)? } else { ToolRun::default() };
+        let outcome = if has_work { self.tool.run(&self.job) } else { Ok(ToolRun::default()) };
+        let mut run = full_disk::explain(outcome, self.tool.name())?;
         run.tool = self.tool.name().to_owned();
         run.units += self.failures.len();
         run.failures.extend(self.failures.iter().cloned());
         if !self.tool.is_built_in() {
             tidy(&mut run);
         }
+        if self.tool.group() == Group::Static {
+            drop_repeats(&mut run);
+        }
         Ok(run)
     }
 }
 
-/// Other programs name themselves as they like, know nothing of our comments, and report
-/// a header once for each of its users.
+/// Other programs name themselves as they like, and know nothing of our comments.
 fn tidy(run: &mut ToolRun) {
     for finding in &mut run.findings {
         finding.diagnostic.tool.clone_from(&run.tool);
     }
     let suppressions = Suppressions::default();
-    let mut seen = HashSet::new();
     run.findings.retain(|finding| {
         let found = &finding.diagnostic;
         !suppressions.covers(&found.rule_id, &found.location)
-            && seen.insert((found.location.clone(), found.rule_id.clone(), found.message.clone()))
+    });
+}
+
+/// A header may be reported for each of its users, which may reach it through different links.
+fn drop_repeats(run: &mut ToolRun) {
+    let mut seen = HashSet::new();
+    run.findings.retain(|finding| {
+        let Diagnostic { location: at, rule_id, message, .. } = &finding.diagnostic;
+        seen.insert((path::real(&at.file), at.line, at.column, rule_id.clone(), message.clone()))
     });
 }

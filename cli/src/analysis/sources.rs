@@ -4,18 +4,20 @@ use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::{fs, slice};
 
-use anyhow::{Context, Result, anyhow, bail, ensure};
-use coretrace_analyzer::input::{self, Unit};
+use anyhow::{Context, Result, anyhow, ensure};
+use coretrace_abi::layout::FALLBACK_INCLUDE_DIR;
+use coretrace_analyzer::FETCHED;
+use coretrace_analyzer::input::{self, Unit, path};
 use coretrace_findings::Failure;
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 
+use super::includers;
+use crate::carried;
 use crate::config::{Commands, Config, Inputs};
 use crate::tools::Language;
 
 const USUAL_DATABASES: [&str; 2] = ["compile_commands.json", "build/compile_commands.json"];
-/// Where CMake puts the projects that it fetches.
-const DEPENDENCIES: &str = "_deps";
 
 #[derive(Default)]
 pub struct Sources {
@@ -24,6 +26,12 @@ pub struct Sources {
     pub scripts: Vec<PathBuf>,
     /// Files that an editor named, and that no tool could read.
     pub unusable: Vec<Failure>,
+    /// The headers that were named, as the units that include them spell their paths.
+    pub headers: Vec<PathBuf>,
+    /// Whether the named files left out some of a database's units.
+    pub is_part_of_database: bool,
+    /// About named files that were passed over.
+    pub warnings: Vec<String>,
 }
 
 /// Of a database that is given as an input, which may only list files.
@@ -57,16 +65,17 @@ impl Sources {
                 sources.add_database(path, config)?
             }
             Commands::Database(path) => sources.add_from_database(path, &files, config)?,
+            Commands::NearbyDatabase => sources.add_from_nearby(files, config)?,
             Commands::Flags { flags, folder } => {
                 files.iter().try_for_each(|file| sources.add_file(file, flags, folder, inputs))?
             }
         }
-        ensure!(!sources.is_empty(), "nothing to analyze: the inputs list no file");
+        let cause = sources.warnings.first().map_or("the inputs list no file", String::as_str);
+        ensure!(!sources.is_empty(), "nothing to analyze: {cause}");
         sources.narrow(inputs)?;
-        let includes = inputs.include_dirs.iter().map(|folder| format!("-I{}", folder.display()));
-        let defines = inputs.defines.iter().map(|define| format!("-D{define}"));
-        let common: Vec<_> = includes.chain(defines).collect();
-        sources.units.iter_mut().for_each(|unit| unit.flags.extend_from_slice(&common));
+        for unit in &mut sources.units {
+            *unit = completed(unit, inputs)?;
+        }
         Ok(sources)
     }
 
@@ -87,7 +96,7 @@ impl Sources {
         folder: &Path,
         inputs: &Inputs,
     ) -> Result<()> {
-        let file = input::path::resolve(folder, file);
+        let file = path::resolve(folder, file);
         if Language::is_python(&file) && file.is_file() {
             self.scripts.push(file);
             return Ok(());
@@ -113,12 +122,12 @@ impl Sources {
         // Work inside a fetched project is meant.
         let is_fetched = |file: &Path| {
             let below = file.strip_prefix(&config.folders.current).unwrap_or(file);
-            below.iter().any(|name| name == DEPENDENCIES)
+            below.iter().any(|name| name == FETCHED)
         };
         units.retain(|unit| config.inputs.includes_deps || !is_fetched(&unit.file));
         ensure!(
             !units.is_empty(),
-            "every unit of {} is in a {DEPENDENCIES} folder; add --include-compdb-deps",
+            "every unit of {} is in a {FETCHED} folder; add --include-compdb-deps",
             database.display()
         );
         self.units.extend(units);
@@ -131,28 +140,89 @@ impl Sources {
         files: &[PathBuf],
         config: &Config,
     ) -> Result<()> {
-        let wanted: BTreeSet<_> = files.iter().map(|file| resolved(file)).collect();
-        let mut units = input::from_database(database)?;
-        units.retain(|unit| wanted.contains(&resolved(&unit.file)));
-        let found: BTreeSet<_> = units.iter().map(|unit| resolved(&unit.file)).collect();
-        self.units.extend(units);
-        for file in files.iter().filter(|file| !found.contains(&resolved(file))) {
-            if !config.inputs.is_from_editor && !Language::is_python(file) {
-                bail!(
-                    "{} is not in the compile database {}; regenerate that, or leave it out and \
-                     give the file's flags after --",
-                    resolved(file).display(),
-                    database.display()
-                );
+        let Config { inputs, stack, folders, .. } = config;
+        for file in self.add_units_of(files, input::from_database(database)?, config)? {
+            if inputs.is_from_editor || Language::is_python(&file) {
+                self.add_file(&file, &stack.compile_args, &folders.current, inputs)?;
+                continue;
             }
-            self.add_file(
-                file,
-                &config.stack.compile_args,
-                &config.folders.current,
-                &config.inputs,
-            )?;
+            ensure!(
+                file.is_file() && !input::is_source(&file),
+                "{} is not in the compile database {}; regenerate that, or leave it out and give \
+                 the file's flags after --",
+                path::real(&file).display(),
+                database.display()
+            );
+            self.pass_over(&file, config);
         }
         Ok(())
+    }
+
+    /// A file that no database knows is analyzed without flags.
+    fn add_from_nearby(&mut self, mut files: Vec<PathBuf>, config: &Config) -> Result<()> {
+        let current = &config.folders.current;
+        let databases = nearby_databases(&files, current);
+        for database in &databases {
+            if files.is_empty() {
+                break;
+            }
+            match input::from_database(database) {
+                Ok(units) => files = self.add_units_of(&files, units, config)?,
+                // Nobody asked for this database, so it must not stop the run.
+                Err(error) => self.warnings.push(format!("{error:#}")),
+            }
+        }
+        for file in files {
+            match self.add_file(&file, &[], current, &config.inputs) {
+                Err(_) if file.is_file() && !databases.is_empty() => self.pass_over(&file, config),
+                outcome => outcome?,
+            }
+        }
+        Ok(())
+    }
+
+    /// Takes the units that are among `files` or include one, and returns the other files.
+    fn add_units_of(
+        &mut self,
+        files: &[PathBuf],
+        units: Vec<Unit>,
+        config: &Config,
+    ) -> Result<Vec<PathBuf>> {
+        let mut unmet = BTreeSet::from_iter(files.iter().map(|file| path::real(file)));
+        let mut is_taken =
+            Vec::from_iter(units.iter().map(|it| unmet.contains(&path::real(&it.file))));
+        for unit in &units {
+            unmet.remove(&path::real(&unit.file));
+        }
+        // An editor asks about the one file that is open. A source is seldom included, and finding
+        // out costs a pass over the whole project.
+        let may_be_included = |file: &&PathBuf| {
+            !config.inputs.is_from_editor
+                && file.is_file()
+                && !input::is_source(file)
+                && !Language::is_python(file)
+        };
+        let headers = BTreeSet::from_iter(unmet.iter().filter(may_be_included).cloned());
+        if !headers.is_empty() {
+            let complete = units.iter().map(|unit| completed(unit, &config.inputs));
+            let found = includers::find(&headers, &complete.collect::<Result<Vec<_>>>()?, config)?;
+            for index in found.units {
+                is_taken[index] = true;
+            }
+            for header in found.spellings {
+                unmet.remove(&path::real(&header));
+                self.headers.push(header);
+            }
+        }
+        self.is_part_of_database |= is_taken.contains(&true) && is_taken.contains(&false);
+        self.units.extend(units.into_iter().zip(is_taken).filter_map(|(it, is)| is.then_some(it)));
+        Ok(files.iter().filter(|file| unmet.contains(&path::real(file))).cloned().collect())
+    }
+
+    /// A list of changed files holds documents, and headers for other platforms.
+    fn pass_over(&mut self, file: &Path, config: &Config) {
+        let name = config.folders.shown(file);
+        self.warnings.push(format!("{name} is left out, since no unit compiles or includes it"));
     }
 
     /// A whole database gives units. The names in a mere list join `files`.
@@ -200,14 +270,34 @@ impl Sources {
     }
 }
 
+/// With the flags that the config and this installation add to a unit's own.
+fn completed(unit: &Unit, inputs: &Inputs) -> Result<Unit> {
+    let mut unit = unit.clone();
+    unit.flags.extend(inputs.include_dirs.iter().map(|folder| format!("-I{}", folder.display())));
+    unit.flags.extend(inputs.defines.iter().map(|define| format!("-D{define}")));
+    // Clang has an `omp.h` only if its OpenMP library is installed, which a GCC build does not need.
+    if unit.has_openmp() {
+        let fallback = carried::environment()?.prefix.join(FALLBACK_INCLUDE_DIR);
+        unit.flags.push(format!("-idirafter{}", fallback.display()));
+    }
+    Ok(unit)
+}
+
+fn database_in(folder: &Path) -> Option<PathBuf> {
+    USUAL_DATABASES.iter().map(|name| folder.join(name)).find(|path| path.exists())
+}
+
 fn usual_database(folder: &Path) -> Result<PathBuf> {
-    USUAL_DATABASES.iter().map(|name| folder.join(name)).find(|path| path.exists()).context(
+    database_in(folder).context(
         "nothing to analyze: there is no compile_commands.json here or in build; give \
          --compile-commands PATH, or FILE... -- FLAGS",
     )
 }
 
-/// The user and the build system may reach one file by different links.
-fn resolved(file: &Path) -> PathBuf {
-    file.canonicalize().unwrap_or_else(|_| file.to_owned())
+/// That of the current folder, and then the nearest above each file.
+fn nearby_databases(files: &[PathBuf], current: &Path) -> Vec<PathBuf> {
+    let above = |file: &PathBuf| path::normalize(file).ancestors().skip(1).find_map(database_in);
+    let mut seen = BTreeSet::new();
+    let all = database_in(current).into_iter().chain(files.iter().filter_map(above));
+    all.filter(|database| seen.insert(path::real(database))).collect()
 }

@@ -34,6 +34,8 @@ pub struct Inputs {
 pub enum Commands {
     Database(PathBuf),
     UsualDatabase,
+    /// Files were named with neither flags nor a database, so one near them may know them.
+    NearbyDatabase,
     /// Relative paths in `flags` start at `folder`.
     Flags {
         flags: Vec<String>,
@@ -53,8 +55,9 @@ impl Inputs {
             let file = settings.origin(key).file().map(|file| format!(" in {}", file.display()));
             Some(settings.spelling(key)?.to_owned() + &file.unwrap_or_default())
         };
+        let is_from_editor = matches!(settings.caller(), Origin::CtraceFlags | Origin::Request);
         Ok(Inputs {
-            commands: commands(settings, &files)?,
+            commands: commands(settings, &files, is_from_editor)?,
             files,
             typed: if settings.origin(keys::INPUT).file().is_none() {
                 settings.get(keys::INPUT)
@@ -71,13 +74,13 @@ impl Inputs {
                 .filter_map(written)
                 .collect(),
             shard: shard.map(|(index, count)| Shard { index, count }),
-            is_from_editor: matches!(settings.caller(), Origin::CtraceFlags | Origin::Request),
+            is_from_editor,
         })
     }
 }
 
 /// Of a database and flags, the one from the later document counts.
-fn commands(settings: &Settings, files: &[PathBuf]) -> Result<Commands> {
+fn commands(settings: &Settings, files: &[PathBuf], is_from_editor: bool) -> Result<Commands> {
     let flags: Vec<String> = settings.get(keys::FLAGS);
     let flags_rank = settings.rank(keys::FLAGS).filter(|_| !flags.is_empty());
     let database_rank = settings.rank(keys::COMPILE_COMMANDS);
@@ -85,6 +88,10 @@ fn commands(settings: &Settings, files: &[PathBuf]) -> Result<Commands> {
         let other = settings.origin(keys::FLAGS).spelling(other);
         Err(settings.complaint(keys::FLAGS, &format!("{problem} {other}")))
     };
+    // An empty `--compile-commands=` asks for no database.
+    let is_unsaid = database_rank.is_none()
+        && flags.is_empty()
+        && settings.get::<Vec<String>>(keys::STACK_COMPILE_ARGS).is_empty();
     match (settings.path(keys::COMPILE_COMMANDS), files) {
         (Some(database), _) if database_rank > flags_rank => Ok(Commands::Database(database)),
         (Some(_), _) if database_rank == flags_rank => misuse(
@@ -93,6 +100,7 @@ fn commands(settings: &Settings, files: &[PathBuf]) -> Result<Commands> {
         ),
         (_, []) if flags.is_empty() => Ok(Commands::UsualDatabase),
         (_, []) => misuse("is for sources without a compile database; name them as", keys::INPUT),
+        _ if is_unsaid && !is_from_editor => Ok(Commands::NearbyDatabase),
         _ => {
             let key = if flags.is_empty() { keys::STACK_COMPILE_ARGS } else { keys::FLAGS };
             Ok(Commands::Flags {

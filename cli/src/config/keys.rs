@@ -96,7 +96,7 @@ keys! { ALL:
     INPUT = files.input, Operands, Kind::Paths,
         "The sources to analyze; with a compile database, those of its units to analyze";
     COMPILE_COMMANDS = files.compile_commands, Long("compile-commands"), Kind::Path("PATH"),
-        "A compile database, or its folder [default without FILE: . or build]";
+        "A compile database, or its folder [default: one that is found nearby]";
     INCLUDE_DEPS = files.include_compdb_deps, Long("include-compdb-deps"), Kind::Switch,
         "Also analyze a compile database's units in _deps folders";
     ENTRY_POINTS = files.entry_points, Long("entry-points"), Kind::Names,
@@ -104,9 +104,11 @@ keys! { ALL:
     INCLUDE = files.include, Long("include"), Kind::Globs,
         "Analyze only the units that match";
     EXCLUDE = files.exclude, Long("exclude"), Kind::Globs,
-        "Leave out the units that match";
+        "Leave out the units, and the project's headers, that match";
     HEADER_FILTER = files.header_filter, Long("header-filter"), Kind::Globs,
         "Also report findings in the headers that match";
+    SKIP_OWN_HEADERS = files.skip_own_headers, Long("skip-own-headers"), Kind::Switch,
+        "Report in no header but those of --header-filter";
     SHARD = files.shard, Long("shard"), Kind::Shard,
         "Analyze only part I of N of the units";
     FLAGS = build.flags, AfterDashes, Kind::Arguments,

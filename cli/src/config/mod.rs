@@ -25,8 +25,8 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::Result;
-use coretrace_analyzer::Globs;
 use coretrace_analyzer::rules::Rule;
+use coretrace_analyzer::{Headers, OwnHeaders};
 use coretrace_findings::render::Format;
 use coretrace_findings::{FailOn, Folders};
 
@@ -42,7 +42,7 @@ pub use tools::{Definition, ToolConfig, Tools};
 pub struct Config {
     pub inputs: Inputs,
     pub entry_points: Vec<String>,
-    pub header_filter: Globs,
+    pub headers: Headers,
     pub tools: Tools,
     pub rules: Vec<&'static Rule>,
     pub stack: StackConfig,
@@ -84,10 +84,11 @@ impl Config {
         let settings = Settings::new(documents, current_folder)?;
         let (format, transport) = (format(&settings), transport(&settings)?);
         let entry_points: Vec<String> = settings.get(keys::ENTRY_POINTS);
+        let (inputs, folders) = (Inputs::new(&settings)?, folders(&settings, current_folder)?);
         Ok(Config {
-            inputs: Inputs::new(&settings)?,
+            headers: headers(&settings, &inputs, &folders),
+            inputs,
             entry_points: if entry_points.is_empty() { vec!["main".into()] } else { entry_points },
-            header_filter: settings.globs(keys::HEADER_FILTER),
             tools: Tools::new(&settings)?,
             rules: rules::of_analyzer(&settings)?,
             stack: StackConfig::new(&settings),
@@ -97,7 +98,7 @@ impl Config {
             report_file: report_file(&settings, format, documents)?,
             is_verbose: settings.get(keys::VERBOSE),
             is_quiet: settings.get(keys::QUIET),
-            folders: folders(&settings, current_folder)?,
+            folders,
             baseline: baseline(&settings)?,
             jobs: settings.get(keys::JOBS),
             timeout: settings.limit(keys::TIMEOUT).map(Duration::from_secs),
@@ -108,6 +109,15 @@ impl Config {
             transport,
         })
     }
+}
+
+fn headers(settings: &Settings, inputs: &Inputs, folders: &Folders) -> Headers {
+    let own = (!settings.get::<bool>(keys::SKIP_OWN_HEADERS)).then(|| OwnHeaders {
+        base: folders.base.clone(),
+        exclude: inputs.exclude.clone(),
+        includes_fetched: inputs.includes_deps,
+    });
+    Headers { filter: settings.globs(keys::HEADER_FILTER), own }
 }
 
 /// Of the two keys, the one from the later document counts.

@@ -63,13 +63,13 @@ impl Subset for Sentinel {
         keys.retain(|key| {
             key.section != keys::STACK_LIMIT.section
                 && !is_among(key, CHOOSING_TOOLS)
-                && !is_among(key, &[keys::INCLUDE_DEPS, keys::VERBOSE])
+                && !is_among(key, &[keys::INCLUDE_DEPS, keys::SKIP_OWN_HEADERS, keys::VERBOSE])
         });
         keys
     }
 
     fn defaults() -> Value {
-        json!({"files": {"include_compdb_deps": true}})
+        json!({"files": {"include_compdb_deps": true, "skip_own_headers": true}})
     }
 }
 

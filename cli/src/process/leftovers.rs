@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 use std::sync::{LazyLock, Mutex, MutexGuard, PoisonError};
-use std::{fs, io, process, thread};
+use std::{env, fs, io, process, thread};
 
 use coretrace_findings::Draft;
 use rustix::process::{Pid, Signal, kill_process_group};
@@ -11,11 +11,18 @@ use signal_hook::consts::{SIGHUP, SIGINT, SIGQUIT, SIGTERM};
 use signal_hook::iterator::Signals;
 use tempfile::TempDir;
 
+use super::watchdog::Watchdog;
+
+const PREFIX: &str = "coretrace-";
+
 #[derive(Default)]
 pub(super) struct Leftovers {
     pub groups: HashSet<Pid>,
     folders: HashSet<PathBuf>,
     drafts: Vec<PathBuf>,
+    is_sweeping: bool,
+    /// During a [`Sweep`], the folder that holds all temporary files, from the first one on.
+    root: Option<(TempDir, Watchdog)>,
     pub is_ending: bool,
 }
 
@@ -24,13 +31,37 @@ pub(super) fn leftovers() -> MutexGuard<'static, Leftovers> {
     LEFTOVERS.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
+/// While it lasts, temporary files go in one folder, which is removed however this process ends.
+/// That takes a child process, so it does not suit a command that waits for all its descendants.
+pub struct Sweep(());
+
+impl Sweep {
+    pub fn begin() -> Sweep {
+        leftovers().is_sweeping = true;
+        Sweep(())
+    }
+}
+
+impl Drop for Sweep {
+    fn drop(&mut self) {
+        let mut leftovers = leftovers();
+        leftovers.is_sweeping = false;
+        leftovers.root = None;
+    }
+}
+
+/// Where temporary files go.
+pub fn scratch_root() -> io::Result<PathBuf> {
+    leftovers().scratch_root()
+}
+
 /// A temporary folder that [`end_all`] also removes.
 pub struct Scratch(TempDir);
 
 impl Scratch {
     pub fn new() -> io::Result<Scratch> {
         let mut leftovers = leftovers();
-        let folder = TempDir::with_prefix("coretrace-")?;
+        let folder = TempDir::with_prefix_in(PREFIX, leftovers.scratch_root()?)?;
         leftovers.folders.insert(folder.path().to_owned());
         Ok(Scratch(folder))
     }
@@ -61,10 +92,22 @@ pub fn end_all() {
 }
 
 impl Leftovers {
+    pub fn scratch_root(&mut self) -> io::Result<PathBuf> {
+        if self.is_sweeping && self.root.is_none() {
+            // Tools run in other folders, and `tempfile` makes the path absolute.
+            let folder = TempDir::with_prefix(PREFIX)?;
+            let watchdog = Watchdog::of_folder(folder.path())?;
+            self.root = Some((folder, watchdog));
+        }
+        Ok(self.root.as_ref().map_or_else(env::temp_dir, |(folder, _)| folder.path().to_owned()))
+    }
+
     fn clear(&mut self) {
         self.is_ending = true;
         self.groups.iter().for_each(|&group| _ = kill_process_group(group, Signal::KILL));
         self.folders.iter().for_each(|folder| _ = fs::remove_dir_all(folder));
+        // Its watchdog stays, for whatever a dying tool still writes.
+        self.root.iter().for_each(|(folder, _)| _ = fs::remove_dir_all(folder));
         self.drafts.iter().for_each(|draft| _ = fs::remove_file(draft));
     }
 }

@@ -1,6 +1,7 @@
 //! Runs other programs, so that none outlives its time limit or this process.
 
 mod leftovers;
+mod watchdog;
 
 use std::fs::File;
 use std::io::{self, Read, Seek};
@@ -11,11 +12,15 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 use coretrace_findings::{Output, Stream};
+use rustix::fs::{MemfdFlags, memfd_create};
 use rustix::process::{Pid, Signal, WaitId, WaitIdOptions, kill_process_group, waitid};
 use signal_hook::low_level::signal_name;
 
 use leftovers::leftovers;
-pub use leftovers::{Scratch, draft, end_all, ending_signals, exit_on_signals};
+pub use leftovers::{
+    Scratch, Sweep, draft, end_all, ending_signals, exit_on_signals, scratch_root,
+};
+use watchdog::Watchdog;
 
 /// For each stream. More means a program that prints in an endless loop.
 const OUTPUT_LIMIT: u64 = 256 << 20;
@@ -69,39 +74,51 @@ impl Finished {
     }
 }
 
-/// Runs `command` with no input, in a process group of its own, all of which ends with it.
+/// Runs `command` with no input, in a process group of its own, all of which ends with it or with
+/// this process.
 pub fn run(command: &mut Command, timeout: Option<Duration>) -> io::Result<Finished> {
-    // Pipes would keep us waiting for any descendant that left the group.
-    let (stdout, stderr) = (tempfile::tempfile()?, tempfile::tempfile()?);
+    // Pipes would keep us waiting for any descendant that left the group, and files on a full disk
+    // would lose what a tool found.
+    let capture = || memfd_create("output", MemfdFlags::CLOEXEC).map(File::from);
+    let (stdout, stderr) = (capture()?, capture()?);
     command.stdin(Stdio::null()).stdout(stdout.try_clone()?).stderr(stderr.try_clone()?);
-    let mut child = {
+    let watchdog = Watchdog::of_group()?;
+    let (mut child, groups) = {
         // Held, so that `end_all` cannot come between the start and the record of it.
         let mut leftovers = leftovers();
         if leftovers.is_ending {
             return Err(io::ErrorKind::Interrupted.into());
         }
-        let child = command.process_group(0).spawn()?;
-        leftovers.groups.insert(Pid::from_child(&child));
-        child
+        // Most tools need no temporary file, so they may run where none can be made.
+        command.envs(leftovers.scratch_root().map(|root| ("TMPDIR", root)));
+        let child = command.process_group(watchdog.group().as_raw_pid()).spawn()?;
+        // The child may start a group of its own, as `timeout` does.
+        let groups = [watchdog.group(), Pid::from_child(&child)];
+        leftovers.groups.extend(groups);
+        (child, groups)
     };
-    let group = Pid::from_child(&child);
-    let cut_short = watch(group, timeout, [&stdout, &stderr]);
-    leftovers().groups.remove(&group);
+    let cut_short = watch(Pid::from_child(&child), groups, timeout, [&stdout, &stderr]);
+    leftovers().groups.retain(|group| !groups.contains(group));
     let status = child.wait()?;
     let ending = cut_short.unwrap_or(Ending::of(status));
     Ok(Finished { ending, stdout: text(stdout)?, stderr: text(stderr)? })
 }
 
-/// Kills the group once its leader ends or passes a limit. The leader is not reaped, so that its id
+/// Kills the groups once the child ends or passes a limit. The child is not reaped, so that its id
 /// cannot pass to another process.
-fn watch(group: Pid, timeout: Option<Duration>, streams: [&File; 2]) -> Option<Ending> {
+fn watch(
+    child: Pid,
+    groups: [Pid; 2],
+    timeout: Option<Duration>,
+    streams: [&File; 2],
+) -> Option<Ending> {
     let start = Instant::now();
     let is_flooded = |stream: &File| stream.metadata().is_ok_and(|file| file.len() > OUTPUT_LIMIT);
     thread::scope(|scope| {
         let (sender, ended) = mpsc::channel();
         scope.spawn(move || {
             let options = WaitIdOptions::EXITED | WaitIdOptions::NOWAIT;
-            sender.send(rustix::io::retry_on_intr(|| waitid(WaitId::Pid(group), options)).is_ok())
+            sender.send(rustix::io::retry_on_intr(|| waitid(WaitId::Pid(child), options)).is_ok())
         });
         let cut_short = loop {
             let is_running = ended.recv_timeout(WATCH_PERIOD) == Err(RecvTimeoutError::Timeout);
@@ -112,9 +129,9 @@ fn watch(group: Pid, timeout: Option<Duration>, streams: [&File; 2]) -> Option<E
                 _ => {}
             }
         };
-        _ = kill_process_group(group, Signal::KILL);
+        groups.into_iter().for_each(|group| _ = kill_process_group(group, Signal::KILL));
         // It may have moved to another group.
-        _ = rustix::process::kill_process(group, Signal::KILL);
+        _ = rustix::process::kill_process(child, Signal::KILL);
         cut_short
     })
 }

@@ -82,7 +82,7 @@ impl Reach {
         let database = match &inputs.commands {
             Commands::Database(path) if path.is_dir() => Some(path.join("compile_commands.json")),
             Commands::Database(path) => Some(path.clone()),
-            Commands::UsualDatabase | Commands::Flags { .. } => None,
+            Commands::UsualDatabase | Commands::NearbyDatabase | Commands::Flags { .. } => None,
         };
         let baseline = baseline.as_ref().map(|baseline| &baseline.file);
         let mut files = inputs.files.iter().chain(&database).chain(baseline);

@@ -67,6 +67,7 @@ pub fn work() -> Result<()> {
         process::end_all();
         std::process::exit(1);
     });
+    let _sweep = process::Sweep::begin();
     // The sandbox hides the files that tell.
     let cores = thread::available_parallelism().map_or(1, NonZero::get);
     sandbox::enter(&setup.reach).context("cannot enter the sandbox")?;
@@ -83,6 +84,7 @@ fn answer(params: &Value, setup: &Setup, cores: usize) -> Result<Answer, Refusal
     if config.format != Format::Sarif && config.report_file.take().is_some() {
         config.warnings.push("report_file is written only with sarif_format".into());
     }
+    config.warnings.extend(sandbox::shortfall().map(str::to_owned));
     setup.reach.check_config(&config)?;
     if let Some(path) = &config.report_file {
         report_file::check(path, &setup.reach).map_err(|it| Code::ForbiddenPath.because(it))?;
@@ -90,7 +92,7 @@ fn answer(params: &Value, setup: &Setup, cores: usize) -> Result<Answer, Refusal
     let invalid = |error| Code::InvalidInput.because(error);
     let sources = Sources::find(&config).map_err(invalid)?;
     setup.reach.check_sources(&sources)?;
-    let report = analysis::run_on(&sources, &config, &|_, _| {}).map_err(invalid)?;
+    let report = analysis::run(&sources, &config, &|_, _| {}).map_err(invalid)?;
     Ok(Answer { result: result::of(&report, &sources, &config), report_file: config.report_file })
 }
 

@@ -6,6 +6,7 @@ use std::process::Command;
 
 use anyhow::{Context, Result, bail, ensure};
 use coretrace_analyzer::input::Unit;
+use coretrace_analyzer::input::flags::OPENMP;
 use coretrace_driver_shim::{Action, Driver, Environment, plan};
 use coretrace_findings::{Failure, Output, ToolRun};
 use rayon::prelude::*;
@@ -19,6 +20,7 @@ use crate::process::{self, Ending, Finished, Scratch};
 const CHECKING: [&str; 3] = ["--instrument", "--ct-vtable-diag", "-Qunused-arguments"];
 /// These beat a unit's own flags. The optimizer would remove some bad accesses.
 const COMPILING: [&str; 3] = ["-O0", "-w", "-c"];
+const REAL_OPENMP: &str = "-fopenmp";
 const LIBRARIES: [&str; 2] = ["-pthread", "-lm"];
 
 /// Enough of the compiler's output to show the cause.
@@ -120,7 +122,7 @@ struct Object<'a> {
 impl Builder<'_> {
     fn compile<'a>(&self, unit: &'a Unit, number: usize) -> Result<Object<'a>, Failure> {
         let path = self.scratch.path().join(format!("{number}.o"));
-        let flags = unit.flags.iter().map(String::as_str).chain(COMPILING).map(OsString::from);
+        let flags = build_flags(unit).chain(COMPILING).map(OsString::from);
         let flags = flags.chain(self.users_flags()).chain([unit.file.clone().into()]);
         let symbols = (self.clang(driver(&[unit]), flags, &path, unit))
             .and_then(|()| Symbols::read(&path))
@@ -132,7 +134,8 @@ impl Builder<'_> {
         let program = main.path.with_extension("");
         let units: Vec<_> = parts.iter().map(|part| part.unit).collect();
         // Those that choose libraries, such as `-stdlib=`. A language would apply to the objects.
-        let flags = main.unit.flags.iter().filter(|flag| !flag.starts_with("-x"));
+        let flags = build_flags(main.unit).filter(|flag| !flag.starts_with("-x"));
+        let flags = flags.chain(units.iter().any(|unit| unit.has_openmp()).then_some(REAL_OPENMP));
         let words = (flags.map(OsString::from))
             .chain(parts.iter().map(|part| part.path.clone().into()))
             .chain(self.users_flags())
@@ -171,6 +174,11 @@ impl Builder<'_> {
         ensure!(ending == Ending::Exited(0), "{stderr}clang {}", ending.describe());
         Ok(())
     }
+}
+
+/// A program that runs needs OpenMP itself, and not only its macro.
+fn build_flags(unit: &Unit) -> impl Iterator<Item = &str> {
+    unit.flags.iter().map(|flag| if flag == OPENMP { REAL_OPENMP } else { flag })
 }
 
 fn driver(units: &[&Unit]) -> Driver {

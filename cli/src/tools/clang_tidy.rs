@@ -89,7 +89,7 @@ pub(super) fn read(job: &Job, file: &Path, finished: &Finished) -> Result<ToolRu
     ensure!(is_explained || finished.ending.is_success(), finished.ending.describe());
     let is_silent = finished.stdout.trim().is_empty() && finished.stderr.lines().all(is_tally);
     let is_uninterpreted = !is_whole || found.is_empty() && !is_silent;
-    Ok(ToolRun { is_uninterpreted, ..run_of(file, NAME, found, |id| id == COMPILE_ERROR) })
+    Ok(ToolRun { is_uninterpreted, ..run_of(file, NAME, found, |it| it.rule_id == COMPILE_ERROR) })
 }
 
 /// All that a clean run prints is about what it left out.
@@ -146,6 +146,7 @@ fn diagnostic(job: &Job, location: Location, kind: &str, text: &str) -> Option<D
 
 #[test]
 fn a_request_gets_no_compiler_flags_from_a_projects_config() -> Result<()> {
+    use crate::analysis::{self, Sources};
     use crate::config::{Config, Document};
 
     let project = tempfile::tempdir()?;
@@ -155,7 +156,7 @@ fn a_request_gets_no_compiler_flags_from_a_projects_config() -> Result<()> {
     let config = Config::new(&[Document::from_request(&params, root.to_owned())?], root)?;
     for (extra, refusals) in [("", 0), ("ExtraArgs: [-DX]", 1), ("\"ExtraArgsBefore\": [-DX]", 1)] {
         std::fs::write(root.join(".clang-tidy"), format!("Checks: 'misc-*'\n{extra}\n"))?;
-        let report = crate::analysis::run(&config, &|_, _| {})?;
+        let report = analysis::run(&Sources::find(&config)?, &config, &|_, _| {})?;
         let reasons = Vec::from_iter(report.failures().map(|failure| &failure.reason));
         assert_eq!(reasons.len(), refusals, "{reasons:?}");
         assert!(reasons.iter().all(|reason| reason.contains("ExtraArgs")), "{reasons:?}");

@@ -8,7 +8,7 @@ use coretrace_findings::{Diagnostic, Location, Related, Severity, ToolRun};
 
 use super::external::{preprocessor_flags, run_of};
 use super::preprocessor::Preprocessor;
-use super::{Job, Language, Tool};
+use super::{Job, Language, Tool, conditions};
 use crate::process::{Finished, Scratch};
 
 const OPTIONS: [&str; 6] = [
@@ -25,15 +25,26 @@ const OPTIONS: [&str; 6] = [
 const SILENCING: [&str; 2] = ["--output-file", "--check-config"];
 
 /// After these it checks no more of the file, and still exits with 0.
-const GIVING_UP: [&str; 7] = [
+const GIVING_UP: [&str; 13] = [
     "cppcheckError",
     "cppcheckLimit",
+    "includeNestedTooDeeply",
+    "instantiationError",
     "internalAstError",
     "internalError",
+    "missingFile",
+    "premium-internalError",
+    "premium-invalidArgument",
     "preprocessorErrorDirective",
     "syntaxError",
+    "unhandledChar",
     "unknownMacro",
 ];
+
+/// The only errors in a program that have no CWE. Any other is about cppcheck itself, which is how
+/// a later version's new way of giving up is known.
+const BUGS_WITHOUT_CWE: [&str; 4] =
+    ["invalidFree", "overlappingWriteFunction", "overlappingWriteUnion", "stlcstrthrow"];
 
 pub struct Cppcheck;
 
@@ -43,7 +54,7 @@ impl Tool for Cppcheck {
     }
 
     fn run(&self, job: &Job) -> Result<ToolRun> {
-        let preprocessor = Preprocessor::new(job);
+        let preprocessor = Preprocessor::new(job.config, job.settings.timeout);
         Ok(job.each(&job.units, |unit| {
             check(job, unit, &preprocessor).unwrap_or_else(|error| {
                 job.failed(&[&unit.file], &format!("{error:#}"), Vec::new())
@@ -60,8 +71,11 @@ fn check(job: &Job, unit: &Unit, preprocessor: &Preprocessor) -> Result<ToolRun>
     preprocessor.check_headers(unit)?;
     let scratch = Scratch::new().context("needs a temporary folder")?;
     let macros = preprocessor.predefined_macros(unit, scratch.path())?;
-    let macros = format!("--include={}", macros.display());
-    let mut command = job.command([macros].into_iter().chain(options(unit)));
+    let answers = conditions::answer(unit, preprocessor, &macros, scratch.path())?;
+    let forced = [&macros, &answers.header].map(|file| format!("--include={}", file.display()));
+    // It comes last, so that it hides no header of the project's.
+    let stubs = format!("-I{}", answers.stubs.display());
+    let mut command = job.command(forced.into_iter().chain(options(unit)).chain([stubs]));
     Ok(job.call(command.arg(&unit.file), &[&unit.file], &[0], |it| Ok(read(job, &unit.file, it))))
 }
 
@@ -94,7 +108,13 @@ pub(super) fn read(job: &Job, file: &Path, finished: &Finished) -> ToolRun {
             }
         }
     }
-    ToolRun { is_uninterpreted, ..run_of(file, job.name, found, |id| GIVING_UP.contains(&id)) }
+    ToolRun { is_uninterpreted, ..run_of(file, job.name, found, is_giving_up) }
+}
+
+fn is_giving_up(Diagnostic { rule_id, severity, cwe, .. }: &Diagnostic) -> bool {
+    // The ids of addons, such as `misra-c2012-1.3`, have a hyphen.
+    let is_bug = cwe.is_some() || BUGS_WITHOUT_CWE.contains(&&**rule_id) || rule_id.contains('-');
+    GIVING_UP.contains(&&**rule_id) || *severity == Severity::Error && !is_bug
 }
 
 fn diagnostic(job: &Job, location: Location, kind: &str, text: &str) -> Option<Diagnostic> {

@@ -123,14 +123,14 @@ pub fn read_sarif(log: &str, tool: &str, folder: &Path) -> Result<ToolRun> {
     Ok(run)
 }
 
-/// Of the rules in `found`, those that `is_fatal` picks say that the tool gave up on `file`.
+/// Of `found`, those that `is_fatal` picks say that the tool gave up on `file`.
 pub fn run_of(
     file: &Path,
     tool: &str,
     found: Vec<Diagnostic>,
-    is_fatal: impl Fn(&str) -> bool,
+    is_fatal: impl Fn(&Diagnostic) -> bool,
 ) -> ToolRun {
-    let (fatal, found): (Vec<_>, Vec<_>) = found.into_iter().partition(|it| is_fatal(&it.rule_id));
+    let (fatal, found): (Vec<_>, Vec<_>) = found.into_iter().partition(is_fatal);
     let failure = (!fatal.is_empty()).then(|| unparsed(file.to_owned(), tool, &fatal));
     ToolRun {
         findings: found.into_iter().map(Into::into).collect(),

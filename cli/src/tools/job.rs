@@ -3,6 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, PoisonError};
 
+use coretrace_analyzer::Headers;
 use coretrace_analyzer::input::Unit;
 use coretrace_findings::ToolRun;
 use rayon::prelude::*;
@@ -18,6 +19,7 @@ pub struct Job<'a> {
     pub units: Vec<Unit>,
     /// The Python inputs, if it reads Python.
     pub scripts: Vec<PathBuf>,
+    pub headers: Headers,
     /// Its executable; empty for a built-in tool.
     pub program: PathBuf,
     pub tally: &'a Tally<'a>,

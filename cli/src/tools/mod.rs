@@ -2,6 +2,7 @@
 
 mod checker;
 mod clang_tidy;
+mod conditions;
 mod cppcheck;
 mod defined;
 mod external;
@@ -25,6 +26,7 @@ use coretrace_findings::ToolRun;
 
 use crate::config::Config;
 pub use job::{Job, Tally};
+pub use preprocessor::Preprocessor;
 pub use rules::WORKER;
 pub use stack::rules as stack_rules;
 
@@ -64,7 +66,7 @@ pub trait Tool: Sync {
         false
     }
 
-    /// Whether the config leaves it nothing to look for, so that it runs only if it is invoked.
+    /// Whether it runs only if it is invoked, as when the config leaves it nothing to look for.
     fn is_idle(&self, _config: &Config) -> bool {
         false
     }

@@ -3,13 +3,17 @@
 use std::fs;
 use std::path::{self, Path, PathBuf};
 use std::process::Command;
+use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow, ensure};
+use coretrace_analyzer::driver;
 use coretrace_analyzer::input::{self, Unit};
 use coretrace_driver_shim::{Environment, survey};
+use coretrace_stack::dependencies;
 
-use super::{Job, Language};
-use crate::process::{self, Finished};
+use super::Language;
+use crate::config::Config;
+use crate::process::{self, Ending, Finished};
 
 /// Portable code tests their macros. Freestanding, they are clang's own and serve any target.
 const LIMITS: &str = "\
@@ -24,17 +28,18 @@ const LIMITS: &str = "\
 
 /// Its errors follow the tool's name.
 pub struct Preprocessor<'a> {
-    job: &'a Job<'a>,
+    config: &'a Config,
+    timeout: Option<Duration>,
     clang: Result<PathBuf>,
 }
 
 impl<'a> Preprocessor<'a> {
-    pub fn new(job: &'a Job<'a>) -> Preprocessor<'a> {
+    pub fn new(config: &'a Config, timeout: Option<Duration>) -> Preprocessor<'a> {
         let find = || {
             let found = Environment::of_this_process().and_then(|it| survey::chosen(&it));
             Ok(path::absolute(found.map_err(|error| anyhow!("{error}"))?.path)?)
         };
-        Preprocessor { job, clang: find() }
+        Preprocessor { config, timeout, clang: find() }
     }
 
     /// Writes a header of the compiler's predefined macros into `folder`.
@@ -55,9 +60,43 @@ impl<'a> Preprocessor<'a> {
         Ok(header)
     }
 
+    /// The unit's source and headers, but for the system's. `None` if clang cannot tell.
+    pub fn included_files(&self, unit: &Unit) -> Result<Option<Vec<PathBuf>>> {
+        let Finished { stdout, .. } = self.preprocess(unit, &unit.file, &["-MM", "-MG"])?;
+        let files = dependencies::parse(&stdout, self.directory(unit));
+        let files = Vec::from_iter(files.iter().map(|file| input::path::normalize(file)));
+        Ok(Some(files).filter(|files| !files.is_empty()))
+    }
+
+    /// `file`, read with the unit's flags, with its definitions of macros and its line markers. A
+    /// missing header is passed over, as the tool will pass over it.
+    pub fn expanded(&self, unit: &Unit, file: &Path) -> Result<String> {
+        let options = ["-E", "-dD", "-MMD", "-MF/dev/null", "-Xclang", "-MG"];
+        let Finished { ending, stdout, stderr } = self.preprocess(unit, file, &options)?;
+        // After an `#error` it goes on, and the tool will report that itself.
+        let said = stderr.lines().next().unwrap_or_default();
+        ensure!(
+            matches!(ending, Ending::Exited(0 | 1)) && !stdout.is_empty(),
+            "needs macros from clang, which {}: {said}",
+            ending.describe()
+        );
+        Ok(stdout)
+    }
+
+    fn preprocess(&self, unit: &Unit, file: &Path, options: &[&str]) -> Result<Finished> {
+        let mut command = self.command(unit)?;
+        command.current_dir(self.directory(unit)).args(driver::arguments(file, &unit.flags));
+        self.run(command.args(options))
+    }
+
+    /// A database may name a build folder that is gone.
+    fn directory<'b>(&'b self, unit: &'b Unit) -> &'b Path {
+        if unit.directory.is_dir() { &unit.directory } else { &self.config.folders.current }
+    }
+
     /// Fails if the server's sandbox hides a header, which the tool would take for a missing one.
     pub fn check_headers(&self, unit: &Unit) -> Result<()> {
-        if !self.job.config.is_request {
+        if !self.config.is_request {
             return Ok(());
         }
         let mut command = self.command(unit)?;
@@ -77,11 +116,11 @@ impl<'a> Preprocessor<'a> {
         let clang = self.clang.as_ref().map_err(|error| anyhow!("needs clang: {error}"))?;
         let mut command = Command::new(clang);
         command.arg(format!("-x{}", Language::of_unit(unit).key()));
-        command.current_dir(&self.job.config.folders.current);
+        command.current_dir(&self.config.folders.current);
         Ok(command)
     }
 
     fn run(&self, command: &mut Command) -> Result<Finished> {
-        process::run(command, self.job.settings.timeout).context("needs clang, which cannot start")
+        process::run(command, self.timeout).context("needs clang, which cannot start")
     }
 }

@@ -9,6 +9,7 @@ use coretrace_findings::{Failure, Finding, ToolRun};
 
 use super::{Job, Tool};
 use crate::config::Config;
+use crate::process;
 
 /// The hidden subcommand by which this program analyzes one unit for itself.
 pub const WORKER: &str = "analyze-unit";
@@ -40,11 +41,12 @@ pub fn analyze(job: &Job, rules: &[&'static Rule], models: Models) -> Result<Too
     let options = driver::Options {
         rules: rules.to_vec(),
         models,
-        header_filter: config.header_filter.clone(),
+        headers: job.headers.clone(),
         full_parse: config.full_parse,
         jobs: config.jobs,
         cache_dir: config.cache_dir.clone(),
         timeout: job.settings.timeout,
+        scratch_root: process::scratch_root,
         worker: vec![program.into(), WORKER.into()],
     };
     tally.add(0, units.len());

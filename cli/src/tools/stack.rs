@@ -51,13 +51,12 @@ impl Tool for StackAnalyzer {
         run.rules = stack.rules.iter().map(|&rule| rule.into()).collect();
         run.units = job.units.len();
 
-        let sources = job.units.iter().map(|unit| unit.file.clone()).collect();
-        let scope = Scope::new(sources, &config.header_filter)?;
-        let is_file_wanted = |file: &Path| scope.contains(file) && stack.wants_file(file);
         // What libclang has failed on would cost a second timeout, to fail again.
         let failed = failed_files(&run);
         let units: Vec<_> = job.units.iter().filter(|unit| !failed.contains(&unit.file)).collect();
         let compiled = compile(job, &units)?;
+        let scope = Scope::of_units(&job.units, &compiled.files, &job.headers)?;
+        let is_file_wanted = |file: &Path| scope.contains(file) && stack.wants_file(file);
         let mut analysis = compiled.program.analyze(&Request {
             limit: stack.limit,
             entry_points: &config.entry_points,

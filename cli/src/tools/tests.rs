@@ -62,10 +62,10 @@ impl Printer {
         };
         let run = CONFIG.with(|config| {
             let (name, tally) = ("cppcheck", &Tally::new(&|_, _| {}));
-            let (settings, (units, scripts, program)) =
+            let (settings, (units, scripts, headers, program)) =
                 (&config.tools.by_name[name], Default::default());
             let (job, file) = (
-                &Job { name, config, settings, units, scripts, program, tally },
+                &Job { name, config, settings, units, scripts, headers, program, tally },
                 Path::new("/a.c"),
             );
             match self {

@@ -18,7 +18,7 @@ impl Tool for Tscancode {
     }
 
     fn run(&self, job: &Job) -> Result<ToolRun> {
-        let preprocessor = Preprocessor::new(job);
+        let preprocessor = Preprocessor::new(job.config, job.settings.timeout);
         let by_file = Vec::from_iter(job.units.chunk_by(|a, b| a.file == b.file));
         Ok(job.each(&by_file, |units| {
             let file = &units[0].file;

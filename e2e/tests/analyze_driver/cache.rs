@@ -195,3 +195,15 @@ fn the_cache_notices_headers_that_clang_does_not_list() -> Result<()> {
     assert_has(&expect(&terminal, CACHED, FINDINGS).stdout, &["probe.cpp:", "twice.cpp:"]);
     Ok(())
 }
+
+#[test]
+fn a_file_that_is_embedded_is_an_input() -> Result<()> {
+    let source = "#ifdef __has_embed\nchar data[] = {\n#embed \"data.bin\"\n};\n#endif\n";
+    let terminal = project(&[("a.c", source), ("data.bin", "1")])?;
+    write_database(&terminal, "", &["a.c"])?;
+    expect_misses(&terminal, CACHED, CLEAN, 1);
+    expect_misses(&terminal, CACHED, CLEAN, 0);
+    terminal.write("data.bin", "22")?;
+    expect_misses(&terminal, CACHED, CLEAN, 1);
+    Ok(())
+}

@@ -98,3 +98,42 @@ fn what_stops_the_whole_run_names_its_fix() -> Result<()> {
     }
     Ok(())
 }
+
+/// Makes `$TMPDIR` seem full, since mounting a small file system takes privileges.
+const FULL_DISK: &str = r#"#define _GNU_SOURCE
+#include <errno.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+ssize_t write(int file, const void *bytes, size_t size) {
+    char link[64], path[4096] = "";
+    snprintf(link, sizeof link, "/proc/self/fd/%d", file);
+    if (readlink(link, path, sizeof path - 1) > 0 && strstr(path, "/small/"))
+        return errno = ENOSPC, -1;
+    return syscall(SYS_write, file, bytes, size);
+}
+#ifdef NO_INODES
+int mkdir(const char *path, unsigned mode) { return errno = ENOSPC, -1; }
+#endif
+"#;
+
+#[test]
+fn a_full_temporary_folder_is_named() -> Result<()> {
+    let bug = "int f(void) { int *p = 0; return *p; }\n";
+    let terminal = project(&[("a.c", bug), ("full.c", FULL_DISK), ("small/.keep", "")])?;
+    let analyze = "TMPDIR=$PWD/small LD_PRELOAD=$PWD/full.so coretrace analyze a.c --invoke";
+    for flag in ["", "-DNO_INODES"] {
+        terminal.succeed(&format!("\"$CT_CLANG\" -shared -fPIC {flag} full.c -o full.so"))?;
+        for tool in ["ctrace_stack_analyzer", "cppcheck"] {
+            let said = expect(&terminal, &format!("{analyze} {tool}"), INCOMPLETE).stderr;
+            assert_has(&said, &["has no room in", "/small; set TMPDIR"]);
+            assert!(!said.contains("does not compile"), "{said}");
+        }
+        // A tool that needs no file loses nothing of what it prints.
+        let found = terminal.outcome(&format!("{analyze} clang-tidy"))?.stdout;
+        assert_has(&found, &["NullDereference"]);
+    }
+    Ok(())
+}

@@ -2,5 +2,6 @@
 
 mod cache;
 mod failures;
+mod headers;
 mod project;
 mod units;

@@ -141,3 +141,26 @@ fn each_way_to_compile_a_callee_counts() -> Result<()> {
     );
     Ok(())
 }
+
+#[test]
+fn code_under_openmp_is_analyzed() -> Result<()> {
+    let source = "#ifdef _OPENMP
+        #include <omp.h>
+        int first(void) {
+            int ids[2];
+            #pragma omp parallel
+            { ids[2] = omp_get_thread_num(); }
+            return ids[0];
+        }
+        #endif";
+    let terminal = project(&[("a.c", source), ("a.cpp", source)])?;
+    let analyze = "coretrace analyze --fail-on warning a.c a.cpp --";
+    for flags in ["-fopenmp", "-fopenmp=libgomp", "-Xpreprocessor -fopenmp"] {
+        let found = expect(&terminal, &format!("{analyze} {flags}"), FINDINGS).stdout;
+        assert_has(&found, &["a.c:6:", "a.cpp:6:"]);
+    }
+    for flags in ["-fopenmp -fno-openmp", "-fopenmp-simd"] {
+        expect(&terminal, &format!("{analyze} {flags}"), CLEAN);
+    }
+    Ok(())
+}

@@ -1,5 +1,6 @@
 //! The external tools that `coretrace analyze` drives.
 
+mod cppcheck;
 mod options;
 mod project;
 mod real;

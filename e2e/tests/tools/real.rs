@@ -132,7 +132,8 @@ fn cppcheck_sees_the_compilers_macros_or_says_that_it_stopped() -> Result<()> {
         ("#ifndef __linux__", 2, "arrayIndexOutOfBounds"),
         ("#include <limits.h>\n#if CHAR_BIT != 8 || !__STDC_HOSTED__", 2, "arrayIndexOutOfBounds"),
         ("#include <stdint.h>\n#if UINTPTR_MAX < 0xffffffff", 2, "arrayIndexOutOfBounds"),
-        ("#include <stdio.h>\n#if BUFSIZ < 256", 3, "#error unsupported"),
+        ("#include <stdio.h>\n#if BUFSIZ < 256", 2, "arrayIndexOutOfBounds"),
+        ("#include <stdio.h>\n#if BUFSIZ >= 256", 3, "#error unsupported"),
     ] {
         terminal.write("a.c", &format!("{guard}\n#error unsupported\n#endif\n{bug}\n"))?;
         for flags in ["", "-- -DNDEBUG"] {

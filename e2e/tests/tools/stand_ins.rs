@@ -11,7 +11,7 @@ for file; do results="$results${results:+,}"'{"ruleId":"'$rule'","level":"error"
 echo '{"version":"2.1.0","runs":[{"tool":{"driver":{"name":"Other"}},"results":['"$results"']}]}'; exit 1"#;
 
 #[test]
-fn tscancode_is_read_and_ikos_is_shown_as_uninterpreted() -> Result<()> {
+fn tscancode_is_read_and_an_ikos_without_a_report_is_shown_as_uninterpreted() -> Result<()> {
     let terminal = project()?;
     let lines = r#"[ "$1" = --enable=all ]; echo "[$2:1]: (error) Null (p)" >&2; echo "[$2:1]: (Warning) Odd"; echo Checking"#;
     stand_in(&terminal, "$CORETRACE/bin/tscancode", lines)?;
@@ -27,6 +27,51 @@ fn tscancode_is_read_and_ikos_is_shown_as_uninterpreted() -> Result<()> {
         "nothing was counted",
     ];
     expect_printing(&terminal, script, 3, &parts);
+    Ok(())
+}
+
+/// As ikos 3 behaves by its source: it has no `-U`, stops at an entry point that the file lacks,
+/// and exits with 0 whatever it finds.
+const IKOS: &str = r#"for word; do case $word in
+    -U*) exit 2 ;; --report-file=*) report=${word#*=} ;; --entry-points=*) entries=${word#*=} ;;
+esac; done; set -f; echo "$entries" >>calls
+for name in $(echo "$entries" | tr , ' '); do
+    [ "$name" = '*' ] || grep -q "$name" "$word" || { echo "error: could not find function '$name'" >&2; exit 1; }
+done
+echo '[*] Running ikos analyzer'
+echo '{"version":"2.1.0","runs":[{"tool":{"driver":{"name":"IKOS"}},"results":[
+{"ruleId":"null-pointer-deref","level":"error","message":{"text":"\"p-&gt;next is null\""},
+"locations":[{"physicalLocation":{"artifactLocation":{"uri":"a.c"},"region":{"startLine":1}}}]}]}]}' >"$report""#;
+
+#[test]
+fn ikos_runs_only_by_name_and_starts_where_the_unit_allows() -> Result<()> {
+    let terminal = project()?;
+    stand_in(&terminal, "$CORETRACE/bin/ikos", IKOS)?;
+    terminal.write("a.c", "void go(void) {}\n")?;
+    terminal.succeed("coretrace analyze --static a.c; test ! -e calls")?;
+    for (entry_points, calls) in [("main,go", "main,go\ngo\n"), ("main", "main\n*\n")] {
+        terminal.write("calls", "")?;
+        let script =
+            format!("coretrace analyze --invoke ikos --entry-points {entry_points} a.c -- -UX");
+        expect_printing(
+            &terminal,
+            &script,
+            2,
+            &["error: p->next is null [ikos/null-pointer-deref]"],
+        );
+        assert_eq!(terminal.read("calls")?, calls);
+    }
+    Ok(())
+}
+
+#[test]
+fn an_error_about_cppcheck_itself_is_no_finding() -> Result<()> {
+    let terminal = project()?;
+    for (id, status) in [("unhandledChar", 3), ("ofNextYear", 3), ("invalidFree", 2)] {
+        let line = format!("echo 'a.c:1:1: error: Oh. [{id}] [CWE-0]' >&2");
+        stand_in(&terminal, "$CORETRACE/bin/cppcheck", &line)?;
+        expect_printing(&terminal, "coretrace analyze --invoke cppcheck a.c", status, &["Oh."]);
+    }
     Ok(())
 }
 
@@ -61,7 +106,7 @@ fn only_a_group_skips_absent_tools() -> Result<()> {
     )?;
 
     let analyze = r#"mv "$CORETRACE/bin/tscancode" bin 2>&- || :; PATH=$CORETRACE/bin coretrace analyze --fail-on none"#;
-    let skipped = "skipped: clang-tidy, cppcheck, flawfinder, ikos, tscancode.";
+    let skipped = "skipped: clang-tidy, cppcheck, flawfinder, tscancode.";
     expect_printing(&terminal, &format!("{analyze} --static a.c"), 0, &[skipped]);
     let python = "coretrace-python-analyzer could not run";
     expect_printing(&terminal, &format!("{analyze} --static a.c c.py"), 3, &[python]);
@@ -131,14 +176,15 @@ fn tools_run_in_parallel_and_a_signal_leaves_none_behind() -> Result<()> {
         stand_in(
             &terminal,
             &format!("$CORETRACE/bin/{tool}"),
-            "(echo >started; exec sleep 600) >held & wait",
+            "mktemp; (echo >started; exec sleep 600) >held & wait",
         )?;
     }
-    for (signal, status) in [("INT", 130), ("QUIT", 131), ("TERM", 143)] {
+    for (signal, status) in [("INT", 130), ("QUIT", 131), ("TERM", 143), ("KILL", 137)] {
         let script = format!(
             "exec 3<>started; timeout 120 cat held & reader=$!
             TMPDIR=$PWD/tmp env --default-signal coretrace analyze -j2 --invoke ikos,tscancode a.c & run=$!
-            timeout 120 head -c2 <&3; kill -{signal} $run; wait $reader; test -z \"$(ls tmp)\"; wait $run"
+            timeout 120 head -c2 <&3; kill -{signal} $run; wait $reader
+            timeout 120 sh -c 'until test -z \"$(ls tmp)\"; do sleep 0.05; done'; wait $run"
         );
         expect_printing(&terminal, &script, status, &[]);
     }

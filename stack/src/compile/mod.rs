@@ -2,7 +2,7 @@
 
 mod assembly;
 mod constants;
-mod dependencies;
+pub mod dependencies;
 mod inline_assembly;
 mod ir;
 mod line_directives;

@@ -105,3 +105,22 @@ fn texts_of(package: &Package) -> Result<BTreeSet<String>> {
     let read = |file| Ok(String::from_utf8_lossy(&fs::read(file)?).replace('\r', "").trim().into());
     files.iter().map(read).collect()
 }
+
+#[test]
+fn each_linked_crate_has_its_terms_and_no_other_does() -> Result<()> {
+    let texts = third_party_texts(&Tree::new()?)?;
+    let terms_of = |name: &str| texts.split_once(&format!("\n{name} ")).map(|(_, rest)| rest);
+    let text_of = |name| terms_of(name).and_then(|rest| rest.split("====\n").nth(1));
+    for (name, words) in [
+        ("tokio", "Tokio Contributors"),
+        ("llvm-sys", "Permission is hereby granted"),
+        ("inferno", "COMMON DEVELOPMENT AND DISTRIBUTION LICENSE"),
+        ("maud", "Apache License"),
+    ] {
+        assert!(text_of(name).is_some_and(|text| text.contains(words)), "{name}");
+    }
+    for absent in ["proptest", "cbindgen", "serde_derive", "coretrace-abi"] {
+        assert!(terms_of(absent).is_none(), "{absent}");
+    }
+    Ok(())
+}

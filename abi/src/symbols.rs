@@ -20,6 +20,9 @@ pub const ABI_VERSION: &str = hook!(abi_version);
 /// The same from its destructor.
 pub const UNLOAD: &str = hook!(unload);
 
+/// `void ()`: an ifunc resolver is about to call another file, which may be checked.
+pub const BEFORE_RESOLVER: &str = hook!(before_resolver);
+
 /// A thread-local byte. Just before an allocation call that the user wrote, checked code sets it to a
 /// [`crate::allocation::UserCall`]. It can also hold [`crate::allocation::DELETES_ANY_TYPE`].
 pub const USER_ALLOCATION: &str = hook!(user_allocation);

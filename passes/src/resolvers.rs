@@ -1,9 +1,11 @@
 //! Sets apart the code that ifunc resolvers run. The loader calls them before there is a shadow, so
 //! it cannot be checked.
 
+use coretrace_abi::symbols::BEFORE_RESOLVER;
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use crate::ir::{Function, Module};
+use crate::ir::{Builder, Call, Function, Module};
+use crate::runtime;
 
 /// Gives the resolvers private copies of the functions that they call, so that those stay checked for
 /// their other callers. Returns all that the resolvers then run.
@@ -24,4 +26,20 @@ pub fn isolate(module: Module) -> FxHashSet<Function> {
         }
     }
     early
+}
+
+/// A helper in another file cannot be copied, so it is given a shadow for its checks to read.
+pub fn prepare_for_other_files(early: &FxHashSet<Function>) {
+    // The compiler's own resolvers call only this, which is in its library.
+    let leaves_file = |call: &Call| {
+        call.callee().is_some_and(|callee| {
+            !callee.is_defined()
+                && !callee.is_intrinsic()
+                && callee.name() != "__cpu_indicator_init"
+        })
+    };
+    let calls: Vec<Call> = early.iter().flat_map(|f| f.calls()).filter(leaves_file).collect();
+    for call in calls {
+        runtime::call(&Builder::before(*call), BEFORE_RESOLVER, call.module().void_type(), &[]);
+    }
 }

@@ -27,6 +27,9 @@ const GENERATED: [&str; 6] = ["__cxx_global_", "_GLOBAL__", "__tls_init", "__dto
 /// The functions that may call the runtime. Ask before [`mark_checked_functions`] removes the marks.
 pub fn eligible_functions(module: Module, settings: &Settings) -> FxHashSet<Function> {
     let too_early = resolvers::isolate(module);
+    if settings.has(Switch::Bounds) {
+        resolvers::prepare_for_other_files(&too_early);
+    }
     module
         .defined_functions()
         .filter(|f| !opted_out(*f, settings) && !too_early.contains(f))

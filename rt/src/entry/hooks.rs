@@ -1,6 +1,7 @@
 //! What the loader and the plugin's code call.
 
 use std::ffi::{CStr, c_char, c_int};
+use std::sync::atomic::AtomicPtr;
 
 use coretrace_abi::hook;
 use coretrace_abi::libc_calls::{FUNCTIONS, slot};
@@ -36,6 +37,17 @@ extern "C" fn map_shadow_early() -> Constructor {
         let _ = shadow::map_if_unobstructed();
     }
     construct
+}
+
+/// The program's resolvers may run before ours. Those of its libraries even run before the executable
+/// is relocated, when no more of our code can.
+#[unsafe(export_name = hook!(before_resolver))]
+extern "C" fn before_resolver() {
+    static OWN_ADDRESS: AtomicPtr<()> = AtomicPtr::new(&raw const OWN_ADDRESS as _);
+    // SAFETY: nothing writes the word but the loader. The compiler must not assume that it has.
+    if unsafe { OWN_ADDRESS.as_ptr().read_volatile() } == &raw const OWN_ADDRESS as _ {
+        let _ = shadow::map_if_unobstructed();
+    }
 }
 
 /// A process can hold both the archive and the shared runtime. The exported symbol leads to the

@@ -27,11 +27,37 @@ pub fn reduce<'a>(
 }
 
 pub fn link_shared(object: &Path, soname: &str, shared: &Path) -> Result<()> {
+    tool::run(shared_link(object, soname, shared).args(["-Wl,-z,defs", "-pthread", "-ldl"]))
+        .map(drop)
+}
+
+/// The same for a library that must load with a glibc older than this machine's. It is linked with
+/// empty stand-ins for glibc's libraries, so it needs them by name but asks for no symbol's version.
+pub fn link_shared_for_any_glibc(
+    tree: &Tree,
+    object: &Path,
+    soname: &str,
+    shared: &Path,
+) -> Result<()> {
+    let mut link = shared_link(object, soname, shared);
+    link.args(["-nodefaultlibs", "-Wl,--no-as-needed", "-lgcc_s"]);
+    for name in ["libpthread.so.0", "libdl.so.2", "libc.so.6"] {
+        let stand_in = tree.scratch(Path::new("stand-ins").join(name))?;
+        let mut cc = Command::new("cc");
+        cc.args(["-shared", "-nostdlib", &format!("-Wl,-soname,{name}"), "-xc", "/dev/null", "-o"]);
+        tool::run(cc.arg(&stand_in))?;
+        link.arg(stand_in);
+    }
+    tool::run(&mut link).map(drop)
+}
+
+fn shared_link(object: &Path, soname: &str, shared: &Path) -> Command {
     let mut link = Command::new("cc");
-    link.args(["-shared", "-pthread", &format!("-Wl,-soname,{soname}")]);
+    link.args(["-shared", &format!("-Wl,-soname,{soname}")]);
     // `nodelete`: blocks, fork handlers and thread hooks outlive the library that loaded us.
-    link.arg("-Wl,--gc-sections,-z,defs,-z,now,-z,nodelete");
-    tool::run(link.arg(object).arg("-ldl").arg("-o").arg(shared)).map(drop)
+    link.arg("-Wl,--gc-sections,-z,now,-z,nodelete");
+    link.arg(object).arg("-o").arg(shared);
+    link
 }
 
 pub fn pack(object: &Path, archive: &Path) -> Result<()> {

@@ -12,6 +12,7 @@ use coretrace_abi::layout::{
 };
 use coretrace_abi::symbols::ABI_VERSION;
 use coretrace_driver_shim::plain_abi;
+use coretrace_driver_shim::standalone::DEFAULTS;
 
 use crate::{File, Tree, c_library, tool};
 
@@ -27,7 +28,8 @@ pub fn files(tree: &Tree) -> Result<Vec<File>> {
         let object = tree.scratch("coretrace_rt.o")?;
         c_library::reduce(cargo_archive, &[ABI_VERSION], exports::globs(), &object)?;
         edit(&object, TOGGLES.map(|name| format!("--weaken-symbol={name}")))?;
-        c_library::link_shared(&object, RUNTIME_SHARED, &shared)?;
+        restore_linked_names(&object)?;
+        c_library::link_shared_for_any_glibc(tree, &object, RUNTIME_SHARED, &shared)?;
         // Only an executable may have this section, which runs before every library's constructors.
         edit(&object, ["--rename-section=.init_array.00000=.preinit_array"])?;
         c_library::pack(&object, &archive)?;
@@ -38,6 +40,7 @@ pub fn files(tree: &Tree) -> Result<Vec<File>> {
         in_lib(shared, RUNTIME_SHARED),
         in_lib(exports, RUNTIME_EXPORTS),
         File::new(header, HEADER),
+        tree.generated(DEFAULTS.0, format!("{}\n", DEFAULTS.1))?,
     ];
     Ok(own.into_iter().chain(wrapper_headers(tree)).collect())
 }
@@ -55,6 +58,14 @@ fn wrapper_headers(tree: &Tree) -> impl Iterator<Item = File> {
 pub fn links(_: &Tree) -> Result<Vec<File>> {
     let link = |name| File::link(Path::new("..").join(name), Path::new(PLUGINS_DIR).join(name));
     Ok([RUNTIME_ARCHIVE, RUNTIME_SHARED].map(link).into())
+}
+
+/// The runtime has its own definition of each C library name that it uses, which is local by now.
+/// It calls the process's function of such a name `linked.NAME`.
+fn restore_linked_names(object: &Path) -> Result<()> {
+    let imports = tool::run(Command::new("nm").arg("--undefined-only").arg(object))?;
+    let names = imports.split_whitespace().filter_map(|word| word.strip_prefix("linked."));
+    edit(object, names.map(|name| format!("--redefine-sym=linked.{name}={name}")))
 }
 
 fn edit(object: &Path, changes: impl IntoIterator<Item = impl AsRef<OsStr>>) -> Result<()> {

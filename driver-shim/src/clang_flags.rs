@@ -31,6 +31,8 @@ pub enum Meaning {
     DebugInfoOff,
     /// Chooses for or against position-independent code.
     RelocationModel,
+    /// Chooses for or against frame pointers.
+    FramePointers,
     Shared,
     Relocatable,
     /// The linker is told to keep some of the product's symbols from being exported.
@@ -91,6 +93,7 @@ const FLAGS: &[(Meaning, Shape, &[&str])] = &[
         "-fpic", "-fPIC", "-fpie", "-fPIE", "-fno-pic", "-fno-PIC", "-fno-pie", "-fno-PIE",
         "-no-pie", "-nopie",
     ]),
+    (FramePointers, Bare, &["-fomit-frame-pointer", "-fno-omit-frame-pointer"]),
     (Shared, Bare, &["-shared", "--shared"]),
     (Relocatable, Bare, &["-r"]),
     (Static, Bare, &["-static", "--static"]),

@@ -27,8 +27,8 @@ const SCOPE_MARKS: &[&str] = &["-Xclang", "-fsanitize-address-use-after-scope"];
 /// Marks each virtual call with its static type. The driver would want `-flto` with these.
 const TYPE_TESTS: &[&str] = &["-Xclang", "-fwhole-program-vtables", "-Xclang", "-flto-unit"];
 
-/// The runtime records stacks by following frame pointers.
-const FRAME_POINTERS: &[&str] = &["-fno-omit-frame-pointer", "-mno-omit-leaf-frame-pointer"];
+/// The runtime records stacks fastest by following frame pointers.
+pub const FRAME_POINTERS: &str = "-fno-omit-frame-pointer";
 
 pub fn load_plugin(plugin: &Path, options: &Options) -> Vec<OsString> {
     // Only the first is needed. But ccache takes it for mere text, whereas it looks at the file
@@ -49,7 +49,11 @@ pub fn poses_as_asan(options: &Options) -> bool {
 }
 
 pub fn instrument(job: &Job, plugin: &Path, mut options: Options) -> Vec<OsString> {
-    let mut flags = [&["-D__CORETRACE__=1"], FRAME_POINTERS, SCOPE_MARKS].concat();
+    let mut flags = vec!["-D__CORETRACE__=1"];
+    if !job.has(Meaning::FramePointers) {
+        flags.push(FRAME_POINTERS);
+    }
+    flags.extend(SCOPE_MARKS);
     if poses_as_asan(&options) {
         options.set(Switch::SanitizeMarks, true);
         flags.extend(SANITIZE_MARKS);

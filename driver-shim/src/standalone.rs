@@ -20,6 +20,10 @@ use crate::{Environment, Error};
 
 const ENTRY_MARKS: &str = "-finstrument-function-entry-bare";
 
+/// A configuration file in the prefix, and its text. clang reads one before its command line, so a
+/// build's own flag overrides it from any place.
+pub const DEFAULTS: (&str, &str) = ("lib/coretrace/defaults.cfg", compile_flags::FRAME_POINTERS);
+
 /// `std::__throw_bad_cast` and `std::nothrow`. In libstdc++ and libc++ they share an archive member
 /// with `std::__throw_bad_alloc`, which the runtime references weakly. Asking for that symbol itself
 /// would make the reference strong, and fail a C link.
@@ -50,6 +54,8 @@ impl Build {
         };
         // The build chooses a relocation model for each product.
         job.add_flag(Meaning::RelocationModel, OsStr::new(""));
+        // Frame pointers come from the file of defaults.
+        job.add_flag(Meaning::FramePointers, OsStr::new(""));
         // Asking for line tables, as the shim does, would cut down a `-g` that came earlier.
         let needs_debug_info = !job.has(Meaning::DebugInfoOn);
         job.add_flag(Meaning::DebugInfoOn, OsStr::new(""));
@@ -75,6 +81,7 @@ impl Build {
         if compile_flags::poses_as_asan(&self.options) {
             flags.extend(plain_abi::wrap_installed(&self.wrapped_libraries, prefix));
         }
+        flags.push(joined("--config=", &prefix.join(DEFAULTS.0)));
         flags.push(joined("-idirafter", &prefix.join(layout::INCLUDE_DIR)));
         flags.push("--end-no-unused-arguments".into());
         flags

@@ -17,6 +17,7 @@ const CONSTRUCTOR: &str = "coretrace.checked_code_needs_libcoretrace_rt_of_the_s
 pub fn add(module: Module, settings: &Settings) {
     let mut options = settings.options.clone();
     options.set(Switch::UnoptimizedHeaders, has_unoptimized_headers(module, settings));
+    options.set(Switch::NoFramePointers, lacks_frame_pointers(module));
     let options = module.add_string(options.to_string().as_bytes());
     let [first, end] = ["__start_", "__stop_"].map(|edge| {
         module
@@ -31,6 +32,12 @@ pub fn add(module: Module, settings: &Settings) {
 fn has_unoptimized_headers(module: Module, settings: &Settings) -> bool {
     let mut unoptimized = module.defined_functions().filter(|function| function.has("optnone"));
     unoptimized.any(|function| !settings.is_user_code(function.file().as_deref()))
+}
+
+/// The flag applies to a whole file. Functions that the compiler makes up may ignore it.
+fn lacks_frame_pointers(module: Module) -> bool {
+    let functions = || module.defined_functions().filter(|function| !function.has("naked"));
+    functions().next().is_some() && !functions().any(runtime::keeps_frame_pointer)
 }
 
 fn calling(module: Module, name: &str, hook: &str, arguments: &[Value]) -> Function {

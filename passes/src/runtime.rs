@@ -28,8 +28,19 @@ pub fn admit_calls(function: Function) {
     for no_longer_true in ["memory", "speculatable", "willreturn", "nosync", "nofree"] {
         attributes.remove(no_longer_true);
     }
-    // Allocation and release stacks are read from the chain of frame pointers.
-    if attributes.text("frame-pointer") != Some("all") {
-        attributes.set_text("frame-pointer", "non-leaf");
+    // After a jump out of `main`, a fault would have no frame of the program's left to name.
+    if function.name() == "main" {
+        attributes.set_text("disable-tail-calls", "true");
     }
+    // Stacks are read from the chain of frame pointers, or else from unwind tables.
+    if !keeps_frame_pointer(function) && !attributes.has("uwtable") {
+        const AT_EVERY_INSTRUCTION: u64 = 2;
+        attributes.set_number("uwtable", AT_EVERY_INSTRUCTION);
+    }
+}
+
+/// Whether the function has one whenever it makes a call.
+pub fn keeps_frame_pointer(function: Function) -> bool {
+    let choice = function.attributes(Place::Function).text("frame-pointer");
+    choice.is_some_and(|choice| choice == "all" || choice.starts_with("non-leaf"))
 }

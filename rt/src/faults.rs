@@ -7,7 +7,7 @@ use coretrace_abi::shadow::Mark;
 
 use crate::cpu::{self, Fault};
 use crate::object::{Object, Storage};
-use crate::os::memory::PAGE;
+use crate::os::memory::{PAGE, is_readable};
 use crate::os::signal;
 use crate::report::{self, Action, Finding};
 use crate::{lock, shadow, virtual_calls};
@@ -15,8 +15,7 @@ use crate::{lock, shadow, virtual_calls};
 /// Linux maps nothing this low, so a field or element of a null pointer lands here.
 const NULL_AREA: usize = 64 << 10;
 
-/// How far above the stack pointer the first touch of a new frame can be, if it has no frame pointer.
-const LARGEST_UNKNOWN_FRAME: usize = 64 << 10;
+/// How far above the stack pointer the first touch of a new frame can be.
 const LARGEST_FRAME: usize = 1 << 30;
 
 pub fn install_handlers() {
@@ -61,12 +60,9 @@ fn classify(signal: c_int, fault: &Fault) -> Finding {
 }
 
 fn is_on_stack(address: usize, fault: &Fault) -> bool {
-    let frame_size = Some(fault.frame_pointer.wrapping_sub(fault.stack_pointer))
-        .filter(|&size| size < LARGEST_FRAME);
-    let above = frame_size.unwrap_or(0).max(LARGEST_UNKNOWN_FRAME);
-    let is_near =
-        (fault.stack_pointer.saturating_sub(PAGE)..fault.stack_pointer + above).contains(&address);
-    // An overflow that runs up and off the stack's top is near too, but leaves the stack usable.
-    is_near
-        && (address < fault.stack_pointer || !crate::os::memory::is_readable(fault.stack_pointer))
+    match address.checked_sub(fault.stack_pointer) {
+        None => fault.stack_pointer - address <= PAGE,
+        // An overflow that runs up and off the stack's top is near too, but leaves the stack usable.
+        Some(above) => above < LARGEST_FRAME && !is_readable(fault.stack_pointer),
+    }
 }

@@ -16,6 +16,8 @@ use crate::{
 pub fn ensure_memory() {
     static MAPPED: Once = Once::new();
     MAPPED.call_once(|| {
+        #[cfg(not(test))]
+        crate::os::imports::bind();
         let steps = [shadow::map, heap::map, trace::map, side_stack::map];
         if let Err(error) = steps.into_iter().try_for_each(|map| map()) {
             let cause = memory::reservation_obstacle().map_or_else(

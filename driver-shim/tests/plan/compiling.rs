@@ -9,17 +9,23 @@ fn adds(flags: &str, added: &str) -> bool {
 #[test]
 fn our_flags_follow_the_users_and_so_win() {
     assert_eq!(
-        cc("--instrument --ct-no-alloc -O2 -fomit-frame-pointer -c a.c"),
-        "-O2 -fomit-frame-pointer -c a.c --start-no-unused-arguments \
+        cc("--instrument --ct-no-alloc -O2 -c a.c"),
+        "-O2 -c a.c --start-no-unused-arguments \
          -fpass-plugin=ROOT/lib/coretrace/llvm-19/libcoretrace.so \
          -fplugin=ROOT/lib/coretrace/llvm-19/libcoretrace.so \
          -Xclang -default-function-attr -Xclang coretrace=bounds,sanitize-marks,entry-marks \
-         -D__CORETRACE__=1 -fno-omit-frame-pointer -mno-omit-leaf-frame-pointer \
+         -D__CORETRACE__=1 -fno-omit-frame-pointer \
          -Xclang -fsanitize-address-use-after-scope -Xclang -fsanitize=address \
          -mllvm -asan-constructor-kind=none -mllvm -asan-globals=0 \
          -finstrument-function-entry-bare -gline-tables-only -fdebug-info-for-profiling -fPIE \
          -idirafter ROOT/include --end-no-unused-arguments"
     );
+}
+
+#[test]
+fn the_users_choice_of_frame_pointers_stands() {
+    assert!(!adds("-fomit-frame-pointer", "-fno-omit-frame-pointer"));
+    assert!(!adds("-momit-leaf-frame-pointer", "-mno-omit-leaf-frame-pointer"));
 }
 
 #[test]

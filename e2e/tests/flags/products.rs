@@ -100,6 +100,21 @@ fn the_builds_own_flags_keep_their_effect() -> Result<()> {
 }
 
 #[test]
+fn frame_pointers_are_kept_unless_the_build_omits_them() -> Result<()> {
+    let project = Project::newest()?;
+    for source in [FROM_FLAGS, FROM_PKG_CONFIG] {
+        for flags in ["$CFLAGS", "-fomit-frame-pointer $CFLAGS", "$CFLAGS -fomit-frame-pointer"] {
+            let ir =
+                build(&project, source, &format!("$CC -O2 {flags} -S -emit-llvm main.c -o -"))?;
+            ensure!(ir.contains(r#""frame-pointer"="all""#) == (flags == "$CFLAGS"), "{flags}");
+            build(&project, source, &format!("$CC -O2 {flags} main.c $LDFLAGS"))?;
+            project.expect_report().context(flags)?;
+        }
+    }
+    Ok(())
+}
+
+#[test]
 fn a_static_pie_works_when_it_is_announced() -> Result<()> {
     let project = Project::newest()?;
     let script = "$CC -static-pie $(coretrace flags --cflags --ldflags -- -static-pie) main.c";

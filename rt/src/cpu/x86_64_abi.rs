@@ -5,15 +5,6 @@ use coretrace_abi::shadow::{GRANULE, OFFSET};
 use super::{Caller, Touch};
 use crate::os::memory::is_readable;
 
-/// The registers' numbers in unwind tables.
-pub mod dwarf {
-    use addr2line::gimli::{Register, X86_64};
-
-    pub const FRAME_POINTER: Register = X86_64::RBP;
-    pub const STACK_POINTER: Register = X86_64::RSP;
-    pub const RETURN_ADDRESS: Register = X86_64::RA;
-}
-
 #[derive(Clone, Copy)]
 #[repr(C)]
 pub struct VaList {
@@ -79,7 +70,6 @@ pub struct Fault {
     pub address: Option<usize>,
     pub touch: Touch,
     pub stack_pointer: usize,
-    pub frame_pointer: usize,
 }
 
 /// Has an interrupted thread go on elsewhere, if `choose` gives a place for its program counter.
@@ -102,21 +92,15 @@ impl Fault {
             if register(libc::REG_ERR) & WRITE_BIT == 0 { Touch::Read } else { Touch::Write };
         if address == Some(pc) && info.si_signo != libc::SIGFPE {
             touch = Touch::Execute;
-            if is_readable(stack_pointer) {
+            if stack_pointer.is_multiple_of(size_of::<usize>()) && is_readable(stack_pointer) {
                 // SAFETY: just checked. A call to nowhere has left its return address on top.
-                return_address = unsafe { (stack_pointer as *const usize).read_unaligned() };
+                return_address = unsafe { *(stack_pointer as *const usize) };
             }
         } else if reads_shadow(pc) {
             touch = Touch::Unknown;
             address = address.map(|shadow| shadow.wrapping_sub(OFFSET).wrapping_mul(GRANULE));
         }
-        Fault {
-            caller: Caller { return_address, frame_pointer },
-            address,
-            touch,
-            stack_pointer,
-            frame_pointer,
-        }
+        Fault { caller: Caller { return_address, frame_pointer }, address, touch, stack_pointer }
     }
 }
 

@@ -67,6 +67,34 @@ pub fn c_library_symbols() -> Option<(usize, impl Fn(&CStr) -> Option<&'static E
     }
 }
 
+/// The C library's own functions, whatever else has their names.
+pub struct Originals([Option<Entry>; 3]);
+
+impl Originals {
+    pub fn find() -> Originals {
+        // In a namespace of `dlmopen`, the listed C library is not the one that we use.
+        let is_listed = entries().any(Entry::is_own);
+        // SAFETY: each search ends at a library that is loaded with the runtime at the latest.
+        unsafe {
+            let named =
+                |soname| is_listed.then(|| entries().find(|entry| entry.is_named(soname)))?;
+            let main = named(C_LIBRARY);
+            // Before glibc 2.34, some of the functions were in libraries of their own.
+            let is_split = main.is_some_and(|main| main.definition(c"dlsym").is_none());
+            let part = |soname| is_split.then(|| named(soname))?;
+            Originals([main, part("libpthread.so.0"), part("libdl.so.2")])
+        }
+    }
+
+    /// A static link has no tables to search, so there it is `unwrapped`: the address of
+    /// `__real_NAME`, which is zero unless `--wrap` gave it one.
+    pub fn function(&self, name: &CStr, unwrapped: usize) -> Option<usize> {
+        // SAFETY: the C library is never unloaded.
+        let found = self.0.iter().flatten().find_map(|library| unsafe { library.symbol(name) });
+        found.or((unwrapped != 0).then_some(unwrapped))
+    }
+}
+
 /// The unsafe methods need an image that stays loaded.
 impl Entry {
     /// Whether the image holds this copy of the runtime.

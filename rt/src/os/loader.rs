@@ -9,6 +9,7 @@ use std::path::PathBuf;
 use coretrace_abi::hook;
 use coretrace_abi::layout::RUNTIME_SHARED;
 
+use super::find_object::{Object, find_object};
 use super::link_map;
 use super::memory::PAGE;
 
@@ -88,39 +89,11 @@ pub fn image_at(address: usize) -> Option<Image> {
     found
 }
 
-/// glibc's `struct dl_find_object`.
-#[derive(Default)]
-#[repr(C)]
-pub struct FoundObject {
-    flags: usize,
-    start: usize,
-    end: usize,
-    link_map: usize,
-    pub eh_frame_hdr: usize,
-    reserved: [usize; 7],
-}
-
-/// Takes no lock, but works only once constructors have begun. Before glibc 2.35 it gives `None`.
-pub fn find_object(address: usize) -> Option<Option<FoundObject>> {
-    type Find = extern "C" fn(usize, &mut FoundObject) -> c_int;
-    let symbol = weak_address!("_dl_find_object");
-    // SAFETY: that is the function's signature, and zero is `None`.
-    let find: Option<Find> = unsafe { std::mem::transmute(symbol) };
-    let mut found = FoundObject::default();
-    Some((find?(address, &mut found) == 0).then_some(found))
-}
-
 /// For reports: a forked child can inherit the loader's lock from a thread that it lacks. The range
 /// may be only a part of the image.
 pub fn image_without_lock(address: usize) -> Option<Image> {
-    let Some(found) = find_object(address) else { return image_at(address) };
-    let FoundObject { start, end, link_map, .. } = found?;
-    // SAFETY: a link map starts with the bias and the name.
-    let (bias, name) = unsafe {
-        let [bias, name] = *(link_map as *const [usize; 2]);
-        (bias, OsStr::from_bytes(CStr::from_ptr(name as _).to_bytes()))
-    };
-    Some(Image { path: std::path::absolute(name).ok(), bias, range: start..end })
+    let Object { range, bias, name, .. } = find_object(address)?;
+    Some(Image { path: std::path::absolute(OsStr::from_bytes(name.to_bytes())).ok(), bias, range })
 }
 
 /// The globals of every image.

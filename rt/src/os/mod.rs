@@ -1,9 +1,12 @@
 //! Every call to the operating system and the loader. A port replaces this folder.
 //!
-//! Calls on the allocation path go straight to the kernel. They leave `errno` alone, and a program
-//! that defines its own `mmap` does not see them.
+//! Calls on the allocation path go straight to the kernel, and leave `errno` alone. No call reaches
+//! a function of the program's that has the same name; `imports` sees to that.
 
 pub mod background;
+mod find_object;
+#[cfg(not(test))]
+pub mod imports;
 pub mod interrupt;
 mod link_map;
 pub mod loader;

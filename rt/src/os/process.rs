@@ -3,6 +3,8 @@
 use std::ffi::{CStr, OsStr, c_char, c_int};
 use std::os::unix::ffi::OsStrExt;
 
+use super::link_map::Originals;
+
 pub fn id() -> i32 {
     rustix::process::getpid().as_raw_pid()
 }
@@ -58,8 +60,16 @@ impl Environment {
 pub type ForkHandler = unsafe extern "C" fn();
 
 pub fn around_fork(before: ForkHandler, in_parent: ForkHandler, in_child: ForkHandler) {
+    unsafe extern "C" {
+        fn __register_atfork(
+            _: ForkHandler,
+            _: ForkHandler,
+            _: ForkHandler,
+            module: usize,
+        ) -> c_int;
+    }
     // SAFETY: the handlers stay loaded, as the runtime is never unloaded.
-    unsafe { libc::pthread_atfork(Some(before), Some(in_parent), Some(in_child)) };
+    unsafe { __register_atfork(before, in_parent, in_child, 0) };
 }
 
 unsafe extern "C" {
@@ -87,8 +97,12 @@ pub fn at_exit(handler: extern "C" fn()) {
 
 /// From an exit handler too: glibc then runs the remaining ones, and flushes the streams.
 pub fn exit(status: c_int) -> ! {
-    // SAFETY: as above.
-    unsafe { libc::exit(status) }
+    // Not in `imports`, since the leak check needs this function's own address in a static link.
+    let original = Originals::find().function(c"exit", weak_address!("__real_exit"));
+    let address = original.unwrap_or(libc::exit as *const () as usize);
+    // SAFETY: that is the function's signature.
+    let exit: extern "C" fn(c_int) -> ! = unsafe { std::mem::transmute(address) };
+    exit(status)
 }
 
 /// Not through `_exit`, which a sanitizer that has not started may have replaced.

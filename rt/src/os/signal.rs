@@ -8,7 +8,7 @@ use std::ptr::{null, null_mut};
 use rustix::io::{Errno, Result};
 
 use super::memory::Pages;
-use super::process::keeping_errno;
+use super::process::{self, keeping_errno};
 use crate::cpu::with_thread;
 
 pub type Handler = extern "C" fn(c_int, &libc::siginfo_t, &libc::ucontext_t);
@@ -18,22 +18,18 @@ pub type FaultHandler = extern "C" fn(c_int, &libc::siginfo_t, &mut libc::uconte
 /// The program's own `SA_ONSTACK` handlers end up here too, so it is generous.
 const STACK_SIZE: usize = 256 << 10;
 
-pub struct Mask(libc::sigset_t);
+pub struct Mask(u64);
+
+/// glibc keeps these two for cancelling a thread and for changing its user, and never blocks them.
+const C_LIBRARYS_OWN: u64 = set_of(&[32, 33]);
 
 pub fn block_all() -> Mask {
-    // SAFETY: zeroes are a valid set, and both sets are ours.
-    unsafe {
-        let (mut all, mut old) = (zeroed(), zeroed());
-        libc::sigfillset(&mut all);
-        libc::pthread_sigmask(libc::SIG_SETMASK, &all, &mut old);
-        Mask(old)
-    }
+    Mask(change_mask(libc::SIG_SETMASK, !C_LIBRARYS_OWN))
 }
 
 impl Mask {
     pub fn restore(self) {
-        // SAFETY: the set is valid.
-        unsafe { libc::pthread_sigmask(libc::SIG_SETMASK, &self.0, null_mut()) };
+        change_mask(libc::SIG_SETMASK, self.0);
     }
 }
 
@@ -52,10 +48,10 @@ const fn set_of(signals: &[c_int]) -> u64 {
     }
 }
 
-/// An instruction that raises one of the first six cannot wait. The last two are glibc's own.
+/// An instruction that raises one of these six cannot wait.
 const UNDEFERRED: u64 = {
     use libc::{SIGBUS, SIGFPE, SIGILL, SIGSEGV, SIGSYS, SIGTRAP};
-    set_of(&[SIGSEGV, SIGBUS, SIGILL, SIGFPE, SIGTRAP, SIGSYS, 32, 33])
+    set_of(&[SIGSEGV, SIGBUS, SIGILL, SIGFPE, SIGTRAP, SIGSYS]) | C_LIBRARYS_OWN
 };
 
 /// Returns the mask as it was.
@@ -129,11 +125,24 @@ pub fn handle_if_default(signal: c_int, handler: FaultHandler) {
 
 /// From inside its handler: the signal ends the process as soon as the handler returns.
 pub fn raise_by_default(signal: c_int) {
-    // SAFETY: both calls take any signal.
-    unsafe {
-        libc::signal(signal, libc::SIG_DFL);
-        libc::raise(signal);
-    }
+    // SAFETY: zeroes are the default action.
+    unsafe { libc::sigaction(signal, &zeroed(), null_mut()) };
+    raise(signal);
+}
+
+fn raise(signal: c_int) {
+    // SAFETY: the call takes any signal.
+    unsafe { libc::syscall(libc::SYS_tgkill, process::id(), super::thread::id(), signal) };
+}
+
+/// As the C library's does, it runs the program's handler, and ends the process if that returns.
+pub extern "C" fn abort() -> ! {
+    change_mask(libc::SIG_UNBLOCK, set_of(&[libc::SIGABRT]));
+    raise(libc::SIGABRT);
+    raise_by_default(libc::SIGABRT);
+    change_mask(libc::SIG_UNBLOCK, set_of(&[libc::SIGABRT]));
+    // The first process of a container is immune to its own signals.
+    process::exit_now(128 + libc::SIGABRT)
 }
 
 fn current_stack() -> libc::stack_t {

@@ -52,10 +52,21 @@ pub fn spawn<F: FnOnce() + Send + 'static>(body: F) -> Option<Handle> {
         std::ptr::null_mut()
     }
 
+    unsafe extern "C" {
+        // The runtime's entry point, even if the program has overridden or wrapped it.
+        #[cfg_attr(not(test), link_name = "own.pthread_create")]
+        fn pthread_create(
+            thread: *mut libc::pthread_t,
+            attributes: *const libc::pthread_attr_t,
+            routine: extern "C" fn(*mut c_void) -> *mut c_void,
+            argument: *mut c_void,
+        ) -> c_int;
+    }
+
     let (mut thread, body) = (0, Box::into_raw(Box::new(body)));
     // SAFETY: the thread is used only once it has been made.
     super::signal::with_signals_blocked(|| unsafe {
-        (libc::pthread_create(&mut thread, std::ptr::null(), run::<F>, body.cast()) == 0)
+        (pthread_create(&mut thread, std::ptr::null(), run::<F>, body.cast()) == 0)
             .then_some(Handle(thread))
     })
 }

@@ -3,7 +3,7 @@
 
 use std::slice;
 
-use super::loader::find_object;
+use super::find_object::find_object;
 
 /// One function's entry in `.eh_frame`.
 pub struct Description {
@@ -32,9 +32,9 @@ struct Row {
 const USUAL_FORMAT: [u8; 4] = [1, 0x1b, 0x03, 0x3b];
 
 /// The entry of the last function that starts at or before `address`. It is valid while that code
-/// stays loaded. Before glibc 2.35 there is none.
+/// stays loaded.
 pub fn nearest_description(address: usize) -> Option<Description> {
-    let start = Some(find_object(address)??.eh_frame_hdr).filter(|&start| start != 0)?;
+    let start = find_object(address)?.unwind_index?;
     let at = |offset: i32| start.wrapping_add_signed(offset as isize);
     // SAFETY: the index and the section are mapped with the code, and state their own lengths. We
     // trust them as far as a C++ `throw` does.

@@ -8,7 +8,7 @@ mod rule;
 mod rule_cache;
 mod stack_reader;
 mod suspended;
-mod unwind;
+pub mod unwind;
 mod walk;
 
 use std::mem::MaybeUninit;
@@ -36,11 +36,22 @@ const USUAL_DEPTH: usize = 8;
 /// Without inlining, a nested container puts some twenty frames under the user's.
 const UNOPTIMIZED_DEPTH: usize = 32;
 
+/// Without frame pointers, the frames of unchecked objects in a module look like checked ones.
+const DEPTH_WITHOUT_FRAME_POINTERS: usize = 16;
+
 static DEPTH: AtomicUsize = AtomicUsize::new(USUAL_DEPTH);
 
-/// Such a program has its own copies of the smallest templates, and libraries call those. A call from
-/// checked code may then still have a library between it and the user.
-static IS_UNOPTIMIZED: AtomicBool = AtomicBool::new(false);
+/// Whether some checked code keeps no frame pointers.
+static LACKS_FRAME_POINTERS: AtomicBool = AtomicBool::new(false);
+
+/// Whether even a call from checked code is traced by tables. An unoptimized program needs that too:
+/// it has its own copies of the smallest templates, and libraries call those, so such a call may
+/// still have a library between it and the user.
+static ALWAYS_USES_TABLES: AtomicBool = AtomicBool::new(false);
+
+fn lacks_frame_pointers() -> bool {
+    LACKS_FRAME_POINTERS.load(Relaxed)
+}
 
 /// Call from a constructor, once the settings are loaded.
 pub fn start() {
@@ -51,10 +62,16 @@ pub fn start() {
 /// Call when a module has been loaded.
 pub fn choose_depth() {
     let is_unoptimized = modules::any_built_with(Switch::UnoptimizedHeaders);
-    let default = if is_unoptimized { UNOPTIMIZED_DEPTH } else { USUAL_DEPTH };
+    let lacks_frame_pointers = modules::any_built_with(Switch::NoFramePointers);
+    LACKS_FRAME_POINTERS.store(lacks_frame_pointers, Relaxed);
+    let (uses_tables, default) = match (is_unoptimized, lacks_frame_pointers) {
+        (true, _) => (true, UNOPTIMIZED_DEPTH),
+        (false, true) => (true, DEPTH_WITHOUT_FRAME_POINTERS),
+        (false, false) => (false, USUAL_DEPTH),
+    };
     let depth = settings::get().stack_depth.unwrap_or(default);
-    let old = (IS_UNOPTIMIZED.swap(is_unoptimized, Relaxed), DEPTH.swap(depth, Relaxed));
-    if old != (is_unoptimized, depth) {
+    let old = (ALWAYS_USES_TABLES.swap(uses_tables, Relaxed), DEPTH.swap(depth, Relaxed));
+    if old != (uses_tables, depth) {
         recent::forget_all();
     }
 }
@@ -78,7 +95,7 @@ pub fn record_live(thread: &Thread, call: LiveCall) -> TraceId {
     record_from(thread, call.caller(), call.stack_pointer())
 }
 
-/// The same for a call from checked code, whose frames need no stack pointer.
+/// The same for a call from checked code, whose frames seldom need a stack pointer.
 #[inline(always)]
 pub fn record(thread: &Thread, caller: Caller) -> TraceId {
     record_from(thread, caller, 0)
@@ -96,9 +113,9 @@ fn record_from(thread: &Thread, call: Caller, stack_pointer: usize) -> TraceId {
     let (frame, depth) = (Frame { call, stack_pointer }, DEPTH.load(Relaxed));
     let needs_tables = depth > 0
         && match rule_cache::rule_for(call.return_address) {
-            Rule::Checked => IS_UNOPTIMIZED.load(Relaxed),
+            Rule::Checked => ALWAYS_USES_TABLES.load(Relaxed),
             Rule::Unknown => return record_to_depth(thread, call, depth),
-            _ if stack_pointer == 0 => return record_to_depth(thread, call, depth),
+            _ if stack_pointer == 0 => return record_without_stack_pointer(thread, call, depth),
             _ => true,
         };
     let fingerprint = match thread.stack.window_from(cpu::stack_pointer()) {
@@ -130,19 +147,44 @@ fn record_by_tables(thread: &Thread, frame: Frame, depth: usize) -> TraceId {
     depot::intern(frames.finish())
 }
 
-/// From frame pointers alone.
+#[cold]
+fn record_without_stack_pointer(thread: &Thread, call: Caller, depth: usize) -> TraceId {
+    match lacks_frame_pointers().then(|| library_walk::frame_of(&thread.stack, call)).flatten() {
+        Some(frame) => record_from(thread, frame.call, frame.stack_pointer),
+        None => record_to_depth(thread, call, depth),
+    }
+}
+
+/// From frame pointers alone, unless some checked code has none.
 #[inline(never)]
 pub fn record_to_depth(thread: &Thread, caller: Caller, depth: usize) -> TraceId {
     let mut buffer = [MaybeUninit::uninit(); MAX_DEPTH];
-    depot::intern(thread.stack.walk(caller, &mut buffer[..depth.min(MAX_DEPTH)]))
+    let buffer = &mut buffer[..depth.min(MAX_DEPTH)];
+    depot::intern(if lacks_frame_pointers() {
+        unwind_or_walk(thread, caller, buffer)
+    } else {
+        thread.stack.walk(caller, buffer)
+    })
 }
 
-/// The full trace for a report. Unwind tables see through code that has no frame pointers, and
-/// frame pointers through code that has no unwind tables.
+/// The full trace for a report.
 pub fn capture(thread: &Thread, caller: Caller) -> Vec<usize> {
-    let mut buffer = [MaybeUninit::uninit(); MAX_DEPTH];
-    let unwound = unwind::from(caller);
-    if unwound.len() > 1 { unwound } else { thread.stack.walk(caller, &mut buffer).to_vec() }
+    unwind_or_walk(thread, caller, &mut [MaybeUninit::uninit(); MAX_DEPTH]).to_vec()
+}
+
+/// Unwind tables see through code that has no frame pointers. Those still serve where the tables do
+/// not even lead out of the runtime.
+fn unwind_or_walk<'a>(
+    thread: &Thread,
+    caller: Caller,
+    buffer: &'a mut [MaybeUninit<usize>],
+) -> &'a [usize] {
+    let mut frames = Frames::new(buffer);
+    unwind::from(caller, &mut frames);
+    if frames.is_empty() {
+        frames.follow_frame_pointers(caller, &mut thread.stack.reader());
+    }
+    frames.finish()
 }
 
 /// A stored trace that differs for each number.

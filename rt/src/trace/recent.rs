@@ -64,7 +64,7 @@ impl Fingerprint {
                 true => Rule::Checked,
                 false => known_rule(call.return_address)?,
             };
-            if rule == Rule::Checked && !has_reached_checked {
+            if rule.is_checked() && !has_reached_checked {
                 (left, has_reached_checked) = (depth, true);
             }
             left -= 1;
@@ -75,7 +75,7 @@ impl Fingerprint {
                     stack_pointer = call.frame_pointer.wrapping_add(FRAME_RECORD);
                     call = stack.frame_record(call.frame_pointer)?;
                 }
-                Rule::Sized { bytes, saved_at } => {
+                Rule::Sized { bytes, saved_at, .. } => {
                     stack_pointer += bytes;
                     if saved_at != 0 {
                         call.frame_pointer = stack.word(stack_pointer - saved_at)?;

@@ -68,6 +68,9 @@ fn learn(return_address: usize) -> usize {
         // A signal handler may have interrupted the holder of the lock on the modules.
         rule if lock::any_held() => return rule.pack(),
         Rule::FramePointer | Rule::Unknown if modules::is_checked(call) => Rule::Checked,
+        Rule::Sized { bytes, saved_at, .. } if super::lacks_frame_pointers() => {
+            Rule::Sized { bytes, saved_at, is_checked: modules::is_checked(call) }
+        }
         rule => rule,
     };
     let entry = entry(return_address, rule);

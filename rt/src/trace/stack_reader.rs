@@ -61,6 +61,27 @@ impl StackReader {
     }
 }
 
+/// Reads at any address and in any order, at the price of a system call for each change of page.
+pub struct AnyMemory {
+    readable_page: usize,
+}
+
+impl AnyMemory {
+    pub fn new() -> AnyMemory {
+        AnyMemory { readable_page: stack_pointer() / PAGE }
+    }
+
+    pub fn word(&mut self, address: usize) -> Option<usize> {
+        let is_known = address / PAGE == self.readable_page;
+        if !(address.is_multiple_of(size_of::<usize>()) && (is_known || is_readable(address))) {
+            return None;
+        }
+        self.readable_page = address / PAGE;
+        // SAFETY: the word is aligned, so it lies in one page, which is readable as checked.
+        Some(unsafe { (address as *const usize).read_volatile() })
+    }
+}
+
 /// Reads the live part of the thread's own stack, in any order and at one comparison a read.
 #[derive(Clone, Copy)]
 pub struct Window {

@@ -28,8 +28,8 @@ pub struct Call {
 pub fn suspended_at(choose: impl FnOnce(&[Call]) -> Option<usize>) -> Suspended {
     let (mut calls, mut states) = (Vec::new(), Vec::new());
     unwind::walk(|frame| {
-        calls.push(Call { return_address: frame.return_address(), function: frame.function() });
-        let (stack_pointer, registers) = (frame.stack_pointer(), frame.callee_saved_registers());
+        calls.push(Call { return_address: frame.return_address, function: frame.function });
+        let (stack_pointer, registers) = (frame.stack_pointer, frame.callee_saved_registers());
         states.push(Suspended { stack_pointer, registers });
         calls.len() < FRAMES_SEARCHED
     });

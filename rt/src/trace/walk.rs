@@ -44,6 +44,10 @@ impl<'a> Frames<'a> {
         }
     }
 
+    pub fn is_empty(&self) -> bool {
+        self.count == 0
+    }
+
     #[inline(always)]
     pub fn is_full(&self) -> bool {
         self.count >= self.limit

@@ -88,7 +88,7 @@ fn a_slot_goes_through_the_quarantine_and_the_pool_to_one_thread() {
                 with_cache(|thread| {
                     assert!(drop_block(thread, start));
                     let class = Slot::containing(start).unwrap().class;
-                    allocate_in(thread, class, request(BULKY, None)).unwrap()
+                    allocate_in(thread, class, request(BULKY, None), Contents::Any).unwrap()
                 })
             }
         }));

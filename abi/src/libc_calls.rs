@@ -78,6 +78,10 @@ pub enum Rule {
     Allocates,
     /// Replaces the process, which a scan must not be stopping meanwhile.
     Execute,
+    /// Loads libraries, among which may be a garbage collector.
+    LoadLibrary,
+    /// Starts a child under the flags in argument 2, which may have it share memory and thread-locals.
+    StartChild,
     /// Ends the process without its exit handlers, and so without their leak check.
     Exit,
 }
@@ -305,6 +309,9 @@ pub static FUNCTIONS: &[Function] = &[
     // A stream buffer of the program's own may pass the characters on to one of the library's.
     narrow("_ZNSt15basic_streambufIcSt11char_traitsIcEE6xsputnEPKcl", "l=ppl", &[Drain]),
     narrow("_ZNSt13basic_filebufIcSt11char_traitsIcEE6xsputnEPKcl", "l=ppl", &[Drain]),
+
+    narrow("dlopen", "p=pi", &[LoadLibrary]),
+    narrow("clone", "i=ppip.", &[StartChild]),
 ];
 
 /// Stands for the row of a call that the linker has bound to the program's own function.
@@ -322,7 +329,10 @@ pub mod slot {
 impl Rule {
     /// Whether the runtime must follow the call, even through the program's own wrapper.
     pub fn changes_process(self) -> bool {
-        matches!(self, Map | Unmap | Remap | MoveBreak | SetBreak | Execute)
+        matches!(
+            self,
+            Map | Unmap | Remap | MoveBreak | SetBreak | Execute | LoadLibrary | StartChild
+        )
     }
 
     pub fn applies_before(self) -> bool {
@@ -342,6 +352,7 @@ impl Rule {
                 | Message(_)
                 | Map
                 | MoveBreak
+                | LoadLibrary
         )
     }
 
@@ -361,6 +372,7 @@ impl Rule {
                 | Print(_)
                 | Unmap
                 | Exit
+                | StartChild
                 | Insert
         )
     }

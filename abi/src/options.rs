@@ -50,6 +50,8 @@ switches! {
     NoAbort = "no-abort",
     /// Escaping locals stay on the real stack, unchecked.
     NoStack = "no-stack",
+    /// Escaping locals stay on the real stack, checked for all but use after return.
+    NoUseAfterReturn = "no-use-after-return",
     /// An index is not compared with the object that its base points to.
     NoProvenance = "no-provenance",
     /// That comparison is also made for bases inside an object, and for mappings.

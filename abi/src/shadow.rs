@@ -37,6 +37,8 @@ pub enum Mark {
     UserPoison,
     /// The element count that `new[]` keeps before an array.
     ArrayCookie,
+    /// The first granule of a frame on the real stack.
+    FrameStart,
     // The headers come last, so that one comparison finds any of them.
     /// An object starts in the next granule, and this one holds its size.
     Header,
@@ -49,7 +51,7 @@ pub enum Mark {
 }
 
 impl Mark {
-    const ALL: [Mark; 12] = [
+    const ALL: [Mark; 13] = [
         Mark::HeapRedzone,
         Mark::Freed,
         Mark::StackRedzone,
@@ -58,6 +60,7 @@ impl Mark {
         Mark::GlobalRedzone,
         Mark::UserPoison,
         Mark::ArrayCookie,
+        Mark::FrameStart,
         Mark::Header,
         Mark::IntactHeader,
         Mark::ShiftedHeader,

@@ -45,12 +45,17 @@ pub const ROOM: &str = hook!(room);
 /// `void (memo, root)`: fills in a [`crate::sweep::Memo`].
 pub const REMEMBER: &str = hook!(remember);
 
-/// `frame (description, owner, class)`; see [`crate::variable::frame`].
+/// `frame (description, owner, class)`; see [`crate::variable::frame`]. Null asks for a frame on the
+/// real stack instead.
 pub const ENTER_FRAME: &str = hook!(enter_frame);
-/// `variable (description, link, newest link, size, alignment)`, for a dynamic `alloca`. A link is
-/// two words of the real stack, made with the variable; the function keeps the newest one's address.
+/// `void (frame, description, address of the return address)`: announces a frame on the real stack,
+/// whose shadow is all redzone so far.
+pub const ENTER_REAL_FRAME: &str = hook!(enter_real_frame);
+/// `variable (link, chain, size, alignment)`; see [`crate::variable::dynamic`].
 pub const ENTER_DYNAMIC: &str = hook!(enter_dynamic);
-/// `void (newest link, stack pointer)`: releases the variables whose links lie below that.
+/// Like [`ENTER_DYNAMIC`], for a variable that must stay on the real stack.
+pub const ENTER_REAL_DYNAMIC: &str = hook!(enter_real_dynamic);
+/// `void (chain, stack pointer)`: releases the variables whose links lie below that.
 pub const LEAVE_DYNAMIC: &str = hook!(leave_dynamic);
 
 /// `void (function, slots, argument count)`; see [`crate::libc_calls`].

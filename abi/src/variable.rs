@@ -11,6 +11,9 @@ use std::fmt;
 ///
 /// `owner` is the address of a word on the real stack that points back here, or zero when the frame
 /// is free. All of a free frame's shadow is marks, so a function paints only its variables.
+///
+/// A frame on the real stack has the same layout, but only the size that [`frame::extent`] gives. Its
+/// first three words are the runtime's, and its shadow is cleared when its function returns.
 pub mod frame {
     pub const FIRST_VARIABLE: u64 = 32;
     pub const SMALLEST_BITS: u32 = 6;
@@ -24,6 +27,11 @@ pub mod frame {
         (bits <= LARGEST_BITS).then_some((bits - SMALLEST_BITS) as usize)
     }
 
+    /// The bytes of a frame whose last variable's stride ends at `used`: whole words of shadow.
+    pub fn extent(used: u64) -> u64 {
+        used.next_multiple_of(1 << SMALLEST_BITS)
+    }
+
     /// The least distance from a variable's start to the next one's. Never below AddressSanitizer's.
     pub fn stride(size: u64) -> u64 {
         let gap = match size {
@@ -34,6 +42,40 @@ pub mod frame {
             _ => 256,
         };
         size.max(1).saturating_add(gap + 7) & !7
+    }
+}
+
+/// A variable-length array or `alloca` keeps a real `alloca`, which can hold a whole frame.
+///
+/// ```text
+/// | link | padding | frame's words | size | variable | redzone |
+/// 0      16                               offset
+/// ```
+///
+/// Checked code stores the variable's description in the link's first word, before it calls the runtime.
+pub mod dynamic {
+    pub const LINK_SIZE: u64 = 16;
+    pub const REDZONE: u64 = 32;
+
+    /// What a function that has such variables keeps for the runtime.
+    #[repr(C)]
+    pub struct Chain {
+        /// The link of the newest variable on the side stack.
+        pub newest: usize,
+        /// The bounds of those on the real stack.
+        pub lowest: usize,
+        pub highest: usize,
+        /// The address of the function's return address. The other fields start as zero.
+        pub return_slot: usize,
+    }
+
+    pub fn offset(alignment: u64) -> u64 {
+        (LINK_SIZE + super::frame::FIRST_VARIABLE).next_multiple_of(alignment)
+    }
+
+    /// How much larger the real `alloca` is than the variable.
+    pub fn overhead(alignment: u64) -> u64 {
+        offset(alignment) + REDZONE + crate::shadow::GRANULE as u64
     }
 }
 

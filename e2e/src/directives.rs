@@ -26,6 +26,7 @@ pub struct Directives {
     pub not_stderr: Vec<String>,
     pub status: Option<i32>,
     pub min_llvm: u32,
+    pub needs_side_stack: bool,
 }
 
 /// Another build of the same file, with `-DLIBRARY`.
@@ -82,6 +83,7 @@ impl Directives {
             "stderr" => self.stderr.push(value.to_owned()),
             "not-stderr" => self.not_stderr.push(value.to_owned()),
             "status" => self.status = Some(value.parse()?),
+            "side-stack" => self.needs_side_stack = true,
             "min-llvm" => self.min_llvm = value.parse()?,
             _ => bail!("line {line}: unknown directive '{key}'"),
         }

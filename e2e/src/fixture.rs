@@ -13,6 +13,15 @@ use crate::toolchain::{Toolchain, workspace};
 /// Only here do programs run with the leak report on.
 const LEAK_FOLDER: &str = "fixtures/leak";
 
+/// The programs here also run with their checked locals on the real stack.
+const BOTH_STACKS_FOLDERS: [&str; 5] = [
+    "fixtures/stack",
+    "fixtures/idiom",
+    "fixtures/libc",
+    "fixtures/provenance",
+    "fixtures/asan-compat",
+];
+
 pub struct Fixture {
     /// Relative to the workspace, which is how reports must name it.
     pub source: PathBuf,
@@ -23,13 +32,26 @@ impl Fixture {
     pub fn test(&self, toolchain: &Toolchain, level: &str) -> Result<()> {
         let folder = tempfile::tempdir()?;
         let program = self.build(toolchain, level, folder.path())?;
+        self.run(&program, &[])?;
+        if self.suits_both_stacks() {
+            self.run(&program, &[("CT_USE_AFTER_RETURN", "0")]).context("on the real stack")?;
+        }
+        Ok(())
+    }
+
+    pub fn suits_both_stacks(&self) -> bool {
+        BOTH_STACKS_FOLDERS.iter().any(|folder| self.source.starts_with(folder))
+            && !self.directives.needs_side_stack
+    }
+
+    fn run(&self, program: &Path, settings: &[(&str, &str)]) -> Result<()> {
         let run = |bug: &[(&str, &str)]| {
             let setup = self.directives.setup.join("\n");
-            let mut command = run::program(&program, &setup);
+            let mut command = run::program(program, &setup);
             if self.source.starts_with(LEAK_FOLDER) {
                 command.env_remove("CT_LEAKS");
             }
-            run::outcome(command.envs(bug.iter().copied()))
+            run::outcome(command.envs(settings.iter().chain(bug).copied()))
         };
         let Directives { errors, suspects, warnings, .. } = &self.directives;
         let is_buggy = [errors, suspects, warnings].iter().any(|marked| !marked.is_empty());

@@ -15,6 +15,7 @@ use walkdir::WalkDir;
 const IS_LONG: bool = cfg!(feature = "long");
 
 const ENDURANCE_FOLDER: &str = "fixtures/endurance";
+const STACK_FOLDER: &str = "fixtures/stack";
 
 fn main() -> anyhow::Result<()> {
     let toolchains = Toolchain::all();
@@ -40,6 +41,10 @@ fn main() -> anyhow::Result<()> {
                 if IS_LONG && source.starts_with(ENDURANCE_FOLDER) {
                     trials.push(at_full_size(&fixture));
                 }
+                if source.starts_with(STACK_FOLDER) && fixture.suits_both_stacks() {
+                    let levels = levels(&fixture.directives, 1, number);
+                    trials.extend(levels.into_iter().map(|it| built_for_real_stack(&fixture, it)));
+                }
                 let able = toolchains.iter().filter(|t| t.major >= fixture.directives.min_llvm);
                 for (age, toolchain) in able.rev().cloned().enumerate() {
                     for level in levels(&fixture.directives, age, number) {
@@ -61,6 +66,14 @@ fn at_full_size(fixture: &Fixture) -> Trial {
     let fixture = Fixture { source: fixture.source.clone(), directives };
     let name = format!("{}:full-size", fixture.source.display());
     trial(name, move || fixture.test(&Toolchain::newest(), "-O2"))
+}
+
+fn built_for_real_stack(fixture: &Fixture, level: String) -> Trial {
+    let mut directives = fixture.directives.clone();
+    directives.flags.push("--ct-no-use-after-return".to_owned());
+    let fixture = Fixture { source: fixture.source.clone(), directives };
+    let name = format!("{}:real-stack{level}", fixture.source.display());
+    trial(name, move || fixture.test(&Toolchain::newest(), &level))
 }
 
 fn levels(directives: &Directives, age: usize, fixture_number: usize) -> Vec<String> {

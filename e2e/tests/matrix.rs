@@ -54,6 +54,10 @@ fn test(program: &Program, toolchain: &Toolchain, level: &str, compares: bool) -
     let mut failures: Vec<_> = (ours.iter().enumerate())
         .filter_map(|(number, verdict)| Some((number, program.judge(number, verdict).err()?)))
         .collect();
+    for (number, verdict) in program.run_on_real_stack(folder.path())? {
+        let error = program.judge(number, &verdict).err();
+        failures.extend(error.map(|error| (number, error.context("on the real stack"))));
+    }
     if compares {
         let folder = tempfile::tempdir()?;
         let theirs = program.run(Checker::AddressSanitizer, toolchain, level, folder.path())?;

@@ -36,7 +36,7 @@ use coretrace_abi::symbols::ABI_VERSION;
 use ir::{Function, Linkage, Module};
 use reach::Reaches;
 use settings::Settings;
-use stack::Locals;
+use stack::{Locals, Placement};
 use stats::Stats;
 
 /// Link-time optimization and `-emit-llvm` output show us a module a second time.
@@ -172,6 +172,7 @@ fn check_memory(module: Module, checked: &[Function], settings: &Settings) {
         } else {
             Locals::of(function, &reaches)
         };
+        let placement = Placement::of(function, settings);
         let loops = loops::version(function, has_provenance);
         stats.add(checks::insert(
             function,
@@ -184,7 +185,7 @@ fn check_memory(module: Module, checked: &[Function], settings: &Settings) {
             },
         ));
         libc_calls::insert_hooks(function, &library);
-        stack::move_to_side_stack(function, &locals);
+        stack::move_to_frames(function, &locals, placement);
     }
     globals::add_redzones(module, globals);
     if settings.has(Switch::Stats) {

@@ -7,9 +7,9 @@ use coretrace_abi::shadow::{GRANULE, Mark, decode_distance};
 use coretrace_abi::symbols::Direction;
 
 use crate::cpu::Caller;
-use crate::object::{Object, Storage};
+use crate::object::{self, Object, Storage};
 use crate::report::{self, Action, Doubt, Finding};
-use crate::{lock, modules, provenance, shadow};
+use crate::{lock, modules, provenance, real_stack, shadow, stack_poison};
 
 /// No object is this large, so such a size is a negative one, and walking it would take minutes.
 const ABSURD_SIZE: usize = 1 << 40;
@@ -72,7 +72,13 @@ impl Access {
     }
 
     fn diagnose(&self) -> Option<Finding> {
-        let bad = self.first_bad_byte();
+        if object::size_hint(self.base).is_some() {
+            real_stack::clear_if_stale(object::header_of(self.base), self.base);
+        }
+        let mut bad = self.first_bad_byte();
+        while bad.is_some_and(|bad| clear_if_stale(bad, self.base)) {
+            bad = self.first_bad_byte();
+        }
         let (kind, object, doubt) = match provenance::object_left(self) {
             Some(origin) => {
                 let is_doubtful = bad.is_none() && !provenance::is_conclusive(self, &origin);
@@ -80,7 +86,8 @@ impl Access {
             }
             None => {
                 let (kind, object) = self.classify(bad?)?;
-                (kind, object, None)
+                let is_doubtful = real_stack::may_be_abandoned(bad?, self.base);
+                (kind, object, is_doubtful.then_some(Doubt::FrameMayBeDead))
             }
         };
         let action = Action::Access {
@@ -125,6 +132,20 @@ impl Access {
         };
         Some((kind, Some(object)))
     }
+}
+
+/// The first byte that the program may not touch. Marks that have outlived their owner do not count.
+pub fn first_bad_byte(address: usize, size: usize) -> Option<usize> {
+    loop {
+        let bad = shadow::first_bad_byte(address, size)?;
+        if lock::any_held() || !clear_if_stale(bad, address) {
+            return Some(bad);
+        }
+    }
+}
+
+fn clear_if_stale(bad: usize, base: usize) -> bool {
+    stack_poison::clear_if_stale(bad) || real_stack::clear_if_stale(bad, base)
 }
 
 fn overflow_of(object: &Object) -> Kind {

@@ -1,13 +1,15 @@
 //! The things that have bounds: heap blocks, variables and mappings.
 
+use std::ffi::CStr;
 use std::ops::Range;
 
 use coretrace_abi::shadow::{GRANULE, Mark};
-use coretrace_abi::variable::Variable;
+use coretrace_abi::variable::{DESCRIPTION_MAGIC, Variable};
 
 use crate::heap::{self, Block, State};
+use crate::os::memory::is_readable;
 use crate::trace::TraceId;
-use crate::{globals, mappings, shadow, side_stack};
+use crate::{globals, mappings, real_stack, shadow, side_stack};
 
 #[derive(Clone)]
 pub struct Object {
@@ -37,6 +39,12 @@ impl From<Block> for Object {
 impl Object {
     /// The object that `address` is in, or else the one that a bad access there most likely meant.
     pub fn near(address: usize) -> Option<Object> {
+        let outer = Object::near_outside_real_frames(address);
+        real_stack::variable_near(address, outer.as_ref()).or(outer)
+    }
+
+    /// Like [`Object::near`], but a block or array that serves as a fiber's stack counts as a whole.
+    pub fn near_outside_real_frames(address: usize) -> Option<Object> {
         (heap::block_near(address).map(Object::from))
             .or_else(|| side_stack::variable_near(address))
             .or_else(|| globals::variable_near(address))
@@ -53,6 +61,25 @@ impl Object {
             Storage::Local { has_returned, .. } => !has_returned,
             Storage::Global(_) | Storage::Mapping(_) | Storage::Member => true,
         }
+    }
+}
+
+/// Overflows are likelier than underflows, so the variable before gets the benefit of the doubt.
+pub fn likeliest_variable(all: impl Iterator<Item = Object>, address: usize) -> Option<Object> {
+    all.min_by_key(|it| distance(&it.range, address) * if address < it.range.start { 2 } else { 1 })
+}
+
+/// The description of a frame's variables. The library that held it may be gone, or a stray write may
+/// have changed the pointer.
+pub fn description_at(text: usize) -> Option<&'static str> {
+    let length = DESCRIPTION_MAGIC.len();
+    // SAFETY: the magic's bytes are readable, and only a whole description starts with them.
+    unsafe {
+        let is_description = is_readable(text)
+            && is_readable(text + length - 1)
+            && std::slice::from_raw_parts(text as *const u8, length)
+                == DESCRIPTION_MAGIC.as_bytes();
+        is_description.then(|| CStr::from_ptr(text as _).to_str().ok())?
     }
 }
 

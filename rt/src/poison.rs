@@ -13,7 +13,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use coretrace_abi::shadow::{GRANULE, Mark, REACH, decode_distance, encode_distance};
 
 use crate::shadow::{self, END_OF_MEMORY, cell};
-use crate::{heap, lock, object};
+use crate::{heap, lock, object, real_stack};
 
 static IS_IN_USE: AtomicBool = AtomicBool::new(false);
 
@@ -84,9 +84,10 @@ pub fn unpoison(start: usize, size: usize) {
     }
 }
 
-/// Call when pages get new contents. Poison from their last use must not outlive it.
+/// Call when pages get new contents. Poison from their last use must not outlive it, and
+/// nor must the marks of a fiber's frames.
 pub fn forget(pages: Range<usize>) {
-    if is_in_use() && pages.end <= END_OF_MEMORY {
+    if (is_in_use() || real_stack::is_in_use()) && pages.end <= END_OF_MEMORY {
         shadow::clear(pages.start.next_multiple_of(GRANULE).min(pages.end)..pages.end);
     }
 }

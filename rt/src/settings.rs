@@ -146,6 +146,7 @@ settings! {
     // When unset, the build decides.
     "CT_BOUNDS_NO_ABORT" => no_abort: Option<bool> = None, OVERRIDE;
     "CT_EXITCODE" => exit_status: Option<u8> = None, STATUS;
+    "CT_USE_AFTER_RETURN" => uses_side_stack: bool = true, SWITCH;
     "CT_PROVENANCE" => provenance: Strictness = Strictness::On, STRICTNESS;
     "CT_SHADOW_AGGRESSIVE" => aggressive: Option<bool> = None, OVERRIDE;
     "CT_DISABLE_BOUNDS" => ignores_accesses: bool = false, SWITCH;

@@ -9,7 +9,7 @@ use crate::os::{memory, output};
 use crate::report::{excuse, log};
 use crate::{
     collector, faults, globals, heap, leaks, mappings, modules, private_heap, provenance, report,
-    scan, settings, shadow, side_stack, thread, trace, tracing, virtual_calls,
+    scan, settings, shadow, side_stack, stack_choice, thread, trace, tracing, virtual_calls,
 };
 
 /// Maps what `malloc` needs. It can be called before any constructor, so it calls no `malloc`.
@@ -50,6 +50,7 @@ pub fn start(environment: Environment) {
         output::look_for_stderr();
         ensure_memory();
         settings::load(environment);
+        stack_choice::start();
         provenance::choose_mode();
         trace::start();
         report::start();

@@ -7,10 +7,13 @@ use std::sync::LazyLock;
 use crate::cpu::{Caller, with_thread};
 use crate::fiber::Fiber;
 use crate::heap::CacheSlot;
+use crate::object::Object;
 use crate::os::signal;
 use crate::os::thread::{ExitHook, own_stack};
+use crate::poison;
 use crate::provenance::RecentObjects;
 use crate::side_stack::Rings;
+use crate::stack_poison::Owners;
 use crate::trace::KnownStack;
 use crate::tracing::{self, TracerSlot};
 
@@ -33,6 +36,7 @@ pub struct Thread {
     pub rings: Rings,
     pub fiber: Fiber,
     pub recent_objects: RecentObjects,
+    pub poison_owners: Owners,
     pub tracer: TracerSlot,
     signal_stack: Cell<usize>,
 }
@@ -48,6 +52,7 @@ extern "C" fn exiting(_: *mut c_void) {
         signal::with_signals_deferred(|| {
             // First, as asking for the stack allocates.
             thread.rings.release_skipped(|| tracing::unseen(own_stack));
+            forget_poison();
             thread.tracer.retire();
             thread.cache.retire();
         });
@@ -56,6 +61,18 @@ extern "C" fn exiting(_: *mut c_void) {
             signal::remove_stack(start);
         }
     });
+}
+
+/// The C library hands a thread's stack, with the thread-locals on top, to a later thread as it is.
+pub fn forget_poison() {
+    if poison::is_in_use() {
+        let stack = tracing::unseen(own_stack);
+        match Object::near_outside_real_frames(stack.start) {
+            // The program provided this stack, whose bounds must stay marked.
+            Some(_) => poison::unpoison(stack.start, stack.len()),
+            None => poison::forget(stack),
+        }
+    }
 }
 
 pub fn add_signal_stack() {

@@ -12,6 +12,8 @@ use crate::report::{self, ABORTED};
 use crate::run::{self, Outcome};
 use crate::toolchain::{Toolchain, workspace};
 
+const EXECUTABLE: &str = "program";
+
 #[derive(Clone, Copy)]
 pub enum Checker {
     CoreTrace,
@@ -69,7 +71,31 @@ impl Program {
         // AddressSanitizer's symbolizer is a process of its own, and would take most of the time.
         let setup =
             "export ASAN_OPTIONS=symbolize=0:detect_leaks=0:detect_stack_use_after_return=1";
-        let Outcome { status, stderr, .. } = run::outcome(&mut run::program(&executable, setup))?;
+        self.verdicts(&executable, setup)
+    }
+
+    /// The cases that locals on the real stack can show, by number, with their verdicts there.
+    /// `folder` is where CoreTrace has built the program.
+    pub fn run_on_real_stack(&self, folder: &Path) -> Result<Vec<(usize, Verdict)>> {
+        let applies = |case: &Case| {
+            matches!(
+                case.storage.optional("kind"),
+                Some("stack-buffer-overflow" | "stack-use-after-scope")
+            )
+        };
+        if !self.cases.iter().any(applies) {
+            return Ok(Vec::new());
+        }
+        let verdicts = self.verdicts(&folder.join(EXECUTABLE), "export CT_USE_AFTER_RETURN=0")?;
+        Ok(verdicts
+            .into_iter()
+            .enumerate()
+            .filter(|(number, _)| applies(&self.cases[*number]))
+            .collect())
+    }
+
+    fn verdicts(&self, executable: &Path, setup: &str) -> Result<Vec<Verdict>> {
+        let Outcome { status, stderr, .. } = run::outcome(&mut run::program(executable, setup))?;
         ensure!(status == 0, "the driver gave status {status}:\n{stderr}");
 
         let mut rest = stderr.as_str();
@@ -123,7 +149,7 @@ impl Program {
             shim
         };
 
-        let executable = folder.join("program");
+        let executable = folder.join(EXECUTABLE);
         fs::write(folder.join(&self.name), &self.source.program)?;
         let mut main = compiler(Path::new(&self.name), &executable);
 

@@ -183,8 +183,19 @@ impl Builder {
             .with_alignment(alignment)
     }
 
+    /// One value for each block that leads here.
+    pub fn phi(&self, incoming: [(Value, Block); 2]) -> Value {
+        let phi = llvm!(LLVMBuildPhi(self.raw, incoming[0].0.ty().0, UNNAMED));
+        let (mut values, mut blocks) = (incoming.map(|it| it.0.0), incoming.map(|it| it.1.0));
+        llvm!(LLVMAddIncoming(phi, values.as_mut_ptr(), blocks.as_mut_ptr(), 2));
+        Value(phi)
+    }
+
     pub fn fill(&self, pointer: Value, byte: u8, length: u64) {
-        let byte = self.module.int_type(8).constant(byte.into());
+        self.fill_with(pointer, self.module.int_type(8).constant(byte.into()), length);
+    }
+
+    pub fn fill_with(&self, pointer: Value, byte: Value, length: u64) {
         llvm!(LLVMBuildMemSet(self.raw, pointer.0, byte.0, self.word(length).0, 1));
     }
 

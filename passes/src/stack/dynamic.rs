@@ -1,24 +1,28 @@
-//! Gives each variable-length array and `alloca` a side-stack frame of its own.
+//! Gives each variable-length array and `alloca` a frame of its own.
 //!
-//! The real `alloca` stays, to hold the link that chains these frames. Links therefore die exactly
-//! when the stack pointer passes them, as the variables would have.
+//! The real `alloca` stays, to hold either that frame or the link that chains those on the side stack.
+//! Links therefore die exactly when the stack pointer passes them, as the variables would have.
 
-use coretrace_abi::symbols::{ENTER_DYNAMIC, LEAVE_DYNAMIC};
+use std::mem::offset_of;
+
+use coretrace_abi::symbols::{ENTER_DYNAMIC, ENTER_REAL_DYNAMIC, LEAVE_DYNAMIC};
 use coretrace_abi::variable::describe;
+use coretrace_abi::variable::dynamic::{Chain, LINK_SIZE, overhead};
 
 use super::locals::Local;
+use super::placement::{Placement, return_slot};
 use crate::ir::{Builder, Function, Inst};
 use crate::{runtime, variables};
 
-const LINK_SIZE: u64 = 16;
-
-pub fn build(function: Function, locals: &[Local], exits: &[Inst]) {
+pub fn build(function: Function, locals: &[Local], exits: &[Inst], placement: Placement) {
     if locals.is_empty() {
         return;
     }
     let (module, start) = (function.module(), Builder::at_start(function));
-    let newest = *start.alloca(start.word(8), 8);
-    start.store(start.word(0), newest);
+    let chain = *start.alloca(start.word(size_of::<Chain>() as u64), 8);
+    let slot_offset = offset_of!(Chain, return_slot) as u64;
+    start.fill(chain, 0, slot_offset);
+    start.store(return_slot(&start), start.advance(chain, start.word(slot_offset)));
 
     let restores =
         function.calls().filter(|call| call.callee_name().starts_with("llvm.stackrestore"));
@@ -30,22 +34,20 @@ pub fn build(function: Function, locals: &[Local], exits: &[Inst]) {
             &builder,
             LEAVE_DYNAMIC,
             module.void_type(),
-            &[newest, builder.to_word(limit)],
+            &[chain, builder.to_word(limit)],
         );
     }
 
+    let hook = if placement == Placement::RealStack { ENTER_REAL_DYNAMIC } else { ENTER_DYNAMIC };
     for local @ &Local { alloca, .. } in locals {
         let builder = Builder::before(alloca);
         let element = builder.word(module.size_of(alloca.allocated_type()));
         let size = builder.mul(builder.to_word(alloca.operand(0)), element);
-        let link = builder
-            .alloca(builder.add(size, builder.word(LINK_SIZE)), alloca.alignment().max(LINK_SIZE));
+        let alignment = alloca.alignment().max(LINK_SIZE);
+        let link = *builder.alloca(builder.add(size, builder.word(overhead(alignment))), alignment);
         let description = describe([&variables::described(local.declaration(), 0, 0)]);
-        let description = module.add_string(description.as_bytes());
-        let arguments = [description, *link, newest, size, builder.word(alloca.alignment())];
-        super::replace(
-            alloca,
-            **runtime::call(&builder, ENTER_DYNAMIC, module.pointer_type(), &arguments),
-        );
+        builder.store(module.add_string(description.as_bytes()), link);
+        let arguments = [link, chain, size, builder.word(alignment)];
+        super::replace(alloca, **runtime::call(&builder, hook, module.pointer_type(), &arguments));
     }
 }

@@ -1,21 +1,20 @@
-//! Puts a function's fixed-size locals in one side-stack frame.
+//! Puts a function's fixed-size locals in one frame.
 
-use coretrace_abi::shadow::{GRANULE, Mark};
-use coretrace_abi::symbols::ENTER_FRAME;
+use coretrace_abi::shadow::Mark;
 use coretrace_abi::variable::{describe, frame};
 
 use super::locals::Local;
 use super::paint::Painter;
+use super::placement::{Entered, Placement, Shape, prologue_before};
 use crate::checks::detour::gather_static_allocas;
 use crate::ir::{Builder, Function, Inst, Value};
-use crate::runtime;
 use crate::variables::{self, Marker};
 
 /// From this size on, a variable also keeps its room on the real stack, untouched, so that runaway
 /// recursion still ends at the stack's limit and not at that of memory.
 const WORTH_RESERVING: u64 = 512;
 
-pub fn build(function: Function, locals: &[Local], exits: &[Inst]) {
+pub fn build(function: Function, locals: &[Local], exits: &[Inst], placement: Placement) {
     let (offsets, used) = lay_out(locals);
     let Some(class) = frame::class(used).filter(|_| !locals.is_empty()) else { return };
     let placed = || locals.iter().zip(offsets.iter().copied());
@@ -24,16 +23,21 @@ pub fn build(function: Function, locals: &[Local], exits: &[Inst]) {
     let module = function.module();
     let description = module.add_string(describe(&described).as_bytes());
 
-    let largest =
-        locals.iter().map(|local| local.size).filter(|&size| size >= WORTH_RESERVING).max();
-    let start = Builder::at_start(function);
-    let owner = start.alloca(start.word(largest.unwrap_or(8)), 8);
-    let builder = Builder::before(gather_static_allocas(function.entry()));
-    // With no line, the set-up counts as prologue, which a debugger's breakpoint skips.
-    builder.set_location(None);
-    let arguments = [description, *owner, builder.word(class as u64)];
-    let base = **runtime::call(&builder, ENTER_FRAME, module.pointer_type(), &arguments);
+    let shape = Shape {
+        description,
+        class,
+        extent: frame::extent(used),
+        alignment: locals.iter().map(|local| local.alloca.alignment()).fold(16, u64::max),
+        reserve: locals
+            .iter()
+            .map(|local| local.size)
+            .filter(|&size| size >= WORTH_RESERVING)
+            .max(),
+    };
+    let position = gather_static_allocas(function.entry());
+    let Entered { frame: base, owner, final_shadow } = placement.enter(position, &shape);
 
+    let builder = prologue_before(position);
     let painter = Painter::new(&builder, base);
     for (local, offset) in placed() {
         if local.markers.is_empty() {
@@ -52,11 +56,7 @@ pub fn build(function: Function, locals: &[Local], exits: &[Inst]) {
     }
     for &exit in exits {
         let builder = Builder::before(exit);
-        Painter::new(&builder, base).mark(
-            0,
-            used.next_multiple_of(8 * GRANULE as u64),
-            Mark::Returned,
-        );
+        Painter::new(&builder, base).repeat(final_shadow, shape.extent);
         builder.store(builder.word(0), base).make_release();
     }
     let addresses: Vec<Value> =
@@ -67,7 +67,7 @@ pub fn build(function: Function, locals: &[Local], exits: &[Inst]) {
     }
 }
 
-/// Each local's offset, and the bytes used in all. A frame is aligned to its size, and so to theirs.
+/// Each local's offset, and the bytes used in all. A frame is at least as aligned as they are.
 fn lay_out(locals: &[Local]) -> (Vec<u64>, u64) {
     let mut end = frame::FIRST_VARIABLE;
     let mut place = |local: &Local| {

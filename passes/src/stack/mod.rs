@@ -1,26 +1,29 @@
-//! Moves the local variables that need checking to a side stack.
+//! Moves the local variables that need checking into frames, between redzones.
 //!
-//! The real stack never carries a mark, so `longjmp`, exceptions, fibers and unchecked code cannot
-//! leave a stale one behind. A frame that is not reused at once also gives use-after-return.
+//! A frame usually comes from the side stack. It is not reused at once, which shows a use after return,
+//! and `longjmp`, exceptions and fibers can leave no stale mark on the real stack. Where the runtime or
+//! the build wants the locals on the real stack, the same frame is an `alloca`.
 
 mod dynamic;
 mod frame;
 mod locals;
 mod paint;
+mod placement;
 mod scope;
 
 pub use locals::Locals;
+pub use placement::Placement;
 
 use crate::ir::{Function, Inst, Opcode, Place, Value};
 use crate::variables;
 
-pub fn move_to_side_stack(function: Function, locals: &Locals) {
+pub fn move_to_frames(function: Function, locals: &Locals, placement: Placement) {
     if locals.fixed.is_empty() && locals.dynamic.is_empty() {
         return;
     }
     let exits = exits(function);
-    frame::build(function, &locals.fixed, &exits);
-    dynamic::build(function, &locals.dynamic, &exits);
+    frame::build(function, &locals.fixed, &exits, placement);
+    dynamic::build(function, &locals.dynamic, &exits, placement);
 }
 
 /// The instructions before which the function is done with its locals.

@@ -1,4 +1,4 @@
-//! Writes the shadow of a side-stack frame, with constant stores.
+//! Writes the shadow of a frame, with constant stores.
 
 use coretrace_abi::shadow::{GRANULE, GRANULE_SHIFT, Mark, OFFSET, REACH, encode_distance};
 
@@ -40,6 +40,20 @@ impl<'a> Painter<'a> {
 
     pub fn mark(&self, offset: u64, size: u64, mark: Mark) {
         self.builder.fill(self.at(offset / STEP), mark as u8, size.div_ceil(STEP));
+    }
+
+    /// Fills the shadow of the whole frame with a word that is known only at run time.
+    pub fn repeat(&self, word: Value, extent: u64) {
+        /// Beyond this many words, vector stores repay making a vector of the byte.
+        const MOST_STORES: u64 = 6;
+        let (builder, granules) = (self.builder, extent / STEP);
+        if granules > 8 * MOST_STORES || word.as_constant().is_some() {
+            let byte = builder.cast_word(word, builder.module.int_type(8));
+            return builder.fill_with(self.shadow, byte, granules);
+        }
+        for granule in (0..granules).step_by(8) {
+            builder.store(word, self.at(granule)).with_alignment(1);
+        }
     }
 
     /// A variable is followed by a granule of redzone, so an odd count may be rounded up.

@@ -6,7 +6,8 @@ use std::ffi::{c_char, c_int, c_void};
 use coretrace_abi::shadow::Mark;
 
 use crate::features::Feature;
-use crate::{heap, leaks, poison, shadow, trace};
+use crate::object::Object;
+use crate::{access, heap, leaks, lock, poison, stack_poison, thread, trace};
 
 /// The runtime's version, such as "1.2.3".
 #[unsafe(no_mangle)]
@@ -18,7 +19,15 @@ pub extern "C" fn coretrace_version() -> *const c_char {
 /// at the end stay accessible if later ones in the same aligned 8 bytes do.
 #[unsafe(no_mangle)]
 pub extern "C" fn coretrace_poison(start: *const c_void, size: usize) {
-    poison::poison(start as usize, size, Mark::UserPoison);
+    let start = start as usize;
+    let is_in_frame = stack_poison::note(start..start.saturating_add(size));
+    // Nothing tells us when another allocator's block is released, so its poison would outlive it.
+    let is_known = || !lock::any_held() && Object::near(start).is_some();
+    if is_in_frame || super::ownership::owns_malloc() || is_known() {
+        // The memory may be a thread-local, whose poison ends with the thread.
+        thread::clean_up_at_exit();
+        poison::poison(start, size, Mark::UserPoison);
+    }
 }
 
 /// Undoes `coretrace_poison`, from the start of the aligned 8 bytes that hold `start`.
@@ -31,7 +40,7 @@ pub extern "C" fn coretrace_unpoison(start: *const c_void, size: usize) {
 /// them all. Reports nothing.
 #[unsafe(no_mangle)]
 pub extern "C" fn coretrace_first_bad_byte(start: *const c_void, size: usize) -> *const c_void {
-    shadow::first_bad_byte(start as usize, size).unwrap_or(0) as _
+    access::first_bad_byte(start as usize, size).unwrap_or(0) as _
 }
 
 /// Reports the blocks that are lost by now, and returns how many there are. Other threads are stopped

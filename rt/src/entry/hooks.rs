@@ -1,6 +1,7 @@
 //! What the loader and the plugin's code call.
 
 use std::ffi::{CStr, c_char, c_int};
+use std::num::NonZeroUsize;
 use std::sync::atomic::AtomicPtr;
 
 use coretrace_abi::hook;
@@ -8,6 +9,7 @@ use coretrace_abi::libc_calls::{FUNCTIONS, slot};
 use coretrace_abi::request::{Provenance, Request};
 use coretrace_abi::sweep::{Memo, Sweep};
 use coretrace_abi::symbols::Direction;
+use coretrace_abi::variable::dynamic::Chain;
 
 use crate::access::{self, Access};
 use crate::cpu::{self, Caller};
@@ -17,7 +19,8 @@ use crate::os::process::{self, Environment};
 use crate::report::{journal, log};
 use crate::side_stack::{self, Link};
 use crate::{
-    leaks, modules, provenance, room, shadow, shifts, startup, sweep, trace, tracing, virtual_calls,
+    leaks, modules, provenance, real_stack, room, shadow, shifts, startup, sweep, trace, tracing,
+    virtual_calls,
 };
 
 type Constructor = extern "C" fn(c_int, *const *const c_char, Environment);
@@ -115,24 +118,49 @@ extern "C" fn remember(memo: &mut Memo, root: usize) {
 }
 
 #[unsafe(export_name = hook!(enter_frame))]
-extern "C" fn enter_frame(description: usize, owner: &mut usize, class: usize) -> usize {
+extern "C" fn enter_frame(
+    description: usize,
+    owner: &mut usize,
+    class: usize,
+) -> Option<NonZeroUsize> {
     side_stack::enter(description, owner, class)
 }
 
-#[unsafe(export_name = hook!(enter_dynamic))]
-extern "C" fn enter_dynamic(
+entry_point!(hook!(enter_real_frame), 3, enter_real_frame);
+unsafe extern "C" fn enter_real_frame(
+    frame: usize,
     description: usize,
+    return_slot: usize,
+    caller: Caller,
+) {
+    // SAFETY: only the plugin's code calls this.
+    unsafe { real_stack::enter(frame, description, return_slot, caller) };
+}
+
+entry_point!(hook!(enter_dynamic), 4, enter_dynamic::<true>);
+entry_point!(hook!(enter_real_dynamic), 4, enter_dynamic::<false>);
+unsafe extern "C" fn enter_dynamic<const MAY_MOVE: bool>(
     link: &mut Link,
-    newest: &mut *mut Link,
+    chain: &mut Chain,
     size: usize,
     alignment: usize,
+    caller: Caller,
 ) -> usize {
-    side_stack::enter_dynamic(description, link, newest, size, alignment)
+    let description = link.description();
+    if MAY_MOVE
+        && let Some(variable) = side_stack::enter_dynamic(link, &mut chain.newest, size, alignment)
+    {
+        return variable;
+    }
+    let link = std::ptr::from_mut(link) as usize;
+    // SAFETY: only the plugin's code calls this.
+    unsafe { real_stack::enter_dynamic(link, description, chain, (size, alignment), caller) }
 }
 
 #[unsafe(export_name = hook!(leave_dynamic))]
-extern "C" fn leave_dynamic(newest: &mut *mut Link, limit: usize) {
-    side_stack::leave_dynamic(newest, limit);
+extern "C" fn leave_dynamic(chain: &mut Chain, limit: usize) {
+    side_stack::leave_dynamic(&mut chain.newest, limit);
+    real_stack::leave_dynamic(chain, limit);
 }
 
 /// # Safety

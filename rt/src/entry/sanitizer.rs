@@ -8,7 +8,7 @@ use coretrace_abi::symbols::Direction;
 
 use super::malloc::{do_nothing, succeed};
 use super::ownership::owns_operators;
-use crate::access::Access;
+use crate::access::{self, Access};
 use crate::cpu::{Caller, with_thread};
 use crate::heap::{self, Block, Family, State};
 use crate::side_stack::Frame;
@@ -61,7 +61,7 @@ entry_point!("__asan_region_is_poisoned", 2, super::api::coretrace_first_bad_byt
 
 entry_point!("__asan_address_is_poisoned", 1, is_poisoned);
 extern "C" fn is_poisoned(address: usize) -> c_int {
-    shadow::first_bad_byte(address, 1).is_some().into()
+    access::first_bad_byte(address, 1).is_some().into()
 }
 
 entry_point!("__asan_poison_cxx_array_cookie", 1, poison_array_cookie);

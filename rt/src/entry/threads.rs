@@ -45,6 +45,8 @@ unsafe extern "C" fn create(
 /// `pthread_exit` and cancellation unwind through this frame, so it holds nothing to drop.
 extern "C-unwind" fn start(ticket: *mut c_void) -> *mut c_void {
     thread::add_signal_stack();
+    // The stack's last thread had no exit if this process was forked.
+    thread::forget_poison();
     let Task { routine, argument, .. } = stacks::begin(ticket as usize);
     routine(argument as _)
 }

@@ -16,7 +16,8 @@ use coretrace_abi::symbols::Direction::{self, Read, Write};
 use crate::access::{Access, check_disjoint};
 use crate::cpu::{Caller, with_thread};
 use crate::leaks;
-use crate::os::process::fail_fortify_check;
+use crate::os::process::{fail_fortify_check, keeping_errno};
+use crate::stack_choice;
 use text::Text;
 
 const NO_LIMIT: usize = usize::MAX;
@@ -114,6 +115,7 @@ impl<'a> Call<'a> {
                     self.argument(0),
                     self.argument(1).saturating_mul(size_of::<libc::pollfd>()),
                 ),
+                Rule::StartChild => stack_choice::before_clone(self.argument(2) as _),
                 Rule::Execute => leaks::abrupt::before_exec(),
                 Rule::Exit => leaks::abrupt::before_exit(self.caller),
                 Rule::Sender => io::before_sender(self),
@@ -211,6 +213,7 @@ impl<'a> Call<'a> {
                 }
                 (Rule::Path, _) => io::check_path(self, result),
                 (Rule::Allocates, _) => with_thread(|thread| _ = thread.library_caller.take()),
+                (Rule::LoadLibrary, Some(1..)) => keeping_errno(stack_choice::after_load),
                 (Rule::Execute, _) => leaks::abrupt::after_failed_exec(),
                 (Rule::Drain, Some(bytes)) => self.check_characters(Read, 1, bytes),
                 (Rule::Scan(format), Some(assigned)) => {

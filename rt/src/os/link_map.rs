@@ -95,6 +95,15 @@ impl Originals {
     }
 }
 
+/// The function of this name in the first image that has one, whichever scope it was loaded into.
+///
+/// # Safety
+/// No image is unloaded meanwhile.
+pub unsafe fn first_definition(name: &CStr) -> Option<usize> {
+    // SAFETY: the caller's promise.
+    entries().find_map(|entry| unsafe { entry.symbol(name) })
+}
+
 /// The unsafe methods need an image that stays loaded.
 impl Entry {
     /// Whether the image holds this copy of the runtime.

@@ -96,6 +96,17 @@ pub fn image_without_lock(address: usize) -> Option<Image> {
     Some(Image { path: std::path::absolute(OsStr::from_bytes(name.to_bytes())).ok(), bias, range })
 }
 
+/// The function of this name in any image, even one that was loaded with `RTLD_LOCAL`.
+pub fn any_function(name: &CStr) -> Option<usize> {
+    let mut found = None;
+    find_image(|_, _, _| {
+        // SAFETY: the loader holds the lock that unloading needs, for as long as it calls us.
+        found = unsafe { super::link_map::first_definition(name) };
+        true
+    });
+    found
+}
+
 /// The globals of every image.
 pub fn data_segments() -> Vec<Range<usize>> {
     let mut all = Vec::new();

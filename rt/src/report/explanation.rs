@@ -45,6 +45,9 @@ pub fn advice(finding: &Finding) -> Option<String> {
         );
     }
     finding.doubt().map(|doubt| match doubt {
+        Doubt::FrameMayBeDead => "  This is only a warning: the local belongs to a fiber that is not running. If that fiber was abandoned,\n  \
+             and its stack is in use for something else, the access is innocent."
+            .to_owned(),
         Doubt::MayBeMeant => format!(
             "  This is only a warning: a stored distance between two objects, or a base that unchecked code shifted,\n  \
              would look the same. CT_PROVENANCE=strict makes it an error. If the program means it, build with\n  \

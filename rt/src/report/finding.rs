@@ -41,6 +41,8 @@ pub enum Action {
 pub enum Doubt {
     /// Its index may be a stored distance to the other object, or its base a shifted pointer.
     MayBeMeant,
+    /// It hit the frame of a fiber that may have been abandoned, and its stack put to another use.
+    FrameMayBeDead,
 }
 
 impl Finding {

@@ -109,6 +109,11 @@ pub fn keep_only_own() {
     REGISTRY.with(|registry| registry.stacks.retain(|&thread, _| thread == Descriptor::own()));
 }
 
+/// Whether `address` is on the stack of a thread, and not of a fiber. The thread may have exited.
+pub fn is_a_threads(address: usize) -> bool {
+    REGISTRY.with(|registry| registry.stacks.values().any(|stack| stack.frames.contains(&address)))
+}
+
 pub fn waiting_arguments() -> Vec<usize> {
     REGISTRY.with(|registry| registry.tasks.values().map(|task| !task.argument).collect())
 }

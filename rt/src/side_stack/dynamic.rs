@@ -9,44 +9,47 @@ use coretrace_abi::variable::frame::{self, FIRST_VARIABLE};
 use super::Frame;
 use crate::{object, shadow};
 
-/// The start of the real `alloca`, which is larger than this by the variable's size.
+/// The start of the real `alloca`.
 #[repr(C)]
 pub struct Link {
     frame: usize,
-    older: *mut Link,
+    older: usize,
 }
 
-/// Returns the variable's address.
+impl Link {
+    /// What checked code has left in a new link.
+    pub fn description(&self) -> usize {
+        self.frame
+    }
+}
+
+/// Returns the variable's address, or `None` if it is to stay on the real stack.
 pub fn enter_dynamic(
-    description: usize,
     link: &mut Link,
-    newest: &mut *mut Link,
+    newest: &mut usize,
     size: usize,
     alignment: usize,
-) -> usize {
+) -> Option<usize> {
     let offset = alignment.max(FIRST_VARIABLE as usize);
-    let Some(class) = frame::class(frame::stride(size as u64).saturating_add(offset as u64)) else {
-        // Too large for any frame, so the room on the real stack serves, unchecked.
-        return std::ptr::from_mut(link) as usize;
-    };
-    let frame = Frame::at(super::enter(description, &mut link.frame, class), class);
-    link.older = std::mem::replace(newest, link);
+    let class = frame::class(frame::stride(size as u64).saturating_add(offset as u64))?;
+    let frame = Frame::at(super::enter(link.description(), &mut link.frame, class)?.get(), class);
+    link.older = std::mem::replace(newest, std::ptr::from_mut(link) as usize);
     frame.control().offset.store(offset, Relaxed);
     let start = frame.start() + offset;
     object::write_header(start, size, Mark::Header);
     shadow::paint_object(start..start + size);
-    start
+    Some(start)
 }
 
 /// Releases the variables whose links lie below `limit`.
-pub fn leave_dynamic(newest: &mut *mut Link, limit: usize) {
-    while !newest.is_null() && (*newest as usize) < limit {
+pub fn leave_dynamic(newest: &mut usize, limit: usize) {
+    while (1..limit).contains(newest) {
         // SAFETY: a link is on this stack, even if a `longjmp` has since left it below the pointer.
-        let Link { frame, older } = unsafe { newest.read_volatile() };
+        let Link { frame, older } = unsafe { (*newest as *const Link).read_volatile() };
         // Such a link may be overwritten; the frames behind it are collected as abandoned.
-        let frame = Frame::containing(frame).filter(|frame| frame.owner() == *newest as usize);
+        let frame = Frame::containing(frame).filter(|frame| frame.owner() == *newest);
         frame.inspect(|frame| frame.release(usize::MAX));
-        *newest = if frame.is_some() { older } else { std::ptr::null_mut() };
+        *newest = if frame.is_some() { older } else { 0 };
     }
 }
 

@@ -1,17 +1,14 @@
 //! One frame; `coretrace_abi::variable::frame` has its layout.
 
-use std::ffi::CStr;
 use std::ops::Range;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release, SeqCst};
 use std::sync::atomic::{AtomicUsize, compiler_fence};
 
 use coretrace_abi::shadow::{GRANULE, Mark};
-use coretrace_abi::variable::DESCRIPTION_MAGIC;
 use coretrace_abi::variable::frame::SMALLEST_BITS;
 
 use super::store;
-use crate::os::memory::is_readable;
-use crate::shadow;
+use crate::{object, shadow};
 
 #[derive(Clone, Copy)]
 pub struct Frame {
@@ -102,16 +99,7 @@ impl Frame {
         self.control().owner.store(0, Release);
     }
 
-    /// The library that held it may be gone, or a stray write may have changed the pointer.
     pub(super) fn description(self) -> Option<&'static str> {
-        let (text, length) = (self.control().description.load(Relaxed), DESCRIPTION_MAGIC.len());
-        // SAFETY: the magic's bytes are readable, and only a whole description starts with them.
-        unsafe {
-            let is_description = is_readable(text)
-                && is_readable(text + length - 1)
-                && std::slice::from_raw_parts(text as *const u8, length)
-                    == DESCRIPTION_MAGIC.as_bytes();
-            is_description.then(|| CStr::from_ptr(text as _).to_str().ok())?
-        }
+        object::description_at(self.control().description.load(Relaxed))
     }
 }

@@ -8,6 +8,11 @@ mod frame;
 mod ring;
 mod store;
 
+use std::num::NonZeroUsize;
+use std::ops::Range;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
+
 use coretrace_abi::variable::described;
 
 pub use dynamic::{Link, enter_dynamic, leave_dynamic};
@@ -18,22 +23,49 @@ pub use store::{lock, map};
 use crate::cpu::with_thread;
 use crate::object::{self, Object, Storage};
 
-/// Returns the start of the frame.
+/// Whether every thread keeps its locals on the real stack from now on.
+static IS_CLOSED: AtomicBool = AtomicBool::new(false);
+
+/// Frames that are in use stay valid.
+pub fn close() {
+    IS_CLOSED.store(true, Relaxed);
+}
+
+pub fn is_closed() -> bool {
+    IS_CLOSED.load(Relaxed)
+}
+
+/// Returns the start of the frame, or `None` if the function must use the real stack.
 #[inline(always)]
-pub fn enter(description: usize, owner: &mut usize, class: usize) -> usize {
+pub fn enter(description: usize, owner: &mut usize, class: usize) -> Option<NonZeroUsize> {
+    if is_closed() {
+        return None;
+    }
     let Some(frame) = with_thread(|thread| thread.rings.take_next(class)) else {
         return enter_after_search(description, owner, class);
     };
     frame.occupy(owner, description);
-    frame.start()
+    NonZeroUsize::new(frame.start())
 }
 
 /// Apart, and called last, so that `enter` saves no registers.
 #[cold]
 #[inline(never)]
-extern "C" fn enter_after_search(description: usize, owner: &mut usize, class: usize) -> usize {
+extern "C" fn enter_after_search(
+    description: usize,
+    owner: &mut usize,
+    class: usize,
+) -> Option<NonZeroUsize> {
+    if with_thread(|thread| thread.rings.is_closed()) {
+        return None;
+    }
     with_thread(|thread| thread.rings.move_to_free(class));
     enter(description, owner, class)
+}
+
+/// The variables of every thread's frames that are in use.
+pub fn variables_in_use() -> impl Iterator<Item = Range<usize>> {
+    store::all_frames().filter(|frame| !frame.is_free()).flat_map(Frame::variables_in_scope)
 }
 
 pub fn variable_near(address: usize) -> Option<Object> {
@@ -45,8 +77,5 @@ pub fn variable_near(address: usize) -> Option<Object> {
         };
         Object { range, storage: Storage::Local { variable, has_returned: frame.is_free() } }
     });
-    // Overflows are likelier than underflows, so the variable before gets the benefit of the doubt.
-    objects.min_by_key(|o| {
-        object::distance(&o.range, address) * if address < o.range.start { 2 } else { 1 }
-    })
+    object::likeliest_variable(objects, address)
 }

@@ -29,6 +29,7 @@ pub struct Rings {
     chunk_counts: [Cell<u32>; CLASS_COUNT],
     /// The program's destructors may still run, with no promise of another call of ours after them.
     is_retired: Cell<bool>,
+    is_closed: Cell<bool>,
 }
 
 #[inline(always)]
@@ -104,7 +105,7 @@ impl Rings {
                 let reason = &match memory::reservation_obstacle() {
                     Some(obstacle) => format!("the side stack cannot grow: {obstacle}"),
                     None => "the side stack is full, or the process has too many mappings; \
-                             build any deeply recursive function with --ct-no-stack"
+                             build any deeply recursive function with --ct-no-use-after-return"
                         .to_owned(),
                 };
                 excuse::leave(reason);
@@ -137,6 +138,16 @@ impl Rings {
                 frame.release(usize::MAX);
             }
         }
+    }
+
+    /// Keeps the thread's later locals on the real stack.
+    pub fn close(&self) {
+        self.is_closed.set(true);
+        self.retire();
+    }
+
+    pub fn is_closed(&self) -> bool {
+        self.is_closed.get()
     }
 
     pub fn retire(&self) {

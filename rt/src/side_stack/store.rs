@@ -77,6 +77,15 @@ pub fn class_at(address: usize) -> Option<usize> {
         .filter(|&class| class < CLASS_COUNT)
 }
 
+/// Every frame that has been handed to a thread. This takes no lock, so other threads may be stopped.
+pub fn all_frames() -> impl Iterator<Item = Frame> {
+    let chunks_of = |class| {
+        let chunks = (first_index(class)..).map(move |index| Chunk { class, index });
+        chunks.take_while(|chunk| Frame::containing(chunk.start()).is_some())
+    };
+    (0..CLASS_COUNT).flat_map(chunks_of).flat_map(Chunk::frames)
+}
+
 /// A power of two, to which chunks are aligned.
 #[inline(always)]
 pub const fn chunk_size(class: usize) -> usize {

@@ -1,5 +1,6 @@
 //! Stack traces: lists of return addresses, innermost first.
 
+mod activation;
 mod depot;
 mod eh_frame;
 mod library_walk;
@@ -17,6 +18,7 @@ use std::sync::atomic::{AtomicBool, AtomicUsize};
 
 use coretrace_abi::options::Switch;
 
+pub use activation::{Activation, activation_holding, is_on_own_stack};
 pub use depot::{TraceId, map, next_id};
 pub use stack_reader::KnownStack;
 pub use suspended::{Call, Suspended, suspended_at, suspended_caller};

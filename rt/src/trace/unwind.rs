@@ -29,7 +29,6 @@ pub struct Frame<'a> {
     pub stack_pointer: usize,
     /// The caller's stack pointer before its call, and so the frame's end. For a signal's frame it is
     /// the interrupted stack pointer, which may be on another stack.
-    #[allow(dead_code)]
     pub canonical_frame_address: Option<usize>,
     registers: &'a Registers,
 }

@@ -8,7 +8,7 @@ use std::ffi::{CStr, c_char, c_int};
 use std::sync::atomic::AtomicPtr;
 use std::sync::atomic::Ordering::Relaxed;
 
-use super::link_map::Originals;
+use super::link_map::{self, Originals};
 use super::signal;
 use crate::cpu::{self, strings};
 
@@ -68,6 +68,7 @@ macro_rules! by_look_up {
 
         /// Call before anything else of the runtime's that may use the C library.
         pub fn bind() {
+            link_map::count_first_entries();
             let originals = Originals::find();
             $(point(&originals, &slots::$own, concat!(stringify!($own), "\0"), 0);)*
             $(point(

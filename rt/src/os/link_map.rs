@@ -3,6 +3,7 @@
 //! Unlike `dlsym`, this takes no lock, calls no `malloc` and leaves the program's `dlerror` alone.
 
 use std::ffi::{CStr, c_char};
+use std::sync::LazyLock;
 
 use coretrace_abi::layout::RUNTIME_SHARED;
 use libc::Elf64_Sym;
@@ -42,20 +43,25 @@ pub fn entries() -> impl Iterator<Item = Entry> {
     std::iter::successors(first, move |entry| read(entry.next)).take(MOST_IMAGES)
 }
 
-/// Where a call of a C library function would lead if the runtime did not define it: to a library
-/// between the two, such as another allocator, or else to the C library. `None` if the C library
-/// has no such function, or the runtime is in a namespace of `dlmopen`.
-pub fn next_c_function(name: &CStr) -> Option<usize> {
+/// How many images the process started with, which are never unloaded. The first call decides, so
+/// start-up makes one.
+pub fn count_first_entries() -> usize {
+    static COUNT: LazyLock<usize> = LazyLock::new(|| entries().count());
+    *COUNT
+}
+
+/// Whether the runtime's symbols hide the C library's, as they do unless it was loaded later.
+pub fn is_before_c_library() -> bool {
     // SAFETY: the C library is loaded at start-up, so it and all images before it stay.
-    unsafe {
-        let c_library = entries().find(|entry| entry.is_named(C_LIBRARY))?;
-        let original = c_library.symbol(name).filter(|_| entries().any(Entry::is_own))?;
-        let earlier = entries().take_while(|entry| entry.bias != c_library.bias);
-        // A runtime that was preloaded into a checked executable stays idle.
-        let mut between =
-            earlier.skip_while(|entry| !entry.is_own()).filter(|e| !e.is_named(RUNTIME_SHARED));
-        between.find_map(|entry| (!entry.is_own()).then(|| entry.symbol(name))?).or(Some(original))
-    }
+    let first = entries().find(|entry| entry.is_own() || unsafe { entry.is_named(C_LIBRARY) });
+    first.is_some_and(Entry::is_own)
+}
+
+/// Where a call would lead if a runtime that is before the C library did not define the function.
+pub fn next_definition(name: &CStr) -> Option<usize> {
+    let later = entries().take(count_first_entries()).skip_while(|entry| !entry.is_own()).skip(1);
+    // SAFETY: these images stay. A runtime that was preloaded into a checked executable stays idle.
+    unsafe { later.filter(|entry| !entry.is_named(RUNTIME_SHARED)).find_map(|e| e.symbol(name)) }
 }
 
 /// The shared C library's bias, and a function that looks up its symbols.
@@ -196,7 +202,8 @@ mod tests {
         for name in [c"malloc", c"memcpy", c"realpath", c"no_such_function"] {
             // SAFETY: the name is a C string.
             let expected = unsafe { libc::dlsym(libc::RTLD_NEXT, name.as_ptr()) } as usize;
-            assert_eq!(next_c_function(name).unwrap_or(0), expected, "{name:?}");
+            assert_eq!(next_definition(name).unwrap_or(0), expected, "{name:?}");
+            assert_eq!(Originals::find().function(name, 0).unwrap_or(0), expected, "{name:?}");
         }
     }
 }

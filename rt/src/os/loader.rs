@@ -6,11 +6,8 @@ use std::ops::Range;
 use std::os::unix::ffi::OsStrExt;
 use std::path::PathBuf;
 
-use coretrace_abi::hook;
-use coretrace_abi::layout::RUNTIME_SHARED;
-
 use super::find_object::{Object, find_object};
-use super::link_map;
+use super::link_map::{self, Originals};
 use super::memory::PAGE;
 
 /// An executable or shared library in memory.
@@ -134,7 +131,7 @@ pub fn is_import_stub(address: usize) -> bool {
 pub fn symbol_seen_from(address: usize, name: &CStr) -> Option<usize> {
     let path = CString::new(image_at(address)?.path?.as_os_str().as_bytes()).ok()?;
     // Looked up, since naming it would make every static link warn.
-    let open = next_definition(c"dlopen")?;
+    let open = Originals::find().function(c"dlopen", 0)?;
     // SAFETY: that is the signature of `dlopen`. The library stays loaded while its code is our caller.
     let symbol = unsafe {
         let open: extern "C" fn(*const c_char, c_int) -> *mut c_void = std::mem::transmute(open);
@@ -152,30 +149,12 @@ pub fn next_definition(name: &CStr) -> Option<usize> {
     if is_static() {
         return None;
     }
-    // Before glibc 2.34 it always calls `calloc`, so it cannot be asked where the allocator is.
-    if let Some(next) = link_map::next_c_function(name) {
-        return Some(next);
+    // It also discards the program's pending `dlerror`, and before glibc 2.34 it calls `calloc`.
+    // So it is asked only by a runtime that came late, and never about the C library's functions.
+    if link_map::is_before_c_library() {
+        return link_map::next_definition(name);
     }
-    let next = next_symbol(name)?;
-    // A runtime that was preloaded into a checked executable stays idle, so look on from there.
-    if !image_at(next).and_then(|image| image.path).is_some_and(|it| it.ends_with(RUNTIME_SHARED)) {
-        return Some(next);
-    }
-    let hook = CStr::from_bytes_with_nul(concat!(hook!(next_definition), "\0").as_bytes()).ok()?;
-    // SAFETY: the symbol is the other copy's `look_on`, and the name is a C string.
-    let address = unsafe {
-        let look_on: unsafe extern "C" fn(*const c_char) -> usize =
-            std::mem::transmute(next_symbol(hook)?);
-        look_on(name.as_ptr())
-    };
-    (address != 0).then_some(address)
-}
-
-/// The loader searches from the image that asks it.
-#[unsafe(export_name = hook!(next_definition))]
-unsafe extern "C" fn look_on(name: *const c_char) -> usize {
-    // SAFETY: `next_definition` passes a C string.
-    next_definition(unsafe { CStr::from_ptr(name) }).unwrap_or(0)
+    Originals::find().function(name, 0).or_else(|| next_symbol(name))
 }
 
 /// The C library's `pthread_create`, under an inner name that only a static link can see.

@@ -1,5 +1,5 @@
 # shellcheck shell=bash
-# The C and C++ libraries of other Debian releases, unpacked into the build folder and not installed.
+# The C, C++ and OpenMP libraries of other Debian releases, unpacked into the build folder and not installed.
 # Sourced, after packages.sh and conda.sh.
 
 # Prints the address that this system gets Debian's packages from.
@@ -11,7 +11,7 @@ debian_archive() {
 
 # download_libraries SUITE: into the current folder, with package lists apart from the system's.
 download_libraries() {
-    local archive gcc
+    local archive gcc openmp
     archive=$(debian_archive)
     [[ $archive ]] || die "apt knows no Debian archive to get $1's C library from; run this on Debian."
     mkdir -p lists/partial cache/archives/partial sources
@@ -22,8 +22,9 @@ download_libraries() {
         -o "APT::Sandbox::User=$(id -un)")
     apt-get "${apart[@]}" update &&
         gcc=$(LC_ALL=C apt-cache "${apart[@]:1}" depends g++ | sed -n 's/.*Depends: g++-\([0-9]*\)$/\1/p') &&
+        openmp=$(LC_ALL=C apt-cache "${apart[@]:1}" depends libomp5 | sed -n 's/.*Depends: \(libomp5-.*\)/\1/p') &&
         apt-get "${apart[@]}" download libc6 libc6-dev linux-libc-dev libgcc-s1 libstdc++6 \
-            "libgcc-$gcc-dev" "libstdc++-$gcc-dev"
+            "libgcc-$gcc-dev" "libstdc++-$gcc-dev" "${openmp:-libomp5}"
 }
 
 # require_glibc SUITE: makes a sysroot, glibc-SUITE, in the folder of all that was fetched.

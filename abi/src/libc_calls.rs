@@ -20,8 +20,8 @@ pub enum Rule {
     Items(Direction, Argument, Argument, Option<Argument>),
     /// Reads a string, or at most a limit.
     Text(Argument, Option<Argument>),
-    /// Has the kernel read the string in argument 0. Programs also use this to probe an address.
-    Path,
+    /// Has the kernel read a string. Programs also use this to probe an address.
+    Path(Argument),
     /// Hands `(pointer, length)` in arguments 1 and 2 to the buffer of the `std::ostream` in argument 0.
     Insert,
     /// Reads argument 0 to one past its number, whose base is in another argument or else ten.
@@ -249,9 +249,9 @@ pub static FUNCTIONS: &[Function] = &[
     narrow("gets", "p=pS", &[Line(0, None)]),
     narrow("getcwd", "p=plS", &[Line(0, Some(1)), Allocates]),
     narrow("realpath", "p=ppS", &[TEXT_0, Line(1, None), Allocates]),
-    narrow("readlink", "l=pplS", &[Path, Fill(1, 2, None)]),
+    narrow("readlink", "l=pplS", &[Path(0), Fill(1, 2, None)]),
     narrow("getrandom", "l=pli", &[Fill(0, 1, None)]),
-    narrow("fopen", "p=pp", &[Path, TEXT_1, Allocates]),
+    narrow("fopen", "p=pp", &[Path(0), TEXT_1, Allocates]),
     narrow("getline", "l=ppp", &[Allocates, GrownLine]),
     narrow("getdelim", "l=ppip", &[Allocates, GrownLine]),
     narrow("__getdelim", "l=ppip", &[Allocates, GrownLine]),
@@ -268,8 +268,8 @@ pub static FUNCTIONS: &[Function] = &[
     narrow("sbrk", "p=l", &[MoveBreak]),
     narrow("brk", "i=p", &[SetBreak]),
 
-    narrow("stat", "i=pp", &[Path, Fixed(Write, 1, 144)]),
-    narrow("lstat", "i=pp", &[Path, Fixed(Write, 1, 144)]),
+    narrow("stat", "i=pp", &[Path(0), Fixed(Write, 1, 144)]),
+    narrow("lstat", "i=pp", &[Path(0), Fixed(Write, 1, 144)]),
     narrow("fstat", "i=ip", &[Fixed(Write, 1, 144)]),
     narrow("localtime_r", "p=pp", &[Fixed(Read, 0, 8), Fixed(Write, 1, 56)]),
     narrow("gmtime_r", "p=pp", &[Fixed(Read, 0, 8), Fixed(Write, 1, 56)]),
@@ -312,6 +312,11 @@ pub static FUNCTIONS: &[Function] = &[
 
     narrow("dlopen", "p=pi", &[LoadLibrary]),
     narrow("clone", "i=ppip.", &[StartChild]),
+
+    // Before glibc 2.33, its headers turn `stat` and its relatives into these.
+    narrow("__xstat", "i=ipp", &[Path(1), Fixed(Write, 2, 144)]),
+    narrow("__lxstat", "i=ipp", &[Path(1), Fixed(Write, 2, 144)]),
+    narrow("__fxstat", "i=iip", &[Fixed(Write, 2, 144)]),
 ];
 
 /// Stands for the row of a call that the linker has bound to the program's own function.
@@ -340,7 +345,7 @@ impl Rule {
             self,
             Bytes(..)
                 | Drain
-                | Path
+                | Path(_)
                 | GrownLine
                 | Line(..)
                 | Disjoint
@@ -381,7 +386,7 @@ impl Rule {
 /// The functions that glibc also has under a longer name. A `write64` is the program's own.
 const SUFFIXES: [(&str, &[&str]); 2] = [
     ("_unlocked", &["fread", "fwrite", "fgets", "fgetws", "fputs", "fputws"]),
-    ("64", &["pread", "preadv", "pwrite", "pwritev", "mmap", "fopen", "stat", "lstat", "fstat"]),
+    ("64", &["pread", "preadv", "pwrite", "pwritev", "mmap", "fopen", "stat", "lstat", "fstat", "__xstat", "__lxstat", "__fxstat"]),
 ];
 
 /// The position of the function that a symbol stands for, and whether the symbol is its twin.

@@ -69,8 +69,7 @@ impl Release {
     fn flags(&self, is_static: bool) -> Vec<String> {
         let root = self.root().display().to_string();
         let [lib, usr] = ["lib", "usr/lib"].map(|name| format!("{root}/{name}/x86_64-linux-gnu"));
-        // This system's GNU ld may be too old for the release's libraries.
-        let mut flags = vec![format!("--sysroot={root}"), "-fuse-ld=lld".to_owned()];
+        let mut flags = vec![format!("--sysroot={root}")];
         if !is_static {
             // The old sort of run path also serves the libraries' own needs.
             flags.push(format!("-Wl,--disable-new-dtags,-rpath,{lib}:{usr}"));

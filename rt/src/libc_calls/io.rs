@@ -4,7 +4,7 @@
 use std::ffi::c_int;
 use std::os::fd::BorrowedFd;
 
-use coretrace_abi::libc_calls::{Rule, slot};
+use coretrace_abi::libc_calls::{Argument, Rule, slot};
 use coretrace_abi::symbols::Direction::{self, Read, Write};
 use libc::{iovec, msghdr, socklen_t};
 use rustix::net::{SocketType, ipproto, sockopt};
@@ -80,11 +80,11 @@ fn is_discarded(call: &Call, flags: usize) -> bool {
 }
 
 /// Checks the path in argument 0, unless it leads into memory that cannot be read.
-pub fn check_path(call: &Call, result: usize) {
+pub fn check_path(call: &Call, pointer: Argument, result: usize) {
     let failure = if call.function.signature.starts_with('p') { 0 } else { usize::MAX };
     let was_read =
         result != failure || std::io::Error::last_os_error().raw_os_error() == Some(libc::ENOENT);
-    let (path, limit) = (call.text(0), libc::PATH_MAX as usize);
+    let (path, limit) = (call.text(pointer), libc::PATH_MAX as usize);
     // A path lies on one page or on two.
     let on_first_page = PAGE - path.address() % PAGE;
     if was_read

@@ -211,7 +211,7 @@ impl<'a> Call<'a> {
                         fail_fortify_check();
                     }
                 }
-                (Rule::Path, _) => io::check_path(self, result),
+                (Rule::Path(pointer), _) => io::check_path(self, pointer, result),
                 (Rule::Allocates, _) => with_thread(|thread| _ = thread.library_caller.take()),
                 (Rule::LoadLibrary, Some(1..)) => keeping_errno(stack_choice::after_load),
                 (Rule::Execute, _) => leaks::abrupt::after_failed_exec(),

@@ -12,6 +12,7 @@ use crate::os::signal;
 use crate::os::thread::{ExitHook, own_stack};
 use crate::poison;
 use crate::provenance::RecentObjects;
+use crate::scan::stacks;
 use crate::side_stack::Rings;
 use crate::stack_poison::Owners;
 use crate::trace::KnownStack;
@@ -53,6 +54,7 @@ extern "C" fn exiting(_: *mut c_void) {
             // First, as asking for the stack allocates.
             thread.rings.release_skipped(|| tracing::unseen(own_stack));
             forget_poison();
+            stacks::add_own_if_unknown();
             thread.tracer.retire();
             thread.cache.retire();
         });

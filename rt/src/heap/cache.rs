@@ -214,6 +214,10 @@ impl CacheSlot {
     #[inline(never)]
     fn with_shared<R>(&self, body: impl FnOnce(&mut Cache) -> R) -> R {
         let calls = self.shared_calls.replace(self.shared_calls.get().saturating_add(1));
+        if calls == 0 {
+            // The leak check must learn of this thread's end, even if it never earns a cache.
+            thread::clean_up_at_exit();
+        }
         if calls == CALLS_TO_EARN_A_CACHE && thread::clean_up_at_exit() {
             self.cache.set(Some(Cache::boxed()));
         }

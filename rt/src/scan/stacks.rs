@@ -88,6 +88,13 @@ pub fn begin(ticket: usize) -> Task {
     withdraw(ticket)
 }
 
+/// Call on a thread that is ending. Those of `thrd_create` start without our `pthread_create`.
+pub fn add_own_if_unknown() {
+    if !REGISTRY.with(|registry| registry.stacks.contains_key(&Descriptor::own())) {
+        add_own(false, stack_pointer());
+    }
+}
+
 fn add_own(has_own_stack: bool, top: usize) {
     let whole = crate::tracing::unseen(thread::own_stack);
     let provider =

@@ -20,11 +20,15 @@ pub fn globs() -> impl Iterator<Item = &'static str> {
     interfaces
         .into_iter()
         .chain(TOGGLES)
+        .chain(FORWARDED)
         .chain(malloc)
         .chain(rest_of_malloc)
         .chain(operators)
         .chain(["pthread_create", "mlockall", "__wrap___sanitizer_set_death_callback"])
 }
+
+/// The runtime defines each as `exported.NAME`, since it may have a private function of the same name.
+pub const FORWARDED: [&str; 2] = ["prctl", "syscall"];
 
 /// These lack our prefix, so they are exported as weak symbols: a program may use the names itself.
 pub const TOGGLES: [&str; 3] = ["ct_get_features", "ct_is_enabled", "ct_set_enabled"];

@@ -6,7 +6,7 @@ use std::path::Path;
 use std::process::Command;
 
 use anyhow::Result;
-use coretrace_abi::exports::{self, TOGGLES};
+use coretrace_abi::exports::{self, FORWARDED, TOGGLES};
 use coretrace_abi::layout::{
     HEADER, LIB_DIR, PLUGINS_DIR, RUNTIME_ARCHIVE, RUNTIME_EXPORTS, RUNTIME_SHARED,
 };
@@ -26,7 +26,11 @@ pub fn files(tree: &Tree) -> Result<Vec<File>> {
         fs::write(&exports, format!("{{\n{list}}};\n"))?;
         fs::write(&header, c_library::header(tree, "rt", "src/entry/api.rs")?)?;
         let object = tree.scratch("coretrace_rt.o")?;
-        c_library::reduce(cargo_archive, &[ABI_VERSION], exports::globs(), &object)?;
+        let kept = exports::globs().filter(|glob| !FORWARDED.contains(glob)).chain(["exported.*"]);
+        let reduced = tree.scratch("coretrace_rt_reduced.o")?;
+        c_library::reduce(cargo_archive, &[ABI_VERSION], kept, &reduced)?;
+        join_code(tree, &reduced, &object)?;
+        edit(&object, FORWARDED.map(|name| format!("--redefine-sym=exported.{name}={name}")))?;
         edit(&object, TOGGLES.map(|name| format!("--weaken-symbol={name}")))?;
         restore_linked_names(&object)?;
         c_library::link_shared_for_any_glibc(tree, &object, RUNTIME_SHARED, &shared)?;
@@ -66,6 +70,16 @@ fn restore_linked_names(object: &Path) -> Result<()> {
     let imports = tool::run(Command::new("nm").arg("--undefined-only").arg(object))?;
     let names = imports.split_whitespace().filter_map(|word| word.strip_prefix("linked."));
     edit(object, names.map(|name| format!("--redefine-sym=linked.{name}={name}")))
+}
+
+/// Puts the code between two local symbols, so that the runtime can name it to a seccomp filter.
+fn join_code(tree: &Tree, object: &Path, joined: &Path) -> Result<()> {
+    let [start, end] = ["coretrace.code_start", "coretrace.code_end"];
+    let script = tree.scratch("join_code.ld")?;
+    let code = format!("{start} = .; *(.text .text.*) {end} = .;");
+    fs::write(&script, format!("SECTIONS {{ .text : {{ {code} }} }}\n"))?;
+    tool::run(Command::new("ld").args(["-r", "-T"]).arg(script).arg(object).arg("-o").arg(joined))?;
+    edit(joined, [start, end].map(|name| format!("--localize-symbol={name}")))
 }
 
 fn edit(object: &Path, changes: impl IntoIterator<Item = impl AsRef<OsStr>>) -> Result<()> {

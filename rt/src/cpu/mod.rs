@@ -14,9 +14,15 @@ pub mod strings;
 #[cfg(target_arch = "x86_64")]
 mod x86_64_registers;
 #[cfg(target_arch = "x86_64")]
+#[macro_use]
+mod x86_64_seccomp;
+#[cfg(target_arch = "x86_64")]
 mod x86_64_threads;
 #[cfg(target_arch = "x86_64")]
-pub use {x86_64::*, x86_64_abi::*, x86_64_imports::*, x86_64_registers::*, x86_64_threads::*};
+pub use {
+    x86_64::*, x86_64_abi::*, x86_64_imports::*, x86_64_registers::*, x86_64_seccomp::*,
+    x86_64_threads::*,
+};
 
 /// Where the program called the runtime from. Entry points pass it after their own arguments.
 #[derive(Clone, Copy, Default, PartialEq, Eq)]

@@ -65,6 +65,7 @@ extern "C" fn construct(count: c_int, arguments: *const *const c_char, environme
 entry_point!(hook!(start), 3, start);
 extern "C" fn start(_: c_int, _: *const *const c_char, environment: Environment) {
     process::keeping_errno(|| {
+        super::seccomp::start();
         startup::start(environment);
         super::ownership::owns_malloc();
     });

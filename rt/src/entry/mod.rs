@@ -20,6 +20,7 @@ mod operators;
 mod ownership;
 mod rivals;
 mod sanitizer;
+mod seccomp;
 mod threads;
 mod tracing;
 mod virtual_calls;

@@ -118,6 +118,7 @@ fn find(
     if has_nothing_to_lose() {
         return Ok(Tally::default());
     }
+    turn.ensure_unconfined()?;
     // Before the threads stop, as this reads files.
     let mut is_suppressed = remembering(report::leaks::is_suppressed);
     let suppressed: BTreeSet<_> =

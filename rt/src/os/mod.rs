@@ -8,7 +8,7 @@ mod find_object;
 #[cfg(not(test))]
 pub mod imports;
 pub mod interrupt;
-mod link_map;
+pub mod link_map;
 pub mod loader;
 pub mod memory;
 pub mod output;
@@ -16,6 +16,7 @@ pub mod probe;
 pub mod process;
 pub mod procfs;
 pub mod ptrace;
+pub mod seccomp;
 pub mod signal;
 pub mod thread;
 pub mod unwind_tables;

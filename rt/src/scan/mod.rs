@@ -22,7 +22,7 @@ use crate::heap::{Block, Care};
 use crate::lock::{self, RawLock};
 use crate::modules;
 use crate::os::procfs::{self, Mapping};
-use crate::os::{probe, process, signal};
+use crate::os::{probe, process, seccomp, signal};
 use crate::trace::{self, Suspended, TraceId};
 use world::{Resumption, StoppedThread, World};
 
@@ -71,6 +71,7 @@ pub enum Failure {
     InsideRuntime,
     DuringExec,
     UnknownChild,
+    Sandboxed,
 }
 
 impl From<rustix::io::Errno> for Failure {
@@ -92,6 +93,9 @@ impl fmt::Display for Failure {
             }
             Failure::InsideRuntime => f.write_str("a signal handler interrupted the allocator"),
             Failure::DuringExec => f.write_str("another thread is calling exec"),
+            Failure::Sandboxed => f.write_str(
+                "the program's seccomp filter may forbid it; install that by `prctl` or `syscall`",
+            ),
             Failure::UnknownChild => f.write_str("this child was not made by the C library's fork"),
         }
     }
@@ -170,10 +174,16 @@ pub fn wait_for_running_scan() {
 }
 
 impl Turn {
+    /// Ask before opening a file.
+    pub fn ensure_unconfined(&self) -> Result<(), Failure> {
+        if seccomp::applies_to_runtime() { Err(Failure::Sandboxed) } else { Ok(()) }
+    }
+
     pub fn scan(&self, plan: Plan, mut question: Question<'_>) -> Result<Marker, Failure> {
         if THREADS_IN_EXEC.load(Relaxed) > 0 {
             return Err(Failure::DuringExec);
         }
+        self.ensure_unconfined()?;
         let c_library = modules::shared_c_library().unwrap_or_default();
         let mut world = World::stop(&plan)?;
         for thread in &mut world.threads {

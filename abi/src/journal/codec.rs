@@ -23,15 +23,21 @@ impl Coded for u8 {
     }
 }
 
-impl Coded for u32 {
-    fn encode(&self, output: &mut Vec<u8>) {
-        output.extend(self.to_le_bytes());
-    }
+macro_rules! numbers {
+    ($($ty:ty),*) => {$(
+        impl Coded for $ty {
+            fn encode(&self, output: &mut Vec<u8>) {
+                output.extend(self.to_le_bytes());
+            }
 
-    fn decode(input: &mut &[u8]) -> Option<u32> {
-        input.split_off(..size_of::<u32>())?.try_into().ok().map(u32::from_le_bytes)
-    }
+            fn decode(input: &mut &[u8]) -> Option<$ty> {
+                input.split_off(..size_of::<$ty>())?.try_into().ok().map(<$ty>::from_le_bytes)
+            }
+        }
+    )*};
 }
+
+numbers!(u32, u64);
 
 fn encode_list<T: Coded>(items: &[T], output: &mut Vec<u8>) {
     (items.len() as u32).encode(output);
@@ -110,7 +116,7 @@ macro_rules! structs {
 
 structs! {
     Event { problem, access, variable, is_fatal, at, allocation, release }
-    Frame { function, position, module, is_user_code }
+    Frame { function, position, module, offset, is_user_code }
     Position { file, line, column }
 }
 

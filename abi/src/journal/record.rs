@@ -62,6 +62,8 @@ pub struct Frame {
     pub position: Option<Position>,
     /// The executable or library.
     pub module: PathBuf,
+    /// The address in the module's file, which is the same in every process.
+    pub offset: u64,
     pub is_user_code: bool,
 }
 

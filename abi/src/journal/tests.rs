@@ -34,6 +34,7 @@ fn samples() -> Vec<Record> {
             column: 9,
         }),
         module: "/bin/app".into(),
+        offset: 0x1234,
         is_user_code: true,
     };
     vec![
@@ -162,11 +163,12 @@ fn record() -> impl Strategy<Value = Record> {
         line,
         column,
     });
-    let frame = (option::of(".{0,9}"), option::of(position), path(), any::<bool>())
-        .prop_map(|(function, position, module, is_user_code)| Frame {
+    let frame = (option::of(".{0,9}"), option::of(position), path(), any::<(u64, bool)>())
+        .prop_map(|(function, position, module, (offset, is_user_code))| Frame {
             function,
             position,
             module,
+            offset,
             is_user_code,
         })
         .boxed();

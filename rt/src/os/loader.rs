@@ -5,10 +5,12 @@ use std::mem::MaybeUninit;
 use std::ops::Range;
 use std::os::unix::ffi::OsStrExt;
 use std::path::PathBuf;
+use std::sync::OnceLock;
 
 use super::find_object::{Object, find_object};
 use super::link_map::{self, Originals};
 use super::memory::PAGE;
+use super::procfs;
 
 /// An executable or shared library in memory.
 #[derive(Clone, PartialEq, Eq, Hash)]
@@ -23,12 +25,34 @@ pub struct Image {
 impl Image {
     /// A path that opens the image's file.
     pub fn file(&self) -> PathBuf {
-        self.path.clone().unwrap_or_else(|| "/proc/thread-self/exe".into())
+        self.path.clone().unwrap_or_else(|| executable_file(self.range.start))
     }
 
     pub fn display_path(&self) -> PathBuf {
-        self.path.clone().or_else(|| self.file().read_link().ok()).unwrap_or_default()
+        let file = self.file();
+        if file.as_os_str() == EXECUTED_FILE { file.read_link().unwrap_or_default() } else { file }
     }
+}
+
+/// This opens the file even after it was replaced or removed.
+const EXECUTED_FILE: &str = "/proc/thread-self/exe";
+
+/// `start` is the executable's first address. After `ld.so ./program`, the file that the kernel
+/// executed is the loader, and only the mappings name the program.
+fn executable_file(start: usize) -> PathBuf {
+    static FILE: OnceLock<PathBuf> = OnceLock::new();
+    // SAFETY: this only reads the auxiliary vector.
+    if unsafe { libc::getauxval(libc::AT_BASE) } != 0 {
+        return EXECUTED_FILE.into();
+    }
+    // The kernel loaded no interpreter, so it executed either a static program or the loader.
+    FILE.get().cloned().unwrap_or_else(|| {
+        let Some(mapped) = procfs::file_at(start) else { return EXECUTED_FILE.into() };
+        let is_static = std::fs::read_link(EXECUTED_FILE).is_ok_and(|file| file == mapped);
+        let file = if is_static { EXECUTED_FILE.into() } else { mapped };
+        _ = FILE.set(file.clone());
+        file
+    })
 }
 
 struct Segment {

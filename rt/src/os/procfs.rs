@@ -4,6 +4,7 @@
 
 use std::ops::Range;
 use std::os::fd::OwnedFd;
+use std::path::PathBuf;
 
 use rustix::buffer::spare_capacity;
 use rustix::fs::{Dir, Mode, OFlags};
@@ -121,6 +122,14 @@ pub fn epoll_data() -> Vec<usize> {
 pub fn peek(address: usize, bytes: &mut [u8]) -> bool {
     let memory = open("/proc/thread-self/mem");
     memory.and_then(|file| rustix::io::pread(file, &mut *bytes, address as u64)) == Ok(bytes.len())
+}
+
+/// The file that is mapped at `address`.
+pub fn file_at(address: usize) -> Option<PathBuf> {
+    let listing = read("/proc/thread-self/maps").ok()?;
+    let line =
+        listing.lines().filter_map(Line::parse).find(|line| line.range.contains(&address))?;
+    line.name.starts_with('/').then(|| line.name.into())
 }
 
 pub fn executable_ranges() -> Result<Vec<Range<usize>>> {

@@ -1,4 +1,4 @@
-//! Function names and source positions from one ELF file.
+//! Function names and source positions of one executable or library.
 
 use std::borrow::Cow;
 use std::fs::File;
@@ -10,8 +10,10 @@ use cpp_demangle::DemangleOptions;
 use object::read::elf::ElfFile64;
 use object::{Object, ObjectSection, ObjectSymbol, SymbolKind};
 
+use super::debug_file;
+
 type Reader = EndianSlice<'static, LittleEndian>;
-type Elf = ElfFile64<'static, object::LittleEndian>;
+pub(super) type Elf = ElfFile64<'static, object::LittleEndian>;
 
 pub struct Position {
     /// Relative to `compile_dir`, if it lies there.
@@ -28,22 +30,33 @@ pub struct Scope {
 }
 
 pub struct DebugInfo {
-    elf: Elf,
+    /// The module, and then its separate debug file if one is used.
+    files: Vec<Elf>,
     dwarf: Option<addr2line::Context<Reader>>,
 }
 
+/// The file stays mapped for good, as later reports are likely to need it.
+pub(super) fn open_elf(path: &Path) -> Option<Elf> {
+    let file = path.is_file().then(|| File::open(path).ok())??;
+    // SAFETY: these are the products of the build that is running, which nothing changes in place.
+    let bytes: &[u8] = match unsafe { memmap2::Mmap::map(&file) } {
+        Ok(mapped) => Box::leak(Box::new(mapped)),
+        // The program may have run out of address space, but the private heap has not.
+        Err(_) => std::fs::read(path).ok()?.leak(),
+    };
+    Elf::parse(bytes).ok()
+}
+
 impl DebugInfo {
-    /// The file stays mapped for good, as later reports are likely to need it.
-    pub fn open(path: &Path) -> Option<DebugInfo> {
-        // SAFETY: the process runs from this file, so changing it already breaks the process.
-        let bytes: &[u8] = match unsafe { memmap2::Mmap::map(&File::open(path).ok()?) } {
-            Ok(mapped) => Box::leak(Box::new(mapped)),
-            // The program may have run out of address space, but the private heap has not.
-            Err(_) => path.is_file().then(|| std::fs::read(path).ok())??.leak(),
-        };
-        let elf = Elf::parse(bytes).ok()?;
-        let dwarf = gimli::Dwarf::load(|id| Ok::<_, gimli::Error>(section(&elf, id.name())));
-        Some(DebugInfo { dwarf: dwarf.and_then(addr2line::Context::from_dwarf).ok(), elf })
+    /// A separate debug file is looked for only if `installed_at` gives the module's real path.
+    pub fn open(path: &Path, installed_at: Option<&Path>) -> Option<DebugInfo> {
+        let module = open_elf(path)?;
+        let installed_at = installed_at.filter(|_| !module.has_debug_symbols());
+        let separate = installed_at.and_then(|path| debug_file::find(&module, path));
+        let elf = separate.as_ref().unwrap_or(&module);
+        let dwarf = gimli::Dwarf::load(|id| Ok::<_, gimli::Error>(section(elf, id.name())));
+        let dwarf = dwarf.and_then(addr2line::Context::from_dwarf).ok();
+        Some(DebugInfo { files: [module].into_iter().chain(separate).collect(), dwarf })
     }
 
     /// The scopes at a file address, innermost first. There is always at least one.
@@ -83,7 +96,8 @@ impl DebugInfo {
     }
 
     pub fn symbol_at(&self, address: u64) -> Option<&str> {
-        let mut symbols = self.elf.symbols().chain(self.elf.dynamic_symbols());
+        let mut symbols =
+            self.files.iter().flat_map(|elf| elf.symbols().chain(elf.dynamic_symbols()));
         let holds = |start: u64, size| (start..start.saturating_add(size)).contains(&address);
         symbols.find(|s| s.kind() == SymbolKind::Text && holds(s.address(), s.size()))?.name().ok()
     }

@@ -185,6 +185,7 @@ fn frames(stack: &Stack) -> Vec<Frame> {
             column: at.column.unwrap_or(0),
         }),
         module: frame.module.clone(),
+        offset: frame.offset as u64,
         is_user_code: frame.is_user_code,
     };
     let mut frames: Vec<_> = stack.0.iter().map(stored).collect();

@@ -1,6 +1,7 @@
 //! Turns a finding into a report, and then ends the program or lets it go on.
 
 pub mod collected;
+mod debug_file;
 mod debug_info;
 mod excerpt;
 pub mod excuse;

@@ -55,7 +55,13 @@ impl Symbolizer {
     }
 
     fn debug_info(&mut self, image: &Image) -> Option<&DebugInfo> {
-        self.files.entry(image.file()).or_insert_with_key(|path| DebugInfo::open(path)).as_ref()
+        let open = |file: &PathBuf| {
+            // The system's libraries have debug files too, but those are slow to unpack, and would
+            // make their frames look like the user's.
+            let is_checked = modules::is_checked(image.range.start);
+            DebugInfo::open(file, is_checked.then(|| image.display_path()).as_deref())
+        };
+        self.files.entry(image.file()).or_insert_with_key(open).as_ref()
     }
 
     pub fn symbol_at(&mut self, address: usize) -> Option<String> {

@@ -41,19 +41,23 @@ impl Project {
         for rule in rules {
             let Check::Locks(check) = rule.check else { continue };
             let audience = Audience {
-                is_reported: &|location| scope.is_chosen(&location.file),
-                is_suppressed: &|location| suppressions.covers(rule.info.id, location),
+                is_reported: &|location| scope.contains(&location.file),
+                is_preferred: &|location| scope.is_chosen(&location.file),
+                silence: &|location| suppressions.silence(rule.info.id, location),
             };
             self.diagnostics
                 .extend(check(&model, &audience).into_iter().map(|found| rule.diagnostic(found)));
         }
         let mut diagnostics: Vec<_> = self.diagnostics.into_iter().collect();
-        diagnostics.retain(|found| {
-            scope.contains(&found.location.file)
-                && !suppressions.covers(&found.rule_id, &found.location)
-        });
+        diagnostics.retain(|found| scope.contains(&found.location.file));
         // A template and its instantiations, or a macro's expansions, find the same thing.
-        diagnostics.dedup_by(|a, b| (&a.location, &a.message) == (&b.location, &b.message));
-        diagnostics
+        diagnostics.dedup_by(|later, first| {
+            let is_repeat = (&later.location, &later.message) == (&first.location, &first.message);
+            if is_repeat {
+                first.add_causes(later.causes.drain(..));
+            }
+            is_repeat
+        });
+        diagnostics.into_iter().filter_map(|found| suppressions.apply(found)).collect()
     }
 }

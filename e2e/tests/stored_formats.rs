@@ -6,7 +6,7 @@ use std::fs;
 use anyhow::Result;
 use coretrace_abi::recording;
 use coretrace_e2e::report::ABORTED;
-use coretrace_e2e::status::{FINDINGS, USAGE};
+use coretrace_e2e::status::{FINDINGS, INCOMPLETE, USAGE};
 use coretrace_e2e::terminal::{Terminal, expect, expect_saying};
 use serde_json::Value;
 
@@ -58,6 +58,57 @@ fn a_baseline_still_knows_its_static_and_run_time_findings() -> Result<()> {
     expect_saying(&terminal, analyze, 0, "0 new, 2 known, 0 fixed");
     let run = "coretrace-cc --instrument stale.c; coretrace run --baseline baseline.json ./a.out";
     expect_saying(&terminal, run, 0, "0 new, 1 known, 0 fixed");
+    Ok(())
+}
+
+#[test]
+fn a_baseline_of_version_1_accepts_what_it_did_until_an_update_narrows_it() -> Result<()> {
+    let terminal = Terminal::newest()?;
+    terminal.project.copy_in("e2e/formats/v1/neighbours")?;
+    terminal.succeed("coretrace-cc --instrument -g program.c -o program")?;
+    let analyze = "coretrace analyze paths.c --baseline static.json --fail-on warning";
+    let run = "coretrace run --baseline run.json ./program";
+    let stripped = "coretrace run --baseline stripped.json ./program";
+    let through_sarif = "coretrace run --fail-on none --format sarif -o run.sarif ./program
+        mkdir far; cd far; coretrace merge --baseline ../run.json ../run.sarif";
+    let strip = "objcopy --only-keep-debug program program.debug; strip program";
+    let link = "objcopy --add-gnu-debuglink=program.debug program";
+    for (script, known) in [
+        (analyze, 3),
+        (run, 4),
+        (through_sarif, 4),
+        (&format!("{strip}; {stripped}"), 3),
+        (&format!("{link}; {stripped}"), 4),
+    ] {
+        let counts = format!("0 new, {known} known, 0 fixed\nwarning: the baseline's entries");
+        expect_saying(&terminal, script, 0, &counts);
+    }
+
+    terminal.succeed(&format!("{analyze} --update-baseline"))?;
+    terminal.succeed(&run.replace("./", "--update-baseline ./"))?;
+    expect_saying(&terminal, analyze, 0, "0 new, 3 known, 0 fixed\nAnalyzed");
+    expect_saying(&terminal, run, 0, "0 new, 4 known, 0 fixed\nChecked");
+    terminal.succeed("sed -i 's/^    free(text);/    if (state == 5) return 5;\\n&/' paths.c")?;
+    expect_saying(&terminal, analyze, FINDINGS, "1 new, 2 known");
+    Ok(())
+}
+
+#[test]
+fn sarif_of_an_incomplete_run_is_still_incomplete_and_whole() -> Result<()> {
+    let merge = "cd neighbours; coretrace merge incomplete.sarif --baseline run.json";
+    expect_saying(&version_1()?, merge, INCOMPLETE, "0 new, 3 known");
+    Ok(())
+}
+
+#[test]
+fn a_baseline_of_version_2_knows_its_causes() -> Result<()> {
+    let terminal = Terminal::newest()?;
+    terminal.project.copy_in("e2e/formats/v1/neighbours")?;
+    terminal.project.copy_in("e2e/formats/v2")?;
+    let analyze = "coretrace analyze paths.c --baseline baseline.json";
+    expect_saying(&terminal, analyze, 0, "0 new, 3 known, 0 fixed\nAnalyzed");
+    let run = "coretrace-cc --instrument program.c; coretrace run --baseline baseline.json ./a.out";
+    expect_saying(&terminal, run, 0, "0 new, 4 known, 0 fixed\nChecked");
     Ok(())
 }
 

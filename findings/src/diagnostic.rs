@@ -23,7 +23,7 @@ impl fmt::Display for Severity {
     }
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct Location {
     /// Absolute, without `.` or `..`; empty when unknown.
     pub file: PathBuf,
@@ -61,6 +61,14 @@ pub struct Frame {
     pub location: Option<Location>,
 }
 
+/// One of the places that lead to a finding, each of which is a bug to accept or fix by itself: an
+/// exit that loses a resource, a function that takes part in a lock cycle, or a call that a run made.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub struct Cause {
+    pub location: Location,
+    pub function: String,
+}
+
 /// The order of the fields is the order of a report.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct Diagnostic {
@@ -75,9 +83,18 @@ pub struct Diagnostic {
     pub function: Option<String>,
     pub related: Vec<Related>,
     pub stacks: Vec<Stack>,
+    /// Sorted. Empty if the tool does not tell them apart.
+    pub causes: Vec<Cause>,
 }
 
 impl Diagnostic {
+    /// The instantiations of a template have many names for one place, which counts once.
+    pub fn add_causes(&mut self, more: impl IntoIterator<Item = Cause>) {
+        self.causes.extend(more);
+        self.causes.sort();
+        self.causes.dedup_by(|a, b| a == b || a.location == b.location && a.location.line > 0);
+    }
+
     pub(crate) fn place(&self) -> Option<&Location> {
         self.location.is_known().then_some(&self.location)
     }

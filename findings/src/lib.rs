@@ -18,11 +18,16 @@ mod stack_use;
 mod suppression;
 mod verdict;
 
-pub use diagnostic::{Diagnostic, Frame, Location, Related, Rule, RuleInfo, Severity, Stack};
+pub use diagnostic::{
+    Cause, Diagnostic, Frame, Location, Related, Rule, RuleInfo, Severity, Stack,
+};
 pub use paths::Folders;
 pub use printable::printable;
-pub use report::{Failure, Finding, Output, Report, Standing, Stream, ToolKind, ToolRun};
+pub use report::{
+    Failure, Finding, FormerIdentity, Output, Report, Standing, Stream, ToolKind, ToolRun,
+};
 pub use save::{Draft, save};
+pub use source::Source;
 pub use stack_use::{DeepPath, Listing, PathStep, StackUse};
-pub use suppression::Suppressions;
+pub use suppression::{Silence, Suppressions};
 pub use verdict::{FailOn, Verdict};

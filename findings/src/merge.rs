@@ -69,7 +69,7 @@ fn add_missing<T: Clone + Ord>(kept: &mut Vec<T>, seen: &mut BTreeSet<T>, mut mo
 
 type Identity = (Location, String, Severity, String, Option<String>);
 
-/// Notes and stacks are no part of it: two runs can reach one bug by different calls.
+/// Notes, stacks and causes are no part of it: two runs can reach one bug by different calls.
 fn by_identity(mut findings: Vec<Finding>) -> BTreeMap<Identity, Vec<Finding>> {
     findings.sort_by(|a, b| a.diagnostic.cmp(&b.diagnostic));
     let mut equals = BTreeMap::<_, Vec<_>>::new();
@@ -91,6 +91,7 @@ fn unite(kept: &mut Vec<Finding>, mut other: Vec<Finding>) {
         std::mem::swap(kept, &mut other);
     }
     for (finding, copy) in kept.iter_mut().zip(other) {
+        finding.absorb(&copy);
         // What failed one run's gate must fail this one's.
         if finding.standing.is_none() || copy.standing == Some(Standing::New) {
             finding.standing = copy.standing;

@@ -1,12 +1,12 @@
 //! All that one run of some tools came to.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
 use crate::baseline::{Comparison, Context};
-use crate::{Diagnostic, FailOn, Folders, Rule, StackUse};
+use crate::{Cause, Diagnostic, FailOn, Folders, Location, Rule, StackUse};
 
 pub struct Report {
     /// In the order of the tools' names.
@@ -75,8 +75,20 @@ pub struct Finding {
     pub diagnostic: Diagnostic,
     /// `None` without a baseline.
     pub standing: Option<Standing>,
-    /// The code as it was where the finding was made, if a log says.
-    pub(crate) context: Option<Context>,
+    /// What a version 1 baseline would list for it, where that is something else.
+    pub former_identities: BTreeSet<FormerIdentity>,
+    /// Those that make it new, if the baseline lists it with other causes.
+    pub(crate) new_causes: Vec<Cause>,
+    /// The code at its places as it was where the finding was made, if a log says.
+    pub(crate) contexts: BTreeMap<Location, Context>,
+}
+
+/// Version 1 took several of today's run-time findings for one, and put that elsewhere.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct FormerIdentity {
+    pub location: Location,
+    pub function: Option<String>,
+    pub message: String,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -159,10 +171,25 @@ impl Finding {
     pub fn is_known(&self) -> bool {
         self.standing == Some(Standing::Known)
     }
+
+    /// Takes in what another report of the same finding adds. Its notes and stacks are dropped.
+    pub fn absorb(&mut self, other: &Finding) {
+        self.diagnostic.add_causes(other.diagnostic.causes.iter().cloned());
+        self.former_identities.extend(other.former_identities.iter().cloned());
+        for (place, context) in &other.contexts {
+            self.contexts.entry(place.clone()).or_insert_with(|| context.clone());
+        }
+    }
 }
 
 impl From<Diagnostic> for Finding {
     fn from(diagnostic: Diagnostic) -> Finding {
-        Finding { diagnostic, standing: None, context: None }
+        Finding {
+            diagnostic,
+            standing: None,
+            former_identities: BTreeSet::new(),
+            new_causes: Vec::new(),
+            contexts: BTreeMap::new(),
+        }
     }
 }

@@ -33,13 +33,7 @@ impl Draft {
         let (file, name) = tempfile::Builder::new()
             .permissions(Permissions::from_mode(0o666))
             .tempfile_in(folder)
-            // The draft's name would only puzzle.
-            .map_err(|error| match error.kind() {
-                kind @ io::ErrorKind::NotFound => {
-                    io::Error::new(kind, format!("there is no folder {}", folder.display()))
-                }
-                kind => kind.into(),
-            })?
+            .map_err(|error| explain(error, folder))?
             .into_parts();
         if let Some(old) = old {
             file.set_permissions(old.permissions())?;
@@ -66,6 +60,16 @@ impl Write for Draft {
 
     fn flush(&mut self) -> io::Result<()> {
         self.file.flush()
+    }
+}
+
+/// For a failure to make a file in `folder`. A draft's name would only puzzle.
+pub(crate) fn explain(error: io::Error, folder: &Path) -> io::Error {
+    match error.kind() {
+        kind @ io::ErrorKind::NotFound => {
+            io::Error::new(kind, format!("there is no folder {}", folder.display()))
+        }
+        kind => kind.into(),
     }
 }
 

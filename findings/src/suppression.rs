@@ -4,8 +4,8 @@ use std::collections::HashMap;
 use std::path::PathBuf;
 use std::sync::{Mutex, PoisonError};
 
-use crate::Location;
 use crate::source::Source;
+use crate::{Cause, Diagnostic, Location, Related};
 
 const PREFIXES: [&str; 2] = ["coretrace-", "cpp-sentinel-"];
 
@@ -15,13 +15,47 @@ pub struct Suppressions {
     files: Mutex<HashMap<PathBuf, Directives>>,
 }
 
+/// Why a line is silent.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Silence {
+    /// It has an `ignore` comment, which accepts one bug.
+    Comment,
+    /// It lies between `disable` and `enable`, which accept all.
+    Region,
+}
+
 impl Suppressions {
     pub fn covers(&self, rule_id: &str, location: &Location) -> bool {
+        self.silence(rule_id, location).is_some()
+    }
+
+    pub fn silence(&self, rule_id: &str, location: &Location) -> Option<Silence> {
         let mut files = self.files.lock().unwrap_or_else(PoisonError::into_inner);
         let directives = files
             .entry(location.file.clone())
             .or_insert_with(|| Directives::of(&Source::read(&location.file)));
         directives.silence(rule_id, location.line)
+    }
+
+    /// What the comments leave of a static finding. One on the line of a cause accepts that cause.
+    /// One on the finding's line accepts a single cause: among several, it does not say which.
+    pub fn apply(&self, mut found: Diagnostic) -> Option<Diagnostic> {
+        let is_covered = |cause: &mut Cause| self.covers(&found.rule_id, &cause.location);
+        let accepted = Vec::from_iter(found.causes.extract_if(.., is_covered));
+        found.related.retain(|note| accepted.iter().all(|cause| cause.location != note.location));
+        match (self.silence(&found.rule_id, &found.location), found.causes.len()) {
+            (Some(Silence::Region), _) | (Some(Silence::Comment), 0 | 1) => None,
+            (Some(Silence::Comment), count) => {
+                let message = format!(
+                    "the comment on this line accepts one path, but there are {count}; put one on \
+                     the line of each path that you accept"
+                );
+                found.related.push(Related { location: found.location.clone(), message });
+                Some(found)
+            }
+            (None, 0) if !accepted.is_empty() => None,
+            (None, _) => Some(found),
+        }
     }
 }
 
@@ -59,14 +93,16 @@ impl Directives {
     }
 
     /// A region includes the lines of the two comments that bound it.
-    fn silence(&self, rule_id: &str, line: u32) -> bool {
+    fn silence(&self, rule_id: &str, line: u32) -> Option<Silence> {
         let concerns =
             |it: &Directive| it.rule_ids.is_empty() || it.rule_ids.iter().any(|id| id == rule_id);
         let [ignores, switches] = [&self.ignores, &self.switches]
             .map(|list| list[..list.partition_point(|it| it.line <= line)].iter().rev());
         let mut in_force = switches.filter(|it| it.action == Action::Disable || it.line < line);
-        ignores.take_while(|it| it.line == line).any(concerns)
-            || in_force.find(|it| concerns(it)).is_some_and(|it| it.action == Action::Disable)
+        if in_force.find(|it| concerns(it)).is_some_and(|it| it.action == Action::Disable) {
+            return Some(Silence::Region);
+        }
+        ignores.take_while(|it| it.line == line).any(concerns).then_some(Silence::Comment)
     }
 }
 
@@ -121,12 +157,13 @@ mod tests {
     fn silent(source: impl AsRef<[u8]>) -> String {
         let source = Source::new(source.as_ref().to_vec());
         let directives = Directives::of(&source);
-        let on_line = |line| match ["a-a", "b-b"].map(|rule| directives.silence(rule, line)) {
-            [true, true] => '*',
-            [true, false] => 'a',
-            [false, true] => 'b',
-            [false, false] => '.',
-        };
+        let on_line =
+            |line| match ["a-a", "b-b"].map(|rule| directives.silence(rule, line).is_some()) {
+                [true, true] => '*',
+                [true, false] => 'a',
+                [false, true] => 'b',
+                [false, false] => '.',
+            };
         source.line_numbers().map(on_line).collect()
     }
 

@@ -61,6 +61,7 @@ pub(super) enum Event {
     MoveGuard(Slot, Keeper),
     /// The guards from this slot on are destroyed.
     ScopeEnd(Slot),
+    Jump(Point),
     Exit {
         at: Point,
         is_throw: bool,

@@ -108,15 +108,20 @@ impl Model {
             }
         }
         let Body { role, last_action, .. } = self.bodies[body];
-        self.leaks.extend(outcome.leaks.into_iter().map(|(held, ending, point)| Leak {
-            is_certain: outcome.summary.always_holds(&held.lock),
-            is_last_action: Some(held.at) >= last_action,
-            lock: held.lock,
-            locked_at: Spot { body, point: held.at },
-            through: held.through,
-            ending,
-            ends_at: Spot { body, point },
-            is_main_path: ending == Ending::Return && Some(point) == outcome.last_return,
+        self.leaks.extend(outcome.leaks.into_iter().map(|(held, ending, point)| {
+            Leak {
+                is_certain: outcome.summary.always_holds(&held.lock),
+                is_last_action: Some(held.at) >= last_action,
+                jumps: (outcome.losses.jumps(held.at, point).into_iter())
+                    .map(|jump| jump.map(|point| Spot { body, point }))
+                    .collect(),
+                lock: held.lock,
+                locked_at: Spot { body, point: held.at },
+                through: held.through,
+                ending,
+                ends_at: Spot { body, point },
+                is_main_path: ending == Ending::Return && Some(point) == outcome.last_return,
+            }
         }));
         self.relied_on.extend(outcome.wrappers);
         // What a lambda releases, the function around it has locked.

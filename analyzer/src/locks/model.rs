@@ -50,6 +50,8 @@ pub struct Leak {
     pub through: Option<usize>,
     pub ending: Ending,
     pub ends_at: Spot,
+    /// The jumps that skip the unlock on the way there, with `None` for a path that takes none.
+    pub jumps: Vec<Option<Spot>>,
     /// The path ends at the function's last return, or its closing brace.
     pub is_main_path: bool,
     /// No path returns without the lock.

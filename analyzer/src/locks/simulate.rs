@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use super::event::{Acquire, Body, Call, Event, Keeper, Manner, Point, Role, Slot};
 use super::model::{Ending, Order, Spot};
 use super::path::Path;
-use crate::flow::{self, Analysis};
+use crate::flow::{self, Analysis, Holding, Losses};
 
 /// Keeps summaries small near the top of a large program. What is over can only lose findings.
 const MAX_SUMMARY: usize = 1024;
@@ -72,6 +72,7 @@ pub(super) struct Outcome {
     /// The orders whose locks do not depend on the caller.
     pub orders: BTreeSet<Order>,
     pub leaks: BTreeSet<(Held, Ending, Point)>,
+    pub losses: Losses<Point>,
     pub last_return: Option<Point>,
     /// The callees whose locks it sees to releasing.
     pub wrappers: BTreeSet<usize>,
@@ -83,9 +84,13 @@ pub(super) struct Outcome {
 type Callees<'a> = &'a dyn Fn(&Call) -> Vec<(usize, &'a Summary)>;
 
 pub(super) fn simulate<'a>(index: usize, body: &'a Body, callees: Callees<'a>) -> Outcome {
-    let mut simulation = Simulation { index, body, callees, outcome: Outcome::default() };
+    let fresh = || Simulation { index, body, callees, outcome: Outcome::default() };
+    let mut simulation = fresh();
     flow::run(&body.graph, &mut simulation);
     let mut outcome = simulation.outcome;
+    if !outcome.leaks.is_empty() {
+        outcome.losses = flow::losses(&body.graph, fresh());
+    }
     // Taking two locks of one class in both orders is how code sorts them by address.
     let pairs: BTreeSet<_> = outcome
         .summary
@@ -133,8 +138,27 @@ impl Analysis for Simulation<'_> {
                 state.held.retain(|held| held.keeper != Keeper::Temporary);
             }
             Event::ScopeEnd(slot) => state.end_scope(*slot),
+            Event::Jump(_) => {}
             Event::Exit { at, is_throw } => self.exit(*at, *is_throw, state),
         }
+    }
+}
+
+impl Holding for Simulation<'_> {
+    type Place = Point;
+
+    fn jump(event: &Event) -> Option<Point> {
+        if let Event::Jump(at) = event { Some(*at) } else { None }
+    }
+
+    fn held(state: &State) -> Vec<Point> {
+        let own = state.held.iter().filter(|held| held.keeper == Keeper::Function);
+        own.map(|held| held.at).collect()
+    }
+
+    fn take_losses(&mut self) -> Vec<(Point, Point)> {
+        let leaks = std::mem::take(&mut self.outcome.leaks);
+        leaks.into_iter().map(|(held, _, end)| (held.at, end)).collect()
     }
 }
 

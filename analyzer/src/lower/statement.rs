@@ -60,10 +60,10 @@ impl Lowering<'_> {
             (CXCursor_LabelStmt, &[next]) => {
                 Stmt::Sequence(vec![Stmt::Label(cursor.name()), self.statement(next)])
             }
-            (CXCursor_GotoStmt, &[label]) => Stmt::Goto(Some(label.name())),
-            (CXCursor_IndirectGotoStmt, _) => Stmt::Goto(None),
-            (CXCursor_BreakStmt, _) => Stmt::Break,
-            (CXCursor_ContinueStmt, _) => Stmt::Continue,
+            (CXCursor_GotoStmt, &[label]) => Stmt::Goto(self.site(cursor), Some(label.name())),
+            (CXCursor_IndirectGotoStmt, _) => Stmt::Goto(self.site(cursor), None),
+            (CXCursor_BreakStmt, _) => Stmt::Break(self.site(cursor)),
+            (CXCursor_ContinueStmt, _) => Stmt::Continue(self.site(cursor)),
             (CXCursor_ReturnStmt, _) => self.return_statement(cursor, children.first().copied()),
             (CXCursor_UnexposedStmt, _)
                 if self.current.is_coroutine && cursor.first_token() == "co_return" =>

@@ -142,7 +142,8 @@ fn always_evaluates(statement: &Stmt, wanted: &Expr) -> bool {
 fn runs_to_its_end(body: &Stmt, counter: &Variable) -> bool {
     let mut is_cut = false;
     body.each_statement(&mut |inner| {
-        is_cut |= matches!(inner, Stmt::Break | Stmt::Continue | Stmt::Goto(_) | Stmt::Return(..))
+        is_cut |=
+            matches!(inner, Stmt::Break(_) | Stmt::Continue(_) | Stmt::Goto(..) | Stmt::Return(..))
     });
     body.each_expression(&mut |part, usage| {
         is_cut |= is(part, counter) && usage.can_change()

@@ -5,7 +5,7 @@ use std::ptr;
 
 use super::Context;
 use super::uses::{Use, Uses};
-use crate::flow::{self, Action, Analysis, Graph};
+use crate::flow::{self, Action, Analysis, Graph, Holding, Losses};
 use crate::models::Effect;
 use crate::tree::{Expr, ExprKind, Function, Site, Stmt, Storage, TypeKind, Usage, Variable};
 
@@ -25,6 +25,8 @@ pub struct Misuse {
     pub site: Site,
     /// Where a leak is lost, or else the earlier releases.
     pub causes: BTreeSet<Site>,
+    /// For a leak, the jumps that lead to those places.
+    pub losses: Losses<Site>,
 }
 
 pub fn find(context: &Context, function: &Function, fault: Fault) -> Vec<Misuse> {
@@ -40,12 +42,17 @@ pub fn find(context: &Context, function: &Function, fault: Fault) -> Vec<Misuse>
             acquisitions.iter().filter(|found| found.variable.id() == spelling).collect();
         let mut lifetime = Lifetime::default();
         let uses = Uses::of(context, function, spelling);
-        flow::run(&events(&graph, &handle, &uses, &own), &mut lifetime);
+        let events = events(&graph, &handle, &uses, &own);
+        flow::run(&events, &mut lifetime);
         let found = lifetime.faults.into_iter().filter(|((kind, _), _)| *kind == fault);
         misuses.extend(found.map(|((_, site), causes)| Misuse {
             name: handle.name.clone(),
             site,
             causes,
+            losses: match fault {
+                Fault::Leak => flow::losses(&events, Lifetime::default()),
+                Fault::DoubleRelease | Fault::UseAfterRelease => Losses::default(),
+            },
         }));
     }
     // A copy of a handle finds again what the original does.
@@ -246,6 +253,7 @@ fn events(
             let is_involved = fills || uses.at(call).contains(&Use::Release);
             (is_failure && is_involved).then_some(Event::Forget).into_iter().collect()
         }
+        Action::Jump(site) => vec![Event::Jump(site)],
         Action::Exit { site, .. } => vec![Event::Replace(site)],
         _ => Vec::new(),
     })
@@ -259,6 +267,7 @@ enum Event {
     /// The value is gone.
     Replace(Site),
     Forget,
+    Jump(Site),
 }
 
 #[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
@@ -297,7 +306,25 @@ impl Analysis for Lifetime {
             | (Event::Use(Use::HandOn, _), State::Owned(_)) => State::Unknown,
             (Event::Absent, _) | (Event::Use(..), State::Absent) => State::Absent,
             (Event::Use(Use::Release, site), _) => State::Released(*site),
-            (Event::Use(..), same) => same,
+            (Event::Use(..) | Event::Jump(_), same) => same,
         };
+    }
+}
+
+impl Holding for Lifetime {
+    type Place = Site;
+
+    fn jump(event: &Event) -> Option<Site> {
+        if let Event::Jump(site) = event { Some(*site) } else { None }
+    }
+
+    fn held(state: &State) -> Vec<Site> {
+        if let State::Owned(site) = state { vec![*site] } else { Vec::new() }
+    }
+
+    fn take_losses(&mut self) -> Vec<(Site, Site)> {
+        let faults = std::mem::take(&mut self.faults).into_iter();
+        let leaks = faults.filter(|((fault, _), _)| *fault == Fault::Leak);
+        leaks.flat_map(|((_, site), ends)| ends.into_iter().map(move |end| (site, end))).collect()
     }
 }

@@ -9,12 +9,14 @@ mod unbalanced_lock;
 mod unchecked_null_result;
 mod use_after_move;
 
-use coretrace_findings::{Diagnostic, Location, Related, RuleInfo};
+use coretrace_findings::{Cause, Diagnostic, Location, Related, RuleInfo, Silence};
 
 use crate::locks::Model;
 use crate::memory::Context;
 use crate::tree::{Function, Unit};
 pub use modelled::MODELLED;
+
+const JUMP_NOTE: &str = "this jump skips the release";
 
 /// In the order of their ids.
 pub static ALL: &[&Rule] = &[
@@ -48,7 +50,9 @@ pub(crate) enum Check {
 /// For a rule that can choose where to report.
 pub(crate) struct Audience<'a> {
     pub is_reported: &'a dyn Fn(&Location) -> bool,
-    pub is_suppressed: &'a dyn Fn(&Location) -> bool,
+    /// Of the places that are reported, these come first.
+    pub is_preferred: &'a dyn Fn(&Location) -> bool,
+    pub silence: &'a dyn Fn(&Location) -> Option<Silence>,
 }
 
 /// A diagnostic, less what the rule's description gives.
@@ -57,6 +61,7 @@ pub(crate) struct Finding {
     message: String,
     function: Option<String>,
     related: Vec<Related>,
+    causes: Vec<Cause>,
     /// If it differs from the rule's.
     cwe: Option<u32>,
 }
@@ -68,6 +73,7 @@ impl Finding {
             message,
             function: Some(function.into()),
             related: Vec::new(),
+            causes: Vec::new(),
             cwe: None,
         }
     }
@@ -76,17 +82,35 @@ impl Finding {
         self.related.push(Related { location, message: message.into() });
         self
     }
+
+    fn with_cause(mut self, location: Location, function: &str) -> Finding {
+        self.causes.push(Cause { location, function: function.into() });
+        self
+    }
+
+    /// A path on which the finding's function leaves without a release. The path is known by the
+    /// `jump` that takes it past the release, or else by its `end`.
+    fn with_path(self, jump: Option<Location>, end: Location, end_note: &str) -> Finding {
+        let function = self.function.clone().unwrap_or_default();
+        let mut finding = self.with_cause(jump.clone().unwrap_or(end.clone()), &function);
+        let jump = jump.map(|location| Related { location, message: JUMP_NOTE.into() });
+        for note in jump.into_iter().chain([Related { location: end, message: end_note.into() }]) {
+            finding.related.retain(|earlier| *earlier != note);
+            finding.related.push(note);
+        }
+        finding
+    }
 }
 
 impl Rule {
     pub(crate) fn diagnostic(
         &self,
-        Finding { location, message, function, related, cwe }: Finding,
+        Finding { location, message, function, related, causes, cwe }: Finding,
     ) -> Diagnostic {
         let RuleInfo { id, severity, .. } = self.info;
         let tool =
             if let Check::Modelled(_) = self.check { crate::STACK_TOOL } else { crate::TOOL };
-        Diagnostic {
+        let mut diagnostic = Diagnostic {
             tool: tool.into(),
             location,
             rule_id: id.into(),
@@ -96,6 +120,9 @@ impl Rule {
             function,
             related,
             stacks: Vec::new(),
-        }
+            causes: Vec::new(),
+        };
+        diagnostic.add_causes(causes);
+        diagnostic
     }
 }

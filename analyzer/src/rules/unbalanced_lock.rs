@@ -101,16 +101,16 @@ fn finding(model: &Model, leaks: &[&Leak]) -> Finding {
         let note = format!("'{}' returns holding it", model.body(wrapper).symbol.name);
         finding = finding.with_note(model.location(wrapper), note);
     }
-    let endings: BTreeSet<_> = leaks.iter().map(|leak| (leak.ends_at, leak.ending)).collect();
-    for (spot, ending) in endings {
-        finding = finding.with_note(
-            model.location(spot),
-            match ending {
-                Ending::Return => "it is still held when the function returns here",
-                Ending::Throw => "it is still held when this exception leaves the function",
-                Ending::LockedAgain => "it is still held when the loop comes round to this call",
-            },
-        );
+    let paths = leaks
+        .iter()
+        .flat_map(|leak| leak.jumps.iter().map(|&jump| (leak.ends_at, leak.ending, jump)));
+    for (end, ending, jump) in BTreeSet::from_iter(paths) {
+        let note = match ending {
+            Ending::Return => "it is still held when the function returns here",
+            Ending::Throw => "it is still held when this exception leaves the function",
+            Ending::LockedAgain => "it is still held when the loop comes round to this call",
+        };
+        finding = finding.with_path(jump.map(|it| model.location(it)), model.location(end), note);
     }
     finding
 }

@@ -44,9 +44,9 @@ pub enum Stmt {
     Default,
     Label(String),
     /// Without a label for a computed one.
-    Goto(Option<String>),
-    Break,
-    Continue,
+    Goto(Site, Option<String>),
+    Break(Site),
+    Continue(Site),
     Return(Site, Option<(Expr, Usage)>),
     Try {
         body: Box<Stmt>,

@@ -31,6 +31,5 @@ impl<'a> Gate<'a> {
 }
 
 fn read_baseline(usage: &BaselineUse) -> Result<Baseline> {
-    let is_first = usage.update && !usage.file.exists();
-    if is_first { Ok(Baseline::default()) } else { Baseline::read(&usage.file) }
+    if usage.update { Baseline::read_or_empty(&usage.file) } else { Baseline::read(&usage.file) }
 }

@@ -1,51 +1,205 @@
 //! From the journal's events to diagnostics: one for each bug, however often it was hit.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::path::{Path, PathBuf};
 
 use coretrace_abi::journal::{self, Access, Event, Problem};
 use coretrace_abi::kind::Kind;
 use coretrace_abi::system_headers::normalize;
-use coretrace_findings::{Diagnostic, Frame, Location, Related, Stack};
+use coretrace_findings::{
+    Cause, Diagnostic, Finding, FormerIdentity, Frame, Location, Related, Stack, Suppressions,
+};
 
+use super::binaries::Binaries;
 use super::names::bare;
+use super::wrappers::Wrappers;
 use super::{TOOL, rules};
 
 /// How many functions of a stack a message names, and so a baseline tells apart. With all of them,
 /// each test that reaches a bug would be a finding of its own.
 const CHAIN_LENGTH: usize = 3;
 
+const IN_WRAPPER: &str = "allocated here, and handed to the caller";
+
 /// Relative paths start at `base`. Of a bug's stacks the least are kept, and not the first, so
-/// that the order in which tests ran does not show.
-pub fn distinct(events: &[Event], base: &Path) -> Vec<Diagnostic> {
-    let mut all: Vec<_> = events.iter().map(|event| diagnostic(event, base)).collect();
-    all.sort();
+/// that the order in which tests ran does not show. Those that a comment accepts are left out.
+pub fn distinct(events: &[Event], base: &Path) -> Vec<Finding> {
+    let mut placer = Placer { base, binaries: Binaries::default(), wrappers: Wrappers::default() };
+    let mut all: Vec<_> = events.iter().map(|event| placer.finding(event)).collect();
+    all.sort_by(|a, b| a.diagnostic.cmp(&b.diagnostic));
     // All that tells bugs apart comes before the notes and stacks in that order.
-    all.dedup_by(|a, b| {
-        (&a.location, &a.rule_id, &a.message, &a.function)
-            == (&b.location, &b.rule_id, &b.message, &b.function)
+    all.dedup_by(|later, first| {
+        let (a, b) = (&later.diagnostic, &first.diagnostic);
+        let is_repeat = (&a.location, &a.rule_id, &a.message, &a.function)
+            == (&b.location, &b.rule_id, &b.message, &b.function);
+        if is_repeat {
+            first.absorb(later);
+        }
+        is_repeat
     });
+    without_suppressed(all)
+}
+
+/// A comment inside an allocation wrapper accepts a leak only while it is that wrapper's only one.
+fn without_suppressed(mut all: Vec<Finding>) -> Vec<Finding> {
+    let comments = Suppressions::default();
+    all.retain(|it| !comments.covers(&it.diagnostic.rule_id, &it.diagnostic.location));
+    let wrapper_lines = |finding: &Finding| {
+        let Diagnostic { location, rule_id, related, .. } = &finding.diagnostic;
+        let in_wrappers = related.iter().filter(|note| note.message == IN_WRAPPER);
+        let commented = in_wrappers.filter(|note| comments.covers(rule_id, &note.location));
+        Vec::from_iter(commented.map(|note| (note.location.clone(), location.clone())))
+    };
+    let mut leaks = HashMap::<_, HashSet<_>>::new();
+    for (comment, leak) in all.iter().flat_map(wrapper_lines) {
+        leaks.entry(comment).or_default().insert(leak);
+    }
+    all.retain(|it| wrapper_lines(it).iter().all(|(comment, _)| leaks[comment].len() > 1));
     all
 }
 
-fn diagnostic(event: &Event, base: &Path) -> Diagnostic {
+struct Placer<'a> {
+    base: &'a Path,
+    binaries: Binaries,
+    wrappers: Wrappers,
+}
+
+impl Placer<'_> {
+    fn finding(&mut self, event: &Event) -> Finding {
+        let (frames, wrapper_notes) = self.frames_from_bug(event);
+        let mut found = diagnostic(event, frames, self.base);
+        found.related.extend(wrapper_notes);
+        let stacks =
+            [("at", &event.at), ("allocated", &event.allocation), ("released", &event.release)];
+        let stacks = stacks.into_iter().filter(|(_, frames)| !frames.is_empty());
+        found.stacks = stacks.map(|(label, frames)| self.stack(label, frames)).collect();
+        if let Some((site, callers)) = frames.split_first().filter(|_| has_exact_site(event)) {
+            if lacks_line(site) {
+                found.function = Some(self.binaries.address(site));
+            }
+            // Where the callers have no lines they may have no names, and the message tells none apart.
+            let callers = Vec::from_iter(callers.iter().filter(|frame| frame.is_user_code));
+            let count =
+                if callers.first().is_some_and(|it| lacks_line(it)) { CHAIN_LENGTH } else { 1 };
+            found.add_causes(callers.into_iter().take(count).map(|frame| self.cause(frame)));
+        }
+        let former = self.former_identity(event);
+        let has_changed = (&former.location, &former.function, &former.message)
+            != (&found.location, &found.function, &found.message);
+        let mut finding = Finding::from(found);
+        finding.former_identities.extend(has_changed.then_some(former));
+        finding
+    }
+
+    /// The stack from the frame that has the bug, and a note for each wrapper that was passed over.
+    fn frames_from_bug<'e>(&mut self, event: &'e Event) -> (&'e [journal::Frame], Vec<Related>) {
+        let (mut frames, mut notes) = (self.frames_from_site(subject(event)), Vec::new());
+        while let [site, callers @ ..] = frames
+            && event.problem == Problem::Error(Kind::Leak)
+            && callers.iter().any(|frame| frame.is_user_code)
+        {
+            let (name, call) = (site.function.as_deref().map(bare), location(site, self.base));
+            if !self.wrappers.is_wrapper(&name.unwrap_or_default(), call.as_ref()) {
+                break;
+            }
+            notes.extend(call.map(|location| Related { location, message: IN_WRAPPER.to_owned() }));
+            frames = self.frames_from_site(callers);
+        }
+        (frames, notes)
+    }
+
+    /// A stripped library's bugs are its own, and not those of the nearest caller that has a line.
+    fn frames_from_site<'e>(&self, frames: &'e [journal::Frame]) -> &'e [journal::Frame] {
+        let rest = from_site(frames);
+        let passed = &frames[..frames.len() - rest.len()];
+        let is_stripped = |frame| lacks_line(frame) && self.binaries.is_stripped(frame);
+        passed.iter().position(is_stripped).map_or(rest, |start| &frames[start..])
+    }
+
+    fn cause(&self, frame: &journal::Frame) -> Cause {
+        let function = match &frame.function {
+            Some(name) if !lacks_line(frame) => bare(name),
+            _ => self.binaries.address(frame),
+        };
+        Cause { location: place(frame, self.base), function }
+    }
+
+    fn stack(&self, label: &str, frames: &[journal::Frame]) -> Stack {
+        let frame = |frame: &journal::Frame| Frame {
+            function: match &frame.function {
+                _ if lacks_line(frame) => self.binaries.address(frame),
+                Some(name) => name.clone(),
+                None => {
+                    let module = frame.module.file_name().unwrap_or_default();
+                    format!("<unknown in {}>", module.display())
+                }
+            },
+            location: location(frame, self.base),
+        };
+        Stack { label: label.to_owned(), frames: frames.iter().map(frame).collect() }
+    }
+
+    /// Version 1 knew neither wrappers, offsets nor separate debug files.
+    fn former_identity(&self, event: &Event) -> FormerIdentity {
+        let [at, allocation] =
+            [&event.at, &event.allocation].map(|it| self.without_debug_files(it));
+        let event = Event { at, allocation, ..event.clone() };
+        let Diagnostic { location, function, message, .. } =
+            diagnostic(&event, from_site(subject(&event)), self.base);
+        FormerIdentity { location, function, message }
+    }
+
+    fn without_debug_files(&self, frames: &[journal::Frame]) -> Vec<journal::Frame> {
+        let mut bare_frames = Vec::new();
+        // The frames of inlined calls share an address, and the last has the function's symbol.
+        for inlined in frames.chunk_by(|a, b| (&a.module, a.offset) == (&b.module, b.offset)) {
+            let last = &inlined[inlined.len() - 1];
+            if last.position.is_some() && self.binaries.is_stripped(last) {
+                let function = self.binaries.function_start(last).and(last.function.clone());
+                let last = last.clone();
+                bare_frames.push(journal::Frame {
+                    function,
+                    position: None,
+                    is_user_code: true,
+                    ..last
+                });
+            } else {
+                bare_frames.extend_from_slice(inlined);
+            }
+        }
+        bare_frames
+    }
+}
+
+fn is_about_block(event: &Event) -> bool {
+    matches!(event.problem, Problem::Error(Kind::Leak) | Problem::Reachable)
+}
+
+/// The stack in which the finding is placed.
+fn subject(event: &Event) -> &[journal::Frame] {
+    if is_about_block(event) { &event.allocation } else { &event.at }
+}
+
+/// A stack runs out at a chance point of a recursion, and a reachable block is no bug.
+fn has_exact_site(event: &Event) -> bool {
+    !matches!(event.problem, Problem::Error(Kind::StackOverflow) | Problem::Reachable)
+}
+
+fn lacks_line(frame: &journal::Frame) -> bool {
+    frame.is_user_code && frame.position.is_none()
+}
+
+/// Without stacks or causes. It is placed at the first frame of `from_site`.
+fn diagnostic(event: &Event, from_site: &[journal::Frame], base: &Path) -> Diagnostic {
     let rule = rules::of(event.problem, event.access == Some(Access::Read));
-    let is_about_block = matches!(event.problem, Problem::Error(Kind::Leak) | Problem::Reachable);
-    let from_site = from_site(if is_about_block { &event.allocation } else { &event.at });
-    let place = |frame: &journal::Frame| {
-        location(frame, base).unwrap_or_else(|| without_line(resolve(&frame.module, base)))
-    };
+    let is_about_block = is_about_block(event);
     let note = |frame: Option<&journal::Frame>, message: &str| {
         Some(Related { location: location(frame?, base)?, message: message.to_owned() })
     };
 
-    // All bugs that go through a helper such as `xmalloc` have one site. Without the callers, a known
-    // one would hide all new ones.
-    let callers = match event.problem {
-        // A stack runs out at a chance point of a recursion, and a reachable block is no bug.
-        Problem::Error(Kind::StackOverflow) | Problem::Reachable => &[],
-        _ => from_site.get(1..).unwrap_or_default(),
-    };
+    // All bugs that go through a helper have one site. Without the callers, a known one would hide
+    // all new ones.
+    let callers = from_site.get(1..).filter(|_| has_exact_site(event)).unwrap_or_default();
     let function = from_site.first().and_then(|frame| frame.function.as_deref()).map(bare);
     let origin = if is_about_block { &[] } else { self::from_site(&event.allocation) };
     let message = [
@@ -61,25 +215,24 @@ fn diagnostic(event: &Event, base: &Path) -> Diagnostic {
             note(self::from_site(&event.release).first(), "released here"),
         ],
     };
-    let stacks =
-        [("at", &event.at), ("allocated", &event.allocation), ("released", &event.release)];
     Diagnostic {
         tool: TOOL.to_owned(),
-        location: from_site.first().map_or(without_line(PathBuf::new()), place),
+        location: from_site.first().map(|frame| place(frame, base)).unwrap_or_default(),
         message: message.into_iter().flatten().collect(),
         rule_id: rule.id,
         severity: rule.severity,
         cwe: rule.cwe,
         function,
         related: notes.into_iter().flatten().collect(),
-        stacks: (stacks.into_iter().filter(|(_, frames)| !frames.is_empty()))
-            .map(|(label, frames)| stack(label, frames, base))
-            .collect(),
+        stacks: Vec::new(),
+        causes: Vec::new(),
     }
 }
 
-fn without_line(file: PathBuf) -> Location {
-    Location { file, line: 0, column: 0 }
+/// The frame's line, or else its module.
+fn place(frame: &journal::Frame, base: &Path) -> Location {
+    let module = || Location { file: resolve(&frame.module, base), ..Location::default() };
+    location(frame, base).unwrap_or_else(module)
 }
 
 fn headline(event: &Event, summary: &str) -> String {
@@ -89,7 +242,9 @@ fn headline(event: &Event, summary: &str) -> String {
         None => "",
     };
     let variable = event.variable.as_ref().map(|name| format!(": '{}'", bare(name)));
-    format!("{direction}{summary}{}", variable.unwrap_or_default())
+    // Otherwise the warning would stand for an error at the same place, in a report and in a baseline.
+    let doubt = if matches!(event.problem, Problem::Suspected(_)) { "possible " } else { "" };
+    format!("{doubt}{direction}{summary}{}", variable.unwrap_or_default())
 }
 
 /// The user's innermost functions but `callee`. Each counts once, so a recursion's depth does not show.
@@ -108,16 +263,6 @@ fn from_site(frames: &[journal::Frame]) -> &[journal::Frame] {
     &frames[with_line.or_else(|| frames.iter().position(|frame| frame.is_user_code)).unwrap_or(0)..]
 }
 
-fn stack(label: &str, frames: &[journal::Frame], base: &Path) -> Stack {
-    let frame = |frame: &journal::Frame| Frame {
-        function: frame.function.clone().unwrap_or_else(|| {
-            format!("<unknown in {}>", frame.module.file_name().unwrap_or_default().display())
-        }),
-        location: location(frame, base),
-    };
-    Stack { label: label.to_owned(), frames: frames.iter().map(frame).collect() }
-}
-
 fn location(frame: &journal::Frame, base: &Path) -> Option<Location> {
     let at = frame.position.as_ref()?;
     Some(Location { file: resolve(&at.file, base), line: at.line, column: at.column })
@@ -131,8 +276,15 @@ pub fn resolve(file: &Path, base: &Path) -> PathBuf {
 fn only_an_access_has_a_direction() {
     let message = |kind| {
         let event = Event { access: Some(Access::Write), ..Event::of(Problem::Error(kind)) };
-        diagnostic(&event, Path::new("/")).message
+        diagnostic(&event, &[], Path::new("/")).message
     };
     assert_eq!(message(Kind::StackOverflow), "thread that ran out of stack");
     assert_eq!(message(Kind::NullDereference), "write access through a null pointer");
+}
+
+#[test]
+fn a_suspicion_does_not_stand_for_an_error_at_its_place() {
+    let kind = Kind::HeapBufferOverflow;
+    let events = [Problem::Suspected(kind), Problem::Error(kind)].map(Event::of);
+    assert_eq!(distinct(&events, Path::new("/")).len(), 2);
 }

@@ -1,5 +1,6 @@
 //! Checked runs: what the processes below a command found, as one tool's part of a report.
 
+mod binaries;
 mod diagnostics;
 mod family;
 mod journal;
@@ -9,12 +10,13 @@ mod programs;
 mod rules;
 mod sources;
 mod supervisor;
+mod wrappers;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
 use coretrace_abi::journal::{Contents, Event, Flaw, Gap, Record};
-use coretrace_findings::{Failure, Finding, Suppressions, ToolKind, ToolRun};
+use coretrace_findings::{Failure, ToolKind, ToolRun};
 
 pub use journal::{Journal, Reading};
 pub use preload::preload;
@@ -79,18 +81,17 @@ impl Harvest {
                 "build with `coretrace-cc --instrument`, and let CT_JOURNAL reach the programs",
             ));
         }
-        // A module that is gone or stripped covers nothing, so a baseline keeps its entries.
+        // A module that is gone covers nothing, so a baseline keeps its entries.
         let finished = self.modules.iter().filter(|_| self.failures.is_empty());
         let sources = finished.flat_map(|module| sources::of(module, base).unwrap_or_default());
-        let mut diagnostics = diagnostics::distinct(&self.events, base);
-        let comments = Suppressions::default();
-        diagnostics.retain(|found| !comments.covers(&found.rule_id, &found.location));
+        let mut findings = diagnostics::distinct(&self.events, base);
+        sources::note_on_unplaced(&mut findings, &self.modules, base);
         ToolRun {
             tool: TOOL.to_owned(),
             version: Some(env!("CARGO_PKG_VERSION").to_owned()),
             kind: ToolKind::Checked,
             rules: rules::all(),
-            findings: diagnostics.into_iter().map(Finding::from).collect(),
+            findings,
             covered_files: sources.collect(),
             units: self.processes,
             failures: self.failures.into_iter().collect(),

@@ -9,6 +9,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use coretrace_abi::system_headers::is_system_header;
+use coretrace_findings::{Finding, Location, Related};
 use gimli::{DwarfSections, EndianSlice, LittleEndian, SectionId};
 use object::read::elf::ElfFile64;
 use object::{Object, ObjectSection, ReadCache};
@@ -16,9 +17,13 @@ use object::{Object, ObjectSection, ReadCache};
 use super::diagnostics::resolve;
 
 /// Those that its line tables name, without system headers. Relative paths start at `base`.
+/// A stripped module stands for its sources, as it does in its findings.
 pub fn of(module: &Path, base: &Path) -> Result<BTreeSet<PathBuf>> {
     let cache = ReadCache::new(File::open(module)?);
     let elf = ElfFile64::<object::LittleEndian, _>::parse(&cache)?;
+    if !elf.has_debug_symbols() {
+        return Ok(BTreeSet::from([resolve(module, base)]));
+    }
     let sections = DwarfSections::load(|id: SectionId| {
         let section = elf.section_by_name(id.name());
         section.map_or(Ok(Cow::default()), |section| section.uncompressed_data())
@@ -42,4 +47,22 @@ pub fn of(module: &Path, base: &Path) -> Result<BTreeSet<PathBuf>> {
     }
     sources.retain(|file| !is_system_header(file, base, &[]));
     Ok(sources)
+}
+
+/// A jump to a null pointer can leave a stack with no frame at all. Such a finding gets a note on a
+/// source of the modules that ran, so that a viewer has some file in which to show it.
+pub fn note_on_unplaced(findings: &mut [Finding], modules: &BTreeSet<PathBuf>, base: &Path) {
+    for found in findings.iter_mut().map(|finding| &mut finding.diagnostic) {
+        if found.location == Location::default() {
+            let mut sources = modules.iter().flat_map(|it| of(it, base).unwrap_or_default());
+            found.related.extend(sources.find(|file| file.starts_with(base)).map(|file| {
+                Related {
+                    location: Location { file, ..Location::default() },
+                    message:
+                        "the stack names no code; a program with this file was among those that ran"
+                            .into(),
+                }
+            }));
+        }
+    }
 }

@@ -4,7 +4,8 @@ use std::path::Path;
 
 use anyhow::{Result, anyhow};
 use console::Term;
-use coretrace_findings::render::{self, Terminal};
+use coretrace_findings::render::{self, Format, Terminal};
+use coretrace_findings::sarif::code_scanning;
 use coretrace_findings::{Report, ToolRun, Verdict, printable, save};
 
 use super::streams;
@@ -26,7 +27,7 @@ pub fn deliver(report: &Report, config: &Config) -> Result<Verdict> {
 }
 
 pub fn print(report: &Report, config: &Config) -> Result<()> {
-    streams::print(&render::render(report, config.format, terminal()))
+    streams::print(&text(report, config, terminal()))
 }
 
 pub fn summarize(report: &Report, config: &Config) {
@@ -48,11 +49,19 @@ pub fn warn(warnings: &[String]) {
 
 /// A report may have taken an hour, so one that cannot be saved is printed.
 fn write(report: &Report, config: &Config, path: &Path) -> Result<()> {
-    let text = render::render(report, config.format, None);
+    let text = text(report, config, None);
     save(path, text.as_bytes()).or_else(|error| {
         streams::print(&text)?;
         Err(anyhow!("cannot write {}: {error}; the report went to standard output", path.display()))
     })
+}
+
+fn text(report: &Report, config: &Config, terminal: Option<Terminal>) -> String {
+    let text = render::render(report, config.format, terminal);
+    if config.format == Format::Sarif {
+        warn(code_scanning::warning(report, &text).as_slice());
+    }
+    text
 }
 
 fn terminal() -> Option<Terminal> {

@@ -96,6 +96,7 @@ impl Job<'_> {
             function: None,
             related: Vec::new(),
             stacks: Vec::new(),
+            causes: Vec::new(),
         }
     }
 

@@ -126,3 +126,24 @@ fn a_run_on_some_units_keeps_the_baselines_entries_for_headers() -> Result<()> {
     assert_has(&expect(&terminal, analyze, CLEAN).stderr, &["0 new, 3 known"]);
     Ok(())
 }
+
+#[test]
+fn a_lock_cycle_that_lies_wholly_in_a_header_is_reported() -> Result<()> {
+    let terminal = Terminal::newest()?;
+    terminal.write(
+        "locks.h",
+        "#include <pthread.h>
+        extern pthread_mutex_t a, b;
+        #define BOTH(x, y) pthread_mutex_lock(&x), pthread_mutex_lock(&y), \\
+            pthread_mutex_unlock(&y), pthread_mutex_unlock(&x)
+        static inline void forward(void) { BOTH(a, b); }
+        static inline void backward(void) { BOTH(b, a); }\n",
+    )?;
+    terminal.write("a.c", "#include \"locks.h\"\nvoid f(void) { forward(); backward(); }\n")?;
+    let report = expect(&terminal, "coretrace analyze a.c", 2).stdout;
+    assert!(
+        report.starts_with("locks.h:5:") && report.contains("lock-order-inversion"),
+        "{report}"
+    );
+    Ok(())
+}

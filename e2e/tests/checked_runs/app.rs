@@ -16,9 +16,9 @@ pub const PROGRAM: &str = r#"#define _GNU_SOURCE
 #include <sys/wait.h>
 #include <unistd.h>
 void *kept;
-void *xmalloc(size_t size) { return malloc(size); } // xmalloc
-void *lose_one(void *unused) { xmalloc(1); return 0; }
-void *lose_two(void *unused) { xmalloc(2); return 0; }
+void *xmalloc(size_t size) { return malloc(size); }
+void *lose_one(void *unused) { xmalloc(1); return 0; } // one
+void *lose_two(void *unused) { xmalloc(2); return 0; } // two
 void *overflow(void *unused) {
     size_t size = 1 + getpid() % 100;
     char *block = malloc(size);

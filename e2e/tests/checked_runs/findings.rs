@@ -25,15 +25,15 @@ fn findings_have_their_places_severities_and_stacks() -> Result<()> {
     let all = "-- sh -ec 'for bug in stale local leak keep; do ./app $bug; done'";
     let report = run(&terminal, all, 2)?;
     let expected = [
-        ("xmalloc", "error leak CWE-401"),
-        ("xmalloc", "error leak CWE-401"),
+        ("one", "error leak CWE-401"),
+        ("two", "error leak CWE-401"),
         ("stale", "error heap-use-after-free CWE-416"),
         ("local", "error stack-buffer-overflow CWE-121"),
         ("kept", "info reachable-block -"),
     ];
     assert_eq!(findings(&report), expected.map(|(place, rest)| format!("{} {rest}", at(place))));
     let message = |index: usize| report["diagnostics"][index]["message"].to_string();
-    assert!(message(0).contains("'lose_one'") && message(1).contains("'lose_two'"));
+    assert_eq!([0, 1].map(|it| &report["diagnostics"][it]["function"]), ["lose_one", "lose_two"]);
     assert!(message(3).contains("'name'"));
 
     let sarif = self::report(&terminal, "coretrace run --format sarif ./app stale", 2)?;

@@ -4,7 +4,7 @@ use std::collections::HashSet;
 use std::iter;
 use std::path::Path;
 
-use super::entry::{self, Entry};
+use super::entry::{self, Cause, Context, Entry};
 use crate::source::Sources;
 use crate::{Report, ToolKind, ToolRun};
 
@@ -33,18 +33,32 @@ impl<'a> Coverage<'a> {
     }
 
     pub fn includes(&self, entry: &Entry, sources: &mut Sources) -> bool {
+        let files = Vec::from_iter(iter::once(&entry.file).chain(&entry.other_files));
+        self.includes_line(entry, &files, &entry.context, sources)
+    }
+
+    pub fn includes_cause(&self, entry: &Entry, cause: &Cause, sources: &mut Sources) -> bool {
+        self.includes_line(entry, &[&cause.file], &cause.context, sources)
+    }
+
+    /// `line` is in the first of the `files`, all of which a run needs to repeat it.
+    fn includes_line(
+        &self,
+        entry: &Entry,
+        files: &[&String],
+        line: &Context,
+        sources: &mut Sources,
+    ) -> bool {
         let is_gone =
             |file| self.has_sources && self.base.join(file).try_exists().is_ok_and(|it| !it);
-        let files = || iter::once(&entry.file).chain(&entry.other_files);
         let mut runs = self.runs.iter().filter(|(run, _)| {
             run.tool == entry.tool && (run.has_unlisted_rules || run.has_rule(&entry.rule))
         });
         runs.any(|(run, covered)| {
-            files().all(|file| covered.contains(file))
-                || files().any(is_gone)
+            files.iter().all(|&file| covered.contains(file))
+                || files.iter().any(is_gone)
                 // A run need not enter a file to know that it cannot hit a line that is gone.
-                || run.kind == ToolKind::Checked
-                    && entry.context.has_left(&self.base.join(&entry.file), sources)
+                || run.kind == ToolKind::Checked && line.has_left(&self.base.join(files[0]), sources)
         })
     }
 }

@@ -7,8 +7,9 @@ use std::sync::LazyLock;
 use regex_lite::Regex;
 use serde::{Deserialize, Serialize};
 
+use super::matching::Item;
 use crate::source::{Sources, unspaced};
-use crate::{Diagnostic, Finding, Folders, Location, ToolRun, fingerprint};
+use crate::{Finding, Folders, FormerIdentity, Location, ToolRun, fingerprint};
 
 /// The order of the fields is the order of the file.
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -24,6 +25,17 @@ pub struct Entry {
     /// The other analyzed files that the finding spans. A run without them could not repeat it.
     #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
     pub other_files: BTreeSet<String>,
+    /// An entry without any, as all those of version 1 are, accepts its finding with every cause.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub causes: Vec<Cause>,
+}
+
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct Cause {
+    pub file: String,
+    pub function: String,
+    #[serde(flatten)]
+    pub context: Context,
 }
 
 /// What an entry takes from the source. SARIF carries it, for a merge that has no sources.
@@ -33,14 +45,6 @@ pub struct Context {
     /// Hashes of the nearest lines of code, which tell equal findings apart.
     above: String,
     below: String,
-}
-
-#[derive(Clone, Copy)]
-pub enum Sides {
-    Both,
-    Above,
-    Below,
-    Neither,
 }
 
 impl Entry {
@@ -57,39 +61,71 @@ impl Entry {
             .iter()
             .map(|related| &related.location.file)
             .filter(|&other| other != file && run.covered_files.contains(other));
+        let cause = |cause: &crate::Cause| Cause {
+            file: name(&cause.location.file, folders),
+            function: cause.function.clone(),
+            context: Context::of(finding, &cause.location, sources),
+        };
         Entry {
+            causes: found.causes.iter().map(cause).collect(),
             file: name(file, folders),
             function: found.function.clone(),
             tool: found.tool.clone(),
             rule: found.rule_id.clone(),
-            message: lasting_message(found, folders),
-            context: finding
-                .context
-                .clone()
-                .unwrap_or_else(|| Context::at(&found.location, sources)),
+            message: lasting_message(&found.message, folders),
+            context: Context::of(finding, &found.location, sources),
             other_files: other_files.map(|other| name(other, folders)).collect(),
         }
     }
 
-    /// Equal for findings that count as the same.
-    pub fn key(&self) -> String {
+    /// The entry that version 1 made for the finding, as far as matching reads it.
+    pub fn former(
+        finding: &Finding,
+        identity: &FormerIdentity,
+        folders: &Folders,
+        sources: &mut Sources,
+    ) -> Entry {
+        Entry {
+            file: name(&identity.location.file, folders),
+            function: identity.function.clone(),
+            tool: finding.diagnostic.tool.clone(),
+            rule: finding.diagnostic.rule_id.clone(),
+            message: lasting_message(&identity.message, folders),
+            context: Context::of(finding, &identity.location, sources),
+            other_files: BTreeSet::new(),
+            causes: Vec::new(),
+        }
+    }
+}
+
+impl Item for Entry {
+    fn key(&self) -> String {
         let function = self.function.as_deref().unwrap_or_default();
         let code = unspaced(&self.context.code);
         fingerprint::hash(&[&self.tool, &self.rule, &self.file, function, &self.message, &code])
     }
 
-    pub fn neighbours(&self, sides: Sides) -> [Option<&str>; 2] {
-        let Context { above, below, .. } = &self.context;
-        match sides {
-            Sides::Both => [Some(above), Some(below)],
-            Sides::Above => [Some(above), None],
-            Sides::Below => [None, Some(below)],
-            Sides::Neither => [None, None],
-        }
+    fn neighbours(&self) -> [&str; 2] {
+        [&self.context.above, &self.context.below]
+    }
+}
+
+impl Item for Cause {
+    fn key(&self) -> String {
+        fingerprint::hash(&[&self.file, &self.function, &unspaced(&self.context.code)])
+    }
+
+    fn neighbours(&self) -> [&str; 2] {
+        [&self.context.above, &self.context.below]
     }
 }
 
 impl Context {
+    /// `place` is one of the finding's.
+    pub fn of(finding: &Finding, place: &Location, sources: &mut Sources) -> Context {
+        finding.contexts.get(place).cloned().unwrap_or_else(|| Context::at(place, sources))
+    }
+
     fn at(&Location { ref file, line, .. }: &Location, sources: &mut Sources) -> Context {
         let source = sources.get(file);
         let neighbour = |lines: &mut dyn Iterator<Item = u32>| {
@@ -112,12 +148,12 @@ impl Context {
 }
 
 /// Our own tools keep places out of their messages, but others do not.
-fn lasting_message(found: &Diagnostic, folders: &Folders) -> String {
+fn lasting_message(message: &str, folders: &Folders) -> String {
     static LINE_NUMBERS: LazyLock<Regex> = LazyLock::new(|| {
         Regex::new(r"(\b[Ll]ines? |\w\.[A-Za-z+]{1,3}:)\d+(:\d+|, \d+| and \d+)*").expect("a regex")
     });
     let base = format!("{}/", folders.base.display());
-    LINE_NUMBERS.replace_all(&found.message.replace(&base, ""), "${1}N").into_owned()
+    LINE_NUMBERS.replace_all(&message.replace(&base, ""), "${1}N").into_owned()
 }
 
 pub fn name(file: &Path, folders: &Folders) -> String {

@@ -1,15 +1,18 @@
 //! A baseline on disk: sorted JSON, made for version control.
 
-use std::path::Path;
-use std::{fs, io};
+use std::fs::{self, File};
+use std::io;
+use std::path::{self, Path};
 
 use anyhow::{Context, Result, anyhow, bail};
+use rustix::fs::{FlockOperation, flock};
 use serde::{Deserialize, Serialize};
 
 use super::Entry;
 use crate::save;
 
-const VERSION: u64 = 1;
+/// Version 2 added the causes, which a reader of version 1 would pass over.
+const VERSION: u64 = 2;
 
 #[derive(Serialize, Deserialize)]
 struct Contents {
@@ -36,7 +39,7 @@ pub fn read(path: &Path) -> Result<Vec<Entry>> {
     let document: serde_json::Value =
         serde_json::from_str(&text).map_err(|error| damaged(&error))?;
     match document["version"].as_u64() {
-        Some(VERSION) => {}
+        Some(1..=VERSION) => {}
         Some(newer) if newer > VERSION => bail!(
             "the baseline {name} has version {newer}, and this CoreTrace reads version {VERSION}; \
              upgrade CoreTrace"
@@ -46,13 +49,27 @@ pub fn read(path: &Path) -> Result<Vec<Entry>> {
     Ok(serde_json::from_str::<Contents>(&text).map_err(|error| damaged(&error))?.findings)
 }
 
+/// Keeps other updates out until the result is dropped. The lock is on the file's folder, as the
+/// file may not exist yet, and each update replaces it.
+pub fn lock(path: &Path) -> Result<File> {
+    let lock_folder = || {
+        let real = path.canonicalize().or_else(|_| path::absolute(path))?;
+        let folder = real.parent().ok_or(io::ErrorKind::IsADirectory)?;
+        let handle = File::open(folder).map_err(|error| save::explain(error, folder))?;
+        rustix::io::retry_on_intr(|| flock(&handle, FlockOperation::LockExclusive))?;
+        Ok(handle)
+    };
+    lock_folder().map_err(|error| unwritable(path, error))
+}
+
 pub fn write(path: &Path, mut findings: Vec<Entry>) -> Result<()> {
+    findings.iter_mut().for_each(|entry| entry.causes.sort());
     findings.sort();
     let text = serde_json::to_string_pretty(&Contents { version: VERSION, findings })? + "\n";
-    save(path, text.as_bytes()).map_err(|error| {
-        anyhow!(
-            "cannot write the baseline {}: {error}; put it in a folder that you can write to",
-            path.display()
-        )
-    })
+    save(path, text.as_bytes()).map_err(|error| unwritable(path, error))
+}
+
+fn unwritable(path: &Path, error: io::Error) -> anyhow::Error {
+    let name = path.display();
+    anyhow!("cannot write the baseline {name}: {error}; put it in a folder that you can write to")
 }

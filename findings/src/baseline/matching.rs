@@ -1,49 +1,68 @@
-//! Pairs findings with entries, one for one: a second copy of a known bug is new.
+//! Pairs what a run found with what was recorded, one for one: a second copy of a known bug is new.
 
 use std::collections::HashMap;
 
-use super::entry::{Entry, Sides};
-use crate::Standing;
-
-pub struct Outcome<'a> {
-    /// For each current entry.
-    pub standings: Vec<Standing>,
-    /// The recorded entries that are left over.
-    pub unmatched: Vec<&'a Entry>,
+/// An entry, or one of its causes.
+pub trait Item {
+    /// Equal for those that count as the same.
+    fn key(&self) -> String;
+    /// The lines above and below.
+    fn neighbours(&self) -> [&str; 2];
 }
 
-/// The neighbours that two entries must share, in each round. Those whose surroundings changed
+#[derive(Clone, Copy)]
+enum Sides {
+    Both,
+    Above,
+    Below,
+    Neither,
+}
+
+impl Sides {
+    fn of(self, item: &impl Item) -> [Option<&str>; 2] {
+        let [above, below] = item.neighbours();
+        match self {
+            Sides::Both => [Some(above), Some(below)],
+            Sides::Above => [Some(above), None],
+            Sides::Below => [None, Some(below)],
+            Sides::Neither => [None, None],
+        }
+    }
+}
+
+/// The neighbours that two items must share, in each round. Those whose surroundings changed
 /// least choose first, which leaves the added one as new.
 const ROUNDS: [&[Sides]; 3] = [&[Sides::Both], &[Sides::Above, Sides::Below], &[Sides::Neither]];
 
-pub fn pair<'a>(current: &[Entry], recorded: &'a [Entry]) -> Outcome<'a> {
+/// For each current item, the index of its recorded partner, which is then marked in `is_taken`.
+pub fn pair<T: Item>(current: &[T], recorded: &[T], is_taken: &mut [bool]) -> Vec<Option<usize>> {
     let [keys, recorded_keys] =
-        [current, recorded].map(|it| Vec::from_iter(it.iter().map(Entry::key)));
-    let mut standings = vec![Standing::New; current.len()];
-    let mut is_taken = vec![false; recorded.len()];
+        [current, recorded].map(|it| Vec::from_iter(it.iter().map(Item::key)));
+    let mut partners = vec![None; current.len()];
     for round in ROUNDS {
-        // Each list has its earliest entry last.
+        // Each list has its earliest item last.
         let mut offers = HashMap::<_, Vec<_>>::new();
         for at in (0..recorded.len()).rev().filter(|&at| !is_taken[at]) {
-            for &sides in round {
-                offers
-                    .entry((&recorded_keys[at], recorded[at].neighbours(sides)))
-                    .or_default()
-                    .push(at);
+            for sides in round {
+                offers.entry((&recorded_keys[at], sides.of(&recorded[at]))).or_default().push(at);
             }
         }
-        let findings = current.iter().zip(&keys).zip(&mut standings);
-        for ((entry, key), standing) in findings.filter(|(_, it)| **it == Standing::New) {
-            let earliest = |&sides: &Sides| {
-                let equals = offers.get_mut(&(key, entry.neighbours(sides)))?;
+        let items = current.iter().zip(&keys).zip(&mut partners);
+        for ((item, key), partner) in items.filter(|(_, partner)| partner.is_none()) {
+            let earliest = |sides: &Sides| {
+                let equals = offers.get_mut(&(key, sides.of(item)))?;
                 while equals.pop_if(|at| is_taken[*at]).is_some() {}
                 equals.last().copied()
             };
             if let Some(at) = round.iter().filter_map(earliest).min() {
-                (is_taken[at], *standing) = (true, Standing::Known);
+                (is_taken[at], *partner) = (true, Some(at));
             }
         }
     }
-    let unmatched = recorded.iter().zip(is_taken).filter(|(_, is_taken)| !is_taken);
-    Outcome { standings, unmatched: unmatched.map(|(entry, _)| entry).collect() }
+    partners
+}
+
+/// The recorded items that found no partner.
+pub fn left_over<'a, T>(recorded: &'a [T], is_taken: &[bool]) -> impl Iterator<Item = &'a T> {
+    recorded.iter().zip(is_taken).filter(|(_, is_taken)| !**is_taken).map(|(item, _)| item)
 }

@@ -3,16 +3,17 @@
 mod coverage;
 mod entry;
 mod file;
+mod judging;
 mod matching;
 
 use std::path::Path;
 
 use anyhow::Result;
 
-use crate::Report;
-use crate::source::Sources;
-use coverage::Coverage;
+use crate::{Report, Standing};
 pub(crate) use entry::{Context, Entry};
+use judging::{Judgement, Match, judge};
+pub(crate) use matching::Item;
 
 #[derive(Default)]
 pub struct Baseline {
@@ -25,6 +26,8 @@ pub struct Comparison {
     pub new: usize,
     pub known: usize,
     pub fixed: usize,
+    /// The known findings whose entries are from version 1, and would also accept their neighbours.
+    pub broad: usize,
     /// `None` if none was asked for.
     pub update: Option<Update>,
 }
@@ -43,46 +46,49 @@ impl Baseline {
         Ok(Baseline { entries: file::read(path)? })
     }
 
+    /// For an update, which may be the first.
+    pub fn read_or_empty(path: &Path) -> Result<Baseline> {
+        if path.exists() { Baseline::read(path) } else { Ok(Baseline::default()) }
+    }
+
     /// Marks each finding as new or known.
     pub fn compare(&self, report: &mut Report) {
-        report.comparison = Some(self.mark(report).0);
+        let Judgement { matches, fixed, .. } = judge(report, &self.entries, &self.entries);
+        mark(report, matches, fixed, None);
     }
 
-    /// Compares, and then writes to `path` the baseline that accepts `report`.
+    /// Compares, and then writes to `path` the baseline that accepts `report`. Other runs may have
+    /// updated the file since this was read from it, and what they added is kept.
     pub fn update(&self, report: &mut Report, path: &Path) -> Result<()> {
-        let (comparison, entries) = self.mark(report);
-        let update = if report.is_complete() {
-            let update = Update::Written { entries: entries.len() };
+        let Judgement { matches, fixed, .. } = judge(report, &self.entries, &self.entries);
+        let mut update = Update::Withheld;
+        if report.is_complete() {
+            let _lock = file::lock(path)?;
+            let latest = Baseline::read_or_empty(path)?;
+            let entries = judge(report, &latest.entries, &self.entries).next;
+            update = Update::Written { entries: entries.len() };
             file::write(path, entries)?;
-            update
-        } else {
-            Update::Withheld
-        };
-        report.comparison = Some(Comparison { update: Some(update), ..comparison });
+        }
+        mark(report, matches, fixed, Some(update));
         Ok(())
     }
+}
 
-    /// Also returns the entries of the next baseline: the report's, and those it cannot judge.
-    fn mark(&self, report: &mut Report) -> (Comparison, Vec<Entry>) {
-        let mut sources = Sources::of(report);
-        let mut current = Vec::new();
-        for run in &report.runs {
-            let entry = |finding| Entry::new(finding, run, &report.folders, &mut sources);
-            current.extend(run.findings.iter().map(entry));
-        }
-        let matching::Outcome { standings, unmatched } = matching::pair(&current, &self.entries);
-
-        let findings = report.runs.iter_mut().flat_map(|run| &mut run.findings);
-        findings.zip(&standings).for_each(|(finding, &standing)| finding.standing = Some(standing));
-        let results = report.results();
-        let known = results.iter().filter(|result| result.is_known()).count();
-
-        let coverage = Coverage::of(report);
-        let (fixed, unjudged): (Vec<_>, Vec<_>) =
-            unmatched.into_iter().partition(|entry| coverage.includes(entry, &mut sources));
-        let comparison =
-            Comparison { new: results.len() - known, known, fixed: fixed.len(), update: None };
-        current.extend(unjudged.into_iter().cloned());
-        (comparison, current)
+fn mark(report: &mut Report, matches: Vec<Match>, fixed: usize, update: Option<Update>) {
+    let broad = matches.iter().filter(|&it| *it == Match::Broad).count();
+    let findings = report.runs.iter_mut().flat_map(|run| &mut run.findings);
+    for (finding, found) in findings.zip(matches) {
+        let (standing, new_causes) = match found {
+            Match::Exact | Match::Broad => (Standing::Known, Vec::new()),
+            Match::Unlisted => (Standing::New, Vec::new()),
+            Match::Partial(indices) => (Standing::New, indices),
+        };
+        finding.standing = Some(standing);
+        finding.new_causes =
+            new_causes.iter().map(|&at| finding.diagnostic.causes[at].clone()).collect();
     }
+    let results = report.results();
+    let known = results.iter().filter(|result| result.is_known()).count();
+    report.comparison =
+        Some(Comparison { new: results.len() - known, known, fixed, broad, update });
 }

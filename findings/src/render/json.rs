@@ -55,6 +55,10 @@ fn result(group: &Group, folders: &Folders) -> Value {
         group.others().iter().map(|it| diagnostic(it.diagnostic(), folders)).collect();
     if group.standing().is_some() {
         object["baselineKnown"] = group.is_known().into();
+        let new_causes = group.members.iter().flat_map(|member| &member.finding.new_causes);
+        object["new_causes"] = new_causes
+            .map(|it| placed(json!({"function": it.function}), Some(&it.location), folders))
+            .collect();
     }
     object
 }

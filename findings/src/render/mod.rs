@@ -78,7 +78,8 @@ fn origin(Diagnostic { tool, rule_id, .. }: &Diagnostic) -> String {
     if rule_id.is_empty() { tool.clone() } else { format!("{tool}/{rule_id}") }
 }
 
-/// The lead's related places, and then what each other member says, with its own.
+/// The lead's related places, and then what each other member says, with its own. Last come
+/// the causes that make a listed finding new.
 fn notes(group: &Group) -> Vec<Related> {
     let mut notes = group.lead().related.clone();
     for member in group.others() {
@@ -88,6 +89,11 @@ fn notes(group: &Group) -> Vec<Related> {
         notes.push(Related { location: found.location.clone(), message });
         notes.extend(found.related.iter().cloned());
     }
+    let new_causes = group.members.iter().flat_map(|member| &member.finding.new_causes);
+    notes.extend(new_causes.map(|cause| Related {
+        location: cause.location.clone(),
+        message: format!("the baseline does not list this cause, in '{}'", cause.function),
+    }));
     notes
 }
 

@@ -27,6 +27,13 @@ pub fn summary(report: &Report) -> String {
     if let Some(Comparison { new, known, fixed, .. }) = report.comparison {
         lines.push(format!("baseline: {new} new, {known} known, {fixed} fixed"));
     }
+    if let Some(Comparison { broad: broad @ 1.., update: None, .. }) = report.comparison {
+        lines.push(format!(
+            "warning: the baseline's entries for {} are from version 1, and also accept new bugs \
+             beside them; run with --update-baseline once",
+            counted(broad, "finding")
+        ));
+    }
     lines.push(format!("{}: {}.", work(report), counts(report)));
     lines.extend(report.comparison.and_then(|comparison| comparison.update).map(update));
     lines.extend(gate(report));

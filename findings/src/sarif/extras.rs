@@ -19,6 +19,9 @@ pub struct OfLog {
 pub struct OfRun {
     pub kind: ToolKind,
     pub has_unlisted_rules: bool,
+    /// A checked run can have failures and still claim a successful execution.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub has_failures: bool,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub uninterpreted_output: Option<Vec<Output>>,
 }
@@ -27,4 +30,12 @@ pub struct OfRun {
 pub struct OfFailure {
     pub reason: String,
     pub details: Vec<String>,
+}
+
+/// What a result's location shows only because code scanning requires one.
+#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum StandIn {
+    Line,
+    File,
 }

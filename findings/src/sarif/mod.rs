@@ -1,8 +1,10 @@
 //! SARIF 2.1.0. Reading a log of ours gives back what was written, which is what lets logs merge.
 
+pub mod code_scanning;
 mod extras;
 mod places;
 mod read;
+mod references;
 mod shapes;
 mod soundness;
 pub(crate) mod write;

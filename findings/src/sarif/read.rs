@@ -1,16 +1,19 @@
 //! Any tool's log, in the terms of the model.
 
-use std::path::{Path, PathBuf};
+use std::collections::BTreeMap;
+use std::path::Path;
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use serde_json::Value;
 
+use super::extras::StandIn;
 use super::places::Places;
+use super::references::{self, Resolved};
 use super::{extras, shapes, soundness};
 use crate::source::Sources;
 use crate::{
-    Diagnostic, Failure, Finding, Frame, Location, Related, Rule, Severity, Stack, Standing,
-    ToolRun, cwe,
+    Cause, Diagnostic, Failure, Finding, FormerIdentity, Frame, Location, Related, Rule, Severity,
+    Stack, Standing, ToolRun, cwe,
 };
 
 pub struct Log {
@@ -42,17 +45,19 @@ fn read_named(log: &[u8], name: Option<&str>, folder: &Path) -> Result<Log> {
         let name = name.unwrap_or(&run.tool.driver.name);
         let mut reader =
             Reader { run, name, places: Places { run, folder, sources: &mut sources } };
-        runs.push(reader.tool_run());
+        runs.push(reader.tool_run()?);
+        let first_run_of = |tool: &str| given.iter().position(|run| run.tool.driver.name == tool);
+        // We continue a long list of results in further runs.
+        let first = run.properties.coretrace.as_ref().and(first_run_of(&run.tool.driver.name));
         for result in run.results.iter().flatten().filter(|result| is_reported(result)) {
             let parts = &result.properties.coretrace.parts;
             if parts.is_empty() {
-                findings.push((index, reader.finding(result, name)));
+                findings.push((first.unwrap_or(index), reader.finding(result, name)?));
             }
             for shapes::Part { tool, result } in parts {
-                let owner = given.iter().position(|run| run.tool.driver.name == *tool);
-                let owner =
-                    owner.with_context(|| format!("it has results but no run of {tool}"))?;
-                findings.push((owner, reader.finding(result, tool)));
+                let owner = first_run_of(tool)
+                    .with_context(|| format!("it has results but no run of {tool}"))?;
+                findings.push((owner, reader.finding(result, tool)?));
             }
         }
     }
@@ -75,7 +80,9 @@ fn parse(text: &str) -> Result<shapes::Log> {
 
 fn is_reported(result: &shapes::Outcome) -> bool {
     let holds = |it: &shapes::Suppression| it.status.as_ref().is_none_or(|it| it == "accepted");
-    !result.suppressions.iter().flatten().any(holds)
+    // One suppression that was rejected, or is still under review, keeps the result in sight.
+    let is_suppressed = |all: &Vec<_>| !all.is_empty() && all.iter().all(holds);
+    !result.suppressions.as_ref().is_some_and(is_suppressed)
         && !matches!(result.kind.as_deref(), Some("pass" | "notApplicable"))
         && result.baseline_state != "absent"
 }
@@ -88,53 +95,63 @@ struct Reader<'a> {
 
 impl<'a> Reader<'a> {
     /// Without its findings.
-    fn tool_run(&self) -> ToolRun {
+    fn tool_run(&self) -> Result<ToolRun> {
         let (driver, extras) = (&self.run.tool.driver, self.run.properties.coretrace.as_ref());
         let output = extras.and_then(|it| it.uninterpreted_output.clone());
         let is_target = |it: &&shapes::Artifact| it.roles.iter().any(|it| it == "analysisTarget");
         let targets = self.run.artifacts.iter().filter(is_target);
-        ToolRun {
+        Ok(ToolRun {
             tool: self.name.to_owned(),
             version: driver.version.clone(),
             kind: extras.map(|it| it.kind).unwrap_or_default(),
-            rules: self.rules().map(rule).collect(),
+            rules: self.run.tool.components().flat_map(|it| &it.rules).map(rule).collect(),
             has_unlisted_rules: extras.is_none_or(|it| it.has_unlisted_rules),
-            failures: self.failures(),
+            failures: self.failures()?,
             covered_files: targets.filter_map(|it| self.places.file(&it.location)).collect(),
             is_uninterpreted: output.is_some(),
             output: output.unwrap_or_default(),
             ..ToolRun::default()
-        }
+        })
     }
 
-    fn rules(&self) -> impl Iterator<Item = &'a shapes::Rule> + use<'a> {
-        let shapes::Tool { driver, extensions } = &self.run.tool;
-        driver.rules.iter().chain(extensions.iter().flat_map(|extension| &extension.rules))
-    }
-
-    fn failures(&self) -> Vec<Failure> {
-        let invocations = self.run.invocations.iter();
-        let notes = invocations.clone().flat_map(|it| &it.tool_execution_notifications);
-        let mut failures: Vec<_> =
-            notes.filter(|it| it.level == "error").map(|it| self.failure(it)).collect();
-        let has_failed = invocations.clone().any(|it| it.execution_successful == Some(false));
-        let cause = match &self.run.properties.coretrace {
-            Some(ours) if ours.uninterpreted_output.is_some() => None,
-            _ if has_failed => Some("its SARIF says that it failed"),
-            // In SARIF, no list of results is not an empty one: it means that the tool did not run.
-            _ if self.run.results.is_none() => {
-                Some("its SARIF has no 'results', which a clean run gives as an empty list")
+    /// The three signs of appendix I, and results that are kept in other files.
+    fn failures(&self) -> Result<Vec<Failure>> {
+        let mut failures = Vec::new();
+        for invocation in &self.run.invocations {
+            for note in invocation.notifications() {
+                let resolved = references::of_notification(&self.run.tool, invocation, note)?;
+                failures.extend((resolved.level == "error").then(|| self.failure(note, &resolved)));
             }
-            _ => None,
+        }
+        let ours = self.run.properties.coretrace.as_ref();
+        let has_failed = ours.is_some_and(|it| it.has_failures)
+            || self.run.invocations.iter().any(|it| it.execution_successful == Some(false));
+        let external = &self.run.external_property_file_references;
+        let lists = [&external.results, &external.invocations, &external.extensions];
+        let cause = if ours.is_some_and(|it| it.uninterpreted_output.is_some()) {
+            None
+        } else if has_failed {
+            Some("did not finish: its SARIF says that it failed")
+        } else if !external.driver.is_null() || lists.iter().any(|files| !files.is_empty()) {
+            Some(
+                "keeps results, rules or invocations in external property files, which are not read",
+            )
+        } else if self.run.results.is_none() {
+            // In SARIF, no list of results is not an empty one: it means that the tool did not run.
+            Some(
+                "did not finish: its SARIF has no 'results', which a clean run gives as an empty list",
+            )
+        } else {
+            None
         };
         if let Some(cause) = cause.filter(|_| failures.is_empty()) {
-            let reason = format!("{} did not finish: {cause}", self.name);
+            let reason = format!("{} {cause}", self.name);
             failures.push(Failure { file: None, reason, details: Vec::new() });
         }
-        failures
+        Ok(failures)
     }
 
-    fn failure(&self, note: &shapes::Notification) -> Failure {
+    fn failure(&self, note: &shapes::Notification, resolved: &Resolved) -> Failure {
         let place = note.locations.first().map(|it| &it.physical_location.artifact_location);
         let file = place.and_then(|place| self.places.file(place));
         if let Some(extras::OfFailure { reason, details }) = &note.properties.coretrace {
@@ -145,40 +162,64 @@ impl<'a> Reader<'a> {
             Some(_) => format!("was not analyzed by {tool}"),
             None => format!("{tool} failed"),
         };
-        Failure { file, reason, details: vec![note.message.text.clone()] }
+        Failure { file, reason, details: vec![message(&note.message, resolved)] }
     }
 
-    fn finding(&mut self, result: &shapes::Outcome, tool: &str) -> Finding {
+    fn finding(&mut self, result: &shapes::Outcome, tool: &str) -> Result<Finding> {
+        let resolved = references::of_result(self.run, result)?;
+        let (rule, ours) = (resolved.descriptor, &result.properties.coretrace);
         let id = result.rule_id.as_ref().or(result.rule.id.as_ref());
-        let rule = match id {
-            Some(id) => self.rules().find(|rule| rule.id == *id),
-            None => shapes::at(&self.run.tool.driver.rules, result.rule_index),
-        };
-        let message = message(&result.message, rule);
-        let context = result.properties.coretrace.context.clone();
+        let message = message(&result.message, &resolved);
         // A result of ours has its CWE, if there is one.
         let implied_cwe = || cwe::first_in(&message).or(rule.and_then(cwe_of_rule));
-        let cwe =
-            cwe_in(&result.properties.cwe).or_else(|| implied_cwe().filter(|_| context.is_none()));
+        let cwe = cwe_in(&result.properties.cwe)
+            .or_else(|| implied_cwe().filter(|_| ours.context.is_none()));
         let place = result.locations.first();
-        let nowhere = Location { file: PathBuf::new(), line: 0, column: 0 };
-        let diagnostic = Diagnostic {
+        let location = match (place.and_then(|it| self.places.location(it)), ours.stand_in) {
+            (None, _) | (_, Some(StandIn::File)) => Location::default(),
+            (Some(location), Some(StandIn::Line)) => {
+                Location { file: location.file, ..Location::default() }
+            }
+            (Some(location), None) => location,
+        };
+        let related = result.related_locations.iter().chain(&ours.more_related_locations);
+        let mut finding = Finding::from(Diagnostic {
             tool: tool.to_owned(),
-            location: place.and_then(|it| self.places.location(it)).unwrap_or(nowhere),
+            location: location.clone(),
             rule_id: id.or(rule.map(|rule| &rule.id)).cloned().unwrap_or_default(),
-            severity: severity_of(result, rule),
+            severity: severity(Some(resolved.level)),
             message,
             cwe,
             function: place.and_then(function),
-            related: result.related_locations.iter().filter_map(|it| self.related(it)).collect(),
+            related: related.filter_map(|it| self.related(it)).collect(),
             stacks: result.stacks.iter().map(|it| self.stack(it)).collect(),
-        };
-        let standing = match result.baseline_state.as_str() {
+            causes: Vec::new(),
+        });
+        finding.standing = match result.baseline_state.as_str() {
             "new" => Some(Standing::New),
             "unchanged" | "updated" => Some(Standing::Known),
             _ => None,
         };
-        Finding { diagnostic, standing, context }
+        finding.contexts = BTreeMap::from_iter(ours.context.clone().map(|it| (location, it)));
+        self.add_baseline_places(ours, &mut finding);
+        Ok(finding)
+    }
+
+    fn add_baseline_places(&mut self, ours: &shapes::OutcomeExtras, finding: &mut Finding) {
+        let mut read = |place: &shapes::BaselinePlace| {
+            let location = self.places.location(&place.location).unwrap_or_default();
+            finding.contexts.extend(place.context.clone().map(|it| (location.clone(), it)));
+            (location, function(&place.location))
+        };
+        for place in &ours.former_identities {
+            let ((location, function), message) = (read(place), place.message.clone());
+            finding.former_identities.insert(FormerIdentity { location, function, message });
+        }
+        let cause = |(location, function): (_, Option<_>)| Cause {
+            location,
+            function: function.unwrap_or_default(),
+        };
+        finding.diagnostic.add_causes(ours.causes.iter().map(read).map(cause));
     }
 
     fn related(&mut self, place: &shapes::Location) -> Option<Related> {
@@ -200,7 +241,7 @@ impl<'a> Reader<'a> {
     }
 }
 
-fn rule(rule: &shapes::Rule) -> Rule {
+fn rule(rule: &shapes::Descriptor) -> Rule {
     let first_of = |texts: [&shapes::Message; 2]| {
         texts.iter().map(|it| &it.text).find(|it| !it.is_empty()).cloned().unwrap_or_default()
     };
@@ -215,9 +256,10 @@ fn rule(rule: &shapes::Rule) -> Rule {
     }
 }
 
-/// A message may be only the name of one of its rule's, with values for the gaps in that.
-fn message(message: &shapes::Message, rule: Option<&shapes::Rule>) -> String {
-    let named = rule.and_then(|rule| rule.message_strings.get(&message.id));
+/// A message may be only the name of its descriptor's or its tool's, with values for the gaps in that.
+fn message(message: &shapes::Message, owner: &Resolved) -> String {
+    let named = owner.descriptor.and_then(|it| it.message_strings.get(&message.id));
+    let named = named.or(owner.component.global_message_strings.get(&message.id));
     let template = &named.filter(|_| message.text.is_empty()).unwrap_or(message).text;
     // In one pass, since a value that looks like a gap is none.
     let fill = |after_brace: &str| {
@@ -234,14 +276,6 @@ fn function(place: &shapes::Location) -> Option<String> {
     logical.fully_qualified_name.clone().or_else(|| logical.name.clone())
 }
 
-fn severity_of(result: &shapes::Outcome, rule: Option<&shapes::Rule>) -> Severity {
-    let default = match result.kind.as_deref() {
-        None | Some("fail") => rule.and_then(|it| it.default_configuration.level.as_deref()),
-        Some(_) => Some("none"),
-    };
-    severity(result.level.as_deref().or(default))
-}
-
 fn severity(level: Option<&str>) -> Severity {
     match level {
         Some("error") => Severity::Error,
@@ -250,7 +284,7 @@ fn severity(level: Option<&str>) -> Severity {
     }
 }
 
-fn cwe_of_rule(rule: &shapes::Rule) -> Option<u32> {
+fn cwe_of_rule(rule: &shapes::Descriptor) -> Option<u32> {
     let shapes::RuleProperties { cwe, tags } = &rule.properties;
     cwe_in(cwe).or_else(|| tags.iter().find_map(|tag| cwe::first_in(tag)))
 }

@@ -26,13 +26,23 @@ shapes! {
         artifacts: Vec<Artifact>,
         column_kind: String,
         results: Option<Vec<Outcome>>,
+        external_property_file_references: ExternalFiles,
         properties: RunProperties,
     }
+    ExternalFiles { results: Vec<Value>, invocations: Vec<Value>, driver: Value, extensions: Vec<Value>, }
     RunProperties { coretrace: Option<extras::OfRun>, }
     Tool { driver: Component, extensions: Vec<Component>, }
-    Component { name: String, version: Option<String>, rules: Vec<Rule>, }
-    Rule {
+    Component {
+        name: String,
+        guid: Option<String>,
+        version: Option<String>,
+        rules: Vec<Descriptor>,
+        notifications: Vec<Descriptor>,
+        global_message_strings: HashMap<String, Message>,
+    }
+    Descriptor {
         id: String,
+        guid: Option<String>,
         short_description: Message,
         full_description: Message,
         help: Message,
@@ -45,9 +55,14 @@ shapes! {
     Invocation {
         execution_successful: Option<bool>,
         tool_execution_notifications: Vec<Notification>,
+        tool_configuration_notifications: Vec<Notification>,
+        rule_configuration_overrides: Vec<Override>,
+        notification_configuration_overrides: Vec<Override>,
     }
+    Override { descriptor: Reference, configuration: Configuration, }
     Notification {
-        level: String,
+        descriptor: Reference,
+        level: Option<String>,
         message: Message,
         locations: Vec<Location>,
         properties: NotificationProperties,
@@ -58,7 +73,8 @@ shapes! {
         rule_id: Option<String>,
         /// Negative for none, as is each index.
         rule_index: Option<isize>,
-        rule: RuleReference,
+        rule: Reference,
+        provenance: Provenance,
         kind: Option<String>,
         level: Option<String>,
         message: Message,
@@ -72,11 +88,23 @@ shapes! {
     OutcomeProperties { cwe: Value, coretrace: OutcomeExtras, }
     OutcomeExtras {
         context: Option<Context>,
+        stand_in: Option<extras::StandIn>,
+        causes: Vec<BaselinePlace>,
+        former_identities: Vec<BaselinePlace>,
+        more_related_locations: Vec<Location>,
         /// The results that this one was merged from.
         parts: Vec<Part>,
     }
     Part { tool: String, result: Outcome, }
-    RuleReference { id: Option<String>, }
+    BaselinePlace { location: Location, message: String, context: Option<Context>, }
+    Reference {
+        id: Option<String>,
+        index: Option<isize>,
+        guid: Option<String>,
+        tool_component: ComponentReference,
+    }
+    ComponentReference { index: Option<isize>, guid: Option<String>, }
+    Provenance { invocation_index: Option<isize>, }
     Suppression { status: Option<String>, }
     Message { text: String, id: String, arguments: Vec<String>, }
     Stack { message: Message, frames: Vec<Frame>, }
@@ -94,4 +122,16 @@ shapes! {
 
 pub fn at<T>(items: &[T], index: Option<isize>) -> Option<&T> {
     items.get(usize::try_from(index?).ok()?)
+}
+
+impl Tool {
+    pub fn components(&self) -> impl Iterator<Item = &Component> + Clone {
+        std::iter::once(&self.driver).chain(&self.extensions)
+    }
+}
+
+impl Invocation {
+    pub fn notifications(&self) -> impl Iterator<Item = &Notification> {
+        self.tool_execution_notifications.iter().chain(&self.tool_configuration_notifications)
+    }
 }

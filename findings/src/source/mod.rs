@@ -89,12 +89,17 @@ impl Source {
 
     /// A line without its comments, and with one space for each run of white space.
     pub fn code(&self, number: u32) -> String {
+        self.uncommented(number).split_whitespace().collect::<Vec<_>>().join(" ")
+    }
+
+    /// A line with spaces in place of its comments, so that the rest keeps its columns.
+    pub fn uncommented(&self, number: u32) -> String {
         let Some(line) = self.line(number) else { return String::new() };
         let mut code = self.bytes[line.clone()].to_vec();
         for comment in self.comment_spans(line.clone()) {
             code[comment.start - line.start..comment.end - line.start].fill(b' ');
         }
-        text(&code).split_whitespace().collect::<Vec<_>>().join(" ")
+        text(&code)
     }
 
     /// Whether some line's code is `code`, which is [`unspaced`].

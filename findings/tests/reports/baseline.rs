@@ -1,10 +1,10 @@
 use std::fs;
 
 use coretrace_findings::baseline::Baseline;
-use coretrace_findings::render::summary;
-use coretrace_findings::{Report, Verdict};
+use coretrace_findings::render::{Format, summary};
+use coretrace_findings::{Cause, Report, Verdict};
 
-use crate::project::Project;
+use crate::project::{Project, text};
 
 const FILE: &str = "baseline.json";
 
@@ -116,7 +116,7 @@ fn a_bad_baseline_is_an_error_that_names_the_fix() {
         ("<<<<<<< HEAD", "restore it, or remove it"),
         ("[]", "it has no known version"),
         (r#"{"version": 1, "findings": [{}]}"#, "missing field `file` at line 1"),
-        (r#"{"version": 2, "findings": 7}"#, "upgrade CoreTrace"),
+        (r#"{"version": 3, "findings": 7}"#, "upgrade CoreTrace"),
     ] {
         project.write(FILE, contents);
         assert!(error().contains(expected), "{}", error());
@@ -162,4 +162,43 @@ fn another_tools_finding_is_known_though_its_message_names_a_place() {
     let mut unread = project.tool("lint").covering("a.c");
     unread.run.is_uninterpreted = true;
     assert_eq!(changes(&project, project.report([unread])).1, 0);
+}
+
+/// A run that hit one bug through a call in each of these files, and covered only those and `a.c`.
+fn called_from(project: &Project, files: &[&str]) -> Report {
+    let cause =
+        |name| Cause { location: project.note(name, 1, 1).location, function: "main".into() };
+    let checker =
+        project.checker().finds(1, 416).but(|it| it.add_causes(files.iter().copied().map(cause)));
+    project.report([files
+        .iter()
+        .fold(checker.covering("a.c"), |checker, name| checker.covering(name))])
+}
+
+#[test]
+fn causes_are_joined_by_a_merge_and_dropped_only_by_a_run_that_covers_them() {
+    let project = accepted(&[("a.c", "x;"), ("b.c", "b();"), ("c.c", "c();")]);
+    update(&project, &mut called_from(&project, &["b.c"]));
+    assert_eq!(changes(&project, called_from(&project, &["c.c"])), (vec![1], 0));
+    let [b, c] = ["b.c", "c.c"].map(|it| text(&called_from(&project, &[it]), Format::Sarif));
+    for logs in [[&*b, &*c], [&*c, &*b]] {
+        assert_eq!(changes(&project, project.merge(&logs)), (vec![1], 0));
+    }
+
+    assert!(update(&project, &mut called_from(&project, &["c.c"])).contains("b();"));
+    let mut covering_both = called_from(&project, &["c.c"]);
+    covering_both.runs[0].covered_files.insert(project.path("b.c"));
+    assert!(!update(&project, &mut covering_both).contains("b();"));
+}
+
+#[test]
+fn an_update_keeps_what_another_added_since_it_began() {
+    let project = accepted(&[("a.c", "one;\ntwo;\n")]);
+    let path = project.path(FILE);
+    let began = [1, 2].map(|line| (line, Baseline::read(&path).unwrap()));
+    let hit = |line| project.report([project.checker().finds(line, 416).covering("a.c")]);
+    for (line, baseline) in began {
+        baseline.update(&mut hit(line), &path).unwrap();
+    }
+    assert_eq!([1, 2].map(|line| changes(&project, hit(line)).0.len()), [0, 0]);
 }

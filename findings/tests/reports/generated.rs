@@ -40,6 +40,7 @@ fn diagnostic() -> impl Strategy<Value = Diagnostic> {
             function,
             related,
             stacks: Vec::new(),
+            causes: Vec::new(),
         },
     )
 }
@@ -87,6 +88,7 @@ proptest! {
     #[test]
     fn a_baseline_accepts_its_own_findings_and_no_other(found in vec(diagnostic(), 0..6), more in diagnostic()) {
         let path = PROJECT.with(|project| project.path("known.json"));
+        _ = std::fs::remove_file(&path);
         Baseline::default().update(&mut report(&found), &path).unwrap();
         let baseline = Baseline::read(&path).unwrap();
         let new_ones = |found: &[Diagnostic]| {

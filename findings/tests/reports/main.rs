@@ -1,7 +1,9 @@
 //! Reports of made-up findings in real files.
 
 mod baseline;
+mod code_scanning;
 mod damaged;
+mod foreign;
 mod generated;
 mod grouping;
 mod html;

@@ -73,6 +73,7 @@ fn bugs(file: PathBuf) -> Vec<Finding> {
             function: Some("f".into()),
             related: Vec::new(),
             stacks: Vec::new(),
+            causes: Vec::new(),
         }))
     };
     fs::read_to_string(&file).unwrap().lines().zip(1..).filter_map(bug).collect()
@@ -131,6 +132,7 @@ impl Tool<'_> {
             function: None,
             related: Vec::new(),
             stacks: Vec::from_iter((self.run.kind == ToolKind::Checked).then_some(stack)),
+            causes: Vec::new(),
         }));
         self
     }

@@ -36,5 +36,6 @@ fn finding(rule: &RuleInfo, location: &Location, symbol: &str, predicate: &str) 
         function: Some(function),
         related: Vec::new(),
         stacks: Vec::new(),
+        causes: Vec::new(),
     }
 }

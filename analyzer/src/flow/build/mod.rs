@@ -9,7 +9,7 @@ use super::Action;
 use super::claim::{Bound, Subject};
 use super::conditions::Subjects;
 use super::graph::{Block, Graph, Step};
-use crate::tree::{Expr, Function, Stmt, TypeKind, Usage, Variable};
+use crate::tree::{Expr, Function, Site, Stmt, TypeKind, Usage, Variable};
 
 pub use branch::bound_of;
 
@@ -126,6 +126,11 @@ impl<'tree> Builder<'tree> {
         self.current = self.new_block();
     }
 
+    fn jump(&mut self, site: Site, target: Option<BlockId>) {
+        self.act(Action::Jump(site));
+        self.leave_for(target);
+    }
+
     /// Goes on in a new block that `from` may branch to.
     fn fork_from(&mut self, from: BlockId) {
         self.current = from;
@@ -218,16 +223,16 @@ impl<'tree> Builder<'tree> {
                 let block = self.label(name);
                 self.land(block);
             }
-            Stmt::Goto(Some(name)) => {
+            Stmt::Goto(site, Some(name)) => {
                 let block = self.label(name);
-                self.leave_for(Some(block));
+                self.jump(*site, Some(block));
             }
-            Stmt::Goto(None) => {
+            Stmt::Goto(_, None) => {
                 self.computed_gotos.push(self.current);
                 self.leave_for(None);
             }
-            Stmt::Break => self.leave_for(self.breaks.last().copied()),
-            Stmt::Continue => self.leave_for(self.continues.last().copied()),
+            Stmt::Break(site) => self.jump(*site, self.breaks.last().copied()),
+            Stmt::Continue(site) => self.jump(*site, self.continues.last().copied()),
             Stmt::Return(site, value) => {
                 self.whole_expressions(statement);
                 let value = value.as_ref().map(|(value, _)| value);

@@ -31,19 +31,22 @@ fn misuses(
     problem: &str,
     note: &str,
 ) -> Vec<Finding> {
-    let findings = resources::find(context, function, fault).into_iter().map(
-        |Misuse { name, site, causes }| {
-            let finding = Finding::new(
-                context.unit.location(site),
-                &function.symbol().name,
-                format!("'{name}' {problem}"),
-            );
-            causes.into_iter().fold(finding, |finding, cause| {
-                finding.with_note(context.unit.location(cause), note)
-            })
-        },
-    );
-    findings.collect()
+    let place = |site| context.unit.location(site);
+    let finding = |Misuse { name, site, causes, losses }| {
+        let message = format!("'{name}' {problem}");
+        let mut finding = Finding::new(place(site), &function.symbol().name, message);
+        for cause in causes {
+            if fault == Fault::Leak {
+                for jump in losses.jumps(site, cause) {
+                    finding = finding.with_path(jump.map(place), place(cause), note);
+                }
+            } else {
+                finding = finding.with_note(place(cause), note);
+            }
+        }
+        finding
+    };
+    resources::find(context, function, fault).into_iter().map(finding).collect()
 }
 
 fn overrun(

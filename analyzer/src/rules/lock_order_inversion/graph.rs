@@ -1,0 +1,197 @@
+//! The graph of lock orders, and its cycles.
+
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
+use std::iter;
+
+use petgraph::algo::kosaraju_scc;
+use petgraph::graphmap::DiGraphMap;
+
+use crate::locks::{Order, Path};
+use crate::tree::SymbolId;
+
+/// All the places that take one lock while they hold another.
+#[derive(Clone)]
+pub struct Edge<'a> {
+    /// The first is the one to show.
+    pub orders: Vec<&'a Order>,
+    /// What goes for every one of them.
+    gates: BTreeSet<&'a Path>,
+    is_first_shared: bool,
+    is_second_shared: bool,
+}
+
+impl<'a> Edge<'a> {
+    pub fn of(order: &'a Order) -> Edge<'a> {
+        let Order { is_first_shared, is_second_shared, .. } = *order;
+        let gates = order.gates.iter().collect();
+        Edge { orders: vec![order], gates, is_first_shared, is_second_shared }
+    }
+
+    fn add(&mut self, order: &'a Order) {
+        self.orders.push(order);
+        self.gates.retain(|gate| order.gates.contains(gate));
+        self.is_first_shared &= order.is_first_shared;
+        self.is_second_shared &= order.is_second_shared;
+    }
+
+    pub fn witness(&self) -> &'a Order {
+        self.orders[0]
+    }
+}
+
+pub type Locks<'a> = DiGraphMap<usize, Edge<'a>>;
+
+/// Numbers the locks.
+pub struct Nodes<'a> {
+    paths: Vec<&'a Path>,
+    by_declaration: BTreeMap<Option<SymbolId>, Vec<usize>>,
+}
+
+impl<'a> Nodes<'a> {
+    pub fn of(orders: &'a [Order]) -> Nodes<'a> {
+        let paths = orders.iter().flat_map(|order| [&order.first, &order.second]);
+        let paths = Vec::from_iter(BTreeSet::from_iter(paths));
+        let mut by_declaration = BTreeMap::<_, Vec<usize>>::new();
+        for (index, path) in paths.iter().enumerate() {
+            by_declaration.entry(path.declaration()).or_default().push(index);
+        }
+        Nodes { paths, by_declaration }
+    }
+
+    /// What goes for a member of any object goes for each object that the project names.
+    pub fn pairs(&self, order: &'a Order) -> impl Iterator<Item = (usize, usize)> {
+        let instances = move |lock: &'a Path| {
+            let candidates = self.by_declaration[&lock.declaration()].iter().copied();
+            candidates.filter(move |&at| lock == self.paths[at] || lock.generalizes(self.paths[at]))
+        };
+        instances(&order.first)
+            .flat_map(move |from| instances(&order.second).map(move |to| (from, to)))
+            .filter(|(from, to)| from != to)
+    }
+
+    pub fn graph(&self, orders: &[&'a Order]) -> Locks<'a> {
+        let mut graph = Locks::new();
+        for &order in orders {
+            for (from, to) in self.pairs(order) {
+                match graph.edge_weight_mut(from, to) {
+                    Some(edge) => edge.add(order),
+                    None => _ = graph.add_edge(from, to, Edge::of(order)),
+                }
+            }
+        }
+        graph
+    }
+}
+
+pub fn steps(cycle: &[usize]) -> impl Iterator<Item = (usize, usize)> {
+    cycle.iter().copied().zip(cycle.iter().copied().cycle().skip(1))
+}
+
+pub fn edges<'g, 'a>(graph: &'g Locks<'a>, cycle: &[usize]) -> Vec<&'g Edge<'a>> {
+    steps(cycle).map(|step| &graph[step]).collect()
+}
+
+/// The shortest paths from one lock, as the lock from which each other one is reached.
+pub struct Paths(BTreeMap<usize, Option<usize>>);
+
+impl Paths {
+    pub fn from(graph: &Locks, start: usize) -> Paths {
+        let mut reached_from = BTreeMap::from([(start, None)]);
+        let mut pending = VecDeque::from([start]);
+        while let Some(last) = pending.pop_front() {
+            let is_new = |next: &usize| !reached_from.contains_key(next);
+            for next in BTreeSet::from_iter(graph.neighbors(last).filter(is_new)) {
+                reached_from.insert(next, Some(last));
+                pending.push_back(next);
+            }
+        }
+        Paths(reached_from)
+    }
+
+    /// With both of its ends.
+    pub fn to(&self, end: usize) -> Option<Vec<usize>> {
+        self.0.get(&end)?;
+        let mut path = Vec::from_iter(iter::successors(Some(end), |at| self.0[at]));
+        path.reverse();
+        Some(path)
+    }
+}
+
+/// Gives one cycle after another from a graph that only loses edges, so that none gets shorter.
+pub struct Search {
+    /// For each lock on a cycle, the first of the locks that it both reaches and is reached from.
+    groups: BTreeMap<usize, usize>,
+    /// The least length that a cycle through a lock can still have, its group, and that lock.
+    starts: BTreeSet<(usize, usize, usize)>,
+}
+
+impl Search {
+    pub fn of(graph: &Locks) -> Search {
+        let mut groups = BTreeMap::new();
+        for members in kosaraju_scc(graph).into_iter().filter(|members| members.len() > 1) {
+            let first = *members.iter().min().expect("several");
+            groups.extend(members.into_iter().map(|lock| (lock, first)));
+        }
+        Search { starts: groups.iter().map(|(&lock, &group)| (2, group, lock)).collect(), groups }
+    }
+
+    /// Whether each of the two locks reached the other, before any edge was lost.
+    pub fn are_on_a_cycle(&self, one: usize, other: usize) -> bool {
+        self.groups.get(&one).is_some_and(|group| self.groups.get(&other) == Some(group))
+    }
+
+    /// Among the shortest cycles through each edge, the shortest that can deadlock.
+    pub fn shortest_cycle(&mut self, graph: &Locks) -> Option<Vec<usize>> {
+        loop {
+            let (least, group, start) = self.starts.pop_first()?;
+            let Some(cycle) = self.cycle_from(graph, start) else { continue };
+            self.starts.insert((cycle.len(), group, start));
+            if cycle.len() <= least {
+                return Some(cycle);
+            }
+        }
+    }
+
+    /// A breadth-first search.
+    fn cycle_from(&self, graph: &Locks, start: usize) -> Option<Vec<usize>> {
+        let mut reached_from = BTreeMap::from([(start, None)]);
+        let mut pending = VecDeque::from([start]);
+        while let Some(last) = pending.pop_front() {
+            if graph.contains_edge(last, start) {
+                let mut path = Vec::from_iter(iter::successors(Some(last), |at| reached_from[at]));
+                path.reverse();
+                if can_deadlock(&edges(graph, &path)) {
+                    return Some(path);
+                }
+            }
+            let is_new = |next: &usize| {
+                self.groups.get(next) == self.groups.get(&start) && !reached_from.contains_key(next)
+            };
+            for next in BTreeSet::from_iter(graph.neighbors(last).filter(is_new)) {
+                reached_from.insert(next, Some(last));
+                pending.push_back(next);
+            }
+        }
+        None
+    }
+}
+
+pub fn can_deadlock(cycle: &[&Edge]) -> bool {
+    let pairs = || cycle.iter().zip(cycle.iter().cycle().skip(1));
+    // Each edge needs a thread of its own, and two threads cannot hold one gate.
+    let mut held = BTreeSet::new();
+    let is_gated = cycle.iter().flat_map(|edge| &edge.gates).any(|gate| !held.insert(gate));
+    let is_only_shared = pairs().any(|(into, out)| into.is_second_shared && out.is_first_shared);
+    !is_gated && !is_only_shared
+}
+
+/// Those orders of the cycle's edge `index` that can deadlock with the other edges, and its witness.
+pub fn guilty_orders<'a>(cycle: &[&Edge<'a>], index: usize) -> Vec<&'a Order> {
+    let is_guilty = |order: &&'a Order| {
+        let (alone, mut cycle) = (Edge::of(order), cycle.to_vec());
+        cycle[index] = &alone;
+        can_deadlock(&cycle)
+    };
+    let others = cycle[index].orders[1..].iter().copied().filter(is_guilty);
+    iter::once(cycle[index].witness()).chain(others).collect()
+}

@@ -386,7 +386,13 @@ impl Rule {
 /// The functions that glibc also has under a longer name. A `write64` is the program's own.
 const SUFFIXES: [(&str, &[&str]); 2] = [
     ("_unlocked", &["fread", "fwrite", "fgets", "fgetws", "fputs", "fputws"]),
-    ("64", &["pread", "preadv", "pwrite", "pwritev", "mmap", "fopen", "stat", "lstat", "fstat", "__xstat", "__lxstat", "__fxstat"]),
+    (
+        "64",
+        &[
+            "pread", "preadv", "pwrite", "pwritev", "mmap", "fopen", "stat", "lstat", "fstat",
+            "__xstat", "__lxstat", "__fxstat",
+        ],
+    ),
 ];
 
 /// The position of the function that a symbol stands for, and whether the symbol is its twin.

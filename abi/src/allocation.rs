@@ -47,9 +47,10 @@ pub fn role(symbol: &str) -> Option<Role> {
     }
 }
 
-/// Set for the length of a `delete` whose size and alignment may be those of a base class. No
-/// [`UserCall`] encodes to it.
+/// Set for the length of a `delete` whose size and alignment may be those of a base class.
 pub const DELETES_ANY_TYPE: u8 = 0xfe;
+/// Set for the length of any other `delete` expression that passes a size, which must be right.
+pub const DELETES_EXACT_TYPE: u8 = 0xfc;
 
 /// An allocation call that the user wrote.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -69,13 +70,14 @@ impl UserCall {
         C_ALLOCATORS.get(usize::from(self.function)).copied()
     }
 
-    /// Never zero.
+    /// Always odd, which tells it from no mark and from the marks of a `delete`.
     pub fn encode(self) -> u8 {
         self.function << 2 | u8::from(self.is_result_unused) << 1 | 1
     }
 
     pub fn decode(byte: u8) -> Option<UserCall> {
-        (byte != 0).then_some(UserCall { function: byte >> 2, is_result_unused: byte & 2 != 0 })
+        let call = UserCall { function: byte >> 2, is_result_unused: byte & 2 != 0 };
+        (byte & 1 != 0).then_some(call)
     }
 }
 

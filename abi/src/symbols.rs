@@ -24,7 +24,7 @@ pub const UNLOAD: &str = hook!(unload);
 pub const BEFORE_RESOLVER: &str = hook!(before_resolver);
 
 /// A thread-local byte. Just before an allocation call that the user wrote, checked code sets it to a
-/// [`crate::allocation::UserCall`]. It can also hold [`crate::allocation::DELETES_ANY_TYPE`].
+/// [`crate::allocation::UserCall`]. Around a `delete`, it says whether the size can be trusted.
 pub const USER_ALLOCATION: &str = hook!(user_allocation);
 
 /// A word: the greatest offset that passes inline from a base that is not the start of an object.

@@ -3,14 +3,17 @@
 //! Calls keep their callee. Whoever provides `malloc` or `operator new` in the linked program, be it
 //! our runtime, the program itself or `--wrap`, therefore gets the same calls as in a plain build.
 
-use coretrace_abi::allocation::{DELETES_ANY_TYPE, Role, UserCall, role};
+use coretrace_abi::allocation::{DELETES_ANY_TYPE, DELETES_EXACT_TYPE, Role, UserCall, role};
 use coretrace_abi::symbols::USER_ALLOCATION;
 
 use crate::ir::{Attributes, Builder, Call, Function, Inst, Module, Opcode, Place, Value};
 use crate::settings::Settings;
 
-/// On a call, from before the optimizer until after it.
+// Attributes of a `delete`, from before the optimizer until after it.
 const ANY_TYPE: &str = "coretrace-any-type";
+const EXACT_TYPE: &str = "coretrace-exact-type";
+const DELETE_MARKS: [(&str, u8); 2] =
+    [(ANY_TYPE, DELETES_ANY_TYPE), (EXACT_TYPE, DELETES_EXACT_TYPE)];
 
 pub fn keep(module: Module) {
     for (function, role) in heap_functions(module) {
@@ -21,12 +24,22 @@ pub fn keep(module: Module) {
             call.attributes(Place::Function).add("nomerge");
             call.keep_caller_frame();
             if role == Role::Releases
-                && call.argument_count() > 0
-                && is_whole_object(call.operand(0))
+                && let Some(attribute) = delete_attribute(call)
             {
-                call.attributes(Place::Function).set_text(ANY_TYPE, "");
+                call.attributes(Place::Function).set_text(attribute, "");
             }
         }
+    }
+}
+
+/// Before the optimizer, only a `delete` expression passes a constant size or alignment.
+fn delete_attribute(call: Call) -> Option<&'static str> {
+    if call.argument_count() == 0 {
+        None
+    } else if is_whole_object(call.operand(0)) {
+        Some(ANY_TYPE)
+    } else {
+        (call.argument_count() > 1 && call.operand(1).as_constant().is_some()).then_some(EXACT_TYPE)
     }
 }
 
@@ -63,10 +76,10 @@ pub fn mark_users(module: Module, settings: &Settings) {
                 || settings.is_user_code(call.location().and_then(|at| at.file()).as_deref());
             if role == Role::Allocates && is_users() {
                 mark(*call, UserCall::to(call.callee_name(), is_unused(call)).encode());
-            } else if call.has(ANY_TYPE)
+            } else if let Some(&(_, value)) = DELETE_MARKS.iter().find(|(name, _)| call.has(name))
                 && let Some(next) = call.continuation()
             {
-                mark(*call, DELETES_ANY_TYPE);
+                mark(*call, value);
                 mark(next, 0);
             }
         }

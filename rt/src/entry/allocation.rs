@@ -2,14 +2,14 @@
 
 use std::ffi::c_void;
 
-use coretrace_abi::allocation::{DELETES_ANY_TYPE, UserCall};
+use coretrace_abi::allocation::{DELETES_ANY_TYPE, DELETES_EXACT_TYPE, UserCall};
 use coretrace_abi::kind::Kind;
 
 use crate::cpu::{Caller, LiveCall, with_thread};
 use crate::heap::{self, Block, Care, Contents, Family, Request, State};
 use crate::object::Object;
-use crate::os::{loader, memory};
 use crate::report::{self, Action, Finding, Release};
+use crate::virtual_calls::starts_with_vptr;
 use crate::{modules, trace, tracing};
 
 /// [`allocate`] for a small block that checked code asks for, as it has before. The entry points try
@@ -25,7 +25,7 @@ pub fn allocate_quickly(size: usize, family: Family, call: LiveCall) -> Option<*
                 return None;
             }
             let (trace, care) = (trace::recognize(thread, call)?, Care::ReportOrRelease);
-            let by_user = thread.user_allocation.get() != 0;
+            let by_user = UserCall::decode(thread.user_allocation.get()).is_some();
             let request = Request { size, alignment: None, family, by_user, care, trace };
             let start = heap::allocate_quickly(thread, request)?;
             thread.user_allocation.set(0);
@@ -132,7 +132,7 @@ pub fn releasable_block(address: usize, release: Release, caller: Caller) -> Opt
     let (kind, block) = match (live, block) {
         (Some(block), _) => (
             release.mismatch(&block).filter(|&kind| {
-                !is_deleted_by_its_base(kind, &block, caller)
+                !is_deleted_by_its_base(kind, &block)
                     && !may_be_private_operator(&block, release, caller)
             }),
             live,
@@ -152,16 +152,16 @@ pub fn releasable_block(address: usize, release: Release, caller: Caller) -> Opt
     live
 }
 
-/// `::delete` through a base with a virtual destructor passes the base's size. Checked code says when
-/// it does that. In an unchecked library, any object that starts with a vtable pointer may be one.
+/// `::delete` through a base with a virtual destructor passes the base's size. Checked code says whether
+/// it does that. In other code, the release of any polymorphic object may be one.
 #[cold]
-fn is_deleted_by_its_base(mismatch: Kind, block: &Block, caller: Caller) -> bool {
-    let points_into_image = |word| loader::image_without_lock(word).is_some();
-    // SAFETY: the block is live.
-    let mut first_word = unsafe { memory::words(block.range()) }.take(1);
+fn is_deleted_by_its_base(mismatch: Kind, block: &Block) -> bool {
     mismatch == Kind::NewDeleteTypeMismatch
-        && (with_thread(|thread| thread.user_allocation.get()) == DELETES_ANY_TYPE
-            || !modules::is_checked(caller.return_address) && first_word.any(points_into_image))
+        && match with_thread(|thread| thread.user_allocation.get()) {
+            DELETES_ANY_TYPE => true,
+            DELETES_EXACT_TYPE => false,
+            _ => block.request.size >= size_of::<usize>() && starts_with_vptr(block.start),
+        }
 }
 
 /// An unchecked library may have its own hidden `new` and `delete` on top of `malloc`. Its objects

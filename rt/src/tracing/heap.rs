@@ -83,7 +83,7 @@ pub fn reallocating(
     reallocate: impl FnOnce() -> usize,
 ) -> usize {
     let old = heap::block_holding(start).filter(|block| block.is_live_at(start));
-    let is_users = with_thread(|thread| thread.user_allocation.get() != 0)
+    let is_users = with_thread(|thread| UserCall::decode(thread.user_allocation.get()).is_some())
         || old.is_some_and(|block| block.request.by_user);
     let new = reallocate();
     if is_users {

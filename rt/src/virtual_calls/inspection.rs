@@ -85,6 +85,16 @@ impl Inspection {
     }
 }
 
+/// Whether the first word at `object` could be the vptr of a complete object.
+pub fn starts_with_vptr(object: usize) -> bool {
+    let memory = &mut Memory::default();
+    memory.word(object).is_some_and(|vtable| {
+        vtable.is_multiple_of(size_of::<usize>())
+            && image_at(vtable).is_some()
+            && memory.field(vtable, OFFSET_TO_TOP) == Some(0)
+    })
+}
+
 /// The first way takes no lock, but is blind before constructors run.
 fn image_at(address: usize) -> Option<Image> {
     loader::image_without_lock(address).or_else(|| loader::image_at(address))

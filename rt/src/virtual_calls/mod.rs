@@ -28,6 +28,7 @@ use crate::report::log::{self, Level};
 use crate::trace::TraceId;
 use crate::{modules, report, settings, trace};
 use boxes::Shape;
+pub use inspection::starts_with_vptr;
 use inspection::{Inspection, Warning};
 
 /// Enough frames to get from a call in a system header to the user's line.

@@ -32,6 +32,7 @@ impl Page {
     pub fn all() -> Result<Vec<Page>> {
         let mut paths =
             Vec::from(["", "fixtures/", "e2e/formats/"].map(|it| format!("{it}README.md")));
+        paths.push("CHANGELOG.md".into());
         for entry in fs::read_dir(workspace().join("docs"))? {
             paths.push(format!("docs/{}", entry?.file_name().display()));
         }

@@ -3,7 +3,7 @@ mod graph;
 use std::collections::{BTreeMap, BTreeSet};
 use std::ptr;
 
-use coretrace_findings::{RuleInfo, Severity, Silence};
+use coretrace_findings::{Location, RuleInfo, Severity, Silence};
 use petgraph::Direction;
 
 use super::{Audience, Check, Finding, Rule};
@@ -31,7 +31,8 @@ cycle that is left without its edges. A member mutex whose object is not known s
 of every object.
 
 A `coretrace-ignore` comment on the finding's line accepts one inversion. On a note's line it takes
-that place out of the graph, as `coretrace-disable` does anywhere.
+that place out of the graph, as `coretrace-disable` does anywhere. On the line where a callee locks,
+it counts only while a single call of it takes part.
 
 Not reported: `try_lock`, a lock that both sides only share, and a cycle of which two edges are
 taken under the same outer mutex.",
@@ -65,7 +66,7 @@ fn check(model: &Model, audience: &Audience) -> Vec<Finding> {
     for order in &model.orders {
         let silence = |spot| (audience.silence)(&model.location(spot));
         match silence(order.at) {
-            None if silence(order.acquired_at).is_none() => open.push(order),
+            None if silence(order.acquired_at) != Some(Silence::Region) => open.push(order),
             Some(Silence::Comment) => commented.push(order),
             None | Some(Silence::Region) => {}
         }
@@ -76,6 +77,13 @@ fn check(model: &Model, audience: &Audience) -> Vec<Finding> {
         (rank, !order.gates.is_empty(), order.at != order.acquired_at, location, *order)
     });
     let nodes = Nodes::of(&model.orders);
+    if open.iter().any(|order| has_comment_in_callee(model, audience, order)) {
+        let accepted = lone_calls(model, audience, &nodes.graph(&open));
+        let is_accepted = |order: &mut &Order| {
+            accepted.contains(&[order.acquired_at, order.at].map(|spot| model.location(spot)))
+        };
+        commented.extend(open.extract_if(.., is_accepted));
+    }
     let graph = nodes.graph(&open);
     let inversions = inversions(model, &graph);
     let mut findings =
@@ -86,6 +94,25 @@ fn check(model: &Model, audience: &Audience) -> Vec<Finding> {
             .extend(pairs.flat_map(|pair| beyond_comment(model, audience, &graph, order, pair)));
     }
     findings
+}
+
+fn has_comment_in_callee(model: &Model, audience: &Audience, order: &Order) -> bool {
+    order.at != order.acquired_at
+        && (audience.silence)(&model.location(order.acquired_at)) == Some(Silence::Comment)
+}
+
+/// Each commented lock in a callee that only one call brings into a cycle, with that call. Among
+/// several calls, the comment does not say which one it accepts.
+fn lone_calls(model: &Model, audience: &Audience, graph: &Locks) -> BTreeSet<[Location; 2]> {
+    let mut calls = BTreeMap::<_, BTreeSet<_>>::new();
+    for order in inversions(model, graph).into_iter().flat_map(|inversion| inversion.orders) {
+        if has_comment_in_callee(model, audience, order) {
+            let lock = model.location(order.acquired_at);
+            calls.entry(lock).or_default().insert(model.location(order.at));
+        }
+    }
+    calls.retain(|_, calls| calls.len() == 1);
+    calls.into_iter().filter_map(|(lock, mut calls)| Some([lock, calls.pop_first()?])).collect()
 }
 
 fn inversions<'a>(model: &Model, whole: &Locks<'a>) -> Vec<Inversion<'a>> {
@@ -186,7 +213,12 @@ fn start(model: &Model, audience: &Audience, witnesses: &[&Order], first: usize)
 }
 
 fn finding(model: &Model, audience: &Audience, inversion: &Inversion) -> Option<Finding> {
-    Some(describe(model, inversion, start(model, audience, &inversion.witnesses, 0)?))
+    let finding = describe(model, inversion, start(model, audience, &inversion.witnesses, 0)?);
+    let commented = inversion.orders.iter().filter(|it| has_comment_in_callee(model, audience, it));
+    let locks = BTreeSet::from_iter(commented.map(|order| model.location(order.acquired_at)));
+    let note = "the comment here accepts one call, but several take part; put one on each call \
+                that you accept, or put this line between coretrace-disable and coretrace-enable";
+    Some(locks.into_iter().fold(finding, |finding, lock| finding.with_note(lock, note)))
 }
 
 fn describe(model: &Model, inversion: &Inversion, start: usize) -> Finding {

@@ -108,6 +108,72 @@ fn a_comment_hides_no_new_path_or_inversion() -> Result<()> {
     Ok(())
 }
 
+/// Versions 1 to 4 add a bug, and version 5 only harmless branches.
+const SHARED: &str = "#include <pthread.h>
+#include <stdlib.h>
+static pthread_mutex_t a, b;
+void say(int);
+int chained(int x) {
+    pthread_mutex_lock(&a);
+5:    if (x == 7) say(7);
+    if (x == 1) {
+5:        if (rand()) say(8);
+        goto fail;
+    }
+1:    if (x == 2) goto fail;
+    pthread_mutex_unlock(&a);
+    return 0;
+fail:
+5:    if (rand()) say(9);
+    goto out;
+out:
+    return 1;
+}
+void falling(int x) {
+    char *text = malloc(8);
+    if (x == 1) say(1);
+2:    else if (x == 2) say(2);
+    else free(text);
+5:    if (rand()) say(9);
+}
+void flagged(int x) {
+    int failed = 0;
+    char *text = malloc(8);
+    if (x == 1) { failed = 1; goto out; }
+3:    if (x == 2) { failed = 1; goto out; }
+out:
+    if (rand()) say(0);
+    if (!failed) free(text);
+}
+static void use_a(void) {
+    pthread_mutex_lock(&a); // coretrace-ignore lock-order-inversion
+    pthread_mutex_unlock(&a);
+}
+#define HOLDING(m, work) pthread_mutex_lock(&m), work, pthread_mutex_unlock(&m)
+void serve(void) { HOLDING(a, (HOLDING(b, say(0)))); }
+void set_up(void) { HOLDING(b, use_a()); }
+4:void on_timer(void) { HOLDING(b, use_a()); }
+";
+
+#[test]
+fn a_shared_jump_exit_or_callee_hides_no_new_bug() -> Result<()> {
+    let terminal = Terminal::newest()?;
+    terminal.write("paths.c", &version(SHARED, 0))?;
+    let analyze = format!("{ANALYZE} --baseline known.json");
+    expect_saying(&terminal, &format!("{analyze} --update-baseline"), 0, "holds 3 findings");
+    for number in 1..=4 {
+        let source = version(SHARED, number);
+        terminal.write("paths.c", &source)?;
+        let new = new_findings(&expect_saying(&terminal, &analyze, FINDINGS, "1 new"))?;
+        if number < 4 {
+            assert_eq!(new[0]["new_causes"][0]["line"], line_of(&source, "x == 2"), "{number}");
+        }
+    }
+    terminal.write("paths.c", &version(SHARED, 5))?;
+    expect_saying(&terminal, &analyze, 0, "0 new, 3 known");
+    Ok(())
+}
+
 const PROGRAM: &str = "#include <stdlib.h>
 #include <string.h>
 #define APART __attribute__((noinline))

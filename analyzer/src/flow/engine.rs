@@ -10,12 +10,12 @@ use std::collections::{BTreeMap, BTreeSet};
 use super::claim::Knowledge;
 use super::graph::{Graph, Step};
 
-/// More states than this at one block are dropped, which can only lose findings.
-const MAX_STATES: usize = 64;
-
 pub trait Analysis {
     type Event;
     type State: Clone + Default + Ord;
+
+    /// More states than this at one block are dropped, which can only lose findings.
+    const MAX_STATES: usize = 64;
 
     /// Called for every state that can reach the event, maybe more than once.
     fn apply(&mut self, event: &Self::Event, state: &mut Self::State);
@@ -38,7 +38,7 @@ pub fn run<A: Analysis>(graph: &Graph<A::Event>, analysis: &mut A) {
             true
         });
         for &next in block.successors.iter().filter(|_| is_feasible) {
-            let has_room = entries[next].len() < MAX_STATES;
+            let has_room = entries[next].len() < A::MAX_STATES;
             let is_news = match entries[next].get_mut(&state) {
                 Some(earlier) => earlier.keep_common(&knowledge),
                 None => {

@@ -5,7 +5,7 @@ mod claim;
 mod conditions;
 mod engine;
 mod graph;
-mod jumps;
+mod turns;
 
 use crate::tree::{Call, Expr, Site, Usage, Variable};
 
@@ -13,7 +13,7 @@ pub use build::{bound_of, build, never_returns};
 pub use claim::Bound;
 pub use engine::{Analysis, run};
 pub use graph::Graph;
-pub use jumps::{Holding, Losses, losses};
+pub use turns::{Holding, Losses, Turn, TurnKind, losses};
 
 /// What a function does, in the order that it happens. An analysis first maps these to the few
 /// events that it cares about.
@@ -39,8 +39,7 @@ pub enum Action<'tree> {
     ScopeEnd(u32),
     /// A function's result is made. Its variables are destroyed next.
     Return(&'tree Expr),
-    /// A `goto`, `break` or `continue`.
-    Jump(Site),
+    Turn(Turn<Site>),
     Exit {
         site: Site,
         is_throw: bool,

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use serde::{Deserialize, Serialize};
 
 use super::path::Path;
-use crate::flow::Graph;
+use crate::flow::{Graph, Turn};
 use crate::tree::{Symbol, SymbolId};
 
 #[derive(PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -61,7 +61,7 @@ pub(super) enum Event {
     MoveGuard(Slot, Keeper),
     /// The guards from this slot on are destroyed.
     ScopeEnd(Slot),
-    Jump(Point),
+    Turn(Turn<Point>),
     Exit {
         at: Point,
         is_throw: bool,

@@ -112,8 +112,8 @@ impl Model {
             Leak {
                 is_certain: outcome.summary.always_holds(&held.lock),
                 is_last_action: Some(held.at) >= last_action,
-                jumps: (outcome.losses.jumps(held.at, point).into_iter())
-                    .map(|jump| jump.map(|point| Spot { body, point }))
+                turns: (outcome.losses.turns(held.at, point).into_iter())
+                    .map(|turn| turn.map(|it| it.map(|point| Spot { body, point })))
                     .collect(),
                 lock: held.lock,
                 locked_at: Spot { body, point: held.at },

@@ -6,6 +6,7 @@ use coretrace_findings::Location;
 
 use super::event::{Body, Point};
 use super::path::Path;
+use crate::flow::Turn;
 use crate::tree::SymbolId;
 
 #[derive(Default)]
@@ -50,8 +51,8 @@ pub struct Leak {
     pub through: Option<usize>,
     pub ending: Ending,
     pub ends_at: Spot,
-    /// The jumps that skip the unlock on the way there, with `None` for a path that takes none.
-    pub jumps: Vec<Option<Spot>>,
+    /// The turns that skip the unlock on the way there, with `None` for a path that takes none.
+    pub turns: Vec<Option<Turn<Spot>>>,
     /// The path ends at the function's last return, or its closing brace.
     pub is_main_path: bool,
     /// No path returns without the lock.

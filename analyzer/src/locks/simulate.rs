@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use super::event::{Acquire, Body, Call, Event, Keeper, Manner, Point, Role, Slot};
 use super::model::{Ending, Order, Spot};
 use super::path::Path;
-use crate::flow::{self, Analysis, Holding, Losses};
+use crate::flow::{self, Analysis, Holding, Losses, Turn};
 
 /// Keeps summaries small near the top of a large program. What is over can only lose findings.
 const MAX_SUMMARY: usize = 1024;
@@ -138,7 +138,7 @@ impl Analysis for Simulation<'_> {
                 state.held.retain(|held| held.keeper != Keeper::Temporary);
             }
             Event::ScopeEnd(slot) => state.end_scope(*slot),
-            Event::Jump(_) => {}
+            Event::Turn(_) => {}
             Event::Exit { at, is_throw } => self.exit(*at, *is_throw, state),
         }
     }
@@ -147,8 +147,8 @@ impl Analysis for Simulation<'_> {
 impl Holding for Simulation<'_> {
     type Place = Point;
 
-    fn jump(event: &Event) -> Option<Point> {
-        if let Event::Jump(at) = event { Some(*at) } else { None }
+    fn turn(event: &Event) -> Option<Turn<Point>> {
+        if let Event::Turn(turn) = event { Some(*turn) } else { None }
     }
 
     fn held(state: &State) -> Vec<Point> {

@@ -5,7 +5,7 @@ use std::ptr;
 
 use super::Context;
 use super::uses::{Use, Uses};
-use crate::flow::{self, Action, Analysis, Graph, Holding, Losses};
+use crate::flow::{self, Action, Analysis, Graph, Holding, Losses, Turn};
 use crate::models::Effect;
 use crate::tree::{Expr, ExprKind, Function, Site, Stmt, Storage, TypeKind, Usage, Variable};
 
@@ -25,7 +25,7 @@ pub struct Misuse {
     pub site: Site,
     /// Where a leak is lost, or else the earlier releases.
     pub causes: BTreeSet<Site>,
-    /// For a leak, the jumps that lead to those places.
+    /// For a leak, the turns that lead to those places.
     pub losses: Losses<Site>,
 }
 
@@ -253,7 +253,7 @@ fn events(
             let is_involved = fills || uses.at(call).contains(&Use::Release);
             (is_failure && is_involved).then_some(Event::Forget).into_iter().collect()
         }
-        Action::Jump(site) => vec![Event::Jump(site)],
+        Action::Turn(turn) => vec![Event::Turn(turn)],
         Action::Exit { site, .. } => vec![Event::Replace(site)],
         _ => Vec::new(),
     })
@@ -267,7 +267,7 @@ enum Event {
     /// The value is gone.
     Replace(Site),
     Forget,
-    Jump(Site),
+    Turn(Turn<Site>),
 }
 
 #[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
@@ -306,7 +306,7 @@ impl Analysis for Lifetime {
             | (Event::Use(Use::HandOn, _), State::Owned(_)) => State::Unknown,
             (Event::Absent, _) | (Event::Use(..), State::Absent) => State::Absent,
             (Event::Use(Use::Release, site), _) => State::Released(*site),
-            (Event::Use(..) | Event::Jump(_), same) => same,
+            (Event::Use(..) | Event::Turn(_), same) => same,
         };
     }
 }
@@ -314,8 +314,8 @@ impl Analysis for Lifetime {
 impl Holding for Lifetime {
     type Place = Site;
 
-    fn jump(event: &Event) -> Option<Site> {
-        if let Event::Jump(site) = event { Some(*site) } else { None }
+    fn turn(event: &Event) -> Option<Turn<Site>> {
+        if let Event::Turn(turn) = event { Some(*turn) } else { None }
     }
 
     fn held(state: &State) -> Vec<Site> {

@@ -11,12 +11,14 @@ mod use_after_move;
 
 use coretrace_findings::{Cause, Diagnostic, Location, Related, RuleInfo, Silence};
 
+use crate::flow::{Turn, TurnKind};
 use crate::locks::Model;
 use crate::memory::Context;
 use crate::tree::{Function, Unit};
 pub use modelled::MODELLED;
 
 const JUMP_NOTE: &str = "this jump skips the release";
+const BRANCH_NOTE: &str = "this condition can skip the release";
 
 /// In the order of their ids.
 pub static ALL: &[&Rule] = &[
@@ -89,12 +91,16 @@ impl Finding {
     }
 
     /// A path on which the finding's function leaves without a release. The path is known by the
-    /// `jump` that takes it past the release, or else by its `end`.
-    fn with_path(self, jump: Option<Location>, end: Location, end_note: &str) -> Finding {
+    /// `turn` that takes it past the release, or else by its `end`.
+    fn with_path(self, turn: Option<Turn<Location>>, end: Location, end_note: &str) -> Finding {
         let function = self.function.clone().unwrap_or_default();
-        let mut finding = self.with_cause(jump.clone().unwrap_or(end.clone()), &function);
-        let jump = jump.map(|location| Related { location, message: JUMP_NOTE.into() });
-        for note in jump.into_iter().chain([Related { location: end, message: end_note.into() }]) {
+        let cause = turn.as_ref().map_or(&end, |turn| &turn.at).clone();
+        let mut finding = self.with_cause(cause, &function);
+        let turn = turn.map(|Turn { at, kind }| {
+            let message = if kind == TurnKind::Jump { JUMP_NOTE } else { BRANCH_NOTE };
+            Related { location: at, message: message.into() }
+        });
+        for note in turn.into_iter().chain([Related { location: end, message: end_note.into() }]) {
             finding.related.retain(|earlier| *earlier != note);
             finding.related.push(note);
         }

@@ -103,14 +103,15 @@ fn finding(model: &Model, leaks: &[&Leak]) -> Finding {
     }
     let paths = leaks
         .iter()
-        .flat_map(|leak| leak.jumps.iter().map(|&jump| (leak.ends_at, leak.ending, jump)));
-    for (end, ending, jump) in BTreeSet::from_iter(paths) {
+        .flat_map(|leak| leak.turns.iter().map(|&turn| (leak.ends_at, leak.ending, turn)));
+    for (end, ending, turn) in BTreeSet::from_iter(paths) {
         let note = match ending {
             Ending::Return => "it is still held when the function returns here",
             Ending::Throw => "it is still held when this exception leaves the function",
             Ending::LockedAgain => "it is still held when the loop comes round to this call",
         };
-        finding = finding.with_path(jump.map(|it| model.location(it)), model.location(end), note);
+        let turn = turn.map(|it| it.map(|at| model.location(at)));
+        finding = finding.with_path(turn, model.location(end), note);
     }
     finding
 }

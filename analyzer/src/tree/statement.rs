@@ -58,6 +58,23 @@ pub enum Stmt {
 impl Stmt {
     pub const NOTHING: Stmt = Stmt::Sequence(Vec::new());
 
+    /// Whether its last statement is a jump, a `return` or a `throw`.
+    pub fn ends_by_leaving(&self) -> bool {
+        match self {
+            Stmt::Scope(list) | Stmt::Sequence(list) => {
+                list.last().is_some_and(Stmt::ends_by_leaving)
+            }
+            Stmt::If { then, otherwise, .. } => {
+                then.ends_by_leaving() && otherwise.ends_by_leaving()
+            }
+            // Macros wrap their statements in one.
+            Stmt::DoWhile { body, .. } => body.ends_by_leaving(),
+            Stmt::Expression(it) => matches!(it.kind, super::ExprKind::Throw(..)),
+            Stmt::Goto(..) | Stmt::Break(_) | Stmt::Continue(_) | Stmt::Return(..) => true,
+            _ => false,
+        }
+    }
+
     /// Visits this statement and those inside it, but not those inside expressions.
     pub fn each_statement<'tree>(&'tree self, visit: &mut impl FnMut(&'tree Stmt)) {
         visit(self);

@@ -5,10 +5,10 @@ mod expression;
 
 use rustc_hash::FxHashMap;
 
-use super::Action;
 use super::claim::{Bound, Subject};
 use super::conditions::Subjects;
 use super::graph::{Block, Graph, Step};
+use super::{Action, Turn, TurnKind};
 use crate::tree::{Expr, Function, Site, Stmt, TypeKind, Usage, Variable};
 
 pub use branch::bound_of;
@@ -126,8 +126,12 @@ impl<'tree> Builder<'tree> {
         self.current = self.new_block();
     }
 
+    fn turn(&mut self, at: Site, kind: TurnKind) {
+        self.act(Action::Turn(Turn { at, kind }));
+    }
+
     fn jump(&mut self, site: Site, target: Option<BlockId>) {
-        self.act(Action::Jump(site));
+        self.turn(site, TurnKind::Jump);
         self.leave_for(target);
     }
 
@@ -181,10 +185,24 @@ impl<'tree> Builder<'tree> {
                 self.in_scope.push(variable);
             }
             Stmt::If { condition, then, otherwise } => {
+                // After `if (c) return;` the other side is just the rest of the function.
+                let marks_then = !then.ends_by_leaving();
+                let marks_else = marks_then && !otherwise.ends_by_leaving();
+                if marks_then {
+                    self.turn(condition.site, TurnKind::Fork);
+                }
+                let side = |is_marked, kind, body| {
+                    move |this: &mut Self| {
+                        if is_marked {
+                            this.turn(condition.site, kind);
+                        }
+                        this.statement(body);
+                    }
+                };
                 self.choose(
                     condition,
-                    |this| this.statement(then),
-                    |this| this.statement(otherwise),
+                    side(marks_then, TurnKind::Then, then),
+                    side(marks_else, TurnKind::Else, otherwise),
                 );
             }
             Stmt::Loop { prologue, condition, body, step } => self.repeat(|this, next, done| {

@@ -33,7 +33,7 @@ impl Survey<'_, '_> {
             ),
             Action::ScopeEnd(slot) => self.has_objects().then_some(Event::ScopeEnd(slot)),
             Action::Return(value) => self.result(value.without_copies()),
-            Action::Jump(site) => Some(Event::Jump(point(self.function, site))),
+            Action::Turn(turn) => Some(Event::Turn(turn.map(|at| point(self.function, at)))),
             Action::Exit { site, is_throw } => {
                 Some(Event::Exit { at: point(self.function, site), is_throw })
             }

@@ -37,8 +37,8 @@ fn misuses(
         let mut finding = Finding::new(place(site), &function.symbol().name, message);
         for cause in causes {
             if fault == Fault::Leak {
-                for jump in losses.jumps(site, cause) {
-                    finding = finding.with_path(jump.map(place), place(cause), note);
+                for turn in losses.turns(site, cause) {
+                    finding = finding.with_path(turn.map(|it| it.map(place)), place(cause), note);
                 }
             } else {
                 finding = finding.with_note(place(cause), note);

@@ -1,7 +1,8 @@
 //! Makes a tool that reads no system header take the branches of `#if` that the compiler takes.
 //!
 //! The tool gets only the macros that the project's conditions ask about. With all of them, it
-//! would see the C library's internals in place of the names that it knows.
+//! would see the C library's internals in place of the names that it knows. Each macro is
+//! defined in a stub of the header that brought it, so a test before the `#include` does not see it.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt::Write;
@@ -13,6 +14,7 @@ use anyhow::{Context, Result};
 use coretrace_analyzer::input::Unit;
 use regex::Regex;
 
+use super::external::preprocessor_flags;
 use super::preprocessor::Preprocessor;
 
 /// Clang's operators that ask about a feature.
@@ -39,6 +41,9 @@ macro_rules! patterns {
 patterns! {
     CONDITION = r"(?m)^[ \t]*#[ \t]*(?:el)?if(n?def)?\b(.*)";
     DEFINED = r"\bdefined[\s(]*\w+";
+    DEFINE = r"(?m)^[ \t]*#[ \t]*define[ \t]+(\w+)";
+    INCLUDE = r#"^#(?:include|import) [<"]([^>"]+)"#;
+    LITERAL_OR_COMMENT = r#"(?s)("(?:\\.|[^"\\\n])*"|'(?:\\.|[^'\\\n])*')|/\*.*?\*/|//[^\n]*"#;
     WORD = r"\w+";
     CALL = r"(\w+)\s*\(([^()]*)\)";
 }
@@ -46,7 +51,7 @@ patterns! {
 pub struct Answers {
     /// To be read before the source.
     pub header: PathBuf,
-    /// Holds an empty file for each header that `__has_include` must find.
+    /// Holds a file for each header that defines a needed macro, or that `__has_include` must find.
     pub stubs: PathBuf,
 }
 
@@ -65,9 +70,17 @@ pub fn answer(
     let files = preprocessor.included_files(unit)?.unwrap_or_else(|| vec![unit.file.clone()]);
     let questions = Questions::new(&files, &macros);
 
-    let mut header = questions.definitions(&macros);
-    let stubs = folder.join("stubs");
-    fs::create_dir(&stubs)?;
+    let searched = Vec::from_iter(preprocessor_flags(unit));
+    let searched = Vec::from_iter(searched.iter().filter_map(|flag| flag.strip_prefix("-I")));
+    // The tool would read the real header, and miss what that gets from the system's.
+    let is_hidden = |name| searched.iter().any(|folder| Path::new(folder).join(name).exists());
+    let (mut header, mut stub_texts) = (String::new(), BTreeMap::<_, String>::new());
+    for (name, line) in questions.definitions(&macros) {
+        match macros.headers[name].as_ref().filter(|&it| can_be_stub(it) && !is_hidden(it)) {
+            Some(stub) => stub_texts.entry(stub.clone()).or_default().push_str(&line),
+            None => header += &line,
+        }
+    }
     let asked = |operator: &&str| questions.mentioned.contains(*operator);
     let operators = Vec::from_iter(OPERATORS.iter().copied().chain([HAS_INCLUDE]).filter(asked));
     if !operators.is_empty() {
@@ -75,9 +88,16 @@ pub fn answer(
         for (operator, values) in evaluate(uses.collect(), unit, preprocessor, folder)? {
             header += &imitation(operator, &values);
             for (operand, _) in values.iter().filter(|it| operator == HAS_INCLUDE && it.1 != "0") {
-                add_stub(operand, &stubs)?;
+                stub_texts.entry(operand.trim_matches(['<', '>', '"']).to_owned()).or_default();
             }
         }
+    }
+    let stubs = folder.join("stubs");
+    fs::create_dir(&stubs)?;
+    for (name, text) in stub_texts.iter().filter(|(name, _)| can_be_stub(name)) {
+        let stub = stubs.join(name);
+        fs::create_dir_all(stub.with_file_name(""))?;
+        fs::write(stub, format!("#pragma once\n{text}"))?;
     }
     let answers = Answers { header: folder.join("answers.h"), stubs };
     fs::write(&answers.header, header).context("needs a temporary file")?;
@@ -90,15 +110,30 @@ struct Macros {
     /// Those that only system headers define, and that they leave defined.
     system: BTreeMap<String, String>,
     own: BTreeMap<String, String>,
+    /// For each of the system's, the name in the project's `#include` that first brought it.
+    headers: BTreeMap<String, Option<String>>,
 }
 
 impl Macros {
     fn read(expanded: &str) -> Macros {
         let (mut macros, mut is_in_system) = (Macros::default(), false);
+        let (mut is_in_file, mut directive, mut header) = (false, None, None);
         for line in expanded.lines() {
-            if let Some((_, flags)) = line.strip_prefix("# ").and_then(|it| it.rsplit_once('"')) {
+            if let Some((place, flags)) = line.strip_prefix("# ").and_then(|it| it.rsplit_once('"'))
+            {
+                if !is_in_system {
+                    header = directive.take_if(|_| flags.contains('1'));
+                }
                 is_in_system = flags.contains('3');
+                // A forced include is a directive in `<built-in>`, which the tool never reads.
+                is_in_file = !place.contains("\"<");
+            } else if line.starts_with("#include") || line.starts_with("#import") {
+                let found = INCLUDE.captures(line).filter(|_| is_in_file && !is_in_system);
+                directive = found.map(|found| found[1].to_owned());
             } else if let Some((name, rest)) = definition(line) {
+                if is_in_system {
+                    macros.headers.entry(name.to_owned()).or_insert_with(|| header.clone());
+                }
                 let owner = if is_in_system { &mut macros.system } else { &mut macros.own };
                 owner.insert(name.to_owned(), rest.to_owned());
             } else if let Some(name) = line.strip_prefix("#undef ").filter(|_| is_in_system) {
@@ -135,14 +170,22 @@ struct Questions {
 impl Questions {
     fn new(files: &[PathBuf], macros: &Macros) -> Questions {
         let (mut questions, mut pending) = (Questions::default(), Vec::new());
+        let mut defined = BTreeSet::new();
         // The list has the headers that are missing too.
         for bytes in files.iter().filter_map(|file| fs::read(file).ok()) {
             let text = String::from_utf8_lossy(&bytes).replace('\r', "").replace("\\\n", "");
+            let text = LITERAL_OR_COMMENT.replace_all(&text, "$1 ");
+            defined.extend(DEFINE.captures_iter(&text).map(|found| found[1].to_owned()));
             for found in CONDITION.captures_iter(&text) {
                 let start = if found.get(1).is_some() { "defined" } else { "" };
                 pending.push(format!("{start}{}", &found[2]));
             }
         }
+        // The system's macro hides the project's fallback, so the code needs its value instead.
+        let tested = BTreeSet::from_iter(pending.iter().flat_map(|text| words(text)));
+        let has_fallback =
+            |name: &&String| macros.system.contains_key(*name) && !macros.own.contains_key(*name);
+        pending.extend(tested.intersection(&defined).filter(has_fallback).cloned());
         while let Some(text) = pending.pop() {
             questions.mentioned.extend(words(&text));
             for name in words(&DEFINED.replace_all(&text, " ")) {
@@ -156,7 +199,7 @@ impl Questions {
     }
 
     /// A macro whose value no condition needs stands for itself, which leaves the code as it is.
-    fn definitions(&self, macros: &Macros) -> String {
+    fn definitions(&self, macros: &Macros) -> Vec<(&String, String)> {
         let needed = self.mentioned.iter().filter(|name| !macros.own.contains_key(*name));
         let line = |name: &String| {
             let rest = macros.system.get(name)?;
@@ -165,7 +208,7 @@ impl Questions {
                 false => format!("#define {name} {name}\n"),
             })
         };
-        needed.filter_map(line).collect()
+        needed.filter_map(|name| Some((name, line(name)?))).collect()
     }
 
     /// What `operator` is applied to, directly or through macros that wrap it.
@@ -242,14 +285,7 @@ fn imitation(operator: &str, values: &Values) -> String {
     }
 }
 
-/// `operand` has its quotes or brackets.
-fn add_stub(operand: &str, stubs: &Path) -> Result<()> {
-    let name = Path::new(operand.trim_matches(['<', '>', '"']));
-    // Any other name would lead out of the folder.
-    if name.components().all(|part| matches!(part, Component::Normal(_))) {
-        let stub = stubs.join(name);
-        fs::create_dir_all(stub.with_file_name(""))?;
-        fs::write(stub, "")?;
-    }
-    Ok(())
+/// Any other name would lead out of the folder.
+fn can_be_stub(name: &str) -> bool {
+    Path::new(name).components().all(|part| matches!(part, Component::Normal(_)))
 }

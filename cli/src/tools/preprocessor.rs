@@ -68,10 +68,10 @@ impl<'a> Preprocessor<'a> {
         Ok(Some(files).filter(|files| !files.is_empty()))
     }
 
-    /// `file`, read with the unit's flags, with its definitions of macros and its line markers. A
+    /// `file`, read with the unit's flags, with its `#define`s, `#include`s and line markers. A
     /// missing header is passed over, as the tool will pass over it.
     pub fn expanded(&self, unit: &Unit, file: &Path) -> Result<String> {
-        let options = ["-E", "-dD", "-MMD", "-MF/dev/null", "-Xclang", "-MG"];
+        let options = ["-E", "-dD", "-dI", "-MMD", "-MF/dev/null", "-Xclang", "-MG"];
         let Finished { ending, stdout, stderr } = self.preprocess(unit, file, &options)?;
         // After an `#error` it goes on, and the tool will report that itself.
         let said = stderr.lines().next().unwrap_or_default();

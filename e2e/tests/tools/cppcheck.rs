@@ -14,8 +14,24 @@ const CONDITIONS: &[&str] = &[
     "#ifdef __has_attribute\n#define HAS(x) __has_attribute(x)\n#endif\n#if HAS(cold) && !HAS(tepid)",
     "#if defined(__has_include) && __has_include(<sys/stat.h>) && !__has_include(<sys/none.h>)",
     "#define HAS(x) __has_include(x)\n#if HAS(<unistd.h>)",
+    "#ifdef _STDIO_H\n#error too early\n#endif\n#include <stdio.h>\n#ifdef _STDIO_H",
+    "#ifndef EOF\n#include \"stdio.h\"",
     "#if __has_warning(\"-Wshadow\")",
 ];
+
+const FALLBACKS: &str = "#include <sys/param.h>
+#include <sys/queue.h>
+#ifndef PATH_MAX
+#define PATH_MAX 4096
+#endif
+#ifndef SLIST_FOREACH
+#define SLIST_FOREACH(v, h, f) for (v = (h)->slh_first; v; v = v->f.sle_next)
+#endif
+int f(void) { char b[PATH_MAX] = {0}; b[PATH_MAX] = 0; return b[0]; }
+struct n { int x; struct { struct n *sle_next; } l; };
+struct h { struct n *slh_first; };
+int g(const struct h *h) { const struct n *v; int s = 0; SLIST_FOREACH(v, h, l) s += v->x; return s; }
+";
 
 fn takes_the_compilers_branches(program: &str) -> Result<()> {
     let terminal = project()?;
@@ -23,7 +39,7 @@ fn takes_the_compilers_branches(program: &str) -> Result<()> {
     let bug = "int f(void) { int a[2] = {0}; return a[3]; }";
     let mut names = Vec::new();
     for (number, condition) in CONDITIONS.iter().enumerate() {
-        for name in ["c", "cpp"].map(|extension| format!("{number}.{extension}")) {
+        for name in ["c", "cpp"].map(|extension| format!("{number:02}.{extension}")) {
             terminal.write(&name, &format!("{condition}\n{bug}\n#else\n#error wrong\n#endif\n"))?;
             names.push(name);
         }
@@ -32,6 +48,11 @@ fn takes_the_compilers_branches(program: &str) -> Result<()> {
     let found = findings(&terminal, &format!("{analyze} {}", names.join(" ")), 2);
     let overflows = found.iter().filter(|row| row.contains("arrayIndexOutOfBounds"));
     assert_eq!(Vec::from_iter(overflows.filter_map(|row| row.split(':').next())), names);
+
+    terminal.write("fallback.c", FALLBACKS)?;
+    let found = findings(&terminal, &format!("{analyze} fallback.c"), 2);
+    assert!(found.iter().any(|row| row.contains("arrayIndexOutOfBounds")), "{found:?}");
+    assert!(found.iter().all(|row| row.starts_with("fallback.c:9")), "{found:?}");
 
     terminal.write("a.c", &format!("{bug}\nint été;\n"))?;
     let script = format!("coretrace analyze {analyze} a.c --baseline k --update-baseline");

@@ -69,7 +69,10 @@ impl Subset for Sentinel {
     }
 
     fn defaults() -> Value {
-        json!({"files": {"include_compdb_deps": true, "skip_own_headers": true}})
+        // With no database, a named file takes no flags from one nearby.
+        json!({"files": {
+            "compile_commands": "", "include_compdb_deps": true, "skip_own_headers": true,
+        }})
     }
 }
 

@@ -1,6 +1,7 @@
 //! The run-time checker as a tool: it builds the inputs into programs, and runs them.
 
 use std::ffi::OsString;
+use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
@@ -22,6 +23,9 @@ const CHECKING: [&str; 3] = ["--instrument", "--ct-vtable-diag", "-Qunused-argum
 const COMPILING: [&str; 3] = ["-O0", "-w", "-c"];
 const REAL_OPENMP: &str = "-fopenmp";
 const LIBRARIES: [&str; 2] = ["-pthread", "-lm"];
+
+const SERIAL: &str = "clang cannot link OpenMP, so the programs ran without it; install its libomp \
+                      to check them in parallel";
 
 /// Enough of the compiler's output to show the cause.
 const LINES_SHOWN: usize = 10;
@@ -62,7 +66,11 @@ impl Tool for Checker {
             return Ok(ToolRun::default());
         }
         let scratch = Scratch::new().context("cannot make a folder to build in; check TMPDIR")?;
-        let builder = Builder { job, environment: carried::environment()?, scratch };
+        let environment = carried::environment()?;
+        let mut builder = Builder { job, environment, scratch, is_serial: false };
+        if let Some(unit) = units.iter().find(|unit| unit.has_openmp()) {
+            builder.is_serial = !builder.can_link_openmp(unit)?;
+        }
         let mut harvest = Harvest::default();
 
         let mut objects = Vec::new();
@@ -97,7 +105,9 @@ impl Tool for Checker {
                 Err(failure) => harvest.fail(failure),
             }
         }
-        Ok(ToolRun { output, ..harvest.into_run(&job.config.folders.base) })
+        let mut run = ToolRun { output, ..harvest.into_run(&job.config.folders.base) };
+        run.warnings.extend(builder.is_serial.then(|| SERIAL.to_owned()));
+        Ok(run)
     }
 }
 
@@ -111,6 +121,8 @@ struct Builder<'a> {
     job: &'a Job<'a>,
     environment: Environment,
     scratch: Scratch,
+    /// Whether units that ask for OpenMP are built without it.
+    is_serial: bool,
 }
 
 struct Object<'a> {
@@ -120,9 +132,26 @@ struct Object<'a> {
 }
 
 impl Builder<'_> {
+    fn can_link_openmp(&self, unit: &Unit) -> Result<bool> {
+        let source = self.scratch.path().join("openmp.c");
+        fs::write(&source, "int main(void) { return 0; }\n").context("needs a temporary file")?;
+        let links = |flags: Vec<OsString>| {
+            let words = [REAL_OPENMP.into(), source.clone().into()].into_iter().chain(flags);
+            self.clang(Driver::C, words, &source.with_extension(""), unit).is_ok()
+        };
+        // The user's flags may say where the library is, but may also suit only the real program.
+        Ok(links(Vec::new()) || links(self.users_flags().collect()))
+    }
+
+    /// A program that runs needs OpenMP itself, and not only its macro.
+    fn flags<'a>(&self, unit: &'a Unit) -> impl Iterator<Item = &'a str> {
+        let openmp = (!self.is_serial).then_some(REAL_OPENMP);
+        unit.flags.iter().filter_map(move |flag| if flag == OPENMP { openmp } else { Some(flag) })
+    }
+
     fn compile<'a>(&self, unit: &'a Unit, number: usize) -> Result<Object<'a>, Failure> {
         let path = self.scratch.path().join(format!("{number}.o"));
-        let flags = build_flags(unit).chain(COMPILING).map(OsString::from);
+        let flags = self.flags(unit).chain(COMPILING).map(OsString::from);
         let flags = flags.chain(self.users_flags()).chain([unit.file.clone().into()]);
         let symbols = (self.clang(driver(&[unit]), flags, &path, unit))
             .and_then(|()| Symbols::read(&path))
@@ -134,8 +163,9 @@ impl Builder<'_> {
         let program = main.path.with_extension("");
         let units: Vec<_> = parts.iter().map(|part| part.unit).collect();
         // Those that choose libraries, such as `-stdlib=`. A language would apply to the objects.
-        let flags = build_flags(main.unit).filter(|flag| !flag.starts_with("-x"));
-        let flags = flags.chain(units.iter().any(|unit| unit.has_openmp()).then_some(REAL_OPENMP));
+        let flags = self.flags(main.unit).filter(|flag| !flag.starts_with("-x"));
+        let has_openmp = !self.is_serial && units.iter().any(|unit| unit.has_openmp());
+        let flags = flags.chain(has_openmp.then_some(REAL_OPENMP));
         let words = (flags.map(OsString::from))
             .chain(parts.iter().map(|part| part.path.clone().into()))
             .chain(self.users_flags())
@@ -174,11 +204,6 @@ impl Builder<'_> {
         ensure!(ending == Ending::Exited(0), "{stderr}clang {}", ending.describe());
         Ok(())
     }
-}
-
-/// A program that runs needs OpenMP itself, and not only its macro.
-fn build_flags(unit: &Unit) -> impl Iterator<Item = &str> {
-    unit.flags.iter().map(|flag| if flag == OPENMP { REAL_OPENMP } else { flag })
 }
 
 fn driver(units: &[&Unit]) -> Driver {

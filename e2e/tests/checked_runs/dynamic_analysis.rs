@@ -80,3 +80,19 @@ fn an_input_that_did_not_run_to_its_end_makes_an_analysis_incomplete() -> Result
     }
     Ok(())
 }
+
+#[test]
+fn a_program_with_openmp_is_checked_whether_or_not_clang_has_the_library() -> Result<()> {
+    let terminal = Terminal::newest()?;
+    terminal.write(
+        "sum.c",
+        "int main(int n, char **words) { int all[4];
+        #pragma omp parallel for
+        for (int i = 0; i < 4; i++) all[i] = i;
+        return all[n + PAST] & 0; }",
+    )?;
+    analyze(&terminal, "--dyn sum.c -- -fopenmp -DPAST=0", 0)?;
+    let report = analyze(&terminal, "--dyn sum.c -- -fopenmp -DPAST=3", 2)?;
+    assert_eq!(findings(&report), ["sum.c:4 error stack-buffer-overflow CWE-125"]);
+    Ok(())
+}

@@ -1,5 +1,6 @@
 //! From a [`Config`] to a [`Report`]. It prints nothing and never exits, so any front end can call it.
 
+mod coverage;
 mod full_disk;
 mod gate;
 mod includers;
@@ -7,11 +8,9 @@ mod plan;
 mod sources;
 
 use std::num::NonZero;
-use std::path::PathBuf;
 use std::thread;
 
 use anyhow::{Context, Result};
-use coretrace_analyzer::input;
 use coretrace_findings::Report;
 use rayon::prelude::*;
 use rayon::{ThreadPool, ThreadPoolBuilder};
@@ -38,16 +37,15 @@ pub fn run(sources: &Sources, config: &Config, progress: Progress) -> Result<Rep
         anyhow::Ok(())
     })?;
 
-    if sources.is_part_of_database {
-        // A finding in a header may need a unit that was left out, so it is not known to be fixed.
-        let is_settled = |file: &PathBuf| {
-            input::is_source(file)
-                || sources.headers.contains(file)
-                || sources.files().any(|input| input == file)
-        };
-        runs.iter_mut().for_each(|run| run.covered_files.retain(is_settled));
-    }
+    coverage::limit_to_selection(&mut runs, sources, config);
+    let withheld = coverage::limit_to_shard(&mut runs, sources);
     let mut report = gate.judge(runs)?;
+    // The shards together do vouch for their headers, which a merge learns from their reports.
+    for (tool, headers) in withheld {
+        if let Some(run) = report.runs.iter_mut().find(|run| run.tool == tool) {
+            run.covered_files.extend(headers);
+        }
+    }
     report.skipped_tools = skipped;
     Ok(report)
 }

@@ -28,8 +28,11 @@ pub struct Sources {
     pub unusable: Vec<Failure>,
     /// The headers that were named, as the units that include them spell their paths.
     pub headers: Vec<PathBuf>,
-    /// Whether the named files left out some of a database's units.
-    pub is_part_of_database: bool,
+    /// Whether the named files left out some of a database's units, or came without a database.
+    pub may_lack_units: bool,
+    /// Those that the patterns left out.
+    pub filtered_out: Vec<Unit>,
+    pub has_other_shards: bool,
     /// About named files that were passed over.
     pub warnings: Vec<String>,
 }
@@ -73,7 +76,7 @@ impl Sources {
         let cause = sources.warnings.first().map_or("the inputs list no file", String::as_str);
         ensure!(!sources.is_empty(), "nothing to analyze: {cause}");
         sources.narrow(inputs)?;
-        for unit in &mut sources.units {
+        for unit in sources.units.iter_mut().chain(&mut sources.filtered_out) {
             *unit = completed(unit, inputs)?;
         }
         Ok(sources)
@@ -102,7 +105,10 @@ impl Sources {
             return Ok(());
         }
         match input::from_files(slice::from_ref(&file), flags, folder) {
-            Ok(units) => self.units.extend(units),
+            Ok(units) => {
+                self.units.extend(units);
+                self.may_lack_units = true;
+            }
             Err(_) if inputs.is_from_editor => {
                 let reason =
                     if file.exists() { "is not a C, C++ or Python file" } else { "does not exist" };
@@ -214,7 +220,7 @@ impl Sources {
                 self.headers.push(header);
             }
         }
-        self.is_part_of_database |= is_taken.contains(&true) && is_taken.contains(&false);
+        self.may_lack_units |= is_taken.contains(&true) && is_taken.contains(&false);
         self.units.extend(units.into_iter().zip(is_taken).filter_map(|(it, is)| is.then_some(it)));
         Ok(files.iter().filter(|file| unmet.contains(&path::real(file))).cloned().collect())
     }
@@ -259,7 +265,14 @@ impl Sources {
             return Ok(());
         }
         let (all, blamed) = (Vec::from_iter(all), inputs.pattern_settings.join(" and "));
-        for unit in input::select(all, &inputs.include, &inputs.exclude, &blamed, inputs.shard)? {
+        let select =
+            |shard| input::select(all.clone(), &inputs.include, &inputs.exclude, &blamed, shard);
+        let (selected, own) = (select(None)?, select(inputs.shard)?);
+        self.has_other_shards = own.len() < selected.len();
+        self.filtered_out = all;
+        self.filtered_out
+            .retain(|unit| selected.binary_search(unit).is_err() && !scripts.contains(&unit.file));
+        for unit in own {
             if scripts.contains(&unit.file) {
                 self.scripts.push(unit.file);
             } else {

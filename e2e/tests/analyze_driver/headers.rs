@@ -110,6 +110,9 @@ fn a_file_alone_takes_its_flags_from_a_database_nearby() -> Result<()> {
     expect_saying(&terminal, "coretrace analyze app/a.c app/unlisted.c", FINDINGS, "2 units");
     expect(&terminal, "coretrace analyze --compile-commands= app/a.c", INCOMPLETE);
     expect(&terminal, "coretrace analyze app/a.c -- -DOTHER", INCOMPLETE);
+    terminal.write("app/c.c", "#ifdef WANTED\n#error has the database's flags\n#endif\n")?;
+    expect(&terminal, "cd app; cpp-sentinel analyze c.c", CLEAN);
+    expect(&terminal, "cd app; ctrace --invoke ctrace_stack_analyzer --input c.c", CLEAN);
     terminal.write("app/compile_commands.json", "[")?;
     expect_saying(&terminal, "coretrace analyze app/c.c", CLEAN, "is not a compile database");
     Ok(())
@@ -124,6 +127,33 @@ fn a_run_on_some_units_keeps_the_baselines_entries_for_headers() -> Result<()> {
     terminal.succeed(&format!("{analyze} --update-baseline"))?;
     terminal.succeed(&format!("{analyze} --update-baseline c.c"))?;
     assert_has(&expect(&terminal, analyze, CLEAN).stderr, &["0 new, 3 known"]);
+    Ok(())
+}
+
+#[test]
+fn only_a_run_on_all_its_includers_fixes_a_headers_entry() -> Result<()> {
+    let take = "#include <pthread.h>
+        static inline void peek(pthread_mutex_t *m, int n) {
+            pthread_mutex_lock(m);
+            if (EARLY && n) return;
+            pthread_mutex_unlock(m);
+        }";
+    let user = |early| format!("#define EARLY {early}\n#include \"h.h\"\nvoid *f{early} = peek;\n");
+    let terminal = project(&[("h.h", take), ("a.c", &user(0)), ("b.c", &user(1)), ("c.c", "")])?;
+    write_database(&terminal, "", &["a.c", "b.c", "c.c"])?;
+    let update = "--baseline known.json --update-baseline";
+    for part in ["", "a.c", "--include a.c", "--exclude b.c", "--shard 1/2", "a.c -- -DX"] {
+        expect_saying(&terminal, &format!("coretrace analyze {update} {part}"), CLEAN, "holds 1");
+    }
+    terminal.write("b.c", &user(0))?;
+    terminal.succeed(
+        "cp known.json old.json
+        for n in 1 2; do coretrace analyze --shard $n/2 --format sarif -o $n.sarif; done",
+    )?;
+    for whole in ["analyze", "analyze --exclude c.c", "merge 1.sarif 2.sarif"] {
+        let script = format!("cp old.json known.json; coretrace {whole} {update}");
+        expect_saying(&terminal, &script, CLEAN, "1 fixed");
+    }
     Ok(())
 }
 

@@ -5,6 +5,7 @@
 //! and no longer fit a build of themselves that is not checked. Hiding the feature from all system
 //! headers would be worse, as most use it to turn off tricks that would be reported. So each of these
 //! libraries has wrapper headers, in `driver-shim/plain-abi`, that undo its own test for the feature.
+//! The wrappers are not system headers, since what they include would then be one too.
 
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
@@ -39,9 +40,6 @@ pub const LIBRARIES: &[Library] = &[
     Library { name: "protobuf", headers: &["google/protobuf/port_def.inc"] },
 ];
 
-/// The wrappers are not system headers, since what they include would then be one too.
-const ALLOW_INCLUDE_NEXT: &str = "-Wno-gnu-include-next";
-
 impl Library {
     /// Relative to the prefix.
     pub fn folder(&self) -> PathBuf {
@@ -69,6 +67,5 @@ pub(crate) fn wrap_installed(libraries: &[&Library], prefix: &Path) -> Vec<OsStr
 
 fn search_flags(flags: &[&str], libraries: &[&Library], prefix: &Path) -> Vec<OsString> {
     let folders = libraries.iter().map(|library| prefix.join(library.folder()));
-    let searches = folders.flat_map(|folder| flags.iter().map(move |flag| joined(flag, &folder)));
-    searches.chain(libraries.first().map(|_| ALLOW_INCLUDE_NEXT.into())).collect()
+    folders.flat_map(|folder| flags.iter().map(move |flag| joined(flag, &folder))).collect()
 }

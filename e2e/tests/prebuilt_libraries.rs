@@ -90,3 +90,10 @@ fn each_wrapper_undoes_its_librarys_test() -> Result<()> {
     }
     Ok(())
 }
+
+#[test]
+fn the_wrappers_draw_no_warning() -> Result<()> {
+    let terminal = Terminal::newest()?;
+    terminal.write("main.cpp", "#include <absl/base/attributes.h>\n")?;
+    terminal.succeed_silently("coretrace-cxx --instrument -Wpedantic -Werror -c main.cpp")
+}

@@ -1,4 +1,5 @@
 /* This header poisons free memory, which an unchecked LLVM hands out without unpoisoning it. */
+#pragma clang diagnostic ignored "-Wgnu-include-next"
 #include <llvm/Support/Compiler.h>
 #pragma push_macro("__asan_poison_memory_region")
 #ifndef CORETRACE_SANITIZER_ABI

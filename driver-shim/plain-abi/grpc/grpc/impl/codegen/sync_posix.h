@@ -1,4 +1,5 @@
 /* With this macro, gpr_mu and gpr_cv gain a member. */
+#pragma clang diagnostic ignored "-Wgnu-include-next"
 #include <grpc/support/port_platform.h>
 #pragma push_macro("GRPC_ASAN_ENABLED")
 #ifndef CORETRACE_SANITIZER_ABI

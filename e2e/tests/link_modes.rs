@@ -76,7 +76,7 @@ fn link_time_optimization_keeps_one_check_for_an_access() -> Result<()> {
         "user.c",
         "#include <stdlib.h>
          void put(char *);
-         int main(int count, char **_) { char *b = malloc(8); put(b + 6 + count); free(b); }",
+         int main(int count, char **_) { char *b = malloc(8); put(b + 6 + (count & 3)); free(b); }",
     )?;
     let loaded_again = r#"-fuse-ld=lld "-Wl,--load-pass-plugin=$PLUGIN""#;
     for linker in LINKERS.into_iter().chain([loaded_again]) {

@@ -27,7 +27,7 @@ unsigned ct_opcode(const Value *V) {
       I::CallBr,  I::Ret,   I::Resume,    I::Alloca,        I::PHI,      I::Select, I::GetElementPtr,
       I::Add,     I::Sub,   I::Mul,       I::Shl,           I::Or,       I::ICmp,   I::PtrToInt,
       I::ZExt,    I::SExt,  I::Trunc,     I::LandingPad,    I::Switch,   I::IndirectBr,
-      I::Unreachable};
+      I::Unreachable, I::IntToPtr};
   unsigned Opcode = Operator::getOpcode(V);
 #if LLVM_VERSION_MAJOR >= 22
   // Both make an integer from an address, which is all that the passes ask.

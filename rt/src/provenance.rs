@@ -68,7 +68,8 @@ pub fn may_be_shifted(access: &Access) -> bool {
 /// Whether an access that left `origin` for valid memory is an error, and not only suspect.
 pub fn is_conclusive(access: &Access, origin: &Object) -> bool {
     // Mappings have no redzones, so running off the end of one lands in the next.
-    let runs_off_the_edge = object::distance(&origin.range, access.address) <= access.size;
+    let runs_off_the_edge = matches!(origin.storage, Storage::Mapping(_))
+        && object::distance(&origin.range, access.address) <= access.size;
     runs_off_the_edge
         || access.provenance == Provenance::Certain
         || settings::get().provenance == Strictness::Strict

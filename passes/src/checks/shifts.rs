@@ -11,6 +11,8 @@ use coretrace_abi::shadow::{MAX_SPAN, REACH};
 
 use super::address::Address;
 use super::detour::Detours;
+use super::origin::is_surely_a_start;
+use super::proven::variable_size;
 use super::provenance::REDZONE_BEFORE;
 use super::{Context, guard, shadow};
 use crate::ir::{Builder, Function, Inst, Module, Opcode, Predicate, Value};
@@ -30,7 +32,7 @@ pub struct Shift {
 enum Movement {
     /// A constant step back, which one shadow byte can vouch for.
     Short(u64),
-    /// A longer step back, or a subtraction of a variable, which may itself be negative.
+    /// A longer step back, or a subtraction of a value that may itself be negative.
     Subtraction,
     /// An addition of a variable that may be negative.
     Addition,
@@ -39,8 +41,11 @@ enum Movement {
 pub fn find(function: Function, context: &Context) -> Vec<Shift> {
     let (module, mut shifts) = (function.module(), Vec::new());
     for inst in function.instructions() {
-        if inst.opcode() == Opcode::Gep {
-            let shift = inst.next().and_then(|next| Shift::of(*inst, next, module));
+        if matches!(inst.opcode(), Opcode::Gep | Opcode::IntToPtr) {
+            let shift = inst.next().and_then(|next| match inst.opcode() {
+                Opcode::Gep => Shift::of(*inst, next, module),
+                _ => Shift::of_integer(*inst, next, module),
+            });
             shifts.extend(shift.filter(|shift| is_kept(shift, context)));
         } else if inst.opcode() != Opcode::Phi {
             // A global's address less a constant is a constant, with no instruction of its own.
@@ -61,14 +66,12 @@ impl Shift {
         if !result.ty().is_flat_pointer() || base.root.is_constant_data() {
             return None;
         }
-        let may_be_negative = |&(index, _): &(Value, i64)| {
-            let bits = index.ty().integer_bits().filter(|&bits| bits <= 64);
-            bits.is_some_and(|bits| index.possible_bits(module) >> (bits - 1) & 1 != 0)
-        };
         let movement = if base.terms.iter().any(|&(index, scale)| scale < 0 || is_negation(index)) {
             Movement::Subtraction
-        } else if base.terms.iter().any(may_be_negative) {
+        } else if base.terms.iter().any(|&(index, _)| may_be_negative(index, module)) {
             Movement::Addition
+        } else if base.terms.is_empty() && may_pass_end(base.root, offset, module) {
+            Movement::Subtraction
         } else if offset >= -REDZONE_BEFORE {
             // So short a step cannot get past the redzone, to where another object could start.
             return None;
@@ -81,6 +84,52 @@ impl Shift {
         };
         Some(Shift { root: base.root, result, movement, position })
     }
+
+    /// A pointer that is made as `(uintptr_t)root - step`, or by adding a step that may be negative.
+    fn of_integer(result: Value, position: Inst, module: Module) -> Option<Shift> {
+        let is_address = |value: Value| {
+            value.opcode() == Opcode::PtrToInt && value.operand(0).ty().is_flat_pointer()
+        };
+        let sum = result.operand(0);
+        let (address, step) = match sum.opcode() {
+            Opcode::Add if is_address(sum.operand(1)) => (sum.operand(1), sum.operand(0)),
+            Opcode::Add | Opcode::Sub => (sum.operand(0), sum.operand(1)),
+            _ => return None,
+        };
+        let is_short =
+            step.as_constant().is_some_and(|step| step.unsigned_abs() <= REDZONE_BEFORE as u64);
+        if !result.ty().is_flat_pointer() || !is_address(address) || is_address(step) || is_short {
+            return None;
+        }
+        let movement = match sum.opcode() {
+            Opcode::Sub => Movement::Subtraction,
+            _ if may_be_negative(step, module) => Movement::Addition,
+            _ => return None,
+        };
+        Some(Shift { root: address.operand(0), result, movement, position })
+    }
+}
+
+fn may_be_negative(index: Value, module: Module) -> bool {
+    let bits = index.ty().integer_bits().filter(|&bits| bits <= 64);
+    bits.is_some_and(|bits| index.possible_bits(module) >> (bits - 1) & 1 != 0)
+}
+
+/// Whether a constant step from an object's start, as for a negative lower bound, may end past it.
+fn may_pass_end(root: Value, offset: i64, module: Module) -> bool {
+    // An allocation's first argument is its size, or something smaller.
+    let requested = || {
+        root.as_call()
+            .filter(|call| call.argument_count() > 0)?
+            .operand(0)
+            .as_constant()?
+            .try_into()
+            .ok()
+    };
+    let size: u64 = variable_size(root, module).or_else(requested).unwrap_or(0);
+    is_surely_a_start(root)
+        && offset > REDZONE_BEFORE
+        && (offset - REDZONE_BEFORE).unsigned_abs() > size
 }
 
 fn is_negation(index: Value) -> bool {
@@ -149,8 +198,11 @@ pub fn report(function: Function, shifts: &[Shift]) {
             detour.leave_unless(may_have_left);
         }
         if !matches!(shift.movement, Movement::Short(_)) {
-            // Most long steps stay inside a large object, and those neither begin nor end at a mark.
-            let [begins, ends] = [from, to].map(|at| follows_mark(&detour.builder, at));
+            // Most long steps stay inside a large object. They neither begin near its start, as a shift
+            // does, nor end just after a mark.
+            let near = detour.builder.sub(from, detour.builder.word(MAX_SPAN as u64));
+            let begins = may_have_left(&detour.builder, from, near);
+            let ends = follows_mark(&detour.builder, to);
             let is_at_mark = detour.builder.or(begins, ends);
             detour.leave_unless(is_at_mark);
         }

@@ -24,7 +24,7 @@ opcodes! {
     Load Store AtomicRmw CompareExchange Fence Call Invoke
     CallBr Return Resume Alloca Phi Select Gep
     Add Sub Mul Shl Or Compare PtrToInt
-    ZeroExtend SignExtend Truncate LandingPad Switch IndirectBranch Unreachable
+    ZeroExtend SignExtend Truncate LandingPad Switch IndirectBranch Unreachable IntToPtr
 }
 
 impl Value {

@@ -135,6 +135,7 @@ fn instrument(module: Module) -> Result<(), Error> {
         virtual_calls::lower(module, &settings);
     }
     checked.iter().for_each(|&function| runtime::admit_calls(function));
+    module.defined_functions().for_each(runtime::require_unwind_table);
     own_functions::mark_definitions(module, |function| {
         settings.has(Switch::AutoFree)
             || settings.has(Switch::Bounds) && checked.contains(&function)

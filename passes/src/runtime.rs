@@ -32,9 +32,14 @@ pub fn admit_calls(function: Function) {
     if function.name() == "main" {
         attributes.set_text("disable-tail-calls", "true");
     }
-    // Stacks are read from the chain of frame pointers, or else from unwind tables.
-    if !keeps_frame_pointer(function) && !attributes.has("uwtable") {
-        const AT_EVERY_INSTRUCTION: u64 = 2;
+}
+
+/// Stacks without frame pointers are read from unwind tables. On the real stack, the tables of every
+/// function in between also tell a live frame from a skipped one.
+pub fn require_unwind_table(function: Function) {
+    const AT_EVERY_INSTRUCTION: u64 = 2;
+    let attributes = function.attributes(Place::Function);
+    if !attributes.has("uwtable") && !attributes.has("naked") {
         attributes.set_number("uwtable", AT_EVERY_INSTRUCTION);
     }
 }

@@ -65,7 +65,7 @@ impl Access {
     pub fn report_if_bad(&self, caller: Caller) {
         // In a signal handler that interrupted the runtime, looking further could deadlock.
         if !lock::any_held()
-            && let Some(finding) = self.diagnose()
+            && let Some(finding) = real_stack::with_room_to_unwind(|| self.diagnose())
         {
             report::submit(finding, caller);
         }

@@ -45,7 +45,9 @@ impl Placement {
         };
         if settings.has(Switch::NoUseAfterReturn) {
             Placement::RealStack
-        } else if function.calls().filter_map(|call| call.assembly()).all(is_mere_barrier) {
+        } else if runtime::keeps_frame_pointer(function)
+            && function.calls().filter_map(|call| call.assembly()).all(is_mere_barrier)
+        {
             Placement::Either
         } else {
             Placement::EitherWithFixedRoom

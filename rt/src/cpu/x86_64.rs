@@ -273,10 +273,15 @@ pub fn run_on_stack(stack: &mut [MaybeUninit<u8>], mut body: &mut dyn FnMut()) {
     #[unsafe(naked)]
     unsafe extern "C" fn switch(body: &mut &mut dyn FnMut(), top: *mut MaybeUninit<u8>) {
         naked_asm!(
-            "push rbp", "mov rbp, rsp",
+            // Marked as a signal's frame, which is how unwinders know that the stack may change.
+            ".cfi_startproc", ".cfi_signal_frame",
+            "push rbp", ".cfi_def_cfa_offset 16", ".cfi_offset rbp, -16",
+            "mov rbp, rsp", ".cfi_def_cfa_register rbp",
             "mov rsp, rsi", "and rsp, -16",
             "call {}",
-            "leave", "ret",
+            "leave", ".cfi_def_cfa rsp, 8",
+            "ret",
+            ".cfi_endproc",
             sym run,
         );
     }

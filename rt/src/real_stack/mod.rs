@@ -16,9 +16,10 @@ use coretrace_abi::variable::frame::FIRST_VARIABLE;
 
 pub use stale::{clear_if_stale, may_be_abandoned};
 
-use crate::cpu::Caller;
+use crate::cpu::{Caller, run_on_stack, stack_pointer};
 use crate::object::{self, Object};
 use crate::shadow;
+use crate::trace::is_on_own_stack;
 use frame::Frame;
 
 static IS_IN_USE: AtomicBool = AtomicBool::new(false);
@@ -83,4 +84,15 @@ pub fn variable_near(address: usize, outer: Option<&Object>) -> Option<Object> {
     }
     let (frame, _) = stale::frame_holding(address, outer)?;
     object::likeliest_variable(frame.variables(), address)
+}
+
+/// Runs `body`, which may confirm frames. That takes more stack than a fiber or a handler may have.
+pub fn with_room_to_unwind<R>(body: impl Fn() -> R) -> R {
+    const STACK_SIZE: usize = 64 << 10;
+    if !is_in_use() || is_on_own_stack(stack_pointer()) {
+        return body();
+    }
+    let (mut stack, mut result) = (Vec::with_capacity(STACK_SIZE), None);
+    run_on_stack(stack.spare_capacity_mut(), &mut || result = Some(body()));
+    result.expect("the body has run")
 }

@@ -3,6 +3,8 @@
 //! On the stack that this thread runs on, the unwinder gives an exact answer. A frame of another thread
 //! or of a suspended fiber is judged by its own words, and by where the access came from.
 
+use std::ops::Range;
+
 use coretrace_abi::shadow::{GRANULE, Mark};
 
 use super::frame::Frame;
@@ -69,10 +71,15 @@ pub fn clear_if_stale(bad: usize, base: usize) -> bool {
             true
         }
         // A mark in the midst of a variable is that of a fiber that ran there.
-        Some((frame, _)) => {
-            let is_explained = mark.map_or(poison::is_in_use(), |mark| mark == Mark::OutOfScope);
-            !is_explained && frame.variables().any(|it| it.range.contains(&bad))
-        }
+        Some((frame, _)) => frame.variables().any(|variable| {
+            let is_explained = match mark {
+                None => poison::is_in_use(),
+                // The end of a scope marks a variable from its start.
+                Some(Mark::OutOfScope) => shadow::mark(variable.range.start) == mark,
+                Some(_) => false,
+            };
+            variable.range.contains(&bad) && !is_explained
+        }),
         // A variable on the side stack has the same marks, and they are never stale.
         None => !matches!(outer, Some(Object { storage: Storage::Local { .. }, .. })),
     };
@@ -106,18 +113,29 @@ fn clear_run_from(bad: usize) {
         shadow::mark(*at).is_some_and(|mark| can_be_in_frame(mark) && mark != Mark::FrameStart)
     };
     let more = (start + GRANULE..).step_by(GRANULE).take_while(goes_on).count();
-    shadow::clear(start..start + (1 + more) * GRANULE);
+    // Without its redzone, the last partial granule of a stale variable would look like poison.
+    let before = start - GRANULE;
+    let ends_variable = shadow::mark(start) == Some(Mark::StackRedzone)
+        && shadow::mark(before).is_none()
+        && shadow::first_bad_byte(before, GRANULE).is_some();
+    shadow::clear(if ends_variable { before } else { start }..start + (1 + more) * GRANULE);
 }
 
-/// Whether a bad access hit a frame that may belong to a fiber that will never run again, by a pointer
-/// that need not have come from one of its variables.
+/// Whether a bad access hit a frame that may be dead, by a pointer that need not have come from one of
+/// its variables. Any frame of a fiber may be, since the fiber may never run again.
 pub fn may_be_abandoned(bad: usize, base: usize) -> bool {
     let found = super::is_in_use()
         .then(|| frame_holding(bad, Object::near_outside_real_frames(bad).as_ref()))
         .flatten();
     found.is_some_and(|(frame, life)| {
         life == Life::Presumed
-            && !stacks::is_a_threads(bad)
+            && stacks::top_above(bad).is_none_or(|top| has_dead_frame(frame.return_slot()..top))
             && frame.variables().all(|variable| variable.range.start != base)
     })
+}
+
+/// A later call overwrites the outermost of the frames that were skipped together, if no other.
+fn has_dead_frame(range: Range<usize>) -> bool {
+    let mut starts = shadow::marks_backwards(range).filter(|&(_, mark)| mark == Mark::FrameStart);
+    starts.any(|(start, _)| Frame::read(start).is_none_or(|frame| !frame.has_its_return_address()))
 }

@@ -116,9 +116,12 @@ pub fn keep_only_own() {
     REGISTRY.with(|registry| registry.stacks.retain(|&thread, _| thread == Descriptor::own()));
 }
 
-/// Whether `address` is on the stack of a thread, and not of a fiber. The thread may have exited.
-pub fn is_a_threads(address: usize) -> bool {
-    REGISTRY.with(|registry| registry.stacks.values().any(|stack| stack.frames.contains(&address)))
+/// The top of the thread's stack that holds `address`, or `None` for a fiber's. The thread may have exited.
+pub fn top_above(address: usize) -> Option<usize> {
+    REGISTRY.with(|registry| {
+        let mut frames = registry.stacks.values().map(|stack| &stack.frames);
+        frames.find(|frames| frames.contains(&address)).map(|frames| frames.end)
+    })
 }
 
 pub fn waiting_arguments() -> Vec<usize> {

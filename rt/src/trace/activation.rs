@@ -36,7 +36,8 @@ pub fn activation_holding(address: usize) -> Option<Activation> {
             return false;
         }
         let range = frame.stack_pointer..frame.canonical_frame_address.unwrap_or(0);
-        holder = range.contains(&address).then_some((range, frame.function, frame.return_address));
+        let is_holder = !frame.joins_stacks && range.contains(&address);
+        holder = is_holder.then_some((range, frame.function, frame.return_address));
         true
     });
     holder.map(|(frame, function, resumes_at)| Activation {

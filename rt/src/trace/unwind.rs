@@ -30,6 +30,8 @@ pub struct Frame<'a> {
     /// The caller's stack pointer before its call, and so the frame's end. For a signal's frame it is
     /// the interrupted stack pointer, which may be on another stack.
     pub canonical_frame_address: Option<usize>,
+    /// A signal's frame, or the runtime's own change of stack. It owns nothing between its two ends.
+    pub joins_stacks: bool,
     registers: &'a Registers,
 }
 
@@ -104,6 +106,7 @@ impl Cursor {
                 function: function.as_ref().map_or(0, Function::start),
                 stack_pointer,
                 canonical_frame_address: outer.as_ref().map(|outer| outer.frame_address),
+                joins_stacks: function.as_ref().is_some_and(Function::returns_from_signal),
                 registers: &self.registers,
             };
             if !visit(&frame) {

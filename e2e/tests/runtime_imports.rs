@@ -13,7 +13,7 @@ const LOOKED_UP: &str = "clock_gettime dl_iterate_phdr dladdr1 dlclose dlerror d
     pthread_join pthread_setcancelstate pthread_setspecific realpath towlower";
 
 /// Only their addresses are used.
-const NEVER_CALLED: &str = "gnu_get_libc_version thrd_create";
+const NEVER_CALLED: &str = "GC_malloc gnu_get_libc_version thrd_create";
 
 fn imports(file: &str, table: &str) -> Result<Vec<String>> {
     let path = Toolchain::newest().prefix.join(layout::LIB_DIR).join(file);

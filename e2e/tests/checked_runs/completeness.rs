@@ -151,3 +151,28 @@ fn a_plain_host_needs_preloading() -> Result<()> {
     assert_fails_with(&run(&terminal, "--preload true", 3)?, "no checked code ran");
     Ok(())
 }
+
+#[test]
+fn an_exit_from_a_small_signal_stack_is_named_and_not_scanned() -> Result<()> {
+    let terminal = Terminal::newest()?;
+    terminal.write(
+        "handler.c",
+        "#include <signal.h>
+         #include <stdlib.h>
+         #include <sys/mman.h>
+         #include <unistd.h>
+         static void leave(int signal) { _exit(0); }
+         int main(void) {
+             char *pages = mmap(0, 65536, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+             stack_t stack = {.ss_sp = pages + 4096, .ss_size = 8192};
+             mprotect(pages, 4096, PROT_NONE);
+             while (sigaltstack(&stack, 0) != 0) stack.ss_size += 1024;
+             sigaction(SIGTERM, &(struct sigaction){.sa_handler = leave, .sa_flags = SA_ONSTACK}, 0);
+             return malloc(1) && raise(SIGTERM);
+         }",
+    )?;
+    let outcome = terminal
+        .outcome("coretrace-cc --instrument -Wl,-z,now handler.c; coretrace run ./a.out")?;
+    assert!(outcome.status == 0 && outcome.stderr.contains("no leak check"), "{}", outcome.stderr);
+    Ok(())
+}

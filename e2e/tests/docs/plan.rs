@@ -184,6 +184,7 @@ pub const PAGES: &[Plan] = &[
         ("coretrace ", Ends(0)),
         ("coretrace run -- ./app input.txt", Ends(FINDINGS)),
         ("src/shelf.cpp:", Illustration),
+        ("warning: 2 processes", Illustration),
     ] },
     Plan { page: "docs/server.md", setup: "mkdir project; cp -R src project", rows: &[
         ("coretrace serve", Serves(" --port 0")),

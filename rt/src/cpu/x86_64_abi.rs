@@ -106,12 +106,35 @@ impl Fault {
 
 /// Whether the instruction is a filter's load, which faults in place of a wild access.
 fn reads_shadow(pc: usize) -> bool {
-    // Prefix, opcode and addressing bytes come to at most five before the displacement.
-    const LENGTH: usize = 9;
+    const LENGTH: usize = 12;
     // SAFETY: both ends are checked first.
     let bytes = (is_readable(pc) && is_readable(pc + LENGTH))
         .then(|| unsafe { (pc as *const [u8; LENGTH]).read() });
-    bytes.is_some_and(|bytes| {
-        bytes[2..].windows(4).any(|window| window == (OFFSET as u32).to_le_bytes())
-    })
+    bytes.is_some_and(|bytes| displacement(&bytes) == Some(OFFSET as u32))
+}
+
+/// The 32-bit displacement from a register in the instruction that starts `code`, if it has one.
+fn displacement(code: &[u8]) -> Option<u32> {
+    let is_prefix = |byte: &&u8| matches!(**byte, 0x40..=0x4f | 0x66 | 0xf2 | 0xf3);
+    let code = &code[code.iter().take_while(is_prefix).count()..];
+    let opcode_length = match *code.first()? {
+        0x0f => 2,
+        0xc5 => 3,
+        0xc4 => 4,
+        _ => 1,
+    };
+    let (&mod_rm, rest) = code.get(opcode_length..)?.split_first()?;
+    let (has_displacement, has_index_byte) = (mod_rm >> 6 == 0b10, mod_rm & 0b111 == 0b100);
+    let bytes = rest.get(usize::from(has_index_byte)..)?.first_chunk()?;
+    has_displacement.then_some(u32::from_le_bytes(*bytes))
+}
+
+#[test]
+fn a_displacement_is_not_taken_from_the_next_instruction() {
+    let offset = (OFFSET as u32).to_le_bytes();
+    let of = |start: &[u8]| displacement(&[start, &offset].concat());
+    // `movzbl OFFSET(%r12), %eax`, and `cmpb` with `OFFSET(%rdx)`.
+    assert_eq!([of(&[0x41, 0x0f, 0xb6, 0x84, 0x24]), of(&[0x80, 0xba])], [Some(OFFSET as u32); 2]);
+    // `mov (%rcx), %eax`, followed by a store to the shadow.
+    assert_eq!(of(&[0x8b, 0x01, 0x48, 0x89, 0x93]), None);
 }

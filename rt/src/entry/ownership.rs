@@ -20,8 +20,11 @@ static OPERATORS: AtomicU8 = AtomicU8::new(UNKNOWN);
 macro_rules! unwrapped_address {
     ($symbol:expr) => {
         match weak_address!(concat!("__real_", $symbol)) {
-            0 => weak_address!($symbol),
-            original => original,
+            // A program may also have a variable of that name, with no `--wrap`.
+            original if original != 0 && weak_address!($symbol) != own_address!($symbol) => {
+                original
+            }
+            _ => weak_address!($symbol),
         }
     };
 }

@@ -7,7 +7,7 @@ use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 
 use super::{HAS_REPORTED, Listing, find, has_nothing_to_lose, listing};
-use crate::cpu::Caller;
+use crate::cpu::{Caller, stack_pointer};
 use crate::report::{self, journal};
 use crate::scan::world::Resumption;
 use crate::{lock, scan, trace};
@@ -21,6 +21,8 @@ pub fn before_exit(caller: Caller) {
     }
     let is_settled = match listing() {
         Listing::Off => true,
+        // A handler's or a fiber's stack may be too small for a scan.
+        _ if !trace::is_on_own_stack(stack_pointer()) => false,
         _ if scan::is_in_fork() => scan::in_turn(|_| Ok(has_nothing_to_lose())) == Ok(true),
         _ => !HAS_REPORTED.swap(true, Relaxed) && record_lost(trace::suspended_caller(caller)),
     };

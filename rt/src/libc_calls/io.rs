@@ -85,6 +85,9 @@ pub fn check_path(call: &Call, pointer: Argument, result: usize) {
     let was_read =
         result != failure || std::io::Error::last_os_error().raw_os_error() == Some(libc::ENOENT);
     let (path, limit) = (call.text(pointer), libc::PATH_MAX as usize);
+    if result != failure && may_have_overwritten(call, pointer, result) {
+        return;
+    }
     // A path lies on one page or on two.
     let on_first_page = PAGE - path.address() % PAGE;
     if was_read
@@ -94,6 +97,17 @@ pub fn check_path(call: &Call, pointer: Argument, result: usize) {
     {
         call.check_text(path, limit);
     }
+}
+
+/// `readlink` may put its result over the path, whose terminator is then gone.
+fn may_have_overwritten(call: &Call, pointer: Argument, bytes: usize) -> bool {
+    let path = call.text(pointer);
+    call.function.rules.iter().any(|rule| {
+        let Rule::Fill(buffer, ..) = *rule else { return false };
+        let start = call.argument(buffer);
+        let gap = start.saturating_sub(path.address());
+        path.address() < start + bytes && path.length(gap) == gap
+    })
 }
 
 fn check_vectors(

@@ -49,6 +49,11 @@ pub struct Hold {
 impl Hold {
     /// Call with signals blocked. `None` if tracing is forbidden, as it is under a debugger.
     pub fn on(thread: i32, deadline: Instant) -> Option<Hold> {
+        // Naming the helper as our tracer replaces the program's own choice, so that is the last resort.
+        [false, true].into_iter().find_map(|names| Hold::attempt(thread, deadline, names))
+    }
+
+    fn attempt(thread: i32, deadline: Instant, names_tracer: bool) -> Option<Hold> {
         let registers = UnsafeCell::new(MaybeUninit::zeroed());
         let shared = Box::new(Shared { thread, state: AtomicU32::new(STARTING), registers });
         let mut stack = Vec::with_capacity(STACK_SIZE);
@@ -56,8 +61,10 @@ impl Hold {
         // SAFETY: `drop` waits for the helper, which uses no thread-local and no lock.
         let helper = unsafe { clone_task(flags, stack.spare_capacity_mut(), help, &*shared) }?;
         let hold = Hold { helper, shared, _stack: stack };
-        // Yama lets a process trace only its descendants without this. Other systems refuse the call.
-        let _ = set_ptracer(PTracer::ProcessID(Pid::from_raw(helper)?));
+        if names_tracer {
+            // Yama lets a process trace only its descendants without this.
+            set_ptracer(PTracer::ProcessID(Pid::from_raw(helper)?)).ok()?;
+        }
         let state = &hold.shared.state;
         hold.shared.advance_to(PERMITTED);
         while state.load(Acquire) == PERMITTED && Instant::now() < deadline {

@@ -125,8 +125,12 @@ pub fn handle_if_default(signal: c_int, handler: FaultHandler) {
 
 /// From inside its handler: the signal ends the process as soon as the handler returns.
 pub fn raise_by_default(signal: c_int) {
-    // SAFETY: zeroes are the default action.
-    unsafe { libc::sigaction(signal, &zeroed(), null_mut()) };
+    // A seccomp filter exempts only the calls that our own code makes, so this bypasses the C library.
+    // SAFETY: zeroes are the default action, and the kernel's record is no larger than the library's.
+    unsafe {
+        let action: libc::sigaction = zeroed();
+        libc::syscall(libc::SYS_rt_sigaction, signal, &raw const action, 0usize, size_of::<u64>());
+    }
     raise(signal);
 }
 

@@ -92,6 +92,7 @@ pub fn starts_with_vptr(object: usize) -> bool {
         vtable.is_multiple_of(size_of::<usize>())
             && image_at(vtable).is_some()
             && memory.field(vtable, OFFSET_TO_TOP) == Some(0)
+            && memory.word(vtable).is_some_and(|function| image_at(function).is_some())
     })
 }
 

@@ -2,6 +2,7 @@
 #![forbid(unsafe_code)]
 
 pub mod allocation;
+pub mod debug_file;
 pub mod exports;
 pub mod journal;
 pub mod kind;

@@ -288,3 +288,155 @@ fn updates_at_the_same_time_lose_no_entry() -> Result<()> {
     expect_saying(&terminal, "coretrace merge *.sarif --baseline known.json", 0, "0 new, 8 known");
     Ok(())
 }
+
+#[test]
+fn an_update_waits_for_no_lock_of_the_user_and_leaves_none() -> Result<()> {
+    let terminal = Terminal::newest()?;
+    terminal.write("a.c", "int x;\n")?;
+    let update = "coretrace analyze a.c --baseline known.json --update-baseline";
+    terminal.succeed(&format!("{update} && flock . flock known.json timeout 60 {update}"))?;
+    terminal.succeed("test ! -e .known.json.coretrace-lock")?;
+    Ok(())
+}
+
+const WRAPPER: &str = "#include <stdlib.h>
+void *volatile sink;
+// disable
+void *room(int size) {
+    void *block = malloc(size);
+1:    block = malloc(size + 1);
+    return block;
+}
+// enable
+int main(void) {
+    sink = room(1); // caller
+2:    sink = room(2);
+    sink = 0;
+}
+";
+
+#[test]
+fn a_known_leak_hides_none_inside_its_wrapper_but_a_region_does() -> Result<()> {
+    let terminal = Terminal::newest()?;
+    for name in ["room", "allocate"] {
+        let (source, run) =
+            (WRAPPER.replace("room", name), format!("{RUN} --baseline {name}.json"));
+        build(&terminal, &version(&source, 0), "-O0")?;
+        terminal.succeed(&format!("{run} --update-baseline ./app"))?;
+        build(&terminal, &version(&source, 1), "-O0")?;
+        expect(&terminal, &format!("{run} ./app"), FINDINGS);
+        terminal.write("app.c", &version(&source, 1).replace("caller", "coretrace-ignore"))?;
+        expect(&terminal, &format!("{RUN} ./app"), FINDINGS);
+    }
+    build(&terminal, &version(WRAPPER, 2).replace("// ", "// coretrace-"), "-O0")?;
+    expect_saying(&terminal, &format!("{RUN} ./app"), 0, "no findings");
+    Ok(())
+}
+
+#[test]
+fn a_comment_in_a_helper_accepts_one_caller() -> Result<()> {
+    let source = "#include <stdlib.h>
+void bump(char *text, int at) { text[at]++; } // helper
+int main(void) {
+    char *text = calloc(4, 1);
+    bump(text, 4); // old
+1:    bump(text, 5); // new
+    free(text);
+}
+";
+    let terminal = Terminal::newest()?;
+    for (number, comments, status) in [
+        (0, &[("helper", "ignore")][..], 0),
+        (1, &[("helper", "ignore")], FINDINGS),
+        (1, &[("old", "ignore")], FINDINGS),
+        (1, &[("old", "disable")], FINDINGS),
+        (1, &[("old", "ignore"), ("new", "ignore")], 0),
+        (1, &[("helper", "disable")], 0),
+    ] {
+        let comment = |text: String, (line, verb): &(&str, &str)| {
+            text.replace(&format!("// {line}"), &format!("// coretrace-{verb}"))
+        };
+        build(&terminal, &comments.iter().fold(version(source, number), comment), "-O0")?;
+        expect(&terminal, &format!("{RUN} ./app"), status);
+    }
+    Ok(())
+}
+
+#[test]
+fn a_bug_is_fixed_in_a_program_with_a_debug_file() -> Result<()> {
+    let terminal = Terminal::newest()?;
+    let update = format!(
+        "objcopy --only-keep-debug app app.debug; strip app
+        objcopy --add-gnu-debuglink=app.debug app; {RUN} --baseline known.json --update-baseline ./app"
+    );
+    for id in ["sha1", "none"] {
+        for (size, saying) in [("4", "1 new"), ("8", "1 fixed")] {
+            let source = version(PROGRAM, 0)
+                .replace("sink = copy(", "free(copy(")
+                .replace("\"old\")", "\"old\"))");
+            let source = source.replace("calloc(4", &format!("calloc({size}"));
+            build(&terminal, &source, &format!("-Wl,--build-id={id}"))?;
+            expect_saying(&terminal, &update, 0, saying);
+        }
+    }
+    Ok(())
+}
+
+#[test]
+fn converting_version_1_with_one_program_keeps_the_others_accepted() -> Result<()> {
+    let terminal = Terminal::newest()?;
+    let test = "#include <stdlib.h>
+int peek(char *), *room(void), *volatile sink;
+int main(void) {
+    char *text = calloc(4, 1);
+    peek(text), sink = room();
+1:    peek(text + 1), sink = room();
+    free(text), sink = 0;
+}
+";
+    let [peek, room] =
+        ["int peek(char *text) { return text[4]; }", "int *room(void) { return malloc(4); }"];
+    terminal.write("lib.c", &format!("#include <stdlib.h>\n{peek}\n{room}\n"))?;
+    let make = |name: &str, number| {
+        terminal.write(&format!("{name}.c"), &version(test, number))?;
+        terminal.succeed_silently(&format!("coretrace-cc --instrument -g {name}.c lib.c -o {name}"))
+    };
+    make("one", 0)?;
+    make("two", 0)?;
+    let entry = |function, rule, message: &str, code| {
+        serde_json::json!({"file": "lib.c", "function": function, "tool": "coretrace-checker",
+            "rule": rule, "message": message, "code": code, "above": "", "below": ""})
+    };
+    let overflow = "read access outside a heap block, in a call from 'main'; allocated in 'main'";
+    let leak = "heap block that is lost without being released, in a call from 'main'";
+    let findings =
+        [entry("peek", "heap-buffer-overflow", overflow, peek), entry("room", "leak", leak, room)];
+    terminal.write(
+        "known.json",
+        &serde_json::json!({"version": 1, "findings": findings}).to_string(),
+    )?;
+    let run = format!("{RUN} --baseline known.json");
+    for command in ["--update-baseline ./one", "--update-baseline ./one", "./two"] {
+        expect_saying(&terminal, &format!("{run} {command}"), 0, "0 new, 2 known");
+    }
+    make("one", 1)?;
+    expect_saying(&terminal, &format!("{run} ./one"), FINDINGS, "2 new");
+    Ok(())
+}
+
+#[test]
+fn only_a_crash_makes_a_failed_run_a_successful_execution() -> Result<()> {
+    let terminal = Terminal::newest()?;
+    for (end, expected) in [("return 1", false), ("return *(int *)sink", true)] {
+        build(
+            &terminal,
+            &version(PROGRAM, 0).replace("sink = 0; }", &format!("sink = 0; {end}; }}")),
+            "-O0",
+        )?;
+        let log: Value = serde_json::from_str(
+            &expect(&terminal, "coretrace run --format sarif ./app", 3).stdout,
+        )?;
+        assert_eq!(log["runs"][0]["invocations"][0]["executionSuccessful"], expected);
+    }
+    Ok(())
+}

@@ -29,5 +29,5 @@ pub use report::{
 pub use save::{Draft, save};
 pub use source::Source;
 pub use stack_use::{DeepPath, Listing, PathStep, StackUse};
-pub use suppression::{Silence, Suppressions};
+pub use suppression::{Ruling, Silence, Suppressions};
 pub use verdict::{FailOn, Verdict};

@@ -35,6 +35,8 @@ fn join(tool: String, runs: Vec<ToolRun>) -> ToolRun {
         kind: if is_checked { ToolKind::Checked } else { ToolKind::Static },
         has_unlisted_rules: runs.iter().any(|run| run.has_unlisted_rules),
         is_uninterpreted: runs.iter().any(|run| run.is_uninterpreted),
+        has_only_crashed: runs.iter().any(|run| run.has_only_crashed)
+            && runs.iter().all(|run| run.has_only_crashed || run.is_complete()),
         is_merged: true,
         ..ToolRun::default()
     };

@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use serde::{Deserialize, Serialize};
 
 use crate::baseline::{Comparison, Context};
-use crate::{Cause, Diagnostic, FailOn, Folders, Location, Rule, StackUse};
+use crate::{Cause, Diagnostic, FailOn, Folders, Location, Related, Rule, StackUse};
 
 pub struct Report {
     /// In the order of the tools' names.
@@ -31,6 +31,8 @@ pub struct ToolRun {
     /// Sorted.
     pub findings: Vec<Finding>,
     pub failures: Vec<Failure>,
+    /// It has failures, and a finding that ended a process explains each.
+    pub has_only_crashed: bool,
     /// About the tool itself, and no reason to fail. Only the summary shows them.
     pub warnings: Vec<String>,
     /// The files in which a finding would have been reported.
@@ -172,10 +174,21 @@ impl Finding {
         self.standing == Some(Standing::Known)
     }
 
+    /// One at each cause that makes a listed finding new.
+    pub(crate) fn new_cause_notes(&self) -> impl Iterator<Item = Related> {
+        self.new_causes.iter().map(|cause| Related {
+            location: cause.location.clone(),
+            message: format!("the baseline does not list this cause, in '{}'", cause.function),
+        })
+    }
+
     /// Takes in what another report of the same finding adds. Its notes and stacks are dropped.
     pub fn absorb(&mut self, other: &Finding) {
         self.diagnostic.add_causes(other.diagnostic.causes.iter().cloned());
         self.former_identities.extend(other.former_identities.iter().cloned());
+        self.new_causes.extend(other.new_causes.iter().cloned());
+        self.new_causes.sort();
+        self.new_causes.dedup();
         for (place, context) in &other.contexts {
             self.contexts.entry(place.clone()).or_insert_with(|| context.clone());
         }

@@ -24,6 +24,15 @@ pub enum Silence {
     Region,
 }
 
+/// What the comments on a line make of the bugs that pass through it.
+#[derive(PartialEq)]
+pub enum Ruling {
+    Uncommented,
+    Accepted,
+    /// A comment accepts one bug, and among several it does not say which. The note explains that.
+    Ambiguous(Related),
+}
+
 impl Suppressions {
     pub fn covers(&self, rule_id: &str, location: &Location) -> bool {
         self.silence(rule_id, location).is_some()
@@ -37,25 +46,34 @@ impl Suppressions {
         directives.silence(rule_id, location.line)
     }
 
+    /// `bugs` is how many pass through `location`, and are not accepted elsewhere.
+    pub fn ruling(&self, rule_id: &str, location: &Location, bugs: usize) -> Ruling {
+        match self.silence(rule_id, location) {
+            None => Ruling::Uncommented,
+            Some(Silence::Comment) if bugs > 1 => Ruling::Ambiguous(Related {
+                location: location.clone(),
+                message: format!(
+                    "the comment on this line accepts one path, but there are {bugs}; put one on \
+                     the line of each path that you accept, or put this line between \
+                     coretrace-disable and coretrace-enable"
+                ),
+            }),
+            Some(_) => Ruling::Accepted,
+        }
+    }
+
     /// What the comments leave of a static finding. One on the line of a cause accepts that cause.
-    /// One on the finding's line accepts a single cause: among several, it does not say which.
     pub fn apply(&self, mut found: Diagnostic) -> Option<Diagnostic> {
         let is_covered = |cause: &mut Cause| self.covers(&found.rule_id, &cause.location);
         let accepted = Vec::from_iter(found.causes.extract_if(.., is_covered));
         found.related.retain(|note| accepted.iter().all(|cause| cause.location != note.location));
-        match (self.silence(&found.rule_id, &found.location), found.causes.len()) {
-            (Some(Silence::Region), _) | (Some(Silence::Comment), 0 | 1) => None,
-            (Some(Silence::Comment), count) => {
-                let message = format!(
-                    "the comment on this line accepts one path, but there are {count}; put one on \
-                     the line of each path that you accept"
-                );
-                found.related.push(Related { location: found.location.clone(), message });
-                Some(found)
-            }
-            (None, 0) if !accepted.is_empty() => None,
-            (None, _) => Some(found),
+        match self.ruling(&found.rule_id, &found.location, found.causes.len()) {
+            Ruling::Accepted => return None,
+            Ruling::Uncommented if found.causes.is_empty() && !accepted.is_empty() => return None,
+            Ruling::Uncommented => {}
+            Ruling::Ambiguous(note) => found.related.push(note),
         }
+        Some(found)
     }
 }
 

@@ -1,31 +1,31 @@
 //! From the journal's events to diagnostics: one for each bug, however often it was hit.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
 use coretrace_abi::journal::{self, Access, Event, Problem};
 use coretrace_abi::kind::Kind;
 use coretrace_abi::system_headers::normalize;
 use coretrace_findings::{
-    Cause, Diagnostic, Finding, FormerIdentity, Frame, Location, Related, Stack, Suppressions,
+    Cause, Diagnostic, Finding, FormerIdentity, Frame, Location, Related, Stack,
 };
 
 use super::binaries::Binaries;
 use super::names::bare;
 use super::wrappers::Wrappers;
-use super::{TOOL, rules};
+use super::{TOOL, comments, rules};
 
 /// How many functions of a stack a message names, and so a baseline tells apart. With all of them,
 /// each test that reaches a bug would be a finding of its own.
 const CHAIN_LENGTH: usize = 3;
 
-const IN_WRAPPER: &str = "allocated here, and handed to the caller";
+pub const IN_WRAPPER: &str = "allocated here, and handed to the caller";
 
 /// Relative paths start at `base`. Of a bug's stacks the least are kept, and not the first, so
 /// that the order in which tests ran does not show. Those that a comment accepts are left out.
 pub fn distinct(events: &[Event], base: &Path) -> Vec<Finding> {
     let mut placer = Placer { base, binaries: Binaries::default(), wrappers: Wrappers::default() };
-    let mut all: Vec<_> = events.iter().map(|event| placer.finding(event)).collect();
+    let mut all = comments::unaccepted(events.iter().map(|event| placer.finding(event)).collect());
     all.sort_by(|a, b| a.diagnostic.cmp(&b.diagnostic));
     // All that tells bugs apart comes before the notes and stacks in that order.
     all.dedup_by(|later, first| {
@@ -37,24 +37,6 @@ pub fn distinct(events: &[Event], base: &Path) -> Vec<Finding> {
         }
         is_repeat
     });
-    without_suppressed(all)
-}
-
-/// A comment inside an allocation wrapper accepts a leak only while it is that wrapper's only one.
-fn without_suppressed(mut all: Vec<Finding>) -> Vec<Finding> {
-    let comments = Suppressions::default();
-    all.retain(|it| !comments.covers(&it.diagnostic.rule_id, &it.diagnostic.location));
-    let wrapper_lines = |finding: &Finding| {
-        let Diagnostic { location, rule_id, related, .. } = &finding.diagnostic;
-        let in_wrappers = related.iter().filter(|note| note.message == IN_WRAPPER);
-        let commented = in_wrappers.filter(|note| comments.covers(rule_id, &note.location));
-        Vec::from_iter(commented.map(|note| (note.location.clone(), location.clone())))
-    };
-    let mut leaks = HashMap::<_, HashSet<_>>::new();
-    for (comment, leak) in all.iter().flat_map(wrapper_lines) {
-        leaks.entry(comment).or_default().insert(leak);
-    }
-    all.retain(|it| wrapper_lines(it).iter().all(|(comment, _)| leaks[comment].len() > 1));
     all
 }
 
@@ -66,9 +48,14 @@ struct Placer<'a> {
 
 impl Placer<'_> {
     fn finding(&mut self, event: &Event) -> Finding {
-        let (frames, wrapper_notes) = self.frames_from_bug(event);
+        let (frames, in_wrappers) = self.frames_from_bug(event);
         let mut found = diagnostic(event, frames, self.base);
-        found.related.extend(wrapper_notes);
+        let lines = in_wrappers.iter().filter_map(|frame| location(frame, self.base));
+        found
+            .related
+            .extend(lines.map(|location| Related { location, message: IN_WRAPPER.into() }));
+        // Otherwise a known leak of the caller would hide a new one inside its wrapper.
+        found.add_causes(in_wrappers.into_iter().map(|frame| self.cause(frame)));
         let stacks =
             [("at", &event.at), ("allocated", &event.allocation), ("released", &event.release)];
         let stacks = stacks.into_iter().filter(|(_, frames)| !frames.is_empty());
@@ -91,9 +78,12 @@ impl Placer<'_> {
         finding
     }
 
-    /// The stack from the frame that has the bug, and a note for each wrapper that was passed over.
-    fn frames_from_bug<'e>(&mut self, event: &'e Event) -> (&'e [journal::Frame], Vec<Related>) {
-        let (mut frames, mut notes) = (self.frames_from_site(subject(event)), Vec::new());
+    /// The stack from the frame that has the bug, and the wrappers that were passed over.
+    fn frames_from_bug<'e>(
+        &mut self,
+        event: &'e Event,
+    ) -> (&'e [journal::Frame], Vec<&'e journal::Frame>) {
+        let (mut frames, mut passed) = (self.frames_from_site(subject(event)), Vec::new());
         while let [site, callers @ ..] = frames
             && event.problem == Problem::Error(Kind::Leak)
             && callers.iter().any(|frame| frame.is_user_code)
@@ -102,10 +92,10 @@ impl Placer<'_> {
             if !self.wrappers.is_wrapper(&name.unwrap_or_default(), call.as_ref()) {
                 break;
             }
-            notes.extend(call.map(|location| Related { location, message: IN_WRAPPER.to_owned() }));
+            passed.push(site);
             frames = self.frames_from_site(callers);
         }
-        (frames, notes)
+        (frames, passed)
     }
 
     /// A stripped library's bugs are its own, and not those of the nearest caller that has a line.
@@ -139,11 +129,15 @@ impl Placer<'_> {
         Stack { label: label.to_owned(), frames: frames.iter().map(frame).collect() }
     }
 
-    /// Version 1 knew neither wrappers, offsets nor separate debug files.
+    /// Version 1 knew neither wrappers, offsets, suspicions nor separate debug files.
     fn former_identity(&self, event: &Event) -> FormerIdentity {
         let [at, allocation] =
             [&event.at, &event.allocation].map(|it| self.without_debug_files(it));
-        let event = Event { at, allocation, ..event.clone() };
+        let problem = match event.problem {
+            Problem::Suspected(kind) => Problem::Error(kind),
+            other => other,
+        };
+        let event = Event { problem, at, allocation, ..event.clone() };
         let Diagnostic { location, function, message, .. } =
             diagnostic(&event, from_site(subject(&event)), self.base);
         FormerIdentity { location, function, message }
@@ -247,6 +241,11 @@ fn headline(event: &Event, summary: &str) -> String {
     format!("{doubt}{direction}{summary}{}", variable.unwrap_or_default())
 }
 
+/// A message without the doubt and the direction that its headline starts with.
+pub fn without_manner(message: &str) -> &str {
+    ["possible ", "read ", "write "].into_iter().fold(message, str::trim_start_matches)
+}
+
 /// The user's innermost functions but `callee`. Each counts once, so a recursion's depth does not show.
 fn chain(frames: &[journal::Frame], callee: Option<&str>) -> Option<String> {
     let mut seen = HashSet::<_>::from_iter(callee.map(str::to_owned));
@@ -287,4 +286,12 @@ fn a_suspicion_does_not_stand_for_an_error_at_its_place() {
     let kind = Kind::HeapBufferOverflow;
     let events = [Problem::Suspected(kind), Problem::Error(kind)].map(Event::of);
     assert_eq!(distinct(&events, Path::new("/")).len(), 2);
+}
+
+#[test]
+fn a_suspicion_was_an_error_in_version_1() {
+    let kind = Kind::HeapBufferOverflow;
+    let [suspicion, error] = [Problem::Suspected(kind), Problem::Error(kind)]
+        .map(|problem| distinct(&[Event::of(problem)], Path::new("/")).remove(0));
+    assert_eq!(suspicion.former_identities.first().unwrap().message, error.diagnostic.message);
 }

@@ -1,6 +1,7 @@
 //! Checked runs: what the processes below a command found, as one tool's part of a report.
 
 mod binaries;
+mod comments;
 mod diagnostics;
 mod family;
 mod journal;
@@ -34,6 +35,8 @@ pub struct Harvest {
     due_checks: BTreeMap<Option<PathBuf>, u64>,
     events: Vec<Event>,
     failures: BTreeSet<Failure>,
+    /// For each command that failed, the rules of the errors that ended one of its processes.
+    crashes: BTreeMap<Failure, BTreeSet<String>>,
 }
 
 impl Harvest {
@@ -64,6 +67,7 @@ impl Harvest {
         }
         if let Some(mut failure) = failure {
             failure.details.extend(fatal.iter().map(|rule| format!("{rule} ended a process")));
+            self.crashes.insert(failure.clone(), fatal);
             self.fail(failure);
         }
     }
@@ -86,7 +90,14 @@ impl Harvest {
         let sources = finished.flat_map(|module| sources::of(module, base).unwrap_or_default());
         let mut findings = diagnostics::distinct(&self.events, base);
         sources::note_on_unplaced(&mut findings, &self.modules, base);
+        let is_crash = |failure| {
+            let fatal = self.crashes.get(failure);
+            fatal.is_some_and(|rules| {
+                findings.iter().any(|it| rules.contains(&it.diagnostic.rule_id))
+            })
+        };
         ToolRun {
+            has_only_crashed: !self.failures.is_empty() && self.failures.iter().all(is_crash),
             tool: TOOL.to_owned(),
             version: Some(env!("CARGO_PKG_VERSION").to_owned()),
             kind: ToolKind::Checked,

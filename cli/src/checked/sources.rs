@@ -3,11 +3,12 @@
 use std::borrow::Cow;
 use std::collections::BTreeSet;
 use std::ffi::OsStr;
-use std::fs::File;
+use std::fs::{self, File};
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
+use coretrace_abi::debug_file::candidates;
 use coretrace_abi::system_headers::is_system_header;
 use coretrace_findings::{Finding, Location, Related};
 use gimli::{DwarfSections, EndianSlice, LittleEndian, SectionId};
@@ -16,14 +17,38 @@ use object::{Object, ObjectSection, ReadCache};
 
 use super::diagnostics::resolve;
 
+type Elf<'a> = ElfFile64<'a, object::LittleEndian, &'a ReadCache<File>>;
+
 /// Those that its line tables name, without system headers. Relative paths start at `base`.
-/// A stripped module stands for its sources, as it does in its findings.
+/// A stripped module also stands for its sources, as it does in findings that have no line.
 pub fn of(module: &Path, base: &Path) -> Result<BTreeSet<PathBuf>> {
     let cache = ReadCache::new(File::open(module)?);
-    let elf = ElfFile64::<object::LittleEndian, _>::parse(&cache)?;
-    if !elf.has_debug_symbols() {
-        return Ok(BTreeSet::from([resolve(module, base)]));
+    let elf = Elf::parse(&cache)?;
+    if elf.has_debug_symbols() {
+        return in_line_tables(&elf, base);
     }
+    let mut sources = in_debug_file(&elf, module, base).unwrap_or_default();
+    sources.insert(resolve(module, base));
+    Ok(sources)
+}
+
+/// A file from another build is passed over, as the runtime does.
+fn in_debug_file(module: &Elf, path: &Path, base: &Path) -> Option<BTreeSet<PathBuf>> {
+    let build_id = module.build_id().ok().flatten();
+    let link = module.gnu_debuglink().ok().flatten();
+    let name = link.map(|(name, _)| OsStr::from_bytes(name));
+    candidates(&path.canonicalize().ok()?, build_id, name).into_iter().find_map(|candidate| {
+        let cache = ReadCache::new(File::open(&candidate).ok()?);
+        let elf = Elf::parse(&cache).ok().filter(|elf| elf.has_debug_symbols())?;
+        let is_same_build = match build_id {
+            Some(_) => elf.build_id().ok()? == build_id,
+            None => link?.1 == crc32fast::hash(&fs::read(&candidate).ok()?),
+        };
+        is_same_build.then(|| in_line_tables(&elf, base).ok())?
+    })
+}
+
+fn in_line_tables(elf: &Elf, base: &Path) -> Result<BTreeSet<PathBuf>> {
     let sections = DwarfSections::load(|id: SectionId| {
         let section = elf.section_by_name(id.name());
         section.map_or(Ok(Cow::default()), |section| section.uncompressed_data())

@@ -21,7 +21,8 @@ pub struct Wrappers {
 enum Handover {
     /// It returns the block whenever the allocation succeeded.
     Always,
-    /// It does on some paths, or it stores the block through a pointer.
+    /// It does on some paths, or it stores the block through a pointer, or passes it to a call
+    /// that may return another.
     Sometimes,
     Never,
 }
@@ -85,10 +86,15 @@ impl Tokens {
             .any(|&word| word == "*");
         let before = &words[start..at];
         if let Some(position) = before.iter().position(|&word| word == "return") {
-            let is_result = returns_pointer || is_cast(&before[position + 1..]);
-            return Some(if is_result { Handover::Always } else { Handover::Never });
+            let value = &before[position + 1..];
+            return Some(match returns_pointer || is_cast(value) {
+                true if is_argument(value) => Handover::Sometimes,
+                true => Handover::Always,
+                false => Handover::Never,
+            });
         }
-        let target = match before.iter().rposition(|&word| word == "=") {
+        let equals = before.iter().rposition(|&word| word == "=");
+        let target = match equals {
             Some(equals) => &before[..equals],
             // As in `posix_memalign(&block, ...)`.
             None => match &words[at..] {
@@ -101,7 +107,11 @@ impl Tokens {
             ["*", _] | [.., "(", "*", _] => Handover::Sometimes,
             [.., block] => {
                 let rest = &words[start..closer(&words, body)];
-                returns(rest, block, returns_pointer)
+                let is_passed_on = equals.is_some_and(|it| is_argument(&before[it + 1..]));
+                match returns(rest, block, returns_pointer) {
+                    Handover::Always if is_passed_on => Handover::Sometimes,
+                    handover => handover,
+                }
             }
         })
     }
@@ -110,12 +120,20 @@ impl Tokens {
 /// `words` run from the allocation's statement to the end of its function.
 fn returns(words: &[&str], block: &str, returns_pointer: bool) -> Handover {
     let (mut hands_over, mut can_lose, mut failure_end) = (false, false, 0);
+    let mut own_end = statement_end(words, 0);
     for (at, &word) in words.iter().enumerate() {
         if word == "if" && words.get(at + 1) == Some(&"(") {
             let close = closer(words, at + 1);
             if tests_for_null(&words[at + 1..close], block) {
                 failure_end = failure_end.max(statement_end(words, close + 1));
             }
+        } else if word == "else" && at > own_end {
+            // The other branch of the allocation's own `if` never has the block.
+            if words[own_end..at].iter().all(|&word| matches!(word, ";" | "}")) {
+                own_end = statement_end(words, at + 1);
+            }
+        } else if word == block {
+            can_lose |= at > own_end.max(failure_end) && is_overwritten(words, at);
         } else if word == "return" {
             let value = &words[at + 1..statement_end(words, at)];
             let is_block = |index: usize| {
@@ -126,7 +144,8 @@ fn returns(words: &[&str], block: &str, returns_pointer: bool) -> Handover {
             };
             let is_returned = (0..value.len()).any(is_block);
             hands_over |= is_returned;
-            can_lose |= !is_returned && at >= failure_end;
+            let is_result = |index| is_block(index) && !is_argument(&value[..index]);
+            can_lose |= !(0..value.len()).any(is_result) && at >= failure_end;
         }
     }
     match (hands_over, can_lose) {
@@ -134,6 +153,36 @@ fn returns(words: &[&str], block: &str, returns_pointer: bool) -> Handover {
         (true, true) => Handover::Sometimes,
         (false, _) => Handover::Never,
     }
+}
+
+/// Whether the variable at `at` gets a value there that has nothing to do with its block.
+fn is_overwritten(words: &[&str], at: usize) -> bool {
+    let (block, end) = (words[at], statement_end(words, at));
+    let ["=", value @ ..] = &words[at + 1..end] else { return false };
+    let is_another = matches!(words[..at], [.., "*" | "->" | "."]);
+    let is_released = matches!(words[..at], [.., "(", it, ")", ";"] | [.., "delete", it, ";"] if it == block)
+        && matches!(value, ["0" | "NULL" | "nullptr"]);
+    let is_kept = (0..value.len()).any(|it| value[it] == block && !is_argument(&value[..it]));
+    end < words.len() && !(is_another || is_released || is_kept)
+}
+
+/// Whether the value that follows these words goes into a call that may return something else.
+fn is_argument(mut words: &[&str]) -> bool {
+    const RETURN_THEIR_FIRST: [&str; 9] =
+        ["memcpy", "memmove", "memset", "strcpy", "strncpy", "strcat", "strncat", "realloc", "new"];
+    while let Some(open) = opener(words, words.len(), ["(", ")"]) {
+        let is_call = match words[..open] {
+            [.., ">"] => !words[..open].iter().any(|word| word.ends_with("_cast")),
+            [.., name] if RETURN_THEIR_FIRST.contains(&name) => words[open..].contains(&","),
+            [.., name] => name.starts_with(|it: char| it.is_alphabetic() || it == '_'),
+            [] => false,
+        };
+        if is_call {
+            return true;
+        }
+        words = &words[..open];
+    }
+    false
 }
 
 fn tests_for_null(condition: &[&str], block: &str) -> bool {
@@ -224,6 +273,16 @@ mod tests {
             ("void *f() { void *p; @posix_memalign(&p, 8, 8); return p; }", Always),
             ("T *f() { T *p = @get(); if (!p) abort(); if (bad) return 0; return p; }", Sometimes),
             ("T *f() { T *p = @get(); if (!p->ok) return 0; return p; }", Sometimes),
+            ("T *f() { return static_cast<T *>(@malloc(9)); }", Always),
+            ("T *f() { if (a) { p = @get(); } else { p = other(); } return p; }", Always),
+            ("T *f() { p = @get(); if (!p) p = other(); p = realloc(p, 9); return p; }", Always),
+            ("T *f() { p = @get(); if (bad) { free(p); p = NULL; } return p; }", Always),
+            ("T *f() { T *p = @get(); p = other(); return p; }", Sometimes),
+            ("T *f() { T *p = @get(); p = copy(p); return p; }", Sometimes),
+            ("T *f() { T *p = @get(); return copy(p); }", Sometimes),
+            ("T *f() { T *p = copy(@get()); return p; }", Sometimes),
+            ("T *f() { return copy(@get()); }", Sometimes),
+            ("char *f(char *s) { return strcpy(s, @get()); }", Sometimes),
             ("int f(T **out) { *out = @get(); return 0; }", Sometimes),
             ("int f(char *s) { return strlen(@strdup(s)); }", Never),
             ("int f() { int *p = @get(); return *p + p[1] + use(p); }", Never),

@@ -77,7 +77,8 @@ fn report(arguments: &Arguments) -> Result<(Verdict, Outcome)> {
 
     let mut harvest = Harvest::default();
     harvest.add(journal.read(), failure);
-    let run = harvest.into_run(&config.folders.base);
+    let mut run = harvest.into_run(&config.folders.base);
+    run.has_only_crashed &= !matches!(outcome, Outcome::Interrupted(_));
     Ok((delivery::conclude(gate, vec![run], &config)?, outcome))
 }
 

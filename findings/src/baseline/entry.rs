@@ -28,6 +28,9 @@ pub struct Entry {
     /// An entry without any, as all those of version 1 are, accepts its finding with every cause.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub causes: Vec<Cause>,
+    /// The keys of the run-time entries of version 1 that it was made from.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub converted_from: BTreeSet<String>,
 }
 
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -68,6 +71,7 @@ impl Entry {
         };
         Entry {
             causes: found.causes.iter().map(cause).collect(),
+            converted_from: BTreeSet::new(),
             file: name(file, folders),
             function: found.function.clone(),
             tool: found.tool.clone(),
@@ -94,7 +98,13 @@ impl Entry {
             context: Context::of(finding, &identity.location, sources),
             other_files: BTreeSet::new(),
             causes: Vec::new(),
+            converted_from: BTreeSet::new(),
         }
+    }
+
+    /// Its own, and those of its causes.
+    pub fn files(&self) -> impl Iterator<Item = &String> {
+        std::iter::once(&self.file).chain(self.causes.iter().map(|cause| &cause.file))
     }
 }
 

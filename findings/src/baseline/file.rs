@@ -1,14 +1,14 @@
 //! A baseline on disk: sorted JSON, made for version control.
 
-use std::fs::{self, File};
+use std::fs;
 use std::io;
-use std::path::{self, Path};
+use std::path::Path;
 
 use anyhow::{Context, Result, anyhow, bail};
-use rustix::fs::{FlockOperation, flock};
 use serde::{Deserialize, Serialize};
 
 use super::Entry;
+use super::lock::Lock;
 use crate::save;
 
 /// Version 2 added the causes, which a reader of version 1 would pass over.
@@ -49,17 +49,9 @@ pub fn read(path: &Path) -> Result<Vec<Entry>> {
     Ok(serde_json::from_str::<Contents>(&text).map_err(|error| damaged(&error))?.findings)
 }
 
-/// Keeps other updates out until the result is dropped. The lock is on the file's folder, as the
-/// file may not exist yet, and each update replaces it.
-pub fn lock(path: &Path) -> Result<File> {
-    let lock_folder = || {
-        let real = path.canonicalize().or_else(|_| path::absolute(path))?;
-        let folder = real.parent().ok_or(io::ErrorKind::IsADirectory)?;
-        let handle = File::open(folder).map_err(|error| save::explain(error, folder))?;
-        rustix::io::retry_on_intr(|| flock(&handle, FlockOperation::LockExclusive))?;
-        Ok(handle)
-    };
-    lock_folder().map_err(|error| unwritable(path, error))
+/// Keeps other updates out until the result is dropped.
+pub fn lock(path: &Path) -> Result<Lock> {
+    Lock::beside(path).map_err(|error| unwritable(path, error))
 }
 
 pub fn write(path: &Path, mut findings: Vec<Entry>) -> Result<()> {

@@ -1,12 +1,13 @@
 //! Decides which of a report's findings a baseline accepts, and what the next baseline holds.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 
 use super::coverage::Coverage;
 use super::entry::{Cause, Entry};
-use super::matching::{left_over, pair};
+use super::former;
+use super::matching::{Item, left_over, pair};
 use crate::source::Sources;
-use crate::{Finding, Report, ToolKind};
+use crate::{Report, ToolKind};
 
 pub struct Judgement {
     /// For each finding, in the report's order.
@@ -38,7 +39,7 @@ pub fn judge(report: &Report, recorded: &[Entry], original: &[Entry]) -> Judgeme
     let partners = pair(&next, recorded, &mut is_taken);
 
     let mut matches = Vec::new();
-    for (((run, _), entry), partner) in found.zip(&mut next).zip(partners) {
+    for (((run, _), entry), partner) in found.zip(&mut next).zip(&partners) {
         let Some(listed) = partner.map(|at| &recorded[at]) else {
             matches.push(Match::Unlisted);
             continue;
@@ -47,7 +48,12 @@ pub fn judge(report: &Report, recorded: &[Entry], original: &[Entry]) -> Judgeme
             let file = report.folders.base.join(&cause.file);
             run.kind == ToolKind::Checked && cause.context.has_left(&file, &mut sources)
         };
-        let (outcome, mut unseen) = match_causes(&entry.causes, &listed.causes, is_edited);
+        let (mut outcome, mut unseen) = match_causes(&entry.causes, &listed.causes, is_edited);
+        entry.converted_from = listed.converted_from.clone();
+        if outcome == Match::Broad && run.kind == ToolKind::Checked {
+            entry.converted_from.insert(listed.key());
+        }
+        former::accept_causes(&mut outcome, entry, listed);
         // A log of version 1 names no causes, which says nothing about them.
         if original.contains(listed) && !entry.causes.is_empty() {
             unseen.retain(|cause| !coverage.includes_cause(listed, cause, &mut sources));
@@ -55,7 +61,8 @@ pub fn judge(report: &Report, recorded: &[Entry], original: &[Entry]) -> Judgeme
         entry.causes.extend(unseen.into_iter().cloned());
         matches.push(outcome);
     }
-    match_former_identities(report, &mut matches, recorded, &mut is_taken, &mut sources);
+    let outcomes = matches.iter_mut().zip(&mut next);
+    former::accept_findings(report, outcomes, &partners, recorded, &mut is_taken, &mut sources);
 
     let (fixed, unjudged): (Vec<_>, Vec<_>) = left_over(recorded, &is_taken)
         .partition(|&entry| original.contains(entry) && coverage.includes(entry, &mut sources));
@@ -86,35 +93,4 @@ fn match_causes<'a>(
         }
     }
     (if new.is_empty() { Match::Exact } else { Match::Partial(new) }, unseen)
-}
-
-/// An entry of version 1 accepts all the findings that were then one.
-fn match_former_identities(
-    report: &Report,
-    matches: &mut [Match],
-    recorded: &[Entry],
-    is_taken: &mut [bool],
-    sources: &mut Sources,
-) {
-    let mut unlisted = Vec::from_iter(report.findings().zip(matches));
-    unlisted.retain(|(it, found)| **found == Match::Unlisted && !it.former_identities.is_empty());
-    let mut entries = BTreeMap::new();
-    for &(finding, _) in &unlisted {
-        for identity in &finding.former_identities {
-            let entry = Entry::former(finding, identity, &report.folders, sources);
-            entries.insert((&finding.diagnostic.rule_id, identity), entry);
-        }
-    }
-    let (identities, entries): (Vec<_>, Vec<_>) = entries.into_iter().unzip();
-    let partners =
-        BTreeMap::from_iter(identities.into_iter().zip(pair(&entries, recorded, is_taken)));
-    for (Finding { diagnostic, former_identities, .. }, found) in unlisted {
-        let is_accepted = |identity| {
-            partners[&(&diagnostic.rule_id, identity)]
-                .is_some_and(|at| recorded[at].causes.is_empty())
-        };
-        if former_identities.iter().all(is_accepted) {
-            *found = Match::Broad;
-        }
-    }
 }

@@ -3,7 +3,9 @@
 mod coverage;
 mod entry;
 mod file;
+mod former;
 mod judging;
+mod lock;
 mod matching;
 
 use std::path::Path;

@@ -89,11 +89,7 @@ fn notes(group: &Group) -> Vec<Related> {
         notes.push(Related { location: found.location.clone(), message });
         notes.extend(found.related.iter().cloned());
     }
-    let new_causes = group.members.iter().flat_map(|member| &member.finding.new_causes);
-    notes.extend(new_causes.map(|cause| Related {
-        location: cause.location.clone(),
-        message: format!("the baseline does not list this cause, in '{}'", cause.function),
-    }));
+    notes.extend(group.members.iter().flat_map(|member| member.finding.new_cause_notes()));
     notes
 }
 

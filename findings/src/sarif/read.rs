@@ -107,6 +107,8 @@ impl<'a> Reader<'a> {
             rules: self.run.tool.components().flat_map(|it| &it.rules).map(rule).collect(),
             has_unlisted_rules: extras.is_none_or(|it| it.has_unlisted_rules),
             failures: self.failures()?,
+            has_only_crashed: extras.is_some_and(|it| it.has_failures)
+                && self.run.invocations.iter().all(|it| it.execution_successful == Some(true)),
             covered_files: targets.filter_map(|it| self.places.file(&it.location)).collect(),
             is_uninterpreted: output.is_some(),
             output: output.unwrap_or_default(),
@@ -219,7 +221,11 @@ impl<'a> Reader<'a> {
             location,
             function: function.unwrap_or_default(),
         };
-        finding.diagnostic.add_causes(ours.causes.iter().map(read).map(cause));
+        finding.diagnostic.add_causes(ours.causes.iter().map(&mut read).map(cause));
+        finding.new_causes = ours.new_causes.iter().map(read).map(cause).collect();
+        // The next baseline may list these causes, so their notes must not become the finding's own.
+        let notes = Vec::from_iter(finding.new_cause_notes());
+        finding.diagnostic.related.retain(|note| !notes.contains(note));
     }
 
     fn related(&mut self, place: &shapes::Location) -> Option<Related> {

@@ -90,6 +90,7 @@ shapes! {
         context: Option<Context>,
         stand_in: Option<extras::StandIn>,
         causes: Vec<BaselinePlace>,
+        new_causes: Vec<BaselinePlace>,
         former_identities: Vec<BaselinePlace>,
         more_related_locations: Vec<Location>,
         /// The results that this one was merged from.

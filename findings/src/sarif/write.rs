@@ -17,7 +17,7 @@ use crate::grouping::{Group, Joining, Member};
 use crate::source::Sources;
 use crate::{
     Diagnostic, Failure, Finding, Folders, Frame, Location, Report, Rule, Severity, Stack,
-    Standing, ToolKind, ToolRun, cwe, fingerprint,
+    Standing, ToolRun, cwe, fingerprint,
 };
 
 const SCHEMA: &str =
@@ -82,11 +82,11 @@ impl Writer<'_> {
         };
         // Code scanning rejects the whole file for an unsuccessful execution. A checker that caught
         // a crash has done its work, and the notifications still say that the run is incomplete.
-        let has_caught = run.kind == ToolKind::Checked && !run.findings.is_empty();
+        let is_successful = run.is_complete() || run.has_only_crashed;
         without_nulls(json!({
             "tool": {"driver": driver},
             "invocations": [{
-                "executionSuccessful": run.is_complete() || has_caught,
+                "executionSuccessful": is_successful,
                 "toolExecutionNotifications": Value::from_iter(notifications),
             }],
             // A base's URI must end with a slash.
@@ -103,7 +103,9 @@ impl Writer<'_> {
         let (Member { run, finding, .. }, found) = (group.members[0], group.lead());
         let (place, stand_in) = self.required_place(found, run);
         let location = self.location(Some(&place), found.function.as_deref());
-        let mut related = Vec::from_iter(found.related.iter().enumerate().map(|(id, note)| {
+        let new_causes = group.members.iter().flat_map(|member| member.finding.new_cause_notes());
+        let notes = found.related.iter().cloned().chain(new_causes);
+        let mut related = Vec::from_iter(notes.enumerate().map(|(id, note)| {
             json!({
                 "id": id,
                 "physicalLocation": self.physical_location(&note.location),
@@ -113,9 +115,11 @@ impl Writer<'_> {
         let more_related = related.split_off(related.len().min(MAX_LOCATIONS_PER_RESULT - 1));
         let stacks = Vec::from_iter(group.stacks().into_iter().map(|stack| self.stack(stack)));
         let entry = Entry::new(finding, run, self.folders, &mut self.sources);
-        let causes = (found.causes.iter())
-            .map(|it| self.baseline_place(finding, &it.location, Some(&it.function), None));
-        let causes = Vec::from_iter(causes);
+        let [causes, new_causes] = [&found.causes, &finding.new_causes].map(|causes| {
+            let places = (causes.iter())
+                .map(|it| self.baseline_place(finding, &it.location, Some(&it.function), None));
+            Vec::from_iter(places)
+        });
         let former_identities = finding.former_identities.iter().map(|it| {
             self.baseline_place(finding, &it.location, it.function.as_deref(), Some(&it.message))
         });
@@ -126,6 +130,7 @@ impl Writer<'_> {
                 "context": entry.context,
                 "standIn": stand_in,
                 "causes": any(causes),
+                "newCauses": any(new_causes),
                 "formerIdentities": any(former_identities.collect()),
                 "moreRelatedLocations": any(more_related),
             })),

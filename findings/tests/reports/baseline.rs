@@ -202,3 +202,17 @@ fn an_update_keeps_what_another_added_since_it_began() {
     }
     assert_eq!([1, 2].map(|line| changes(&project, hit(line)).0.len()), [0, 0]);
 }
+
+#[test]
+fn sarif_marks_a_new_cause_until_a_baseline_lists_it() {
+    let project = accepted(&[("a.c", "x;"), ("b.c", "b();"), ("c.c", "c();")]);
+    update(&project, &mut called_from(&project, &["b.c"]));
+    let mut report = called_from(&project, &["b.c", "c.c"]);
+    Baseline::read(&project.path(FILE)).unwrap().compare(&mut report);
+    let marks = |report: &Report| text(report, Format::Sarif).matches("does not list").count();
+    let mut merged = project.merge(&[&text(&report, Format::Sarif)]);
+    assert_eq!([&report, &merged].map(marks), [1, 1]);
+    update(&project, &mut report);
+    Baseline::read(&project.path(FILE)).unwrap().compare(&mut merged);
+    assert_eq!(marks(&merged), 0);
+}

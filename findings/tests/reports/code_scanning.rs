@@ -49,8 +49,16 @@ fn a_crash_is_a_successful_execution_that_reads_back_as_incomplete() {
         it.stacks[0].frames[1].location = Some(project.note("main.c", 9, 1).location);
     });
     checker.run.failures.push(project.failure());
-    let log = parsed(&project.report([checker]), Format::Sarif);
-    assert_eq!(project.merge(&[&log.to_string()]).verdict(), Verdict::Incomplete);
+    let mut report = project.report([checker]);
+    let unexplained = text(&report, Format::Sarif);
+    report.runs[0].has_only_crashed = true;
+    let log = parsed(&report, Format::Sarif);
+    let crash = log.to_string();
+    assert_eq!(project.merge(&[&crash]).verdict(), Verdict::Incomplete);
+    for (logs, expected) in [([&*crash, &*crash], true), ([&*crash, &*unexplained], false)] {
+        let merged = parsed(&project.merge(&logs), Format::Sarif);
+        assert_eq!(merged["runs"][0]["invocations"][0]["executionSuccessful"], expected);
+    }
 
     let run = &log["runs"][0];
     assert_eq!(run["invocations"][0]["executionSuccessful"], true);

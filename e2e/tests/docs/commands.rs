@@ -130,8 +130,10 @@ impl Reader {
                 fs::write(self.project.path("sample"), text)?;
                 self.expect(script, 0)?;
             }
-            Fate::TestedIn(file) | Fate::BlockTestedIn(file) => {
-                ensure!(workspace().join("e2e/tests").join(file).exists(), "there is no {file}");
+            Fate::TestedIn(file, shared) | Fate::BlockTestedIn(file, shared) => {
+                let test = fs::read_to_string(workspace().join("e2e/tests").join(file))?;
+                ensure!(text.contains(shared), "the page no longer has '{shared}'");
+                ensure!(test.contains(shared), "{file} no longer has '{shared}'");
             }
             Fate::Illustration => {}
         }

@@ -22,10 +22,10 @@ pub enum Fate {
     Serves(&'static str),
     /// Calls that server, whose reply must hold this text.
     Calls(&'static str),
-    /// Not run here. This file of `e2e/tests` does the same.
-    TestedIn(&'static str),
-    /// The same for a block that is no command.
-    BlockTestedIn(&'static str),
+    /// A command that this file of `e2e/tests` runs instead. Both must hold the second text.
+    TestedIn(&'static str, &'static str),
+    /// A block that is no command, and that a test covers as for [`TestedIn`].
+    BlockTestedIn(&'static str, &'static str),
     /// A block that is saved under this name, for the commands after it.
     File(&'static str),
     /// A block that is saved as `sample`, on which this script must succeed.
@@ -36,7 +36,7 @@ pub enum Fate {
 
 impl Fate {
     pub fn takes_whole_block(self) -> bool {
-        matches!(self, BlockTestedIn(_) | File(_) | Sample(_) | Illustration)
+        matches!(self, BlockTestedIn(..) | File(_) | Sample(_) | Illustration)
     }
 }
 
@@ -86,7 +86,7 @@ pub const PAGES: &[Plan] = &[
         ("FILE:LINE:COLUMN", Illustration),
     ] },
     Plan { page: "docs/architecture.md", setup: "", rows: &[
-        ("dist ─", BlockTestedIn("docs/imports.rs")),
+        ("dist ─", BlockTestedIn("docs/imports.rs", "─")),
     ] },
     Plan { page: "docs/autofree.md", setup: "", rows: &[
         ("coretrace-cc", Prints(0)),
@@ -95,19 +95,19 @@ pub const PAGES: &[Plan] = &[
     Plan { page: "docs/build-systems.md", setup: "", rows: &[
         ("export ", Exports),
         ("cmake ", Ends(0)),
-        ("RUSTFLAGS=", TestedIn("build_systems.rs")),
+        ("RUSTFLAGS=", TestedIn("build_systems.rs", "-Clinker=coretrace-cc -Clink-arg=--instrument")),
         ("coretrace-cxx", Ends(FUZZER_FOUND_CRASH)),
     ] },
     Plan { page: "docs/ci.md", setup: "", rows: &[
-        ("name: CoreTrace", BlockTestedIn("ci_recipe.rs")),
-        ("coretrace merge", TestedIn("ci_recipe.rs")),
+        ("name: CoreTrace", BlockTestedIn("ci_recipe.rs", "coretrace-baseline.json")),
+        ("coretrace merge", TestedIn("ci_recipe.rs", "--update-baseline")),
     ] },
     Plan { page: "docs/cmake.md", setup: "", rows: &[
         ("find_package", Sample(r#"{ head -n 2 CMakeLists.txt; cat sample; } >lists; mv lists CMakeLists.txt
             cmake -B build -DCMAKE_C_COMPILER=clang -DCMAKE_CXX_COMPILER=clang++ -DCMAKE_PREFIX_PATH="$PREFIX"
             cmake --build build; build/app bug 2>&1 | grep heap-buffer-overflow"#)),
         ("coretrace_instrument([TARGET]", Illustration),
-        ("include(FetchContent)", BlockTestedIn("cmake/main.rs")),
+        ("include(FetchContent)", BlockTestedIn("../../examples/cmake/CMakeLists.txt", "FetchContent_MakeAvailable(CoreTrace)")),
     ] },
     Plan { page: "docs/collection.md", setup: "coretrace-cc --instrument server.c -o server", rows: &[
         ("CT_AUTOFREE_SCAN=1", Ends(0)),
@@ -134,7 +134,7 @@ pub const PAGES: &[Plan] = &[
         ("#include <compilerlib/", Sample(r#"{ head -n 1 sample; echo '#include <iostream>'; echo 'int main() {'; sed 1d sample; echo '}'; } >host.cpp
             clang++ host.cpp -I"$PREFIX/include" "$PREFIX/lib/libcoretrace_compiler.a" -pthread -ldl
             ./a.out | grep __coretrace_"#)),
-        ("cargo run -p coretrace-dist -- --compilerlib", TestedIn("cmake/main.rs")),
+        ("cargo run -p coretrace-dist -- --compilerlib", TestedIn("cmake/main.rs", "compilerlib")),
     ] },
     Plan { page: "docs/flags.md", setup: "make test.py; cp main.c bug.c", rows: &[
         ("CC=clang ", Ends(0)),
@@ -153,11 +153,11 @@ pub const PAGES: &[Plan] = &[
     ] },
     // These install for the whole machine, or build everything afresh.
     Plan { page: "docs/installing.md", setup: "", rows: &[
-        ("cargo install", TestedIn("packages/cargo_install.rs")),
-        ("tar -xf", TestedIn("packages/tarball.rs")),
-        ("/opt/coretrace-", TestedIn("packages/tarball.rs")),
-        ("sudo apt-get install", TestedIn("packages/deb.rs")),
-        ("clang -fpass-plugin=libcoretrace.so", TestedIn("packages/deb.rs")),
+        ("cargo install", TestedIn("packages/cargo_install.rs", "cargo install --git")),
+        ("tar -xf", TestedIn("packages/tarball.rs", "-xf")),
+        ("/opt/coretrace-", TestedIn("packages/tarball.rs", "bin/coretrace")),
+        ("sudo apt-get install", TestedIn("packages/deb.rs", "apt-get")),
+        ("clang -fpass-plugin=libcoretrace.so", TestedIn("packages/deb.rs", "-fpass-plugin=libcoretrace.so -g")),
     ] },
     Plan { page: "docs/leaks.md", setup: "", rows: &[
         ("|4242| ==ct==", Illustration),
@@ -170,7 +170,7 @@ pub const PAGES: &[Plan] = &[
         ("version 1", Sample("coretrace analyze --resource-model sample src/a.c")),
     ] },
     Plan { page: "docs/performance.md", setup: "", rows: &[
-        ("coretrace: kinds.c", BlockTestedIn("stats.rs")),
+        ("coretrace: kinds.c", BlockTestedIn("stats.rs", "coretrace: kinds.c: accesses=7 proven=2 merged=1 hoisted=1 left=3")),
     ] },
     Plan { page: "docs/provenance.md", setup: "", rows: &[
         ("#include", File("jump.c")),
@@ -206,7 +206,7 @@ pub const PAGES: &[Plan] = &[
     ] },
     Plan { page: "docs/stack-use.md", setup: "make build/compile_commands.json", rows: &[
         ("coretrace analyze", Ends(0)),
-        ("Function: ", BlockTestedIn("stack_use/listing.rs")),
+        ("Function: ", BlockTestedIn("ctrace.rs", "max stack (including callees): ")),
     ] },
     Plan { page: "docs/stack.md", setup: "", rows: &[
         ("static int *saved", File("stack.c")),
@@ -217,8 +217,8 @@ pub const PAGES: &[Plan] = &[
     ] },
     Plan { page: "docs/tracing.md", setup: "coretrace-cc --instrument --ct-trace greet.c -o lua", rows: &[
         ("coretrace trace", Ends(0)),
-        ("[ENTRY-FUNCTION]", BlockTestedIn("trace_text.rs")),
-        ("tracing-malloc", BlockTestedIn("trace_text.rs")),
+        ("[ENTRY-FUNCTION]", BlockTestedIn("trace_text.rs", "[ENTRY-FUNCTION]: -> ")),
+        ("tracing-malloc", BlockTestedIn("trace_text.rs", "tracing-malloc :: tid=")),
     ] },
     Plan { page: "docs/virtual-calls.md", setup: "", rows: &[
         ("struct Animal", File("zoo.cpp")),

@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
-use coretrace_abi::layout::INCLUDE_DIR;
+use coretrace_abi::layout::{INCLUDE_DIR, MODEL_DIR};
 use coretrace_e2e::project::Project;
 use coretrace_e2e::run;
 use coretrace_e2e::toolchain::{Toolchain, workspace};
@@ -39,36 +39,53 @@ pub fn readme_lists_every_page(pages: &[Page]) -> Result<()> {
 
 /// The headline figures are the only ones that stand in two places.
 pub fn readme_quotes_the_means(pages: &[Page]) -> Result<()> {
-    let mut rows = Page::named(pages, "docs/performance.md")?.markdown.lines();
-    let means = rows.find(|row| row.starts_with("| Geometric mean")).context("no means")?;
+    let table = &Page::named(pages, "docs/performance.md")?.markdown;
+    let cells = |start: &str| {
+        let row = table.lines().find(|row| row.starts_with(start)).context("no table of means")?;
+        anyhow::Ok(Vec::from_iter(row.split('|').map(str::trim)))
+    };
+    // Time comes before memory, and CoreTrace before AddressSanitizer, in the table as in the README.
+    let columns = cells("| Workload")?.into_iter().zip(cells("| Geometric mean")?);
+    let headline = columns.filter(|(title, _)| ["CoreTrace", "AddressSanitizer"].contains(title));
+    let means = Vec::from_iter(headline.map(|(_, mean)| mean));
     let mut sections = Page::named(pages, "README.md")?.markdown.split("\n## ");
     let cost = sections.find(|section| section.starts_with("Cost")).context("no costs")?;
-    let figure = Regex::new(r"\d+\.\d+")?;
-    let quoted = Vec::from_iter(figure.find_iter(cost).map(|it| it.as_str()));
-    let is_measured = |figure: &&str| means.contains(&format!(" {figure} "));
-    ensure!(!quoted.is_empty() && quoted.iter().all(is_measured), "{quoted:?} against {means}");
+    let quoted = Vec::from_iter(Regex::new(r"\d+\.\d+")?.find_iter(cost).map(|it| it.as_str()));
+    ensure!(means.len() == 4 && quoted == means, "the README has {quoted:?} for {means:?}");
     Ok(())
 }
 
-/// A path is one of ours if it starts with a folder of the workspace. It may also name a header.
+/// These start like paths, but name nothing in the sources or in a prefix.
+const NOT_OUR_FILES: [&str; 5] =
+    ["application/json", "coretrace/flags", "coretrace/v", "coretraceBaseline/v", "target/"];
+
+/// Every relative path must lead to a file from the workspace, the page's folder or an installed folder.
+/// One with a word in capitals is a pattern.
 pub fn named_files_exist(pages: &[Page]) -> Result<()> {
-    let path = Regex::new(r"^([\w-]+)/[\w./-]*$")?;
-    let headers = Toolchain::newest().prefix.join(INCLUDE_DIR);
-    let is_missing = |code: &&String| {
-        let is_source = |folder: &str| folder != "target" && workspace().join(folder).is_dir();
-        path.captures(code).is_some_and(|parts| is_source(&parts[1]))
-            && ![workspace(), &headers].iter().any(|root| root.join(code).exists())
-    };
-    ensure_none(pages.iter().flat_map(|page| {
+    let path = Regex::new(r"^[\w.-]+/[\w./-]*$")?;
+    let placeholder = Regex::new(r"\b(DIR|NAME|PREFIX|VERSION|N)\b")?;
+    let prefix = Toolchain::newest().prefix;
+    let installed = ["", INCLUDE_DIR, MODEL_DIR].map(|folder| prefix.join(folder));
+    let mut problems = Vec::new();
+    for page in pages {
+        let own = [workspace().to_owned(), workspace().join(&page.path).with_file_name("")];
+        let is_missing = |code: &&String| {
+            path.is_match(code)
+                && !placeholder.is_match(code)
+                && !NOT_OUR_FILES.iter().any(|start| code.starts_with(start))
+                && !own.iter().chain(&installed).any(|root| root.join(code).exists())
+        };
         let missing = page.inline_code.iter().filter(is_missing);
-        missing.map(|code| format!("{}: there is no {code}", page.path))
-    }))
+        problems.extend(missing.map(|code| format!("{}: there is no {code}", page.path)));
+    }
+    ensure_none(problems)
 }
 
 /// For the commands that a sentence or a table only mentions, which cannot be run as they stand.
 pub fn named_flags_exist(pages: &[Page]) -> Result<()> {
     let project = Project::newest()?;
     let command = Regex::new(r"^((?:coretrace|cpp-sentinel) [a-z-]+|ctrace)(?: |$)")?;
+    let any_flag = Regex::new(r"--[\w-]+")?;
     let mut problems = Vec::new();
     for page in pages {
         for code in &page.inline_code {
@@ -80,8 +97,14 @@ pub fn named_flags_exist(pages: &[Page]) -> Result<()> {
             let help = run::outcome(&mut project.shell(&format!("{program} --help")))?;
             let words = arguments.split_whitespace().take_while(|word| *word != "--");
             let mut flags = words.filter(|word| word.starts_with("--"));
-            let is_known =
-                |flag: &str| help.stdout.contains(flag.split(['=', '*']).next().unwrap());
+            let is_known = |flag: &str| {
+                let name = flag.split('=').next().unwrap_or(flag);
+                let mut shown = any_flag.find_iter(&help.stdout).map(|it| it.as_str());
+                match name.strip_suffix('*') {
+                    Some(start) => shown.any(|shown| shown.starts_with(start)),
+                    None => shown.any(|shown| shown == name),
+                }
+            };
             if help.status != 0 || !flags.all(is_known) {
                 problems.push(format!("{}: no help shows `{code}`", page.path));
             }

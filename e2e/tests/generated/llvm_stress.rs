@@ -39,11 +39,18 @@ pub fn test(setting: &Setting) -> Result<()> {
     Ok(())
 }
 
-pub fn summarize() {
+/// A module that plain clang cannot compile proves nothing, so most must be of the other sort.
+pub fn summarize() -> Result<()> {
+    const ENOUGH_TO_JUDGE: usize = 10;
     let [passed, skipped] = [&PASSED, &SKIPPED].map(|count| count.load(Relaxed));
     if passed + skipped > 0 {
         println!("llvm-stress: {passed} modules compiled, and {skipped} fail in plain clang too.");
     }
+    ensure!(
+        passed + skipped < ENOUGH_TO_JUDGE || passed >= 3 * skipped,
+        "too few modules compiled"
+    );
+    Ok(())
 }
 
 fn generate(setting: &Setting) -> Result<()> {

@@ -89,7 +89,7 @@ fn main() -> Result<()> {
     }
     let conclusion = libtest_mimic::run(&Arguments::from_args(), trials);
     csmith::summarize();
-    llvm_stress::summarize();
+    llvm_stress::summarize()?;
     conclusion.exit()
 }
 

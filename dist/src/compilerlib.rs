@@ -28,13 +28,13 @@ pub fn files(tree: &Tree) -> Result<Vec<File>> {
         c_library::link_shared(&object, SHARED, &shared)?;
         c_library::pack(&object, &archive)?;
     }
-    let header = c_library::header(tree, "compilerlib", "src/lib.rs")?;
+    let header = c_library::header(tree, "driver-shim/capi", "src/lib.rs")?;
     Ok(vec![
         File::new(archive, Path::new(LIB_DIR).join(ARCHIVE)),
         File::new(shared, Path::new(LIB_DIR).join(SHARED)),
         tree.generated(Path::new(INCLUDE_DIR).join(HEADER), header)?,
         tree.source(
-            "compilerlib/include/compilerlib/compiler.h",
+            "driver-shim/capi/include/compilerlib/compiler.h",
             Path::new(INCLUDE_DIR).join("compilerlib/compiler.h"),
         ),
     ])

@@ -1,7 +1,7 @@
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 
-use coretrace_damage::damage;
+use coretrace_test_support::damage;
 use proptest::collection::vec;
 use proptest::option;
 use proptest::prelude::*;

@@ -2,7 +2,7 @@
 
 use std::fs;
 
-use coretrace_damage::damage;
+use coretrace_test_support::damage;
 use proptest::collection::vec;
 use proptest::prelude::*;
 use proptest::sample::select;

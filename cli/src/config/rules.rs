@@ -29,7 +29,7 @@ pub(super) fn of_analyzer(settings: &Settings) -> Result<Vec<&'static Rule>> {
 pub(super) fn of_stack_analyzer(settings: &Settings) -> Vec<&'static RuleInfo> {
     let names = |key| settings.get::<Vec<String>>(key);
     let is_asked = !names(keys::ENABLE).is_empty()
-        || names(keys::INVOKE).iter().any(|tool| tool == coretrace_stack::TOOL);
+        || names(keys::INVOKE).iter().any(|tool| tool == coretrace_stack_depth::TOOL);
     let has_notes = is_asked && !settings.get::<bool>(keys::WARNINGS_ONLY);
     let is_on = choice(settings);
     stack_rules()

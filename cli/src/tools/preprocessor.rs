@@ -9,7 +9,7 @@ use anyhow::{Context, Result, anyhow, ensure};
 use coretrace_analyzer::driver;
 use coretrace_analyzer::input::{self, Unit};
 use coretrace_driver_shim::{Environment, survey};
-use coretrace_stack::dependencies;
+use coretrace_stack_depth::dependencies;
 
 use super::Language;
 use crate::config::Config;

@@ -12,7 +12,7 @@ use coretrace_analyzer::rules::MODELLED;
 use coretrace_driver_shim::{Environment, survey};
 use coretrace_findings::render::Format;
 use coretrace_findings::{Failure, Finding, Listing, Output, RuleInfo, StackUse, Stream, ToolRun};
-use coretrace_stack::{Analysis, Compiler, Fault, Program, Request, TOOL, listing};
+use coretrace_stack_depth::{Analysis, Compiler, Fault, Program, Request, TOOL, listing};
 use rayon::prelude::*;
 
 use super::{Job, Tool, modelled};
@@ -23,7 +23,7 @@ pub struct StackAnalyzer;
 
 /// In the order of their ids.
 pub fn rules() -> impl Iterator<Item = &'static RuleInfo> {
-    let mut rules = coretrace_stack::rules::ALL.to_vec();
+    let mut rules = coretrace_stack_depth::rules::ALL.to_vec();
     rules.extend(MODELLED.iter().map(|rule| &rule.info));
     rules.sort_by_key(|rule| rule.id);
     rules.into_iter()

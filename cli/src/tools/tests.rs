@@ -1,7 +1,7 @@
 //! The readers of other tools' text, on generated and damaged output.
 
-use coretrace_damage::damage;
 use coretrace_findings::Severity;
+use coretrace_test_support::damage;
 use proptest::collection::vec;
 use proptest::prelude::*;
 use proptest::sample::select;

@@ -4,8 +4,8 @@ use std::ffi::OsString;
 use std::fs;
 use std::os::unix::ffi::OsStringExt;
 
-use coretrace_damage::damage;
 use coretrace_driver_shim::{Action, Driver, Error, plan};
+use coretrace_test_support::damage;
 use proptest::collection::vec;
 use proptest::prelude::*;
 use proptest::sample::select;

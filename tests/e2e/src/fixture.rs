@@ -1,0 +1,154 @@
+//! Builds one C or C++ fixture, runs it, and holds the result against its directives.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, ensure};
+
+use crate::boxes;
+use crate::directives::{Directives, Joining, Marked};
+use crate::report::{self, ABORTED};
+use crate::run::{self, Outcome};
+use crate::toolchain::{Toolchain, workspace};
+
+/// Only here do programs run with the leak report on.
+const LEAK_FOLDER: &str = "fixtures/runtime/leak";
+
+/// The programs here also run with their checked locals on the real stack.
+const BOTH_STACKS_FOLDERS: [&str; 5] = [
+    "fixtures/runtime/stack",
+    "fixtures/runtime/idiom",
+    "fixtures/runtime/libc",
+    "fixtures/runtime/provenance",
+    "fixtures/runtime/asan-compat",
+];
+
+pub struct Fixture {
+    /// Relative to the workspace, which is how reports must name it.
+    pub source: PathBuf,
+    pub directives: Directives,
+}
+
+impl Fixture {
+    pub fn test(&self, toolchain: &Toolchain, level: &str) -> Result<()> {
+        let folder = tempfile::tempdir()?;
+        let program = self.build(toolchain, level, folder.path())?;
+        self.run(&program, &[])?;
+        if self.suits_both_stacks() {
+            self.run(&program, &[("CT_USE_AFTER_RETURN", "0")]).context("on the real stack")?;
+        }
+        Ok(())
+    }
+
+    pub fn suits_both_stacks(&self) -> bool {
+        BOTH_STACKS_FOLDERS.iter().any(|folder| self.source.starts_with(folder))
+            && !self.directives.needs_side_stack
+    }
+
+    fn run(&self, program: &Path, settings: &[(&str, &str)]) -> Result<()> {
+        let run = |bug: &[(&str, &str)]| {
+            let setup = self.directives.setup.join("\n");
+            let mut command = run::program(program, &setup);
+            if self.source.starts_with(LEAK_FOLDER) {
+                command.env_remove("CT_LEAKS");
+            }
+            run::outcome(command.envs(settings.iter().chain(bug).copied()))
+        };
+        let Directives { errors, suspects, warnings, .. } = &self.directives;
+        let is_buggy = [errors, suspects, warnings].iter().any(|marked| !marked.is_empty());
+        if is_buggy {
+            report::ensure_clean_twin(&run(&[])?)?;
+        }
+        let outcome = run(if is_buggy { &[("BUG", "1")] } else { &[] })?;
+        self.judge(&outcome)
+            .with_context(|| format!("status {}:\n{}", outcome.status, outcome.stderr))
+    }
+
+    fn build(&self, toolchain: &Toolchain, level: &str, folder: &Path) -> Result<PathBuf> {
+        let compiler = |output: &Path| {
+            let mut shim = toolchain.shim_for(&self.source);
+            shim.current_dir(workspace()).args([level, "-Ifixtures/runtime", "-pthread"]);
+            shim.arg("-o").arg(output);
+            shim
+        };
+        for library in &self.directives.libraries {
+            let path = folder.join(&library.name);
+            let mode: &[_] =
+                if library.name.ends_with(".o") { &["-c"] } else { &["-shared", "-fPIC"] };
+            run::succeed(
+                compiler(&path).arg(&self.source).arg("-DLIBRARY").args(mode).args(&library.flags),
+            )?;
+        }
+        let linked = |place| {
+            let libraries = self.directives.libraries.iter().filter(move |l| l.joins == place);
+            libraries.map(|library| folder.join(&library.name))
+        };
+        let program = folder.join("program");
+        let mut main = compiler(&program);
+        main.args(linked(Joining::LinkedFirst)).arg(&self.source).args(linked(Joining::LinkedLast));
+        if self.directives.flags.iter().any(|flag| flag.starts_with("-flto")) {
+            main.args(toolchain.lto_linker_flag());
+        }
+        run::succeed(main.arg("--instrument").args(&self.directives.flags))?;
+        Ok(program)
+    }
+
+    fn judge(&self, outcome: &Outcome) -> Result<()> {
+        let Directives {
+            errors, suspects, leaks, warnings, rows, stderr, not_stderr, status, ..
+        } = &self.directives;
+        let expected_status = status.unwrap_or(if errors.is_empty() { 0 } else { ABORTED });
+        ensure!(outcome.status == expected_status, "expected status {expected_status}");
+        for text in stderr {
+            ensure!(outcome.stderr.contains(text), "expected '{text}'");
+        }
+        for text in not_stderr {
+            ensure!(!outcome.stderr.contains(text), "did not expect '{text}'");
+        }
+        let marked = leaks.iter().map(|leak| (self.place(leak.line), leak.text.as_str())).collect();
+        ensure!(report::leaks(&outcome.stderr) == marked, "expected just these leaks: {marked:?}");
+        boxes::judge(&outcome.stderr, warnings, rows, |line| self.place(line))?;
+        if errors.is_empty() && suspects.is_empty() {
+            let is_silent =
+                stderr.is_empty() && [leaks, warnings, rows].iter().all(|m| m.is_empty());
+            ensure!(!is_silent || outcome.stderr.is_empty(), "expected no output");
+            return Ok(());
+        }
+        let reports = report::split(&outcome.stderr);
+        let suspicions = report::split_warnings(&outcome.stderr);
+        self.judge_reports(errors, &reports, "reports")?;
+        self.judge_reports(suspects, &suspicions, "warnings")?;
+        self.judge_history([reports, suspicions].concat()[0])
+    }
+
+    fn judge_reports(&self, expected: &[Marked], reports: &[&str], noun: &str) -> Result<()> {
+        let is_reported = |error: &&Marked| {
+            reports.iter().any(|found| report::is(found, &error.text, &self.place(error.line)))
+        };
+        let missing: Vec<_> = (expected.iter().filter(|error| !is_reported(error)))
+            .map(|error| format!("'{}' at line {}", error.text, error.line))
+            .collect();
+        ensure!(missing.is_empty(), "expected {noun}: {}", missing.join(", "));
+        ensure!(reports.len() == expected.len(), "expected {} {noun}", expected.len());
+        Ok(())
+    }
+
+    fn judge_history(&self, report: &str) -> Result<()> {
+        if let Some(line) = self.directives.allocated {
+            let site = format!(" alloc_site={}", self.place(line));
+            let found = [":", " "].iter().any(|end| report.contains(&format!("{site}{end}")));
+            ensure!(found, "expected the allocation at line {line}");
+        }
+        if let Some(line) = self.directives.released {
+            let stack = report.split_once("Released at:").context("expected a release stack")?.1;
+            let first_of_ours = stack.lines().find(|frame| frame.contains(" fixtures/"));
+            let found = first_of_ours
+                .is_some_and(|frame| frame.contains(&format!("{}:", self.place(line))));
+            ensure!(found, "expected the release at line {line}");
+        }
+        Ok(())
+    }
+
+    fn place(&self, line: usize) -> String {
+        format!("{}:{line}", self.source.display())
+    }
+}

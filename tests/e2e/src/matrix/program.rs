@@ -1,0 +1,169 @@
+//! Builds a group of cases under a checker, runs them, and says how each one went.
+
+use std::collections::BTreeMap;
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, ensure};
+
+use super::source::Source;
+use super::{Case, FOLDER};
+use crate::report::{self, ABORTED};
+use crate::run::{self, Outcome};
+use crate::toolchain::{Toolchain, workspace};
+
+const EXECUTABLE: &str = "program";
+
+#[derive(Clone, Copy)]
+pub enum Checker {
+    CoreTrace,
+    AddressSanitizer,
+}
+
+pub struct Program {
+    /// The name of its source file.
+    pub name: String,
+    pub cases: Vec<Case>,
+    source: Source,
+}
+
+/// What a checker made of one case.
+pub struct Verdict {
+    twin: Outcome,
+    bug: Outcome,
+}
+
+impl Verdict {
+    /// Whether the bug got any report at all.
+    pub fn is_caught_by(&self, checker: Checker) -> bool {
+        match checker {
+            Checker::CoreTrace => self.bug.stderr.contains("\n  access="),
+            Checker::AddressSanitizer => self.bug.stderr.contains("ERROR: AddressSanitizer"),
+        }
+    }
+
+    pub fn ensure_clean_twin(&self) -> Result<()> {
+        report::ensure_clean_twin(&self.twin)
+    }
+}
+
+impl Program {
+    pub fn all() -> Result<Vec<Program>> {
+        let mut groups = BTreeMap::<String, Vec<Case>>::new();
+        for case in Case::all()? {
+            groups.entry(case.storage.text("program")?.to_owned()).or_default().push(case);
+        }
+        let program = |(name, cases): (String, Vec<Case>)| {
+            Ok(Program { name, source: Source::of(&cases)?, cases })
+        };
+        groups.into_iter().map(program).collect()
+    }
+
+    /// Leaves the sources and the executable in `folder`. There is a verdict for each case.
+    pub fn run(
+        &self,
+        checker: Checker,
+        toolchain: &Toolchain,
+        level: &str,
+        folder: &Path,
+    ) -> Result<Vec<Verdict>> {
+        let executable = self.build(checker, toolchain, level, folder)?;
+        // AddressSanitizer's symbolizer is a process of its own, and would take most of the time.
+        let setup =
+            "export ASAN_OPTIONS=symbolize=0:detect_leaks=0:detect_stack_use_after_return=1";
+        self.verdicts(&executable, setup)
+    }
+
+    /// The cases that locals on the real stack can show, by number, with their verdicts there.
+    /// `folder` is where CoreTrace has built the program.
+    pub fn run_on_real_stack(&self, folder: &Path) -> Result<Vec<(usize, Verdict)>> {
+        let applies = |case: &Case| {
+            matches!(
+                case.storage.optional("kind"),
+                Some("stack-buffer-overflow" | "stack-use-after-scope")
+            )
+        };
+        if !self.cases.iter().any(applies) {
+            return Ok(Vec::new());
+        }
+        let verdicts = self.verdicts(&folder.join(EXECUTABLE), "export CT_USE_AFTER_RETURN=0")?;
+        Ok(verdicts
+            .into_iter()
+            .enumerate()
+            .filter(|(number, _)| applies(&self.cases[*number]))
+            .collect())
+    }
+
+    fn verdicts(&self, executable: &Path, setup: &str) -> Result<Vec<Verdict>> {
+        let Outcome { status, stderr, .. } = run::outcome(&mut run::program(executable, setup))?;
+        ensure!(status == 0, "the driver gave status {status}:\n{stderr}");
+
+        let mut rest = stderr.as_str();
+        let mut next = || -> Result<Outcome> {
+            let (output, after) = rest.split_once("@@ ").context("a case did not run")?;
+            let status;
+            (status, rest) = after.split_once('\n').context("a status is cut short")?;
+            Ok(Outcome { status: status.parse()?, stdout: String::new(), stderr: output.into() })
+        };
+        self.cases.iter().map(|_| Ok(Verdict { twin: next()?, bug: next()? })).collect()
+    }
+
+    /// Holds CoreTrace's verdict on a case against the tables.
+    pub fn judge(&self, number: usize, verdict: &Verdict) -> Result<()> {
+        verdict.ensure_clean_twin()?;
+        let title = self.cases[number].title()?;
+        let place = format!("{}:{}", self.name, self.source.lines[number]);
+        let Outcome { status, stderr, .. } = &verdict.bug;
+        let (errors, warnings) = (report::split(stderr), report::split_warnings(stderr));
+        // A far index here is a stored distance between two objects, which must not end a program.
+        let (reports, others, expected_status) = match self.cases[number].place.is("far") {
+            true => (warnings, errors, 0),
+            false => (errors, warnings, ABORTED),
+        };
+        let is_right = matches!(reports[..], [it] if report::is(it, &title, &place));
+        ensure!(
+            is_right && others.is_empty() && *status == expected_status,
+            "expected '{title}' at {place}, but got status {status}:\n{stderr}"
+        );
+        Ok(())
+    }
+
+    fn build(
+        &self,
+        checker: Checker,
+        toolchain: &Toolchain,
+        level: &str,
+        folder: &Path,
+    ) -> Result<PathBuf> {
+        const SHARED: [&str; 2] = ["-shared", "-fPIC"];
+        let check = match checker {
+            Checker::CoreTrace => "--instrument",
+            Checker::AddressSanitizer => "-fsanitize=address",
+        };
+        let tables = workspace().join(FOLDER);
+        let compiler = |source: &Path, output: &Path| {
+            let mut shim = toolchain.shim_for(source);
+            shim.current_dir(folder).args([level, "-w", "-pthread"]);
+            shim.arg("-I").arg(&tables).arg("-I").arg(workspace().join("fixtures/runtime"));
+            shim.arg(source).arg("-o").arg(output);
+            shim
+        };
+
+        let executable = folder.join(EXECUTABLE);
+        fs::write(folder.join(&self.name), &self.source.program)?;
+        let mut main = compiler(Path::new(&self.name), &executable);
+
+        let unchecked = folder.join("unchecked.so");
+        run::succeed(compiler(&tables.join("unchecked.c"), &unchecked).args(SHARED))?;
+        main.arg(unchecked);
+
+        if let Some(text) = &self.source.library {
+            let (source, checked) = (folder.join("checked.c"), folder.join("checked.so"));
+            fs::write(&source, text)?;
+            run::succeed(compiler(&source, &checked).args(SHARED).arg(check))?;
+            main.arg(checked);
+        }
+        run::succeed(main.arg(check))?;
+        Ok(executable)
+    }
+}

@@ -1,0 +1,94 @@
+//! The prefix under test, paired with each clang that it has a plugin for.
+
+use std::collections::BTreeMap;
+use std::env;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::sync::{Mutex, PoisonError};
+
+use coretrace_abi::layout::{self, SUPPORTED_LLVM};
+
+use crate::run;
+
+#[derive(Clone)]
+pub struct Toolchain {
+    pub prefix: PathBuf,
+    pub major: u32,
+}
+
+pub fn workspace() -> &'static Path {
+    Path::new(env!("CARGO_MANIFEST_DIR")).ancestors().nth(2).expect("a workspace")
+}
+
+impl Toolchain {
+    /// Oldest first, and never empty.
+    pub fn all() -> Vec<Toolchain> {
+        let prefix =
+            env::var_os("CORETRACE_PREFIX").map_or(workspace().join("target/stage"), PathBuf::from);
+        let majors = SUPPORTED_LLVM.filter(|&major| prefix.join(layout::plugin(major)).exists());
+        let all: Vec<_> = majors.map(|major| Toolchain { prefix: prefix.clone(), major }).collect();
+        assert!(!all.is_empty(), "no plugin in {}; run `make test`", prefix.display());
+        all
+    }
+
+    pub fn newest() -> Toolchain {
+        Toolchain::all().pop().expect("never empty")
+    }
+
+    /// The newest of the system's own clangs, if one is under test: a fetched clang comes without
+    /// libc++, or a plugin for GNU ld.
+    pub fn newest_packaged() -> Toolchain {
+        let is_systems = |toolchain: &Toolchain| toolchain.clang().starts_with("/usr/lib");
+        Toolchain::all().into_iter().rfind(is_systems).unwrap_or_else(Toolchain::newest)
+    }
+
+    pub fn plugin(&self) -> PathBuf {
+        self.prefix.join(layout::plugin(self.major))
+    }
+
+    pub fn clang(&self) -> PathBuf {
+        static FOUND: Mutex<BTreeMap<u32, PathBuf>> = Mutex::new(BTreeMap::new());
+        let mut found = FOUND.lock().unwrap_or_else(PoisonError::into_inner);
+        found.entry(self.major).or_insert_with(|| find_clang(self.major)).clone()
+    }
+
+    /// What `-flto` needs in order to link. GNU ld reads bitcode through a plugin that some builds
+    /// of LLVM leave out.
+    pub fn lto_linker_flag(&self) -> Option<&'static str> {
+        let resources = answer(&self.clang(), "-print-resource-dir").expect("a working clang");
+        (!Path::new(&resources).join("../../LLVMgold.so").exists()).then_some("-fuse-ld=lld")
+    }
+
+    /// The shim that suits `source`. It is plain clang until given `--instrument`.
+    pub fn shim_for(&self, source: &Path) -> Command {
+        let is_cxx = source.extension().is_some_and(|extension| extension == "cpp");
+        let name = if is_cxx { "coretrace-cxx" } else { "coretrace-cc" };
+        let mut shim = Command::new(self.prefix.join(layout::BIN_DIR).join(name));
+        shim.env("CT_CLANG", self.clang());
+        shim
+    }
+}
+
+/// Looks wherever the build may have got this version from.
+fn find_clang(major: u32) -> PathBuf {
+    let configs = env::var_os("LLVM_CONFIG").unwrap_or_default();
+    let named = env::split_paths(&configs)
+        .filter_map(|config| answer(&config, "--bindir"))
+        .map(|folder| Path::new(&folder).join("clang"));
+    let usual = [
+        format!("/usr/lib/llvm-{major}/bin/clang").into(),
+        workspace().join(format!("target/tools/llvm-{major}/bin/clang")),
+        format!("clang-{major}").into(),
+        "clang".into(),
+    ];
+    let start = format!("{major}.");
+    let fits =
+        |clang: &PathBuf| answer(clang, "-dumpversion").is_some_and(|v| v.starts_with(&start));
+    named.chain(usual).find(fits).unwrap_or_else(|| {
+        panic!("the prefix has a plugin for clang {major}, which is missing; run `make test`")
+    })
+}
+
+fn answer(program: &Path, question: &str) -> Option<String> {
+    Some(run::succeed(Command::new(program).arg(question)).ok()?.trim_end().to_owned())
+}

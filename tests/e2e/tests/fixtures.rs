@@ -1,0 +1,95 @@
+//! Runs every file under `fixtures/runtime` and `fixtures/ir`, apart from the bug matrix.
+//!
+//! The newest clang runs each level. The others share the levels out between them, unless the long
+//! suite is on, which also adds the remaining levels, and one run of each endurance test at full size.
+
+use std::sync::Arc;
+
+use coretrace_e2e::directives::Directives;
+use coretrace_e2e::fixture::Fixture;
+use coretrace_e2e::toolchain::{Toolchain, workspace};
+use coretrace_e2e::{ir_fixture, matrix};
+use libtest_mimic::{Arguments, Trial};
+use walkdir::WalkDir;
+
+const IS_LONG: bool = cfg!(feature = "long");
+
+const ENDURANCE_FOLDER: &str = "fixtures/runtime/endurance";
+const STACK_FOLDER: &str = "fixtures/runtime/stack";
+
+fn main() -> anyhow::Result<()> {
+    let toolchains = Toolchain::all();
+    let mut trials = Vec::new();
+    let files = ["fixtures/ir", "fixtures/runtime"].into_iter().flat_map(|folder| {
+        let walk = WalkDir::new(workspace().join(folder)).sort_by_file_name();
+        walk.into_iter().filter_entry(|entry| !entry.path().ends_with(matrix::FOLDER))
+    });
+    for (number, file) in files.enumerate() {
+        let path = file?.into_path();
+        let source = path.strip_prefix(workspace())?.to_owned();
+        let name =
+            |toolchain: &Toolchain| format!("{}:clang-{}", source.display(), toolchain.major);
+        match path.extension().and_then(|extension| extension.to_str()) {
+            Some("ll") => {
+                let oldest = ir_fixture::min_llvm(&std::fs::read_to_string(&path)?)?;
+                for toolchain in toolchains.iter().filter(|t| t.major >= oldest).cloned() {
+                    let (name, source) = (name(&toolchain), source.clone());
+                    trials.push(trial(name, move || ir_fixture::test(&source, &toolchain)));
+                }
+            }
+            Some("c" | "cpp") => {
+                let directives = Directives::parse(&std::fs::read_to_string(&path)?)?;
+                let fixture = Arc::new(Fixture { source: source.clone(), directives });
+                if IS_LONG && source.starts_with(ENDURANCE_FOLDER) {
+                    trials.push(at_full_size(&fixture));
+                }
+                if source.starts_with(STACK_FOLDER) && fixture.suits_both_stacks() {
+                    let levels = levels(&fixture.directives, 1, number);
+                    trials.extend(levels.into_iter().map(|it| built_for_real_stack(&fixture, it)));
+                }
+                let able = toolchains.iter().filter(|t| t.major >= fixture.directives.min_llvm);
+                for (age, toolchain) in able.rev().cloned().enumerate() {
+                    for level in levels(&fixture.directives, age, number) {
+                        let (fixture, toolchain) = (fixture.clone(), toolchain.clone());
+                        let name = format!("{}{level}", name(&toolchain));
+                        trials.push(trial(name, move || fixture.test(&toolchain, &level)));
+                    }
+                }
+            }
+            _ => {}
+        }
+    }
+    libtest_mimic::run(&Arguments::from_args(), trials).exit()
+}
+
+fn at_full_size(fixture: &Fixture) -> Trial {
+    let mut directives = fixture.directives.clone();
+    directives.setup.push("export FULL_SIZE=1".to_owned());
+    let fixture = Fixture { source: fixture.source.clone(), directives };
+    let name = format!("{}:full-size", fixture.source.display());
+    trial(name, move || fixture.test(&Toolchain::newest(), "-O2"))
+}
+
+fn built_for_real_stack(fixture: &Fixture, level: String) -> Trial {
+    let mut directives = fixture.directives.clone();
+    directives.flags.push("--ct-no-use-after-return".to_owned());
+    let fixture = Fixture { source: fixture.source.clone(), directives };
+    let name = format!("{}:real-stack{level}", fixture.source.display());
+    trial(name, move || fixture.test(&Toolchain::newest(), &level))
+}
+
+fn levels(directives: &Directives, age: usize, fixture_number: usize) -> Vec<String> {
+    let mut levels = directives.levels.clone();
+    if IS_LONG && levels.iter().any(|level| level == "-O2") {
+        levels.extend(["-O1", "-O3", "-Os"].map(String::from));
+        levels.sort();
+        levels.dedup();
+    } else if !IS_LONG && age > 0 {
+        levels = vec![levels.swap_remove((age + fixture_number) % levels.len())];
+    }
+    levels
+}
+
+fn trial(name: String, test: impl FnOnce() -> anyhow::Result<()> + Send + 'static) -> Trial {
+    Trial::test(name, || test().map_err(|error| format!("{error:#}").into()))
+}

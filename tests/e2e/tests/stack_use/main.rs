@@ -1,0 +1,6 @@
+//! `ctrace_stack_analyzer`, on the sources in `fixtures/projects/stack-use`.
+
+mod figures;
+mod findings;
+mod listing;
+mod project;

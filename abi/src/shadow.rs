@@ -7,7 +7,7 @@
 //! 0x8000_0000_0000 ┴
 //! ```
 //!
-//! A byte up to [`REACH`] is `REACH - min(REACH, bytes from this granule to the object's end)`.
+//! A byte up to [`MAX_DISTANCE`] is `MAX_DISTANCE - min(MAX_DISTANCE, bytes from this granule to the object's end)`.
 //! Zero therefore reads "plenty, or not ours". A larger byte is a [`Mark`]. A distance may be too
 //! short, which costs a trip to the slow path, but never too long.
 
@@ -19,16 +19,16 @@ pub const ADDRESS_BITS: u32 = 47;
 pub const OFFSET: usize = 0x7fff_8000;
 
 /// The longest distance that one shadow byte can state.
-pub const REACH: usize = 240;
+pub const MAX_DISTANCE: usize = 240;
 
 /// The longest range that one shadow byte can clear, wherever in its granule the range starts.
-pub const MAX_SPAN: usize = REACH - GRANULE;
+pub const MAX_SPAN: usize = MAX_DISTANCE - GRANULE;
 
 /// Why a granule has no addressable bytes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[repr(u8)]
 pub enum Mark {
-    HeapRedzone = REACH as u8 + 1,
+    HeapRedzone = MAX_DISTANCE as u8 + 1,
     Freed,
     StackRedzone,
     OutOfScope,
@@ -84,12 +84,12 @@ impl Mark {
 
 /// The shadow byte of a granule that starts `distance` bytes before its object's end.
 pub const fn encode_distance(distance: usize) -> u8 {
-    REACH.saturating_sub(distance) as u8
+    MAX_DISTANCE.saturating_sub(distance) as u8
 }
 
 /// How many bytes from its granule's start a shadow byte vouches for.
 pub const fn decode_distance(byte: u8) -> usize {
-    REACH.saturating_sub(byte as usize)
+    MAX_DISTANCE.saturating_sub(byte as usize)
 }
 
 #[cfg(test)]
@@ -99,7 +99,7 @@ mod tests {
     #[test]
     fn distances_round_trip_up_to_the_reach() {
         for distance in 0..1000 {
-            assert_eq!(decode_distance(encode_distance(distance)), distance.min(REACH));
+            assert_eq!(decode_distance(encode_distance(distance)), distance.min(MAX_DISTANCE));
         }
         assert_eq!(encode_distance(usize::MAX), 0);
     }
@@ -110,7 +110,7 @@ mod tests {
             assert_eq!(Mark::from_byte(mark as u8), Some(mark));
             assert_eq!(decode_distance(mark as u8), 0);
         }
-        assert_eq!(Mark::from_byte(REACH as u8), None);
+        assert_eq!(Mark::from_byte(MAX_DISTANCE as u8), None);
         assert_eq!(Mark::from_byte(u8::MAX), None);
     }
 }

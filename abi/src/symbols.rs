@@ -30,7 +30,7 @@ pub const USER_ALLOCATION: &str = hook!(user_allocation);
 /// A word: the greatest offset that passes inline from a base that is not the start of an object.
 pub const INTERIOR_LIMIT: &str = hook!(interior_limit);
 
-/// The slow paths; see [`crate::request`].
+/// The slow paths; see [`crate::slow_path`].
 pub const CHECK: &str = hook!(check);
 pub const CHECK_INDEXED: &str = hook!(check_indexed);
 pub const CHECK_RANGE: &str = hook!(check_range);
@@ -38,11 +38,11 @@ pub const CHECK_RANGE: &str = hook!(check_range);
 /// second may lie outside the object of the first.
 pub const NOTE_SHIFT: &str = hook!(note_shift);
 
-/// `bool (sweeps, their count, last iteration)`; see [`crate::sweep`].
-pub const SWEEPS_ARE_GOOD: &str = hook!(sweeps_are_good);
+/// `bool (sweeps, their count, last iteration)`; see [`crate::strided_range`].
+pub const RANGES_ARE_VALID: &str = hook!(ranges_are_valid);
 /// `size (root)`: how many bytes from there on are surely addressable and in its object.
-pub const ROOM: &str = hook!(room);
-/// `void (memo, root)`: fills in a [`crate::sweep::Memo`].
+pub const ADDRESSABLE_EXTENT: &str = hook!(addressable_extent);
+/// `void (memo, root)`: fills in a [`crate::strided_range::Memo`].
 pub const REMEMBER: &str = hook!(remember);
 
 /// `frame (description, owner, class)`; see [`crate::variable::frame`]. Null asks for a frame on the

@@ -5,7 +5,7 @@
 //! push static type    the address of its mangled name, which is empty if unknown
 //! push slot           the function's offset in the vtable
 //! push this
-//! push site           the bits of a `Site`, and `request::IS_IN_STUB`
+//! push site           the bits of a `Site`, and `slow_path::IS_IN_STUB`
 //! call hook           as in `request`
 //! ```
 
@@ -79,7 +79,7 @@ impl Site {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::request::IS_IN_STUB;
+    use crate::slow_path::IS_IN_STUB;
 
     #[test]
     fn every_site_survives_beside_the_stub_flag() {

@@ -2,8 +2,8 @@
 
 use coretrace_abi::kind::Kind;
 use coretrace_abi::options::Switch;
-use coretrace_abi::request::Provenance;
 use coretrace_abi::shadow::{GRANULE, Mark, decode_distance};
+use coretrace_abi::slow_path::Provenance;
 use coretrace_abi::symbols::Direction;
 
 use crate::cpu::Caller;

@@ -13,6 +13,7 @@ mod collector;
 mod deep_bind;
 #[cfg(not(test))]
 mod entry;
+mod extent;
 mod faults;
 mod features;
 mod fiber;
@@ -30,7 +31,6 @@ mod private_heap;
 mod provenance;
 mod real_stack;
 mod report;
-mod room;
 mod scan;
 mod settings;
 mod shadow;
@@ -39,7 +39,7 @@ mod side_stack;
 mod stack_choice;
 mod stack_poison;
 mod startup;
-mod sweep;
+mod strided_range;
 mod sync;
 #[cfg(test)]
 mod testing;

@@ -10,7 +10,7 @@ use std::ops::Range;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 
-use coretrace_abi::shadow::{GRANULE, Mark, REACH, decode_distance, encode_distance};
+use coretrace_abi::shadow::{GRANULE, MAX_DISTANCE, Mark, decode_distance, encode_distance};
 
 use crate::shadow::{self, END_OF_MEMORY, cell};
 use crate::{heap, lock, object, real_stack};
@@ -60,7 +60,7 @@ fn distrust_size_of_block_holding(address: usize) {
 }
 
 fn shorten_distances_to(bad: usize) {
-    let before = (bad.saturating_sub(REACH).div_ceil(GRANULE)..bad / GRANULE).rev();
+    let before = (bad.saturating_sub(MAX_DISTANCE).div_ceil(GRANULE)..bad / GRANULE).rev();
     for at in before.map(|granule| granule * GRANULE) {
         if decode_distance(shadow::byte(at)) < GRANULE {
             return;
@@ -78,7 +78,7 @@ pub fn unpoison(start: usize, size: usize) {
         let byte = shadow::byte(at);
         if Mark::from_byte(byte).is_some_and(|mark| mark != Mark::UserPoison) {
             good_until = at;
-        } else if decode_distance(byte) < (good_until - at).min(REACH) {
+        } else if decode_distance(byte) < (good_until - at).min(MAX_DISTANCE) {
             cell(at).store(encode_distance(good_until - at), Relaxed);
         }
     }

@@ -5,7 +5,7 @@ use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 
 use coretrace_abi::hook;
-use coretrace_abi::request::Provenance;
+use coretrace_abi::slow_path::Provenance;
 
 use crate::access::Access;
 use crate::cpu::with_thread;

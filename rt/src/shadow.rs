@@ -10,7 +10,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicU8};
 
 use coretrace_abi::shadow::{
-    ADDRESS_BITS, GRANULE, GRANULE_SHIFT, MAX_SPAN, Mark, OFFSET, REACH, decode_distance,
+    ADDRESS_BITS, GRANULE, GRANULE_SHIFT, MAX_DISTANCE, MAX_SPAN, Mark, OFFSET, decode_distance,
     encode_distance,
 };
 use rustix::io::Errno;
@@ -20,7 +20,7 @@ use crate::os::procfs;
 
 pub const END_OF_MEMORY: usize = 1 << ADDRESS_BITS;
 
-const RAMP_LENGTH: usize = REACH / GRANULE;
+const RAMP_LENGTH: usize = MAX_DISTANCE / GRANULE;
 
 /// The shadow of an object's last granules, for each count of unused bytes in the very last.
 /// The redzone after it lets [`paint_block`] copy whole pairs of granules.
@@ -29,7 +29,7 @@ static RAMPS: [[u8; RAMP_LENGTH + 2]; GRANULE] = {
     let mut cell = 0;
     while cell < GRANULE * RAMP_LENGTH {
         let (unused, granule) = (cell / RAMP_LENGTH, cell % RAMP_LENGTH);
-        ramps[unused][granule] = encode_distance(REACH - granule * GRANULE - unused);
+        ramps[unused][granule] = encode_distance(MAX_DISTANCE - granule * GRANULE - unused);
         cell += 1;
     }
     ramps
@@ -201,7 +201,7 @@ pub fn paint_object_end(object: Range<usize>) {
 /// Makes a heap block addressable. The rest of its last 16 bytes, or of its first, becomes redzone.
 #[inline(always)]
 pub fn paint_block(start: usize, size: usize) {
-    if size > REACH {
+    if size > MAX_DISTANCE {
         return paint_long_block(start, size);
     }
     let granules = size.div_ceil(GRANULE);
@@ -223,7 +223,7 @@ fn paint_long_block(start: usize, size: usize) {
 #[inline(always)]
 pub fn paint_freed_block(start: usize, size: usize) {
     paint_granule(start - GRANULE, Mark::Freed);
-    if size > REACH {
+    if size > MAX_DISTANCE {
         return paint_mark(start..start + size, Mark::Freed);
     }
     // SAFETY: no piece is longer than the source.
@@ -234,7 +234,7 @@ pub fn paint_freed_block(start: usize, size: usize) {
 /// A call to `memcpy` would cost more than the rest of an allocation.
 ///
 /// # Safety
-/// `size` is at most [`REACH`], and `source` leads to the bytes from a granule on, up to 16 of them.
+/// `size` is at most [`MAX_DISTANCE`], and `source` leads to the bytes from a granule on, up to 16 of them.
 #[inline(always)]
 unsafe fn paint_short(start: usize, size: usize, source: impl Fn(usize) -> *const u8) {
     let last_pair = size.saturating_sub(1) / (2 * GRANULE);

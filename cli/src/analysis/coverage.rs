@@ -52,7 +52,10 @@ fn uncover(
     let goes = |file: &PathBuf| {
         !input::is_source(file) && !inputs.contains(file.as_path()) && is_in_doubt(file)
     };
-    let take =
-        |run: &mut ToolRun| (run.tool.clone(), run.covered_files.extract_if(.., goes).collect());
+    let take = |run: &mut ToolRun| {
+        let taken = Vec::from_iter(run.covered_files.iter().filter(|file| goes(file)).cloned());
+        run.covered_files.retain(|file| taken.binary_search(file).is_err());
+        (run.tool.clone(), taken)
+    };
     runs.iter_mut().map(take).collect()
 }

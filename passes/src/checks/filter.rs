@@ -1,8 +1,8 @@
-//! The inline test for short accesses: `shadow + (address & 7) <= REACH - bytes`.
+//! The inline test for short accesses: `shadow + (address & 7) <= MAX_DISTANCE - bytes`.
 
 use std::iter::once;
 
-use coretrace_abi::shadow::{GRANULE, MAX_SPAN, REACH};
+use coretrace_abi::shadow::{GRANULE, MAX_DISTANCE, MAX_SPAN};
 
 use super::address::Address;
 use super::bounds::Bounds;
@@ -155,7 +155,7 @@ impl Plan<'_> {
         let shadow = ShadowBound {
             lead: (i128::from(check.address.offset) - offset) as u8,
             byte: self.known,
-            limit: REACH as u64 - self.bytes(),
+            limit: MAX_DISTANCE as u64 - self.bytes(),
             slack: GRANULE as u64 - alignment_at(check, offset),
         };
         let bounds = self.bounds.and_then(|bounds| bounds.on(|| self.index(builder, &question)));
@@ -198,13 +198,13 @@ impl<'a> Test<'a> {
 
     /// Assumes the worst place in the granule, so it needs the shadow byte alone.
     fn quick(&self, builder: &Builder) -> impl Iterator<Item = Value> {
-        let limit = self.byte.ty().constant(REACH as u64 - self.plan.bytes() - self.slack);
+        let limit = self.byte.ty().constant(MAX_DISTANCE as u64 - self.plan.bytes() - self.slack);
         once(builder.compare(self.byte, Predicate::Above, limit)).chain(self.plan.strays(builder))
     }
 
     fn exact(&self, builder: &Builder) -> impl Iterator<Item = Value> {
         let used = shadow::reach_used(builder, self.byte, self.plan.address(builder));
-        let limit = builder.word(REACH as u64 - self.plan.bytes());
+        let limit = builder.word(MAX_DISTANCE as u64 - self.plan.bytes());
         once(builder.compare(used, Predicate::Above, limit)).chain(self.plan.strays(builder))
     }
 }

@@ -4,8 +4,8 @@
 //! and code, and makes `-O0` spill every live value. So a guard is one statement. Its cold part is a
 //! stub at the end of the function's own section, which the linker keeps or drops with the function.
 
-use coretrace_abi::request::{Provenance, Request};
 use coretrace_abi::shadow::{GRANULE, GRANULE_SHIFT, OFFSET};
+use coretrace_abi::slow_path::{AccessInfo, Provenance};
 use coretrace_abi::symbols::{CHECK, CHECK_INDEXED, CHECK_RANGE, Direction, NOTE_SHIFT};
 
 use super::assembly::{Assembly, Register, immediate};
@@ -111,7 +111,7 @@ pub fn ask_unless(
 
 fn with_short_offset(builder: &Builder, mut question: Question) -> Question {
     let Sum { index, offset, .. } = &mut question.address;
-    if !Request::fits(*offset) {
+    if !AccessInfo::fits(*offset) {
         let far = builder.word(std::mem::take(offset) as u64);
         *index = Some(index.map_or(far, |index| builder.add(index, far)));
     }
@@ -165,7 +165,7 @@ fn call(code: &mut Assembly, question: Question, builder: &Builder, is_in_stub: 
         (None, _) => (CHECK_RANGE, vec![question.size, index.unwrap_or(builder.word(0)), base]),
     };
     let (size, offset) = (size.unwrap_or(0), offset as i32);
-    let request = Request { size, direction, provenance, is_in_stub, offset };
+    let request = AccessInfo { size, direction, provenance, is_in_stub, offset };
     push_and_call(code, hook, &words, request.encode());
 }
 

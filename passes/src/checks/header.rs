@@ -1,14 +1,14 @@
 //! Reads an object's size from checked code. Nothing here can fault, whatever the root holds.
 
 use coretrace_abi::shadow::{ADDRESS_BITS, GRANULE, GRANULE_SHIFT, Mark, OFFSET};
-use coretrace_abi::symbols::{INTERIOR_LIMIT, ROOM};
+use coretrace_abi::symbols::{ADDRESSABLE_EXTENT, INTERIOR_LIMIT};
 
 use super::assembly::{Assembly, Register};
 use crate::ir::{Builder, Value};
 use crate::runtime;
 
 pub fn room(builder: &Builder, root: Value) -> Value {
-    **runtime::query(builder, ROOM, builder.module.int_type(64), &[root])
+    **runtime::query(builder, ADDRESSABLE_EXTENT, builder.module.int_type(64), &[root])
 }
 
 /// The limit of a root that starts no object.

@@ -2,8 +2,8 @@
 //!
 //! Their pointer may be wild when the length is zero or the lane is off, so it must not fault here.
 
-use coretrace_abi::request;
-use coretrace_abi::shadow::REACH;
+use coretrace_abi::shadow::MAX_DISTANCE;
+use coretrace_abi::slow_path;
 
 use super::access::{Access, Extent};
 use super::address::Address;
@@ -29,7 +29,7 @@ pub fn check(
     let mut check_range = |pointer, origin: Option<Value>, length| {
         let mut question = question(&builder, access, pointer, origin, length);
         // A lane's own index is not part of the address that was judged.
-        if pointer == access.pointer && strength == request::Provenance::Certain {
+        if pointer == access.pointer && strength == slow_path::Provenance::Certain {
             question.provenance = strength;
         }
         let mut bounds = Vec::from(within_reach(&builder, pointer, length));
@@ -92,12 +92,17 @@ fn question(
     let base = origin.unwrap_or(pointer);
     let index = (base != pointer).then(|| provenance::offset(builder, pointer, base));
     let address = Sum { base, index, offset: 0 };
-    Question { address, size, direction: access.direction, provenance: request::Provenance::Likely }
+    Question {
+        address,
+        size,
+        direction: access.direction,
+        provenance: slow_path::Provenance::Likely,
+    }
 }
 
 fn within_reach(builder: &Builder, pointer: Value, length: Value) -> [Bound; 2] {
     let byte = shadow::load_granule(builder, shadow::granule_of_any(builder, pointer));
     let end = builder.add(shadow::reach_used(builder, byte, pointer), length);
     // A length near 2^64 wraps `end`, so it is tested as well.
-    [end, length].map(|value| Bound { value, limit: builder.word(REACH as u64) })
+    [end, length].map(|value| Bound { value, limit: builder.word(MAX_DISTANCE as u64) })
 }

@@ -6,7 +6,7 @@
 
 use std::mem::offset_of;
 
-use coretrace_abi::sweep::Memo;
+use coretrace_abi::strided_range::Memo;
 use coretrace_abi::symbols::REMEMBER;
 use rustc_hash::FxHashMap;
 

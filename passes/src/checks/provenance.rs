@@ -8,7 +8,7 @@
 //! In a long loop, the room from the root to the end of an object with no poison in it stands in for the
 //! address filter altogether. That is sound only in the epoch in which it was found (see `cover`).
 
-use coretrace_abi::request;
+use coretrace_abi::slow_path;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::address::{Address, Base};
@@ -74,11 +74,11 @@ impl<'a> Provenance<'a> {
     }
 
     /// How sure it is that the access must stay in the object of its root.
-    pub fn strength(&self, address: &Address) -> request::Provenance {
+    pub fn strength(&self, address: &Address) -> slow_path::Provenance {
         match self.origin(address) {
-            None => request::Provenance::Unknown,
-            Some(_) if certainty::holds_for(&address.base) => request::Provenance::Certain,
-            Some(_) => request::Provenance::Likely,
+            None => slow_path::Provenance::Unknown,
+            Some(_) if certainty::holds_for(&address.base) => slow_path::Provenance::Certain,
+            Some(_) => slow_path::Provenance::Likely,
         }
     }
 

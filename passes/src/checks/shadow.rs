@@ -25,7 +25,7 @@ pub fn load_granule(builder: &Builder, granule: Value) -> Value {
     byte
 }
 
-/// `REACH` less the bytes that `byte`, the shadow of `pointer`, vouches for from `pointer` on.
+/// `MAX_DISTANCE` less the bytes that `byte`, the shadow of `pointer`, vouches for from `pointer` on.
 pub fn reach_used(builder: &Builder, byte: Value, pointer: Value) -> Value {
     let into_granule = builder.and(builder.to_word(pointer), builder.word(GRANULE as u64 - 1));
     builder.add(builder.to_word(byte), into_granule)

@@ -7,7 +7,7 @@
 //! This removes no check. A shift that goes unseen costs a warning at worst; see `certainty`.
 
 use coretrace_abi::allocation;
-use coretrace_abi::shadow::{MAX_SPAN, REACH};
+use coretrace_abi::shadow::{MAX_DISTANCE, MAX_SPAN};
 
 use super::address::Address;
 use super::detour::Detours;
@@ -187,7 +187,7 @@ pub fn report(function: Function, shifts: &[Shift]) {
         let [from, to] = [shift.root, shift.result].map(|at| builder.freeze(builder.to_word(at)));
         let mut detour = detours.add(match shift.movement {
             Movement::Short(step) => {
-                let limit = builder.word(REACH as u64 - step);
+                let limit = builder.word(MAX_DISTANCE as u64 - step);
                 builder.compare(shadow_of_any(&builder, to), Predicate::Above, limit)
             }
             Movement::Subtraction => may_have_left(&builder, from, to),
@@ -228,5 +228,5 @@ fn shadow_of_any(builder: &Builder, address: Value) -> Value {
 }
 
 fn exceeds_reach(builder: &Builder, value: Value) -> Value {
-    builder.compare(value, Predicate::Above, builder.word(REACH as u64))
+    builder.compare(value, Predicate::Above, builder.word(MAX_DISTANCE as u64))
 }

@@ -1,6 +1,6 @@
 //! Computes, before a loop, where its steady values start and how they move.
 
-use coretrace_abi::shadow::REACH;
+use coretrace_abi::shadow::MAX_DISTANCE;
 use rustc_hash::FxHashMap;
 
 use super::motion::{Linear, Motions, Shape, width};
@@ -130,7 +130,7 @@ impl<'a> Forecast<'a> {
         let address = self.line(load.operand(0)).start;
         let (builder, pointer) = (&self.builder, self.builder.to_pointer(address));
         let byte = shadow::load_granule(builder, shadow::granule_of_any(builder, pointer));
-        let limit = builder.word(REACH as u64 - builder.module.store_size_of(load.ty()));
+        let limit = builder.word(MAX_DISTANCE as u64 - builder.module.store_size_of(load.ty()));
         let used = shadow::reach_used(builder, byte, pointer);
         self.fail_if(builder.compare(used, Predicate::Above, limit));
 

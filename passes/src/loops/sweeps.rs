@@ -2,10 +2,10 @@
 
 use std::ops::Range;
 
-use coretrace_abi::sweep::{
+use coretrace_abi::strided_range::{
     MAY_BE_CUT_SHORT, MUST_NOT_CHANGE, ROOT_MOVES, SKIPS_LAST, WORDS, WRITES,
 };
-use coretrace_abi::symbols::{Direction, SWEEPS_ARE_GOOD};
+use coretrace_abi::symbols::{Direction, RANGES_ARE_VALID};
 
 use super::forecast::{Forecast, Line};
 use super::motion::Linear;
@@ -68,7 +68,7 @@ pub fn require_good(plan: &Plan, forecast: &mut Forecast, last: Value, scratch: 
     }
     let builder = &forecast.builder;
     let arguments = [scratch, builder.word(groups.len() as u64), last];
-    let verdict = runtime::query(builder, SWEEPS_ARE_GOOD, builder.module.int_type(8), &arguments);
+    let verdict = runtime::query(builder, RANGES_ARE_VALID, builder.module.int_type(8), &arguments);
     forecast.fail_if(builder.compare(**verdict, Predicate::Equal, verdict.ty().constant(0)));
 }
 

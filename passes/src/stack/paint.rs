@@ -1,6 +1,6 @@
 //! Writes the shadow of a frame, with constant stores.
 
-use coretrace_abi::shadow::{GRANULE, GRANULE_SHIFT, Mark, OFFSET, REACH, encode_distance};
+use coretrace_abi::shadow::{GRANULE, GRANULE_SHIFT, MAX_DISTANCE, Mark, OFFSET, encode_distance};
 
 use crate::ir::{Builder, Value};
 
@@ -26,7 +26,7 @@ impl<'a> Painter<'a> {
         self.builder.store(self.builder.word(size), header);
 
         let (first, granules) = (offset / STEP, size.div_ceil(STEP));
-        let plain = granules.saturating_sub(REACH as u64 / STEP);
+        let plain = granules.saturating_sub(MAX_DISTANCE as u64 / STEP);
         let ramp =
             (plain..granules).map(|granule| encode_distance((size - granule * STEP) as usize));
         if plain == 0 {

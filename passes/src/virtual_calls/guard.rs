@@ -1,8 +1,8 @@
 //! The machine code before a virtual call. As in `checks::guard`, it is one statement with a cold
 //! stub, and only a filter.
 
-use coretrace_abi::request::IS_IN_STUB;
 use coretrace_abi::shadow::{GRANULE_SHIFT, MAX_SPAN, OFFSET};
+use coretrace_abi::slow_path::IS_IN_STUB;
 use coretrace_abi::symbols::{GOOD_VIRTUAL_CALLS, VIRTUAL_CALL};
 use coretrace_abi::virtual_calls::{
     JUMP_BEFORE_READ, LANDING, NULL_LIMIT, SET_MASK, SLOT_FACTOR, Site, key,

@@ -105,7 +105,7 @@ macro_rules! resolved_constructor {
     };
 }
 
-/// Defines hooks that keep every register, and pop `$words` as `coretrace_abi::request` lays them out.
+/// Defines hooks that keep every register, and pop `$words` as `coretrace_abi::slow_path` lays them out.
 /// Each calls `$target(words, caller)`, which may touch no vector state beyond SSE outside
 /// [`keeping_vector_state`].
 macro_rules! slow_paths {
@@ -139,7 +139,7 @@ macro_rules! slow_paths {
             concat!(".size ", $symbol, ", . - ", $symbol),
             ".popsection",
             popped = const 8 * $words,
-            is_in_stub = const coretrace_abi::request::IS_IN_STUB,
+            is_in_stub = const coretrace_abi::slow_path::IS_IN_STUB,
             target = sym $target,
         );
     )*};

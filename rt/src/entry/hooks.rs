@@ -6,8 +6,8 @@ use std::sync::atomic::AtomicPtr;
 
 use coretrace_abi::hook;
 use coretrace_abi::libc_calls::{FUNCTIONS, slot};
-use coretrace_abi::request::{Provenance, Request};
-use coretrace_abi::sweep::{Memo, Sweep};
+use coretrace_abi::slow_path::{AccessInfo, Provenance};
+use coretrace_abi::strided_range::{Memo, StridedRange};
 use coretrace_abi::symbols::Direction;
 use coretrace_abi::variable::dynamic::Chain;
 
@@ -19,8 +19,8 @@ use crate::os::process::{self, Environment};
 use crate::report::{journal, log};
 use crate::side_stack::{self, Link};
 use crate::{
-    leaks, modules, provenance, real_stack, room, shadow, shifts, startup, sweep, trace, tracing,
-    virtual_calls,
+    extent, leaks, modules, provenance, real_stack, shadow, shifts, startup, strided_range, trace,
+    tracing, virtual_calls,
 };
 
 type Constructor = extern "C" fn(c_int, *const *const c_char, Environment);
@@ -102,20 +102,24 @@ unsafe extern "C" fn unload(options: usize, first_global: usize, globals_end: us
     unsafe { Table::new(first_global, globals_end) }.unregister();
 }
 
-#[unsafe(export_name = hook!(sweeps_are_good))]
-unsafe extern "C" fn sweeps_are_good(first: *const Sweep, count: usize, last: usize) -> bool {
+#[unsafe(export_name = hook!(ranges_are_valid))]
+unsafe extern "C" fn ranges_are_valid(
+    first: *const StridedRange,
+    count: usize,
+    last: usize,
+) -> bool {
     // SAFETY: the plugin's code has just written that many.
-    sweep::are_all_good(unsafe { std::slice::from_raw_parts(first, count) }, last)
+    strided_range::are_all_good(unsafe { std::slice::from_raw_parts(first, count) }, last)
 }
 
-#[unsafe(export_name = hook!(room))]
+#[unsafe(export_name = hook!(addressable_extent))]
 extern "C" fn room(root: usize) -> usize {
-    room::of(root)
+    extent::of(root)
 }
 
 #[unsafe(export_name = hook!(remember))]
 extern "C" fn remember(memo: &mut Memo, root: usize) {
-    *memo = room::memo(root);
+    *memo = extent::memo(root);
 }
 
 #[unsafe(export_name = hook!(enter_frame))]
@@ -252,7 +256,8 @@ extern "C" fn note_shift(&[_, pointer, shifted]: &[usize; 3]) {
 }
 
 extern "C" fn check<const COUNT: usize>(words: &[usize; COUNT], caller: Caller) {
-    let Request { size, direction, provenance, offset, .. } = Request::decode(words[0] as i32);
+    let AccessInfo { size, direction, provenance, offset, .. } =
+        AccessInfo::decode(words[0] as i32);
     let index = words.get(2).copied().unwrap_or(0);
     let address = words[1].wrapping_add(index).wrapping_add_signed(offset as isize);
     let size = words.get(3).copied().unwrap_or(size.into());

@@ -51,7 +51,7 @@ use slot_set::Group;
 pub const MIN_ALIGNMENT: usize = 16;
 
 /// Painting a larger block takes a call.
-pub const LARGEST_QUICK: usize = coretrace_abi::shadow::REACH;
+pub const LARGEST_QUICK: usize = coretrace_abi::shadow::MAX_DISTANCE;
 
 /// What a new block must hold.
 #[derive(Clone, Copy, PartialEq, Eq)]

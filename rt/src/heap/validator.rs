@@ -5,7 +5,7 @@
 
 use std::ops::Range;
 
-use coretrace_abi::shadow::{GRANULE, Mark, REACH, encode_distance};
+use coretrace_abi::shadow::{GRANULE, MAX_DISTANCE, Mark, encode_distance};
 
 use super::cache::Cache;
 use super::class::{self, Class};
@@ -130,7 +130,7 @@ pub fn check_block_shadow(block: &Block, painted: usize) {
     }
     assert_eq!(shadow::mark(object::header_of(start)), Some(Mark::IntactHeader));
     assert_eq!(object::size_hint(start), Some(block.request.size));
-    let near_end = start + block.request.size.saturating_sub(REACH) / GRANULE * GRANULE;
+    let near_end = start + block.request.size.saturating_sub(MAX_DISTANCE) / GRANULE * GRANULE;
     assert!(is_all(shadow_of(start..near_end), 0), "{block:x?} has marks inside");
     for at in (near_end..end).step_by(GRANULE) {
         assert_eq!(shadow::byte(at), encode_distance(end - at), "at {at:#x} of {block:x?}");

@@ -3,7 +3,7 @@
 use std::cell::RefCell;
 use std::collections::BTreeMap;
 
-use coretrace_abi::shadow::{GRANULE, Mark, REACH};
+use coretrace_abi::shadow::{GRANULE, MAX_DISTANCE, Mark};
 use proptest::collection::vec;
 use proptest::prelude::*;
 use proptest::sample::Index;
@@ -81,7 +81,7 @@ fn contents(block: &Block) -> &'static mut [u8] {
 
 /// The test that checked code makes.
 fn passes_inline(address: usize, size: usize) -> bool {
-    usize::from(shadow::byte(address)) + address % GRANULE <= REACH - size
+    usize::from(shadow::byte(address)) + address % GRANULE <= MAX_DISTANCE - size
 }
 
 fn assert_on_record(block: &Block) {

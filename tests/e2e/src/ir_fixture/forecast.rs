@@ -6,10 +6,10 @@
 use std::fs;
 
 use anyhow::{Context, Result};
-use coretrace_abi::sweep::{
+use coretrace_abi::strided_range::{
     MAY_BE_CUT_SHORT, MUST_NOT_CHANGE, ROOT_MOVES, SKIPS_LAST, WORDS, WRITES,
 };
-use coretrace_abi::symbols::SWEEPS_ARE_GOOD;
+use coretrace_abi::symbols::RANGES_ARE_VALID;
 
 use super::{body_of, compile};
 use crate::toolchain::Toolchain;
@@ -73,7 +73,7 @@ pub fn faults(forecasts: &[Forecast], module: &str, toolchain: &Toolchain) -> Re
 type Word = Option<i64>;
 
 fn question_in(body: &str) -> Option<String> {
-    let Some((before, call)) = body.split_once(SWEEPS_ARE_GOOD) else {
+    let Some((before, call)) = body.split_once(RANGES_ARE_VALID) else {
         return Some("nothing".into());
     };
     let word = |operand: &str| operand.strip_prefix("i64 ")?.split(',').next()?.parse().ok();

@@ -90,11 +90,11 @@ fn count_in(body: &str, what: &str) -> usize {
     match what {
         "shadow-loads" => count(&shadow::OFFSET.to_string()),
         "slow-calls" => count(symbols::CHECK),
-        "sweeps" => count(symbols::SWEEPS_ARE_GOOD),
+        "sweeps" => count(symbols::RANGES_ARE_VALID),
         "memos" => count(symbols::REMEMBER),
         "frames" => count(symbols::ENTER_FRAME),
         "limits" => count(symbols::INTERIOR_LIMIT),
-        "rooms" => count(symbols::ROOM),
+        "rooms" => count(symbols::ADDRESSABLE_EXTENT),
         "size-compares" => count("icmp uge i64"),
         text => count(text),
     }

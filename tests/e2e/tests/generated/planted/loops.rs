@@ -26,7 +26,7 @@ const BYSTANDERS: [&str; 6] = [
 ];
 
 /// The indexes `first + step * i`, for `i` in `0..count`.
-struct Sweep {
+struct StridedRange {
     first: i64,
     step: i64,
     count: i64,
@@ -36,9 +36,9 @@ struct Sweep {
     overrun: &'static str,
 }
 
-impl Sweep {
+impl StridedRange {
     /// A bad one is shifted over the edge, or runs for one more iteration.
-    fn random(writer: &mut Writer, target: &Object, role: Role) -> Sweep {
+    fn random(writer: &mut Writer, target: &Object, role: Role) -> StridedRange {
         let stride = writer.pick(&[1, 1, 1, 2, 3]);
         let most = target.length / stride;
         let some = writer.rng.i64(2..=most);
@@ -52,9 +52,9 @@ impl Sweep {
             (Role::Over, true) | (Role::Under, false) if runs_on => {
                 // The iteration after the last then meets the very next element.
                 let first = first + step.signum() - step;
-                Sweep { first, step, count, shift: "", overrun: " + bad" }
+                StridedRange { first, step, count, shift: "", overrun: " + bad" }
             }
-            _ => Sweep { first, step, count, shift: role.slip(), overrun: "" },
+            _ => StridedRange { first, step, count, shift: role.slip(), overrun: "" },
         }
     }
 
@@ -89,7 +89,7 @@ fn company(writer: &mut Writer, count: i64) {
 }
 
 pub fn counted(writer: &mut Writer, target: &Object, role: Role) {
-    let sweep = Sweep::random(writer, target, role);
+    let sweep = StridedRange::random(writer, target, role);
     let mut base = target.name.clone();
     // The loop then loads its pointer anew after each store that might have changed it.
     if writer.one_in(3) {
@@ -114,7 +114,8 @@ pub fn counted(writer: &mut Writer, target: &Object, role: Role) {
 }
 
 pub fn walk(writer: &mut Writer, target: &Object, role: Role) {
-    let Sweep { first, step, count, shift, overrun } = Sweep::random(writer, target, role);
+    let StridedRange { first, step, count, shift, overrun } =
+        StridedRange::random(writer, target, role);
     let (first, count) = (writer.number(first), writer.number(count));
     let start = format!("{} *p = {} + {first}{shift}", target.element.name, target.name);
     let test = writer.pick(&["!=", if step > 0 { "<" } else { ">" }]);
@@ -153,7 +154,7 @@ pub fn gather(writer: &mut Writer, target: &Object, role: Role) {
     ));
     writer.line(format!("{table}[{position}] = {edge}{};", role.slip()));
     writer.line(format!("hide({table});"));
-    Sweep { first: 0, step: 1, count, shift: "", overrun: "" }.open(writer);
+    StridedRange { first: 0, step: 1, count, shift: "", overrun: "" }.open(writer);
     company(writer, count);
     writer.access(target, &target.name, &format!("{table}[i]"), role);
     writer.line("}");
@@ -168,7 +169,7 @@ pub fn releasing(writer: &mut Writer, target: &Object, release: &str) {
     writer.access(target, &target.name, "1", Role::Innocent);
     // Keeps that access from being merged with the loop's, and frees nothing.
     writer.line("zero = 0;");
-    Sweep { first: 0, step: 1, count, shift: "", overrun: "" }.open(writer);
+    StridedRange { first: 0, step: 1, count, shift: "", overrun: "" }.open(writer);
     if comes_first {
         writer.line(&release);
     }

@@ -2,7 +2,7 @@
 
 /// The same accesses in each iteration, moved along by a step.
 #[repr(C)]
-pub struct Sweep {
+pub struct StridedRange {
     /// The lowest address touched in the first iteration.
     pub start: usize,
     pub step: isize,
@@ -13,7 +13,7 @@ pub struct Sweep {
     pub flags: u32,
 }
 
-pub const WORDS: u64 = (size_of::<Sweep>() / 8) as u64;
+pub const WORDS: u64 = (size_of::<StridedRange>() / 8) as u64;
 
 pub const WRITES: u32 = 1 << 0;
 /// The other sweeps were worked out from these bytes, so none may write them.

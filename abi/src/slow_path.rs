@@ -32,7 +32,7 @@ pub enum Provenance {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Request {
+pub struct AccessInfo {
     /// Zero if the size is pushed.
     pub size: u8,
     pub direction: Direction,
@@ -42,13 +42,13 @@ pub struct Request {
     pub offset: i32,
 }
 
-impl Request {
+impl AccessInfo {
     pub fn fits(offset: i64) -> bool {
         i64::from((offset as i32) << OFFSET_SHIFT >> OFFSET_SHIFT) == offset
     }
 
     pub fn encode(self) -> i32 {
-        assert!(Request::fits(self.offset.into()));
+        assert!(AccessInfo::fits(self.offset.into()));
         let flag = |is_set: bool, bit| if is_set { bit } else { 0 };
         i32::from(self.size)
             | flag(self.direction == Direction::Write, IS_WRITE)
@@ -59,8 +59,8 @@ impl Request {
     }
 
     #[inline(always)]
-    pub fn decode(word: i32) -> Request {
-        Request {
+    pub fn decode(word: i32) -> AccessInfo {
+        AccessInfo {
             size: word as u8,
             direction: if word & IS_WRITE == 0 { Direction::Read } else { Direction::Write },
             provenance: match word & (IS_FROM_BASE | IS_CERTAIN) {
@@ -83,11 +83,12 @@ mod tests {
         for offset in [-(1 << 19), -1, 0, (1 << 19) - 1] {
             for (is_in_stub, direction) in [(false, Direction::Read), (true, Direction::Write)] {
                 for provenance in [Provenance::Unknown, Provenance::Likely, Provenance::Certain] {
-                    let request = Request { size: 232, direction, provenance, is_in_stub, offset };
-                    assert_eq!(Request::decode(request.encode()), request);
+                    let request =
+                        AccessInfo { size: 232, direction, provenance, is_in_stub, offset };
+                    assert_eq!(AccessInfo::decode(request.encode()), request);
                 }
             }
         }
-        assert!(![1 << 19, -(1 << 19) - 1, 1 << 32].into_iter().any(Request::fits));
+        assert!(![1 << 19, -(1 << 19) - 1, 1 << 32].into_iter().any(AccessInfo::fits));
     }
 }

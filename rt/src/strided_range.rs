@@ -2,24 +2,24 @@
 
 use std::ops::Range;
 
-use coretrace_abi::shadow::REACH;
-use coretrace_abi::sweep::{
-    MAY_BE_CUT_SHORT, MUST_NOT_CHANGE, ROOT_MOVES, SKIPS_LAST, Sweep, WRITES,
+use coretrace_abi::shadow::MAX_DISTANCE;
+use coretrace_abi::strided_range::{
+    MAY_BE_CUT_SHORT, MUST_NOT_CHANGE, ROOT_MOVES, SKIPS_LAST, StridedRange, WRITES,
 };
 use coretrace_abi::symbols::Direction;
 
 use crate::access::Access;
+use crate::extent::{SHORT_WALK, intact_object_at};
 use crate::object::encloses;
 use crate::provenance;
-use crate::room::{SHORT_WALK, intact_object_at};
 use crate::shadow::END_OF_MEMORY;
 
 /// With a smaller step, and at most 2^31 iterations, no sum below can overflow.
 const WIDEST_STEP: usize = 1 << 30;
 
 /// `last` numbers the loop's last iteration, from zero.
-pub fn are_all_good(sweeps: &[Sweep], last: usize) -> bool {
-    let is_good = |sweep: &Sweep| {
+pub fn are_all_good(sweeps: &[StridedRange], last: usize) -> bool {
+    let is_good = |sweep: &StridedRange| {
         extent(sweep, last).is_some_and(|range| {
             is_addressable(sweep, &range, last)
                 && (sweep.flags & MUST_NOT_CHANGE == 0 || !is_written(&range, sweeps, last))
@@ -29,7 +29,7 @@ pub fn are_all_good(sweeps: &[Sweep], last: usize) -> bool {
 }
 
 #[inline(always)]
-fn extent(sweep: &Sweep, last: usize) -> Option<Range<usize>> {
+fn extent(sweep: &StridedRange, last: usize) -> Option<Range<usize>> {
     if sweep.step.unsigned_abs() > WIDEST_STEP || sweep.start >= END_OF_MEMORY {
         return None;
     }
@@ -43,14 +43,14 @@ fn extent(sweep: &Sweep, last: usize) -> Option<Range<usize>> {
     (range.start < range.end && range.end <= END_OF_MEMORY).then_some(range)
 }
 
-fn is_written(range: &Range<usize>, sweeps: &[Sweep], last: usize) -> bool {
+fn is_written(range: &Range<usize>, sweeps: &[StridedRange], last: usize) -> bool {
     let overlaps = |other: Range<usize>| other.start < range.end && range.start < other.end;
     let mut writing = sweeps.iter().filter(|sweep| sweep.flags & WRITES != 0);
     writing.any(|sweep| extent(sweep, last).is_none_or(overlaps))
 }
 
 #[inline(always)]
-fn is_addressable(sweep: &Sweep, range: &Range<usize>, last: usize) -> bool {
+fn is_addressable(sweep: &StridedRange, range: &Range<usize>, last: usize) -> bool {
     let (address, size) = (range.start, range.len());
     let base = if sweep.flags & ROOT_MOVES != 0 { address } else { sweep.root };
     let is_in_intact_object =
@@ -62,7 +62,7 @@ fn is_addressable(sweep: &Sweep, range: &Range<usize>, last: usize) -> bool {
     // Walking must cost less than the checks that it surely replaces.
     let iterations = if sweep.flags & MAY_BE_CUT_SHORT == 0 { last } else { 0 };
     size > SHORT_WALK && is_in_intact_object()
-        || size <= SHORT_WALK.max(iterations * REACH)
+        || size <= SHORT_WALK.max(iterations * MAX_DISTANCE)
             && !Access::from_base(base, address, size, Direction::Read).is_suspect()
 }
 
@@ -83,8 +83,8 @@ mod tests {
         start
     }
 
-    fn sweep(start: usize, step: isize, flags: u32) -> Sweep {
-        Sweep { start, step, root: start, size: 4, flags }
+    fn sweep(start: usize, step: isize, flags: u32) -> StridedRange {
+        StridedRange { start, step, root: start, size: 4, flags }
     }
 
     #[test]

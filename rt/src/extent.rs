@@ -2,14 +2,14 @@
 
 use std::ops::Range;
 
-use coretrace_abi::shadow::{GRANULE, Mark, REACH};
-use coretrace_abi::sweep::Memo;
+use coretrace_abi::shadow::{GRANULE, MAX_DISTANCE, Mark};
+use coretrace_abi::strided_range::Memo;
 
 use crate::shadow::{self, END_OF_MEMORY};
 use crate::{heap, object, poison, provenance};
 
 /// How much shadow is worth walking for a loop that may be short.
-pub const SHORT_WALK: usize = 16 * REACH;
+pub const SHORT_WALK: usize = 16 * MAX_DISTANCE;
 
 /// Wrappers that align a block, or keep its size before it, hand out a pointer this near its start.
 const WRAPPER_OFFSET: usize = 64;

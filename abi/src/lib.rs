@@ -15,6 +15,7 @@ pub mod slow_path;
 pub mod strided_range;
 pub mod symbols;
 pub mod system_headers;
+pub mod target;
 pub mod tracing;
 pub mod variable;
 pub mod virtual_calls;

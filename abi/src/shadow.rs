@@ -13,10 +13,8 @@
 
 pub const GRANULE_SHIFT: u32 = 3;
 pub const GRANULE: usize = 1 << GRANULE_SHIFT;
-pub const ADDRESS_BITS: u32 = 47;
-
-/// The largest page-aligned shadow offset that fits an x86-64 displacement.
-pub const OFFSET: usize = 0x7fff_8000;
+pub const ADDRESS_BITS: u32 = crate::target::HOST.address_bits;
+pub const OFFSET: usize = crate::target::HOST.shadow_offset;
 
 /// The longest distance that one shadow byte can state.
 pub const MAX_DISTANCE: usize = 240;

@@ -32,6 +32,7 @@ use std::io::Write;
 
 use coretrace_abi::options::{Switch, UnknownOption};
 use coretrace_abi::symbols::ABI_VERSION;
+use coretrace_abi::target::Target;
 
 use ir::{Function, Linkage, Module};
 use reach::Reaches;
@@ -116,9 +117,8 @@ fn instrument(module: Module) -> Result<(), Error> {
         return Ok(());
     }
     let target = module.target();
-    let is_ours = target.starts_with("x86_64-") && target.contains("-linux");
     // Tracing calls alone assumes nothing of the machine.
-    if needs_our_target(&settings) && (!is_ours || target.ends_with("x32")) {
+    if needs_our_target(&settings) && Target::for_triple(&target).is_none() {
         return Err(Error::Target(target));
     }
     if settings.has(Switch::Bounds) {

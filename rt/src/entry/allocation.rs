@@ -5,12 +5,13 @@ use std::ffi::c_void;
 use coretrace_abi::allocation::{DELETES_ANY_TYPE, DELETES_EXACT_TYPE, UserCall};
 use coretrace_abi::kind::Kind;
 
-use crate::cpu::{Caller, LiveCall, with_thread};
-use crate::heap::{self, Block, Care, Contents, Family, Request, State};
-use crate::object::Object;
-use crate::report::{self, Action, Finding, Release};
-use crate::virtual_calls::starts_with_vptr;
-use crate::{modules, trace, tracing};
+use crate::base::{backtrace, modules};
+use crate::checks::virtual_calls::starts_with_vptr;
+use crate::diagnosis::report::{self, Action, Finding, Release};
+use crate::diagnosis::tracing;
+use crate::memory::heap::{self, Block, Care, Contents, Family, Request, State};
+use crate::memory::object::Object;
+use crate::sys::cpu::{Caller, LiveCall, with_thread};
 
 /// [`allocate`] for a small block that checked code asks for, as it has before. The entry points try
 /// this first and otherwise jump to the full version, so that they need no frame.
@@ -24,7 +25,7 @@ pub fn allocate_quickly(size: usize, family: Family, call: LiveCall) -> Option<*
             if size > heap::LARGEST_QUICK || unusual != 0 || tracing::sees_heap() {
                 return None;
             }
-            let (trace, care) = (trace::recognize(thread, call)?, Care::ReportOrRelease);
+            let (trace, care) = (backtrace::recognize(thread, call)?, Care::ReportOrRelease);
             let by_user = UserCall::decode(thread.user_allocation.get()).is_some();
             let request = Request { size, alignment: None, family, by_user, care, trace };
             let start = heap::allocate_quickly(thread, request)?;
@@ -45,7 +46,7 @@ pub fn release_quickly(address: usize, release: Release, call: LiveCall) -> bool
                     thread,
                     address,
                     #[inline(always)]
-                    move || trace::recognize(thread, call),
+                    move || backtrace::recognize(thread, call),
                     #[inline(always)]
                     move |block| release.mismatch(block).is_none(),
                 )
@@ -69,9 +70,9 @@ pub fn allocate(
             let user_call = UserCall::decode(thread.user_allocation.take());
             let (by_user, outer) = (user_call.is_some(), thread.library_caller.get());
             let trace = if by_user || outer.return_address == 0 {
-                trace::record_live(thread, call)
+                backtrace::record_live(thread, call)
             } else {
-                trace::record(thread, outer)
+                backtrace::record(thread, outer)
             };
             let care =
                 if thread.ignores_leaks.get() > 0 { Care::Ignore } else { Care::ReportOrRelease };
@@ -112,7 +113,9 @@ fn trace_release(address: usize, release: Release, caller: Caller) {
 fn try_release(address: usize, call: LiveCall, is_allowed: impl FnOnce(&Block) -> bool) -> bool {
     with_thread(
         #[inline(always)]
-        move |thread| heap::release(thread, address, trace::record_live(thread, call), is_allowed),
+        move |thread| {
+            heap::release(thread, address, backtrace::record_live(thread, call), is_allowed)
+        },
     )
 }
 

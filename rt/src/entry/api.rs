@@ -5,9 +5,13 @@ use std::ffi::{c_char, c_int, c_void};
 
 use coretrace_abi::shadow::Mark;
 
-use crate::features::Feature;
-use crate::object::Object;
-use crate::{access, heap, leaks, lock, poison, stack_poison, thread, trace};
+use crate::base::features::Feature;
+use crate::base::{backtrace, lock};
+use crate::checks::access;
+use crate::lifecycle::thread;
+use crate::memory::object::Object;
+use crate::memory::{heap, poison, stack_poison};
+use crate::tools::leaks;
 
 /// The runtime's version, such as "1.2.3".
 #[unsafe(no_mangle)]
@@ -48,7 +52,7 @@ pub extern "C" fn coretrace_first_bad_byte(start: *const c_void, size: usize) ->
 #[unsafe(no_mangle)]
 pub extern "C" fn coretrace_check_leaks() -> usize {
     // The second call is this function's own, and the first is that of `suspended_at`.
-    leaks::check_now(trace::suspended_at(|_| Some(2)))
+    leaks::check_now(backtrace::suspended_at(|_| Some(2)))
 }
 
 /// Keeps the heap block that `pointer` is in, and what it leads to, from being reported as lost or

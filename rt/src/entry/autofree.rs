@@ -5,12 +5,14 @@ use std::ffi::c_int;
 use coretrace_abi::hook;
 
 use super::ownership::{owns_malloc, owns_operators};
-use crate::autofree::{Origin, Owned, Set};
-use crate::cpu::{Caller, with_thread};
-use crate::features::Feature;
-use crate::os::process::keeping_errno;
-use crate::os::thread::without_cancellation;
-use crate::{heap, lock, startup, trace};
+use crate::base::features::Feature;
+use crate::base::{backtrace, lock};
+use crate::lifecycle::startup;
+use crate::memory::heap;
+use crate::sys::cpu::{Caller, with_thread};
+use crate::sys::process::keeping_errno;
+use crate::sys::thread::without_cancellation;
+use crate::tools::autofree::{Origin, Owned, Set};
 
 type Handle = Option<Box<Set>>;
 
@@ -55,7 +57,7 @@ fn heap_block(address: usize, is_allocator_ours: bool) -> Owned {
 fn made_by(caller: Caller, origin: Origin, size: usize) -> Owned {
     // The program's `.preinit_array` runs before our constructor.
     startup::ensure_memory();
-    Owned { origin, size, trace: with_thread(|thread| trace::record(thread, caller)) }
+    Owned { origin, size, trace: with_thread(|thread| backtrace::record(thread, caller)) }
 }
 
 fn is_malloc_ours() -> bool {

@@ -7,9 +7,10 @@ use coretrace_abi::journal::Gap;
 
 use super::malloc;
 use super::ownership::owns_malloc;
-use crate::features::Feature;
-use crate::os::loader::image_at;
-use crate::report::{journal, log};
+use crate::base::features::Feature;
+use crate::base::log;
+use crate::diagnosis::report::journal;
+use crate::sys::loader::image_at;
 
 /// Who serves the process's `malloc`.
 pub enum Provider {

@@ -11,17 +11,19 @@ use coretrace_abi::strided_range::{Memo, StridedRange};
 use coretrace_abi::symbols::Direction;
 use coretrace_abi::variable::dynamic::Chain;
 
-use crate::access::{self, Access};
-use crate::cpu::{self, Caller};
-use crate::globals::Table;
-use crate::libc_calls::Call;
-use crate::os::process::{self, Environment};
-use crate::report::{journal, log};
-use crate::side_stack::{self, Link};
-use crate::{
-    extent, leaks, modules, provenance, real_stack, shadow, shifts, startup, strided_range, trace,
-    tracing, virtual_calls,
-};
+use crate::base::{backtrace, log, modules};
+use crate::checks::access::{self, Access};
+use crate::checks::libc_calls::Call;
+use crate::checks::{extent, provenance, strided_range, virtual_calls};
+use crate::diagnosis::report::journal;
+use crate::diagnosis::tracing;
+use crate::lifecycle::startup;
+use crate::memory::fake_stack::{self, Link};
+use crate::memory::globals::Table;
+use crate::memory::{real_stack, shadow, shifts};
+use crate::sys::cpu::{self, Caller};
+use crate::sys::process::{self, Environment};
+use crate::tools::leaks;
 
 type Constructor = extern "C" fn(c_int, *const *const c_char, Environment);
 
@@ -88,7 +90,7 @@ unsafe extern "C" fn load(options: *const c_char, first_global: usize, globals_e
         }
         globals.register();
         provenance::choose_mode();
-        trace::choose_depth();
+        backtrace::choose_depth();
         tracing::choose_mode();
     });
 }
@@ -128,7 +130,7 @@ extern "C" fn enter_frame(
     owner: &mut usize,
     class: usize,
 ) -> Option<NonZeroUsize> {
-    side_stack::enter(description, owner, class)
+    fake_stack::enter(description, owner, class)
 }
 
 entry_point!(hook!(enter_real_frame), 3, enter_real_frame);
@@ -153,7 +155,7 @@ unsafe extern "C" fn enter_dynamic<const MAY_MOVE: bool>(
 ) -> usize {
     let description = link.description();
     if MAY_MOVE
-        && let Some(variable) = side_stack::enter_dynamic(link, &mut chain.newest, size, alignment)
+        && let Some(variable) = fake_stack::enter_dynamic(link, &mut chain.newest, size, alignment)
     {
         return variable;
     }
@@ -164,7 +166,7 @@ unsafe extern "C" fn enter_dynamic<const MAY_MOVE: bool>(
 
 #[unsafe(export_name = hook!(leave_dynamic))]
 extern "C" fn leave_dynamic(chain: &mut Chain, limit: usize) {
-    side_stack::leave_dynamic(&mut chain.newest, limit);
+    fake_stack::leave_dynamic(&mut chain.newest, limit);
     real_stack::leave_dynamic(chain, limit);
 }
 

@@ -3,9 +3,10 @@
 use std::ffi::c_int;
 
 use super::malloc::do_nothing;
-use crate::cpu::{Caller, with_thread};
-use crate::scan::world::Resumption;
-use crate::{leaks, trace};
+use crate::base::backtrace;
+use crate::sys::cpu::{Caller, with_thread};
+use crate::tools::leaks;
+use crate::tools::scan::world::Resumption;
 
 entry_point!("__lsan_disable", 0, change_depth::<1>);
 entry_point!("__lsan_enable", 0, change_depth::<-1>);
@@ -21,10 +22,10 @@ entry_point!("__lsan_unregister_root_region", 0, do_nothing);
 
 entry_point!("__lsan_do_leak_check", 0, check_finally);
 extern "C" fn check_finally(caller: Caller) {
-    leaks::check_finally(|| trace::suspended_caller(caller), Resumption::AtOnce);
+    leaks::check_finally(|| backtrace::suspended_caller(caller), Resumption::AtOnce);
 }
 
 entry_point!("__lsan_do_recoverable_leak_check", 0, check_now);
 extern "C" fn check_now(caller: Caller) -> c_int {
-    (leaks::check_now(trace::suspended_caller(caller)) > 0).into()
+    (leaks::check_now(backtrace::suspended_caller(caller)) > 0).into()
 }

@@ -8,14 +8,14 @@ use super::heap_checks_off::Provider;
 use super::ownership::{
     foreign_definition, is_known_to_own_malloc, owns_malloc, unwrapped_address,
 };
-use crate::cpu::LiveCall;
-use crate::deep_bind;
-use crate::heap::{self, Contents, Family};
-use crate::os::loader::{is_behind_c_library, is_import_stub, is_in_c_library};
-use crate::os::memory::PAGE;
-use crate::os::process::set_errno;
-use crate::report::Release;
-use crate::tracing;
+use crate::diagnosis::report::Release;
+use crate::diagnosis::tracing;
+use crate::entry::deep_bind;
+use crate::memory::heap::{self, Contents, Family};
+use crate::sys::cpu::LiveCall;
+use crate::sys::loader::{is_behind_c_library, is_import_stub, is_in_c_library};
+use crate::sys::memory::PAGE;
+use crate::sys::process::set_errno;
 
 macro_rules! own_functions {
     ($($symbol:literal),*) => {

@@ -13,11 +13,12 @@ use super::malloc;
 use super::ownership::{
     foreign_definition, is_known_to_own_operators, owns_malloc, owns_operators, unwrapped_address,
 };
-use crate::cpu::{LiveCall, call_catching};
-use crate::heap::Contents;
-use crate::heap::Family::{self, New, NewArray};
-use crate::os::loader::{is_in_cxx_library, symbol_seen_from};
-use crate::report::{Release, log};
+use crate::base::log;
+use crate::diagnosis::report::Release;
+use crate::memory::heap::Contents;
+use crate::memory::heap::Family::{self, New, NewArray};
+use crate::sys::cpu::{LiveCall, call_catching};
+use crate::sys::loader::{is_in_cxx_library, symbol_seen_from};
 use Form::{Basic, Nothrow, Sized};
 
 type Block = *mut c_void;

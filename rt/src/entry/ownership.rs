@@ -4,9 +4,9 @@
 use std::sync::atomic::AtomicU8;
 use std::sync::atomic::Ordering::{Acquire, Release};
 
-use crate::os::loader::is_import_stub;
-use crate::report::log;
-use crate::startup;
+use crate::base::log;
+use crate::lifecycle::startup;
+use crate::sys::loader::is_import_stub;
 
 const UNKNOWN: u8 = 0;
 const OURS: u8 = 1;

@@ -1,8 +1,8 @@
 //! Refuses to share a process with a sanitizer that has a shadow of its own. The shim sees that on
 //! the command line, but flags that a build passes to stock clang cannot.
 
-use crate::os::{output, process};
-use crate::report::excuse;
+use crate::base::failure_note;
+use crate::sys::{output, process};
 
 /// Runs while the loader relocates, before the other one fails in its own words. It allocates nothing.
 pub fn refuse() {
@@ -17,7 +17,7 @@ pub fn refuse() {
         for part in ["==ct== [ERROR] ct: -fsanitize=", name, advice] {
             output::write_to_stderr(part.as_bytes());
         }
-        excuse::leave("it has a sanitizer, which cannot be combined with CoreTrace");
+        failure_note::leave("it has a sanitizer, which cannot be combined with CoreTrace");
         process::exit_now(1);
     }
 }

@@ -8,11 +8,12 @@ use coretrace_abi::symbols::Direction;
 
 use super::malloc::{do_nothing, succeed};
 use super::ownership::owns_operators;
-use crate::access::{self, Access};
-use crate::cpu::{Caller, with_thread};
-use crate::heap::{self, Block, Family, State};
-use crate::side_stack::Frame;
-use crate::{poison, report, shadow};
+use crate::checks::access::{self, Access};
+use crate::diagnosis::report;
+use crate::memory::fake_stack::Frame;
+use crate::memory::heap::{self, Block, Family, State};
+use crate::memory::{poison, shadow};
+use crate::sys::cpu::{Caller, with_thread};
 
 macro_rules! aliases {
     ($target:path: $($symbol:literal)*) => { $(entry_point!($symbol, 0, $target);)* };

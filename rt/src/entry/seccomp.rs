@@ -6,9 +6,9 @@ use std::mem::transmute;
 use std::sync::atomic::AtomicPtr;
 use std::sync::atomic::Ordering::Relaxed;
 
-use crate::cpu::{filtered_syscall, runtime_code};
-use crate::os::link_map::next_definition;
-use crate::os::seccomp::{self, Filter};
+use crate::sys::cpu::{filtered_syscall, runtime_code};
+use crate::sys::link_map::next_definition;
+use crate::sys::seccomp::{self, Filter};
 
 type Syscall = unsafe extern "C" fn(c_long, usize, usize, usize, usize, usize, usize) -> c_long;
 type Prctl = unsafe extern "C" fn(c_int, usize, usize, usize, usize) -> c_int;

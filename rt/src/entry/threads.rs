@@ -5,10 +5,10 @@ use std::ffi::{c_int, c_void};
 
 use libc::pthread_attr_t;
 
-use crate::os::loader::linked_pthread_create;
-use crate::os::thread::names_a_stack;
-use crate::scan::stacks::{self, Routine, Task};
-use crate::thread;
+use crate::lifecycle::thread;
+use crate::sys::loader::linked_pthread_create;
+use crate::sys::thread::names_a_stack;
+use crate::tools::scan::stacks::{self, Routine, Task};
 
 type Create = extern "C" fn(*mut c_void, *const pthread_attr_t, Routine, *mut c_void) -> c_int;
 

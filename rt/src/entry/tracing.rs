@@ -6,8 +6,8 @@ use std::sync::atomic::AtomicU32;
 use coretrace_abi::hook;
 use coretrace_abi::tracing::{Outcome, Returned};
 
-use crate::cpu::LiveCall;
-use crate::tracing::calls;
+use crate::diagnosis::tracing::calls;
+use crate::sys::cpu::LiveCall;
 
 entry_point!(hook!(enter_call), 1, enter, with_stack);
 unsafe extern "C" fn enter(function: *const AtomicU32, call: LiveCall) -> u64 {

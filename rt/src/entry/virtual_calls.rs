@@ -5,8 +5,8 @@ use std::ffi::CStr;
 use coretrace_abi::hook;
 use coretrace_abi::virtual_calls::Site;
 
-use crate::cpu::{self, Caller};
-use crate::virtual_calls::{self, Call};
+use crate::checks::virtual_calls::{self, Call};
+use crate::sys::cpu::{self, Caller};
 
 slow_paths! {
     hook!(virtual_call) => (5, virtual_call),

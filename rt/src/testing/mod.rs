@@ -6,8 +6,9 @@ pub mod watched;
 use std::env;
 use std::process::Command;
 
-use crate::os::process::Environment;
-use crate::{settings, startup};
+use crate::base::settings;
+use crate::lifecycle::startup;
+use crate::sys::process::Environment;
 
 /// Whether `make test-long` is running the tests.
 pub fn is_long() -> bool {

@@ -8,12 +8,13 @@ use std::cell::RefCell;
 use std::collections::HashMap;
 use std::mem::MaybeUninit;
 use std::rc::Rc;
-use std::sync::atomic::{self, Ordering, Ordering::Relaxed};
+use std::sync::atomic;
+use std::sync::atomic::Ordering::{self, Relaxed};
 
 use loom::sync::atomic::AtomicU64 as Word;
 
-use crate::os::thread;
-use crate::thread::Thread;
+use crate::lifecycle::thread::Thread;
+use crate::sys::thread;
 
 /// They are made beforehand, since loom takes the making of one for a write by that thread.
 struct Twins<T> {

@@ -30,7 +30,7 @@ fn every_import_is_reserved_to_the_implementation_or_listed() -> Result<()> {
         let listed = || LOOKED_UP.split_whitespace().chain(NEVER_CALLED.split_whitespace());
         let mut others = imports(file, table)?;
         others.retain(|name| !name.starts_with('_') && !listed().any(|listed| listed == name));
-        ensure!(others.is_empty(), "{file} imports {others:?}; see rt/src/os/imports.rs");
+        ensure!(others.is_empty(), "{file} imports {others:?}; see rt/src/sys/linux/imports.rs");
     }
     Ok(())
 }

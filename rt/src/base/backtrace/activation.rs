@@ -1,0 +1,54 @@
+//! Finds the call under way whose frame holds an address.
+
+use std::ops::Range;
+
+use super::eh_frame::Function;
+use super::unwind;
+use crate::sys::cpu::{stack_pointer, with_thread};
+
+#[derive(Clone)]
+pub struct Activation {
+    /// From its stack pointer to the end of its return address.
+    pub frame: Range<usize>,
+    function: usize,
+    /// Where its function will go on.
+    pub resumes_at: usize,
+    pub returns_to: usize,
+}
+
+impl Activation {
+    pub fn return_slot(&self) -> usize {
+        self.frame.end - size_of::<usize>()
+    }
+
+    /// Whether its function is the one with this return address inside.
+    pub fn runs(&self, code: usize) -> bool {
+        Function::at(code.wrapping_sub(1)).is_some_and(|found| found.start() == self.function)
+    }
+}
+
+/// `None` for an address on another stack, or above where the unwind tables end.
+pub fn activation_holding(address: usize) -> Option<Activation> {
+    let (mut holder, mut returns_to) = (None, 0);
+    unwind::walk(|frame| {
+        if holder.is_some() {
+            returns_to = frame.return_address;
+            return false;
+        }
+        let range = frame.stack_pointer..frame.canonical_frame_address.unwrap_or(0);
+        let is_holder = !frame.joins_stacks && range.contains(&address);
+        holder = is_holder.then_some((range, frame.function, frame.return_address));
+        true
+    });
+    holder.map(|(frame, function, resumes_at)| Activation {
+        frame,
+        function,
+        resumes_at,
+        returns_to,
+    })
+}
+
+/// Whether the thread is running on its own stack, and `address` is on that too.
+pub fn is_on_own_stack(address: usize) -> bool {
+    with_thread(|thread| thread.stack.holds_both(stack_pointer(), address))
+}

@@ -1,0 +1,132 @@
+//! Recognizes a stack that was recorded lately by a hash of its return addresses, which takes a few
+//! instructions a frame and stores nothing.
+//!
+//! The walks here cover every frame that the recording ones would, and may go on into nonsense where
+//! those stop. Equal fingerprints therefore mean equal traces.
+
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+
+use super::depot::{TraceId, mix};
+use super::library_walk::{Frame, MOST_LIBRARY_FRAMES};
+use super::rule::Rule;
+use super::rule_cache::{is_known_checked, known_rule};
+use super::stack_reader::{FRAME_RECORD, Window};
+use crate::base::sync::AtomicUsize;
+use crate::sys::cpu::Caller;
+
+const INDEX_BITS: u32 = 12;
+
+/// The words of two racing writers, or of a writer that a signal interrupted, fit no fingerprint.
+#[repr(align(16))]
+struct Entry {
+    id: AtomicUsize,
+    fingerprint_xor_id: AtomicUsize,
+}
+
+static ENTRIES: [Entry; 1 << INDEX_BITS] =
+    [const { Entry { id: AtomicUsize::new(0), fingerprint_xor_id: AtomicUsize::new(0) } };
+        1 << INDEX_BITS];
+
+/// Any odd number with bits all over will do. Seeds then differ where addresses cannot make up for it.
+const SEED_STEP: usize = 0xd1b5_4a32_d192_ed03;
+
+static SEED: AtomicUsize = AtomicUsize::new(SEED_STEP);
+
+/// Call when the same stack would now give another trace.
+pub fn forget_all() {
+    SEED.fetch_add(SEED_STEP, Release);
+}
+
+#[derive(Clone, Copy)]
+pub struct Fingerprint(usize);
+
+impl Fingerprint {
+    #[inline(always)]
+    pub fn by_frame_pointers(stack: Window, mut caller: Caller, depth: usize) -> Fingerprint {
+        let mut hash = mix(SEED.load(Acquire), caller.return_address);
+        for _ in 1..depth {
+            let Some(outer) = stack.frame_record(caller.frame_pointer) else { break };
+            (caller, hash) = (outer, mix(hash, outer.return_address));
+        }
+        Fingerprint(hash)
+    }
+
+    /// There is none unless each frame's rule is at hand.
+    #[inline(always)]
+    pub fn by_tables(stack: Window, frame: Frame, depth: usize) -> Option<Fingerprint> {
+        let Frame { mut call, mut stack_pointer } = frame;
+        // Another seed, since the two kinds of walk record different frames of one stack.
+        let mut hash = !SEED.load(Acquire);
+        let (mut left, mut has_reached_checked) = (MOST_LIBRARY_FRAMES, false);
+        while left > 0 {
+            hash = mix(hash, call.return_address);
+            let rule = match is_known_checked(call.return_address) {
+                true => Rule::Checked,
+                false => known_rule(call.return_address)?,
+            };
+            if rule.is_checked() && !has_reached_checked {
+                (left, has_reached_checked) = (depth, true);
+            }
+            left -= 1;
+            match rule {
+                Rule::Unknown => return None,
+                Rule::Outermost => break,
+                Rule::FramePointer | Rule::Checked => {
+                    stack_pointer = call.frame_pointer.wrapping_add(FRAME_RECORD);
+                    call = stack.frame_record(call.frame_pointer)?;
+                }
+                Rule::Sized { bytes, saved_at, .. } => {
+                    stack_pointer += bytes;
+                    if saved_at != 0 {
+                        call.frame_pointer = stack.word(stack_pointer - saved_at)?;
+                    }
+                    call.return_address = stack.word(stack_pointer - size_of::<usize>())?;
+                }
+            }
+        }
+        Some(Fingerprint(hash))
+    }
+
+    #[inline(always)]
+    fn entry(self) -> &'static Entry {
+        &ENTRIES[self.0 >> (usize::BITS - INDEX_BITS)]
+    }
+
+    #[inline(always)]
+    pub fn trace(self) -> Option<TraceId> {
+        // Acquire pairs with the release below, and so publishes the trace's frames.
+        let id = self.entry().id.load(Acquire);
+        (self.entry().fingerprint_xor_id.load(Relaxed) ^ id == self.0).then_some(TraceId(id as u32))
+    }
+
+    pub fn remember(self, TraceId(id): TraceId) {
+        self.entry().id.store(id as usize, Release);
+        self.entry().fingerprint_xor_id.store(self.0 ^ id as usize, Relaxed);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::testing::races::{Witness, explore, in_parallel};
+
+    #[test]
+    fn no_schedule_gives_another_stacks_trace_or_an_unfinished_one() {
+        const RIVALS: [(Fingerprint, TraceId); 2] =
+            [(Fingerprint(0x100), TraceId(5)), (Fingerprint(0x200), TraceId(6))];
+        static WRITTEN: [Witness; 2] = [const { Witness::new() }; 2];
+        explore(|| {
+            in_parallel([0, 1].map(|own| {
+                move || {
+                    WRITTEN[own].touch();
+                    RIVALS[own].0.remember(RIVALS[own].1);
+                    let (fingerprint, trace) = RIVALS[1 - own];
+                    if let Some(found) = fingerprint.trace() {
+                        assert_eq!(found, trace);
+                        WRITTEN[1 - own].touch();
+                    }
+                }
+            }));
+        });
+    }
+}

@@ -1,0 +1,82 @@
+//! Remembers the rule for each return address.
+//!
+//! An entry is one word, the address's page number above the rule, so threads and signal handlers
+//! need no ordering. Entries outlive `dlclose`: if other code later calls from the very same
+//! address, its traces may be wrong, but the walk checks every address that it reads.
+
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicBool, AtomicUsize};
+
+use super::eh_frame;
+use super::rule::Rule;
+use crate::base::{lock, modules};
+use crate::sys::memory::PAGE;
+
+/// Reading a table takes thousands of instructions, so busy addresses must not evict each other.
+const WAYS: usize = 4;
+
+/// A set for each offset in a page.
+static SETS: [[AtomicUsize; WAYS]; PAGE] = [const { [const { AtomicUsize::new(0) }; WAYS] }; PAGE];
+
+/// In a static link the C library calls `malloc` while it sets up its index of tables, and a look-up
+/// would then fault. That is over before any constructor runs, and so before there are threads.
+static MAY_READ_TABLES: AtomicBool = AtomicBool::new(false);
+
+pub fn start() {
+    MAY_READ_TABLES.store(true, Relaxed);
+}
+
+#[inline(always)]
+fn entry(return_address: usize, rule: Rule) -> usize {
+    (return_address / PAGE) << Rule::BITS | rule.pack()
+}
+
+/// A shortcut for the usual frame. It looks at one way only, so `false` proves nothing.
+#[inline(always)]
+pub fn is_known_checked(return_address: usize) -> bool {
+    SETS[return_address % PAGE][0].load(Relaxed) == entry(return_address, Rule::Checked)
+}
+
+/// Any value may be asked about.
+#[inline(always)]
+pub fn known_rule(return_address: usize) -> Option<Rule> {
+    for way in &SETS[return_address % PAGE] {
+        let entry = way.load(Relaxed);
+        if entry >> Rule::BITS == return_address / PAGE {
+            return Some(Rule::unpack(entry % (1 << Rule::BITS)));
+        }
+    }
+    None
+}
+
+/// The address must come from a live frame, which keeps its library loaded.
+#[inline(always)]
+pub fn rule_for(return_address: usize) -> Rule {
+    known_rule(return_address).unwrap_or_else(|| Rule::unpack(learn(return_address)))
+}
+
+/// Returns the rule packed, so that the first use sees what later ones will.
+#[cold]
+#[inline(never)]
+fn learn(return_address: usize) -> usize {
+    if !MAY_READ_TABLES.load(Relaxed) {
+        return Rule::Unknown.pack();
+    }
+    // The call may be its function's last instruction.
+    let call = return_address.wrapping_sub(1);
+    let rule = match eh_frame::rule_at(call) {
+        // A signal handler may have interrupted the holder of the lock on the modules.
+        rule if lock::any_held() => return rule.pack(),
+        Rule::FramePointer | Rule::Unknown if modules::is_checked(call) => Rule::Checked,
+        Rule::Sized { bytes, saved_at, .. } if super::lacks_frame_pointers() => {
+            Rule::Sized { bytes, saved_at, is_checked: modules::is_checked(call) }
+        }
+        rule => rule,
+    };
+    let entry = entry(return_address, rule);
+    if entry >> Rule::BITS == return_address / PAGE {
+        // The newest goes first, and the oldest drops out. A race only loses or repeats an entry.
+        SETS[return_address % PAGE].iter().fold(entry, |newer, way| way.swap(newer, Relaxed));
+    }
+    rule.pack()
+}

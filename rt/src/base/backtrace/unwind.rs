@@ -1,0 +1,181 @@
+//! Walks the live stack by its unwind tables.
+//!
+//! The system's unwinder takes locks, and faults on a wild return address or on tables that lie.
+//! This one allocates nothing, and reads a page only once the kernel has confirmed it. It may call
+//! `memcpy`, so a hook that keeps every register must save the vector state first.
+
+use super::MAX_DEPTH;
+use super::eh_frame::{self, Function};
+use super::stack_reader::{AnyMemory, FRAME_RECORD};
+use super::walk::Frames;
+use crate::sys::cpu::dwarf::{FRAME_POINTER, RETURN_ADDRESS, STACK_POINTER};
+use crate::sys::cpu::{CALLEE_SAVED, Caller, Registers};
+use crate::sys::memory::is_readable;
+
+const WORD: usize = size_of::<usize>();
+
+/// Only a change of stack leads downwards. Bounding those steps makes every walk end.
+const MOST_STACK_CHANGES: u32 = 64;
+
+/// A frame pointer that is further than this above the stack pointer is taken for garbage.
+const LARGEST_GUESSED_FRAME: usize = 1 << 20;
+
+pub struct Frame<'a> {
+    /// Readers step back from a return address, so an interrupted instruction is made one.
+    pub return_address: usize,
+    /// The start of the function, or zero if no table covers it.
+    pub function: usize,
+    /// As it was when this frame made its call. The frame starts here.
+    pub stack_pointer: usize,
+    /// The caller's stack pointer before its call, and so the frame's end. For a signal's frame it is
+    /// the interrupted stack pointer, which may be on another stack.
+    pub canonical_frame_address: Option<usize>,
+    /// A signal's frame, or the runtime's own change of stack. It owns nothing between its two ends.
+    pub joins_stacks: bool,
+    registers: &'a Registers,
+}
+
+impl Frame<'_> {
+    pub fn callee_saved_registers(&self) -> Vec<usize> {
+        CALLEE_SAVED.into_iter().filter_map(|number| self.registers.get(number as u16)).collect()
+    }
+}
+
+/// Why a walk ended.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum End {
+    /// Every frame of the thread or fiber was visited.
+    Outermost,
+    /// The visitor had seen enough.
+    Stopped,
+    /// The last frame has no table, or its table leads to unreadable memory. There may be more.
+    Lost,
+}
+
+/// Visits frames from the calling function's outwards, for as long as `visit` returns true.
+#[inline(always)]
+pub fn walk(mut visit: impl FnMut(&Frame) -> bool) -> End {
+    Cursor::at(Registers::here()).follow_tables(&mut visit)
+}
+
+/// The frames from `caller` outwards, without the runtime's own. Where there is no table, it guesses.
+pub fn from(caller: Caller, frames: &mut Frames) {
+    let mut cursor = Cursor::at(Registers::here());
+    let mut has_arrived = false;
+    let mut visit = |frame: &Frame| {
+        has_arrived |= frame.return_address == caller.return_address;
+        if has_arrived {
+            frames.push(frame.return_address);
+        }
+        !frames.is_full()
+    };
+    for _ in 0..MAX_DEPTH {
+        if cursor.follow_tables(&mut visit) != End::Lost || cursor.guess().is_none() {
+            break;
+        }
+    }
+}
+
+struct Cursor {
+    registers: Registers,
+    /// A signal stopped this frame, so its program counter is no return address.
+    was_interrupted: bool,
+    stack_changes: u32,
+    memory: AnyMemory,
+}
+
+impl Cursor {
+    fn at(registers: Registers) -> Cursor {
+        Cursor { registers, was_interrupted: false, stack_changes: 0, memory: AnyMemory::new() }
+    }
+
+    fn follow_tables(&mut self, visit: &mut dyn FnMut(&Frame) -> bool) -> End {
+        loop {
+            let Some(stack_pointer) = self.registers.get(STACK_POINTER.0) else { return End::Lost };
+            let return_address = match self.registers.get(RETURN_ADDRESS.0) {
+                Some(counter) if self.was_interrupted => counter.wrapping_add(1),
+                None | Some(0) => return End::Outermost,
+                Some(address) => address,
+            };
+            let call = return_address.wrapping_sub(1);
+            let function = Function::at(call);
+            let outer = (function.as_ref())
+                .and_then(|function| function.unwind(call, &self.registers, &mut self.memory));
+            let frame = Frame {
+                return_address,
+                function: function.as_ref().map_or(0, Function::start),
+                stack_pointer,
+                canonical_frame_address: outer.as_ref().map(|outer| outer.frame_address),
+                joins_stacks: function.as_ref().is_some_and(Function::returns_from_signal),
+                registers: &self.registers,
+            };
+            if !visit(&frame) {
+                return End::Stopped;
+            }
+            let (Some(function), Some(eh_frame::Outer { frame_address, registers })) =
+                (function, outer)
+            else {
+                // No call returns to a function's start; `makecontext` ends its stacks that way.
+                let is_planted = !self.was_interrupted
+                    && Function::at(return_address).is_some_and(|f| f.start() == return_address);
+                return if is_planted { End::Outermost } else { End::Lost };
+            };
+            self.stack_changes += u32::from(frame_address <= stack_pointer);
+            if self.stack_changes > MOST_STACK_CHANGES {
+                return End::Lost;
+            }
+            (self.registers, self.was_interrupted) = (registers, function.returns_from_signal());
+        }
+    }
+
+    /// Steps out of a frame that has no table.
+    fn guess(&mut self) -> Option<()> {
+        let stack_pointer = self.registers.get(STACK_POINTER.0)?;
+        if std::mem::take(&mut self.was_interrupted)
+            && let Some(top) = self.memory.word(stack_pointer)
+            && (!is_readable(self.registers.get(RETURN_ADDRESS.0)?)
+                || Function::at(top.wrapping_sub(1)).is_some())
+        {
+            // A call to where there is no code has done nothing but push its return address.
+            self.registers.set(RETURN_ADDRESS.0, Some(top));
+            self.registers.set(STACK_POINTER.0, Some(stack_pointer + WORD));
+            return Some(());
+        }
+        let record = self.registers.get(FRAME_POINTER.0)?;
+        (record.wrapping_sub(stack_pointer) < LARGEST_GUESSED_FRAME).then_some(())?;
+        self.registers.set(FRAME_POINTER.0, Some(self.memory.word(record)?));
+        self.registers.set(RETURN_ADDRESS.0, Some(self.memory.word(record + WORD)?));
+        self.registers.set(STACK_POINTER.0, Some(record + FRAME_RECORD));
+        Some(())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_walk_covers_the_stack_without_gaps_and_ends_cleanly() {
+        let local = 0u8;
+        let mut frames = Vec::new();
+        let end = walk(|frame| {
+            frames.push(frame.stack_pointer..frame.canonical_frame_address.unwrap());
+            true
+        });
+        assert_eq!(end, End::Outermost);
+        assert!(frames[0].contains(&(std::hint::black_box(&raw const local) as usize)));
+        assert!(frames.len() > 2 && frames.windows(2).all(|pair| pair[0].end == pair[1].start));
+    }
+
+    #[test]
+    fn a_walk_from_nonsense_is_lost() {
+        for (counter, stack_pointer) in
+            [(0xdead_beef_dead_beef, 0x1000), (Cursor::guess as *const () as usize + 1, 0x1000)]
+        {
+            let mut registers = Registers::here();
+            registers.set(RETURN_ADDRESS.0, Some(counter));
+            registers.set(STACK_POINTER.0, Some(stack_pointer));
+            assert_eq!(Cursor::at(registers).follow_tables(&mut |_| true), End::Lost);
+        }
+    }
+}

@@ -1,0 +1,141 @@
+//! A mutex that never allocates and that can be held across `fork`.
+//!
+//! `startup` lists all locks in the order in which they may be taken.
+
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release, SeqCst};
+use std::sync::atomic::compiler_fence;
+
+use crate::base::sync::{AtomicU32, UnsafeCell, wait_while, wake_one};
+use crate::sys::cpu::with_thread;
+use crate::sys::{interrupt, signal, thread};
+
+const FREE: u32 = 0;
+const HELD: u32 = 1;
+const HELD_WITH_WAITERS: u32 = 2;
+
+pub struct RawLock(AtomicU32);
+
+impl RawLock {
+    pub const fn new() -> RawLock {
+        RawLock(AtomicU32::new(FREE))
+    }
+
+    /// `body` must not unwind; a panic in the runtime aborts.
+    #[inline]
+    pub fn holding<R>(&self, body: impl FnOnce() -> R) -> R {
+        self.acquire();
+        let result = body();
+        // SAFETY: acquired above.
+        unsafe { self.release() };
+        result
+    }
+
+    #[inline]
+    pub fn acquire(&self) {
+        // Acquire pairs with the release below, and so publishes the protected data.
+        if self.0.compare_exchange(FREE, HELD, Acquire, Relaxed).is_err() {
+            self.acquire_contended();
+        }
+    }
+
+    #[cold]
+    fn acquire_contended(&self) {
+        while self.0.swap(HELD_WITH_WAITERS, Acquire) != FREE {
+            wait_while(&self.0, HELD_WITH_WAITERS);
+        }
+    }
+
+    /// # Safety
+    /// The caller acquired the lock, and no longer uses what it protects.
+    #[inline]
+    pub unsafe fn release(&self) {
+        if self.0.swap(FREE, Release) == HELD_WITH_WAITERS {
+            wake_one(&self.0);
+        }
+    }
+}
+
+#[inline(always)]
+fn count_held(change: i8) {
+    with_thread(|thread| {
+        // The fences keep the count in step for a signal handler.
+        compiler_fence(SeqCst);
+        thread.locks_held.update(|count| count.wrapping_add(change));
+        compiler_fence(SeqCst);
+        if change < 0 && thread.owes_a_stop.get() && thread.locks_held.get() == 0 {
+            thread.owes_a_stop.set(false);
+            interrupt::send(thread::id());
+        }
+    });
+}
+
+/// From the handler that stops a thread for a scan: has it run again once no lock is held.
+pub fn interrupt_again_when_free() {
+    with_thread(|thread| thread.owes_a_stop.set(true));
+}
+
+/// Whether this thread holds a lock, which outside the runtime means that a signal interrupted it.
+#[inline]
+pub fn any_held() -> bool {
+    with_thread(|thread| thread.locks_held.get() != 0)
+}
+
+pub struct Lock<T> {
+    raw: RawLock,
+    data: UnsafeCell<T>,
+}
+
+// SAFETY: the data is reached only while the lock is held.
+unsafe impl<T: Send> Sync for Lock<T> {}
+
+impl<T> Lock<T> {
+    pub const fn new(data: T) -> Self {
+        Lock { raw: RawLock::new(), data: UnsafeCell::new(data) }
+    }
+
+    #[inline]
+    pub fn with<R>(&self, body: impl FnOnce(&mut T) -> R) -> R {
+        count_held(1);
+        // SAFETY: the lock is held until `body` has returned.
+        let result = self.raw.holding(|| body(unsafe { &mut *self.data.get() }));
+        count_held(-1);
+        result
+    }
+
+    /// For the locks that a signal handler may need even if it has interrupted the holder of another.
+    #[inline]
+    pub fn with_signals_deferred<R>(&self, body: impl FnOnce(&mut T) -> R) -> R {
+        signal::with_signals_deferred(|| self.with(body))
+    }
+
+    pub fn raw(&self) -> &RawLock {
+        &self.raw
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::testing::races::{explore, in_parallel};
+
+    /// With three, a release can find one thread asleep and another on its way.
+    #[test]
+    fn no_schedule_lets_two_in_or_leaves_one_asleep() {
+        static COUNT: Lock<usize> = Lock::new(0);
+        explore(|| {
+            in_parallel([|| COUNT.with(|count| *count += 1); 3]);
+            assert_eq!(COUNT.with(|count| *count), 3);
+        });
+    }
+
+    #[test]
+    fn no_update_is_lost() {
+        let count = Lock::new(0);
+        std::thread::scope(|scope| {
+            for _ in 0..4 {
+                scope.spawn(|| (0..50_000).for_each(|_| count.with(|count| *count += 1)));
+            }
+        });
+        assert_eq!(count.with(|count| *count), 200_000);
+    }
+}

@@ -1,0 +1,9 @@
+pub mod backtrace;
+pub mod failure_note;
+pub mod features;
+pub mod lock;
+pub mod log;
+pub mod modules;
+pub mod private_heap;
+pub mod settings;
+pub mod sync;

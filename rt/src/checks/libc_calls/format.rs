@@ -1,0 +1,119 @@
+//! The `printf` and `scanf` families.
+
+use coretrace_abi::libc_calls::{Argument, slot};
+use coretrace_abi::symbols::Direction::Write;
+
+use super::conversions::{self, Conversion, Precision, Use};
+use super::text::Text;
+use super::{Call, NO_LIMIT};
+use crate::sys::cpu::VaList;
+
+/// Values past this many in a `va_list` are not checked.
+const MOST_LISTED: usize = 64;
+
+/// The longest that a wide character gets in UTF-8.
+const MOST_BYTES_PER_CHARACTER: usize = 4;
+
+fn takes_list(call: &Call) -> bool {
+    !call.function.signature.ends_with('.')
+}
+
+/// Hands `body` the values that follow the format, as words.
+fn with_values(
+    call: &Call,
+    format: Argument,
+    list: Option<VaList>,
+    conversions: impl Iterator<Item = Conversion>,
+    body: impl FnOnce(&[usize]),
+) {
+    let Some(mut list) = list else {
+        return body(&call.slots[slot::FIRST_ARGUMENT + usize::from(format) + 1..]);
+    };
+    // Arguments that no conversion names are those of a `*`.
+    let (mut usages, mut count) = ([Use::Integer; MOST_LISTED], 0);
+    for conversion in conversions {
+        if let Some(usage) = usages.get_mut(conversion.argument) {
+            *usage = conversion.usage;
+            count = count.max(conversion.argument + 1);
+        }
+        if let Precision::InArgument(argument) = conversion.precision {
+            count = count.max(argument + 1).min(MOST_LISTED);
+        }
+    }
+    let mut values = [0; MOST_LISTED];
+    for (value, usage) in values.iter_mut().zip(&usages[..count]) {
+        match usage {
+            Use::Double => list.skip_double(),
+            Use::LongDouble => list.skip_long_double(),
+            // SAFETY: the call takes the same value from its own copy of the list.
+            _ => *value = unsafe { list.next_word() },
+        }
+    }
+    body(&values[..count]);
+}
+
+fn list_after(call: &Call, format: Argument) -> Option<VaList> {
+    // SAFETY: the signature says that this argument is a `va_list`.
+    takes_list(call).then(|| unsafe { *(call.argument(format + 1) as *const VaList) })
+}
+
+pub fn check_printed(call: &Call, format: Argument) {
+    let text = call.text(format);
+    call.check_text(text, NO_LIMIT);
+    let conversions = || conversions::printed(text.characters());
+    with_values(call, format, list_after(call, format), conversions(), |values| {
+        for Conversion { argument, usage, precision } in conversions() {
+            let limit = match precision {
+                Precision::None => Some(NO_LIMIT),
+                Precision::Given(limit) => Some(limit),
+                Precision::InArgument(at) => {
+                    values.get(at).map(|&n| usize::try_from(n as i32).unwrap_or(NO_LIMIT))
+                }
+            };
+            match (usage, values.get(argument), limit) {
+                (Use::Text { is_wide }, Some(&address), Some(limit)) => {
+                    // The precision counts output bytes, which fewer wide characters may fill.
+                    let is_converted = is_wide && !call.function.is_wide;
+                    let limit = if is_converted { limit / MOST_BYTES_PER_CHARACTER } else { limit };
+                    // SAFETY: the call reads this string as far.
+                    call.check_text(unsafe { Text::new(address, is_wide) }, limit);
+                }
+                (Use::Counts(size), Some(&address), _) => call.check(Write, address, size),
+                _ => {}
+            }
+        }
+    });
+}
+
+/// The call uses its list up, so a copy is kept for afterwards.
+pub fn before_scan(call: &mut Call, format: Argument) {
+    call.check_text(call.text(format), NO_LIMIT);
+    if let Some(list) = list_after(call, format) {
+        call.slots[slot::SCRATCH..slot::FIRST_ARGUMENT].copy_from_slice(&list.to_words());
+    }
+}
+
+pub fn check_scanned(call: &Call, format: Argument, mut assigned: usize) {
+    let list = takes_list(call)
+        .then(|| VaList::from_words(std::array::from_fn(|n| call.slots[slot::SCRATCH + n])));
+    let conversions = || conversions::scanned(call.text(format).characters());
+    with_values(call, format, list, conversions(), |values| {
+        for Conversion { argument, usage, .. } in conversions() {
+            let is_counted = !matches!(usage, Use::Counts(_));
+            let Some(&address) = values.get(argument).filter(|_| assigned > 0 || !is_counted)
+            else {
+                return;
+            };
+            assigned -= usize::from(is_counted);
+            let size = match usage {
+                Use::Text { is_wide } => {
+                    // SAFETY: the call has just stored a string there.
+                    unsafe { Text::new(address, is_wide) }.size_with_terminator(NO_LIMIT)
+                }
+                Use::Stores(size) | Use::Counts(size) => size,
+                Use::Integer | Use::Double | Use::LongDouble => 0,
+            };
+            call.check(Write, address, size);
+        }
+    });
+}

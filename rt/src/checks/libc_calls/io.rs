@@ -1,0 +1,128 @@
+//! Paths, scatter and gather I/O, and sockets. What the program hands to the kernel is read only after
+//! the kernel has accepted it, since a bad pointer there is an `EFAULT` and no crash.
+
+use std::ffi::c_int;
+use std::os::fd::BorrowedFd;
+
+use coretrace_abi::libc_calls::{Argument, Rule, slot};
+use coretrace_abi::symbols::Direction::{self, Read, Write};
+use libc::{iovec, msghdr, socklen_t};
+use rustix::net::{SocketType, ipproto, sockopt};
+
+use super::Call;
+use crate::sys::memory::{PAGE, is_readable};
+
+const SENDER: u8 = 4;
+const SENDER_LENGTH: u8 = 5;
+
+fn sender_length(call: &Call) -> usize {
+    let length = call.argument(SENDER_LENGTH);
+    if is_readable(length) {
+        // SAFETY: the word was just found readable.
+        unsafe { (length as *const socklen_t).read_unaligned() as usize }
+    } else {
+        0
+    }
+}
+
+/// The kernel replaces the buffer's length with the address's, which may be larger.
+pub fn before_sender(call: &mut Call) {
+    call.slots[slot::SCRATCH] = if call.argument(SENDER) == 0 { 0 } else { sender_length(call) };
+}
+
+pub fn after(call: &Call, rule: Rule, bytes: usize) {
+    match rule {
+        Rule::Receive if is_discarded(call, call.argument(3)) => {}
+        Rule::Receive => call.check(Write, call.argument(1), bytes.min(call.argument(2))),
+        Rule::Vectors(direction) => {
+            check_vectors(call, direction, call.argument(1), call.argument(2), bytes)
+        }
+        Rule::Message(direction) => {
+            call.check(Read, call.argument(1), size_of::<msghdr>());
+            // SAFETY: the call succeeded with this header.
+            let header = unsafe { (call.argument(1) as *const msghdr).read_unaligned() };
+            let is_discarded = direction == Write && is_discarded(call, call.argument(2));
+            let bytes = if is_discarded { 0 } else { bytes };
+            check_vectors(call, direction, header.msg_iov as usize, header.msg_iovlen, bytes);
+            call.check(direction, header.msg_control as usize, header.msg_controllen);
+        }
+        Rule::GrownLine => {
+            // SAFETY: the call succeeded with this pointer to its buffer.
+            call.check(
+                Write,
+                unsafe { (call.argument(0) as *const usize).read_unaligned() },
+                bytes + 1,
+            );
+        }
+        _ if call.slots[slot::SCRATCH] > 0 => {
+            call.check(
+                Write,
+                call.argument(SENDER),
+                sender_length(call).min(call.slots[slot::SCRATCH]),
+            );
+        }
+        _ => {}
+    }
+}
+
+/// With `MSG_TRUNC`, TCP drops the bytes that it counts. Other sockets still fill the buffer.
+fn is_discarded(call: &Call, flags: usize) -> bool {
+    // SAFETY: the call has just succeeded with this descriptor.
+    let socket = unsafe { BorrowedFd::borrow_raw(call.argument(0) as c_int) };
+    let is_tcp = || {
+        let protocol = sockopt::socket_protocol(socket);
+        protocol == Ok(Some(ipproto::TCP)) || protocol == Ok(Some(ipproto::MPTCP))
+    };
+    let is_stream = || sockopt::socket_type(socket) == Ok(SocketType::STREAM);
+    flags as c_int & (libc::MSG_TRUNC | libc::MSG_ERRQUEUE) == libc::MSG_TRUNC
+        && is_stream()
+        && is_tcp()
+}
+
+/// Checks the path in argument 0, unless it leads into memory that cannot be read.
+pub fn check_path(call: &Call, pointer: Argument, result: usize) {
+    let failure = if call.function.signature.starts_with('p') { 0 } else { usize::MAX };
+    let was_read =
+        result != failure || std::io::Error::last_os_error().raw_os_error() == Some(libc::ENOENT);
+    let (path, limit) = (call.text(pointer), libc::PATH_MAX as usize);
+    if result != failure && may_have_overwritten(call, pointer, result) {
+        return;
+    }
+    // A path lies on one page or on two.
+    let on_first_page = PAGE - path.address() % PAGE;
+    if was_read
+        || is_readable(path.address())
+            && (path.length(on_first_page) < on_first_page
+                || is_readable(path.address() + on_first_page))
+    {
+        call.check_text(path, limit);
+    }
+}
+
+/// `readlink` may put its result over the path, whose terminator is then gone.
+fn may_have_overwritten(call: &Call, pointer: Argument, bytes: usize) -> bool {
+    let path = call.text(pointer);
+    call.function.rules.iter().any(|rule| {
+        let Rule::Fill(buffer, ..) = *rule else { return false };
+        let start = call.argument(buffer);
+        let gap = start.saturating_sub(path.address());
+        path.address() < start + bytes && path.length(gap) == gap
+    })
+}
+
+fn check_vectors(
+    call: &Call,
+    direction: Direction,
+    vectors: usize,
+    count: usize,
+    mut bytes: usize,
+) {
+    call.check(Read, vectors, count * size_of::<iovec>());
+    for index in 0..count {
+        // SAFETY: the call succeeded with this array.
+        let vector = unsafe { (vectors as *const iovec).add(index).read_unaligned() };
+        let used = vector.iov_len.min(bytes);
+        call.check(direction, vector.iov_base as usize, used);
+        bytes -= used;
+    }
+}

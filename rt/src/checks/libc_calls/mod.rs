@@ -1,0 +1,240 @@
+//! Applies the rules of `coretrace_abi::libc_calls` around a call from checked code.
+//!
+//! What a call reads is checked before it, where that can be known. What depends on its input or its
+//! result is checked after it, so only the bytes that it really touched count.
+
+mod conversions;
+mod format;
+mod io;
+mod memory;
+mod ostream;
+mod text;
+
+use coretrace_abi::libc_calls::{Argument, Function, Rule, slot};
+use coretrace_abi::symbols::Direction::{self, Read, Write};
+
+use crate::checks::access::{Access, check_disjoint};
+use crate::sys::cpu::{Caller, with_thread};
+use crate::sys::process::{fail_fortify_check, keeping_errno};
+use crate::tools::{leaks, stack_choice};
+use text::Text;
+
+const NO_LIMIT: usize = usize::MAX;
+
+pub struct Call<'a> {
+    function: &'static Function,
+    slots: &'a mut [usize],
+    caller: Caller,
+}
+
+impl<'a> Call<'a> {
+    /// # Safety
+    /// The slots hold the arguments of a call to `function`. The rules read only what that call
+    /// reads or has written, so they fault only where the call does.
+    pub unsafe fn new(function: &'static Function, slots: &'a mut [usize], caller: Caller) -> Self {
+        Call { function, slots, caller }
+    }
+
+    fn argument(&self, position: Argument) -> usize {
+        self.slots[slot::FIRST_ARGUMENT + usize::from(position)]
+    }
+
+    fn limit(&self, position: Option<Argument>) -> usize {
+        position.map_or(NO_LIMIT, |position| self.argument(position))
+    }
+
+    fn character_size(&self) -> usize {
+        if self.function.is_wide { size_of::<libc::wchar_t>() } else { 1 }
+    }
+
+    fn item_size(&self, position: Option<Argument>) -> usize {
+        position.map_or(self.character_size(), |position| self.argument(position))
+    }
+
+    fn text(&self, position: Argument) -> Text {
+        // SAFETY: see `new`.
+        unsafe { Text::new(self.argument(position), self.function.is_wide) }
+    }
+
+    /// Many functions take null for "none"; the rest fault on it by themselves.
+    #[inline(always)]
+    fn check(&self, direction: Direction, address: usize, size: usize) {
+        if address != 0 {
+            Access::check(address, size, direction, self.caller);
+        }
+    }
+
+    #[inline(always)]
+    fn check_characters(&self, direction: Direction, pointer: Argument, count: usize) {
+        self.check(direction, self.argument(pointer), count.saturating_mul(self.character_size()));
+    }
+
+    fn check_text(&self, text: Text, limit: usize) {
+        self.check(Read, text.address(), text.size_with_terminator(limit));
+    }
+
+    pub fn before(&mut self) {
+        for &rule in self.function.rules {
+            match rule {
+                Rule::Items(direction, pointer, count, size) => {
+                    let size = self.argument(count).saturating_mul(self.item_size(size));
+                    self.check(direction, self.argument(pointer), size);
+                }
+                Rule::Text(pointer, limit) => {
+                    self.check_text(self.text(pointer), self.limit(limit))
+                }
+                Rule::Number(base) => {
+                    let base = base.map_or(10, |base| self.argument(base));
+                    self.check_characters(Read, 0, self.text(0).read_for_number(base));
+                }
+                Rule::Compare { limit, folds_case } => {
+                    let count =
+                        self.text(0).compared_with(self.text(1), self.limit(limit), folds_case);
+                    [0, 1]
+                        .into_iter()
+                        .for_each(|pointer| self.check_characters(Read, pointer, count));
+                }
+                Rule::Copy(_) | Rule::Append(_) => self.check_copy(rule),
+                Rule::Fill(pointer, capacity, size) => {
+                    self.check_promise(pointer, self.argument(capacity), self.item_size(size));
+                }
+                Rule::Receive => self.check_promise(1, self.argument(2), 1),
+                Rule::Insert => ostream::check_inserted(self),
+                Rule::Output(Some(capacity)) if !self.function.is_wide => {
+                    self.check_promise(0, self.argument(capacity), 1);
+                }
+                Rule::Print(format) => format::check_printed(self, format),
+                Rule::Scan(format) => format::before_scan(self, format),
+                Rule::Allocates => with_thread(|thread| thread.library_caller.set(self.caller)),
+                Rule::Fixed(direction, pointer, size) => {
+                    self.check(direction, self.argument(pointer), size.into())
+                }
+                Rule::Descriptors => self.check(
+                    Write,
+                    self.argument(0),
+                    self.argument(1).saturating_mul(size_of::<libc::pollfd>()),
+                ),
+                Rule::StartChild => stack_choice::before_clone(self.argument(2) as _),
+                Rule::Execute => leaks::abrupt::before_exec(),
+                Rule::Exit => leaks::abrupt::before_exit(self.caller),
+                Rule::Sender => io::before_sender(self),
+                Rule::Unmap | Rule::Remap | Rule::SetBreak => memory::before(self, rule),
+                _ => {}
+            }
+        }
+    }
+
+    /// A twin aborts, with no site, when promised more room than the compiler saw. We report first.
+    fn check_promise(&self, pointer: Argument, count: usize, item_size: usize) {
+        let size = (count as isize).max(0).cast_unsigned().saturating_mul(item_size);
+        if size > self.slots[slot::OBJECT_SIZE] {
+            self.check(Write, self.argument(pointer), size);
+        }
+    }
+
+    /// Where a string copy writes, and how many bytes it writes and reads.
+    fn copy_extent(&self, rule: Rule) -> (usize, usize, usize) {
+        let (target, unit) = (self.argument(0), self.character_size());
+        match rule {
+            Rule::Copy(Some(limit)) => {
+                let limit = self.argument(limit);
+                (target, limit.saturating_mul(unit), self.text(1).size_with_terminator(limit))
+            }
+            Rule::Append(limit) => {
+                let (limit, end) =
+                    (self.limit(limit), target + self.text(0).length(NO_LIMIT) * unit);
+                (
+                    end,
+                    (self.text(1).length(limit) + 1) * unit,
+                    self.text(1).size_with_terminator(limit),
+                )
+            }
+            _ => {
+                let size = self.text(1).size_with_terminator(NO_LIMIT);
+                (target, size, size)
+            }
+        }
+    }
+
+    /// The bytes from argument 0 to the end of what the call will copy there.
+    pub fn copy_size(&self) -> usize {
+        let (start, written, _) = self.copy_extent(self.function.rules[0]);
+        (start - self.argument(0)).saturating_add(written)
+    }
+
+    fn check_copy(&self, rule: Rule) {
+        let (start, written, read) = self.copy_extent(rule);
+        let (target, source) = (self.argument(0), self.argument(1));
+        self.check(Read, source, read);
+        self.check(Read, target, start - target);
+        self.check(Write, start, written);
+        // Padding that runs over the source comes after the source has been read.
+        check_disjoint((target, start - target + written.min(read)), (source, read), self.caller);
+    }
+
+    pub fn after(&mut self, result: usize) {
+        let count = usize::try_from(result as isize).ok();
+        for &rule in self.function.rules {
+            match (rule, count) {
+                (Rule::Search(Some(limit)), Some(0)) => {
+                    self.check_characters(Read, 0, self.argument(limit))
+                }
+                (Rule::Search(None) | Rule::SearchText, Some(0)) => {
+                    self.check_text(self.text(0), NO_LIMIT)
+                }
+                (Rule::Search(_), _) => self.check_up_to(result + self.character_size()),
+                (Rule::SearchText, _) => {
+                    self.check_up_to(result + self.text(1).length(NO_LIMIT) * self.character_size())
+                }
+                (Rule::Measure(limit), Some(length)) => {
+                    self.check_characters(Read, 0, (length + 1).min(self.limit(limit)))
+                }
+                (Rule::CopyUntil, _) => {
+                    let copied =
+                        if result == 0 { self.argument(3) } else { result - self.argument(0) };
+                    self.check_characters(Read, 1, copied);
+                    self.check_characters(Write, 0, copied);
+                }
+                (Rule::Fill(pointer, capacity, size), Some(items)) => {
+                    let size =
+                        items.min(self.argument(capacity)).saturating_mul(self.item_size(size));
+                    self.check(Write, self.argument(pointer), size);
+                }
+                (Rule::Line(pointer, capacity), Some(1..)) => {
+                    let size = self.text(pointer).size_with_terminator(self.limit(capacity));
+                    self.check(Write, self.argument(pointer), size);
+                }
+                (Rule::Output(limit), Some(length)) => {
+                    self.check_characters(Write, 0, (length + 1).min(self.limit(limit)));
+                    if limit.is_none() && length >= self.slots[slot::OBJECT_SIZE] {
+                        fail_fortify_check();
+                    }
+                }
+                (Rule::Path(pointer), _) => io::check_path(self, pointer, result),
+                (Rule::Allocates, _) => with_thread(|thread| _ = thread.library_caller.take()),
+                (Rule::LoadLibrary, Some(1..)) => keeping_errno(stack_choice::after_load),
+                (Rule::Execute, _) => leaks::abrupt::after_failed_exec(),
+                (Rule::Drain, Some(bytes)) => self.check_characters(Read, 1, bytes),
+                (Rule::Scan(format), Some(assigned)) => {
+                    format::check_scanned(self, format, assigned)
+                }
+                (
+                    Rule::Receive
+                    | Rule::Vectors(_)
+                    | Rule::Message(_)
+                    | Rule::Sender
+                    | Rule::GrownLine,
+                    Some(bytes),
+                ) => io::after(self, rule, bytes),
+                (Rule::Map | Rule::Remap | Rule::MoveBreak | Rule::SetBreak, Some(_)) => {
+                    memory::after(self, rule, result)
+                }
+                _ => {}
+            }
+        }
+    }
+
+    fn check_up_to(&self, end: usize) {
+        self.check(Read, self.argument(0), end.saturating_sub(self.argument(0)));
+    }
+}

@@ -1,0 +1,123 @@
+//! Whether an access left the object that its base points into, even if it landed on valid memory.
+
+use std::cell::Cell;
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::{Relaxed, SeqCst};
+
+use coretrace_abi::hook;
+use coretrace_abi::slow_path::Provenance;
+
+use crate::base::features::{self, Feature};
+use crate::base::settings::{self, Strictness};
+use crate::checks::access::Access;
+use crate::memory::object::{self, Object, Storage, encloses};
+use crate::memory::{heap, mappings, shadow, shifts};
+use crate::sys::cpu::with_thread;
+use crate::sys::memory::PAGE;
+
+/// Checked code compares offsets from interior bases with this. Zero sends them all here.
+#[unsafe(export_name = hook!(interior_limit))]
+static INTERIOR_LIMIT: AtomicUsize = AtomicUsize::new(usize::MAX);
+
+/// Call when the settings, the program's choice or the loaded modules change.
+pub fn choose_mode() {
+    features::publish(
+        || Feature::Aggressive.is_wanted() && settings::get().provenance != Strictness::Off,
+        |is_aggressive| INTERIOR_LIMIT.store(if is_aggressive { 0 } else { usize::MAX }, SeqCst),
+    );
+}
+
+pub fn interior_limit() -> usize {
+    INTERIOR_LIMIT.load(Relaxed)
+}
+
+pub fn is_aggressive() -> bool {
+    interior_limit() == 0
+}
+
+/// The last few globals and large blocks that a thread's interior bases were found in.
+pub struct RecentObjects {
+    ranges: [Cell<(usize, usize)>; 4],
+    oldest: Cell<u8>,
+}
+
+/// Takes no lock, and calls no C library function.
+#[inline]
+pub fn may_stray(access: &Access) -> bool {
+    let &Access { address, size, base, .. } = access;
+    if base == address || size == 0 || settings::get().provenance == Strictness::Off {
+        return false;
+    }
+    let has_left = match object::size_hint(base) {
+        Some(whole) => !encloses(&(base..base.saturating_add(whole)), address, size),
+        None => is_aggressive() && !is_plainly_inside(access),
+    };
+    has_left && !heap::small_block_holding(address).is_some_and(|b| may_be_for(access, b.start))
+}
+
+/// Whether the access's base may be a shifted pointer to the object that starts here.
+fn may_be_for(access: &Access, start: usize) -> bool {
+    access.provenance != Provenance::Certain && shifts::has_outside_pointer(start)
+}
+
+/// Whether the access is at or beside an object that its base may be a shifted pointer to.
+pub fn may_be_shifted(access: &Access) -> bool {
+    Object::near(access.address).is_some_and(|target| may_be_for(access, target.range.start))
+}
+
+/// Whether an access that left `origin` for valid memory is an error, and not only suspect.
+pub fn is_conclusive(access: &Access, origin: &Object) -> bool {
+    // Mappings have no redzones, so running off the end of one lands in the next.
+    let runs_off_the_edge = matches!(origin.storage, Storage::Mapping(_))
+        && object::distance(&origin.range, access.address) <= access.size;
+    runs_off_the_edge
+        || access.provenance == Provenance::Certain
+        || settings::get().provenance == Strictness::Strict
+}
+
+fn is_plainly_inside(&Access { address, size, base, .. }: &Access) -> bool {
+    let holds_both =
+        |(start, end)| (start..=end).contains(&base) && encloses(&(start..end), address, size);
+    if let Some(block) = heap::small_block_holding(base) {
+        return holds_both((block.start, block.range().end));
+    }
+    let (low, high) = (base.min(address), base.max(address + size));
+    with_thread(|thread| thread.recent_objects.ranges.iter().any(|range| holds_both(range.get())))
+        || low / PAGE == (high - 1) / PAGE && shadow::first_bad_byte(low, high - low).is_none()
+}
+
+/// The live object that the access should have stayed in and did not.
+pub fn object_left(access: &Access) -> Option<Object> {
+    let &Access { address, size, base, .. } = access;
+    if !may_stray(access) {
+        return None;
+    }
+    // The header only raised the suspicion; the verdict rests on records that lie elsewhere.
+    let is_origin = |object: &Object| {
+        object.is_live()
+            && (object.range.start == base || is_aggressive() && object.range.contains(&base))
+    };
+    let origin = Object::near(base).filter(is_origin)?;
+    if encloses(&origin.range, address, size) {
+        remember(&origin);
+        return None;
+    }
+    if may_be_shifted(access) {
+        return None;
+    }
+    // The kernel puts mappings side by side, so the start of one may be the end of the one before.
+    let is_from_end =
+        |before: Object| before.range.end == base && encloses(&before.range, address, size);
+    (!mappings::holding(base - 1).is_some_and(is_from_end)).then_some(origin)
+}
+
+fn remember(object: &Object) {
+    // A frame or a mapping may soon hold something else at the same address.
+    if matches!(object.storage, Storage::Heap(_) | Storage::Global(_)) {
+        with_thread(|thread| {
+            let RecentObjects { ranges, oldest } = &thread.recent_objects;
+            let place = usize::from(oldest.replace(oldest.get().wrapping_add(1))) % ranges.len();
+            ranges[place].set((object.range.start, object.range.end));
+        });
+    }
+}

@@ -1,0 +1,117 @@
+//! Decides which allocations and releases are traced. Call these only if [`super::sees_heap`].
+//!
+//! A recording takes every heap block. The text has those that the user allocated, and mappings.
+
+use std::ops::Range;
+
+use coretrace_abi::allocation::UserCall;
+use coretrace_abi::recording::Kind;
+
+use super::heap_text::{self as text, Old};
+use super::{is_recording, sites, tracer};
+use crate::base::backtrace::TraceId;
+use crate::base::modules;
+use crate::diagnosis::report::Release;
+use crate::memory::heap::{self, Block, Request};
+use crate::memory::mappings;
+use crate::memory::object::Storage;
+use crate::sys::cpu::{Caller, with_thread};
+
+/// Reports allocate too, when they unwind.
+fn is_reporting() -> bool {
+    with_thread(|thread| thread.is_reporting.get())
+}
+
+fn in_text(body: impl FnOnce()) {
+    if !is_recording() && !is_reporting() {
+        tracer::exclusively(|_| body());
+    }
+}
+
+fn record(kind: Kind, request: &Request) {
+    if is_recording() && !is_reporting() {
+        tracer::with(|tracer| {
+            tracer.record(kind, sites::name(request.trace), Some(request.size as u64))
+        });
+    }
+}
+
+#[cold]
+pub fn allocated(start: usize, request: &Request, call: Option<UserCall>) {
+    record(Kind::Allocate, request);
+    if let Some(call) = call.filter(|call| !call.c_function().is_some_and(is_realloc)) {
+        in_text(|| text::allocated(start, request, call));
+    }
+}
+
+#[cold]
+pub fn released(block: &Block, release: Release, caller: Caller) {
+    record(Kind::Release, &block.request);
+    in_text(|| {
+        let is_shown = block.request.by_user || modules::is_checked(caller.return_address);
+        if is_shown && !is_realloc(release.function) {
+            text::released(block, release.family, caller);
+        }
+    });
+}
+
+/// Auto-free has lines of its own in the text. This may be called whether or not tracing is on.
+pub fn released_by_runtime(block: &Block) {
+    if super::sees_heap() {
+        record(Kind::Release, &block.request);
+    }
+}
+
+#[cold]
+pub fn released_null(release: Release, caller: Caller) {
+    in_text(|| {
+        if modules::is_checked(caller.return_address) {
+            text::released_null(release.family);
+        }
+    });
+}
+
+fn is_realloc(function: &str) -> bool {
+    function.starts_with("realloc")
+}
+
+/// `reallocate` makes the call, and returns its result.
+#[cold]
+pub fn reallocating(
+    start: usize,
+    size: usize,
+    caller: Caller,
+    reallocate: impl FnOnce() -> usize,
+) -> usize {
+    let old = heap::block_holding(start).filter(|block| block.is_live_at(start));
+    let is_users = with_thread(|thread| UserCall::decode(thread.user_allocation.get()).is_some())
+        || old.is_some_and(|block| block.request.by_user);
+    let new = reallocate();
+    if is_users {
+        let old = Old { start, size: old.map_or(0, |block| block.request.size) };
+        in_text(|| text::reallocated(old, new, size, caller));
+    }
+    new
+}
+
+#[cold]
+pub fn mapped(label: &str, start: usize, size: usize, trace: TraceId) {
+    in_text(|| text::mapped(label, start, size, trace));
+}
+
+/// Call while the pages are still on record.
+#[cold]
+pub fn unmapping(range: Range<usize>, caller: Caller) {
+    in_text(|| {
+        let made_at = match mappings::holding(range.start).map(|object| object.storage) {
+            Some(Storage::Mapping(trace)) => Some(trace),
+            _ => None,
+        };
+        text::unmapped(range, made_at, caller);
+    });
+}
+
+#[cold]
+pub fn break_set(address: usize, trace: TraceId) {
+    in_text(|| text::break_set(address, trace));
+}

@@ -1,0 +1,47 @@
+//! Names an allocation's site for the recording, with no lock once its return addresses are known.
+
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::Relaxed;
+
+use coretrace_abi::recording::names::{LAST, UNKNOWN};
+
+use super::names;
+use crate::base::backtrace::TraceId;
+use crate::diagnosis::report;
+use crate::sys::process::unnoticed;
+
+/// An address's low bits choose its slot. The slot holds the others, above this flag and the name.
+const SLOT_BITS: u32 = 15;
+const IS_USERS: u64 = 1 << 31;
+
+static KNOWN: [AtomicU64; 1 << SLOT_BITS] = [const { AtomicU64::new(0) }; 1 << SLOT_BITS];
+
+/// The innermost frame in the user's code, or failing that the innermost.
+pub fn name(trace: TraceId) -> u32 {
+    let mut entries = trace.frames().iter().map(|&address| entry(address, trace));
+    let innermost = entries.next().unwrap_or(UNKNOWN.into());
+    let users = std::iter::once(innermost).chain(entries).find(|entry| entry & IS_USERS != 0);
+    users.unwrap_or(innermost) as u32 & LAST
+}
+
+fn entry(address: usize, trace: TraceId) -> u64 {
+    let (slot, tag) = (&KNOWN[address % KNOWN.len()], (address as u64 >> SLOT_BITS) << 32);
+    Some(slot.load(Relaxed)).filter(|&known| known != 0 && known >> 32 << 32 == tag).unwrap_or_else(
+        || {
+            unnoticed(|| {
+                let (site, is_users) = report::site_at(address, trace).unwrap_or_default();
+                let name = if site.is_empty() { UNKNOWN } else { names::of_site(site) };
+                let entry = tag | if is_users { IS_USERS } else { 0 } | u64::from(name);
+                slot.store(entry, Relaxed);
+                entry
+            })
+        },
+    )
+}
+
+/// Call when a library is unloaded, since another may get its addresses.
+pub fn forget_all() {
+    if super::is_recording() {
+        KNOWN.iter().for_each(|slot| slot.store(0, Relaxed));
+    }
+}

@@ -1,0 +1,63 @@
+//! Variable-length arrays and `alloca`: a frame for each, chained through the real stack.
+
+use std::ops::Range;
+use std::sync::atomic::Ordering::Relaxed;
+
+use coretrace_abi::shadow::Mark;
+use coretrace_abi::variable::frame::{self, FIRST_VARIABLE};
+
+use super::Frame;
+use crate::memory::{object, shadow};
+
+/// The start of the real `alloca`.
+#[repr(C)]
+pub struct Link {
+    frame: usize,
+    older: usize,
+}
+
+impl Link {
+    /// What checked code has left in a new link.
+    pub fn description(&self) -> usize {
+        self.frame
+    }
+}
+
+/// Returns the variable's address, or `None` if it is to stay on the real stack.
+pub fn enter_dynamic(
+    link: &mut Link,
+    newest: &mut usize,
+    size: usize,
+    alignment: usize,
+) -> Option<usize> {
+    let offset = alignment.max(FIRST_VARIABLE as usize);
+    let class = frame::class(frame::stride(size as u64).saturating_add(offset as u64))?;
+    let frame = Frame::at(super::enter(link.description(), &mut link.frame, class)?.get(), class);
+    link.older = std::mem::replace(newest, std::ptr::from_mut(link) as usize);
+    frame.control().offset.store(offset, Relaxed);
+    let start = frame.start() + offset;
+    object::write_header(start, size, Mark::Header);
+    shadow::paint_object(start..start + size);
+    Some(start)
+}
+
+/// Releases the variables whose links lie below `limit`.
+pub fn leave_dynamic(newest: &mut usize, limit: usize) {
+    while (1..limit).contains(newest) {
+        // SAFETY: a link is on this stack, even if a `longjmp` has since left it below the pointer.
+        let Link { frame, older } = unsafe { (*newest as *const Link).read_volatile() };
+        // Such a link may be overwritten; the frames behind it are collected as abandoned.
+        let frame = Frame::containing(frame).filter(|frame| frame.owner() == *newest);
+        frame.inspect(|frame| frame.release(usize::MAX));
+        *newest = if frame.is_some() { older } else { 0 };
+    }
+}
+
+pub fn variable_in(frame: Frame) -> Range<usize> {
+    let whole = frame.range();
+    let offset = frame.control().offset.load(Relaxed).clamp(FIRST_VARIABLE as usize, whole.len());
+    let start = whole.start + (offset & !7);
+    // SAFETY: the header lies inside the frame.
+    let size = unsafe { (object::header_of(start) as *const usize).read_volatile() };
+    start..start + size.min(whole.end - start)
+}

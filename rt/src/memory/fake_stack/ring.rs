@@ -1,0 +1,196 @@
+//! How a thread finds a free frame.
+//!
+//! For each size class it owns a ring of chunks, and a cursor that cycles through one of them. The
+//! cursor moves on to another chunk only when its own is crowded, and the ring grows only when most
+//! chunks are. A frame that `longjmp` or an exception skipped is never freed by its function; a ring
+//! that has grown large collects those before it grows again.
+
+use std::cell::{Cell, LazyCell};
+use std::ops::Range;
+
+use coretrace_abi::variable::frame::CLASS_COUNT;
+
+use super::frame::{Frame, size_of_class};
+use super::store::{Chunk, chunk_size};
+use crate::base::{failure_note, log};
+use crate::lifecycle::{startup, thread};
+use crate::sys::cpu::prefetch;
+use crate::sys::memory::{self, PAGE, is_readable};
+use crate::sys::signal::with_signals_blocked;
+
+/// Coroutines that copy their stack away make live frames look abandoned, so collecting waits until
+/// a ring has this many bytes and chunks.
+const COLLECTED_FROM_BYTES: usize = 4 << 20;
+const COLLECTED_FROM_CHUNKS: usize = 4;
+
+/// All zeroes at first.
+pub struct Rings {
+    cursors: [Cell<usize>; CLASS_COUNT],
+    chunk_counts: [Cell<u32>; CLASS_COUNT],
+    /// The program's destructors may still run, with no promise of another call of ours after them.
+    is_retired: Cell<bool>,
+    is_closed: Cell<bool>,
+}
+
+#[inline(always)]
+fn following(frame: usize, class: usize) -> usize {
+    /// Each class's frame size, and the bits of an address that move within a chunk.
+    const SHAPES: [(usize, usize); CLASS_COUNT] = {
+        let (mut shapes, mut class) = ([(0, 0); CLASS_COUNT], 0);
+        while class < CLASS_COUNT {
+            shapes[class] = (size_of_class(class), chunk_size(class) - 1);
+            class += 1;
+        }
+        shapes
+    };
+    let (size, within_chunk) = SHAPES[class];
+    frame ^ (frame ^ (frame + size)) & within_chunk
+}
+
+impl Rings {
+    /// The frame at the cursor, if it is free.
+    #[inline(always)]
+    pub fn take_next(&self, class: usize) -> Option<Frame> {
+        let cursor = self.cursors.get(class)?;
+        let frame = Frame::at(cursor.get(), class);
+        if frame.start() == 0 || !frame.is_free() {
+            return None;
+        }
+        cursor.set(following(frame.start(), class));
+        // A chunk's frames take turns, so each has left the nearest cache since its last use.
+        prefetch(cursor.get());
+        Some(frame)
+    }
+
+    pub fn move_to_free(&self, class: usize) {
+        self.cursors[class].set(self.search(class));
+    }
+
+    fn search(&self, class: usize) -> usize {
+        loop {
+            let mut start = self.cursors[class].get();
+            for _ in 0..self.chunk_counts[class].get().div_ceil(2) {
+                if let Some(free) = roomy_stretch_from(start, class) {
+                    return free;
+                }
+                start = Chunk::containing(start, class).next().start();
+            }
+            with_signals_blocked(|| self.make_room(class));
+        }
+    }
+
+    fn chunks(&self, class: usize) -> impl Iterator<Item = Chunk> {
+        let first = Chunk::containing(self.cursors[class].get(), class);
+        // Each link is read before its chunk is yielded, so the chunk can be given away.
+        std::iter::successors(Some(first), |chunk| Some(chunk.next()))
+            .take(self.chunk_counts[class].get() as usize)
+    }
+
+    fn make_room(&self, class: usize) {
+        let count = self.chunk_counts[class].get() as usize;
+        if count >= COLLECTED_FROM_CHUNKS && count * chunk_size(class) >= COLLECTED_FROM_BYTES {
+            collect_abandoned(self.chunks(class).flat_map(Chunk::frames));
+            let is_roomy = |chunk: &Chunk| roomy_stretch_from(chunk.start(), class).is_some();
+            if self.chunks(class).filter(is_roomy).count() * 4 >= count
+                && let Some(chunk) = self.chunks(class).find(is_roomy)
+            {
+                return self.cursors[class].set(chunk.start());
+            }
+        }
+        startup::ensure_memory();
+        thread::clean_up_at_exit();
+        let mut last = self.chunks(class).next();
+        for added in 0..=count / 2 {
+            let Some(chunk) = Chunk::take(class) else {
+                let reason = &match memory::reservation_obstacle() {
+                    Some(obstacle) => format!("the side stack cannot grow: {obstacle}"),
+                    None => "the side stack is full, or the process has too many mappings; \
+                             build any deeply recursive function with --ct-no-use-after-return"
+                        .to_owned(),
+                };
+                failure_note::leave(reason);
+                log::error(reason);
+                std::process::abort();
+            };
+            if self.is_retired.get() {
+                chunk.give_back_when_thread_has_gone();
+            }
+            chunk.set_next(last.map_or(chunk, Chunk::next));
+            last.replace(chunk).inspect(|last| last.set_next(chunk));
+            self.chunk_counts[class].update(|count| count + 1);
+            if added == 0 {
+                self.cursors[class].set(chunk.start());
+            }
+        }
+    }
+
+    fn classes_in_use(&self) -> impl Iterator<Item = usize> {
+        (0..CLASS_COUNT).filter(|&class| self.cursors[class].get() != 0)
+    }
+
+    /// Call when the thread has left its routine. Frames that its stack still owns were skipped, by
+    /// `pthread_exit` for one. `own_stack` may run checked code.
+    pub fn release_skipped(&self, own_stack: impl FnOnce() -> Range<usize>) {
+        let own_stack = LazyCell::new(own_stack);
+        let chunks = self.classes_in_use().flat_map(|class| self.chunks(class));
+        for frame in chunks.flat_map(Chunk::frames) {
+            if !frame.is_free() && own_stack.contains(&frame.owner()) {
+                frame.release(usize::MAX);
+            }
+        }
+    }
+
+    /// Keeps the thread's later locals on the real stack.
+    pub fn close(&self) {
+        self.is_closed.set(true);
+        self.retire();
+    }
+
+    pub fn is_closed(&self) -> bool {
+        self.is_closed.get()
+    }
+
+    pub fn retire(&self) {
+        with_signals_blocked(|| {
+            if self.is_retired.replace(true) {
+                return;
+            }
+            for class in self.classes_in_use() {
+                self.chunks(class).for_each(Chunk::give_back);
+                self.cursors[class].set(0);
+                self.chunk_counts[class].set(0);
+            }
+        });
+    }
+}
+
+/// The next free frame in the chunk, if enough follow it to pay for the search.
+fn roomy_stretch_from(start: usize, class: usize) -> Option<usize> {
+    let frame_count = chunk_size(class) / size_of_class(class);
+    let onwards =
+        || std::iter::successors(Some(start), |&at| Some(following(at, class))).take(frame_count);
+    let is_free = |&start: &usize| Frame::at(start, class).is_free();
+    let (skipped, first) = onwards().enumerate().find(|(_, start)| is_free(start))?;
+    let window = (3 * skipped).min(frame_count);
+    (onwards().take(window).filter(is_free).count() * 4 >= window).then_some(first)
+}
+
+/// A frame is abandoned when the word on the real stack that owned it holds something else.
+fn collect_abandoned(frames: impl Iterator<Item = Frame>) {
+    let mut readable_page = 0;
+    for frame in frames {
+        let owner = frame.owner();
+        if owner == 0 {
+            continue;
+        }
+        if owner / PAGE != readable_page && is_readable(owner) {
+            readable_page = owner / PAGE;
+        }
+        // SAFETY: the word is aligned, and its page was just found readable.
+        let is_held = owner / PAGE == readable_page
+            && unsafe { ((owner & !7) as *const usize).read_volatile() } == frame.start();
+        if !is_held {
+            frame.release(usize::MAX);
+        }
+    }
+}

@@ -1,0 +1,172 @@
+//! The address space of all frames: a region for each size class, handed out in chunks.
+
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicU32, AtomicUsize};
+
+use coretrace_abi::shadow::Mark;
+use coretrace_abi::variable::frame::CLASS_COUNT;
+
+use super::frame::{Frame, size_of_class};
+use crate::base::lock::{Lock, RawLock};
+use crate::memory::shadow;
+use crate::sys::memory::Pages;
+use crate::sys::{interrupt, process, thread};
+
+/// 64 GB for each class.
+const REGION_BITS: u32 = 36;
+
+/// A thread cycles through one chunk, so its size trades the cache against the time for which a
+/// returned frame stays marked.
+const SMALLEST_CHUNK: usize = 16 << 10;
+const FEWEST_FRAMES: usize = 4;
+const CHUNKS_PER_CLASS: usize = (1 << REGION_BITS) / SMALLEST_CHUNK;
+
+/// Until [`map`], a value that puts every real address outside the regions.
+static REGIONS: AtomicUsize = AtomicUsize::new(1 << 63);
+static LINKS: AtomicUsize = AtomicUsize::new(0);
+
+struct Stock {
+    /// Chunks that exited threads gave back, chained by their links. Chunk zero is never used.
+    returned: u32,
+    carved: u32,
+    lent: Vec<Loan>,
+}
+
+/// A chunk that was taken after its thread's exit hook, and is free once that thread has gone.
+struct Loan {
+    process: i32,
+    thread: i32,
+    chunk: Chunk,
+}
+
+impl Stock {
+    fn put(&mut self, chunk: Chunk) {
+        chunk.link().store(std::mem::replace(&mut self.returned, chunk.index), Relaxed);
+    }
+
+    fn call_in_loans(&mut self) {
+        // In a forked child, the thread may live on under another id.
+        let is_over =
+            |loan: &mut Loan| loan.process == process::id() && !interrupt::exists(loan.thread);
+        let mut lent = std::mem::take(&mut self.lent);
+        lent.extract_if(.., is_over).for_each(|loan| self.put(loan.chunk));
+        self.lent = lent;
+    }
+}
+
+/// Taken only with signals blocked.
+static STOCKS: Lock<[Stock; CLASS_COUNT]> =
+    Lock::new([const { Stock { returned: 0, carved: 0, lent: Vec::new() } }; CLASS_COUNT]);
+
+pub fn lock() -> &'static RawLock {
+    STOCKS.raw()
+}
+
+pub fn map() -> std::io::Result<()> {
+    let regions = Pages::isolated((CLASS_COUNT + 1) << REGION_BITS)?;
+    // The shadow of what is not yet handed out is clean, so only a fault stops a wild access there.
+    regions.make_inaccessible()?;
+    LINKS.store(Pages::isolated(CLASS_COUNT * CHUNKS_PER_CLASS * size_of::<u32>())?.start, Relaxed);
+    REGIONS.store(regions.start.next_multiple_of(1 << REGION_BITS), Relaxed);
+    Ok(())
+}
+
+#[inline]
+pub fn class_at(address: usize) -> Option<usize> {
+    Some(address.wrapping_sub(REGIONS.load(Relaxed)) >> REGION_BITS)
+        .filter(|&class| class < CLASS_COUNT)
+}
+
+/// Every frame that has been handed to a thread. This takes no lock, so other threads may be stopped.
+pub fn all_frames() -> impl Iterator<Item = Frame> {
+    let chunks_of = |class| {
+        let chunks = (first_index(class)..).map(move |index| Chunk { class, index });
+        chunks.take_while(|chunk| Frame::containing(chunk.start()).is_some())
+    };
+    (0..CLASS_COUNT).flat_map(chunks_of).flat_map(Chunk::frames)
+}
+
+/// A power of two, to which chunks are aligned.
+#[inline(always)]
+pub const fn chunk_size(class: usize) -> usize {
+    let fewest = size_of_class(class) * FEWEST_FRAMES;
+    if fewest > SMALLEST_CHUNK { fewest } else { SMALLEST_CHUNK }
+}
+
+/// Were the regions used from their starts, the busiest frames of all classes, and their shadow, would
+/// compete for the same cache sets.
+fn first_index(class: usize) -> u32 {
+    (1 + class * SMALLEST_CHUNK / chunk_size(class)) as u32
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub struct Chunk {
+    class: usize,
+    index: u32,
+}
+
+impl Chunk {
+    pub fn containing(address: usize, class: usize) -> Chunk {
+        Chunk { class, index: (address % (1 << REGION_BITS) / chunk_size(class)) as u32 }
+    }
+
+    /// Some of its frames may still belong to fibers of the thread that had it before.
+    pub fn take(class: usize) -> Option<Chunk> {
+        STOCKS.with(|stocks| {
+            let stock = &mut stocks[class];
+            if stock.returned == 0 {
+                stock.call_in_loans();
+            }
+            if stock.returned != 0 {
+                let chunk = Chunk { class, index: stock.returned };
+                stock.returned = chunk.next().index;
+                return Some(chunk);
+            }
+            let chunk = Chunk { class, index: first_index(class) + stock.carved };
+            let end = chunk.start() + chunk_size(class);
+            let pages = Pages { start: chunk.start(), length: chunk_size(class) };
+            (class_at(end) == Some(class) && pages.commit().is_ok()).then(|| {
+                stock.carved += 1;
+                shadow::paint_mark(chunk.start()..end, Mark::StackRedzone);
+                pages.include_in_core_dumps();
+                chunk
+            })
+        })
+    }
+
+    pub fn give_back(self) {
+        STOCKS.with(|stocks| stocks[self.class].put(self));
+    }
+
+    pub fn give_back_when_thread_has_gone(self) {
+        let loan = Loan { process: process::id(), thread: thread::id(), chunk: self };
+        STOCKS.with(|stocks| stocks[self.class].lent.push(loan));
+    }
+
+    pub fn start(self) -> usize {
+        REGIONS.load(Relaxed)
+            + (self.class << REGION_BITS)
+            + self.index as usize * chunk_size(self.class)
+    }
+
+    pub fn frames(self) -> impl Iterator<Item = Frame> {
+        let starts = (self.start()..self.start() + chunk_size(self.class))
+            .step_by(size_of_class(self.class));
+        starts.map(move |start| Frame::at(start, self.class))
+    }
+
+    /// Kept apart from the frames, where the program cannot overwrite it.
+    fn link(self) -> &'static AtomicU32 {
+        let position = self.class * CHUNKS_PER_CLASS + self.index as usize;
+        // SAFETY: a chunk exists only after `map`, and lies in its region.
+        unsafe { &*(LINKS.load(Relaxed) as *const AtomicU32).add(position) }
+    }
+
+    pub fn next(self) -> Chunk {
+        Chunk { index: self.link().load(Relaxed), ..self }
+    }
+
+    pub fn set_next(self, next: Chunk) {
+        self.link().store(next.index, Relaxed);
+    }
+}

@@ -1,0 +1,73 @@
+//! What is known about one heap block.
+
+use std::ops::Range;
+
+use crate::base::backtrace::TraceId;
+use crate::sys::memory::PAGE;
+
+/// The functions that made a block, and that must release it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[repr(u8)]
+pub enum Family {
+    Malloc,
+    New,
+    NewArray,
+}
+
+impl Family {
+    pub fn name(self) -> &'static str {
+        ["malloc", "new", "new[]"][self as usize]
+    }
+}
+
+/// What a scan may do about a block that it finds unreachable.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[repr(u8)]
+pub enum Care {
+    ReportOrRelease,
+    /// Compile-time auto-free is going to release it.
+    OnlyReport = 0b01,
+    /// The program has said that it is no leak.
+    Ignore = 0b10,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Request {
+    pub size: usize,
+    /// A power of two, if the call named one.
+    pub alignment: Option<usize>,
+    pub family: Family,
+    /// Whether the user wrote the call, rather than a library or a system header.
+    pub by_user: bool,
+    pub care: Care,
+    pub trace: TraceId,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum State {
+    Live,
+    Released(TraceId),
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Block {
+    pub start: usize,
+    pub request: Request,
+    pub state: State,
+}
+
+impl Block {
+    pub fn range(&self) -> Range<usize> {
+        self.start..self.start + self.request.size
+    }
+
+    /// Whether it has a page to itself, which the program may have protected.
+    #[inline(always)]
+    pub fn may_own_a_page(&self) -> bool {
+        self.request.size >= PAGE || self.start.is_multiple_of(PAGE)
+    }
+
+    pub fn is_live_at(&self, address: usize) -> bool {
+        self.start == address && self.state == State::Live
+    }
+}

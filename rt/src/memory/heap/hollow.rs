@@ -1,0 +1,142 @@
+//! Gives back each huge page whose slots are all in the quarantine.
+//!
+//! Catching a use after free takes a block's address, shadow and record, but not its contents. The
+//! kernel clears a huge page in about the time that it takes to fetch a cold one into the caches, so
+//! a program need hold little more than the pages that it still uses. Small pages are ten times as
+//! dear, and stay.
+
+use std::ops::Range;
+
+use super::class::{self, Class};
+use super::slot_set::Group;
+use super::{huge_pages, region, slot};
+use crate::sys::memory::HUGE_PAGE;
+
+#[derive(Clone, Copy, Default)]
+struct Page {
+    /// How many of the slots that overlap it are in the quarantine.
+    waiting: u32,
+    /// How many have come since it was last given back.
+    arrivals: u32,
+    is_hollow: bool,
+}
+
+pub struct Hollows {
+    pages: [Vec<Page>; class::COUNT],
+    bytes: usize,
+}
+
+impl Hollows {
+    pub const fn new() -> Hollows {
+        Hollows { pages: [const { Vec::new() }; class::COUNT], bytes: 0 }
+    }
+
+    /// The memory that this saves at present.
+    pub fn bytes(&self) -> usize {
+        self.bytes
+    }
+
+    /// These slots have entered the quarantine, and cannot leave it during the call.
+    pub fn add(&mut self, class: Class, groups: &[Group]) {
+        let pages = &mut self.pages[class.index()];
+        for_each_share(class, groups, |number, count| {
+            if number >= pages.len() {
+                pages.resize(number + 1, Page::default());
+            }
+            let (page, slots) = (&mut pages[number], slots_on(class, number));
+            page.waiting += count;
+            page.arrivals = page.arrivals.saturating_add(count);
+            // A few slots that come and go must not have the whole page cleared each time.
+            let is_due =
+                page.waiting as usize == slots.len() && page.arrivals as usize > slots.len() / 2;
+            if is_due && huge_pages::prepare_to_discard(class, number * HUGE_PAGE) {
+                slot::save_headers(class, slots);
+                region::part(class, number * HUGE_PAGE..(number + 1) * HUGE_PAGE).discard();
+                (page.arrivals, page.is_hollow) = (0, true);
+                self.bytes += saving(class);
+            }
+        });
+    }
+
+    /// These slots are about to leave it.
+    pub fn remove(&mut self, class: Class, groups: &[Group]) {
+        for_each_share(class, groups, |number, count| {
+            let page = &mut self.pages[class.index()][number];
+            page.waiting -= count;
+            if std::mem::take(&mut page.is_hollow) {
+                self.bytes -= saving(class);
+            }
+        });
+    }
+}
+
+#[cfg(test)]
+impl Hollows {
+    pub fn audit<'a>(&self, waiting: impl Iterator<Item = &'a (Class, Box<[Group]>)>) {
+        let mut counts = self.pages.each_ref().map(|pages| vec![0; pages.len()]);
+        for (class, groups) in waiting {
+            for slot in groups.iter().flat_map(|group| group.slots()) {
+                let start = slot as usize * class.slot_size();
+                let pages = start / HUGE_PAGE..=(start + class.slot_size() - 1) / HUGE_PAGE;
+                counts[class.index()][pages].iter_mut().for_each(|count| *count += 1);
+            }
+        }
+        let mut bytes = 0;
+        for (class, counts) in Class::all().zip(counts) {
+            for (number, page) in self.pages[class.index()].iter().enumerate() {
+                assert_eq!(page.waiting, counts[number]);
+                assert!(!page.is_hollow || page.waiting as usize == slots_on(class, number).len());
+                bytes += usize::from(page.is_hollow) * saving(class);
+            }
+        }
+        assert_eq!(self.bytes, bytes);
+    }
+}
+
+fn saving(class: Class) -> usize {
+    HUGE_PAGE - class.slots_in(HUGE_PAGE) as usize * slot::SAVED_HEADER_SIZE
+}
+
+fn slots_on(class: Class, page: usize) -> Range<u32> {
+    class.slots_in(page * HUGE_PAGE)..class.slots_in((page + 1) * HUGE_PAGE - 1) + 1
+}
+
+/// Visits each page's number with how many of these slots overlap it, perhaps in several parts.
+#[inline(always)]
+fn for_each_share(class: Class, groups: &[Group], mut visit: impl FnMut(usize, u32)) {
+    let pages_of = |slots: Range<u32>| {
+        let [start, end] = [slots.start, slots.end].map(|slot| slot as usize * class.slot_size());
+        start / HUGE_PAGE..(end - 1) / HUGE_PAGE + 1
+    };
+    for group in groups {
+        let pages = pages_of(group.span());
+        if pages.len() == 1 {
+            visit(pages.start, group.len());
+        } else {
+            group.slots().flat_map(|slot| pages_of(slot..slot + 1)).for_each(|page| visit(page, 1));
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_page_is_full_only_with_every_slot_that_overlaps_it() {
+        for class in Class::all() {
+            let slots = slots_on(class, 3);
+            let share_of = |slots: Range<u32>| {
+                let (mut groups, mut share) = (Vec::new(), 0);
+                slots.for_each(|slot| Group::append(&mut groups, slot));
+                for_each_share(class, &groups, |page, count| share += count * u32::from(page == 3));
+                share as usize
+            };
+            assert!(slots.start as usize * class.slot_size() <= 3 * HUGE_PAGE);
+            assert!(slots.end as usize * class.slot_size() >= 4 * HUGE_PAGE);
+            assert_eq!(share_of(0..slots.end + 100), slots.len());
+            assert_eq!(share_of(slots.start + 1..slots.end + 100), slots.len() - 1);
+            assert_eq!(share_of(0..slots.end - 1), slots.len() - 1);
+        }
+    }
+}

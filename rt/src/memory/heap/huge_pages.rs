@@ -1,0 +1,79 @@
+//! Decides which parts of a class's region get huge pages.
+//!
+//! A huge page costs a tenth of the time of its small pages, but all of their memory. That is wasted
+//! on blocks that the program barely touches, such as fiber stacks and buffers sized for the worst
+//! case. Only small pages show what was touched, so a class of wide slots earns huge pages by filling
+//! a stretch of small ones, and has to do so again at growing intervals.
+
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
+
+use super::class::Class;
+use super::region;
+use crate::base::settings;
+use crate::sys::memory::{HUGE_PAGE, PAGE, Pages};
+
+/// Whether the kernel gave a huge page when last asked for one.
+static ARE_AVAILABLE: AtomicBool = AtomicBool::new(false);
+
+/// How many huge pages one filled stretch earns. The longest run bounds both the memory that is wasted
+/// when a program changes its habits, and the share of small pages when it does not.
+const FIRST_RUN: u32 = 4;
+const LONGEST_RUN: u32 = 32;
+
+/// Small programs should stay small, so a class gets huge pages only once it has grown this far.
+/// Without a quarantine, memory is what the user is short of, and the last page may be mostly unused.
+pub fn threshold() -> usize {
+    if settings::get().quarantine.bytes > 0 { HUGE_PAGE } else { 16 * HUGE_PAGE }
+}
+
+/// What a class has shown of its blocks so far.
+pub struct Policy {
+    /// The length of the current run of huge pages, or zero if the last small ones were not filled.
+    run: u32,
+    /// How many of them have been made.
+    made: u32,
+    is_on_small_pages: bool,
+}
+
+impl Policy {
+    pub const fn new() -> Policy {
+        Policy { run: 0, made: 0, is_on_small_pages: true }
+    }
+
+    /// Chooses the pages for the untouched stretch at `offset`, which is as long as a huge page.
+    pub fn back(&mut self, class: Class, offset: usize) {
+        let stretch = region::part(class, offset..offset + HUGE_PAGE);
+        if !class.is_wide() || self.has_earned_one(class, offset) {
+            ARE_AVAILABLE.store(stretch.make_huge(), Relaxed);
+        } else {
+            stretch.allow_huge_pages(false);
+        }
+    }
+
+    fn has_earned_one(&mut self, class: Class, offset: usize) -> bool {
+        if self.is_on_small_pages {
+            // The last slot is the one being handed out, and the one before it may not be filled yet.
+            let settled = (offset - 2 * class.slot_size()) / PAGE * PAGE;
+            let was_filled = is_filled(region::part(class, offset - HUGE_PAGE..settled));
+            self.run = if was_filled { (2 * self.run).clamp(FIRST_RUN, LONGEST_RUN) } else { 0 };
+            self.made = 0;
+        }
+        self.is_on_small_pages = self.made == self.run;
+        self.made += 1;
+        !self.is_on_small_pages
+    }
+}
+
+/// A block takes at least four fifths of its slot, so full ones pass with room to spare.
+fn is_filled(pages: Pages) -> bool {
+    3 * pages.resident_bytes() >= 2 * pages.length
+}
+
+/// Whether giving back the stretch at `offset` is cheap, as it will return in one huge page. Small
+/// pages that turn out to have been filled are changed over for that.
+pub fn prepare_to_discard(class: Class, offset: usize) -> bool {
+    let stretch = region::part(class, offset..offset + HUGE_PAGE);
+    let is_possible = offset >= threshold() && ARE_AVAILABLE.load(Relaxed);
+    is_possible && (!class.is_wide() || is_filled(stretch) && stretch.allow_huge_pages(true))
+}

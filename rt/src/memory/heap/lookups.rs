@@ -1,0 +1,40 @@
+//! Remembers what `large` has answered since it last changed.
+//!
+//! Asking it takes the system calls that defer signals. Checks and poisoning can ask about the same few
+//! places millions of times.
+
+use std::collections::BTreeMap;
+
+use super::{Block, large};
+use crate::base::lock::{Lock, RawLock};
+
+struct Answers {
+    changes: usize,
+    /// By the start of a mapping or gap, its end and its block.
+    stretches: BTreeMap<usize, (usize, Option<Block>)>,
+}
+
+static ANSWERS: Lock<Answers> = Lock::new(Answers { changes: 0, stretches: BTreeMap::new() });
+
+pub fn lock() -> &'static RawLock {
+    ANSWERS.raw()
+}
+
+#[inline(never)]
+pub fn large_block_holding(address: usize) -> Option<Block> {
+    ANSWERS.with(|Answers { changes, stretches }| {
+        // Read first, so that an answer which a change overtakes is dropped next time.
+        let now = large::changes();
+        if std::mem::replace(changes, now) != now {
+            stretches.clear();
+        }
+        match stretches.range(..=address).next_back() {
+            Some((_, &(end, block))) if address < end => block,
+            _ => {
+                let (range, block) = large::stretch_around(address);
+                stretches.insert(range.start, (range.end, block));
+                block
+            }
+        }
+    })
+}

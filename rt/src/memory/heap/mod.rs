@@ -1,0 +1,258 @@
+//! The allocator that checked programs use.
+//!
+//! Blocks up to 256 KB are slots of a size class (`slot`, `pool`), which threads take and return in
+//! batches (`cache`). Larger ones are mappings of their own (`large`). Released blocks wait in the
+//! `quarantine`, mostly without their memory (`hollow`). Nothing that the allocator trusts is stored
+//! where the program can overwrite it.
+//!
+//! Signal handlers allocate, though they should not. The pools are too busy to defer signals for, so
+//! a call that finds its thread holding a lock goes round them and the caches: its block is a mapping,
+//! and its release goes straight to the quarantine. Those locks are held with signals deferred.
+
+mod block;
+mod cache;
+mod churn;
+mod class;
+mod hollow;
+mod huge_pages;
+mod large;
+mod lookups;
+mod marks;
+mod pool;
+mod quarantine;
+mod region;
+mod slot;
+mod slot_set;
+mod spare;
+#[cfg(test)]
+mod tests;
+#[cfg(test)]
+mod validator;
+
+pub use block::{Block, Care, Family, Request, State};
+pub use cache::CacheSlot;
+pub use marks::{Cursor, Marks, Reach};
+pub use quarantine::Budget;
+pub use slot::map;
+
+use std::ops::Range;
+
+use crate::base::backtrace::TraceId;
+use crate::base::lock::{self, RawLock};
+use crate::lifecycle::thread::Thread;
+use crate::memory::object;
+use cache::Cache;
+use class::Class;
+use quarantine::Load;
+use slot::Slot;
+use slot_set::Group;
+
+/// What `malloc` promises on x86-64.
+pub const MIN_ALIGNMENT: usize = 16;
+
+/// Painting a larger block takes a call.
+pub const LARGEST_QUICK: usize = coretrace_abi::shadow::MAX_DISTANCE;
+
+/// What a new block must hold.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Contents {
+    Any,
+    Zeroes,
+}
+
+#[inline(always)]
+pub fn allocate(thread: &Thread, request: Request, contents: Contents) -> Option<usize> {
+    let start = match Class::fitting(request.size, request.alignment.unwrap_or(0)) {
+        Some(class) if !lock::any_held() => {
+            allocate_in(thread, churn::sort(class, request.trace), request, contents)
+        }
+        _ => large::allocate(request),
+    };
+    start.or_else(|| allocate_when_scarce(thread, request, contents))
+}
+
+#[inline(always)]
+fn allocate_in(
+    thread: &Thread,
+    class: Class,
+    request: Request,
+    contents: Contents,
+) -> Option<usize> {
+    let slot = thread.cache.with(
+        #[inline(always)]
+        move |cache| cache.take(class),
+    )?;
+    // Zeroing would bring in pages that the program may never touch.
+    let needs_zeroing = contents == Contents::Zeroes && !slot.is_pristine();
+    let start = slot.occupy(request);
+    if needs_zeroing {
+        // SAFETY: the block is new and has this size.
+        unsafe { std::ptr::write_bytes(start as *mut u8, 0, request.size) };
+    }
+    Some(start)
+}
+
+/// A program that has released enough must get its block, even if a use after free then goes unseen.
+#[cold]
+#[inline(never)]
+fn allocate_when_scarce(thread: &Thread, request: Request, contents: Contents) -> Option<usize> {
+    if lock::any_held() {
+        return None;
+    }
+    let class = Class::fitting(request.size, request.alignment.unwrap_or(0));
+    let anywhere = || {
+        let mut classes = class.into_iter().flat_map(|class| [class, class.for_churn()]);
+        let in_slot = classes.find_map(|class| allocate_in(thread, class, request, contents));
+        in_slot.or_else(|| large::allocate(request))
+    };
+    anywhere().or_else(|| {
+        spare::unmap_all();
+        // An absurd size is no reason to forget what was released.
+        (class.is_some() || large::would_fit_without_released(request.size)).then_some(())?;
+        thread.cache.with(Cache::hand_in_released);
+        quarantine::evict_all();
+        anywhere()
+    })
+}
+
+/// [`allocate`] in the usual case, without a call. `None` means that nothing was done.
+#[inline(always)]
+pub fn allocate_quickly(thread: &Thread, request: Request) -> Option<usize> {
+    let class = Class::fitting(request.size, request.alignment.unwrap_or(0))?;
+    let slot = thread.cache.with_own(
+        #[inline(always)]
+        move |cache| cache.take_at_hand(churn::sort(class, request.trace)),
+    )?;
+    Some(slot.occupy(request))
+}
+
+/// Releases the live block that starts at `address`, if there is one and `is_allowed` agrees.
+#[inline(always)]
+pub fn release(
+    thread: &Thread,
+    address: usize,
+    trace: TraceId,
+    is_allowed: impl FnOnce(&Block) -> bool,
+) -> bool {
+    let Some(slot) = Slot::containing(address) else {
+        return large::release(address, trace, is_allowed);
+    };
+    let block = slot.live_block().filter(|block| block.start == address && is_allowed(block));
+    let Some(block) = block.filter(|block| slot.vacate(block, trace)) else { return false };
+    if lock::any_held() {
+        release_past_cache(slot, block.request.size);
+    } else {
+        thread.cache.with(
+            #[inline(always)]
+            move |cache| cache.quarantine(slot, block.request.size),
+        );
+    }
+    true
+}
+
+#[cold]
+#[inline(never)]
+fn release_past_cache(Slot { class, index, .. }: Slot, size: usize) {
+    let groups = [Group::of(index)];
+    quarantine::admit_slots([(class, &groups[..])].into_iter(), Load::of_slot(class, size));
+}
+
+/// [`release`] in the usual case, without a call. `None` means that nothing was done.
+#[inline(always)]
+pub fn release_quickly(
+    thread: &Thread,
+    address: usize,
+    trace: impl FnOnce() -> Option<TraceId>,
+    is_allowed: impl FnOnce(&Block) -> bool,
+) -> Option<()> {
+    let slot = Slot::containing(address)?;
+    slot.prefetch_with(object::header_of(address));
+    let block = slot.plain_live_block()?;
+    if block.start != address || block.request.size > LARGEST_QUICK || !is_allowed(&block) {
+        return None;
+    }
+    let (block, trace) = (Block { start: address, ..block }, trace()?);
+    thread.cache.with_own(
+        #[inline(always)]
+        move |cache| {
+            cache.quarantine_at_hand(
+                slot,
+                block.request.size,
+                #[inline(always)]
+                move || slot.vacate(&block, trace),
+            )
+        },
+    )
+}
+
+/// The block, live or released, whose slot or mapping holds `address`.
+#[inline]
+pub fn block_holding(address: usize) -> Option<Block> {
+    match Slot::containing(address) {
+        Some(slot) => slot.block(),
+        None => large::block_holding(address),
+    }
+}
+
+/// The same for callers that may ask too often to afford system calls, and that hold no lock.
+pub fn block_holding_for_check(address: usize) -> Option<Block> {
+    Slot::containing(address).map_or_else(|| lookups::large_block_holding(address), Slot::block)
+}
+
+/// The same without large blocks, and so without a lock.
+#[inline]
+pub fn small_block_holding(address: usize) -> Option<Block> {
+    Slot::containing(address)?.block()
+}
+
+/// Blocks that other threads make meanwhile may be missed.
+pub fn live_blocks() -> impl Iterator<Item = Block> {
+    let slots = Class::all()
+        .flat_map(|class| (0..pool::slots_used(class)).map(move |index| Slot::new(class, index)));
+    let large = large::blocks().into_iter().filter(|block| block.state == State::Live);
+    slots.filter_map(Slot::live_block).chain(large)
+}
+
+/// Narrows what a scan may do about the block at or around `address`.
+pub fn restrict(address: usize, care: Care) {
+    match Slot::containing(address) {
+        Some(slot) => slot.restrict(care),
+        None => large::update_care(address, |old| old.max(care)),
+    }
+}
+
+/// Undoes [`Care::OnlyReport`].
+pub fn allow_release(address: usize) {
+    match Slot::containing(address) {
+        Some(slot) => slot.allow_release(),
+        None => large::update_care(address, |old| {
+            if old == Care::Ignore { old } else { Care::ReportOrRelease }
+        }),
+    }
+}
+
+/// Everywhere that blocks can be.
+pub fn address_space() -> impl Iterator<Item = Range<usize>> {
+    large::ranges().into_iter().chain(spare::ranges()).chain([region::all()])
+}
+
+/// The block that a bad access to `address` most likely meant.
+pub fn block_near(address: usize) -> Option<Block> {
+    let Some(slot) = Slot::containing(address) else {
+        return lookups::large_block_holding(address);
+    };
+    let candidates = slot.with_neighbours().filter_map(Slot::block);
+    // A redzone lies between two blocks. A live one is the likelier target, then the closer one.
+    candidates.min_by_key(|block| {
+        let range = block.range();
+        (!range.contains(&address), block.state != State::Live, object::distance(&range, address))
+    })
+}
+
+pub fn locks() -> impl Iterator<Item = &'static RawLock> {
+    [cache::shared_lock()].into_iter().chain(pool::locks()).chain([lookups::lock()])
+}
+
+pub fn deferring_locks() -> [&'static RawLock; 3] {
+    [quarantine::lock(), large::lock(), spare::lock()]
+}

@@ -1,0 +1,231 @@
+//! Keeps released blocks out of use for a while, first in, first out.
+//!
+//! The budget bounds two sums. One is of the blocks' sizes, which is all that AddressSanitizer counts.
+//! The other is of the memory that they keep: slots, shadow, records and places in the queue.
+//!
+//! Blocks come and go in generations. Neighbours that were released at slightly different times meet
+//! again in theirs, so the queue stays small, and the heap does not crumble into single slots.
+
+use std::collections::VecDeque;
+use std::mem;
+use std::ops::{Add, Sub};
+use std::sync::atomic::Ordering::Relaxed;
+
+use coretrace_abi::shadow::GRANULE;
+
+use super::class::{self, Class};
+use super::hollow::Hollows;
+use super::slot::RECORD_SIZE;
+use super::slot_set::{Group, SlotSet};
+use super::{large, pool};
+use crate::base::lock::{self, Lock, RawLock};
+use crate::base::settings;
+use crate::base::sync::AtomicBool;
+use crate::sys::signal::with_signals_deferred;
+
+/// How many fill the budget.
+pub const GENERATIONS: usize = 32;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub struct Budget {
+    /// For the sum of sizes. Batches and spare memory are fractions of this.
+    pub bytes: usize,
+    /// For the memory that is kept.
+    memory: usize,
+}
+
+impl Budget {
+    /// Blocks wait as long as under AddressSanitizer, which needs some 500 MB to do that for small
+    /// ones. Only the tiniest, for which it needs over a gigabyte, leave earlier.
+    pub const DEFAULT: Budget = Budget { bytes: 256 << 20, memory: 480 << 20 };
+
+    /// A figure that the user gives is one that the memory must not pass.
+    pub fn strict(bytes: usize) -> Budget {
+        Budget { bytes, memory: bytes }
+    }
+}
+
+/// What some released blocks count for.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Load {
+    pub sizes: usize,
+    /// Before any of it is given back.
+    pub held: usize,
+}
+
+impl Load {
+    pub const NONE: Load = Load { sizes: 0, held: 0 };
+
+    #[inline(always)]
+    pub fn of_slot(class: Class, size: usize) -> Load {
+        Load { sizes: size, held: class.slot_size() + class.slot_size() / GRANULE + RECORD_SIZE }
+    }
+}
+
+impl Add for Load {
+    type Output = Load;
+
+    #[inline(always)]
+    fn add(self, other: Load) -> Load {
+        Load { sizes: self.sizes + other.sizes, held: self.held + other.held }
+    }
+}
+
+impl Sub for Load {
+    type Output = Load;
+
+    fn sub(self, other: Load) -> Load {
+        Load { sizes: self.sizes - other.sizes, held: self.held - other.held }
+    }
+}
+
+#[derive(Default)]
+struct Generation {
+    slots: Vec<(Class, Box<[Group]>)>,
+    mappings: Vec<large::Released>,
+    load: Load,
+}
+
+struct Queue {
+    /// Oldest first.
+    closed: VecDeque<Generation>,
+    closed_load: Load,
+    /// Among the closed generations' slots.
+    hollows: Hollows,
+    /// Its slots are in `open_slots` until it is closed.
+    open: Generation,
+    open_slots: [SlotSet; class::COUNT],
+}
+
+static QUEUE: Lock<Queue> = Lock::new(Queue {
+    closed: VecDeque::new(),
+    closed_load: Load::NONE,
+    hollows: Hollows::new(),
+    open: Generation { slots: Vec::new(), mappings: Vec::new(), load: Load::NONE },
+    open_slots: [const { SlotSet::new() }; class::COUNT],
+});
+
+pub fn lock() -> &'static RawLock {
+    QUEUE.raw()
+}
+
+pub fn admit_slots<'a>(slots: impl Iterator<Item = (Class, &'a [Group])>, load: Load) {
+    admit(load, |queue| {
+        for (class, groups) in slots {
+            groups.iter().for_each(|&group| queue.open_slots[class.index()].insert(group));
+        }
+    });
+}
+
+pub fn admit_mapping(mapping: large::Released, load: Load) {
+    admit(load, |queue| queue.open.mappings.push(mapping));
+}
+
+fn admit(load: Load, add: impl FnOnce(&mut Queue)) {
+    let budget = settings::get().quarantine;
+    with_signals_deferred(|| {
+        let is_due = QUEUE.with(|queue| {
+            add(queue);
+            queue.open.load = queue.open.load + load;
+            if queue.open.load.held.max(queue.open.load.sizes) > budget.bytes / GENERATIONS {
+                queue.close_generation();
+            }
+            queue.is_over(budget)
+        });
+        if is_due {
+            evict_while(|queue| queue.is_over(budget));
+        }
+    });
+}
+
+/// Eviction takes the pools' locks, so it is put off while the thread holds any lock.
+static IS_EVICTION_OWED: AtomicBool = AtomicBool::new(false);
+
+/// There may be no later admission to make up for it.
+pub fn evict_if_owed() {
+    if IS_EVICTION_OWED.load(Relaxed) && IS_EVICTION_OWED.swap(false, Relaxed) {
+        evict_while(|queue| queue.is_over(settings::get().quarantine));
+    }
+}
+
+pub fn evict_all() {
+    QUEUE.with_signals_deferred(Queue::close_generation);
+    evict_while(|_| true);
+}
+
+fn evict_while(is_due: impl Fn(&Queue) -> bool) {
+    if lock::any_held() {
+        return IS_EVICTION_OWED.store(true, Relaxed);
+    }
+    let next = || QUEUE.with(|queue| is_due(queue).then(|| queue.take_oldest())?);
+    with_signals_deferred(|| {
+        while let Some(Generation { slots, mappings, .. }) = next() {
+            slots.into_iter().for_each(|(class, groups)| pool::give(class, groups.into_iter()));
+            mappings.into_iter().for_each(large::unmap);
+        }
+    });
+}
+
+impl Queue {
+    fn close_generation(&mut self) {
+        let mut generation = mem::take(&mut self.open);
+        for (class, set) in Class::all().zip(&mut self.open_slots).filter(|(_, set)| set.len() > 0)
+        {
+            let groups = set.take_all();
+            generation.load.held += size_of_val(&*groups);
+            self.hollows.add(class, &groups);
+            generation.slots.push((class, groups));
+        }
+        self.closed_load = self.closed_load + generation.load;
+        self.closed.push_back(generation);
+    }
+
+    /// Whether the oldest generation must leave.
+    fn is_over(&self, budget: Budget) -> bool {
+        let Load { sizes, held } = self.closed_load + self.open.load;
+        self.closed.front().is_some_and(|oldest| {
+            sizes - oldest.load.sizes >= budget.bytes || held - self.hollows.bytes() > budget.memory
+        })
+    }
+
+    fn take_oldest(&mut self) -> Option<Generation> {
+        let oldest = self.closed.pop_front()?;
+        self.closed_load = self.closed_load - oldest.load;
+        oldest.slots.iter().for_each(|(class, groups)| self.hollows.remove(*class, groups));
+        Some(oldest)
+    }
+}
+
+/// Counts the slots that wait, and returns the starts of the mappings that do.
+#[cfg(test)]
+pub fn audit(census: &mut super::validator::Census) -> Vec<usize> {
+    QUEUE.with(|queue| {
+        let of_mappings = |generation: &Generation| {
+            generation.mappings.iter().fold(Load::NONE, |sum, mapping| sum + mapping.load())
+        };
+        let mut closed_load = Load::NONE;
+        for generation in &queue.closed {
+            let mut load = of_mappings(generation);
+            for (class, groups) in &generation.slots {
+                load = load + census.count_released(*class, groups);
+                load.held += size_of_val(&**groups);
+            }
+            assert_eq!(generation.load, load);
+            closed_load = closed_load + load;
+        }
+        assert_eq!(queue.closed_load, closed_load);
+        queue.hollows.audit(queue.closed.iter().flat_map(|generation| &generation.slots));
+
+        let mut open_load = of_mappings(&queue.open);
+        for (class, set) in Class::all().zip(&queue.open_slots) {
+            let mut groups = Vec::new();
+            set.for_each_range(|slots| groups.extend(slots.map(Group::of)));
+            open_load = open_load + census.count_released(class, &groups);
+        }
+        assert_eq!(queue.open.load, open_load);
+        assert!(!queue.is_over(settings::get().quarantine));
+
+        let all = queue.closed.iter().chain([&queue.open]);
+        all.flat_map(|generation| &generation.mappings).map(large::Released::start).collect()
+    })
+}

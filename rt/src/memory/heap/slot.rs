@@ -1,0 +1,301 @@
+//! Slots, and the records that describe them.
+//!
+//! ```text
+//! slot:  | redzone | released at | size | block … | redzone |
+//!        0         4             8      16
+//! ```
+//!
+//! Only reports read where a block was released, and they check what they find, so that need not
+//! take room in the record.
+//!
+//! All of a free slot's shadow is marks, so taking and releasing one paints only the block.
+
+use std::ops::Range;
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+
+use coretrace_abi::shadow::Mark;
+
+use super::class::{self, Class, HEADER};
+use super::region::{self, Table};
+use super::{Block, Care, Family, Request, State};
+use crate::base::backtrace::TraceId;
+use crate::base::sync::{AtomicU32, AtomicU64};
+use crate::memory::{object, shadow};
+use crate::sys::cpu::{pinned, prefetch_to_write, take_lowest_bit_unlocked};
+use crate::sys::memory::{PAGE, Pages};
+use crate::sys::thread;
+
+static RECORDS: Table<Record> = Table::new();
+
+/// Where the blocks with [`field::SAVED`] were released, as their headers had it.
+static SAVED: Table<AtomicU32> = Table::new();
+
+pub const SAVED_HEADER_SIZE: usize = size_of::<AtomicU32>();
+
+pub fn map() -> std::io::Result<()> {
+    RECORDS.map()?;
+    SAVED.map()?;
+    region::map()
+}
+
+/// Gives back the whole pages that these free slots and their records cover. The shadow stays.
+pub fn discard(class: Class, slots: Range<u32>) {
+    let [start, end] = [slots.start, slots.end].map(|index| Slot::new(class, index).address());
+    // A wide slot's record is a trifle beside it, and must go on saying that the slot was used.
+    let records = if class.is_wide() { 0..0 } else { RECORDS.addresses(class, slots.clone()) };
+    for range in [start..end, records, SAVED.addresses(class, slots)] {
+        let start = range.start.next_multiple_of(PAGE);
+        let length = (range.end / PAGE * PAGE).saturating_sub(start);
+        if length > 0 {
+            Pages { start, length }.discard();
+        }
+    }
+}
+
+/// Maps in the records for these new bytes of a region.
+pub fn populate_records(class: Class, bytes: Range<usize>) {
+    Pages::populate(
+        RECORDS.addresses(class, class.slots_in(bytes.start)..class.slots_in(bytes.end)),
+    );
+}
+
+/// Copies what reports need out of these quarantined slots, so that their memory can go.
+pub fn save_headers(class: Class, slots: Range<u32>) {
+    Pages::populate(SAVED.addresses(class, slots.clone()));
+    let first = Slot::new(class, slots.start);
+    for slot in slots.map(|index| first.sibling(index)) {
+        // Only changes of care can race with this, and a released block needs none.
+        let record = slot.record().load(Relaxed);
+        if record & field::SAVED == 0 {
+            slot.saved().store(released_at(slot.decode(record).start).load(Relaxed), Relaxed);
+            slot.record().store(record | field::SAVED, Release);
+        }
+    }
+}
+
+/// One word, so that one exchange decides which of two racing releases is the double free. It is zero
+/// in a slot that was never used.
+type Record = AtomicU64;
+
+pub const RECORD_SIZE: usize = size_of::<Record>();
+
+/// The fields of a [`Record`].
+mod field {
+    pub const LIVE: u64 = 1 << 0;
+    pub const USED: u64 = 1 << 1;
+    pub const BY_USER: u64 = 1 << 2;
+    pub const CARE_SHIFT: u32 = 3;
+    pub const FAMILY_SHIFT: u32 = 5;
+    /// One more than the logarithm of the alignment that the call named, or zero.
+    pub const ALIGNMENT_SHIFT: u32 = 7;
+    pub const ALIGNMENT: u64 = 0b11111 << ALIGNMENT_SHIFT;
+    /// The header has been copied by [`super::save_headers`], and may be gone.
+    pub const SAVED: u64 = 1 << 12;
+    pub const SIZE_SHIFT: u32 = 13;
+    pub const TRACE_SHIFT: u32 = 32;
+}
+
+const _: () = assert!(class::LARGEST < 1 << (field::TRACE_SHIFT - field::SIZE_SHIFT));
+
+/// Keeps the small numbers that a stray write may leave in a header from passing for traces.
+const TRACE_DISGUISE: u32 = 0x9e37_79b9;
+
+#[derive(Clone, Copy)]
+pub struct Slot {
+    pub class: Class,
+    pub index: u32,
+    /// Where the class's slots and its records start.
+    region: usize,
+    records: *const Record,
+}
+
+impl Slot {
+    #[inline(always)]
+    pub fn new(class: Class, index: u32) -> Slot {
+        Slot::in_region(region::start(class), class, index)
+    }
+
+    #[inline(always)]
+    fn in_region(region: usize, class: Class, index: u32) -> Slot {
+        Slot { class, index, region, records: RECORDS.of(class) }
+    }
+
+    #[inline(always)]
+    pub fn containing(address: usize) -> Option<Slot> {
+        let (class, offset) = region::locate(address)?;
+        Some(Slot::in_region(address - offset, class, class.slots_in(offset)))
+    }
+
+    #[inline(always)]
+    pub fn sibling(self, index: u32) -> Slot {
+        Slot { index, ..self }
+    }
+
+    pub fn with_neighbours(self) -> impl Iterator<Item = Slot> {
+        let last = (self.index + 1).min(region::MOST_SLOTS as u32 - 1);
+        (self.index.saturating_sub(1)..=last).map(move |index| self.sibling(index))
+    }
+
+    #[inline(always)]
+    fn address(self) -> usize {
+        self.region + self.index as usize * self.class.slot_size()
+    }
+
+    #[inline(always)]
+    fn record(self) -> &'static Record {
+        // SAFETY: a slot exists only after `map`, and lies in its region. Zeroes are a valid record.
+        unsafe { &*self.records.add(self.index as usize) }
+    }
+
+    fn saved(self) -> &'static AtomicU32 {
+        // SAFETY: as for the record.
+        unsafe { &*SAVED.of(self.class).add(self.index as usize) }
+    }
+
+    #[inline(always)]
+    fn block_start(self, alignment: Option<usize>) -> usize {
+        let mask = alignment.map_or(0, |alignment| alignment - 1);
+        (self.address() + HEADER + mask) & !mask
+    }
+
+    /// A slot that comes out of the quarantine has long left the caches.
+    #[inline(always)]
+    pub fn prefetch(self) {
+        self.prefetch_with(self.address());
+    }
+
+    /// Fetches at once the three lines that a change of state writes. `address` is near the header.
+    #[inline(always)]
+    pub fn prefetch_with(self, address: usize) {
+        prefetch_to_write(std::ptr::from_ref(self.record()) as usize);
+        prefetch_to_write(shadow::address_of(address));
+        prefetch_to_write(address);
+    }
+
+    /// Puts a block in this free slot, and returns its start.
+    #[inline(always)]
+    pub fn occupy(self, request: Request) -> usize {
+        // A scan that stops this thread once the block is live must find its address.
+        let start = pinned(self.block_start(request.alignment));
+        object::write_header(start, request.size, Mark::IntactHeader);
+        shadow::paint_block(start, request.size);
+
+        let alignment = request.alignment.map_or(0, |alignment| alignment.ilog2() + 1);
+        let record = field::LIVE
+            | field::USED
+            | if request.by_user { field::BY_USER } else { 0 }
+            | (request.care as u64) << field::CARE_SHIFT
+            | (request.family as u64) << field::FAMILY_SHIFT
+            | u64::from(alignment) << field::ALIGNMENT_SHIFT
+            | (request.size as u64) << field::SIZE_SHIFT
+            | u64::from(request.trace.0) << field::TRACE_SHIFT;
+        // Release: whoever reads the record also finds the trace's frames.
+        self.record().store(record, Release);
+        start
+    }
+
+    /// Whether this free slot is known never to have held a block, and so is still all zeroes.
+    #[inline(always)]
+    pub fn is_pristine(self) -> bool {
+        self.class.is_wide() && self.record().load(Relaxed) == 0
+    }
+
+    /// Reads only the record.
+    #[inline(always)]
+    pub fn live_block(self) -> Option<Block> {
+        let record = self.record().load(Acquire);
+        (record & field::LIVE != 0).then(|| self.decode(record))
+    }
+
+    /// The same if its call named no alignment, which takes less decoding.
+    #[inline(always)]
+    pub fn plain_live_block(self) -> Option<Block> {
+        let record = self.record().load(Acquire);
+        if record & (field::LIVE | field::ALIGNMENT) != field::LIVE {
+            return None;
+        }
+        Some(self.decode(record & !field::ALIGNMENT))
+    }
+
+    #[inline(always)]
+    pub fn block(self) -> Option<Block> {
+        let record = self.record().load(Acquire);
+        let mut block = (record & field::USED != 0).then(|| self.decode(record))?;
+        if record & field::LIVE == 0 {
+            block.state = State::Released(self.release_trace(block.start));
+        }
+        Some(block)
+    }
+
+    #[cold]
+    fn release_trace(self, start: usize) -> TraceId {
+        // In this order, since the header may go at any moment once it has been saved.
+        let in_header = released_at(start).load(Acquire);
+        let is_saved = self.record().load(Acquire) & field::SAVED != 0;
+        let id = if is_saved { self.saved().load(Relaxed) } else { in_header };
+        TraceId::confirmed(id ^ TRACE_DISGUISE)
+    }
+
+    /// Of its latest block.
+    pub fn allocation_trace(self) -> TraceId {
+        self.decode(self.record().load(Acquire)).request.trace
+    }
+
+    pub fn restrict(self, care: Care) {
+        self.record().fetch_or((care as u64) << field::CARE_SHIFT, Relaxed);
+    }
+
+    pub fn allow_release(self) {
+        self.record().fetch_and(!((Care::OnlyReport as u64) << field::CARE_SHIFT), Relaxed);
+    }
+
+    /// The block as it was when live.
+    #[inline(always)]
+    fn decode(self, record: u64) -> Block {
+        let alignment = (record & field::ALIGNMENT) >> field::ALIGNMENT_SHIFT;
+        let request = Request {
+            size: (record as u32 >> field::SIZE_SHIFT) as usize,
+            alignment: alignment.checked_sub(1).map(|logarithm| 1 << logarithm),
+            family: match record >> field::FAMILY_SHIFT & 0b11 {
+                0 => Family::Malloc,
+                1 => Family::New,
+                2 => Family::NewArray,
+                // SAFETY: only `occupy` writes this field.
+                _ => unsafe { std::hint::unreachable_unchecked() },
+            },
+            by_user: record & field::BY_USER != 0,
+            care: match record >> field::CARE_SHIFT & 0b11 {
+                0 => Care::ReportOrRelease,
+                1 => Care::OnlyReport,
+                _ => Care::Ignore,
+            },
+            trace: TraceId((record >> field::TRACE_SHIFT) as u32),
+        };
+        Block { start: self.block_start(request.alignment), request, state: State::Live }
+    }
+
+    /// Releases this slot's block, unless another thread just has. It stays on record until the slot is
+    /// reused.
+    #[inline(always)]
+    pub fn vacate(self, block: &Block, trace: TraceId) -> bool {
+        const { assert!(field::LIVE == 1) };
+        let was_live = if thread::is_alone() {
+            take_lowest_bit_unlocked(self.record())
+        } else {
+            self.record().fetch_and(!field::LIVE, Relaxed) & field::LIVE != 0
+        };
+        if !was_live {
+            return false;
+        }
+        released_at(block.start).store(trace.0 ^ TRACE_DISGUISE, Release);
+        shadow::paint_freed_block(block.start, block.request.size);
+        true
+    }
+}
+
+/// `start` is that of a block in a slot.
+#[inline(always)]
+fn released_at(start: usize) -> &'static AtomicU32 {
+    // SAFETY: the word is in the block's header, and a slot that was used stays accessible.
+    unsafe { &*(object::header_of(start) as *const AtomicU32).sub(1) }
+}

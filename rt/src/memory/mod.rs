@@ -1,0 +1,11 @@
+pub mod fake_stack;
+pub mod fiber;
+pub mod globals;
+pub mod heap;
+pub mod mappings;
+pub mod object;
+pub mod poison;
+pub mod real_stack;
+pub mod shadow;
+pub mod shifts;
+pub mod stack_poison;

@@ -1,0 +1,98 @@
+//! Frames for the checked locals that stay on the real stack.
+//!
+//! A function clears its frame's shadow when it returns. A `longjmp`, a throw, a thread's exit, a `vfork`
+//! child or an abandoned fiber skips that, often with no checked code there to see it. So the marks are
+//! left, and each is confirmed against the calls under way before it is believed (`stale`).
+
+mod frame;
+mod stale;
+
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
+
+use coretrace_abi::shadow::{GRANULE, Mark};
+use coretrace_abi::variable::dynamic::{self, Chain};
+use coretrace_abi::variable::frame::FIRST_VARIABLE;
+
+use crate::base::backtrace::is_on_own_stack;
+use crate::memory::object::{self, Object};
+use crate::memory::shadow;
+use crate::sys::cpu::{Caller, run_on_stack, stack_pointer};
+use frame::Frame;
+
+pub use stale::{clear_if_stale, may_be_abandoned};
+
+static IS_IN_USE: AtomicBool = AtomicBool::new(false);
+
+pub fn is_in_use() -> bool {
+    IS_IN_USE.load(Relaxed)
+}
+
+/// # Safety
+/// The caller has set a frame aside at `start`, and `return_slot` holds its return address.
+#[inline(always)]
+pub unsafe fn enter(start: usize, description: usize, return_slot: usize, caller: Caller) {
+    if !is_in_use() {
+        IS_IN_USE.store(true, Relaxed);
+    }
+    // SAFETY: as documented.
+    unsafe { Frame::create(start, description, return_slot, caller.return_address) };
+}
+
+/// Returns the variable's address.
+///
+/// # Safety
+/// `link` starts an `alloca` that is laid out for this size and alignment, in the function of `chain`.
+pub unsafe fn enter_dynamic(
+    link: usize,
+    description: usize,
+    chain: &mut Chain,
+    (size, alignment): (usize, usize),
+    caller: Caller,
+) -> usize {
+    let variable = link + dynamic::offset(alignment as u64) as usize;
+    // A negative size has moved the stack pointer the wrong way, and left no room.
+    if size >= chain.return_slot.saturating_sub(variable) {
+        return link;
+    }
+    let (start, end) =
+        (variable - FIRST_VARIABLE as usize, variable + size.next_multiple_of(GRANULE));
+    shadow::paint_mark(start..variable, Mark::StackRedzone);
+    object::write_header(variable, size, Mark::Header);
+    shadow::paint_object(variable..variable + size);
+    shadow::paint_mark(end..end + dynamic::REDZONE as usize, Mark::StackRedzone);
+    // SAFETY: as documented.
+    unsafe { enter(start, description, chain.return_slot, caller) };
+    chain.lowest = if chain.highest == 0 { start } else { chain.lowest.min(start) };
+    chain.highest = chain.highest.max(end + dynamic::REDZONE as usize);
+    variable
+}
+
+/// Clears the shadow of the function's dynamic variables that lie below `limit`.
+pub fn leave_dynamic(chain: &mut Chain, limit: usize) {
+    let end = chain.highest.min(limit);
+    if chain.lowest < end {
+        shadow::clear(chain.lowest..end);
+        chain.lowest = end;
+    }
+}
+
+/// `outer` is the object around the address, if there is one; a stack can lie in any.
+pub fn variable_near(address: usize, outer: Option<&Object>) -> Option<Object> {
+    if !is_in_use() {
+        return None;
+    }
+    let (frame, _) = stale::frame_holding(address, outer)?;
+    object::likeliest_variable(frame.variables(), address)
+}
+
+/// Runs `body`, which may confirm frames. That takes more stack than a fiber or a handler may have.
+pub fn with_room_to_unwind<R>(body: impl Fn() -> R) -> R {
+    const STACK_SIZE: usize = 64 << 10;
+    if !is_in_use() || is_on_own_stack(stack_pointer()) {
+        return body();
+    }
+    let (mut stack, mut result) = (Vec::with_capacity(STACK_SIZE), None);
+    run_on_stack(stack.spare_capacity_mut(), &mut || result = Some(body()));
+    result.expect("the body has run")
+}

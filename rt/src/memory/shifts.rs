@@ -1,0 +1,43 @@
+//! Objects that the program reaches from a pointer outside them, such as `malloc(size) - low`.
+//!
+//! The fact is kept in the mark of the object's header, and so ends with the object. Nothing here
+//! takes a lock or calls the C library.
+
+use coretrace_abi::shadow::Mark;
+
+use crate::memory::{object, shadow};
+
+/// How far into an object a pointer may be, for the object's start to be searched for.
+const LONGEST_SEARCH: usize = 16 << 20;
+
+/// The program has derived `shifted` from `pointer`, and keeps it.
+pub fn note(pointer: usize, shifted: usize) {
+    if let Some(header) = header_of_object_left(pointer, shifted) {
+        shadow::replace_mark(header, |mark| match mark {
+            Mark::Header => Some(Mark::ShiftedHeader),
+            Mark::IntactHeader => Some(Mark::IntactShiftedHeader),
+            _ => None,
+        });
+    }
+}
+
+fn header_of_object_left(pointer: usize, shifted: usize) -> Option<usize> {
+    if shifted >= pointer {
+        return (shifted - pointer > object::size_hint(pointer)?)
+            .then(|| object::header_of(pointer));
+    }
+    if object::size_hint(shifted).is_some_and(|size| pointer - shifted <= size) {
+        return None;
+    }
+    let passed = shifted.max(pointer.saturating_sub(LONGEST_SEARCH))..pointer;
+    shadow::marks_backwards(passed)
+        .find(|(_, mark)| !matches!(mark, Mark::UserPoison | Mark::ArrayCookie))
+        .filter(|(_, mark)| mark.is_header())
+        .map(|(header, _)| header)
+}
+
+/// Whether the object that starts here has such a pointer.
+pub fn has_outside_pointer(start: usize) -> bool {
+    let mark = shadow::mark(object::header_of(start));
+    matches!(mark, Some(Mark::ShiftedHeader | Mark::IntactShiftedHeader))
+}

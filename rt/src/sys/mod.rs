@@ -1,0 +1,5 @@
+#[macro_use]
+pub mod cpu;
+mod linux;
+
+pub use linux::*;

@@ -1,0 +1,114 @@
+//! Boils any number of leaked blocks down to what a report shows.
+
+use std::cmp::Reverse;
+use std::collections::BTreeMap;
+
+use crate::base::backtrace::TraceId;
+use crate::memory::heap::{Block, Reach};
+
+/// The most blocks that a report lists one by one.
+const MOST_LISTED: usize = 32;
+
+/// Ordered as listed: lost first, then largest first.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Leak {
+    pub reach: Reach,
+    pub size: Reverse<usize>,
+    pub trace: TraceId,
+    pub start: usize,
+}
+
+/// The blocks that share a mark and an allocation stack.
+pub struct Group {
+    pub largest: Leak,
+    pub count: usize,
+    pub bytes: usize,
+}
+
+#[derive(Default)]
+pub struct Tally {
+    /// All of them: lost first, then those with the most bytes.
+    pub groups: Vec<Group>,
+    /// Every block, or if there are too many, the largest of each of the first groups.
+    pub listed: Vec<Leak>,
+}
+
+impl Tally {
+    pub fn of(blocks: impl Iterator<Item = (Block, Reach)>) -> Tally {
+        let (mut groups, mut listed) = (BTreeMap::new(), Vec::new());
+        for (Block { start, request, .. }, reach) in blocks {
+            let leak = Leak { reach, size: Reverse(request.size), trace: request.trace, start };
+            let empty = Group { largest: leak, count: 0, bytes: 0 };
+            let group = groups.entry((reach, leak.trace)).or_insert(empty);
+            group.largest = group.largest.min(leak);
+            group.count += 1;
+            group.bytes += request.size;
+            if listed.len() <= MOST_LISTED {
+                listed.push(leak);
+            }
+        }
+        let mut groups = Vec::from_iter(groups.into_values());
+        groups.sort_unstable_by_key(|it| (it.largest.reach, Reverse(it.bytes), it.largest));
+        if listed.len() > MOST_LISTED {
+            listed = groups.iter().take(MOST_LISTED).map(|group| group.largest).collect();
+        } else {
+            listed.sort_unstable();
+        }
+        Tally { groups, listed }
+    }
+
+    /// The blocks and bytes of the kinds that `is_wanted`.
+    pub fn total(&self, is_wanted: impl Fn(Reach) -> bool) -> (usize, usize) {
+        let wanted = self.groups.iter().filter(|group| is_wanted(group.largest.reach));
+        wanted.fold((0, 0), |(count, bytes), group| (count + group.count, bytes + group.bytes))
+    }
+
+    pub fn lost_count(&self) -> usize {
+        self.total(|reach| reach != Reach::Reachable).0
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::memory::heap::{Care, Family, Request, State};
+
+    fn block(size: usize, trace: u32) -> Block {
+        let (family, trace) = (Family::Malloc, TraceId(trace));
+        let request = Request {
+            size,
+            alignment: None,
+            family,
+            by_user: true,
+            care: Care::ReportOrRelease,
+            trace,
+        };
+        Block { start: size, request, state: State::Live }
+    }
+
+    fn sizes(tally: &Tally) -> Vec<usize> {
+        tally.listed.iter().map(|leak| leak.size.0).collect()
+    }
+
+    #[test]
+    fn a_short_list_has_every_block() {
+        let tally = Tally::of((1..=32).map(|size| (block(size, 1), Reach::Lost)));
+        assert_eq!(sizes(&tally), Vec::from_iter((1..=32).rev()));
+    }
+
+    #[test]
+    fn a_long_list_has_one_block_of_each_stack_with_the_lost_first() {
+        let reachable = (0..10).map(|_| (block(1000, 9), Reach::Reachable));
+        let lost = (1..=40).map(|size| (block(size, 1 + size as u32 % 2), Reach::Lost));
+        let tally = Tally::of(reachable.chain(lost));
+        assert_eq!(sizes(&tally), [40, 39, 1000]);
+        let groups = Vec::from_iter(tally.groups.iter().map(|group| (group.count, group.bytes)));
+        assert_eq!(groups, [(20, 420), (20, 400), (10, 10_000)]);
+    }
+
+    #[test]
+    fn stacks_that_are_not_listed_still_count() {
+        let tally = Tally::of((1..=500).map(|trace| (block(8, trace), Reach::Lost)));
+        assert_eq!((tally.listed.len(), tally.groups.len(), tally.lost_count()), (32, 500, 500));
+    }
+}

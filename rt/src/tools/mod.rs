@@ -1,0 +1,5 @@
+pub mod autofree;
+pub mod collector;
+pub mod leaks;
+pub mod scan;
+pub mod stack_choice;

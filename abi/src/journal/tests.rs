@@ -1,7 +1,7 @@
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 
-use coretrace_test_support::damage;
+use coretrace_test_support::mutator;
 use proptest::collection::vec;
 use proptest::option;
 use proptest::prelude::*;
@@ -208,14 +208,14 @@ proptest! {
     }
 
     #[test]
-    fn damage_invents_no_record_and_loses_none_in_silence(records in vec(record(), 1..5), damage in damage()) {
+    fn damage_invents_no_record_and_loses_none_in_silence(records in vec(record(), 1..5), mutator in mutator()) {
         let words = journal(1000);
         records.iter().for_each(|record| Writer::join(&words).unwrap().append(record));
         let (front, area) = words.split_at(at::RECORDS);
         let taken = words[at::WORDS_TAKEN].load(Relaxed) as usize;
         let mut file = bytes(&front[..at::INDEX]);
         file.resize(at::RECORDS * WORD, 0);
-        file.extend(damage.to_bytes(bytes(&area[..taken])));
+        file.extend(mutator.mutate(bytes(&area[..taken])));
         file.extend([0; 8 * WORD]);
 
         let Contents { records: found, flaws, .. } = read(&file);

@@ -175,7 +175,7 @@ impl Catalog<'_> {
 
 #[cfg(test)]
 mod tests {
-    use coretrace_test_support::damage;
+    use coretrace_test_support::mutator;
     use proptest::collection::vec;
     use proptest::prelude::*;
 
@@ -249,9 +249,9 @@ mod tests {
         }
 
         #[test]
-        fn a_damaged_file_fails_at_a_line_or_not_at_all(lines in vec(line(), 1..4), damage in damage()) {
+        fn a_damaged_file_fails_at_a_line_or_not_at_all(lines in vec(line(), 1..4), mutator in mutator()) {
             let mut models = Models::default();
-            match models.add(&damage.to_text(&String::from_iter(lines.iter().map(|it| &*it.1))), false) {
+            match models.add(&mutator.mutate_text(&String::from_iter(lines.iter().map(|it| &*it.1))), false) {
                 Ok(()) => prop_assert!(models.compile().is_ok()),
                 Err(error) => prop_assert!(error.to_string().starts_with("line ")),
             }

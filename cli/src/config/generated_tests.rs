@@ -2,7 +2,7 @@
 
 use std::fs;
 
-use coretrace_test_support::damage;
+use coretrace_test_support::mutator;
 use proptest::collection::vec;
 use proptest::prelude::*;
 use proptest::sample::select;
@@ -106,7 +106,7 @@ proptest! {
     }
 
     #[test]
-    fn a_damaged_file_is_accepted_or_blamed(settings in fitting(), damage in damage()) {
-        accept_or_blame(damage.to_bytes(yaml(&nested(&settings), "")))?;
+    fn a_damaged_file_is_accepted_or_blamed(settings in fitting(), mutator in mutator()) {
+        accept_or_blame(mutator.mutate(yaml(&nested(&settings), "")))?;
     }
 }

@@ -1,7 +1,7 @@
 //! The readers of other tools' text, on generated and damaged output.
 
 use coretrace_findings::Severity;
-use coretrace_test_support::damage;
+use coretrace_test_support::mutator;
 use proptest::collection::vec;
 use proptest::prelude::*;
 use proptest::sample::select;
@@ -87,8 +87,8 @@ proptest! {
     }
 
     #[test]
-    fn damage_loses_no_later_finding_in_silence(printer in printer(), first in said(), last in said(), damage in damage()) {
-        let text = damage.to_text(&printer.print(&[first])) + "\n" + &printer.print(std::slice::from_ref(&last));
+    fn damage_loses_no_later_finding_in_silence(printer in printer(), first in said(), last in said(), mutator in mutator()) {
+        let text = mutator.mutate_text(&printer.print(&[first])) + "\n" + &printer.print(std::slice::from_ref(&last));
         prop_assert!(printer.read(&text).is_none_or(|found| found.last() == Some(&last)));
     }
 

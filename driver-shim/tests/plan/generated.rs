@@ -5,7 +5,7 @@ use std::fs;
 use std::os::unix::ffi::OsStringExt;
 
 use coretrace_driver_shim::{Action, Driver, Error, plan};
-use coretrace_test_support::damage;
+use coretrace_test_support::mutator;
 use proptest::collection::vec;
 use proptest::prelude::*;
 use proptest::sample::select;
@@ -111,8 +111,8 @@ proptest! {
     }
 
     #[test]
-    fn a_damaged_response_file_gives_a_command_that_can_run((all, _) in mixed(), style in 0..60_usize, damage in damage()) {
-        match planned([response_file("damaged", damage.to_bytes(spell(&all, style)))]) {
+    fn a_damaged_response_file_gives_a_command_that_can_run((all, _) in mixed(), style in 0..60_usize, mutator in mutator()) {
+        match planned([response_file("damaged", mutator.mutate(spell(&all, style)))]) {
             Ok(words) => prop_assert!(words.iter().all(|word| !word.as_encoded_bytes().contains(&0))),
             Err(error) => prop_assert!(error.to_string().contains("; "), "no fix in: {}", error),
         }

@@ -1,4 +1,5 @@
-//! Spoils valid input, for the property tests of readers. Random bytes seldom get past a first check.
+//! Mutates valid input for the property tests of parsers, since random bytes seldom get past a
+//! parser's first check.
 
 #![forbid(unsafe_code)]
 
@@ -6,7 +7,7 @@ use proptest::collection::vec;
 use proptest::prelude::*;
 use proptest::sample::{Index, select};
 
-/// The ends of the integer types, and a number that fits none.
+/// The limits of the integer types, and a number that fits none of them.
 const EXTREMES: &[&str] = &[
     "0",
     "-1",
@@ -18,9 +19,9 @@ const EXTREMES: &[&str] = &[
     "99999999999999999999999",
 ];
 
-/// A few edits, which fit input of any length.
+/// A few random edits. Their positions are relative, so they apply to input of any length.
 #[derive(Clone, Debug)]
-pub struct Damage(Vec<(Index, Edit)>);
+pub struct Mutator(Vec<(Index, Edit)>);
 
 #[derive(Clone, Debug)]
 enum Edit {
@@ -32,41 +33,42 @@ enum Edit {
         length: usize,
         times: usize,
     },
-    /// Of the next decimal number.
+    /// Replaces the next decimal number with this one.
     Renumber(&'static str),
 }
 
-pub fn damage() -> impl Strategy<Value = Damage> {
-    let marks = select(&b"\"'\\/*#@{}[]():,;=%- \t\r\n\0\xc3\xff"[..]);
+/// The strategy that generates a [`Mutator`].
+pub fn mutator() -> impl Strategy<Value = Mutator> {
+    let punctuation = select(&b"\"'\\/*#@{}[]():,;=%- \t\r\n\0\xc3\xff"[..]);
     let edit = prop_oneof![
         4 => (0..8_u8).prop_map(Edit::FlipBit),
         1 => Just(Edit::CutShort),
         2 => (1..40_usize).prop_map(Edit::Remove),
-        2 => vec(marks, 1..4).prop_map(Edit::Insert),
+        2 => vec(punctuation, 1..4).prop_map(Edit::Insert),
         2 => (1..40_usize, 2..300_usize).prop_map(|(length, times)| Edit::Repeat { length, times }),
         3 => select(EXTREMES).prop_map(Edit::Renumber),
     ];
-    vec((any::<Index>(), edit), 1..4).prop_map(Damage)
+    vec((any::<Index>(), edit), 1..4).prop_map(Mutator)
 }
 
-impl Damage {
-    pub fn to_bytes(&self, input: impl AsRef<[u8]>) -> Vec<u8> {
+impl Mutator {
+    pub fn mutate(&self, input: impl AsRef<[u8]>) -> Vec<u8> {
         let mut bytes = input.as_ref().to_vec();
         for (place, edit) in &self.0 {
             let rest = bytes.split_off(place.index(bytes.len() + 1));
-            bytes.extend(edit.of(&rest));
+            bytes.extend(edit.apply(&rest));
         }
         bytes
     }
 
-    pub fn to_text(&self, input: &str) -> String {
-        String::from_utf8_lossy(&self.to_bytes(input)).into_owned()
+    pub fn mutate_text(&self, input: &str) -> String {
+        String::from_utf8_lossy(&self.mutate(input)).into_owned()
     }
 }
 
 impl Edit {
-    /// `rest` starts where the edit does.
-    fn of(&self, rest: &[u8]) -> Vec<u8> {
+    /// Returns the edited form of `rest`, which is the input from the position of the edit on.
+    fn apply(&self, rest: &[u8]) -> Vec<u8> {
         let split = |length: usize| rest.split_at(length.min(rest.len()));
         match *self {
             Edit::FlipBit(bit) => {

@@ -2,7 +2,7 @@
 
 use std::fs;
 
-use coretrace_test_support::damage;
+use coretrace_test_support::mutator;
 use proptest::collection::vec;
 use proptest::prelude::*;
 use proptest::sample::select;
@@ -75,8 +75,8 @@ proptest! {
     }
 
     #[test]
-    fn no_damaged_command_keeps_a_flag_that_loads_or_writes((words, _) in command(), damage in damage()) {
-        let Ok(units) = units(database("command", json!(damage.to_text(&quoted(&words))))) else { return Ok(()) };
+    fn no_damaged_command_keeps_a_flag_that_loads_or_writes((words, _) in command(), mutator in mutator()) {
+        let Ok(units) = units(database("command", json!(mutator.mutate_text(&quoted(&words))))) else { return Ok(()) };
         for flag in &units[0].flags {
             let is_harmful = ["-o", "-M", "-X", "-W", "-fplugin", "-load", "-mllvm", "--config", "-save"]
                 .iter()
@@ -86,8 +86,8 @@ proptest! {
     }
 
     #[test]
-    fn a_damaged_database_has_units_or_names_a_fix((words, _) in command(), damage in damage()) {
-        match units(damage.to_bytes(database("arguments", json!(words)))) {
+    fn a_damaged_database_has_units_or_names_a_fix((words, _) in command(), mutator in mutator()) {
+        match units(mutator.mutate(database("arguments", json!(words)))) {
             Ok(units) => prop_assert!(units[0].file.is_absolute()),
             Err(error) => prop_assert!(format!("{error:#}").contains("; "), "{:#}", error),
         }

@@ -6,7 +6,7 @@ use coretrace_findings::baseline::Baseline;
 use coretrace_findings::render::{Format, Terminal, render, summary};
 use coretrace_findings::sarif::{self, Log};
 use coretrace_findings::{FailOn, Report, Severity, Verdict};
-use coretrace_test_support::damage;
+use coretrace_test_support::mutator;
 use proptest::prelude::*;
 use serde_json::json;
 
@@ -85,9 +85,9 @@ thread_local! {
 
 proptest! {
     #[test]
-    fn a_damaged_log_is_refused_or_can_be_shown_and_merged_again(damage in damage()) {
+    fn a_damaged_log_is_refused_or_can_be_shown_and_merged_again(mutator in mutator()) {
         SAMPLES.with(|(project, log, _)| {
-            let Ok(report) = merged(project, &damage.to_bytes(log)) else { return };
+            let Ok(report) = merged(project, &mutator.mutate(log)) else { return };
             render(&report, Format::Text, Some(Terminal { has_colour: true, width: 80 }));
             assert!(!summary(&report).is_empty() && text(&report, Format::Html).ends_with("</html>\n"));
             let again = merged(project, text(&report, Format::Sarif).as_bytes()).unwrap();
@@ -97,9 +97,9 @@ proptest! {
     }
 
     #[test]
-    fn a_damaged_baseline_names_its_fix_or_accepts_no_more(damage in damage()) {
+    fn a_damaged_baseline_names_its_fix_or_accepts_no_more(mutator in mutator()) {
         SAMPLES.with(|(project, _, baseline)| {
-            fs::write(project.path("known.json"), damage.to_bytes(baseline)).unwrap();
+            fs::write(project.path("known.json"), mutator.mutate(baseline)).unwrap();
             match Baseline::read(&project.path("known.json")) {
                 Ok(baseline) => {
                     let mut report = project.analyze(&["b.c"]);

@@ -3,7 +3,7 @@
 use std::fs;
 
 use coretrace_findings::{Location, Suppressions};
-use coretrace_test_support::damage;
+use coretrace_test_support::mutator;
 use proptest::collection::vec;
 use proptest::prelude::*;
 use proptest::sample::{select, subsequence};
@@ -78,9 +78,9 @@ proptest! {
     }
 
     #[test]
-    fn what_follows_a_line_does_not_decide_on_it(pieces in pieces(), later in pieces(), damage in damage()) {
+    fn what_follows_a_line_does_not_decide_on_it(pieces in pieces(), later in pieces(), mutator in mutator()) {
         let expected = modelled(&pieces, RULES[0]);
-        let whole = [source(&pieces, "\n").into_bytes(), damage.to_bytes(source(&later, "\n"))].concat();
+        let whole = [source(&pieces, "\n").into_bytes(), mutator.mutate(source(&later, "\n"))].concat();
         prop_assert_eq!(&silenced(&whole, RULES[0], expected.len() + 40)[..expected.len()], expected);
     }
 }

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::fmt::Write;
 
-use coretrace_test_support::damage;
+use coretrace_test_support::mutator;
 use proptest::collection::vec;
 use proptest::prelude::*;
 
@@ -124,9 +124,9 @@ proptest! {
     }
 
     #[test]
-    fn damaged_output_gives_figures_that_hold_together(functions in functions(false), part in 0..3_usize, damage in damage()) {
+    fn damaged_output_gives_figures_that_hold_together(functions in functions(false), part in 0..3_usize, mutator in mutator()) {
         let mut texts = printed(&functions);
-        texts[part] = damage.to_text(&texts[part]);
+        texts[part] = mutator.mutate_text(&texts[part]);
         for row in analyze(&texts, 4000).functions {
             prop_assert!(row.path.bytes >= row.frame);
         }

@@ -1,6 +1,9 @@
 //! Tells the user's source files from system headers. Debug information has only paths to go by.
 
-use std::path::{Component, Path, PathBuf};
+use std::path::{Path, PathBuf};
+
+use crate::language::is_c_or_cxx_source;
+use crate::paths::lexically_normal;
 
 const USUAL_ROOTS: [&str; 3] = ["/usr/include", "/usr/local/include", "/usr/lib/gcc"];
 
@@ -10,31 +13,14 @@ const TOOLCHAIN_FOLDERS: [[&str; 2]; 3] =
 
 /// Relative paths, in `file` and in `system_dirs`, start from `compile_dir`.
 pub fn is_system_header(file: &Path, compile_dir: &Path, system_dirs: &[PathBuf]) -> bool {
-    let file = normalize(&compile_dir.join(file));
+    let file = lexically_normal(&compile_dir.join(file));
     let parts: Vec<_> = file.iter().collect();
     let is_toolchain = |pair: &[_]| TOOLCHAIN_FOLDERS.iter().any(|folders| pair == folders);
     // `-isystem .` must not turn the translation units beside the headers into system code.
-    let is_unit =
-        file.extension().is_some_and(|e| ["c", "cc", "cpp", "cxx"].iter().any(|u| e == *u));
+    let is_unit = is_c_or_cxx_source(&file);
+    let is_below = |dir| file.starts_with(lexically_normal(&compile_dir.join(dir)));
     USUAL_ROOTS.iter().any(|root| file.starts_with(root))
-        || !is_unit
-            && (parts.windows(2).any(is_toolchain)
-                || system_dirs
-                    .iter()
-                    .any(|dir| file.starts_with(normalize(&compile_dir.join(dir)))))
-}
-
-/// Resolves `..` without the file system, which may no longer hold the file.
-pub fn normalize(path: &Path) -> PathBuf {
-    let mut normal = PathBuf::new();
-    for part in path.components() {
-        if part == Component::ParentDir && normal.file_name().is_some() {
-            normal.pop();
-        } else if part != Component::CurDir {
-            normal.push(part);
-        }
-    }
-    normal
+        || !is_unit && (parts.windows(2).any(is_toolchain) || system_dirs.iter().any(is_below))
 }
 
 #[cfg(test)]
@@ -58,7 +44,9 @@ mod tests {
         assert!(!is_system("src/grid.c", &[]));
         assert!(!is_system("/usr/src/app/include/grid.h", &[]));
         assert!(!is_system("vendored/a.h", &["vendor"]));
-        assert!(!is_system("main.c", &["."]));
+        for unit in ["main.c", "main.cpp", "main.c++", "main.C"] {
+            assert!(!is_system(unit, &["."]), "{unit}");
+        }
     }
 
     #[test]

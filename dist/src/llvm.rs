@@ -6,6 +6,7 @@ use std::process::Command;
 
 use anyhow::{Context, Result, ensure};
 use coretrace_abi::layout::SUPPORTED_LLVM;
+use coretrace_driver_shim::llvm;
 
 use crate::tool;
 
@@ -18,9 +19,9 @@ pub struct Llvm {
 
 impl Llvm {
     fn at(config: &Path) -> Result<Llvm> {
-        let ask = |question| tool::run(Command::new(config).arg(question));
-        let version = ask("--version")?;
-        let major = version.split('.').next().and_then(|major| major.parse().ok());
+        let query = |option| tool::run(Command::new(config).arg(option));
+        let version = query("--version")?;
+        let major = llvm::major_in(&version);
         let major = major.filter(|major| SUPPORTED_LLVM.contains(major)).with_context(|| {
             format!(
                 "LLVM {version} is not one of {} to {}",
@@ -28,8 +29,8 @@ impl Llvm {
                 SUPPORTED_LLVM.end()
             )
         })?;
-        let compiler = Path::new(&ask("--bindir")?).join("clang++");
-        let include_dir = PathBuf::from(ask("--includedir")?);
+        let compiler = Path::new(&query("--bindir")?).join("clang++");
+        let include_dir = PathBuf::from(query("--includedir")?);
         ensure!(compiler.exists(), "LLVM {version} has no clang; install clang-{major}");
         ensure!(
             include_dir.join("llvm/Passes/PassBuilder.h").exists(),
@@ -47,7 +48,7 @@ impl Llvm {
     }
 }
 
-/// Those named in `LLVM_CONFIG`, or else every usable one.
+/// Finds the installations that `LLVM_CONFIG` names, or else every usable one.
 pub fn find_all() -> Result<Vec<Llvm>> {
     if let Some(chosen) = env::var_os("LLVM_CONFIG").filter(|chosen| !chosen.is_empty()) {
         let at = |config: PathBuf| {
@@ -55,10 +56,9 @@ pub fn find_all() -> Result<Vec<Llvm>> {
         };
         return env::split_paths(&chosen).map(at).collect();
     }
-    let versioned = SUPPORTED_LLVM
-        .flat_map(|n| [format!("/usr/lib/llvm-{n}/bin/llvm-config"), format!("llvm-config-{n}")]);
-    let candidates = versioned.chain(["llvm-config".to_owned()]);
-    let mut found: Vec<Llvm> = candidates.filter_map(|name| Llvm::at(name.as_ref()).ok()).collect();
+    let versioned = SUPPORTED_LLVM.flat_map(|major| llvm::candidates("llvm-config", major));
+    let candidates = versioned.chain(["llvm-config".into()]);
+    let mut found: Vec<Llvm> = candidates.filter_map(|name| Llvm::at(&name).ok()).collect();
     found.sort_by_key(|llvm| llvm.major);
     found.dedup_by_key(|llvm| llvm.major);
     ensure!(

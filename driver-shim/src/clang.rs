@@ -1,17 +1,15 @@
 //! Chooses the clang to run, and the plugin that fits it.
 
 use std::ffi::OsStr;
-use std::fs;
+use std::iter;
 use std::path::{Path, PathBuf};
-use std::process::{Command, Stdio};
 
 use coretrace_abi::layout::{PLUGINS_DIR, SUPPORTED_LLVM};
 
-use crate::environment::STARTED_CLANG;
-use crate::{Driver, Environment, Error};
+use crate::{Driver, Environment, Error, llvm};
 
 pub struct Clang {
-    /// As it was found: clang reads its mode and its target from the name it is called by.
+    /// The path is not canonical, because clang reads its mode and its target from the name it is called by.
     pub path: PathBuf,
 }
 
@@ -28,8 +26,8 @@ impl Clang {
             return real.ok_or_else(|| Error::ClangIsShim(name.clone()));
         }
         let of_version = |major| {
-            let names = [format!("clang-{major}"), format!("/usr/lib/llvm-{major}/bin/clang")];
-            let mut found = names.iter().flat_map(|name| compilers_named(name, environment));
+            let mut found =
+                versioned_names(major).flat_map(|name| compilers_named(name, environment));
             found.next().or_else(|| {
                 compilers_named("clang", environment).find(|clang| clang.major() == Some(major))
             })
@@ -60,25 +58,7 @@ impl Clang {
     }
 
     pub(crate) fn major(&self) -> Option<u32> {
-        self.major_from_resource_dir().or_else(|| self.major_from_banner())
-    }
-
-    /// Starting clang costs tens of milliseconds, which a build would pay for every file.
-    fn major_from_resource_dir(&self) -> Option<u32> {
-        let binary = self.path.canonicalize().ok()?;
-        if !file_name(&binary).contains("clang") {
-            return None;
-        }
-        let versions = fs::read_dir(binary.parent()?.parent()?.join("lib/clang")).ok()?;
-        let mut majors =
-            versions.flatten().filter_map(|dir| leading_number(dir.file_name().to_str()?));
-        let first = majors.next()?;
-        majors.all(|major| major == first).then_some(first)
-    }
-
-    fn major_from_banner(&self) -> Option<u32> {
-        let output = command(&self.path).arg("--version").stdin(Stdio::null()).output().ok()?;
-        leading_number(String::from_utf8_lossy(&output.stdout).split_once("clang version ")?.1)
+        llvm::clang_major(&self.path)
     }
 
     fn resolved_name(&self) -> String {
@@ -93,14 +73,16 @@ impl Clang {
     }
 }
 
-pub fn command(clang: &Path) -> Command {
-    let mut command = Command::new(clang);
-    command.env(STARTED_CLANG, clang);
-    command
+/// The names of one version's clang. The `PATH` comes first, so that users can put their own there.
+pub fn versioned_names(major: u32) -> impl Iterator<Item = PathBuf> {
+    iter::once(llvm::versioned_name("clang", major)).chain(llvm::packaged_paths("clang", major))
 }
 
 /// Leaves out links to launchers such as ccache, whose own search may lead back to the shim.
-pub fn compilers_named(name: &str, environment: &Environment) -> impl Iterator<Item = Clang> {
+pub fn compilers_named(
+    name: impl AsRef<OsStr>,
+    environment: &Environment,
+) -> impl Iterator<Item = Clang> {
     programs_named(name.as_ref(), environment)
         .into_iter()
         .filter(|clang| clang.resolved_name().contains("clang") && !clang.is_shim(environment))
@@ -113,8 +95,4 @@ pub fn programs_named(name: &OsStr, environment: &Environment) -> Vec<Clang> {
 
 fn file_name(path: &Path) -> String {
     path.file_name().unwrap_or_default().to_string_lossy().into_owned()
-}
-
-fn leading_number(text: &str) -> Option<u32> {
-    text.split(|c: char| !c.is_ascii_digit()).next()?.parse().ok()
 }

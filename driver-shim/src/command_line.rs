@@ -4,11 +4,13 @@ use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
+use coretrace_abi::language;
+
+use crate::Error;
 use crate::clang_flags::{self, Meaning, Value};
 use crate::job::Job;
 use crate::own_flags::Request;
 use crate::response_file::{Expansion, Word};
-use crate::{Error, language};
 
 enum Argument {
     /// A flag, or a flag's value.

@@ -6,14 +6,14 @@ use std::process::Command;
 
 use coretrace_abi::layout;
 
-use crate::clang::{self, Clang};
+use crate::clang::Clang;
 use crate::clang_flags::Meaning;
 use crate::command_line::{CFiles, CommandLine};
 use crate::link_flags::{self, LinkFlags};
 use crate::own_flags::Treatment;
 use crate::response_file::Expansion;
 use crate::{
-    Driver, Environment, Error, compile_flags, compiler_cache, cxx_objects, help, plain_abi,
+    Driver, Environment, Error, compile_flags, compiler_cache, cxx_objects, help, llvm, plain_abi,
 };
 
 #[derive(Debug)]
@@ -30,7 +30,7 @@ pub struct Invocation {
 
 impl Invocation {
     pub fn command(&self) -> Command {
-        let mut command = clang::command(&self.clang);
+        let mut command = llvm::command(&self.clang);
         command.args(&self.arguments);
         command
     }

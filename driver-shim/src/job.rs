@@ -4,9 +4,10 @@ use std::collections::BTreeSet;
 use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 
+use coretrace_abi::language::Language;
+
 use crate::Driver;
 use crate::clang_flags::Meaning;
-use crate::language::Language;
 
 /// The sanitizers that bring their own allocator or shadow memory.
 #[rustfmt::skip]

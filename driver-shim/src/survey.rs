@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use coretrace_abi::layout::SUPPORTED_LLVM;
 
-use crate::clang::{Clang, compilers_named, programs_named};
+use crate::clang::{Clang, compilers_named, programs_named, versioned_names};
 use crate::{Environment, Error};
 
 pub struct Found {
@@ -34,11 +34,9 @@ pub fn chosen(environment: &Environment) -> Result<Found, Error> {
 
 /// Each clang that has a usual name, once: plain `clang`, and then the newest first.
 pub fn all(environment: &Environment) -> Vec<Found> {
-    let versioned = SUPPORTED_LLVM
-        .rev()
-        .flat_map(|major| [format!("clang-{major}"), format!("/usr/lib/llvm-{major}/bin/clang")]);
+    let versioned = SUPPORTED_LLVM.rev().flat_map(versioned_names);
     let mut all: Vec<Found> = Vec::new();
-    for name in ["clang".to_owned()].into_iter().chain(versioned) {
+    for name in [PathBuf::from("clang")].into_iter().chain(versioned) {
         let clang = compilers_named(&name, environment).next();
         let clang = clang.filter(|clang| !all.iter().any(|seen| seen.is_at(&clang.path)));
         all.extend(clang.and_then(|clang| Found::of(clang, environment)));

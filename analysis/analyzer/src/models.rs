@@ -25,7 +25,8 @@ const NEW: &[&str] = &[
     "operator new[](unsigned long)",
 ];
 
-/// Likewise for a delete-expression.
+/// What a model may call the functions behind a delete-expression. A line that matches one stands
+/// for all such expressions.
 #[rustfmt::skip]
 const DELETE: &[&str] = &[
     "_ZdlPv", "_ZdaPv", "_ZdlPvm", "_ZdaPvm", "operator delete", "operator delete[]",
@@ -41,11 +42,11 @@ pub struct Models(Vec<Line>);
 struct Line {
     function: String,
     effect: Effect,
-    /// It describes the system's function, and not a namesake that the project defines.
+    /// A shipped line describes the system's function, and not a namesake that the project defines.
     is_shipped: bool,
 }
 
-/// The numbers are those of arguments, from 0.
+/// What one line says of a function. Arguments are counted from 0.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) enum Effect {
     Returns,
@@ -59,7 +60,7 @@ pub(crate) enum Effect {
         buffer: usize,
         size: Option<usize>,
     },
-    /// `None` for all.
+    /// The function neither keeps nor releases this argument, or any argument if it is `None`.
     OnlyUses {
         argument: Option<usize>,
     },
@@ -88,9 +89,9 @@ impl Models {
         self.0.iter().any(|line| line.effect.subject() == subject)
     }
 
-    /// An error starts with the line's number.
+    /// Adds the lines of one file. The message of an error starts with the line's number.
     pub fn add(&mut self, text: &str, is_shipped: bool) -> Result<()> {
-        let lines = text.trim_start_matches('\u{feff}').lines().flat_map(|line| line.split('\r'));
+        let lines = text.lines().flat_map(|line| line.split('\r'));
         for (number, line) in (1..).zip(lines) {
             let words: Vec<_> =
                 line.split('#').next().unwrap_or_default().split_whitespace().collect();
@@ -175,6 +176,7 @@ impl Catalog<'_> {
 
 #[cfg(test)]
 mod tests {
+    use coretrace_findings::decode_text;
     use coretrace_test_support::mutator;
     use proptest::collection::vec;
     use proptest::prelude::*;
@@ -184,8 +186,8 @@ mod tests {
     #[test]
     fn a_file_as_windows_saves_it_reads_the_same() -> Result<()> {
         let mut models = Models::default();
-        models
-            .add("\u{feff}version 1\r\n\r\n\tacquire_ret  pool_{,re}get\tslot # why\r\n", false)?;
+        let saved = "\u{feff}version 1\r\n\r\n\tacquire_ret  pool_{,re}get\tslot # why\r\n";
+        models.add(&decode_text(saved.as_bytes()), false)?;
         let catalog = models.compile()?;
         let slot = Effect::Returns;
         assert_eq!(

@@ -5,6 +5,8 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 
+use coretrace_abi::language::is_c_or_cxx_source;
+
 use crate::globs::{Globs, Matcher};
 use crate::headers::Headers;
 use crate::input::Unit;
@@ -38,12 +40,7 @@ impl Scope {
     /// Whether it counts even if the project's headers do not. A finding that could stand in
     /// several files goes in such a one, so that one baseline suits both settings.
     pub(crate) fn is_chosen(&self, file: &Path) -> bool {
-        is_included_source(file) || self.files.contains(file) || self.filter.matches(file)
+        // The units of a unity build only include the real sources.
+        is_c_or_cxx_source(file) || self.files.contains(file) || self.filter.matches(file)
     }
-}
-
-/// As in a unity build, whose units only include the real sources.
-fn is_included_source(file: &Path) -> bool {
-    file.extension()
-        .is_some_and(|end| ["c", "c++", "cc", "cpp", "cxx"].iter().any(|known| end == *known))
 }

@@ -16,6 +16,7 @@ mod save;
 mod source;
 mod stack_use;
 mod suppression;
+mod text;
 mod verdict;
 
 pub use diagnostic::{
@@ -30,4 +31,5 @@ pub use save::{Draft, save};
 pub use source::Source;
 pub use stack_use::{DeepPath, Listing, PathStep, StackUse};
 pub use suppression::{Ruling, Silence, Suppressions};
+pub use text::{decode_text, read_text};
 pub use verdict::{FailOn, Verdict};

@@ -2,13 +2,13 @@
 
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
-use std::{fs, slice};
+use std::slice;
 
 use anyhow::{Context, Result, anyhow, ensure};
 use coretrace_abi::layout::FALLBACK_INCLUDE_DIR;
 use coretrace_analyzer::FETCHED;
 use coretrace_analyzer::input::{self, Unit, path};
-use coretrace_findings::Failure;
+use coretrace_findings::{Failure, read_text};
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 
@@ -234,11 +234,10 @@ impl Sources {
     /// A whole database gives units. The names in a mere list join `files`.
     fn add_listed(&mut self, list: &Path, files: &mut Vec<PathBuf>, config: &Config) -> Result<()> {
         let name = list.display();
-        let text = fs::read_to_string(list).with_context(|| format!("cannot read {name}"))?;
-        let entries: Vec<Listed> = serde_json::from_str(text.trim_start_matches('\u{feff}'))
-            .map_err(|error| {
-                anyhow!("a .json input must be a compile database, and {name} is not: {error}")
-            })?;
+        let text = read_text(list).with_context(|| format!("cannot read {name}"))?;
+        let entries: Vec<Listed> = serde_json::from_str(&text).map_err(|error| {
+            anyhow!("a .json input must be a compile database, and {name} is not: {error}")
+        })?;
         if entries.iter().any(|entry| entry.command.is_some() || entry.arguments.is_some()) {
             return self.add_database(list, config);
         }

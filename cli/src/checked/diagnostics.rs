@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use coretrace_abi::journal::{self, Access, Event, Problem};
 use coretrace_abi::kind::Kind;
-use coretrace_abi::system_headers::normalize;
+use coretrace_abi::paths::lexically_normal;
 use coretrace_findings::{
     Cause, Diagnostic, Finding, FormerIdentity, Frame, Location, Related, Stack,
 };
@@ -268,7 +268,7 @@ fn location(frame: &journal::Frame, base: &Path) -> Option<Location> {
 }
 
 pub fn resolve(file: &Path, base: &Path) -> PathBuf {
-    normalize(&base.join(file))
+    lexically_normal(&base.join(file))
 }
 
 #[test]

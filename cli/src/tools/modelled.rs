@@ -1,13 +1,12 @@
 //! The stack analyzer's rules that model files drive.
 
-use std::fs;
 use std::io::ErrorKind;
 
 use anyhow::{Context, Result};
 use coretrace_abi::layout::{MODEL_DIR, MODELS};
 use coretrace_analyzer::rules::Rule;
 use coretrace_analyzer::{Models, Subject};
-use coretrace_findings::ToolRun;
+use coretrace_findings::{ToolRun, read_text};
 
 use super::Job;
 use crate::carried;
@@ -27,16 +26,16 @@ pub fn run(job: &Job, rules: &[&'static Rule]) -> Result<ToolRun> {
     for ((chosen, subject, noun), name) in chosen.into_iter().zip(MODELS) {
         let path = chosen.clone().unwrap_or_else(|| shipped.join(name));
         let shown = path.display();
-        match fs::read(&path) {
+        match read_text(&path) {
             Err(error) if error.kind() == ErrorKind::NotFound && chosen.is_none() => {
                 warnings.push(format!(
                     "the model {shown} is missing, so less is found; reinstall CoreTrace"
                 ));
             }
-            bytes => {
-                let bytes = bytes.with_context(|| format!("cannot read the model {shown}"))?;
+            text => {
+                let text = text.with_context(|| format!("cannot read the model {shown}"))?;
                 models
-                    .add(&encoding_rs::UTF_8.decode(&bytes).0, chosen.is_none())
+                    .add(&text, chosen.is_none())
                     .with_context(|| format!("in the model {shown}"))?;
                 loaded.push((path, subject, noun));
             }

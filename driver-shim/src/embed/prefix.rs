@@ -34,7 +34,7 @@ pub fn find() -> Option<PathBuf> {
 /// Whether it passes through another user's folder in a place, such as `/tmp`, where anyone can make one.
 fn may_be_planted(prefix: &Path) -> bool {
     const WRITABLE_BY_ALL: u32 = 0o002;
-    let own_user = fs::metadata("/proc/self").map_or(0, |process| process.uid());
+    let own_user = rustix::process::geteuid().as_raw();
     let plugins = prefix.join(PLUGINS_DIR);
     let folders: Vec<_> =
         plugins.ancestors().filter_map(|path| path.symlink_metadata().ok()).collect();
@@ -55,7 +55,7 @@ fn prefix_around(file: &Path) -> Option<PathBuf> {
 }
 
 /// The executable or library that holds this code. The loader's name for it may be relative to a
-/// folder that the program has since left; the kernel's is not.
+/// folder that the program has since left; the kernel's is not, and only this file tells it.
 fn own_image() -> Option<PathBuf> {
     let here = own_image as *const () as usize;
     let maps = fs::read("/proc/self/maps").ok()?;

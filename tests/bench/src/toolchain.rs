@@ -5,6 +5,7 @@ use std::process::Command;
 
 use anyhow::{Context, Result, ensure};
 use coretrace_abi::layout;
+use coretrace_driver_shim::llvm;
 
 use crate::cache::Key;
 use crate::process;
@@ -137,18 +138,13 @@ struct Clang {
 
 impl Clang {
     fn installed(major: u32) -> Option<Self> {
-        [format!("/usr/lib/llvm-{major}/bin/clang"), format!("clang-{major}"), "clang".to_owned()]
-            .into_iter()
-            .filter_map(|path| Self::probe(path.into()).ok())
-            .find(|clang| clang.major == major)
+        Self::probe(llvm::find_clang(major, [])?).ok()
     }
 
     fn probe(path: PathBuf) -> Result<Self> {
         let banner = process::run(Command::new(&path).arg("--version"))?.stdout;
         let version = banner.lines().next().unwrap_or_default().to_owned();
-        let major = version
-            .split_once("clang version ")
-            .and_then(|(_, number)| number.split('.').next()?.parse().ok())
+        let major = llvm::clang_major(&path)
             .with_context(|| format!("{} is not clang; pass another --clang", path.display()))?;
         Ok(Self { path, version, major })
     }

@@ -7,6 +7,7 @@ use std::process::Command;
 use std::sync::{Mutex, PoisonError};
 
 use coretrace_abi::layout::{self, SUPPORTED_LLVM};
+use coretrace_driver_shim::llvm;
 
 use crate::run;
 
@@ -75,16 +76,9 @@ fn find_clang(major: u32) -> PathBuf {
     let named = env::split_paths(&configs)
         .filter_map(|config| answer(&config, "--bindir"))
         .map(|folder| Path::new(&folder).join("clang"));
-    let usual = [
-        format!("/usr/lib/llvm-{major}/bin/clang").into(),
-        workspace().join(format!("target/tools/llvm-{major}/bin/clang")),
-        format!("clang-{major}").into(),
-        "clang".into(),
-    ];
-    let start = format!("{major}.");
-    let fits =
-        |clang: &PathBuf| answer(clang, "-dumpversion").is_some_and(|v| v.starts_with(&start));
-    named.chain(usual).find(fits).unwrap_or_else(|| {
+    let fetched = workspace().join(format!("target/tools/llvm-{major}/bin/clang"));
+    let packaged = llvm::packaged_paths("clang", major);
+    llvm::find_clang(major, named.chain(packaged).chain([fetched])).unwrap_or_else(|| {
         panic!("the prefix has a plugin for clang {major}, which is missing; run `make test`")
     })
 }

@@ -20,6 +20,7 @@ use tempfile::NamedTempFile;
 
 use super::file_view::FileView;
 use crate::examine::Examined;
+use crate::input::path::entries;
 use crate::input::{Unit, flags};
 
 const VERSION: &str = concat!(env!("CARGO_PKG_VERSION"), "+", env!("SOURCE_DIGEST"));
@@ -29,8 +30,16 @@ const INCLUDE_PATH_VARIABLES: [&str; 3] = ["CPATH", "C_INCLUDE_PATH", "CPLUS_INC
 /// The default folders that people and packages add headers to.
 const DEFAULT_HEADERS: [&str; 2] = ["/usr/local/include", "/usr/include"];
 
-/// Clang takes the C++ library of the newest of these.
-const GCC_INSTALLATIONS: &str = "/usr/lib*/gcc*/*/*/crtbegin.o";
+/// The folders `/usr/lib*/gcc*/TRIPLE/VERSION`, of which clang takes the newest's C++ library.
+fn gcc_installations() -> impl Iterator<Item = PathBuf> {
+    let mut folders = vec![PathBuf::from("/usr")];
+    for start in ["lib", "gcc", "", ""] {
+        folders = folders.iter().flat_map(|folder| entries(folder)).collect();
+        folders
+            .retain(|it| it.file_name().is_some_and(|it| it.to_string_lossy().starts_with(start)));
+    }
+    folders.into_iter().filter(|folder| folder.join("crtbegin.o").exists())
+}
 
 /// Enough to switch between a few branches.
 const ENTRIES_PER_KEY: usize = 4;
@@ -61,7 +70,7 @@ impl Cache {
             VERSION,
             identity(compiler)?.as_bytes(),
             &include_paths,
-            Vec::from_iter(glob::glob(GCC_INSTALLATIONS)?.flatten().map(PathBuf::into_os_string)),
+            Vec::from_iter(gcc_installations().map(PathBuf::into_os_string)),
         ))?);
         let listed = include_paths.iter().flatten().flat_map(env::split_paths);
         let header_folders = listed.chain(DEFAULT_HEADERS.map(PathBuf::from)).collect();

@@ -2,13 +2,12 @@
 //! clang, would take longer than a whole run from the cache.
 
 use std::env;
-use std::fs;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
-use coretrace_driver_shim::CLANG_VARIABLE;
+use coretrace_driver_shim::{CLANG_VARIABLE, llvm};
 
-use crate::input::path;
+use crate::input::path::{self, entries};
 
 pub const VARIABLE: &str = "LIBCLANG_PATH";
 
@@ -17,13 +16,6 @@ const OLDEST_MAJOR: u32 = 17;
 
 /// Since LLVM 13, a library's name may carry this number whatever its version.
 const FROZEN_SONAME: u32 = 13;
-
-/// Where Debian, Fedora, Gentoo, Arch and a build from source put it.
-#[rustfmt::skip]
-const SYSTEM_FOLDERS: &[&str] = &[
-    "/usr/lib/llvm-*/lib", "/usr/lib64/llvm*/lib*", "/usr/lib/llvm/*/lib*", "/usr/lib64", "/usr/lib",
-    "/usr/local/lib",
-];
 
 const HOW_TO_INSTALL: &str = "install one (on Debian and Ubuntu, the packages libclang1-19 and \
     libclang-common-19-dev), or set LIBCLANG_PATH to its file";
@@ -46,10 +38,8 @@ impl Libclang {
         }
         let of_chosen_clang =
             variable(CLANG_VARIABLE).and_then(|clang| newest_in(folders_of(clang.as_ref())));
-        let installed = || {
-            let folders = SYSTEM_FOLDERS.iter().filter_map(|pattern| glob::glob(pattern).ok());
-            newest_in(folders.flatten().flatten().chain(folders_of("clang".as_ref())))
-        };
+        let installed =
+            || newest_in(llvm::library_dirs().into_iter().chain(folders_of("clang".as_ref())));
         of_chosen_clang.or_else(installed).with_context(|| {
             format!("found no libclang {OLDEST_MAJOR} or later with its builtin headers; {HOW_TO_INSTALL}")
         })
@@ -153,21 +143,15 @@ fn resource_dirs(
     let parents =
         from_folders("clang").into_iter().chain(debian).chain(from_folders("../lib/clang"));
     parents.flat_map(|parent| entries(&parent).into_iter().rev()).filter_map(|folder| {
-        let major = folder.file_name()?.to_str()?.split('.').next()?.parse().ok()?;
+        let major = llvm::major_in(folder.file_name()?.to_str()?)?;
         folder.join("include/stddef.h").is_file().then_some((major, folder))
     })
 }
 
-/// Sorted, so that every machine chooses alike.
-fn entries(folder: &Path) -> Vec<PathBuf> {
-    let listing = fs::read_dir(folder).into_iter().flatten().flatten();
-    let mut paths: Vec<_> = listing.map(|entry| entry.path()).collect();
-    paths.sort();
-    paths
-}
-
 #[cfg(test)]
 mod tests {
+    use std::fs;
+
     use super::*;
 
     /// The version and the compiler's path, or the error, for `given` in a tree of empty `files`.

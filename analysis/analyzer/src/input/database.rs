@@ -1,9 +1,9 @@
 //! The JSON of a compile database.
 
-use std::fs;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, anyhow, ensure};
+use coretrace_findings::read_text;
 use serde::Deserialize;
 
 use super::path;
@@ -31,13 +31,12 @@ struct Written {
 pub fn read(given: &Path) -> Result<Vec<Entry>> {
     let database = if given.is_dir() { given.join(FILE_NAME) } else { given.to_owned() };
     let name = database.display();
-    let text = fs::read_to_string(&database).map_err(|error| {
+    let text = read_text(&database).map_err(|error| {
         anyhow!("cannot read the compile database '{name}': {error}; {HOW_TO_MAKE_ONE}")
     })?;
-    let written: Vec<Written> =
-        serde_json::from_str(text.trim_start_matches('\u{feff}')).map_err(|error| {
-            anyhow!("'{name}' is not a compile database: {error}; {HOW_TO_MAKE_ONE}")
-        })?;
+    let written: Vec<Written> = serde_json::from_str(&text).map_err(|error| {
+        anyhow!("'{name}' is not a compile database: {error}; {HOW_TO_MAKE_ONE}")
+    })?;
 
     // Projects link to the database from their root, and it is the real one that paths start at.
     let mut folder =

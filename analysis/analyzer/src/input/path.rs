@@ -35,3 +35,11 @@ pub fn normalize(absolute: &Path) -> PathBuf {
 pub fn real(file: &Path) -> PathBuf {
     file.canonicalize().unwrap_or_else(|_| file.to_owned())
 }
+
+/// The paths in a folder, sorted so that every machine chooses alike. A missing folder has none.
+pub fn entries(folder: &Path) -> Vec<PathBuf> {
+    let listing = folder.read_dir().into_iter().flatten().flatten();
+    let mut paths: Vec<_> = listing.map(|entry| entry.path()).collect();
+    paths.sort();
+    paths
+}

@@ -1,6 +1,5 @@
 //! A baseline on disk: sorted JSON, made for version control.
 
-use std::fs;
 use std::io;
 use std::path::Path;
 
@@ -9,7 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use super::Entry;
 use super::lock::Lock;
-use crate::save;
+use crate::{read_text, save};
 
 /// Version 2 added the causes, which a reader of version 1 would pass over.
 const VERSION: u64 = 2;
@@ -22,13 +21,12 @@ struct Contents {
 
 pub fn read(path: &Path) -> Result<Vec<Entry>> {
     let name = path.display();
-    let bytes = match fs::read(path) {
+    let text = match read_text(path) {
         Err(error) if error.kind() == io::ErrorKind::NotFound => {
             bail!("the baseline {name} does not exist; make it with --update-baseline")
         }
-        bytes => bytes.with_context(|| format!("cannot read the baseline {name}"))?,
+        text => text.with_context(|| format!("cannot read the baseline {name}"))?,
     };
-    let (text, ..) = encoding_rs::UTF_8.decode(&bytes);
     let damaged = |cause: &dyn std::fmt::Display| {
         anyhow!(
             "{name} is not a CoreTrace baseline ({cause}); restore it, or remove it and run with \

@@ -3,8 +3,9 @@
 use std::ffi::OsStr;
 use std::iter;
 use std::os::unix::ffi::OsStrExt;
-use std::path::{Component, Path, PathBuf};
+use std::path::{Path, PathBuf};
 
+use coretrace_abi::paths::lexically_normal;
 use percent_encoding::percent_decode_str;
 
 use super::shapes::{self, ArtifactLocation, Run};
@@ -35,9 +36,9 @@ impl Places<'_> {
         let listed = || Some(&shapes::at(&self.run.artifacts, given.index)?.location);
         let given = if given.uri.is_some() { given } else { listed()? };
         let (below_root, root) = self.split(given);
-        let here = normalize(&self.folder.join(&below_root));
+        let here = lexically_normal(&self.folder.join(&below_root));
         // The root may be another machine's, so it counts only as a part of this project.
-        let there = root.map(|root| normalize(&root.join(&below_root)));
+        let there = root.map(|root| lexically_normal(&root.join(&below_root)));
         Some(
             there
                 .filter(|it| !here.exists() && it.starts_with(self.folder) && it.exists())
@@ -66,16 +67,4 @@ fn path_of(location: &ArtifactLocation) -> PathBuf {
     let schemes = ["file://localhost", "file://", "file:"];
     let path = schemes.iter().find_map(|scheme| uri.strip_prefix(scheme)).unwrap_or(uri);
     OsStr::from_bytes(&Vec::from_iter(percent_decode_str(path))).into()
-}
-
-fn normalize(path: &Path) -> PathBuf {
-    let mut normal = PathBuf::new();
-    for component in path.components() {
-        if component == Component::ParentDir {
-            normal.pop();
-        } else {
-            normal.push(component);
-        }
-    }
-    normal
 }

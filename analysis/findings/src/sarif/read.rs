@@ -13,7 +13,7 @@ use super::{extras, shapes, soundness};
 use crate::source::Sources;
 use crate::{
     Cause, Diagnostic, Failure, Finding, FormerIdentity, Frame, Location, Related, Rule, Severity,
-    Stack, Standing, ToolRun, cwe,
+    Stack, Standing, ToolRun, cwe, decode_text,
 };
 
 pub struct Log {
@@ -36,7 +36,7 @@ pub fn read_log(log: &[u8], folder: &Path) -> Result<Log> {
 }
 
 fn read_named(log: &[u8], name: Option<&str>, folder: &Path) -> Result<Log> {
-    let shapes::Log { runs, properties } = parse(&encoding_rs::UTF_8.decode(log).0)?;
+    let shapes::Log { runs, properties } = parse(&decode_text(log))?;
     let given = runs.context("it has no runs")?;
     let mut sources = Sources::default();
     let (mut runs, mut findings) = (Vec::new(), Vec::new());

@@ -5,7 +5,7 @@ use std::fs::File;
 use std::path::{Path, PathBuf};
 
 use addr2line::gimli::{self, EndianSlice, LittleEndian};
-use coretrace_abi::system_headers::normalize;
+use coretrace_abi::paths::lexically_normal;
 use cpp_demangle::DemangleOptions;
 use object::read::elf::ElfFile64;
 use object::{Object, ObjectSection, ObjectSymbol, SymbolKind};
@@ -84,7 +84,7 @@ impl DebugInfo {
             let position = frame.location.and_then(|location| {
                 let file = Path::new(location.file?);
                 Some(Position {
-                    file: normalize(file.strip_prefix(&compile_dir).unwrap_or(file)),
+                    file: lexically_normal(file.strip_prefix(&compile_dir).unwrap_or(file)),
                     compile_dir: compile_dir.clone(),
                     line: location.line.unwrap_or(0),
                     column: location.column.filter(|&column| column > 0),

@@ -13,8 +13,8 @@ use coretrace_abi::journal::{
     Access, DueChecks, Event, Frame, Gap, Position, Problem, Record, Writer,
 };
 use coretrace_abi::kind::{CallWarning, Kind};
+use coretrace_abi::paths::lexically_normal;
 use coretrace_abi::symbols::Direction;
-use coretrace_abi::system_headers::normalize;
 use rustix::fs::{FlockOperation, flock};
 
 use super::symbolizer::{self, Stack, Symbolizer};
@@ -180,7 +180,7 @@ fn frames(stack: &Stack) -> Vec<Frame> {
     let stored = |frame: &symbolizer::Frame| Frame {
         function: frame.function.clone(),
         position: frame.position.as_ref().map(|at| Position {
-            file: normalize(&at.compile_dir.join(&at.file)),
+            file: lexically_normal(&at.compile_dir.join(&at.file)),
             line: at.line,
             column: at.column.unwrap_or(0),
         }),

@@ -1,4 +1,4 @@
-//! What clang takes an input for.
+//! The one table of file extensions, and the language that clang takes each for.
 
 use std::ffi::OsStr;
 use std::path::Path;
@@ -7,7 +7,7 @@ use std::path::Path;
 pub enum Language {
     /// C++ and Objective-C++, which need the C++ library.
     Cxx,
-    /// Is precompiled, and gives the linker nothing.
+    /// A header, which is precompiled and gives the linker nothing.
     Header,
     Assembly,
     /// LLVM IR, as text or bitcode.
@@ -17,14 +17,18 @@ pub enum Language {
     LinkerInput,
 }
 
+const C_SOURCES: &[&str] = &["c"];
+const CXX_SOURCES: &[&str] = &["C", "cc", "CC", "cp", "cpp", "CPP", "c++", "C++", "cxx", "CXX"];
+
 #[rustfmt::skip]
 const EXTENSIONS: &[(Language, &[&str])] = &[
-    (Language::Cxx, &["C", "cc", "CC", "cp", "cpp", "CPP", "c++", "C++", "cxx", "CXX", "ii"]),
-    (Language::Cxx, &["cppm", "ccm", "cxxm", "c++m", "iim", "pcm", "M", "mm", "mii"]),
+    (Language::Cxx, CXX_SOURCES),
+    (Language::Cxx, &["ii", "cppm", "ccm", "cxxm", "c++m", "iim", "pcm", "M", "mm", "mii"]),
     (Language::Header, &["h", "H", "hh", "hpp", "hxx", "iih"]),
     (Language::Assembly, &["s", "S", "asm"]),
     (Language::Ir, &["ll", "bc"]),
-    (Language::OtherSource, &["c", "i", "m", "mi", "ast", "pch", "gch"]),
+    (Language::OtherSource, C_SOURCES),
+    (Language::OtherSource, &["i", "m", "mi", "ast", "pch", "gch"]),
     (Language::OtherSource, &["cl", "clcpp", "cu", "cui", "hip", "hipi"]),
 ];
 
@@ -52,6 +56,12 @@ impl Language {
             _ => Some(Language::OtherSource),
         }
     }
+}
+
+/// Whether the file is named like an ordinary translation unit, and not like a header or a module.
+pub fn is_c_or_cxx_source(file: &Path) -> bool {
+    let extension = extension(file.as_os_str());
+    C_SOURCES.contains(&extension) || CXX_SOURCES.contains(&extension)
 }
 
 /// The `-x` name that makes `clang++` treat this file as `clang` does, if the two differ.

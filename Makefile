@@ -67,7 +67,7 @@ lint: ## Run rustfmt, clippy, shellcheck and actionlint
 	cargo clippy --locked --workspace --all-targets --all-features -- -D warnings
 	shellcheck $(SHELL_SCRIPTS)
 	env actionlint .github/workflows/*.yml
-	sed -n '/^name:/,/^```/p' docs/ci.md | sed '$$d' | actionlint -
+	sed -n '/^name:/,/^```/p' docs/guide/ci.md | sed '$$d' | actionlint -
 
 clean: ## Remove everything that was built
 	cargo clean

@@ -422,7 +422,7 @@ mod tests {
 
     #[test]
     fn every_function_is_documented() {
-        let manual = include_str!("../../docs/library-calls.md");
+        let manual = include_str!("../../docs/guide/runtime-checks.md");
         for function in FUNCTIONS.iter().filter(|function| !function.name.starts_with("_Z")) {
             assert!(manual.contains(&format!("`{}`", function.name)), "{}", function.name);
         }

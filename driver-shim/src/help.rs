@@ -38,20 +38,20 @@ mod tests {
     use super::*;
 
     fn assert_documented(heading: &str, rows: impl Iterator<Item = (&'static str, &'static str)>) {
-        let page = include_str!("../../docs/shim.md");
+        let page = include_str!("../../docs/reference/settings.md");
         let section = page.split("\n## ").find(|section| section.starts_with(heading)).unwrap();
         let documented: Vec<_> = section.lines().filter(|line| line.starts_with("| `")).collect();
         let expected: Vec<_> = rows.map(|(name, help)| format!("| `{name}` | {help} |")).collect();
-        assert_eq!(documented, expected, "docs/shim.md should say:\n{}", expected.join("\n"));
+        assert_eq!(documented, expected, "the manual should say:\n{}", expected.join("\n"));
     }
 
     #[test]
     fn the_docs_list_exactly_our_flags() {
-        assert_documented("Flags", own_flags::descriptions());
+        assert_documented("Compiler flags", own_flags::descriptions());
     }
 
     #[test]
     fn the_docs_list_exactly_our_variables() {
-        assert_documented("Environment", VARIABLES.iter().copied());
+        assert_documented("Compiler variables", VARIABLES.iter().copied());
     }
 }

@@ -1,4 +1,4 @@
-//! CoreTrace's own flags. `--help` is made from the table, and a test holds docs/shim.md to it.
+//! CoreTrace's own flags. `--help` is made from the table, and a test holds the manual to it.
 
 use coretrace_abi::options::{Options, Switch};
 

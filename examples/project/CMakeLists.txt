@@ -1,4 +1,4 @@
-# A library with tests that pass, and three bugs that they do not notice. docs/ci.md finds them.
+# A library with tests that pass, and three bugs that they do not notice. docs/guide/ci.md finds them.
 cmake_minimum_required(VERSION 3.20)
 project(Inventory LANGUAGES C CXX)
 

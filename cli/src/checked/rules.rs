@@ -28,7 +28,7 @@ pub fn of(problem: Problem, is_read: bool) -> Rule {
 
 #[test]
 fn the_manual_lists_every_rule_with_its_cwes() {
-    let manual = include_str!("../../../docs/run.md");
+    let manual = include_str!("../../../docs/reference/rules.md");
     for Rule { id, severity, cwe, .. } in all() {
         let row = manual.lines().find(|line| line.starts_with(&format!("| `{id}` | {severity} |")));
         let of_read = Kind::named(&id).map(|kind| kind.cwe(true));

@@ -264,10 +264,9 @@ pub fn fixed() -> impl Iterator<Item = &'static Key> + Clone {
 #[test]
 fn the_manual_lists_every_key_beside_its_flag() {
     let manual = [
-        include_str!("../../../docs/analyze.md"),
-        include_str!("../../../docs/ctrace.md"),
-        include_str!("../../../docs/server.md"),
-        include_str!("../../../docs/tools.md"),
+        include_str!("../../../docs/reference/settings.md"),
+        include_str!("../../../docs/migrating.md"),
+        include_str!("../../../docs/reference/server.md"),
     ]
     .concat();
     for key in ALL {

@@ -266,7 +266,7 @@ mod tests {
 
     #[test]
     fn every_variable_is_documented() {
-        let manual = include_str!("../../../docs/settings.md");
+        let manual = include_str!("../../../docs/reference/settings.md");
         for variable in Settings::VARIABLES {
             assert!(manual.contains(&format!("`{variable}`")), "{variable}");
         }

@@ -1,5 +1,5 @@
 //! AddressSanitizer's public interface, for the code that programs keep behind `#if`.
-//! `docs/addresssanitizer.md` lists what each call does here.
+//! `docs/migrating.md` lists what each call does here.
 
 use std::ffi::{c_char, c_int};
 

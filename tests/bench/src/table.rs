@@ -40,7 +40,7 @@ pub fn of_everything(results: &Results) -> String {
     lay_out(&columns)
 }
 
-/// The table of `docs/performance.md`, less the variants that were not measured.
+/// The table of `docs/reference/limits.md`, less the variants that were not measured.
 pub fn for_docs(results: &Results) -> String {
     let mut columns = vec![column("Workload", results.titles())];
     let title = |variant: Variant| variant.title().to_owned();

@@ -125,13 +125,13 @@ fn the_demo_has_one_finding_for_each_rule() -> Result<()> {
 
 #[test]
 fn the_manual_lists_every_rule_with_its_severity_and_cwe() -> Result<()> {
-    let manual = fs::read_to_string(workspace().join("docs/rules.md"))?;
+    let manual = fs::read_to_string(workspace().join("docs/reference/rules.md"))?;
     for found in analyze(&Toolchain::newest(), &demo()?, &[])? {
         let [rule, severity, cwe] =
             ["rule_id", "severity", "cwe"].map(|key| found[key].as_str().unwrap_or_default());
         let cwe = cwe.strip_prefix("CWE-").map_or(String::new(), |number| format!("{number} "));
         let row = format!("| `{rule}` | {severity} | {cwe}|");
-        ensure!(manual.contains(&row), "docs/rules.md lacks {row}");
+        ensure!(manual.contains(&row), "the manual lacks {row}");
     }
     Ok(())
 }

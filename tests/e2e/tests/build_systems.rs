@@ -1,4 +1,4 @@
-//! The recipes of docs/build-systems.md, on a program with a static and a shared library.
+//! The recipes of docs/guide/build-systems.md, on a program with a static and a shared library.
 
 use anyhow::{Result, ensure};
 use coretrace_e2e::terminal::Terminal;

@@ -1,11 +1,12 @@
-//! Takes `examples/project` through the steps of `docs/ci.md`, as they are written there.
+//! Takes `examples/project` through the steps of `docs/guide/ci.md`, as they are written there.
 
 use anyhow::{Context, Result};
 use coretrace_e2e::terminal::Terminal;
 use coretrace_e2e::toolchain::workspace;
 use serde_json::Value;
 
-const MANUAL: &str = include_str!("../../../docs/ci.md");
+const MANUAL: &str = include_str!("../../../docs/guide/ci.md");
+const ACCEPT: &str = "--baseline coretrace-baseline.json --update-baseline";
 
 fn step(name: &str) -> Result<&'static str> {
     let (_, rest) =
@@ -60,8 +61,7 @@ fn the_gate_fails_then_passes_once_baselined_then_fails_on_a_new_bug() -> Result
     }
     assert_eq!(terminal.outcome("coretrace run -- ctest --test-dir build")?.status, 2);
 
-    let accept =
-        MANUAL.lines().find(|line| line.contains("--update-baseline")).context("no line")?;
+    let accept = MANUAL.lines().find(|line| line.contains(ACCEPT)).context("no line")?;
     terminal.succeed(accept)?;
     // Known bugs stay known when their lines and sizes change.
     edit(&terminal, "src/shelf.cpp", "#include <utility>", "\n\n#include <utility>")?;

@@ -1,4 +1,4 @@
-//! The file that `CT_SUPPRESSIONS` names; `docs/settings.md` describes it.
+//! The file that `CT_SUPPRESSIONS` names; `docs/guide/ci.md` describes it.
 
 use std::path::Path;
 use std::sync::OnceLock;

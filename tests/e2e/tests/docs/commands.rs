@@ -1,5 +1,6 @@
 //! Follows a page's code blocks from top to bottom in a scratch project, as `plan.rs` says.
 
+use std::collections::BTreeMap;
 use std::fs;
 use std::io::{BufRead, BufReader};
 use std::process::{Child, ChildStdout, Command, Stdio};
@@ -43,10 +44,13 @@ struct Step<'a> {
     row: Option<(&'static str, Fate)>,
 }
 
-fn steps(page: &Page) -> Vec<Step<'_>> {
-    let step = |text, shown_output| Step { text, shown_output, row: plan::row(&page.path, text) };
-    let mut steps = Vec::new();
-    for Block { language, text } in &page.blocks {
+/// Groups a page's steps by the name of their plan, keeping their order.
+fn steps_by_plan(page: &Page) -> BTreeMap<String, Vec<Step<'_>>> {
+    let mut groups = BTreeMap::<_, Vec<_>>::new();
+    for Block { section, language, text } in &page.blocks {
+        let name = plan::name_for(&page.path, section);
+        let steps = groups.entry(name.clone()).or_default();
+        let step = |text, shown_output| Step { text, shown_output, row: plan::row(&name, text) };
         let whole = step(text.as_str(), None);
         if whole.row.is_some_and(|(_, fate)| fate.takes_whole_block()) {
             steps.push(whole);
@@ -57,7 +61,7 @@ fn steps(page: &Page) -> Vec<Step<'_>> {
             steps.extend(split_commands(text).into_iter().map(|command| step(command, None)));
         }
     }
-    steps
+    groups
 }
 
 /// An indented line continues the command above it.
@@ -69,18 +73,25 @@ fn split_commands(block: &str) -> Vec<&str> {
 
 pub fn plan_has_no_stale_row(pages: &[Page]) -> Result<()> {
     let mut problems = Vec::new();
-    for plan in plan::PAGES {
-        let steps = steps(Page::named(pages, plan.page)?);
+    let groups = BTreeMap::from_iter(pages.iter().flat_map(steps_by_plan));
+    for plan in plan::PLANS {
+        let steps = groups.get(plan.name).with_context(|| format!("no code in {}", plan.name))?;
         let is_used = |start| steps.iter().any(|step| step.row.is_some_and(|row| row.0 == start));
         let stale = plan.rows.iter().filter(|row| !is_used(row.0));
         problems
-            .extend(stale.map(|row| format!("nothing in {} starts with '{}'", plan.page, row.0)));
+            .extend(stale.map(|row| format!("nothing in {} starts with '{}'", plan.name, row.0)));
     }
     ensure_none(problems)
 }
 
 pub fn follow(page: &Page) -> Result<()> {
-    let steps = steps(page);
+    for (name, steps) in steps_by_plan(page) {
+        follow_plan(&name, &steps).context(name)?;
+    }
+    Ok(())
+}
+
+fn follow_plan(name: &str, steps: &[Step]) -> Result<()> {
     ensure_none(steps.iter().filter(|step| step.row.is_none()).map(|step| {
         format!(
             "tests/e2e/tests/docs/plan.rs needs a row that says what becomes of:\n{}",
@@ -90,8 +101,8 @@ pub fn follow(page: &Page) -> Result<()> {
     let project = Project::new(Toolchain::newest_packaged())?;
     let mut reader = Reader { project, exports: String::new(), server: None };
     reader.project.copy_in("fixtures/projects/manual")?;
-    reader.expect(plan::setup(&page.path), 0).context("the page's set-up")?;
-    for step in &steps {
+    reader.expect(plan::setup(name), 0).context("the set-up")?;
+    for step in steps {
         reader.take(step).with_context(|| step.text.to_owned())?;
     }
     Ok(())
@@ -99,7 +110,7 @@ pub fn follow(page: &Page) -> Result<()> {
 
 struct Reader {
     project: Project,
-    /// The page's `export` lines so far, as each command has a shell of its own.
+    /// The `export` lines so far, which are repeated because each command has a shell of its own.
     exports: String,
     server: Option<Server>,
 }
@@ -162,8 +173,8 @@ impl Reader {
 fn ensure_same_output(shown: &str, printed: &str) -> Result<()> {
     let varying = Regex::new(r"\|\d+\||0x[0-9a-f]{8,}")?;
     // The shell's own line about a program that a signal ended.
-    let obituary = Regex::new(r"(?m)^(Aborted|Segmentation fault).*\n\z")?;
-    let printed = obituary.replace(printed, "");
+    let signal_notice = Regex::new(r"(?m)^(Aborted|Segmentation fault).*\n\z")?;
+    let printed = signal_notice.replace(printed, "");
     let [shown, masked] = [shown, &printed].map(|text| varying.replace_all(text, "#"));
     let is_same = match shown.trim_end().strip_suffix('…') {
         Some(start) => masked.starts_with(start.trim_end_matches(' ')),

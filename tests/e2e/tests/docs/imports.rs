@@ -1,4 +1,4 @@
-//! The diagram at the top of `docs/architecture.md`, against the crates' manifests.
+//! The diagram at the top of `docs/internals/architecture.md`, against the crates' manifests.
 
 use std::collections::BTreeSet;
 
@@ -13,8 +13,10 @@ use crate::page::Page;
 type Import = (String, String);
 
 pub fn follow_the_diagram(pages: &[Page]) -> Result<()> {
-    let diagram =
-        Page::named(pages, "docs/architecture.md")?.blocks.first().context("no diagram")?;
+    let diagram = Page::named(pages, "docs/internals/architecture.md")?
+        .blocks
+        .first()
+        .context("no diagram")?;
     let (drawn, real) = (drawn(&diagram.text)?, real()?);
     let undrawn = real.difference(&drawn).map(|(a, b)| format!("{a} may not import {b}"));
     let unreal = drawn.difference(&real).map(|(a, b)| format!("{a} does not import {b}"));

@@ -4,11 +4,11 @@ use std::fs;
 
 use anyhow::{Context, Result};
 use coretrace_e2e::toolchain::workspace;
-use pulldown_cmark::{CodeBlockKind, Event, Options, Parser, Tag, TagEnd};
+use pulldown_cmark::{CodeBlockKind, Event, HeadingLevel, Options, Parser, Tag, TagEnd};
 
 #[derive(Default)]
 pub struct Page {
-    /// From the workspace.
+    /// The page's path, from the root of the workspace.
     pub path: String,
     pub markdown: String,
     pub blocks: Vec<Block>,
@@ -18,7 +18,9 @@ pub struct Page {
 }
 
 pub struct Block {
-    /// Empty unless a fence names one.
+    /// The anchor of the `##` heading above the block, which is empty if there is none.
+    pub section: String,
+    /// The language that the block's fence names, which is empty if there is none.
     pub language: String,
     pub text: String,
 }
@@ -33,9 +35,7 @@ impl Page {
         let mut paths =
             Vec::from(["", "fixtures/", "fixtures/formats/"].map(|it| format!("{it}README.md")));
         paths.push("CHANGELOG.md".into());
-        for entry in fs::read_dir(workspace().join("docs"))? {
-            paths.push(format!("docs/{}", entry?.file_name().display()));
-        }
+        add_files_below("docs", &mut paths)?;
         paths.retain(|path| path.ends_with(".md"));
         paths.sort();
         paths.into_iter().map(Page::read).collect()
@@ -51,6 +51,7 @@ impl Page {
         // The text since the last heading or block began.
         let mut text = String::new();
         let mut language = String::new();
+        let mut section = String::new();
         let mut is_in_table = false;
         for event in Parser::new_ext(&markdown, Options::ENABLE_TABLES) {
             match event {
@@ -60,9 +61,18 @@ impl Page {
                 Event::Start(Tag::CodeBlock(CodeBlockKind::Fenced(name))) => {
                     (text, language) = (String::new(), name.into_string());
                 }
-                Event::End(TagEnd::Heading(_)) => page.anchors.push(anchor(&text)),
+                Event::End(TagEnd::Heading(level)) => {
+                    page.anchors.push(anchor(&text));
+                    if level == HeadingLevel::H2 {
+                        section = anchor(&text);
+                    }
+                }
                 Event::End(TagEnd::CodeBlock) => {
-                    page.blocks.push(Block { language: language.clone(), text: text.clone() });
+                    page.blocks.push(Block {
+                        section: section.clone(),
+                        language: language.clone(),
+                        text: text.clone(),
+                    });
                 }
                 Event::Start(Tag::Table(_)) => is_in_table = true,
                 Event::End(TagEnd::Table) => is_in_table = false,
@@ -81,7 +91,20 @@ impl Page {
     }
 }
 
-/// As GitHub makes it.
+fn add_files_below(folder: &str, paths: &mut Vec<String>) -> Result<()> {
+    for entry in fs::read_dir(workspace().join(folder))? {
+        let entry = entry?;
+        let path = format!("{folder}/{}", entry.file_name().display());
+        if entry.file_type()?.is_dir() {
+            add_files_below(&path, paths)?;
+        } else {
+            paths.push(path);
+        }
+    }
+    Ok(())
+}
+
+/// Makes a heading's anchor as GitHub does.
 fn anchor(heading: &str) -> String {
     let is_dropped = |letter: char| !letter.is_alphanumeric() && !"-_ ".contains(letter);
     heading.to_lowercase().replace(is_dropped, "").replace(' ', "-")

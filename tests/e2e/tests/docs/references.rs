@@ -39,7 +39,7 @@ pub fn readme_lists_every_page(pages: &[Page]) -> Result<()> {
 
 /// The headline figures are the only ones that stand in two places.
 pub fn readme_quotes_the_means(pages: &[Page]) -> Result<()> {
-    let table = &Page::named(pages, "docs/performance.md")?.markdown;
+    let table = &Page::named(pages, "docs/reference/limits.md")?.markdown;
     let cells = |start: &str| {
         let row = table.lines().find(|row| row.starts_with(start)).context("no table of means")?;
         anyhow::Ok(Vec::from_iter(row.split('|').map(str::trim)))

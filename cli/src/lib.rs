@@ -3,7 +3,7 @@
 
 mod analysis;
 pub mod carried;
-mod checked;
+mod checked_run;
 pub mod command;
 mod config;
 mod process;

@@ -13,7 +13,7 @@ use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use super::analyzer::CORETRACE;
 use super::delivery;
 use crate::analysis::Gate;
-use crate::checked::{self, Harvest, Journal, Outcome, Supervised};
+use crate::checked_run::{self, Harvest, Journal, Outcome, Supervised};
 use crate::config::Flags;
 use crate::config::subsets::Reporting;
 use crate::process::Ending;
@@ -55,7 +55,7 @@ fn report(arguments: &Arguments) -> Result<(Verdict, Outcome)> {
         command.stdout(io::stderr());
     }
     if arguments.preload {
-        checked::preload(&mut command)?;
+        checked_run::preload(&mut command)?;
     }
     let journal = Journal::new()?;
     journal.offer_to(&mut command);
@@ -64,7 +64,7 @@ fn report(arguments: &Arguments) -> Result<(Verdict, Outcome)> {
         let notice = "a process that starts without CT_JOURNAL will not be heard, as `ulimit -Hx` is not unlimited";
         delivery::warn(&[notice.to_owned()]);
     }
-    let Supervised { outcome, leftovers } = checked::supervise(&mut command, &journal)?;
+    let Supervised { outcome, leftovers } = checked_run::supervise(&mut command, &journal)?;
     let mut failure = failure(outcome);
     if !leftovers.is_empty() {
         let names = Vec::from_iter(leftovers).join(", ");
@@ -90,16 +90,16 @@ fn is_standard_output(path: &Path) -> bool {
 fn failure(outcome: Outcome) -> Option<Failure> {
     Some(match outcome {
         Outcome::Finished(Ending::Exited(0)) => return None,
-        Outcome::Finished(ending) => checked::failure(
+        Outcome::Finished(ending) => checked_run::failure(
             &format!("the command {}", ending.describe()),
             "what fails is not checked to its end; fix it, or skip that test",
         ),
-        Outcome::Outlived => checked::failure(
+        Outcome::Outlived => checked_run::failure(
             "a checked process was still running after the command",
             "have the command wait for it, or stop it",
         ),
         Outcome::Interrupted(_) => {
-            checked::failure("the command was interrupted", "these are the findings until then")
+            checked_run::failure("the command was interrupted", "these are the findings until then")
         }
     })
 }

@@ -13,7 +13,7 @@ pub mod rules;
 mod server;
 mod settings;
 mod spellings;
-mod stack;
+mod stack_depth;
 pub mod subsets;
 #[cfg(test)]
 mod tests;
@@ -35,7 +35,7 @@ pub use flags::Flags;
 pub use inputs::{Commands, Inputs};
 pub use server::ServerConfig;
 use settings::Settings;
-pub use stack::StackConfig;
+pub use stack_depth::StackConfig;
 pub use tools::{Definition, ToolConfig, Tools};
 
 /// Its paths are absolute.

@@ -1,6 +1,7 @@
 //! Runs other programs, so that none outlives its time limit or this process.
 
 mod leftovers;
+mod tree;
 mod watchdog;
 
 use std::fs::File;
@@ -20,6 +21,7 @@ use leftovers::leftovers;
 pub use leftovers::{
     Scratch, Sweep, draft, end_all, ending_signals, exit_on_signals, scratch_root,
 };
+pub use tree::ProcessTree;
 use watchdog::Watchdog;
 
 /// For each stream. More means a program that prints in an endless loop.

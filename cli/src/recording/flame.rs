@@ -7,7 +7,7 @@ use inferno::flamegraph::color::{BasicPalette, Palette};
 use inferno::flamegraph::{self, Options};
 use rustc_hash::FxHashMap;
 
-use super::{Event, Name, Recording, Thread, What};
+use super::{EventKind, Name, Recording, Thread, TraceEvent};
 
 /// Past either of these, a call counts as part of its caller.
 const MOST_NODES: usize = 1 << 20;
@@ -50,18 +50,20 @@ impl Flame {
         Flame { weight, nodes: vec![Node::default()], whole: 0, children, stacks }
     }
 
-    pub fn add(&mut self, event: &Event) {
+    pub fn add(&mut self, event: &TraceEvent) {
         let current = self.stacks.entry(event.thread).or_default().last().copied().unwrap_or(ROOT);
-        let (node, weight) = match (event.what, self.weight) {
-            (What::Enter { function, .. }, _) => {
+        let (node, weight) = match (event.kind, self.weight) {
+            (EventKind::Enter { function, .. }, _) => {
                 let callee = self.child(current, function);
                 return self.stacks.entry(event.thread).or_default().push(callee);
             }
-            (What::Exit { self_time, .. }, weight) => {
+            (EventKind::Exit { self_time, .. }, weight) => {
                 self.stacks.entry(event.thread).or_default().pop();
                 (current, if weight == Weight::Time { self_time } else { 0 })
             }
-            (What::Allocate(block), Weight::Bytes) => (self.child(current, block.site), block.size),
+            (EventKind::Allocate(block), Weight::Bytes) => {
+                (self.child(current, block.site), block.size)
+            }
             _ => return,
         };
         let weight = weight.min(u64::MAX - self.whole);

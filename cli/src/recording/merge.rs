@@ -5,12 +5,12 @@ use std::collections::BinaryHeap;
 use std::io;
 
 use super::stream::Stream;
-use super::{Event, Recording};
+use super::{Recording, TraceEvent};
 
 pub fn replay(
     recording: &Recording,
     after_chunk: &dyn Fn(),
-    mut visit: impl FnMut(&Event) -> io::Result<()>,
+    mut visit: impl FnMut(&TraceEvent) -> io::Result<()>,
 ) -> io::Result<()> {
     let mut threads: Vec<_> = (recording.threads.iter())
         .map(|(&thread, pieces)| Some((Stream::new(recording, thread), pieces.iter())))

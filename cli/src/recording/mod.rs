@@ -29,16 +29,16 @@ pub struct Thread {
 }
 
 #[derive(Clone, Copy, Debug)]
-pub struct Event {
+pub struct TraceEvent {
     pub thread: Thread,
     /// In nanoseconds from the first event that was kept.
     pub time: u64,
-    pub what: What,
+    pub kind: EventKind,
 }
 
 /// Each `Enter` has its `Exit`, even if the recording lacks one of the two.
 #[derive(Clone, Copy, Debug)]
-pub enum What {
+pub enum EventKind {
     Enter {
         function: Name,
         /// False for a call that began before a fork, or among the events that were replaced.

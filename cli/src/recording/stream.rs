@@ -6,7 +6,7 @@ use coretrace_abi::recording::{self, Kind, chunk, names};
 use coretrace_abi::tracing::{Outcome, Returned};
 use rustc_hash::FxHashMap;
 
-use super::{Block, Event, Name, Recording, Thread, What};
+use super::{Block, EventKind, Name, Recording, Thread, TraceEvent};
 
 struct Call {
     function: Name,
@@ -25,7 +25,7 @@ pub struct Stream<'a> {
     in_progress: FxHashMap<Name, u32>,
     serial: Option<u64>,
     time: u64,
-    pub decoded: VecDeque<Event>,
+    pub decoded: VecDeque<TraceEvent>,
 }
 
 impl<'a> Stream<'a> {
@@ -63,8 +63,8 @@ impl<'a> Stream<'a> {
             match kind {
                 Kind::Enter => self.enter(subject, true),
                 Kind::Exit => self.exit(Some(Returned { outcome, bits: value })),
-                Kind::Allocate => self.push(What::Allocate(block())),
-                Kind::Release => self.push(What::Release(block())),
+                Kind::Allocate => self.push(EventKind::Allocate(block())),
+                Kind::Release => self.push(EventKind::Release(block())),
                 Kind::Inside | Kind::Clock => {}
             }
         }
@@ -80,8 +80,8 @@ impl<'a> Stream<'a> {
         self.time = self.time.max(self.recording.time(ticks));
     }
 
-    fn push(&mut self, what: What) {
-        self.decoded.push_back(Event { thread: self.thread, time: self.time, what });
+    fn push(&mut self, kind: EventKind) {
+        self.decoded.push_back(TraceEvent { thread: self.thread, time: self.time, kind });
     }
 
     fn enter(&mut self, number: u32, is_new: bool) {
@@ -93,7 +93,7 @@ impl<'a> Stream<'a> {
             unnamed_callers: 0,
         });
         *self.in_progress.entry(function).or_default() += 1;
-        self.push(What::Enter { function, is_new });
+        self.push(EventKind::Enter { function, is_new });
     }
 
     fn enter_unnamed(&mut self, count: u64) {
@@ -113,7 +113,12 @@ impl<'a> Stream<'a> {
         let count = self.in_progress.entry(function).or_default();
         *count -= 1;
         let total_time = if *count == 0 { time } else { 0 };
-        self.push(What::Exit { function, returned, total_time, self_time: time - time_in_callees });
+        self.push(EventKind::Exit {
+            function,
+            returned,
+            total_time,
+            self_time: time - time_in_callees,
+        });
         if returned.is_some() {
             self.enter_unnamed(unnamed_callers);
         }

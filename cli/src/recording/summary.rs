@@ -7,7 +7,7 @@ use std::time::Duration;
 use indicatif::{HumanBytes, HumanCount};
 use rustc_hash::FxHashMap;
 
-use super::{Event, Name, Recording, What};
+use super::{EventKind, Name, Recording, TraceEvent};
 
 #[derive(Clone, Copy, Default)]
 struct Function {
@@ -42,24 +42,24 @@ impl<'a> Summary<'a> {
         Summary { recording, events: 0, duration: 0, functions, sites, live: FxHashMap::default() }
     }
 
-    pub fn add(&mut self, event: &Event) {
+    pub fn add(&mut self, event: &TraceEvent) {
         let add = |sum: &mut u64, more: u64| *sum = sum.saturating_add(more);
         let is_made_up = matches!(
-            event.what,
-            What::Enter { is_new: false, .. } | What::Exit { returned: None, .. }
+            event.kind,
+            EventKind::Enter { is_new: false, .. } | EventKind::Exit { returned: None, .. }
         );
         self.events += u64::from(!is_made_up);
         self.duration = self.duration.max(event.time);
-        match event.what {
-            What::Enter { function, is_new } => {
+        match event.kind {
+            EventKind::Enter { function, is_new } => {
                 self.functions[function].is_seen = true;
                 self.functions[function].calls += u64::from(is_new);
             }
-            What::Exit { function, total_time, self_time, .. } => {
+            EventKind::Exit { function, total_time, self_time, .. } => {
                 add(&mut self.functions[function].total_time, total_time);
                 add(&mut self.functions[function].self_time, self_time);
             }
-            What::Allocate(block) => {
+            EventKind::Allocate(block) => {
                 let live = self.live.entry((event.thread.process, block.site)).or_default();
                 let site = &mut self.sites[block.site];
                 add(live, block.size);
@@ -67,7 +67,7 @@ impl<'a> Summary<'a> {
                 (site.count, site.peak) = (site.count + 1, site.peak.max(*live));
             }
             // The allocation may precede a fork, or the oldest event.
-            What::Release(block) => {
+            EventKind::Release(block) => {
                 let live = self.live.entry((event.thread.process, block.site)).or_default();
                 *live = live.saturating_sub(block.size);
             }

@@ -68,7 +68,7 @@ fn written(texts: &[String], threads: &[Vec<Step>]) -> Chunks {
 
 struct Exported {
     names: Vec<String>,
-    events: Vec<Event>,
+    events: Vec<TraceEvent>,
     summary: String,
 }
 
@@ -89,13 +89,13 @@ fn export(chunks: &Chunks, missing_bytes: usize, weight: Weight) -> Result<Expor
     let (mut open, mut total) = (BTreeMap::<_, Vec<_>>::new(), 0_u64);
     replay(&recording, &|| {}, |&event| {
         let calls = open.entry(event.thread).or_default();
-        match event.what {
-            What::Enter { function, .. } => calls.push(function),
-            What::Exit { function, self_time, .. } => {
+        match event.kind {
+            EventKind::Enter { function, .. } => calls.push(function),
+            EventKind::Exit { function, self_time, .. } => {
                 assert_eq!(calls.pop(), Some(function));
                 total |= if weight == Weight::Time { self_time } else { 0 };
             }
-            What::Allocate(block) if weight == Weight::Bytes => total |= block.size,
+            EventKind::Allocate(block) if weight == Weight::Bytes => total |= block.size,
             _ => {}
         }
         events.push(event);
@@ -128,11 +128,11 @@ proptest! {
                 *time += delay;
                 Some((*time, kind, &texts[name as usize]))
             });
-            let found = events.iter().filter(|event| event.thread.id == id).filter_map(|event| match event.what {
-                What::Enter { function, .. } => Some((event.time, Kind::Enter, &names[function])),
-                What::Allocate(block) => Some((event.time, Kind::Allocate, &names[block.site])),
-                What::Release(block) => Some((event.time, Kind::Release, &names[block.site])),
-                What::Exit { .. } => None,
+            let found = events.iter().filter(|event| event.thread.id == id).filter_map(|event| match event.kind {
+                EventKind::Enter { function, .. } => Some((event.time, Kind::Enter, &names[function])),
+                EventKind::Allocate(block) => Some((event.time, Kind::Allocate, &names[block.site])),
+                EventKind::Release(block) => Some((event.time, Kind::Release, &names[block.site])),
+                EventKind::Exit { .. } => None,
             });
             prop_assert!(found.eq(timed.filter(|step| step.1 != Kind::Exit)));
         }
@@ -202,7 +202,7 @@ fn calls_that_began_before_the_oldest_event_end_one_by_one() {
         chunks[FIRST_THREAD_CHUNK][chunk::DEPTH] = depth;
         let events = export(&chunks, 0, Weight::Time).unwrap().events;
         let returned =
-            events.iter().filter(|it| matches!(it.what, What::Exit { returned: Some(_), .. }));
+            events.iter().filter(|it| matches!(it.kind, EventKind::Exit { returned: Some(_), .. }));
         assert_eq!(returned.count(), returns);
     }
 }

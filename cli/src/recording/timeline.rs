@@ -6,7 +6,7 @@ use std::io::{self, Write};
 
 use coretrace_abi::tracing::Outcome;
 
-use super::{Event, Recording, Thread, What};
+use super::{EventKind, Recording, Thread, TraceEvent};
 
 pub struct Timeline<W> {
     output: W,
@@ -35,23 +35,25 @@ impl<W: Write> Timeline<W> {
 
     pub fn add(
         &mut self,
-        &Event { thread: Thread { process, id }, time, what }: &Event,
+        &TraceEvent { thread: Thread { process, id }, time, kind }: &TraceEvent,
     ) -> io::Result<()> {
         let output = &mut self.output;
         let (micro, nano) = (time / 1000, time % 1000);
         write!(output, ",\n{{\"pid\":{process},\"tid\":{id},\"ts\":{micro}.{nano:03},")?;
-        match what {
-            What::Enter { function, .. } => {
+        match kind {
+            EventKind::Enter { function, .. } => {
                 write!(output, r#""ph":"B","name":{}}}"#, self.names[function])
             }
-            What::Exit { returned: Some(returned), .. } if returned.outcome != Outcome::Void => {
+            EventKind::Exit { returned: Some(returned), .. }
+                if returned.outcome != Outcome::Void =>
+            {
                 write!(output, r#""ph":"E","args":{{"ret":"{returned}"}}}}"#)
             }
-            What::Exit { .. } => write!(output, r#""ph":"E"}}"#),
-            What::Allocate(block) | What::Release(block) => {
+            EventKind::Exit { .. } => write!(output, r#""ph":"E"}}"#),
+            EventKind::Allocate(block) | EventKind::Release(block) => {
                 let live = self.live.entry(process).or_default();
-                *live = match what {
-                    What::Allocate(_) => live.saturating_add(block.size),
+                *live = match kind {
+                    EventKind::Allocate(_) => live.saturating_add(block.size),
                     _ => live.saturating_sub(block.size),
                 };
                 write!(output, r#""ph":"C","name":"live heap","args":{{"bytes":{live}}}}}"#)

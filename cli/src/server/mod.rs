@@ -1,10 +1,10 @@
-//! Analyses over HTTP. A request is not trusted: [`guard`] decides who may send one, [`reach`] what
+//! Analyses over HTTP. A request is not trusted: [`access`] decides who may send one, [`path_policy`] what
 //! it may name, and it runs in a [`worker`] process that the kernel holds to a [`sandbox`].
 
+mod access;
 mod admission;
-mod guard;
+mod path_policy;
 mod protocol;
-mod reach;
 mod report_file;
 mod result;
 mod routes;
@@ -27,9 +27,9 @@ use tokio::sync::oneshot;
 use tokio::time::timeout;
 
 use crate::config::{Config, Document, ServerConfig};
+use access::AccessControl;
 use admission::{Admission, Phase};
-use guard::Guard;
-use reach::Reach;
+use path_policy::PathPolicy;
 use worker::Setup;
 pub use worker::{WORKER, work};
 
@@ -40,7 +40,7 @@ const FAREWELL: Duration = Duration::from_secs(10);
 const ROOT_VARIABLE: &str = "CORETRACE_SERVE_ROOT";
 
 struct Server {
-    guard: Guard,
+    access: AccessControl,
     admission: Admission,
     setup: Setup,
     max_body_bytes: Option<u64>,
@@ -52,9 +52,9 @@ pub fn serve(documents: &[Document], config: &Config) -> Result<()> {
     let settings = &config.server;
     let address = address(settings)?;
     let server = Server {
-        guard: Guard::new(settings, address.ip())?,
+        access: AccessControl::new(settings, address.ip())?,
         admission: Admission::new(settings.max_analyses),
-        setup: Setup::new(documents, Reach::new(root(config)?, config)),
+        setup: Setup::new(documents, PathPolicy::new(root(config)?, config)),
         max_body_bytes: settings.max_body_bytes,
         shutdown_timeout: settings.shutdown_timeout,
     };
@@ -86,7 +86,7 @@ async fn listen(address: SocketAddr, server: Arc<Server>) -> Result<()> {
     if let Some(warning) = sandbox::shortfall() {
         log(&format!("warning: {warning}"));
     }
-    let root = server.setup.reach.root.display();
+    let root = server.setup.paths.root.display();
     log(&format!("Listening on http://{} for the files in {root}", listener.local_addr()?));
 
     let (close, closed) = oneshot::channel();

@@ -7,7 +7,7 @@ use anyhow::{Context, Result, ensure};
 use coretrace_findings::{sarif, save};
 use serde_json::Value;
 
-use super::reach::Reach;
+use super::path_policy::PathPolicy;
 
 /// A report quotes the request, so it must not get a name that some program obeys. Those are too
 /// many to list, as `CMakeLists.txt` and `package.json` show, so the name must say what it is.
@@ -18,16 +18,16 @@ fn is_named_as_report(path: &Path) -> bool {
 }
 
 /// Returns where `path` leads.
-pub fn check(path: &Path, reach: &Reach) -> Result<PathBuf> {
-    let real = reach.inside(path).with_context(|| reach.outside(path))?;
-    let below_root = real.strip_prefix(&reach.root)?;
+pub fn check(path: &Path, paths: &PathPolicy) -> Result<PathBuf> {
+    let real = paths.inside(path).with_context(|| paths.outside(path))?;
+    let below_root = real.strip_prefix(&paths.root)?;
     let is_hidden = below_root.iter().any(|name| name.as_encoded_bytes().starts_with(b"."));
     ensure!(
         is_named_as_report(&real) && !is_hidden,
         "report_file must end in .sarif, or in .json or .txt with 'report' or 'sarif' in its \
          name, and be neither hidden nor in a hidden folder"
     );
-    let is_report = |old: Vec<u8>| old.is_empty() || sarif::read(&old, &reach.root).is_ok();
+    let is_report = |old: Vec<u8>| old.is_empty() || sarif::read(&old, &paths.root).is_ok();
     ensure!(
         !real.exists() || real.is_file() && fs::read(&real).is_ok_and(is_report),
         "report_file would replace {}, which is not SARIF; name another file",
@@ -36,6 +36,6 @@ pub fn check(path: &Path, reach: &Reach) -> Result<PathBuf> {
     Ok(real)
 }
 
-pub fn write(path: &Path, log: &Value, reach: &Reach) -> Result<()> {
-    Ok(save(&check(path, reach)?, format!("{log:#}\n").as_bytes())?)
+pub fn write(path: &Path, log: &Value, paths: &PathPolicy) -> Result<()> {
+    Ok(save(&check(path, paths)?, format!("{log:#}\n").as_bytes())?)
 }

@@ -15,7 +15,7 @@ use tokio::time::timeout;
 
 use super::admission::Phase;
 use super::protocol::{self, Call, Code, Refusal};
-use super::worker::Order;
+use super::worker::WorkOrder;
 use super::{Server, supervisor};
 
 const BODY_TIMEOUT: Duration = Duration::from_secs(30);
@@ -36,11 +36,11 @@ pub fn router(server: Arc<Server>) -> Router {
 }
 
 async fn guarded(State(server): Shared, request: Request, next: Next) -> Response {
-    let mut response = match server.guard.check(&request) {
+    let mut response = match server.access.check(&request) {
         Ok(()) => next.run(request).await,
         Err(refusal) => refusal.into_response(),
     };
-    server.guard.add_cors_headers(response.headers_mut());
+    server.access.add_cors_headers(response.headers_mut());
     response
 }
 
@@ -72,12 +72,12 @@ async fn body(request: Request, limit: Option<u64>) -> Result<Bytes, Refusal> {
 }
 
 async fn run_analysis(server: &Server, call: &Call) -> Result<Value, Refusal> {
-    let order = Order { setup: server.setup.clone(), params: call.params()? };
+    let order = WorkOrder { setup: server.setup.clone(), params: call.params()? };
     supervisor::run(order, server.admission.admit()?).await
 }
 
 async fn shutdown(State(server): Shared, headers: HeaderMap) -> Result<Response, Refusal> {
-    server.guard.check_token(&headers)?;
+    server.access.check_token(&headers)?;
     server.admission.advance(Phase::Draining);
     let accepted = json!({
         "status": "accepted",

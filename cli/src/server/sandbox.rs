@@ -12,7 +12,7 @@ use landlock::{
     path_beneath_rules,
 };
 
-use super::reach::Reach;
+use super::path_policy::PathPolicy;
 use crate::config::Config;
 use crate::{carried, tools};
 
@@ -60,18 +60,18 @@ fn enforces(version: ABI) -> bool {
 }
 
 /// For this thread and all that it starts. The temporary folder must be the worker's own.
-pub fn enter(reach: &Reach) -> Result<()> {
+pub fn enter(paths: &PathPolicy) -> Result<()> {
     let (all, read_and_run) = (AccessFs::from_all(LANDLOCK), AccessFs::from_read(LANDLOCK));
     let mut ruleset = Ruleset::default()
         .handle_access(all)?
         .create()?
-        .add_rules(path_beneath_rules(&reach.installed, read_and_run))?
-        .add_rules(path_beneath_rules([&reach.root], read_and_run & !AccessFs::Execute))?
+        .add_rules(path_beneath_rules(&paths.installed, read_and_run))?
+        .add_rules(path_beneath_rules([&paths.root], read_and_run & !AccessFs::Execute))?
         .add_rules(path_beneath_rules(
             [env::temp_dir(), "/dev/null".into()],
             all & !AccessFs::Execute,
         ))?;
-    if reach.allows_dynamic {
+    if paths.allows_dynamic {
         // A checked program reads its own maps.
         let needed = [env::temp_dir(), "/proc".into()];
         ruleset = ruleset.add_rules(path_beneath_rules(needed, read_and_run))?;

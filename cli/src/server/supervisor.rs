@@ -12,11 +12,11 @@ use tokio::sync::oneshot;
 
 use super::admission::Slot;
 use super::protocol::{Code, Refusal};
-use super::worker::{Answer, Order, WORKER};
+use super::worker::{Answer, WORKER, WorkOrder};
 use super::{log, report_file};
 
 /// A client that hangs up drops this future, which stops the worker.
-pub async fn run(order: Order, slot: Slot) -> Result<Value, Refusal> {
+pub async fn run(order: WorkOrder, slot: Slot) -> Result<Value, Refusal> {
     let (mut sender, receiver) = oneshot::channel();
     // A task of its own, so that the slot is held until the worker has really ended.
     tokio::spawn(async move {
@@ -34,11 +34,11 @@ pub async fn run(order: Order, slot: Slot) -> Result<Value, Refusal> {
     receiver.await.map_err(|_| Code::InternalError.because("the server's log has the cause"))?
 }
 
-async fn ask(order: &Order, unwanted: impl Future) -> Result<Result<Answer, Refusal>> {
+async fn ask(order: &WorkOrder, unwanted: impl Future) -> Result<Result<Answer, Refusal>> {
     let scratch = tempfile::tempdir().context("cannot make a temporary folder")?;
     let mut worker = Command::new(env::current_exe()?)
         .arg(WORKER)
-        .current_dir(&order.setup.reach.root)
+        .current_dir(&order.setup.paths.root)
         .env("TMPDIR", scratch.path())
         .stdin(Stdio::piped())
         .stdout(Stdio::piped())
@@ -64,9 +64,9 @@ async fn ask(order: &Order, unwanted: impl Future) -> Result<Result<Answer, Refu
 }
 
 /// A worker cannot write in the root, so its report is saved here. The reply has it in any case.
-fn deliver(Answer { mut result, report_file }: Answer, order: &Order) -> Value {
+fn deliver(Answer { mut result, report_file }: Answer, order: &WorkOrder) -> Value {
     if let Some(path) = report_file
-        && let Err(error) = report_file::write(&path, &result["sarif"], &order.setup.reach)
+        && let Err(error) = report_file::write(&path, &result["sarif"], &order.setup.paths)
         && let Some(Value::Array(warnings)) = result.get_mut("warnings")
     {
         warnings.push(format!("cannot write {}: {error:#}", path.display()).into());

@@ -1,4 +1,4 @@
-//! The process that serves one request. It reads an [`Order`], prints the answer, and ends early,
+//! The process that serves one request. It reads an [`WorkOrder`], prints the answer, and ends early,
 //! with its tools, if its standard input closes.
 
 use std::num::NonZero;
@@ -10,8 +10,8 @@ use coretrace_findings::render::Format;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
+use super::path_policy::PathPolicy;
 use super::protocol::{Code, Refusal};
-use super::reach::Reach;
 use super::{report_file, result, sandbox};
 use crate::analysis::{self, Sources};
 use crate::config::keys::{self, Key};
@@ -25,7 +25,7 @@ pub const WORKER: &str = "serve-request";
 const INHERITED: [&Key; 2] = [keys::INCLUDE_DIRS, keys::TIMEOUT];
 
 #[derive(Serialize, Deserialize)]
-pub struct Order {
+pub struct WorkOrder {
     pub setup: Setup,
     pub params: Value,
 }
@@ -33,7 +33,7 @@ pub struct Order {
 /// What is the same for every request.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Setup {
-    pub reach: Reach,
+    pub paths: PathPolicy,
     /// Each with the folder where its paths start.
     inherited: Vec<(Value, PathBuf)>,
 }
@@ -45,7 +45,7 @@ pub struct Answer {
 }
 
 impl Setup {
-    pub fn new(documents: &[Document], reach: Reach) -> Setup {
+    pub fn new(documents: &[Document], paths: PathPolicy) -> Setup {
         let inherited = |Document { json, folder, .. }: &Document| {
             let mut kept = Value::from(Map::new());
             kept[keys::TOOLS] = json[keys::TOOLS].clone();
@@ -54,13 +54,13 @@ impl Setup {
             }
             (kept, folder.clone())
         };
-        Setup { reach, inherited: documents.iter().map(inherited).collect() }
+        Setup { paths, inherited: documents.iter().map(inherited).collect() }
     }
 }
 
 pub fn work() -> Result<()> {
     let line = io::stdin().lines().next().context("only the server runs this")??;
-    let Order { setup, params } = serde_json::from_str(&line)?;
+    let WorkOrder { setup, params } = serde_json::from_str(&line)?;
     process::exit_on_signals()?;
     thread::spawn(|| {
         _ = io::copy(&mut io::stdin(), &mut io::sink());
@@ -70,7 +70,7 @@ pub fn work() -> Result<()> {
     let _sweep = process::Sweep::begin();
     // The sandbox hides the files that tell.
     let cores = thread::available_parallelism().map_or(1, NonZero::get);
-    sandbox::enter(&setup.reach).context("cannot enter the sandbox")?;
+    sandbox::enter(&setup.paths).context("cannot enter the sandbox")?;
     Ok(serde_json::to_writer(io::stdout(), &answer(&params, &setup, cores))?)
 }
 
@@ -85,27 +85,27 @@ fn answer(params: &Value, setup: &Setup, cores: usize) -> Result<Answer, Refusal
         config.warnings.push("report_file is written only with sarif_format".into());
     }
     config.warnings.extend(sandbox::shortfall().map(str::to_owned));
-    setup.reach.check_config(&config)?;
+    setup.paths.check_config(&config)?;
     if let Some(path) = &config.report_file {
-        report_file::check(path, &setup.reach).map_err(|it| Code::ForbiddenPath.because(it))?;
+        report_file::check(path, &setup.paths).map_err(|it| Code::ForbiddenPath.because(it))?;
     }
     let invalid = |error| Code::InvalidInput.because(error);
     let sources = Sources::find(&config).map_err(invalid)?;
-    setup.reach.check_sources(&sources)?;
+    setup.paths.check_sources(&sources)?;
     let report = analysis::run(&sources, &config, &|_, _| {}).map_err(invalid)?;
     Ok(Answer { result: result::of(&report, &sources, &config), report_file: config.report_file })
 }
 
-fn configure(params: &Value, Setup { reach, inherited }: &Setup) -> Result<Config, Refusal> {
+fn configure(params: &Value, Setup { paths, inherited }: &Setup) -> Result<Config, Refusal> {
     let invalid = |error| Code::InvalidParams.because(error);
-    let request = Document::from_request(params, reach.root.clone()).map_err(invalid)?;
+    let request = Document::from_request(params, paths.root.clone()).map_err(invalid)?;
     let mut documents = Vec::new();
     match &params[CONFIG_PARAM] {
         Value::String(name) if !name.is_empty() => {
-            let path = reach.root.join(name);
-            reach.check_path(&path)?;
+            let path = paths.root.join(name);
+            paths.check_path(&path)?;
             documents.push(Document::read(&path).map_err(invalid)?);
-            Reach::check_config_file(&documents[0])?;
+            PathPolicy::check_config_file(&documents[0])?;
         }
         Value::String(_) | Value::Null => {}
         other => {
@@ -116,7 +116,7 @@ fn configure(params: &Value, Setup { reach, inherited }: &Setup) -> Result<Confi
     // After the request's file, which must not undo them.
     let own = |(json, folder)| Document { json, origin: Origin::Defaults, folder };
     documents.extend(inherited.iter().cloned().map(own).chain([request]));
-    let config = Config::new(&documents, &reach.root).map_err(invalid)?;
+    let config = Config::new(&documents, &paths.root).map_err(invalid)?;
 
     if config.inputs.files.is_empty() && !matches!(config.inputs.commands, Commands::Database(_)) {
         return Err(Code::MissingInput.because("give params.input or params.compile_commands"));

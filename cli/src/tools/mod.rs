@@ -1,10 +1,9 @@
 //! The tools that an analysis can run. Adding one is a file here, and a line in [`ALL`].
 
-mod checker;
 mod clang_tidy;
-mod conditions;
 mod cppcheck;
 mod defined;
+mod dynamic;
 mod external;
 mod flawfinder;
 mod ikos;
@@ -13,7 +12,7 @@ mod modelled;
 mod preprocessor;
 mod python;
 mod rules;
-mod stack;
+mod stack_depth;
 #[cfg(test)]
 mod tests;
 mod tscancode;
@@ -28,18 +27,18 @@ use crate::config::Config;
 pub use job::{Job, Tally};
 pub use preprocessor::Preprocessor;
 pub use rules::WORKER;
-pub use stack::rules as stack_rules;
+pub use stack_depth::rules as stack_rules;
 
 pub const ALL: &[&dyn Tool] = &[
     &rules::Rules,
-    &stack::StackAnalyzer,
+    &stack_depth::StackAnalyzer,
     &clang_tidy::ClangTidy,
     &cppcheck::Cppcheck,
     &flawfinder::Flawfinder,
     &ikos::Ikos,
     &python::PythonAnalyzer,
     &tscancode::Tscancode,
-    &checker::Checker,
+    &dynamic::DynamicAnalysis,
 ];
 
 /// Tools that clients of `ctrace` ask for. One that is not in [`ALL`] counts as not installed.

@@ -17,8 +17,7 @@ use signal_hook::iterator::SignalsInfo;
 use signal_hook::iterator::exfiltrator::WithRawSiginfo;
 
 use super::Journal;
-use super::family::Family;
-use crate::process::{self, Ending};
+use crate::process::{self, Ending, ProcessTree};
 
 /// How long processes get to end by themselves, and again once they are asked to.
 pub const GRACE: Duration = Duration::from_secs(2);
@@ -47,7 +46,7 @@ pub fn supervise(command: &mut Command, journal: &Journal) -> Result<Supervised>
         signal_hook::flag::register_conditional_default(signal, is_over.clone())?;
     }
     let mut signals = SignalsInfo::<WithRawSiginfo>::new(heeded.iter().chain([&SIGCHLD]))?;
-    let family = Family::adopt_orphans()?;
+    let tree = ProcessTree::adopt_orphans()?;
     let program = command.get_program().display().to_string();
     let child = command
         .spawn()
@@ -60,22 +59,21 @@ pub fn supervise(command: &mut Command, journal: &Journal) -> Result<Supervised>
             // Otherwise it comes from the terminal, which has told the command too.
             let is_from_a_process = info.si_code <= 0;
             if is_from_a_process && let Some(signal) = Signal::from_named_raw(info.si_signo) {
-                family.signal(signal);
+                tree.signal(signal);
             }
-            wait_until(|| family.has_ended());
+            wait_until(|| tree.has_ended());
             break Outcome::Interrupted(info.si_signo);
         } else if let Some(status) = status {
             // Any member may be about to become a checked program, or to start one.
-            wait_until(|| family.has_ended() && !journal.is_in_use());
+            wait_until(|| tree.has_ended() && !journal.is_in_use());
             break Outcome::Finished(Ending::of(status));
         }
     };
-    let (started, was_in_use, leftovers) =
-        (journal.processes(), journal.is_in_use(), family.names());
-    family.signal(Signal::TERM);
-    wait_until(|| family.has_ended());
+    let (started, was_in_use, leftovers) = (journal.processes(), journal.is_in_use(), tree.names());
+    tree.signal(Signal::TERM);
+    wait_until(|| tree.has_ended());
     // Again and again, as a process may fork between being listed and being killed.
-    wait_until(|| !family.signal(Signal::KILL) || family.has_ended());
+    wait_until(|| !tree.signal(Signal::KILL) || tree.has_ended());
     let is_outlived = was_in_use || journal.is_in_use() || journal.processes() != started;
     if is_outlived && matches!(outcome, Outcome::Finished(Ending::Exited(0))) {
         outcome = Outcome::Outlived;

@@ -9,23 +9,23 @@ use rustix::process::{
     Pid, Signal, WaitOptions, getpid, kill_process, set_child_subreaper, waitpid,
 };
 
-pub struct Family {
+pub struct ProcessTree {
     /// Children from before this program was executed, such as the `tee` of a shell's `>(tee log)`.
-    strangers: Vec<Pid>,
+    inherited: Vec<Pid>,
 }
 
-impl Family {
+impl ProcessTree {
     /// From now on, a process whose parent ends becomes our child.
-    pub fn adopt_orphans() -> Result<Family> {
+    pub fn adopt_orphans() -> Result<ProcessTree> {
         set_child_subreaper(Some(getpid())).context("cannot watch over the command's processes")?;
-        Ok(Family { strangers: children_by_parent().remove(&getpid()).unwrap_or_default() })
+        Ok(ProcessTree { inherited: children_by_parent().remove(&getpid()).unwrap_or_default() })
     }
 
     /// Parents come before their children.
     fn members(&self) -> Vec<Pid> {
         let mut children = children_by_parent();
         let mut members = children.remove(&getpid()).unwrap_or_default();
-        members.retain(|child| !self.strangers.contains(child));
+        members.retain(|child| !self.inherited.contains(child));
         let mut next = 0;
         while let Some(parent) = members.get(next) {
             members.extend(children.remove(parent).unwrap_or_default());

@@ -19,18 +19,18 @@ const HARMLESS: [&Key; 4] =
 
 /// Its paths are free of symbolic links.
 #[derive(Clone, Serialize, Deserialize)]
-pub struct Reach {
+pub struct PathPolicy {
     pub root: PathBuf,
     /// The programs, libraries and headers that tools need.
     pub installed: Vec<PathBuf>,
     pub allows_dynamic: bool,
 }
 
-impl Reach {
+impl PathPolicy {
     /// `config` is the server's own.
-    pub fn new(root: PathBuf, config: &Config) -> Reach {
+    pub fn new(root: PathBuf, config: &Config) -> PathPolicy {
         let installed = sandbox::installed(config);
-        Reach { root, installed, allows_dynamic: config.server.allows_dynamic }
+        PathPolicy { root, installed, allows_dynamic: config.server.allows_dynamic }
     }
 
     /// The file that `path` leads to, if that is in the root.

@@ -3,11 +3,9 @@
 mod binaries;
 mod comments;
 mod diagnostics;
-mod family;
 mod journal;
 mod names;
 mod preload;
-mod programs;
 mod rules;
 mod sources;
 mod supervisor;
@@ -21,7 +19,6 @@ use coretrace_findings::{Failure, ToolKind, ToolRun};
 
 pub use journal::{Journal, Reading};
 pub use preload::preload;
-pub use programs::{Program, Symbols, programs};
 pub use supervisor::{GRACE, Outcome, Supervised, supervise};
 
 pub const TOOL: &str = "coretrace-checker";

@@ -1,5 +1,7 @@
 //! Cppcheck, through its text: 2.10 has no SARIF.
 
+mod conditions;
+
 use std::path::Path;
 
 use anyhow::{Context, Result, bail};
@@ -8,7 +10,7 @@ use coretrace_findings::{Diagnostic, Location, Related, Severity, ToolRun};
 
 use super::external::{preprocessor_flags, run_of};
 use super::preprocessor::Preprocessor;
-use super::{Job, Language, Tool, conditions};
+use super::{Job, Language, Tool};
 use crate::process::{Finished, Scratch};
 
 const OPTIONS: [&str; 6] = [

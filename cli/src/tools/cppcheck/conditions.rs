@@ -14,8 +14,8 @@ use anyhow::{Context, Result};
 use coretrace_analyzer::input::Unit;
 use regex::Regex;
 
-use super::external::preprocessor_flags;
-use super::preprocessor::Preprocessor;
+use crate::tools::external::preprocessor_flags;
+use crate::tools::preprocessor::Preprocessor;
 
 /// Clang's operators that ask about a feature.
 #[rustfmt::skip]

@@ -1,5 +1,7 @@
 //! The run-time checker as a tool: it builds the inputs into programs, and runs them.
 
+mod programs;
+
 use std::ffi::OsString;
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -14,8 +16,9 @@ use rayon::prelude::*;
 
 use super::{Group, Job, Language, Tool};
 use crate::carried;
-use crate::checked::{self, Harvest, Journal, Reading, Symbols};
+use crate::checked_run::{self, Harvest, Journal, Reading};
 use crate::process::{self, Ending, Finished, Scratch};
+use programs::{Program, Symbols};
 
 /// The user's flags serve both compiling and linking, so each step leaves some unused.
 const CHECKING: [&str; 3] = ["--instrument", "--ct-vtable-diag", "-Qunused-arguments"];
@@ -39,11 +42,11 @@ prlimit --pid $$ --locks="$4": 2>/dev/null
 flock -w "$2" "$CT_JOURNAL" true || : >"$3"
 exit $status"#;
 
-pub struct Checker;
+pub struct DynamicAnalysis;
 
-impl Tool for Checker {
+impl Tool for DynamicAnalysis {
     fn name(&self) -> &str {
-        checked::TOOL
+        checked_run::TOOL
     }
 
     fn aliases(&self) -> &[&str] {
@@ -82,7 +85,7 @@ impl Tool for Checker {
             }
         }
 
-        let programs = checked::programs(&Vec::from_iter(objects.iter().map(|it| &it.symbols)));
+        let programs = programs::group(&Vec::from_iter(objects.iter().map(|it| &it.symbols)));
         for (index, object) in objects.iter().enumerate() {
             if !programs.iter().any(|program| program.objects.contains(&index)) {
                 let advice = "add an input whose `main` uses it, or leave it out";
@@ -91,7 +94,7 @@ impl Tool for Checker {
         }
 
         let mut output = Vec::new();
-        let try_out = |program: &checked::Program| {
+        let try_out = |program: &Program| {
             let parts: Vec<_> = program.objects.iter().map(|&index| &objects[index]).collect();
             let main = &objects[program.main];
             execute(&builder.link(main, &parts)?, &main.unit.file, job)
@@ -171,7 +174,7 @@ impl Builder<'_> {
             .chain(self.users_flags())
             .chain(LIBRARIES.map(OsString::from));
         self.clang(driver(&units), words, &program, main.unit).map_err(|error| {
-            let key = format!("tools.{}.compile_args", checked::TOOL);
+            let key = format!("tools.{}.compile_args", checked_run::TOOL);
             let cause = format!("add the missing sources, or name libraries in {key}\n{error:#}");
             failure(&main.unit.file, "does not link", &cause)
         })?;
@@ -224,7 +227,7 @@ fn execute(program: &Path, source: &Path, job: &Job) -> Result<Execution, Failur
         let outlived = program.with_extension("outlived");
         let mut command = Command::new("/bin/sh");
         command.args(["-c", AWAITING_FORKS, "sh"]).arg(program);
-        command.arg(checked::GRACE.as_secs().to_string()).arg(&outlived);
+        command.arg(checked_run::GRACE.as_secs().to_string()).arg(&outlived);
         command.arg(journal.limit_on_locks().to_string());
         journal.offer_to(command.current_dir(folder.path()));
         let finished = process::run(&mut command, job.settings.timeout)?;

@@ -41,7 +41,7 @@ impl Symbols {
 
 /// One for each object that defines `main`. A sole program takes all objects, as some may only
 /// register tests. Otherwise each takes those that it needs, as from an archive.
-pub fn programs(all: &[&Symbols]) -> Vec<Program> {
+pub fn group(all: &[&Symbols]) -> Vec<Program> {
     let (mains, others): (Vec<_>, Vec<_>) =
         (0..all.len()).partition(|&index| all[index].defined.contains(&b"main"[..]));
     if let [main] = mains[..] {
@@ -72,7 +72,7 @@ fn each_program_takes_what_it_needs_and_a_sole_one_takes_all() {
             .map(|(defined, needed)| object(defined, needed));
     let program =
         |main, objects: &[usize]| Program { main, objects: objects.iter().copied().collect() };
-    assert_eq!(programs(&[&two, &leaf, &middle, &one]), [program(0, &[0]), program(3, &[1, 2, 3])]);
-    assert_eq!(programs(&[&middle, &two]), [program(1, &[0, 1])]);
-    assert_eq!(programs(&[&leaf, &middle]), []);
+    assert_eq!(group(&[&two, &leaf, &middle, &one]), [program(0, &[0]), program(3, &[1, 2, 3])]);
+    assert_eq!(group(&[&middle, &two]), [program(1, &[0, 1])]);
+    assert_eq!(group(&[&leaf, &middle]), []);
 }

@@ -13,14 +13,14 @@ use crate::config::ServerConfig;
 
 const TOKEN_HEADER: &str = "x-admin-token";
 
-pub struct Guard {
+pub struct AccessControl {
     token: Option<String>,
     is_loopback: bool,
     cors_origin: Option<HeaderValue>,
 }
 
-impl Guard {
-    pub fn new(settings: &ServerConfig, address: IpAddr) -> Result<Guard> {
+impl AccessControl {
+    pub fn new(settings: &ServerConfig, address: IpAddr) -> Result<AccessControl> {
         let is_loopback = address.to_canonical().is_loopback();
         ensure!(
             is_loopback || settings.token.is_some(),
@@ -28,7 +28,7 @@ impl Guard {
              server.shutdown_token, or listen on 127.0.0.1"
         );
         let cors_origin = settings.cors_origin.as_deref().map(origin).transpose()?;
-        Ok(Guard { token: settings.token.clone(), is_loopback, cors_origin })
+        Ok(AccessControl { token: settings.token.clone(), is_loopback, cors_origin })
     }
 
     pub fn check(&self, request: &Request) -> Result<(), Refusal> {
@@ -104,10 +104,10 @@ mod tests {
     use crate::config::{Config, Document, Origin};
 
     /// Opens no socket.
-    fn guard(address: &str, server: Value) -> Result<Guard> {
+    fn access(address: &str, server: Value) -> Result<AccessControl> {
         let json = json!({"server": server});
         let document = Document { json, origin: Origin::Flags, folder: "/".into() };
-        Guard::new(&Config::new(&[document], "/".as_ref())?.server, address.parse()?)
+        AccessControl::new(&Config::new(&[document], "/".as_ref())?.server, address.parse()?)
     }
 
     #[test]
@@ -116,7 +116,7 @@ mod tests {
             [("127.0.0.2", true), ("::1", true), ("0.0.0.0", false), ("::", false)]
         {
             assert_eq!(
-                guard(address, json!({"shutdown_token": ""})).is_ok(),
+                access(address, json!({"shutdown_token": ""})).is_ok(),
                 is_allowed,
                 "{address}"
             );
@@ -126,7 +126,7 @@ mod tests {
     #[test]
     fn off_loopback_all_but_the_chosen_origins_preflight_needs_the_token() {
         let settings = json!({"shutdown_token": "right", "cors_origin": "http://ui.test"});
-        let guard = guard("0.0.0.0", settings).unwrap();
+        let access = access("0.0.0.0", settings).unwrap();
         for (method, header, is_allowed) in [
             ("POST", ("host", "localhost"), false),
             ("POST", ("authorization", "Bearer righ"), false),
@@ -138,7 +138,7 @@ mod tests {
             ("OPTIONS", ("origin", "http://ui.test"), true),
         ] {
             let request = Request::builder().method(method).header(header.0, header.1);
-            let outcome = guard.check(&request.body(Body::empty()).unwrap());
+            let outcome = access.check(&request.body(Body::empty()).unwrap());
             assert_eq!(outcome.is_ok(), is_allowed, "{method} {header:?}");
         }
     }
@@ -146,7 +146,7 @@ mod tests {
     #[test]
     fn no_origin_stands_for_every_site() {
         for origin in ["*", "null", "https://*.test", "http://ui.test/", "ui.test"] {
-            assert!(guard("127.0.0.1", json!({"cors_origin": origin})).is_err(), "{origin}");
+            assert!(access("127.0.0.1", json!({"cors_origin": origin})).is_err(), "{origin}");
         }
     }
 }

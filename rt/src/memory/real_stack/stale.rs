@@ -17,8 +17,9 @@ use crate::tools::scan::stacks;
 /// How far below an address its frame may start, on a stack whose bounds are not known.
 const LONGEST_SEARCH: usize = 16 << 20;
 
-/// A nearer frame can be stale, or belong to a fiber whose stack is a variable of the wanted one.
-const FRAMES_SEARCHED: usize = 4;
+/// Nearer frames can be stale, or belong to a fiber whose stack is a variable of the wanted one. This
+/// bounds the search on a stack that the unwinder cannot reach.
+const FRAMES_SEARCHED: usize = 256;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Life {
@@ -30,14 +31,15 @@ pub enum Life {
 
 /// The frame around `address`, unless it is known to be dead.
 pub fn frame_holding(address: usize, outer: Option<&Object>) -> Option<(Frame, Life)> {
-    let floor = match outer {
-        Some(outer) => outer.range.start,
-        None if is_on_own_stack(address) => stack_pointer(),
-        None => address.saturating_sub(LONGEST_SEARCH),
+    let (floor, most_frames) = match (backtrace::activation_holding(address), outer) {
+        (Some(activation), _) => (activation.frame.start, usize::MAX),
+        (None, Some(outer)) => (outer.range.start, FRAMES_SEARCHED),
+        (None, None) if is_on_own_stack(address) => (stack_pointer(), FRAMES_SEARCHED),
+        (None, None) => (address.saturating_sub(LONGEST_SEARCH), FRAMES_SEARCHED),
     };
     shadow::marks_backwards(floor..address.saturating_add(GRANULE))
         .filter(|&(_, mark)| mark == Mark::FrameStart)
-        .take(FRAMES_SEARCHED)
+        .take(most_frames)
         .filter_map(|(start, _)| Frame::read(start))
         .filter(|frame| frame.range().contains(&address))
         .find_map(|frame| life_of(&frame).map(|life| (frame, life)))

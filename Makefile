@@ -1,6 +1,7 @@
 PREFIX ?= /usr/local
 BENCH_TASK ?= time
 STAGE := target/stage
+DEMO := target/demo
 PACKAGES ?= target/packages
 SHELL_SCRIPTS := .ci/run $(wildcard ci/*)
 
@@ -22,11 +23,11 @@ all: build
 build: ## Build for every supported LLVM installed, into target/stage
 	$(call stage,$(if $(LLVM_VERSIONS),ci/with-tools build))
 
-demo: ## Build, then catch the bug in examples/demo.c
-	$(call stage,ci/with-tools build)
-	@ci/demo $(STAGE)
+demo: ## Build the checker alone, then catch the bug in examples/demo.c
+	rm -rf $(DEMO) && ci/with-tools build cargo run --locked -q -p coretrace-dist -- --demo $(DEMO)
+	@ci/demo $(DEMO)
 
-test: ## Build and run the tests
+test: demo ## Build and run the tests
 	$(call stage,ci/with-tools test)
 	cargo test --locked --workspace
 	$(BENCH) check --variants coretrace,autofree --only zlib,bzip2,lua
@@ -71,7 +72,7 @@ lint: ## Run rustfmt, clippy, shellcheck and actionlint
 
 clean: ## Remove everything that was built
 	cargo clean
-	rm -rf $(STAGE)
+	rm -rf $(STAGE) $(DEMO)
 
 help: ## Show this list
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  make %-10s %s\n", $$1, $$2 }' Makefile

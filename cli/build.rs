@@ -19,12 +19,12 @@ fn main() -> ExitCode {
     ExitCode::FAILURE
 }
 
-/// Writes the constants that `src/carried.rs` includes.
+/// Writes the constants that `src/embedded_assets.rs` includes.
 fn write_table() -> Result<()> {
     let out = PathBuf::from(env::var_os("OUT_DIR").ok_or("no OUT_DIR")?);
     let prefix = out.join("prefix");
     let mut files = Vec::new();
-    if should_carry()? {
+    if should_embed()? {
         build_prefix(&prefix, &out.join("target"))?;
         list(&prefix, &mut files)?;
         files.sort();
@@ -38,10 +38,10 @@ fn write_table() -> Result<()> {
     }
     let key = format!("{}-{:016x}", env!("CARGO_PKG_VERSION"), hasher.finish());
     let table = format!("const KEY: &str = {key:?};\nstatic FILES: &Files = &[{rows}];\n");
-    Ok(fs::write(out.join("carried.rs"), table)?)
+    Ok(fs::write(out.join("embedded_assets.rs"), table)?)
 }
 
-fn should_carry() -> Result<bool> {
+fn should_embed() -> Result<bool> {
     println!("cargo::rerun-if-env-changed={CARRY}");
     match env::var_os(CARRY).unwrap_or_default().to_str() {
         Some("") => Ok(env::var("PROFILE")? == "release"),
@@ -51,7 +51,8 @@ fn should_carry() -> Result<bool> {
     }
 }
 
-/// Runs `dist` rather than depend on it, so that builds which carry nothing never compile it.
+/// Runs `dist` rather than depend on it, so that builds which embed nothing never compile it. It does not
+/// import this crate, and builds no command for `--assets`.
 fn build_prefix(prefix: &Path, target: &Path) -> Result<()> {
     // Cargo cannot watch which LLVMs are installed. A missing file makes it run us every time.
     println!("cargo::rerun-if-changed={}", target.join("never-made").display());
@@ -59,10 +60,10 @@ fn build_prefix(prefix: &Path, target: &Path) -> Result<()> {
         fs::remove_dir_all(prefix)?;
     }
     let mut cargo = Command::new(env::var_os("CARGO").ok_or("no CARGO")?);
-    cargo.args(["run", "--quiet", "--locked", "-p", "coretrace-dist", "--", "--carried"]);
+    cargo.args(["run", "--quiet", "--locked", "-p", "coretrace-dist", "--", "--assets"]);
     // The Cargo that runs this script holds the locks of its own folders.
     cargo.env("CARGO_TARGET_DIR", target).env("CARGO_BUILD_BUILD_DIR", target);
-    if !cargo.arg(prefix).env(CARRY, "0").status()?.success() {
+    if !cargo.arg(prefix).status()?.success() {
         return Err("cannot build the plugins and the runtime; the cause is under stderr".into());
     }
     Ok(())

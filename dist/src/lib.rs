@@ -53,7 +53,10 @@ pub const PREFIX: &[Group] = &[
 pub const COMPILERLIB: &[Group] = &[compilerlib::files, cmake::files, licence::files];
 
 /// What the binaries of `cargo install` hold: all that they need, and nothing that needs them.
-pub const CARRIED: &[Group] = &[plugin::files, runtime::files, models::files];
+pub const ASSETS: &[Group] = &[plugin::files, runtime::files, models::files];
+
+/// The least that can check a C program, for `make demo`.
+pub const DEMO: &[Group] = &[plugin::files, runtime::files, commands::demo_files];
 
 pub fn build(tree: &Tree, groups: &[Group]) -> Result<Vec<File>> {
     let mut files = Vec::new();

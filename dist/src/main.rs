@@ -7,14 +7,17 @@ use std::path::PathBuf;
 use anyhow::Result;
 use clap::Parser;
 use coretrace_dist::debug::Part;
-use coretrace_dist::{CARRIED, COMPILERLIB, File, PREFIX, Tree, build, deb, tarball};
+use coretrace_dist::{ASSETS, COMPILERLIB, DEMO, File, PREFIX, Tree, build, deb, tarball};
 
 /// Builds CoreTrace, and installs it with FOLDER as the prefix.
 #[derive(Parser)]
 struct Arguments {
-    /// Install only what the binaries of `cargo install` carry
+    /// Install only what the binaries of `cargo install` embed
     #[arg(long, group = "form")]
-    carried: bool,
+    assets: bool,
+    /// Install only `coretrace-cc`, the plugins and the runtime
+    #[arg(long, group = "form")]
+    demo: bool,
     /// Install only the compile library
     #[arg(long, group = "form")]
     compilerlib: bool,
@@ -46,7 +49,8 @@ fn main() -> Result<()> {
     let install = |groups| place(build(&tree, groups)?);
     let show = |package: PathBuf| println!("{}", package.display());
     match arguments {
-        Arguments { carried: true, .. } => install(CARRIED),
+        Arguments { assets: true, .. } => install(ASSETS),
+        Arguments { demo: true, .. } => install(DEMO),
         Arguments { compilerlib: true, .. } => install(COMPILERLIB),
         Arguments { debug: Some(part), .. } => place(part.files(&tree, &arguments.link_flag)?),
         Arguments { tarball: true, .. } => tarball::pack(&tree, folder).map(show),

@@ -6,6 +6,7 @@
 
 mod clang;
 mod clang_flags;
+pub mod command;
 mod command_line;
 mod compile_flags;
 mod compiler_cache;

@@ -13,8 +13,8 @@ use serde::Deserialize;
 use serde::de::IgnoredAny;
 
 use super::includers;
-use crate::carried;
 use crate::config::{Commands, Config, Inputs};
+use crate::embedded_assets;
 use crate::tools::Language;
 
 const USUAL_DATABASES: [&str; 2] = ["compile_commands.json", "build/compile_commands.json"];
@@ -289,7 +289,7 @@ fn completed(unit: &Unit, inputs: &Inputs) -> Result<Unit> {
     unit.flags.extend(inputs.defines.iter().map(|define| format!("-D{define}")));
     // Clang has an `omp.h` only if its OpenMP library is installed, which a GCC build does not need.
     if unit.has_openmp() {
-        let fallback = carried::environment()?.prefix.join(FALLBACK_INCLUDE_DIR);
+        let fallback = embedded_assets::environment()?.prefix.join(FALLBACK_INCLUDE_DIR);
         unit.flags.push(format!("-idirafter{}", fallback.display()));
     }
     Ok(unit)

@@ -2,8 +2,8 @@
 
 use std::process::ExitCode;
 
-use coretrace_driver_shim::Driver;
+use coretrace_driver_shim::{Driver, command};
 
 fn main() -> ExitCode {
-    coretrace::shim::main(Driver::C)
+    command::main(Driver::C, coretrace::embedded_assets::adopt)
 }

@@ -2,8 +2,8 @@
 
 use std::process::ExitCode;
 
-use coretrace_driver_shim::Driver;
+use coretrace_driver_shim::{Driver, command};
 
 fn main() -> ExitCode {
-    coretrace::shim::main(Driver::Cxx)
+    command::main(Driver::Cxx, coretrace::embedded_assets::adopt)
 }

@@ -7,10 +7,10 @@ use std::process::Command;
 use anyhow::{Result, ensure};
 use coretrace_abi::layout::RUNTIME_SHARED;
 
-use crate::carried;
+use crate::embedded_assets;
 
 pub fn preload(command: &mut Command) -> Result<()> {
-    let runtime = carried::environment()?.runtime_file(RUNTIME_SHARED)?;
+    let runtime = embedded_assets::environment()?.runtime_file(RUNTIME_SHARED)?;
     let holds = |byte| runtime.as_os_str().as_encoded_bytes().contains(&byte);
     ensure!(
         !holds(b':'),

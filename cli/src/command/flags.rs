@@ -14,7 +14,7 @@ use coretrace_driver_shim::{Environment, Error, survey};
 
 use super::ct_options::CtOptions;
 use super::flags_text;
-use crate::carried;
+use crate::embedded_assets;
 
 /// Print the flags that make stock clang build a checked program
 ///
@@ -46,7 +46,7 @@ pub struct Arguments {
 }
 
 pub fn run(arguments: Arguments) -> Result<ExitCode> {
-    let environment = carried::environment()?;
+    let environment = embedded_assets::environment()?;
     let build = Build::new(arguments.options.words.into_iter().chain(arguments.known))?
         .on_this_machine(&environment);
     let mut flags = Vec::new();

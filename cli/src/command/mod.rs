@@ -27,9 +27,6 @@ use crate::config::subsets::{Analyze, Ctrace, Sentinel};
 use crate::tools::WORKER;
 use analyzer::{CORETRACE, CTRACE, SENTINEL};
 
-/// The links to `coretrace`, each with a command line of its own.
-pub const LINK_NAMES: [&str; 2] = [SENTINEL.name, CTRACE.name];
-
 /// Finds bugs in C and C++ programs, as they run and in their sources
 #[derive(Parser)]
 #[command(name = CORETRACE.name, version, arg_required_else_help = true)]

@@ -14,7 +14,7 @@ use landlock::{
 
 use super::path_policy::PathPolicy;
 use crate::config::Config;
-use crate::{carried, tools};
+use crate::{embedded_assets, tools};
 
 /// The first that also covers truncating. An older kernel enforces what it knows.
 const LANDLOCK: ABI = ABI::V3;
@@ -87,7 +87,7 @@ pub fn installed(config: &Config) -> Vec<PathBuf> {
     let mut chosen: Vec<_> = searched.filter(|path| path.is_absolute()).collect();
     chosen.extend(env::current_exe());
     chosen.extend(env::var_os(CLANG_VARIABLE).and_then(|clang| which::which(clang).ok()));
-    chosen.extend(carried::environment().map(|environment| environment.prefix.join("lib")));
+    chosen.extend(embedded_assets::environment().map(|environment| environment.prefix.join("lib")));
     chosen.extend(tools::ALL.iter().filter_map(|&tool| tools::locate(tool, None)));
     let configured = config.tools.by_name.values().filter_map(|tool| tool.path.as_ref());
     chosen.extend(configured.filter_map(|path| which::which(path).ok()));

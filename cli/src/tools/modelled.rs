@@ -9,14 +9,14 @@ use coretrace_analyzer::{Models, Subject};
 use coretrace_findings::{ToolRun, read_text};
 
 use super::Job;
-use crate::carried;
+use crate::embedded_assets;
 
 pub fn run(job: &Job, rules: &[&'static Rule]) -> Result<ToolRun> {
     if rules.is_empty() {
         return Ok(ToolRun::default());
     }
     let stack = &job.config.stack;
-    let shipped = carried::environment()?.prefix.join(MODEL_DIR);
+    let shipped = embedded_assets::environment()?.prefix.join(MODEL_DIR);
     let chosen = [
         (&stack.resource_model, Subject::Resources, "resources"),
         (&stack.buffer_model, Subject::Buffers, "buffers"),

@@ -12,7 +12,7 @@ use coretrace_abi::layout;
 use coretrace_driver_shim::Environment;
 use coretrace_driver_shim::survey::{self, Found};
 
-use crate::carried;
+use crate::embedded_assets;
 
 /// Prints findings as they come, since probes take a while.
 #[derive(Default)]
@@ -45,7 +45,7 @@ impl Report {
 pub fn run() -> Result<ExitCode> {
     let mut report = Report::default();
     system::obstacles().into_iter().for_each(|obstacle| report.problem(obstacle));
-    match carried::environment() {
+    match embedded_assets::environment() {
         Ok(environment) => examine(&environment, &mut report),
         Err(error) => report.problem(error),
     }

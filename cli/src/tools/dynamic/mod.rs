@@ -15,8 +15,8 @@ use coretrace_findings::{Failure, Output, ToolRun};
 use rayon::prelude::*;
 
 use super::{Group, Job, Language, Tool};
-use crate::carried;
 use crate::checked_run::{self, Harvest, Journal, Reading};
+use crate::embedded_assets;
 use crate::process::{self, Ending, Finished, Scratch};
 use programs::{Program, Symbols};
 
@@ -69,7 +69,7 @@ impl Tool for DynamicAnalysis {
             return Ok(ToolRun::default());
         }
         let scratch = Scratch::new().context("cannot make a folder to build in; check TMPDIR")?;
-        let environment = carried::environment()?;
+        let environment = embedded_assets::environment()?;
         let mut builder = Builder { job, environment, scratch, is_serial: false };
         if let Some(unit) = units.iter().find(|unit| unit.has_openmp()) {
             builder.is_serial = !builder.can_link_openmp(unit)?;

@@ -1,37 +1,45 @@
-//! Man pages and shell completions, made from the definitions that the commands parse with.
+//! Writes the man pages and shell completions into a prefix, from the definitions that the commands
+//! parse with. `dist` runs this program, and does not install it.
 
 mod shim_completions;
 mod shim_page;
 
-use anyhow::Result;
+use std::path::{Path, PathBuf};
+use std::{env, fs};
+
+use anyhow::{Context, Result};
 use clap_complete::Shell;
 use coretrace_driver_shim::Driver;
 
-use crate::{File, Tree, VERSION};
-
-pub fn files(tree: &Tree) -> Result<Vec<File>> {
-    let mut files = Vec::new();
+fn main() -> Result<()> {
+    let prefix = &PathBuf::from(env::args_os().nth(1).context("usage: coretrace-manual PREFIX")?);
     for command in coretrace::command::definitions() {
         let mut command = command.disable_help_subcommand(true);
         for shell in [Shell::Bash, Shell::Zsh, Shell::Fish] {
             let script = completions(shell, &command)?;
-            files.push(tree.generated(completion_place(shell, command.get_name()), script)?);
+            write(prefix, completion_place(shell, command.get_name()), script)?;
         }
         command.build();
-        add_pages(tree, &command, &mut files)?;
+        write_pages(prefix, &command)?;
     }
     for driver in [Driver::C, Driver::Cxx] {
         let name = driver.command_name();
-        files.push(tree.generated(page_place(name), shim_page::text(driver))?);
+        write(prefix, page_place(name), shim_page::text(driver))?;
         for (shell, script) in [
             (Shell::Bash, shim_completions::bash(name)),
             (Shell::Zsh, shim_completions::zsh(name)),
             (Shell::Fish, shim_completions::fish(name)),
         ] {
-            files.push(tree.generated(completion_place(shell, name), script)?);
+            write(prefix, completion_place(shell, name), script)?;
         }
     }
-    Ok(files)
+    Ok(())
+}
+
+fn write(prefix: &Path, place: String, contents: impl AsRef<[u8]>) -> Result<()> {
+    let path = prefix.join(place);
+    fs::create_dir_all(path.parent().context("no folder")?)?;
+    fs::write(&path, contents).with_context(|| format!("cannot write {}", path.display()))
 }
 
 fn completions(shell: Shell, command: &clap::Command) -> Result<String> {
@@ -43,18 +51,18 @@ fn completions(shell: Shell, command: &clap::Command) -> Result<String> {
     Ok(String::from_utf8(script)?.replace(&format!(" {stand_in}\n"), &format!(" {name}\n")))
 }
 
-/// A page for `command`, and one for each subcommand.
-fn add_pages(tree: &Tree, command: &clap::Command, files: &mut Vec<File>) -> Result<()> {
+/// Writes a page for `command`, and one for each subcommand.
+fn write_pages(prefix: &Path, command: &clap::Command) -> Result<()> {
     let mut text = Vec::new();
     clap_mangen::Man::new(command.clone()).source(page_source()).render(&mut text)?;
     let name = command.get_display_name().unwrap_or(command.get_name());
-    files.push(tree.generated(page_place(name), text)?);
+    write(prefix, page_place(name), text)?;
     let mut shown = command.get_subcommands().filter(|inner| !inner.is_hide_set());
-    shown.try_for_each(|inner| add_pages(tree, inner, files))
+    shown.try_for_each(|inner| write_pages(prefix, inner))
 }
 
 fn page_source() -> String {
-    format!("CoreTrace {VERSION}")
+    format!("CoreTrace {}", env!("CARGO_PKG_VERSION"))
 }
 
 fn page_place(name: &str) -> String {

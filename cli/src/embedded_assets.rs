@@ -1,5 +1,5 @@
 //! The plugins and the runtime that binaries from `cargo install` hold, and the cache that they are
-//! unpacked into. `build.rs` decides what is carried, which is nothing in a prefix's binaries.
+//! unpacked into. `build.rs` decides what is embedded, which is nothing in a prefix's binaries.
 
 use std::fs::{self, File, Permissions};
 use std::io::{self, Read, Write};
@@ -14,7 +14,7 @@ use crate::user_cache;
 type Files = [(&'static str, &'static [u8])];
 
 // `FILES`, and `KEY`, which changes with them.
-include!(concat!(env!("OUT_DIR"), "/carried.rs"));
+include!(concat!(env!("OUT_DIR"), "/embedded_assets.rs"));
 
 /// This process's environment, with a prefix that holds the plugins and the runtime.
 pub fn environment() -> Result<Environment, Error> {
@@ -23,7 +23,7 @@ pub fn environment() -> Result<Environment, Error> {
     Ok(environment)
 }
 
-/// Points `environment` at the carried files, if there are any. A prefix that happens to lie around
+/// Points `environment` at the embedded files, if there are any. A prefix that happens to lie around
 /// this binary may be older, or another user's.
 pub fn adopt(environment: &mut Environment) -> Result<(), Error> {
     if !FILES.is_empty() {

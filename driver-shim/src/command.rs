@@ -5,13 +5,14 @@ use std::io::{self, Write};
 use std::os::unix::process::CommandExt;
 use std::process::ExitCode;
 
-use coretrace_driver_shim::{Action, Driver, Environment, Error, plan};
+use crate::{Action, Driver, Environment, Error, plan};
 
-use crate::carried;
+/// Chooses the prefix that has the plugins and the runtime, if that is not the one around this program.
+pub type ChoosePrefix = fn(&mut Environment) -> Result<(), Error>;
 
 /// Becomes clang, so that its output, signals and exit status reach the caller untouched.
-pub fn main(driver: Driver) -> ExitCode {
-    let error = match decide(driver) {
+pub fn main(driver: Driver, choose_prefix: ChoosePrefix) -> ExitCode {
+    let error = match decide(driver, choose_prefix) {
         Ok(Action::ShowHelp(text)) => {
             let written = io::stdout().write_all(text.as_bytes());
             return if written.is_ok() { ExitCode::SUCCESS } else { ExitCode::FAILURE };
@@ -25,11 +26,11 @@ pub fn main(driver: Driver) -> ExitCode {
     ExitCode::FAILURE
 }
 
-fn decide(driver: Driver) -> Result<Action, Error> {
+fn decide(driver: Driver, choose_prefix: ChoosePrefix) -> Result<Action, Error> {
     let mut environment = Environment::of_this_process()?;
-    let unpacked = carried::adopt(&mut environment);
+    let chosen = choose_prefix(&mut environment);
     match plan(driver, env::args_os().skip(1), &environment) {
         help @ Ok(Action::ShowHelp(_)) => help,
-        action => unpacked.and(action),
+        action => chosen.and(action),
     }
 }

@@ -32,8 +32,9 @@ fn main() -> anyhow::Result<()> {
         match path.extension().and_then(|extension| extension.to_str()) {
             Some("ll") => {
                 let oldest = ir_fixture::min_llvm(&std::fs::read_to_string(&path)?)?;
-                for toolchain in toolchains.iter().filter(|t| t.major >= oldest).cloned() {
-                    let (name, source) = (name(&toolchain), source.clone());
+                for toolchain in toolchains.iter().filter(|t| t.major >= oldest) {
+                    let (name, source, toolchain) =
+                        (name(toolchain), source.clone(), toolchain.clone());
                     trials.push(trial(name, move || ir_fixture::test(&source, &toolchain)));
                 }
             }

@@ -1,6 +1,7 @@
 //! Every process is heard, or the run is incomplete.
 
 use anyhow::Result;
+use coretrace_e2e::terminal::Terminal;
 
 use crate::app::{assert_fails_with, at, built, findings, overflow, report, run};
 

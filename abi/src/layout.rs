@@ -6,7 +6,7 @@ use std::path::PathBuf;
 pub const SUPPORTED_LLVM: RangeInclusive<u32> = 16..=23;
 
 pub const MODEL_DIR: &str = "share/coretrace/models";
-/// In [`MODEL_DIR`]: those of resources, buffers and escapes.
+/// The models of resources, buffers and escapes, in that order, relative to [`MODEL_DIR`].
 pub const MODELS: [&str; 3] =
     ["resource-lifetime/generic.txt", "buffer-overflow/generic.txt", "stack-escape/generic.txt"];
 /// Headers that an analysis takes if the compiler has none of the name.

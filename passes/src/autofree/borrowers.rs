@@ -1,9 +1,8 @@
 //! The library functions that are done with their pointer arguments when they return.
 //!
-//! Only what is listed here is trusted. `setvbuf`, `putenv` and `strtok` keep a pointer, and `qsort`
-//! hands it to a callback, so they are absent. So is `mprotect`, whose effect outlives the block.
+//! Only the capture column of the table in `coretrace_abi::libc_calls` is trusted.
 
-use coretrace_abi::libc_calls::{self, FUNCTIONS, Rule};
+use coretrace_abi::libc_calls::{self, Capture, Rule};
 use rustc_hash::FxHashMap;
 
 use crate::ir::{Call, Function, Module, Opcode, Value};
@@ -18,62 +17,27 @@ pub enum Passage {
     Anywhere,
 }
 
-#[derive(Clone, Copy)]
-enum Manner {
-    Plain,
-    /// The result points into argument 0.
-    ReturnsFirst,
-    /// Stores a pointer into argument 0 where argument 1 points.
-    Parses,
-    /// Turns its arguments into text.
-    Formats,
-    /// A member or operator of the C++ library, which may keep its object but not its text.
-    TakesText,
-}
-
+/// The functions that the compiler itself calls, by the start of their names.
 #[rustfmt::skip]
-const FUNCTIONS_BY_MANNER: &[(Manner, &[&str])] = &[
-    (Manner::Plain, &[
-        "memcmp", "bcmp", "bcopy", "bzero", "explicit_bzero", "strlen", "strnlen", "strlcpy",
-        "strlcat", "strxfrm", "strftime", "strcmp", "strncmp", "strcasecmp", "strncasecmp",
-        "strcoll", "strspn", "strcspn", "strdup", "strndup", "atoi", "atol", "atoll", "atof",
-        "wmemcmp", "wcslen", "wcsnlen", "wcscmp", "wcsncmp", "wcsdup", "mbstowcs", "wcstombs",
-        "puts", "fputs", "fputws", "perror", "scanf", "fscanf", "sscanf", "vprintf", "vfprintf",
-        "vsprintf", "vsnprintf", "read", "pread", "write", "pwrite", "fread", "fwrite", "recv",
-        "send", "readlink", "getrandom", "fopen", "stat", "lstat", "fstat", "clock_gettime", "poll",
-        "malloc_usable_size", "__asan_poison_cxx_array_cookie",
-    ]),
-    (Manner::ReturnsFirst, &[
-        "memcpy", "mempcpy", "memmove", "memset", "memchr", "rawmemchr", "memrchr", "memmem",
-        "memccpy", "strcpy", "stpcpy", "strncpy", "stpncpy", "strcat", "strncat", "strchr",
-        "strchrnul", "strrchr", "strpbrk", "strstr", "strcasestr", "wmemcpy", "wmemmove", "wmemset",
-        "wmemchr", "wcscpy", "wcsncpy", "wcscat", "wcsncat", "wcschr", "wcsrchr", "wcsstr", "fgets",
-        "fgetws", "getcwd",
-    ]),
-    (Manner::Parses, &["strtol", "strtoll", "strtoul", "strtoull", "strtod", "strtof"]),
-    (Manner::Formats, &["printf", "fprintf", "dprintf", "sprintf", "snprintf", "asprintf"]),
-    (Manner::TakesText, &[
-        "_ZStlsISt11char_traitsIcEERSt13basic_ostreamIcT_ES5_PKc",
-        "_ZSt16__ostream_insertIcSt11char_traitsIcEERSt13basic_ostreamIT_T0_ES6_PKS3_l",
-        "_ZNSo5writeEPKcl",
-    ]),
-];
-
-/// By the start of their names.
-#[rustfmt::skip]
-const INTRINSICS: &[(Manner, &[&str])] = &[
-    (Manner::Plain, &[
+const INTRINSICS: &[(Capture, &[&str])] = &[
+    (Capture::Nothing, &[
         "llvm.memcpy.", "llvm.memmove.", "llvm.memset.", "llvm.lifetime.", "llvm.objectsize.",
         "llvm.prefetch.", "llvm.expect.", "llvm.is.constant.", "llvm.assume",
+        "__asan_poison_cxx_array_cookie",
     ]),
-    (Manner::ReturnsFirst, &[
+    (Capture::InResult, &[
         "llvm.ptrmask.", "llvm.launder.invariant.group.", "llvm.strip.invariant.group.",
     ]),
 ];
 
+fn capture_of_intrinsic(symbol: &str) -> Capture {
+    let row = INTRINSICS.iter().find(|(_, starts)| starts.iter().any(|it| symbol.starts_with(it)));
+    row.map_or(Capture::Unknown, |&(capture, _)| capture)
+}
+
 #[derive(Clone, Copy)]
 struct Borrower {
-    manner: Manner,
+    capture: Capture,
     /// Whether each call is held against a prototype in the table of checked functions. A header's
     /// inline copy needs none.
     has_prototype: bool,
@@ -85,16 +49,13 @@ impl Borrowers {
     pub fn of(module: Module) -> Borrowers {
         let borrower = |function: Function| {
             let symbol = function.name();
-            let row = libc_calls::find(symbol).map(|(row, _)| FUNCTIONS[row].name);
-            let name = row.unwrap_or(symbol);
-            let listed = FUNCTIONS_BY_MANNER.iter().find(|(_, names)| names.contains(&name));
-            let intrinsic =
-                || INTRINSICS.iter().find(|(_, all)| all.iter().any(|n| name.starts_with(n)));
-            let &(manner, _) = listed.or_else(intrinsic)?;
-            Some((
-                function,
-                Borrower { manner, has_prototype: row.is_some() && !function.is_defined() },
-            ))
+            let capture = match libc_calls::describe(symbol) {
+                Some(row) => row.capture,
+                None => capture_of_intrinsic(symbol),
+            };
+            let has_prototype = libc_calls::find(symbol).is_some() && !function.is_defined();
+            let is_trusted = !matches!(capture, Capture::Unknown | Capture::Unproven);
+            is_trusted.then_some((function, Borrower { capture, has_prototype }))
         };
         Borrowers(module.functions().filter(|f| f.is_imported()).filter_map(borrower).collect())
     }
@@ -111,17 +72,19 @@ impl Borrowers {
 
     /// The passage of each operand, if this calls a borrower.
     pub fn passages(&self, call: Call, library: &Library) -> Option<Vec<Passage>> {
-        let Borrower { manner, has_prototype } = *self.0.get(&call.callee()?)?;
+        let Borrower { capture, has_prototype } = *self.0.get(&call.callee()?)?;
         let checked = if has_prototype { Some(library.recognize(*call)?) } else { None };
         let text =
-            checked.filter(|_| matches!(manner, Manner::Formats)).map(|call| Text::of(&call));
-        let passage = |(index, operand): (usize, Value)| match (manner, text) {
+            checked.filter(|_| matches!(capture, Capture::AsText)).map(|call| Text::of(&call));
+        let passage = |(index, operand): (usize, Value)| match (capture, text) {
             (_, Some(Text::Shown)) => Passage::Nowhere,
             (_, Some(Text::WithoutAddresses)) if operand.ty().is_pointer() => Passage::Nowhere,
-            (Manner::Formats, _) => Passage::Anywhere,
-            (Manner::ReturnsFirst, _) if index == 0 => Passage::Result,
-            (Manner::TakesText, _) if index == 0 => Passage::Anywhere,
-            (Manner::Parses, _) if index == 0 && !call.operand(1).is_null() => Passage::Anywhere,
+            (Capture::AsText, _) => Passage::Anywhere,
+            (Capture::InResult, _) if index == 0 => Passage::Result,
+            (Capture::Receiver, _) if index == 0 => Passage::Anywhere,
+            (Capture::InEndPointer, _) if index == 0 && !call.operand(1).is_null() => {
+                Passage::Anywhere
+            }
             _ if operand.ty().is_pointer() => Passage::Nowhere,
             // A length. A narrower integer may be written to memory, as `memset`'s is.
             _ if operand.ty().integer_bits() == Some(64) => Passage::Result,

@@ -12,6 +12,7 @@ mod text;
 
 use coretrace_abi::libc_calls::{Argument, Function, Rule, slot};
 use coretrace_abi::symbols::Direction::{self, Read, Write};
+use coretrace_abi::target::HOST;
 
 use crate::checks::access::{Access, check_disjoint};
 use crate::sys::cpu::{Caller, with_thread};
@@ -106,8 +107,8 @@ impl<'a> Call<'a> {
                 Rule::Print(format) => format::check_printed(self, format),
                 Rule::Scan(format) => format::before_scan(self, format),
                 Rule::Allocates => with_thread(|thread| thread.library_caller.set(self.caller)),
-                Rule::Fixed(direction, pointer, size) => {
-                    self.check(direction, self.argument(pointer), size.into())
+                Rule::Fixed(direction, pointer, ty) => {
+                    self.check(direction, self.argument(pointer), HOST.size_of(ty))
                 }
                 Rule::Descriptors => self.check(
                     Write,

@@ -1,0 +1,61 @@
+use std::collections::HashSet;
+
+use super::*;
+use crate::allocation;
+use crate::symbols::Direction::Write;
+
+#[test]
+fn glibc_spellings_lead_to_the_same_row() {
+    let name = |symbol| find(symbol).map(|(row, is_fortified)| (FUNCTIONS[row].name, is_fortified));
+    assert_eq!(name("__fread_unlocked_chk"), Some(("fread", true)));
+    assert_eq!(name("__isoc23_sscanf"), Some(("sscanf", false)));
+    assert_eq!(name("mmap64"), Some(("mmap", false)));
+    assert_eq!(["my_strlen", "write64", "poll_unlocked"].map(name), [None; 3]);
+}
+
+#[test]
+fn every_function_is_documented() {
+    let manual = include_str!("../../../docs/guide/runtime-checks.md");
+    for function in FUNCTIONS.iter().filter(|function| !function.name.starts_with("_Z")) {
+        assert!(manual.contains(&format!("`{}`", function.name)), "{}", function.name);
+    }
+}
+
+#[test]
+fn each_function_has_one_row_and_only_those_with_rules_have_a_position() {
+    let mut names = HashSet::new();
+    for Function { name, rules, .. } in all() {
+        assert!(names.insert(name), "{name} has two rows");
+        assert_eq!(find(name).is_some(), !rules.is_empty(), "{name} is in the wrong table");
+    }
+}
+
+#[test]
+fn the_allocator_has_its_ownership() {
+    for name in allocation::c_functions() {
+        assert!(describe(name).is_some_and(|function| function.ownership.is_some()), "{name}");
+    }
+}
+
+#[test]
+fn a_modelled_write_is_one_that_the_rules_check() {
+    let as_write = |rule: &Rule| match *rule {
+        Rule::Bytes(Write, buffer, size)
+        | Rule::Fill(buffer, size, None)
+        | Rule::Line(buffer, Some(size)) => Some(BufferWrite::Bounded { buffer, size }),
+        Rule::Copy(Some(size)) | Rule::Output(Some(size)) => {
+            Some(BufferWrite::Bounded { buffer: 0, size })
+        }
+        Rule::CopyUntil => Some(BufferWrite::Bounded { buffer: 0, size: 3 }),
+        Rule::Receive => Some(BufferWrite::Bounded { buffer: 1, size: 2 }),
+        Rule::Copy(None) | Rule::Append(None) | Rule::Output(None) | Rule::Line(0, None) => {
+            Some(BufferWrite::Unbounded { buffer: 0 })
+        }
+        _ => None,
+    };
+    for function in FUNCTIONS.iter().filter(|function| function.write.is_some()) {
+        // A model counts bytes, so it cannot describe a wide function.
+        assert!(!function.is_wide, "{}", function.name);
+        assert_eq!(function.write, function.rules.iter().find_map(as_write), "{}", function.name);
+    }
+}

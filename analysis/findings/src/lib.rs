@@ -7,6 +7,7 @@ mod diagnostic;
 mod fingerprint;
 mod grouping;
 mod merge;
+pub mod names;
 mod paths;
 mod printable;
 pub mod render;

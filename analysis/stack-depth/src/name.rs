@@ -1,5 +1,6 @@
 //! Symbols as people write them.
 
+use coretrace_findings::names::bare;
 use cpp_demangle::{DemangleOptions, Symbol};
 
 /// With the parameters, in C++.
@@ -19,16 +20,11 @@ pub fn means(given: &str, symbol: &str) -> bool {
 
 /// Without template arguments, tags and unnamed namespaces, which clang and symbols spell differently.
 pub fn plain(name: &str) -> String {
-    let name = name.replace("(anonymous namespace)::", "");
-    let (path, operator) = name.split_at(name.rfind("operator").unwrap_or(name.len()));
-    let mut nesting = 0;
-    let is_outside = |character: &char| {
-        nesting += i32::from(matches!(character, '<' | '['));
-        let is_outside = nesting == 0;
-        nesting -= i32::from(matches!(character, '>' | ']'));
-        is_outside
-    };
-    path.chars().filter(is_outside).chain(operator.chars()).collect()
+    let mut name = bare(&name.replace("(anonymous namespace)::", ""));
+    while let Some((before, tag)) = name.split_once("[abi:") {
+        name = [before, tag.split_once(']').map_or("", |(_, after)| after)].concat();
+    }
+    name
 }
 
 fn demangle(symbol: &str, options: DemangleOptions) -> String {

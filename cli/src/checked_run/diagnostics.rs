@@ -6,12 +6,12 @@ use std::path::{Path, PathBuf};
 use coretrace_abi::journal::{self, Access, Event, Problem};
 use coretrace_abi::kind::Kind;
 use coretrace_abi::paths::lexically_normal;
+use coretrace_findings::names::bare;
 use coretrace_findings::{
     Cause, Diagnostic, Finding, FormerIdentity, Frame, Location, Related, Stack,
 };
 
 use super::binaries::Binaries;
-use super::names::bare;
 use super::wrappers::Wrappers;
 use super::{TOOL, comments, rules};
 

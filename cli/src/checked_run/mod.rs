@@ -4,7 +4,6 @@ mod binaries;
 mod comments;
 mod diagnostics;
 mod journal;
-mod names;
 mod preload;
 mod rules;
 mod sources;

@@ -1,8 +1,8 @@
 //! Names as the source spells them, which all of a template's instantiations share.
 
-/// Its brackets hold no arguments.
+/// This name is kept whole, since its brackets hold no arguments.
 const ANONYMOUS: &str = "(anonymous namespace)";
-/// Longest first.
+/// The operators whose names hold brackets. Longer ones come first, so that `<<` is not read as `<`.
 const BRACKET_OPERATORS: [&str; 12] =
     ["<=>", "<<=", ">>=", "->*", "<<", ">>", "<=", ">=", "->", "()", "<", ">"];
 const QUALIFIERS: [&str; 4] = [" const", " volatile", " &&", " &"];
@@ -30,7 +30,8 @@ fn ends_with_operator(text: &str) -> bool {
     text == "operator" || text.ends_with(":operator")
 }
 
-/// `text` starts with an opening one. Inside round brackets, angle ones may be comparisons.
+/// Skips the bracket that `text` starts with, up to its partner. Angle brackets do not count inside
+/// round ones, where they may be comparisons.
 fn after_brackets(text: &str) -> &str {
     let (mut round, mut angle) = (0, 0);
     let is_last = |c| {

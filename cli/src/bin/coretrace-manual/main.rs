@@ -11,6 +11,8 @@ use anyhow::{Context, Result};
 use clap_complete::Shell;
 use coretrace_driver_shim::Driver;
 
+const PAGE_SOURCE: &str = concat!("CoreTrace ", env!("CARGO_PKG_VERSION"));
+
 fn main() -> Result<()> {
     let prefix = &PathBuf::from(env::args_os().nth(1).context("usage: coretrace-manual PREFIX")?);
     for command in coretrace::command::definitions() {
@@ -24,7 +26,7 @@ fn main() -> Result<()> {
     }
     for driver in [Driver::C, Driver::Cxx] {
         let name = driver.command_name();
-        write(prefix, page_place(name), shim_page::text(driver))?;
+        write(prefix, page_place(name), shim_page::text(driver, PAGE_SOURCE))?;
         for (shell, script) in [
             (Shell::Bash, shim_completions::bash(name)),
             (Shell::Zsh, shim_completions::zsh(name)),
@@ -54,15 +56,11 @@ fn completions(shell: Shell, command: &clap::Command) -> Result<String> {
 /// Writes a page for `command`, and one for each subcommand.
 fn write_pages(prefix: &Path, command: &clap::Command) -> Result<()> {
     let mut text = Vec::new();
-    clap_mangen::Man::new(command.clone()).source(page_source()).render(&mut text)?;
+    clap_mangen::Man::new(command.clone()).source(PAGE_SOURCE).render(&mut text)?;
     let name = command.get_display_name().unwrap_or(command.get_name());
     write(prefix, page_place(name), text)?;
     let mut shown = command.get_subcommands().filter(|inner| !inner.is_hide_set());
     shown.try_for_each(|inner| write_pages(prefix, inner))
-}
-
-fn page_source() -> String {
-    format!("CoreTrace {}", env!("CARGO_PKG_VERSION"))
 }
 
 fn page_place(name: &str) -> String {

@@ -3,14 +3,14 @@
 use clap_mangen::roff::{Roff, bold, italic, roman};
 use coretrace_driver_shim::{Driver, help};
 
-pub fn text(driver: Driver) -> String {
+pub fn text(driver: Driver, source: &str) -> String {
     let name = driver.command_name();
     let (clang, other) = match driver {
         Driver::C => ("clang", Driver::Cxx),
         Driver::Cxx => ("clang++", Driver::C),
     };
     let mut page = Roff::new();
-    page.control("TH", [name, "1", " ", &super::page_source()]);
+    page.control("TH", [name, "1", " ", source]);
     page.control("SH", ["NAME"]);
     page.text([roman(format!("{name} - run {clang}, adding checks for memory errors"))]);
     page.control("SH", ["SYNOPSIS"]).text([bold(name), roman(" "), italic(help::USAGE)]);

@@ -54,7 +54,7 @@ switches! {
     NoUseAfterReturn = "no-use-after-return",
     /// An index is not compared with the object that its base points to.
     NoProvenance = "no-provenance",
-    /// That comparison is also made for bases inside an object, and for mappings.
+    /// An index is also compared with its object for bases inside an object, and for mappings.
     Aggressive = "aggressive",
     /// An array member's bounds are checked inside its struct.
     FieldBounds = "field-bounds",
@@ -68,7 +68,7 @@ switches! {
     KeepTypeTests = "keep-type-tests",
     /// Unless `CT_LEAKS` says otherwise, only lost blocks are reported.
     LeaksLost = "leaks-lost",
-    /// The same for no leak report.
+    /// Unless `CT_LEAKS` says otherwise, no leaks are reported.
     LeaksOff = "leaks-off",
     /// The program is not told that AddressSanitizer is on.
     NoAsanCompat = "no-asan-compat",
@@ -80,11 +80,13 @@ switches! {
     KeepEntryMarks = "keep-entry-marks",
     /// Every function is marked `optnone`, so the optimizer leaves it as written.
     Optnone = "optnone",
+    /// Checks are emitted as portable IR, even where the target has faster code of its own.
+    PortableBackend = "portable-backend",
     /// The plugin prints what became of the accesses.
     Stats = "stats",
     /// The plugin found unoptimized functions from system headers, whose frames bury the user's.
     UnoptimizedHeaders = "unoptimized-headers",
-    /// The plugin found that the functions keep no frame pointers, so stacks need unwind tables.
+    /// The plugin found that the functions keep no frame pointers, so backtraces need unwind tables.
     NoFramePointers = "no-frame-pointers",
 }
 

@@ -1,5 +1,7 @@
 //! The distance shadow: one byte for each 8-byte granule of the address space.
 //!
+//! The offset and the number of address bits come from [`crate::target`]. On x86-64 Linux:
+//!
 //! ```text
 //! 0x0000_0000_0000 ┬ program (executables that are not position-independent)
 //! 0x0000_7fff_8000 ┼ shadow of all 47 bits: OFFSET + address / 8
@@ -13,8 +15,6 @@
 
 pub const GRANULE_SHIFT: u32 = 3;
 pub const GRANULE: usize = 1 << GRANULE_SHIFT;
-pub const ADDRESS_BITS: u32 = crate::target::HOST.address_bits;
-pub const OFFSET: usize = crate::target::HOST.shadow_offset;
 
 /// The longest distance that one shadow byte can state.
 pub const MAX_DISTANCE: usize = 240;
@@ -44,7 +44,7 @@ pub enum Mark {
     IntactHeader,
     /// A [`Mark::Header`] whose object the program also reaches from a pointer that lies outside it.
     ShiftedHeader,
-    /// An [`Mark::IntactHeader`] of such an object.
+    /// A [`Mark::IntactHeader`] whose object the program also reaches from a pointer that lies outside it.
     IntactShiftedHeader,
 }
 
@@ -95,7 +95,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn distances_round_trip_up_to_the_reach() {
+    fn distances_round_trip_up_to_the_longest() {
         for distance in 0..1000 {
             assert_eq!(decode_distance(encode_distance(distance)), distance.min(MAX_DISTANCE));
         }

@@ -1,10 +1,13 @@
-//! What checked code pushes when it asks the runtime to look at an access.
+//! The slow-path arguments: what checked code tells the runtime of an access that failed its fast path.
+//!
+//! The portable back end passes them to [`crate::symbols::PORTABLE_CHECK`] by the C convention. The
+//! x86-64 back end pushes them:
 //!
 //! ```text
 //! push size       only for CHECK_RANGE
-//! push index      for that and for CHECK_INDEXED
+//! push index      for CHECK_RANGE and CHECK_INDEXED
 //! push base
-//! push request    the address is base + index + the request's offset
+//! push info       an `AccessInfo`; the address is base + index + its offset
 //! call hook       which pops them all, and keeps every register but the flags
 //! jmp  site       only in a stub; always five bytes
 //! ```
@@ -25,15 +28,15 @@ const OFFSET_SHIFT: u32 = 12;
 pub enum Provenance {
     /// The base says nothing of the object.
     Unknown,
-    /// It must, unless the base was shifted out of another object or the index is a distance to one.
+    /// The access must stay in the object, unless the base was shifted out of another object or the index is a distance to one.
     Likely,
-    /// The compiler saw where both the base and the index come from, and neither is like that.
+    /// The compiler saw where both the base and the index come from, so the access must stay in the object.
     Certain,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct AccessInfo {
-    /// Zero if the size is pushed.
+    /// The access's size in bytes, or zero if that is an argument of its own.
     pub size: u8,
     pub direction: Direction,
     pub provenance: Provenance,
@@ -83,9 +86,8 @@ mod tests {
         for offset in [-(1 << 19), -1, 0, (1 << 19) - 1] {
             for (is_in_stub, direction) in [(false, Direction::Read), (true, Direction::Write)] {
                 for provenance in [Provenance::Unknown, Provenance::Likely, Provenance::Certain] {
-                    let request =
-                        AccessInfo { size: 232, direction, provenance, is_in_stub, offset };
-                    assert_eq!(AccessInfo::decode(request.encode()), request);
+                    let info = AccessInfo { size: 232, direction, provenance, is_in_stub, offset };
+                    assert_eq!(AccessInfo::decode(info.encode()), info);
                 }
             }
         }

@@ -1,6 +1,6 @@
 //! How checked code describes the memory that a loop is about to touch.
 
-/// The same accesses in each iteration, moved along by a step.
+/// Accesses that repeat in each iteration, moved along by a step.
 #[repr(C)]
 pub struct StridedRange {
     /// The lowest address touched in the first iteration.
@@ -16,7 +16,7 @@ pub struct StridedRange {
 pub const WORDS: u64 = (size_of::<StridedRange>() / 8) as u64;
 
 pub const WRITES: u32 = 1 << 0;
-/// The other sweeps were worked out from these bytes, so none may write them.
+/// The other ranges were worked out from these bytes, so none may write them.
 pub const MUST_NOT_CHANGE: u32 = 1 << 1;
 /// The root takes the same steps.
 pub const ROOT_MOVES: u32 = 1 << 2;
@@ -29,8 +29,8 @@ pub const MAY_BE_CUT_SHORT: u32 = 1 << 4;
 #[repr(C)]
 pub struct Memo {
     pub root: usize,
-    /// How many bytes from there on are surely addressable and in its object.
-    pub room: usize,
+    /// How many bytes from the root on are surely addressable and in its object.
+    pub extent: usize,
     /// The greatest offset that is not a provenance error.
     pub limit: usize,
 }

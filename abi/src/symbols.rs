@@ -17,7 +17,7 @@ macro_rules! hook {
 /// `void (options, first global record, end of them)`: each checked object calls it from a constructor.
 pub const ABI_VERSION: &str = hook!(abi_version);
 
-/// The same from its destructor.
+/// `void (options, first global record, end of them)`: each checked object calls it from a destructor.
 pub const UNLOAD: &str = hook!(unload);
 
 /// `void ()`: an ifunc resolver is about to call another file, which may be checked.
@@ -30,22 +30,31 @@ pub const USER_ALLOCATION: &str = hook!(user_allocation);
 /// A word: the greatest offset that passes inline from a base that is not the start of an object.
 pub const INTERIOR_LIMIT: &str = hook!(interior_limit);
 
-/// The slow paths; see [`crate::slow_path`].
+/// The slow path of an access at a constant offset from its base; see [`crate::slow_path`].
 pub const CHECK: &str = hook!(check);
+/// The slow path of an access with an index.
 pub const CHECK_INDEXED: &str = hook!(check_indexed);
+/// The slow path of an access whose size is large, or known only at run time.
 pub const CHECK_RANGE: &str = hook!(check_range);
-/// Called like those, with a pointer as the base and a pointer derived from it as the index. The
-/// second may lie outside the object of the first.
+/// Is called like [`CHECK_INDEXED`], with a pointer as the base and a pointer derived from it as the
+/// index. The second may lie outside the object of the first.
 pub const NOTE_SHIFT: &str = hook!(note_shift);
 
-/// `bool (sweeps, their count, last iteration)`; see [`crate::strided_range`].
+/// `void (info, base, index, size)`: [`CHECK_RANGE`] by the C convention.
+pub const PORTABLE_CHECK: &str = hook!(portable_check);
+/// `void (pointer, shifted)`: [`NOTE_SHIFT`] by the C convention.
+pub const PORTABLE_NOTE_SHIFT: &str = hook!(portable_note_shift);
+/// `void (site record, this, slot, static type)`: [`VIRTUAL_CALL`] by the C convention.
+pub const PORTABLE_VIRTUAL_CALL: &str = hook!(portable_virtual_call);
+
+/// `bool (strided ranges, their count, last iteration)`; see [`crate::strided_range`].
 pub const RANGES_ARE_VALID: &str = hook!(ranges_are_valid);
 /// `size (root)`: how many bytes from there on are surely addressable and in its object.
 pub const ADDRESSABLE_EXTENT: &str = hook!(addressable_extent);
 /// `void (memo, root)`: fills in a [`crate::strided_range::Memo`].
 pub const REMEMBER: &str = hook!(remember);
 
-/// `frame (description, owner, class)`; see [`crate::variable::frame`]. Null asks for a frame on the
+/// `frame (description, owner, class)`; see [`crate::variable::frame`]. Null calls for a frame on the
 /// real stack instead.
 pub const ENTER_FRAME: &str = hook!(enter_frame);
 /// `void (frame, description, address of the return address)`: announces a frame on the real stack,
@@ -53,29 +62,29 @@ pub const ENTER_FRAME: &str = hook!(enter_frame);
 pub const ENTER_REAL_FRAME: &str = hook!(enter_real_frame);
 /// `variable (link, chain, size, alignment)`; see [`crate::variable::dynamic`].
 pub const ENTER_DYNAMIC: &str = hook!(enter_dynamic);
-/// Like [`ENTER_DYNAMIC`], for a variable that must stay on the real stack.
+/// `variable (link, chain, size, alignment)`: enters a variable that must stay on the real stack.
 pub const ENTER_REAL_DYNAMIC: &str = hook!(enter_real_dynamic);
 /// `void (chain, stack pointer)`: releases the variables whose links lie below that.
 pub const LEAVE_DYNAMIC: &str = hook!(leave_dynamic);
 
 /// `void (function, slots, argument count)`; see [`crate::libc_calls`].
 pub const BEFORE_LIBC: &str = hook!(before_libc);
-/// The same, followed by the call's result.
+/// `void (function, slots, argument count, result)`: the library call has returned.
 pub const AFTER_LIBC: &str = hook!(after_libc);
 /// With a function's symbol after it, a byte that exists if checked code defines that function.
 pub const OWN_FUNCTION: &str = hook!(own_function_);
 /// `size (function, slots, argument count)`: the bytes that a string copy will write from argument 0.
 pub const COPY_SIZE: &str = hook!(copy_size);
-/// `void (destination, source, size)`.
+/// `void (destination, source, size)`: the two sides of a copy may overlap.
 pub const OVERLAP: &str = hook!(overlap);
 
 /// `set (set, block)`: adds an allocation's result to a set of blocks to auto-free. Null is empty.
 pub const OWN_MALLOC: &str = hook!(own_malloc);
-/// The same for `operator new`.
+/// `set (set, block)`: adds the result of `operator new` to a set of blocks to auto-free.
 pub const OWN_NEW: &str = hook!(own_new);
-/// `set (set, result, length, flags)`: the same for `mmap`.
+/// `set (set, result, length, flags)`: adds the result of `mmap` to a set of blocks to auto-free.
 pub const OWN_MAPPING: &str = hook!(own_mapping);
-/// `set (set, result, increment)`: the same for `sbrk`.
+/// `set (set, result, increment)`: adds the result of `sbrk` to a set of blocks to auto-free.
 pub const OWN_BREAK: &str = hook!(own_break);
 /// `void (set, block)`: the program releases this block itself.
 pub const DISOWN: &str = hook!(disown);
@@ -87,19 +96,19 @@ pub const AUTO_FREE: &str = hook!(auto_free);
 pub const TRACES_CALLS: &str = hook!(traces_calls);
 /// `token (function)`; see [`crate::tracing`]. A token of zero needs no further call.
 pub const ENTER_CALL: &str = hook!(enter_call);
-/// `void (token, outcome, value)`.
+/// `void (token, outcome, value)`: the traced call is about to end.
 pub const EXIT_CALL: &str = hook!(exit_call);
 /// `void (token)`: an exception or `longjmp` has come back to this call.
 pub const RESUME_CALL: &str = hook!(resume_call);
 
 /// The slow path before a virtual call; see [`crate::virtual_calls`].
 pub const VIRTUAL_CALL: &str = hook!(virtual_call);
-/// The cache that its fast path reads.
+/// The cache that the fast path before a virtual call reads.
 pub const GOOD_VIRTUAL_CALLS: &str = hook!(good_virtual_calls);
-/// `void ()`: empties that cache.
+/// `void ()`: empties [`GOOD_VIRTUAL_CALLS`].
 pub const FORGET_VTABLES: &str = hook!(forget_vtables);
 
-/// `void (address, size, member, its size)`.
+/// `void (address, size, member, its size)`: an access leaves an array member.
 pub fn member_overflow(direction: Direction) -> &'static str {
     match direction {
         Direction::Read => hook!(read_past_member),

@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-/// A side-stack frame is a power of two in size, and aligned to it.
+/// A fake-stack frame is a power of two in size, and aligned to it.
 ///
 /// ```text
 /// | owner | description | … | size | variable | redzone | size | variable | redzone |
@@ -32,7 +32,7 @@ pub mod frame {
         used.next_multiple_of(1 << SMALLEST_BITS)
     }
 
-    /// The least distance from a variable's start to the next one's. Never below AddressSanitizer's.
+    /// The least distance from a variable's start to the next one's. It is never below AddressSanitizer's.
     pub fn stride(size: u64) -> u64 {
         let gap = match size {
             0..=16 => 16,
@@ -60,9 +60,9 @@ pub mod dynamic {
     /// What a function that has such variables keeps for the runtime.
     #[repr(C)]
     pub struct Chain {
-        /// The link of the newest variable on the side stack.
+        /// The link of the newest variable on the fake stack.
         pub newest: usize,
-        /// The bounds of those on the real stack.
+        /// The bounds of the variables on the real stack.
         pub lowest: usize,
         pub highest: usize,
         /// The address of the function's return address. The other fields start as zero.
@@ -82,10 +82,11 @@ pub mod dynamic {
 /// The section that holds a [`GlobalRecord`] for each global with redzones.
 pub const GLOBALS_SECTION: &str = "coretrace_globals";
 
-/// Followed by the description of one [`Variable`], padded with NULs to a multiple of 8 bytes.
+/// Describes one global to the runtime. The description of one [`Variable`] follows it, padded with NULs
+/// to a multiple of 8 bytes.
 #[repr(C)]
 pub struct GlobalRecord {
-    /// From this record to the variable, so that loading needs no relocation.
+    /// The distance from this record to the variable, which unlike an address needs no relocation.
     pub distance: i64,
     pub size: u64,
     pub redzone_before: u32,
@@ -98,15 +99,15 @@ pub const DESCRIPTION_MAGIC: &str = "\u{1}ctv";
 const FIELD_END: char = '\u{1f}';
 const VARIABLE_END: char = '\u{1e}';
 
-/// Unknown texts are empty.
+/// A local or global variable, as a report names it. A text that is unknown is empty.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Variable<Text> {
-    /// From the start of the frame.
+    /// The variable's distance from the start of its frame.
     pub offset: u64,
     pub size: u64,
     pub name: Text,
     pub function: Text,
-    /// `file:line`.
+    /// Where the variable is declared, as `file:line`.
     pub site: Text,
 }
 
@@ -124,7 +125,7 @@ pub fn describe<'a>(variables: impl IntoIterator<Item = &'a Variable<String>>) -
     variables.into_iter().fold(DESCRIPTION_MAGIC.to_owned(), |text, v| text + &v.to_string())
 }
 
-/// Allocates nothing, so it can be used in a signal handler.
+/// Reads the variables of a description. It allocates nothing, so a signal handler can use it.
 pub fn described(description: &str) -> impl Iterator<Item = Variable<&str>> {
     let list = description.strip_prefix(DESCRIPTION_MAGIC).unwrap_or_default();
     list.split_terminator(VARIABLE_END).filter_map(|variable| {

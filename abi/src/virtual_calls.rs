@@ -1,4 +1,7 @@
-//! The inline test before a virtual call, and what it pushes when it asks the runtime.
+//! The fast path before a virtual call, and the arguments of its slow path.
+//!
+//! The portable back end passes them to [`crate::symbols::PORTABLE_VIRTUAL_CALL`] by the C convention.
+//! The x86-64 back end pushes them:
 //!
 //! ```text
 //! push salt           a random word for each site
@@ -6,7 +9,7 @@
 //! push slot           the function's offset in the vtable
 //! push this
 //! push site           the bits of a `Site`, and `slow_path::IS_IN_STUB`
-//! call hook           as in `request`
+//! call hook           as in `slow_path`
 //! ```
 
 /// A word below this is a null pointer, perhaps moved on to a base class.
@@ -26,11 +29,19 @@ pub fn key(salt: u64, vtable: u64, slot: u64) -> u64 {
     salt.wrapping_add(vtable).wrapping_add(slot.wrapping_mul(SLOT_FACTOR))
 }
 
-/// The opcode of `jbe` with a 32-bit distance. The test reads the object right after such a jump to
-/// its call of the runtime, so that a fault handler can take the jump instead.
+/// The opcode of `jbe` with a 32-bit distance. The x86-64 fast path reads the object right after such a
+/// jump to its slow path, so that a fault handler can take the jump instead.
 pub const JUMP_BEFORE_READ: [u8; 2] = [0x0f, 0x86];
-/// A `nop` that no compiler writes, which is where that jump leads.
+/// A `nop` that no compiler writes, which is where [`JUMP_BEFORE_READ`] leads.
 pub const LANDING: [u8; 7] = *b"\x0f\x1f\x80ctvc";
+
+/// The constant that describes one site of the portable back end.
+#[repr(C)]
+pub struct SiteRecord {
+    pub salt: u64,
+    /// The bits of a [`Site`].
+    pub site: u64,
+}
 
 /// What a site was built to do.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -44,7 +55,7 @@ pub struct Site {
     pub finds_base: bool,
     /// The read of the vptr has no bounds check but this one.
     pub checks_vptr: bool,
-    /// Nor has the read of the slot.
+    /// The read of the slot has no bounds check but this one.
     pub checks_slot: bool,
 }
 

@@ -63,6 +63,10 @@ const FLAGS: &[(&str, Effect, &str)] = &[
     ("-h", Help, "The same as --help"),
 ];
 
+/// Flags for CoreTrace's own tests and ports, which neither the help nor a suggestion names.
+const HIDDEN_FLAGS: &[(&str, Effect, &str)] =
+    &[("--ct-backend=ir", On(Switch::PortableBackend), "Emit the checks as portable IR")];
+
 /// The switches that mean something in a program that is not checked.
 const STANDALONE: &[Switch] = &[Switch::Optnone];
 
@@ -97,7 +101,9 @@ impl Request {
             Modules => split_value(flag).0 == name,
             _ => flag == word,
         };
-        let Some(&(_, effect, _)) = FLAGS.iter().find(|row| is_it(row.0, row.1)) else {
+        let Some(&(_, effect, _)) =
+            FLAGS.iter().chain(HIDDEN_FLAGS).find(|row| is_it(row.0, row.1))
+        else {
             return reject_misspelling(word).map(|()| false);
         };
         match effect {

@@ -15,11 +15,11 @@ const UNNAMED: *const c_char = c"".as_ptr();
 pub enum Predicate {
     Equal,
     Unequal,
-    /// Unsigned.
+    /// Greater than, as unsigned numbers.
     Above,
-    /// Unsigned.
+    /// Greater than or equal, as unsigned numbers.
     AtLeast,
-    /// Signed.
+    /// Less than, as signed numbers.
     Less,
 }
 
@@ -59,6 +59,11 @@ impl Builder {
         llvm!(LLVMSetCurrentDebugLocation2(self.raw, location.map_or(ptr::null_mut(), |l| l.0)));
     }
 
+    pub fn location(&self) -> Option<Location> {
+        let location = llvm!(LLVMGetCurrentDebugLocation2(self.raw));
+        (!location.is_null()).then_some(Location(location))
+    }
+
     /// A 64-bit constant.
     pub fn word(&self, value: u64) -> Value {
         self.module.int_type(64).constant(value)
@@ -73,6 +78,11 @@ impl Builder {
         or = LLVMBuildOr,
         shift_left = LLVMBuildShl,
         shift_right = LLVMBuildLShr,
+    }
+
+    /// Whether any of the conditions holds. There must be at least one.
+    pub fn any(&self, conditions: impl Iterator<Item = Value>) -> Value {
+        conditions.reduce(|a, b| self.or(a, b)).expect("at least one condition")
     }
 
     pub fn compare(&self, left: Value, predicate: Predicate, right: Value) -> Value {
@@ -172,11 +182,18 @@ impl Builder {
         Value(llvm!(LLVMBuildLoad2(self.raw, ty.0, pointer.0, UNNAMED)))
     }
 
+    /// Loads the plugin's or the runtime's own data, which needs no check.
+    pub fn load_unchecked(&self, ty: Type, pointer: Value) -> Value {
+        let value = self.load(ty, pointer);
+        Inst(value).mark_unchecked();
+        value
+    }
+
     pub fn store(&self, value: Value, pointer: Value) -> Inst {
         Inst(Value(llvm!(LLVMBuildStore(self.raw, value.0, pointer.0))))
     }
 
-    /// `count` is in bytes.
+    /// Reserves `count` bytes of the stack.
     pub fn alloca(&self, count: Value, alignment: u64) -> Inst {
         let byte = self.module.int_type(8).0;
         Inst(Value(llvm!(LLVMBuildArrayAlloca(self.raw, byte, count.0, UNNAMED))))
@@ -231,9 +248,9 @@ impl Builder {
         let call = llvm!(LLVMBuildCall2(self.raw, signature, code, list, count, UNNAMED));
         let call = Call(Inst(Value(call)));
         // Each statement's address names its own source line.
-        ["nounwind", "nomerge"]
-            .into_iter()
-            .for_each(|name| call.attributes(Place::Function).add(name));
+        for name in ["nounwind", "nomerge"] {
+            call.attributes(Place::Function).add(name);
+        }
         call
     }
 

@@ -2,7 +2,7 @@ use llvm_sys::LLVMLinkage;
 use llvm_sys::core::*;
 use llvm_sys::prelude::LLVMBasicBlockRef;
 
-use super::{Call, Inst, Module, Type, Value, bridge, list};
+use super::{Call, Inst, Module, Opcode, Type, Value, bridge, list};
 
 subclass!(Function: Value);
 
@@ -62,6 +62,19 @@ impl Function {
     pub fn append_block(self) -> Block {
         let context = self.module().context();
         Block(llvm!(LLVMAppendBasicBlockInContext(context, self.raw(), c"".as_ptr())))
+    }
+
+    /// Moves the entry block's fixed-size `alloca`s to its top, and returns the instruction after them.
+    /// They are part of the fixed frame only while they are in that block, so do this before splitting it.
+    pub fn gather_static_allocas(self) -> Inst {
+        let is_static = |inst: &Inst| {
+            inst.opcode() == Opcode::Alloca && inst.operand(0).as_constant().is_some()
+        };
+        let rest: Vec<Inst> = self.entry().instructions().skip_while(is_static).collect();
+        for alloca in rest.iter().filter(|inst| is_static(inst)) {
+            alloca.move_before(rest[0]);
+        }
+        rest[0]
     }
 
     pub fn personality(self) -> Option<Value> {

@@ -4,6 +4,9 @@ use llvm_sys::core::*;
 
 use super::{Block, Function, Opcode, Type, Value, borrowed, bridge};
 
+/// The metadata on an instruction that no sanitizer should check.
+const UNCHECKED: &str = "nosanitize";
+
 subclass!(Inst: Value);
 subclass! {
     /// A `call`, `invoke` or `callbr`.
@@ -109,8 +112,13 @@ impl Inst {
         self.block().function().module()
     }
 
-    pub fn has_metadata(self, name: &str) -> bool {
-        !llvm!(LLVMGetMetadata(self.raw(), self.metadata_kind(name))).is_null()
+    /// Whether the front end or an earlier step has exempted this instruction from checks.
+    pub fn is_unchecked(self) -> bool {
+        !llvm!(LLVMGetMetadata(self.raw(), self.metadata_kind(UNCHECKED))).is_null()
+    }
+
+    pub fn mark_unchecked(self) {
+        self.set_metadata(UNCHECKED, &[]);
     }
 
     pub fn set_metadata(self, name: &str, items: &[Value]) {

@@ -1,4 +1,4 @@
-//! A small safe face on LLVM's C API and our bridge. No other module of this crate has `unsafe`.
+//! A small safe face on LLVM's C API and our bridge. All calls into LLVM are made here.
 //!
 //! Handles are copyable pointers into the module that clang lent to the running pass. Each handle
 //! type stands for one LLVM class and is made only by a checked cast, which is what the C functions
@@ -18,6 +18,7 @@ macro_rules! subclass {
     ($(#[$doc:meta])* $name:ident: $parent:ident) => {
         $(#[$doc])*
         #[derive(Clone, Copy, PartialEq, Eq, Hash)]
+        #[repr(transparent)]
         pub struct $name(pub(super) $parent);
 
         impl std::ops::Deref for $name {
@@ -34,7 +35,6 @@ mod attributes;
 mod bridge;
 mod builder;
 mod debug;
-mod entry;
 mod flow;
 mod function;
 mod global;

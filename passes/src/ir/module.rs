@@ -8,6 +8,7 @@ use llvm_sys::prelude::{LLVMContextRef, LLVMModuleRef};
 use super::{Function, Type, Value, borrowed, bridge, list};
 
 #[derive(Clone, Copy)]
+#[repr(transparent)]
 pub struct Module(pub(super) LLVMModuleRef);
 
 pub(super) fn c_name(name: &str) -> CString {
@@ -19,7 +20,7 @@ impl Module {
         llvm!(LLVMGetModuleContext(self.0))
     }
 
-    pub fn target(self) -> String {
+    pub fn triple(self) -> String {
         llvm!(CStr::from_ptr(LLVMGetTarget(self.0))).to_string_lossy().into_owned()
     }
 
@@ -96,7 +97,7 @@ impl Module {
         if broken { Err(text) } else { Ok(()) }
     }
 
-    pub(super) fn emit_error(self, message: &str) {
+    pub fn emit_error(self, message: &str) {
         llvm!(bridge::ct_emit_error(self.0, message.as_ptr().cast(), message.len()));
     }
 }

@@ -133,7 +133,6 @@ impl Value {
         llvm!(LLVMReplaceAllUsesWith(self.0, new.0));
     }
 
-    /// The type that the first index of a `getelementptr` steps over.
     /// The lanes that a `shufflevector` takes; negative for one that is undefined.
     pub fn shuffle_mask(self) -> Option<Vec<i32>> {
         let lanes = || 0..llvm!(LLVMGetNumMaskElements(self.0));
@@ -141,6 +140,7 @@ impl Value {
             .then(|| lanes().map(|lane| llvm!(LLVMGetMaskValue(self.0, lane))).collect())
     }
 
+    /// The type that the first index of a `getelementptr` steps over.
     pub fn gep_source_type(self) -> Type {
         assert!(self.opcode() == Opcode::Gep);
         Type(llvm!(LLVMGetGEPSourceElementType(self.0)))

@@ -36,7 +36,7 @@ fn of_any(root: usize) -> usize {
 
 pub fn memo(root: usize) -> Memo {
     let limit = object::size_hint(root).unwrap_or_else(provenance::interior_limit);
-    Memo { root, room: of(root), limit }
+    Memo { root, extent: of(root), limit }
 }
 
 /// The live object with no poison inside that `address` is in, if that is quick to find.

@@ -253,6 +253,16 @@ slow_paths! {
     hook!(note_shift) => (3, note_shift),
 }
 
+entry_point!(hook!(portable_check), 4, portable_check);
+extern "C" fn portable_check(info: usize, base: usize, index: usize, size: usize, caller: Caller) {
+    check(&[info, base, index, size], caller);
+}
+
+#[unsafe(export_name = hook!(portable_note_shift))]
+extern "C" fn portable_note_shift(pointer: usize, shifted: usize) {
+    shifts::note(pointer, shifted);
+}
+
 extern "C" fn note_shift(&[_, pointer, shifted]: &[usize; 3]) {
     shifts::note(pointer, shifted);
 }

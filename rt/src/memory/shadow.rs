@@ -10,15 +10,17 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicU8};
 
 use coretrace_abi::shadow::{
-    ADDRESS_BITS, GRANULE, GRANULE_SHIFT, MAX_DISTANCE, MAX_SPAN, Mark, OFFSET, decode_distance,
-    encode_distance,
+    GRANULE, GRANULE_SHIFT, MAX_DISTANCE, MAX_SPAN, Mark, decode_distance, encode_distance,
 };
+use coretrace_abi::target::HOST;
 use rustix::io::Errno;
 
 use crate::sys::memory::{PAGE, Pages};
 use crate::sys::procfs;
 
-pub const END_OF_MEMORY: usize = 1 << ADDRESS_BITS;
+pub const END_OF_MEMORY: usize = 1 << HOST.address_bits;
+
+const OFFSET: usize = HOST.shadow_offset;
 
 const RAMP_LENGTH: usize = MAX_DISTANCE / GRANULE;
 

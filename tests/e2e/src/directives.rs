@@ -26,7 +26,8 @@ pub struct Directives {
     pub not_stderr: Vec<String>,
     pub status: Option<i32>,
     pub min_llvm: u32,
-    pub needs_side_stack: bool,
+    pub needs_fake_stack: bool,
+    pub needs_assembly_backend: bool,
 }
 
 /// Another build of the same file, with `-DLIBRARY`.
@@ -83,7 +84,9 @@ impl Directives {
             "stderr" => self.stderr.push(value.to_owned()),
             "not-stderr" => self.not_stderr.push(value.to_owned()),
             "status" => self.status = Some(value.parse()?),
-            "side-stack" => self.needs_side_stack = true,
+            "fake-stack" => self.needs_fake_stack = true,
+            "assembly-backend" if value.is_empty() => bail!("line {line}: say why it is needed"),
+            "assembly-backend" => self.needs_assembly_backend = true,
             "min-llvm" => self.min_llvm = value.parse()?,
             _ => bail!("line {line}: unknown directive '{key}'"),
         }

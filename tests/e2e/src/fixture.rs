@@ -41,7 +41,7 @@ impl Fixture {
 
     pub fn suits_both_stacks(&self) -> bool {
         BOTH_STACKS_FOLDERS.iter().any(|folder| self.source.starts_with(folder))
-            && !self.directives.needs_side_stack
+            && !self.directives.needs_fake_stack
     }
 
     fn run(&self, program: &Path, settings: &[(&str, &str)]) -> Result<()> {

@@ -2,6 +2,8 @@
 //!
 //! The newest clang runs each level. The others share the levels out between them, unless the long
 //! suite is on, which also adds the remaining levels, and one run of each endurance test at full size.
+//! The long suite builds every C and C++ fixture with the portable back end too, and the quick one a
+//! spread of them.
 
 use std::sync::Arc;
 
@@ -17,8 +19,12 @@ const IS_LONG: bool = cfg!(feature = "long");
 const ENDURANCE_FOLDER: &str = "fixtures/runtime/endurance";
 const STACK_FOLDER: &str = "fixtures/runtime/stack";
 
+/// The quick suite builds one fixture in this many with the portable back end.
+const PORTABLE_SPREAD: usize = 8;
+
 fn main() -> anyhow::Result<()> {
     let toolchains = Toolchain::all();
+    let newest = Toolchain::newest().major;
     let mut trials = Vec::new();
     let files = ["fixtures/ir", "fixtures/runtime"].into_iter().flat_map(|folder| {
         let walk = WalkDir::new(workspace().join(folder)).sort_by_file_name();
@@ -48,6 +54,13 @@ fn main() -> anyhow::Result<()> {
                     let levels = levels(&fixture.directives, 1, number);
                     trials.extend(levels.into_iter().map(|it| built_for_real_stack(&fixture, it)));
                 }
+                if !fixture.directives.needs_assembly_backend
+                    && fixture.directives.min_llvm <= newest
+                    && (IS_LONG || number % PORTABLE_SPREAD == 0)
+                {
+                    let levels = fixture.directives.levels.iter().cloned();
+                    trials.extend(levels.map(|level| with_portable_backend(&fixture, level)));
+                }
                 let able = toolchains.iter().filter(|t| t.major >= fixture.directives.min_llvm);
                 for (age, toolchain) in able.rev().cloned().enumerate() {
                     for level in levels(&fixture.directives, age, number) {
@@ -76,6 +89,18 @@ fn built_for_real_stack(fixture: &Fixture, level: String) -> Trial {
     directives.flags.push("--ct-no-use-after-return".to_owned());
     let fixture = Fixture { source: fixture.source.clone(), directives };
     let name = format!("{}:real-stack{level}", fixture.source.display());
+    trial(name, move || fixture.test(&Toolchain::newest(), &level))
+}
+
+fn with_portable_backend(fixture: &Fixture, level: String) -> Trial {
+    let mut directives = fixture.directives.clone();
+    let libraries = directives.libraries.iter_mut().map(|library| &mut library.flags);
+    let checked_libraries = libraries.filter(|flags| flags.iter().any(|it| it == "--instrument"));
+    for flags in checked_libraries.chain([&mut directives.flags]) {
+        flags.push("--ct-backend=ir".to_owned());
+    }
+    let fixture = Fixture { source: fixture.source.clone(), directives };
+    let name = format!("{}:portable{level}", fixture.source.display());
     trial(name, move || fixture.test(&Toolchain::newest(), &level))
 }
 

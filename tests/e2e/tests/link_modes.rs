@@ -1,7 +1,7 @@
 //! Linkers, kinds of product and C++ libraries.
 
 use anyhow::{Context, Result, ensure};
-use coretrace_abi::shadow;
+use coretrace_abi::target::HOST;
 use coretrace_e2e::project::Project;
 use coretrace_e2e::terminal::Terminal;
 use coretrace_e2e::toolchain::Toolchain;
@@ -86,7 +86,7 @@ fn link_time_optimization_keeps_one_check_for_an_access() -> Result<()> {
             check(&terminal, &build, "put.c:2")?;
             let code = terminal.succeed("objdump --disassemble=main a.out")?;
             let is_inlined = !code.contains("<put>");
-            let shadow_reads = code.matches(&format!("{:#x}", shadow::OFFSET)).count();
+            let shadow_reads = code.matches(&format!("{:#x}", HOST.shadow_offset)).count();
             ensure!(is_inlined && shadow_reads == 1, "{build}{code}");
         }
     }

@@ -1,6 +1,7 @@
 //! The data layouts of x86-64 Linux that the runtime reads: `va_list`, and a signal's context.
 
-use coretrace_abi::shadow::{GRANULE, OFFSET};
+use coretrace_abi::shadow::GRANULE;
+use coretrace_abi::target::HOST;
 
 use super::{Caller, Touch};
 use crate::sys::memory::is_readable;
@@ -98,7 +99,8 @@ impl Fault {
             }
         } else if reads_shadow(pc) {
             touch = Touch::Unknown;
-            address = address.map(|shadow| shadow.wrapping_sub(OFFSET).wrapping_mul(GRANULE));
+            address =
+                address.map(|shadow| shadow.wrapping_sub(HOST.shadow_offset).wrapping_mul(GRANULE));
         }
         Fault { caller: Caller { return_address, frame_pointer }, address, touch, stack_pointer }
     }
@@ -110,7 +112,7 @@ fn reads_shadow(pc: usize) -> bool {
     // SAFETY: both ends are checked first.
     let bytes = (is_readable(pc) && is_readable(pc + LENGTH))
         .then(|| unsafe { (pc as *const [u8; LENGTH]).read() });
-    bytes.is_some_and(|bytes| displacement(&bytes) == Some(OFFSET as u32))
+    bytes.is_some_and(|bytes| displacement(&bytes) == Some(HOST.shadow_offset as u32))
 }
 
 /// The 32-bit displacement from a register in the instruction that starts `code`, if it has one.
@@ -131,10 +133,13 @@ fn displacement(code: &[u8]) -> Option<u32> {
 
 #[test]
 fn a_displacement_is_not_taken_from_the_next_instruction() {
-    let offset = (OFFSET as u32).to_le_bytes();
+    let offset = (HOST.shadow_offset as u32).to_le_bytes();
     let of = |start: &[u8]| displacement(&[start, &offset].concat());
     // `movzbl OFFSET(%r12), %eax`, and `cmpb` with `OFFSET(%rdx)`.
-    assert_eq!([of(&[0x41, 0x0f, 0xb6, 0x84, 0x24]), of(&[0x80, 0xba])], [Some(OFFSET as u32); 2]);
+    assert_eq!(
+        [of(&[0x41, 0x0f, 0xb6, 0x84, 0x24]), of(&[0x80, 0xba])],
+        [Some(HOST.shadow_offset as u32); 2]
+    );
     // `mov (%rcx), %eax`, followed by a store to the shadow.
     assert_eq!(of(&[0x8b, 0x01, 0x48, 0x89, 0x93]), None);
 }

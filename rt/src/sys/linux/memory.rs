@@ -11,7 +11,7 @@ use rustix::process::{Resource, getrlimit};
 
 use super::process::keeping_errno;
 
-pub const PAGE: usize = 4096;
+pub const PAGE: usize = coretrace_abi::target::HOST.page_size;
 pub const HUGE_PAGE: usize = 2 << 20;
 
 const READ_WRITE: ProtFlags = ProtFlags::READ.union(ProtFlags::WRITE);

@@ -11,7 +11,8 @@ use super::{interrupt, thread};
 use crate::sys::cpu::system_call;
 
 /// From the usual `vm.mmap_min_addr` to the highest address that the kernel gives out unasked.
-const ADDRESS_SPACE: Range<usize> = 64 << 10..(1 << coretrace_abi::shadow::ADDRESS_BITS) - PAGE;
+const ADDRESS_SPACE: Range<usize> =
+    64 << 10..(1 << coretrace_abi::target::HOST.address_bits) - PAGE;
 
 /// The kernel's `PID_MAX_LIMIT`.
 const END_OF_THREAD_IDS: i32 = 4 << 20;

@@ -1,16 +1,16 @@
 //! Runs the plugin on an IR fixture, and counts what it left in each function.
 
-mod forecast;
+mod preheader;
 
 use std::path::Path;
 use std::process::Command;
 
 use anyhow::{Context, Result, ensure};
-use coretrace_abi::{shadow, symbols};
+use coretrace_abi::symbols;
+use coretrace_abi::target::X86_64_LINUX;
 
 use crate::run;
 use crate::toolchain::{Toolchain, workspace};
-use forecast::Forecast;
 
 pub fn test(source: &Path, toolchain: &Toolchain) -> Result<()> {
     let plugin = format!("-fpass-plugin={}", toolchain.plugin().display());
@@ -19,10 +19,10 @@ pub fn test(source: &Path, toolchain: &Toolchain) -> Result<()> {
     let input = std::fs::read_to_string(workspace().join(source))?;
     let expectations = expectations(&input)?;
     ensure!(!expectations.is_empty(), "the fixture expects nothing");
-    let (mut forecasts, mut faults) = (Vec::new(), Vec::new());
+    let (mut preheaders, mut faults) = (Vec::new(), Vec::new());
     for (name, expectation) in expectations {
-        if let Some(forecast) = Forecast::parse(name, expectation) {
-            forecasts.push(forecast);
+        if let Some(preheader) = preheader::Expectation::parse(name, expectation) {
+            preheaders.push(preheader);
             continue;
         }
         let body = body_of(name, &output)?;
@@ -33,7 +33,7 @@ pub fn test(source: &Path, toolchain: &Toolchain) -> Result<()> {
             }
         }
     }
-    faults.extend(forecast::faults(&forecasts, &output, toolchain)?);
+    faults.extend(preheader::faults(&preheaders, &output, toolchain)?);
     ensure!(faults.is_empty(), "{}", faults.join("\n"));
     Ok(())
 }
@@ -88,13 +88,13 @@ fn body_of<'a>(name: &str, module: &'a str) -> Result<&'a str> {
 fn count_in(body: &str, what: &str) -> usize {
     let count = |text: &str| body.matches(text).count();
     match what {
-        "shadow-loads" => count(&shadow::OFFSET.to_string()),
+        "shadow-loads" => count(&X86_64_LINUX.shadow_offset.to_string()),
         "slow-calls" => count(symbols::CHECK),
-        "sweeps" => count(symbols::RANGES_ARE_VALID),
+        "range-checks" => count(symbols::RANGES_ARE_VALID),
         "memos" => count(symbols::REMEMBER),
         "frames" => count(symbols::ENTER_FRAME),
         "limits" => count(symbols::INTERIOR_LIMIT),
-        "rooms" => count(symbols::ADDRESSABLE_EXTENT),
+        "extents" => count(symbols::ADDRESSABLE_EXTENT),
         "size-compares" => count("icmp uge i64"),
         text => count(text),
     }

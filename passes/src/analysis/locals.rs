@@ -1,0 +1,93 @@
+//! Chooses the locals that move into a frame with redzones. The others cannot be misused, and stay where they are.
+
+use coretrace_abi::variable::frame;
+use rustc_hash::FxHashSet;
+
+use super::proven::variable_size;
+use super::scope::Scopes;
+use super::stack_safety::StackSafety;
+use super::variables::Marker;
+use crate::ir::{Declaration, Function, Inst, Opcode, Value};
+
+pub struct Local {
+    pub alloca: Inst,
+    /// Zero for a dynamic `alloca`.
+    pub size: u64,
+    /// The instructions that open and close its scope. With none, it lives as long as the call.
+    pub markers: Vec<(Marker, Inst)>,
+}
+
+#[derive(Default)]
+pub struct Locals {
+    pub fixed: Vec<Local>,
+    pub dynamic: Vec<Local>,
+    /// The instructions that open and close the scopes of private locals.
+    pub private_markers: Vec<Inst>,
+    private: FxHashSet<Value>,
+    maybe_out_of_scope: FxHashSet<Value>,
+}
+
+impl Locals {
+    pub fn of(function: Function, safety: &StackSafety) -> Locals {
+        let mut locals = Locals::default();
+        let (module, scopes) = (function.module(), Scopes::of(function));
+        for alloca in function
+            .instructions()
+            .filter(|inst| inst.opcode() == Opcode::Alloca && !inst.is_swift_error())
+        {
+            let fixed_size =
+                variable_size(*alloca, module).filter(|_| alloca.block() == function.entry());
+            let Some(size) = fixed_size else {
+                locals.dynamic.push(Local { alloca, size: 0, markers: Vec::new() });
+                continue;
+            };
+            if scopes.may_be_used_outside(alloca) {
+                locals.maybe_out_of_scope.insert(*alloca);
+            } else if safety.is_self_contained(*alloca, size) {
+                let markers = scopes.markers(alloca).into_iter();
+                locals.private_markers.extend(markers.map(|(_, marker)| marker));
+                locals.private.insert(*alloca);
+                continue;
+            }
+            if frame::class(size).is_some() {
+                locals.fixed.push(Local { alloca, size, markers: scopes.markers(alloca) });
+            }
+        }
+        locals
+    }
+
+    /// Whether no pointer but those derived in place can lead to this local.
+    pub fn is_private(&self, root: Value) -> bool {
+        self.private.contains(&root)
+    }
+
+    pub fn may_be_out_of_scope(&self, root: Value) -> bool {
+        self.maybe_out_of_scope.contains(&root)
+    }
+}
+
+impl Local {
+    /// Without full debug information, the scope's first marker still has the line and function.
+    pub fn declaration(&self) -> Declaration {
+        let function = self.alloca.block().function();
+        let start = self.markers.iter().find(|(marker, _)| *marker == Marker::Start);
+        let location =
+            start.map_or(self.alloca, |&(_, inst)| inst).location().filter(|at| at.line() > 0);
+        let mut found = (self.alloca.declaration())
+            .or_else(|| location.map(|location| location.as_declaration()))
+            .or_else(|| function.as_declaration())
+            .unwrap_or_default();
+        if found.function.is_empty() {
+            found.function = function.name().to_owned();
+        }
+        // Clang names an `alloca` after its variable, and the optimizer adds suffixes after a dot.
+        let mut parts = self.alloca.name().split('.');
+        let name = parts.next().unwrap_or_default();
+        let is_made_up =
+            name.starts_with("vla") || name == "tmp" || parts.any(|part| part.starts_with("tmp"));
+        if found.name.is_empty() && !is_made_up {
+            found.name = name.to_owned();
+        }
+        found
+    }
+}

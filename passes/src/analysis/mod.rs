@@ -1,0 +1,23 @@
+//! Facts about the program. Nothing here adds or removes an instruction, or knows of a back end.
+//!
+//! An analysis that lets a check be removed opens with why that is sound.
+
+pub mod access;
+pub mod address;
+pub mod available;
+pub mod certainty;
+pub mod copies;
+pub mod escape;
+pub mod libc_calls;
+pub mod locals;
+pub mod loops;
+pub mod merge;
+pub mod nofree;
+pub mod origin;
+pub mod proven;
+mod scope;
+pub mod shifts;
+pub mod site;
+pub mod stack_safety;
+pub mod variables;
+pub mod vector;

@@ -1,0 +1,58 @@
+//! Finds and reads the shadow from checked code.
+
+use coretrace_abi::shadow::{GRANULE, GRANULE_SHIFT};
+use coretrace_abi::target::Target;
+
+use crate::ir::{Builder, Value};
+
+/// The shadow mapping of one target. Its methods take an address as a pointer or as a word.
+#[derive(Clone, Copy)]
+pub struct Shadow(&'static Target);
+
+impl Shadow {
+    pub fn of(target: &'static Target) -> Shadow {
+        Shadow(target)
+    }
+
+    /// A pointer to the shadow byte of a valid address.
+    pub fn address_of(self, builder: &Builder, address: Value) -> Value {
+        self.address_of_granule(builder, granule_of(builder, address))
+    }
+
+    /// Loads the shadow byte, as a word, of an address that is about to be used. If the address is wild,
+    /// this may fault in place of the access.
+    pub fn load(self, builder: &Builder, address: Value) -> Value {
+        builder.to_word(self.load_granule(builder, granule_of(builder, address)))
+    }
+
+    /// Loads the shadow byte of an address that may hold any 64 bits. This never faults.
+    pub fn load_any(self, builder: &Builder, address: Value) -> Value {
+        self.load_granule(builder, self.granule_of_any(builder, address))
+    }
+
+    /// Gives `MAX_DISTANCE` less the bytes that `byte`, the shadow of `address`, vouches for from there on.
+    pub fn distance_used(builder: &Builder, byte: Value, address: Value) -> Value {
+        let into_granule = builder.and(builder.to_word(address), builder.word(GRANULE as u64 - 1));
+        builder.add(builder.to_word(byte), into_granule)
+    }
+
+    /// Drops the bits that no address has, so that the granule's shadow is readable.
+    pub(super) fn granule_of_any(self, builder: &Builder, address: Value) -> Value {
+        let unused_bits = u64::from(64 - self.0.address_bits);
+        let address = builder.shift_left(builder.to_word(address), builder.word(unused_bits));
+        builder.shift_right(address, builder.word(unused_bits + u64::from(GRANULE_SHIFT)))
+    }
+
+    pub(super) fn load_granule(self, builder: &Builder, granule: Value) -> Value {
+        builder
+            .load_unchecked(builder.module.int_type(8), self.address_of_granule(builder, granule))
+    }
+
+    fn address_of_granule(self, builder: &Builder, granule: Value) -> Value {
+        builder.to_pointer(builder.add(granule, builder.word(self.0.shadow_offset as u64)))
+    }
+}
+
+fn granule_of(builder: &Builder, address: Value) -> Value {
+    builder.shift_right(builder.to_word(address), builder.word(GRANULE_SHIFT.into()))
+}

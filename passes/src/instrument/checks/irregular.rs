@@ -1,0 +1,112 @@
+//! The fast paths of accesses of variable length, and of those made lane by lane.
+//!
+//! Their pointer may be wild when the length is zero or the lane is off, so it must not fault here.
+
+use coretrace_abi::shadow::MAX_DISTANCE;
+use coretrace_abi::slow_path;
+
+use super::Inserter;
+use super::provenance::{self, Position};
+use crate::analysis::access::{Access, Extent};
+use crate::analysis::address::Address;
+use crate::analysis::site;
+use crate::analysis::vector::{Lanes, Layout};
+use crate::backend::cold::ColdBlocks;
+use crate::backend::shadow::Shadow;
+use crate::backend::{Backend, Bound, InlineCheck, SlowPathArguments, Sum};
+use crate::ir::{Builder, Value};
+
+pub fn check(inserter: &mut Inserter, access: &Access, address: &Address) {
+    let Inserter { context, available, provenance, cold_blocks, .. } = inserter;
+    let backend = context.backend;
+    let builder = Builder::before(access.inst);
+    builder.set_location(site::of(access));
+    let origin = provenance.origin(address);
+    let strength = provenance.strength(address);
+    let mut check_range = |pointer, origin: Option<Value>, length| {
+        let mut arguments = arguments(&builder, access, pointer, origin, length);
+        // A lane's own index is not part of the address that was judged.
+        if pointer == access.pointer && strength == slow_path::Provenance::Certain {
+            arguments.provenance = strength;
+        }
+        let mut bounds = Vec::from(shadow_bounds(&builder, backend.shadow(), pointer, length));
+        if let Some(offset) = arguments.address.index {
+            let position = Position { builder: &builder, available };
+            bounds.extend(
+                provenance.bounds(position, arguments.address.base, cold_blocks).on(|| offset),
+            );
+        }
+        let check = InlineCheck { bounds: &bounds, shadow: None, access: arguments };
+        backend.check_access(&builder, &check, cold_blocks);
+    };
+    match access.extent {
+        Extent::Short(_) => unreachable!("short accesses are merged"),
+        Extent::Long(length) => check_range(access.pointer, origin, builder.to_word(length)),
+        Extent::Lanes(lanes) => match lanes.layout {
+            Layout::Consecutive => {
+                check_consecutive(backend, &builder, access, origin, &lanes, cold_blocks)
+            }
+            Layout::Packed => {
+                let sizes = (0..lanes.count).map(|lane| lanes.bytes_touched(&builder, lane));
+                let total = sizes.fold(builder.word(0), |sum, size| builder.add(sum, size));
+                check_range(access.pointer, origin, total);
+            }
+            Layout::Pointers => (0..lanes.count).for_each(|lane| {
+                let pointer = builder.freeze(builder.lane(access.pointer, lane));
+                check_range(pointer, None, lanes.bytes_touched(&builder, lane));
+            }),
+            Layout::Indexed { indices, scale } => (0..lanes.count).for_each(|lane| {
+                let index = builder.to_signed_word(builder.freeze(builder.lane(indices, lane)));
+                let offset = builder.mul(index, builder.to_word(scale));
+                let pointer = builder.advance(access.pointer, offset);
+                check_range(pointer, origin, lanes.bytes_touched(&builder, lane));
+            }),
+        },
+    }
+}
+
+/// Checks the whole vector, and looks at the mask only if that fails.
+fn check_consecutive(
+    backend: &dyn Backend,
+    builder: &Builder,
+    access: &Access,
+    origin: Option<Value>,
+    lanes: &Lanes,
+    cold_blocks: &mut ColdBlocks,
+) {
+    let start_of = |lane: u32| builder.word(u64::from(lane) * lanes.lane_size);
+    let bounds = shadow_bounds(builder, backend.shadow(), access.pointer, start_of(lanes.count));
+    let [too_far, too_long] = bounds.map(|bound| bound.fails(builder));
+    let builder = &cold_blocks.add(builder.or(too_far, too_long)).builder;
+    for lane in 0..lanes.count {
+        let pointer = builder.advance(access.pointer, start_of(lane));
+        let size = lanes.bytes_touched(builder, lane);
+        backend.call_slow_path(builder, arguments(builder, access, pointer, origin, size));
+    }
+}
+
+fn arguments(
+    builder: &Builder,
+    access: &Access,
+    pointer: Value,
+    origin: Option<Value>,
+    size: Value,
+) -> SlowPathArguments {
+    let base = origin.unwrap_or(pointer);
+    let index = (base != pointer).then(|| provenance::offset(builder, pointer, base));
+    let address = Sum { base, index, offset: 0 };
+    SlowPathArguments {
+        address,
+        size,
+        direction: access.direction,
+        provenance: slow_path::Provenance::Likely,
+    }
+}
+
+/// The bounds that hold if one shadow byte vouches for `length` bytes from `pointer`.
+fn shadow_bounds(builder: &Builder, shadow: Shadow, pointer: Value, length: Value) -> [Bound; 2] {
+    let byte = shadow.load_any(builder, pointer);
+    let end = builder.add(Shadow::distance_used(builder, byte, pointer), length);
+    // A length near 2^64 wraps `end`, so it is bounded as well.
+    [end, length].map(|value| Bound { value, limit: builder.word(MAX_DISTANCE as u64) })
+}

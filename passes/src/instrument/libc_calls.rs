@@ -1,0 +1,107 @@
+//! Checks calls into the C library.
+//!
+//! The call itself stays, so it reaches whatever the program links or interposes. The runtime gets
+//! its arguments, as an array of words, just before and after.
+
+use coretrace_abi::libc_calls::{NO_ROW, Rule, slot};
+use coretrace_abi::symbols::{AFTER_LIBC, BEFORE_LIBC};
+
+use super::own_functions;
+use crate::analysis::libc_calls::{LibcCall, Library};
+use crate::backend::runtime;
+use crate::ir::{Builder, Function, Predicate, Value};
+
+pub fn insert_hooks(function: Function, library: &Library) {
+    insert_hooks_where(function, library, |_| true);
+}
+
+/// Has the runtime follow just the mappings, in a function whose accesses are not checked.
+pub fn insert_mapping_hooks(function: Function, library: &Library) {
+    use Rule::{Map, MoveBreak, Remap, SetBreak, Unmap};
+    let maps =
+        |call: &LibcCall| matches!(call.rules(), [Map | Unmap | Remap | MoveBreak | SetBreak]);
+    insert_hooks_where(function, library, maps);
+}
+
+fn insert_hooks_where(function: Function, library: &Library, is_wanted: fn(&LibcCall) -> bool) {
+    let mut calls: Vec<LibcCall> =
+        function.instructions().filter_map(|i| library.recognize(i)).collect();
+    calls.retain(|call| is_wanted(call) && (needs_hook_before(call) || needs_hook_after(call)));
+    if !calls.is_empty() {
+        let slots = reserve_slots(function, &calls);
+        calls.iter().for_each(|call| surround(call, slots));
+    }
+}
+
+/// A rule that looks at results has work to do beforehand only with a fortified variant's object size.
+fn needs_hook_before(libc: &LibcCall) -> bool {
+    libc.rules().iter().any(|rule| match rule {
+        Rule::Fill(..) | Rule::Receive | Rule::Output(_) => libc.object_size.is_some(),
+        rule => rule.applies_before(),
+    })
+}
+
+fn needs_hook_after(libc: &LibcCall) -> bool {
+    libc.rules().iter().any(|rule| rule.applies_after())
+}
+
+fn surround(libc: &LibcCall, slots: Value) {
+    let builder = Builder::before(*libc.call);
+    let (void, common) = (builder.module.void_type(), fill_slots(&builder, libc, slots));
+    if needs_hook_before(libc) {
+        runtime::call(&builder, BEFORE_LIBC, void, &common);
+    }
+    if needs_hook_after(libc)
+        && let Some(next) = libc.call.continuation()
+    {
+        let builder = Builder::before(next);
+        builder.set_location(libc.call.location());
+        let result = as_word(&builder, **libc.call).unwrap_or(builder.word(0));
+        runtime::call(&builder, AFTER_LIBC, void, &[&common[..], &[result]].concat());
+        // glibc would abort in mid-call, with no site. The runtime reports first, then aborts.
+        if let Some(index) = libc.object_size
+            && libc.rules().contains(&Rule::Output(None))
+        {
+            libc.call.set_operand(index, builder.word(u64::MAX));
+        }
+    }
+}
+
+/// Reserves an array that can hold the words of any one of these calls.
+pub fn reserve_slots(function: Function, calls: &[LibcCall]) -> Value {
+    let arguments = calls.iter().map(|call| call.arguments.len()).max().unwrap_or(0);
+    let builder = Builder::at_start(function);
+    *builder.alloca(builder.word(8 * (slot::FIRST_ARGUMENT + arguments) as u64), 8)
+}
+
+/// Fills `slots`, and returns the arguments that every libc hook starts with.
+pub fn fill_slots(builder: &Builder, libc: &LibcCall, slots: Value) -> [Value; 3] {
+    let store = |slot: usize, word| {
+        builder.store(word, builder.advance(slots, builder.word(8 * slot as u64)))
+    };
+    let object_size = libc.object_size.map(|index| libc.call.operand(index));
+    store(slot::OBJECT_SIZE, object_size.unwrap_or(builder.word(u64::MAX)));
+    for (position, &argument) in libc.arguments.iter().enumerate() {
+        if let Some(word) = as_word(builder, argument) {
+            store(slot::FIRST_ARGUMENT + position, word);
+        }
+    }
+    let row = unless_own(builder, libc, builder.word(libc.row as u64), NO_ROW as u64);
+    [row, slots, builder.word(libc.arguments.len() as u64)]
+}
+
+/// Gives `word`, or `otherwise` if the linker binds the call to a function of the program's own.
+pub fn unless_own(builder: &Builder, libc: &LibcCall, word: Value, otherwise: u64) -> Value {
+    let Some(mark) = libc.call.callee().and_then(own_functions::mark_of) else { return word };
+    let reaches_library = builder.compare(mark, Predicate::Equal, mark.ty().zero());
+    builder.select(reaches_library, word, builder.word(otherwise))
+}
+
+/// Widens a pointer or an integer. No rule looks at a floating-point value.
+fn as_word(builder: &Builder, value: Value) -> Option<Value> {
+    if value.ty().is_pointer() {
+        Some(builder.to_word(value))
+    } else {
+        value.ty().integer_bits().map(|_| builder.to_signed_word(value))
+    }
+}

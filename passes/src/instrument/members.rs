@@ -1,0 +1,161 @@
+//! `--ct-field-bounds`: checks that an access through an array member stays in that member.
+//!
+//! It runs before the optimizer, while address computations still name struct types. The last member
+//! of a struct, and arrays of at most one element, are spared: C programs allocate past those.
+
+use coretrace_abi::libc_calls::Rule;
+use coretrace_abi::symbols::{COPY_SIZE, Direction, member_overflow};
+
+use super::libc_calls;
+use crate::analysis::access::{self, Extent};
+use crate::analysis::address::Address;
+use crate::analysis::libc_calls::Library;
+use crate::backend::cold::ColdBlocks;
+use crate::backend::runtime;
+use crate::ir::{Builder, Function, Inst, Module, Opcode, Predicate, Type, Value};
+
+struct Member {
+    start: Value,
+    size: u64,
+}
+
+pub fn check(function: Function, library: &Library) {
+    let module = function.module();
+    let mut cold_blocks = ColdBlocks::new(function);
+    for inst in function.instructions().collect::<Vec<_>>() {
+        let builder = || Builder::before(inst);
+        let mut check_members = |pointer, size, direction| {
+            for member in members_around(pointer, inst, module) {
+                check_member(&builder(), &member, pointer, size, direction, &mut cold_blocks);
+            }
+        };
+        for access in access::of(inst).into_iter().chain(library.accesses(inst)) {
+            let size = match access.extent {
+                Extent::Short(size) => builder().word(size),
+                Extent::Long(length) => length,
+                Extent::Lanes(_) => continue,
+            };
+            check_members(access.pointer, size, access.direction);
+        }
+        if let Some(call) = library.recognize(inst)
+            && call.rules().iter().any(|rule| matches!(rule, Rule::Copy(_) | Rule::Append(_)))
+            && !members_around(call.argument(0), inst, module).is_empty()
+        {
+            let slots = libc_calls::reserve_slots(function, std::slice::from_ref(&call));
+            let arguments = libc_calls::fill_slots(&builder(), &call, slots);
+            let size = runtime::call(&builder(), COPY_SIZE, module.int_type(64), &arguments);
+            check_members(call.argument(0), **size, Direction::Write);
+        }
+        check_output(inst, library, &mut cold_blocks);
+    }
+    cold_blocks.connect();
+}
+
+/// How much the `sprintf` family wrote is known only afterwards.
+fn check_output(inst: Inst, library: &Library, cold_blocks: &mut ColdBlocks) -> Option<()> {
+    let call = library.recognize(inst).filter(|call| !call.is_wide())?;
+    let limit = call
+        .rules()
+        .iter()
+        .find_map(|rule| if let Rule::Output(limit) = rule { Some(*limit) } else { None })?;
+    let next = inst.next().filter(|_| !call.call.is_must_tail())?;
+    for member in members_around(call.argument(0), inst, inst.module()) {
+        let builder = Builder::before(next);
+        builder.set_location(inst.location());
+        let mut size = builder.add(builder.to_signed_word(*inst), builder.word(1));
+        if let Some(limit) = limit.map(|position| call.argument(position)) {
+            size = builder.select(builder.compare(size, Predicate::Above, limit), limit, size);
+        }
+        let size = libc_calls::unless_own(&builder, &call, size, 0);
+        check_member(&builder, &member, call.argument(0), size, Direction::Write, cold_blocks);
+    }
+    Some(())
+}
+
+fn check_member(
+    builder: &Builder,
+    member: &Member,
+    pointer: Value,
+    size: Value,
+    direction: Direction,
+    cold_blocks: &mut ColdBlocks,
+) {
+    let (size, limit) = (builder.to_word(size), builder.word(member.size));
+    let offset =
+        builder.freeze(builder.sub(builder.to_word(pointer), builder.to_word(member.start)));
+    let starts_outside = builder.compare(offset, Predicate::Above, limit);
+    let ends_outside = builder.compare(size, Predicate::Above, builder.sub(limit, offset));
+    let cold = cold_blocks.add(builder.or(starts_outside, ends_outside));
+    let arguments = [pointer, size, member.start, limit];
+    runtime::call(
+        &cold.builder,
+        member_overflow(direction),
+        builder.module.void_type(),
+        &arguments,
+    );
+}
+
+/// The array members that `pointer` was derived through, by indexing or decay.
+fn members_around(pointer: Value, user: Inst, module: Module) -> Vec<Member> {
+    let mut members = Vec::new();
+    let (mut at, mut is_in_struct) = (pointer, false);
+    while at.opcode() == Opcode::Gep && at.as_inst().is_some() {
+        let (ty, start) = (at.gep_source_type(), at.operand(0));
+        // Byte arithmetic that is then cast to a struct is `container_of`, which means to leave.
+        if is_in_struct && ty.integer_bits() == Some(8) {
+            break;
+        }
+        is_in_struct |= ty.is_struct();
+        let enters_array =
+            ty.is_array() && at.operands().count() > 2 && at.operand(1).as_constant() == Some(0);
+        if enters_array && array_member_at(start, module) == Some(ty) {
+            members.push(Member { start, size: module.size_of(ty) });
+        }
+        at = start;
+    }
+    // Clang folds a global's member and its decay into one constant. That may also be an offset into
+    // the whole struct, which only a string function cannot mean.
+    let name = user.as_call().map_or("", |call| call.callee_name().trim_start_matches('_'));
+    if at == pointer && at.as_inst().is_none() && name.starts_with('s') {
+        members.extend(
+            array_member_at(at, module).map(|ty| Member { start: at, size: module.size_of(ty) }),
+        );
+    }
+    members
+}
+
+/// The type of the checkable array member that `pointer` selects.
+fn array_member_at(pointer: Value, module: Module) -> Option<Type> {
+    let (parent, field) = if pointer.as_inst().is_some() {
+        let is_field = pointer.opcode() == Opcode::Gep && pointer.operands().count() == 3;
+        let parent = is_field.then(|| pointer.gep_source_type()).filter(|ty| ty.is_struct())?;
+        (parent, pointer.operand(2).as_constant()? as u32)
+    } else {
+        let address = Address::of(pointer, module);
+        let global = address.base.root.as_global().filter(|_| address.base.terms.is_empty())?;
+        array_field_at(global.content_type(), u64::try_from(address.offset).ok()?, module)?
+    };
+    let ty = parent.field(field);
+    let is_checkable = ty.is_array()
+        && field + 1 < parent.field_count()
+        && module.size_of(ty) > module.size_of(ty.element());
+    is_checkable.then_some(ty)
+}
+
+/// The outermost struct inside `ty` that has an array field at `offset`, and that field's number.
+fn array_field_at(ty: Type, offset: u64, module: Module) -> Option<(Type, u32)> {
+    if ty.is_array() {
+        return array_field_at(
+            ty.element(),
+            offset.checked_rem(module.size_of(ty.element()))?,
+            module,
+        );
+    }
+    // An unnamed struct is how clang lays out an initializer, and says nothing of the source type.
+    let fields = 0..if ty.is_named_struct() { ty.field_count() } else { 0 };
+    let field = fields.rev().find(|&field| module.field_offset(ty, field) <= offset)?;
+    match offset - module.field_offset(ty, field) {
+        0 if ty.field(field).is_array() => Some((ty, field)),
+        inside => array_field_at(ty.field(field), inside, module),
+    }
+}

@@ -1,0 +1,19 @@
+//! The transforms. Each rewrites the module for one feature, in the order that `pipeline` gives.
+
+pub mod allocation_calls;
+pub mod autofree;
+pub mod call_trace;
+pub mod checks;
+pub mod constructor;
+pub mod globals;
+pub mod libc_calls;
+pub mod lines;
+pub mod locals;
+pub mod loops;
+pub mod members;
+pub mod own_functions;
+mod resolvers;
+pub mod selection;
+pub mod speculation;
+pub mod stats;
+pub mod virtual_calls;

@@ -1,0 +1,189 @@
+//! The order of the steps. The plugin runs twice on each module: [`prepare`] before the optimizer, to
+//! keep what that would erase, and [`instrument`] after it, so that only the accesses that remain are
+//! checked. In between, [`follow`] and [`allows_pass`] only look after source lines.
+
+use std::io::Write;
+
+use coretrace_abi::options::{Switch, UnknownOption};
+use coretrace_abi::symbols::ABI_VERSION;
+use coretrace_abi::target::Target;
+
+use crate::analysis::libc_calls::Library;
+use crate::analysis::locals::Locals;
+use crate::analysis::nofree;
+use crate::analysis::stack_safety::StackSafety;
+use crate::backend::{self, Backend, runtime};
+use crate::instrument::locals::{self, Placement};
+use crate::instrument::stats::Stats;
+use crate::instrument::{
+    allocation_calls, autofree, call_trace, checks, constructor, globals, libc_calls, lines, loops,
+    members, own_functions, selection, speculation, virtual_calls,
+};
+use crate::ir::{Function, Linkage, Module};
+use crate::settings::Settings;
+
+/// Marks a finished module, which link-time optimization or `-emit-llvm` output may show us again.
+const INSTRUMENTED: &str = "coretrace.instrumented";
+
+/// Marks a prepared module. A command that names the plugin twice would prepare it again, when the
+/// front end's marks are already gone.
+const PREPARED: &str = "coretrace.prepared";
+
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    #[error(transparent)]
+    Options(#[from] UnknownOption),
+    #[error("cannot check code for '{0}'; build it without CoreTrace, or for {known}", known = target_names())]
+    Target(String),
+    #[error("internal error, please report it with this source file: invalid IR: {0}")]
+    InvalidIr(String),
+    #[error("internal error, please report it with this source file and the message above")]
+    Panicked,
+}
+
+fn target_names() -> String {
+    Target::ALL.iter().map(|target| target.name).collect::<Vec<_>>().join(" or ")
+}
+
+pub fn prepare(module: Module) -> Result<(), Error> {
+    if module.note(INSTRUMENTED).is_some() || module.note(PREPARED).is_some() {
+        return Ok(());
+    }
+    let settings = Settings::read(module)?;
+    if has_work(&settings) {
+        module.add_note(PREPARED, "");
+    }
+    let eligible = selection::eligible_functions(module, &settings);
+    let traceable = selection::traceable_functions(&eligible, &settings);
+    selection::mark_checked_functions(module, &eligible, &settings);
+    if settings.has(Switch::Optnone) {
+        selection::turn_optimization_off(module, &settings);
+    }
+    if settings.options.follows_allocations() {
+        allocation_calls::keep(module);
+    }
+    if settings.has(Switch::AutoFree) && has_work(&settings) {
+        autofree::insert(module, &traceable, &settings);
+    }
+    if settings.has(Switch::Bounds) {
+        speculation::forbid(module);
+        if settings.has(Switch::FieldBounds) {
+            let library = Library::of(module);
+            selection::checked_functions(module).for_each(|f| members::check(f, &library));
+        }
+    }
+    if settings.has(Switch::Trace) {
+        let is_traced =
+            |f: &Function| traceable.contains(f) && settings.is_user_code(f.file().as_deref());
+        module.defined_functions().filter(is_traced).for_each(call_trace::insert);
+    }
+    if virtual_calls::is_wanted(&settings) {
+        virtual_calls::mark(module, &eligible, &traceable, &settings);
+    }
+    Ok(())
+}
+
+pub fn follow(function: Function) {
+    if selection::is_checked(function) {
+        lines::keep(function);
+    }
+}
+
+pub fn allows_pass(name: &[u8]) -> bool {
+    !lines::would_be_lost_in(name)
+}
+
+pub fn instrument(module: Module) -> Result<(), Error> {
+    if module.note(INSTRUMENTED).is_some() {
+        return Ok(());
+    }
+    let settings = Settings::read(module)?;
+    let checked = selection::take_checked_functions(module);
+    lines::finish(&checked);
+    if !has_work(&settings) {
+        return Ok(());
+    }
+    if needs_known_target(&settings) {
+        let triple = module.triple();
+        let target = Target::for_triple(&triple).ok_or(Error::Target(triple))?;
+        insert_checks(module, &checked, &settings, &*backend::select(target, &settings));
+    }
+    checked.iter().for_each(|&function| runtime::admit_calls(function));
+    module.defined_functions().for_each(runtime::require_unwind_table);
+    own_functions::mark_definitions(module, |function| {
+        settings.has(Switch::AutoFree)
+            || settings.has(Switch::Bounds) && checked.contains(&function)
+    });
+    constructor::add(module, &settings);
+    module.add_note(INSTRUMENTED, ABI_VERSION);
+    module.verify().map_err(Error::InvalidIr)
+}
+
+fn has_work(settings: &Settings) -> bool {
+    needs_known_target(settings) || settings.has(Switch::Trace)
+}
+
+/// Tracing calls is the only work that assumes nothing of the machine.
+fn needs_known_target(settings: &Settings) -> bool {
+    settings.has(Switch::Bounds)
+        || settings.options.follows_allocations()
+        || virtual_calls::is_wanted(settings)
+}
+
+fn insert_checks(module: Module, checked: &[Function], settings: &Settings, backend: &dyn Backend) {
+    if settings.has(Switch::Bounds) {
+        virtual_calls::take_over_bounds_checks(module, checked);
+        check_memory(module, checked, settings, backend);
+    } else if settings.has(Switch::AllocTrace) {
+        let library = Library::of(module);
+        module.defined_functions().for_each(|f| libc_calls::insert_mapping_hooks(f, &library));
+    }
+    if settings.options.follows_allocations() {
+        allocation_calls::mark_users(module, settings);
+    }
+    if virtual_calls::is_wanted(settings) {
+        virtual_calls::lower(module, settings, backend);
+    }
+}
+
+/// Variables move last: until then, their types say how large they are.
+fn check_memory(module: Module, checked: &[Function], settings: &Settings, backend: &dyn Backend) {
+    let trusted: Vec<Function> =
+        checked.iter().copied().filter(|f| !module.may_replace(**f)).collect();
+    let safety = StackSafety::of(module, &trusted);
+    let globals = globals::needing_redzones(module, &safety);
+    let sized_globals =
+        globals.iter().filter(|g| g.linkage() != Linkage::Replaceable).map(|g| **g).collect();
+    let library = Library::of(module);
+    nofree::infer(module, &trusted, &library);
+    let has_provenance = !settings.has(Switch::NoProvenance);
+    let mut stats = Stats::default();
+    for &function in checked {
+        let locals = if settings.has(Switch::NoStack) {
+            Locals::default()
+        } else {
+            locals::choose(function, &safety)
+        };
+        let placement = Placement::of(function, settings);
+        let loops = loops::version(function, has_provenance, backend.shadow());
+        stats.add(checks::insert(
+            function,
+            &checks::Context {
+                backend,
+                library: &library,
+                locals: &locals,
+                loops: &loops,
+                sized_globals: &sized_globals,
+                has_provenance,
+            },
+        ));
+        libc_calls::insert_hooks(function, &library);
+        locals::move_to_frames(function, &locals, placement, backend.shadow());
+    }
+    globals::add_redzones(module, globals);
+    if settings.has(Switch::Stats) {
+        // One write, so that the lines of a parallel build stay whole.
+        let line = format!("coretrace: {}: {stats}\n", module.source_name());
+        let _ = std::io::stderr().write_all(line.as_bytes());
+    }
+}

@@ -1,15 +1,12 @@
 //! What the program can switch on and off as it runs. Until it does, the build and the environment
-//! decide. No inline check reads this: a switch is looked at once an access has failed its filter.
+//! decide. No inline check reads this: a switch is looked at once an access has failed its fast path.
 
 use std::sync::atomic::AtomicU8;
 use std::sync::atomic::Ordering::SeqCst;
 
 use coretrace_abi::options::Switch;
 
-use crate::base::{modules, settings};
-use crate::checks::{provenance, virtual_calls};
-use crate::diagnosis::tracing;
-use crate::tools::scan;
+use crate::base::{modules, recording, settings};
 
 #[derive(Clone, Copy)]
 pub enum Feature {
@@ -27,7 +24,7 @@ const UNCHOSEN: u8 = 0;
 const OFF: u8 = 1;
 const ON: u8 = 2;
 
-/// The program's last word on each feature.
+/// What the program last chose for each feature.
 static CHOICES: [AtomicU8; 8] = [const { AtomicU8::new(UNCHOSEN) }; 8];
 
 impl Feature {
@@ -65,7 +62,7 @@ impl Feature {
                 }
                 Feature::Trace | Feature::EarlyTrace => modules::any_built_with(Switch::Trace),
                 Feature::AllocTrace => {
-                    modules::any_built_with(Switch::AllocTrace) || tracing::is_recording()
+                    modules::any_built_with(Switch::AllocTrace) || recording::is_open()
                 }
                 Feature::AutoFree => {
                     modules::any_built_with(Switch::AutoFree) || settings.scans && may_collect()
@@ -73,19 +70,9 @@ impl Feature {
             }
     }
 
-    pub fn set(self, is_on: bool) {
+    /// Records the program's choice. The caller then tells the modules that cache it.
+    pub fn choose(self, is_on: bool) {
         CHOICES[self as usize].store(if is_on { ON } else { OFF }, SeqCst);
-        match self {
-            Feature::Aggressive => provenance::choose_mode(),
-            Feature::Trace | Feature::AllocTrace | Feature::EarlyTrace => tracing::choose_mode(),
-            // Calls were cached unchecked while it was off.
-            Feature::VtableDiag if is_on => virtual_calls::forget_vtables(),
-            // The caller may now hide its pointers, so a scan that has already begun must end first.
-            Feature::Alloc | Feature::AutoFree if settings::get().scans && scan::is_possible() => {
-                scan::wait_for_running_scan();
-            }
-            _ => {}
-        }
     }
 }
 

@@ -1,12 +1,13 @@
 //! A mutex that never allocates and that can be held across `fork`.
 //!
-//! `startup` lists all locks in the order in which they may be taken.
+//! `lifecycle::fork` lists all locks in the order in which they may be taken.
 
+use std::cell::Cell;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release, SeqCst};
 use std::sync::atomic::compiler_fence;
 
 use crate::base::sync::{AtomicU32, UnsafeCell, wait_while, wake_one};
-use crate::sys::cpu::with_thread;
+use crate::sys::tls::{self, Slot, ThreadLocal};
 use crate::sys::{interrupt, signal, thread};
 
 const FREE: u32 = 0;
@@ -55,29 +56,46 @@ impl RawLock {
     }
 }
 
-#[inline(always)]
-fn count_held(change: i8) {
-    with_thread(|thread| {
-        // The fences keep the count in step for a signal handler.
-        compiler_fence(SeqCst);
-        thread.locks_held.update(|count| count.wrapping_add(change));
-        compiler_fence(SeqCst);
-        if change < 0 && thread.owes_a_stop.get() && thread.locks_held.get() == 0 {
-            thread.owes_a_stop.set(false);
-            interrupt::send(thread::id());
-        }
-    });
+struct HeldLocks {
+    count: Cell<i8>,
+    /// A scan asked the thread to stop while it held a lock.
+    owes_a_stop: Cell<bool>,
 }
 
-/// From the handler that stops a thread for a scan: has it run again once no lock is held.
+// SAFETY: the slot is this module's, and all zeroes are its first value.
+const HELD_LOCKS: ThreadLocal<HeldLocks> = unsafe { ThreadLocal::new(Slot::HeldLocks) };
+
+#[inline(always)]
+fn count_held(change: i8) {
+    let HeldLocks { count, owes_a_stop } = &*HELD_LOCKS;
+    // The fences keep the count in step for a signal handler.
+    compiler_fence(SeqCst);
+    count.set(count.get().wrapping_add(change));
+    compiler_fence(SeqCst);
+    if change < 0 && owes_a_stop.get() && count.get() == 0 {
+        owes_a_stop.set(false);
+        interrupt::send(thread::id());
+    }
+}
+
+/// Has the handler that stops a thread for a scan run again, once the thread holds no lock.
 pub fn interrupt_again_when_free() {
-    with_thread(|thread| thread.owes_a_stop.set(true));
+    HELD_LOCKS.owes_a_stop.set(true);
 }
 
 /// Whether this thread holds a lock, which outside the runtime means that a signal interrupted it.
 #[inline]
 pub fn any_held() -> bool {
-    with_thread(|thread| thread.locks_held.get() != 0)
+    HELD_LOCKS.count.get() != 0
+}
+
+/// Whether the thread with these thread-locals holds a lock.
+///
+/// # Safety
+/// That thread is stopped.
+pub unsafe fn any_held_by(thread: tls::Block) -> bool {
+    // SAFETY: the caller has stopped the thread.
+    unsafe { HELD_LOCKS.of(thread) }.count.get() != 0
 }
 
 pub struct Lock<T> {
@@ -102,7 +120,7 @@ impl<T> Lock<T> {
         result
     }
 
-    /// For the locks that a signal handler may need even if it has interrupted the holder of another.
+    /// Takes a lock that a signal handler may need even if it has interrupted the holder of another.
     #[inline]
     pub fn with_signals_deferred<R>(&self, body: impl FnOnce(&mut T) -> R) -> R {
         signal::with_signals_deferred(|| self.with(body))

@@ -4,7 +4,6 @@ use std::ffi::OsStr;
 use std::fmt::Display;
 use std::fs::File;
 use std::io::{Cursor, Write};
-use std::os::fd::AsFd;
 use std::os::unix::ffi::OsStrExt;
 use std::panic::PanicHookInfo;
 use std::path::{Path, PathBuf};
@@ -14,6 +13,8 @@ use std::sync::atomic::Ordering::Relaxed;
 use crate::base::settings;
 use crate::sys::background::write_to_stderr;
 use crate::sys::{output, process};
+
+pub use super::settings::Level;
 
 /// Whether to use a terminal's colours.
 #[derive(Clone, Copy)]
@@ -37,26 +38,6 @@ impl Style {
         } else {
             text.to_string()
         }
-    }
-}
-
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Level {
-    Debug,
-    Info,
-    Warning,
-    Error,
-}
-
-impl Level {
-    pub const ALL: [Level; 4] = [Level::Debug, Level::Info, Level::Warning, Level::Error];
-
-    pub fn name(self) -> &'static str {
-        ["DEBUG", "INFO", "WARN", "ERROR"][self as usize]
-    }
-
-    fn colour(self) -> Colour {
-        [Colour::Faint, Colour::Cyan, Colour::Yellow, Colour::Red][self as usize]
     }
 }
 
@@ -102,7 +83,7 @@ impl Output {
         let settings = settings::get();
         (level >= settings.log_level).then(|| {
             let file = settings.log_file.as_deref().and_then(open);
-            let is_terminal = output::is_terminal(file.as_ref().map(|(file, _)| file.as_fd()));
+            let is_terminal = output::is_terminal(file.as_ref().map(|(file, _)| file));
             Output { file, style: Style { has_colour: !settings.no_colour && is_terminal } }
         })
     }
@@ -110,7 +91,7 @@ impl Output {
     /// What the file does not take goes to stderr.
     pub fn write(&self, text: &str) {
         if let Some((file, path)) = &self.file {
-            match output::write_all(file.as_fd(), text.as_bytes()) {
+            match output::write_all(file, text.as_bytes()) {
                 Ok(()) => return,
                 Err(error) => complain_once(path, error.into()),
             }
@@ -119,11 +100,20 @@ impl Output {
     }
 }
 
+fn colour_of(level: Level) -> Colour {
+    match level {
+        Level::Debug => Colour::Faint,
+        Level::Info => Colour::Cyan,
+        Level::Warning => Colour::Yellow,
+        Level::Error => Colour::Red,
+    }
+}
+
 pub fn prefix(level: Level, style: Style) -> String {
     format!(
         "|{}| ==ct== {} ",
         process::id(),
-        style.paint(level.colour(), format_args!("[{}]", level.name()))
+        style.paint(colour_of(level), format_args!("[{}]", level.name()))
     )
 }
 

@@ -7,7 +7,7 @@ use std::path::PathBuf;
 
 use coretrace_abi::options::{Options, Switch};
 
-use crate::base::backtrace::{self, TraceId};
+use crate::base::depot::{self, TraceId};
 use crate::base::lock::{Lock, RawLock};
 use crate::sys::loader::{self, Image};
 
@@ -59,7 +59,7 @@ impl Registry {
         }
         let Range { start, end } = image.range;
         let overlaps = |m: &Module| m.image.range.start < end && start < m.image.range.end;
-        let (takes_over, now) = (self.modules.iter().any(overlaps), backtrace::next_id());
+        let (takes_over, now) = (self.modules.iter().any(overlaps), depot::next_id());
         // A module in whose time no trace was stored explains none.
         self.modules.retain(|m| !(is_unloaded(m) && overlaps(m) && m.first_trace == now));
         for module in self.modules.iter_mut().filter(|m| is_unloaded(m) && overlaps(m)) {
@@ -80,7 +80,7 @@ impl Registry {
             hasher.finish() as usize
         });
         let digest = digests.fold(0, usize::wrapping_add);
-        backtrace::change_era(digest.wrapping_sub(std::mem::replace(&mut self.digest, digest)));
+        depot::change_era(digest.wrapping_sub(std::mem::replace(&mut self.digest, digest)));
     }
 }
 
@@ -97,7 +97,11 @@ pub fn load(address: usize, options: Options) {
 }
 
 pub fn unload(address: usize) {
-    REGISTRY.with(|registry| registry.loaded_at(address).map(|m| m.life = Life::Unloaded));
+    REGISTRY.with(|registry| {
+        if let Some(module) = registry.loaded_at(address) {
+            module.life = Life::Unloaded;
+        }
+    });
 }
 
 /// Whether any object file was built with this switch.
@@ -119,7 +123,7 @@ pub fn is_checked(address: usize) -> bool {
 
 /// The C library's addresses, unless it is linked into checked code.
 pub fn shared_c_library() -> Option<Range<usize>> {
-    loader::image_without_lock(weak_address!("gnu_get_libc_version"))
+    loader::c_library_without_lock()
         .map(|image| image.range)
         .filter(|range| !is_checked(range.start))
 }

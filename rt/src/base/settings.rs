@@ -7,11 +7,55 @@ use std::time::Duration;
 
 use coretrace_abi::{journal, recording};
 
-use crate::base::backtrace::MAX_DEPTH;
-use crate::base::log::{self, Level};
-use crate::memory::heap::Budget;
 use crate::sys::process::{self, Environment};
-use crate::tools::leaks::Listing;
+
+/// The most frames that a backtrace has.
+pub const MAX_DEPTH: usize = 64;
+
+/// The limits of the quarantine.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub struct Budget {
+    /// The limit on the sum of sizes. Batches and spare memory are fractions of this.
+    pub bytes: usize,
+    /// The limit on the memory that is kept.
+    pub memory: usize,
+}
+
+impl Budget {
+    /// Blocks wait as long as under AddressSanitizer, which needs some 500 MB to do that for small
+    /// ones. Only the tiniest, for which it needs over a gigabyte, leave earlier.
+    pub const DEFAULT: Budget = Budget { bytes: 256 << 20, memory: 480 << 20 };
+
+    /// A figure that the user gives is one that the memory must not pass.
+    pub fn strict(bytes: usize) -> Budget {
+        Budget { bytes, memory: bytes }
+    }
+}
+
+/// Which blocks a leak report lists.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Listing {
+    Off,
+    Lost,
+    All,
+}
+
+/// How grave a message is.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Level {
+    Debug,
+    Info,
+    Warning,
+    Error,
+}
+
+impl Level {
+    const ALL: [Level; 4] = [Level::Debug, Level::Info, Level::Warning, Level::Error];
+
+    pub fn name(self) -> &'static str {
+        ["DEBUG", "INFO", "WARN", "ERROR"][self as usize]
+    }
+}
 
 /// What becomes of an access that leaves its object and lands in valid memory.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -146,7 +190,7 @@ settings! {
     // When unset, the build decides.
     "CT_BOUNDS_NO_ABORT" => no_abort: Option<bool> = None, OVERRIDE;
     "CT_EXITCODE" => exit_status: Option<u8> = None, STATUS;
-    "CT_USE_AFTER_RETURN" => uses_side_stack: bool = true, SWITCH;
+    "CT_USE_AFTER_RETURN" => uses_fake_stack: bool = true, SWITCH;
     "CT_PROVENANCE" => provenance: Strictness = Strictness::On, STRICTNESS;
     "CT_SHADOW_AGGRESSIVE" => aggressive: Option<bool> = None, OVERRIDE;
     "CT_DISABLE_BOUNDS" => ignores_accesses: bool = false, SWITCH;
@@ -208,18 +252,19 @@ pub fn get() -> &'static Settings {
     LOADED.get().unwrap_or(&DEFAULT)
 }
 
-pub fn load(environment: Environment) {
+/// Reads the variables, and returns a warning for each value that it ignores.
+pub fn load(environment: Environment) -> Vec<String> {
     let mut settings = Settings::DEFAULT;
-    let mut complaints = Vec::new();
+    let mut warnings = Vec::new();
     let trusted = environment.variables().filter(|_| !process::is_privileged());
     for (name, value) in trusted.filter(|(_, value)| !value.is_empty()) {
         let name = str::from_utf8(name).unwrap_or_default();
         if let Err(takes) = settings.set(name, value) {
-            complaints.push(format!("ignoring {name}={value:?}: it takes {takes}"));
+            warnings.push(format!("ignoring {name}={value:?}: it takes {takes}"));
         }
     }
     LOADED.get_or_init(|| settings);
-    complaints.into_iter().for_each(log::warning);
+    warnings
 }
 
 #[cfg(test)]

@@ -7,7 +7,7 @@ use coretrace_abi::strided_range::Memo;
 
 use crate::checks::provenance;
 use crate::memory::shadow::{self, END_OF_MEMORY};
-use crate::memory::{heap, object, poison};
+use crate::memory::{header, heap, poison};
 
 /// How much shadow is worth walking for a loop that may be short.
 pub const SHORT_WALK: usize = 16 * MAX_DISTANCE;
@@ -18,7 +18,7 @@ const WRAPPER_OFFSET: usize = 64;
 /// How many bytes from `root` on are addressable and in its object, as far as is quick to tell.
 #[inline(always)]
 pub fn of(root: usize) -> usize {
-    object::size_hint(root).filter(|_| is_intact_block(root)).unwrap_or_else(|| of_any(root))
+    header::size_hint(root).filter(|_| is_intact_block(root)).unwrap_or_else(|| of_any(root))
 }
 
 #[inline(never)]
@@ -35,7 +35,7 @@ fn of_any(root: usize) -> usize {
 }
 
 pub fn memo(root: usize) -> Memo {
-    let limit = object::size_hint(root).unwrap_or_else(provenance::interior_limit);
+    let limit = header::size_hint(root).unwrap_or_else(provenance::interior_limit);
     Memo { root, extent: of(root), limit }
 }
 
@@ -54,14 +54,14 @@ pub fn intact_object_at(address: usize) -> Option<Range<usize>> {
 
 #[inline(always)]
 fn intact_from(start: usize) -> Option<Range<usize>> {
-    let size = object::size_hint(start)?;
+    let size = header::size_hint(start)?;
     let is_intact = is_intact_block(start) || is_intact_variable(start);
     Some(start..start.checked_add(size)?).filter(|_| is_intact)
 }
 
 #[inline(always)]
 fn is_intact_block(start: usize) -> bool {
-    shadow::mark(object::header_of(start)).is_some_and(Mark::is_intact_header)
+    shadow::mark(header::address_of(start)).is_some_and(Mark::is_intact_header)
 }
 
 /// A variable's header says nothing of poison, and outlasts its scope.

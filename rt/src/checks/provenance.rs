@@ -10,10 +10,11 @@ use coretrace_abi::slow_path::Provenance;
 use crate::base::features::{self, Feature};
 use crate::base::settings::{self, Strictness};
 use crate::checks::access::Access;
-use crate::memory::object::{self, Object, Storage, encloses};
-use crate::memory::{heap, mappings, shadow, shifts};
-use crate::sys::cpu::with_thread;
+use crate::memory::object::{Object, Storage};
+use crate::memory::ranges::{self, encloses};
+use crate::memory::{header, heap, lookup, mappings, shadow, shifts};
 use crate::sys::memory::PAGE;
+use crate::sys::tls::{Slot, ThreadLocal};
 
 /// Checked code compares offsets from interior bases with this. Zero sends them all here.
 #[unsafe(export_name = hook!(interior_limit))]
@@ -36,19 +37,22 @@ pub fn is_aggressive() -> bool {
 }
 
 /// The last few globals and large blocks that a thread's interior bases were found in.
-pub struct RecentObjects {
+struct RecentObjects {
     ranges: [Cell<(usize, usize)>; 4],
     oldest: Cell<u8>,
 }
 
-/// Takes no lock, and calls no C library function.
+// SAFETY: the slot is this module's, and all zeroes are its first value.
+const RECENT_OBJECTS: ThreadLocal<RecentObjects> = unsafe { ThreadLocal::new(Slot::RecentObjects) };
+
+/// Whether the access may have left its base's object. It takes no lock, and calls no C library function.
 #[inline]
 pub fn may_stray(access: &Access) -> bool {
     let &Access { address, size, base, .. } = access;
     if base == address || size == 0 || settings::get().provenance == Strictness::Off {
         return false;
     }
-    let has_left = match object::size_hint(base) {
+    let has_left = match header::size_hint(base) {
         Some(whole) => !encloses(&(base..base.saturating_add(whole)), address, size),
         None => is_aggressive() && !is_plainly_inside(access),
     };
@@ -62,14 +66,14 @@ fn may_be_for(access: &Access, start: usize) -> bool {
 
 /// Whether the access is at or beside an object that its base may be a shifted pointer to.
 pub fn may_be_shifted(access: &Access) -> bool {
-    Object::near(access.address).is_some_and(|target| may_be_for(access, target.range.start))
+    lookup::object_near(access.address).is_some_and(|target| may_be_for(access, target.range.start))
 }
 
 /// Whether an access that left `origin` for valid memory is an error, and not only suspect.
 pub fn is_conclusive(access: &Access, origin: &Object) -> bool {
     // Mappings have no redzones, so running off the end of one lands in the next.
     let runs_off_the_edge = matches!(origin.storage, Storage::Mapping(_))
-        && object::distance(&origin.range, access.address) <= access.size;
+        && ranges::distance(&origin.range, access.address) <= access.size;
     runs_off_the_edge
         || access.provenance == Provenance::Certain
         || settings::get().provenance == Strictness::Strict
@@ -82,7 +86,7 @@ fn is_plainly_inside(&Access { address, size, base, .. }: &Access) -> bool {
         return holds_both((block.start, block.range().end));
     }
     let (low, high) = (base.min(address), base.max(address + size));
-    with_thread(|thread| thread.recent_objects.ranges.iter().any(|range| holds_both(range.get())))
+    RECENT_OBJECTS.ranges.iter().any(|range| holds_both(range.get()))
         || low / PAGE == (high - 1) / PAGE && shadow::first_bad_byte(low, high - low).is_none()
 }
 
@@ -97,7 +101,7 @@ pub fn object_left(access: &Access) -> Option<Object> {
         object.is_live()
             && (object.range.start == base || is_aggressive() && object.range.contains(&base))
     };
-    let origin = Object::near(base).filter(is_origin)?;
+    let origin = lookup::object_near(base).filter(is_origin)?;
     if encloses(&origin.range, address, size) {
         remember(&origin);
         return None;
@@ -114,10 +118,8 @@ pub fn object_left(access: &Access) -> Option<Object> {
 fn remember(object: &Object) {
     // A frame or a mapping may soon hold something else at the same address.
     if matches!(object.storage, Storage::Heap(_) | Storage::Global(_)) {
-        with_thread(|thread| {
-            let RecentObjects { ranges, oldest } = &thread.recent_objects;
-            let place = usize::from(oldest.replace(oldest.get().wrapping_add(1))) % ranges.len();
-            ranges[place].set((object.range.start, object.range.end));
-        });
+        let RecentObjects { ranges, oldest } = &*RECENT_OBJECTS;
+        let place = usize::from(oldest.replace(oldest.get().wrapping_add(1))) % ranges.len();
+        ranges[place].set((object.range.start, object.range.end));
     }
 }

@@ -10,8 +10,8 @@ use coretrace_abi::symbols::Direction;
 
 use crate::checks::access::Access;
 use crate::checks::extent::{SHORT_WALK, intact_object_at};
-use crate::checks::provenance;
-use crate::memory::object::encloses;
+use crate::checks::{bounds, provenance};
+use crate::memory::ranges::encloses;
 use crate::memory::shadow::END_OF_MEMORY;
 
 /// With a smaller step, and at most 2^31 iterations, no sum below can overflow.
@@ -63,7 +63,7 @@ fn is_addressable(sweep: &StridedRange, range: &Range<usize>, last: usize) -> bo
     let iterations = if sweep.flags & MAY_BE_CUT_SHORT == 0 { last } else { 0 };
     size > SHORT_WALK && is_in_intact_object()
         || size <= SHORT_WALK.max(iterations * MAX_DISTANCE)
-            && !Access::from_base(base, address, size, Direction::Read).is_suspect()
+            && !bounds::is_suspect(&Access::from_base(base, address, size, Direction::Read))
 }
 
 #[cfg(test)]

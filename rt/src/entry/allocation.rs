@@ -7,52 +7,42 @@ use coretrace_abi::kind::Kind;
 
 use crate::base::{backtrace, modules};
 use crate::checks::virtual_calls::starts_with_vptr;
-use crate::diagnosis::report::{self, Action, Finding, Release};
-use crate::diagnosis::tracing;
+use crate::diagnosis::finding::{Action, Finding, Release};
+use crate::diagnosis::{report, tracing};
+use crate::memory::allocation_context::{LEAK_CHECK_DISABLED, LIBRARY_CALLER, USER_ALLOCATION};
 use crate::memory::heap::{self, Block, Care, Contents, Family, Request, State};
+use crate::memory::lookup;
 use crate::memory::object::Object;
-use crate::sys::cpu::{Caller, LiveCall, with_thread};
+use crate::sys::cpu::{Caller, LiveCall};
 
 /// [`allocate`] for a small block that checked code asks for, as it has before. The entry points try
 /// this first and otherwise jump to the full version, so that they need no frame.
 #[inline(always)]
 pub fn allocate_quickly(size: usize, family: Family, call: LiveCall) -> Option<*mut c_void> {
-    with_thread(
-        #[inline(always)]
-        move |thread| {
-            let unusual =
-                thread.library_caller.get().return_address | thread.ignores_leaks.get() as usize;
-            if size > heap::LARGEST_QUICK || unusual != 0 || tracing::sees_heap() {
-                return None;
-            }
-            let (trace, care) = (backtrace::recognize(thread, call)?, Care::ReportOrRelease);
-            let by_user = UserCall::decode(thread.user_allocation.get()).is_some();
-            let request = Request { size, alignment: None, family, by_user, care, trace };
-            let start = heap::allocate_quickly(thread, request)?;
-            thread.user_allocation.set(0);
-            Some(start as _)
-        },
-    )
+    let unusual = LIBRARY_CALLER.get().return_address | LEAK_CHECK_DISABLED.get() as usize;
+    if size > heap::LARGEST_QUICK || unusual != 0 || tracing::sees_heap() {
+        return None;
+    }
+    let (trace, care) = (backtrace::recognize(call)?, Care::ReportOrRelease);
+    let by_user = UserCall::decode(USER_ALLOCATION.get()).is_some();
+    let request = Request { size, alignment: None, family, by_user, care, trace };
+    let start = heap::allocate_quickly(request)?;
+    USER_ALLOCATION.set(0);
+    Some(start as _)
 }
 
 /// The same for a [`release`] with which nothing is wrong.
 #[inline(always)]
 pub fn release_quickly(address: usize, release: Release, call: LiveCall) -> bool {
     !tracing::sees_heap()
-        && with_thread(
+        && heap::release_quickly(
+            address,
             #[inline(always)]
-            move |thread| {
-                heap::release_quickly(
-                    thread,
-                    address,
-                    #[inline(always)]
-                    move || backtrace::recognize(thread, call),
-                    #[inline(always)]
-                    move |block| release.mismatch(block).is_none(),
-                )
-                .is_some()
-            },
+            move || backtrace::recognize(call),
+            #[inline(always)]
+            move |block| release.mismatch(block).is_none(),
         )
+        .is_some()
 }
 
 /// Returns null when memory has run out.
@@ -64,26 +54,20 @@ pub fn allocate(
     contents: Contents,
     call: LiveCall,
 ) -> *mut c_void {
-    with_thread(
-        #[inline(always)]
-        move |thread| {
-            let user_call = UserCall::decode(thread.user_allocation.take());
-            let (by_user, outer) = (user_call.is_some(), thread.library_caller.get());
-            let trace = if by_user || outer.return_address == 0 {
-                backtrace::record_live(thread, call)
-            } else {
-                backtrace::record(thread, outer)
-            };
-            let care =
-                if thread.ignores_leaks.get() > 0 { Care::Ignore } else { Care::ReportOrRelease };
-            let request = Request { size, alignment, family, by_user, care, trace };
-            let start = heap::allocate(thread, request, contents);
-            if let Some(start) = start.filter(|_| tracing::sees_heap()) {
-                tracing::heap::allocated(start, &request, user_call);
-            }
-            start.unwrap_or(0) as _
-        },
-    )
+    let user_call = UserCall::decode(USER_ALLOCATION.take());
+    let (by_user, outer) = (user_call.is_some(), LIBRARY_CALLER.get());
+    let trace = if by_user || outer.return_address == 0 {
+        backtrace::record_live(call)
+    } else {
+        backtrace::record(outer)
+    };
+    let care = if LEAK_CHECK_DISABLED.get() > 0 { Care::Ignore } else { Care::ReportOrRelease };
+    let request = Request { size, alignment, family, by_user, care, trace };
+    let start = heap::allocate(request, contents);
+    if let Some(start) = start.filter(|_| tracing::sees_heap()) {
+        tracing::heap::allocated(start, &request, user_call);
+    }
+    start.unwrap_or(0) as _
 }
 
 #[inline(never)]
@@ -111,12 +95,7 @@ fn trace_release(address: usize, release: Release, caller: Caller) {
 
 #[inline(always)]
 fn try_release(address: usize, call: LiveCall, is_allowed: impl FnOnce(&Block) -> bool) -> bool {
-    with_thread(
-        #[inline(always)]
-        move |thread| {
-            heap::release(thread, address, backtrace::record_live(thread, call), is_allowed)
-        },
-    )
+    heap::release(address, backtrace::record_live(call), is_allowed)
 }
 
 #[cold]
@@ -149,7 +128,7 @@ pub fn releasable_block(address: usize, release: Release, caller: Caller) -> Opt
         _ => (Some(Kind::InvalidFree), block),
     };
     if let Some(kind) = kind {
-        let object = block.map(Object::from).or_else(|| Object::holding(address));
+        let object = block.map(Object::from).or_else(|| lookup::object_holding(address));
         report::submit(Finding { kind, action: Action::Release(release), address, object }, caller);
     }
     live
@@ -160,7 +139,7 @@ pub fn releasable_block(address: usize, release: Release, caller: Caller) -> Opt
 #[cold]
 fn is_deleted_by_its_base(mismatch: Kind, block: &Block) -> bool {
     mismatch == Kind::NewDeleteTypeMismatch
-        && match with_thread(|thread| thread.user_allocation.get()) {
+        && match USER_ALLOCATION.get() {
             DELETES_ANY_TYPE => true,
             DELETES_EXACT_TYPE => false,
             _ => block.request.size >= size_of::<usize>() && starts_with_vptr(block.start),

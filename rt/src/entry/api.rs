@@ -6,12 +6,12 @@ use std::ffi::{c_char, c_int, c_void};
 use coretrace_abi::shadow::Mark;
 
 use crate::base::features::Feature;
-use crate::base::{backtrace, lock};
-use crate::checks::access;
-use crate::lifecycle::thread;
-use crate::memory::object::Object;
-use crate::memory::{heap, poison, stack_poison};
-use crate::tools::leaks;
+use crate::base::{backtrace, lock, settings};
+use crate::checks::{bounds, provenance, virtual_calls};
+use crate::diagnosis::tracing;
+use crate::memory::{heap, lookup, poison, stack_poison};
+use crate::sys::thread;
+use crate::tools::{leaks, scan};
 
 /// The runtime's version, such as "1.2.3".
 #[unsafe(no_mangle)]
@@ -26,10 +26,10 @@ pub extern "C" fn coretrace_poison(start: *const c_void, size: usize) {
     let start = start as usize;
     let is_in_frame = stack_poison::note(start..start.saturating_add(size));
     // Nothing tells us when another allocator's block is released, so its poison would outlive it.
-    let is_known = || !lock::any_held() && Object::near(start).is_some();
+    let is_known = || !lock::any_held() && lookup::object_near(start).is_some();
     if is_in_frame || super::ownership::owns_malloc() || is_known() {
         // The memory may be a thread-local, whose poison ends with the thread.
-        thread::clean_up_at_exit();
+        thread::arm_exit_hook();
         poison::poison(start, size, Mark::UserPoison);
     }
 }
@@ -44,7 +44,7 @@ pub extern "C" fn coretrace_unpoison(start: *const c_void, size: usize) {
 /// them all. Reports nothing.
 #[unsafe(no_mangle)]
 pub extern "C" fn coretrace_first_bad_byte(start: *const c_void, size: usize) -> *const c_void {
-    access::first_bad_byte(start as usize, size).unwrap_or(0) as _
+    bounds::first_bad_byte(start as usize, size).unwrap_or(0) as _
 }
 
 /// Reports the blocks that are lost by now, and returns how many there are. Other threads are stopped
@@ -108,8 +108,26 @@ pub extern "C" fn ct_is_enabled(features: u64) -> c_int {
 /// None of the three `ct_` functions may be called from a signal handler.
 #[unsafe(no_mangle)]
 pub extern "C" fn ct_set_enabled(features: u64, enabled: c_int) {
-    let named = SWITCHABLE.into_iter().filter(|(bit, _)| features & bit != 0);
-    named.for_each(|(_, feature)| feature.set(enabled != 0));
+    for (bit, feature) in SWITCHABLE {
+        if features & bit != 0 {
+            switch(feature, enabled != 0);
+        }
+    }
+}
+
+fn switch(feature: Feature, is_on: bool) {
+    feature.choose(is_on);
+    match feature {
+        Feature::Aggressive => provenance::choose_mode(),
+        Feature::Trace | Feature::AllocTrace | Feature::EarlyTrace => tracing::choose_mode(),
+        // Calls were cached unchecked while it was off.
+        Feature::VtableDiag if is_on => virtual_calls::forget_vtables(),
+        // The caller may now hide its pointers, so a scan that has already begun must end first.
+        Feature::Alloc | Feature::AutoFree if settings::get().scans && scan::is_possible() => {
+            scan::wait_for_running_scan();
+        }
+        _ => {}
+    }
 }
 
 fn features_in_effect() -> u64 {

@@ -9,8 +9,9 @@ use crate::base::features::Feature;
 use crate::base::{backtrace, lock};
 use crate::lifecycle::startup;
 use crate::memory::heap;
-use crate::sys::cpu::{Caller, with_thread};
-use crate::sys::process::keeping_errno;
+use crate::sys::c_arguments::maps_plain_memory;
+use crate::sys::cpu::Caller;
+use crate::sys::errno::keeping_errno;
 use crate::sys::thread::without_cancellation;
 use crate::tools::autofree::{Origin, Owned, Set};
 
@@ -18,13 +19,6 @@ type Handle = Option<Box<Set>>;
 
 /// What `mmap` and `sbrk` return when they fail.
 const FAILED: usize = usize::MAX;
-
-/// Whether the link has a `--wrap` function for any of these. It may have kept the pointer.
-macro_rules! is_wrapped {
-    ($($symbol:literal),*) => {
-        $(weak_address!(concat!("__wrap_", $symbol)) != 0)||*
-    };
-}
 
 /// A signal handler may have interrupted the runtime, whose locks it must then leave alone.
 fn is_active() -> bool {
@@ -57,9 +51,10 @@ fn heap_block(address: usize, is_allocator_ours: bool) -> Owned {
 fn made_by(caller: Caller, origin: Origin, size: usize) -> Owned {
     // The program's `.preinit_array` runs before our constructor.
     startup::ensure_memory();
-    Owned { origin, size, trace: with_thread(|thread| backtrace::record(thread, caller)) }
+    Owned { origin, size, trace: backtrace::record(caller) }
 }
 
+/// Whether the block came straight from us. A `--wrap` function may have kept its pointer.
 fn is_malloc_ours() -> bool {
     owns_malloc() && !is_wrapped!("malloc", "calloc", "realloc", "aligned_alloc", "posix_memalign")
 }
@@ -83,9 +78,8 @@ extern "C" fn own_mapping(
     flags: c_int,
     caller: Caller,
 ) -> Handle {
-    const HINTS: c_int = libc::MAP_NORESERVE | libc::MAP_POPULATE | libc::MAP_STACK;
-    // The end of any other mapping can be seen from a file, another process or a fixed address.
-    if flags & !HINTS != libc::MAP_PRIVATE | libc::MAP_ANONYMOUS {
+    // Unmapping anything else could be seen from a file, another process or a fixed address.
+    if !maps_plain_memory(flags) {
         return handle;
     }
     add(handle, address, || made_by(caller, Origin::Mapping, length))
@@ -96,8 +90,10 @@ extern "C" fn own_break(mut handle: Handle, address: usize, step: isize, caller:
     if step > 0 {
         return add(handle, address, || made_by(caller, Origin::Break, step as usize));
     }
-    if step < 0 {
-        handle.iter_mut().for_each(|set| set.forget_the_break());
+    if step < 0
+        && let Some(set) = &mut handle
+    {
+        set.forget_the_break();
     }
     handle
 }

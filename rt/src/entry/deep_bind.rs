@@ -7,16 +7,12 @@
 use std::ffi::CStr;
 
 use crate::base::log;
+use crate::sys::errno::keeping_errno;
 use crate::sys::loader;
-use crate::sys::process::keeping_errno;
 
-/// Takes the name of each function, with its NUL, and our address for it.
-pub fn redirect(functions: &[(&'static str, usize)]) {
-    let named = |&(name, own): &(&'static str, usize)| {
-        (CStr::from_bytes_with_nul(name.as_bytes()).expect("one NUL"), own)
-    };
-    let functions: Vec<_> = functions.iter().map(named).collect();
-    if let Err(error) = keeping_errno(|| loader::redirect_c_functions(&functions)) {
+/// Takes the name of each function, and our address for it.
+pub fn redirect(functions: &[(&CStr, usize)]) {
+    if let Err(error) = keeping_errno(|| loader::redirect_c_functions(functions)) {
         log::debug(format_args!(
             "a library loaded with RTLD_DEEPBIND gets another malloc: {error}"
         ));

@@ -9,7 +9,7 @@ use super::malloc;
 use super::ownership::owns_malloc;
 use crate::base::features::Feature;
 use crate::base::log;
-use crate::diagnosis::report::journal;
+use crate::diagnosis::journal;
 use crate::sys::loader::image_at;
 
 /// Who serves the process's `malloc`.

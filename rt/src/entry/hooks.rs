@@ -12,17 +12,18 @@ use coretrace_abi::symbols::Direction;
 use coretrace_abi::variable::dynamic::Chain;
 
 use crate::base::{backtrace, log, modules};
-use crate::checks::access::{self, Access};
+use crate::checks::access::Access;
 use crate::checks::libc_calls::Call;
-use crate::checks::{extent, provenance, strided_range, virtual_calls};
-use crate::diagnosis::report::journal;
-use crate::diagnosis::tracing;
+use crate::checks::{bounds, extent, provenance, strided_range, virtual_calls};
+use crate::diagnosis::{journal, tracing};
 use crate::lifecycle::startup;
 use crate::memory::fake_stack::{self, Link};
 use crate::memory::globals::Table;
 use crate::memory::{real_stack, shadow, shifts};
 use crate::sys::cpu::{self, Caller};
-use crate::sys::process::{self, Environment};
+use crate::sys::errno::keeping_errno;
+use crate::sys::process::Environment;
+use crate::sys::seccomp_calls;
 use crate::tools::leaks;
 
 type Constructor = extern "C" fn(c_int, *const *const c_char, Environment);
@@ -36,9 +37,9 @@ static DESTRUCTOR: extern "C" fn() = leaks::after_destructors;
 /// The program's own `.preinit_array` and a static program's own `malloc` run before our constructor,
 /// and their checks need a shadow to read. If this fails, the constructor says why.
 extern "C" fn map_shadow_early() -> Constructor {
-    super::rivals::refuse();
+    super::other_sanitizers::refuse();
     // A copy that will not serve the process would take the place from the one that will.
-    if weak_address!(hook!(start)) == own_address!(hook!(start)) {
+    if resolves_to_us!(hook!(start)) {
         let _ = shadow::map_if_unobstructed();
     }
     construct
@@ -58,16 +59,16 @@ extern "C" fn before_resolver() {
 /// A process can hold both the archive and the shared runtime. The exported symbol leads to the
 /// copy that serves it, and the other one never starts.
 extern "C" fn construct(count: c_int, arguments: *const *const c_char, environment: Environment) {
-    let start = weak_address!(hook!(start));
     // SAFETY: the symbol is `start`, in this copy or in the executable's.
-    let start: Constructor = unsafe { std::mem::transmute(start) };
-    start(count, arguments, environment);
+    if let Some(start) = unsafe { optional_function!(hook!(start) => Constructor) } {
+        start(count, arguments, environment);
+    }
 }
 
 entry_point!(hook!(start), 3, start);
 extern "C" fn start(_: c_int, _: *const *const c_char, environment: Environment) {
-    process::keeping_errno(|| {
-        super::seccomp::start();
+    keeping_errno(|| {
+        seccomp_calls::start();
         startup::start(environment);
         super::ownership::owns_malloc();
     });
@@ -78,11 +79,11 @@ unsafe extern "C" fn load(options: *const c_char, first_global: usize, globals_e
     // SAFETY: the plugin passes a string constant, and the bounds of its image's section.
     let (text, globals) =
         unsafe { (CStr::from_ptr(options), Table::new(first_global, globals_end)) };
-    process::keeping_errno(|| {
+    keeping_errno(|| {
         match text.to_string_lossy().parse() {
             Ok(parsed) => {
                 modules::load(options as usize, parsed);
-                journal::note_module(options as usize);
+                journal::note_module(options as usize, leaks::are_wanted());
                 super::heap_checks_off::announce();
                 virtual_calls::announce();
             }
@@ -115,7 +116,7 @@ unsafe extern "C" fn ranges_are_valid(
 }
 
 #[unsafe(export_name = hook!(addressable_extent))]
-extern "C" fn room(root: usize) -> usize {
+extern "C" fn addressable_extent(root: usize) -> usize {
     extent::of(root)
 }
 
@@ -130,6 +131,25 @@ extern "C" fn enter_frame(
     owner: &mut usize,
     class: usize,
 ) -> Option<NonZeroUsize> {
+    if fake_stack::is_closed() {
+        return None;
+    }
+    match fake_stack::enter_fast(description, owner, class) {
+        Some(frame) => Some(frame),
+        None => enter_frame_slow(description, owner, class),
+    }
+}
+
+/// This is out of line and called last, so that `enter_frame` saves no registers.
+#[cold]
+#[inline(never)]
+extern "C" fn enter_frame_slow(
+    description: usize,
+    owner: &mut usize,
+    class: usize,
+) -> Option<NonZeroUsize> {
+    // The program's `.preinit_array` runs before our constructor.
+    startup::ensure_memory();
     fake_stack::enter(description, owner, class)
 }
 
@@ -154,10 +174,12 @@ unsafe extern "C" fn enter_dynamic<const MAY_MOVE: bool>(
     caller: Caller,
 ) -> usize {
     let description = link.description();
-    if MAY_MOVE
-        && let Some(variable) = fake_stack::enter_dynamic(link, &mut chain.newest, size, alignment)
-    {
-        return variable;
+    if MAY_MOVE {
+        startup::ensure_memory();
+        if let Some(variable) = fake_stack::enter_dynamic(link, &mut chain.newest, size, alignment)
+        {
+            return variable;
+        }
     }
     let link = std::ptr::from_mut(link) as usize;
     // SAFETY: only the plugin's code calls this.
@@ -225,7 +247,7 @@ entry_point!(hook!(overlap), 3, overlap);
 extern "C" fn overlap(target: usize, source: usize, size: usize, caller: Caller) {
     // Compilers turn the assignment of a struct to itself into such a copy.
     if target != source {
-        access::check_disjoint((target, size), (source, size), caller);
+        bounds::check_disjoint((target, size), (source, size), caller);
     }
 }
 
@@ -239,7 +261,7 @@ extern "C" fn past_member<const IS_WRITE: bool>(
     caller: Caller,
 ) {
     let direction = if IS_WRITE { Direction::Write } else { Direction::Read };
-    access::report_member_overflow(
+    bounds::report_member_overflow(
         Access::from_base(base, address, size, direction),
         member_size,
         caller,
@@ -275,7 +297,7 @@ extern "C" fn check<const COUNT: usize>(words: &[usize; COUNT], caller: Caller) 
     let size = words.get(3).copied().unwrap_or(size.into());
     let base = if provenance == Provenance::Unknown { address } else { words[1] };
     let access = Access { address, size, direction, base, provenance };
-    if access.is_suspect() {
-        cpu::keeping_vector_state(|| access.report_if_bad(caller));
+    if bounds::is_suspect(&access) {
+        cpu::keeping_vector_state(|| bounds::report_if_bad(&access, caller));
     }
 }

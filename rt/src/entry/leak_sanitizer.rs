@@ -4,14 +4,15 @@ use std::ffi::c_int;
 
 use super::malloc::do_nothing;
 use crate::base::backtrace;
-use crate::sys::cpu::{Caller, with_thread};
+use crate::memory::allocation_context::LEAK_CHECK_DISABLED;
+use crate::sys::cpu::Caller;
 use crate::tools::leaks;
-use crate::tools::scan::world::Resumption;
+use crate::tools::scan::Resumption;
 
 entry_point!("__lsan_disable", 0, change_depth::<1>);
 entry_point!("__lsan_enable", 0, change_depth::<-1>);
 extern "C" fn change_depth<const STEP: i32>() {
-    with_thread(|thread| thread.ignores_leaks.update(|depth| depth.saturating_add_signed(STEP)));
+    LEAK_CHECK_DISABLED.update(|depth| depth.saturating_add_signed(STEP));
 }
 
 entry_point!("__lsan_ignore_object", 1, super::api::coretrace_ignore_leak);

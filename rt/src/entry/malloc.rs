@@ -5,21 +5,20 @@ use std::ptr::{self, null_mut};
 
 use super::allocation::{allocate, allocate_quickly, releasable_block, release, release_quickly};
 use super::heap_checks_off::Provider;
-use super::ownership::{
-    foreign_definition, is_known_to_own_malloc, owns_malloc, unwrapped_address,
-};
-use crate::diagnosis::report::Release;
+use super::ownership::{is_known_to_own_malloc, owns_malloc};
+use crate::diagnosis::finding::Release;
 use crate::diagnosis::tracing;
 use crate::entry::deep_bind;
 use crate::memory::heap::{self, Contents, Family};
 use crate::sys::cpu::LiveCall;
+use crate::sys::errno;
+use crate::sys::interpose::process_heap;
 use crate::sys::loader::{is_behind_c_library, is_import_stub, is_in_c_library};
 use crate::sys::memory::PAGE;
-use crate::sys::process::set_errno;
 
 macro_rules! own_functions {
     ($($symbol:literal),*) => {
-        [$((concat!($symbol, "\0"), own_address!($symbol))),*]
+        [$((c_name!($symbol), own_address!($symbol))),*]
     };
 }
 
@@ -72,7 +71,7 @@ macro_rules! defer_unless_ours {
 
 #[cold]
 fn fail(error: c_int) -> *mut c_void {
-    set_errno(error);
+    errno::set(error);
     null_mut()
 }
 
@@ -84,7 +83,7 @@ fn allocate_or_fail(
     call: LiveCall,
 ) -> *mut c_void {
     let block = allocate(size, alignment, Family::Malloc, contents, call);
-    if block.is_null() { fail(libc::ENOMEM) } else { block }
+    if block.is_null() { fail(errno::OUT_OF_MEMORY) } else { block }
 }
 
 entry_point!("malloc", 1, malloc, with_stack);
@@ -132,7 +131,7 @@ pub extern "C" fn free_through_symbol(block: *mut c_void, call: LiveCall) {
         free(block, call);
     } else {
         // SAFETY: the block is our caller's.
-        unsafe { libc::free(block) };
+        unsafe { process_heap::free(block) };
     }
 }
 
@@ -167,7 +166,7 @@ fn move_block(old: *mut c_void, size: usize, call: LiveCall) -> *mut c_void {
     let Some(block) =
         releasable_block(old as usize, Release::by(Family::Malloc, "realloc"), call.caller())
     else {
-        return fail(libc::ENOMEM);
+        return fail(errno::OUT_OF_MEMORY);
     };
     let mut new = null_mut();
     if size > 0 {
@@ -193,10 +192,10 @@ extern "C" fn reallocarray(
     call: LiveCall,
 ) -> *mut c_void {
     match count.checked_mul(size) {
-        None => fail(libc::ENOMEM),
+        None => fail(errno::OUT_OF_MEMORY),
         Some(size) if owns_malloc() => realloc(old, size, call),
         // SAFETY: the block is our caller's.
-        Some(size) => unsafe { libc::realloc(old, size) },
+        Some(size) => unsafe { process_heap::realloc(old, size) },
     }
 }
 
@@ -206,7 +205,7 @@ pub extern "C" fn memalign(alignment: usize, size: usize, call: LiveCall) -> *mu
     defer_unless_ours!("memalign"(alignment: usize, size: usize) -> *mut c_void);
     match alignment.checked_next_power_of_two() {
         Some(alignment) => allocate_or_fail(size, Some(alignment), Contents::Any, call),
-        None => fail(libc::EINVAL),
+        None => fail(errno::INVALID_ARGUMENT),
     }
 }
 
@@ -225,11 +224,11 @@ unsafe extern "C" fn posix_memalign(
 ) -> c_int {
     defer_unless_ours!("posix_memalign"(result: *mut *mut c_void, alignment: usize, size: usize) -> c_int);
     if !alignment.is_power_of_two() || alignment < size_of::<usize>() {
-        return libc::EINVAL;
+        return errno::INVALID_ARGUMENT;
     }
     let block = memalign(alignment, size, call);
     if block.is_null() {
-        return libc::ENOMEM;
+        return errno::OUT_OF_MEMORY;
     }
     // SAFETY: the function's contract.
     unsafe { result.write(block) };

@@ -1,13 +1,7 @@
-//! Every symbol that the runtime exports; `coretrace_abi::symbols::exported` must match them.
-
-/// The address of the definition of `$symbol` that ours hides, looked up once.
-macro_rules! next_definition {
-    ($symbol:expr) => {{
-        static NEXT: std::sync::OnceLock<Option<usize>> = std::sync::OnceLock::new();
-        let name = std::ffi::CStr::from_bytes_with_nul(concat!($symbol, "\0").as_bytes());
-        *NEXT.get_or_init(|| crate::sys::loader::next_definition(name.expect("one NUL")))
-    }};
-}
+//! The top layer: every function that the runtime exports. `coretrace_abi::exports` must match them.
+//!
+//! It adapts C signatures to the lower layers, none of which may know it. Like them, it reaches the
+//! system only through `sys`.
 
 mod allocation;
 mod api;
@@ -18,8 +12,8 @@ mod hooks;
 mod leak_sanitizer;
 mod malloc;
 mod operators;
+mod other_sanitizers;
 mod ownership;
-mod rivals;
 mod sanitizer;
 mod seccomp;
 mod threads;

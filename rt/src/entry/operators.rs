@@ -5,20 +5,19 @@
 //! end `malloc` or `free`. The C++ library is reached only through
 //! weak references, so that C programs link.
 
-use std::ffi::{CStr, c_void};
+use std::ffi::c_void;
 use std::mem::transmute;
 
 use super::allocation::{allocate, allocate_quickly, release, release_quickly};
 use super::malloc;
-use super::ownership::{
-    foreign_definition, is_known_to_own_operators, owns_malloc, owns_operators, unwrapped_address,
-};
+use super::ownership::{is_known_to_own_operators, owns_malloc, owns_operators};
 use crate::base::log;
-use crate::diagnosis::report::Release;
+use crate::diagnosis::finding::Release;
 use crate::memory::heap::Contents;
 use crate::memory::heap::Family::{self, New, NewArray};
 use crate::sys::cpu::{LiveCall, call_catching};
-use crate::sys::loader::{is_in_cxx_library, symbol_seen_from};
+use crate::sys::interpose::process_heap;
+use crate::sys::loader::is_in_cxx_library;
 use Form::{Basic, Nothrow, Sized};
 
 type Block = *mut c_void;
@@ -138,10 +137,10 @@ fn standard_new(family: Family, size: usize, alignment: Option<usize>, call: Liv
             None if owns_malloc() => malloc::malloc(size, call),
             Some(alignment) if owns_malloc() => malloc::memalign(alignment, size, call),
             // SAFETY: any size may be asked for.
-            None => unsafe { libc::malloc(size.max(1)) },
+            None => unsafe { process_heap::malloc(size.max(1)) },
             // SAFETY: as above.
             Some(alignment) => unsafe {
-                libc::aligned_alloc(
+                process_heap::aligned_alloc(
                     alignment,
                     size.max(1).checked_next_multiple_of(alignment).unwrap_or(size),
                 )
@@ -157,9 +156,7 @@ fn standard_new(family: Family, size: usize, alignment: Option<usize>, call: Liv
 /// A function of the C++ library, which may have been loaded after us and for the caller alone.
 macro_rules! library_function {
     ($symbol:literal as $ty:ty, $call:expr) => {{
-        let name = CStr::from_bytes_with_nul(concat!($symbol, "\0").as_bytes()).expect("one NUL");
-        let address = Some(weak_address!($symbol)).filter(|&address| address != 0);
-        let address = address.or_else(|| symbol_seen_from($call.caller().return_address, name));
+        let address = address_seen_from!($call.caller().return_address, $symbol);
         // SAFETY: each use states the signature that the C++ ABI gives the symbol.
         address.map(|address| unsafe { transmute::<usize, $ty>(address) })
     }};

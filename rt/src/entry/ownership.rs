@@ -6,7 +6,6 @@ use std::sync::atomic::Ordering::{Acquire, Release};
 
 use crate::base::log;
 use crate::lifecycle::startup;
-use crate::sys::loader::is_import_stub;
 
 const UNKNOWN: u8 = 0;
 const OURS: u8 = 1;
@@ -14,35 +13,6 @@ const THEIRS: u8 = 2;
 
 static MALLOC: AtomicU8 = AtomicU8::new(UNKNOWN);
 static OPERATORS: AtomicU8 = AtomicU8::new(UNKNOWN);
-
-/// The address that the process gives `$symbol`, whether or not the link had `--wrap` for it. lld then
-/// binds even our own references to the wrapper, and the original is known only by the `__real_` name.
-macro_rules! unwrapped_address {
-    ($symbol:expr) => {
-        match weak_address!(concat!("__real_", $symbol)) {
-            // A program may also have a variable of that name, with no `--wrap`.
-            original if original != 0 && weak_address!($symbol) != own_address!($symbol) => {
-                original
-            }
-            _ => weak_address!($symbol),
-        }
-    };
-}
-pub(super) use unwrapped_address;
-
-/// The address of the first of these symbols that the process does not resolve to our entry point.
-macro_rules! foreign_definition {
-    ($($symbol:expr),* $(,)?) => {
-        [$((unwrapped_address!($symbol), own_address!($symbol))),*]
-            .into_iter()
-            .find_map(super::ownership::unless_ours)
-    };
-}
-pub(super) use foreign_definition;
-
-pub fn unless_ours((resolved, own): (usize, usize)) -> Option<usize> {
-    (resolved != own && !is_import_stub(resolved)).then_some(resolved)
-}
 
 /// Also makes sure that the heap is mapped.
 #[inline(always)]

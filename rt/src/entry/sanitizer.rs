@@ -8,12 +8,19 @@ use coretrace_abi::symbols::Direction;
 
 use super::malloc::{do_nothing, succeed};
 use super::ownership::owns_operators;
-use crate::checks::access::{self, Access};
+use crate::checks::bounds;
 use crate::diagnosis::report;
 use crate::memory::fake_stack::Frame;
 use crate::memory::heap::{self, Block, Family, State};
-use crate::memory::{poison, shadow};
-use crate::sys::cpu::{Caller, with_thread};
+use crate::memory::{fiber, poison, shadow};
+use crate::sys::cpu::Caller;
+
+/// Fills a result parameter, for which the caller may have passed null.
+fn store_result<T>(place: Option<&mut T>, value: T) {
+    if let Some(place) = place {
+        *place = value;
+    }
+}
 
 macro_rules! aliases {
     ($target:path: $($symbol:literal)*) => { $(entry_point!($symbol, 0, $target);)* };
@@ -53,7 +60,9 @@ extern "C" fn empty_text() -> *const c_char {
 entry_point!("__sanitizer_symbolize_pc", 4, symbolize_nothing);
 entry_point!("__sanitizer_symbolize_global", 4, symbolize_nothing);
 extern "C" fn symbolize_nothing(_: usize, _: usize, buffer: Option<&mut c_char>, size: usize) {
-    buffer.filter(|_| size > 0).into_iter().for_each(|first| *first = 0);
+    if size > 0 {
+        store_result(buffer, 0);
+    }
 }
 
 entry_point!("__asan_poison_memory_region", 2, super::api::coretrace_poison);
@@ -62,7 +71,7 @@ entry_point!("__asan_region_is_poisoned", 2, super::api::coretrace_first_bad_byt
 
 entry_point!("__asan_address_is_poisoned", 1, is_poisoned);
 extern "C" fn is_poisoned(address: usize) -> c_int {
-    access::first_bad_byte(address, 1).is_some().into()
+    bounds::first_bad_byte(address, 1).is_some().into()
 }
 
 entry_point!("__asan_poison_cxx_array_cookie", 1, poison_array_cookie);
@@ -94,16 +103,16 @@ extern "C" fn frame_holding(
     end: Option<&mut usize>,
 ) -> usize {
     let Some(frame) = Frame::containing(address).filter(|frame| !frame.is_free()) else { return 0 };
-    start.into_iter().for_each(|start| *start = frame.range().start);
-    end.into_iter().for_each(|end| *end = frame.range().end);
+    store_result(start, frame.range().start);
+    store_result(end, frame.range().end);
     frame.owner()
 }
 
 entry_point!("__sanitizer_start_switch_fiber", 3, start_switch);
 /// Frames belong to no particular stack, so there is nothing to save.
 extern "C" fn start_switch(saved: Option<&mut usize>, bottom: usize, size: usize) {
-    saved.into_iter().for_each(|saved| *saved = 0);
-    with_thread(|thread| thread.fiber.announce(bottom..bottom + size));
+    store_result(saved, 0);
+    fiber::start_switch(bottom..bottom + size);
 }
 
 entry_point!("__sanitizer_finish_switch_fiber", 3, finish_switch);
@@ -112,9 +121,9 @@ extern "C" fn finish_switch(
     old_bottom: Option<&mut usize>,
     old_size: Option<&mut usize>,
 ) {
-    let old = with_thread(|thread| thread.fiber.arrive());
-    old_bottom.into_iter().for_each(|bottom| *bottom = old.start);
-    old_size.into_iter().for_each(|size| *size = old.len());
+    let old = fiber::finish_switch();
+    store_result(old_bottom, old.start);
+    store_result(old_size, old.len());
 }
 
 entry_point!("__asan_set_death_callback", 1, report::set_death_callback);
@@ -126,14 +135,14 @@ entry_point!("__wrap___sanitizer_set_death_callback", 1, share_death_callback);
 extern "C" fn share_death_callback(callback: Option<extern "C" fn()>) {
     type Setter = extern "C" fn(Option<extern "C" fn()>);
     report::set_death_callback(callback);
-    let theirs = weak_address!("__real___sanitizer_set_death_callback");
-    // SAFETY: this is the function's signature, and zero becomes `None`.
-    if let Some(set) = unsafe { std::mem::transmute::<usize, Option<Setter>>(theirs) } {
+    // SAFETY: that is the function's signature.
+    let theirs = unsafe { optional_function!("__real___sanitizer_set_death_callback" => Setter) };
+    if let Some(set) = theirs {
         set(callback);
     }
 }
 
-entry_point!("__sanitizer_print_stack_trace", 0, report::print_stack);
+entry_point!("__sanitizer_print_stack_trace", 0, report::print_backtrace);
 entry_point!("__asan_describe_address", 1, report::describe_address);
 
 fn live_block(address: usize) -> Option<Block> {
@@ -172,7 +181,7 @@ entry_point!("__sanitizer_unaligned_load16", 1, load::<u16>);
 entry_point!("__sanitizer_unaligned_load32", 1, load::<u32>);
 entry_point!("__sanitizer_unaligned_load64", 1, load::<u64>);
 unsafe extern "C" fn load<T>(source: *const T, caller: Caller) -> T {
-    Access::check(source as usize, size_of::<T>(), Direction::Read, caller);
+    bounds::check(source as usize, size_of::<T>(), Direction::Read, caller);
     // SAFETY: the program asked for this access.
     unsafe { source.read_unaligned() }
 }
@@ -181,7 +190,7 @@ entry_point!("__sanitizer_unaligned_store16", 2, store::<u16>);
 entry_point!("__sanitizer_unaligned_store32", 2, store::<u32>);
 entry_point!("__sanitizer_unaligned_store64", 2, store::<u64>);
 unsafe extern "C" fn store<T>(target: *mut T, value: T, caller: Caller) {
-    Access::check(target as usize, size_of::<T>(), Direction::Write, caller);
+    bounds::check(target as usize, size_of::<T>(), Direction::Write, caller);
     // SAFETY: the program asked for this access.
     unsafe { target.write_unaligned(value) };
 }

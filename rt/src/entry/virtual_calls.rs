@@ -1,4 +1,4 @@
-//! What the code before a virtual call asks; `coretrace_abi::virtual_calls` lays the question out.
+//! The slow path of a virtual call; `coretrace_abi::virtual_calls` lays out its arguments.
 
 use std::ffi::CStr;
 

@@ -4,29 +4,37 @@ use std::cell::Cell;
 use std::ops::Range;
 
 use crate::sys::thread::own_stack;
+use crate::sys::tls::{self, Slot, ThreadLocal};
 
-/// All zeroes at first, which stands for the thread's own stack.
-pub struct Fiber {
+/// The bounds of two stacks. Zeroes stand for the thread's own stack.
+struct Stacks {
     current: Cell<(usize, usize)>,
     next: Cell<(usize, usize)>,
 }
 
-impl Fiber {
-    pub fn announce(&self, stack: Range<usize>) {
-        if self.current.get() == (0, 0) {
-            let own = own_stack();
-            self.current.set((own.start, own.end));
-        }
-        self.next.set((stack.start, stack.end));
-    }
+// SAFETY: the slot is this module's, and all zeroes are its first value.
+const STACKS: ThreadLocal<Stacks> = unsafe { ThreadLocal::new(Slot::Fiber) };
 
-    pub fn was_announced(&self) -> bool {
-        self.current.get() != (0, 0)
+/// Notes the stack to which the thread is about to switch.
+pub fn start_switch(stack: Range<usize>) {
+    if STACKS.current.get() == (0, 0) {
+        let own = own_stack();
+        STACKS.current.set((own.start, own.end));
     }
+    STACKS.next.set((stack.start, stack.end));
+}
 
-    /// Returns the stack that was left.
-    pub fn arrive(&self) -> Range<usize> {
-        let (start, end) = self.current.replace(self.next.get());
-        start..end
-    }
+/// Notes that the switch is done, and returns the stack that was left.
+pub fn finish_switch() -> Range<usize> {
+    let (start, end) = STACKS.current.replace(STACKS.next.get());
+    start..end
+}
+
+/// Whether the thread with these thread-locals has ever announced a switch.
+///
+/// # Safety
+/// That thread is the caller's, or is stopped.
+pub unsafe fn has_switched(thread: tls::Block) -> bool {
+    // SAFETY: the caller promises that the thread is not changing its slot.
+    unsafe { STACKS.of(thread) }.current.get() != (0, 0)
 }

@@ -6,8 +6,8 @@ use coretrace_abi::shadow::{GRANULE, Mark};
 use coretrace_abi::variable::{GlobalRecord, described};
 
 use crate::base::lock::{Lock, RawLock};
-use crate::memory::object::{self, Object, Storage};
-use crate::memory::shadow;
+use crate::memory::object::{Object, Storage};
+use crate::memory::{header, ranges, shadow};
 
 /// The records of one loaded image.
 #[derive(Clone, PartialEq, Eq)]
@@ -80,10 +80,10 @@ impl Global {
     fn paint(self) {
         let Range { start, end } = self.range;
         shadow::paint_mark(self.with_redzones.start..start, Mark::GlobalRedzone);
-        shadow::paint_mark(object::header_of(start)..start, Mark::Header);
+        shadow::paint_mark(header::address_of(start)..start, Mark::Header);
         // Constants come with their size, and could not be written.
-        if object::size_hint(start) != Some(end - start) {
-            object::write_header(start, end - start, Mark::Header);
+        if header::size_hint(start) != Some(end - start) {
+            header::write(start, end - start, Mark::Header);
         }
         shadow::paint_object_end(start..end);
         shadow::paint_mark(
@@ -100,7 +100,7 @@ pub fn variable_near(address: usize) -> Option<Object> {
         let owner = all().find(|global| global.with_redzones.contains(&address))?;
         let global = match owner.range.contains(&address) {
             true => owner,
-            false => all().min_by_key(|global| object::distance(&global.range, address))?,
+            false => all().min_by_key(|global| ranges::distance(&global.range, address))?,
         };
         let variable = described(str::from_utf8(global.description).ok()?).next()?;
         Some(Object { range: global.range, storage: Storage::Global(variable) })

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::ops::Range;
 
-use crate::base::backtrace::TraceId;
+use crate::base::depot::TraceId;
 use crate::base::lock::{self, Lock, RawLock};
 use crate::memory::object::{Object, Storage};
 use crate::memory::poison;

@@ -14,7 +14,7 @@ use coretrace_abi::shadow::{GRANULE, MAX_DISTANCE, Mark, decode_distance, encode
 
 use crate::base::lock;
 use crate::memory::shadow::{self, END_OF_MEMORY, cell};
-use crate::memory::{heap, object, real_stack};
+use crate::memory::{header, heap, real_stack};
 
 static IS_IN_USE: AtomicBool = AtomicBool::new(false);
 
@@ -52,7 +52,7 @@ fn distrust_size_of_block_holding(address: usize) {
     let find =
         if lock::any_held() { heap::small_block_holding } else { heap::block_holding_for_check };
     if let Some(block) = find(address) {
-        shadow::replace_mark(object::header_of(block.start), |mark| match mark {
+        shadow::replace_mark(header::address_of(block.start), |mark| match mark {
             Mark::IntactHeader => Some(Mark::Header),
             Mark::IntactShiftedHeader => Some(Mark::ShiftedHeader),
             _ => None,

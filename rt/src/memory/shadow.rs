@@ -4,6 +4,7 @@
 //! safe for any such address. Checked code reads those bytes while they are painted, and sees each
 //! one either before or after.
 
+use std::io::ErrorKind;
 use std::ops::Range;
 use std::ptr;
 use std::sync::atomic::Ordering::Relaxed;
@@ -13,10 +14,9 @@ use coretrace_abi::shadow::{
     GRANULE, GRANULE_SHIFT, MAX_DISTANCE, MAX_SPAN, Mark, decode_distance, encode_distance,
 };
 use coretrace_abi::target::HOST;
-use rustix::io::Errno;
 
 use crate::sys::memory::{PAGE, Pages};
-use crate::sys::procfs;
+use crate::sys::{self, memory_map};
 
 pub const END_OF_MEMORY: usize = 1 << HOST.address_bits;
 
@@ -49,7 +49,7 @@ pub fn whole() -> Range<usize> {
 static IS_MAPPED: AtomicBool = AtomicBool::new(false);
 
 /// Makes only raw system calls, so it can run while the loader is still relocating.
-pub fn map_if_unobstructed() -> rustix::io::Result<()> {
+pub fn map_if_unobstructed() -> sys::Result<()> {
     if !IS_MAPPED.load(Relaxed) {
         Pages::sparse_at(whole())?;
         IS_MAPPED.store(true, Relaxed);
@@ -59,7 +59,7 @@ pub fn map_if_unobstructed() -> rustix::io::Result<()> {
 
 pub fn map() -> std::io::Result<()> {
     match map_if_unobstructed() {
-        Err(Errno::EXIST) => map_around_others(whole()),
+        Err(error) if error.kind() == ErrorKind::AlreadyExists => map_around_others(whole()),
         result => Ok(result?),
     }
 }
@@ -67,7 +67,7 @@ pub fn map() -> std::io::Result<()> {
 /// With an unlimited stack and full address randomization, the loader puts libraries in our range.
 /// They take the place of the shadow of a few distant addresses, which we then keep from being used.
 fn map_around_others(whole: Range<usize>) -> std::io::Result<()> {
-    let all = Vec::from_iter(procfs::mappings()?.into_iter().map(|mapping| mapping.range));
+    let all = Vec::from_iter(memory_map::mappings()?.into_iter().map(|mapping| mapping.range));
     let overlap = |a: &Range<usize>, b: &Range<usize>| a.start < b.end && b.start < a.end;
     let others: Vec<_> = all.iter().filter(|other| overlap(other, &whole)).cloned().collect();
     let mut start = whole.start;

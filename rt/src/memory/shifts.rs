@@ -5,7 +5,7 @@
 
 use coretrace_abi::shadow::Mark;
 
-use crate::memory::{object, shadow};
+use crate::memory::{header, shadow};
 
 /// How far into an object a pointer may be, for the object's start to be searched for.
 const LONGEST_SEARCH: usize = 16 << 20;
@@ -23,10 +23,10 @@ pub fn note(pointer: usize, shifted: usize) {
 
 fn header_of_object_left(pointer: usize, shifted: usize) -> Option<usize> {
     if shifted >= pointer {
-        return (shifted - pointer > object::size_hint(pointer)?)
-            .then(|| object::header_of(pointer));
+        return (shifted - pointer > header::size_hint(pointer)?)
+            .then(|| header::address_of(pointer));
     }
-    if object::size_hint(shifted).is_some_and(|size| pointer - shifted <= size) {
+    if header::size_hint(shifted).is_some_and(|size| pointer - shifted <= size) {
         return None;
     }
     let passed = shifted.max(pointer.saturating_sub(LONGEST_SEARCH))..pointer;
@@ -38,6 +38,6 @@ fn header_of_object_left(pointer: usize, shifted: usize) -> Option<usize> {
 
 /// Whether the object that starts here has such a pointer.
 pub fn has_outside_pointer(start: usize) -> bool {
-    let mark = shadow::mark(object::header_of(start));
+    let mark = shadow::mark(header::address_of(start));
     matches!(mark, Some(Mark::ShiftedHeader | Mark::IntactShiftedHeader))
 }

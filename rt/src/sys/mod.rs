@@ -1,5 +1,24 @@
-#[macro_use]
-pub mod cpu;
-mod linux;
+//! The bottom layer: every call to the processor, the kernel, the loader and the C library.
+//!
+//! It may not know any other layer, and so takes none of the runtime's locks and writes no log. No
+//! type of `libc` appears in what it offers, and no other layer names `libc`, `rustix` or `asm!`.
+//!
+//! A port to another system adds a sibling of `linux` with the modules that are listed below. A port to
+//! another processor adds a folder to `arch`, and one to `linux`.
 
-pub use linux::*;
+#[macro_use]
+mod arch;
+#[cfg(target_os = "linux")]
+#[macro_use]
+mod linux;
+pub mod tls;
+
+pub use arch::native as cpu;
+#[cfg(target_os = "linux")]
+pub use linux::{
+    Error, Result, background, c_arguments, c_strings, control_block, errno, fault, file,
+    interpose, interrupt, loader, memory, memory_map, output, process, seccomp, signal, thread,
+    thread_list, transparency, unwind_tables,
+};
+#[cfg(all(target_os = "linux", not(test)))]
+pub use linux::{imports, seccomp_calls};

@@ -4,7 +4,7 @@
 //! layouts, and each finds a twin of loom's by its address. Only the twins of atomics change, and cells
 //! are put back, so each schedule starts from the same state.
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::collections::HashMap;
 use std::mem::MaybeUninit;
 use std::rc::Rc;
@@ -13,8 +13,7 @@ use std::sync::atomic::Ordering::{self, Relaxed};
 
 use loom::sync::atomic::AtomicU64 as Word;
 
-use crate::lifecycle::thread::Thread;
-use crate::sys::thread;
+use crate::sys::{thread, tls};
 
 /// They are made beforehand, since loom takes the making of one for a write by that thread.
 struct Twins<T> {
@@ -51,12 +50,13 @@ fn if_watching<R>(body: impl FnOnce(&mut Schedule) -> R) -> Option<R> {
 }
 
 /// The runtime's thread-locals for the calling thread of loom's.
-pub fn own_thread() -> Option<Rc<Thread>> {
+pub fn own_tls_block() -> Option<*const u8> {
+    const WORDS: usize = tls::BLOCK_SIZE.div_ceil(size_of::<usize>());
     loom::thread_local! {
-        // SAFETY: a thread starts as all zeroes.
-        static THREAD: Rc<Thread> = Rc::new(unsafe { std::mem::zeroed() });
+        static BLOCK: Box<[Cell<usize>; WORDS]> = Box::new([const { Cell::new(0) }; WORDS]);
     }
-    if_watching(|_| ()).map(|()| THREAD.with(Rc::clone))
+    if_watching(|_| ())?;
+    Some(BLOCK.with(|block| block.as_ptr().cast()))
 }
 
 /// Runs one schedule. The cells that it uses must be statics that own no memory as yet.
@@ -168,6 +168,12 @@ atomics! {
     AtomicU32(u32), |bits| bits as u32;
     AtomicU64(u64), std::convert::identity;
     AtomicUsize(usize), |bits| bits as usize;
+}
+
+impl AtomicU64 {
+    pub fn as_ptr(&self) -> *mut u64 {
+        self.0.as_ptr()
+    }
 }
 
 impl AtomicUsize {

@@ -3,11 +3,12 @@
 use std::collections::BTreeMap;
 use std::ops::Range;
 
-use crate::base::backtrace::{self, TraceId};
+use crate::base::backtrace;
+use crate::base::depot::TraceId;
 use crate::base::log::{self, Level};
-use crate::diagnosis::{report, tracing};
+use crate::diagnosis::{symbols, tracing};
 use crate::memory::{heap, mappings};
-use crate::sys::cpu::{Caller, with_thread};
+use crate::sys::cpu::Caller;
 use crate::sys::memory::{self, Pages};
 use crate::tools::collector;
 
@@ -73,7 +74,7 @@ fn release(range: Range<usize>, owned: Owned, may_be_kept: bool, caller: Caller)
         });
     match outcome {
         Ok(()) => log::write(Level::Warning, |_| {
-            format!("auto-free ptr={start:#x} size={size} site={}\n", report::site_of(owned.trace))
+            format!("auto-free ptr={start:#x} size={size} site={}\n", symbols::site_of(owned.trace))
         }),
         Err(reason) => {
             if owned.origin == Origin::Heap {
@@ -89,9 +90,13 @@ fn quarantine(start: usize, owned: Owned, caller: Caller) -> Result<(), &'static
         (block.request.trace, block.request.size) == (owned.trace, owned.size)
     };
     let block = heap::block_holding(start);
-    with_thread(|thread| heap::release(thread, start, backtrace::record(thread, caller), is_same))
-        .then(|| block.iter().for_each(tracing::heap::released_by_runtime))
-        .ok_or("already freed")
+    if !heap::release(start, backtrace::record(caller), is_same) {
+        return Err("already freed");
+    }
+    if let Some(block) = block {
+        tracing::heap::released_by_runtime(&block);
+    }
+    Ok(())
 }
 
 fn unmap(range: Range<usize>) -> Result<(), &'static str> {

@@ -6,14 +6,14 @@ use std::sync::OnceLock;
 
 use crate::base::{log, settings};
 use crate::memory::fake_stack;
-use crate::sys::cpu::with_thread;
+use crate::sys::c_arguments::ChildThreadLocals;
 use crate::sys::loader;
 
 /// Call once the settings are loaded, before any checked constructor.
 pub fn start() {
-    if !settings::get().uses_side_stack {
+    if !settings::get().uses_fake_stack {
         fake_stack::close();
-    } else if weak_address!("GC_malloc") != 0 || loader::any_function(c"GC_malloc").is_some() {
+    } else if is_defined!("GC_malloc") || loader::any_function(c"GC_malloc").is_some() {
         make_way_for_collector();
     }
 }
@@ -26,15 +26,12 @@ fn make_way_for_collector() {
 
 /// Call before a `clone` with these flags.
 pub fn before_clone(flags: c_int) {
-    if flags & libc::CLONE_VM == 0 {
-        return;
-    }
-    if flags & libc::CLONE_SETTLS != 0 {
-        // The child's thread-locals are the program's own work, and may have no room for ours.
-        fake_stack::close();
-    } else if flags & libc::CLONE_VFORK == 0 {
-        // The child runs beside this thread with the same thread-locals, so both would take one frame.
-        with_thread(|thread| thread.rings.close());
+    match ChildThreadLocals::of_clone(flags) {
+        ChildThreadLocals::Exclusive => {}
+        // The child and this thread would both take the same frame.
+        ChildThreadLocals::Shared => fake_stack::close_for_thread(),
+        // The program may have left no space for our thread-locals.
+        ChildThreadLocals::Foreign => fake_stack::close(),
     }
 }
 

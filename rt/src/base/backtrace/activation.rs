@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use super::eh_frame::Function;
 use super::unwind;
-use crate::sys::cpu::{stack_pointer, with_thread};
+use crate::sys::cpu::RETURN_SLOT;
 
 #[derive(Clone)]
 pub struct Activation {
@@ -18,7 +18,7 @@ pub struct Activation {
 
 impl Activation {
     pub fn return_slot(&self) -> usize {
-        self.frame.end - size_of::<usize>()
+        self.frame.end - RETURN_SLOT
     }
 
     /// Whether its function is the one with this return address inside.
@@ -46,9 +46,4 @@ pub fn activation_holding(address: usize) -> Option<Activation> {
         resumes_at,
         returns_to,
     })
-}
-
-/// Whether the thread is running on its own stack, and `address` is on that too.
-pub fn is_on_own_stack(address: usize) -> bool {
-    with_thread(|thread| thread.stack.holds_both(stack_pointer(), address))
 }

@@ -8,9 +8,11 @@ use addr2line::gimli::{
 };
 
 use super::rule::Rule;
-use super::stack_reader::{AnyMemory, FRAME_RECORD};
-use crate::sys::cpu::Registers;
-use crate::sys::cpu::dwarf::{FRAME_POINTER, RETURN_ADDRESS, STACK_POINTER};
+use super::stack_reader::AnyMemory;
+use crate::sys::cpu::dwarf::{
+    FRAME_POINTER, MOST_SAVED_BY_CONTEXT, MOST_SAVED_BY_FUNCTION, RETURN_ADDRESS, STACK_POINTER,
+};
+use crate::sys::cpu::{FRAME_RECORD, RETURN_SLOT, Registers};
 use crate::sys::unwind_tables::{self, Description};
 
 type Bytes = EndianSlice<'static, LittleEndian>;
@@ -20,7 +22,7 @@ type Bytes = EndianSlice<'static, LittleEndian>;
 struct ForCalls;
 
 impl UnwindContextStorage<usize> for ForCalls {
-    type Rules = [(Register, RegisterRule<usize>); 8];
+    type Rules = [(Register, RegisterRule<usize>); MOST_SAVED_BY_FUNCTION];
     type Stack = [UnwindTableRow<usize, Self>; 3];
 }
 
@@ -28,7 +30,7 @@ impl UnwindContextStorage<usize> for ForCalls {
 struct ForContexts;
 
 impl UnwindContextStorage<usize> for ForContexts {
-    type Rules = [(Register, RegisterRule<usize>); 24];
+    type Rules = [(Register, RegisterRule<usize>); MOST_SAVED_BY_CONTEXT];
     type Stack = [UnwindTableRow<usize, Self>; 1];
 }
 
@@ -174,7 +176,7 @@ pub fn rule_at(address: usize) -> Rule {
 
 fn simplify(row: &UnwindTableRow<usize, ForCalls>) -> Option<Rule> {
     match row.register(RETURN_ADDRESS)? {
-        RegisterRule::Offset(offset) if offset == -(size_of::<usize>() as i64) => {}
+        RegisterRule::Offset(offset) if offset == -(RETURN_SLOT as i64) => {}
         RegisterRule::Undefined => return Some(Rule::Outermost),
         _ => return None,
     }

@@ -2,10 +2,10 @@
 
 use super::rule::Rule;
 use super::rule_cache::rule_for;
-use super::stack_reader::{FRAME_RECORD, KnownStack, StackReader};
+use super::stack_reader::{KnownStack, StackReader};
 use super::walk::Frames;
 use crate::sys::cpu::dwarf::{FRAME_POINTER, RETURN_ADDRESS, STACK_POINTER};
-use crate::sys::cpu::{Caller, Registers};
+use crate::sys::cpu::{Caller, FRAME_RECORD, RETURN_SLOT, Registers};
 use crate::sys::memory::PAGE;
 
 /// Bounds the cost of an allocation deep in code that no checked code called.
@@ -36,7 +36,7 @@ impl Frame {
                 if saved_at != 0 {
                     call.frame_pointer = stack.word(end - saved_at)?;
                 }
-                call.return_address = stack.word(end - size_of::<usize>())?;
+                call.return_address = stack.word(end - RETURN_SLOT)?;
                 end
             }
         };

@@ -6,13 +6,13 @@
 
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
-use super::depot::{TraceId, mix};
 use super::library_walk::{Frame, MOST_LIBRARY_FRAMES};
 use super::rule::Rule;
 use super::rule_cache::{is_known_checked, known_rule};
-use super::stack_reader::{FRAME_RECORD, Window};
+use super::stack_reader::Window;
+use crate::base::depot::{self, TraceId, mix};
 use crate::base::sync::AtomicUsize;
-use crate::sys::cpu::Caller;
+use crate::sys::cpu::{Caller, FRAME_RECORD, RETURN_SLOT};
 
 const INDEX_BITS: u32 = 12;
 
@@ -27,23 +27,13 @@ static ENTRIES: [Entry; 1 << INDEX_BITS] =
     [const { Entry { id: AtomicUsize::new(0), fingerprint_xor_id: AtomicUsize::new(0) } };
         1 << INDEX_BITS];
 
-/// Any odd number with bits all over will do. Seeds then differ where addresses cannot make up for it.
-const SEED_STEP: usize = 0xd1b5_4a32_d192_ed03;
-
-static SEED: AtomicUsize = AtomicUsize::new(SEED_STEP);
-
-/// Call when the same stack would now give another trace.
-pub fn forget_all() {
-    SEED.fetch_add(SEED_STEP, Release);
-}
-
 #[derive(Clone, Copy)]
 pub struct Fingerprint(usize);
 
 impl Fingerprint {
     #[inline(always)]
     pub fn by_frame_pointers(stack: Window, mut caller: Caller, depth: usize) -> Fingerprint {
-        let mut hash = mix(SEED.load(Acquire), caller.return_address);
+        let mut hash = mix(depot::cache_seed(), caller.return_address);
         for _ in 1..depth {
             let Some(outer) = stack.frame_record(caller.frame_pointer) else { break };
             (caller, hash) = (outer, mix(hash, outer.return_address));
@@ -56,7 +46,7 @@ impl Fingerprint {
     pub fn by_tables(stack: Window, frame: Frame, depth: usize) -> Option<Fingerprint> {
         let Frame { mut call, mut stack_pointer } = frame;
         // Another seed, since the two kinds of walk record different frames of one stack.
-        let mut hash = !SEED.load(Acquire);
+        let mut hash = !depot::cache_seed();
         let (mut left, mut has_reached_checked) = (MOST_LIBRARY_FRAMES, false);
         while left > 0 {
             hash = mix(hash, call.return_address);
@@ -80,7 +70,7 @@ impl Fingerprint {
                     if saved_at != 0 {
                         call.frame_pointer = stack.word(stack_pointer - saved_at)?;
                     }
-                    call.return_address = stack.word(stack_pointer - size_of::<usize>())?;
+                    call.return_address = stack.word(stack_pointer - RETURN_SLOT)?;
                 }
             }
         }
@@ -112,15 +102,15 @@ mod tests {
 
     #[test]
     fn no_schedule_gives_another_stacks_trace_or_an_unfinished_one() {
-        const RIVALS: [(Fingerprint, TraceId); 2] =
+        const RACERS: [(Fingerprint, TraceId); 2] =
             [(Fingerprint(0x100), TraceId(5)), (Fingerprint(0x200), TraceId(6))];
         static WRITTEN: [Witness; 2] = [const { Witness::new() }; 2];
         explore(|| {
             in_parallel([0, 1].map(|own| {
                 move || {
                     WRITTEN[own].touch();
-                    RIVALS[own].0.remember(RIVALS[own].1);
-                    let (fingerprint, trace) = RIVALS[1 - own];
+                    RACERS[own].0.remember(RACERS[own].1);
+                    let (fingerprint, trace) = RACERS[1 - own];
                     if let Some(found) = fingerprint.trace() {
                         assert_eq!(found, trace);
                         WRITTEN[1 - own].touch();

@@ -22,6 +22,17 @@ static SETS: [[AtomicUsize; WAYS]; PAGE] = [const { [const { AtomicUsize::new(0)
 /// would then fault. That is over before any constructor runs, and so before there are threads.
 static MAY_READ_TABLES: AtomicBool = AtomicBool::new(false);
 
+static LACKS_FRAME_POINTERS: AtomicBool = AtomicBool::new(false);
+
+/// Whether some checked code keeps no frame pointers.
+pub fn lacks_frame_pointers() -> bool {
+    LACKS_FRAME_POINTERS.load(Relaxed)
+}
+
+pub fn set_lacks_frame_pointers(lacks: bool) {
+    LACKS_FRAME_POINTERS.store(lacks, Relaxed);
+}
+
 pub fn start() {
     MAY_READ_TABLES.store(true, Relaxed);
 }
@@ -68,7 +79,7 @@ fn learn(return_address: usize) -> usize {
         // A signal handler may have interrupted the holder of the lock on the modules.
         rule if lock::any_held() => return rule.pack(),
         Rule::FramePointer | Rule::Unknown if modules::is_checked(call) => Rule::Checked,
-        Rule::Sized { bytes, saved_at, .. } if super::lacks_frame_pointers() => {
+        Rule::Sized { bytes, saved_at, .. } if lacks_frame_pointers() => {
             Rule::Sized { bytes, saved_at, is_checked: modules::is_checked(call) }
         }
         rule => rule,

@@ -7,12 +7,10 @@ use std::cell::Cell;
 use std::sync::atomic::Ordering::SeqCst;
 use std::sync::atomic::compiler_fence;
 
-use crate::sys::cpu::{Caller, stack_pointer};
+use crate::sys::cpu::{Caller, FRAME_RECORD, stack_pointer};
 use crate::sys::memory::{PAGE, is_readable};
 use crate::sys::thread::{self, Stack};
-
-/// A saved frame pointer and a return address.
-pub const FRAME_RECORD: usize = 16;
+use crate::sys::tls::{Slot, ThreadLocal};
 
 /// No frame on a fiber is this large, so a longer step is not worth a system call.
 const LONGEST_FIBER_STEP: usize = 1 << 20;
@@ -36,8 +34,7 @@ impl StackReader {
     /// The caller of the function that has this frame pointer.
     #[inline(always)]
     pub fn frame_record(&mut self, address: usize) -> Option<Caller> {
-        let [frame_pointer, return_address] = self.words(address)?;
-        Some(Caller { return_address, frame_pointer })
+        self.words(address).map(Caller::from_frame_record)
     }
 
     #[inline(always)]
@@ -87,24 +84,27 @@ impl AnyMemory {
 pub struct Window {
     floor: usize,
     /// How far above the floor a frame record can start.
-    reach: usize,
+    span: usize,
 }
 
 impl Window {
     #[inline(always)]
     pub fn word(self, address: usize) -> Option<usize> {
-        self.frame_record(address).map(|record| record.frame_pointer)
+        self.pair(address).map(|[word, _]| word)
     }
 
     #[inline(always)]
     pub fn frame_record(self, address: usize) -> Option<Caller> {
-        if address.wrapping_sub(self.floor) > self.reach {
+        self.pair(address).map(Caller::from_frame_record)
+    }
+
+    #[inline(always)]
+    fn pair(self, address: usize) -> Option<[usize; 2]> {
+        if address.wrapping_sub(self.floor) > self.span {
             return None;
         }
         // SAFETY: the words lie between the stack pointer and the top of its stack.
-        let [frame_pointer, return_address] =
-            unsafe { (address as *const [usize; 2]).read_unaligned() };
-        Some(Caller { return_address, frame_pointer })
+        Some(unsafe { (address as *const [usize; 2]).read_unaligned() })
     }
 }
 
@@ -114,6 +114,19 @@ pub struct KnownStack {
     /// Set last, for the sake of signal handlers.
     length: Cell<usize>,
     is_complete: Cell<bool>,
+}
+
+// SAFETY: the slot is this module's, and all zeroes are its first value.
+pub const KNOWN_STACK: ThreadLocal<KnownStack> = unsafe { ThreadLocal::new(Slot::KnownStack) };
+
+/// Whether the thread is running on its own stack, and `address` is on that too.
+pub fn is_on_own_stack(address: usize) -> bool {
+    are_on_own_stack(stack_pointer(), address)
+}
+
+/// Whether both addresses are on the thread's own stack, rather than a fiber's or a signal stack.
+pub fn are_on_own_stack(a: usize, b: usize) -> bool {
+    [a, b].into_iter().all(|address| KNOWN_STACK.contains(address) || KNOWN_STACK.discover(address))
 }
 
 impl KnownStack {
@@ -129,12 +142,7 @@ impl KnownStack {
     /// The stack from `floor` up, if that is in the known part and not below the stack pointer.
     #[inline(always)]
     pub fn window_from(&self, floor: usize) -> Option<Window> {
-        Some(Window { floor, reach: self.bytes_above(floor)?.checked_sub(FRAME_RECORD - 1)? })
-    }
-
-    /// Whether both addresses are on the thread's own stack.
-    pub fn holds_both(&self, a: usize, b: usize) -> bool {
-        [a, b].into_iter().all(|address| self.contains(address) || self.discover(address))
+        Some(Window { floor, span: self.bytes_above(floor)?.checked_sub(FRAME_RECORD - 1)? })
     }
 
     /// How many bytes of the stack lie above the one at `address`, if that is in the known part.

@@ -4,12 +4,12 @@
 //! This one allocates nothing, and reads a page only once the kernel has confirmed it. It may call
 //! `memcpy`, so a hook that keeps every register must save the vector state first.
 
-use super::MAX_DEPTH;
 use super::eh_frame::{self, Function};
-use super::stack_reader::{AnyMemory, FRAME_RECORD};
+use super::stack_reader::AnyMemory;
 use super::walk::Frames;
-use crate::sys::cpu::dwarf::{FRAME_POINTER, RETURN_ADDRESS, STACK_POINTER};
-use crate::sys::cpu::{CALLEE_SAVED, Caller, Registers};
+use crate::base::settings::MAX_DEPTH;
+use crate::sys::cpu::dwarf::{CALLEE_SAVED, FRAME_POINTER, RETURN_ADDRESS, STACK_POINTER};
+use crate::sys::cpu::{Caller, FRAME_RECORD, RETURN_SLOT, Registers};
 use crate::sys::memory::is_readable;
 
 const WORD: usize = size_of::<usize>();
@@ -37,7 +37,7 @@ pub struct Frame<'a> {
 
 impl Frame<'_> {
     pub fn callee_saved_registers(&self) -> Vec<usize> {
-        CALLEE_SAVED.into_iter().filter_map(|number| self.registers.get(number as u16)).collect()
+        CALLEE_SAVED.into_iter().filter_map(|register| self.registers.get(register.0)).collect()
     }
 }
 
@@ -138,13 +138,17 @@ impl Cursor {
         {
             // A call to where there is no code has done nothing but push its return address.
             self.registers.set(RETURN_ADDRESS.0, Some(top));
-            self.registers.set(STACK_POINTER.0, Some(stack_pointer + WORD));
+            self.registers.set(STACK_POINTER.0, Some(stack_pointer + RETURN_SLOT));
             return Some(());
         }
         let record = self.registers.get(FRAME_POINTER.0)?;
         (record.wrapping_sub(stack_pointer) < LARGEST_GUESSED_FRAME).then_some(())?;
-        self.registers.set(FRAME_POINTER.0, Some(self.memory.word(record)?));
-        self.registers.set(RETURN_ADDRESS.0, Some(self.memory.word(record + WORD)?));
+        let caller = Caller::from_frame_record([
+            self.memory.word(record)?,
+            self.memory.word(record + WORD)?,
+        ]);
+        self.registers.set(FRAME_POINTER.0, Some(caller.frame_pointer));
+        self.registers.set(RETURN_ADDRESS.0, Some(caller.return_address));
         self.registers.set(STACK_POINTER.0, Some(record + FRAME_RECORD));
         Some(())
     }

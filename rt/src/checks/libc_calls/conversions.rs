@@ -182,6 +182,7 @@ mod tests {
     use proptest::sample::select;
 
     use super::*;
+    use crate::sys::c_strings::WIDE_CHARACTER_SIZE;
 
     const TEXT: Use = Use::Text { is_wide: false };
 
@@ -269,14 +270,14 @@ mod tests {
     fn scanned_types() -> Vec<(&'static str, Use)> {
         let stores = [
             ("hhd", size_of::<i8>()),
-            ("3hx", size_of::<libc::c_short>()),
+            ("3hx", size_of::<std::ffi::c_short>()),
             ("i", size_of::<c_int>()),
-            ("lu", size_of::<libc::c_long>()),
+            ("lu", size_of::<std::ffi::c_long>()),
             ("zu", size_of::<usize>()),
             ("8g", size_of::<f32>()),
             ("le", size_of::<f64>()),
             ("7c", 7),
-            ("2lc", 2 * size_of::<libc::wchar_t>()),
+            ("2lc", 2 * WIDE_CHARACTER_SIZE),
             ("m[%s]", size_of::<usize>()),
         ];
         let others = [("9s", TEXT), ("[]%n]", TEXT), ("ls", Use::Text { is_wide: true })];

@@ -2,14 +2,14 @@
 //! the kernel has accepted it, since a bad pointer there is an `EFAULT` and no crash.
 
 use std::ffi::c_int;
-use std::os::fd::BorrowedFd;
 
 use coretrace_abi::libc_calls::{Argument, Rule, slot};
 use coretrace_abi::symbols::Direction::{self, Read, Write};
-use libc::{iovec, msghdr, socklen_t};
-use rustix::net::{SocketType, ipproto, sockopt};
 
 use super::Call;
+use crate::sys::c_arguments::{IoVector, MessageHeader, SocketAddressLength, discards_received};
+use crate::sys::errno;
+use crate::sys::file::LONGEST_PATH;
 use crate::sys::memory::{PAGE, is_readable};
 
 const SENDER: u8 = 4;
@@ -19,7 +19,7 @@ fn sender_length(call: &Call) -> usize {
     let length = call.argument(SENDER_LENGTH);
     if is_readable(length) {
         // SAFETY: the word was just found readable.
-        unsafe { (length as *const socklen_t).read_unaligned() as usize }
+        unsafe { (length as *const SocketAddressLength).read_unaligned() as usize }
     } else {
         0
     }
@@ -38,13 +38,14 @@ pub fn after(call: &Call, rule: Rule, bytes: usize) {
             check_vectors(call, direction, call.argument(1), call.argument(2), bytes)
         }
         Rule::Message(direction) => {
-            call.check(Read, call.argument(1), size_of::<msghdr>());
+            call.check(Read, call.argument(1), size_of::<MessageHeader>());
             // SAFETY: the call succeeded with this header.
-            let header = unsafe { (call.argument(1) as *const msghdr).read_unaligned() };
+            let header = unsafe { (call.argument(1) as *const MessageHeader).read_unaligned() };
             let is_discarded = direction == Write && is_discarded(call, call.argument(2));
             let bytes = if is_discarded { 0 } else { bytes };
-            check_vectors(call, direction, header.msg_iov as usize, header.msg_iovlen, bytes);
-            call.check(direction, header.msg_control as usize, header.msg_controllen);
+            let ((vectors, count), (control, size)) = (header.vectors(), header.control_data());
+            check_vectors(call, direction, vectors, count, bytes);
+            call.check(direction, control, size);
         }
         Rule::GrownLine => {
             // SAFETY: the call succeeded with this pointer to its buffer.
@@ -65,26 +66,17 @@ pub fn after(call: &Call, rule: Rule, bytes: usize) {
     }
 }
 
-/// With `MSG_TRUNC`, TCP drops the bytes that it counts. Other sockets still fill the buffer.
+/// Whether the call dropped the bytes that it received, rather than store them.
 fn is_discarded(call: &Call, flags: usize) -> bool {
     // SAFETY: the call has just succeeded with this descriptor.
-    let socket = unsafe { BorrowedFd::borrow_raw(call.argument(0) as c_int) };
-    let is_tcp = || {
-        let protocol = sockopt::socket_protocol(socket);
-        protocol == Ok(Some(ipproto::TCP)) || protocol == Ok(Some(ipproto::MPTCP))
-    };
-    let is_stream = || sockopt::socket_type(socket) == Ok(SocketType::STREAM);
-    flags as c_int & (libc::MSG_TRUNC | libc::MSG_ERRQUEUE) == libc::MSG_TRUNC
-        && is_stream()
-        && is_tcp()
+    unsafe { discards_received(call.argument(0) as c_int, flags as c_int) }
 }
 
 /// Checks the path in argument 0, unless it leads into memory that cannot be read.
 pub fn check_path(call: &Call, pointer: Argument, result: usize) {
     let failure = if call.function.signature.starts_with('p') { 0 } else { usize::MAX };
-    let was_read =
-        result != failure || std::io::Error::last_os_error().raw_os_error() == Some(libc::ENOENT);
-    let (path, limit) = (call.text(pointer), libc::PATH_MAX as usize);
+    let was_read = result != failure || errno::get() == errno::NOT_FOUND;
+    let (path, limit) = (call.text(pointer), LONGEST_PATH);
     if result != failure && may_have_overwritten(call, pointer, result) {
         return;
     }
@@ -117,12 +109,13 @@ fn check_vectors(
     count: usize,
     mut bytes: usize,
 ) {
-    call.check(Read, vectors, count * size_of::<iovec>());
+    call.check(Read, vectors, count * size_of::<IoVector>());
     for index in 0..count {
         // SAFETY: the call succeeded with this array.
-        let vector = unsafe { (vectors as *const iovec).add(index).read_unaligned() };
-        let used = vector.iov_len.min(bytes);
-        call.check(direction, vector.iov_base as usize, used);
+        let vector = unsafe { (vectors as *const IoVector).add(index).read_unaligned() };
+        let (buffer, size) = vector.buffer();
+        let used = size.min(bytes);
+        call.check(direction, buffer, used);
         bytes -= used;
     }
 }

@@ -5,10 +5,11 @@ use std::ffi::c_int;
 use coretrace_abi::libc_calls::{Rule, slot};
 
 use super::Call;
-use crate::base::backtrace::{self, TraceId};
+use crate::base::backtrace;
+use crate::base::depot::TraceId;
 use crate::diagnosis::tracing;
 use crate::memory::mappings::{self, whole_pages};
-use crate::sys::cpu::with_thread;
+use crate::sys::c_arguments::maps_at_fixed_address;
 use crate::sys::memory::{PAGE, current_break};
 
 pub fn before(call: &mut Call, rule: Rule) {
@@ -31,7 +32,7 @@ pub fn before(call: &mut Call, rule: Rule) {
 
 /// Only for a call that succeeded.
 pub fn after(call: &Call, rule: Rule, result: usize) {
-    let trace = with_thread(|thread| backtrace::record(thread, call.caller));
+    let trace = backtrace::record(call.caller);
     let first = call.argument(0);
     if tracing::sees_heap() {
         trace_success(call, rule, result, trace);
@@ -44,7 +45,7 @@ pub fn after(call: &Call, rule: Rule, result: usize) {
         Rule::Map => mappings::add(
             whole_pages(result, call.argument(1)),
             trace,
-            call.argument(3) as c_int & libc::MAP_FIXED != 0,
+            maps_at_fixed_address(call.argument(3) as c_int),
         ),
         Rule::Remap => {
             mappings::remove(whole_pages(first, call.argument(1)));

@@ -14,9 +14,13 @@ use coretrace_abi::libc_calls::{Argument, Function, Rule, slot};
 use coretrace_abi::symbols::Direction::{self, Read, Write};
 use coretrace_abi::target::HOST;
 
-use crate::checks::access::{Access, check_disjoint};
-use crate::sys::cpu::{Caller, with_thread};
-use crate::sys::process::{fail_fortify_check, keeping_errno};
+use crate::checks::bounds::{self, check_disjoint};
+use crate::memory::allocation_context::LIBRARY_CALLER;
+use crate::sys::c_arguments::POLL_ENTRY_SIZE;
+use crate::sys::c_strings::WIDE_CHARACTER_SIZE;
+use crate::sys::cpu::Caller;
+use crate::sys::errno::keeping_errno;
+use crate::sys::process::fail_fortify_check;
 use crate::tools::{leaks, stack_choice};
 use text::Text;
 
@@ -45,7 +49,7 @@ impl<'a> Call<'a> {
     }
 
     fn character_size(&self) -> usize {
-        if self.function.is_wide { size_of::<libc::wchar_t>() } else { 1 }
+        if self.function.is_wide { WIDE_CHARACTER_SIZE } else { 1 }
     }
 
     fn item_size(&self, position: Option<Argument>) -> usize {
@@ -61,7 +65,7 @@ impl<'a> Call<'a> {
     #[inline(always)]
     fn check(&self, direction: Direction, address: usize, size: usize) {
         if address != 0 {
-            Access::check(address, size, direction, self.caller);
+            bounds::check(address, size, direction, self.caller);
         }
     }
 
@@ -106,14 +110,14 @@ impl<'a> Call<'a> {
                 }
                 Rule::Print(format) => format::check_printed(self, format),
                 Rule::Scan(format) => format::before_scan(self, format),
-                Rule::Allocates => with_thread(|thread| thread.library_caller.set(self.caller)),
+                Rule::Allocates => LIBRARY_CALLER.set(self.caller),
                 Rule::Fixed(direction, pointer, ty) => {
                     self.check(direction, self.argument(pointer), HOST.size_of(ty))
                 }
                 Rule::Descriptors => self.check(
                     Write,
                     self.argument(0),
-                    self.argument(1).saturating_mul(size_of::<libc::pollfd>()),
+                    self.argument(1).saturating_mul(POLL_ENTRY_SIZE),
                 ),
                 Rule::StartChild => stack_choice::before_clone(self.argument(2) as _),
                 Rule::Execute => leaks::abrupt::before_exec(),
@@ -212,7 +216,7 @@ impl<'a> Call<'a> {
                     }
                 }
                 (Rule::Path(pointer), _) => io::check_path(self, pointer, result),
-                (Rule::Allocates, _) => with_thread(|thread| _ = thread.library_caller.take()),
+                (Rule::Allocates, _) => _ = LIBRARY_CALLER.take(),
                 (Rule::LoadLibrary, Some(1..)) => keeping_errno(stack_choice::after_load),
                 (Rule::Execute, _) => leaks::abrupt::after_failed_exec(),
                 (Rule::Drain, Some(bytes)) => self.check_characters(Read, 1, bytes),

@@ -2,13 +2,11 @@
 //! `xsputn`. The library's own versions of that read it all. Any other may read nothing, and is
 //! checked like the rest of the program.
 
-use std::ffi::CStr;
-
 use coretrace_abi::symbols::Direction::Read;
 
 use super::Call;
 use crate::checks::access::Access;
-use crate::sys::loader::symbol_seen_from;
+use crate::checks::bounds;
 
 const WORD: isize = size_of::<usize>() as isize;
 
@@ -20,16 +18,10 @@ const BUFFER: isize = 232;
 /// The offset of `xsputn` in the vtable of a `basic_streambuf`.
 const XSPUTN: isize = 12 * WORD;
 
-macro_rules! library_functions {
-    ($($symbol:literal),*) => {
-        [$((weak_address!($symbol), concat!($symbol, "\0"))),*]
-    };
-}
-
 pub fn check_inserted(call: &Call) {
     let (address, size) = (call.argument(1), call.argument(2));
     let access = Access::from_base(address, address, size, Read);
-    if access.is_suspect() && writing_function(call).is_some_and(is_librarys) {
+    if bounds::is_suspect(&access) && writing_function(call).is_some_and(is_librarys) {
         call.check(Read, address, size);
     }
 }
@@ -45,18 +37,14 @@ fn writing_function(call: &Call) -> Option<usize> {
     is_good.then(|| word(word(word(ios, BUFFER), 0), XSPUTN))
 }
 
-/// The library may have been loaded after us, and then our own references to it are null.
+/// Whether this `xsputn` is one of libstdc++'s own.
 fn is_librarys(function: usize) -> bool {
-    let known = library_functions!(
+    macro_rules! is_one_of {
+    ($($symbol:literal),*) => { $(address_seen_from!(function, $symbol) == Some(function))||* };
+}
+    is_one_of!(
         "_ZNSt15basic_streambufIcSt11char_traitsIcEE6xsputnEPKcl",
         "_ZNSt13basic_filebufIcSt11char_traitsIcEE6xsputnEPKcl",
         "_ZN9__gnu_cxx18stdio_sync_filebufIcSt11char_traitsIcEE6xsputnEPKcl"
-    );
-    known.into_iter().any(|(address, symbol)| match address {
-        0 => {
-            let name = CStr::from_bytes_with_nul(symbol.as_bytes()).expect("one NUL");
-            symbol_seen_from(function, name) == Some(function)
-        }
-        _ => address == function,
-    })
+    )
 }

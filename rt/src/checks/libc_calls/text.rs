@@ -1,11 +1,6 @@
 //! A C string, narrow or wide, that a library call is about to read.
 
-use std::ffi::c_int;
-
-unsafe extern "C" {
-    fn wcsnlen(text: *const libc::wchar_t, limit: usize) -> usize;
-    safe fn towlower(character: u32) -> u32;
-}
+use crate::sys::c_strings::{self, WIDE_CHARACTER_SIZE};
 
 #[derive(Clone, Copy)]
 pub struct Text {
@@ -25,7 +20,7 @@ impl Text {
     }
 
     fn unit(self) -> usize {
-        if self.is_wide { size_of::<libc::wchar_t>() } else { 1 }
+        if self.is_wide { WIDE_CHARACTER_SIZE } else { 1 }
     }
 
     #[inline(always)]
@@ -48,14 +43,11 @@ impl Text {
     /// In characters, at most `limit`.
     pub fn length(self, limit: usize) -> usize {
         let limit = limit.min(isize::MAX as usize / 8);
-        // SAFETY: see `new`.
-        unsafe {
-            match (self.address, self.is_wide) {
-                (0, _) => 0,
-                (address, true) => wcsnlen(address as _, limit),
-                (address, false) => libc::strnlen(address as _, limit),
-            }
+        if self.address == 0 {
+            return 0;
         }
+        // SAFETY: see `new`.
+        unsafe { c_strings::length(self.address, self.is_wide, limit) }
     }
 
     /// In bytes. A string that reaches `limit` characters needs no terminator.
@@ -93,11 +85,7 @@ impl Text {
     /// How many characters of each string a comparison looks at.
     #[inline]
     pub fn compared_with(self, other: Text, limit: usize, folds_case: bool) -> usize {
-        let fold = |c: u32| match self.is_wide {
-            true => towlower(c),
-            // SAFETY: the value is that of an unsigned char.
-            false => unsafe { libc::tolower(c as c_int) as u32 },
-        };
+        let fold = |c: u32| c_strings::lower_case(c, self.is_wide);
         let ends = |&index: &usize| {
             let (a, b) = (self.at(index), other.at(index));
             a == 0 || a != b && !(folds_case && fold(a) == fold(b))

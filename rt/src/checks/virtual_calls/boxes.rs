@@ -3,7 +3,7 @@
 use super::Call;
 use super::inspection::{Inspection, Warning};
 use crate::base::log::{self, Level, Output, printable};
-use crate::diagnosis::report::demangle;
+use crate::diagnosis::symbols::demangle;
 use crate::sys::loader::Image;
 
 const LONGEST_VALUE: usize = 40;

@@ -10,7 +10,7 @@ use super::{Call, KNOWN};
 use crate::base::features::Feature;
 use crate::memory::heap::{self, State};
 use crate::sys::loader::{self, Image};
-use crate::sys::procfs;
+use crate::sys::memory_map;
 
 /// What could not be read is `None`.
 #[derive(Default)]
@@ -106,7 +106,7 @@ fn image_at(address: usize) -> Option<Image> {
 fn may_execute(address: usize) -> bool {
     KNOWN.with(|known| {
         if !known.code.iter().any(|range| range.contains(&address)) {
-            let Ok(code) = procfs::executable_ranges() else { return true };
+            let Ok(code) = memory_map::executable_ranges() else { return true };
             known.code = code;
         }
         known.code.iter().any(|range| range.contains(&address))

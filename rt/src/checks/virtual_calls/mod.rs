@@ -7,7 +7,7 @@ mod boxes;
 mod cache;
 mod inspection;
 mod memory;
-pub mod recovery;
+
 mod type_info;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -18,15 +18,15 @@ use coretrace_abi::options::Switch;
 use coretrace_abi::symbols::Direction;
 use coretrace_abi::virtual_calls::{Site, key};
 
-use crate::base::backtrace::{self, TraceId};
+use crate::base::depot::TraceId;
 use crate::base::features::Feature;
 use crate::base::lock::{self, Lock, RawLock};
 use crate::base::log::{self, Level};
-use crate::base::{modules, settings};
-use crate::checks::access::Access;
-use crate::diagnosis::report::{self, journal};
-use crate::sys::cpu::{Caller, with_thread};
-use crate::sys::process;
+use crate::base::{backtrace, modules, settings};
+use crate::checks::bounds;
+use crate::diagnosis::{journal, symbols};
+use crate::sys::cpu::Caller;
+use crate::sys::transparency::unnoticed;
 use boxes::Shape;
 use inspection::{Inspection, Warning};
 
@@ -102,7 +102,7 @@ pub fn observe(call: &Call) {
     if lock::any_held() {
         return;
     }
-    process::unnoticed(|| {
+    unnoticed(|| {
         let diagnoses = call.site.diagnoses && Feature::VtableDiag.is_wanted();
         let found = Inspection::of(call, diagnoses);
         if call.site.traces() || !found.warnings.is_empty() {
@@ -120,7 +120,7 @@ fn check_reads(call: &Call, found: &Inspection) {
     let vptr = call.site.checks_vptr.then_some(call.this);
     let vtable = found.vtable.filter(|_| call.site.checks_slot && found.target.is_some());
     for address in vptr.into_iter().chain(vtable.map(|vtable| vtable.wrapping_add(call.slot))) {
-        Access::check(address, size_of::<usize>(), Direction::Read, call.caller);
+        bounds::check(address, size_of::<usize>(), Direction::Read, call.caller);
     }
 }
 
@@ -133,7 +133,7 @@ fn may_cache(site: Site, found: &Inspection) -> bool {
 
 fn show(call: &Call, found: &Inspection, diagnoses: bool) {
     let depth = if call.site.is_user_code { 1 } else { DEPTH_IN_HEADERS };
-    let trace = with_thread(|thread| backtrace::record_to_depth(thread, call.caller, depth));
+    let trace = backtrace::record_to_depth(call.caller, depth);
     // The lesser warnings follow from the gravest.
     if let Some(&gravest) = found.warnings.first()
         && journal::is_open()
@@ -141,7 +141,7 @@ fn show(call: &Call, found: &Inspection, diagnoses: bool) {
     {
         journal::note_warning(gravest, call.caller);
     }
-    let site = report::site_of(trace);
+    let site = symbols::site_of(trace);
     let Site { traces_vtable, traces_call, .. } = call.site;
     let mut unshown = found.warnings.iter().filter(|w| !traces_vtable || w.is_about_target());
     let has_news = KNOWN.with(|known| {
@@ -152,13 +152,13 @@ fn show(call: &Call, found: &Inspection, diagnoses: bool) {
     for (_, shape) in shapes.into_iter().filter(|&(is_shown, _)| is_shown) {
         let symbol = found.target.filter(|_| shape == Shape::Call).and_then(symbol_at);
         let subject = boxes::Subject { call, found, site: &site, symbol: symbol.as_deref() };
-        report::on_own_stack(|| subject.print(shape, diagnoses));
+        symbols::on_deep_stack(|| subject.print(shape, diagnoses));
     }
 }
 
 fn symbol_at(address: usize) -> Option<String> {
     KNOWN.with(|known| known.symbols.get(&address).cloned()).unwrap_or_else(|| {
-        let symbol = report::symbol_at(address);
+        let symbol = symbols::symbol_at(address);
         KNOWN.with(|known| known.symbols.insert(address, symbol.clone()));
         symbol
     })

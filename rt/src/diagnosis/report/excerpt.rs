@@ -1,7 +1,7 @@
 //! The source line of a report.
 
-use super::debug_info::Position;
 use crate::base::log::printable;
+use crate::diagnosis::symbols::Position;
 
 /// Generated sources can have lines of any length; this much is shown on each side of the column.
 const CONTEXT: usize = 100;

@@ -5,13 +5,14 @@ use std::ops::Range;
 use coretrace_abi::kind::Kind;
 use coretrace_abi::symbols::Direction;
 
-use super::debug_info::demangle;
-use super::{Action, Doubt, Finding, Release};
-use crate::base::backtrace::TraceId;
+use crate::base::depot::TraceId;
 use crate::base::log::printable;
+use crate::diagnosis::finding::{Action, Doubt, Finding, Release};
+use crate::diagnosis::symbols::demangle;
 use crate::memory::heap::{Block, Family, State};
+use crate::memory::lookup;
 use crate::memory::object::{Object, Storage};
-use crate::sys::cpu::Touch;
+use crate::sys::fault::Touch;
 
 pub fn sentence(finding: &Finding) -> String {
     match finding.action {
@@ -57,7 +58,7 @@ pub fn advice(finding: &Finding) -> Option<String> {
 }
 
 pub fn of_address(address: usize) -> String {
-    match Object::near(address) {
+    match lookup::object_near(address) {
         Some(object) => {
             format!("{address:#x} {} {}", relation(address, 0, object.range.clone()), name(&object))
         }

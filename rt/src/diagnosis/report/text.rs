@@ -2,32 +2,32 @@
 
 use coretrace_abi::symbols::Direction;
 
-use super::symbolizer::{Frame, Stack};
-use super::{Action, Report, excerpt, explanation};
+use super::contents::Report;
+use super::{excerpt, explanation};
 use crate::base::log::{Colour, Style, printable};
+use crate::diagnosis::finding::Action;
+use crate::diagnosis::symbols::Stack;
+use crate::diagnosis::symbols::listing::{frames, recorded_frames};
 use crate::memory::object::{Object, Storage};
-use crate::sys::cpu::Touch;
+use crate::sys::fault::Touch;
 
 pub fn render(report: &Report, style: Style) -> String {
     let mut lines = head(report, style);
     lines.push(String::new());
-    lines.push(format!("  {}", style.paint(Colour::Bold, explanation::sentence(&report.finding))));
+    lines.push(format!("  {}", style.paint(Colour::Bold, explanation::sentence(report.finding))));
     lines.extend(source_line(&report.access, style));
-    let stacks = [
-        ("At", &report.access),
-        ("Allocated at", &report.allocation),
-        ("Released at", &report.release),
-    ];
-    for (title, stack) in stacks.into_iter().filter(|(_, stack)| !stack.0.is_empty()) {
-        lines.push(format!("\n  {}", style.paint(Colour::Bold, format_args!("{title}:"))));
-        lines.extend(if title == "At" {
-            frames(stack, style)
-        } else {
-            recorded_frames(stack, style)
-        });
-    }
-    lines.extend(explanation::advice(&report.finding).map(|advice| format!("\n{advice}")));
-    lines.extend(latest_calls(&report.latest_calls, style));
+    let mut add_backtrace =
+        |title: &str, backtrace: &Stack, list: fn(&Stack, Style) -> Vec<String>| {
+            if !backtrace.0.is_empty() {
+                lines.push(format!("\n  {}", style.paint(Colour::Bold, format_args!("{title}:"))));
+                lines.extend(list(backtrace, style));
+            }
+        };
+    add_backtrace("At", &report.access, frames);
+    add_backtrace("Allocated at", &report.allocation, recorded_frames);
+    add_backtrace("Released at", &report.release, recorded_frames);
+    lines.extend(explanation::advice(report.finding).map(|advice| format!("\n{advice}")));
+    lines.extend(latest_calls(report.latest_calls, style));
     lines.join("\n") + "\n"
 }
 
@@ -41,7 +41,7 @@ fn latest_calls(calls: &[(u32, String)], style: Style) -> Vec<String> {
 }
 
 fn head(report: &Report, style: Style) -> Vec<String> {
-    let finding = &report.finding;
+    let finding = report.finding;
     let action = match finding.action {
         Action::Access { direction: Direction::Read, size, .. } => format!("READ of size {size}"),
         Action::Access { direction: Direction::Write, size, .. } => format!("WRITE of size {size}"),
@@ -81,32 +81,4 @@ fn source_line(stack: &Stack, style: Style) -> Vec<String> {
     let caret = |indent| format!("{} {indent}{}", gutter(""), style.paint(Colour::Red, '^'));
     let line = format!("{} {}", gutter(&position.line.to_string()), excerpt.text);
     [String::new(), line].into_iter().chain(excerpt.indent.map(caret)).collect()
-}
-
-pub fn recorded_frames(stack: &Stack, style: Style) -> Vec<String> {
-    let mut lines = frames(stack, style);
-    if !stack.0.iter().any(|frame| frame.is_user_code) {
-        lines.push(
-            "    (none of these is your code; a larger CT_STACK_DEPTH records more frames)"
-                .to_owned(),
-        );
-    }
-    lines
-}
-
-/// A frame that repeats, as in a runaway recursion, is shown once with its count.
-pub fn frames(stack: &Stack, style: Style) -> Vec<String> {
-    let mut number = 0;
-    let line = |run: &[Frame]| {
-        let function = printable(run[0].function.as_deref().unwrap_or("<unknown>"));
-        let colour = if run[0].is_user_code { Colour::Cyan } else { Colour::Faint };
-        let count = if run.len() > 1 { format!(" ({} times)", run.len()) } else { String::new() };
-        number += run.len();
-        format!(
-            "    #{} {function} {}{count}",
-            number - run.len(),
-            style.paint(colour, run[0].place())
-        )
-    };
-    stack.0.chunk_by(|a, b| a.function == b.function && a.place() == b.place()).map(line).collect()
 }

@@ -3,7 +3,7 @@
 use wildmatch::WildMatch;
 
 use crate::base::settings;
-use crate::diagnosis::report::matches_function;
+use crate::diagnosis::symbols::matches_function;
 
 pub fn admits(name: &str) -> bool {
     let settings = settings::get();

@@ -8,29 +8,27 @@ use coretrace_abi::allocation::UserCall;
 use coretrace_abi::recording::Kind;
 
 use super::heap_text::{self as text, Old};
-use super::{is_recording, sites, tracer};
-use crate::base::backtrace::TraceId;
-use crate::base::modules;
-use crate::diagnosis::report::Release;
+use super::mode::sees_heap;
+use super::{current, sites};
+use crate::base::depot::TraceId;
+use crate::base::{modules, recording};
+use crate::diagnosis::finding::Release;
+use crate::diagnosis::symbols;
+use crate::memory::allocation_context::USER_ALLOCATION;
 use crate::memory::heap::{self, Block, Request};
 use crate::memory::mappings;
 use crate::memory::object::Storage;
-use crate::sys::cpu::{Caller, with_thread};
-
-/// Reports allocate too, when they unwind.
-fn is_reporting() -> bool {
-    with_thread(|thread| thread.is_reporting.get())
-}
+use crate::sys::cpu::Caller;
 
 fn in_text(body: impl FnOnce()) {
-    if !is_recording() && !is_reporting() {
-        tracer::exclusively(|_| body());
+    if !recording::is_open() && !symbols::is_in_use_by_thread() {
+        current::exclusively(body);
     }
 }
 
 fn record(kind: Kind, request: &Request) {
-    if is_recording() && !is_reporting() {
-        tracer::with(|tracer| {
+    if recording::is_open() && !symbols::is_in_use_by_thread() {
+        current::with(|tracer| {
             tracer.record(kind, sites::name(request.trace), Some(request.size as u64))
         });
     }
@@ -57,7 +55,7 @@ pub fn released(block: &Block, release: Release, caller: Caller) {
 
 /// Auto-free has lines of its own in the text. This may be called whether or not tracing is on.
 pub fn released_by_runtime(block: &Block) {
-    if super::sees_heap() {
+    if sees_heap() {
         record(Kind::Release, &block.request);
     }
 }
@@ -84,7 +82,7 @@ pub fn reallocating(
     reallocate: impl FnOnce() -> usize,
 ) -> usize {
     let old = heap::block_holding(start).filter(|block| block.is_live_at(start));
-    let is_users = with_thread(|thread| UserCall::decode(thread.user_allocation.get()).is_some())
+    let is_users = UserCall::decode(USER_ALLOCATION.get()).is_some()
         || old.is_some_and(|block| block.request.by_user);
     let new = reallocate();
     if is_users {

@@ -5,12 +5,13 @@ use std::ops::Range;
 
 use coretrace_abi::allocation::UserCall;
 
-use super::print;
-use crate::base::backtrace::{self, TraceId};
+use super::output::print;
+use crate::base::backtrace;
+use crate::base::depot::TraceId;
 use crate::base::log::Level;
-use crate::diagnosis::report::site_of;
+use crate::diagnosis::symbols::site_of;
 use crate::memory::heap::{Block, Family, Request};
-use crate::sys::cpu::{Caller, with_thread};
+use crate::sys::cpu::Caller;
 use crate::sys::thread;
 
 /// The block that `realloc` was given.
@@ -20,7 +21,7 @@ pub struct Old {
 }
 
 fn trace_of(caller: Caller) -> TraceId {
-    with_thread(|thread| backtrace::record(thread, caller))
+    backtrace::record(caller)
 }
 
 fn print_box(level: Level, label: &str, trace: TraceId, rows: &[(&str, String)]) {

@@ -6,11 +6,12 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use coretrace_abi::recording::names::UNKNOWN;
 
-use super::{filter, recording};
+use super::filter;
 use crate::base::lock::{Lock, RawLock};
 use crate::base::log::printable;
-use crate::diagnosis::report;
-use crate::sys::process::unnoticed;
+use crate::base::recording;
+use crate::diagnosis::symbols;
+use crate::sys::transparency::unnoticed;
 
 /// In place of a number, for a function that is filtered out.
 const SKIPPED: u32 = u32::MAX;
@@ -44,7 +45,7 @@ pub fn is_skipped(known: &AtomicU32) -> bool {
 
 fn add_function(known: &AtomicU32, symbol: impl FnOnce() -> String) -> Option<u32> {
     let symbol = symbol();
-    let demangled = printable(&report::demangled(&symbol)?);
+    let demangled = printable(&symbols::demangle_on_deep_stack(&symbol)?);
     let name = match filter::admits(&demangled) {
         false => SKIPPED,
         true => NAMES.with(|Names { functions, .. }| {

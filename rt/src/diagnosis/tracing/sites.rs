@@ -6,9 +6,10 @@ use std::sync::atomic::Ordering::Relaxed;
 use coretrace_abi::recording::names::{LAST, UNKNOWN};
 
 use super::names;
-use crate::base::backtrace::TraceId;
-use crate::diagnosis::report;
-use crate::sys::process::unnoticed;
+use crate::base::depot::TraceId;
+use crate::base::recording;
+use crate::diagnosis::symbols;
+use crate::sys::transparency::unnoticed;
 
 /// An address's low bits choose its slot. The slot holds the others, above this flag and the name.
 const SLOT_BITS: u32 = 15;
@@ -26,22 +27,22 @@ pub fn name(trace: TraceId) -> u32 {
 
 fn entry(address: usize, trace: TraceId) -> u64 {
     let (slot, tag) = (&KNOWN[address % KNOWN.len()], (address as u64 >> SLOT_BITS) << 32);
-    Some(slot.load(Relaxed)).filter(|&known| known != 0 && known >> 32 << 32 == tag).unwrap_or_else(
-        || {
-            unnoticed(|| {
-                let (site, is_users) = report::site_at(address, trace).unwrap_or_default();
-                let name = if site.is_empty() { UNKNOWN } else { names::of_site(site) };
-                let entry = tag | if is_users { IS_USERS } else { 0 } | u64::from(name);
-                slot.store(entry, Relaxed);
-                entry
-            })
-        },
-    )
+    let known = slot.load(Relaxed);
+    if known != 0 && known >> 32 << 32 == tag {
+        return known;
+    }
+    unnoticed(|| {
+        let (site, is_users) = symbols::site_at(address, trace).unwrap_or_default();
+        let name = if site.is_empty() { UNKNOWN } else { names::of_site(site) };
+        let entry = tag | if is_users { IS_USERS } else { 0 } | u64::from(name);
+        slot.store(entry, Relaxed);
+        entry
+    })
 }
 
 /// Call when a library is unloaded, since another may get its addresses.
 pub fn forget_all() {
-    if super::is_recording() {
+    if recording::is_open() {
         KNOWN.iter().for_each(|slot| slot.store(0, Relaxed));
     }
 }

@@ -1,94 +1,140 @@
-//! Gives a thread its tracing state, one event at a time.
+//! Follows one thread's calls, so that each entry gets exactly one exit.
+//!
+//! A function that an exception or `longjmp` passes over says nothing. Its exit is supplied when traced
+//! code further out goes on, or when a new call shows that its frame is gone.
 
-use std::cell::Cell;
-use std::ptr::NonNull;
-use std::sync::atomic::Ordering::SeqCst;
-use std::sync::atomic::compiler_fence;
+use coretrace_abi::recording::Kind;
+use coretrace_abi::tracing::Returned;
 
-use super::calls::Tracer;
-use crate::base::lock;
-use crate::lifecycle::thread::{self, Thread};
-use crate::sys::cpu::{stack_pointer, with_thread};
-use crate::sys::process::unnoticed;
+use super::names;
+use super::output::print;
+use super::writer::Writer;
+use crate::base::backtrace::are_on_own_stack;
+use crate::base::log::Level;
+use crate::base::{recording, settings};
 use crate::sys::signal::is_on_signal_stack;
+use crate::sys::transparency::unnoticed;
 
-/// All zeroes until the thread's first event.
-pub struct TracerSlot {
-    tracer: Cell<Option<NonNull<Tracer>>>,
-    /// The stack pointer of the event in progress, or zero.
-    busy_at: Cell<usize>,
+const REMEMBERED: usize = 16;
+
+#[derive(Clone, Copy)]
+struct Frame {
+    name: u32,
+    token: u64,
+    stack_pointer: usize,
+    /// Inlined calls share a stack pointer, but no two in progress share this as well.
+    entry_site: usize,
 }
 
-/// None inside the runtime: a signal handler, or the program's own `open`, can make events there.
-#[inline(always)]
-pub fn with<R>(body: impl FnOnce(&mut Tracer) -> R) -> Option<R> {
-    exclusively(
-        #[inline(always)]
-        |slot| {
-            let mut tracer = slot.tracer.get().unwrap_or_else(|| unnoticed(|| slot.create()));
-            // SAFETY: the tracer is this thread's, and `busy_at` keeps a second user out.
-            body(unsafe { tracer.as_mut() })
-        },
-    )
+pub struct Tracer {
+    /// Outermost first, and so by rising token.
+    frames: Vec<Frame>,
+    /// The count of entries, which is also the last token.
+    entries: u64,
+    /// The name and depth of the latest entries, by their token.
+    latest: [(u32, u32); REMEMBERED],
+    most_frames: usize,
+    writer: Option<Writer>,
 }
 
-/// The same for an event that needs no tracer.
-#[inline(always)]
-pub fn exclusively<R>(body: impl FnOnce(&TracerSlot) -> R) -> Option<R> {
-    if super::is_recording() { unless_busy(body) } else { unnoticed(|| unless_busy(body)) }
+impl Tracer {
+    pub fn new() -> Tracer {
+        Tracer {
+            frames: Vec::new(),
+            entries: 0,
+            latest: Default::default(),
+            most_frames: settings::get().trace_depth.unwrap_or(usize::MAX),
+            writer: recording::get().map(Writer::new),
+        }
+    }
+
+    /// The name and depth of the latest calls, oldest first.
+    pub fn latest(&self) -> impl Iterator<Item = (u32, u32)> + use<> {
+        let (latest, first) = (self.latest, self.entries.saturating_sub(REMEMBERED as u64) + 1);
+        (first..=self.entries).map(move |token| latest[token as usize % REMEMBERED])
+    }
+
+    pub fn restart_writer(&mut self) {
+        self.writer = recording::get().map(Writer::new);
+    }
+
+    /// Says whether there is a recording to take the event.
+    #[inline(always)]
+    pub fn record(&mut self, kind: Kind, subject: u32, value: Option<u64>) -> bool {
+        let Some(writer) = &mut self.writer else { return false };
+        writer.append((kind, subject, value), self.frames.iter().map(|frame| frame.name));
+        true
+    }
+
+    #[inline(always)]
+    pub fn enter(&mut self, name: u32, stack_pointer: usize, entry_site: usize) -> Option<u64> {
+        if self.frames.last().is_some_and(|frame| frame.stack_pointer <= stack_pointer) {
+            self.unwind_replaced(stack_pointer, entry_site);
+        }
+        if self.frames.len() >= self.most_frames {
+            return None;
+        }
+        if self.frames.len() == self.frames.capacity() {
+            unnoticed(|| self.frames.reserve(1));
+        }
+        if !self.record(Kind::Enter, name, None) {
+            print_call(name, None);
+        }
+        self.entries += 1;
+        self.latest[self.entries as usize % REMEMBERED] = (name, self.frames.len() as u32);
+        self.frames.push(Frame { name, token: self.entries, stack_pointer, entry_site });
+        Some(self.entries)
+    }
+
+    /// Addresses on a fiber or a signal stack say nothing of those on another.
+    #[inline(never)]
+    fn unwind_replaced(&mut self, stack_pointer: usize, entry_site: usize) {
+        let may_be_gone = |(_, frame): &(usize, &Frame)| {
+            frame.stack_pointer == stack_pointer
+                || frame.stack_pointer < stack_pointer
+                    && are_on_own_stack(frame.stack_pointer, stack_pointer)
+        };
+        let innermost = self.frames.iter().enumerate().rev().take_while(may_be_gone);
+        let gone = innermost.filter(|(_, frame)| {
+            frame.stack_pointer < stack_pointer || frame.entry_site == entry_site
+        });
+        if let Some((depth, _)) = gone.last().filter(|_| !is_on_signal_stack()) {
+            self.unwind_to(depth);
+        }
+    }
+
+    /// Makes the call with this token the innermost, unless it has been given its exit already.
+    #[inline(always)]
+    pub fn resume(&mut self, token: u64) -> bool {
+        self.frames.last().is_some_and(|frame| frame.token == token) || {
+            let found = self.frames.binary_search_by_key(&token, |frame| frame.token);
+            found.map(|position| self.unwind_to(position + 1)).is_ok()
+        }
+    }
+
+    #[inline(never)]
+    pub fn unwind_to(&mut self, depth: usize) {
+        (depth..self.frames.len()).for_each(|_| self.leave(Returned::UNWOUND));
+    }
+
+    #[inline(always)]
+    pub fn leave(&mut self, returned: Returned) {
+        let value = returned.outcome.has_value().then_some(returned.bits);
+        let is_recorded = self.record(Kind::Exit, returned.outcome as u32, value);
+        if let Some(frame) = self.frames.pop().filter(|_| !is_recorded) {
+            print_call(frame.name, Some(returned));
+        }
+    }
 }
 
-#[inline(always)]
-fn unless_busy<R>(body: impl FnOnce(&TracerSlot) -> R) -> Option<R> {
-    with_thread(
-        #[inline(always)]
-        |thread| {
-            let (slot, here) = (&thread.tracer, stack_pointer());
-            if lock::any_held() || slot.busy_at.get() != 0 && !was_abandoned(thread, here) {
-                return None;
-            }
-            slot.busy_at.set(here);
-            compiler_fence(SeqCst);
-            let result = body(slot);
-            compiler_fence(SeqCst);
-            slot.busy_at.set(0);
-            Some(result)
-        },
-    )
-}
-
-/// A signal handler can leave the event that it interrupted by `longjmp`. A signal stack can be an
-/// array in a frame further up.
 #[cold]
-fn was_abandoned(thread: &Thread, here: usize) -> bool {
-    let busy_at = thread.tracer.busy_at.get();
-    here >= busy_at && thread.stack.holds_both(here, busy_at) && !is_on_signal_stack()
-}
-
-impl TracerSlot {
-    #[cold]
-    fn create(&self) -> NonNull<Tracer> {
-        let tracer = NonNull::from(Box::leak(Box::new(Tracer::new())));
-        self.tracer.set(Some(tracer));
-        thread::clean_up_at_exit();
-        tracer
-    }
-
-    pub fn is_in_use(&self) -> bool {
-        self.tracer.get().is_some()
-    }
-
-    pub fn leave_chunk_to_parent(&self) {
-        if self.is_in_use() {
-            with(Tracer::restart_writer);
-        }
-    }
-
-    pub fn retire(&self) {
-        if self.is_in_use() {
-            with(|tracer| tracer.unwind_to(0));
-            // SAFETY: it came from a box, and an exiting thread has no event in progress.
-            drop(self.tracer.take().map(|tracer| unsafe { Box::from_raw(tracer.as_ptr()) }));
-        }
-    }
+#[inline(never)]
+fn print_call(name: u32, returned: Option<Returned>) {
+    let [symbol, demangled] = names::function(name);
+    let title = if symbol == demangled { symbol } else { format!("{symbol}, {demangled}") };
+    let line = match returned {
+        None => format!("[ENTRY-FUNCTION]: -> {title}"),
+        Some(returned) => format!("[EXIT-FUNCTION]: <- {title} ret={returned}"),
+    };
+    print(Level::Info, &line);
 }

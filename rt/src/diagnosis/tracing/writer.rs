@@ -4,7 +4,7 @@ use std::sync::atomic::Ordering::{Relaxed, Release};
 
 use coretrace_abi::recording::{CHUNK_WORDS, Event, Kind, LONGEST_DELAY, chunk, progress};
 
-use super::recording::{Chunk, Recording};
+use crate::base::recording::{Chunk, Recording};
 use crate::sys::{cpu, process, thread};
 
 /// How many of the calls in progress each chunk names.
@@ -51,7 +51,9 @@ impl Writer {
             self.push(chunk, now);
         }
         self.push(chunk, Event { kind, subject, delay }.encode());
-        value.into_iter().for_each(|value| self.push(chunk, value));
+        if let Some(value) = value {
+            self.push(chunk, value);
+        }
         chunk[chunk::PROGRESS].store(self.progress, Release);
     }
 

@@ -7,7 +7,7 @@ use coretrace_abi::shadow::Mark;
 use coretrace_abi::variable::frame::{self, FIRST_VARIABLE};
 
 use super::Frame;
-use crate::memory::{object, shadow};
+use crate::memory::{header, shadow};
 
 /// The start of the real `alloca`.
 #[repr(C)]
@@ -36,7 +36,7 @@ pub fn enter_dynamic(
     link.older = std::mem::replace(newest, std::ptr::from_mut(link) as usize);
     frame.control().offset.store(offset, Relaxed);
     let start = frame.start() + offset;
-    object::write_header(start, size, Mark::Header);
+    header::write(start, size, Mark::Header);
     shadow::paint_object(start..start + size);
     Some(start)
 }
@@ -48,8 +48,13 @@ pub fn leave_dynamic(newest: &mut usize, limit: usize) {
         let Link { frame, older } = unsafe { (*newest as *const Link).read_volatile() };
         // Such a link may be overwritten; the frames behind it are collected as abandoned.
         let frame = Frame::containing(frame).filter(|frame| frame.owner() == *newest);
-        frame.inspect(|frame| frame.release(usize::MAX));
-        *newest = if frame.is_some() { older } else { 0 };
+        *newest = match frame {
+            Some(frame) => {
+                frame.release(usize::MAX);
+                older
+            }
+            None => 0,
+        };
     }
 }
 
@@ -58,6 +63,6 @@ pub fn variable_in(frame: Frame) -> Range<usize> {
     let offset = frame.control().offset.load(Relaxed).clamp(FIRST_VARIABLE as usize, whole.len());
     let start = whole.start + (offset & !7);
     // SAFETY: the header lies inside the frame.
-    let size = unsafe { (object::header_of(start) as *const usize).read_volatile() };
+    let size = unsafe { (header::address_of(start) as *const usize).read_volatile() };
     start..start + size.min(whole.end - start)
 }

@@ -7,7 +7,7 @@ use std::sync::atomic::{AtomicUsize, compiler_fence};
 use coretrace_abi::shadow::{GRANULE, Mark};
 use coretrace_abi::variable::frame::SMALLEST_BITS;
 
-use super::store;
+use super::region;
 use crate::memory::{object, shadow};
 
 #[derive(Clone, Copy)]
@@ -38,7 +38,7 @@ impl Frame {
 
     #[inline]
     pub fn containing(address: usize) -> Option<Frame> {
-        let class = store::class_at(address)?;
+        let class = region::class_at(address)?;
         let start = address & !(size_of_class(class) - 1);
         // A frame starts with a mark. With none, its chunk has yet to be made readable.
         shadow::mark(start).map(|_| Frame { start, class })

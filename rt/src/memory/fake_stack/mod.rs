@@ -5,6 +5,7 @@
 
 mod dynamic;
 mod frame;
+mod region;
 mod ring;
 mod store;
 
@@ -16,17 +17,17 @@ use std::sync::atomic::Ordering::Relaxed;
 use coretrace_abi::variable::described;
 
 use crate::memory::object::{self, Object, Storage};
-use crate::sys::cpu::with_thread;
+use ring::RINGS;
 
 pub use dynamic::{Link, enter_dynamic, leave_dynamic};
 pub use frame::Frame;
-pub use ring::Rings;
+
 pub use store::{lock, map};
 
 /// Whether every thread keeps its locals on the real stack from now on.
 static IS_CLOSED: AtomicBool = AtomicBool::new(false);
 
-/// Frames that are in use stay valid.
+/// Keeps all later locals on the real stack. Frames that are in use stay valid.
 pub fn close() {
     IS_CLOSED.store(true, Relaxed);
 }
@@ -35,32 +36,43 @@ pub fn is_closed() -> bool {
     IS_CLOSED.load(Relaxed)
 }
 
-/// Returns the start of the frame, or `None` if the function must use the real stack.
+/// Takes the next frame of this class if it is free, and returns its start. It makes no call.
 #[inline(always)]
-pub fn enter(description: usize, owner: &mut usize, class: usize) -> Option<NonZeroUsize> {
-    if is_closed() {
-        return None;
-    }
-    let Some(frame) = with_thread(|thread| thread.rings.take_next(class)) else {
-        return enter_after_search(description, owner, class);
-    };
+pub fn enter_fast(description: usize, owner: &mut usize, class: usize) -> Option<NonZeroUsize> {
+    let frame = RINGS.take_next(class)?;
     frame.occupy(owner, description);
     NonZeroUsize::new(frame.start())
 }
 
-/// Apart, and called last, so that `enter` saves no registers.
-#[cold]
-#[inline(never)]
-extern "C" fn enter_after_search(
-    description: usize,
-    owner: &mut usize,
-    class: usize,
-) -> Option<NonZeroUsize> {
-    if with_thread(|thread| thread.rings.is_closed()) {
-        return None;
+/// Returns the start of a frame, or `None` if the function must use the real stack. Call [`map`] first.
+#[inline]
+pub fn enter(description: usize, owner: &mut usize, class: usize) -> Option<NonZeroUsize> {
+    while !is_closed() {
+        if let Some(frame) = enter_fast(description, owner, class) {
+            return Some(frame);
+        }
+        if RINGS.is_closed() {
+            break;
+        }
+        RINGS.move_to_free(class);
     }
-    with_thread(|thread| thread.rings.move_to_free(class));
-    enter(description, owner, class)
+    None
+}
+
+/// Keeps the calling thread's later locals on the real stack.
+pub fn close_for_thread() {
+    RINGS.close();
+}
+
+/// Frees the frames that were skipped, by `pthread_exit` for one. Call it when the thread has left its
+/// routine. `own_stack` may run checked code.
+pub fn release_skipped(own_stack: impl FnOnce() -> Range<usize>) {
+    RINGS.release_skipped(own_stack);
+}
+
+/// Hands the calling thread's frames to other threads. Call it when the thread exits.
+pub fn retire_thread() {
+    RINGS.retire();
 }
 
 /// The variables of every thread's frames that are in use.

@@ -13,10 +13,11 @@ use coretrace_abi::variable::frame::CLASS_COUNT;
 use super::frame::{Frame, size_of_class};
 use super::store::{Chunk, chunk_size};
 use crate::base::{failure_note, log};
-use crate::lifecycle::{startup, thread};
 use crate::sys::cpu::prefetch;
 use crate::sys::memory::{self, PAGE, is_readable};
 use crate::sys::signal::with_signals_blocked;
+use crate::sys::thread;
+use crate::sys::tls::{Slot, ThreadLocal};
 
 /// Coroutines that copy their stack away make live frames look abandoned, so collecting waits until
 /// a ring has this many bytes and chunks.
@@ -31,6 +32,9 @@ pub struct Rings {
     is_retired: Cell<bool>,
     is_closed: Cell<bool>,
 }
+
+// SAFETY: the slot is this module's, and all zeroes are its first value.
+pub const RINGS: ThreadLocal<Rings> = unsafe { ThreadLocal::new(Slot::FakeStackRings) };
 
 #[inline(always)]
 fn following(frame: usize, class: usize) -> usize {
@@ -62,6 +66,7 @@ impl Rings {
         Some(frame)
     }
 
+    #[cold]
     pub fn move_to_free(&self, class: usize) {
         self.cursors[class].set(self.search(class));
     }
@@ -97,8 +102,8 @@ impl Rings {
                 return self.cursors[class].set(chunk.start());
             }
         }
-        startup::ensure_memory();
-        thread::clean_up_at_exit();
+
+        thread::arm_exit_hook();
         let mut last = self.chunks(class).next();
         for added in 0..=count / 2 {
             let Some(chunk) = Chunk::take(class) else {
@@ -116,7 +121,9 @@ impl Rings {
                 chunk.give_back_when_thread_has_gone();
             }
             chunk.set_next(last.map_or(chunk, Chunk::next));
-            last.replace(chunk).inspect(|last| last.set_next(chunk));
+            if let Some(previous) = last.replace(chunk) {
+                previous.set_next(chunk);
+            }
             self.chunk_counts[class].update(|count| count + 1);
             if added == 0 {
                 self.cursors[class].set(chunk.start());
@@ -128,8 +135,7 @@ impl Rings {
         (0..CLASS_COUNT).filter(|&class| self.cursors[class].get() != 0)
     }
 
-    /// Call when the thread has left its routine. Frames that its stack still owns were skipped, by
-    /// `pthread_exit` for one. `own_stack` may run checked code.
+    /// Frees the frames that the stack of an exiting thread still owns.
     pub fn release_skipped(&self, own_stack: impl FnOnce() -> Range<usize>) {
         let own_stack = LazyCell::new(own_stack);
         let chunks = self.classes_in_use().flat_map(|class| self.chunks(class));

@@ -1,4 +1,4 @@
-//! The address space of all frames: a region for each size class, handed out in chunks.
+//! Hands the frames of each region out to threads, in chunks.
 
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicU32, AtomicUsize};
@@ -7,13 +7,11 @@ use coretrace_abi::shadow::Mark;
 use coretrace_abi::variable::frame::CLASS_COUNT;
 
 use super::frame::{Frame, size_of_class};
+use super::region::{self, REGION_BITS, class_at};
 use crate::base::lock::{Lock, RawLock};
 use crate::memory::shadow;
 use crate::sys::memory::Pages;
-use crate::sys::{interrupt, process, thread};
-
-/// 64 GB for each class.
-const REGION_BITS: u32 = 36;
+use crate::sys::{process, thread, thread_list};
 
 /// A thread cycles through one chunk, so its size trades the cache against the time for which a
 /// returned frame stays marked.
@@ -21,8 +19,6 @@ const SMALLEST_CHUNK: usize = 16 << 10;
 const FEWEST_FRAMES: usize = 4;
 const CHUNKS_PER_CLASS: usize = (1 << REGION_BITS) / SMALLEST_CHUNK;
 
-/// Until [`map`], a value that puts every real address outside the regions.
-static REGIONS: AtomicUsize = AtomicUsize::new(1 << 63);
 static LINKS: AtomicUsize = AtomicUsize::new(0);
 
 struct Stock {
@@ -47,7 +43,7 @@ impl Stock {
     fn call_in_loans(&mut self) {
         // In a forked child, the thread may live on under another id.
         let is_over =
-            |loan: &mut Loan| loan.process == process::id() && !interrupt::exists(loan.thread);
+            |loan: &mut Loan| loan.process == process::id() && !thread_list::exists(loan.thread);
         let mut lent = std::mem::take(&mut self.lent);
         lent.extract_if(.., is_over).for_each(|loan| self.put(loan.chunk));
         self.lent = lent;
@@ -63,18 +59,10 @@ pub fn lock() -> &'static RawLock {
 }
 
 pub fn map() -> std::io::Result<()> {
-    let regions = Pages::isolated((CLASS_COUNT + 1) << REGION_BITS)?;
-    // The shadow of what is not yet handed out is clean, so only a fault stops a wild access there.
-    regions.make_inaccessible()?;
+    region::map()?;
     LINKS.store(Pages::isolated(CLASS_COUNT * CHUNKS_PER_CLASS * size_of::<u32>())?.start, Relaxed);
-    REGIONS.store(regions.start.next_multiple_of(1 << REGION_BITS), Relaxed);
-    Ok(())
-}
 
-#[inline]
-pub fn class_at(address: usize) -> Option<usize> {
-    Some(address.wrapping_sub(REGIONS.load(Relaxed)) >> REGION_BITS)
-        .filter(|&class| class < CLASS_COUNT)
+    Ok(())
 }
 
 /// Every frame that has been handed to a thread. This takes no lock, so other threads may be stopped.
@@ -144,9 +132,7 @@ impl Chunk {
     }
 
     pub fn start(self) -> usize {
-        REGIONS.load(Relaxed)
-            + (self.class << REGION_BITS)
-            + self.index as usize * chunk_size(self.class)
+        region::start(self.class) + self.index as usize * chunk_size(self.class)
     }
 
     pub fn frames(self) -> impl Iterator<Item = Frame> {

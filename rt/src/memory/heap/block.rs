@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use crate::base::backtrace::TraceId;
+use crate::base::depot::TraceId;
 use crate::sys::memory::PAGE;
 
 /// The functions that made a block, and that must release it.

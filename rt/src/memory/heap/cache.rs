@@ -6,13 +6,14 @@ use std::sync::atomic::Ordering::SeqCst;
 use std::sync::atomic::compiler_fence;
 
 use super::class::{self, Class};
-use super::quarantine::{self, Load};
+use super::load::Load;
 use super::slot::Slot;
 use super::slot_set::Group;
-use super::{churn, pool};
+use super::{churn, pool, quarantine};
 use crate::base::lock::{Lock, RawLock};
 use crate::base::settings;
-use crate::lifecycle::thread;
+use crate::sys::thread;
+use crate::sys::tls::{self, ThreadLocal};
 
 /// Far enough ahead that a slot has arrived from memory when its turn comes.
 const PREFETCH_DISTANCE: usize = 4;
@@ -184,6 +185,9 @@ pub struct CacheSlot {
     shared_calls: Cell<u8>,
 }
 
+// SAFETY: the slot is this module's, and all zeroes are its first value.
+pub const THREAD_CACHE: ThreadLocal<CacheSlot> = unsafe { ThreadLocal::new(tls::Slot::HeapCache) };
+
 impl CacheSlot {
     #[inline(always)]
     pub fn with<R>(&self, body: impl FnOnce(&mut Cache) -> R) -> R {
@@ -217,9 +221,9 @@ impl CacheSlot {
         let calls = self.shared_calls.replace(self.shared_calls.get().saturating_add(1));
         if calls == 0 {
             // The leak check must learn of this thread's end, even if it never earns a cache.
-            thread::clean_up_at_exit();
+            thread::arm_exit_hook();
         }
-        if calls == CALLS_TO_EARN_A_CACHE && thread::clean_up_at_exit() {
+        if calls == CALLS_TO_EARN_A_CACHE && thread::arm_exit_hook() {
             self.cache.set(Some(Cache::boxed()));
         }
         let result = SHARED.with(body);

@@ -9,7 +9,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use super::class::Class;
 use super::slot::Slot;
 use super::slot_set::Group;
-use crate::base::backtrace::TraceId;
+use crate::base::depot::TraceId;
 use crate::base::sync::AtomicBool;
 use crate::sys::cpu::keep_branch;
 

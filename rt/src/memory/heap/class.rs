@@ -1,10 +1,11 @@
 //! Size classes: steps of 16 bytes up to 256, then four to each doubling. Each size has two
 //! classes, for the reason that `churn` gives.
 
-use super::MIN_ALIGNMENT;
+use crate::sys::cpu::MALLOC_ALIGNMENT;
 use crate::sys::memory::PAGE;
 
-/// Precedes each block. Its second granule holds the size.
+pub const MIN_ALIGNMENT: usize = MALLOC_ALIGNMENT;
+/// The size of the header that precedes each block. Its second granule holds the size.
 pub const HEADER: usize = 16;
 
 pub const SMALLEST: usize = 32;

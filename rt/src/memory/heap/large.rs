@@ -6,13 +6,13 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use coretrace_abi::shadow::{GRANULE, Mark};
 
-use super::quarantine::{self, Load};
+use super::load::Load;
 use super::{Block, Care, Request, State, spare};
-use crate::base::backtrace::TraceId;
+use crate::base::depot::TraceId;
 use crate::base::lock::{Lock, RawLock};
 use crate::base::settings;
 use crate::base::sync::AtomicUsize;
-use crate::memory::{object, shadow};
+use crate::memory::{header, shadow};
 use crate::sys::cpu::pinned;
 use crate::sys::memory::{PAGE, Pages};
 use crate::sys::signal::with_signals_deferred;
@@ -47,8 +47,8 @@ pub fn lock() -> &'static RawLock {
     MAPPINGS.raw()
 }
 
-/// The start of a mapping in the quarantine.
-pub struct Released(usize);
+/// The mapping of a block that was released. Its addresses stay taken until [`unmap`].
+pub struct Released(Pages);
 
 #[inline(never)]
 pub fn allocate(request: Request) -> Option<usize> {
@@ -70,7 +70,7 @@ fn map(request: Request) -> Option<usize> {
     shadow::paint_mark(end / PAGE * PAGE..end.next_multiple_of(PAGE) + PAGE, Mark::HeapRedzone);
     shadow::paint_object((end / PAGE * PAGE).max(start)..end);
     shadow::paint_object_end(block.range());
-    object::write_header(start, request.size, Mark::IntactHeader);
+    header::write(start, request.size, Mark::IntactHeader);
     change(|mappings| mappings.insert(pages.start, Mapping { pages, block, is_borrowed }));
     Some(start)
 }
@@ -133,37 +133,36 @@ fn painted(block: &Block) -> usize {
     if size <= budget { size } else { PAINTED_OF_OVERSIZED.min(budget) }
 }
 
-/// The memory goes at once; the addresses stay taken until [`unmap`].
-#[inline(never)]
-pub fn release(address: usize, trace: TraceId, is_allowed: impl FnOnce(&Block) -> bool) -> bool {
-    with_signals_deferred(|| {
-        let released = change(|mappings| {
-            let Mapping { pages, block, .. } = holding(mappings, address)?;
-            (block.is_live_at(address) && is_allowed(block)).then(|| {
-                block.state = State::Released(trace);
-                (*pages, *block)
-            })
-        });
-        released.map(|(pages, block)| put_in_quarantine(pages, &block)).is_some()
+/// Puts the live block that starts at `address` on record as released, if `is_allowed` agrees.
+pub fn mark_released(
+    address: usize,
+    trace: TraceId,
+    is_allowed: impl FnOnce(&Block) -> bool,
+) -> Option<(Released, Block)> {
+    change(|mappings| {
+        let Mapping { pages, block, .. } = holding(mappings, address)?;
+        if !(block.is_live_at(address) && is_allowed(block)) {
+            return None;
+        }
+        block.state = State::Released(trace);
+        Some((Released(*pages), *block))
     })
 }
 
-fn put_in_quarantine(pages: Pages, block: &Block) {
-    if settings::get().quarantine.bytes == 0 {
-        return unmap(Released(pages.start));
-    }
+/// Poisons a released block and takes its memory away. Returns what it counts for in the quarantine.
+pub fn strip(&Released(pages): &Released, block: &Block) -> Load {
     let painted_end = block.start + painted(block);
     Pages::populate(shadow::address_of(block.start)..shadow::address_of(painted_end));
-    shadow::paint_mark(object::header_of(block.start)..painted_end, Mark::Freed);
+    shadow::paint_mark(header::address_of(block.start)..painted_end, Mark::Freed);
     spare::strip(pages);
     if painted_end < block.range().end {
         // If the kernel refuses, later uses of the rest merely go unseen.
         let _ = pages.part(painted_end / PAGE * PAGE..pages.range().end).make_inaccessible();
     }
-    quarantine::admit_mapping(Released(pages.start), load_of(block));
+    load_of(block)
 }
 
-/// It holds its shadow, and about two pages of the kernel's and our records.
+/// A released mapping keeps its shadow, and about two pages of the kernel's and our records.
 fn load_of(block: &Block) -> Load {
     Load { sizes: painted(block), held: painted(block) / GRANULE + 2 * PAGE }
 }
@@ -171,7 +170,7 @@ fn load_of(block: &Block) -> Load {
 #[inline(never)]
 pub fn unmap(released: Released) {
     if let Some(Mapping { pages, is_borrowed, .. }) =
-        change(|mappings| mappings.remove(&released.0))
+        change(|mappings| mappings.remove(&released.0.start))
     {
         shadow::clear(pages.range());
         pages.unmap();
@@ -191,11 +190,11 @@ mod audit {
 
     impl Released {
         pub fn start(&self) -> usize {
-            self.0
+            self.0.start
         }
 
         pub fn load(&self) -> Load {
-            load_of(&block_holding(self.0).expect("a mapping on record"))
+            load_of(&block_holding(self.start()).expect("a mapping on record"))
         }
     }
 
@@ -209,7 +208,7 @@ mod audit {
                 assert!(key == pages.start && key <= around.start);
                 assert!(around.end <= pages.range().end);
                 check_block_shadow(block, painted(block));
-                check_vacant_shadow(around.start..object::header_of(start));
+                check_vacant_shadow(around.start..header::address_of(start));
                 check_vacant_shadow(end.next_multiple_of(GRANULE)..around.end);
             }
             let released = mappings.values().filter(|mapping| mapping.block.state != State::Live);

@@ -16,6 +16,7 @@ mod class;
 mod hollow;
 mod huge_pages;
 mod large;
+mod load;
 mod lookups;
 mod marks;
 mod pool;
@@ -30,25 +31,24 @@ mod tests;
 mod validator;
 
 pub use block::{Block, Care, Family, Request, State};
-pub use cache::CacheSlot;
+
+pub use class::MIN_ALIGNMENT;
 pub use marks::{Cursor, Marks, Reach};
-pub use quarantine::Budget;
+
 pub use slot::map;
 
 use std::ops::Range;
 
-use crate::base::backtrace::TraceId;
+use crate::base::depot::TraceId;
 use crate::base::lock::{self, RawLock};
-use crate::lifecycle::thread::Thread;
-use crate::memory::object;
-use cache::Cache;
+use crate::base::settings;
+use crate::memory::{header, ranges};
+use crate::sys::signal::with_signals_deferred;
+use cache::{Cache, THREAD_CACHE};
 use class::Class;
-use quarantine::Load;
+use load::Load;
 use slot::Slot;
 use slot_set::Group;
-
-/// What `malloc` promises on x86-64.
-pub const MIN_ALIGNMENT: usize = 16;
 
 /// Painting a larger block takes a call.
 pub const LARGEST_QUICK: usize = coretrace_abi::shadow::MAX_DISTANCE;
@@ -61,24 +61,19 @@ pub enum Contents {
 }
 
 #[inline(always)]
-pub fn allocate(thread: &Thread, request: Request, contents: Contents) -> Option<usize> {
+pub fn allocate(request: Request, contents: Contents) -> Option<usize> {
     let start = match Class::fitting(request.size, request.alignment.unwrap_or(0)) {
         Some(class) if !lock::any_held() => {
-            allocate_in(thread, churn::sort(class, request.trace), request, contents)
+            allocate_in(churn::sort(class, request.trace), request, contents)
         }
         _ => large::allocate(request),
     };
-    start.or_else(|| allocate_when_scarce(thread, request, contents))
+    start.or_else(|| allocate_when_scarce(request, contents))
 }
 
 #[inline(always)]
-fn allocate_in(
-    thread: &Thread,
-    class: Class,
-    request: Request,
-    contents: Contents,
-) -> Option<usize> {
-    let slot = thread.cache.with(
+fn allocate_in(class: Class, request: Request, contents: Contents) -> Option<usize> {
+    let slot = THREAD_CACHE.with(
         #[inline(always)]
         move |cache| cache.take(class),
     )?;
@@ -95,21 +90,21 @@ fn allocate_in(
 /// A program that has released enough must get its block, even if a use after free then goes unseen.
 #[cold]
 #[inline(never)]
-fn allocate_when_scarce(thread: &Thread, request: Request, contents: Contents) -> Option<usize> {
+fn allocate_when_scarce(request: Request, contents: Contents) -> Option<usize> {
     if lock::any_held() {
         return None;
     }
     let class = Class::fitting(request.size, request.alignment.unwrap_or(0));
     let anywhere = || {
         let mut classes = class.into_iter().flat_map(|class| [class, class.for_churn()]);
-        let in_slot = classes.find_map(|class| allocate_in(thread, class, request, contents));
+        let in_slot = classes.find_map(|class| allocate_in(class, request, contents));
         in_slot.or_else(|| large::allocate(request))
     };
     anywhere().or_else(|| {
         spare::unmap_all();
         // An absurd size is no reason to forget what was released.
         (class.is_some() || large::would_fit_without_released(request.size)).then_some(())?;
-        thread.cache.with(Cache::hand_in_released);
+        THREAD_CACHE.with(Cache::hand_in_released);
         quarantine::evict_all();
         anywhere()
     })
@@ -117,9 +112,9 @@ fn allocate_when_scarce(thread: &Thread, request: Request, contents: Contents) -
 
 /// [`allocate`] in the usual case, without a call. `None` means that nothing was done.
 #[inline(always)]
-pub fn allocate_quickly(thread: &Thread, request: Request) -> Option<usize> {
+pub fn allocate_quickly(request: Request) -> Option<usize> {
     let class = Class::fitting(request.size, request.alignment.unwrap_or(0))?;
-    let slot = thread.cache.with_own(
+    let slot = THREAD_CACHE.with_own(
         #[inline(always)]
         move |cache| cache.take_at_hand(churn::sort(class, request.trace)),
     )?;
@@ -128,26 +123,37 @@ pub fn allocate_quickly(thread: &Thread, request: Request) -> Option<usize> {
 
 /// Releases the live block that starts at `address`, if there is one and `is_allowed` agrees.
 #[inline(always)]
-pub fn release(
-    thread: &Thread,
-    address: usize,
-    trace: TraceId,
-    is_allowed: impl FnOnce(&Block) -> bool,
-) -> bool {
+pub fn release(address: usize, trace: TraceId, is_allowed: impl FnOnce(&Block) -> bool) -> bool {
     let Some(slot) = Slot::containing(address) else {
-        return large::release(address, trace, is_allowed);
+        return release_large(address, trace, is_allowed);
     };
     let block = slot.live_block().filter(|block| block.start == address && is_allowed(block));
     let Some(block) = block.filter(|block| slot.vacate(block, trace)) else { return false };
     if lock::any_held() {
         release_past_cache(slot, block.request.size);
     } else {
-        thread.cache.with(
+        THREAD_CACHE.with(
             #[inline(always)]
             move |cache| cache.quarantine(slot, block.request.size),
         );
     }
     true
+}
+
+#[inline(never)]
+fn release_large(address: usize, trace: TraceId, is_allowed: impl FnOnce(&Block) -> bool) -> bool {
+    with_signals_deferred(|| {
+        let Some((mapping, block)) = large::mark_released(address, trace, is_allowed) else {
+            return false;
+        };
+        if settings::get().quarantine.bytes == 0 {
+            large::unmap(mapping);
+        } else {
+            let load = large::strip(&mapping, &block);
+            quarantine::admit_mapping(mapping, load);
+        }
+        true
+    })
 }
 
 #[cold]
@@ -160,19 +166,18 @@ fn release_past_cache(Slot { class, index, .. }: Slot, size: usize) {
 /// [`release`] in the usual case, without a call. `None` means that nothing was done.
 #[inline(always)]
 pub fn release_quickly(
-    thread: &Thread,
     address: usize,
     trace: impl FnOnce() -> Option<TraceId>,
     is_allowed: impl FnOnce(&Block) -> bool,
 ) -> Option<()> {
     let slot = Slot::containing(address)?;
-    slot.prefetch_with(object::header_of(address));
+    slot.prefetch_with(header::address_of(address));
     let block = slot.plain_live_block()?;
     if block.start != address || block.request.size > LARGEST_QUICK || !is_allowed(&block) {
         return None;
     }
     let (block, trace) = (Block { start: address, ..block }, trace()?);
-    thread.cache.with_own(
+    THREAD_CACHE.with_own(
         #[inline(always)]
         move |cache| {
             cache.quarantine_at_hand(
@@ -245,8 +250,13 @@ pub fn block_near(address: usize) -> Option<Block> {
     // A redzone lies between two blocks. A live one is the likelier target, then the closer one.
     candidates.min_by_key(|block| {
         let range = block.range();
-        (!range.contains(&address), block.state != State::Live, object::distance(&range, address))
+        (!range.contains(&address), block.state != State::Live, ranges::distance(&range, address))
     })
+}
+
+/// Hands back what the calling thread has cached. Call it when the thread exits.
+pub fn retire_thread_cache() {
+    THREAD_CACHE.retire();
 }
 
 pub fn locks() -> impl Iterator<Item = &'static RawLock> {

@@ -4,7 +4,7 @@ use coretrace_abi::shadow::Mark;
 
 use super::class::{self, Class};
 use super::huge_pages::{self, Policy};
-use super::quarantine::GENERATIONS;
+use super::load::GENERATIONS;
 use super::slot_set::{Group, SlotSet};
 use super::{region, slot};
 use crate::base::lock::{Lock, RawLock};

@@ -8,76 +8,17 @@
 
 use std::collections::VecDeque;
 use std::mem;
-use std::ops::{Add, Sub};
 use std::sync::atomic::Ordering::Relaxed;
-
-use coretrace_abi::shadow::GRANULE;
 
 use super::class::{self, Class};
 use super::hollow::Hollows;
-use super::slot::RECORD_SIZE;
+use super::load::{GENERATIONS, Load};
 use super::slot_set::{Group, SlotSet};
 use super::{large, pool};
 use crate::base::lock::{self, Lock, RawLock};
-use crate::base::settings;
+use crate::base::settings::{self, Budget};
 use crate::base::sync::AtomicBool;
 use crate::sys::signal::with_signals_deferred;
-
-/// How many fill the budget.
-pub const GENERATIONS: usize = 32;
-
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub struct Budget {
-    /// For the sum of sizes. Batches and spare memory are fractions of this.
-    pub bytes: usize,
-    /// For the memory that is kept.
-    memory: usize,
-}
-
-impl Budget {
-    /// Blocks wait as long as under AddressSanitizer, which needs some 500 MB to do that for small
-    /// ones. Only the tiniest, for which it needs over a gigabyte, leave earlier.
-    pub const DEFAULT: Budget = Budget { bytes: 256 << 20, memory: 480 << 20 };
-
-    /// A figure that the user gives is one that the memory must not pass.
-    pub fn strict(bytes: usize) -> Budget {
-        Budget { bytes, memory: bytes }
-    }
-}
-
-/// What some released blocks count for.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct Load {
-    pub sizes: usize,
-    /// Before any of it is given back.
-    pub held: usize,
-}
-
-impl Load {
-    pub const NONE: Load = Load { sizes: 0, held: 0 };
-
-    #[inline(always)]
-    pub fn of_slot(class: Class, size: usize) -> Load {
-        Load { sizes: size, held: class.slot_size() + class.slot_size() / GRANULE + RECORD_SIZE }
-    }
-}
-
-impl Add for Load {
-    type Output = Load;
-
-    #[inline(always)]
-    fn add(self, other: Load) -> Load {
-        Load { sizes: self.sizes + other.sizes, held: self.held + other.held }
-    }
-}
-
-impl Sub for Load {
-    type Output = Load;
-
-    fn sub(self, other: Load) -> Load {
-        Load { sizes: self.sizes - other.sizes, held: self.held - other.held }
-    }
-}
 
 #[derive(Default)]
 struct Generation {

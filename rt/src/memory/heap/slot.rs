@@ -18,9 +18,9 @@ use coretrace_abi::shadow::Mark;
 use super::class::{self, Class, HEADER};
 use super::region::{self, Table};
 use super::{Block, Care, Family, Request, State};
-use crate::base::backtrace::TraceId;
+use crate::base::depot::TraceId;
 use crate::base::sync::{AtomicU32, AtomicU64};
-use crate::memory::{object, shadow};
+use crate::memory::{header, shadow};
 use crate::sys::cpu::{pinned, prefetch_to_write, take_lowest_bit_unlocked};
 use crate::sys::memory::{PAGE, Pages};
 use crate::sys::thread;
@@ -177,7 +177,7 @@ impl Slot {
     pub fn occupy(self, request: Request) -> usize {
         // A scan that stops this thread once the block is live must find its address.
         let start = pinned(self.block_start(request.alignment));
-        object::write_header(start, request.size, Mark::IntactHeader);
+        header::write(start, request.size, Mark::IntactHeader);
         shadow::paint_block(start, request.size);
 
         let alignment = request.alignment.map_or(0, |alignment| alignment.ilog2() + 1);
@@ -280,7 +280,8 @@ impl Slot {
     pub fn vacate(self, block: &Block, trace: TraceId) -> bool {
         const { assert!(field::LIVE == 1) };
         let was_live = if thread::is_alone() {
-            take_lowest_bit_unlocked(self.record())
+            // SAFETY: the record is writable, and there is no other thread.
+            unsafe { take_lowest_bit_unlocked(self.record().as_ptr()) }
         } else {
             self.record().fetch_and(!field::LIVE, Relaxed) & field::LIVE != 0
         };
@@ -297,5 +298,5 @@ impl Slot {
 #[inline(always)]
 fn released_at(start: usize) -> &'static AtomicU32 {
     // SAFETY: the word is in the block's header, and a slot that was used stays accessible.
-    unsafe { &*(object::header_of(start) as *const AtomicU32).sub(1) }
+    unsafe { &*(header::address_of(start) as *const AtomicU32).sub(1) }
 }

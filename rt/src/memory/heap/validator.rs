@@ -7,13 +7,13 @@ use std::ops::Range;
 
 use coretrace_abi::shadow::{GRANULE, MAX_DISTANCE, Mark, encode_distance};
 
-use super::cache::Cache;
+use super::cache::{Cache, THREAD_CACHE};
 use super::class::{self, Class};
-use super::quarantine::{self, Load};
+use super::load::Load;
 use super::slot::Slot;
 use super::slot_set::Group;
-use super::{Block, State, large, pool, region};
-use crate::memory::{object, shadow};
+use super::{Block, State, large, pool, quarantine, region};
+use crate::memory::{header, shadow};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Place {
@@ -40,11 +40,9 @@ impl Census {
 
     /// Each thread that has used the heap must call this, unless it has exited.
     pub fn add_own_cache(&mut self) {
-        crate::sys::cpu::with_thread(|thread| {
-            thread.cache.with_own(|cache| {
-                cache.audit(self);
-                Some(())
-            })
+        THREAD_CACHE.with_own(|cache| {
+            cache.audit(self);
+            Some(())
         });
     }
 
@@ -96,7 +94,7 @@ fn check_slot(slot: Slot, room: Range<usize>, place: Place) {
     let block = slot.block().unwrap();
     let (Range { start, end }, gap) = (block.range(), class::gap(block.request.size));
     assert!(room.start + class::HEADER <= start && end + gap <= room.end + class::HEADER);
-    check_vacant_shadow(room.start..object::header_of(start));
+    check_vacant_shadow(room.start..header::address_of(start));
     check_block_shadow(&block, block.request.size);
     check_vacant_shadow(end.next_multiple_of(GRANULE)..room.end);
 }
@@ -125,11 +123,11 @@ pub fn check_vacant_shadow(range: Range<usize>) {
 pub fn check_block_shadow(block: &Block, painted: usize) {
     let Range { start, end } = block.range();
     if block.state != State::Live {
-        let bytes = shadow_of(object::header_of(start)..start + painted);
+        let bytes = shadow_of(header::address_of(start)..start + painted);
         return assert!(is_all(bytes, Mark::Freed as u8), "{block:x?} is not marked");
     }
-    assert_eq!(shadow::mark(object::header_of(start)), Some(Mark::IntactHeader));
-    assert_eq!(object::size_hint(start), Some(block.request.size));
+    assert_eq!(shadow::mark(header::address_of(start)), Some(Mark::IntactHeader));
+    assert_eq!(header::size_hint(start), Some(block.request.size));
     let near_end = start + block.request.size.saturating_sub(MAX_DISTANCE) / GRANULE * GRANULE;
     assert!(is_all(shadow_of(start..near_end), 0), "{block:x?} has marks inside");
     for at in (near_end..end).step_by(GRANULE) {

@@ -6,6 +6,7 @@ use coretrace_abi::shadow::{GRANULE, Mark};
 use coretrace_abi::variable::frame::{FIRST_VARIABLE, extent, stride};
 use coretrace_abi::variable::{Variable, described, dynamic};
 
+use crate::memory::header;
 use crate::memory::object::{self, Object, Storage};
 use crate::memory::shadow::{self, END_OF_MEMORY};
 use crate::sys::memory::is_readable;
@@ -53,7 +54,7 @@ impl Frame {
         }
         // SAFETY: these words were just found readable, and any bits suit them.
         let (control, first_size) = unsafe {
-            let header = object::header_of(start + FIRST_VARIABLE as usize);
+            let header = header::address_of(start + FIRST_VARIABLE as usize);
             ((start as *const Control).read_volatile(), (header as *const usize).read_volatile())
         };
         let description = object::description_at(control.description)?;

@@ -2,10 +2,10 @@
 //!
 //! A function clears its frame's shadow when it returns. A `longjmp`, a throw, a thread's exit, a `vfork`
 //! child or an abandoned fiber skips that, often with no checked code there to see it. So the marks are
-//! left, and each is confirmed against the calls under way before it is believed (`stale`).
+//! left, and each is confirmed against the calls under way before it is believed (`liveness`).
 
 mod frame;
-mod stale;
+mod liveness;
 
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
@@ -16,11 +16,11 @@ use coretrace_abi::variable::frame::FIRST_VARIABLE;
 
 use crate::base::backtrace::is_on_own_stack;
 use crate::memory::object::{self, Object};
-use crate::memory::shadow;
-use crate::sys::cpu::{Caller, run_on_stack, stack_pointer};
-use frame::Frame;
+use crate::memory::{header, shadow};
+use crate::sys::cpu::{Caller, run_on_new_stack, stack_pointer};
 
-pub use stale::{clear_if_stale, may_be_abandoned};
+pub use frame::Frame;
+pub use liveness::{Life, frame_holding};
 
 static IS_IN_USE: AtomicBool = AtomicBool::new(false);
 
@@ -58,7 +58,7 @@ pub unsafe fn enter_dynamic(
     let (start, end) =
         (variable - FIRST_VARIABLE as usize, variable + size.next_multiple_of(GRANULE));
     shadow::paint_mark(start..variable, Mark::StackRedzone);
-    object::write_header(variable, size, Mark::Header);
+    header::write(variable, size, Mark::Header);
     shadow::paint_object(variable..variable + size);
     shadow::paint_mark(end..end + dynamic::REDZONE as usize, Mark::StackRedzone);
     // SAFETY: as documented.
@@ -82,17 +82,15 @@ pub fn variable_near(address: usize, outer: Option<&Object>) -> Option<Object> {
     if !is_in_use() {
         return None;
     }
-    let (frame, _) = stale::frame_holding(address, outer)?;
+    let (frame, _) = frame_holding(address, outer)?;
     object::likeliest_variable(frame.variables(), address)
 }
 
 /// Runs `body`, which may confirm frames. That takes more stack than a fiber or a handler may have.
-pub fn with_room_to_unwind<R>(body: impl Fn() -> R) -> R {
+pub fn with_stack_to_unwind<R>(body: impl Fn() -> R) -> R {
     const STACK_SIZE: usize = 64 << 10;
     if !is_in_use() || is_on_own_stack(stack_pointer()) {
         return body();
     }
-    let (mut stack, mut result) = (Vec::with_capacity(STACK_SIZE), None);
-    run_on_stack(stack.spare_capacity_mut(), &mut || result = Some(body()));
-    result.expect("the body has run")
+    run_on_new_stack(STACK_SIZE, body)
 }

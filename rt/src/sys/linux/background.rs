@@ -8,6 +8,7 @@ use std::ffi::CStr;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicI32, AtomicPtr, AtomicU32, AtomicUsize};
 
+use super::native::system_call;
 use super::{output, thread};
 
 const IDLE: u32 = 0;
@@ -20,13 +21,18 @@ static LENGTH: AtomicUsize = AtomicUsize::new(0);
 static WORKER: AtomicI32 = AtomicI32::new(0);
 static WRITER: AtomicI32 = AtomicI32::new(0);
 
-/// At most once in a process. Neither thread takes any of the program's signals.
+/// Starts the two threads, at most once in a process. Neither thread takes any of the program's signals.
 pub fn spawn(name: &'static CStr, body: fn()) -> bool {
     STATE.store(IDLE, Relaxed);
     let work = move || {
         WORKER.store(thread::id(), Relaxed);
         // SAFETY: this closes only our own copies. Before Linux 5.9 it fails, and we go on sharing.
-        unsafe { libc::syscall(libc::SYS_close_range, 0, u32::MAX, libc::CLOSE_RANGE_UNSHARE) };
+        let _ = unsafe {
+            system_call(
+                libc::SYS_close_range,
+                [0, u32::MAX as usize, libc::CLOSE_RANGE_UNSHARE as usize],
+            )
+        };
         body();
         WORKER.store(0, Relaxed);
         set_state(FINISHED);
@@ -69,7 +75,7 @@ fn serve() {
     }
 }
 
-/// From any thread. Allocates nothing.
+/// Writes to the program's stderr from any thread. It allocates nothing.
 pub fn write_to_stderr(text: &[u8]) {
     if WORKER.load(Relaxed) != thread::id() {
         return output::write_to_stderr(text);

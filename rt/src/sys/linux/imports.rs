@@ -4,33 +4,32 @@
 //! unrelated. So each name that the runtime or Rust's library uses is defined here, and `dist` makes
 //! those definitions local. A test holds the finished runtime to that: a new call needs a row below.
 
-use std::ffi::{CStr, c_char, c_int};
+use std::ffi::{CStr, c_char, c_int, c_long};
 use std::sync::atomic::AtomicPtr;
 use std::sync::atomic::Ordering::Relaxed;
 
 use super::link_map::{self, Originals};
-use super::signal;
+use super::native::system_call;
+use super::{errno, signal};
 use crate::sys::cpu::{self, strings};
 
-private_system_call!("close", libc::SYS_close);
-private_system_call!("fstat64", libc::SYS_fstat);
-private_system_call!("gettid", libc::SYS_gettid);
-private_system_call!("lseek64", libc::SYS_lseek);
-private_system_call!("mincore", libc::SYS_mincore);
-private_system_call!("mmap64", libc::SYS_mmap);
-private_system_call!("munmap", libc::SYS_munmap);
-private_system_call!("open64", libc::SYS_open);
-private_system_call!("read", libc::SYS_read);
-private_system_call!("readlink", libc::SYS_readlink);
-private_system_call!("sigaltstack", libc::SYS_sigaltstack);
-private_system_call!("stat64", libc::SYS_stat);
-private_system_call!("statx", libc::SYS_statx);
-private_system_call!("write", libc::SYS_write);
+/// Defines each name as a system call that reports failure through `errno`, for Rust's library.
+macro_rules! by_system_call {
+    ($($name:literal = $number:ident),*) => {
+        $(private_jump!($name, to numbered_syscall::<{ libc::$number }>);)*
+    };
+}
+
+by_system_call! {
+    "close" = SYS_close, "fstat64" = SYS_fstat, "gettid" = SYS_gettid, "lseek64" = SYS_lseek,
+    "mmap64" = SYS_mmap, "munmap" = SYS_munmap, "open64" = SYS_open, "read" = SYS_read,
+    "readlink" = SYS_readlink, "stat64" = SYS_stat, "statx" = SYS_statx, "write" = SYS_write
+}
 
 private_jump!("abort", to signal::abort);
 private_jump!("getcwd", to getcwd);
-private_jump!("pthread_self", to cpu::pthread_self);
-private_jump!("syscall", to cpu::syscall);
+private_jump!("pthread_self", to pthread_self);
+private_jump!("syscall", to syscall);
 private_jump!("tolower", to tolower);
 
 /// glibc has a second name for each of these, which is reserved to it.
@@ -70,11 +69,11 @@ macro_rules! by_look_up {
         pub fn bind() {
             link_map::count_first_entries();
             let originals = Originals::find();
-            $(point(&originals, &slots::$own, concat!(stringify!($own), "\0"), 0);)*
+            $(point(&originals, &slots::$own, c_name!(stringify!($own)), 0);)*
             $(point(
                 &originals,
                 &slots::$linked,
-                concat!(stringify!($linked), "\0"),
+                c_name!(stringify!($linked)),
                 weak_address!(concat!("__real_", stringify!($linked))),
             );)*
         }
@@ -92,17 +91,47 @@ by_look_up! {
         pthread_join, pthread_setcancelstate, pthread_setspecific, realpath, towlower
 }
 
-fn point(originals: &Originals, slot: &AtomicPtr<()>, name: &str, unwrapped: usize) {
-    let name = CStr::from_bytes_with_nul(name.as_bytes()).expect("one NUL");
+fn point(originals: &Originals, slot: &AtomicPtr<()>, name: &CStr, unwrapped: usize) {
     if let Some(address) = originals.function(name, unwrapped) {
         // Either value is a whole function, so there is nothing to order.
         slot.store(address as _, Relaxed);
     }
 }
 
+/// The C library's `syscall`. The kernel ignores the arguments that a caller has left out.
+unsafe extern "C" fn syscall(
+    number: c_long,
+    a: usize,
+    b: usize,
+    c: usize,
+    d: usize,
+    e: usize,
+    f: usize,
+) -> c_long {
+    // SAFETY: the caller vouches for the call.
+    errno::c_result(unsafe { system_call(number, [a, b, c, d, e, f]) })
+}
+
+unsafe extern "C" fn numbered_syscall<const NUMBER: c_long>(
+    a: usize,
+    b: usize,
+    c: usize,
+    d: usize,
+    e: usize,
+    f: usize,
+) -> c_long {
+    // SAFETY: the caller vouches for the call.
+    unsafe { syscall(NUMBER, a, b, c, d, e, f) }
+}
+
+/// glibc's `pthread_t` is the address of the control block, to which the thread pointer points.
+extern "C" fn pthread_self() -> usize {
+    cpu::thread_pointer()
+}
+
 unsafe extern "C" fn getcwd(buffer: *mut c_char, size: usize) -> *mut c_char {
     // SAFETY: the function's contract.
-    let length = unsafe { libc::syscall(libc::SYS_getcwd, buffer, size) };
+    let length = errno::c_result(unsafe { system_call(libc::SYS_getcwd, [buffer as usize, size]) });
     if length < 0 { std::ptr::null_mut() } else { buffer }
 }
 

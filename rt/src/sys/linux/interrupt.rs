@@ -6,49 +6,120 @@
 use std::ffi::c_int;
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::{Acquire, Release};
+use std::time::Instant;
 
-use super::process;
-use super::signal::Handler;
-use crate::sys::cpu::{KernelAction, return_from_signal, system_call};
+use super::control_block::ControlBlock;
+use super::native::{Handler, KernelAction, SignalContext, system_call};
+use super::ptrace::Hold;
+use super::signal::exchange_action;
+use super::{process, procfs};
+use crate::sys::tls;
 
-pub const SIGNAL: c_int = 33;
+const SIGNAL: c_int = 33;
 
 /// glibc sends the signal with another code.
 const OUR_CODE: c_int = libc::SI_QUEUE;
 
 static GLIBC_HANDLER: AtomicUsize = AtomicUsize::new(libc::SIG_DFL);
 
-fn exchange_action(new: Option<&KernelAction>) -> KernelAction {
-    let mut old = KernelAction::default();
-    let new = new.map_or(0, |new| std::ptr::from_ref(new) as usize);
-    let arguments = [SIGNAL as usize, new, &raw mut old as usize, size_of::<u64>()];
-    // SAFETY: both have the kernel's layout. The C library's own function refuses this signal.
-    let _ = unsafe { system_call(libc::SYS_rt_sigaction, arguments) };
-    old
+/// What a thread was doing when a signal or a tracer stopped it.
+pub struct Snapshot {
+    /// The thread keeps nothing below this address of its stack.
+    pub lowest_live_address: usize,
+    pub registers: Vec<usize>,
+    /// The instruction of the system call in which the thread waits.
+    pub system_call: Option<usize>,
 }
 
-/// Call only once there is a second thread, since glibc installs its handler when it makes one.
-pub fn catch_with(handler: Handler) {
-    let current = exchange_action(None).handler;
-    if current != handler as usize {
-        GLIBC_HANDLER.store(current, Release);
-        // On the signal stack, as a fiber's own may have no room for the registers.
-        let flags = libc::SA_SIGINFO | libc::SA_RESTART | libc::SA_ONSTACK;
-        exchange_action(Some(&KernelAction::blocking_all(handler, flags, return_from_signal)));
+/// The calling thread, as the interruption found it.
+#[derive(Clone, Copy)]
+pub struct Interrupted<'a>(&'a SignalContext);
+
+impl Interrupted<'_> {
+    pub fn snapshot(self) -> Snapshot {
+        Snapshot {
+            lowest_live_address: self.0.lowest_live_address(),
+            registers: self.0.registers(),
+            system_call: self.0.system_call(),
+        }
+    }
+
+    /// Whether the interruption made a system call fail, which the program will notice.
+    pub fn was_woken(self) -> bool {
+        self.0.was_woken()
     }
 }
 
-/// If this is not one of our interruptions, lets glibc handle it and returns true.
-pub fn pass_on_if_foreign(info: &libc::siginfo_t, context: &libc::ucontext_t) -> bool {
-    let (is_foreign, handler) = (info.si_code != OUR_CODE, GLIBC_HANDLER.load(Acquire));
-    if is_foreign && handler != libc::SIG_DFL && handler != libc::SIG_IGN {
+pub trait InterruptHandler {
+    /// Runs with every signal blocked, on a stack that may have little space left.
+    fn on_interrupt(interrupted: Interrupted<'_>);
+}
+
+/// Call only once there is a second thread, since glibc installs its handler when it makes one.
+pub fn catch_with<H: InterruptHandler>() {
+    // Remembered, because two mentions of a generic function need not give one address.
+    static OURS: AtomicUsize = AtomicUsize::new(usize::MAX);
+    let current = exchange_action(SIGNAL, None).handler;
+    if current != OURS.load(Acquire) {
+        GLIBC_HANDLER.store(current, Release);
+        // It runs on the signal stack, as a fiber's own may be too small for the registers.
+        let flags = libc::SA_SIGINFO | libc::SA_RESTART | libc::SA_ONSTACK;
+        let action = KernelAction::blocking_all(handle::<H>, flags);
+        OURS.store(action.handler, Release);
+        exchange_action(SIGNAL, Some(&action));
+    }
+}
+
+extern "C" fn handle<H: InterruptHandler>(
+    _: c_int,
+    info: &libc::siginfo_t,
+    context: &mut SignalContext,
+) {
+    if info.si_code == OUR_CODE {
+        return H::on_interrupt(Interrupted(context));
+    }
+    let handler = GLIBC_HANDLER.load(Acquire);
+    if handler != libc::SIG_DFL && handler != libc::SIG_IGN {
         // SAFETY: it was installed as this signal's handler.
         let handler: Handler = unsafe { std::mem::transmute(handler) };
         handler(SIGNAL, info, context);
     }
-    is_foreign
 }
 
+/// Whether the thread has blocked interruptions by a raw system call. It is true if that is unknown.
+pub fn is_blocked_by(thread: i32) -> bool {
+    let mask =
+        procfs::status_line(thread, "SigBlk:").and_then(|mask| u64::from_str_radix(&mask, 16).ok());
+    mask.is_none_or(|mask| mask >> (SIGNAL - 1) & 1 != 0)
+}
+
+/// A thread that a tracer has stopped, since no interruption reaches it. It runs on when this is dropped.
+pub struct ForcedStop(Hold);
+
+impl ForcedStop {
+    /// Call with signals blocked. It returns `None` if tracing is forbidden, as it is under a debugger.
+    pub fn of(thread: i32, deadline: Instant) -> Option<ForcedStop> {
+        Hold::on(thread, deadline).map(ForcedStop)
+    }
+
+    pub fn snapshot(&self) -> Snapshot {
+        let thread = self.0.thread();
+        Snapshot {
+            lowest_live_address: thread.lowest_live_address(),
+            registers: thread.registers(),
+            system_call: thread.system_call(),
+        }
+    }
+
+    /// The thread's control block and thread-locals, unless the C library did not set them up.
+    pub fn storage(&self) -> Option<(ControlBlock, tls::Block)> {
+        let pointer = self.0.thread().thread_pointer();
+        let control_block = ControlBlock(pointer);
+        control_block.is_intact().then(|| (control_block, tls::Block::at_thread_pointer(pointer)))
+    }
+}
+
+/// Interrupts a thread of this process, and says whether the signal could be sent.
 pub fn send(thread: i32) -> bool {
     // SAFETY: zeroes are a valid description, which the call only reads.
     unsafe {
@@ -58,18 +129,4 @@ pub fn send(thread: i32) -> bool {
         let info = &raw const info as usize;
         system_call(libc::SYS_rt_tgsigqueueinfo, [process, thread, signal, info]).is_ok()
     }
-}
-
-pub fn exists(thread: i32) -> bool {
-    existing([thread]).next().is_some()
-}
-
-/// Those of the ids that belong to threads of this process.
-pub fn existing(ids: impl IntoIterator<Item = i32>) -> impl Iterator<Item = i32> {
-    let process = process::id() as usize;
-    let exists = move |&id: &i32| {
-        // SAFETY: signal zero is not delivered.
-        unsafe { system_call(libc::SYS_tgkill, [process, id as usize, 0]) }.is_ok()
-    };
-    ids.into_iter().filter(exists)
 }

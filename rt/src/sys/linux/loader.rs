@@ -10,7 +10,7 @@ use std::sync::OnceLock;
 use super::find_object::{Object, find_object};
 use super::link_map::{self, Originals};
 use super::memory::PAGE;
-use super::procfs;
+use super::memory_map;
 
 /// An executable or shared library in memory.
 #[derive(Clone, PartialEq, Eq, Hash)]
@@ -47,7 +47,7 @@ fn executable_file(start: usize) -> PathBuf {
     }
     // The kernel loaded no interpreter, so it executed either a static program or the loader.
     FILE.get().cloned().unwrap_or_else(|| {
-        let Some(mapped) = procfs::file_at(start) else { return EXECUTED_FILE.into() };
+        let Some(mapped) = memory_map::file_at(start) else { return EXECUTED_FILE.into() };
         let is_static = std::fs::read_link(EXECUTED_FILE).is_ok_and(|file| file == mapped);
         let file = if is_static { EXECUTED_FILE.into() } else { mapped };
         _ = FILE.set(file.clone());
@@ -110,8 +110,8 @@ pub fn image_at(address: usize) -> Option<Image> {
     found
 }
 
-/// For reports: a forked child can inherit the loader's lock from a thread that it lacks. The range
-/// may be only a part of the image.
+/// Finds an image without the loader's lock, which a forked child can inherit from a thread that it
+/// lacks. The range may be only a part of the image.
 pub fn image_without_lock(address: usize) -> Option<Image> {
     let Object { range, bias, name, .. } = find_object(address)?;
     Some(Image { path: std::path::absolute(OsStr::from_bytes(name.to_bytes())).ok(), bias, range })
@@ -205,7 +205,7 @@ pub fn is_in_c_library(address: usize) -> bool {
     c_library().is_some_and(|library| library.range.contains(&address))
 }
 
-/// Also true of a library that has a copy of the C++ library inside.
+/// Whether the address is in the C++ library, or in a library that has a copy of it inside.
 pub fn is_in_cxx_library(address: usize) -> bool {
     let mut marks = [c"_ZSt17__throw_bad_allocv", c"_ZSt15get_new_handlerv"]
         .into_iter()
@@ -224,7 +224,12 @@ pub fn is_behind_c_library(address: usize) -> bool {
     is_behind
 }
 
-pub fn c_library() -> Option<Image> {
+/// The C library's image, found without the loader's lock.
+pub fn c_library_without_lock() -> Option<Image> {
+    image_without_lock(weak_address!("gnu_get_libc_version"))
+}
+
+fn c_library() -> Option<Image> {
     image_at(weak_address!("gnu_get_libc_version"))
 }
 

@@ -5,18 +5,20 @@ use std::ops::Range;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicU64, AtomicUsize};
 
+use coretrace_abi::target::HOST;
 use rustix::io::{Errno, Result};
 use rustix::mm::{self, Advice, MapFlags, MprotectFlags, MremapFlags, ProtFlags};
 use rustix::process::{Resource, getrlimit};
 
-use super::process::keeping_errno;
+use super::native::system_call;
 
-pub const PAGE: usize = coretrace_abi::target::HOST.page_size;
-pub const HUGE_PAGE: usize = 2 << 20;
+pub use super::native::HUGE_PAGE;
+
+pub const PAGE: usize = HOST.page_size;
 
 const READ_WRITE: ProtFlags = ProtFlags::READ.union(ProtFlags::WRITE);
 
-/// There are a few fixed tables, and the private heap.
+/// The bounds of each isolated mapping. There are only a few fixed tables, and the private heap.
 static ISOLATED: [[AtomicUsize; 2]; 64] = [const { [const { AtomicUsize::new(0) }; 2] }; 64];
 static ISOLATED_COUNT: AtomicUsize = AtomicUsize::new(0);
 
@@ -50,7 +52,7 @@ impl Pages {
         Ok(Pages::map(0, length, READ_WRITE, MapFlags::NORESERVE)?.advised_as_sparse())
     }
 
-    /// The same for the runtime's own data, with margins that take the program's stray writes.
+    /// Sparse memory for the runtime's own data, with margins that take the program's stray writes.
     pub fn isolated(length: usize) -> Result<Pages> {
         const MARGIN: usize = 16 << 20;
         let whole = Pages::sparse(length + 2 * MARGIN)?;
@@ -61,7 +63,7 @@ impl Pages {
         Ok(Pages { start: whole.start + MARGIN, length })
     }
 
-    /// The same at a fixed address. Fails with `EXIST` if anything is in the way.
+    /// Sparse memory at a fixed address. The error is of kind `AlreadyExists` if anything is in the way.
     pub fn sparse_at(range: Range<usize>) -> Result<Pages> {
         let flags = MapFlags::NORESERVE | MapFlags::FIXED_NOREPLACE;
         let pages = Pages::map(range.start, range.len(), READ_WRITE, flags)?;
@@ -104,10 +106,9 @@ impl Pages {
         let flags = libc::MREMAP_MAYMOVE | libc::MREMAP_DONTUNMAP;
         // SAFETY: see the type's documentation. With these flags the kernel reads a fifth argument,
         // which `rustix` does not pass.
-        let start = keeping_errno(|| unsafe {
-            libc::syscall(libc::SYS_mremap, start, length, length, flags as usize, 0usize)
-        });
-        (start != -1).then_some(Pages { start: start as usize, length })
+        let start =
+            unsafe { system_call(libc::SYS_mremap, [start, length, length, flags as usize, 0]) };
+        Some(Pages { start: start.ok()?, length })
     }
 
     /// Adds zeroed pages at the end, and moves them all if need be.
@@ -128,7 +129,7 @@ impl Pages {
         const AT_ONCE: usize = 512;
         let absent = self.range().step_by(AT_ONCE * PAGE).find_map(|start| {
             let pages = &mut [0; AT_ONCE][..AT_ONCE.min((self.range().end - start) / PAGE)];
-            read_residence(start, pages);
+            let _ = read_residence(start, pages);
             Some(start + pages.iter().position(|&state| state == 0)? * PAGE)
         });
         absent.map_or(self.length, |address| address - self.start)
@@ -138,7 +139,7 @@ impl Pages {
         const AT_ONCE: usize = 512;
         let resident_from = |start| {
             let pages = &mut [0; AT_ONCE][..AT_ONCE.min((self.range().end - start) / PAGE)];
-            read_residence(start, pages);
+            let _ = read_residence(start, pages);
             pages.iter().map(|&state| usize::from(state) * PAGE).sum::<usize>()
         };
         self.range().step_by(AT_ONCE * PAGE).map(resident_from).sum()
@@ -186,7 +187,7 @@ impl Pages {
         self.advise(Advice::LinuxHugepage) && {
             // SAFETY: see the type's documentation.
             unsafe { (self.start as *mut u8).write_volatile(0) };
-            read_residence(self.range().end - PAGE, &mut is_resident);
+            let _ = read_residence(self.range().end - PAGE, &mut is_resident);
             is_resident == [1]
         }
     }
@@ -204,7 +205,7 @@ impl Pages {
 }
 
 /// Maps a file for good, as the runtime's own data.
-pub fn share(file: &std::fs::File, length: usize) -> Result<&'static [AtomicU64]> {
+pub(super) fn share(file: &std::fs::File, length: usize) -> Result<&'static [AtomicU64]> {
     let (start, flags) = (Pages::isolated(length)?.start, MapFlags::SHARED | MapFlags::FIXED);
     // SAFETY: this replaces only the pages just made, and atomics may be shared with anyone.
     unsafe {
@@ -220,26 +221,26 @@ pub fn share(file: &std::fs::File, length: usize) -> Result<&'static [AtomicU64]
 pub fn is_readable(address: usize) -> bool {
     const COMPARE_AND_WAKE_NOBODY: i32 = libc::FUTEX_CMP_REQUEUE | libc::FUTEX_PRIVATE_FLAG;
     let (word, elsewhere) = (address & !3, 0u32);
-    keeping_errno(|| {
-        // SAFETY: with both counts zero, the call only compares the word.
-        let result = unsafe {
-            libc::syscall(libc::SYS_futex, word, COMPARE_AND_WAKE_NOBODY, 0, 0usize, &elsewhere, 0)
-        };
-        result == 0 || std::io::Error::last_os_error().raw_os_error() == Some(libc::EAGAIN)
-    })
+    let arguments =
+        [word, COMPARE_AND_WAKE_NOBODY as usize, 0, 0, &raw const elsewhere as usize, 0];
+    // SAFETY: with both counts zero, the call only compares the word.
+    matches!(unsafe { system_call(libc::SYS_futex, arguments) }, Ok(_) | Err(Errno::AGAIN))
 }
 
 /// Sets a byte to one for each page from `start` that is in memory.
-fn read_residence(start: usize, pages: &mut [u8]) {
+pub(super) fn read_residence(start: usize, pages: &mut [u8]) -> Result<()> {
     // SAFETY: the call writes a byte for each page.
-    keeping_errno(|| unsafe { libc::mincore(start as _, pages.len() * PAGE, pages.as_mut_ptr()) });
+    let outcome = unsafe {
+        system_call(libc::SYS_mincore, [start, pages.len() * PAGE, pages.as_mut_ptr() as usize])
+    };
     pages.iter_mut().for_each(|state| *state &= 1);
+    outcome.map(drop)
 }
 
 /// Maps in the pages of shared memory that have contents, without making any.
 pub fn touch_resident(range: Range<usize>) {
     let mut resident = vec![0u8; range.len() / PAGE];
-    read_residence(range.start, &mut resident);
+    let _ = read_residence(range.start, &mut resident);
     range
         .step_by(PAGE)
         .zip(resident)

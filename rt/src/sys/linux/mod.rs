@@ -1,22 +1,45 @@
-//! Every call to the operating system and the loader. A port replaces this folder.
+//! Linux with glibc.
 //!
 //! Calls on the allocation path go straight to the kernel, and leave `errno` alone. No call reaches
 //! a function of the program's that has the same name; `imports` sees to that.
 
+#[cfg(target_arch = "x86_64")]
+#[macro_use]
+mod x86_64;
+#[macro_use]
+pub mod interpose;
+
 pub mod background;
+pub mod c_arguments;
+pub mod c_strings;
+pub mod control_block;
+pub mod errno;
+pub mod fault;
+pub mod file;
 mod find_object;
 #[cfg(not(test))]
 pub mod imports;
 pub mod interrupt;
-pub mod link_map;
+mod link_map;
 pub mod loader;
 pub mod memory;
+pub mod memory_map;
 pub mod output;
-pub mod probe;
 pub mod process;
-pub mod procfs;
-pub mod ptrace;
+mod procfs;
+mod ptrace;
 pub mod seccomp;
+#[cfg(not(test))]
+pub mod seccomp_calls;
 pub mod signal;
 pub mod thread;
+pub mod thread_list;
+pub mod transparency;
 pub mod unwind_tables;
+
+#[cfg(target_arch = "x86_64")]
+use x86_64 as native;
+
+/// Why the system refused a call. Making or copying one allocates nothing.
+pub type Error = rustix::io::Errno;
+pub type Result<T> = std::result::Result<T, Error>;

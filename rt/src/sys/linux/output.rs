@@ -1,11 +1,14 @@
 //! Writes to outputs that may be closed, full or gone. None of that is the program's fault.
 
-use std::os::fd::BorrowedFd;
+use std::ffi::CStr;
+use std::fs::File;
+use std::io::IoSlice;
+use std::os::fd::{AsFd, OwnedFd};
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
-use rustix::fs::{OFlags, fcntl_getfl};
+use rustix::fs::{Mode, OFlags, fcntl_getfl};
 use rustix::io::{Errno, Result};
 use rustix::stdio::stderr;
 
@@ -20,12 +23,12 @@ static IS_STALLED: AtomicBool = AtomicBool::new(false);
 
 static STARTED_WITH_STDERR: AtomicBool = AtomicBool::new(true);
 
-/// Call at start-up.
+/// Notes whether the process has a stderr. Call it at start-up.
 pub fn look_for_stderr() {
     STARTED_WITH_STDERR.store(rustix::io::fcntl_getfd(stderr()) != Err(Errno::BADF), Relaxed);
 }
 
-/// In a program that started without one, descriptor 2 goes to the first file that it opens, unless
+/// In a program that started without a stderr, descriptor 2 goes to the first file that it opens, unless
 /// it has since put a log there.
 fn has_stderr() -> bool {
     STARTED_WITH_STDERR.load(Relaxed)
@@ -40,12 +43,12 @@ pub fn write_to_stderr(bytes: &[u8]) {
     }
 }
 
-/// In one write, unless the kernel takes less.
-pub fn write_all(output: BorrowedFd<'_>, mut bytes: &[u8]) -> Result<()> {
+/// Writes the bytes in one call, unless the kernel takes fewer.
+pub fn write_all(output: impl AsFd, mut bytes: &[u8]) -> Result<()> {
     signal::writing_quietly(|| {
         let mut pauses = 0;
         while !bytes.is_empty() {
-            match rustix::io::write(output, bytes) {
+            match rustix::io::write(&output, bytes) {
                 Ok(0) => return Err(Errno::IO),
                 Ok(written) => {
                     (bytes, pauses) = (&bytes[written..], 0);
@@ -64,7 +67,22 @@ pub fn write_all(output: BorrowedFd<'_>, mut bytes: &[u8]) -> Result<()> {
     })
 }
 
-/// Of this output, or else of stderr.
-pub fn is_terminal(output: Option<BorrowedFd<'_>>) -> bool {
-    rustix::termios::isatty(output.unwrap_or(stderr()))
+/// Whether this file, or else stderr, is a terminal.
+pub fn is_terminal(file: Option<&File>) -> bool {
+    rustix::termios::isatty(file.map_or(stderr(), File::as_fd))
+}
+
+/// An existing file that is open for appending. Using it allocates nothing.
+pub struct Appender(OwnedFd);
+
+impl Appender {
+    pub fn open(path: &CStr) -> Result<Appender> {
+        let flags = OFlags::WRONLY | OFlags::APPEND | OFlags::CLOEXEC;
+        rustix::fs::open(path, flags, Mode::empty()).map(Appender)
+    }
+
+    /// Appends the parts in one write, so that no other process's comes between them.
+    pub fn append<const N: usize>(&self, parts: [&[u8]; N]) -> Result<()> {
+        signal::writing_quietly(|| rustix::io::writev(&self.0, &parts.map(IoSlice::new))).map(drop)
+    }
 }

@@ -2,23 +2,17 @@
 
 use std::ffi::{CStr, OsStr, c_char, c_int};
 use std::os::unix::ffi::OsStrExt;
+use std::path::Path;
 
+use rustix::fs::{Mode, OFlags};
+use rustix::process::{Resource, getrlimit};
+
+use super::file::{self, PathBuffer};
 use super::link_map::Originals;
+use super::native::system_call;
 
 pub fn id() -> i32 {
     rustix::process::getpid().as_raw_pid()
-}
-
-pub fn set_errno(value: c_int) {
-    // SAFETY: the C library returns this thread's own variable.
-    unsafe { *libc::__errno_location() = value };
-}
-
-pub fn keeping_errno<R>(body: impl FnOnce() -> R) -> R {
-    let saved = std::io::Error::last_os_error().raw_os_error().unwrap_or(0);
-    let result = body();
-    set_errno(saved);
-    result
 }
 
 /// Whether the process has more privilege than whoever set its environment.
@@ -86,7 +80,7 @@ unsafe extern "C" {
     pub safe fn fail_fortify_check() -> !;
 }
 
-/// Not through `atexit`, which would tie the handler to the unloading of our own module.
+/// Has `exit` run the handler. It avoids `atexit`, which would tie that to the unloading of our module.
 pub fn at_exit(handler: extern "C" fn()) {
     unsafe extern "C" {
         fn __cxa_atexit(handler: extern "C" fn(), argument: usize, module: usize) -> c_int;
@@ -95,34 +89,54 @@ pub fn at_exit(handler: extern "C" fn()) {
     unsafe { __cxa_atexit(handler, 0, 0) };
 }
 
-/// From an exit handler too: glibc then runs the remaining ones, and flushes the streams.
+/// Calls the C library's `exit`. An exit handler may do so too: glibc then runs the remaining
+/// handlers, and flushes the streams.
 pub fn exit(status: c_int) -> ! {
-    // Not in `imports`, since the leak check needs this function's own address in a static link.
+    // It is not in `imports`, since the leak check needs this function's own address in a static link.
     let original = Originals::find().function(c"exit", weak_address!("__real_exit"));
-    let address = original.unwrap_or(libc::exit as *const () as usize);
+    let address = original.unwrap_or(exit_function());
     // SAFETY: that is the function's signature.
     let exit: extern "C" fn(c_int) -> ! = unsafe { std::mem::transmute(address) };
     exit(status)
 }
 
-/// Not through `_exit`, which a sanitizer that has not started may have replaced.
+/// Ends the process at once. It avoids `_exit`, which a sanitizer that has not started may have replaced.
 pub fn exit_now(status: c_int) -> ! {
     loop {
-        // SAFETY: always safe.
-        unsafe { libc::syscall(libc::SYS_exit_group, status) };
+        // SAFETY: the call takes any status.
+        let _ = unsafe { system_call(libc::SYS_exit_group, [status as usize]) };
     }
 }
 
-/// For work that a correct program must not notice, and that takes locks or makes system calls. A signal
-/// handler that forked or jumped from inside it would leave those locks held.
-#[cold]
-#[inline(never)]
-pub fn unnoticed<R>(body: impl FnOnce() -> R) -> R {
-    let mut result = None;
-    super::signal::with_signals_deferred(|| {
-        super::thread::without_cancellation(|| {
-            result = Some(keeping_errno(|| crate::sys::cpu::keeping_float_state(body)));
-        });
-    });
-    result.expect("the body has run")
+/// The address by which a backtrace shows a call of `exit` in a static link.
+pub fn exit_function() -> usize {
+    libc::exit as *const () as usize
+}
+
+/// The path of the running executable, or nothing if it cannot be found. It allocates nothing.
+pub fn executable_path(buffer: &mut PathBuffer) -> &Path {
+    file::read_link(c"/proc/thread-self/exe", buffer).unwrap_or(Path::new(""))
+}
+
+/// The number that `coretrace run` leaves for all its descendants, whatever becomes of their
+/// environment. It is the limit on file locks, which Linux inherits but no longer enforces.
+pub fn inherited_tag() -> Option<u64> {
+    getrlimit(Resource::Locks).current
+}
+
+/// Copies a variable of the environment that the process started with, and returns its length. It
+/// allocates nothing, and works while the loader is still relocating.
+pub fn initial_variable(name: &str, buffer: &mut [u8]) -> Option<usize> {
+    let flags = OFlags::RDONLY | OFlags::CLOEXEC;
+    let environment = rustix::fs::open(c"/proc/thread-self/environ", flags, Mode::empty()).ok()?;
+    let mut bytes = std::iter::from_fn(|| {
+        let mut byte = [0];
+        (rustix::io::read(&environment, &mut byte[..]) == Ok(1)).then_some(byte[0])
+    })
+    .peekable();
+    while !name.bytes().chain(*b"=").all(|wanted| bytes.next_if_eq(&wanted).is_some()) {
+        bytes.find(|&byte| byte == 0)?;
+    }
+    let value = bytes.take_while(|&byte| byte != 0);
+    Some(buffer.iter_mut().zip(value).map(|(cell, byte)| *cell = byte).count())
 }

@@ -12,8 +12,8 @@ use std::time::{Duration, Instant};
 use rustix::io::{Errno, retry_on_intr};
 use rustix::process::{PTracer, Pid, Signal, set_parent_process_death_signal, set_ptracer};
 
+use super::native::{Traced, clone_task, system_call};
 use super::thread;
-use crate::sys::cpu::{Traced, clone_task, system_call};
 
 const STACK_SIZE: usize = 64 << 10;
 const POLL: Duration = Duration::from_micros(200);

@@ -15,21 +15,21 @@ use libc::{
 };
 
 use super::memory::{PAGE, Pages, is_readable};
-use crate::sys::cpu::{AUDIT_ARCH, system_call};
+use super::native::{AUDIT_ARCH, system_call};
 
 const MOST_RULES: usize = libc::BPF_MAXINSNS as usize;
 
 /// Whether a filter is expected: one that the process inherited, or one that we have amended.
 static MAY_HAVE_FILTER: AtomicBool = AtomicBool::new(false);
 
-/// In doubt, it has.
-pub fn has_filter() -> bool {
+/// Whether the process has a seccomp filter. It is true if the kernel does not say.
+pub(super) fn has_filter() -> bool {
     // SAFETY: the call only answers.
     unsafe { system_call(libc::SYS_prctl, [libc::PR_GET_SECCOMP as usize]) != Ok(0) }
 }
 
 /// Call at start-up. A filter that let us get this far, such as a container's, is taken to be lenient.
-pub fn note_inherited_filter() {
+pub(super) fn note_inherited_filter() {
     MAY_HAVE_FILTER.fetch_or(has_filter(), Relaxed);
 }
 
@@ -81,13 +81,13 @@ fn allow_calls_from(code: Range<usize>) -> impl Iterator<Item = sock_filter> {
 
 /// A filter that lets the runtime's calls through. It has its own pages, since a child of `clone` may
 /// be installing it, for which the private heap can be locked for good.
-pub struct Filter {
+pub(super) struct Filter {
     pages: Pages,
     program: sock_fprog,
 }
 
 impl Filter {
-    /// From the `sock_fprog` at `address`. `None` if the kernel would refuse it, before or after.
+    /// Amends the `sock_fprog` at `address`. It is `None` if the kernel would refuse either version.
     pub fn amend(address: usize, runtime_code: Range<usize>) -> Option<Filter> {
         // SAFETY: any bits make a description.
         let sock_fprog { len, filter } = unsafe { copied(address, 1) }?.next()?;
@@ -95,7 +95,7 @@ impl Filter {
         Filter::new(unsafe { copied(filter as usize, len.into()) }?, runtime_code)
     }
 
-    /// What strict mode allows.
+    /// A filter that allows the program what strict mode does.
     pub fn strict(runtime_code: Range<usize>) -> Option<Filter> {
         let calls = [libc::SYS_read, libc::SYS_write, libc::SYS_exit, libc::SYS_rt_sigreturn];
         let rules = calls.into_iter().flat_map(allow_call);

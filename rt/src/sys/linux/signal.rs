@@ -1,22 +1,26 @@
 //! Signals and signal stacks.
 
+use std::cell::Cell;
 use std::ffi::{c_int, c_void};
 use std::mem::zeroed;
 use std::ops::Range;
-use std::ptr::{null, null_mut};
 
 use rustix::io::{Errno, Result};
+use rustix::thread::gettid;
 
 use super::memory::Pages;
-use super::process::{self, keeping_errno};
-use crate::sys::cpu::with_thread;
+use super::native::{KernelAction, system_call};
+use super::process;
+use crate::sys::tls::{Slot, ThreadLocal};
 
-pub type Handler = extern "C" fn(c_int, &libc::siginfo_t, &libc::ucontext_t);
-/// It may change where the thread goes on.
-pub type FaultHandler = extern "C" fn(c_int, &libc::siginfo_t, &mut libc::ucontext_t);
-
-/// The program's own `SA_ONSTACK` handlers end up here too, so it is generous.
+/// The signal stack is generous, since the program's own `SA_ONSTACK` handlers run on it too.
 const STACK_SIZE: usize = 256 << 10;
+
+// SAFETY: the slot is this module's, and zero is `false`.
+const DEFERS_SIGNALS: ThreadLocal<Cell<bool>> = unsafe { ThreadLocal::new(Slot::DefersSignals) };
+/// The start of the signal stack that we gave the thread, or zero.
+// SAFETY: the slot is this module's, and zero is a valid number.
+const ADDED_STACK: ThreadLocal<Cell<usize>> = unsafe { ThreadLocal::new(Slot::SignalStack) };
 
 pub struct Mask(u64);
 
@@ -57,12 +61,14 @@ const UNDEFERRED: u64 = {
 /// Returns the mask as it was.
 fn change_mask(how: c_int, set: u64) -> u64 {
     let mut old = 0u64;
+    let arguments =
+        [how as usize, &raw const set as usize, &raw mut old as usize, size_of::<u64>()];
     // SAFETY: both sets have the kernel's size.
-    unsafe { libc::syscall(libc::SYS_rt_sigprocmask, how, &set, &mut old, size_of::<u64>()) };
+    let _ = unsafe { system_call(libc::SYS_rt_sigprocmask, arguments) };
     old
 }
 
-/// Faults still get through, and so are reported. Only the outermost use makes system calls, so
+/// Runs `body` with signals put off. Faults still get through, and so are reported. Only the outermost use makes system calls, so
 /// work that needs this many times over does well to ask once.
 #[inline]
 pub fn with_signals_deferred<R>(body: impl FnOnce() -> R) -> R {
@@ -76,26 +82,25 @@ pub fn with_signals_deferred<R>(body: impl FnOnce() -> R) -> R {
 
 #[inline(always)]
 pub fn are_deferred() -> bool {
-    with_thread(|thread| thread.defers_signals.get())
+    DEFERS_SIGNALS.get()
 }
 
 #[inline(always)]
 fn as_deferring<R>(body: impl FnOnce() -> R) -> R {
-    let was_deferring = with_thread(|thread| thread.defers_signals.replace(true));
+    let was_deferring = DEFERS_SIGNALS.replace(true);
     let result = body();
-    with_thread(|thread| thread.defers_signals.set(was_deferring));
+    DEFERS_SIGNALS.set(was_deferring);
     result
 }
 
-/// A write to a closed pipe or past the limit on file sizes also raises a signal, which would end
-/// the program. This takes that back.
-pub fn writing_quietly<R>(write: impl FnOnce() -> Result<R>) -> Result<R> {
+/// Runs `write`, and withdraws the signal that a write to a closed pipe or past the limit on file
+/// sizes raises, since that would end the program.
+pub(super) fn writing_quietly<R>(write: impl FnOnce() -> Result<R>) -> Result<R> {
     let withdraw = |signal| {
         let (set, at_once) = (set_of(&[signal]), libc::timespec { tv_sec: 0, tv_nsec: 0 });
+        let arguments = [&raw const set as usize, 0, &raw const at_once as usize, size_of::<u64>()];
         // SAFETY: the call only reads the set and the time.
-        keeping_errno(|| unsafe {
-            libc::syscall(libc::SYS_rt_sigtimedwait, &set, 0usize, &at_once, size_of::<u64>())
-        });
+        let _ = unsafe { system_call(libc::SYS_rt_sigtimedwait, arguments) };
     };
     // The others stay free to end a write that blocks.
     let mask = change_mask(libc::SIG_BLOCK, set_of(&[libc::SIGPIPE, libc::SIGXFSZ]));
@@ -109,37 +114,30 @@ pub fn writing_quietly<R>(write: impl FnOnce() -> Result<R>) -> Result<R> {
     result
 }
 
-/// Leaves the signal alone if anyone has already chosen what it does.
-pub fn handle_if_default(signal: c_int, handler: FaultHandler) {
-    // SAFETY: zeroes are a valid action, and the handler has the signature of `SA_SIGINFO`.
-    unsafe {
-        let mut action: libc::sigaction = zeroed();
-        if libc::sigaction(signal, null(), &mut action) == 0 && action.sa_sigaction == libc::SIG_DFL
-        {
-            action.sa_sigaction = handler as usize;
-            action.sa_flags = libc::SA_SIGINFO | libc::SA_ONSTACK;
-            libc::sigaction(signal, &action, null_mut());
-        }
-    }
+/// Sets the action of a signal, unless `new` is `None`, and returns the old one. It goes round the C
+/// library, which refuses its own signals, and whose calls a seccomp filter does not exempt.
+pub(super) fn exchange_action(signal: c_int, new: Option<&KernelAction>) -> KernelAction {
+    let mut old = KernelAction::default();
+    let new = new.map_or(0, |new| std::ptr::from_ref(new) as usize);
+    let arguments = [signal as usize, new, &raw mut old as usize, size_of::<u64>()];
+    // SAFETY: both actions have the kernel's layout.
+    let _ = unsafe { system_call(libc::SYS_rt_sigaction, arguments) };
+    old
 }
 
-/// From inside its handler: the signal ends the process as soon as the handler returns.
-pub fn raise_by_default(signal: c_int) {
-    // A seccomp filter exempts only the calls that our own code makes, so this bypasses the C library.
-    // SAFETY: zeroes are the default action, and the kernel's record is no larger than the library's.
-    unsafe {
-        let action: libc::sigaction = zeroed();
-        libc::syscall(libc::SYS_rt_sigaction, signal, &raw const action, 0usize, size_of::<u64>());
-    }
+/// Raises a signal with its default action. Inside its handler, it takes effect when that returns.
+pub(super) fn raise_by_default(signal: c_int) {
+    exchange_action(signal, Some(&KernelAction::default()));
     raise(signal);
 }
 
 fn raise(signal: c_int) {
+    let arguments = [process::id(), gettid().as_raw_pid(), signal].map(|number| number as usize);
     // SAFETY: the call takes any signal.
-    unsafe { libc::syscall(libc::SYS_tgkill, process::id(), super::thread::id(), signal) };
+    let _ = unsafe { system_call(libc::SYS_tgkill, arguments) };
 }
 
-/// As the C library's does, it runs the program's handler, and ends the process if that returns.
+/// Does what the C library's `abort` does: it runs the program's handler, and ends the process if that returns.
 pub extern "C" fn abort() -> ! {
     change_mask(libc::SIG_UNBLOCK, set_of(&[libc::SIGABRT]));
     raise(libc::SIGABRT);
@@ -152,8 +150,8 @@ pub extern "C" fn abort() -> ! {
 fn current_stack() -> libc::stack_t {
     // SAFETY: zeroes are a valid description, which the call only fills.
     unsafe {
-        let mut stack = zeroed();
-        libc::sigaltstack(null(), &mut stack);
+        let mut stack: libc::stack_t = zeroed();
+        let _ = system_call(libc::SYS_sigaltstack, [0, &raw mut stack as usize]);
         stack
     }
 }
@@ -171,18 +169,21 @@ pub fn is_on_signal_stack() -> bool {
 fn set_stack(start: usize, ss_flags: c_int) -> bool {
     let stack = libc::stack_t { ss_sp: start as *mut c_void, ss_flags, ss_size: STACK_SIZE };
     // SAFETY: the stack stays mapped until it has been disabled.
-    unsafe { libc::sigaltstack(&stack, null_mut()) == 0 }
+    unsafe { system_call(libc::SYS_sigaltstack, [&raw const stack as usize, 0]) }.is_ok()
 }
 
-/// Gives the calling thread a stack for when its own has overflowed, and returns its start.
-pub fn add_stack() -> Option<usize> {
+/// Gives the calling thread a signal stack for when its own stack has overflowed, unless it has one.
+pub fn add_stack() {
     let has_none = current_stack().ss_flags & libc::SS_DISABLE != 0;
-    let pages = has_none.then(|| Pages::sparse(STACK_SIZE).ok())??;
-    set_stack(pages.start, 0);
-    Some(pages.start)
+    if has_none && let Ok(pages) = Pages::sparse(STACK_SIZE) {
+        set_stack(pages.start, 0);
+        ADDED_STACK.set(pages.start);
+    }
 }
 
-pub fn remove_stack(start: usize) {
+/// Unmaps the stack that [`add_stack`] gave the calling thread, if it gave one.
+pub fn remove_stack() {
+    let start @ 1.. = ADDED_STACK.take() else { return };
     let is_installed = current_stack().ss_sp as usize == start;
     if !is_installed || set_stack(0, libc::SS_DISABLE) {
         Pages { start, length: STACK_SIZE }.unmap();

@@ -2,11 +2,14 @@
 
 use std::ffi::{c_int, c_void};
 use std::ops::Range;
+use std::sync::OnceLock;
 use std::sync::atomic::AtomicU32;
 use std::time::Duration;
 
 use rustix::process::{Resource, getrlimit};
 use rustix::thread::futex::{self, Flags, Timespec};
+
+use crate::sys::cpu;
 
 pub fn wait_while(word: &AtomicU32, value: u32) {
     // Every failure is a spurious wake-up, which the caller's loop absorbs.
@@ -24,7 +27,7 @@ pub fn wait_while_for(word: &AtomicU32, value: u32, at_most: Duration) {
     let _ = futex::wait(word, Flags::PRIVATE, value, Some(&timespec(at_most)));
 }
 
-/// A signal may end it early.
+/// Sleeps for this long, unless a signal comes first.
 pub fn sleep(time: Duration) {
     let _ = rustix::thread::nanosleep(&timespec(time));
 }
@@ -40,6 +43,9 @@ pub fn is_alone() -> bool {
     // SAFETY: only a thread that is alone changes the flag.
     !flag.is_null() && unsafe { *flag } != 0
 }
+
+/// The attributes that `pthread_create` takes.
+pub type Attributes = libc::pthread_attr_t;
 
 pub struct Handle(libc::pthread_t);
 
@@ -87,7 +93,7 @@ impl Handle {
 ///
 /// # Safety
 /// They are null or initialized.
-pub unsafe fn names_a_stack(attributes: *const libc::pthread_attr_t) -> bool {
+pub unsafe fn names_a_stack(attributes: *const Attributes) -> bool {
     let (mut start, mut size) = (std::ptr::null_mut(), 0);
     // SAFETY: as documented. glibc keeps the stack's end, which is null if there is none.
     !attributes.is_null()
@@ -118,33 +124,38 @@ pub fn wake_one(word: &AtomicU32) {
     let _ = futex::wake(word, Flags::PRIVATE, 1);
 }
 
-/// For work that opens files, at a point where the program has no cancellation point of its own.
-pub fn without_cancellation(body: impl FnOnce()) {
+/// Runs `body` with `pthread_cancel` put off. That is for work that opens files,
+/// at a point where the program has no cancellation point of its own.
+pub fn without_cancellation<R>(body: impl FnOnce() -> R) -> R {
     const DISABLE: c_int = 1;
     unsafe extern "C" {
         safe fn pthread_setcancelstate(state: c_int, old: &mut c_int) -> c_int;
     }
     let mut old = 0;
     pthread_setcancelstate(DISABLE, &mut old);
-    body();
+    let result = body();
     pthread_setcancelstate(old, &mut 0);
+    result
 }
 
-/// A function that runs when a thread that armed it exits.
-pub struct ExitHook(Option<libc::pthread_key_t>);
+/// The key whose destructor is the exit hook.
+static EXIT_KEY: OnceLock<libc::pthread_key_t> = OnceLock::new();
 
-impl ExitHook {
-    pub fn new(hook: extern "C" fn(*mut c_void)) -> ExitHook {
-        let mut key = 0;
-        // SAFETY: `key` is writable, and the runtime is never unloaded.
-        ExitHook((unsafe { libc::pthread_key_create(&mut key, Some(hook)) } == 0).then_some(key))
+/// Has each thread that calls [`arm_exit_hook`] run `hook` when it exits. Call it once.
+pub fn set_exit_hook(hook: extern "C" fn(*mut c_void)) {
+    let mut key = 0;
+    // SAFETY: `key` is writable, and the runtime is never unloaded.
+    if unsafe { libc::pthread_key_create(&mut key, Some(hook)) } == 0 {
+        EXIT_KEY.get_or_init(|| key);
     }
+}
 
-    pub fn arm(&self) -> bool {
-        // SAFETY: the key was created above, and its value is never dereferenced.
-        self.0
-            .is_some_and(|key| unsafe { libc::pthread_setspecific(key, std::ptr::dangling()) } == 0)
-    }
+/// Call on a thread that now has something to hand back. Says whether the hook will run.
+pub fn arm_exit_hook() -> bool {
+    // SAFETY: the key exists, and its value is never dereferenced.
+    EXIT_KEY
+        .get()
+        .is_some_and(|&key| unsafe { libc::pthread_setspecific(key, std::ptr::dangling()) } == 0)
 }
 
 /// What is known of the calling thread's stack without asking the C library, which would allocate
@@ -163,14 +174,14 @@ pub fn stack() -> Stack {
         static __libc_stack_end: usize;
     }
     // SAFETY: the loader sets the variable before any other code runs.
-    let (main_top, descriptor) = unsafe { (__libc_stack_end, libc::pthread_self() as usize) };
+    let (main_top, control_block) = unsafe { (__libc_stack_end, cpu::thread_pointer()) };
     let depth = getrlimit(Resource::Stack).current.map_or(DEEPEST, |limit| limit.min(DEEPEST));
     let main = main_top.saturating_sub(depth as usize)..main_top;
-    if main.contains(&crate::sys::cpu::stack_pointer()) {
+    if main.contains(&cpu::stack_pointer()) {
         Stack::Main(main)
     } else {
-        // glibc keeps a thread's descriptor at the top of its stack.
-        Stack::Below(descriptor)
+        // glibc keeps a thread's control block at the top of its stack.
+        Stack::Below(control_block)
     }
 }
 

@@ -6,12 +6,12 @@
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 
-use super::{HAS_REPORTED, Listing, find, has_nothing_to_lose, listing};
+use super::{HAS_REPORTED, find, has_nothing_to_lose, listing, report};
+use crate::base::settings::Listing;
 use crate::base::{backtrace, lock};
-use crate::diagnosis::report::{self, journal};
+use crate::diagnosis::journal;
 use crate::sys::cpu::{Caller, stack_pointer};
-use crate::tools::scan;
-use crate::tools::scan::world::Resumption;
+use crate::tools::scan::{self, Resumption};
 
 static WAS_DUE_BEFORE_EXEC: AtomicBool = AtomicBool::new(false);
 
@@ -36,7 +36,9 @@ pub fn before_exit(caller: Caller) {
 #[inline(never)]
 fn record_lost(caller: backtrace::Suspended) -> bool {
     let tally = scan::in_turn(|turn| find(turn, Listing::Lost, caller, Resumption::BeforeExit));
-    tally.inspect(report::leaks::record).is_ok()
+    let Ok(tally) = tally else { return false };
+    report::record(&tally);
+    true
 }
 
 /// A fork that calls `exec` was made for that alone.

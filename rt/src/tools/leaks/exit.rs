@@ -10,10 +10,10 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use crate::base::backtrace::{self, Suspended};
 use crate::base::modules;
-use crate::diagnosis::report;
+use crate::diagnosis::{journal, report};
 use crate::sys::process;
-use crate::tools::scan::world::Resumption;
-use crate::tools::{collector, scan};
+use crate::tools::collector;
+use crate::tools::scan::{self, Resumption};
 
 static HANDLERS_TO_RUN: AtomicU8 = AtomicU8::new(0);
 
@@ -32,7 +32,7 @@ extern "C" fn arrive() {
     if HANDLERS_TO_RUN.fetch_sub(1, Relaxed) == 1 {
         if !scan::is_possible() {
             // This child did not count itself when it was made.
-            return report::journal::expect_leak_check();
+            return journal::expect_leak_check();
         }
         report::wait_for_others();
         collector::finish();
@@ -49,8 +49,6 @@ fn caller_of_exit() -> Suspended {
             let first = calls.iter().position(is_library)?;
             Some(first + calls[first..].iter().take_while(|call| is_library(call)).count())
         }
-        None => Some(
-            calls.iter().position(|call| call.function == libc::exit as *const () as usize)? + 1,
-        ),
+        None => Some(calls.iter().position(|call| call.function == process::exit_function())? + 1),
     })
 }

@@ -2,10 +2,11 @@
 
 pub mod abrupt;
 mod exit;
-pub mod program_hooks;
+mod report;
 mod tally;
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::ffi::c_int;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
@@ -13,29 +14,23 @@ use std::time::Duration;
 use coretrace_abi::journal::Gap;
 use coretrace_abi::options::Switch;
 
-use crate::base::backtrace::{Suspended, TraceId};
+use crate::base::backtrace::Suspended;
+use crate::base::depot::TraceId;
 use crate::base::features::Feature;
-use crate::base::{log, modules, settings};
-use crate::diagnosis::report::{self, journal};
+use crate::base::settings::{self, Listing};
+use crate::base::{log, modules};
+use crate::diagnosis::journal;
 use crate::memory::heap::{self, Block, Reach};
+use crate::sys::errno::keeping_errno;
 use crate::sys::process;
 use crate::sys::thread::without_cancellation;
-use crate::tools::scan::world::Resumption;
-use crate::tools::scan::{self, Failure, Plan, Question, Roots, Turn};
+use crate::tools::scan::{self, Failure, Plan, Question, Resumption, Roots, Turn};
+use tally::Tally;
 
 pub use exit::{after_destructors, arm};
-pub use tally::{Group, Leak, Tally};
 
 /// Long enough for a loaded machine to schedule every thread.
 const PATIENCE: Duration = Duration::from_secs(2);
-
-/// Which blocks a report lists.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Listing {
-    Off,
-    Lost,
-    All,
-}
 
 /// By the build and the settings. The program may still turn the check off.
 pub fn are_wanted() -> bool {
@@ -43,7 +38,15 @@ pub fn are_wanted() -> bool {
 }
 
 fn listing() -> Listing {
-    Some(chosen_listing()).filter(|_| !program_hooks::is_turned_off()).unwrap_or(Listing::Off)
+    let chosen = chosen_listing();
+    if is_turned_off_by_program() { Listing::Off } else { chosen }
+}
+
+/// Asks the function that a program may define for LeakSanitizer.
+fn is_turned_off_by_program() -> bool {
+    // SAFETY: that is the function's signature.
+    let hook = unsafe { optional_function!("__lsan_is_turned_off" => extern "C" fn() -> c_int) };
+    hook.is_some_and(|hook| hook() != 0)
 }
 
 fn chosen_listing() -> Listing {
@@ -91,7 +94,7 @@ fn check(listing: Listing, caller: Suspended, resumption: Resumption) -> usize {
     }
     match scan::in_turn(|turn| find(turn, listing, caller, resumption)) {
         Ok(tally) => {
-            report::leaks::print(&tally);
+            report::print(&tally);
             tally.lost_count()
         }
         Err(failure) => {
@@ -99,7 +102,7 @@ fn check(listing: Listing, caller: Suspended, resumption: Resumption) -> usize {
                 journal::note_gap(|| Gap::NoLeakCheck(failure.to_string()));
                 log::warning(format_args!("no leak check was made: {failure}"));
             };
-            process::keeping_errno(|| without_cancellation(warn));
+            keeping_errno(|| without_cancellation(warn));
             1
         }
     }
@@ -120,12 +123,12 @@ fn find(
     }
     turn.ensure_unconfined()?;
     // Before the threads stop, as this reads files.
-    let mut is_suppressed = remembering(report::leaks::is_suppressed);
-    let suppressed: BTreeSet<_> =
-        (report::leaks::has_suppressions().then(heap::live_blocks).into_iter().flatten())
-            .map(|block| block.request.trace)
-            .filter(|&trace| is_suppressed(trace))
-            .collect();
+    let mut is_suppressed = remembering(report::is_suppressed);
+    let mut suppressed = BTreeSet::new();
+    if report::has_suppressions() {
+        let traces = heap::live_blocks().map(|block| block.request.trace);
+        suppressed.extend(traces.filter(|&trace| is_suppressed(trace)));
+    }
     let plan = Plan {
         roots: Roots { stacks: true, registers: true, joined_threads: false },
         caller,

@@ -3,7 +3,7 @@
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
-use crate::base::backtrace::TraceId;
+use crate::base::depot::TraceId;
 use crate::memory::heap::{Block, Reach};
 
 /// The most blocks that a report lists one by one.

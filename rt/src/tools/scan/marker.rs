@@ -4,13 +4,14 @@ use std::collections::BTreeSet;
 use std::ops::Range;
 use std::time::{Duration, Instant};
 
-use super::{Failure, Search};
+use super::failure::Failure;
+use super::plan::Search;
 use crate::memory::fake_stack::Frame;
 use crate::memory::heap::{Block, Cursor, Marks, Reach};
 use crate::memory::shadow::END_OF_MEMORY;
 use crate::sys::cpu::prefetch;
 use crate::sys::memory::{PAGE, is_readable, words};
-use crate::sys::procfs::{self, PageMap};
+use crate::sys::memory_map::{self, PageMap};
 
 const WORD: usize = size_of::<usize>();
 
@@ -172,7 +173,7 @@ impl Marker {
         let mut run = 0..0;
         for part in pages.map(|(_, page)| page.max(window.start)..(page + PAGE).min(window.end)) {
             if !is_readable(part.start) {
-                self.read_locked_away(part);
+                self.read_inaccessible(part);
             } else if part.start == run.end {
                 run.end = part.end;
             } else {
@@ -183,10 +184,10 @@ impl Marker {
     }
 
     /// A program may take its rights to a page away, and give them back when it needs the contents.
-    fn read_locked_away(&mut self, part: Range<usize>) {
+    fn read_inaccessible(&mut self, part: Range<usize>) {
         if self.search == Search::Thorough {
             let mut copy = vec![0u8; part.len()];
-            if procfs::peek(part.start, &mut copy) {
+            if memory_map::peek(part.start, &mut copy) {
                 let Range { start, end } = copy.as_ptr_range();
                 // SAFETY: the copy lives until the end of this block.
                 unsafe { self.read(start as usize..end as usize) };

@@ -1,30 +1,33 @@
 //! The conservative scan, which finds the heap blocks that the program can still reach.
 //!
-//! All threads are stopped (`world`) while pointers are followed (`marker`) from the program's memory
+//! All threads are stopped (`stop_the_world`) while pointers are followed (`marker`) from the program's memory
 //! (`roots`). Meanwhile nothing may need a lock of the C library's or the loader's.
 
+mod dead_stacks;
+mod failure;
 mod marker;
+mod plan;
 mod roots;
-pub mod stacks;
-pub mod world;
+mod stop_the_world;
 
-use std::fmt;
 use std::ops::Range;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicI32, AtomicU32};
-use std::time::Duration;
 
-use crate::base::backtrace::{self, Suspended, TraceId};
+use crate::base::depot::{self, TraceId};
 use crate::base::lock::{self, RawLock};
 use crate::base::modules;
 use crate::memory::heap::{Block, Care};
-use crate::sys::cpu::{RED_ZONE, run_on_stack};
-use crate::sys::procfs::{self, Mapping};
-use crate::sys::{probe, process, seccomp, signal};
-use world::{Resumption, StoppedThread, World};
+use crate::memory::thread_stacks;
+use crate::sys::cpu::{RED_ZONE, run_on_new_stack};
+use crate::sys::errno::keeping_errno;
+use crate::sys::{memory_map, process, seccomp, signal};
+use plan::Search;
+use stop_the_world::{StoppedThread, World};
 
+pub use failure::Failure;
 pub use marker::Marker;
-pub use roots::Roots;
+pub use plan::{Plan, Resumption, Roots};
 
 const STACK_SIZE: usize = 256 << 10;
 
@@ -38,69 +41,6 @@ pub enum Question<'a> {
     Leaks(&'a mut dyn FnMut(&Block) -> bool),
 }
 
-/// Nearly all pointers are found quickly. A thorough search is made only before a block is called lost.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Search {
-    Quick,
-    /// Also finds those that are unaligned, in memory that cannot be read, in a mapping that replaced
-    /// a part of the shadow, or in an `epoll` set.
-    Thorough,
-}
-
-pub struct Plan {
-    pub roots: Roots,
-    /// Where the scanning thread's live state starts.
-    pub caller: Suspended,
-    /// Memory that is no root.
-    pub left_out: Vec<Range<usize>>,
-    pub follows_interior_pointers: bool,
-    /// For the threads to stop.
-    pub patience: Duration,
-    /// Whether to use slow means where the signal or `/proc` fails, as no later scan may come.
-    pub insists: bool,
-    /// For the quick search, once the threads have stopped.
-    pub budget: Option<Duration>,
-    pub resumption: Resumption,
-}
-
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Failure {
-    NotStopped { thread: i32, patience: Duration },
-    OverBudget,
-    Proc(rustix::io::Errno),
-    InsideRuntime,
-    DuringExec,
-    UnknownChild,
-    Sandboxed,
-}
-
-impl From<rustix::io::Errno> for Failure {
-    fn from(error: rustix::io::Errno) -> Failure {
-        Failure::Proc(error)
-    }
-}
-
-impl fmt::Display for Failure {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Failure::NotStopped { thread, patience } => write!(
-                f,
-                "thread {thread} could not be stopped in {patience:?}; it is stuck in the kernel, or blocks signal 33"
-            ),
-            Failure::OverBudget => f.write_str("the scan ran over CT_AUTOFREE_SCAN_BUDGET_MS"),
-            Failure::Proc(error) => {
-                write!(f, "it needs this process's /proc and a free file descriptor: {error}")
-            }
-            Failure::InsideRuntime => f.write_str("a signal handler interrupted the allocator"),
-            Failure::DuringExec => f.write_str("another thread is calling exec"),
-            Failure::Sandboxed => f.write_str(
-                "the program's seccomp filter may forbid it; install that by `prctl` or `syscall`",
-            ),
-            Failure::UnknownChild => f.write_str("this child was not made by the C library's fork"),
-        }
-    }
-}
-
 /// Scans take turns. Waiting here does not count as holding a lock, so a waiter can be stopped.
 static TURN: RawLock = RawLock::new();
 
@@ -111,19 +51,19 @@ static FIRST_OWN_TRACE: AtomicU32 = AtomicU32::new(0);
 static THREADS_IN_EXEC: AtomicU32 = AtomicU32::new(0);
 
 pub fn locks() -> impl Iterator<Item = &'static RawLock> {
-    [&TURN, world::lock(), stacks::lock()].into_iter()
+    [&TURN, stop_the_world::lock(), thread_stacks::lock()].into_iter()
 }
 
 pub fn start() {
     OWNER.store(process::id(), Relaxed);
-    stacks::add_main();
+    thread_stacks::add_main();
 }
 
 pub fn restart_in_child() {
     OWNER.store(process::id(), Relaxed);
-    FIRST_OWN_TRACE.store(backtrace::start_new_era().0, Relaxed);
+    FIRST_OWN_TRACE.store(depot::start_new_era().0, Relaxed);
     THREADS_IN_EXEC.store(0, Relaxed);
-    stacks::keep_only_own();
+    thread_stacks::keep_only_own();
 }
 
 /// False before start-up, and in a child that was made without `fork`'s handlers.
@@ -165,7 +105,7 @@ pub fn in_turn<R>(body: impl FnOnce(&Turn) -> Result<R, Failure>) -> Result<R, F
     if lock::any_held() {
         return Err(Failure::InsideRuntime);
     }
-    process::keeping_errno(|| signal::with_signals_blocked(|| TURN.holding(|| body(&Turn(())))))
+    keeping_errno(|| signal::with_signals_blocked(|| TURN.holding(|| body(&Turn(())))))
 }
 
 /// A signal handler that interrupted the allocator cannot wait, and does not.
@@ -193,11 +133,7 @@ impl Turn {
             }
         }
         // The stack that we are on may be a root, where the first search would leave its pointers.
-        let (mut stack, mut outcome) = (Vec::with_capacity(STACK_SIZE), None);
-        run_on_stack(stack.spare_capacity_mut(), &mut || {
-            outcome = Some(answer(&plan, &world.threads, &mut question));
-        });
-        outcome.expect("the body has run")
+        run_on_new_stack(STACK_SIZE, || answer(&plan, &world.threads, &mut question))
     }
 }
 
@@ -206,17 +142,15 @@ fn answer(
     threads: &[StoppedThread],
     question: &mut Question<'_>,
 ) -> Result<Marker, Failure> {
-    let mappings = match procfs::mappings() {
-        Err(_) if plan.insists => {
-            probe::mapped_ranges()?.into_iter().map(Mapping::unknown).collect()
-        }
+    let mappings = match memory_map::mappings() {
+        Err(_) if plan.insists => memory_map::mappings_by_trial()?,
         listed => listed?,
     };
     let watched = if let Question::IsReferenced(memory) = question { memory.clone() } else { 0..0 };
     let left_out = [&plan.left_out[..], std::slice::from_ref(&watched)].concat();
     let mark = |search, budget| {
-        let memory = plan.roots.memory(threads, &mappings, left_out.clone(), search);
-        let words = plan.roots.words(threads, search);
+        let memory = roots::memory(plan.roots, threads, &mappings, left_out.clone(), search);
+        let words = roots::words(plan.roots, threads, search);
         let mut marker =
             Marker::new(plan.follows_interior_pointers, watched.clone(), search, budget);
         words.for_each(|word| marker.add_word(word));

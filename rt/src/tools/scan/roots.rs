@@ -6,72 +6,68 @@
 
 use std::ops::Range;
 
-use super::world::StoppedThread;
-use super::{Search, stacks};
-use crate::memory::{heap, shadow};
+use super::dead_stacks;
+use super::plan::{Roots, Search};
+use super::stop_the_world::StoppedThread;
+use crate::memory::{heap, shadow, thread_stacks};
 use crate::sys::memory;
-use crate::sys::procfs::{self, Mapping};
+use crate::sys::memory_map::{self, Mapping};
 
 /// Of larger shared memory, only the pages that this process has used are read.
 const LARGEST_READ_IN_FULL: usize = 256 << 20;
 
 /// Larger memory that cannot be read is taken for a mere reservation.
-const LARGEST_LOCKED_AWAY: usize = 1 << 30;
+const LARGEST_INACCESSIBLE: usize = 1 << 30;
 
-#[derive(Clone, Copy)]
-pub struct Roots {
-    pub stacks: bool,
-    pub registers: bool,
-    /// What joined threads returned. A new thread's argument can be in the same place for a moment.
-    pub joined_threads: bool,
+pub fn words(
+    roots: Roots,
+    threads: &[StoppedThread],
+    search: Search,
+) -> impl Iterator<Item = usize> {
+    let registers = threads.iter().flat_map(|thread| &thread.state.registers).copied();
+    let in_kernel =
+        (search == Search::Thorough).then(memory_map::words_held_by_kernel).unwrap_or_default();
+    let registers = registers.filter(move |_| roots.registers);
+    registers.chain(thread_stacks::waiting_arguments()).chain(in_kernel)
 }
 
-impl Roots {
-    pub fn words(self, threads: &[StoppedThread], search: Search) -> impl Iterator<Item = usize> {
-        let registers = threads.iter().flat_map(|thread| &thread.state.registers).copied();
-        let in_kernel = (search == Search::Thorough).then(procfs::epoll_data).unwrap_or_default();
-        let registers = registers.filter(move |_| self.registers);
-        registers.chain(stacks::waiting_arguments()).chain(in_kernel)
+pub fn memory(
+    roots: Roots,
+    threads: &[StoppedThread],
+    mappings: &[Mapping],
+    mut left_out: Vec<Range<usize>>,
+    search: Search,
+) -> Vec<Range<usize>> {
+    // After the listing, which may itself have made the private heap grow.
+    left_out.extend(memory::isolated_ranges());
+    left_out.extend(shadow_ranges(mappings, search));
+    left_out.extend(heap::address_space());
+    left_out.extend(dead_stacks::ranges(roots, threads, mappings));
+    for thread in threads {
+        let (stack, lowest) = (thread.signal_stack.clone(), thread.state.stack_pointer);
+        let is_in_use = roots.stacks && stack.contains(&lowest);
+        left_out.push(if is_in_use { stack.start..lowest } else { stack });
+        left_out.push(thread.runtime_data.clone());
     }
-
-    pub fn memory(
-        self,
-        threads: &[StoppedThread],
-        mappings: &[Mapping],
-        mut left_out: Vec<Range<usize>>,
-        search: Search,
-    ) -> Vec<Range<usize>> {
-        // After the listing, which may itself have made the private heap grow.
-        left_out.extend(memory::isolated_ranges());
-        left_out.extend(shadow_ranges(mappings, search));
-        left_out.extend(heap::address_space());
-        left_out.extend(stacks::left_out(self, threads, mappings));
-        for thread in threads {
-            let (stack, lowest) = (thread.signal_stack.clone(), thread.state.stack_pointer);
-            let is_in_use = self.stacks && stack.contains(&lowest);
-            left_out.push(if is_in_use { stack.start..lowest } else { stack });
-            left_out.push(thread.runtime_data.clone());
+    let is_unlocked = |mapping: &Mapping| {
+        search == Search::Thorough
+            && mapping.is_inaccessible
+            && mapping.range.len() <= LARGEST_INACCESSIBLE
+    };
+    let candidates = mappings.iter().filter(|it| it.may_hold_pointers || is_unlocked(it));
+    for mapping in candidates.clone().filter(|mapping| mapping.is_shared_memory) {
+        if mapping.range.len() <= LARGEST_READ_IN_FULL {
+            memory::touch_resident(mapping.range.clone());
         }
-        let is_unlocked = |mapping: &Mapping| {
-            search == Search::Thorough
-                && mapping.is_locked_away
-                && mapping.range.len() <= LARGEST_LOCKED_AWAY
-        };
-        let candidates = mappings.iter().filter(|it| it.may_hold_pointers || is_unlocked(it));
-        for mapping in candidates.clone().filter(|mapping| mapping.is_shared_memory) {
-            if mapping.range.len() <= LARGEST_READ_IN_FULL {
-                memory::touch_resident(mapping.range.clone());
-            }
-        }
-        subtract(candidates.map(|mapping| mapping.range.clone()), left_out)
     }
+    subtract(candidates.map(|mapping| mapping.range.clone()), left_out)
 }
 
 /// A mapping at a fixed address can replace a part of the shadow, and so split it.
 fn shadow_ranges(mappings: &[Mapping], search: Search) -> Vec<Range<usize>> {
     let whole = shadow::whole();
     let is_split = mappings.iter().any(|it| whole.start < it.range.end && it.range.end < whole.end);
-    let parts = (search == Search::Thorough && is_split).then(|| procfs::sparse_ranges().ok());
+    let parts = (search == Search::Thorough && is_split).then(|| memory_map::sparse_ranges().ok());
     let Some(parts) = parts.flatten() else { return vec![whole] };
     parts.into_iter().map(|part| part.start.max(whole.start)..part.end.min(whole.end)).collect()
 }

@@ -6,7 +6,6 @@ mod stress;
 
 use super::*;
 use crate::memory::shadow::first_bad_byte;
-use crate::sys::cpu::with_thread;
 
 fn request(size: usize, alignment: Option<usize>) -> Request {
     Request {
@@ -25,19 +24,17 @@ fn blocks_are_aligned_exactly_addressable_and_released_once() {
     let sizes = (0..300).chain([4095, 4096, 100_001, 260_000, 262_144, 3_000_003]);
     for size in sizes {
         for alignment in [None, Some(64), Some(4096), Some(1 << 21)] {
-            with_thread(|thread| {
-                let start = allocate(thread, request(size, alignment), Contents::Any).unwrap();
-                assert_eq!(start % alignment.unwrap_or(MIN_ALIGNMENT), 0);
-                assert_eq!(first_bad_byte(start, size + 1), Some(start + size));
-                assert_eq!(first_bad_byte(start - 1, 1), Some(start - 1));
-                assert_eq!(block_near(start + size).unwrap().range(), start..start + size);
+            let start = allocate(request(size, alignment), Contents::Any).unwrap();
+            assert_eq!(start % alignment.unwrap_or(MIN_ALIGNMENT), 0);
+            assert_eq!(first_bad_byte(start, size + 1), Some(start + size));
+            assert_eq!(first_bad_byte(start - 1, 1), Some(start - 1));
+            assert_eq!(block_near(start + size).unwrap().range(), start..start + size);
 
-                let release = |address| release(thread, address, TraceId::EMPTY, |_| true);
-                assert!(!release(start + 8));
-                assert!(release(start));
-                assert!(!release(start));
-                assert_eq!(first_bad_byte(start, 1), Some(start));
-            });
+            let release = |address| release(address, TraceId::EMPTY, |_| true);
+            assert!(!release(start + 8));
+            assert!(release(start));
+            assert!(!release(start));
+            assert_eq!(first_bad_byte(start, 1), Some(start));
         }
     }
 }
@@ -46,9 +43,6 @@ fn blocks_are_aligned_exactly_addressable_and_released_once() {
 fn impossible_sizes_fail() {
     crate::lifecycle::startup::ensure_memory();
     for size in [usize::MAX, usize::MAX - 4096, 1 << 60] {
-        assert_eq!(
-            with_thread(|thread| allocate(thread, request(size, None), Contents::Any)),
-            None
-        );
+        assert_eq!(allocate(request(size, None), Contents::Any), None);
     }
 }

@@ -102,10 +102,10 @@ impl Model {
         let is_quick = request.size <= LARGEST_QUICK && request.alignment.is_none();
         let is_zeroed = !is_quick && self.calls.is_multiple_of(2);
         let wanted = if is_zeroed { Contents::Zeroes } else { Contents::Any };
-        let start = with_thread(|thread| {
-            let quickly = is_quick.then(|| allocate_quickly(thread, request)).flatten();
-            quickly.or_else(|| allocate(thread, request, wanted)).unwrap()
-        });
+        let start = {
+            let quickly = is_quick.then(|| allocate_quickly(request)).flatten();
+            quickly.or_else(|| allocate(request, wanted)).unwrap()
+        };
         let block = Block { start, request, state: State::Live };
         let (end, gap) = (block.range().end, class::gap(request.size));
         assert_eq!(start % request.alignment.unwrap_or(1).max(MIN_ALIGNMENT), 0);
@@ -129,11 +129,11 @@ impl Model {
         let (block, byte) = self.live.swap_remove(position);
         check_live(&block, byte);
         let trace = self.next_trace();
-        with_thread(|thread| {
-            assert!(!release(thread, block.start, trace, |_| false));
-            let quickly = release_quickly(thread, block.start, || Some(trace), |_| true);
-            assert!(quickly.is_some() || release(thread, block.start, trace, |_| true));
-        });
+        {
+            assert!(!release(block.start, trace, |_| false));
+            let quickly = release_quickly(block.start, || Some(trace), |_| true);
+            assert!(quickly.is_some() || release(block.start, trace, |_| true));
+        };
         self.clock += weight(block.request);
         let released = Block { state: State::Released(trace), ..block };
         assert!(block_holding_for_check(block.start).is_none_or(|now| now.state != State::Live));
@@ -147,10 +147,8 @@ impl Model {
 
     fn take(&mut self, step: Step) {
         let refuses = |address| {
-            with_thread(|thread| {
-                release_quickly(thread, address, || Some(TraceId::EMPTY), |_| true).is_none()
-                    && !release(thread, address, TraceId::EMPTY, |_| true)
-            })
+            release_quickly(address, || Some(TraceId::EMPTY), |_| true).is_none()
+                && !release(address, TraceId::EMPTY, |_| true)
         };
         match step {
             Step::Allocate { size, alignment, family, count } => {

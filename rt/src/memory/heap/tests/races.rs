@@ -6,26 +6,24 @@ use crate::testing::races::{Witness, explore, in_parallel};
 /// Its class takes one slot at a time from the pool, and three of them fill the quarantine.
 const BULKY: usize = 250_000;
 
-fn with_cache<R>(body: impl FnOnce(&Thread) -> R) -> R {
-    with_thread(|thread| {
-        thread.cache.grant();
-        body(thread)
-    })
+fn with_cache<R>(body: impl FnOnce() -> R) -> R {
+    THREAD_CACHE.grant();
+    body()
 }
 
-fn make(thread: &Thread, size: usize) -> usize {
-    allocate(thread, request(size, None), Contents::Any).unwrap()
+fn make(size: usize) -> usize {
+    allocate(request(size, None), Contents::Any).unwrap()
 }
 
-fn drop_block(thread: &Thread, start: usize) -> bool {
-    release(thread, start, TraceId::EMPTY, |_| true)
+fn drop_block(start: usize) -> bool {
+    release(start, TraceId::EMPTY, |_| true)
 }
 
 #[test]
 fn of_two_releases_exactly_one_succeeds() {
     explore(|| {
-        let start = with_cache(|thread| make(thread, 24));
-        let race = move || with_cache(|thread| drop_block(thread, start));
+        let start = with_cache(|| make(24));
+        let race = move || with_cache(|| drop_block(start));
         let [first, second] = in_parallel([race; 2]);
         assert_ne!(first, second);
     });
@@ -34,10 +32,10 @@ fn of_two_releases_exactly_one_succeeds() {
 #[test]
 fn a_change_of_care_neither_revives_a_block_nor_is_lost() {
     explore(|| {
-        let start = with_cache(|thread| make(thread, 24));
+        let start = with_cache(|| make(24));
         in_parallel([true, false].map(|releases| {
             move || match releases {
-                true => assert!(with_cache(|thread| drop_block(thread, start))),
+                true => assert!(with_cache(|| drop_block(start))),
                 false => restrict(start, Care::Ignore),
             }
         }));
@@ -69,7 +67,7 @@ fn whoever_finds_a_record_also_finds_its_trace() {
 #[test]
 fn threads_without_caches_get_different_slots() {
     explore(|| {
-        let [first, second] = in_parallel([|| with_thread(|thread| make(thread, 24)); 2]);
+        let [first, second] = in_parallel([|| make(24); 2]);
         assert_ne!(first, second);
     });
 }
@@ -78,17 +76,17 @@ fn threads_without_caches_get_different_slots() {
 #[test]
 fn a_slot_goes_through_the_quarantine_and_the_pool_to_one_thread() {
     explore(|| {
-        let blocks @ [.., a, b] = with_cache(|thread| {
-            let blocks = [(); 5].map(|()| make(thread, BULKY));
-            assert!(blocks[..3].iter().all(|&start| drop_block(thread, start)));
+        let blocks @ [.., a, b] = with_cache(|| {
+            let blocks = [(); 5].map(|()| make(BULKY));
+            assert!(blocks[..3].iter().all(|&start| drop_block(start)));
             blocks
         });
         let new = in_parallel([a, b].map(|start| {
             move || {
-                with_cache(|thread| {
-                    assert!(drop_block(thread, start));
+                with_cache(|| {
+                    assert!(drop_block(start));
                     let class = Slot::containing(start).unwrap().class;
-                    allocate_in(thread, class, request(BULKY, None), Contents::Any).unwrap()
+                    allocate_in(class, request(BULKY, None), Contents::Any).unwrap()
                 })
             }
         }));

@@ -34,11 +34,11 @@ fn ends(start: usize, size: usize) -> impl Iterator<Item = *mut usize> {
     offsets.into_iter().flatten().map(move |offset| (start + offset) as *mut usize)
 }
 
-fn replace_a_block(thread: &Thread, shelves: &Shelves, random: &mut TestRng, round: usize) {
+fn replace_a_block(shelves: &Shelves, random: &mut TestRng, round: usize) {
     let (size, choice) = (size(random, round), random.next_u32() as usize);
     let trace = backtrace::for_test(choice % 7);
     let request = Request { trace, ..request(size, choice.is_multiple_of(50).then_some(128)) };
-    let start = allocate(thread, request, Contents::Any).unwrap();
+    let start = allocate(request, Contents::Any).unwrap();
     // SAFETY: the words are in the block.
     ends(start, size).for_each(|word| unsafe { word.write(start) });
     let old = shelves[choice % shelves.len()].lock().unwrap().replace((start, size));
@@ -46,8 +46,8 @@ fn replace_a_block(thread: &Thread, shelves: &Shelves, random: &mut TestRng, rou
         // SAFETY: as above, and the block is now this thread's.
         assert!(ends(start, size).all(|word| unsafe { word.read() } == start));
         assert_eq!(first_bad_byte(start, size + 1), Some(start + size));
-        let quickly = release_quickly(thread, start, || Some(trace), |_| true);
-        assert!(quickly.is_some() || release(thread, start, trace, |_| true));
+        let quickly = release_quickly(start, || Some(trace), |_| true);
+        assert!(quickly.is_some() || release(start, trace, |_| true));
     }
 }
 
@@ -55,8 +55,7 @@ fn work(shelves: &Shelves, round: usize, number: usize) {
     let seed = [(round * THREADS + number + 1).to_le_bytes(); 2].concat();
     let mut random = TestRng::from_seed(RngAlgorithm::XorShift, &seed);
     for step in 1..STEPS {
-        let mut replace =
-            || with_thread(|thread| replace_a_block(thread, shelves, &mut random, round));
+        let mut replace = || replace_a_block(shelves, &mut random, round);
         // As a signal handler does that has interrupted the runtime.
         if step % 100 == 0 { Lock::new(()).with(|()| replace()) } else { replace() }
     }

@@ -1,0 +1,158 @@
+//! Decides whether an access that failed its fast path is really bad, and what it hit.
+
+use coretrace_abi::kind::Kind;
+use coretrace_abi::options::Switch;
+use coretrace_abi::shadow::{GRANULE, Mark, decode_distance};
+use coretrace_abi::symbols::Direction;
+
+use super::access::{ABSURD_SIZE, Access};
+use crate::base::{lock, modules};
+use crate::checks::{provenance, stale_marks};
+use crate::diagnosis::finding::{Action, Doubt, Finding};
+use crate::diagnosis::report;
+use crate::memory::object::{Object, Storage};
+use crate::memory::{header, lookup, real_stack, shadow, stack_poison};
+use crate::sys::cpu::Caller;
+
+/// Checks an access that has no fast path in checked code, such as one that the C library makes.
+#[inline(always)]
+pub fn check(address: usize, size: usize, direction: Direction, caller: Caller) {
+    let distance = || decode_distance(shadow::byte(address)).saturating_sub(address % GRANULE);
+    if address >= shadow::END_OF_MEMORY || size > distance() {
+        check_by_walking(&Access::from_base(address, address, size, direction), caller);
+    }
+}
+
+#[inline(never)]
+fn check_by_walking(access: &Access, caller: Caller) {
+    if access.first_bad_byte().is_some() {
+        report_if_bad(access, caller);
+    }
+}
+
+/// Whether the access may be bad. It calls no C library function, so it keeps the vector registers.
+#[inline]
+pub fn is_suspect(access: &Access) -> bool {
+    access.first_bad_byte().is_some() || provenance::may_stray(access)
+}
+
+#[cold]
+#[inline(never)]
+pub fn report_if_bad(access: &Access, caller: Caller) {
+    // In a signal handler that interrupted the runtime, looking further could deadlock.
+    if !lock::any_held()
+        && let Some(finding) = real_stack::with_stack_to_unwind(|| diagnose(access))
+    {
+        report::submit(finding, caller);
+    }
+}
+
+fn diagnose(access: &Access) -> Option<Finding> {
+    if header::size_hint(access.base).is_some() {
+        stale_marks::clear_if_stale(header::address_of(access.base), access.base);
+    }
+    let mut bad = access.first_bad_byte();
+    while bad.is_some_and(|bad| clear_if_stale(bad, access.base)) {
+        bad = access.first_bad_byte();
+    }
+    let (kind, object, doubt) = match provenance::object_left(access) {
+        Some(origin) => {
+            let is_doubtful = bad.is_none() && !provenance::is_conclusive(access, &origin);
+            (overflow_of(&origin), Some(origin), is_doubtful.then_some(Doubt::MayBeMeant))
+        }
+        None => {
+            let (kind, object) = classify(access, bad?)?;
+            let is_doubtful = stale_marks::may_be_abandoned(bad?, access.base);
+            (kind, object, is_doubtful.then_some(Doubt::FrameMayBeDead))
+        }
+    };
+    let action = Action::Access {
+        direction: access.direction,
+        size: access.size,
+        lands_in_another: bad.is_none(),
+        doubt,
+    };
+    Some(Finding { kind, action, address: access.address, object })
+}
+
+fn classify(access: &Access, bad: usize) -> Option<(Kind, Option<Object>)> {
+    let mark = shadow::mark(bad);
+    // Code built without the front end's help reads the count of a `new[]` like any other word.
+    let reads_word = access.direction == Direction::Read && access.size == GRANULE;
+    if mark == Some(Mark::ArrayCookie)
+        && reads_word
+        && !modules::all_built_with(Switch::SanitizeMarks)
+    {
+        return None;
+    }
+    let base = if provenance::may_be_shifted(access) { access.address } else { access.base };
+    let holding = [bad, access.address, base].into_iter().find_map(lookup::object_holding);
+    let Some(object) = holding.or_else(|| lookup::object_near(bad)) else {
+        let kind = match mark {
+            Some(Mark::HeapRedzone) => Kind::HeapBufferOverflow,
+            Some(Mark::Freed) => Kind::HeapUseAfterFree,
+            Some(Mark::StackRedzone) => Kind::StackBufferOverflow,
+            Some(Mark::Returned) => Kind::StackUseAfterReturn,
+            _ if access.size >= ABSURD_SIZE => Kind::WildAccess,
+            _ => Kind::UseAfterPoison,
+        };
+        return Some((kind, None));
+    };
+    let is_inside = object.range.contains(&bad) && access.size < ABSURD_SIZE;
+    let kind = match (&object.storage, mark) {
+        (Storage::Heap(_), _) if !object.is_live() => Kind::HeapUseAfterFree,
+        (Storage::Local { .. }, _) if !object.is_live() => Kind::StackUseAfterReturn,
+        (_, None | Some(Mark::UserPoison)) if is_inside => Kind::UseAfterPoison,
+        (Storage::Local { .. }, _) if is_inside => Kind::StackUseAfterScope,
+        _ => overflow_of(&object),
+    };
+    Some((kind, Some(object)))
+}
+
+/// The first byte that the program may not touch. Marks that have outlived their owner do not count.
+pub fn first_bad_byte(address: usize, size: usize) -> Option<usize> {
+    loop {
+        let bad = shadow::first_bad_byte(address, size)?;
+        if lock::any_held() || !clear_if_stale(bad, address) {
+            return Some(bad);
+        }
+    }
+}
+
+fn clear_if_stale(bad: usize, base: usize) -> bool {
+    stack_poison::clear_if_stale(bad) || stale_marks::clear_if_stale(bad, base)
+}
+
+fn overflow_of(object: &Object) -> Kind {
+    match object.storage {
+        Storage::Heap(_) | Storage::Mapping(_) => Kind::HeapBufferOverflow,
+        Storage::Local { .. } => Kind::StackBufferOverflow,
+        Storage::Global(_) => Kind::GlobalBufferOverflow,
+        Storage::Member => Kind::IntraObjectOverflow,
+    }
+}
+
+/// Reports an access that left an array member, unless an ordinary check is about to.
+pub fn report_member_overflow(access: Access, member_size: usize, caller: Caller) {
+    let Access { address, size, direction, base, .. } = access;
+    if size > 0 && access.first_bad_byte().is_none() {
+        let object = Object { range: base..base + member_size, storage: Storage::Member };
+        let action = Action::Access { direction, size, lands_in_another: false, doubt: None };
+        report::submit(
+            Finding { kind: overflow_of(&object), action, address, object: Some(object) },
+            caller,
+        );
+    }
+}
+
+/// Reports a copy between overlapping ranges. One that overflows has been reported as that.
+#[inline]
+pub fn check_disjoint(to: (usize, usize), from: (usize, usize), caller: Caller) {
+    let ((address, size), (source, source_size)) = (to, from);
+    let overlap = address.wrapping_sub(source) < source_size || source.wrapping_sub(address) < size;
+    let is_valid = |(at, size)| size < ABSURD_SIZE && shadow::first_bad_byte(at, size).is_none();
+    if overlap && size > 0 && source_size > 0 && is_valid(to) && is_valid(from) {
+        let (action, object) = (Action::Copy { source, size }, lookup::object_holding(address));
+        report::submit(Finding { kind: Kind::MemcpyParamOverlap, action, address, object }, caller);
+    }
+}

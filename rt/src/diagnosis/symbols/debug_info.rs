@@ -1,0 +1,99 @@
+//! Function names and source positions of one executable or library.
+
+use std::borrow::Cow;
+use std::path::{Path, PathBuf};
+
+use addr2line::gimli::{self, EndianSlice, LittleEndian};
+use coretrace_abi::paths::lexically_normal;
+use object::{Object, ObjectSection, ObjectSymbol, SymbolKind};
+
+use super::debug_file;
+use super::elf::{Elf, open_elf};
+use super::names::demangle;
+
+type Reader = EndianSlice<'static, LittleEndian>;
+
+pub struct Position {
+    /// Relative to `compile_dir`, if it lies there.
+    pub file: PathBuf,
+    pub compile_dir: PathBuf,
+    pub line: u32,
+    pub column: Option<u32>,
+}
+
+/// A function, real or inlined, and the place in it.
+pub struct Scope {
+    pub function: Option<String>,
+    pub position: Option<Position>,
+}
+
+pub struct DebugInfo {
+    /// The module, and then its separate debug file if one is used.
+    files: Vec<Elf>,
+    dwarf: Option<addr2line::Context<Reader>>,
+}
+
+impl DebugInfo {
+    /// A separate debug file is looked for only if `installed_at` gives the module's real path.
+    pub fn open(path: &Path, installed_at: Option<&Path>) -> Option<DebugInfo> {
+        let module = open_elf(path)?;
+        let installed_at = installed_at.filter(|_| !module.has_debug_symbols());
+        let separate = installed_at.and_then(|path| debug_file::find(&module, path));
+        let elf = separate.as_ref().unwrap_or(&module);
+        let dwarf = gimli::Dwarf::load(|id| Ok::<_, gimli::Error>(section(elf, id.name())));
+        let dwarf = dwarf.and_then(addr2line::Context::from_dwarf).ok();
+        Some(DebugInfo { files: [module].into_iter().chain(separate).collect(), dwarf })
+    }
+
+    /// The scopes at a file address, innermost first. There is always at least one.
+    pub fn scopes(&self, address: u64) -> Vec<Scope> {
+        let mut scopes = self.dwarf_scopes(address).unwrap_or_default();
+        if scopes.is_empty() {
+            scopes.push(Scope { function: None, position: None });
+        }
+        // Line tables name a function without its class or parameters; its symbol has both.
+        if let (Some(outermost), Some(symbol)) = (scopes.last_mut(), self.symbol_at(address)) {
+            outermost.function = Some(demangle(symbol));
+        }
+        scopes
+    }
+
+    fn dwarf_scopes(&self, address: u64) -> Option<Vec<Scope>> {
+        let dwarf = self.dwarf.as_ref()?;
+        let unit = dwarf.find_dwarf_and_unit(address).skip_all_loads();
+        let compile_dir = unit.and_then(|unit| unit.comp_dir).map(|dir| dir.to_string_lossy());
+        let compile_dir = PathBuf::from(compile_dir.unwrap_or_default().as_ref());
+        let mut frames = dwarf.find_frames(address).skip_all_loads().ok()?;
+        let mut scopes = Vec::new();
+        while let Ok(Some(frame)) = frames.next() {
+            let function = frame.function.map(|name| demangle(&name.name.to_string_lossy()));
+            let position = frame.location.and_then(|location| {
+                let file = Path::new(location.file?);
+                Some(Position {
+                    file: lexically_normal(file.strip_prefix(&compile_dir).unwrap_or(file)),
+                    compile_dir: compile_dir.clone(),
+                    line: location.line.unwrap_or(0),
+                    column: location.column.filter(|&column| column > 0),
+                })
+            });
+            scopes.push(Scope { function, position });
+        }
+        Some(scopes)
+    }
+
+    pub fn symbol_at(&self, address: u64) -> Option<&str> {
+        let mut symbols =
+            self.files.iter().flat_map(|elf| elf.symbols().chain(elf.dynamic_symbols()));
+        let holds = |start: u64, size| (start..start.saturating_add(size)).contains(&address);
+        symbols.find(|s| s.kind() == SymbolKind::Text && holds(s.address(), s.size()))?.name().ok()
+    }
+}
+
+fn section(elf: &Elf, name: &str) -> Reader {
+    let data = elf.section_by_name(name).and_then(|section| section.uncompressed_data().ok());
+    let bytes = match data.unwrap_or_default() {
+        Cow::Borrowed(bytes) => bytes,
+        Cow::Owned(bytes) => bytes.leak(),
+    };
+    EndianSlice::new(bytes, LittleEndian)
+}

@@ -1,0 +1,20 @@
+//! Opens an executable, a library or a debug file.
+
+use std::fs::File;
+use std::path::Path;
+
+use object::read::elf::ElfFile64;
+
+pub type Elf = ElfFile64<'static, object::LittleEndian>;
+
+/// The file stays mapped for good, as later reports are likely to need it.
+pub fn open_elf(path: &Path) -> Option<Elf> {
+    let file = path.is_file().then(|| File::open(path).ok())??;
+    // SAFETY: these are the products of the build that is running, which nothing changes in place.
+    let bytes: &[u8] = match unsafe { memmap2::Mmap::map(&file) } {
+        Ok(mapped) => Box::leak(Box::new(mapped)),
+        // The program may have run out of address space, but the private heap has not.
+        Err(_) => std::fs::read(path).ok()?.leak(),
+    };
+    Elf::parse(bytes).ok()
+}

@@ -1,0 +1,61 @@
+//! Single instructions that Rust has no portable name for.
+
+use std::arch::asm;
+use std::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
+
+#[inline(always)]
+pub fn stack_pointer() -> usize {
+    let address;
+    // SAFETY: this only copies a register.
+    unsafe { asm!("mov {}, rsp", out(reg) address, options(nomem, nostack, preserves_flags)) };
+    address
+}
+
+#[inline(always)]
+pub fn prefetch(address: usize) {
+    // SAFETY: a prefetch never faults.
+    unsafe { _mm_prefetch::<_MM_HINT_T0>(address as *const i8) };
+}
+
+/// Prefetches a cache line and takes it from other cores. Processors without the instruction ignore it.
+#[inline(always)]
+pub fn prefetch_to_write(address: usize) {
+    // SAFETY: a prefetch never faults.
+    unsafe { asm!("prefetchw [{}]", in(reg) address, options(nomem, nostack, preserves_flags)) };
+}
+
+/// Keeps the compiler from turning the branch that leads here into a conditional move.
+#[inline(always)]
+pub fn keep_branch() {
+    // SAFETY: there is no instruction.
+    unsafe { asm!("", options(nomem, nostack, preserves_flags)) };
+}
+
+/// Makes the compiler keep `address` itself from here on, rather than a way to compute it again.
+#[inline(always)]
+pub fn pinned(mut address: usize) -> usize {
+    // SAFETY: there is no instruction.
+    unsafe { asm!("/* {} */", inout(reg) address, options(nostack, preserves_flags)) };
+    address
+}
+
+/// A clock that rises steadily, at a rate that must be measured.
+#[inline(always)]
+pub fn ticks() -> u64 {
+    // SAFETY: every x86-64 processor has the counter.
+    unsafe { std::arch::x86_64::_rdtsc() }
+}
+
+/// Clears the word's lowest bit and returns whether it was set, atomically for this thread's signal
+/// handlers but not for other threads.
+///
+/// # Safety
+/// The word is writable, and no other thread uses it meanwhile.
+#[inline(always)]
+pub unsafe fn take_lowest_bit_unlocked(word: *mut u64) -> bool {
+    // SAFETY: the caller promises that the word is writable.
+    unsafe {
+        asm!("btr qword ptr [{}], 0", "jc {}", in(reg) word, label { return true }, options(nostack))
+    };
+    false
+}

@@ -1,0 +1,26 @@
+//! What Linux and glibc define differently for each processor. A port adds a folder like this one.
+//!
+//! It imports nothing of the rest of `linux` but `errno`.
+
+#[macro_use]
+mod system_call;
+
+mod context;
+mod traced;
+
+pub use context::*;
+pub use system_call::*;
+pub use traced::Traced;
+
+/// How a seccomp filter names this processor's system calls: `AUDIT_ARCH_X86_64`.
+pub const AUDIT_ARCH: u32 = 0xc000_003e;
+
+/// The size of a page in the second level of the page tables.
+pub const HUGE_PAGE: usize = 2 << 20;
+
+/// Offsets in glibc's `struct pthread`.
+pub mod control_block_layout {
+    /// Up to here it holds only pointers to itself and to the thread's table of thread-locals.
+    pub const HEADER_END: usize = 24;
+    pub const CANCEL_HANDLING: usize = 0x308;
+}

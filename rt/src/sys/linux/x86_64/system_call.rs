@@ -1,0 +1,129 @@
+//! The `syscall` instruction.
+
+use std::arch::{asm, naked_asm};
+use std::ffi::{c_int, c_long};
+use std::mem::MaybeUninit;
+use std::ops::Range;
+
+use rustix::io::{Errno, Result};
+
+use crate::sys::linux::errno;
+
+/// Makes a system call that `rustix` lacks. It leaves `errno` alone.
+///
+/// # Safety
+/// The call must be safe with these arguments.
+#[inline]
+pub unsafe fn system_call<const N: usize>(number: c_long, arguments: [usize; N]) -> Result<usize> {
+    let [a, b, c, d, e, f] = std::array::from_fn(|at| arguments.get(at).copied().unwrap_or(0));
+    let result: isize;
+    // SAFETY: the caller vouches for the call, and the registers that it changes are declared.
+    unsafe {
+        asm!(
+            "syscall",
+            inout("rax") number as isize => result,
+            in("rdi") a, in("rsi") b, in("rdx") c, in("r10") d, in("r8") e, in("r9") f,
+            out("rcx") _, out("r11") _,
+            options(nostack),
+        );
+    }
+    decode(result)
+}
+
+#[inline]
+fn decode(result: isize) -> Result<usize> {
+    match result {
+        -4095..0 => Err(Errno::from_raw_os_error(-result as i32)),
+        _ => Ok(result as usize),
+    }
+}
+
+/// The `syscall` function of a program that has no other. It lies outside [`runtime_code`], so that
+/// seccomp filters apply, and it has no frame, so that the child of a `clone` can return from it.
+///
+/// # Safety
+/// The call must be safe with these arguments.
+#[unsafe(naked)]
+#[unsafe(link_section = ".coretrace.filtered")]
+pub unsafe extern "C" fn filtered_syscall(
+    _: c_long,
+    _: usize,
+    _: usize,
+    _: usize,
+    _: usize,
+    _: usize,
+    _: usize,
+) -> c_long {
+    extern "C" fn finish(result: isize) -> c_long {
+        errno::c_result(decode(result))
+    }
+    naked_asm!(
+        ".cfi_startproc",
+        "mov rax, rdi", "mov rdi, rsi", "mov rsi, rdx", "mov rdx, rcx",
+        "mov r10, r8", "mov r8, r9", "mov r9, [rsp + 8]",
+        "syscall",
+        "mov rdi, rax", "jmp {}",
+        ".cfi_endproc",
+        sym finish,
+    );
+}
+
+/// Exports `prctl` as `$prctl`, and `syscall` as `$syscall` for the two calls that can install a
+/// filter. Any other jumps through the static `$next` and leaves no frame, as `clone` needs.
+macro_rules! filter_entry_points {
+    ($prctl:path, $syscall:path, $next:path) => {
+        exported_function!("prctl", ["jmp {}"], sym $prctl);
+        exported_function!(
+            "syscall",
+            ["cmp edi, {seccomp}", "je {ours}", "cmp edi, {prctl}", "je {ours}", "jmp [rip + {next}]"],
+            seccomp = const $crate::sys::seccomp_calls::SECCOMP_CALL,
+            prctl = const $crate::sys::seccomp_calls::PRCTL_CALL,
+            ours = sym $syscall,
+            next = sym $next,
+        );
+    };
+}
+
+/// The addresses of the runtime's code. `dist` joins it into one section, with a symbol at each end.
+pub fn runtime_code() -> Range<usize> {
+    let (start, end);
+    // SAFETY: this only computes addresses.
+    unsafe {
+        asm!(
+            "lea {}, [rip + coretrace.code_start]",
+            "lea {}, [rip + coretrace.code_end]",
+            out(reg) start,
+            out(reg) end,
+            options(pure, nomem, nostack, preserves_flags),
+        );
+    }
+    start..end
+}
+
+/// Runs `body(argument)` on `stack`, in a new task that ends when `body` returns.
+///
+/// # Safety
+/// The stack and the argument outlive the task, and `body` is safe under these `clone` flags.
+pub unsafe fn clone_task<T>(
+    flags: c_int,
+    stack: &mut [MaybeUninit<u8>],
+    body: extern "C" fn(&T),
+    argument: *const T,
+) -> Option<i32> {
+    let result: isize;
+    // SAFETY: as documented. The new task never leaves this statement.
+    unsafe {
+        asm!(
+            "syscall", "test rax, rax", "jnz 2f",
+            "and rsp, -16", "mov rdi, r13", "call r12",
+            "mov eax, {exit}", "xor edi, edi", "syscall",
+            "2:",
+            exit = const libc::SYS_exit,
+            inout("rax") libc::SYS_clone as isize => result,
+            in("rdi") flags as usize, in("rsi") stack.as_mut_ptr_range().end,
+            in("r12") body, in("r13") argument,
+            out("rcx") _, out("r11") _,
+        );
+    }
+    (result > 0).then_some(result as i32)
+}

@@ -1,0 +1,48 @@
+//! What the caller of a scan chooses.
+
+use std::ops::Range;
+use std::time::Duration;
+
+use crate::base::backtrace::Suspended;
+
+pub struct Plan {
+    pub roots: Roots,
+    /// Where the scanning thread's live state starts.
+    pub caller: Suspended,
+    /// Memory that is no root.
+    pub left_out: Vec<Range<usize>>,
+    pub follows_interior_pointers: bool,
+    /// For the threads to stop.
+    pub patience: Duration,
+    /// Whether to use slow means where the signal or `/proc` fails, as no later scan may come.
+    pub insists: bool,
+    /// For the quick search, once the threads have stopped.
+    pub budget: Option<Duration>,
+    pub resumption: Resumption,
+}
+
+/// Which of the optional roots count.
+#[derive(Clone, Copy)]
+pub struct Roots {
+    pub stacks: bool,
+    pub registers: bool,
+    /// What joined threads returned. A new thread's argument can be in the same place for a moment.
+    pub joined_threads: bool,
+}
+
+/// When the stopped threads may go on.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Resumption {
+    AtOnce,
+    /// The process is about to end, so a thread whose wait we cut short need never find out.
+    BeforeExit,
+}
+
+/// Nearly all pointers are found quickly. A thorough search is made only before a block is called lost.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Search {
+    Quick,
+    /// Also finds those that are unaligned, in memory that cannot be read, in a mapping that replaced
+    /// a part of the shadow, or in an `epoll` set.
+    Thorough,
+}

@@ -1,7 +1,7 @@
-//! Stores each distinct trace once, for good, and names it with 32 bits.
+//! Stores each distinct backtrace once, for good, and names it with 32 bits.
 //!
 //! A chained hash table that only grows at the heads of its chains. It takes no lock, so it needs no
-//! care across `fork`. Traces with equal 64-bit hashes count as equal.
+//! care across `fork`. Backtraces with equal 64-bit hashes count as equal.
 
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
@@ -10,18 +10,18 @@ use crate::sys::memory::Pages;
 
 const BUCKET_BITS: u32 = 16;
 
-/// When these 8 GB are full, new traces are recorded as empty.
+/// When these 8 GB are full, new backtraces are recorded as empty.
 const CAPACITY_WORDS: usize = 1 << 30;
 
 static BUCKETS: [AtomicU32; 1 << BUCKET_BITS] = [const { AtomicU32::new(0) }; 1 << BUCKET_BITS];
 static ARENA: AtomicUsize = AtomicUsize::new(0);
-/// The first words are left unused, so that no entry has the id of a trace without frames.
-static WORDS_USED: AtomicUsize = AtomicUsize::new(TraceId::COLLECTED.0 as usize + 1);
-static ERA: AtomicUsize = AtomicUsize::new(0);
+/// The first words are left unused, so that no entry has the id of a backtrace without frames.
+static WORDS_USED: AtomicUsize = AtomicUsize::new(BacktraceId::COLLECTED.0 as usize + 1);
+static GENERATION: AtomicUsize = AtomicUsize::new(0);
 
-/// An entry's position in the arena, so later traces have larger ids.
+/// An entry's position in the arena, so later backtraces have larger ids.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct TraceId(pub u32);
+pub struct BacktraceId(pub u32);
 
 /// The frames follow it.
 #[repr(C)]
@@ -38,16 +38,17 @@ pub fn map() -> std::io::Result<()> {
     Ok(())
 }
 
-/// Call when code addresses change their meaning, with the change in a digest of that meaning. Traces
-/// of different eras count as different. Steps that add up to zero lead back to an earlier era.
-pub fn change_era(step: usize) {
-    ERA.fetch_add(step, Relaxed);
+/// Call when code addresses change their meaning, with the change in a digest of that meaning.
+/// Backtraces of different generations count as different. Steps that add up to zero lead back to
+/// an earlier generation.
+pub fn change_generation(step: usize) {
+    GENERATION.fetch_add(step, Relaxed);
     invalidate_caches();
 }
 
-/// Starts an era that has never been. Traces from now on get the returned id or a larger one.
-pub fn start_new_era() -> TraceId {
-    change_era(1);
+/// Starts a generation that has never been. Backtraces from now on get the returned id or a larger one.
+pub fn start_new_generation() -> BacktraceId {
+    change_generation(1);
     next_id()
 }
 
@@ -62,14 +63,14 @@ pub fn cache_seed() -> usize {
     CACHE_SEED.load(Acquire)
 }
 
-/// Call when the same stack would now give another trace.
+/// Call when the same stack would now give another backtrace.
 pub fn invalidate_caches() {
     CACHE_SEED.fetch_add(SEED_STEP, Release);
 }
 
-/// Traces that are stored from now on get this id or a larger one.
-pub fn next_id() -> TraceId {
-    TraceId(WORDS_USED.load(Relaxed).min(CAPACITY_WORDS) as u32)
+/// Backtraces that are stored from now on get this id or a larger one.
+pub fn next_id() -> BacktraceId {
+    BacktraceId(WORDS_USED.load(Relaxed).min(CAPACITY_WORDS) as u32)
 }
 
 #[inline(always)]
@@ -85,9 +86,10 @@ pub fn mix(hash: usize, frame: usize) -> usize {
 }
 
 #[inline(always)]
-pub fn intern(frames: &[usize]) -> TraceId {
-    let hash =
-        frames.iter().fold(ERA.load(Relaxed), |hash, &frame| mix(hash.rotate_left(23), frame));
+pub fn intern(frames: &[usize]) -> BacktraceId {
+    let hash = frames
+        .iter()
+        .fold(GENERATION.load(Relaxed), |hash, &frame| mix(hash.rotate_left(23), frame));
     find(hash).unwrap_or_else(|| insert(bucket(hash), hash, frames))
 }
 
@@ -97,28 +99,29 @@ fn bucket(hash: usize) -> &'static AtomicU32 {
 }
 
 #[inline(always)]
-fn chain(hash: usize) -> impl Iterator<Item = (TraceId, &'static Entry)> {
+fn chain(hash: usize) -> impl Iterator<Item = (BacktraceId, &'static Entry)> {
     // Acquire pairs with the release in `insert`, after which an entry never changes.
     let mut next = bucket(hash).load(Acquire);
     std::iter::from_fn(move || {
         // SAFETY: every id in a chain names a finished entry.
         let entry = (next != 0).then(|| unsafe { &*entry(next) })?;
-        Some((TraceId(std::mem::replace(&mut next, entry.next)), entry))
+        Some((BacktraceId(std::mem::replace(&mut next, entry.next)), entry))
     })
 }
 
 #[inline(always)]
-fn find(hash: usize) -> Option<TraceId> {
+fn find(hash: usize) -> Option<BacktraceId> {
     chain(hash).find(|(_, entry)| entry.hash == hash).map(|(id, _)| id)
 }
 
-/// Two threads may insert the same trace at once, which only wastes an entry.
+/// Stores a new backtrace. Two threads may insert the same backtrace at once, which only wastes an
+/// entry.
 #[cold]
-fn insert(bucket: &AtomicU32, hash: usize, frames: &[usize]) -> TraceId {
+fn insert(bucket: &AtomicU32, hash: usize, frames: &[usize]) -> BacktraceId {
     let words = ENTRY_WORDS + frames.len();
     let position = WORDS_USED.fetch_add(words, Relaxed);
     if position + words > CAPACITY_WORDS {
-        return TraceId::EMPTY;
+        return BacktraceId::EMPTY;
     }
     let (id, depth) = (position as u32, frames.len() as u32);
     let mut next = bucket.load(Acquire);
@@ -129,35 +132,35 @@ fn insert(bucket: &AtomicU32, hash: usize, frames: &[usize]) -> TraceId {
             entry(id).add(1).cast::<usize>().copy_from(frames.as_ptr(), frames.len());
         }
         match bucket.compare_exchange(next, id, Release, Acquire) {
-            Ok(_) => return TraceId(id),
+            Ok(_) => return BacktraceId(id),
             Err(head) => next = head,
         }
     }
 }
 
-impl TraceId {
-    pub const EMPTY: TraceId = TraceId(0);
+impl BacktraceId {
+    pub const EMPTY: BacktraceId = BacktraceId(0);
     /// Where the blocks that a scan found unreachable were released.
-    pub const COLLECTED: TraceId = TraceId(1);
+    pub const COLLECTED: BacktraceId = BacktraceId(1);
 
-    /// The trace with this id, or an empty one if there is none.
+    /// The backtrace with this id, or an empty one if there is none.
     #[cold]
-    pub fn confirmed(id: u32) -> TraceId {
+    pub fn confirmed(id: u32) -> BacktraceId {
         let is_stored = || {
             // SAFETY: every word of the arena is readable.
             let hash = unsafe { entry(id).cast::<usize>().read_volatile() };
             chain(hash).any(|(stored, _)| stored.0 == id)
         };
-        let is_real = id <= TraceId::COLLECTED.0
+        let is_real = id <= BacktraceId::COLLECTED.0
             || (id as usize) < WORDS_USED.load(Relaxed).min(CAPACITY_WORDS) && is_stored();
-        if is_real { TraceId(id) } else { TraceId::EMPTY }
+        if is_real { BacktraceId(id) } else { BacktraceId::EMPTY }
     }
 
     pub fn frames(self) -> &'static [usize] {
         let entry = entry(self.0);
         // SAFETY: every id but those two names a finished entry.
         unsafe {
-            let depth = if self <= TraceId::COLLECTED { 0 } else { (*entry).depth as usize };
+            let depth = if self <= BacktraceId::COLLECTED { 0 } else { (*entry).depth as usize };
             std::slice::from_raw_parts(entry.add(1).cast(), depth)
         }
     }
@@ -184,23 +187,23 @@ mod tests {
             };
             let ids = in_parallel([0, 1].map(add_and_look));
             assert_eq!(HASHES.map(find), ids.map(Some));
-            assert_eq!(ids.map(TraceId::frames), [[0], [1]]);
+            assert_eq!(ids.map(BacktraceId::frames), [[0], [1]]);
         });
     }
 
     #[test]
-    fn equal_traces_share_an_id_and_others_do_not() {
+    fn equal_backtraces_share_an_id_and_others_do_not() {
         crate::lifecycle::startup::ensure_memory();
-        let traces: Vec<Vec<usize>> =
+        let backtraces: Vec<Vec<usize>> =
             (0..100_000).map(|n| vec![0x5000 + n, 0x9000, n % 7]).collect();
-        let ids: Vec<TraceId> = traces.iter().map(|trace| intern(trace)).collect();
-        for (trace, id) in traces.iter().zip(ids) {
-            assert_eq!(intern(trace), id);
-            assert_eq!(id.frames(), trace);
-            assert_eq!(TraceId::confirmed(id.0), id);
-            assert_eq!(TraceId::confirmed(id.0 + 1), TraceId::EMPTY);
+        let ids: Vec<BacktraceId> = backtraces.iter().map(|backtrace| intern(backtrace)).collect();
+        for (backtrace, id) in backtraces.iter().zip(ids) {
+            assert_eq!(intern(backtrace), id);
+            assert_eq!(id.frames(), backtrace);
+            assert_eq!(BacktraceId::confirmed(id.0), id);
+            assert_eq!(BacktraceId::confirmed(id.0 + 1), BacktraceId::EMPTY);
         }
-        assert_eq!(TraceId::confirmed(u32::MAX), TraceId::EMPTY);
-        assert!(TraceId::EMPTY.frames().is_empty());
+        assert_eq!(BacktraceId::confirmed(u32::MAX), BacktraceId::EMPTY);
+        assert!(BacktraceId::EMPTY.frames().is_empty());
     }
 }

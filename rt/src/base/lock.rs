@@ -21,7 +21,7 @@ impl RawLock {
         RawLock(AtomicU32::new(FREE))
     }
 
-    /// `body` must not unwind; a panic in the runtime aborts.
+    /// Runs `body` with the lock held. It must not unwind; a panic in the runtime aborts.
     #[inline]
     pub fn holding<R>(&self, body: impl FnOnce() -> R) -> R {
         self.acquire();
@@ -136,7 +136,7 @@ mod tests {
     use super::*;
     use crate::testing::races::{explore, in_parallel};
 
-    /// With three, a release can find one thread asleep and another on its way.
+    /// With three threads, a release can find one asleep and another on its way.
     #[test]
     fn no_schedule_lets_two_in_or_leaves_one_asleep() {
         static COUNT: Lock<usize> = Lock::new(0);

@@ -65,7 +65,7 @@ pub fn internal_error(panic: &PanicHookInfo) {
     write_to_stderr(&text.get_ref()[..text.position() as usize]);
 }
 
-/// Only the first line of a message gets the prefix.
+/// Writes one message, of which only the first line gets the prefix.
 pub fn write(level: Level, render: impl FnOnce(Style) -> String) {
     if let Some(output) = Output::open(level) {
         output.write(&(prefix(level, output.style) + &render(output.style)));
@@ -78,7 +78,7 @@ pub struct Output {
 }
 
 impl Output {
-    /// `None` if messages of this level are not wanted.
+    /// Opens the log, unless messages of this level are not wanted.
     pub fn open(level: Level) -> Option<Output> {
         let settings = settings::get();
         (level >= settings.log_level).then(|| {
@@ -117,7 +117,8 @@ pub fn prefix(level: Level, style: Style) -> String {
     )
 }
 
-/// For each message anew: the program may have forked, or closed descriptors that it does not know.
+/// Opens the log file. Each message does so anew, since the program may have forked, or closed
+/// descriptors that it does not know.
 fn open(pattern: &Path) -> Option<(File, PathBuf)> {
     let path = path_for(pattern, process::id());
     let opened = File::options().create(true).append(true).open(&path);

@@ -7,27 +7,27 @@ use std::path::PathBuf;
 
 use coretrace_abi::options::{Options, Switch};
 
-use crate::base::depot::{self, TraceId};
+use crate::base::depot::{self, BacktraceId};
 use crate::base::lock::{Lock, RawLock};
 use crate::sys::loader::{self, Image};
 
 enum Life {
     Loaded,
     Unloaded,
-    /// Another image took its addresses before this trace was recorded.
-    ReplacedBefore(TraceId),
+    /// Another image took its addresses before this backtrace was recorded.
+    ReplacedBefore(BacktraceId),
 }
 
 struct Module {
     image: Image,
     life: Life,
-    first_trace: TraceId,
+    first_backtrace: BacktraceId,
 }
 
 struct Registry {
-    /// Oldest first.
+    /// The oldest module comes first.
     modules: Vec<Module>,
-    /// Of the images that were in place when one last took addresses that another has had.
+    /// A digest of the images that were in place when one last took over another's addresses.
     digest: usize,
     /// Each distinct set of switches that an object file was built with.
     builds: BTreeSet<Vec<Switch>>,
@@ -60,19 +60,19 @@ impl Registry {
         let Range { start, end } = image.range;
         let overlaps = |m: &Module| m.image.range.start < end && start < m.image.range.end;
         let (takes_over, now) = (self.modules.iter().any(overlaps), depot::next_id());
-        // A module in whose time no trace was stored explains none.
-        self.modules.retain(|m| !(is_unloaded(m) && overlaps(m) && m.first_trace == now));
+        // A module in whose time no backtrace was stored explains none.
+        self.modules.retain(|m| !(is_unloaded(m) && overlaps(m) && m.first_backtrace == now));
         for module in self.modules.iter_mut().filter(|m| is_unloaded(m) && overlaps(m)) {
             module.life = Life::ReplacedBefore(now);
         }
-        self.modules.push(Module { image, life: Life::Loaded, first_trace: now });
+        self.modules.push(Module { image, life: Life::Loaded, first_backtrace: now });
         if takes_over {
-            self.change_era();
+            self.change_generation();
         }
     }
 
-    /// Libraries that take turns at one address come back to their own traces, and so add none.
-    fn change_era(&mut self) {
+    /// Libraries that take turns at one address come back to their own backtraces, and so add none.
+    fn change_generation(&mut self) {
         let in_place = self.modules.iter().filter(|m| !matches!(m.life, Life::ReplacedBefore(_)));
         let digests = in_place.map(|module| {
             let mut hasher = DefaultHasher::new();
@@ -80,7 +80,7 @@ impl Registry {
             hasher.finish() as usize
         });
         let digest = digests.fold(0, usize::wrapping_add);
-        depot::change_era(digest.wrapping_sub(std::mem::replace(&mut self.digest, digest)));
+        depot::change_generation(digest.wrapping_sub(std::mem::replace(&mut self.digest, digest)));
     }
 }
 
@@ -128,8 +128,9 @@ pub fn shared_c_library() -> Option<Range<usize>> {
         .filter(|range| !is_checked(range.start))
 }
 
-/// The image that held `address` when `trace` was recorded; with no trace, the one that does now.
-pub fn image_at(address: usize, trace: Option<TraceId>) -> Option<Image> {
+/// The image that held `address` when `backtrace` was recorded; with no backtrace, the one that
+/// does now.
+pub fn image_at(address: usize, backtrace: Option<BacktraceId>) -> Option<Image> {
     let current = loader::image_without_lock(address);
     let remembered = REGISTRY.with(|registry| {
         let mut holders = registry.modules.iter().filter(|m| m.image.range.contains(&address));
@@ -138,7 +139,9 @@ pub fn image_at(address: usize, trace: Option<TraceId>) -> Option<Image> {
             Life::Unloaded => current
                 .as_ref()
                 .is_none_or(|now| (&now.path, now.bias) == (&module.image.path, module.image.bias)),
-            Life::ReplacedBefore(first_later) => trace.is_some_and(|trace| trace < first_later),
+            Life::ReplacedBefore(first_later) => {
+                backtrace.is_some_and(|backtrace| backtrace < first_later)
+            }
         });
         holder.map(|module| module.image.clone())
     });

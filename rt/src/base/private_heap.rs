@@ -33,7 +33,8 @@ unsafe impl Allocator for Kernel {
             Some(halves) => {
                 (size <= HALF && !self.is_spent.replace(true)).then(|| halves[self.half])
             }
-            // Under a tight limit there must still be room to say so.
+            // Under a tight limit on address space, there must still be memory with which to report
+            // that.
             None => Pages::new(size).ok(),
         };
         pages.map_or((std::ptr::null_mut(), 0, 0), |pages| (pages.start as _, pages.length, 0))
@@ -98,18 +99,18 @@ static HEAP: PrivateHeap = PrivateHeap;
 unsafe impl GlobalAlloc for PrivateHeap {
     unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
         let half = if signal::are_deferred() && SPACE.is_some() { &DEFERRING } else { &ORDINARY };
-        // SAFETY: as above.
+        // SAFETY: the caller keeps the contract of `alloc`, which is dlmalloc's too.
         half.with(|half| unsafe { half.malloc(layout.size(), layout.align()) })
     }
 
     unsafe fn dealloc(&self, block: *mut u8, layout: Layout) {
-        // SAFETY: as above.
+        // SAFETY: the block came from this half, with this layout.
         with_half_holding(block, |half| unsafe { half.free(block, layout.size(), layout.align()) });
     }
 
     unsafe fn realloc(&self, block: *mut u8, layout: Layout, size: usize) -> *mut u8 {
         let (old_size, alignment) = (layout.size(), layout.align());
-        // SAFETY: as above.
+        // SAFETY: the block came from this half, with this layout.
         with_half_holding(block, |half| unsafe { half.realloc(block, old_size, alignment, size) })
     }
 }

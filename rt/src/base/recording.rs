@@ -104,7 +104,8 @@ impl Recording {
         let bytes = &text.as_bytes()[..end];
         let number = self.chunks[0][file::NAMES_GIVEN].fetch_add(1, Relaxed);
         let name = u64::from(names::UNKNOWN) + 1 + number;
-        let record = self.room_for_name(1 + end.div_ceil(8)).filter(|_| name <= names::LAST.into());
+        let record =
+            self.space_for_name(1 + end.div_ceil(8)).filter(|_| name <= names::LAST.into());
         let Some([head, rest @ ..]) = record else { return names::UNKNOWN };
         head.store(name << 32 | end as u64, Relaxed);
         for (word, bytes) in rest.iter().zip(bytes.chunks(8)) {
@@ -113,15 +114,15 @@ impl Recording {
         name as u32
     }
 
-    fn room_for_name(&self, words: usize) -> Option<&[AtomicU64]> {
+    fn space_for_name(&self, words: usize) -> Option<&[AtomicU64]> {
         let header = &self.chunks[0];
         loop {
             // Acquire pairs with the release below, before which the chunk holds old events.
             let current = header[file::NAMES_CHUNK].load(Acquire) as usize;
             if let Some(chunk) = self.chunks.get(current).filter(|_| current > 0) {
                 let given = chunk[names::WORDS_GIVEN].fetch_add(words as u64, Relaxed) as usize;
-                if let Some(room) = chunk[names::FIRST_RECORD..].get(given..given + words) {
-                    return Some(room);
+                if let Some(space) = chunk[names::FIRST_RECORD..].get(given..given + words) {
+                    return Some(space);
                 }
             }
             // The rest stays for events, and so `take` always ends.

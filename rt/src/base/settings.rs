@@ -81,7 +81,7 @@ const SWITCH: Syntax<bool> = Syntax {
     },
     takes: "1 or 0",
 };
-/// Also takes any other text, as on unless it starts with a zero.
+/// A switch that also takes any other text, which means on unless it starts with a zero.
 const SCAN_SWITCH: Syntax<bool> = Syntax {
     parse: |value| (SWITCH.parse)(value).or(Some(!value.to_str()?.trim().starts_with('0'))),
     takes: SWITCH.takes,
@@ -93,7 +93,7 @@ const STATUS: Syntax<Option<u8>> = Syntax {
     parse: |value| number(value)?.try_into().ok().map(Some),
     takes: "an exit status from 0 to 255",
 };
-/// Made absolute, as the program may change directory.
+/// A path is made absolute, as the program may change directory.
 const PATH: Syntax<Option<PathBuf>> =
     Syntax { parse: |value| std::path::absolute(value).ok().map(Some), takes: "a file's path" };
 const LEVEL: Syntax<Level> = Syntax {
@@ -171,7 +171,7 @@ macro_rules! settings {
             #[cfg(test)]
             const VARIABLES: &[&str] = &[$($variable,)*];
 
-            /// On a bad value, returns what the variable takes.
+            /// Sets one variable. For a bad value, it returns what the variable takes.
             fn set(&mut self, variable: &str, value: &OsStr) -> Result<(), &'static str> {
                 match variable {
                     $(_ if variable == $variable => self.$field = ($syntax.parse)(value).ok_or($syntax.takes)?,)*
@@ -236,7 +236,8 @@ impl Settings {
         given.find(|period| !period.is_zero()).unwrap_or(Settings::DEFAULT.period_ms)
     }
 
-    /// Here zero stands for no limit.
+    /// The time that a scan may take. The finest unit that is set wins, and zero stands for no
+    /// limit.
     pub fn scan_budget(&self) -> Option<Duration> {
         Some(self.budget_ns.or(self.budget_us).unwrap_or(self.budget_ms))
             .filter(|budget| !budget.is_zero())

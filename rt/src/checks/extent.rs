@@ -15,7 +15,8 @@ pub const SHORT_WALK: usize = 16 * MAX_DISTANCE;
 /// Wrappers that align a block, or keep its size before it, hand out a pointer this near its start.
 const WRAPPER_OFFSET: usize = 64;
 
-/// How many bytes from `root` on are addressable and in its object, as far as is quick to tell.
+/// The addressable extent of `root`: how many bytes from there on are surely addressable and in its
+/// object. It may be too small.
 #[inline(always)]
 pub fn of(root: usize) -> usize {
     header::size_hint(root).filter(|_| is_intact_block(root)).unwrap_or_else(|| of_any(root))

@@ -45,7 +45,8 @@ struct RecentObjects {
 // SAFETY: the slot is this module's, and all zeroes are its first value.
 const RECENT_OBJECTS: ThreadLocal<RecentObjects> = unsafe { ThreadLocal::new(Slot::RecentObjects) };
 
-/// Whether the access may have left its base's object. It takes no lock, and calls no C library function.
+/// Whether the access may have left its base's object. It takes no lock, and calls no C library
+/// function.
 #[inline]
 pub fn may_stray(access: &Access) -> bool {
     let &Access { address, size, base, .. } = access;

@@ -1,6 +1,7 @@
 //! Clears the marks that a skipped frame left on the real stack, so that they raise no false alarm.
 //!
-//! Where the frame may belong to a suspended fiber, the verdict also rests on where the access came from.
+//! Where the frame may belong to a suspended fiber, the verdict also rests on where the access came
+//! from.
 
 use std::ops::Range;
 
@@ -36,7 +37,7 @@ pub fn clear_if_stale(bad: usize, base: usize) -> bool {
             };
             variable.range.contains(&bad) && !is_explained
         }),
-        // A variable on the side stack has the same marks, and they are never stale.
+        // A variable on the fake stack has the same marks, and they are never stale.
         None => !matches!(outer, Some(Object { storage: Storage::Local { .. }, .. })),
     };
     if is_stale {
@@ -50,13 +51,15 @@ fn can_be_in_frame(mark: Mark) -> bool {
     matches!(mark, FrameStart | StackRedzone | OutOfScope | Header | ShiftedHeader)
 }
 
-/// Poison can also end in mid-granule, but no stack redzone follows it then.
+/// Whether a partial granule may be a variable's last. Poison can also end in mid-granule, but no
+/// stack redzone follows it then.
 fn may_end_a_variable(bad: usize) -> bool {
     !poison::is_in_use() || shadow::mark(bad + GRANULE) == Some(Mark::StackRedzone)
 }
 
-/// An abandoned fiber's frames look like a suspended one's. But an overflow starts at a variable, whereas
-/// code that reuses the memory enters a frame by its first or last granule, or from a base beyond them.
+/// An abandoned fiber's frames look like a suspended one's. But an overflow starts at a variable,
+/// whereas code that reuses the memory enters a frame by its first or last granule, or from a base
+/// beyond them.
 fn comes_from_outside(base: usize, frame: &Frame) -> bool {
     let range = frame.range();
     !(range.start + GRANULE..range.end - GRANULE).contains(&base)

@@ -29,7 +29,7 @@ pub enum Action {
         size: usize,
     },
     Release(Release),
-    /// With no `touch`, the address is not known.
+    /// An instruction raised a fatal signal. With no `touch`, the address is not known.
     Fault {
         signal: i32,
         touch: Option<Touch>,

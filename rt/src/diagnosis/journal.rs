@@ -10,7 +10,7 @@ use coretrace_abi::journal::{DueChecks, Event, Frame, Gap, Position, Problem, Re
 use coretrace_abi::kind::CallWarning;
 use coretrace_abi::paths::lexically_normal;
 
-use super::symbols::{self, Stack};
+use super::symbols::{self, Backtrace};
 use crate::base::features::Feature;
 use crate::base::{failure_note, log, modules, settings};
 use crate::sys::cpu::Caller;
@@ -132,7 +132,7 @@ pub fn note_warning(warning: CallWarning, caller: Caller) {
 }
 
 /// The frames in the journal's form. One that repeats, as in a runaway recursion, is stored once.
-pub fn frames(stack: &Stack) -> Vec<Frame> {
+pub fn frames(backtrace: &Backtrace) -> Vec<Frame> {
     let stored = |frame: &symbols::Frame| Frame {
         function: frame.function.clone(),
         position: frame.position.as_ref().map(|at| Position {
@@ -144,7 +144,7 @@ pub fn frames(stack: &Stack) -> Vec<Frame> {
         offset: frame.offset as u64,
         is_user_code: frame.is_user_code,
     };
-    let mut frames: Vec<_> = stack.0.iter().map(stored).collect();
+    let mut frames: Vec<_> = backtrace.0.iter().map(stored).collect();
     frames.dedup();
     frames
 }

@@ -7,19 +7,19 @@ use std::sync::OnceLock;
 use coretrace_abi::kind::Kind;
 use wildmatch::WildMatch;
 
-use super::symbols::{Frame, Stack, matches_function};
+use super::symbols::{Backtrace, Frame, matches_function};
 use crate::base::log::{self, printable};
 
 const VERSION: &str = "1";
 
-/// Far above any list that people keep; it stops a mistaken `/dev/zero` or core file.
+/// This is far above any list that people keep; it stops a mistaken `/dev/zero` or core file.
 const LARGEST_FILE: u64 = 16 << 20;
 
 /// A file that is no list at all has a problem on each line.
 const MOST_PROBLEMS_NAMED: usize = 20;
 
 struct Suppression {
-    /// `None` for every kind.
+    /// It is `None` if the suppression is for every kind.
     kind: Option<Kind>,
     glob: WildMatch,
 }
@@ -54,7 +54,7 @@ fn read(path: &Path) -> std::io::Result<Vec<u8>> {
     }
 }
 
-/// Also returns the lines that were ignored, each with its number and the reason.
+/// Returns the suppressions, and the lines that were ignored, each with its number and the reason.
 fn parse(bytes: &[u8]) -> (Vec<Suppression>, Vec<(usize, String)>) {
     let text = encoding_rs::UTF_8.decode(bytes).0;
     let (mut suppressions, mut problems) = (Vec::new(), Vec::new());
@@ -132,8 +132,8 @@ pub fn exist_for(kind: Kind) -> bool {
 }
 
 /// Whether a suppression of this kind matches any frame.
-pub fn is_suppressed(kind: Kind, stack: &Stack) -> bool {
-    applicable(kind).any(|suppression| stack.0.iter().any(|frame| suppression.matches(frame)))
+pub fn is_suppressed(kind: Kind, backtrace: &Backtrace) -> bool {
+    applicable(kind).any(|suppression| backtrace.0.iter().any(|frame| suppression.matches(frame)))
 }
 
 impl Suppression {
@@ -146,7 +146,7 @@ impl Suppression {
             || self.matches_path(&frame.module)
     }
 
-    /// In full, or from any folder on.
+    /// Whether the glob matches the path in full, or from any folder on.
     fn matches_path(&self, path: &Path) -> bool {
         let path = path.to_string_lossy();
         let starts = path.match_indices('/').map(|(at, _)| at + 1).chain([0]);

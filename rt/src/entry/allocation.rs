@@ -10,32 +10,32 @@ use crate::checks::virtual_calls::starts_with_vptr;
 use crate::diagnosis::finding::{Action, Finding, Release};
 use crate::diagnosis::{report, tracing};
 use crate::memory::allocation_context::{LEAK_CHECK_DISABLED, LIBRARY_CALLER, USER_ALLOCATION};
-use crate::memory::heap::{self, Block, Care, Contents, Family, Request, State};
+use crate::memory::heap::{self, Block, Contents, Family, LeakPolicy, Request, State};
 use crate::memory::lookup;
 use crate::memory::object::Object;
 use crate::sys::cpu::{Caller, LiveCall};
 
-/// [`allocate`] for a small block that checked code asks for, as it has before. The entry points try
-/// this first and otherwise jump to the full version, so that they need no frame.
+/// The fast path of [`allocate`], for a small block from a backtrace that was seen lately. The
+/// entry points try it first and otherwise jump to the slow path, so that they need no frame.
 #[inline(always)]
-pub fn allocate_quickly(size: usize, family: Family, call: LiveCall) -> Option<*mut c_void> {
+pub fn allocate_fast(size: usize, family: Family, call: LiveCall) -> Option<*mut c_void> {
     let unusual = LIBRARY_CALLER.get().return_address | LEAK_CHECK_DISABLED.get() as usize;
-    if size > heap::LARGEST_QUICK || unusual != 0 || tracing::sees_heap() {
+    if size > heap::LARGEST_ON_FAST_PATH || unusual != 0 || tracing::sees_heap() {
         return None;
     }
-    let (trace, care) = (backtrace::recognize(call)?, Care::ReportOrRelease);
+    let (backtrace, leak_policy) = (backtrace::recognize(call)?, LeakPolicy::ReportOrRelease);
     let by_user = UserCall::decode(USER_ALLOCATION.get()).is_some();
-    let request = Request { size, alignment: None, family, by_user, care, trace };
-    let start = heap::allocate_quickly(request)?;
+    let request = Request { size, alignment: None, family, by_user, leak_policy, backtrace };
+    let start = heap::allocate_fast(request)?;
     USER_ALLOCATION.set(0);
     Some(start as _)
 }
 
-/// The same for a [`release`] with which nothing is wrong.
+/// The fast path of [`release`], for a small block with which nothing is wrong.
 #[inline(always)]
-pub fn release_quickly(address: usize, release: Release, call: LiveCall) -> bool {
+pub fn release_fast(address: usize, release: Release, call: LiveCall) -> bool {
     !tracing::sees_heap()
-        && heap::release_quickly(
+        && heap::release_fast(
             address,
             #[inline(always)]
             move || backtrace::recognize(call),
@@ -56,13 +56,17 @@ pub fn allocate(
 ) -> *mut c_void {
     let user_call = UserCall::decode(USER_ALLOCATION.take());
     let (by_user, outer) = (user_call.is_some(), LIBRARY_CALLER.get());
-    let trace = if by_user || outer.return_address == 0 {
+    let backtrace = if by_user || outer.return_address == 0 {
         backtrace::record_live(call)
     } else {
         backtrace::record(outer)
     };
-    let care = if LEAK_CHECK_DISABLED.get() > 0 { Care::Ignore } else { Care::ReportOrRelease };
-    let request = Request { size, alignment, family, by_user, care, trace };
+    let leak_policy = if LEAK_CHECK_DISABLED.get() > 0 {
+        LeakPolicy::Ignore
+    } else {
+        LeakPolicy::ReportOrRelease
+    };
+    let request = Request { size, alignment, family, by_user, leak_policy, backtrace };
     let start = heap::allocate(request, contents);
     if let Some(start) = start.filter(|_| tracing::sees_heap()) {
         tracing::heap::allocated(start, &request, user_call);
@@ -81,7 +85,8 @@ pub fn release(block: *mut c_void, release: Release, call: LiveCall) {
     }
 }
 
-/// Beforehand, since another thread may get the same address at once. A bad release gets a report.
+/// Traces a release before it happens, since another thread may get the same address at once. A bad
+/// release gets a report instead.
 #[cold]
 fn trace_release(address: usize, release: Release, caller: Caller) {
     match heap::block_holding(address) {
@@ -134,8 +139,9 @@ pub fn releasable_block(address: usize, release: Release, caller: Caller) -> Opt
     live
 }
 
-/// `::delete` through a base with a virtual destructor passes the base's size. Checked code says whether
-/// it does that. In other code, the release of any polymorphic object may be one.
+/// Whether a size mismatch is innocent. `::delete` through a base with a virtual destructor passes
+/// the base's size. Checked code says whether it does that. In other code, the release of any
+/// polymorphic object may be one.
 #[cold]
 fn is_deleted_by_its_base(mismatch: Kind, block: &Block) -> bool {
     mismatch == Kind::NewDeleteTypeMismatch
@@ -152,14 +158,15 @@ fn is_deleted_by_its_base(mismatch: Kind, block: &Block) -> bool {
 fn may_be_private_operator(block: &Block, release: Release, caller: Caller) -> bool {
     let c_caller = match (block.request.family, release.family) {
         (Family::Malloc, _) if block.request.by_user => return false,
-        (Family::Malloc, _) => block.request.trace.frames().first().copied(),
+        (Family::Malloc, _) => block.request.backtrace.frames().first().copied(),
         (_, Family::Malloc) => Some(caller.return_address),
         _ => return false,
     };
     !c_caller.is_some_and(modules::is_checked)
 }
 
-/// `new[]` puts a count before elements that have a destructor, and `delete[]` steps back over it.
+/// Whether the pointer is off by an array cookie. `new[]` puts that count before elements that have
+/// a destructor, and `delete[]` steps back over it.
 #[cold]
 fn is_off_by_cookie(block: &Block, address: usize, release: Release) -> bool {
     let cookie = match (block.request.family, release.family) {

@@ -43,15 +43,15 @@ fn heap_block(address: usize, is_allocator_ours: bool) -> Owned {
     let block = is_allocator_ours.then(|| heap::block_holding(address)).flatten();
     block.filter(|block| block.is_live_at(address)).map_or(Owned::UNKNOWN, |block| {
         // Were a scan to release it first, its slot could hold another block when its turn comes.
-        heap::restrict(address, heap::Care::OnlyReport);
-        Owned { origin: Origin::Heap, size: block.request.size, trace: block.request.trace }
+        heap::restrict_leak_policy(address, heap::LeakPolicy::OnlyReport);
+        Owned { origin: Origin::Heap, size: block.request.size, backtrace: block.request.backtrace }
     })
 }
 
 fn made_by(caller: Caller, origin: Origin, size: usize) -> Owned {
     // The program's `.preinit_array` runs before our constructor.
     startup::ensure_memory();
-    Owned { origin, size, trace: backtrace::record(caller) }
+    Owned { origin, size, backtrace: backtrace::record(caller) }
 }
 
 /// Whether the block came straight from us. A `--wrap` function may have kept its pointer.

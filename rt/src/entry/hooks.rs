@@ -101,7 +101,7 @@ unsafe extern "C" fn unload(options: usize, first_global: usize, globals_end: us
     modules::unload(options);
     virtual_calls::forget_vtables();
     tracing::sites::forget_all();
-    // SAFETY: as in `load`.
+    // SAFETY: the plugin passes the bounds of its image's section, which is still mapped.
     unsafe { Table::new(first_global, globals_end) }.unregister();
 }
 
@@ -200,7 +200,8 @@ unsafe fn libc_call<'a>(
     count: usize,
     caller: Caller,
 ) -> Option<Call<'a>> {
-    // SAFETY: as documented.
+    // SAFETY: the plugin's code has filled that many slots with the arguments of a call to this
+    // function.
     FUNCTIONS.get(row).map(|function| unsafe {
         Call::new(
             function,

@@ -3,7 +3,7 @@
 use std::ffi::{c_int, c_void};
 use std::ptr::{self, null_mut};
 
-use super::allocation::{allocate, allocate_quickly, releasable_block, release, release_quickly};
+use super::allocation::{allocate, allocate_fast, releasable_block, release, release_fast};
 use super::heap_checks_off::Provider;
 use super::ownership::{is_known_to_own_malloc, owns_malloc};
 use crate::diagnosis::finding::Release;
@@ -90,16 +90,16 @@ entry_point!("malloc", 1, malloc, with_stack);
 #[inline(never)]
 pub extern "C" fn malloc(size: usize, call: LiveCall) -> *mut c_void {
     if is_known_to_own_malloc()
-        && let Some(block) = allocate_quickly(size, Family::Malloc, call)
+        && let Some(block) = allocate_fast(size, Family::Malloc, call)
     {
         return block;
     }
-    any_malloc(size, call)
+    malloc_slow(size, call)
 }
 
 #[cold]
 #[inline(never)]
-extern "C" fn any_malloc(size: usize, call: LiveCall) -> *mut c_void {
+extern "C" fn malloc_slow(size: usize, call: LiveCall) -> *mut c_void {
     defer_unless_ours!("malloc"(size: usize) -> *mut c_void);
     allocate_or_fail(size, None, Contents::Any, call)
 }
@@ -112,15 +112,15 @@ extern "C" fn free(block: *mut c_void, call: LiveCall) {
     let release = Release::by(Family::Malloc, "free");
     if !(is_known_to_own_malloc()
         && (block.is_null() && !tracing::sees_heap()
-            || release_quickly(block as usize, release, call)))
+            || release_fast(block as usize, release, call)))
     {
-        any_free(block, call);
+        free_slow(block, call);
     }
 }
 
 #[cold]
 #[inline(never)]
-extern "C" fn any_free(block: *mut c_void, call: LiveCall) {
+extern "C" fn free_slow(block: *mut c_void, call: LiveCall) {
     defer_unless_ours!("free"(block: *mut c_void) -> ());
     release(block, Release::by(Family::Malloc, "free"), call);
 }
@@ -139,7 +139,7 @@ entry_point!("calloc", 2, calloc, with_stack);
 extern "C" fn calloc(count: usize, size: usize, call: LiveCall) -> *mut c_void {
     defer_unless_ours!("calloc"(count: usize, size: usize) -> *mut c_void);
     let size = count.saturating_mul(size);
-    let Some(block) = allocate_quickly(size, Family::Malloc, call) else {
+    let Some(block) = allocate_fast(size, Family::Malloc, call) else {
         return allocate_or_fail(size, None, Contents::Zeroes, call);
     };
     // SAFETY: the block is new and has this size.
@@ -157,7 +157,7 @@ extern "C" fn realloc(old: *mut c_void, size: usize, call: LiveCall) -> *mut c_v
     move_block(old, size, call)
 }
 
-/// Never resizes in place, so that every stale pointer to the block is caught.
+/// Moves the block for `realloc`. It never resizes in place, so that every stale pointer is caught.
 #[inline(always)]
 fn move_block(old: *mut c_void, size: usize, call: LiveCall) -> *mut c_void {
     if old.is_null() {
@@ -178,7 +178,7 @@ fn move_block(old: *mut c_void, size: usize, call: LiveCall) -> *mut c_void {
         unsafe { ptr::copy_nonoverlapping(old, new, size.min(block.request.size)) };
     }
     let matching = Release::matching(&block, "realloc");
-    if !release_quickly(old as usize, matching, call) {
+    if !release_fast(old as usize, matching, call) {
         release(old, matching, call);
     }
     new

@@ -8,7 +8,7 @@
 use std::ffi::c_void;
 use std::mem::transmute;
 
-use super::allocation::{allocate, allocate_quickly, release, release_quickly};
+use super::allocation::{allocate, allocate_fast, release, release_fast};
 use super::malloc;
 use super::ownership::{is_known_to_own_operators, owns_malloc, owns_operators};
 use crate::base::log;
@@ -23,13 +23,13 @@ use Form::{Basic, Nothrow, Sized};
 type Block = *mut c_void;
 
 macro_rules! operators {
-    ($($symbol:literal $name:ident($a:pat, $b:pat, $c:pat, $call:pat) => $body:expr $(, first $quick:expr)?;)*) => {
+    ($($symbol:literal $name:ident($a:pat, $b:pat, $c:pat, $call:pat) => $body:expr $(, fast $fast_path:expr)?;)*) => {
         $(
             entry_point!($symbol, 3, $name, with_stack);
-            #[allow(unused_variables, reason = "only the common forms have a quick attempt")]
+            #[allow(unused_variables, reason = "only the common forms have a fast path")]
             extern "C-unwind" fn $name(a: usize, b: usize, c: usize, call: LiveCall) -> Block {
                 #[inline(never)]
-                extern "C-unwind" fn any(a: usize, b: usize, c: usize, call: LiveCall) -> Block {
+                extern "C-unwind" fn slow(a: usize, b: usize, c: usize, call: LiveCall) -> Block {
                     if !owns_operators() && let Some(next) = next_definition!($symbol) {
                         // SAFETY: a form with fewer arguments ignores the rest.
                         let next: extern "C-unwind" fn(usize, usize, usize) -> Block = unsafe { transmute(next) };
@@ -41,11 +41,11 @@ macro_rules! operators {
 
                 let ($a, $b, $c, $call) = (a, b, c, call);
                 $(
-                    if is_known_to_own_operators() && let Some(block) = $quick {
+                    if is_known_to_own_operators() && let Some(block) = $fast_path {
                         return block;
                     }
                 )?
-                any(a, b, c, call)
+                slow(a, b, c, call)
             }
         )*
 
@@ -65,9 +65,9 @@ enum Form {
 
 operators! {
     "_Znwm" new(size, _, _, by) => throwing(New, size, None, by),
-        first allocate_quickly(size, New, by);
+        fast allocate_fast(size, New, by);
     "_Znam" new_array(size, _, _, by) => throwing(NewArray, size, None, by),
-        first allocate_quickly(size, NewArray, by);
+        fast allocate_fast(size, NewArray, by);
     "_ZnwmSt11align_val_t" new_aligned(size, to, _, by) => throwing(New, size, Some(to), by);
     "_ZnamSt11align_val_t" new_array_aligned(size, to, _, by) => throwing(NewArray, size, Some(to), by);
     "_ZnwmRKSt9nothrow_t" try_new(size, _, _, by) => nothrow(New, size, None, by);
@@ -75,15 +75,15 @@ operators! {
     "_ZnwmSt11align_val_tRKSt9nothrow_t" try_new_aligned(size, to, _, by) => nothrow(New, size, Some(to), by);
     "_ZnamSt11align_val_tRKSt9nothrow_t" try_new_array_aligned(size, to, _, by) => nothrow(NewArray, size, Some(to), by);
     "_ZdlPv" delete(p, _, _, by) => delete_any(p, New, Basic, None, by),
-        first delete_quickly(p, New, None, by);
+        fast delete_fast(p, New, None, by);
     "_ZdaPv" delete_array(p, _, _, by) => delete_any(p, NewArray, Basic, None, by),
-        first delete_quickly(p, NewArray, None, by);
+        fast delete_fast(p, NewArray, None, by);
     "_ZdlPvRKSt9nothrow_t" undo_new(p, _, _, by) => delete_any(p, New, Nothrow, None, by);
     "_ZdaPvRKSt9nothrow_t" undo_new_array(p, _, _, by) => delete_any(p, NewArray, Nothrow, None, by);
     "_ZdlPvm" delete_sized(p, size, _, by) => delete_any(p, New, Sized(size), None, by),
-        first delete_quickly(p, New, Some(size), by);
+        fast delete_fast(p, New, Some(size), by);
     "_ZdaPvm" delete_array_sized(p, size, _, by) => delete_any(p, NewArray, Sized(size), None, by),
-        first delete_quickly(p, NewArray, Some(size), by);
+        fast delete_fast(p, NewArray, Some(size), by);
     "_ZdlPvSt11align_val_t" delete_aligned(p, to, _, by) => delete_any(p, New, Basic, Some(to), by);
     "_ZdaPvSt11align_val_t" delete_array_aligned(p, to, _, by) => delete_any(p, NewArray, Basic, Some(to), by);
     "_ZdlPvSt11align_val_tRKSt9nothrow_t" undo_new_aligned(p, to, _, by) => delete_any(p, New, Nothrow, Some(to), by);
@@ -138,7 +138,7 @@ fn standard_new(family: Family, size: usize, alignment: Option<usize>, call: Liv
             Some(alignment) if owns_malloc() => malloc::memalign(alignment, size, call),
             // SAFETY: any size may be asked for.
             None => unsafe { process_heap::malloc(size.max(1)) },
-            // SAFETY: as above.
+            // SAFETY: any size and alignment may be asked for.
             Some(alignment) => unsafe {
                 process_heap::aligned_alloc(
                     alignment,
@@ -162,7 +162,7 @@ macro_rules! library_function {
     }};
 }
 
-/// Returns if the program's handler may have made room; throws if it has none.
+/// Runs the program's new-handler, which may free some memory, or throws if there is none.
 fn run_new_handler(size: usize, call: LiveCall) {
     type Handler = Option<extern "C-unwind" fn()>;
     let get = library_function!("_ZSt15get_new_handlerv" as extern "C" fn() -> Handler, call);
@@ -200,14 +200,14 @@ fn nothrow(family: Family, size: usize, alignment: Option<usize>, call: LiveCall
 }
 
 #[inline(always)]
-fn delete_quickly(
+fn delete_fast(
     address: usize,
     family: Family,
     size: Option<usize>,
     call: LiveCall,
 ) -> Option<Block> {
     let release = Release { size, ..Release::by(family, "delete") };
-    release_quickly(address, release, call).then_some(std::ptr::null_mut())
+    release_fast(address, release, call).then_some(std::ptr::null_mut())
 }
 
 #[inline(always)]

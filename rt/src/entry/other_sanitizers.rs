@@ -4,7 +4,8 @@
 use crate::base::failure_note;
 use crate::sys::{output, process};
 
-/// Runs while the loader relocates, before the other one fails in its own words. It allocates nothing.
+/// Runs while the loader relocates, before the other sanitizer fails with its own message. It
+/// allocates nothing.
 pub fn refuse() {
     let incompatible = [
         (is_defined!("__asan_init"), "address"),

@@ -14,7 +14,7 @@ const THEIRS: u8 = 2;
 static MALLOC: AtomicU8 = AtomicU8::new(UNKNOWN);
 static OPERATORS: AtomicU8 = AtomicU8::new(UNKNOWN);
 
-/// Also makes sure that the heap is mapped.
+/// Whether the process's `malloc` is ours. It also makes sure that the heap is mapped.
 #[inline(always)]
 pub fn owns_malloc() -> bool {
     owns(&MALLOC, super::malloc::take_over, "malloc")
@@ -25,7 +25,7 @@ pub fn owns_operators() -> bool {
     owns(&OPERATORS, || owns_malloc() && super::operators::are_all_ours(), "operator new")
 }
 
-/// These two make no call, and so are false until the two above have been asked.
+/// The fast path of [`owns_malloc`]. It makes no call, and so is false until that has run.
 #[inline(always)]
 pub fn is_known_to_own_malloc() -> bool {
     MALLOC.load(Acquire) == OURS

@@ -14,7 +14,7 @@ unsafe extern "C" fn enter(function: *const AtomicU32, call: LiveCall) -> u64 {
     // SAFETY: the plugin passes a description, which is this word and then a C string.
     let symbol =
         || unsafe { CStr::from_ptr(function.add(1).cast()) }.to_string_lossy().into_owned();
-    // SAFETY: as above.
+    // SAFETY: the plugin passes a description, which starts with this word.
     calls::enter(unsafe { &*function }, symbol, call)
 }
 

@@ -52,7 +52,7 @@ unsafe extern "C" fn after_fork_in_parent() {
 }
 
 unsafe extern "C" fn after_fork_in_child() {
-    // SAFETY: as above; the child has no other thread.
+    // SAFETY: this thread ran `before_fork`, and the child has no other.
     unsafe { after_fork(process::reset_streams_lock) };
     if lock::any_held() {
         // These take locks. The child goes without scans, like one made without `fork`'s handlers.
@@ -68,7 +68,7 @@ unsafe fn after_fork(release_streams: unsafe extern "C" fn()) {
     // SAFETY: our callers' thread took these just before the fork.
     locks_for_fork().for_each(|lock| unsafe { lock.release() });
     let mask = MASK_BEFORE_FORK.with(Option::take);
-    // SAFETY: as above.
+    // SAFETY: our callers' thread took the lock on the streams just before the fork.
     unsafe { release_streams() };
     if let Some(mask) = mask {
         mask.restore();

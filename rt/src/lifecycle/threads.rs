@@ -37,7 +37,8 @@ pub extern "C" fn exiting(_: *mut c_void) {
     signal::remove_stack();
 }
 
-/// Unpoisons the thread's stack and thread-locals, which the C library hands to a later thread as they are.
+/// Unpoisons the thread's stack and thread-locals, which the C library hands to a later thread as
+/// they are.
 fn forget_poison() {
     if poison::is_in_use() {
         let stack = own_stack_untraced();

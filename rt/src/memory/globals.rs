@@ -35,17 +35,15 @@ impl Table {
     fn globals(&self) -> impl Iterator<Item = Global> {
         let mut rest = self.0.clone();
         std::iter::from_fn(move || {
+            if rest.is_empty() {
+                return None;
+            }
             let (at, text) = (rest.start, rest.start + size_of::<GlobalRecord>());
             // SAFETY: records and their descriptions follow each other to the section's end.
-            let (record, description) = unsafe {
-                let record = (!rest.is_empty()).then(|| &*(at as *const GlobalRecord))?;
-                (
-                    record,
-                    std::slice::from_raw_parts(
-                        text as *const u8,
-                        record.description_length as usize,
-                    ),
-                )
+            let record = unsafe { &*(at as *const GlobalRecord) };
+            // SAFETY: the record says how long its description is.
+            let description = unsafe {
+                std::slice::from_raw_parts(text as *const u8, record.description_length as usize)
             };
             rest.start = text + description.len();
             let start = at.wrapping_add_signed(record.distance as isize);
@@ -93,7 +91,8 @@ impl Global {
     }
 }
 
-/// One variable's redzone adjoins the next one's, so the neighbour may be the nearer.
+/// The global that an access at `address` most likely meant. One variable's redzone adjoins the
+/// next one's, so the neighbour may be the nearer.
 pub fn variable_near(address: usize) -> Option<Object> {
     TABLES.with(|tables| {
         let all = || tables.iter().flat_map(Table::globals);

@@ -12,7 +12,7 @@ pub fn address_of(start: usize) -> usize {
 /// Stores an object's size before `start`, where the runtime must have left space for it.
 #[inline(always)]
 pub fn write(start: usize, size: usize, mark: Mark) {
-    // SAFETY: as documented; the program has no business there.
+    // SAFETY: the runtime laid the object out with this word before it, which is not the program's.
     unsafe { (address_of(start) as *mut usize).write(size) };
     shadow::paint_granule(address_of(start), mark);
 }

@@ -3,15 +3,15 @@
 use std::collections::BTreeMap;
 use std::ops::Range;
 
-use crate::base::depot::TraceId;
+use crate::base::depot::BacktraceId;
 use crate::base::lock::{self, Lock, RawLock};
 use crate::memory::object::{Object, Storage};
 use crate::memory::poison;
 use crate::sys::memory::PAGE;
 
-/// Disjoint ranges: by start, the end and where each was mapped.
+/// Disjoint ranges by their start, each with its end and where it was mapped.
 #[derive(Default)]
-struct Ranges(BTreeMap<usize, (usize, TraceId)>);
+struct Ranges(BTreeMap<usize, (usize, BacktraceId)>);
 
 static MAPPED: Lock<Ranges> = Lock::new(Ranges(BTreeMap::new()));
 
@@ -20,34 +20,34 @@ pub fn lock() -> &'static RawLock {
 }
 
 impl Ranges {
-    fn holding(&self, address: usize) -> Option<(Range<usize>, TraceId)> {
-        let (&start, &(end, trace)) = self.0.range(..=address).next_back()?;
-        (address < end).then_some((start..end, trace))
+    fn holding(&self, address: usize) -> Option<(Range<usize>, BacktraceId)> {
+        let (&start, &(end, backtrace)) = self.0.range(..=address).next_back()?;
+        (address < end).then_some((start..end, backtrace))
     }
 
     fn remove(&mut self, range: Range<usize>) {
-        while let Some((&start, &(end, trace))) = self.0.range(..range.end).next_back()
+        while let Some((&start, &(end, backtrace))) = self.0.range(..range.end).next_back()
             && end > range.start
         {
             self.0.remove(&start);
             for rest in [start..range.start, range.end..end].into_iter().filter(|r| !r.is_empty()) {
-                self.0.insert(rest.start, (rest.end, trace));
+                self.0.insert(rest.start, (rest.end, backtrace));
             }
         }
     }
 
     /// Pages mapped over part of a reservation stay part of it.
-    fn add(&mut self, range: Range<usize>, trace: TraceId) {
+    fn add(&mut self, range: Range<usize>, backtrace: BacktraceId) {
         if self.holding(range.start).is_none_or(|(outer, _)| range.end > outer.end) {
             self.remove(range.clone());
-            self.0.insert(range.start, (range.end, trace));
+            self.0.insert(range.start, (range.end, backtrace));
         }
     }
 
-    fn extend(&mut self, range: Range<usize>, trace: TraceId) {
-        let (before, trace) =
-            self.holding(range.start.wrapping_sub(1)).unwrap_or((range.clone(), trace));
-        self.add(before.start..range.end, trace);
+    fn extend(&mut self, range: Range<usize>, backtrace: BacktraceId) {
+        let (before, backtrace) =
+            self.holding(range.start.wrapping_sub(1)).unwrap_or((range.clone(), backtrace));
+        self.add(before.start..range.end, backtrace);
     }
 }
 
@@ -56,18 +56,18 @@ pub fn whole_pages(start: usize, length: usize) -> Range<usize> {
 }
 
 /// The kernel places a mapping only where nothing is, so whatever is on record there is stale.
-pub fn add(range: Range<usize>, trace: TraceId, is_fixed: bool) {
+pub fn add(range: Range<usize>, backtrace: BacktraceId, is_fixed: bool) {
     update(range.clone(), |ranges| {
         if !is_fixed {
             ranges.remove(range.clone());
         }
-        ranges.add(range, trace);
+        ranges.add(range, backtrace);
     });
 }
 
 /// Allocators join what consecutive calls of `sbrk` return.
-pub fn extend(range: Range<usize>, trace: TraceId) {
-    update(range.clone(), |ranges| ranges.extend(range, trace));
+pub fn extend(range: Range<usize>, backtrace: BacktraceId) {
+    update(range.clone(), |ranges| ranges.extend(range, backtrace));
 }
 
 pub fn remove(range: Range<usize>) {
@@ -85,8 +85,8 @@ fn update(range: Range<usize>, change: impl FnOnce(&mut Ranges)) {
 }
 
 pub fn holding(address: usize) -> Option<Object> {
-    let (range, trace) = MAPPED.with(|ranges| ranges.holding(address))?;
-    Some(Object { range, storage: Storage::Mapping(trace) })
+    let (range, backtrace) = MAPPED.with(|ranges| ranges.holding(address))?;
+    Some(Object { range, storage: Storage::Mapping(backtrace) })
 }
 
 #[cfg(test)]
@@ -100,8 +100,8 @@ mod tests {
     #[test]
     fn unmapping_cuts_holes_and_spans_several() {
         let mut ranges = Ranges::default();
-        ranges.add(10..50, TraceId::EMPTY);
-        ranges.add(50..60, TraceId::EMPTY);
+        ranges.add(10..50, BacktraceId::EMPTY);
+        ranges.add(50..60, BacktraceId::EMPTY);
         ranges.remove(20..30);
         assert_eq!(listed(&ranges), [(10, 20), (30, 50), (50, 60)]);
         ranges.remove(15..55);
@@ -111,9 +111,9 @@ mod tests {
     #[test]
     fn reservations_and_the_break_stay_whole() {
         let mut ranges = Ranges::default();
-        ranges.add(10..50, TraceId::EMPTY);
-        ranges.add(20..30, TraceId::EMPTY);
-        ranges.extend(50..60, TraceId::EMPTY);
+        ranges.add(10..50, BacktraceId::EMPTY);
+        ranges.add(20..30, BacktraceId::EMPTY);
+        ranges.extend(50..60, BacktraceId::EMPTY);
         assert_eq!(listed(&ranges), [(10, 60)]);
     }
 }

@@ -1,7 +1,7 @@
 //! The program's memory: the shadow, the allocator, frames for locals, globals and mappings.
 //!
-//! It keeps records and answers questions about them. It may not know what counts as an error, how one is
-//! reported, or that anything traces or scans it. It imports only `base` and `sys`.
+//! It keeps records and answers questions about them. It may not know what counts as an error, how
+//! one is reported, or that anything traces or scans it. It imports only `base` and `sys`.
 
 pub mod allocation_context;
 pub mod fake_stack;

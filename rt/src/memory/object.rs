@@ -5,7 +5,7 @@ use std::ops::Range;
 
 use coretrace_abi::variable::{DESCRIPTION_MAGIC, Variable};
 
-use crate::base::depot::TraceId;
+use crate::base::depot::BacktraceId;
 use crate::memory::heap::{Block, State};
 use crate::memory::ranges::distance;
 use crate::sys::memory::is_readable;
@@ -24,7 +24,7 @@ pub enum Storage {
         has_returned: bool,
     },
     Global(Variable<&'static str>),
-    Mapping(TraceId),
+    Mapping(BacktraceId),
     /// An array inside a struct.
     Member,
 }

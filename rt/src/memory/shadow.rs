@@ -64,8 +64,9 @@ pub fn map() -> std::io::Result<()> {
     }
 }
 
-/// With an unlimited stack and full address randomization, the loader puts libraries in our range.
-/// They take the place of the shadow of a few distant addresses, which we then keep from being used.
+/// Maps the shadow around what is already in its range. With an unlimited stack and full address
+/// randomization, the loader puts libraries in our range. They take the place of the shadow of a
+/// few distant addresses, which we then keep from being used.
 fn map_around_others(whole: Range<usize>) -> std::io::Result<()> {
     let all = Vec::from_iter(memory_map::mappings()?.into_iter().map(|mapping| mapping.range));
     let overlap = |a: &Range<usize>, b: &Range<usize>| a.start < b.end && b.start < a.end;
@@ -188,7 +189,8 @@ pub fn paint_object(object: Range<usize>) {
     paint_object_end(object);
 }
 
-/// The same where the shadow is known to be clear, so that only the last granules need painting.
+/// Like [`paint_object`], where the shadow is known to be clear, so that only the last granules
+/// need painting.
 #[inline(always)]
 pub fn paint_object_end(object: Range<usize>) {
     debug_assert!(object.start.is_multiple_of(GRANULE) && object.end <= END_OF_MEMORY);
@@ -236,12 +238,13 @@ pub fn paint_freed_block(start: usize, size: usize) {
 /// A call to `memcpy` would cost more than the rest of an allocation.
 ///
 /// # Safety
-/// `size` is at most [`MAX_DISTANCE`], and `source` leads to the bytes from a granule on, up to 16 of them.
+/// `size` is at most [`MAX_DISTANCE`], and `source` leads to the bytes from a granule on, up to 16
+/// of them.
 #[inline(always)]
 unsafe fn paint_short(start: usize, size: usize, source: impl Fn(usize) -> *const u8) {
     let last_pair = size.saturating_sub(1) / (2 * GRANULE);
     let (length, target) = (2 * last_pair + 2, address_of(start) as *mut u8);
-    // SAFETY: as documented; each piece lies within `length`.
+    // SAFETY: each piece lies within `length`, for which the caller vouches.
     let copy = |at, bytes| unsafe { ptr::copy_nonoverlapping(source(at), target.add(at), bytes) };
     if length < 8 {
         copy(0, 2);

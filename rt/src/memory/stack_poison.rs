@@ -11,7 +11,8 @@ use crate::memory::poison;
 use crate::sys::cpu::stack_pointer;
 use crate::sys::tls::{Slot, ThreadLocal};
 
-/// All zeroes at first. The poison of an owner that no longer fits simply stays.
+/// The calls that have poisoned parts of their frames. The poison of one that no longer fits simply
+/// stays.
 struct Owners {
     records: [Cell<Record>; 4],
     oldest: Cell<u8>,

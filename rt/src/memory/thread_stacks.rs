@@ -43,7 +43,8 @@ pub struct Stack {
 }
 
 struct Registry {
-    /// Disguised, since moving the entries about leaves copies in the registers of other threads.
+    /// The tasks' arguments are disguised, since moving the entries about leaves copies in the
+    /// registers of other threads.
     tasks: BTreeMap<usize, Task>,
     tickets_issued: usize,
     stacks: BTreeMap<ControlBlock, Stack>,
@@ -113,12 +114,13 @@ fn add_own(has_own_stack: bool, own_stack: fn() -> Range<usize>, top: usize) {
     });
 }
 
-/// After `fork`, the child may go on using objects on the stacks of the threads that it lacks.
+/// Forgets the other threads after `fork`, since the child may go on using objects on their stacks.
 pub fn keep_only_own() {
     REGISTRY.with(|registry| registry.stacks.retain(|&thread, _| thread == ControlBlock::own()));
 }
 
-/// The top of the thread's stack that holds `address`, or `None` for a fiber's. The thread may have exited.
+/// The top of the thread's stack that holds `address`, or `None` for a fiber's. The thread may have
+/// exited.
 pub fn top_above(address: usize) -> Option<usize> {
     REGISTRY.with(|registry| {
         let mut frames = registry.stacks.values().map(|stack| &stack.frames);

@@ -1,5 +1,6 @@
 //! What the unit tests share.
 
+mod layers;
 pub mod races;
 pub mod watched;
 

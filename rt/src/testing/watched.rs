@@ -1,8 +1,8 @@
 //! Atomics and cells that are the standard ones, except inside [`watching`].
 //!
-//! Loom's own cannot be statics or lie in mapped tables, as the runtime's do. These keep the standard
-//! layouts, and each finds a twin of loom's by its address. Only the twins of atomics change, and cells
-//! are put back, so each schedule starts from the same state.
+//! Loom's own cannot be statics or lie in mapped tables, as the runtime's do. These keep the
+//! standard layouts, and each finds a model of loom's by its address. Only the models of atomics
+//! change, and cells are put back, so each schedule starts from the same state.
 
 use std::cell::{Cell, RefCell};
 use std::collections::HashMap;
@@ -16,25 +16,25 @@ use loom::sync::atomic::AtomicU64 as Word;
 use crate::sys::{thread, tls};
 
 /// They are made beforehand, since loom takes the making of one for a write by that thread.
-struct Twins<T> {
+struct Models<T> {
     unused: Vec<T>,
     by_address: HashMap<usize, Rc<T>>,
 }
 
-impl<T: Default> Twins<T> {
-    fn new(count: usize) -> Twins<T> {
-        Twins { unused: (0..count).map(|_| T::default()).collect(), by_address: HashMap::new() }
+impl<T: Default> Models<T> {
+    fn new(count: usize) -> Models<T> {
+        Models { unused: (0..count).map(|_| T::default()).collect(), by_address: HashMap::new() }
     }
 
     fn of(&mut self, address: usize) -> Rc<T> {
-        let unused = || Rc::new(self.unused.pop().expect("`watching` makes enough twins"));
+        let unused = || Rc::new(self.unused.pop().expect("`watching` makes enough models"));
         self.by_address.entry(address).or_insert_with(unused).clone()
     }
 }
 
 struct Schedule {
-    words: Twins<Word>,
-    cells: Twins<loom::cell::UnsafeCell<()>>,
+    words: Models<Word>,
+    cells: Models<loom::cell::UnsafeCell<()>>,
     first_contents: HashMap<*mut MaybeUninit<u8>, Vec<MaybeUninit<u8>>>,
     sleepers: Vec<(*const AtomicU32, loom::thread::Thread)>,
 }
@@ -61,11 +61,12 @@ pub fn own_tls_block() -> Option<*const u8> {
 
 /// Runs one schedule. The cells that it uses must be statics that own no memory as yet.
 pub fn watching(body: impl FnOnce()) {
-    let (words, cells) = (Twins::new(32), Twins::new(16));
+    let (words, cells) = (Models::new(32), Models::new(16));
     SCHEDULE.set(Some(Schedule { words, cells, first_contents: HashMap::new(), sleepers: vec![] }));
     body();
     for (cell, contents) in SCHEDULE.take().unwrap().first_contents {
-        // SAFETY: as documented, and the threads that used the cell have ended.
+        // SAFETY: the cell is a static that owned no memory, and the threads that used it have
+        // ended.
         unsafe { cell.copy_from(contents.as_ptr(), contents.len()) };
     }
 }
@@ -81,13 +82,15 @@ impl<T> UnsafeCell<T> {
     /// Counts as a write.
     pub fn get(&self) -> *mut T {
         let bytes = self.0.get().cast::<MaybeUninit<u8>>();
-        let twin = if_watching(|schedule| {
+        let model = if_watching(|schedule| {
             // SAFETY: these are the cell's bytes, and no thread has yet been given them.
             let copy = || unsafe { std::slice::from_raw_parts(bytes, size_of::<T>()) }.to_vec();
             schedule.first_contents.entry(bytes).or_insert_with(copy);
             schedule.cells.of(bytes as usize)
         });
-        twin.inspect(|twin| twin.with_mut(|_| ()));
+        if let Some(model) = model {
+            model.with_mut(|_| ());
+        }
         self.0.get()
     }
 }
@@ -102,30 +105,30 @@ macro_rules! atomics {
                 $name(atomic::$name::new(value))
             }
 
-            /// A twin starts as zero, so it holds the bits in which the value has changed.
-            fn twin(&self) -> Option<(Rc<Word>, impl Fn($ty) -> u64, impl Fn(u64) -> $ty)> {
-                let twin = if_watching(|all| all.words.of(std::ptr::from_ref(self) as usize))?;
+            /// A model starts as zero, so it holds the bits in which the value has changed.
+            fn model(&self) -> Option<(Rc<Word>, impl Fn($ty) -> u64, impl Fn(u64) -> $ty)> {
+                let model = if_watching(|all| all.words.of(std::ptr::from_ref(self) as usize))?;
                 let first = self.0.load(Relaxed) as u64;
-                Some((twin, move |value| value as u64 ^ first, move |bits| $from_bits(bits ^ first)))
+                Some((model, move |value| value as u64 ^ first, move |bits| $from_bits(bits ^ first)))
             }
 
             pub fn load(&self, order: Ordering) -> $ty {
-                match self.twin() {
-                    Some((twin, _, decode)) => decode(twin.load(order)),
+                match self.model() {
+                    Some((model, _, decode)) => decode(model.load(order)),
                     None => self.0.load(order),
                 }
             }
 
             pub fn store(&self, value: $ty, order: Ordering) {
-                match self.twin() {
-                    Some((twin, encode, _)) => twin.store(encode(value), order),
+                match self.model() {
+                    Some((model, encode, _)) => model.store(encode(value), order),
                     None => self.0.store(value, order),
                 }
             }
 
             pub fn swap(&self, value: $ty, order: Ordering) -> $ty {
-                match self.twin() {
-                    Some((twin, encode, decode)) => decode(twin.swap(encode(value), order)),
+                match self.model() {
+                    Some((model, encode, decode)) => decode(model.swap(encode(value), order)),
                     None => self.0.swap(value, order),
                 }
             }
@@ -137,10 +140,10 @@ macro_rules! atomics {
                 success: Ordering,
                 failure: Ordering,
             ) -> Result<$ty, $ty> {
-                let Some((twin, encode, decode)) = self.twin() else {
+                let Some((model, encode, decode)) = self.model() else {
                     return self.0.compare_exchange(old, new, success, failure);
                 };
-                let result = twin.compare_exchange(encode(old), encode(new), success, failure);
+                let result = model.compare_exchange(encode(old), encode(new), success, failure);
                 result.map(&decode).map_err(&decode)
             }
 
@@ -183,7 +186,7 @@ impl AtomicUsize {
 }
 
 pub fn wait_while(word: &AtomicU32, value: u32) {
-    if word.twin().is_none() {
+    if word.model().is_none() {
         thread::wait_while(&word.0, value);
     // The kernel sees the latest value, as only an exchange does here.
     } else if word.compare_exchange(value, value, Relaxed, Relaxed).is_ok() {

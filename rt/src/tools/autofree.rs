@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::ops::Range;
 
 use crate::base::backtrace;
-use crate::base::depot::TraceId;
+use crate::base::depot::BacktraceId;
 use crate::base::log::{self, Level};
 use crate::diagnosis::{symbols, tracing};
 use crate::memory::{heap, mappings};
@@ -25,7 +25,7 @@ pub enum Origin {
 pub struct Owned {
     pub origin: Origin,
     pub size: usize,
-    pub trace: TraceId,
+    pub backtrace: BacktraceId,
 }
 
 /// What one call of a function has to release, by address. Zero stands for failed allocations.
@@ -33,7 +33,8 @@ pub struct Owned {
 pub struct Set(BTreeMap<usize, Owned>);
 
 impl Owned {
-    pub const UNKNOWN: Owned = Owned { origin: Origin::Unknown, size: 0, trace: TraceId::EMPTY };
+    pub const UNKNOWN: Owned =
+        Owned { origin: Origin::Unknown, size: 0, backtrace: BacktraceId::EMPTY };
 }
 
 impl Set {
@@ -49,7 +50,7 @@ impl Set {
         self.0.retain(|_, owned| owned.origin != Origin::Break);
     }
 
-    /// From the top down, as the break requires.
+    /// Releases the set from the highest address down, as lowering the break requires.
     pub fn release(self, may_be_kept: bool, caller: Caller) {
         for (address, owned) in self.0.into_iter().rev() {
             if address == 0 {
@@ -74,7 +75,10 @@ fn release(range: Range<usize>, owned: Owned, may_be_kept: bool, caller: Caller)
         });
     match outcome {
         Ok(()) => log::write(Level::Warning, |_| {
-            format!("auto-free ptr={start:#x} size={size} site={}\n", symbols::site_of(owned.trace))
+            format!(
+                "auto-free ptr={start:#x} size={size} site={}\n",
+                symbols::site_of(owned.backtrace)
+            )
         }),
         Err(reason) => {
             if owned.origin == Origin::Heap {
@@ -87,7 +91,7 @@ fn release(range: Range<usize>, owned: Owned, may_be_kept: bool, caller: Caller)
 
 fn quarantine(start: usize, owned: Owned, caller: Caller) -> Result<(), &'static str> {
     let is_same = |block: &heap::Block| {
-        (block.request.trace, block.request.size) == (owned.trace, owned.size)
+        (block.request.backtrace, block.request.size) == (owned.backtrace, owned.size)
     };
     let block = heap::block_holding(start);
     if !heap::release(start, backtrace::record(caller), is_same) {

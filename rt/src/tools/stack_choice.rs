@@ -1,4 +1,4 @@
-//! Keeps checked locals on the real stack where the side stack would break the program.
+//! Keeps checked locals on the real stack where the fake stack would break the program.
 
 use std::ffi::{CStr, c_int};
 use std::mem::transmute;

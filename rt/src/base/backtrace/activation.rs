@@ -8,7 +8,7 @@ use crate::sys::cpu::RETURN_SLOT;
 
 #[derive(Clone)]
 pub struct Activation {
-    /// From its stack pointer to the end of its return address.
+    /// The frame runs from the function's stack pointer to the end of its return address.
     pub frame: Range<usize>,
     function: usize,
     /// Where its function will go on.
@@ -27,7 +27,8 @@ impl Activation {
     }
 }
 
-/// `None` for an address on another stack, or above where the unwind tables end.
+/// The call whose frame holds `address`. There is none on another stack, or above where the unwind
+/// tables end.
 pub fn activation_holding(address: usize) -> Option<Activation> {
     let (mut holder, mut returns_to) = (None, 0);
     unwind::walk(|frame| {

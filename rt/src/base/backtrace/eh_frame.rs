@@ -17,8 +17,8 @@ use crate::sys::unwind_tables::{self, Description};
 
 type Bytes = EndianSlice<'static, LittleEndian>;
 
-/// No more than compiled code needs, as the caller's stack may be small: the registers that a
-/// function must preserve, and a row each for the initial, remembered and current state.
+/// Storage for no more than compiled code needs, as the caller's stack may be small: the registers
+/// that a function must preserve, and a row each for the initial, remembered and current state.
 struct ForCalls;
 
 impl UnwindContextStorage<usize> for ForCalls {
@@ -59,7 +59,7 @@ pub struct Outer {
 }
 
 impl Function {
-    /// Any address may be asked about.
+    /// Finds the function that holds `address`, which may be any number.
     pub fn at(address: usize) -> Option<Function> {
         let Description { section, offset } = unwind_tables::nearest_description(address)?;
         let bases = BaseAddresses::default().set_eh_frame(section.as_ptr() as u64);
@@ -78,7 +78,8 @@ impl Function {
         self.entry.is_signal_trampoline()
     }
 
-    /// Out of line, so that the rows of one attempt at most are on the stack.
+    /// Runs `body` with the table's row for `address`. It is out of line, so that the rows of one
+    /// attempt at most are on the stack.
     #[inline(never)]
     fn with_row<S: UnwindContextStorage<usize>, R>(
         &self,
@@ -148,7 +149,9 @@ impl Function {
         let (code, encoding) = (code.get(&self.section).ok()?.0, self.entry.cie().encoding());
         let mut machine = Evaluation::<Bytes, ForExpressions>::new_in(code, encoding);
         machine.set_max_iterations(MOST_OPERATIONS);
-        pushed.inspect(|&value| machine.set_initial_value(value as u64));
+        if let Some(value) = pushed {
+            machine.set_initial_value(value as u64);
+        }
         let mut state = machine.evaluate();
         loop {
             state =

@@ -1,4 +1,4 @@
-//! Stack traces: lists of return addresses, innermost first.
+//! Backtraces: lists of return addresses, innermost first.
 
 mod activation;
 
@@ -18,7 +18,7 @@ use std::sync::atomic::{AtomicBool, AtomicUsize};
 
 use coretrace_abi::options::Switch;
 
-use crate::base::depot::{self, TraceId};
+use crate::base::depot::{self, BacktraceId};
 use crate::base::modules;
 use crate::base::settings::{self, MAX_DEPTH};
 use crate::sys::cpu::{self, Caller, LiveCall};
@@ -71,28 +71,29 @@ pub fn choose_depth() {
     }
 }
 
-/// The cheap trace kept for each allocation and release. It starts at `call`, and reaches the checked
-/// code on whose behalf a library made it.
+/// The cheap backtrace kept for each allocation and release. It starts at `call`, and reaches the
+/// checked code on whose behalf a library made it.
 #[inline(always)]
-pub fn record_live(call: LiveCall) -> TraceId {
+pub fn record_live(call: LiveCall) -> BacktraceId {
     record_from(call.caller(), call.stack_pointer())
 }
 
-/// The same for a call from checked code, whose frames seldom need a stack pointer.
+/// Like [`record_live`], for a call from checked code, whose frames seldom need a stack pointer.
 #[inline(always)]
-pub fn record(caller: Caller) -> TraceId {
+pub fn record(caller: Caller) -> BacktraceId {
     record_from(caller, 0)
 }
 
-/// What [`record_live`] would return, if it has lately seen this stack under a call from checked code.
+/// The fast path of [`record_live`]. It succeeds if that has lately seen this backtrace under a
+/// call from checked code.
 #[inline(always)]
-pub fn recognize(call: LiveCall) -> Option<TraceId> {
+pub fn recognize(call: LiveCall) -> Option<BacktraceId> {
     let stack = KNOWN_STACK.window_from(call.stack_pointer())?;
-    Fingerprint::by_frame_pointers(stack, call.caller(), USUAL_DEPTH).trace()
+    Fingerprint::by_frame_pointers(stack, call.caller(), USUAL_DEPTH).backtrace()
 }
 
 #[inline(never)]
-fn record_from(call: Caller, stack_pointer: usize) -> TraceId {
+fn record_from(call: Caller, stack_pointer: usize) -> BacktraceId {
     let (frame, depth) = (Frame { call, stack_pointer }, DEPTH.load(Relaxed));
     let needs_tables = depth > 0
         && match rule_cache::rule_for(call.return_address) {
@@ -104,25 +105,25 @@ fn record_from(call: Caller, stack_pointer: usize) -> TraceId {
     let fingerprint = match KNOWN_STACK.window_from(cpu::stack_pointer()) {
         None => None,
         Some(stack) if needs_tables => Fingerprint::by_tables(stack, frame, depth),
-        // Less deep traces are recognized by as many frames, and so by the same code.
+        // Less deep backtraces are recognized by as many frames, and so by the same code.
         Some(stack) if depth <= USUAL_DEPTH => {
             Some(Fingerprint::by_frame_pointers(stack, call, USUAL_DEPTH))
         }
         Some(stack) => Some(Fingerprint::by_frame_pointers(stack, call, depth)),
     };
-    if let Some(trace) = fingerprint.and_then(Fingerprint::trace) {
-        return trace;
+    if let Some(backtrace) = fingerprint.and_then(Fingerprint::backtrace) {
+        return backtrace;
     }
-    let trace =
+    let backtrace =
         if needs_tables { record_by_tables(frame, depth) } else { record_to_depth(call, depth) };
     if let Some(fingerprint) = fingerprint {
-        fingerprint.remember(trace);
+        fingerprint.remember(backtrace);
     }
-    trace
+    backtrace
 }
 
 #[inline(never)]
-fn record_by_tables(frame: Frame, depth: usize) -> TraceId {
+fn record_by_tables(frame: Frame, depth: usize) -> BacktraceId {
     let mut buffer = [MaybeUninit::uninit(); 2 * MAX_DEPTH];
     let mut frames = Frames::new(&mut buffer);
     library_walk::walk(&KNOWN_STACK, frame, depth, &mut frames);
@@ -130,16 +131,16 @@ fn record_by_tables(frame: Frame, depth: usize) -> TraceId {
 }
 
 #[cold]
-fn record_without_stack_pointer(call: Caller, depth: usize) -> TraceId {
+fn record_without_stack_pointer(call: Caller, depth: usize) -> BacktraceId {
     match lacks_frame_pointers().then(|| library_walk::frame_of(&KNOWN_STACK, call)).flatten() {
         Some(frame) => record_from(frame.call, frame.stack_pointer),
         None => record_to_depth(call, depth),
     }
 }
 
-/// From frame pointers alone, unless some checked code has none.
+/// Records `depth` frames by frame pointers alone, unless some checked code has none.
 #[inline(never)]
-pub fn record_to_depth(caller: Caller, depth: usize) -> TraceId {
+pub fn record_to_depth(caller: Caller, depth: usize) -> BacktraceId {
     let mut buffer = [MaybeUninit::uninit(); MAX_DEPTH];
     let buffer = &mut buffer[..depth.min(MAX_DEPTH)];
     depot::intern(if lacks_frame_pointers() {
@@ -149,13 +150,13 @@ pub fn record_to_depth(caller: Caller, depth: usize) -> TraceId {
     })
 }
 
-/// The full trace for a report.
+/// The full backtrace for a report.
 pub fn capture(caller: Caller) -> Vec<usize> {
     unwind_or_walk(caller, &mut [MaybeUninit::uninit(); MAX_DEPTH]).to_vec()
 }
 
-/// Unwind tables see through code that has no frame pointers. Those still serve where the tables do
-/// not even lead out of the runtime.
+/// Follows the unwind tables, which see through code that has no frame pointers. Where the tables
+/// do not even lead out of the runtime, it follows the frame pointers.
 fn unwind_or_walk(caller: Caller, buffer: &mut [MaybeUninit<usize>]) -> &[usize] {
     let mut frames = Frames::new(buffer);
     unwind::from(caller, &mut frames);
@@ -165,8 +166,8 @@ fn unwind_or_walk(caller: Caller, buffer: &mut [MaybeUninit<usize>]) -> &[usize]
     frames.finish()
 }
 
-/// A stored trace that differs for each number.
+/// A stored backtrace that differs for each number.
 #[cfg(test)]
-pub fn for_test(number: usize) -> TraceId {
+pub fn for_test(number: usize) -> BacktraceId {
     depot::intern(&[0x1000 + number])
 }

@@ -2,7 +2,7 @@
 //! instructions a frame and stores nothing.
 //!
 //! The walks here cover every frame that the recording ones would, and may go on into nonsense where
-//! those stop. Equal fingerprints therefore mean equal traces.
+//! those stop. Equal fingerprints therefore mean equal backtraces.
 
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
@@ -10,7 +10,7 @@ use super::library_walk::{Frame, MOST_LIBRARY_FRAMES};
 use super::rule::Rule;
 use super::rule_cache::{is_known_checked, known_rule};
 use super::stack_reader::Window;
-use crate::base::depot::{self, TraceId, mix};
+use crate::base::depot::{self, BacktraceId, mix};
 use crate::base::sync::AtomicUsize;
 use crate::sys::cpu::{Caller, FRAME_RECORD, RETURN_SLOT};
 
@@ -45,7 +45,7 @@ impl Fingerprint {
     #[inline(always)]
     pub fn by_tables(stack: Window, frame: Frame, depth: usize) -> Option<Fingerprint> {
         let Frame { mut call, mut stack_pointer } = frame;
-        // Another seed, since the two kinds of walk record different frames of one stack.
+        // The seed differs here, since the two kinds of walk record different frames of one stack.
         let mut hash = !depot::cache_seed();
         let (mut left, mut has_reached_checked) = (MOST_LIBRARY_FRAMES, false);
         while left > 0 {
@@ -83,13 +83,14 @@ impl Fingerprint {
     }
 
     #[inline(always)]
-    pub fn trace(self) -> Option<TraceId> {
-        // Acquire pairs with the release below, and so publishes the trace's frames.
+    pub fn backtrace(self) -> Option<BacktraceId> {
+        // Acquire pairs with the release below, and so publishes the backtrace's frames.
         let id = self.entry().id.load(Acquire);
-        (self.entry().fingerprint_xor_id.load(Relaxed) ^ id == self.0).then_some(TraceId(id as u32))
+        (self.entry().fingerprint_xor_id.load(Relaxed) ^ id == self.0)
+            .then_some(BacktraceId(id as u32))
     }
 
-    pub fn remember(self, TraceId(id): TraceId) {
+    pub fn remember(self, BacktraceId(id): BacktraceId) {
         self.entry().id.store(id as usize, Release);
         self.entry().fingerprint_xor_id.store(self.0 ^ id as usize, Relaxed);
     }
@@ -102,17 +103,17 @@ mod tests {
 
     #[test]
     fn no_schedule_gives_another_stacks_trace_or_an_unfinished_one() {
-        const RACERS: [(Fingerprint, TraceId); 2] =
-            [(Fingerprint(0x100), TraceId(5)), (Fingerprint(0x200), TraceId(6))];
+        const RACERS: [(Fingerprint, BacktraceId); 2] =
+            [(Fingerprint(0x100), BacktraceId(5)), (Fingerprint(0x200), BacktraceId(6))];
         static WRITTEN: [Witness; 2] = [const { Witness::new() }; 2];
         explore(|| {
             in_parallel([0, 1].map(|own| {
                 move || {
                     WRITTEN[own].touch();
                     RACERS[own].0.remember(RACERS[own].1);
-                    let (fingerprint, trace) = RACERS[1 - own];
-                    if let Some(found) = fingerprint.trace() {
-                        assert_eq!(found, trace);
+                    let (fingerprint, backtrace) = RACERS[1 - own];
+                    if let Some(found) = fingerprint.backtrace() {
+                        assert_eq!(found, backtrace);
                         WRITTEN[1 - own].touch();
                     }
                 }

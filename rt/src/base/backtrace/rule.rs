@@ -10,7 +10,7 @@ pub enum Rule {
     Outermost,
     /// The frame pointer leads to the caller's frame pointer and the return address.
     FramePointer,
-    /// The same, in a module that holds checked code.
+    /// The frame pointer leads to the caller, and the function's module holds checked code.
     Checked,
     /// The frame starts at the stack pointer, and its last word is the return address.
     Sized {
@@ -24,7 +24,8 @@ pub enum Rule {
 
 impl Rule {
     pub const BITS: u32 = 29;
-    /// Registers are saved first, so this is ample, and leaves room for frames of 16 MB.
+    /// Registers are saved first, so these bits are ample for `saved_at`. The rest suffice for
+    /// frames of 16 MB.
     const SAVED_AT_BITS: u32 = 7;
     /// The size is stored above `saved_at` and the bit for `is_checked`.
     const SIZE_SHIFT: u32 = Rule::SAVED_AT_BITS + 1;

@@ -2,7 +2,7 @@
 //!
 //! An entry is one word, the address's page number above the rule, so threads and signal handlers
 //! need no ordering. Entries outlive `dlclose`: if other code later calls from the very same
-//! address, its traces may be wrong, but the walk checks every address that it reads.
+//! address, its backtraces may be wrong, but the walk checks every address that it reads.
 
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicUsize};
@@ -48,7 +48,7 @@ pub fn is_known_checked(return_address: usize) -> bool {
     SETS[return_address % PAGE][0].load(Relaxed) == entry(return_address, Rule::Checked)
 }
 
-/// Any value may be asked about.
+/// The cached rule for a return address, which may be any number.
 #[inline(always)]
 pub fn known_rule(return_address: usize) -> Option<Rule> {
     for way in &SETS[return_address % PAGE] {

@@ -111,7 +111,7 @@ impl Window {
 /// The part of the thread's own stack that has been seen so far; all zeroes at first.
 pub struct KnownStack {
     top: Cell<usize>,
-    /// Set last, for the sake of signal handlers.
+    /// The length is set last, so that a signal handler never sees it without the top.
     length: Cell<usize>,
     is_complete: Cell<bool>,
 }

@@ -21,9 +21,9 @@ pub struct Call {
     pub function: usize,
 }
 
-/// `choose` picks one of the calls under way, starting with this function's own.
-/// Where the unwind tables end before
-/// it, the last one serves; if it picks none, the first. Either only makes more of the stack live.
+/// The state of the call under way that `choose` picks, from a list that starts with this
+/// function's own. If the unwind tables end before that call, the last one serves; if it picks
+/// none, the first. Either only makes more of the stack count as live.
 #[inline(never)]
 pub fn suspended_at(choose: impl FnOnce(&[Call]) -> Option<usize>) -> Suspended {
     let (mut calls, mut states) = (Vec::new(), Vec::new());

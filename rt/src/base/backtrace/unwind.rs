@@ -142,7 +142,9 @@ impl Cursor {
             return Some(());
         }
         let record = self.registers.get(FRAME_POINTER.0)?;
-        (record.wrapping_sub(stack_pointer) < LARGEST_GUESSED_FRAME).then_some(())?;
+        if record.wrapping_sub(stack_pointer) >= LARGEST_GUESSED_FRAME {
+            return None;
+        }
         let caller = Caller::from_frame_record([
             self.memory.word(record)?,
             self.memory.word(record + WORD)?,

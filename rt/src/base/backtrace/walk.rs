@@ -6,11 +6,11 @@ use super::stack_reader::{KnownStack, StackReader};
 use crate::sys::cpu::Caller;
 use crate::sys::memory::PAGE;
 
-/// A trace in the making.
+/// A backtrace in the making.
 pub struct Frames<'a> {
     buffer: &'a mut [MaybeUninit<usize>],
     count: usize,
-    /// At most the buffer's length.
+    /// The backtrace is full at this count, which is at most the buffer's length.
     limit: usize,
 }
 
@@ -20,13 +20,13 @@ impl<'a> Frames<'a> {
         Frames { limit: buffer.len(), buffer, count: 0 }
     }
 
-    /// The trace is full after this many more frames, or when the buffer is.
+    /// The backtrace is full after this many more frames, or when the buffer is.
     #[inline(always)]
     pub fn allow(&mut self, more: usize) {
         self.limit = self.buffer.len().min(self.count + more);
     }
 
-    /// Does nothing once the trace is full.
+    /// Does nothing once the backtrace is full.
     #[inline(always)]
     pub fn push(&mut self, return_address: usize) {
         if !self.is_full() {

@@ -14,7 +14,7 @@ pub enum Use {
     },
     /// Stores this many bytes through it.
     Stores(usize),
-    /// `%n`: the same, but `scanf` does not count it.
+    /// `%n` stores this many bytes through it, and `scanf` does not count that as an assignment.
     Counts(usize),
 }
 
@@ -27,7 +27,7 @@ pub enum Precision {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Conversion {
-    /// Among the values after the format, from zero.
+    /// The position among the values after the format, from zero.
     pub argument: usize,
     pub usage: Use,
     pub precision: Precision,
@@ -92,10 +92,12 @@ impl<I: Iterator<Item = char> + Clone> Reader<I> {
             let position = self.position();
             while self.eat("-+ #0'I").is_some() {}
             self.starred().or_else(|| self.number());
-            let precision = match self.eat(".").map(|_| self.starred()) {
-                None => Precision::None,
-                Some(Some(argument)) => Precision::InArgument(argument),
-                Some(None) => Precision::Given(self.number().unwrap_or(0)),
+            let precision = if self.eat(".").is_none() {
+                Precision::None
+            } else if let Some(argument) = self.starred() {
+                Precision::InArgument(argument)
+            } else {
+                Precision::Given(self.number().unwrap_or(0))
             };
             let Length(size, letter) = self.length();
             let usage = match self.characters.next()? {
@@ -236,7 +238,7 @@ mod tests {
             fn parse_printf_format(format: *const c_char, room: usize, types: *mut c_int) -> usize;
         }
         let (format, mut types) = (CString::new(format).unwrap(), [0; 64]);
-        // SAFETY: the call writes no more types than there is room for.
+        // SAFETY: the call writes no more types than the array holds.
         let count = unsafe { parse_printf_format(format.as_ptr(), 64, types.as_mut_ptr()) };
         // The numbers are the `PA_` constants of `printf.h`.
         let sort = |&bits: &c_int| match bits & 0xff {

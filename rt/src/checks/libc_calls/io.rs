@@ -91,7 +91,8 @@ pub fn check_path(call: &Call, pointer: Argument, result: usize) {
     }
 }
 
-/// `readlink` may put its result over the path, whose terminator is then gone.
+/// Whether the call has put its result over the path, as `readlink` may. The terminator is then
+/// gone.
 fn may_have_overwritten(call: &Call, pointer: Argument, bytes: usize) -> bool {
     let path = call.text(pointer);
     call.function.rules.iter().any(|rule| {

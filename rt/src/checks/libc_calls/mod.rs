@@ -61,7 +61,8 @@ impl<'a> Call<'a> {
         unsafe { Text::new(self.argument(position), self.function.is_wide) }
     }
 
-    /// Many functions take null for "none"; the rest fault on it by themselves.
+    /// Checks a range, unless it is null. Many functions take null for "none", and the rest fault
+    /// on it.
     #[inline(always)]
     fn check(&self, direction: Direction, address: usize, size: usize) {
         if address != 0 {
@@ -101,12 +102,12 @@ impl<'a> Call<'a> {
                 }
                 Rule::Copy(_) | Rule::Append(_) => self.check_copy(rule),
                 Rule::Fill(pointer, capacity, size) => {
-                    self.check_promise(pointer, self.argument(capacity), self.item_size(size));
+                    self.check_claimed_size(pointer, self.argument(capacity), self.item_size(size));
                 }
-                Rule::Receive => self.check_promise(1, self.argument(2), 1),
+                Rule::Receive => self.check_claimed_size(1, self.argument(2), 1),
                 Rule::Insert => ostream::check_inserted(self),
                 Rule::Output(Some(capacity)) if !self.function.is_wide => {
-                    self.check_promise(0, self.argument(capacity), 1);
+                    self.check_claimed_size(0, self.argument(capacity), 1);
                 }
                 Rule::Print(format) => format::check_printed(self, format),
                 Rule::Scan(format) => format::before_scan(self, format),
@@ -129,8 +130,9 @@ impl<'a> Call<'a> {
         }
     }
 
-    /// A twin aborts, with no site, when promised more room than the compiler saw. We report first.
-    fn check_promise(&self, pointer: Argument, count: usize, item_size: usize) {
+    /// Checks a buffer that the call claims is larger than the compiler saw. A fortified variant
+    /// would abort there and name no site, so we report first.
+    fn check_claimed_size(&self, pointer: Argument, count: usize, item_size: usize) {
         let size = (count as isize).max(0).cast_unsigned().saturating_mul(item_size);
         if size > self.slots[slot::OBJECT_SIZE] {
             self.check(Write, self.argument(pointer), size);

@@ -40,7 +40,7 @@ impl Text {
             .take_while(|&c| c != 0)
     }
 
-    /// In characters, at most `limit`.
+    /// The length in characters, or `limit` if that is less.
     pub fn length(self, limit: usize) -> usize {
         let limit = limit.min(isize::MAX as usize / 8);
         if self.address == 0 {
@@ -50,7 +50,7 @@ impl Text {
         unsafe { c_strings::length(self.address, self.is_wide, limit) }
     }
 
-    /// In bytes. A string that reaches `limit` characters needs no terminator.
+    /// The size in bytes. A string that reaches `limit` characters needs no terminator.
     pub fn size_with_terminator(self, limit: usize) -> usize {
         (self.length(limit) + 1).min(limit) * self.unit()
     }

@@ -1,4 +1,4 @@
-//! The calls that checked code need not ask about. It reads this table itself.
+//! The virtual calls that need no slow path. The fast path reads this table itself.
 //!
 //! A key is one word and means the same wherever it is found, so a race can only lose an entry.
 

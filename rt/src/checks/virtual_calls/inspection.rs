@@ -102,7 +102,7 @@ fn image_at(address: usize) -> Option<Image> {
     loader::image_without_lock(address).or_else(|| loader::image_at(address))
 }
 
-/// In doubt, it may.
+/// Whether the address is in executable memory. It is true if the mappings cannot be read.
 fn may_execute(address: usize) -> bool {
     KNOWN.with(|known| {
         if !known.code.iter().any(|range| range.contains(&address)) {

@@ -2,7 +2,7 @@
 
 use crate::sys::memory::{PAGE, is_readable};
 
-/// Longer than the names of deeply nested templates.
+/// This is longer than the names of deeply nested templates.
 const LONGEST_TEXT: usize = 1 << 20;
 
 /// Asks the kernel once for each page, and so must not outlive one inspection.

@@ -1,7 +1,7 @@
 //! Traces virtual calls, and warns of those made on a bad object.
 //!
 //! `inspection` finds the facts, through `memory` and `type_info`, and `boxes` shows them. A call that
-//! has nothing more to show goes into the `cache`, and checked code then stops asking about it.
+//! has nothing more to show goes into the `cache`, and then passes the fast path.
 
 mod boxes;
 mod cache;
@@ -18,7 +18,7 @@ use coretrace_abi::options::Switch;
 use coretrace_abi::symbols::Direction;
 use coretrace_abi::virtual_calls::{Site, key};
 
-use crate::base::depot::TraceId;
+use crate::base::depot::BacktraceId;
 use crate::base::features::Feature;
 use crate::base::lock::{self, Lock, RawLock};
 use crate::base::log::{self, Level};
@@ -32,7 +32,7 @@ use inspection::{Inspection, Warning};
 
 pub use inspection::starts_with_vptr;
 
-/// Enough frames to get from a call in a system header to the user's line.
+/// This many frames get from a call in a system header to the user's line.
 const DEPTH_IN_HEADERS: usize = 16;
 
 pub struct Call<'a> {
@@ -40,7 +40,7 @@ pub struct Call<'a> {
     pub this: usize,
     /// The function's offset in the vtable.
     pub slot: usize,
-    /// Mangled, or empty.
+    /// The mangled name of the static type, which is empty if that is unknown.
     pub static_type: &'a [u8],
     pub salt: u64,
     pub caller: Caller,
@@ -48,7 +48,7 @@ pub struct Call<'a> {
 
 struct Known {
     warned: BTreeSet<(String, Warning)>,
-    journaled: BTreeSet<(TraceId, Warning)>,
+    journaled: BTreeSet<(BacktraceId, Warning)>,
     /// The executable mappings, as last read.
     code: Vec<Range<usize>>,
     symbols: BTreeMap<usize, Option<String>>,
@@ -133,22 +133,22 @@ fn may_cache(site: Site, found: &Inspection) -> bool {
 
 fn show(call: &Call, found: &Inspection, diagnoses: bool) {
     let depth = if call.site.is_user_code { 1 } else { DEPTH_IN_HEADERS };
-    let trace = backtrace::record_to_depth(call.caller, depth);
+    let backtrace = backtrace::record_to_depth(call.caller, depth);
     // The lesser warnings follow from the gravest.
     if let Some(&gravest) = found.warnings.first()
         && journal::is_open()
-        && KNOWN.with(|known| known.journaled.insert((trace, gravest)))
+        && KNOWN.with(|known| known.journaled.insert((backtrace, gravest)))
     {
         journal::note_warning(gravest, call.caller);
     }
-    let site = symbols::site_of(trace);
+    let site = symbols::site_of(backtrace);
     let Site { traces_vtable, traces_call, .. } = call.site;
     let mut unshown = found.warnings.iter().filter(|w| !traces_vtable || w.is_about_target());
-    let has_news = KNOWN.with(|known| {
+    let has_new_warning = KNOWN.with(|known| {
         let new = unshown.by_ref().filter(|&&w| known.warned.insert((site.clone(), w)));
         new.count() > 0
     });
-    let shapes = [(traces_vtable, Shape::Vtable), (traces_call || has_news, Shape::Call)];
+    let shapes = [(traces_vtable, Shape::Vtable), (traces_call || has_new_warning, Shape::Call)];
     for (_, shape) in shapes.into_iter().filter(|&(is_shown, _)| is_shown) {
         let symbol = found.target.filter(|_| shape == Shape::Call).and_then(symbol_at);
         let subject = boxes::Subject { call, found, site: &site, symbol: symbol.as_deref() };

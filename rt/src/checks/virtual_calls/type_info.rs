@@ -30,12 +30,12 @@ enum Bases {
 pub struct Class {
     address: usize,
     bases: Bases,
-    /// Mangled.
+    /// The name is mangled.
     pub name: Vec<u8>,
 }
 
 impl Class {
-    /// `None` unless a class's `type_info` is at this address.
+    /// Reads the class whose `type_info` is at this address, if one is.
     pub fn at(address: usize, memory: &mut Memory) -> Option<Class> {
         let vtable = memory.word(address)?;
         let own_type = memory.field(vtable, TYPE_INFO)?;
@@ -72,7 +72,9 @@ impl Class {
             Bases::One => (ONLY_BASE, 1),
             Bases::Listed => (FIRST_BASE, memory.field(self.address, BASE_COUNT)? >> 32),
         };
-        (count <= MOST_CLASSES).then_some(())?;
+        if count > MOST_CLASSES {
+            return None;
+        }
         (0..count as isize).map(|index| memory.field(self.address, first + 2 * index)).collect()
     }
 }
@@ -84,7 +86,7 @@ fn name(type_info: usize, memory: &mut Memory) -> Option<Vec<u8>> {
     Some(text.strip_prefix(b"*").unwrap_or(&text).to_vec())
 }
 
-/// `own_type` describes the class of a `type_info` object.
+/// Which sort of `type_info` an object is, given the `type_info` of its own class.
 fn kind(own_type: usize, memory: &mut Memory) -> Option<Bases> {
     match &name(own_type, memory)?[..] {
         b"N10__cxxabiv117__class_type_infoE" => Some(Bases::None),

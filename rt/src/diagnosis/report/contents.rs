@@ -1,16 +1,16 @@
 //! A finding with its backtraces, which is all that a report shows.
 
-use crate::base::depot::TraceId;
+use crate::base::depot::BacktraceId;
 use crate::diagnosis::finding::Finding;
-use crate::diagnosis::symbols::{Stack, Symbolizer};
+use crate::diagnosis::symbols::{Backtrace, Symbolizer};
 use crate::memory::heap::{Block, State};
 use crate::memory::object::Storage;
 
 pub struct Report<'a> {
     pub finding: &'a Finding,
-    pub access: Stack,
-    pub allocation: Stack,
-    pub release: Stack,
+    pub access: Backtrace,
+    pub allocation: Backtrace,
+    pub release: Backtrace,
     /// The depth and name of each of the thread's latest calls, if those are traced.
     pub latest_calls: &'a [(u32, String)],
 }
@@ -25,11 +25,11 @@ impl<'a> Report<'a> {
     ) -> Report<'a> {
         let (made, released) = match finding.object.as_ref().map(|object| &object.storage) {
             Some(Storage::Heap(Block { request, state: State::Released(at), .. })) => {
-                (request.trace, *at)
+                (request.backtrace, *at)
             }
-            Some(Storage::Heap(block)) => (block.request.trace, TraceId::EMPTY),
-            Some(Storage::Mapping(trace)) => (*trace, TraceId::EMPTY),
-            _ => (TraceId::EMPTY, TraceId::EMPTY),
+            Some(Storage::Heap(block)) => (block.request.backtrace, BacktraceId::EMPTY),
+            Some(Storage::Mapping(backtrace)) => (*backtrace, BacktraceId::EMPTY),
+            _ => (BacktraceId::EMPTY, BacktraceId::EMPTY),
         };
         let (allocation, release) = (symbolizer.stored(made), symbolizer.stored(released));
         let access = symbolizer.symbolize(return_addresses, None);

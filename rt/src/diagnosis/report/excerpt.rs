@@ -15,7 +15,10 @@ pub struct Excerpt {
 pub fn read(position: &Position) -> Option<Excerpt> {
     let path = position.compile_dir.join(&position.file);
     // Reading `/dev/stdin` or a pipe could hang.
-    let source = path.is_file().then(|| std::fs::read(path).ok())??;
+    if !path.is_file() {
+        return None;
+    }
+    let source = std::fs::read(path).ok()?;
     cut(&source, position.line, position.column)
 }
 

@@ -5,7 +5,7 @@ use std::ops::Range;
 use coretrace_abi::kind::Kind;
 use coretrace_abi::symbols::Direction;
 
-use crate::base::depot::TraceId;
+use crate::base::depot::BacktraceId;
 use crate::base::log::printable;
 use crate::diagnosis::finding::{Action, Doubt, Finding, Release};
 use crate::diagnosis::symbols::demangle;
@@ -36,7 +36,7 @@ pub fn sentence(finding: &Finding) -> String {
 /// What to do if the program meant it.
 pub fn advice(finding: &Finding) -> Option<String> {
     if let Some(Object { storage: Storage::Heap(block), .. }) = &finding.object
-        && block.state == State::Released(TraceId::COLLECTED)
+        && block.state == State::Released(BacktraceId::COLLECTED)
     {
         return Some(
             "  CT_AUTOFREE_SCAN released the block, as it saw no pointer to it. If the program keeps one in disguise\n  \

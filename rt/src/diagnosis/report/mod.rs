@@ -15,7 +15,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use coretrace_abi::kind::Kind;
 use coretrace_abi::options::Switch;
 
-use crate::base::depot::TraceId;
+use crate::base::depot::BacktraceId;
 use crate::base::features::Feature;
 use crate::base::lock::{self, Lock, RawLock};
 use crate::base::log::{self, Level};
@@ -28,7 +28,7 @@ use crate::sys::{process, thread};
 use contents::Report;
 use fatal_latch::FatalLatch;
 
-/// Enough frames to tell apart two calls in user code that fail inside the same system header.
+/// This many frames tell apart two calls in user code that fail inside the same system header.
 const IDENTIFYING_DEPTH: usize = 16;
 
 /// What makes one finding a repeat of another. A warning must not hide a later error at its place.
@@ -42,7 +42,7 @@ struct Key<Place> {
 /// What has been reported so far.
 struct History {
     /// These spare a loop that keeps failing the cost of finding its site each time.
-    passed_over: BTreeSet<Key<TraceId>>,
+    passed_over: BTreeSet<Key<BacktraceId>>,
     seen_sites: BTreeSet<Key<String>>,
     fatal_latch: FatalLatch,
 }
@@ -143,7 +143,7 @@ fn print(finding: &Finding, caller: Caller) -> bool {
     }
 }
 
-fn try_to_print(finding: &Finding, key: Key<TraceId>, caller: Caller) -> Outcome {
+fn try_to_print(finding: &Finding, key: Key<BacktraceId>, caller: Caller) -> Outcome {
     let goes_on = goes_on() || key.is_doubtful;
     let latest_calls = tracing::calls::latest();
     let outcome = symbols::with_live_backtrace(caller, |symbolizer, return_addresses| {
@@ -157,7 +157,7 @@ fn try_to_print(finding: &Finding, key: Key<TraceId>, caller: Caller) -> Outcome
 }
 
 impl History {
-    fn show(&mut self, report: &Report, key: Key<TraceId>, goes_on: bool) -> Outcome {
+    fn show(&mut self, report: &Report, key: Key<BacktraceId>, goes_on: bool) -> Outcome {
         let Key { kind, is_doubtful, .. } = key;
         if suppressions::is_suppressed(kind, &report.access) {
             self.passed_over.insert(key);

@@ -6,7 +6,7 @@ use super::contents::Report;
 use super::{excerpt, explanation};
 use crate::base::log::{Colour, Style, printable};
 use crate::diagnosis::finding::Action;
-use crate::diagnosis::symbols::Stack;
+use crate::diagnosis::symbols::Backtrace;
 use crate::diagnosis::symbols::listing::{frames, recorded_frames};
 use crate::memory::object::{Object, Storage};
 use crate::sys::fault::Touch;
@@ -17,7 +17,7 @@ pub fn render(report: &Report, style: Style) -> String {
     lines.push(format!("  {}", style.paint(Colour::Bold, explanation::sentence(report.finding))));
     lines.extend(source_line(&report.access, style));
     let mut add_backtrace =
-        |title: &str, backtrace: &Stack, list: fn(&Stack, Style) -> Vec<String>| {
+        |title: &str, backtrace: &Backtrace, list: fn(&Backtrace, Style) -> Vec<String>| {
             if !backtrace.0.is_empty() {
                 lines.push(format!("\n  {}", style.paint(Colour::Bold, format_args!("{title}:"))));
                 lines.extend(list(backtrace, style));
@@ -72,8 +72,8 @@ fn head(report: &Report, style: Style) -> Vec<String> {
     ]
 }
 
-fn source_line(stack: &Stack, style: Style) -> Vec<String> {
-    let position = stack.site_frame().and_then(|frame| frame.position.as_ref());
+fn source_line(backtrace: &Backtrace, style: Style) -> Vec<String> {
+    let position = backtrace.site_frame().and_then(|frame| frame.position.as_ref());
     let Some((position, excerpt)) = position.and_then(|at| Some((at, excerpt::read(at)?))) else {
         return Vec::new();
     };

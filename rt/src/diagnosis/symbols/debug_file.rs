@@ -9,7 +9,8 @@ use object::Object;
 
 use super::elf::{Elf, open_elf};
 
-/// `path` is the module's. A file from another build is passed over, since its lines would be wrong.
+/// Finds the debug file of the module at `path`. One from another build is passed over, since its
+/// lines would be wrong.
 pub fn find(module: &Elf, path: &Path) -> Option<Elf> {
     let build_id = module.build_id().ok().flatten();
     let link = module.gnu_debuglink().ok().flatten();

@@ -14,7 +14,7 @@ use super::names::demangle;
 type Reader = EndianSlice<'static, LittleEndian>;
 
 pub struct Position {
-    /// Relative to `compile_dir`, if it lies there.
+    /// The path is relative to `compile_dir`, if the file lies there.
     pub file: PathBuf,
     pub compile_dir: PathBuf,
     pub line: u32,

@@ -9,7 +9,10 @@ pub type Elf = ElfFile64<'static, object::LittleEndian>;
 
 /// The file stays mapped for good, as later reports are likely to need it.
 pub fn open_elf(path: &Path) -> Option<Elf> {
-    let file = path.is_file().then(|| File::open(path).ok())??;
+    if !path.is_file() {
+        return None;
+    }
+    let file = File::open(path).ok()?;
     // SAFETY: these are the products of the build that is running, which nothing changes in place.
     let bytes: &[u8] = match unsafe { memmap2::Mmap::map(&file) } {
         Ok(mapped) => Box::leak(Box::new(mapped)),

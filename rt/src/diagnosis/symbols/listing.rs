@@ -1,10 +1,11 @@
 //! The lines that show a backtrace.
 
-use super::symbolizer::{Frame, Stack};
+use super::symbolizer::{Backtrace, Frame};
 use crate::base::log::{Colour, Style, printable};
 
-/// A frame that repeats, as in a runaway recursion, is shown once with its count.
-pub fn frames(stack: &Stack, style: Style) -> Vec<String> {
+/// The lines of a backtrace. A frame that repeats, as in a runaway recursion, is shown once with
+/// its count.
+pub fn frames(backtrace: &Backtrace, style: Style) -> Vec<String> {
     let mut number = 0;
     let line = |run: &[Frame]| {
         let function = printable(run[0].function.as_deref().unwrap_or("<unknown>"));
@@ -17,13 +18,17 @@ pub fn frames(stack: &Stack, style: Style) -> Vec<String> {
             style.paint(colour, run[0].place())
         )
     };
-    stack.0.chunk_by(|a, b| a.function == b.function && a.place() == b.place()).map(line).collect()
+    backtrace
+        .0
+        .chunk_by(|a, b| a.function == b.function && a.place() == b.place())
+        .map(line)
+        .collect()
 }
 
 /// The lines of a stored backtrace, with a hint if it is too short to reach the user's code.
-pub fn recorded_frames(stack: &Stack, style: Style) -> Vec<String> {
-    let mut lines = frames(stack, style);
-    if !stack.0.iter().any(|frame| frame.is_user_code) {
+pub fn recorded_frames(backtrace: &Backtrace, style: Style) -> Vec<String> {
+    let mut lines = frames(backtrace, style);
+    if !backtrace.0.iter().any(|frame| frame.is_user_code) {
         lines.push(
             "    (none of these is your code; a larger CT_STACK_DEPTH records more frames)"
                 .to_owned(),

@@ -14,7 +14,7 @@ use std::cell::Cell;
 use std::collections::BTreeMap;
 
 use crate::base::backtrace;
-use crate::base::depot::TraceId;
+use crate::base::depot::BacktraceId;
 use crate::base::lock::{Lock, RawLock};
 use crate::sys::cpu::{Caller, run_on_new_stack};
 use crate::sys::errno::keeping_errno;
@@ -23,13 +23,13 @@ use crate::sys::tls::{Slot, ThreadLocal};
 
 pub use debug_info::Position;
 pub use names::{demangle, matches_function};
-pub use symbolizer::{Frame, Stack, Symbolizer};
+pub use symbolizer::{Backtrace, Frame, Symbolizer};
 
 const STACK_SIZE: usize = 4 << 20;
 
 struct Shared {
     symbolizer: Symbolizer,
-    known_sites: BTreeMap<TraceId, String>,
+    known_sites: BTreeMap<BacktraceId, String>,
 }
 
 static SHARED: Lock<Shared> =
@@ -91,21 +91,22 @@ fn enter<R>(
     Some(result)
 }
 
-/// `file:line:column` of the trace's innermost frame in the user's code. Messages that need one may
+/// `file:line:column` of the backtrace's innermost frame in the user's code. Messages that need one may
 /// come by the thousand, so the answers are kept.
-pub fn site_of(trace: TraceId) -> String {
-    if let Some(site) = SHARED.with(|shared| shared.known_sites.get(&trace).cloned()) {
+pub fn site_of(backtrace: BacktraceId) -> String {
+    if let Some(site) = SHARED.with(|shared| shared.known_sites.get(&backtrace).cloned()) {
         return site;
     }
-    let site = with_symbolizer(|symbolizer| symbolizer.stored(trace).site()).unwrap_or_default();
-    SHARED.with(|shared| shared.known_sites.insert(trace, site.clone()));
+    let site =
+        with_symbolizer(|symbolizer| symbolizer.stored(backtrace).site()).unwrap_or_default();
+    SHARED.with(|shared| shared.known_sites.insert(backtrace, site.clone()));
     site
 }
 
-/// The site of one return address of the trace, and whether that is in the user's code.
-pub fn site_at(return_address: usize, trace: TraceId) -> Option<(String, bool)> {
+/// The site of one return address of the backtrace, and whether that is in the user's code.
+pub fn site_at(return_address: usize, backtrace: BacktraceId) -> Option<(String, bool)> {
     let frames =
-        with_symbolizer(|symbolizer| symbolizer.symbolize(&[return_address], Some(trace)))?;
+        with_symbolizer(|symbolizer| symbolizer.symbolize(&[return_address], Some(backtrace)))?;
     frames.site_frame().map(|frame| (frame.place(), frame.is_user_code))
 }
 

@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use coretrace_abi::system_headers::is_system_header;
 
 use super::debug_info::{DebugInfo, Position, Scope};
-use crate::base::depot::TraceId;
+use crate::base::depot::BacktraceId;
 use crate::base::log::printable;
 use crate::base::modules;
 use crate::sys::loader::Image;
@@ -30,10 +30,10 @@ impl Frame {
     }
 }
 
-/// Innermost first, with a frame for each inlined call.
-pub struct Stack(pub Vec<Frame>);
+/// Symbolized frames, innermost first, with one for each inlined call.
+pub struct Backtrace(pub Vec<Frame>);
 
-impl Stack {
+impl Backtrace {
     /// The innermost frame outside system headers, or failing that the innermost.
     pub fn site_frame(&self) -> Option<&Frame> {
         let users = || self.0.iter().filter(|frame| frame.is_user_code);
@@ -70,18 +70,22 @@ impl Symbolizer {
         self.debug_info(&image)?.symbol_at(offset as u64).map(str::to_owned)
     }
 
-    /// The frames of a trace in the depot.
-    pub fn stored(&mut self, trace: TraceId) -> Stack {
-        self.symbolize(trace.frames(), Some(trace))
+    /// The frames of a backtrace in the depot.
+    pub fn stored(&mut self, backtrace: BacktraceId) -> Backtrace {
+        self.symbolize(backtrace.frames(), Some(backtrace))
     }
 
-    /// `trace` is where the addresses were recorded, if they are not from the live stack.
-    pub fn symbolize(&mut self, return_addresses: &[usize], trace: Option<TraceId>) -> Stack {
+    /// `backtrace` is where the addresses were recorded, if they are not from the live stack.
+    pub fn symbolize(
+        &mut self,
+        return_addresses: &[usize],
+        backtrace: Option<BacktraceId>,
+    ) -> Backtrace {
         let system_dirs = modules::system_dirs();
         let mut frames = Vec::new();
         for call in return_addresses.iter().map(|address| address - 1) {
-            // Past code without frame pointers, a recorded trace may hold any number.
-            let Some(image) = modules::image_at(call, trace) else { continue };
+            // Past code without frame pointers, a recorded backtrace may hold any number.
+            let Some(image) = modules::image_at(call, backtrace) else { continue };
             let offset = call.wrapping_sub(image.bias);
             let unknown = || vec![Scope { function: None, position: None }];
             let scopes =
@@ -106,6 +110,6 @@ impl Symbolizer {
                 break;
             }
         }
-        Stack(frames)
+        Backtrace(frames)
     }
 }

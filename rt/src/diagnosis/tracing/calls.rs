@@ -28,7 +28,10 @@ pub fn enter(known: &AtomicU32, symbol: impl Fn() -> String + Copy, call: LiveCa
             if mode & EARLY_CALLS != 0 {
                 unnoticed(|| announce_early(symbol));
             }
-            let name = (mode & CALLS != 0).then(|| names::of_function(known, symbol))??;
+            if mode & CALLS == 0 {
+                return None;
+            }
+            let name = names::of_function(known, symbol)?;
             tracer.enter(name, call.stack_pointer(), call.caller().return_address)
         },
     );

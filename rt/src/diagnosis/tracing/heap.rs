@@ -10,7 +10,7 @@ use coretrace_abi::recording::Kind;
 use super::heap_text::{self as text, Old};
 use super::mode::sees_heap;
 use super::{current, sites};
-use crate::base::depot::TraceId;
+use crate::base::depot::BacktraceId;
 use crate::base::{modules, recording};
 use crate::diagnosis::finding::Release;
 use crate::diagnosis::symbols;
@@ -29,7 +29,7 @@ fn in_text(body: impl FnOnce()) {
 fn record(kind: Kind, request: &Request) {
     if recording::is_open() && !symbols::is_in_use_by_thread() {
         current::with(|tracer| {
-            tracer.record(kind, sites::name(request.trace), Some(request.size as u64))
+            tracer.record(kind, sites::name(request.backtrace), Some(request.size as u64))
         });
     }
 }
@@ -53,7 +53,8 @@ pub fn released(block: &Block, release: Release, caller: Caller) {
     });
 }
 
-/// Auto-free has lines of its own in the text. This may be called whether or not tracing is on.
+/// Records a release by auto-free or collection, which write their own lines of text. This may be
+/// called whether or not tracing is on.
 pub fn released_by_runtime(block: &Block) {
     if sees_heap() {
         record(Kind::Release, &block.request);
@@ -73,7 +74,7 @@ fn is_realloc(function: &str) -> bool {
     function.starts_with("realloc")
 }
 
-/// `reallocate` makes the call, and returns its result.
+/// Traces a `realloc`. `reallocate` makes the call, and returns its result.
 #[cold]
 pub fn reallocating(
     start: usize,
@@ -93,8 +94,8 @@ pub fn reallocating(
 }
 
 #[cold]
-pub fn mapped(label: &str, start: usize, size: usize, trace: TraceId) {
-    in_text(|| text::mapped(label, start, size, trace));
+pub fn mapped(label: &str, start: usize, size: usize, backtrace: BacktraceId) {
+    in_text(|| text::mapped(label, start, size, backtrace));
 }
 
 /// Call while the pages are still on record.
@@ -102,7 +103,7 @@ pub fn mapped(label: &str, start: usize, size: usize, trace: TraceId) {
 pub fn unmapping(range: Range<usize>, caller: Caller) {
     in_text(|| {
         let made_at = match mappings::holding(range.start).map(|object| object.storage) {
-            Some(Storage::Mapping(trace)) => Some(trace),
+            Some(Storage::Mapping(backtrace)) => Some(backtrace),
             _ => None,
         };
         text::unmapped(range, made_at, caller);
@@ -110,6 +111,6 @@ pub fn unmapping(range: Range<usize>, caller: Caller) {
 }
 
 #[cold]
-pub fn break_set(address: usize, trace: TraceId) {
-    in_text(|| text::break_set(address, trace));
+pub fn break_set(address: usize, backtrace: BacktraceId) {
+    in_text(|| text::break_set(address, backtrace));
 }

@@ -7,7 +7,7 @@ use coretrace_abi::allocation::UserCall;
 
 use super::output::print;
 use crate::base::backtrace;
-use crate::base::depot::TraceId;
+use crate::base::depot::BacktraceId;
 use crate::base::log::Level;
 use crate::diagnosis::symbols::site_of;
 use crate::memory::heap::{Block, Family, Request};
@@ -20,13 +20,13 @@ pub struct Old {
     pub size: usize,
 }
 
-fn trace_of(caller: Caller) -> TraceId {
+fn backtrace_of(caller: Caller) -> BacktraceId {
     backtrace::record(caller)
 }
 
-fn print_box(level: Level, label: &str, trace: TraceId, rows: &[(&str, String)]) {
+fn print_box(level: Level, label: &str, backtrace: BacktraceId, rows: &[(&str, String)]) {
     let rule = "-".repeat(35);
-    let (thread, site) = (thread::id(), site_of(trace));
+    let (thread, site) = (thread::id(), site_of(backtrace));
     let mut text = format!("tracing-{label} :: tid={thread} site={site}\n┌{rule}┐\n");
     for (key, value) in rows {
         let _ = writeln!(text, "| {key:16} : {value:14} |");
@@ -53,11 +53,11 @@ pub fn allocated(start: usize, request: &Request, call: UserCall) {
         true => (Level::Warning, label + "-unreachable", "unreachable"),
         false => (Level::Info, label, "reachable"),
     };
-    print_box(level, &label, request.trace, &new_rows(status, start, request.size));
+    print_box(level, &label, request.backtrace, &new_rows(status, start, request.size));
 }
 
-pub fn mapped(label: &str, start: usize, size: usize, trace: TraceId) {
-    print_box(Level::Info, label, trace, &new_rows("reachable", start, size));
+pub fn mapped(label: &str, start: usize, size: usize, backtrace: BacktraceId) {
+    print_box(Level::Info, label, backtrace, &new_rows("reachable", start, size));
 }
 
 pub fn reallocated(old: Old, new: usize, size: usize, caller: Caller) {
@@ -77,7 +77,7 @@ pub fn reallocated(old: Old, new: usize, size: usize, caller: Caller) {
         ("old_ptr", address(old.start)),
         ("new_ptr", address(new)),
     ];
-    print_box(Level::Warning, "realloc", trace_of(caller), &rows);
+    print_box(Level::Warning, "realloc", backtrace_of(caller), &rows);
 }
 
 fn release_label(family: Family) -> &'static str {
@@ -89,20 +89,25 @@ fn release_label(family: Family) -> &'static str {
 }
 
 pub fn released(block: &Block, family: Family, caller: Caller) {
-    let Request { by_user, trace, family: made_by, .. } = block.request;
-    let origin = by_user.then_some((made_by.name(), trace));
+    let Request { by_user, backtrace, family: made_by, .. } = block.request;
+    let origin = by_user.then_some((made_by.name(), backtrace));
     print_release(release_label(family), block.range(), origin, caller);
 }
 
-pub fn unmapped(range: Range<usize>, made_at: Option<TraceId>, caller: Caller) {
-    print_release("munmap", range, made_at.map(|trace| ("mmap", trace)), caller);
+pub fn unmapped(range: Range<usize>, made_at: Option<BacktraceId>, caller: Caller) {
+    print_release("munmap", range, made_at.map(|backtrace| ("mmap", backtrace)), caller);
 }
 
-fn print_release(label: &str, range: Range<usize>, origin: Option<(&str, TraceId)>, at: Caller) {
-    let origin = origin.map_or("(unknown)".to_owned(), |(kind, trace)| {
-        format!("size={} kind={kind} alloc_site={}", range.len(), site_of(trace))
+fn print_release(
+    label: &str,
+    range: Range<usize>,
+    origin: Option<(&str, BacktraceId)>,
+    at: Caller,
+) {
+    let origin = origin.map_or("(unknown)".to_owned(), |(kind, backtrace)| {
+        format!("size={} kind={kind} alloc_site={}", range.len(), site_of(backtrace))
     });
-    let (start, site) = (range.start, site_of(trace_of(at)));
+    let (start, site) = (range.start, site_of(backtrace_of(at)));
     print(Level::Info, &format!("tracing-{label} ptr={start:#x} {origin} site={site}"));
 }
 
@@ -110,7 +115,7 @@ pub fn released_null(family: Family) {
     print(Level::Warning, &format!("tracing-{} ptr=null", release_label(family)));
 }
 
-pub fn break_set(address: usize, trace: TraceId) {
-    let site = site_of(trace);
+pub fn break_set(address: usize, backtrace: BacktraceId) {
+    let site = site_of(backtrace);
     print(Level::Info, &format!("tracing-brk addr={address:#x} rc=0 ret={address:#x} site={site}"));
 }

@@ -13,7 +13,7 @@ use crate::base::recording;
 use crate::diagnosis::symbols;
 use crate::sys::transparency::unnoticed;
 
-/// In place of a number, for a function that is filtered out.
+/// This stands in place of a number, for a function that is not to be traced.
 const SKIPPED: u32 = u32::MAX;
 
 struct Names {
@@ -28,7 +28,7 @@ pub fn lock() -> &'static RawLock {
     NAMES.raw()
 }
 
-/// `known` is the word in the function's description. None, if the function is not to be traced.
+/// The number of a function, unless it is not to be traced. `known` is the word in its description.
 #[inline(always)]
 pub fn of_function(known: &AtomicU32, symbol: impl FnOnce() -> String) -> Option<u32> {
     let name = match known.load(Relaxed) {

@@ -27,7 +27,7 @@ struct Frame {
 }
 
 pub struct Tracer {
-    /// Outermost first, and so by rising token.
+    /// The calls in progress, outermost first, and so by rising token.
     frames: Vec<Frame>,
     /// The count of entries, which is also the last token.
     entries: u64,
@@ -86,7 +86,8 @@ impl Tracer {
         Some(self.entries)
     }
 
-    /// Addresses on a fiber or a signal stack say nothing of those on another.
+    /// Gives an exit to the calls whose frames a new call shows to be gone. Addresses on a fiber or
+    /// a signal stack say nothing of those on another.
     #[inline(never)]
     fn unwind_replaced(&mut self, stack_pointer: usize, entry_site: usize) {
         let may_be_gone = |(_, frame): &(usize, &Frame)| {

@@ -30,7 +30,7 @@ impl Writer {
         Writer { recording, chunk: None, progress: 0, last_ticks: 0, serial: 0, ids }
     }
 
-    /// `inside` names the calls in progress before the event, outermost first.
+    /// Appends one event. `inside` names the calls in progress before the event, outermost first.
     #[inline(always)]
     pub fn append(
         &mut self,

@@ -20,7 +20,7 @@ pub struct Frame {
 pub struct Control {
     owner: AtomicUsize,
     description: AtomicUsize,
-    /// Of the variable, in a frame that holds a dynamic one.
+    /// Where the variable starts, in a frame that holds a dynamic one.
     pub offset: AtomicUsize,
 }
 

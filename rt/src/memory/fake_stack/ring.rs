@@ -24,7 +24,7 @@ use crate::sys::tls::{Slot, ThreadLocal};
 const COLLECTED_FROM_BYTES: usize = 4 << 20;
 const COLLECTED_FROM_CHUNKS: usize = 4;
 
-/// All zeroes at first.
+/// A thread's ring for each size class. It starts as all zeroes.
 pub struct Rings {
     cursors: [Cell<usize>; CLASS_COUNT],
     chunk_counts: [Cell<u32>; CLASS_COUNT],
@@ -75,12 +75,12 @@ impl Rings {
         loop {
             let mut start = self.cursors[class].get();
             for _ in 0..self.chunk_counts[class].get().div_ceil(2) {
-                if let Some(free) = roomy_stretch_from(start, class) {
+                if let Some(free) = free_stretch_from(start, class) {
                     return free;
                 }
                 start = Chunk::containing(start, class).next().start();
             }
-            with_signals_blocked(|| self.make_room(class));
+            with_signals_blocked(|| self.grow_or_collect(class));
         }
     }
 
@@ -91,13 +91,14 @@ impl Rings {
             .take(self.chunk_counts[class].get() as usize)
     }
 
-    fn make_room(&self, class: usize) {
+    fn grow_or_collect(&self, class: usize) {
         let count = self.chunk_counts[class].get() as usize;
         if count >= COLLECTED_FROM_CHUNKS && count * chunk_size(class) >= COLLECTED_FROM_BYTES {
             collect_abandoned(self.chunks(class).flat_map(Chunk::frames));
-            let is_roomy = |chunk: &Chunk| roomy_stretch_from(chunk.start(), class).is_some();
-            if self.chunks(class).filter(is_roomy).count() * 4 >= count
-                && let Some(chunk) = self.chunks(class).find(is_roomy)
+            let has_free_stretch =
+                |chunk: &Chunk| free_stretch_from(chunk.start(), class).is_some();
+            if self.chunks(class).filter(has_free_stretch).count() * 4 >= count
+                && let Some(chunk) = self.chunks(class).find(has_free_stretch)
             {
                 return self.cursors[class].set(chunk.start());
             }
@@ -171,7 +172,7 @@ impl Rings {
 }
 
 /// The next free frame in the chunk, if enough follow it to pay for the search.
-fn roomy_stretch_from(start: usize, class: usize) -> Option<usize> {
+fn free_stretch_from(start: usize, class: usize) -> Option<usize> {
     let frame_count = chunk_size(class) / size_of_class(class);
     let onwards =
         || std::iter::successors(Some(start), |&at| Some(following(at, class))).take(frame_count);

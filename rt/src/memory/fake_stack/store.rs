@@ -50,7 +50,7 @@ impl Stock {
     }
 }
 
-/// Taken only with signals blocked.
+/// This lock is taken only with signals blocked.
 static STOCKS: Lock<[Stock; CLASS_COUNT]> =
     Lock::new([const { Stock { returned: 0, carved: 0, lent: Vec::new() } }; CLASS_COUNT]);
 
@@ -81,8 +81,8 @@ pub const fn chunk_size(class: usize) -> usize {
     if fewest > SMALLEST_CHUNK { fewest } else { SMALLEST_CHUNK }
 }
 
-/// Were the regions used from their starts, the busiest frames of all classes, and their shadow, would
-/// compete for the same cache sets.
+/// The first chunk of a class. If the regions were used from their starts, the busiest frames of
+/// all classes, and their shadow, would compete for the same cache sets.
 fn first_index(class: usize) -> u32 {
     (1 + class * SMALLEST_CHUNK / chunk_size(class)) as u32
 }
@@ -98,7 +98,8 @@ impl Chunk {
         Chunk { class, index: (address % (1 << REGION_BITS) / chunk_size(class)) as u32 }
     }
 
-    /// Some of its frames may still belong to fibers of the thread that had it before.
+    /// Takes a chunk for the calling thread. Some of its frames may still belong to fibers of the
+    /// thread that had it before.
     pub fn take(class: usize) -> Option<Chunk> {
         STOCKS.with(|stocks| {
             let stock = &mut stocks[class];
@@ -141,7 +142,8 @@ impl Chunk {
         starts.map(move |start| Frame::at(start, self.class))
     }
 
-    /// Kept apart from the frames, where the program cannot overwrite it.
+    /// The chunk's link to the next. It is kept apart from the frames, where the program cannot
+    /// overwrite it.
     fn link(self) -> &'static AtomicU32 {
         let position = self.class * CHUNKS_PER_CLASS + self.index as usize;
         // SAFETY: a chunk exists only after `map`, and lies in its region.

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use crate::base::depot::TraceId;
+use crate::base::depot::BacktraceId;
 use crate::sys::memory::PAGE;
 
 /// The functions that made a block, and that must release it.
@@ -23,7 +23,7 @@ impl Family {
 /// What a scan may do about a block that it finds unreachable.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 #[repr(u8)]
-pub enum Care {
+pub enum LeakPolicy {
     ReportOrRelease,
     /// Compile-time auto-free is going to release it.
     OnlyReport = 0b01,
@@ -39,14 +39,14 @@ pub struct Request {
     pub family: Family,
     /// Whether the user wrote the call, rather than a library or a system header.
     pub by_user: bool,
-    pub care: Care,
-    pub trace: TraceId,
+    pub leak_policy: LeakPolicy,
+    pub backtrace: BacktraceId,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum State {
     Live,
-    Released(TraceId),
+    Released(BacktraceId),
 }
 
 #[derive(Clone, Copy, Debug)]

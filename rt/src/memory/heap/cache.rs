@@ -15,7 +15,7 @@ use crate::base::settings;
 use crate::sys::thread;
 use crate::sys::tls::{self, ThreadLocal};
 
-/// Far enough ahead that a slot has arrived from memory when its turn comes.
+/// Slots are prefetched this far ahead, so that each has arrived from memory when its turn comes.
 const PREFETCH_DISTANCE: usize = 4;
 
 /// A thread keeps at most this share of the quarantine's budget to itself, and at most these bytes.
@@ -25,7 +25,7 @@ const LARGEST_BATCH: usize = 256 << 10;
 /// What a thread holds of one class, in one cache line.
 #[repr(align(64))]
 struct Shelf {
-    /// Taken from the back.
+    /// Free slots are taken from the back.
     free: Vec<u32>,
     released: Vec<Group>,
 }
@@ -43,7 +43,7 @@ impl Cache {
         Cache { shelves, released: Load::NONE, batch_bytes: 0 }
     }
 
-    /// Copied straight into the box, as the caller's stack may be small.
+    /// An empty cache. It is copied straight into the box, as the caller's stack may be small.
     fn boxed() -> Box<Cache> {
         static EMPTY: Cache = Cache::new();
         let mut cache = Box::<Cache>::new_uninit();
@@ -60,11 +60,11 @@ impl Cache {
         if free.is_empty() {
             refill(class, free);
         }
-        self.take_at_hand(class)
+        self.take_fast(class)
     }
 
     #[inline(always)]
-    pub fn take_at_hand(&mut self, class: Class) -> Option<Slot> {
+    pub fn take_fast(&mut self, class: Class) -> Option<Slot> {
         let free = &mut self.shelves[class.index()].free;
         let slot = Slot::new(class, free.pop()?);
         if let Some(position) = free.len().checked_sub(PREFETCH_DISTANCE) {
@@ -75,7 +75,7 @@ impl Cache {
 
     /// Quarantines the slot if that takes no call, and `vacate` then succeeds.
     #[inline(always)]
-    pub fn quarantine_at_hand(
+    pub fn quarantine_fast(
         &mut self,
         slot: Slot,
         size: usize,
@@ -114,7 +114,7 @@ impl Cache {
         Group::append(released, index);
     }
 
-    /// With no quarantine, each release comes here.
+    /// Hands a full batch to the quarantine. With no quarantine, each release comes here.
     #[cold]
     #[inline(never)]
     fn finish_batch(&mut self, last: Slot) {
@@ -180,7 +180,8 @@ const CALLS_TO_EARN_A_CACHE: u8 = 8;
 
 /// Where a thread keeps its cache; all zeroes at first.
 pub struct CacheSlot {
-    /// Empty while in use, so that a signal handler which allocates does not find it half updated.
+    /// This is empty while the cache is in use, so that a signal handler which allocates does not
+    /// find it half updated.
     cache: Cell<Option<Box<Cache>>>,
     shared_calls: Cell<u8>,
 }
@@ -197,7 +198,7 @@ impl CacheSlot {
         }
     }
 
-    /// The same only if the thread has a cache of its own.
+    /// Runs `body` only if the thread has a cache of its own, and so makes no call.
     #[inline(always)]
     pub fn with_own<R>(&self, body: impl FnOnce(&mut Cache) -> Option<R>) -> Option<R> {
         self.lend(self.cache.take()?, body)

@@ -86,7 +86,7 @@ impl Class {
         (0..COUNT as u8).map(Class)
     }
 
-    /// The smallest class with room for the block, its gap and its alignment.
+    /// The smallest class that holds the block, its gap and its alignment.
     #[inline(always)]
     pub fn fitting(size: usize, alignment: usize) -> Option<Class> {
         if size <= LAST_TABULATED && alignment <= MIN_ALIGNMENT {

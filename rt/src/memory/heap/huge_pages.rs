@@ -65,7 +65,8 @@ impl Policy {
     }
 }
 
-/// A block takes at least four fifths of its slot, so full ones pass with room to spare.
+/// Whether most of the pages were touched. A block takes at least four fifths of its slot, so full
+/// ones pass easily.
 fn is_filled(pages: Pages) -> bool {
     3 * pages.resident_bytes() >= 2 * pages.length
 }

@@ -7,8 +7,8 @@ use std::sync::atomic::Ordering::Relaxed;
 use coretrace_abi::shadow::{GRANULE, Mark};
 
 use super::load::Load;
-use super::{Block, Care, Request, State, spare};
-use crate::base::depot::TraceId;
+use super::{Block, LeakPolicy, Request, State, spare};
+use crate::base::depot::BacktraceId;
 use crate::base::lock::{Lock, RawLock};
 use crate::base::settings;
 use crate::base::sync::AtomicUsize;
@@ -26,10 +26,11 @@ struct Mapping {
     is_borrowed: bool,
 }
 
-/// By the start of the mapping.
+/// The large blocks, by the start of their mappings.
 static MAPPINGS: Lock<BTreeMap<usize, Mapping>> = Lock::new(BTreeMap::new());
 
-/// Written under the lock. A thread that knows of a block has also seen the count that includes it.
+/// How often the mappings have changed. It is written under their lock, so a thread that knows of a
+/// block has also seen the count that includes it.
 static CHANGES: AtomicUsize = AtomicUsize::new(0);
 
 pub fn changes() -> usize {
@@ -119,10 +120,10 @@ pub fn ranges() -> Vec<Range<usize>> {
     })
 }
 
-pub fn update_care(address: usize, update: impl FnOnce(Care) -> Care) {
+pub fn update_leak_policy(address: usize, update: impl FnOnce(LeakPolicy) -> LeakPolicy) {
     change(|mappings| {
         if let Some(Mapping { block, .. }) = holding(mappings, address) {
-            block.request.care = update(block.request.care);
+            block.request.leak_policy = update(block.request.leak_policy);
         }
     });
 }
@@ -136,7 +137,7 @@ fn painted(block: &Block) -> usize {
 /// Puts the live block that starts at `address` on record as released, if `is_allowed` agrees.
 pub fn mark_released(
     address: usize,
-    trace: TraceId,
+    backtrace: BacktraceId,
     is_allowed: impl FnOnce(&Block) -> bool,
 ) -> Option<(Released, Block)> {
     change(|mappings| {
@@ -144,7 +145,7 @@ pub fn mark_released(
         if !(block.is_live_at(address) && is_allowed(block)) {
             return None;
         }
-        block.state = State::Released(trace);
+        block.state = State::Released(backtrace);
         Some((Released(*pages), *block))
     })
 }

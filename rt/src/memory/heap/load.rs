@@ -7,8 +7,8 @@ use coretrace_abi::shadow::GRANULE;
 use super::class::Class;
 use super::slot::RECORD_SIZE;
 
-/// Blocks leave the quarantine in generations, of which this many fill the budget.
-pub const GENERATIONS: usize = 32;
+/// Blocks leave the quarantine in cohorts, of which this many fill the budget.
+pub const COHORTS: usize = 32;
 
 /// What some released blocks count for.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]

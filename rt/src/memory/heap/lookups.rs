@@ -8,21 +8,21 @@ use std::collections::BTreeMap;
 use super::{Block, large};
 use crate::base::lock::{Lock, RawLock};
 
-struct Answers {
+struct Cached {
     changes: usize,
-    /// By the start of a mapping or gap, its end and its block.
+    /// The end and the block of each mapping or gap, by its start.
     stretches: BTreeMap<usize, (usize, Option<Block>)>,
 }
 
-static ANSWERS: Lock<Answers> = Lock::new(Answers { changes: 0, stretches: BTreeMap::new() });
+static CACHED: Lock<Cached> = Lock::new(Cached { changes: 0, stretches: BTreeMap::new() });
 
 pub fn lock() -> &'static RawLock {
-    ANSWERS.raw()
+    CACHED.raw()
 }
 
 #[inline(never)]
 pub fn large_block_holding(address: usize) -> Option<Block> {
-    ANSWERS.with(|Answers { changes, stretches }| {
+    CACHED.with(|Cached { changes, stretches }| {
         // Read first, so that an answer which a change overtakes is dropped next time.
         let now = large::changes();
         if std::mem::replace(changes, now) != now {

@@ -6,31 +6,33 @@ use super::class::{self, Class};
 use super::slot::Slot;
 use super::{Block, State, large, pool};
 
-/// In the order in which a report lists them.
+/// What a scan has found out about a block. The variants are in the order in which a report lists
+/// them.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Reach {
+pub enum Reachability {
     Unreached,
     Lost,
     /// Only lost blocks point to it.
     IndirectlyLost,
     Reachable,
-    /// Unreachable, but it is not to be reported or released, or such a block leads to it.
-    Excused,
+    /// The block is unreachable, but it is not to be reported or released, or such a block leads to
+    /// it.
+    Ignored,
     /// The slot held no live block.
     Vacant,
 }
 
 /// Covers the blocks that existed when it was made.
 pub struct Marks {
-    slots: [Vec<Reach>; class::COUNT],
-    /// In ascending order.
-    large: Vec<(Block, Reach)>,
+    slots: [Vec<Reachability>; class::COUNT],
+    /// The large blocks, in ascending order.
+    large: Vec<(Block, Reachability)>,
     large_span: Range<usize>,
 }
 
 /// One place for a block, which may be empty.
 pub struct Marked<'a> {
-    pub reach: &'a mut Reach,
+    pub reachability: &'a mut Reachability,
     place: Place<'a>,
 }
 
@@ -60,29 +62,30 @@ pub struct Cursor {
 impl Marks {
     pub fn new() -> Marks {
         let slots = std::array::from_fn(|class| {
-            vec![Reach::Unreached; Class::new(class).map_or(0, pool::slots_used) as usize]
+            vec![Reachability::Unreached; Class::new(class).map_or(0, pool::slots_used) as usize]
         });
         let live = large::blocks().into_iter().filter(|block| block.state == State::Live);
-        let large: Vec<_> = live.map(|block| (block, Reach::Unreached)).collect();
+        let large: Vec<_> = live.map(|block| (block, Reachability::Unreached)).collect();
         let ends = large.first().zip(large.last());
         let large_span =
             ends.map_or(0..0, |(a, z)| surroundings(&a.0).start..surroundings(&z.0).end);
         Marks { slots, large, large_span }
     }
 
-    /// Optimized code may hold only an address just before a block or just past it, so these count.
+    /// The place of the block at `address`. Optimized code may hold only an address just before a
+    /// block or just past it, so these count.
     #[inline(always)]
     pub fn near(&mut self, address: usize) -> Option<Marked<'_>> {
         // A block can end where the next slot starts, and none starts there itself.
         if let Some(slot) = Slot::containing(address.wrapping_sub(1)) {
-            let reach = self.slots[slot.class.index()].get_mut(slot.index as usize)?;
-            Some(Marked { reach, place: Place::Slot(slot) })
+            let reachability = self.slots[slot.class.index()].get_mut(slot.index as usize)?;
+            Some(Marked { reachability, place: Place::Slot(slot) })
         } else if self.large_span.contains(&address) {
             let index = self.large.partition_point(|(block, _)| surroundings(block).end <= address);
-            let (block, reach) = &mut self.large[index];
+            let (block, reachability) = &mut self.large[index];
             surroundings(block)
                 .contains(&address)
-                .then_some(Marked { reach, place: Place::Large(block) })
+                .then_some(Marked { reachability, place: Place::Large(block) })
         } else {
             None
         }
@@ -94,25 +97,34 @@ impl Marks {
         let mut starts = Vec::new();
         let mut visit = |place: Marked<'_>| match place.live_block() {
             Some(block) => starts.extend(is_wanted(&block).then_some(block.start)),
-            None => *place.reach = Reach::Vacant,
+            None => *place.reachability = Reachability::Vacant,
         };
         for (class, marks) in Class::all().zip(&mut self.slots) {
-            let unreached = (0..).zip(marks).filter(|(_, reach)| **reach == Reach::Unreached);
-            unreached.for_each(|(index, reach)| {
-                visit(Marked { reach, place: Place::Slot(Slot::new(class, index)) })
+            let unreached = (0..)
+                .zip(marks)
+                .filter(|(_, reachability)| **reachability == Reachability::Unreached);
+            unreached.for_each(|(index, reachability)| {
+                visit(Marked { reachability, place: Place::Slot(Slot::new(class, index)) })
             });
         }
-        for (block, reach) in self.large.iter_mut().filter(|(_, reach)| *reach == Reach::Unreached)
+        for (block, reachability) in self
+            .large
+            .iter_mut()
+            .filter(|(_, reachability)| *reachability == Reachability::Unreached)
         {
-            visit(Marked { reach, place: Place::Large(block) });
+            visit(Marked { reachability, place: Place::Large(block) });
         }
         starts
     }
 
     pub fn forget_lost(&mut self) {
-        let all =
-            self.slots.iter_mut().flatten().chain(self.large.iter_mut().map(|(_, reach)| reach));
-        all.filter(|reach| **reach < Reach::Reachable).for_each(|reach| *reach = Reach::Unreached);
+        let all = self
+            .slots
+            .iter_mut()
+            .flatten()
+            .chain(self.large.iter_mut().map(|(_, reachability)| reachability));
+        all.filter(|reachability| **reachability < Reachability::Reachable)
+            .for_each(|reachability| *reachability = Reachability::Unreached);
     }
 
     /// The next live block whose mark is `wanted`.
@@ -120,26 +132,31 @@ impl Marks {
     pub fn next(
         &self,
         cursor: &mut Cursor,
-        wanted: impl Fn(Reach) -> bool,
-    ) -> Option<(Block, Reach)> {
+        wanted: impl Fn(Reachability) -> bool,
+    ) -> Option<(Block, Reachability)> {
         while let Some(class) = Class::new(cursor.class) {
-            while let Some(&reach) = self.slots[cursor.class].get(cursor.index) {
+            while let Some(&reachability) = self.slots[cursor.class].get(cursor.index) {
                 let slot = Slot::new(class, cursor.index as u32);
                 cursor.index += 1;
-                if wanted(reach)
+                if wanted(reachability)
                     && let Some(block) = slot.live_block()
                 {
-                    return Some((block, reach));
+                    return Some((block, reachability));
                 }
             }
             *cursor = Cursor { class: cursor.class + 1, index: 0 };
         }
-        let skipped = self.large[cursor.index..].iter().position(|&(_, reach)| wanted(reach))?;
+        let skipped = self.large[cursor.index..]
+            .iter()
+            .position(|&(_, reachability)| wanted(reachability))?;
         cursor.index += skipped + 1;
         Some(self.large[cursor.index - 1])
     }
 
-    pub fn blocks(&self, wanted: impl Fn(Reach) -> bool) -> impl Iterator<Item = (Block, Reach)> {
+    pub fn blocks(
+        &self,
+        wanted: impl Fn(Reachability) -> bool,
+    ) -> impl Iterator<Item = (Block, Reachability)> {
         let mut cursor = Cursor::default();
         std::iter::from_fn(move || self.next(&mut cursor, &wanted))
     }

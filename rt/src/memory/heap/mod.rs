@@ -2,8 +2,8 @@
 //!
 //! Blocks up to 256 KB are slots of a size class (`slot`, `pool`), which threads take and return in
 //! batches (`cache`). Larger ones are mappings of their own (`large`). Released blocks wait in the
-//! `quarantine`, mostly without their memory (`hollow`). Nothing that the allocator trusts is stored
-//! where the program can overwrite it.
+//! `quarantine`, mostly without their memory (`released_pages`). Nothing that the allocator trusts
+//! is stored where the program can overwrite it.
 //!
 //! Signal handlers allocate, though they should not. The pools are too busy to defer signals for, so
 //! a call that finds its thread holding a lock goes round them and the caches: its block is a mapping,
@@ -13,7 +13,6 @@ mod block;
 mod cache;
 mod churn;
 mod class;
-mod hollow;
 mod huge_pages;
 mod large;
 mod load;
@@ -22,6 +21,7 @@ mod marks;
 mod pool;
 mod quarantine;
 mod region;
+mod released_pages;
 mod slot;
 mod slot_set;
 mod spare;
@@ -30,16 +30,16 @@ mod tests;
 #[cfg(test)]
 mod validator;
 
-pub use block::{Block, Care, Family, Request, State};
+pub use block::{Block, Family, LeakPolicy, Request, State};
 
 pub use class::MIN_ALIGNMENT;
-pub use marks::{Cursor, Marks, Reach};
+pub use marks::{Cursor, Marks, Reachability};
 
 pub use slot::map;
 
 use std::ops::Range;
 
-use crate::base::depot::TraceId;
+use crate::base::depot::BacktraceId;
 use crate::base::lock::{self, RawLock};
 use crate::base::settings;
 use crate::memory::{header, ranges};
@@ -50,8 +50,8 @@ use load::Load;
 use slot::Slot;
 use slot_set::Group;
 
-/// Painting a larger block takes a call.
-pub const LARGEST_QUICK: usize = coretrace_abi::shadow::MAX_DISTANCE;
+/// The fast paths take blocks up to this size, since painting a larger one takes a call.
+pub const LARGEST_ON_FAST_PATH: usize = coretrace_abi::shadow::MAX_DISTANCE;
 
 /// What a new block must hold.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -64,7 +64,7 @@ pub enum Contents {
 pub fn allocate(request: Request, contents: Contents) -> Option<usize> {
     let start = match Class::fitting(request.size, request.alignment.unwrap_or(0)) {
         Some(class) if !lock::any_held() => {
-            allocate_in(churn::sort(class, request.trace), request, contents)
+            allocate_in(churn::sort(class, request.backtrace), request, contents)
         }
         _ => large::allocate(request),
     };
@@ -103,32 +103,38 @@ fn allocate_when_scarce(request: Request, contents: Contents) -> Option<usize> {
     anywhere().or_else(|| {
         spare::unmap_all();
         // An absurd size is no reason to forget what was released.
-        (class.is_some() || large::would_fit_without_released(request.size)).then_some(())?;
+        if class.is_none() && !large::would_fit_without_released(request.size) {
+            return None;
+        }
         THREAD_CACHE.with(Cache::hand_in_released);
         quarantine::evict_all();
         anywhere()
     })
 }
 
-/// [`allocate`] in the usual case, without a call. `None` means that nothing was done.
+/// The fast path of [`allocate`], which makes no call. `None` means that nothing was done.
 #[inline(always)]
-pub fn allocate_quickly(request: Request) -> Option<usize> {
+pub fn allocate_fast(request: Request) -> Option<usize> {
     let class = Class::fitting(request.size, request.alignment.unwrap_or(0))?;
     let slot = THREAD_CACHE.with_own(
         #[inline(always)]
-        move |cache| cache.take_at_hand(churn::sort(class, request.trace)),
+        move |cache| cache.take_fast(churn::sort(class, request.backtrace)),
     )?;
     Some(slot.occupy(request))
 }
 
 /// Releases the live block that starts at `address`, if there is one and `is_allowed` agrees.
 #[inline(always)]
-pub fn release(address: usize, trace: TraceId, is_allowed: impl FnOnce(&Block) -> bool) -> bool {
+pub fn release(
+    address: usize,
+    backtrace: BacktraceId,
+    is_allowed: impl FnOnce(&Block) -> bool,
+) -> bool {
     let Some(slot) = Slot::containing(address) else {
-        return release_large(address, trace, is_allowed);
+        return release_large(address, backtrace, is_allowed);
     };
     let block = slot.live_block().filter(|block| block.start == address && is_allowed(block));
-    let Some(block) = block.filter(|block| slot.vacate(block, trace)) else { return false };
+    let Some(block) = block.filter(|block| slot.vacate(block, backtrace)) else { return false };
     if lock::any_held() {
         release_past_cache(slot, block.request.size);
     } else {
@@ -141,9 +147,13 @@ pub fn release(address: usize, trace: TraceId, is_allowed: impl FnOnce(&Block) -
 }
 
 #[inline(never)]
-fn release_large(address: usize, trace: TraceId, is_allowed: impl FnOnce(&Block) -> bool) -> bool {
+fn release_large(
+    address: usize,
+    backtrace: BacktraceId,
+    is_allowed: impl FnOnce(&Block) -> bool,
+) -> bool {
     with_signals_deferred(|| {
-        let Some((mapping, block)) = large::mark_released(address, trace, is_allowed) else {
+        let Some((mapping, block)) = large::mark_released(address, backtrace, is_allowed) else {
             return false;
         };
         if settings::get().quarantine.bytes == 0 {
@@ -163,28 +173,28 @@ fn release_past_cache(Slot { class, index, .. }: Slot, size: usize) {
     quarantine::admit_slots([(class, &groups[..])].into_iter(), Load::of_slot(class, size));
 }
 
-/// [`release`] in the usual case, without a call. `None` means that nothing was done.
+/// The fast path of [`release`], which makes no call. `None` means that nothing was done.
 #[inline(always)]
-pub fn release_quickly(
+pub fn release_fast(
     address: usize,
-    trace: impl FnOnce() -> Option<TraceId>,
+    backtrace: impl FnOnce() -> Option<BacktraceId>,
     is_allowed: impl FnOnce(&Block) -> bool,
 ) -> Option<()> {
     let slot = Slot::containing(address)?;
     slot.prefetch_with(header::address_of(address));
     let block = slot.plain_live_block()?;
-    if block.start != address || block.request.size > LARGEST_QUICK || !is_allowed(&block) {
+    if block.start != address || block.request.size > LARGEST_ON_FAST_PATH || !is_allowed(&block) {
         return None;
     }
-    let (block, trace) = (Block { start: address, ..block }, trace()?);
+    let (block, backtrace) = (Block { start: address, ..block }, backtrace()?);
     THREAD_CACHE.with_own(
         #[inline(always)]
         move |cache| {
-            cache.quarantine_at_hand(
+            cache.quarantine_fast(
                 slot,
                 block.request.size,
                 #[inline(always)]
-                move || slot.vacate(&block, trace),
+                move || slot.vacate(&block, backtrace),
             )
         },
     )
@@ -199,12 +209,13 @@ pub fn block_holding(address: usize) -> Option<Block> {
     }
 }
 
-/// The same for callers that may ask too often to afford system calls, and that hold no lock.
+/// Like [`block_holding`], for callers that hold no lock and may ask too often to afford system
+/// calls.
 pub fn block_holding_for_check(address: usize) -> Option<Block> {
     Slot::containing(address).map_or_else(|| lookups::large_block_holding(address), Slot::block)
 }
 
-/// The same without large blocks, and so without a lock.
+/// Like [`block_holding`], but it finds no large block, and so takes no lock.
 #[inline]
 pub fn small_block_holding(address: usize) -> Option<Block> {
     Slot::containing(address)?.block()
@@ -219,24 +230,24 @@ pub fn live_blocks() -> impl Iterator<Item = Block> {
 }
 
 /// Narrows what a scan may do about the block at or around `address`.
-pub fn restrict(address: usize, care: Care) {
+pub fn restrict_leak_policy(address: usize, leak_policy: LeakPolicy) {
     match Slot::containing(address) {
-        Some(slot) => slot.restrict(care),
-        None => large::update_care(address, |old| old.max(care)),
+        Some(slot) => slot.restrict_leak_policy(leak_policy),
+        None => large::update_leak_policy(address, |old| old.max(leak_policy)),
     }
 }
 
-/// Undoes [`Care::OnlyReport`].
+/// Undoes [`LeakPolicy::OnlyReport`].
 pub fn allow_release(address: usize) {
     match Slot::containing(address) {
         Some(slot) => slot.allow_release(),
-        None => large::update_care(address, |old| {
-            if old == Care::Ignore { old } else { Care::ReportOrRelease }
+        None => large::update_leak_policy(address, |old| {
+            if old == LeakPolicy::Ignore { old } else { LeakPolicy::ReportOrRelease }
         }),
     }
 }
 
-/// Everywhere that blocks can be.
+/// All the ranges in which blocks can be.
 pub fn address_space() -> impl Iterator<Item = Range<usize>> {
     large::ranges().into_iter().chain(spare::ranges()).chain([region::all()])
 }

@@ -4,7 +4,7 @@ use coretrace_abi::shadow::Mark;
 
 use super::class::{self, Class};
 use super::huge_pages::{self, Policy};
-use super::load::GENERATIONS;
+use super::load::COHORTS;
 use super::slot_set::{Group, SlotSet};
 use super::{region, slot};
 use crate::base::lock::{Lock, RawLock};
@@ -18,8 +18,8 @@ const MARGIN: usize = 4096;
 /// Each class has up to this much mapped in before it is needed.
 const LARGEST_SMALL_STEP: usize = 128 << 10;
 
-/// A class may keep free slots worth this fraction of the quarantine in memory: two generations.
-const IDLE_SHARE: usize = GENERATIONS / 2;
+/// A class may keep free slots worth this fraction of the quarantine in memory: two cohorts.
+const IDLE_SHARE: usize = COHORTS / 2;
 
 struct Pool {
     free: SlotSet,
@@ -59,7 +59,7 @@ pub fn take(class: Class, into: &mut Vec<u32>) {
     });
 }
 
-/// No slot from this one on has ever held a block.
+/// The index from which on no slot of the class has ever held a block.
 pub fn slots_used(class: Class) -> u32 {
     POOLS[class.index()].with(|pool| pool.first_unused as u32)
 }

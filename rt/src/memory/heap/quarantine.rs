@@ -3,7 +3,7 @@
 //! The budget bounds two sums. One is of the blocks' sizes, which is all that AddressSanitizer counts.
 //! The other is of the memory that they keep: slots, shadow, records and places in the queue.
 //!
-//! Blocks come and go in generations. Neighbours that were released at slightly different times meet
+//! Blocks come and go in cohorts. Neighbours that were released at slightly different times meet
 //! again in theirs, so the queue stays small, and the heap does not crumble into single slots.
 
 use std::collections::VecDeque;
@@ -11,8 +11,8 @@ use std::mem;
 use std::sync::atomic::Ordering::Relaxed;
 
 use super::class::{self, Class};
-use super::hollow::Hollows;
-use super::load::{GENERATIONS, Load};
+use super::load::{COHORTS, Load};
+use super::released_pages::ReleasedPages;
 use super::slot_set::{Group, SlotSet};
 use super::{large, pool};
 use crate::base::lock::{self, Lock, RawLock};
@@ -21,28 +21,28 @@ use crate::base::sync::AtomicBool;
 use crate::sys::signal::with_signals_deferred;
 
 #[derive(Default)]
-struct Generation {
+struct Cohort {
     slots: Vec<(Class, Box<[Group]>)>,
     mappings: Vec<large::Released>,
     load: Load,
 }
 
 struct Queue {
-    /// Oldest first.
-    closed: VecDeque<Generation>,
+    /// The cohorts that take no more blocks, oldest first.
+    closed: VecDeque<Cohort>,
     closed_load: Load,
-    /// Among the closed generations' slots.
-    hollows: Hollows,
+    /// The pages that were given back, among the closed cohorts' slots.
+    released_pages: ReleasedPages,
     /// Its slots are in `open_slots` until it is closed.
-    open: Generation,
+    open: Cohort,
     open_slots: [SlotSet; class::COUNT],
 }
 
 static QUEUE: Lock<Queue> = Lock::new(Queue {
     closed: VecDeque::new(),
     closed_load: Load::NONE,
-    hollows: Hollows::new(),
-    open: Generation { slots: Vec::new(), mappings: Vec::new(), load: Load::NONE },
+    released_pages: ReleasedPages::new(),
+    open: Cohort { slots: Vec::new(), mappings: Vec::new(), load: Load::NONE },
     open_slots: [const { SlotSet::new() }; class::COUNT],
 });
 
@@ -68,8 +68,8 @@ fn admit(load: Load, add: impl FnOnce(&mut Queue)) {
         let is_due = QUEUE.with(|queue| {
             add(queue);
             queue.open.load = queue.open.load + load;
-            if queue.open.load.held.max(queue.open.load.sizes) > budget.bytes / GENERATIONS {
-                queue.close_generation();
+            if queue.open.load.held.max(queue.open.load.sizes) > budget.bytes / COHORTS {
+                queue.close_cohort();
             }
             queue.is_over(budget)
         });
@@ -82,7 +82,7 @@ fn admit(load: Load, add: impl FnOnce(&mut Queue)) {
 /// Eviction takes the pools' locks, so it is put off while the thread holds any lock.
 static IS_EVICTION_OWED: AtomicBool = AtomicBool::new(false);
 
-/// There may be no later admission to make up for it.
+/// Makes up for an eviction that was put off, since no later admission may come to do that.
 pub fn evict_if_owed() {
     if IS_EVICTION_OWED.load(Relaxed) && IS_EVICTION_OWED.swap(false, Relaxed) {
         evict_while(|queue| queue.is_over(settings::get().quarantine));
@@ -90,7 +90,7 @@ pub fn evict_if_owed() {
 }
 
 pub fn evict_all() {
-    QUEUE.with_signals_deferred(Queue::close_generation);
+    QUEUE.with_signals_deferred(Queue::close_cohort);
     evict_while(|_| true);
 }
 
@@ -100,39 +100,44 @@ fn evict_while(is_due: impl Fn(&Queue) -> bool) {
     }
     let next = || QUEUE.with(|queue| is_due(queue).then(|| queue.take_oldest())?);
     with_signals_deferred(|| {
-        while let Some(Generation { slots, mappings, .. }) = next() {
-            slots.into_iter().for_each(|(class, groups)| pool::give(class, groups.into_iter()));
-            mappings.into_iter().for_each(large::unmap);
+        while let Some(Cohort { slots, mappings, .. }) = next() {
+            for (class, groups) in slots {
+                pool::give(class, groups.into_iter());
+            }
+            for mapping in mappings {
+                large::unmap(mapping);
+            }
         }
     });
 }
 
 impl Queue {
-    fn close_generation(&mut self) {
-        let mut generation = mem::take(&mut self.open);
+    fn close_cohort(&mut self) {
+        let mut cohort = mem::take(&mut self.open);
         for (class, set) in Class::all().zip(&mut self.open_slots).filter(|(_, set)| set.len() > 0)
         {
             let groups = set.take_all();
-            generation.load.held += size_of_val(&*groups);
-            self.hollows.add(class, &groups);
-            generation.slots.push((class, groups));
+            cohort.load.held += size_of_val(&*groups);
+            self.released_pages.add(class, &groups);
+            cohort.slots.push((class, groups));
         }
-        self.closed_load = self.closed_load + generation.load;
-        self.closed.push_back(generation);
+        self.closed_load = self.closed_load + cohort.load;
+        self.closed.push_back(cohort);
     }
 
-    /// Whether the oldest generation must leave.
+    /// Whether the oldest cohort must leave.
     fn is_over(&self, budget: Budget) -> bool {
         let Load { sizes, held } = self.closed_load + self.open.load;
         self.closed.front().is_some_and(|oldest| {
-            sizes - oldest.load.sizes >= budget.bytes || held - self.hollows.bytes() > budget.memory
+            sizes - oldest.load.sizes >= budget.bytes
+                || held - self.released_pages.bytes() > budget.memory
         })
     }
 
-    fn take_oldest(&mut self) -> Option<Generation> {
+    fn take_oldest(&mut self) -> Option<Cohort> {
         let oldest = self.closed.pop_front()?;
         self.closed_load = self.closed_load - oldest.load;
-        oldest.slots.iter().for_each(|(class, groups)| self.hollows.remove(*class, groups));
+        oldest.slots.iter().for_each(|(class, groups)| self.released_pages.remove(*class, groups));
         Some(oldest)
     }
 }
@@ -141,21 +146,21 @@ impl Queue {
 #[cfg(test)]
 pub fn audit(census: &mut super::validator::Census) -> Vec<usize> {
     QUEUE.with(|queue| {
-        let of_mappings = |generation: &Generation| {
-            generation.mappings.iter().fold(Load::NONE, |sum, mapping| sum + mapping.load())
+        let of_mappings = |cohort: &Cohort| {
+            cohort.mappings.iter().fold(Load::NONE, |sum, mapping| sum + mapping.load())
         };
         let mut closed_load = Load::NONE;
-        for generation in &queue.closed {
-            let mut load = of_mappings(generation);
-            for (class, groups) in &generation.slots {
+        for cohort in &queue.closed {
+            let mut load = of_mappings(cohort);
+            for (class, groups) in &cohort.slots {
                 load = load + census.count_released(*class, groups);
                 load.held += size_of_val(&**groups);
             }
-            assert_eq!(generation.load, load);
+            assert_eq!(cohort.load, load);
             closed_load = closed_load + load;
         }
         assert_eq!(queue.closed_load, closed_load);
-        queue.hollows.audit(queue.closed.iter().flat_map(|generation| &generation.slots));
+        queue.released_pages.audit(queue.closed.iter().flat_map(|cohort| &cohort.slots));
 
         let mut open_load = of_mappings(&queue.open);
         for (class, set) in Class::all().zip(&queue.open_slots) {
@@ -167,6 +172,6 @@ pub fn audit(census: &mut super::validator::Census) -> Vec<usize> {
         assert!(!queue.is_over(settings::get().quarantine));
 
         let all = queue.closed.iter().chain([&queue.open]);
-        all.flat_map(|generation| &generation.mappings).map(large::Released::start).collect()
+        all.flat_map(|cohort| &cohort.mappings).map(large::Released::start).collect()
     })
 }

@@ -22,7 +22,7 @@ pub const LENGTH: usize = SPAN - class::COUNT * HUGE_PAGE;
 pub const MOST_SLOTS: usize = SPAN / class::SMALLEST;
 const TABLE_STRIDE: usize = MOST_SLOTS + PAGE / size_of::<u64>();
 
-/// Until [`map`], a value that puts every real address outside the regions.
+/// Until [`map`], this has a value that puts every real address outside the regions.
 static START: AtomicUsize = AtomicUsize::new(1 << 63);
 
 /// Call once the tables are mapped.

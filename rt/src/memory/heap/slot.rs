@@ -6,7 +6,7 @@
 //! ```
 //!
 //! Only reports read where a block was released, and they check what they find, so that need not
-//! take room in the record.
+//! take space in the record.
 //!
 //! All of a free slot's shadow is marks, so taking and releasing one paints only the block.
 
@@ -17,8 +17,8 @@ use coretrace_abi::shadow::Mark;
 
 use super::class::{self, Class, HEADER};
 use super::region::{self, Table};
-use super::{Block, Care, Family, Request, State};
-use crate::base::depot::TraceId;
+use super::{Block, Family, LeakPolicy, Request, State};
+use crate::base::depot::BacktraceId;
 use crate::base::sync::{AtomicU32, AtomicU64};
 use crate::memory::{header, shadow};
 use crate::sys::cpu::{pinned, prefetch_to_write, take_lowest_bit_unlocked};
@@ -64,7 +64,7 @@ pub fn save_headers(class: Class, slots: Range<u32>) {
     Pages::populate(SAVED.addresses(class, slots.clone()));
     let first = Slot::new(class, slots.start);
     for slot in slots.map(|index| first.sibling(index)) {
-        // Only changes of care can race with this, and a released block needs none.
+        // Only a change of leak policy can race with this, and a released block needs none.
         let record = slot.record().load(Relaxed);
         if record & field::SAVED == 0 {
             slot.saved().store(released_at(slot.decode(record).start).load(Relaxed), Relaxed);
@@ -73,8 +73,8 @@ pub fn save_headers(class: Class, slots: Range<u32>) {
     }
 }
 
-/// One word, so that one exchange decides which of two racing releases is the double free. It is zero
-/// in a slot that was never used.
+/// A record is one word, so that one exchange decides which of two racing releases is the double
+/// free. It is zero in a slot that was never used.
 type Record = AtomicU64;
 
 pub const RECORD_SIZE: usize = size_of::<Record>();
@@ -84,7 +84,7 @@ mod field {
     pub const LIVE: u64 = 1 << 0;
     pub const USED: u64 = 1 << 1;
     pub const BY_USER: u64 = 1 << 2;
-    pub const CARE_SHIFT: u32 = 3;
+    pub const LEAK_POLICY_SHIFT: u32 = 3;
     pub const FAMILY_SHIFT: u32 = 5;
     /// One more than the logarithm of the alignment that the call named, or zero.
     pub const ALIGNMENT_SHIFT: u32 = 7;
@@ -92,13 +92,13 @@ mod field {
     /// The header has been copied by [`super::save_headers`], and may be gone.
     pub const SAVED: u64 = 1 << 12;
     pub const SIZE_SHIFT: u32 = 13;
-    pub const TRACE_SHIFT: u32 = 32;
+    pub const BACKTRACE_SHIFT: u32 = 32;
 }
 
-const _: () = assert!(class::LARGEST < 1 << (field::TRACE_SHIFT - field::SIZE_SHIFT));
+const _: () = assert!(class::LARGEST < 1 << (field::BACKTRACE_SHIFT - field::SIZE_SHIFT));
 
-/// Keeps the small numbers that a stray write may leave in a header from passing for traces.
-const TRACE_DISGUISE: u32 = 0x9e37_79b9;
+/// Keeps the small numbers that a stray write may leave in a header from passing for backtraces.
+const BACKTRACE_DISGUISE: u32 = 0x9e37_79b9;
 
 #[derive(Clone, Copy)]
 pub struct Slot {
@@ -148,7 +148,7 @@ impl Slot {
     }
 
     fn saved(self) -> &'static AtomicU32 {
-        // SAFETY: as for the record.
+        // SAFETY: a slot exists only after `map`, and lies in its region. Zero is a valid entry.
         unsafe { &*SAVED.of(self.class).add(self.index as usize) }
     }
 
@@ -184,12 +184,12 @@ impl Slot {
         let record = field::LIVE
             | field::USED
             | if request.by_user { field::BY_USER } else { 0 }
-            | (request.care as u64) << field::CARE_SHIFT
+            | (request.leak_policy as u64) << field::LEAK_POLICY_SHIFT
             | (request.family as u64) << field::FAMILY_SHIFT
             | u64::from(alignment) << field::ALIGNMENT_SHIFT
             | (request.size as u64) << field::SIZE_SHIFT
-            | u64::from(request.trace.0) << field::TRACE_SHIFT;
-        // Release: whoever reads the record also finds the trace's frames.
+            | u64::from(request.backtrace.0) << field::BACKTRACE_SHIFT;
+        // Release: whoever reads the record also finds the backtrace's frames.
         self.record().store(record, Release);
         start
     }
@@ -207,7 +207,8 @@ impl Slot {
         (record & field::LIVE != 0).then(|| self.decode(record))
     }
 
-    /// The same if its call named no alignment, which takes less decoding.
+    /// Like [`Slot::live_block`], for a block whose call named no alignment, which takes less
+    /// decoding.
     #[inline(always)]
     pub fn plain_live_block(self) -> Option<Block> {
         let record = self.record().load(Acquire);
@@ -222,31 +223,32 @@ impl Slot {
         let record = self.record().load(Acquire);
         let mut block = (record & field::USED != 0).then(|| self.decode(record))?;
         if record & field::LIVE == 0 {
-            block.state = State::Released(self.release_trace(block.start));
+            block.state = State::Released(self.release_backtrace(block.start));
         }
         Some(block)
     }
 
     #[cold]
-    fn release_trace(self, start: usize) -> TraceId {
+    fn release_backtrace(self, start: usize) -> BacktraceId {
         // In this order, since the header may go at any moment once it has been saved.
         let in_header = released_at(start).load(Acquire);
         let is_saved = self.record().load(Acquire) & field::SAVED != 0;
         let id = if is_saved { self.saved().load(Relaxed) } else { in_header };
-        TraceId::confirmed(id ^ TRACE_DISGUISE)
+        BacktraceId::confirmed(id ^ BACKTRACE_DISGUISE)
     }
 
-    /// Of its latest block.
-    pub fn allocation_trace(self) -> TraceId {
-        self.decode(self.record().load(Acquire)).request.trace
+    /// Where the slot's latest block was allocated.
+    pub fn allocation_backtrace(self) -> BacktraceId {
+        self.decode(self.record().load(Acquire)).request.backtrace
     }
 
-    pub fn restrict(self, care: Care) {
-        self.record().fetch_or((care as u64) << field::CARE_SHIFT, Relaxed);
+    pub fn restrict_leak_policy(self, leak_policy: LeakPolicy) {
+        self.record().fetch_or((leak_policy as u64) << field::LEAK_POLICY_SHIFT, Relaxed);
     }
 
     pub fn allow_release(self) {
-        self.record().fetch_and(!((Care::OnlyReport as u64) << field::CARE_SHIFT), Relaxed);
+        self.record()
+            .fetch_and(!((LeakPolicy::OnlyReport as u64) << field::LEAK_POLICY_SHIFT), Relaxed);
     }
 
     /// The block as it was when live.
@@ -264,12 +266,12 @@ impl Slot {
                 _ => unsafe { std::hint::unreachable_unchecked() },
             },
             by_user: record & field::BY_USER != 0,
-            care: match record >> field::CARE_SHIFT & 0b11 {
-                0 => Care::ReportOrRelease,
-                1 => Care::OnlyReport,
-                _ => Care::Ignore,
+            leak_policy: match record >> field::LEAK_POLICY_SHIFT & 0b11 {
+                0 => LeakPolicy::ReportOrRelease,
+                1 => LeakPolicy::OnlyReport,
+                _ => LeakPolicy::Ignore,
             },
-            trace: TraceId((record >> field::TRACE_SHIFT) as u32),
+            backtrace: BacktraceId((record >> field::BACKTRACE_SHIFT) as u32),
         };
         Block { start: self.block_start(request.alignment), request, state: State::Live }
     }
@@ -277,7 +279,7 @@ impl Slot {
     /// Releases this slot's block, unless another thread just has. It stays on record until the slot is
     /// reused.
     #[inline(always)]
-    pub fn vacate(self, block: &Block, trace: TraceId) -> bool {
+    pub fn vacate(self, block: &Block, backtrace: BacktraceId) -> bool {
         const { assert!(field::LIVE == 1) };
         let was_live = if thread::is_alone() {
             // SAFETY: the record is writable, and there is no other thread.
@@ -288,13 +290,13 @@ impl Slot {
         if !was_live {
             return false;
         }
-        released_at(block.start).store(trace.0 ^ TRACE_DISGUISE, Release);
+        released_at(block.start).store(backtrace.0 ^ BACKTRACE_DISGUISE, Release);
         shadow::paint_freed_block(block.start, block.request.size);
         true
     }
 }
 
-/// `start` is that of a block in a slot.
+/// The word that says where the block at `start` was released. The block must be in a slot.
 #[inline(always)]
 fn released_at(start: usize) -> &'static AtomicU32 {
     // SAFETY: the word is in the block's header, and a slot that was used stays accessible.

@@ -9,7 +9,8 @@ use crate::base::lock::{Lock, RawLock};
 use crate::base::settings;
 use crate::sys::memory::Pages;
 
-/// They may amount to this fraction of the quarantine's budget, and to this many mappings.
+/// The spare pages may amount to this fraction of the quarantine's budget, and to this many
+/// mappings.
 const SHARE_OF_BUDGET: usize = 8;
 const MOST_KEPT: usize = 16;
 
@@ -21,7 +22,7 @@ const SMALLEST: usize = 128 << 10;
 const MOST_LENT: usize = 4096;
 
 struct Spares {
-    /// Oldest first. Every page is in memory, so that zeroing them adds none.
+    /// The spare mappings, oldest first. Every page is in memory, so that zeroing them adds none.
     kept: Vec<Pages>,
     lent: usize,
 }
@@ -64,8 +65,9 @@ pub fn end_loan() {
 }
 
 impl Spares {
-    /// If the program has protected, locked or replaced any of the block, the kernel no longer sees
-    /// one mapping, and refuses. So a spare is always plain memory.
+    /// Moves the pages out of the mapping, and says whether that worked. If the program has
+    /// protected, locked or replaced any of the block, the kernel no longer sees one mapping, and
+    /// refuses. So a spare is always plain memory.
     fn keep(&mut self, mapping: Pages, used: usize, limit: usize) -> bool {
         let Some(moved) = mapping.move_out() else { return false };
         let (spare, rest) = moved.split_at(used);

@@ -51,8 +51,8 @@ impl Census {
         for (class, (committed, places)) in Class::all().zip(&self.0) {
             let (region, size) = (region::start(class), class.slot_size());
             for (index, &place) in places.iter().enumerate() {
-                let room = region + index * size..region + (index + 1) * size;
-                check_slot(Slot::new(class, index as u32), room, place);
+                let bytes_of_slot = region + index * size..region + (index + 1) * size;
+                check_slot(Slot::new(class, index as u32), bytes_of_slot, place);
             }
             check_vacant_shadow(region + places.len() * size..region + committed);
         }
@@ -85,18 +85,21 @@ impl Census {
     }
 }
 
-fn check_slot(slot: Slot, room: Range<usize>, place: Place) {
+fn check_slot(slot: Slot, bytes_of_slot: Range<usize>, place: Place) {
     let is_live = slot.live_block().is_some();
-    assert_eq!(is_live, place == Place::Program, "the slot at {room:#x?} is {place:?}");
+    assert_eq!(is_live, place == Place::Program, "the slot at {bytes_of_slot:#x?} is {place:?}");
     if matches!(place, Place::Uncarved | Place::Free) {
-        return check_vacant_shadow(room);
+        return check_vacant_shadow(bytes_of_slot);
     }
     let block = slot.block().unwrap();
     let (Range { start, end }, gap) = (block.range(), class::gap(block.request.size));
-    assert!(room.start + class::HEADER <= start && end + gap <= room.end + class::HEADER);
-    check_vacant_shadow(room.start..header::address_of(start));
+    assert!(
+        bytes_of_slot.start + class::HEADER <= start
+            && end + gap <= bytes_of_slot.end + class::HEADER
+    );
+    check_vacant_shadow(bytes_of_slot.start..header::address_of(start));
     check_block_shadow(&block, block.request.size);
-    check_vacant_shadow(end.next_multiple_of(GRANULE)..room.end);
+    check_vacant_shadow(end.next_multiple_of(GRANULE)..bytes_of_slot.end);
 }
 
 fn shadow_of(range: Range<usize>) -> &'static [u8] {

@@ -15,7 +15,7 @@ use crate::sys::memory::is_readable;
 #[derive(Clone, Copy)]
 #[repr(C)]
 struct Control {
-    /// From the frame to its function's return address, in words.
+    /// The distance from the frame to its function's return address, in words.
     slot_distance: u32,
     /// The low half of that return address.
     returns_to: u32,
@@ -39,7 +39,7 @@ impl Frame {
     #[inline(always)]
     pub unsafe fn create(start: usize, description: usize, return_slot: usize, code: usize) {
         let slot_distance = (return_slot.wrapping_sub(start) / size_of::<usize>()) as u32;
-        // SAFETY: as documented.
+        // SAFETY: the caller vouches for the return slot and for the frame's first words.
         unsafe {
             let returns_to = *(return_slot as *const usize) as u32;
             (start as *mut Control).write(Control { slot_distance, returns_to, description, code });
@@ -47,7 +47,7 @@ impl Frame {
         shadow::paint_granule(start, Mark::FrameStart);
     }
 
-    /// `None` if the memory no longer holds a frame.
+    /// Reads the frame at `start`, unless the memory no longer holds one.
     pub fn read(start: usize) -> Option<Frame> {
         if !is_readable(start) || !is_readable(start + FIRST_VARIABLE as usize - 1) {
             return None;
@@ -71,7 +71,8 @@ impl Frame {
         self.start + self.control.slot_distance as usize * size_of::<usize>()
     }
 
-    /// False once another call has used the place of the function's return address.
+    /// Whether the function's return address is still in its place, which a later call would have
+    /// used.
     pub fn has_its_return_address(&self) -> bool {
         // SAFETY: the word is aligned, and its page is readable.
         is_readable(self.return_slot())

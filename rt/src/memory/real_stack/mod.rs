@@ -1,8 +1,9 @@
 //! Frames for the checked locals that stay on the real stack.
 //!
-//! A function clears its frame's shadow when it returns. A `longjmp`, a throw, a thread's exit, a `vfork`
-//! child or an abandoned fiber skips that, often with no checked code there to see it. So the marks are
-//! left, and each is confirmed against the calls under way before it is believed (`liveness`).
+//! A function clears its frame's shadow when it returns. A `longjmp`, a throw, a thread's exit, a
+//! `vfork` child or an abandoned fiber skips that, often with no checked code there to see it. So
+//! the marks are left, and each is confirmed against the calls under way before it is believed
+//! (`liveness`).
 
 mod frame;
 mod liveness;
@@ -35,7 +36,7 @@ pub unsafe fn enter(start: usize, description: usize, return_slot: usize, caller
     if !is_in_use() {
         IS_IN_USE.store(true, Relaxed);
     }
-    // SAFETY: as documented.
+    // SAFETY: the caller has set the frame aside, and vouches for the return slot.
     unsafe { Frame::create(start, description, return_slot, caller.return_address) };
 }
 
@@ -61,7 +62,7 @@ pub unsafe fn enter_dynamic(
     header::write(variable, size, Mark::Header);
     shadow::paint_object(variable..variable + size);
     shadow::paint_mark(end..end + dynamic::REDZONE as usize, Mark::StackRedzone);
-    // SAFETY: as documented.
+    // SAFETY: the frame lies in the `alloca`, and the chain has its function's return slot.
     unsafe { enter(start, description, chain.return_slot, caller) };
     chain.lowest = if chain.highest == 0 { start } else { chain.lowest.min(start) };
     chain.highest = chain.highest.max(end + dynamic::REDZONE as usize);
@@ -77,7 +78,8 @@ pub fn leave_dynamic(chain: &mut Chain, limit: usize) {
     }
 }
 
-/// `outer` is the object around the address, if there is one; a stack can lie in any.
+/// The local that an access at `address` most likely meant. `outer` is the object around the
+/// address, if there is one; a stack can lie in any.
 pub fn variable_near(address: usize, outer: Option<&Object>) -> Option<Object> {
     if !is_in_use() {
         return None;

@@ -14,7 +14,7 @@ pub struct Object {
     /// It may be only a part of the image.
     pub range: Range<usize>,
     pub bias: usize,
-    /// Empty for the executable.
+    /// The name is empty for the executable.
     pub name: &'static CStr,
     /// The address of `.eh_frame_hdr`.
     pub unwind_index: Option<usize>,
@@ -52,8 +52,8 @@ pub fn find_object(address: usize) -> Option<Object> {
     })
 }
 
-/// Of the libraries, it reads only the one that starts last before the address, since another
-/// thread may be unloading any other.
+/// Finds the image without the loader's help. Of the libraries, it reads only the one that starts
+/// last before the address, since another thread may be unloading any other.
 fn search_images(address: usize) -> Option<Object> {
     let bias = link_map::entries().next().map_or(0, |executable| executable.bias);
     describe(executable_segments(), bias, address).or_else(|| {
@@ -77,7 +77,9 @@ fn executable_segments() -> &'static [Elf64_Phdr] {
 
 /// Linkers put a library's headers at its address zero.
 fn library_segments(start: usize) -> Option<&'static [Elf64_Phdr]> {
-    (start.is_multiple_of(PAGE) && is_readable(start)).then_some(())?;
+    if !start.is_multiple_of(PAGE) || !is_readable(start) {
+        return None;
+    }
     // SAFETY: both the header and the table after it are in the page that was just checked.
     unsafe {
         let header = &*(start as *const Elf64_Ehdr);
@@ -89,7 +91,7 @@ fn library_segments(start: usize) -> Option<&'static [Elf64_Phdr]> {
     }
 }
 
-/// `None` unless one of the segments holds the address. The name is left empty.
+/// Describes the image, if one of its segments holds the address. The name is left empty.
 fn describe(segments: &[Elf64_Phdr], bias: usize, address: usize) -> Option<Object> {
     let ranges = |kind| {
         segments.iter().filter(move |segment| segment.p_type == kind).map(|segment| {

@@ -93,7 +93,8 @@ pub fn is_blocked_by(thread: i32) -> bool {
     mask.is_none_or(|mask| mask >> (SIGNAL - 1) & 1 != 0)
 }
 
-/// A thread that a tracer has stopped, since no interruption reaches it. It runs on when this is dropped.
+/// A thread that a tracer has stopped, since no interruption reaches it. It runs on when this is
+/// dropped.
 pub struct ForcedStop(Hold);
 
 impl ForcedStop {

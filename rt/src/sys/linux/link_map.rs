@@ -27,8 +27,8 @@ pub struct Entry {
     next: usize,
 }
 
-/// In the order of loading, starting with the executable. Another thread may be unloading an image,
-/// so look inside only those that are known to stay.
+/// The images in the order of loading, starting with the executable. Another thread may be
+/// unloading one, so look inside only those that are known to stay.
 pub fn entries() -> impl Iterator<Item = Entry> {
     let read = |address: usize| {
         let is_there = address.is_multiple_of(align_of::<Entry>())

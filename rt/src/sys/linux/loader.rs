@@ -15,7 +15,7 @@ use super::memory_map;
 /// An executable or shared library in memory.
 #[derive(Clone, PartialEq, Eq, Hash)]
 pub struct Image {
-    /// `None` for the executable.
+    /// The executable has no path here.
     pub path: Option<PathBuf>,
     /// What the loader added to the addresses in the file.
     pub bias: usize,
@@ -37,8 +37,8 @@ impl Image {
 /// This opens the file even after it was replaced or removed.
 const EXECUTED_FILE: &str = "/proc/thread-self/exe";
 
-/// `start` is the executable's first address. After `ld.so ./program`, the file that the kernel
-/// executed is the loader, and only the mappings name the program.
+/// The file of the executable whose first address is `start`. After `ld.so ./program`, the file
+/// that the kernel executed is the loader, and only the mappings name the program.
 fn executable_file(start: usize) -> PathBuf {
     static FILE: OnceLock<PathBuf> = OnceLock::new();
     // SAFETY: this only reads the auxiliary vector.
@@ -247,8 +247,11 @@ pub fn redirect_c_functions(functions: &[(&CStr, usize)]) -> rustix::io::Result<
     // Some linkers put the symbols on the same pages as the code.
     let mut access = MprotectFlags::READ;
     find_image(|_, _, segments| {
-        let segment = segments.iter().find(|segment| segment.range.contains(&first));
-        segment.inspect(|segment| access.set(MprotectFlags::EXEC, segment.is_code)).is_some()
+        let Some(segment) = segments.iter().find(|segment| segment.range.contains(&first)) else {
+            return false;
+        };
+        access.set(MprotectFlags::EXEC, segment.is_code);
+        true
     });
     let start = first / PAGE * PAGE;
     let length = last + size_of::<usize>() - start;

@@ -256,7 +256,7 @@ pub fn current_break() -> usize {
 /// # Safety
 /// Nothing may use the last `bytes` before the break.
 pub unsafe fn lower_break(bytes: usize) {
-    // SAFETY: as documented.
+    // SAFETY: the caller promises that nothing uses these bytes.
     unsafe { libc::sbrk(-(bytes as isize)) };
 }
 
@@ -267,7 +267,7 @@ pub unsafe fn lower_break(bytes: usize) {
 #[inline(always)]
 pub unsafe fn words(range: Range<usize>) -> impl Iterator<Item = usize> {
     const WORD: usize = size_of::<usize>();
-    // SAFETY: as documented.
+    // SAFETY: the caller keeps the range readable.
     (range.start.div_ceil(WORD)..range.end / WORD)
         .map(|index| unsafe { ((index * WORD) as *const usize).read_volatile() })
 }

@@ -20,7 +20,7 @@ pub struct Mapping {
     pub range: Range<usize>,
     /// Whether it can be read, and the program can have stored something in it.
     pub may_hold_pointers: bool,
-    /// Such memory can have contents that this process has not mapped in.
+    /// Shared memory can have contents that this process has not mapped in.
     pub is_shared_memory: bool,
     /// Anonymous memory that cannot be read now, but may have been written earlier.
     pub is_inaccessible: bool,
@@ -139,7 +139,8 @@ impl PageMap {
         PageMap(open("/proc/thread-self/pagemap").ok())
     }
 
-    /// Whether each of `count` pages was used. A process that has changed its user may not read its own map.
+    /// Whether each of `count` pages was used. A process that has changed its user may not read its
+    /// own map.
     pub fn used(&self, first_page: usize, count: usize) -> Vec<bool> {
         const ENTRY: usize = 8;
         const PRESENT_OR_SWAPPED: u8 = 0xc0;
@@ -158,7 +159,8 @@ impl PageMap {
     }
 }
 
-/// From the usual `vm.mmap_min_addr` to the highest address that the kernel gives out unasked.
+/// The addresses from the usual `vm.mmap_min_addr` to the highest that the kernel gives out
+/// unasked.
 const ADDRESS_SPACE: Range<usize> = 64 << 10..(1 << HOST.address_bits) - PAGE;
 
 /// Finds the mappings without `/proc`, in ascending order and with neighbours joined. No other thread

@@ -18,7 +18,7 @@ use super::{signal, thread};
 const MOST_PAUSES: u32 = 2000;
 const PAUSE: Duration = Duration::from_millis(1);
 
-/// Nobody seems to be reading, so later messages do not wait until one gets through.
+/// Whether nobody seems to be reading. Later messages then do not wait, until one gets through.
 static IS_STALLED: AtomicBool = AtomicBool::new(false);
 
 static STARTED_WITH_STDERR: AtomicBool = AtomicBool::new(true);
@@ -28,8 +28,8 @@ pub fn look_for_stderr() {
     STARTED_WITH_STDERR.store(rustix::io::fcntl_getfd(stderr()) != Err(Errno::BADF), Relaxed);
 }
 
-/// In a program that started without a stderr, descriptor 2 goes to the first file that it opens, unless
-/// it has since put a log there.
+/// Whether descriptor 2 is meant for messages. In a program that started without a stderr,
+/// descriptor 2 goes to the first file that it opens, unless it has since put a log there.
 fn has_stderr() -> bool {
     STARTED_WITH_STDERR.load(Relaxed)
         || is_terminal(None)
@@ -45,7 +45,7 @@ pub fn write_to_stderr(bytes: &[u8]) {
 
 /// Writes the bytes in one call, unless the kernel takes fewer.
 pub fn write_all(output: impl AsFd, mut bytes: &[u8]) -> Result<()> {
-    signal::writing_quietly(|| {
+    signal::without_write_signals(|| {
         let mut pauses = 0;
         while !bytes.is_empty() {
             match rustix::io::write(&output, bytes) {
@@ -83,6 +83,7 @@ impl Appender {
 
     /// Appends the parts in one write, so that no other process's comes between them.
     pub fn append<const N: usize>(&self, parts: [&[u8]; N]) -> Result<()> {
-        signal::writing_quietly(|| rustix::io::writev(&self.0, &parts.map(IoSlice::new))).map(drop)
+        signal::without_write_signals(|| rustix::io::writev(&self.0, &parts.map(IoSlice::new)))
+            .map(drop)
     }
 }

@@ -100,7 +100,8 @@ pub fn exit(status: c_int) -> ! {
     exit(status)
 }
 
-/// Ends the process at once. It avoids `_exit`, which a sanitizer that has not started may have replaced.
+/// Ends the process at once. It avoids `_exit`, which a sanitizer that has not started may have
+/// replaced.
 pub fn exit_now(status: c_int) -> ! {
     loop {
         // SAFETY: the call takes any status.

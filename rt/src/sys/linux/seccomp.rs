@@ -106,12 +106,12 @@ impl Filter {
         let pages = Pages::new(MOST_RULES * size_of::<sock_filter>()).ok()?;
         let mut filter = Filter { pages, program: sock_fprog { len: 0, filter: pages.start as _ } };
         // SAFETY: the pages are new, zeroed and ours.
-        let room = unsafe { std::slice::from_raw_parts_mut(filter.program.filter, MOST_RULES) };
+        let rules = unsafe { std::slice::from_raw_parts_mut(filter.program.filter, MOST_RULES) };
         // The C library makes this harmless call when we ask it for a new thread's stack.
         let ours = allow_calls_from(runtime_code).chain(allow_call(libc::SYS_sched_getaffinity));
         // A filter starts with zero in its accumulator.
         for rule in ours.chain([rule(BPF_LD | BPF_IMM, 0)]).chain(own) {
-            *room.get_mut(usize::from(filter.program.len))? = rule;
+            *rules.get_mut(usize::from(filter.program.len))? = rule;
             filter.program.len += 1;
         }
         Some(filter)

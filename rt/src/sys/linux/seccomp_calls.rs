@@ -25,8 +25,10 @@ static NEXT_PRCTL: AtomicPtr<()> = AtomicPtr::new(filtered_prctl as Prctl as _);
 pub fn start() {
     seccomp::note_inherited_filter();
     for (slot, name) in [(&NEXT_SYSCALL, c"syscall"), (&NEXT_PRCTL, c"prctl")] {
-        // Either value is a whole function, so there is nothing to order.
-        next_definition(name).inspect(|&address| slot.store(address as _, Relaxed));
+        if let Some(address) = next_definition(name) {
+            // Either value is a whole function, so there is nothing to order.
+            slot.store(address as _, Relaxed);
+        }
     }
 }
 
@@ -58,7 +60,7 @@ pub unsafe extern "C" fn syscall(
     e: usize,
     f: usize,
 ) -> c_long {
-    // SAFETY: as above.
+    // SAFETY: that is the function's signature, and the arguments are our caller's or as good.
     let next = |a, b, c| unsafe {
         transmute::<*mut (), Syscall>(NEXT_SYSCALL.load(Relaxed))(number, a, b, c, d, e, f)
     };

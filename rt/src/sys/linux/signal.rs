@@ -68,8 +68,8 @@ fn change_mask(how: c_int, set: u64) -> u64 {
     old
 }
 
-/// Runs `body` with signals put off. Faults still get through, and so are reported. Only the outermost use makes system calls, so
-/// work that needs this many times over does well to ask once.
+/// Runs `body` with signals put off. Faults still get through, and so are reported. Only the
+/// outermost use makes system calls, so work that needs this many times over does well to ask once.
 #[inline]
 pub fn with_signals_deferred<R>(body: impl FnOnce() -> R) -> R {
     let mask = (!are_deferred()).then(|| change_mask(libc::SIG_BLOCK, !UNDEFERRED));
@@ -95,7 +95,7 @@ fn as_deferring<R>(body: impl FnOnce() -> R) -> R {
 
 /// Runs `write`, and withdraws the signal that a write to a closed pipe or past the limit on file
 /// sizes raises, since that would end the program.
-pub(super) fn writing_quietly<R>(write: impl FnOnce() -> Result<R>) -> Result<R> {
+pub(super) fn without_write_signals<R>(write: impl FnOnce() -> Result<R>) -> Result<R> {
     let withdraw = |signal| {
         let (set, at_once) = (set_of(&[signal]), libc::timespec { tv_sec: 0, tv_nsec: 0 });
         let arguments = [&raw const set as usize, 0, &raw const at_once as usize, size_of::<u64>()];
@@ -137,7 +137,8 @@ fn raise(signal: c_int) {
     let _ = unsafe { system_call(libc::SYS_tgkill, arguments) };
 }
 
-/// Does what the C library's `abort` does: it runs the program's handler, and ends the process if that returns.
+/// Does what the C library's `abort` does: it runs the program's handler, and ends the process if
+/// that returns.
 pub extern "C" fn abort() -> ! {
     change_mask(libc::SIG_UNBLOCK, set_of(&[libc::SIGABRT]));
     raise(libc::SIGABRT);

@@ -84,7 +84,7 @@ impl Handle {
     }
 
     pub fn detach(self) {
-        // SAFETY: as above.
+        // SAFETY: a handle is used up once.
         unsafe { libc::pthread_detach(self.0) };
     }
 }
@@ -95,7 +95,8 @@ impl Handle {
 /// They are null or initialized.
 pub unsafe fn names_a_stack(attributes: *const Attributes) -> bool {
     let (mut start, mut size) = (std::ptr::null_mut(), 0);
-    // SAFETY: as documented. glibc keeps the stack's end, which is null if there is none.
+    // SAFETY: the attributes are initialized. glibc keeps the stack's end, which is null if there
+    // is none.
     !attributes.is_null()
         && unsafe { libc::pthread_attr_getstack(attributes, &mut start, &mut size) } == 0
         && (start as usize).wrapping_add(size) != 0

@@ -16,7 +16,7 @@ pub struct Description {
 #[repr(C)]
 struct Index {
     format: [u8; 4],
-    /// From this field.
+    /// The offset of `.eh_frame` from this field.
     section: i32,
     rows: u32,
 }
@@ -39,8 +39,10 @@ pub fn nearest_description(address: usize) -> Option<Description> {
     // SAFETY: the index and the section are mapped with the code, and state their own lengths. We
     // trust them as far as a C++ `throw` does.
     unsafe {
-        (*(start as *const [u8; 4]) == USUAL_FORMAT && start.is_multiple_of(align_of::<Index>()))
-            .then_some(())?;
+        if *(start as *const [u8; 4]) != USUAL_FORMAT || !start.is_multiple_of(align_of::<Index>())
+        {
+            return None;
+        }
         let index = start as *const Index;
         let rows = slice::from_raw_parts(index.add(1).cast::<Row>(), (*index).rows as usize);
         let row = rows[..rows.partition_point(|row| at(row.function) <= address)].last()?;

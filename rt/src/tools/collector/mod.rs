@@ -9,21 +9,21 @@ use std::sync::atomic::{AtomicBool, AtomicU64};
 use std::time::{Duration, Instant};
 
 use crate::base::backtrace::{self, Suspended};
-use crate::base::depot::TraceId;
+use crate::base::depot::BacktraceId;
 use crate::base::log::{self, Level};
 use crate::base::{features, settings};
 use crate::diagnosis::tracing;
-use crate::memory::heap::{self, Block, Care, Reach};
+use crate::memory::heap::{self, Block, LeakPolicy, Reachability};
 use crate::sys::cpu::Caller;
 use crate::sys::memory::{PAGE, Pages};
 use crate::sys::{background, loader, thread, thread_list};
-use crate::tools::scan::{self, Failure, Plan, Question, Resumption, Roots, Turn};
+use crate::tools::scan::{self, Failure, Plan, Query, Resumption, Roots, Turn};
 
 /// The other threads stand still meanwhile, and another scan will come.
-const PATIENCE: Duration = Duration::from_millis(500);
+const STOP_TIMEOUT: Duration = Duration::from_millis(500);
 
 /// How long the scanning thread may keep alive a process whose own threads have all exited.
-const LONGEST_NAP: Duration = Duration::from_millis(100);
+const LONGEST_SLEEP: Duration = Duration::from_millis(100);
 
 static IS_FINISHED: AtomicBool = AtomicBool::new(false);
 
@@ -65,9 +65,9 @@ fn run_periodically() {
     while is_on() {
         // However short the period, the program gets half of the time.
         let mut left = settings::get().scan_period().max(pause);
-        while left > LONGEST_NAP && has_program_threads() {
-            thread::sleep(LONGEST_NAP);
-            left -= LONGEST_NAP;
+        while left > LONGEST_SLEEP && has_program_threads() {
+            thread::sleep(LONGEST_SLEEP);
+            left -= LONGEST_SLEEP;
         }
         if !has_program_threads() {
             return;
@@ -109,8 +109,8 @@ fn plan(caller: Suspended) -> Plan {
         caller,
         left_out: if settings.scans_globals { Vec::new() } else { loader::data_segments() },
         follows_interior_pointers: settings.scans_interior_pointers,
-        patience: PATIENCE,
-        insists: false,
+        stop_timeout: STOP_TIMEOUT,
+        is_last_chance: false,
         budget: settings.scan_budget(),
         resumption: Resumption::AtOnce,
     }
@@ -137,27 +137,29 @@ fn collect(reason: &str) -> Duration {
     pause
 }
 
-/// In a frame below the plan's caller, so that the addresses which it handles are no roots.
+/// Scans, and releases what is unreachable. It has its own frame below the plan's caller, so that
+/// the addresses which it handles are no roots.
 #[inline(never)]
 fn release_unreachable(turn: &Turn, plan: Plan, pause: &mut Duration) -> Result<usize, Failure> {
     let is_collectable = |block: &Block| {
         block.request.by_user
-            && block.request.care == Care::ReportOrRelease
-            && !scan::is_excused(block)
+            && block.request.leak_policy == LeakPolicy::ReportOrRelease
+            && !scan::is_ignored(block)
     };
     if !heap::live_blocks().any(|block| is_collectable(&block)) {
         return Ok(0);
     }
     let started = Instant::now();
-    let marker = turn.scan(plan, Question::Garbage(&mut |block| !is_collectable(block)));
+    let marker = turn.scan(plan, Query::Garbage(&mut |block| !is_collectable(block)));
     *pause = started.elapsed();
 
     let marks = marker?.marks;
-    let release = |(block, _): &(Block, Reach)| {
+    let release = |(block, _): &(Block, Reachability)| {
         undo_protection(block);
-        heap::release(block.start, TraceId::COLLECTED, is_collectable)
+        heap::release(block.start, BacktraceId::COLLECTED, is_collectable)
     };
-    let blocks = marks.blocks(|reach| reach == Reach::Unreached).filter(release);
+    let blocks =
+        marks.blocks(|reachability| reachability == Reachability::Unreached).filter(release);
     let traced = blocks.map(|(block, _)| block).inspect(tracing::heap::released_by_runtime);
     Ok(released::log(traced))
 }
@@ -181,13 +183,13 @@ pub fn permit_release(memory: Range<usize>, caller: Caller) -> Result<(), &'stat
     let above = backtrace::suspended_at(|calls| {
         Some(calls.iter().position(|call| call.return_address == caller.return_address)? + 1)
     });
-    let (plan, question) =
-        (plan(above), Question::IsReferenced(memory.start..memory.end.max(memory.start + 1)));
+    let (plan, query) =
+        (plan(above), Query::IsReferenced(memory.start..memory.end.max(memory.start + 1)));
     let outcome = scan::in_turn(|turn| {
         if !is_due(turn) {
             return Ok(None);
         }
-        Ok(Some(turn.scan(plan, question)?.has_seen_watched))
+        Ok(Some(turn.scan(plan, query)?.has_seen_watched))
     });
     let pointer = memory.start;
     match outcome {

@@ -15,7 +15,7 @@ pub fn log(blocks: impl Iterator<Item = Block>) -> usize {
     let prefix = log::prefix(Level::Warning, output.style);
     let (mut batch, mut count) = (String::new(), 0);
     for Block { start, request, .. } in blocks {
-        let site = site_of(request.trace);
+        let site = site_of(request.backtrace);
         let kind = request.family.name();
         let (earlier, size) = (batch.len(), request.size);
         let _ = writeln!(

@@ -32,7 +32,8 @@ pub fn before_exit(caller: Caller) {
     }
 }
 
-/// In a frame below `caller`, so that the addresses which it handles are no roots.
+/// Puts the lost blocks in the journal. It has its own frame below `caller`, so that the addresses
+/// which it handles are no roots.
 #[inline(never)]
 fn record_lost(caller: backtrace::Suspended) -> bool {
     let tally = scan::in_turn(|turn| find(turn, Listing::Lost, caller, Resumption::BeforeExit));

@@ -15,24 +15,24 @@ use coretrace_abi::journal::Gap;
 use coretrace_abi::options::Switch;
 
 use crate::base::backtrace::Suspended;
-use crate::base::depot::TraceId;
+use crate::base::depot::BacktraceId;
 use crate::base::features::Feature;
 use crate::base::settings::{self, Listing};
 use crate::base::{log, modules};
 use crate::diagnosis::journal;
-use crate::memory::heap::{self, Block, Reach};
+use crate::memory::heap::{self, Block, Reachability};
 use crate::sys::errno::keeping_errno;
 use crate::sys::process;
 use crate::sys::thread::without_cancellation;
-use crate::tools::scan::{self, Failure, Plan, Question, Resumption, Roots, Turn};
+use crate::tools::scan::{self, Failure, Plan, Query, Resumption, Roots, Turn};
 use tally::Tally;
 
 pub use exit::{after_destructors, arm};
 
-/// Long enough for a loaded machine to schedule every thread.
-const PATIENCE: Duration = Duration::from_secs(2);
+/// This is long enough for a loaded machine to schedule every thread.
+const STOP_TIMEOUT: Duration = Duration::from_secs(2);
 
-/// By the build and the settings. The program may still turn the check off.
+/// Whether the build and the settings ask for a leak check. The program may still turn it off.
 pub fn are_wanted() -> bool {
     chosen_listing() != Listing::Off
 }
@@ -86,7 +86,8 @@ pub fn restart_in_child() {
     journal::expect_leak_check();
 }
 
-/// In a frame below `caller`, so that the addresses which it handles are no roots.
+/// Reports leaks, and returns how many blocks are lost. It has its own frame below `caller`, so
+/// that the addresses which it handles are no roots.
 #[inline(never)]
 fn check(listing: Listing, caller: Suspended, resumption: Resumption) -> usize {
     if listing == Listing::Off {
@@ -109,7 +110,7 @@ fn check(listing: Listing, caller: Suspended, resumption: Resumption) -> usize {
 }
 
 fn has_nothing_to_lose() -> bool {
-    heap::live_blocks().all(|block| scan::is_excused(&block))
+    heap::live_blocks().all(|block| scan::is_ignored(&block))
 }
 
 fn find(
@@ -126,39 +127,42 @@ fn find(
     let mut is_suppressed = remembering(report::is_suppressed);
     let mut suppressed = BTreeSet::new();
     if report::has_suppressions() {
-        let traces = heap::live_blocks().map(|block| block.request.trace);
-        suppressed.extend(traces.filter(|&trace| is_suppressed(trace)));
+        let backtraces = heap::live_blocks().map(|block| block.request.backtrace);
+        suppressed.extend(backtraces.filter(|&backtrace| is_suppressed(backtrace)));
     }
     let plan = Plan {
         roots: Roots { stacks: true, registers: true, joined_threads: false },
         caller,
         left_out: Vec::new(),
         follows_interior_pointers: true,
-        patience: PATIENCE,
-        insists: true,
+        stop_timeout: STOP_TIMEOUT,
+        is_last_chance: true,
         budget: None,
         resumption,
     };
-    let mut is_excused =
-        |block: &Block| scan::is_excused(block) || suppressed.contains(&block.request.trace);
-    let marker = turn.scan(plan, Question::Leaks(&mut is_excused))?;
+    let mut is_ignored =
+        |block: &Block| scan::is_ignored(block) || suppressed.contains(&block.request.backtrace);
+    let marker = turn.scan(plan, Query::Leaks(&mut is_ignored))?;
 
-    let mut is_for_checked_code = remembering(|trace| {
+    let mut is_for_checked_code = remembering(|backtrace| {
         // With `CT_STACK_DEPTH=0` there is no telling.
-        trace.frames().is_empty() || trace.frames().iter().any(|&at| modules::is_checked(at))
+        backtrace.frames().is_empty()
+            || backtrace.frames().iter().any(|&at| modules::is_checked(at))
     });
-    let is_listed = |(block, reach): &(Block, Reach)| {
-        let trace = block.request.trace;
-        let is_ours =
-            block.request.by_user || *reach != Reach::Reachable && is_for_checked_code(trace);
-        is_ours && !scan::is_excused(block) && !is_suppressed(trace)
+    let is_listed = |(block, reachability): &(Block, Reachability)| {
+        let backtrace = block.request.backtrace;
+        let is_ours = block.request.by_user
+            || *reachability != Reachability::Reachable && is_for_checked_code(backtrace);
+        is_ours && !scan::is_ignored(block) && !is_suppressed(backtrace)
     };
-    let is_wanted =
-        |reach| reach < Reach::Reachable || reach == Reach::Reachable && listing == Listing::All;
+    let is_wanted = |reachability| {
+        reachability < Reachability::Reachable
+            || reachability == Reachability::Reachable && listing == Listing::All
+    };
     Ok(Tally::of(marker.marks.blocks(is_wanted).filter(is_listed)))
 }
 
-fn remembering(decide: impl Fn(TraceId) -> bool) -> impl FnMut(TraceId) -> bool {
+fn remembering(decide: impl Fn(BacktraceId) -> bool) -> impl FnMut(BacktraceId) -> bool {
     let mut answers = BTreeMap::new();
-    move |trace| *answers.entry(trace).or_insert_with(|| decide(trace))
+    move |backtrace| *answers.entry(backtrace).or_insert_with(|| decide(backtrace))
 }

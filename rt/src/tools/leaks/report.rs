@@ -6,25 +6,25 @@ use coretrace_abi::journal::{Event, Problem};
 use coretrace_abi::kind::Kind;
 
 use super::tally::{Group, Leak, Tally};
-use crate::base::depot::TraceId;
+use crate::base::depot::BacktraceId;
 use crate::base::log::{self, Colour, Level, Style};
 use crate::diagnosis::symbols::{Symbolizer, listing, with_symbolizer};
 use crate::diagnosis::{journal, suppressions};
-use crate::memory::heap::Reach;
+use crate::memory::heap::Reachability;
 
-const KINDS: [(Reach, &str); 3] = [
-    (Reach::Lost, "lost"),
-    (Reach::IndirectlyLost, "indirectly lost"),
-    (Reach::Reachable, "reachable"),
+const KINDS: [(Reachability, &str); 3] = [
+    (Reachability::Lost, "lost"),
+    (Reachability::IndirectlyLost, "indirectly lost"),
+    (Reachability::Reachable, "reachable"),
 ];
 
 pub fn has_suppressions() -> bool {
     suppressions::exist_for(Kind::Leak)
 }
 
-pub fn is_suppressed(trace: TraceId) -> bool {
+pub fn is_suppressed(backtrace: BacktraceId) -> bool {
     let matches = |symbolizer: &mut Symbolizer| {
-        suppressions::is_suppressed(Kind::Leak, &symbolizer.stored(trace))
+        suppressions::is_suppressed(Kind::Leak, &symbolizer.stored(backtrace))
     };
     has_suppressions() && with_symbolizer(matches).unwrap_or(false)
 }
@@ -37,11 +37,11 @@ pub fn record(tally: &Tally) {
 }
 
 fn note_in_journal(tally: &Tally, symbolizer: &mut Symbolizer) {
-    for Leak { reach, trace, .. } in tally.groups.iter().map(|group| group.largest) {
-        let is_lost = reach != Reach::Reachable;
+    for Leak { reachability, backtrace, .. } in tally.groups.iter().map(|group| group.largest) {
+        let is_lost = reachability != Reachability::Reachable;
         let problem = if is_lost { Problem::Error(Kind::Leak) } else { Problem::Reachable };
         journal::note_finding(|| Event {
-            allocation: journal::frames(&symbolizer.stored(trace)),
+            allocation: journal::frames(&symbolizer.stored(backtrace)),
             ..Event::of(problem)
         });
     }
@@ -57,13 +57,14 @@ pub fn print(tally: &Tally) {
 
 fn render(tally: &Tally, symbolizer: &mut Symbolizer, style: Style) -> String {
     let prefix = log::prefix(Level::Warning, style);
-    let mut stacks_shown = BTreeSet::new();
-    let mut entry = |fields: String, Leak { reach, trace, .. }| {
-        let stack = symbolizer.stored(trace);
-        let kind = KINDS.iter().find(|kind| kind.0 == reach).map_or("", |kind| kind.1);
-        let head = format!("{prefix}ct: leak {fields} alloc_site={} ({kind})", stack.site());
-        let frames = (reach != Reach::Reachable && stacks_shown.insert(trace))
-            .then(|| listing::recorded_frames(&stack, style));
+    let mut backtraces_shown = BTreeSet::new();
+    let mut entry = |fields: String, Leak { reachability, backtrace, .. }| {
+        let symbolized = symbolizer.stored(backtrace);
+        let kind = KINDS.iter().find(|kind| kind.0 == reachability).map_or("", |kind| kind.1);
+        let head = format!("{prefix}ct: leak {fields} alloc_site={} ({kind})", symbolized.site());
+        let frames = (reachability != Reachability::Reachable
+            && backtraces_shown.insert(backtrace))
+        .then(|| listing::recorded_frames(&symbolized, style));
         [head].into_iter().chain(frames.unwrap_or_default())
     };
 
@@ -98,8 +99,8 @@ fn counted(count: usize, noun: &str) -> String {
 }
 
 fn summary(tally: &Tally) -> String {
-    let part = |&(reach, name): &(Reach, &str)| {
-        let (count, bytes) = tally.total(|other| other == reach);
+    let part = |&(reachability, name): &(Reachability, &str)| {
+        let (count, bytes) = tally.total(|other| other == reachability);
         (count > 0)
             .then(|| format!("{} {name} in {}", counted(bytes, "byte"), counted(count, "block")))
     };

@@ -3,22 +3,22 @@
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
-use crate::base::depot::TraceId;
-use crate::memory::heap::{Block, Reach};
+use crate::base::depot::BacktraceId;
+use crate::memory::heap::{Block, Reachability};
 
 /// The most blocks that a report lists one by one.
 const MOST_LISTED: usize = 32;
 
-/// Ordered as listed: lost first, then largest first.
+/// One leaked block. These sort as they are listed: lost first, then largest first.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Leak {
-    pub reach: Reach,
+    pub reachability: Reachability,
     pub size: Reverse<usize>,
-    pub trace: TraceId,
+    pub backtrace: BacktraceId,
     pub start: usize,
 }
 
-/// The blocks that share a mark and an allocation stack.
+/// The blocks that share a reachability and an allocation backtrace.
 pub struct Group {
     pub largest: Leak,
     pub count: usize,
@@ -27,19 +27,24 @@ pub struct Group {
 
 #[derive(Default)]
 pub struct Tally {
-    /// All of them: lost first, then those with the most bytes.
+    /// Every group, with the lost ones first, and then those with the most bytes.
     pub groups: Vec<Group>,
     /// Every block, or if there are too many, the largest of each of the first groups.
     pub listed: Vec<Leak>,
 }
 
 impl Tally {
-    pub fn of(blocks: impl Iterator<Item = (Block, Reach)>) -> Tally {
+    pub fn of(blocks: impl Iterator<Item = (Block, Reachability)>) -> Tally {
         let (mut groups, mut listed) = (BTreeMap::new(), Vec::new());
-        for (Block { start, request, .. }, reach) in blocks {
-            let leak = Leak { reach, size: Reverse(request.size), trace: request.trace, start };
+        for (Block { start, request, .. }, reachability) in blocks {
+            let leak = Leak {
+                reachability,
+                size: Reverse(request.size),
+                backtrace: request.backtrace,
+                start,
+            };
             let empty = Group { largest: leak, count: 0, bytes: 0 };
-            let group = groups.entry((reach, leak.trace)).or_insert(empty);
+            let group = groups.entry((reachability, leak.backtrace)).or_insert(empty);
             group.largest = group.largest.min(leak);
             group.count += 1;
             group.bytes += request.size;
@@ -48,7 +53,7 @@ impl Tally {
             }
         }
         let mut groups = Vec::from_iter(groups.into_values());
-        groups.sort_unstable_by_key(|it| (it.largest.reach, Reverse(it.bytes), it.largest));
+        groups.sort_unstable_by_key(|it| (it.largest.reachability, Reverse(it.bytes), it.largest));
         if listed.len() > MOST_LISTED {
             listed = groups.iter().take(MOST_LISTED).map(|group| group.largest).collect();
         } else {
@@ -58,30 +63,30 @@ impl Tally {
     }
 
     /// The blocks and bytes of the kinds that `is_wanted`.
-    pub fn total(&self, is_wanted: impl Fn(Reach) -> bool) -> (usize, usize) {
-        let wanted = self.groups.iter().filter(|group| is_wanted(group.largest.reach));
+    pub fn total(&self, is_wanted: impl Fn(Reachability) -> bool) -> (usize, usize) {
+        let wanted = self.groups.iter().filter(|group| is_wanted(group.largest.reachability));
         wanted.fold((0, 0), |(count, bytes), group| (count + group.count, bytes + group.bytes))
     }
 
     pub fn lost_count(&self) -> usize {
-        self.total(|reach| reach != Reach::Reachable).0
+        self.total(|reachability| reachability != Reachability::Reachable).0
     }
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::memory::heap::{Care, Family, Request, State};
+    use crate::memory::heap::{Family, LeakPolicy, Request, State};
 
-    fn block(size: usize, trace: u32) -> Block {
-        let (family, trace) = (Family::Malloc, TraceId(trace));
+    fn block(size: usize, backtrace: u32) -> Block {
+        let (family, backtrace) = (Family::Malloc, BacktraceId(backtrace));
         let request = Request {
             size,
             alignment: None,
             family,
             by_user: true,
-            care: Care::ReportOrRelease,
-            trace,
+            leak_policy: LeakPolicy::ReportOrRelease,
+            backtrace,
         };
         Block { start: size, request, state: State::Live }
     }
@@ -92,14 +97,14 @@ mod tests {
 
     #[test]
     fn a_short_list_has_every_block() {
-        let tally = Tally::of((1..=32).map(|size| (block(size, 1), Reach::Lost)));
+        let tally = Tally::of((1..=32).map(|size| (block(size, 1), Reachability::Lost)));
         assert_eq!(sizes(&tally), Vec::from_iter((1..=32).rev()));
     }
 
     #[test]
     fn a_long_list_has_one_block_of_each_stack_with_the_lost_first() {
-        let reachable = (0..10).map(|_| (block(1000, 9), Reach::Reachable));
-        let lost = (1..=40).map(|size| (block(size, 1 + size as u32 % 2), Reach::Lost));
+        let reachable = (0..10).map(|_| (block(1000, 9), Reachability::Reachable));
+        let lost = (1..=40).map(|size| (block(size, 1 + size as u32 % 2), Reachability::Lost));
         let tally = Tally::of(reachable.chain(lost));
         assert_eq!(sizes(&tally), [40, 39, 1000]);
         let groups = Vec::from_iter(tally.groups.iter().map(|group| (group.count, group.bytes)));
@@ -108,7 +113,7 @@ mod tests {
 
     #[test]
     fn stacks_that_are_not_listed_still_count() {
-        let tally = Tally::of((1..=500).map(|trace| (block(8, trace), Reach::Lost)));
+        let tally = Tally::of((1..=500).map(|backtrace| (block(8, backtrace), Reachability::Lost)));
         assert_eq!((tally.listed.len(), tally.groups.len(), tally.lost_count()), (32, 500, 500));
     }
 }

@@ -38,8 +38,8 @@ pub fn ranges(roots: Roots, threads: &[StoppedThread], mappings: &[Mapping]) -> 
     dead
 }
 
-/// Nothing is known to be dead if the thread is on another stack. That can be an array in one of
-/// its own frames, with live frames below it.
+/// The dead part of a running thread's stack. Nothing is known to be dead if the thread is on
+/// another stack. That can be an array in one of its own frames, with live frames below it.
 fn below_stack_pointer(
     thread: &StoppedThread,
     frames: Range<usize>,

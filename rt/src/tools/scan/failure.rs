@@ -7,7 +7,7 @@ use crate::sys;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Failure {
-    NotStopped { thread: i32, patience: Duration },
+    NotStopped { thread: i32, stop_timeout: Duration },
     OverBudget,
     System(sys::Error),
     InsideRuntime,
@@ -25,9 +25,9 @@ impl From<sys::Error> for Failure {
 impl fmt::Display for Failure {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
-            Failure::NotStopped { thread, patience } => write!(
+            Failure::NotStopped { thread, stop_timeout } => write!(
                 f,
-                "thread {thread} could not be stopped in {patience:?}; it is stuck in the kernel, or blocks signal 33"
+                "thread {thread} could not be stopped in {stop_timeout:?}; it is stuck in the kernel, or blocks signal 33"
             ),
             Failure::OverBudget => f.write_str("the scan ran over CT_AUTOFREE_SCAN_BUDGET_MS"),
             Failure::System(error) => {

@@ -1,4 +1,4 @@
-//! Follows pointers from memory to blocks and side-stack frames, and on from those.
+//! Follows pointers from memory to blocks and fake-stack frames, and on from those.
 
 use std::collections::BTreeSet;
 use std::ops::Range;
@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 use super::failure::Failure;
 use super::plan::Search;
 use crate::memory::fake_stack::Frame;
-use crate::memory::heap::{Block, Cursor, Marks, Reach};
+use crate::memory::heap::{Block, Cursor, Marks, Reachability};
 use crate::memory::shadow::END_OF_MEMORY;
 use crate::sys::cpu::prefetch;
 use crate::sys::memory::{PAGE, is_readable, words};
@@ -25,11 +25,12 @@ const PIECE: usize = 4 * PAGE;
 const WINDOW: usize = 1024 * PAGE;
 const WORTH_A_PAGE_MAP: usize = 16 * PAGE;
 
-/// Work between looks at the clock, in bytes read. Starting on a piece costs about a cache line.
+/// The work between looks at the clock, in bytes read. Starting on a piece costs about a cache
+/// line.
 const BETWEEN_CLOCKS: usize = 64 << 10;
 const COST_OF_A_PIECE: usize = 64;
 
-/// Few enough that the budget is checked often.
+/// These are few enough that the budget is checked often.
 const ROOTS_AT_ONCE: usize = 1024;
 
 pub struct Marker {
@@ -40,10 +41,10 @@ pub struct Marker {
     search: Search,
     deadline: Option<Instant>,
     /// What newly found blocks become.
-    colour: Reach,
+    colour: Reachability,
     readable: Vec<Range<usize>>,
     /// Memory that may have pages which are untouched, or which would fault.
-    doubtful: Vec<Range<usize>>,
+    unverified: Vec<Range<usize>>,
     frames_seen: BTreeSet<usize>,
     page_map: PageMap,
 }
@@ -62,16 +63,16 @@ impl Marker {
             follows_interior_pointers,
             search,
             deadline: budget.and_then(|budget| Instant::now().checked_add(budget)),
-            colour: Reach::Reachable,
+            colour: Reachability::Reachable,
             readable: Vec::new(),
-            doubtful: Vec::new(),
+            unverified: Vec::new(),
             frames_seen: BTreeSet::new(),
             page_map: PageMap::open(),
         }
     }
 
     pub(super) fn add_memory(&mut self, range: Range<usize>) {
-        self.doubtful.push(range);
+        self.unverified.push(range);
     }
 
     #[inline(always)]
@@ -87,10 +88,10 @@ impl Marker {
             return Frame::containing(address).map_or((), |frame| self.add_frame(frame));
         };
         let is_meant = |block: &Block| self.follows_interior_pointers || block.start == address;
-        if *place.reach == Reach::Unreached
+        if *place.reachability == Reachability::Unreached
             && let Some(block) = place.live_block().filter(is_meant)
         {
-            *place.reach = self.colour;
+            *place.reachability = self.colour;
             self.add_block(&block);
         }
     }
@@ -98,7 +99,7 @@ impl Marker {
     #[inline(always)]
     fn add_block(&mut self, block: &Block) {
         if block.may_own_a_page() {
-            self.doubtful.push(block.range());
+            self.unverified.push(block.range());
         } else {
             prefetch(block.start);
             self.readable.push(block.range());
@@ -109,7 +110,7 @@ impl Marker {
     #[inline(never)]
     fn add_frame(&mut self, frame: Frame) {
         if !frame.is_free() && self.frames_seen.insert(frame.start()) {
-            self.doubtful.extend(frame.variables_in_scope());
+            self.unverified.extend(frame.variables_in_scope());
         }
     }
 
@@ -120,7 +121,7 @@ impl Marker {
                 work += piece.len() + COST_OF_A_PIECE;
                 // SAFETY: the memory is readable. The threads that could change that are stopped.
                 unsafe { self.read(piece) };
-            } else if let Some(window) = take_piece(&mut self.doubtful, WINDOW) {
+            } else if let Some(window) = take_piece(&mut self.unverified, WINDOW) {
                 work += window.len();
                 self.sift(window);
             } else {
@@ -137,10 +138,10 @@ impl Marker {
     /// The memory stays readable.
     #[inline(always)]
     unsafe fn read(&mut self, piece: Range<usize>) {
-        // SAFETY: as documented.
+        // SAFETY: the caller keeps the piece readable.
         unsafe { words(piece.clone()) }.for_each(|word| self.add_word(word));
         if self.search == Search::Thorough {
-            // SAFETY: as documented.
+            // SAFETY: the caller keeps the piece readable.
             unsafe { self.read_unaligned(piece) };
         }
     }
@@ -195,18 +196,21 @@ impl Marker {
         }
     }
 
-    /// Whether a live block is neither reached nor excused. Call after [`Marker::excuse`].
+    /// Whether a live block is neither reached nor ignored. Call after [`Marker::mark_ignored`].
     pub(super) fn has_missed_a_block(&self) -> bool {
-        self.marks.blocks(|reach| reach == Reach::Unreached).next().is_some()
+        self.marks.blocks(|reachability| reachability == Reachability::Unreached).next().is_some()
     }
 
-    /// Marks the unreached blocks that `is_excused`, and what they lead to.
-    pub(super) fn excuse(&mut self, is_excused: impl FnMut(&Block) -> bool) -> Result<(), Failure> {
+    /// Marks the unreached blocks that `is_ignored`, and what they lead to.
+    pub(super) fn mark_ignored(
+        &mut self,
+        is_ignored: impl FnMut(&Block) -> bool,
+    ) -> Result<(), Failure> {
         // Going through the slots takes as long with any roots, so no setting could shorten it.
         let started = Instant::now();
-        let starts = self.marks.settle(is_excused);
+        let starts = self.marks.settle(is_ignored);
         self.deadline = self.deadline.and_then(|deadline| deadline.checked_add(started.elapsed()));
-        self.colour = Reach::Excused;
+        self.colour = Reachability::Ignored;
         starts.chunks(ROOTS_AT_ONCE).try_for_each(|starts| {
             starts.iter().for_each(|&start| self.add_word(start));
             self.follow()
@@ -215,9 +219,10 @@ impl Marker {
 
     /// Marks as few unreached blocks lost as lead to all the others, which are indirectly lost.
     pub(super) fn sort_out_lost(&mut self) -> Result<(), Failure> {
-        self.colour = Reach::IndirectlyLost;
+        self.colour = Reachability::IndirectlyLost;
         let (mut cursor, mut leaders) = (Cursor::default(), Vec::new());
-        while let Some((block, _)) = self.marks.next(&mut cursor, |reach| reach == Reach::Unreached)
+        while let Some((block, _)) =
+            self.marks.next(&mut cursor, |reachability| reachability == Reachability::Unreached)
         {
             leaders.push(block.start);
             self.lead_from(block.start)?;
@@ -231,10 +236,11 @@ impl Marker {
     }
 
     fn lead_from(&mut self, start: usize) -> Result<(), Failure> {
-        if let Some(place) = self.marks.near(start).filter(|place| *place.reach == Reach::Unreached)
+        if let Some(place) =
+            self.marks.near(start).filter(|place| *place.reachability == Reachability::Unreached)
             && let Some(block) = place.live_block()
         {
-            *place.reach = Reach::Lost;
+            *place.reachability = Reachability::Lost;
             self.add_block(&block);
         }
         self.follow()

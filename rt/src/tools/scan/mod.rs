@@ -1,7 +1,8 @@
 //! The conservative scan, which finds the heap blocks that the program can still reach.
 //!
-//! All threads are stopped (`stop_the_world`) while pointers are followed (`marker`) from the program's memory
-//! (`roots`). Meanwhile nothing may need a lock of the C library's or the loader's.
+//! All threads are stopped (`stop_the_world`) while pointers are followed (`marker`) from the
+//! program's memory (`roots`). Meanwhile nothing may need a lock of the C library's or the
+//! loader's.
 
 mod dead_stacks;
 mod failure;
@@ -14,10 +15,10 @@ use std::ops::Range;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicI32, AtomicU32};
 
-use crate::base::depot::{self, TraceId};
+use crate::base::depot::{self, BacktraceId};
 use crate::base::lock::{self, RawLock};
 use crate::base::modules;
-use crate::memory::heap::{Block, Care};
+use crate::memory::heap::{Block, LeakPolicy};
 use crate::memory::thread_stacks;
 use crate::sys::cpu::{RED_ZONE, run_on_new_stack};
 use crate::sys::errno::keeping_errno;
@@ -32,21 +33,22 @@ pub use plan::{Plan, Resumption, Roots};
 const STACK_SIZE: usize = 256 << 10;
 
 /// What the caller wants to know, beyond which blocks are reachable.
-pub enum Question<'a> {
+pub enum Query<'a> {
     /// Whether anything points into this memory.
     IsReferenced(Range<usize>),
-    /// Which blocks stay unreached when those that the function excuses count as roots too.
+    /// Which blocks stay unreached when those that the function ignores count as roots too.
     Garbage(&'a mut dyn FnMut(&Block) -> bool),
-    /// The same, with those blocks marked as lost or indirectly lost.
+    /// Which blocks are lost or indirectly lost, when those that the function ignores count as
+    /// roots too.
     Leaks(&'a mut dyn FnMut(&Block) -> bool),
 }
 
 /// Scans take turns. Waiting here does not count as holding a lock, so a waiter can be stopped.
 static TURN: RawLock = RawLock::new();
 
-/// The process whose blocks these are, and the first trace that it recorded itself.
+/// The process whose blocks these are, and the first backtrace that it recorded itself.
 static OWNER: AtomicI32 = AtomicI32::new(0);
-static FIRST_OWN_TRACE: AtomicU32 = AtomicU32::new(0);
+static FIRST_OWN_BACKTRACE: AtomicU32 = AtomicU32::new(0);
 
 static THREADS_IN_EXEC: AtomicU32 = AtomicU32::new(0);
 
@@ -61,24 +63,25 @@ pub fn start() {
 
 pub fn restart_in_child() {
     OWNER.store(process::id(), Relaxed);
-    FIRST_OWN_TRACE.store(depot::start_new_era().0, Relaxed);
+    FIRST_OWN_BACKTRACE.store(depot::start_new_generation().0, Relaxed);
     THREADS_IN_EXEC.store(0, Relaxed);
     thread_stacks::keep_only_own();
 }
 
-/// False before start-up, and in a child that was made without `fork`'s handlers.
+/// Whether this process can scan. It cannot before start-up, or as a child that was made without
+/// `fork`'s handlers.
 pub fn is_possible() -> bool {
     OWNER.load(Relaxed) == process::id()
 }
 
 pub fn is_in_fork() -> bool {
-    FIRST_OWN_TRACE.load(Relaxed) != 0
+    FIRST_OWN_BACKTRACE.load(Relaxed) != 0
 }
 
 /// Whether the program asked us to leave the block alone, or inherited it from its parent.
-pub fn is_excused(block: &Block) -> bool {
-    block.request.care == Care::Ignore
-        || block.request.trace < TraceId(FIRST_OWN_TRACE.load(Relaxed))
+pub fn is_ignored(block: &Block) -> bool {
+    block.request.leak_policy == LeakPolicy::Ignore
+        || block.request.backtrace < BacktraceId(FIRST_OWN_BACKTRACE.load(Relaxed))
 }
 
 /// A signal that was on its way to this thread would be fatal to the program that it executes.
@@ -114,12 +117,12 @@ pub fn wait_for_running_scan() {
 }
 
 impl Turn {
-    /// Ask before opening a file.
+    /// Fails if a seccomp filter may apply to the runtime. Call it before opening a file.
     pub fn ensure_unconfined(&self) -> Result<(), Failure> {
         if seccomp::applies_to_runtime() { Err(Failure::Sandboxed) } else { Ok(()) }
     }
 
-    pub fn scan(&self, plan: Plan, mut question: Question<'_>) -> Result<Marker, Failure> {
+    pub fn scan(&self, plan: Plan, mut query: Query<'_>) -> Result<Marker, Failure> {
         if THREADS_IN_EXEC.load(Relaxed) > 0 {
             return Err(Failure::DuringExec);
         }
@@ -133,20 +136,20 @@ impl Turn {
             }
         }
         // The stack that we are on may be a root, where the first search would leave its pointers.
-        run_on_new_stack(STACK_SIZE, || answer(&plan, &world.threads, &mut question))
+        run_on_new_stack(STACK_SIZE, || answer(&plan, &world.threads, &mut query))
     }
 }
 
 fn answer(
     plan: &Plan,
     threads: &[StoppedThread],
-    question: &mut Question<'_>,
+    query: &mut Query<'_>,
 ) -> Result<Marker, Failure> {
     let mappings = match memory_map::mappings() {
-        Err(_) if plan.insists => memory_map::mappings_by_trial()?,
+        Err(_) if plan.is_last_chance => memory_map::mappings_by_trial()?,
         listed => listed?,
     };
-    let watched = if let Question::IsReferenced(memory) = question { memory.clone() } else { 0..0 };
+    let watched = if let Query::IsReferenced(memory) = query { memory.clone() } else { 0..0 };
     let left_out = [&plan.left_out[..], std::slice::from_ref(&watched)].concat();
     let mark = |search, budget| {
         let memory = roots::memory(plan.roots, threads, &mappings, left_out.clone(), search);
@@ -159,15 +162,15 @@ fn answer(
     };
 
     let mut marker = mark(Search::Quick, plan.budget)?;
-    let (Question::Garbage(is_excused) | Question::Leaks(is_excused)) = question else {
+    let (Query::Garbage(is_ignored) | Query::Leaks(is_ignored)) = query else {
         return Ok(marker);
     };
-    marker.excuse(&mut **is_excused)?;
+    marker.mark_ignored(&mut **is_ignored)?;
     if marker.has_missed_a_block() {
         drop(marker);
         marker = mark(Search::Thorough, None)?;
-        marker.excuse(&mut **is_excused)?;
-        if matches!(question, Question::Leaks(_)) {
+        marker.mark_ignored(&mut **is_ignored)?;
+        if matches!(query, Query::Leaks(_)) {
             marker.sort_out_lost()?;
         }
     }

@@ -12,11 +12,11 @@ pub struct Plan {
     /// Memory that is no root.
     pub left_out: Vec<Range<usize>>,
     pub follows_interior_pointers: bool,
-    /// For the threads to stop.
-    pub patience: Duration,
+    /// How long the threads may take to stop.
+    pub stop_timeout: Duration,
     /// Whether to use slow means where the signal or `/proc` fails, as no later scan may come.
-    pub insists: bool,
-    /// For the quick search, once the threads have stopped.
+    pub is_last_chance: bool,
+    /// How long the quick search may take, once the threads have stopped.
     pub budget: Option<Duration>,
     pub resumption: Resumption,
 }
@@ -42,7 +42,7 @@ pub enum Resumption {
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Search {
     Quick,
-    /// Also finds those that are unaligned, in memory that cannot be read, in a mapping that replaced
-    /// a part of the shadow, or in an `epoll` set.
+    /// This search also finds pointers that are unaligned, in memory that cannot be read, in a
+    /// mapping that replaced a part of the shadow, or in an `epoll` set.
     Thorough,
 }

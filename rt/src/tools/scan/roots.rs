@@ -72,8 +72,8 @@ fn shadow_ranges(mappings: &[Mapping], search: Search) -> Vec<Range<usize>> {
     parts.into_iter().map(|part| part.start.max(whole.start)..part.end.min(whole.end)).collect()
 }
 
-/// `ranges` are disjoint and ascending; the holes are in any order, and may overlap. Neighbours are
-/// joined, as an unaligned pointer can lie across them.
+/// Cuts the holes out of the ranges. `ranges` are disjoint and ascending; the holes are in any
+/// order, and may overlap. Neighbours are joined, as an unaligned pointer can lie across them.
 fn subtract(
     ranges: impl Iterator<Item = Range<usize>>,
     mut holes: Vec<Range<usize>>,

@@ -88,7 +88,7 @@ struct Round {
 struct State {
     /// Threads that were sent the signal and have not yet handled it, in this round or an earlier.
     awaited: BTreeSet<i32>,
-    /// `None` while no scan wants the threads stopped.
+    /// There is no round while no scan wants the threads stopped.
     round: Option<Round>,
     /// The program's own signal stack may have little room beyond what the kernel took.
     handler_stack: Vec<u8>,
@@ -112,10 +112,10 @@ pub struct World {
 
 impl World {
     pub fn stop(plan: &Plan) -> Result<World, Failure> {
-        let Plan { patience, resumption, insists, .. } = *plan;
+        let Plan { stop_timeout, resumption, is_last_chance, .. } = *plan;
         let own = StoppedThread::own(plan.caller.clone(), None);
         let mut world = World { threads: vec![own], forced_stops: Vec::new() };
-        if insists {
+        if is_last_chance {
             STATE.with(|shared| shared.awaited.clear());
         }
         // While a thread ignores an earlier round's signal, there is no point in stopping the others.
@@ -130,7 +130,7 @@ impl World {
         // A thread can start another until it has stopped.
         loop {
             let all = match thread_list::ids() {
-                Err(_) if insists => thread_list::ids_by_trial(),
+                Err(_) if is_last_chance => thread_list::ids_by_trial(),
                 listed => listed?,
             };
             let new: Vec<_> = all.iter().copied().filter(|&id| known.insert(id)).collect();
@@ -150,7 +150,7 @@ impl World {
             }
             if let Some(thread) = unsent.into_iter().find(|&id| thread_list::runs_program_code(id))
             {
-                return Err(Failure::NotStopped { thread, patience });
+                return Err(Failure::NotStopped { thread, stop_timeout });
             }
             world.wait_for_answers(plan)?;
         }
@@ -163,7 +163,7 @@ impl World {
     }
 
     fn wait_for_answers(&mut self, plan: &Plan) -> Result<(), Failure> {
-        let Plan { patience, insists, .. } = *plan;
+        let Plan { stop_timeout, is_last_chance, .. } = *plan;
         let started = Instant::now();
         loop {
             let times = TIMES_ALL_ANSWERED.load(Acquire);
@@ -174,10 +174,13 @@ impl World {
             let blocks_the_signal = || waited > BEFORE_FORCE && interrupt::is_blocked_by(id);
             if !thread_list::runs_program_code(id) {
                 STATE.with(|shared| shared.awaited.remove(&id));
-            } else if insists && blocks_the_signal() && self.stop_by_force(id, started + patience) {
+            } else if is_last_chance
+                && blocks_the_signal()
+                && self.stop_by_force(id, started + stop_timeout)
+            {
                 continue;
-            } else if waited > patience {
-                return Err(Failure::NotStopped { thread: id, patience });
+            } else if waited > stop_timeout {
+                return Err(Failure::NotStopped { thread: id, stop_timeout });
             } else {
                 thread::wait_while_for(&TIMES_ALL_ANSWERED, times, POLL);
             }
@@ -244,7 +247,8 @@ fn on_handler_stack(body: &mut dyn FnMut(&mut State)) {
     STATE.with(|shared| {
         let mut stack = std::mem::take(&mut shared.handler_stack);
         run_on_stack(stack.spare_capacity_mut(), &mut || body(shared));
-        // What it replaces is empty, and dropping it here would need room.
+        // The vector that this replaces is empty, and dropping it here would take more of the
+        // stack.
         std::mem::forget(std::mem::replace(&mut shared.handler_stack, stack));
     });
 }

@@ -13,8 +13,8 @@ fn request(size: usize, alignment: Option<usize>) -> Request {
         alignment,
         family: Family::Malloc,
         by_user: true,
-        care: Care::ReportOrRelease,
-        trace: TraceId::EMPTY,
+        leak_policy: LeakPolicy::ReportOrRelease,
+        backtrace: BacktraceId::EMPTY,
     }
 }
 
@@ -30,7 +30,7 @@ fn blocks_are_aligned_exactly_addressable_and_released_once() {
             assert_eq!(first_bad_byte(start - 1, 1), Some(start - 1));
             assert_eq!(block_near(start + size).unwrap().range(), start..start + size);
 
-            let release = |address| release(address, TraceId::EMPTY, |_| true);
+            let release = |address| release(address, BacktraceId::EMPTY, |_| true);
             assert!(!release(start + 8));
             assert!(release(start));
             assert!(!release(start));

@@ -56,7 +56,8 @@ fn step() -> impl Strategy<Value = Step> {
 struct Model {
     /// Each is filled with its byte.
     live: Vec<(Block, u8)>,
-    /// By start, with the clock at the release, until another block takes any of the bytes.
+    /// The released blocks by start, with the clock at the release, until another block takes any
+    /// of the bytes.
     released: BTreeMap<usize, (Block, usize)>,
     /// The most that the blocks released so far can count for.
     clock: usize,
@@ -64,7 +65,7 @@ struct Model {
     reuses: usize,
 }
 
-/// How far the clock must advance before a block may leave. Blocks leave by generations, and enter
+/// How far the clock must advance before a block may leave. Blocks leave by cohorts, and enter
 /// by batches, each of which can overshoot by a block.
 fn least_wait() -> usize {
     let budget = settings::get().quarantine.bytes;
@@ -81,7 +82,7 @@ fn contents(block: &Block) -> &'static mut [u8] {
     unsafe { std::slice::from_raw_parts_mut(block.start as *mut u8, block.request.size) }
 }
 
-/// The test that checked code makes.
+/// The inline check that checked code makes.
 fn passes_inline(address: usize, size: usize) -> bool {
     usize::from(shadow::byte(address)) + address % GRANULE <= MAX_DISTANCE - size
 }
@@ -91,20 +92,20 @@ fn assert_on_record(block: &Block) {
 }
 
 impl Model {
-    fn next_trace(&mut self) -> TraceId {
+    fn next_backtrace(&mut self) -> BacktraceId {
         self.calls += 1;
         backtrace::for_test(self.calls % 61)
     }
 
-    /// Like the entry points, it tries the quick way first.
+    /// Like the entry points, it tries the fast path first.
     fn allocate(&mut self, request: Request) -> Block {
-        let request = Request { trace: self.next_trace(), ..request };
-        let is_quick = request.size <= LARGEST_QUICK && request.alignment.is_none();
-        let is_zeroed = !is_quick && self.calls.is_multiple_of(2);
+        let request = Request { backtrace: self.next_backtrace(), ..request };
+        let is_fast = request.size <= LARGEST_ON_FAST_PATH && request.alignment.is_none();
+        let is_zeroed = !is_fast && self.calls.is_multiple_of(2);
         let wanted = if is_zeroed { Contents::Zeroes } else { Contents::Any };
         let start = {
-            let quickly = is_quick.then(|| allocate_quickly(request)).flatten();
-            quickly.or_else(|| allocate(request, wanted)).unwrap()
+            let by_fast_path = is_fast.then(|| allocate_fast(request)).flatten();
+            by_fast_path.or_else(|| allocate(request, wanted)).unwrap()
         };
         let block = Block { start, request, state: State::Live };
         let (end, gap) = (block.range().end, class::gap(request.size));
@@ -128,14 +129,14 @@ impl Model {
     fn release(&mut self, position: usize) {
         let (block, byte) = self.live.swap_remove(position);
         check_live(&block, byte);
-        let trace = self.next_trace();
+        let backtrace = self.next_backtrace();
         {
-            assert!(!release(block.start, trace, |_| false));
-            let quickly = release_quickly(block.start, || Some(trace), |_| true);
-            assert!(quickly.is_some() || release(block.start, trace, |_| true));
+            assert!(!release(block.start, backtrace, |_| false));
+            let by_fast_path = release_fast(block.start, || Some(backtrace), |_| true);
+            assert!(by_fast_path.is_some() || release(block.start, backtrace, |_| true));
         };
         self.clock += weight(block.request);
-        let released = Block { state: State::Released(trace), ..block };
+        let released = Block { state: State::Released(backtrace), ..block };
         assert!(block_holding_for_check(block.start).is_none_or(|now| now.state != State::Live));
         self.released.insert(block.start, (released, self.clock));
     }
@@ -147,8 +148,8 @@ impl Model {
 
     fn take(&mut self, step: Step) {
         let refuses = |address| {
-            release_quickly(address, || Some(TraceId::EMPTY), |_| true).is_none()
-                && !release(address, TraceId::EMPTY, |_| true)
+            release_fast(address, || Some(BacktraceId::EMPTY), |_| true).is_none()
+                && !release(address, BacktraceId::EMPTY, |_| true)
         };
         match step {
             Step::Allocate { size, alignment, family, count } => {

@@ -16,7 +16,7 @@ fn make(size: usize) -> usize {
 }
 
 fn drop_block(start: usize) -> bool {
-    release(start, TraceId::EMPTY, |_| true)
+    release(start, BacktraceId::EMPTY, |_| true)
 }
 
 #[test]
@@ -30,22 +30,22 @@ fn of_two_releases_exactly_one_succeeds() {
 }
 
 #[test]
-fn a_change_of_care_neither_revives_a_block_nor_is_lost() {
+fn a_change_of_leak_policy_neither_revives_a_block_nor_is_lost() {
     explore(|| {
         let start = with_cache(|| make(24));
         in_parallel([true, false].map(|releases| {
             move || match releases {
                 true => assert!(with_cache(|| drop_block(start))),
-                false => restrict(start, Care::Ignore),
+                false => restrict_leak_policy(start, LeakPolicy::Ignore),
             }
         }));
         let block = block_holding(start).unwrap();
-        assert!(block.state != State::Live && block.request.care == Care::Ignore);
+        assert!(block.state != State::Live && block.request.leak_policy == LeakPolicy::Ignore);
     });
 }
 
 #[test]
-fn whoever_finds_a_record_also_finds_its_trace() {
+fn whoever_finds_a_record_also_finds_its_backtrace() {
     static FRAMES: Witness = Witness::new();
     explore(|| {
         in_parallel([true, false].map(|occupies| {

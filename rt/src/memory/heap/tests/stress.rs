@@ -28,7 +28,7 @@ fn size(random: &mut TestRng, round: usize) -> usize {
     }
 }
 
-/// Its start is in its first and last words, if it has room.
+/// The first and last words of a block that is large enough, which hold its start.
 fn ends(start: usize, size: usize) -> impl Iterator<Item = *mut usize> {
     let offsets = size.checked_sub(8).map(|last| [0, last / 8 * 8]);
     offsets.into_iter().flatten().map(move |offset| (start + offset) as *mut usize)
@@ -36,18 +36,18 @@ fn ends(start: usize, size: usize) -> impl Iterator<Item = *mut usize> {
 
 fn replace_a_block(shelves: &Shelves, random: &mut TestRng, round: usize) {
     let (size, choice) = (size(random, round), random.next_u32() as usize);
-    let trace = backtrace::for_test(choice % 7);
-    let request = Request { trace, ..request(size, choice.is_multiple_of(50).then_some(128)) };
+    let backtrace = backtrace::for_test(choice % 7);
+    let request = Request { backtrace, ..request(size, choice.is_multiple_of(50).then_some(128)) };
     let start = allocate(request, Contents::Any).unwrap();
     // SAFETY: the words are in the block.
     ends(start, size).for_each(|word| unsafe { word.write(start) });
     let old = shelves[choice % shelves.len()].lock().unwrap().replace((start, size));
     if let Some((start, size)) = old {
-        // SAFETY: as above, and the block is now this thread's.
+        // SAFETY: the words lie in the block, which is now this thread's.
         assert!(ends(start, size).all(|word| unsafe { word.read() } == start));
         assert_eq!(first_bad_byte(start, size + 1), Some(start + size));
-        let quickly = release_quickly(start, || Some(trace), |_| true);
-        assert!(quickly.is_some() || release(start, trace, |_| true));
+        let by_fast_path = release_fast(start, || Some(backtrace), |_| true);
+        assert!(by_fast_path.is_some() || release(start, backtrace, |_| true));
     }
 }
 

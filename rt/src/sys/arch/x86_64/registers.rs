@@ -51,7 +51,7 @@ impl Registers {
         self.values.get(usize::from(number)).copied().filter(|_| self.known >> number & 1 != 0)
     }
 
-    /// Other registers, such as vectors, are ignored.
+    /// Sets a register, or makes it unknown. Other registers, such as vectors, are ignored.
     pub fn set(&mut self, number: u16, value: Option<usize>) {
         if let Some(place) = self.values.get_mut(usize::from(number)) {
             *place = value.unwrap_or(0);

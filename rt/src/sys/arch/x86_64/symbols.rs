@@ -3,8 +3,7 @@
 /// Defines `$symbol`, which the program may override, to call `$target` with the [`Caller`] after
 /// its `$arity` integer arguments; `with_stack` passes a [`LiveCall`] instead.
 ///
-/// [`Caller`]: super::Caller
-/// [`LiveCall`]: super::LiveCall
+/// [`Caller`]: super::Caller [`LiveCall`]: super::LiveCall
 macro_rules! entry_point {
     ($symbol:expr, $arity:tt, $target:path) => { entry_point!(@ $symbol, $arity, "[rsp]", $target); };
     ($symbol:expr, $arity:tt, $target:path, with_stack) => { entry_point!(@ $symbol, $arity, "rsp", $target); };
@@ -132,7 +131,8 @@ macro_rules! slow_paths {
     )*};
 }
 
-/// Defines `$name` for the runtime alone. It is weak, because Rust's library declares some of these names weak, and the two must agree.
+/// Defines `$name` for the runtime alone. It is weak, because Rust's library declares some of these
+/// names weak, and the two must agree.
 macro_rules! private_function {
     ($name:expr, [$($instruction:expr),*] $($operands:tt)*) => {
         std::arch::global_asm!(

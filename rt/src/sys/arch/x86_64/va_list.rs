@@ -40,7 +40,7 @@ impl VaList {
             self.on_stack += 8;
             self.on_stack
         };
-        // SAFETY: as documented.
+        // SAFETY: the caller promises that the list is live and has such a value next.
         unsafe { ((address - 8) as *const usize).read() }
     }
 

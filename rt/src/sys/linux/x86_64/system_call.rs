@@ -111,7 +111,8 @@ pub unsafe fn clone_task<T>(
     argument: *const T,
 ) -> Option<i32> {
     let result: isize;
-    // SAFETY: as documented. The new task never leaves this statement.
+    // SAFETY: the caller vouches for the stack and the body. The new task never leaves this
+    // statement.
     unsafe {
         asm!(
             "syscall", "test rax, rax", "jnz 2f",

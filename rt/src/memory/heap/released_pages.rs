@@ -18,17 +18,17 @@ struct Page {
     waiting: u32,
     /// How many have come since it was last given back.
     arrivals: u32,
-    is_hollow: bool,
+    is_released: bool,
 }
 
-pub struct Hollows {
+pub struct ReleasedPages {
     pages: [Vec<Page>; class::COUNT],
     bytes: usize,
 }
 
-impl Hollows {
-    pub const fn new() -> Hollows {
-        Hollows { pages: [const { Vec::new() }; class::COUNT], bytes: 0 }
+impl ReleasedPages {
+    pub const fn new() -> ReleasedPages {
+        ReleasedPages { pages: [const { Vec::new() }; class::COUNT], bytes: 0 }
     }
 
     /// The memory that this saves at present.
@@ -36,7 +36,7 @@ impl Hollows {
         self.bytes
     }
 
-    /// These slots have entered the quarantine, and cannot leave it during the call.
+    /// Counts slots that have entered the quarantine. They must not leave it during the call.
     pub fn add(&mut self, class: Class, groups: &[Group]) {
         let pages = &mut self.pages[class.index()];
         for_each_share(class, groups, |number, count| {
@@ -52,18 +52,18 @@ impl Hollows {
             if is_due && huge_pages::prepare_to_discard(class, number * HUGE_PAGE) {
                 slot::save_headers(class, slots);
                 region::part(class, number * HUGE_PAGE..(number + 1) * HUGE_PAGE).discard();
-                (page.arrivals, page.is_hollow) = (0, true);
+                (page.arrivals, page.is_released) = (0, true);
                 self.bytes += saving(class);
             }
         });
     }
 
-    /// These slots are about to leave it.
+    /// Discounts slots that are about to leave the quarantine.
     pub fn remove(&mut self, class: Class, groups: &[Group]) {
         for_each_share(class, groups, |number, count| {
             let page = &mut self.pages[class.index()][number];
             page.waiting -= count;
-            if std::mem::take(&mut page.is_hollow) {
+            if std::mem::take(&mut page.is_released) {
                 self.bytes -= saving(class);
             }
         });
@@ -71,7 +71,7 @@ impl Hollows {
 }
 
 #[cfg(test)]
-impl Hollows {
+impl ReleasedPages {
     pub fn audit<'a>(&self, waiting: impl Iterator<Item = &'a (Class, Box<[Group]>)>) {
         let mut counts = self.pages.each_ref().map(|pages| vec![0; pages.len()]);
         for (class, groups) in waiting {
@@ -85,8 +85,10 @@ impl Hollows {
         for (class, counts) in Class::all().zip(counts) {
             for (number, page) in self.pages[class.index()].iter().enumerate() {
                 assert_eq!(page.waiting, counts[number]);
-                assert!(!page.is_hollow || page.waiting as usize == slots_on(class, number).len());
-                bytes += usize::from(page.is_hollow) * saving(class);
+                assert!(
+                    !page.is_released || page.waiting as usize == slots_on(class, number).len()
+                );
+                bytes += usize::from(page.is_released) * saving(class);
             }
         }
         assert_eq!(self.bytes, bytes);

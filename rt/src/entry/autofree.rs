@@ -4,7 +4,8 @@ use std::ffi::c_int;
 
 use coretrace_abi::hook;
 
-use super::ownership::{owns_malloc, owns_operators};
+use super::operators::owns_operators;
+use super::ownership::owns_malloc;
 use crate::base::features::Feature;
 use crate::base::{backtrace, lock};
 use crate::lifecycle::startup;

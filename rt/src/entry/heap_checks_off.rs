@@ -5,27 +5,17 @@ use std::sync::Once;
 
 use coretrace_abi::journal::Gap;
 
-use super::malloc;
-use super::ownership::owns_malloc;
+use super::ownership::{Provider, owns_malloc, provider};
 use crate::base::features::Feature;
 use crate::base::log;
 use crate::diagnosis::journal;
 use crate::sys::loader::image_at;
 
-/// Who serves the process's `malloc`.
-pub enum Provider {
-    Runtime,
-    /// The program was linked without CoreTrace, so the C library comes before the shared runtime.
-    CLibrary,
-    /// Another allocator, with the address of one of its functions.
-    Other(usize),
-}
-
 /// Call for each object file, once it is registered. Code that is only traced misses no check.
 pub fn announce() {
     static DONE: Once = Once::new();
     if !owns_malloc() && [Feature::Bounds, Feature::Alloc].into_iter().any(Feature::is_in_effect) {
-        DONE.call_once(|| explain(malloc::provider()));
+        DONE.call_once(|| explain(provider()));
     }
 }
 

@@ -4,58 +4,14 @@ use std::ffi::{c_int, c_void};
 use std::ptr::{self, null_mut};
 
 use super::allocation::{allocate, allocate_fast, releasable_block, release, release_fast};
-use super::heap_checks_off::Provider;
 use super::ownership::{is_known_to_own_malloc, owns_malloc};
 use crate::diagnosis::finding::Release;
 use crate::diagnosis::tracing;
-use crate::entry::deep_bind;
 use crate::memory::heap::{self, Contents, Family};
 use crate::sys::cpu::LiveCall;
 use crate::sys::errno;
 use crate::sys::interpose::process_heap;
-use crate::sys::loader::{is_behind_c_library, is_import_stub, is_in_c_library};
 use crate::sys::memory::PAGE;
-
-macro_rules! own_functions {
-    ($($symbol:literal),*) => {
-        [$((c_name!($symbol), own_address!($symbol))),*]
-    };
-}
-
-pub fn provider() -> Provider {
-    let (resolved, own) = (unwrapped_address!("malloc"), own_address!("malloc"));
-    // An executable's import stub, as in Python, does not show where it leads; the order does.
-    if resolved != own && is_behind_c_library(own) {
-        let is_c_librarys = is_in_c_library(resolved) || is_import_stub(resolved);
-        return if is_c_librarys { Provider::CLibrary } else { Provider::Other(resolved) };
-    }
-    foreign_definition!("malloc", "calloc", "realloc", "free")
-        .or_else(|| next_definition!("malloc").filter(|&next| !is_in_c_library(next)))
-        .map_or(Provider::Runtime, Provider::Other)
-}
-
-/// Decides whether we serve the process's `malloc`, and if so sees that every library gets it.
-pub fn take_over() -> bool {
-    let is_ours = matches!(provider(), Provider::Runtime);
-    if is_ours {
-        deep_bind::redirect(&own_functions!(
-            "malloc",
-            "calloc",
-            "realloc",
-            "reallocarray",
-            "aligned_alloc",
-            "posix_memalign",
-            "memalign",
-            "valloc",
-            "pvalloc",
-            "free",
-            "free_sized",
-            "free_aligned_sized",
-            "malloc_usable_size"
-        ));
-    }
-    is_ours
-}
 
 /// Where the program has its own allocator, or wraps some of these functions, a call goes where it
 /// would have gone without us.

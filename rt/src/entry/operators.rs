@@ -10,7 +10,7 @@ use std::mem::transmute;
 
 use super::allocation::{allocate, allocate_fast, release, release_fast};
 use super::malloc;
-use super::ownership::{is_known_to_own_operators, owns_malloc, owns_operators};
+use super::ownership::{Ownership, owns_malloc};
 use crate::base::log;
 use crate::diagnosis::finding::Release;
 use crate::memory::heap::Contents;
@@ -21,6 +21,14 @@ use crate::sys::loader::is_in_cxx_library;
 use Form::{Basic, Nothrow, Sized};
 
 type Block = *mut c_void;
+
+static OPERATORS: Ownership = Ownership::undecided();
+
+/// Whether `malloc` and all twenty operators of the process are ours.
+#[inline(always)]
+pub fn owns_operators() -> bool {
+    OPERATORS.is_ours(|| owns_malloc() && are_all_ours(), "operator new")
+}
 
 macro_rules! operators {
     ($($symbol:literal $name:ident($a:pat, $b:pat, $c:pat, $call:pat) => $body:expr $(, fast $fast_path:expr)?;)*) => {
@@ -41,7 +49,7 @@ macro_rules! operators {
 
                 let ($a, $b, $c, $call) = (a, b, c, call);
                 $(
-                    if is_known_to_own_operators() && let Some(block) = $fast_path {
+                    if OPERATORS.is_known_ours() && let Some(block) = $fast_path {
                         return block;
                     }
                 )?
@@ -49,7 +57,7 @@ macro_rules! operators {
             }
         )*
 
-        pub fn are_all_ours() -> bool {
+        fn are_all_ours() -> bool {
             foreign_definition!($($symbol),*).is_none() && $(next_definition!($symbol).is_none_or(is_in_cxx_library))&&*
         }
     };

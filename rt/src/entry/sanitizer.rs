@@ -7,7 +7,7 @@ use coretrace_abi::shadow::{GRANULE, Mark};
 use coretrace_abi::symbols::Direction;
 
 use super::malloc::{do_nothing, succeed};
-use super::ownership::owns_operators;
+use super::operators::owns_operators;
 use crate::checks::bounds;
 use crate::diagnosis::report;
 use crate::memory::fake_stack::Frame;

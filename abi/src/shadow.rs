@@ -9,9 +9,10 @@
 //! 0x8000_0000_0000 ┴
 //! ```
 //!
-//! A byte up to [`MAX_DISTANCE`] is `MAX_DISTANCE - min(MAX_DISTANCE, bytes from this granule to the object's end)`.
-//! Zero therefore reads "plenty, or not ours". A larger byte is a [`Mark`]. A distance may be too
-//! short, which costs a trip to the slow path, but never too long.
+//! A byte up to [`MAX_DISTANCE`] is
+//! `MAX_DISTANCE - min(MAX_DISTANCE, bytes from this granule to the object's end)`. Zero therefore
+//! reads "plenty, or not ours". A larger byte is a [`Mark`]. A distance may be too short, which costs
+//! a trip to the slow path, but never too long.
 
 pub const GRANULE_SHIFT: u32 = 3;
 pub const GRANULE: usize = 1 << GRANULE_SHIFT;
@@ -44,7 +45,8 @@ pub enum Mark {
     IntactHeader,
     /// A [`Mark::Header`] whose object the program also reaches from a pointer that lies outside it.
     ShiftedHeader,
-    /// A [`Mark::IntactHeader`] whose object the program also reaches from a pointer that lies outside it.
+    /// A [`Mark::IntactHeader`] whose object the program also reaches from a pointer that lies
+    /// outside it.
     IntactShiftedHeader,
 }
 

@@ -28,9 +28,11 @@ const OFFSET_SHIFT: u32 = 12;
 pub enum Provenance {
     /// The base says nothing of the object.
     Unknown,
-    /// The access must stay in the object, unless the base was shifted out of another object or the index is a distance to one.
+    /// The access must stay in the object, unless the base was shifted out of another object or the
+    /// index is a distance to one.
     Likely,
-    /// The compiler saw where both the base and the index come from, so the access must stay in the object.
+    /// The compiler saw where both the base and the index come from, so the access must stay in the
+    /// object.
     Certain,
 }
 

@@ -32,7 +32,8 @@ pub mod frame {
         used.next_multiple_of(1 << SMALLEST_BITS)
     }
 
-    /// The least distance from a variable's start to the next one's. It is never below AddressSanitizer's.
+    /// The least distance from a variable's start to the next one's. It is never below
+    /// AddressSanitizer's.
     pub fn stride(size: u64) -> u64 {
         let gap = match size {
             0..=16 => 16,
@@ -52,7 +53,8 @@ pub mod frame {
 /// 0      16                               offset
 /// ```
 ///
-/// Checked code stores the variable's description in the link's first word, before it calls the runtime.
+/// Checked code stores the variable's description in the link's first word, before it calls the
+/// runtime.
 pub mod dynamic {
     pub const LINK_SIZE: u64 = 16;
     pub const REDZONE: u64 = 32;
@@ -82,8 +84,8 @@ pub mod dynamic {
 /// The section that holds a [`GlobalRecord`] for each global with redzones.
 pub const GLOBALS_SECTION: &str = "coretrace_globals";
 
-/// Describes one global to the runtime. The description of one [`Variable`] follows it, padded with NULs
-/// to a multiple of 8 bytes.
+/// Describes one global to the runtime. The description of one [`Variable`] follows it, padded with
+/// NULs to a multiple of 8 bytes.
 #[repr(C)]
 pub struct GlobalRecord {
     /// The distance from this record to the variable, which unlike an address needs no relocation.

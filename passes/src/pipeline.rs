@@ -33,7 +33,7 @@ const PREPARED: &str = "coretrace.prepared";
 pub enum Error {
     #[error(transparent)]
     Options(#[from] UnknownOption),
-    #[error("cannot check code for '{0}'; build it without CoreTrace, or for {known}", known = target_names())]
+    #[error("cannot check code for '{0}'; build it without CoreTrace, or for {all}", all = targets())]
     Target(String),
     #[error("internal error, please report it with this source file: invalid IR: {0}")]
     InvalidIr(String),
@@ -41,7 +41,7 @@ pub enum Error {
     Panicked,
 }
 
-fn target_names() -> String {
+fn targets() -> String {
     Target::ALL.iter().map(|target| target.name).collect::<Vec<_>>().join(" or ")
 }
 

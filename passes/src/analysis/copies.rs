@@ -1,5 +1,5 @@
-//! Sees that two loads of a pointer variable give the same value, since unoptimized code loads it anew for
-//! each use.
+//! Sees that two loads of a pointer variable give the same value, since unoptimized code loads it
+//! anew for each use.
 //!
 //! Sound because the variable is private: it changes only by a store in sight, or in a callee that is
 //! lent it, and either makes us forget.

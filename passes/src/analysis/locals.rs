@@ -1,4 +1,5 @@
-//! Chooses the locals that move into a frame with redzones. The others cannot be misused, and stay where they are.
+//! Chooses the locals that move into a frame with redzones. The others cannot be misused, and stay
+//! where they are.
 
 use coretrace_abi::variable::frame;
 use rustc_hash::FxHashSet;

@@ -6,7 +6,7 @@
 //!
 //! - every copy of a template comes from the same source, and so frees and synchronizes alike;
 //! - a block that ends in `unreachable` is on no path to a return. An exception that the caller
-//!   catches comes through an `invoke`, and a `longjmp` through `setjmp`, which both kill available checks;
+//!   catches comes through an `invoke`, and a `longjmp` through `setjmp`, and both kill all checks;
 //! - the scopes that a callee ends are those of its own locals.
 
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -16,7 +16,8 @@ use super::libc_calls::Library;
 use super::variables;
 use crate::ir::{Function, Inst, Module, Opcode, Place};
 
-/// Marks the nofree functions. `trusted` are the checked functions whose bodies here are those that will run.
+/// Marks the nofree functions. `trusted` are the checked functions whose bodies here are those that
+/// will run.
 pub fn infer(module: Module, trusted: &[Function], library: &Library) {
     let mark = |function: Function| function.attributes(Place::Function).set_text(NOFREE, "");
     module.functions().filter(|&f| only_computes(f, library)).for_each(mark);
@@ -39,7 +40,9 @@ pub fn infer(module: Module, trusted: &[Function], library: &Library) {
         nofree.remove(&function);
         may_free.extend(callers.remove(&function).unwrap_or_default());
     }
-    nofree.into_iter().for_each(mark);
+    for function in nofree {
+        mark(function);
+    }
 }
 
 fn killing_instructions(function: Function) -> impl Iterator<Item = Inst> {

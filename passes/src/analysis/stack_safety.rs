@@ -21,7 +21,8 @@ pub struct StackSafety {
 }
 
 impl StackSafety {
-    /// Analyses the parameters of `trusted`, the checked functions whose bodies here are those that will run.
+    /// Analyses the parameters of `trusted`, the checked functions whose bodies here are those that
+    /// will run.
     pub fn of(module: Module, trusted: &[Function]) -> StackSafety {
         let mut safety = StackSafety { module, parameters: FxHashMap::default() };
         let mut unknown: Vec<Value> = (trusted.iter())

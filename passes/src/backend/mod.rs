@@ -49,7 +49,8 @@ pub trait Backend {
         portable::call_slow_path(builder, access);
     }
 
-    /// Tells the runtime that the program keeps `shifted`, which it derived from `pointer`. Both are words.
+    /// Tells the runtime that the program keeps `shifted`, which it derived from `pointer`. Both are
+    /// words.
     fn note_shift(&self, builder: &Builder, pointer: Value, shifted: Value) {
         portable::note_shift(builder, pointer, shifted);
     }
@@ -65,8 +66,8 @@ pub trait Backend {
         portable::interior_limit(builder)
     }
 
-    /// Calls the runtime before a virtual call, unless the object is live and the call is cached as good.
-    /// A site that traces calls it every time.
+    /// Calls the runtime before a virtual call, unless the object is live and the call is cached as
+    /// good. A site that traces calls it every time.
     fn check_virtual_call(
         &self,
         builder: &Builder,

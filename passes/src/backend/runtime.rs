@@ -36,8 +36,8 @@ pub fn admit_calls(function: Function) {
     }
 }
 
-/// Backtraces without frame pointers are read from unwind tables. On the real stack, the tables of every
-/// function in between also tell a live frame from a skipped one.
+/// Backtraces without frame pointers are read from unwind tables. On the real stack, the tables of
+/// every function in between also tell a live frame from a skipped one.
 pub fn require_unwind_table(function: Function) {
     const AT_EVERY_INSTRUCTION: u64 = 2;
     let attributes = function.attributes(Place::Function);

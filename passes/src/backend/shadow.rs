@@ -19,8 +19,8 @@ impl Shadow {
         self.address_of_granule(builder, granule_of(builder, address))
     }
 
-    /// Loads the shadow byte, as a word, of an address that is about to be used. If the address is wild,
-    /// this may fault in place of the access.
+    /// Loads the shadow byte, as a word, of an address that is about to be used. If the address is
+    /// wild, this may fault in place of the access.
     pub fn load(self, builder: &Builder, address: Value) -> Value {
         builder.to_word(self.load_granule(builder, granule_of(builder, address)))
     }
@@ -30,7 +30,8 @@ impl Shadow {
         self.load_granule(builder, self.granule_of_any(builder, address))
     }
 
-    /// Gives `MAX_DISTANCE` less the bytes that `byte`, the shadow of `address`, vouches for from there on.
+    /// Gives `MAX_DISTANCE` less the bytes that `byte`, the shadow of `address`, vouches for from
+    /// there on.
     pub fn distance_used(builder: &Builder, byte: Value, address: Value) -> Value {
         let into_granule = builder.and(builder.to_word(address), builder.word(GRANULE as u64 - 1));
         builder.add(builder.to_word(byte), into_granule)

@@ -65,7 +65,8 @@ impl Function {
     }
 
     /// Moves the entry block's fixed-size `alloca`s to its top, and returns the instruction after them.
-    /// They are part of the fixed frame only while they are in that block, so do this before splitting it.
+    /// They are part of the fixed frame only while they are in that block, so do this before
+    /// splitting it.
     pub fn gather_static_allocas(self) -> Inst {
         let is_static = |inst: &Inst| {
             inst.opcode() == Opcode::Alloca && inst.operand(0).as_constant().is_some()

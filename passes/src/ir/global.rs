@@ -46,7 +46,7 @@ impl Global {
         is_text.then(|| borrowed(|length: &mut _| llvm!(LLVMGetAsString(contents, length))))
     }
 
-    /// Whether it takes no room in the file.
+    /// Whether it takes no space in the file.
     pub fn is_zero_filled(self) -> bool {
         let is_zero =
             |contents: Value| llvm!(LLVMIsNull(contents.0) != 0 || LLVMIsUndef(contents.0) != 0);

@@ -1,4 +1,5 @@
-//! The capture model: the library functions that are done with their pointer arguments when they return.
+//! The capture model: the library functions that are done with their pointer arguments when they
+//! return.
 //!
 //! Only the capture column of the table in `coretrace_abi::libc_calls` is trusted.
 

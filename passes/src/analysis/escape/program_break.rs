@@ -1,7 +1,8 @@
 //! Decides which function may give `sbrk`'s memory back.
 //!
-//! That memory has no identity: any other result of `sbrk` leads to it as well. So a function releases what it
-//! took only if the rest of the file does no more with the break than raise it or compare it.
+//! That memory has no identity: any other result of `sbrk` leads to it as well. So a function
+//! releases what it took only if the rest of the file does no more with the break than raise it or
+//! compare it.
 
 use rustc_hash::FxHashSet;
 

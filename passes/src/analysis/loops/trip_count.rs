@@ -1,7 +1,7 @@
 //! Bounds a loop's iterations.
 //!
-//! The bound is a guess, which is then verified: if an exit condition that runs in every iteration leaves
-//! the loop in that one, there can be no later one.
+//! The bound is a guess, which is then verified: if an exit condition that runs in every iteration
+//! leaves the loop in that one, there can be no later one.
 
 use super::induction::{Induction, Shape};
 use crate::ir::{Block, Flow, Opcode, Value};

@@ -34,7 +34,8 @@ use ranges::Scratch;
 pub struct Versions {
     /// The copies, which are entered only for many iterations.
     pub long: FxHashSet<Block>,
-    /// The originals, left with the runs that are too short to repay any set-up, and those that go wrong.
+    /// The originals, left with the runs that are too short to repay any set-up, and those that go
+    /// wrong.
     pub short: FxHashSet<Block>,
     /// How many accesses have no check in the copies.
     pub hoisted: usize,

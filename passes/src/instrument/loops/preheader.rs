@@ -28,7 +28,8 @@ struct Extension {
     is_signed: bool,
 }
 
-/// The code before a versioned loop: a chain of conditions, each of which may fall back to the original.
+/// The code before a versioned loop: a chain of conditions, each of which may fall back to the
+/// original.
 pub struct Preheader<'a> {
     induction: &'a Induction,
     shadow: Shadow,
@@ -141,7 +142,8 @@ impl<'a> Preheader<'a> {
         AddRecurrence { start, step: self.builder.word(0) }
     }
 
-    /// Only addressable memory is read, so that a freed pointer is never followed before it is reported.
+    /// Only addressable memory is read, so that a freed pointer is never followed before it is
+    /// reported.
     fn load_early(&mut self, load: Inst) -> AddRecurrence {
         if let Some(earlier) = self.induction.early_after.get(&load) {
             self.expand(**earlier);

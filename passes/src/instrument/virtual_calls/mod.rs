@@ -67,7 +67,9 @@ pub fn mark(
         }
     }
     if !settings.has(Switch::KeepTypeTests) {
-        tests.into_iter().for_each(type_test::remove);
+        for test in tests {
+            type_test::remove(test);
+        }
     }
 }
 

@@ -33,7 +33,8 @@ impl StaticTypes {
         StaticTypes { most_basic, type_infos: named("_ZTI").collect(), with_vtable }
     }
 
-    /// The type's name as `type_info::name` gives it. For a member pointer it is the pointer's own type.
+    /// The type's name as `type_info::name` gives it. For a member pointer it is the pointer's own
+    /// type.
     pub fn name(&self, call: &VirtualCall) -> Option<&'static str> {
         if let Some(id) = call.type_id.metadata_text() {
             // Any other suffix means another mangling.

@@ -24,8 +24,8 @@ pub fn all(module: Module) -> Vec<Call> {
     TESTS.into_iter().chain([CHECKED_LOAD]).flat_map(|name| calls_to(module, name)).collect()
 }
 
-/// The call that a type test stands before. There is none for the type tests that control-flow integrity
-/// puts on casts and on function pointers.
+/// The call that a type test stands before. There is none for the type tests that control-flow
+/// integrity puts on casts and on function pointers.
 pub fn virtual_call(test: Call) -> Option<VirtualCall> {
     let (tested, type_id) = (test.operand(0), test.operand(test.argument_count() - 1));
     if type_id.metadata_text().is_some_and(|id| !id.starts_with("_ZTS")) {
@@ -92,7 +92,9 @@ pub fn remove(test: Call) {
     let assumption =
         |user: Value| user.as_call().filter(|call| call.callee_name() == "llvm.assume");
     if let Some(assumptions) = test.users().map(assumption).collect::<Option<Vec<_>>>() {
-        assumptions.into_iter().for_each(|call| call.erase());
+        for call in assumptions {
+            call.erase();
+        }
         test.erase();
     }
 }

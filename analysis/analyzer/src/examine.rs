@@ -26,10 +26,11 @@ pub struct Task {
     pub command: Vec<String>,
     pub rule_ids: Vec<String>,
     pub header_filter: Globs,
-    /// Also check each header outside the system. The driver drops those of other projects.
+    /// Whether headers outside the system are checked too. The driver drops other projects'
+    /// findings.
     pub checks_headers: bool,
     pub models: Models,
-    /// Also parse the function bodies of system headers.
+    /// Whether the function bodies of system headers are parsed too.
     pub full_parse: bool,
     /// The file is a header, to be precompiled into this one.
     pub precompile_to: Option<PathBuf>,
@@ -68,7 +69,7 @@ pub struct Examined<F = Facts> {
 }
 
 impl<F> Examined<F> {
-    /// For a compiler that only lists the files that it read. `own` are those outside the system.
+    /// Digests the files that a compiler says it read. `own` are those outside the system.
     pub fn of_files(all: &[PathBuf], own: &[PathBuf], facts: F) -> Result<Examined<F>> {
         let (mut inputs, mut names) = (Vec::new(), BTreeSet::new());
         for path in all {

@@ -44,7 +44,8 @@ impl Headers {
 }
 
 impl OwnHeaders {
-    /// Those of `read` that belong to the project of `sources`. No system header may be in `read`.
+    /// Returns the files in `read` that belong to the project of `sources`. No system header may be
+    /// in `read`.
     pub(crate) fn among<'a>(
         &self,
         read: impl Iterator<Item = &'a PathBuf>,

@@ -41,7 +41,7 @@ fn gcc_installations() -> impl Iterator<Item = PathBuf> {
     folders.into_iter().filter(|folder| folder.join("crtbegin.o").exists())
 }
 
-/// Enough to switch between a few branches.
+/// This many entries let a user switch between a few branches without losing the cache.
 const ENTRIES_PER_KEY: usize = 4;
 
 /// What `-march=native` depends on: the model and features of the first core.
@@ -110,8 +110,8 @@ impl Cache {
     }
 }
 
-/// The same for the same build on any machine. The start of the file has its build id and the
-/// address of each function, and saves reading tens of megabytes.
+/// Returns a digest that is equal for one build of the compiler on any machine. It reads only the
+/// start of the file, which has the build id and the address of each function.
 fn identity(compiler: &Path) -> Result<blake3::Hash> {
     const START_BYTES: u64 = 64 << 10;
     let file =

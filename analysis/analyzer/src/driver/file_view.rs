@@ -20,7 +20,7 @@ impl FileView {
         self.digests.get(file, || fs::read(file).ok().map(|bytes| blake3::hash(&bytes)))
     }
 
-    /// Those of `names`, each a path, that lead from `folder` to a file.
+    /// Returns those of the relative paths in `names` that lead from `folder` to a file.
     pub fn present<'a>(
         &self,
         folder: &Path,

@@ -40,7 +40,7 @@ pub struct Options {
     /// 0 for one per core.
     pub jobs: usize,
     pub cache_dir: Option<PathBuf>,
-    /// For each unit.
+    /// The time that each unit may take.
     pub timeout: Option<Duration>,
     /// Gives the folder for temporary files. It is asked only when one is needed.
     pub scratch_root: fn() -> io::Result<PathBuf>,

@@ -80,7 +80,7 @@ impl Prelude {
     }
 }
 
-/// Those of a C++ unit's flags that the standard library can depend on.
+/// Returns the flags of a C++ unit that the standard library can depend on.
 fn library_flags(unit: &Unit) -> Option<Vec<String>> {
     let (language, rest) = unit.flags.split_first()?;
     let is_projects_own = |flag: &&String| {

@@ -8,7 +8,7 @@ use anyhow::Result;
 use crate::examine::{Examination, Task, examine};
 use crate::input::flags;
 
-/// Without these a unit would be misread, so one that is rejected fails it.
+/// A unit would be misread without these flags, so it fails if one of them is rejected.
 const VITAL: &[&str] = &["-std=", "--target="];
 
 /// Trials start only after a failure, so they cost most units nothing.

@@ -17,7 +17,7 @@ use super::libclang::{self, Libclang};
 use super::protocol::{self, Reply};
 use crate::examine::{Examination, Examined, Task};
 
-/// A [`Failure`](super::Failure), less the file.
+/// Why a unit has no facts. With the unit's file, it becomes a [`Failure`](super::Failure).
 #[derive(Debug)]
 pub struct Fault {
     pub reason: String,
@@ -29,6 +29,13 @@ impl Fault {
     pub fn new(reason: String) -> Fault {
         Fault { reason, details: Vec::new(), is_timeout: false }
     }
+}
+
+/// How the wait for a worker ended.
+enum Outcome {
+    Replied(Reply),
+    TimedOut,
+    Died,
 }
 
 /// The outer error is for a worker that cannot be started.
@@ -66,33 +73,46 @@ fn supervise(
         unreachable!("all three streams are piped");
     };
     let mut complaints = Vec::new();
-    let (reply, status) = thread::scope(|scope| {
+    let (outcome, status) = thread::scope(|scope| {
         let (sender, replies) = mpsc::channel();
         // Standard input is only lent: the worker ends when it closes.
         let stdin = &mut stdin;
         scope.spawn(move || {
-            let reply =
-                protocol::send(stdin, task).and_then(|()| protocol::receive::<Reply>(stdout));
-            _ = sender.send(reply);
+            // If the exchange fails, dropping the sender tells the receiver so.
+            if protocol::send(stdin, task).is_ok()
+                && let Ok(reply) = protocol::receive::<Reply>(stdout)
+            {
+                _ = sender.send(reply);
+            }
         });
         scope.spawn(|| stderr.read_to_end(&mut complaints));
-        let reply = replies.recv_timeout(timeout);
-        if reply.is_err() {
-            worker.kill()?;
-        }
-        io::Result::Ok((reply, worker.wait()?))
+        let outcome = match replies.recv_timeout(timeout) {
+            Ok(reply) => Outcome::Replied(reply),
+            Err(RecvTimeoutError::Disconnected) => Outcome::Died,
+            Err(RecvTimeoutError::Timeout) => {
+                worker.kill()?;
+                Outcome::TimedOut
+            }
+        };
+        io::Result::Ok((outcome, worker.wait()?))
     })?;
-    Ok(match reply {
-        Ok(Ok(Ok(Examination::Done(examined)))) => Ok(examined),
-        Ok(Ok(Ok(Examination::DoesNotCompile(details)))) => {
-            Err(Fault { details, ..Fault::new("does not compile".to_owned()) })
-        }
-        Ok(Ok(Err(cause))) => Err(Fault::new(format!("could not be analyzed: {cause}"))),
-        Err(RecvTimeoutError::Timeout) => {
+    Ok(match outcome {
+        Outcome::Replied(reply) => interpret(reply),
+        Outcome::TimedOut => {
             Err(Fault { is_timeout: true, ..Fault::new(format!("timed out after {timeout:?}")) })
         }
-        Ok(Err(_)) | Err(RecvTimeoutError::Disconnected) => Err(death(status, &complaints)),
+        Outcome::Died => Err(death(status, &complaints)),
     })
+}
+
+fn interpret(reply: Reply) -> Result<Examined, Fault> {
+    match reply {
+        Ok(Examination::Done(examined)) => Ok(examined),
+        Ok(Examination::DoesNotCompile(details)) => {
+            Err(Fault { details, ..Fault::new("does not compile".to_owned()) })
+        }
+        Err(cause) => Err(Fault::new(format!("could not be analyzed: {cause}"))),
+    }
 }
 
 fn death(status: ExitStatus, stderr: &[u8]) -> Fault {

@@ -11,8 +11,8 @@ use petgraph::graph::{DiGraph, NodeIndex};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::Action;
-use super::claim::Subject;
 use super::graph::{Block, Graph, Step};
+use super::path_condition::Subject;
 use crate::tree::{Expr, ExprKind, Function, SymbolId, Usage, Variable};
 
 pub struct Subjects {
@@ -53,7 +53,7 @@ impl Subjects {
         }
     }
 
-    /// `None` if two evaluations of it have nothing to do with each other.
+    /// Returns `None` if two evaluations of `expression` need not give the same value.
     pub fn of(&mut self, expression: &Expr) -> Option<Subject> {
         let (spelling, mut inputs) = (expression.spelling()?, Inputs::default());
         expression.each_part(Usage::Read, &mut |part, _| match &part.kind {
@@ -85,42 +85,47 @@ impl Subjects {
 
     fn add_input(&self, variable: &Variable, inputs: &mut Inputs) {
         inputs.places.push(variable.id());
-        inputs.is_shared |= variable.owner != Some(self.function)
+        inputs.is_shared |= variable.function != Some(self.function)
             || variable.ty.is_reference()
             || variable.ty.is_volatile
             || self.shared.contains(&variable.id());
     }
 
-    /// Drops the claims that no other branch can use, and forgets the rest where they may change.
+    /// Drops the constraints that no other branch can use, and forgets the rest where they may change.
     pub fn settle(&self, graph: &mut Graph<Action>) {
-        let mut claims = vec![Vec::new(); self.inputs.len()];
+        let mut constraints = vec![Vec::new(); self.inputs.len()];
         let mut is_tested = vec![false; self.inputs.len()];
         for (index, block) in graph.blocks.iter().enumerate() {
             for step in &block.steps {
-                if let Step::Require(claim) | Step::Learn(claim) = step {
-                    claims[claim.subject as usize].push(index);
-                    is_tested[claim.subject as usize] |= matches!(step, Step::Require(_));
+                if let Step::Require(constraint) | Step::Learn(constraint) = step {
+                    constraints[constraint.subject as usize].push(index);
+                    is_tested[constraint.subject as usize] |= matches!(step, Step::Require(_));
                 }
             }
         }
-        // One test makes two claims.
-        let is_useful =
-            |subject: Subject| is_tested[subject as usize] && claims[subject as usize].len() > 2;
+        // One branch makes two constraints, so it takes more than two for them to meet.
+        let is_useful = |subject: Subject| {
+            is_tested[subject as usize] && constraints[subject as usize].len() > 2
+        };
         let mut readers = FxHashMap::<u64, Vec<Subject>>::default();
         for (subject, inputs) in (0..).zip(&self.inputs).filter(|&(subject, _)| is_useful(subject))
         {
             inputs.places.iter().for_each(|&place| readers.entry(place).or_default().push(subject));
         }
-        let nesting = Nesting::of(graph);
+        let dominators = DominatorTree::of(graph);
         for (index, block) in graph.blocks.iter_mut().enumerate() {
             for step in mem::take(&mut block.steps) {
                 match step {
-                    Step::Require(claim) | Step::Learn(claim) if !is_useful(claim.subject) => {}
-                    Step::Require(claim)
-                        if self.inputs[claim.subject as usize].is_shared
-                            && nesting.is_fresh_look(index, &claims[claim.subject as usize]) =>
+                    Step::Require(constraint) | Step::Learn(constraint)
+                        if !is_useful(constraint.subject) => {}
+                    Step::Require(constraint)
+                        if self.inputs[constraint.subject as usize].is_shared
+                            && dominators.is_fresh_look(
+                                index,
+                                &constraints[constraint.subject as usize],
+                            ) =>
                     {
-                        block.steps.push(Step::Learn(claim));
+                        block.steps.push(Step::Learn(constraint));
                     }
                     Step::Event(action) => {
                         let stale = changed_place(action).and_then(|place| readers.get(&place));
@@ -146,11 +151,11 @@ fn changed_place(action: Action) -> Option<u64> {
     }
 }
 
-/// Which blocks lie on every path to which.
-struct Nesting(dominators::Dominators<NodeIndex>);
+/// The dominator tree of a graph.
+struct DominatorTree(dominators::Dominators<NodeIndex>);
 
-impl Nesting {
-    fn of(graph: &Graph<Action>) -> Nesting {
+impl DominatorTree {
+    fn of(graph: &Graph<Action>) -> DominatorTree {
         let mut edges = DiGraph::<(), ()>::new();
         let entry = edges.add_node(());
         edges.extend_with_edges((0..).zip(&graph.blocks).flat_map(
@@ -158,15 +163,15 @@ impl Nesting {
                 block.successors.iter().map(move |&to| (from, to as u32))
             },
         ));
-        Nesting(dominators::simple_fast(&edges, entry))
+        DominatorTree(dominators::simple_fast(&edges, entry))
     }
 
-    /// Whether the claim in `block` comes from the first test of its subject, which a loop may
-    /// repeat, or lies inside a branch on another. `claims` are the blocks of all, in order.
-    fn is_fresh_look(&self, block: usize, claims: &[usize]) -> bool {
+    /// Whether the constraint in `block` comes from the first test of its subject, which a loop may
+    /// repeat, or lies inside a branch on another. `constraints` are the blocks of all, in order.
+    fn is_fresh_look(&self, block: usize, constraints: &[usize]) -> bool {
         let test = |block| self.0.immediate_dominator(NodeIndex::new(block));
         let mut above = self.0.strict_dominators(NodeIndex::new(block)).into_iter().flatten();
-        test(block) == test(claims[0])
-            || above.any(|outer| claims.binary_search(&outer.index()).is_ok())
+        test(block) == test(constraints[0])
+            || above.any(|outer| constraints.binary_search(&outer.index()).is_ok())
     }
 }

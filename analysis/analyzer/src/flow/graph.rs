@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::claim::{Claim, Subject};
+use super::path_condition::{Constraint, Subject};
 
 /// The entry is block 0. A block without successors ends the function, or the program.
 #[derive(PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -20,9 +20,9 @@ pub(super) struct Block<Event> {
 pub(super) enum Step<Event> {
     Event(Event),
     /// Paths on which this cannot hold end here.
-    Require(Claim),
+    Require(Constraint),
     /// This holds from here on, whatever held before.
-    Learn(Claim),
+    Learn(Constraint),
     Forget(Subject),
 }
 
@@ -45,7 +45,8 @@ impl<Event> Graph<Event> {
         })
     }
 
-    /// The same paths, with each event replaced by any number of others.
+    /// Returns a graph with the same paths, in which each event is replaced by any number of
+    /// others.
     pub fn map<New, List>(&self, mut translate: impl FnMut(&Event) -> List) -> Graph<New>
     where
         List: IntoIterator<Item = New>,
@@ -58,8 +59,8 @@ impl<Event> Graph<Event> {
                     Step::Event(ref event) => {
                         steps.extend(translate(event).into_iter().map(Step::Event))
                     }
-                    Step::Require(claim) => steps.push(Step::Require(claim)),
-                    Step::Learn(claim) => steps.push(Step::Learn(claim)),
+                    Step::Require(constraint) => steps.push(Step::Require(constraint)),
+                    Step::Learn(constraint) => steps.push(Step::Learn(constraint)),
                     Step::Forget(subject) => steps.push(Step::Forget(subject)),
                 }
             }
@@ -68,7 +69,7 @@ impl<Event> Graph<Event> {
         Graph { blocks }.tidied()
     }
 
-    /// Without unreachable blocks or those that only jump, and in reverse postorder.
+    /// Drops unreachable blocks and those that only jump, and puts the rest in reverse postorder.
     pub(super) fn tidied(mut self) -> Graph<Event> {
         let targets = self.jump_targets();
         for block in &mut self.blocks {
@@ -89,7 +90,7 @@ impl<Event> Graph<Event> {
         Graph { blocks: renumbered.collect() }
     }
 
-    /// For each block, the first one after it that does more than jump forward.
+    /// Finds, for each block, the first block after it that does more than jump forward.
     fn jump_targets(&self) -> Vec<usize> {
         let mut targets: Vec<usize> = (0..self.blocks.len()).collect();
         for (index, block) in self.blocks.iter().enumerate().rev() {

@@ -1,18 +1,18 @@
 //! Control-flow graphs, and the one engine that runs analyses over them.
 
 mod build;
-mod claim;
 mod conditions;
 mod engine;
 mod graph;
+mod path_condition;
 mod turns;
 
 use crate::tree::{Call, Expr, Site, Usage, Variable};
 
 pub use build::{bound_of, build, never_returns};
-pub use claim::Bound;
 pub use engine::{Analysis, run};
 pub use graph::Graph;
+pub use path_condition::Bound;
 pub use turns::{Holding, Losses, Turn, TurnKind, losses};
 
 /// What a function does, in the order that it happens. An analysis first maps these to the few

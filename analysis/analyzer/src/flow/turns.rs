@@ -122,7 +122,7 @@ fn blame<Place: Copy + Ord>(legs: &Legs<Place>) -> Vec<(Place, Option<Turn<Place
 
 struct Run<A: Holding> {
     analysis: A,
-    /// For each acquisition.
+    /// The legs of the paths from each acquisition.
     legs: BTreeMap<A::Place, Legs<A::Place>>,
 }
 
@@ -134,7 +134,7 @@ impl<A: Holding> Run<A> {
 
 impl<A: Holding> Analysis for Run<A> {
     type Event = A::Event;
-    /// With the position for each acquisition.
+    /// The state of the inner analysis, and the position of each acquisition that is held.
     type State = (A::State, BTreeMap<A::Place, Position<A::Place>>);
 
     const MAX_STATES: usize = 4 * A::MAX_STATES;

@@ -19,7 +19,7 @@ pub struct Command<'a> {
     code_flags: Vec<String>,
     /// The words of `-Xclang`, `-Xpreprocessor` and `-Wp,`, which make flags of their own.
     forwarded: Vec<String>,
-    /// From the last `-x` before the file.
+    /// The language that the last `-x` before the file names.
     forced_language: Option<String>,
     has_openmp: bool,
     is_past_file: bool,
@@ -47,7 +47,7 @@ impl<'a> Command<'a> {
         command
     }
 
-    /// Whether it only serves other entries: it precompiles a header, or clang started it.
+    /// Whether the command only serves other entries: it precompiles a header, or clang started it.
     pub fn is_auxiliary(&self) -> bool {
         let language = match &self.forced_language {
             Some(name) => Language::named(name),

@@ -19,7 +19,8 @@ pub struct Compiler {
 }
 
 impl Compiler {
-    /// Also gives the words after it. Launchers need no list: they are whatever comes first.
+    /// Returns the compiler and the words after it. Whatever precedes the compiler is taken for a
+    /// launcher.
     pub fn split(words: &[String]) -> (Compiler, &[String]) {
         let words = after_env(words);
         let mut before_flags = words.iter().take_while(|word| !word.starts_with('-')).enumerate();

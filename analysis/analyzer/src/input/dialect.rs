@@ -11,7 +11,7 @@ pub enum Dialect {
 }
 
 impl Dialect {
-    /// From the value of `-x`.
+    /// Returns the dialect that a value of `-x` names.
     pub fn named(name: &str) -> Option<Dialect> {
         match name {
             "c" | "c-header" | "cpp-output" => Some(Dialect::C),
@@ -30,7 +30,7 @@ impl Dialect {
         }
     }
 
-    /// Of the standard that `flag` chooses, if it chooses one.
+    /// Returns the dialect of the standard that `flag` chooses, if it chooses one.
     pub fn of_standard(flag: &str) -> Option<Dialect> {
         let standard = flag.strip_prefix("-std=")?;
         Some(if standard.contains("++") { Dialect::Cxx } else { Dialect::C })

@@ -15,7 +15,7 @@ pub enum Role {
     DriverMode,
     /// One word for the front end or the preprocessor.
     Forwarded,
-    /// Such words, with commas between.
+    /// Several words for the front end or the preprocessor, with commas between.
     ForwardedList,
 }
 
@@ -66,7 +66,7 @@ const BARE: &[&str] = &[
     "-undef",
 ];
 
-/// Each stands for `-fNAME`, `-fno-NAME` and `-fNAME=VALUE`.
+/// The features that change parsing. Each stands for `-fNAME`, `-fno-NAME` and `-fNAME=VALUE`.
 #[rustfmt::skip]
 const FEATURES: &[&str] = &[
     "PIC", "PIE", "access-control", "aligned-allocation", "aligned-new", "asm", "asm-blocks",
@@ -80,7 +80,7 @@ const FEATURES: &[&str] = &[
     "trigraphs", "unsigned-char",
 ];
 
-/// As [`FEATURES`], for those that change frames or calls but not parsing.
+/// The `-f` features that change frames or calls, but not parsing.
 #[rustfmt::skip]
 const CODE_FEATURES: &[&str] = &[
     "asynchronous-unwind-tables", "cf-protection", "delete-null-pointer-checks",

@@ -7,7 +7,7 @@ use anyhow::{Result, ensure};
 use super::Unit;
 use crate::Globs;
 
-/// Part `index`, from 1, of `count`.
+/// One of `count` parts of the units. `index` counts from 1.
 #[derive(Clone, Copy, Debug)]
 pub struct Shard {
     pub index: u32,

@@ -20,7 +20,7 @@ pub struct TranslationUnit {
 /// What the indexer's callbacks share.
 struct Indexing<'a> {
     include_names: Vec<String>,
-    /// Known from the first use of a name outside system headers.
+    /// The unit, which is known from the first use of a name outside system headers.
     unit: Option<CXTranslationUnit>,
     visit: &'a mut dyn FnMut(Cursor),
     panic: Option<Box<dyn Any + Send>>,
@@ -166,7 +166,7 @@ impl TranslationUnit {
         Ok(TranslationUnit { raw, include_names })
     }
 
-    /// Each as clang prints it.
+    /// Returns the unit's errors, each as clang prints it.
     pub fn errors(&self) -> Vec<String> {
         errors(self.raw)
     }

@@ -23,12 +23,13 @@ pub struct Position {
 type Decoder = unsafe fn(CXSourceLocation, *mut CXFile, *mut u32, *mut u32, *mut u32);
 
 impl Position {
-    /// In a macro, this is where an argument was written, or else where the macro was used.
+    /// Returns where the user wrote something. In a macro, that is an argument's place, or else the
+    /// macro's use.
     pub(super) fn written(unit: CXTranslationUnit, location: CXSourceLocation) -> Option<Position> {
         Position::by(clang_getFileLocation, unit, location)
     }
 
-    /// In a macro, this is where the macro was used.
+    /// Returns the position of `location`, or of the macro use that it was expanded from.
     pub(super) fn expanded(
         unit: CXTranslationUnit,
         location: CXSourceLocation,
@@ -47,7 +48,8 @@ impl Position {
         (!raw.is_null()).then_some(Position { file: File { unit, raw }, line, column, offset })
     }
 
-    /// In a macro, this is in its definition. Before version 19, only the tokenizer can tell.
+    /// Returns where a token is spelt, maybe in a macro's definition. Before version 19, only the
+    /// tokenizer can tell.
     pub(super) fn spelled(unit: CXTranslationUnit, location: CXSourceLocation) -> Option<Position> {
         // SAFETY: the location and the token are of `unit`.
         let found = each_token(unit, location, location, |token| unsafe {
@@ -89,7 +91,7 @@ fn each_token<T>(
 }
 
 impl File {
-    /// As clang opened it: possibly relative.
+    /// Returns the name by which clang opened the file, which may be relative.
     pub fn name(self) -> String {
         // SAFETY: the file is of a unit that is never freed.
         String::from_raw(unsafe { clang_getFileName(self.raw) })

@@ -54,7 +54,7 @@ impl Type {
         (0..self.parameter_count()).map(parameter).collect()
     }
 
-    /// Those that are types.
+    /// Returns the template arguments that are types.
     pub fn template_arguments(self) -> Vec<Type> {
         // SAFETY: the index is below the count.
         let argument =

@@ -28,7 +28,7 @@ pub struct Body {
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub enum Role {
     Plain,
-    /// Its object answers for the locks that it takes.
+    /// The object under construction owns the locks that the function takes.
     Constructor,
     /// Its thread-safety attributes say that it returns holding a lock.
     DeclaredToLock,
@@ -45,7 +45,7 @@ pub struct Point {
 /// The number of variables in scope before one was declared.
 pub(super) type Slot = u32;
 
-/// Keeps what is about to be assigned to a guard, which until then has its old locks.
+/// The slot that owns the locks about to be assigned to a guard, which still has its old ones.
 pub(super) const INCOMING: Slot = Slot::MAX;
 
 #[derive(PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -53,12 +53,12 @@ pub(super) enum Event {
     Acquire(Acquire),
     Release(Path),
     /// A guard takes over a lock that is already held.
-    Adopt(Path, Keeper),
-    /// There is no telling who releases the locks at or below this path.
-    Doubt(Path),
+    Adopt(Path, Owner),
+    /// The owners of the locks at or below this path become unknown.
+    Havoc(Path),
     Call(Call),
-    /// A guard's locks pass to another keeper. A temporary one releases them.
-    MoveGuard(Slot, Keeper),
+    /// A guard's locks pass to another owner. A temporary one releases them.
+    MoveGuard(Slot, Owner),
     /// The guards from this slot on are destroyed.
     ScopeEnd(Slot),
     Turn(Turn<Point>),
@@ -70,8 +70,8 @@ pub(super) enum Event {
 
 #[derive(PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub(super) struct Acquire {
-    /// Several are taken without deadlock among themselves.
-    pub locks: Vec<(Path, Keeper)>,
+    /// The locks. If there are several, they are taken without deadlock, as by `std::lock`.
+    pub locks: Vec<(Path, Owner)>,
     pub at: Point,
     pub is_shared: bool,
     /// False for an attempt, which cannot deadlock.
@@ -80,7 +80,7 @@ pub(super) struct Acquire {
 
 /// Who releases a lock.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-pub(super) enum Keeper {
+pub(super) enum Owner {
     /// The function must call `unlock`.
     Function,
     /// Code that cannot be followed.
@@ -98,20 +98,20 @@ pub(super) struct Call {
     pub receiver: Option<Path>,
     pub arguments: Vec<Option<Path>>,
     pub at: Point,
-    /// Of the result, in case it is a guard.
-    pub keeper: Keeper,
-    pub manner: Manner,
+    /// The owner of the result's locks, in case the result is a guard.
+    pub owner: Owner,
+    pub kind: CallKind,
     /// The result may say that the callee failed to lock.
     pub is_tested: bool,
-    /// What goes for it, if its body is in no unit.
+    /// If no unit has the callee's body, its name decides whether it may release locks.
     pub is_named_like_release: bool,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-pub(super) enum Manner {
+pub(super) enum CallKind {
     Direct,
     InNewThread,
-    /// A destructor. What a guard's releases is modelled by its scope.
+    /// A call of a destructor. The locks that a guard releases are modelled by its scope instead.
     Destruction,
 }
 
@@ -130,7 +130,7 @@ impl Event {
     pub fn paths_mut(&mut self) -> Vec<&mut Path> {
         match self {
             Event::Acquire(acquire) => acquire.locks.iter_mut().map(|(path, _)| path).collect(),
-            Event::Release(path) | Event::Adopt(path, _) | Event::Doubt(path) => vec![path],
+            Event::Release(path) | Event::Adopt(path, _) | Event::Havoc(path) => vec![path],
             Event::Call(call) => {
                 call.receiver.iter_mut().chain(call.arguments.iter_mut().flatten()).collect()
             }

@@ -7,7 +7,7 @@ use petgraph::algo::kosaraju_scc;
 use petgraph::graph::{DiGraph, NodeIndex};
 use petgraph::visit::EdgeRef;
 
-use super::event::{Body, Call, Event, Manner, Role};
+use super::event::{Body, Call, CallKind, Event, Role};
 use super::model::{Ending, Leak, Model, Order, Spot};
 use super::path::{Path, Root};
 use super::simulate::{Outcome, simulate};
@@ -51,14 +51,15 @@ fn call_graph(bodies: &[Body], targets: &Targets) -> CallGraph {
     for (caller, body) in (0..).zip(bodies) {
         let edges = calls_of(body).flat_map(|call| {
             let callees = targets.resolve(body, call).into_iter();
-            callees.map(move |callee| (caller, callee as u32, call.manner == Manner::InNewThread))
+            callees.map(move |callee| (caller, callee as u32, call.kind == CallKind::InNewThread))
         });
         graph.extend_with_edges(edges.collect::<BTreeSet<(u32, _, _)>>());
     }
     graph
 }
 
-/// In a recursion, a callee that is not yet known does nothing, and a second round makes up for it.
+/// Simulates callees before callers. In a recursion, a callee without a summary has no effect until
+/// a second round.
 fn simulate_all(
     bodies: &[Body],
     targets: &Targets,
@@ -124,7 +125,7 @@ impl Model {
             }
         }));
         self.relied_on.extend(outcome.wrappers);
-        // What a lambda releases, the function around it has locked.
+        // A lock that a lambda releases was taken by the function around it, and not by a caller.
         let releases = outcome.summary.releases.iter().filter(|_| role != Role::Lambda);
         self.released_for_callers.extend(releases.map(Path::declaration));
     }
@@ -147,7 +148,9 @@ fn unify_globals(bodies: &mut [Body]) {
         }
     }
     for uses in homes.into_values().filter(|uses| uses.iter().all(|home| *home == uses[0])) {
-        uses.into_iter().for_each(|home| *home = None);
+        for home in uses {
+            *home = None;
+        }
     }
 }
 
@@ -157,7 +160,7 @@ struct Targets<'a> {
     overriders: BTreeMap<SymbolId, Sources<'a>>,
 }
 
-/// For a function in a file, one body for each way in which that is compiled.
+/// The bodies of each function in each file, with one for each way in which the file is compiled.
 type Sources<'a> = BTreeMap<(SymbolId, &'a PathBuf), Vec<usize>>;
 
 impl<'a> Targets<'a> {

@@ -12,7 +12,7 @@ use crate::tree::SymbolId;
 #[derive(Default)]
 pub struct Model {
     pub(super) bodies: Vec<Body>,
-    /// Between [nodes](Path::node).
+    /// The lock orders of the whole project. Their locks are [nodes](Path::node).
     pub orders: Vec<Order>,
     pub leaks: Vec<Leak>,
     /// The bodies that return holding a lock which a caller then releases.
@@ -36,7 +36,7 @@ pub struct Order {
     pub is_first_shared: bool,
     pub is_second_shared: bool,
     pub held_since: Spot,
-    /// In the same function: the acquisition, or the call that leads to it.
+    /// The acquisition of `second`, or the call that leads to it, in the function of `held_since`.
     pub at: Spot,
     pub acquired_at: Spot,
     /// The other locks that it holds exclusively.

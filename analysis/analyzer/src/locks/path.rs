@@ -21,12 +21,13 @@ pub(super) enum Root {
     /// A static variable, a local object, or the result of an accessor such as `instance()`.
     Named {
         link: Link,
-        /// Stands for the file that defines it. Two programs may each have a global of one name.
+        /// A hash of the file that defines the variable, as two programs may each have a global of
+        /// one name.
         home: Option<u64>,
     },
     This,
     Parameter(usize),
-    /// Some object, told from others only within its function.
+    /// An unknown object, which is told from others only within its function.
     Opaque(SymbolId),
 }
 
@@ -47,7 +48,7 @@ pub(super) struct Link {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub(super) enum Index {
     Constant(i64),
-    /// By its [spelling](crate::tree::Expr::spelling).
+    /// An index that is not constant, known by its [spelling](crate::tree::Expr::spelling).
     Computed(u64),
     Any,
 }
@@ -146,7 +147,8 @@ impl Path {
         Some(Path { root, segments: self.segments[start..].iter().map(Segment::general).collect() })
     }
 
-    /// For nodes: this one stands for a member of any object, and `other` is one such.
+    /// Whether this node stands for a member of any object, and the node `other` is one such
+    /// member.
     pub fn generalizes(&self, other: &Path) -> bool {
         self.root == ANY_OBJECT && self != other && other.segments.ends_with(&self.segments)
     }
@@ -171,7 +173,7 @@ impl Segment {
     }
 }
 
-/// For nodes.
+/// Names the lock as findings do. It is meant only for [nodes](Path::node).
 impl fmt::Display for Path {
     fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
         let is_named = matches!(self.root, Root::Named { .. });

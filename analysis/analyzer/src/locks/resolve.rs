@@ -41,8 +41,9 @@ impl<'tree> Aliases<'tree> {
                     .into_iter()
                     .for_each(|target| aliases.bind(target, Some(value))),
                 ExprKind::Call(call) if &*call.name == "operator=" => {
-                    let target = call.object().and_then(Expr::variable);
-                    target.into_iter().for_each(|target| aliases.bind(target, call.argument(0)));
+                    if let Some(target) = call.object().and_then(Expr::variable) {
+                        aliases.bind(target, call.argument(0));
+                    }
                 }
                 // A pointer that is stepped, or handed to `swap`.
                 ExprKind::Variable(variable)
@@ -89,7 +90,7 @@ impl<'tree> Aliases<'tree> {
 pub(super) struct Resolver<'a, 'tree> {
     pub aliases: &'a Aliases<'tree>,
     function: &'tree Function,
-    /// In a constructor, what its pointer and reference members were initialized with.
+    /// The values with which a constructor initializes its pointer and reference members.
     members: FxHashMap<SymbolId, &'tree Expr>,
 }
 

@@ -1,13 +1,37 @@
-//! Follows one function's paths, knowing what its callees do.
+//! The lock-set analysis of one function, given the summaries of its callees.
+//!
+//! The [flow engine](crate::flow) runs the function's graph of lock events, and the state of each
+//! path is its [`LockSet`]. Every lock in the set has an [`Owner`], which is whoever must release
+//! it: the function itself, a guard variable, or code that cannot be followed. Three things come
+//! out of a run.
+//!
+//! - **Orders.** Waiting for a lock while holding another gives an [`Order`] between the two. An
+//!   attempt such as `try_lock` cannot wait, so it gives none. The other locks that are held
+//!   exclusively at that point are the order's gates: two orders that share a gate never run at
+//!   once, so they cannot deadlock.
+//! - **Leaks.** A lock that the function owns is leaked if it is still held at an exit, or when the
+//!   same call takes it again. Only a function that leaks is run a second time, to find the
+//!   branches to blame.
+//! - **A [`Summary`]** of the locks that the function waits for, returns holding, and releases for
+//!   its caller. Callers apply it at each call, with its paths translated to their arguments. An
+//!   order whose locks depend on parameters stays pending in the summary until a caller names them.
+//!
+//! The analysis prefers a missed finding to a false one. When a lock may have been released under
+//! another name, or by a callee without a body, it is havocked: it stays in the set and still gives
+//! orders, but its owner becomes unknown, so it cannot leak. The limits on states and on the size of
+//! a summary can likewise only lose findings.
+//!
+//! A reverse guard is an object whose constructor releases a lock and whose destructor takes it
+//! back. The lock stays in the set for the guard's scope, but is suspended and gives no orders.
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::event::{Acquire, Body, Call, Event, Keeper, Manner, Point, Role, Slot};
+use super::event::{Acquire, Body, Call, CallKind, Event, Owner, Point, Role, Slot};
 use super::model::{Ending, Order, Spot};
 use super::path::Path;
 use crate::flow::{self, Analysis, Holding, Losses, Turn};
 
-/// Keeps summaries small near the top of a large program. What is over can only lose findings.
+/// This limit keeps summaries small near the roots of a large call graph. It can only lose findings.
 const MAX_SUMMARY: usize = 1024;
 
 /// What a caller needs to know of a function.
@@ -15,13 +39,13 @@ const MAX_SUMMARY: usize = 1024;
 pub(super) struct Summary {
     /// The locks that it or its callees wait for.
     acquires: BTreeMap<Path, Acquisition>,
-    /// Those that it holds whenever it returns. `None` until a return is seen.
+    /// The locks that it holds whenever it returns, or `None` until a return is seen.
     holds: Option<Vec<Held>>,
     /// Its caller's locks that it may have released when it returns.
     pub releases: BTreeSet<Path>,
-    /// As with a function that prints a message and exits.
+    /// No path returns, as in a function that prints a message and exits.
     pub never_returns: bool,
-    /// Its object undoes all this when it is destroyed.
+    /// It is a constructor, so the object's destructor is taken to undo its effect on locks.
     is_constructor: bool,
     /// The orders whose locks depend on the caller.
     pub pending: BTreeSet<Order>,
@@ -52,15 +76,16 @@ pub(super) struct Held {
     pub lock: Path,
     pub at: Point,
     is_shared: bool,
-    keeper: Keeper,
+    owner: Owner,
     /// The body that returned holding it.
     pub through: Option<usize>,
     /// A reverse guard has released it for its own lifetime.
     suspended_by: Option<Slot>,
 }
 
+/// The locks that one path holds, and those of its caller that it has released.
 #[derive(Clone, Default, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) struct State {
+pub(super) struct LockSet {
     held: Vec<Held>,
     /// The caller's locks that are not held now, and the reverse guard that will take each back.
     released: BTreeMap<Path, Option<Slot>>,
@@ -74,7 +99,7 @@ pub(super) struct Outcome {
     pub leaks: BTreeSet<(Held, Ending, Point)>,
     pub losses: Losses<Point>,
     pub last_return: Option<Point>,
-    /// The callees whose locks it sees to releasing.
+    /// The callees that return holding a lock which this function then releases or hands on.
     pub wrappers: BTreeSet<usize>,
     /// For each callee, the nodes that are held at every call of it.
     pub gates: BTreeMap<usize, BTreeSet<Path>>,
@@ -114,32 +139,34 @@ struct Simulation<'a> {
 
 impl Analysis for Simulation<'_> {
     type Event = Event;
-    type State = State;
+    type State = LockSet;
 
-    fn apply(&mut self, event: &Event, state: &mut State) {
+    fn apply(&mut self, event: &Event, lock_set: &mut LockSet) {
         match event {
-            Event::Acquire(acquire) => self.acquire(acquire, state),
-            Event::Release(lock) => self.release(lock, None, state),
-            Event::Adopt(lock, keeper) => {
-                match state.held.iter_mut().rfind(|held| held.lock == *lock) {
-                    Some(held) if *keeper != Keeper::Temporary => {
-                        held.keeper = *keeper;
+            Event::Acquire(acquire) => self.acquire(acquire, lock_set),
+            Event::Release(lock) => self.release(lock, None, lock_set),
+            Event::Adopt(lock, owner) => {
+                match lock_set.held.iter_mut().rfind(|held| held.lock == *lock) {
+                    Some(held) if *owner != Owner::Temporary => {
+                        held.owner = *owner;
                         self.outcome.wrappers.extend(held.through);
                     }
-                    _ => self.release(lock, None, state),
+                    _ => self.release(lock, None, lock_set),
                 }
             }
-            Event::Doubt(object) => state.doubt(|lock| lock.starts_with(object)),
-            Event::Call(call) => self.call(call, state),
-            Event::MoveGuard(slot, heir) => {
+            Event::Havoc(object) => lock_set.havoc(|lock| lock.starts_with(object)),
+            Event::Call(call) => self.call(call, lock_set),
+            Event::MoveGuard(slot, new_owner) => {
                 let kept =
-                    state.held.iter_mut().filter(|held| held.keeper == Keeper::Variable(*slot));
-                kept.for_each(|held| held.keeper = *heir);
-                state.held.retain(|held| held.keeper != Keeper::Temporary);
+                    lock_set.held.iter_mut().filter(|held| held.owner == Owner::Variable(*slot));
+                for held in kept {
+                    held.owner = *new_owner;
+                }
+                lock_set.held.retain(|held| held.owner != Owner::Temporary);
             }
-            Event::ScopeEnd(slot) => state.end_scope(*slot),
+            Event::ScopeEnd(slot) => lock_set.end_scope(*slot),
             Event::Turn(_) => {}
-            Event::Exit { at, is_throw } => self.exit(*at, *is_throw, state),
+            Event::Exit { at, is_throw } => self.exit(*at, *is_throw, lock_set),
         }
     }
 }
@@ -151,8 +178,8 @@ impl Holding for Simulation<'_> {
         if let Event::Turn(turn) = event { Some(*turn) } else { None }
     }
 
-    fn held(state: &State) -> Vec<Point> {
-        let own = state.held.iter().filter(|held| held.keeper == Keeper::Function);
+    fn held(lock_set: &LockSet) -> Vec<Point> {
+        let own = lock_set.held.iter().filter(|held| held.owner == Owner::Function);
         own.map(|held| held.at).collect()
     }
 
@@ -167,33 +194,44 @@ impl Simulation<'_> {
         Spot { body: self.index, point }
     }
 
-    fn acquire(&mut self, Acquire { locks, at, is_shared, waits }: &Acquire, state: &mut State) {
+    fn acquire(
+        &mut self,
+        Acquire { locks, at, is_shared, waits }: &Acquire,
+        lock_set: &mut LockSet,
+    ) {
         for (lock, _) in locks.iter().filter(|_| *waits) {
             let acquisition = Acquisition {
                 at: self.spot(*at),
                 is_shared: *is_shared,
                 released: BTreeSet::new(),
             };
-            self.wait_for(lock.clone(), acquisition, *at, state);
+            self.wait_for(lock.clone(), acquisition, *at, lock_set);
         }
-        for (lock, keeper) in locks.iter().cloned() {
+        for (lock, owner) in locks.iter().cloned() {
             self.hold(
                 Held {
                     lock,
                     at: *at,
                     is_shared: *is_shared,
-                    keeper,
+                    owner,
                     through: None,
                     suspended_by: None,
                 },
-                state,
+                lock_set,
             );
         }
     }
 
     /// `at` is the acquisition itself, or the call that leads to it.
-    fn wait_for(&mut self, lock: Path, mut acquisition: Acquisition, at: Point, state: &State) {
-        let held = || state.effective().filter(|held| !acquisition.released.contains(&held.lock));
+    fn wait_for(
+        &mut self,
+        lock: Path,
+        mut acquisition: Acquisition,
+        at: Point,
+        lock_set: &LockSet,
+    ) {
+        let held =
+            || lock_set.effective().filter(|held| !acquisition.released.contains(&held.lock));
         // Taking a lock again does not wait, if it is recursive; if not, order is not the problem.
         if held().any(|held| held.lock == lock) {
             return;
@@ -214,7 +252,7 @@ impl Simulation<'_> {
                 gates: gates(held().filter(|other| other.lock != first.lock)),
             });
         }
-        acquisition.released.extend(state.released.keys().cloned());
+        acquisition.released.extend(lock_set.released.keys().cloned());
         let acquires = &mut self.outcome.summary.acquires;
         let matters_to_callers = birth.is_none() && (lock.is_parametric() || lock.node().is_some());
         if matters_to_callers && acquires.len() < MAX_SUMMARY {
@@ -237,83 +275,89 @@ impl Simulation<'_> {
         orders.insert(order);
     }
 
-    fn hold(&mut self, mut held: Held, state: &mut State) {
-        if held.keeper == Keeper::Temporary {
+    fn hold(&mut self, mut held: Held, lock_set: &mut LockSet) {
+        if held.owner == Owner::Temporary {
             return;
         }
-        if !matches!(held.keeper, Keeper::Variable(_))
-            && state.released.remove(&held.lock).is_some()
+        if !matches!(held.owner, Owner::Variable(_))
+            && lock_set.released.remove(&held.lock).is_some()
         {
             return;
         }
         if let Some(earlier) =
-            state.held.iter().find(|earlier| earlier.at == held.at && earlier.lock == held.lock)
+            lock_set.held.iter().find(|earlier| earlier.at == held.at && earlier.lock == held.lock)
         {
-            if earlier.keeper == Keeper::Function {
+            if earlier.owner == Owner::Function {
                 self.outcome.leaks.insert((earlier.clone(), Ending::LockedAgain, held.at));
             }
             return;
         }
-        if self.body.role == Role::Constructor && held.keeper == Keeper::Function {
-            held.keeper = Keeper::Outliving;
+        if self.body.role == Role::Constructor && held.owner == Owner::Function {
+            held.owner = Owner::Outliving;
             self.outcome.wrappers.extend(held.through);
         }
-        state.held.push(held);
+        lock_set.held.push(held);
     }
 
-    fn release(&mut self, lock: &Path, until: Option<Slot>, state: &mut State) {
-        let Some(index) = state.held.iter().rposition(|held| held.lock == *lock) else {
-            // It may be one that is held, by another name.
+    fn release(&mut self, lock: &Path, until: Option<Slot>, lock_set: &mut LockSet) {
+        let Some(index) = lock_set.held.iter().rposition(|held| held.lock == *lock) else {
+            // The lock is not in the set, but it may be an alias of one that is.
             let declaration = lock.declaration();
             let is_alias =
                 |other: &Path| declaration.zip(other.declaration()).is_none_or(|(a, b)| a == b);
-            if let Some(index) = state
+            if let Some(index) = lock_set
                 .held
                 .iter()
-                .rposition(|held| held.keeper == Keeper::Unknown && is_alias(&held.lock))
+                .rposition(|held| held.owner == Owner::Unknown && is_alias(&held.lock))
             {
-                state.held.remove(index);
+                lock_set.held.remove(index);
             }
-            state.doubt(|other| {
+            lock_set.havoc(|other| {
                 is_alias(other) || other.varies() || lock.is_borrowed() || other.is_borrowed()
             });
-            state.released.insert(lock.clone(), until);
+            lock_set.released.insert(lock.clone(), until);
             return;
         };
         match until {
-            Some(_) => state.held[index].suspended_by = until,
-            None => self.outcome.wrappers.extend(state.held.remove(index).through),
+            Some(_) => lock_set.held[index].suspended_by = until,
+            None => self.outcome.wrappers.extend(lock_set.held.remove(index).through),
         }
     }
 
     /// There are several callees when one file is compiled in several ways. Each may be the one.
-    fn call(&mut self, call: &Call, state: &mut State) {
+    fn call(&mut self, call: &Call, lock_set: &mut LockSet) {
         let callees = (self.callees)(call);
         for &(callee, summary) in &callees {
-            match call.manner {
-                Manner::InNewThread => {
-                    self.inherit_orders(call, callee, summary, &State::default())
+            match call.kind {
+                CallKind::InNewThread => {
+                    self.inherit_orders(call, callee, summary, &LockSet::default())
                 }
                 _ => {
-                    self.inherit_orders(call, callee, summary, state);
-                    self.wait_in_callee(call, summary, state);
+                    self.inherit_orders(call, callee, summary, lock_set);
+                    self.wait_in_callee(call, summary, lock_set);
                 }
             }
         }
         match callees.first() {
-            Some(&(callee, summary)) if call.manner == Manner::Direct => {
-                self.return_from(call, callee, summary, state)
+            Some(&(callee, summary)) if call.kind == CallKind::Direct => {
+                self.return_from(call, callee, summary, lock_set)
             }
             Some(_) => {}
-            None => state.doubt(|lock| {
+            None => lock_set.havoc(|lock| {
                 call.is_named_like_release
                     || call.arguments.iter().flatten().any(|given| given == lock)
             }),
         }
     }
 
-    fn inherit_orders(&mut self, call: &Call, callee: usize, summary: &Summary, state: &State) {
-        let outer_gates = gates(state.effective());
+    fn inherit_orders(
+        &mut self,
+        call: &Call,
+        callee: usize,
+        summary: &Summary,
+        lock_set: &LockSet,
+    ) {
+        let outer_gates = gates(lock_set.effective());
         let nodes: BTreeSet<_> = outer_gates.iter().filter_map(Path::node).collect();
         self.outcome
             .gates
@@ -322,7 +366,7 @@ impl Simulation<'_> {
             .retain(|gate| nodes.contains(gate));
         for order in &summary.pending {
             let (first, second) = (call.translate(&order.first), call.translate(&order.second));
-            if state.effective().all(|held| held.lock != second) {
+            if lock_set.effective().all(|held| held.lock != second) {
                 let gates =
                     order.gates.iter().map(|gate| call.translate(gate)).chain(outer_gates.clone());
                 self.order(Order { first, second, gates: gates.collect(), ..order.clone() });
@@ -330,47 +374,52 @@ impl Simulation<'_> {
         }
     }
 
-    fn wait_in_callee(&mut self, call: &Call, summary: &Summary, state: &State) {
+    fn wait_in_callee(&mut self, call: &Call, summary: &Summary, lock_set: &LockSet) {
         for (lock, inner) in &summary.acquires {
             // To its caller, a wrapper is the lock operation.
             let at = if summary.always_holds(lock) { self.spot(call.at) } else { inner.at };
             let released = inner.released.iter().map(|lock| call.translate(lock)).collect();
             let acquisition = Acquisition { at, is_shared: inner.is_shared, released };
-            self.wait_for(call.translate(lock), acquisition, call.at, state);
+            self.wait_for(call.translate(lock), acquisition, call.at, lock_set);
         }
     }
 
-    fn return_from(&mut self, call: &Call, callee: usize, summary: &Summary, state: &mut State) {
+    fn return_from(
+        &mut self,
+        call: &Call,
+        callee: usize,
+        summary: &Summary,
+        lock_set: &mut LockSet,
+    ) {
         if summary.never_returns {
-            *state = State::default();
+            *lock_set = LockSet::default();
         }
-        let reverse_guard = match call.keeper {
-            Keeper::Variable(slot) if summary.is_constructor => Some(slot),
+        let reverse_guard = match call.owner {
+            Owner::Variable(slot) if summary.is_constructor => Some(slot),
             _ => None,
         };
-        summary
-            .releases
-            .iter()
-            .for_each(|lock| self.release(&call.translate(lock), reverse_guard, state));
+        for lock in &summary.releases {
+            self.release(&call.translate(lock), reverse_guard, lock_set);
+        }
         for held in summary.holds.iter().flatten() {
             let lock = call.translate(&held.lock);
-            let keeper = match held.keeper {
-                Keeper::Outliving => call.keeper,
-                Keeper::Function if !call.is_tested && !lock.varies() => Keeper::Function,
-                _ => Keeper::Unknown,
+            let owner = match held.owner {
+                Owner::Outliving => call.owner,
+                Owner::Function if !call.is_tested && !lock.varies() => Owner::Function,
+                _ => Owner::Unknown,
             };
 
             self.hold(
-                Held { lock, at: call.at, keeper, through: Some(callee), ..held.clone() },
-                state,
+                Held { lock, at: call.at, owner, through: Some(callee), ..held.clone() },
+                lock_set,
             );
         }
     }
 
-    fn exit(&mut self, at: Point, is_throw: bool, state: &mut State) {
-        state.end_scope(0);
+    fn exit(&mut self, at: Point, is_throw: bool, lock_set: &mut LockSet) {
+        lock_set.end_scope(0);
         let ending = if is_throw { Ending::Throw } else { Ending::Return };
-        let leaked = state.held.iter().filter(|held| held.keeper == Keeper::Function);
+        let leaked = lock_set.held.iter().filter(|held| held.owner == Owner::Function);
         self.outcome.leaks.extend(leaked.map(|held| (held.clone(), ending, at)));
         if is_throw {
             return;
@@ -378,28 +427,30 @@ impl Simulation<'_> {
         self.outcome.last_return = self.outcome.last_return.max(Some(at));
         let summary = &mut self.outcome.summary;
         summary.is_constructor = self.body.role == Role::Constructor;
-        summary.releases.extend(state.released.keys().cloned());
-        let holds = summary.holds.get_or_insert_with(|| state.held.clone());
-        holds.retain(|always| state.held.iter().any(|held| held.lock == always.lock));
+        summary.releases.extend(lock_set.released.keys().cloned());
+        let holds = summary.holds.get_or_insert_with(|| lock_set.held.clone());
+        holds.retain(|always| lock_set.held.iter().any(|held| held.lock == always.lock));
     }
 }
 
-impl State {
+impl LockSet {
     fn effective(&self) -> impl Iterator<Item = &Held> {
         self.held.iter().filter(|held| held.suspended_by.is_none())
     }
 
-    fn doubt(&mut self, is_meant: impl Fn(&Path) -> bool) {
-        let doubted = self
+    /// Makes the owner unknown for each of the function's own locks that `is_meant` selects.
+    fn havoc(&mut self, is_meant: impl Fn(&Path) -> bool) {
+        let affected = self
             .held
             .iter_mut()
-            .filter(|held| held.keeper == Keeper::Function && is_meant(&held.lock));
-        doubted.for_each(|held| held.keeper = Keeper::Unknown);
+            .filter(|held| held.owner == Owner::Function && is_meant(&held.lock));
+        for held in affected {
+            held.owner = Owner::Unknown;
+        }
     }
 
     fn end_scope(&mut self, first_dead: Slot) {
-        self.held
-            .retain(|held| !matches!(held.keeper, Keeper::Variable(slot) if slot >= first_dead));
+        self.held.retain(|held| !matches!(held.owner, Owner::Variable(slot) if slot >= first_dead));
         for held in &mut self.held {
             held.suspended_by = held.suspended_by.filter(|&slot| slot < first_dead);
         }
@@ -407,7 +458,8 @@ impl State {
     }
 }
 
-/// Threads that hold the same one of these exclusively cannot deadlock each other further in.
+/// Returns the locks that are held exclusively. Two threads cannot both be inside such a gate, so
+/// they cannot deadlock each other there.
 fn gates<'a>(held: impl Iterator<Item = &'a Held>) -> BTreeSet<Path> {
     held.filter(|held| !held.is_shared).map(|held| held.lock.clone()).collect()
 }

@@ -12,7 +12,7 @@ use crate::tree::{Call, Callee, Expr, ExprKind, Type, TypeKind, Usage};
 
 /// The first words of methods that give their object a value, whatever it had.
 const RESETTING: &[&str] = &["assign", "clear", "init", "initialize", "reinit", "reset"];
-/// The same, for the standard library's classes that hold at most one value.
+/// The methods that give a new value to a standard class that holds at most one.
 const STD_RESETTING: &[&str] = &["emplace", "open", "str"];
 const STD_SINGLES: &[&str] = &[
     "any",
@@ -27,7 +27,8 @@ const STD_SINGLES: &[&str] = &[
 ];
 /// The first words of functions that take forwarding references only to read them.
 const READERS: &[&str] = &["format", "print", "println"];
-/// Or to pass them to a constructor, which reads them but might keep a reference.
+/// The first words of functions that forward their arguments to a constructor, which may keep a
+/// reference.
 const BUILDERS: &[&str] = &["emplace", "make"];
 
 impl Lowering<'_> {
@@ -113,7 +114,8 @@ impl Lowering<'_> {
         Call { name: callee.name.clone(), callee: Some(callee), receiver, arguments }
     }
 
-    /// In a template. Its name is its second child, between the operands.
+    /// Lowers an operator that a template argument decides. Its name is its second child, between
+    /// the operands.
     fn unresolved_operator(&mut self, children: &[Cursor], operands: &[Cursor]) -> Call {
         let name = children
             .get(1)
@@ -135,7 +137,7 @@ impl Lowering<'_> {
         Call { callee: None, name: name.into(), receiver: None, arguments }
     }
 
-    /// Through a pointer, or in a template.
+    /// Lowers a call through a pointer, or one that a template argument decides.
     fn unresolved_call(&mut self, target: Cursor, arguments: &[Cursor]) -> Call {
         let mut signatures = Vec::new();
         let (name, receiver) = if let Some(overloads) = overload_set(target) {
@@ -171,7 +173,7 @@ impl Lowering<'_> {
         Call { callee: None, name: name.into(), receiver, arguments }
     }
 
-    /// Each has the usage on which all candidates agree.
+    /// Lowers the arguments, each with the usage on which all candidate callees agree.
     fn arguments(
         &mut self,
         arguments: &[Cursor],
@@ -197,7 +199,8 @@ fn without_wrappers(cursor: Cursor) -> Cursor {
     if let [inner] = cursor.operands()[..] { without_wrappers(inner) } else { cursor }
 }
 
-/// For `f()()`, libclang says that the outer call refers to `f` too.
+/// Whether `call` itself calls `function`. For `f()()`, libclang says that the outer call refers to
+/// `f` too.
 fn is_direct(call: Cursor, function: Cursor, target: Option<Cursor>) -> bool {
     function.kind() == CXCursor_Constructor
         || call.name().starts_with("operator")
@@ -241,7 +244,7 @@ fn forwarded_usage(function: Cursor, callee: &Callee, arguments: &[(Expr, Usage)
     }
 }
 
-/// Also one that is converted, as to a format string.
+/// Whether `value` is a string literal, or a conversion of one such as to a format string.
 fn is_string_literal(value: &Expr) -> bool {
     match value.call().filter(|call| call.is(|callee| callee.is_constructor)) {
         Some(conversion) => conversion.argument(0).is_some_and(is_string_literal),

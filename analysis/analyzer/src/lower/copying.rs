@@ -61,7 +61,7 @@ impl Copyings {
             }
             _ => self.by_members(ty, class),
         };
-        // Those containers took it for copyable.
+        // The classes judged meanwhile assumed that this one can be copied.
         if copying == Copying::Forbidden {
             let hasty = self.history.split_off(parts_start);
             self.known.retain(|key, known| *known != Copying::Costly || !hasty.contains(key));

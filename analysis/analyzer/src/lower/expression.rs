@@ -53,7 +53,8 @@ impl Lowering<'_> {
         Box::new(self.expression(cursor))
     }
 
-    /// Mostly an implicit conversion, or a note about a temporary's lifetime.
+    /// Lowers a node that libclang does not expose: mostly an implicit conversion, or a note about
+    /// a temporary's lifetime.
     fn unexposed(&mut self, cursor: Cursor) -> Expr {
         let operands = cursor.operands();
         let kind = match operands[..] {

@@ -5,7 +5,7 @@
 
 use crate::libclang::Cursor;
 
-/// Far above any real head.
+/// The most source that is read for a head. No real head comes near it.
 const MAX_BYTES: u32 = 1 << 16;
 
 #[derive(Default)]

@@ -58,7 +58,8 @@ struct Lowering<'a> {
     fields: FxHashMap<usize, Rc<Field>>,
     variables: FxHashMap<usize, Rc<Variable>>,
     lowered: FxHashSet<usize>,
-    /// Called, but not yet lowered. No walk of the declarations reaches them.
+    /// The instantiations that are called but not yet lowered. No walk of the declarations reaches
+    /// them.
     instantiations: Vec<Cursor>,
     current: Current,
 }
@@ -130,7 +131,9 @@ impl Lowering<'_> {
                 }
                 // For the lambdas in them, and the functions whose address they take.
                 CXCursor_VarDecl | CXCursor_FieldDecl => {
-                    child.operands().into_iter().for_each(|value| drop(self.expression(value)));
+                    for value in child.operands() {
+                        self.expression(value);
+                    }
                 }
                 _ => {}
             }

@@ -153,7 +153,7 @@ impl Lowering<'_> {
         field
     }
 
-    /// For a use of a variable.
+    /// Returns the variable that a use refers to.
     pub(super) fn variable(&mut self, declaration: Cursor) -> Rc<Variable> {
         match self.variables.get(&declaration.key()) {
             Some(known) => known.clone(),
@@ -161,14 +161,14 @@ impl Lowering<'_> {
         }
     }
 
-    /// For its declaration in the current function.
+    /// Makes the variable for a declaration in the current function.
     pub(super) fn declare(&mut self, declaration: Cursor) -> Rc<Variable> {
         let variable = self.new_variable(declaration, self.current.id());
         self.current.visible.push(variable.clone());
         variable
     }
 
-    fn new_variable(&mut self, declaration: Cursor, owner: Option<SymbolId>) -> Rc<Variable> {
+    fn new_variable(&mut self, declaration: Cursor, function: Option<SymbolId>) -> Rc<Variable> {
         let site = self.site(declaration);
         let storage = match declaration.kind() {
             CXCursor_ParmDecl => Storage::Parameter,
@@ -178,14 +178,14 @@ impl Lowering<'_> {
             }
             _ => Storage::Automatic,
         };
-        let (symbol, owner) = match storage {
+        let (symbol, function) = match storage {
             Storage::Static { .. } => (self.symbol(declaration), None),
             _ => {
                 // One macro or parameter pack can declare several at one site.
                 let mut hasher = FxHasher::default();
                 (self.current.id(), site.line, site.column, self.current.visible.len())
                     .hash(&mut hasher);
-                (Symbol { id: hasher.finish(), name: declaration.name().into() }, owner)
+                (Symbol { id: hasher.finish(), name: declaration.name().into() }, function)
             }
         };
         let ty = self.ty(declaration.ty());
@@ -199,7 +199,7 @@ impl Lowering<'_> {
             ty,
             storage,
             site,
-            owner,
+            function,
             has_cleanup,
             is_from_foreign_macro,
         });

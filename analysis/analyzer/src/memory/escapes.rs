@@ -10,7 +10,7 @@ use crate::tree::{Call, Expr, ExprKind, Function, Site, Storage, SymbolId, Usage
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Route {
     Returned,
-    /// Through a parameter or `this`.
+    /// The pointer is stored through a parameter or `this`.
     LeftWithCaller,
     LeftInStatic,
 }
@@ -258,7 +258,7 @@ enum Event {
 struct State {
     /// The local pointers that point to the source.
     pointers: BTreeSet<SymbolId>,
-    /// By the spelling of the place.
+    /// The stores of the pointer, keyed by the spelling of the place that is written.
     stores: BTreeMap<u64, (Site, Route)>,
 }
 

@@ -20,7 +20,7 @@ pub struct Context<'a> {
     pub unit: &'a Unit,
     catalog: Catalog<'a>,
     functions: FxHashMap<SymbolId, &'a Function>,
-    /// For each function, the variables that have a second name.
+    /// The variables that have an alias, for each function.
     aliased: RefCell<FxHashMap<SymbolId, FxHashSet<SymbolId>>>,
     /// Whether a function only uses a parameter. While that is being found out, it does not.
     only_uses: RefCell<FxHashMap<(SymbolId, usize), bool>>,

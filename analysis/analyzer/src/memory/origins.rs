@@ -22,9 +22,10 @@ pub fn of_value(value: &Expr) -> Vec<Origin<'_>> {
             operands.iter().filter(|operand| operand.ty.is_pointer()).flat_map(of_value).collect()
         }
         ExprKind::Call(call) if call.is_std(&["c_str", "data"]) => {
-            let owner =
-                call.object().filter(|owner| owner.ty.is_std(&["array", "basic_string", "vector"]));
-            owner.map_or(Vec::new(), of_address)
+            let container = call
+                .object()
+                .filter(|container| container.ty.is_std(&["array", "basic_string", "vector"]));
+            container.map_or(Vec::new(), of_address)
         }
         _ => vec![Origin::Value(value)],
     }

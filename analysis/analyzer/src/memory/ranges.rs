@@ -7,10 +7,10 @@ use super::Context;
 use crate::flow::{self, Action, Analysis, Bound, Graph};
 use crate::tree::{Expr, ExprKind, Function, Operator, Stmt, Usage, Variable};
 
-/// The least and the greatest, both of which occur.
+/// The least and the greatest value, both of which occur.
 pub type Range = [i64; 2];
 
-/// Of `value`, whenever `user` is evaluated.
+/// Returns the range that `value` is sure to cover whenever `user` is evaluated.
 pub fn of(
     context: &Context,
     value: &Expr,
@@ -77,7 +77,8 @@ fn initial_value(statement: &Stmt, variable: &Variable) -> Option<i64> {
     value
 }
 
-/// For the counter of a `for` loop with constant bounds, in which every round evaluates `user`.
+/// Returns the range of the counter of a `for` loop with constant bounds, if every round evaluates
+/// `user`.
 fn counter(variable: &Variable, user: &Expr, function: &Function) -> Option<Range> {
     let mut range = None;
     function.body.each_statement(&mut |statement| {

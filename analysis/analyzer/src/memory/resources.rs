@@ -1,4 +1,7 @@
-//! Follows each handle from its acquisition to its release.
+//! A typestate analysis, which follows each handle from its acquisition to its release.
+//!
+//! A handle is unknown, absent, owned or released on each path. Anything that the analysis cannot
+//! follow havocs it back to unknown, about which nothing is reported.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::ptr;
@@ -9,11 +12,12 @@ use crate::flow::{self, Action, Analysis, Graph, Holding, Losses, Turn};
 use crate::models::Effect;
 use crate::tree::{Expr, ExprKind, Function, Site, Stmt, Storage, TypeKind, Usage, Variable};
 
-/// A test that this value would fail is a test for failure: null, negative, or a standard stream.
+/// A branch that excludes this value is taken to handle a failed acquisition, in which the handle is
+/// null, negative or a standard stream.
 const TYPICAL_HANDLE: i64 = 4096;
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Fault {
+pub enum Violation {
     Leak,
     DoubleRelease,
     UseAfterRelease,
@@ -21,15 +25,15 @@ pub enum Fault {
 
 pub struct Misuse {
     pub name: String,
-    /// For a leak, the acquisition.
+    /// The place of the violation. For a leak, that is the acquisition.
     pub site: Site,
     /// Where a leak is lost, or else the earlier releases.
     pub causes: BTreeSet<Site>,
-    /// For a leak, the turns that lead to those places.
+    /// The turns that lead to the places where a leaked resource is lost.
     pub losses: Losses<Site>,
 }
 
-pub fn find(context: &Context, function: &Function, fault: Fault) -> Vec<Misuse> {
+pub fn find(context: &Context, function: &Function, violation: Violation) -> Vec<Misuse> {
     let acquisitions = acquisitions(context, function);
     let handles = handles(context, function, &acquisitions);
     if handles.is_empty() || function.has_undecided_branches {
@@ -44,18 +48,18 @@ pub fn find(context: &Context, function: &Function, fault: Fault) -> Vec<Misuse>
         let uses = Uses::of(context, function, spelling);
         let events = events(&graph, &handle, &uses, &own);
         flow::run(&events, &mut lifetime);
-        let found = lifetime.faults.into_iter().filter(|((kind, _), _)| *kind == fault);
+        let found = lifetime.violations.into_iter().filter(|((kind, _), _)| *kind == violation);
         misuses.extend(found.map(|((_, site), causes)| Misuse {
             name: handle.name.clone(),
             site,
             causes,
-            losses: match fault {
-                Fault::Leak => flow::losses(&events, Lifetime::default()),
-                Fault::DoubleRelease | Fault::UseAfterRelease => Losses::default(),
+            losses: match violation {
+                Violation::Leak => flow::losses(&events, Lifetime::default()),
+                Violation::DoubleRelease | Violation::UseAfterRelease => Losses::default(),
             },
         }));
     }
-    // A copy of a handle finds again what the original does.
+    // A copy of a handle gives the same findings as the original.
     misuses.sort_by_key(|misuse| misuse.site);
     misuses.dedup_by_key(|misuse| misuse.site);
     misuses
@@ -65,14 +69,14 @@ struct Acquisition<'tree> {
     variable: &'tree Variable,
     /// The call or the new-expression.
     source: &'tree Expr,
-    how: How<'tree>,
+    kind: AcquisitionKind<'tree>,
 }
 
 #[derive(Clone, Copy)]
-enum How<'tree> {
+enum AcquisitionKind<'tree> {
     Declaration,
     Assignment(&'tree Expr),
-    /// As an out-parameter.
+    /// A call stores the resource through an out-parameter.
     Filled,
 }
 
@@ -83,22 +87,22 @@ fn acquisitions<'tree>(context: &Context, function: &'tree Function) -> Vec<Acqu
             found.push(Acquisition {
                 variable,
                 source: value.without_casts(),
-                how: How::Declaration,
+                kind: AcquisitionKind::Declaration,
             });
         }
         _ => {}
     });
     function.body.each_expression(&mut |expression, _| match &expression.kind {
         ExprKind::Assign(target, value) if acquires(context, value) => {
-            let (source, how) = (value.without_casts(), How::Assignment(expression));
-            found.extend(target.variable().map(|variable| Acquisition { variable, source, how }));
+            let (source, kind) = (value.without_casts(), AcquisitionKind::Assignment(expression));
+            found.extend(target.variable().map(|variable| Acquisition { variable, source, kind }));
         }
         ExprKind::Call(call) => {
             let variables = context.filled_by(call).filter_map(Expr::variable);
             found.extend(variables.map(|variable| Acquisition {
                 variable,
                 source: expression,
-                how: How::Filled,
+                kind: AcquisitionKind::Filled,
             }));
         }
         _ => {}
@@ -113,7 +117,8 @@ fn acquires(context: &Context, value: &Expr) -> bool {
     let returns = |effect: &Effect| matches!(effect, Effect::Returns);
     match &value.without_casts().kind {
         ExprKind::Call(call) => context.effects(call).any(returns),
-        // Given a pointer, it is placed there, or may register itself with a parent.
+        // A `new` that is given a pointer may be a placement, or may register the object with a
+        // parent that owns it.
         ExprKind::New(parts) => {
             let mut has_pointer = false;
             for (part, usage) in parts {
@@ -209,7 +214,7 @@ fn events(
     };
     graph.map(|action| match *action {
         Action::Declare { variable, .. } if handle.parts.contains(&variable.id()) => {
-            let acquire = acquired(&|found| matches!(found.how, How::Declaration));
+            let acquire = acquired(&|found| matches!(found.kind, AcquisitionKind::Declaration));
             [Event::Replace(variable.site)].into_iter().chain(acquire).collect()
         }
         Action::Evaluate(expression, usage) => {
@@ -218,11 +223,11 @@ fn events(
                 && expression.spelling().is_some_and(|written| handle.parts.contains(&written));
             let change = match usage {
                 Usage::Overwritten if is_written => Some(Event::Replace(expression.site)),
-                _ if is_written => Some(Event::Forget),
-                _ => acquired(&|found| match found.how {
-                    How::Assignment(assignment) => ptr::eq(assignment, expression),
-                    How::Filled => ptr::eq(found.source, expression),
-                    How::Declaration => false,
+                _ if is_written => Some(Event::Havoc),
+                _ => acquired(&|found| match found.kind {
+                    AcquisitionKind::Assignment(assignment) => ptr::eq(assignment, expression),
+                    AcquisitionKind::Filled => ptr::eq(found.source, expression),
+                    AcquisitionKind::Declaration => false,
                 }),
             };
             let own = uses.at(expression);
@@ -238,7 +243,7 @@ fn events(
                             .any(|(given, _)| !given.ty.is_pointer() && uses.is_handle(given))
                     });
             let own = own.iter().map(|&kind| Event::Use(kind, expression.site));
-            change.into_iter().chain(own).chain(may_change_it.then_some(Event::Forget)).collect()
+            change.into_iter().chain(own).chain(may_change_it.then_some(Event::Havoc)).collect()
         }
         Action::Bounded(tested, bound)
             if uses.is_handle(tested) && !bound.admits(TYPICAL_HANDLE) =>
@@ -247,11 +252,11 @@ fn events(
         }
         Action::Outcome(call, is_nonzero) => {
             let is_failure = is_nonzero != matches!(call.ty.kind, TypeKind::Bool);
-            let fills = acquisitions
-                .iter()
-                .any(|found| matches!(found.how, How::Filled) && ptr::eq(found.source, call));
+            let fills = acquisitions.iter().any(|found| {
+                matches!(found.kind, AcquisitionKind::Filled) && ptr::eq(found.source, call)
+            });
             let is_involved = fills || uses.at(call).contains(&Use::Release);
-            (is_failure && is_involved).then_some(Event::Forget).into_iter().collect()
+            (is_failure && is_involved).then_some(Event::Havoc).into_iter().collect()
         }
         Action::Turn(turn) => vec![Event::Turn(turn)],
         Action::Exit { site, .. } => vec![Event::Replace(site)],
@@ -266,12 +271,13 @@ enum Event {
     Absent,
     /// The value is gone.
     Replace(Site),
-    Forget,
+    /// Code that is not followed may have changed the handle.
+    Havoc,
     Turn(Turn<Site>),
 }
 
 #[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
-enum State {
+enum Typestate {
     #[default]
     Unknown,
     Absent,
@@ -281,31 +287,33 @@ enum State {
 
 #[derive(Default)]
 struct Lifetime {
-    faults: BTreeMap<(Fault, Site), BTreeSet<Site>>,
+    violations: BTreeMap<(Violation, Site), BTreeSet<Site>>,
 }
 
 impl Analysis for Lifetime {
     type Event = Event;
-    type State = State;
+    type State = Typestate;
 
-    fn apply(&mut self, event: &Event, state: &mut State) {
-        let mut report = |fault, site, cause| {
-            self.faults.entry((fault, site)).or_default().insert(cause);
-            State::Unknown
+    fn apply(&mut self, event: &Event, state: &mut Typestate) {
+        let mut report = |violation, site, cause| {
+            self.violations.entry((violation, site)).or_default().insert(cause);
+            Typestate::Unknown
         };
         *state = match (event, *state) {
-            (Event::Acquire(site), _) => State::Owned(*site),
-            (Event::Replace(site), State::Owned(acquired)) => report(Fault::Leak, acquired, *site),
-            (Event::Use(Use::Release, site), State::Released(first)) => {
-                report(Fault::DoubleRelease, *site, first)
+            (Event::Acquire(site), _) => Typestate::Owned(*site),
+            (Event::Replace(site), Typestate::Owned(acquired)) => {
+                report(Violation::Leak, acquired, *site)
             }
-            (Event::Use(Use::Access, site), State::Released(release)) => {
-                report(Fault::UseAfterRelease, *site, release)
+            (Event::Use(Use::Release, site), Typestate::Released(first)) => {
+                report(Violation::DoubleRelease, *site, first)
             }
-            (Event::Replace(_) | Event::Forget, _)
-            | (Event::Use(Use::HandOn, _), State::Owned(_)) => State::Unknown,
-            (Event::Absent, _) | (Event::Use(..), State::Absent) => State::Absent,
-            (Event::Use(Use::Release, site), _) => State::Released(*site),
+            (Event::Use(Use::Access, site), Typestate::Released(release)) => {
+                report(Violation::UseAfterRelease, *site, release)
+            }
+            (Event::Replace(_) | Event::Havoc, _)
+            | (Event::Use(Use::HandOn, _), Typestate::Owned(_)) => Typestate::Unknown,
+            (Event::Absent, _) | (Event::Use(..), Typestate::Absent) => Typestate::Absent,
+            (Event::Use(Use::Release, site), _) => Typestate::Released(*site),
             (Event::Use(..) | Event::Turn(_), same) => same,
         };
     }
@@ -318,13 +326,13 @@ impl Holding for Lifetime {
         if let Event::Turn(turn) = event { Some(*turn) } else { None }
     }
 
-    fn held(state: &State) -> Vec<Site> {
-        if let State::Owned(site) = state { vec![*site] } else { Vec::new() }
+    fn held(state: &Typestate) -> Vec<Site> {
+        if let Typestate::Owned(site) = state { vec![*site] } else { Vec::new() }
     }
 
     fn take_losses(&mut self) -> Vec<(Site, Site)> {
-        let faults = std::mem::take(&mut self.faults).into_iter();
-        let leaks = faults.filter(|((fault, _), _)| *fault == Fault::Leak);
+        let violations = std::mem::take(&mut self.violations).into_iter();
+        let leaks = violations.filter(|((violation, _), _)| *violation == Violation::Leak);
         leaks.flat_map(|((_, site), ends)| ends.into_iter().map(move |end| (site, end))).collect()
     }
 }

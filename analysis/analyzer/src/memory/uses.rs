@@ -61,7 +61,7 @@ impl<'a> Uses<'a> {
         self.found.get(&ptr::from_ref(expression)).map_or(&[], Vec::as_slice)
     }
 
-    /// Also an assignment to it, whose value it is.
+    /// Whether `expression` is the handle, or an assignment to it, which has the same value.
     pub fn is_handle(&self, expression: &Expr) -> bool {
         match &expression.without_casts().kind {
             ExprKind::Assign(target, _) | ExprKind::Update(target, ..) => self.is_handle(target),
@@ -110,7 +110,9 @@ impl<'a> Uses<'a> {
 
     fn hand_on(&mut self, value: &Expr, usage: Usage) {
         let is_bound = usage.can_change() || value.ty.record().is_some();
-        self.sources(value, is_bound).into_iter().for_each(|source| self.add(source, Use::HandOn));
+        for source in self.sources(value, is_bound) {
+            self.add(source, Use::HandOn);
+        }
     }
 
     fn note_statement(&mut self, statement: &Stmt) {
@@ -143,7 +145,8 @@ impl<'a> Uses<'a> {
             ExprKind::Call(call) => self.note_call(expression, call, usage),
             // Whether it is released is likely to depend on the answer.
             ExprKind::Compare(_, left, right) if left.constant().or(right.constant()).is_none() => {
-                [left, right].into_iter().for_each(|side| self.hand_on(side, Usage::Read));
+                self.hand_on(left, Usage::Read);
+                self.hand_on(right, Usage::Read);
             }
             ExprKind::Assign(_, value) => self.hand_on(value, Usage::Read),
             ExprKind::Block(statements, last) => {

@@ -63,7 +63,7 @@ fn wrappers(model: &Model, calls: &[Leaks]) -> BTreeSet<Spot> {
         let lock = leaks[0].lock.declaration();
         leaks[0].is_certain && model.released_for_callers.contains(&lock) && !served.contains(&lock)
     }));
-    // What a wrapper locks through is one too.
+    // A function through which a wrapper takes its lock is a wrapper too.
     let mut next = 0;
     while let Some(inner) = wrappers.get(next).map(|leaks| leaks[0].through) {
         wrappers.extend(others.extract_if(.., |leaks| Some(leaks[0].locked_at.body) == inner));

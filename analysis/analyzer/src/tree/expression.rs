@@ -18,7 +18,7 @@ pub struct Expr {
 pub enum ExprKind {
     /// An integer, a truth value, an enumerator or a null pointer.
     Constant(i64),
-    /// As it is spelt, with quotes and escapes.
+    /// A string literal as it is spelt, with quotes and escapes.
     String(String),
     Variable(Rc<Variable>),
     Function(Rc<Callee>),
@@ -26,7 +26,7 @@ pub enum ExprKind {
     /// `p->m` is `(*p).m`.
     Member(Box<Expr>, Rc<Field>),
     Dereference(Box<Expr>),
-    /// Also an array's decay to a pointer.
+    /// `&object`, or an array's decay to a pointer.
     Address(Box<Expr>),
     Index(Box<Expr>, Box<Expr>),
     Not(Box<Expr>),
@@ -40,7 +40,7 @@ pub enum ExprKind {
     Update(Box<Expr>, Operator, Option<Box<Expr>>),
     /// A built-in operator without effects.
     Arithmetic(Operator, Vec<Expr>),
-    /// Also constructors and overloaded operators.
+    /// A call of a function, a constructor or an overloaded operator.
     Call(Box<Call>),
     /// `std::move`.
     Move(Box<Expr>),
@@ -51,7 +51,7 @@ pub enum ExprKind {
     /// Braces that no constructor takes. Each element is initialized before the next is evaluated.
     List(Vec<(Expr, Usage)>),
     Delete(Box<Expr>),
-    /// With its size, placement and initializer.
+    /// A `new` expression, with its size, placement and initializer.
     New(Vec<(Expr, Usage)>),
     Lambda(Lambda),
     Throw(Option<Box<Expr>>),
@@ -73,7 +73,7 @@ pub enum Operator {
     Add,
     Subtract,
     Multiply,
-    /// By libclang's code, which is negated for a unary one.
+    /// Any other operator, by libclang's code for it. That code is negated for a unary operator.
     Other(i32),
 }
 
@@ -87,7 +87,7 @@ pub struct Field {
 pub struct Call {
     /// `None` for a call through a pointer, or one that a template argument decides.
     pub callee: Option<Rc<Callee>>,
-    /// Without scope. Known for most calls in templates too.
+    /// The callee's name without its scope. It is known for most calls in templates too.
     pub name: Rc<str>,
     /// The object of a method, or the pointer that is called.
     pub receiver: Option<(Expr, Usage)>,
@@ -98,7 +98,7 @@ pub struct Call {
 pub struct Callee {
     pub symbol: Symbol,
     pub name: Rc<str>,
-    /// With its namespaces, other than `std`.
+    /// The name with its namespaces, other than `std`.
     pub full_name: String,
     pub result: Rc<Type>,
     pub is_method: bool,
@@ -107,12 +107,12 @@ pub struct Callee {
     pub is_virtual: bool,
     pub is_std: bool,
     pub is_system: bool,
-    /// Declared so, or found to be once its body is lowered.
+    /// It is declared not to return, or its lowered body shows that it does not.
     pub is_noreturn: Cell<bool>,
     pub can_throw: bool,
     /// Its thread-safety attributes say that it returns holding a lock.
     pub is_declared_to_lock: bool,
-    /// A method named like `lock`, of a class that has a mutex as a member.
+    /// It is a method named like `lock`, of a class that has a mutex as a member.
     pub is_beside_mutex: bool,
 }
 

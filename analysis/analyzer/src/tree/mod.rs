@@ -22,7 +22,8 @@ pub use usage::Usage;
 #[derive(Default)]
 pub struct Unit {
     pub files: Vec<PathBuf>,
-    /// With lambdas, and the template instantiations that the unit's own code calls.
+    /// The functions, including lambdas and the template instantiations that the unit's own code
+    /// calls.
     pub functions: Vec<Rc<Function>>,
     pub overriders: Vec<Overrider>,
     /// The functions that are used other than by calling them.
@@ -55,7 +56,7 @@ pub type SymbolId = u64;
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct Symbol {
     pub id: SymbolId,
-    /// With its classes, and without namespaces or template arguments.
+    /// The name with its classes, and without namespaces or template arguments.
     pub name: Arc<str>,
 }
 
@@ -84,9 +85,9 @@ pub struct Function {
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Origin {
-    /// Also a template, as it is written.
+    /// An ordinary function, or a template as it is written.
     Written,
-    /// Or an explicit specialization: its template dictates the signature.
+    /// An instantiation or an explicit specialization, whose template dictates its signature.
     Instantiation,
 }
 
@@ -97,7 +98,7 @@ impl Function {
 
     /// False for what a lambda captures.
     pub fn declares(&self, variable: &Variable) -> bool {
-        variable.owner == Some(self.symbol().id)
+        variable.function == Some(self.symbol().id)
     }
 }
 
@@ -107,7 +108,7 @@ pub struct Variable {
     pub storage: Storage,
     pub site: Site,
     /// `None` for a static variable, and for one whose declaration libclang does not show.
-    pub owner: Option<SymbolId>,
+    pub function: Option<SymbolId>,
     /// It has GNU's `cleanup` attribute.
     pub has_cleanup: bool,
     /// A macro of another file spells the declaration, so it cannot be changed in place.
@@ -142,7 +143,7 @@ pub struct Overrider {
     pub site: Site,
     pub base_name: Arc<str>,
     pub base_site: Site,
-    /// With `override` or `final`.
+    /// The declaration has `override` or `final`.
     pub is_marked: bool,
     pub is_from_foreign_macro: bool,
 }

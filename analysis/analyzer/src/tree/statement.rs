@@ -39,11 +39,11 @@ pub enum Stmt {
         value: Expr,
         body: Box<Stmt>,
     },
-    /// Without a value for a range, or one that a template argument decides.
+    /// A `case` label. It has no value if it is a range, or if a template argument decides it.
     Case(Option<i64>),
     Default,
     Label(String),
-    /// Without a label for a computed one.
+    /// A `goto`, which has no label if it is computed.
     Goto(Site, Option<String>),
     Break(Site),
     Continue(Site),
@@ -89,7 +89,9 @@ impl Stmt {
             Stmt::Try { body, handlers, .. } => [&**body].into_iter().chain(handlers).collect(),
             _ => Vec::new(),
         };
-        inner.into_iter().for_each(|statement| statement.each_statement(visit));
+        for statement in inner {
+            statement.each_statement(visit);
+        }
     }
 
     /// The outermost expressions of this statement alone.

@@ -8,7 +8,7 @@ pub struct Type {
     pub kind: TypeKind,
     pub is_const: bool,
     pub is_volatile: bool,
-    /// In bytes, for a complete type.
+    /// The size in bytes, if the type is complete.
     pub size: Option<u64>,
     /// Equal for types that differ at most in `const` and `volatile`.
     pub identity: usize,
@@ -26,16 +26,16 @@ pub enum TypeKind {
     RvalueReference(Rc<Type>),
     Array(Rc<Type>),
     Record(Record),
-    /// Above all, one that depends on a template parameter.
+    /// A type that is not described, such as one that depends on a template parameter.
     Unknown,
 }
 
 pub struct Record {
-    /// Without scope or template arguments.
+    /// The name without scope or template arguments.
     pub name: String,
     pub is_std: bool,
     pub copying: Copying,
-    /// If the project declares one.
+    /// The destructor, if the project declares one.
     pub destructor: Option<SymbolId>,
 }
 

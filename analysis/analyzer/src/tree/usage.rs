@@ -10,7 +10,7 @@ pub enum Usage {
     Read,
     /// Read and changed.
     Modified,
-    /// Moved from, if it is an rvalue.
+    /// The value is moved from, if it is an rvalue.
     Consumed,
     /// Given a new value, whatever the old one was.
     Overwritten,
@@ -29,7 +29,7 @@ impl Usage {
         !matches!(self, Usage::Discarded | Usage::Tested | Usage::Read)
     }
 
-    /// Of `value`, when it becomes a parameter or a result of type `target`.
+    /// Returns the usage of `value` when it becomes a parameter or a result of type `target`.
     pub fn binding(target: &Type, value: &Expr) -> Usage {
         match &target.kind {
             _ if target.is_reference() && target.referent().is_const => Usage::Read,
@@ -42,7 +42,8 @@ impl Usage {
         }
     }
 
-    /// Of `value`, when it initializes a variable or a member. Naming an rvalue moves nothing.
+    /// Returns the usage of `value` when it initializes a variable or a member. Naming an rvalue
+    /// moves nothing.
     pub fn initializing(target: &Type, value: &Expr) -> Usage {
         match Usage::binding(target, value) {
             Usage::Consumed if target.is_reference() => Usage::Escaped,
@@ -50,7 +51,7 @@ impl Usage {
         }
     }
 
-    /// Of `value`, when there is no telling what it is bound to.
+    /// Returns the usage of `value` when what it is bound to is unknown.
     pub fn unknown(value: &Expr) -> Usage {
         match value.kind {
             ExprKind::Move(_) => Usage::Consumed,
@@ -61,7 +62,7 @@ impl Usage {
 }
 
 impl Expr {
-    /// In an order in which they can be evaluated, given how this expression is used.
+    /// Returns the operands with their usages, in an order in which they can be evaluated.
     pub fn operands(&self, usage: Usage) -> Vec<(&Expr, Usage)> {
         use ExprKind::*;
         use Usage::*;

@@ -2,8 +2,8 @@
 
 use super::{BlockId, Builder};
 use crate::flow::Action;
-use crate::flow::claim::{Bound, Claim, Subject};
 use crate::flow::graph::Step;
+use crate::flow::path_condition::{Bound, Constraint, Subject};
 use crate::tree::{Comparison, Expr, ExprKind, TypeKind, Usage};
 
 impl<'tree> Builder<'tree> {
@@ -18,7 +18,7 @@ impl<'tree> Builder<'tree> {
         let stored = |bound| {
             move |this: &mut Self| {
                 store(this);
-                this.step(Step::Learn(Claim { subject, bound }));
+                this.step(Step::Learn(Constraint { subject, bound }));
             }
         };
         let assigned = |value| move |this: &mut Self| this.assign(subject, value, store);
@@ -127,7 +127,7 @@ impl<'tree> Builder<'tree> {
 
     pub(super) fn require(&mut self, subject: Option<Subject>, bound: Bound) {
         if let Some(subject) = subject {
-            self.step(Step::Require(Claim { subject, bound }));
+            self.step(Step::Require(Constraint { subject, bound }));
         }
     }
 }

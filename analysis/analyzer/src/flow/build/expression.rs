@@ -67,10 +67,12 @@ impl<'tree> Builder<'tree> {
             read.iter()
                 .for_each(|&(operand, usage)| self.consume(operand, usage, expression.call()));
         }
-        written.into_iter().for_each(|(operand, usage)| self.evaluate(operand, usage));
+        for (operand, usage) in written {
+            self.evaluate(operand, usage);
+        }
     }
 
-    /// For a value that is handed over as soon as it is evaluated.
+    /// Evaluates a value that is handed over as soon as it has been computed.
     pub(super) fn initialize_with(&mut self, value: &'tree Expr, usage: Usage) {
         self.evaluate(value, usage);
         self.consume(value, usage, None);

@@ -5,9 +5,9 @@ mod expression;
 
 use rustc_hash::FxHashMap;
 
-use super::claim::{Bound, Subject};
 use super::conditions::Subjects;
 use super::graph::{Block, Graph, Step};
+use super::path_condition::{Bound, Subject};
 use super::{Action, Turn, TurnKind};
 use crate::tree::{Expr, Function, Site, Stmt, TypeKind, Usage, Variable};
 
@@ -114,7 +114,7 @@ impl<'tree> Builder<'tree> {
         self.current = block;
     }
 
-    /// The same, for a block that jumps from inner scopes can reach.
+    /// Falls into `block` and goes on there, where jumps from inner scopes can arrive too.
     fn land(&mut self, block: BlockId) {
         self.enter(block);
         self.act(Action::ScopeEnd(self.in_scope.len() as u32));
@@ -253,8 +253,9 @@ impl<'tree> Builder<'tree> {
             Stmt::Continue(site) => self.jump(*site, self.continues.last().copied()),
             Stmt::Return(site, value) => {
                 self.whole_expressions(statement);
-                let value = value.as_ref().map(|(value, _)| value);
-                value.into_iter().for_each(|value| self.act(Action::Return(value)));
+                if let Some((value, _)) = value {
+                    self.act(Action::Return(value));
+                }
                 self.destroy_from(0);
                 self.act(Action::Exit { site: *site, is_throw: false });
                 self.leave_for(None);

@@ -3,7 +3,7 @@
 use super::point;
 use super::survey::Survey;
 use crate::flow::Action;
-use crate::locks::event::{self, Acquire, Event, INCOMING, Keeper, Manner};
+use crate::locks::event::{self, Acquire, CallKind, Event, INCOMING, Owner};
 use crate::locks::path::{Path, Root};
 use crate::locks::vocabulary::{self, Verb};
 use crate::tree::{Call, Expr, ExprKind, Site, Type, Usage};
@@ -23,8 +23,8 @@ impl Survey<'_, '_> {
             Action::Outcome(expression, is_nonzero) => self.outcome(expression, is_nonzero),
             Action::Consume(moved, call) => {
                 let slot = self.slot(moved).filter(|_| vocabulary::is_lock_class(&moved.ty));
-                let heir = call.map_or(Keeper::Temporary, |call| self.keeper_of_result(call));
-                slot.map(|slot| Event::MoveGuard(slot, heir))
+                let new_owner = call.map_or(Owner::Temporary, |call| self.owner_of_result(call));
+                slot.map(|slot| Event::MoveGuard(slot, new_owner))
             }
             Action::Destroy(variable) => self.destruction(
                 &variable.ty,
@@ -46,17 +46,17 @@ impl Survey<'_, '_> {
     fn result(&self, value: &Expr) -> Option<Event> {
         let result = &self.function.declaration.result;
         if result.is_pointer() || result.is_reference() {
-            self.resolver.path(value).filter(|path| path.root != Root::This).map(Event::Doubt)
+            self.resolver.path(value).filter(|path| path.root != Root::This).map(Event::Havoc)
         } else {
-            Some(Event::MoveGuard(self.slot(value)?, Keeper::Outliving))
+            Some(Event::MoveGuard(self.slot(value)?, Owner::Outliving))
         }
     }
 
     fn call(&self, expression: &Expr, call: &Call, usage: Usage) -> Vec<Event> {
         if let Some(slot) = self.assigned_guard(call) {
             return vec![
-                Event::MoveGuard(slot, Keeper::Temporary),
-                Event::MoveGuard(INCOMING, Keeper::Variable(slot)),
+                Event::MoveGuard(slot, Owner::Temporary),
+                Event::MoveGuard(INCOMING, Owner::Variable(slot)),
             ];
         }
         let Some((verb, locks)) = vocabulary::operation(call, &expression.ty, usage) else {
@@ -71,10 +71,10 @@ impl Survey<'_, '_> {
             }
             Verb::Attempt { .. } | Verb::Defer => Vec::new(),
             Verb::Adopt => {
-                paths.map(|lock| Event::Adopt(lock, self.keeper_of_result(call))).collect()
+                paths.map(|lock| Event::Adopt(lock, self.owner_of_result(call))).collect()
             }
             Verb::Unlock => match self.guard_slot(locks[0]) {
-                Some(slot) => vec![Event::MoveGuard(slot, Keeper::Temporary)],
+                Some(slot) => vec![Event::MoveGuard(slot, Owner::Temporary)],
                 None => paths.map(Event::Release).collect(),
             },
         }
@@ -84,7 +84,7 @@ impl Survey<'_, '_> {
         let call = expression.call()?;
         if call.is_std(&["owns_lock", "operator bool"]) && !is_nonzero {
             let guard = call.object().filter(|guard| vocabulary::is_std_guard(&guard.ty))?;
-            return Some(Event::MoveGuard(self.slot(guard)?, Keeper::Temporary));
+            return Some(Event::MoveGuard(self.slot(guard)?, Owner::Temporary));
         }
         match vocabulary::operation(call, &expression.ty, Usage::Tested)? {
             (Verb::Attempt { is_shared, success }, locks) if success == is_nonzero => {
@@ -92,7 +92,7 @@ impl Survey<'_, '_> {
             }
             // An error code; or, from a method, a truth value that could mean either.
             (Verb::Lock { .. }, locks) if is_nonzero || call.receiver.is_some() => {
-                self.resolver.path(locks.first()?).map(Event::Doubt)
+                self.resolver.path(locks.first()?).map(Event::Havoc)
             }
             _ => None,
         }
@@ -100,18 +100,18 @@ impl Survey<'_, '_> {
 
     fn acquire(&self, expression: &Expr, locks: &[&Expr], is_shared: bool, waits: bool) -> Event {
         let guard = expression.call().filter(|call| call.is(|callee| callee.is_constructor));
-        let with_keeper = |&lock: &&Expr| {
+        let with_owner = |&lock: &&Expr| {
             let path = self.resolver.path(lock)?;
-            let keeper = match (guard, self.guard_slot(lock)) {
-                (Some(guard), _) => self.keeper_of_result(guard),
-                (_, Some(slot)) => Keeper::Variable(slot),
-                _ if self.can_follow(lock, &path) => Keeper::Function,
-                _ => Keeper::Unknown,
+            let owner = match (guard, self.guard_slot(lock)) {
+                (Some(guard), _) => self.owner_of_result(guard),
+                (_, Some(slot)) => Owner::Variable(slot),
+                _ if self.can_follow(lock, &path) => Owner::Function,
+                _ => Owner::Unknown,
             };
-            Some((path, keeper))
+            Some((path, owner))
         };
         Event::Acquire(Acquire {
-            locks: locks.iter().filter_map(with_keeper).collect(),
+            locks: locks.iter().filter_map(with_owner).collect(),
             at: point(self.function, expression.site),
             is_shared: is_shared || locks.iter().any(|lock| lock.ty.is_std(&["shared_lock"])),
             waits,
@@ -124,8 +124,8 @@ impl Survey<'_, '_> {
             receiver: object,
             arguments: Vec::new(),
             at: point(self.function, site),
-            keeper: Keeper::Temporary,
-            manner: Manner::Destruction,
+            owner: Owner::Temporary,
+            kind: CallKind::Destruction,
             is_tested: false,
             is_named_like_release: false,
         }))
@@ -133,14 +133,14 @@ impl Survey<'_, '_> {
 
     fn ordinary_call(&self, expression: &Expr, call: &Call, usage: Usage) -> Option<Event> {
         let mut operands = call.arguments.iter().map(|(argument, _)| argument);
-        let (callee, object, manner) = if call.is_std(&["thread", "jthread", "async"]) {
+        let (callee, object, kind) = if call.is_std(&["thread", "jthread", "async"]) {
             let start = operands.find_map(Expr::function)?;
-            (start, start.is_method.then(|| operands.next()).flatten(), Manner::InNewThread)
+            (start, start.is_method.then(|| operands.next()).flatten(), CallKind::InNewThread)
         } else {
             (
                 &**call.callee.as_ref().filter(|callee| !callee.is_system)?,
                 call.object(),
-                Manner::Direct,
+                CallKind::Direct,
             )
         };
         let path = |operand: &Expr| {
@@ -162,8 +162,8 @@ impl Survey<'_, '_> {
             },
             arguments,
             at: point(self.function, expression.site),
-            keeper: self.keeper_of_result(call),
-            manner,
+            owner: self.owner_of_result(call),
+            kind,
             is_tested: usage == Usage::Tested,
             is_named_like_release: vocabulary::suggests_releasing(&callee.name),
         }))

@@ -6,7 +6,7 @@ use std::ptr;
 use rustc_hash::FxHashMap;
 
 use crate::flow::{Action, Graph};
-use crate::locks::event::{INCOMING, Keeper, Slot};
+use crate::locks::event::{INCOMING, Owner, Slot};
 use crate::locks::path::Path;
 use crate::locks::resolve::Resolver;
 use crate::locks::vocabulary::{self, Verb};
@@ -15,13 +15,13 @@ use crate::tree::{Call, Expr, ExprKind, Function, Stmt, SymbolId, Usage};
 pub struct Survey<'a, 'tree> {
     pub function: &'tree Function,
     pub resolver: Resolver<'a, 'tree>,
-    /// Of the variables that could be guards.
+    /// The slot of each variable that could be a guard.
     slots: FxHashMap<SymbolId, Slot>,
-    /// For the calls whose result outlasts their statement.
-    keepers: FxHashMap<*const Call, Keeper>,
+    /// The owner of the result of each call whose result outlasts its statement.
+    owners: FxHashMap<*const Call, Owner>,
     /// The locks that the function unlocks somewhere.
     released: BTreeSet<Path>,
-    /// Those that a cleanup handler, a lambda or a library may unlock.
+    /// The locks that a cleanup handler, a lambda or a library may unlock.
     handed_on: BTreeSet<Path>,
 }
 
@@ -41,7 +41,7 @@ impl<'a, 'tree> Survey<'a, 'tree> {
             function,
             resolver,
             slots: slots.collect(),
-            keepers: FxHashMap::default(),
+            owners: FxHashMap::default(),
             released: BTreeSet::new(),
             handed_on: BTreeSet::new(),
         };
@@ -55,7 +55,7 @@ impl<'a, 'tree> Survey<'a, 'tree> {
     fn note_statement(&mut self, statement: &Stmt) {
         match statement {
             Stmt::Declare(variable, Some(value)) => match self.slots.get(&variable.id()) {
-                Some(&slot) => self.keep(value, Keeper::Variable(slot)),
+                Some(&slot) => self.set_owner(value, Owner::Variable(slot)),
                 // Such a pointer serves a cleanup attribute, or `pthread_cleanup_push`.
                 None if value.ty.is_pointer()
                     && (variable.has_cleanup || variable.ty.target().record().is_none()) =>
@@ -65,7 +65,7 @@ impl<'a, 'tree> Survey<'a, 'tree> {
                 None => {}
             },
             Stmt::Initialize(_, value) | Stmt::Return(_, Some((value, _))) => {
-                self.keep(value, Keeper::Outliving)
+                self.set_owner(value, Owner::Outliving)
             }
             _ => {}
         }
@@ -97,8 +97,8 @@ impl<'a, 'tree> Survey<'a, 'tree> {
     fn note_call(&mut self, expression: &Expr, call: &Call, usage: Usage) {
         let is_followed = call.is(|callee| !callee.is_system && !callee.is_constructor);
         if let Some(value) = call.argument(0).filter(|_| self.assigned_guard(call).is_some()) {
-            self.keepers.insert(call, Keeper::Variable(INCOMING));
-            self.keep(value, Keeper::Variable(INCOMING));
+            self.owners.insert(call, Owner::Variable(INCOMING));
+            self.set_owner(value, Owner::Variable(INCOMING));
         } else if vocabulary::operation(call, &expression.ty, usage).is_some() {
             self.released.extend(self.unlocked_by(expression, usage));
         } else if !is_followed && !vocabulary::keeps_its_lock(call) {
@@ -106,11 +106,11 @@ impl<'a, 'tree> Survey<'a, 'tree> {
         }
     }
 
-    fn keep(&mut self, value: &Expr, keeper: Keeper) {
+    fn set_owner(&mut self, value: &Expr, owner: Owner) {
         let value = value.without_casts();
         let calls =
             [value, value.without_copies().without_casts()].into_iter().filter_map(Expr::call);
-        self.keepers.extend(calls.map(|call| (ptr::from_ref(call), keeper)));
+        self.owners.extend(calls.map(|call| (ptr::from_ref(call), owner)));
     }
 
     fn hand_on(&mut self, value: &Expr) {
@@ -152,19 +152,20 @@ impl<'a, 'tree> Survey<'a, 'tree> {
         self.slot(lock).filter(|_| vocabulary::is_std_guard(&lock.ty) || !is_itself || is_result)
     }
 
-    pub fn keeper_of_result(&self, call: &Call) -> Keeper {
-        self.keepers.get(&ptr::from_ref(call)).copied().unwrap_or(Keeper::Temporary)
+    pub fn owner_of_result(&self, call: &Call) -> Owner {
+        self.owners.get(&ptr::from_ref(call)).copied().unwrap_or(Owner::Temporary)
     }
 
     /// Whether a missing `unlock` would really be missing.
     pub fn can_follow(&self, lock: &Expr, path: &Path) -> bool {
         // The destructor of a reverse guard takes back what its constructor let go.
         let restores = self.function.declaration.name.starts_with('~') && path.is_borrowed();
-        // One loop may lock every element, and another unlock them. And a door has `lock` too.
-        let is_doubtful = path.varies() || !vocabulary::is_mutex(lock);
+        // One loop may lock every element, and another unlock them. Also, a class that is no mutex
+        // may have a method named `lock`.
+        let is_uncertain = path.varies() || !vocabulary::is_mutex(lock);
         !vocabulary::is_std_guard(&lock.ty)
             && !restores
-            && (!is_doubtful || self.released.contains(path))
+            && (!is_uncertain || self.released.contains(path))
             && !self.resolver.aliases.is_unsteady(path)
             && !self.handed_on.iter().any(|handed| path.starts_with(handed))
     }

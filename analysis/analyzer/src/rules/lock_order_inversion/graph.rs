@@ -12,9 +12,9 @@ use crate::tree::SymbolId;
 /// All the places that take one lock while they hold another.
 #[derive(Clone)]
 pub struct Edge<'a> {
-    /// The first is the one to show.
+    /// The orders that make this edge. A report shows the first.
     pub orders: Vec<&'a Order>,
-    /// What goes for every one of them.
+    /// The gates that all of those orders share.
     gates: BTreeSet<&'a Path>,
     is_first_shared: bool,
     is_second_shared: bool,
@@ -58,7 +58,8 @@ impl<'a> Nodes<'a> {
         Nodes { paths, by_declaration }
     }
 
-    /// What goes for a member of any object goes for each object that the project names.
+    /// Returns the edges that `order` gives. An order on a member of any object holds for each
+    /// named object too.
     pub fn pairs(&self, order: &'a Order) -> impl Iterator<Item = (usize, usize)> {
         let instances = move |lock: &'a Path| {
             let candidates = self.by_declaration[&lock.declaration()].iter().copied();
@@ -108,7 +109,7 @@ impl Paths {
         Paths(reached_from)
     }
 
-    /// With both of its ends.
+    /// Returns the shortest path to `end`, including both of its ends.
     pub fn to(&self, end: usize) -> Option<Vec<usize>> {
         self.0.get(&end)?;
         let mut path = Vec::from_iter(iter::successors(Some(end), |at| self.0[at]));
@@ -119,9 +120,10 @@ impl Paths {
 
 /// Gives one cycle after another from a graph that only loses edges, so that none gets shorter.
 pub struct Search {
-    /// For each lock on a cycle, the first of the locks that it both reaches and is reached from.
+    /// The strongly connected component of each lock on a cycle, named by its first lock.
     groups: BTreeMap<usize, usize>,
-    /// The least length that a cycle through a lock can still have, its group, and that lock.
+    /// For each lock: a lower bound on the length of a cycle through it, its component, and the
+    /// lock.
     starts: BTreeSet<(usize, usize, usize)>,
 }
 
@@ -185,7 +187,8 @@ pub fn can_deadlock(cycle: &[&Edge]) -> bool {
     !is_gated && !is_only_shared
 }
 
-/// Those orders of the cycle's edge `index` that can deadlock with the other edges, and its witness.
+/// Returns the witness of the cycle's edge `index`, and that edge's orders that can deadlock with
+/// the other edges.
 pub fn guilty_orders<'a>(cycle: &[&Edge<'a>], index: usize) -> Vec<&'a Order> {
     let is_guilty = |order: &&'a Order| {
         let (alone, mut cycle) = (Edge::of(order), cycle.to_vec());

@@ -42,7 +42,7 @@ taken under the same outer mutex.",
 
 /// A cycle to report.
 struct Inversion<'a> {
-    /// One for each edge.
+    /// The order that a report shows for each edge.
     witnesses: Vec<&'a Order>,
     /// Every order that takes part, each of which a baseline must list.
     orders: Vec<&'a Order>,
@@ -124,22 +124,22 @@ fn inversions<'a>(model: &Model, whole: &Locks<'a>) -> Vec<Inversion<'a>> {
     let (mut graph, mut search) = (whole.clone(), Search::of(whole));
     let (mut inversions, mut by_lines) = (Vec::new(), BTreeMap::new());
     // For each edge that has left the graph, the inversion that took it.
-    let (mut owners, mut shown) = (BTreeMap::new(), BTreeSet::new());
+    let (mut inversion_of_edge, mut shown) = (BTreeMap::new(), BTreeSet::new());
     while let Some(locks) = search.shortest_cycle(&graph) {
         let cycle = edges(whole, &locks);
         // The same lines make a cycle for each instantiation of a template.
         let lines = (cycle.iter().map(|edge| edge.witness()))
             .map(|order| [order.at, order.acquired_at].map(|spot| model.location(spot)));
-        let owner = *by_lines.entry(BTreeSet::from_iter(lines)).or_insert_with(|| {
+        let inversion_index = *by_lines.entry(BTreeSet::from_iter(lines)).or_insert_with(|| {
             inversions.push(Inversion::of(&cycle));
             inversions.len() - 1
         });
         shown.extend(steps(&locks));
         for (index, edge) in cycle.iter().enumerate() {
-            inversions[owner].add(&cycle, index);
+            inversions[inversion_index].add(&cycle, index);
             for &(from, to) in &edges_of[&ptr::from_ref(edge.witness())] {
                 graph.remove_edge(from, to);
-                owners.insert((from, to), owner);
+                inversion_of_edge.insert((from, to), inversion_index);
             }
         }
     }
@@ -155,9 +155,9 @@ fn inversions<'a>(model: &Model, whole: &Locks<'a>) -> Vec<Inversion<'a>> {
         let paths = Paths::from(whole, to);
         for locks in sources.into_iter().filter_map(|from| paths.to(from)) {
             let cycle = edges(whole, &locks);
-            let owner = steps(&locks).find_map(|step| owners.get(&step));
-            if let Some(&owner) = owner.filter(|_| can_deadlock(&cycle)) {
-                inversions[owner].add(&cycle, cycle.len() - 1);
+            let inversion_index = steps(&locks).find_map(|step| inversion_of_edge.get(&step));
+            if let Some(&inversion_index) = inversion_index.filter(|_| can_deadlock(&cycle)) {
+                inversions[inversion_index].add(&cycle, cycle.len() - 1);
             }
         }
     }

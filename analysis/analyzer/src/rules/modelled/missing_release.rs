@@ -1,7 +1,7 @@
 use coretrace_findings::{RuleInfo, Severity};
 
 use crate::memory::Context;
-use crate::memory::resources::Fault;
+use crate::memory::resources::Violation;
 use crate::rules::{Check, Finding, Rule};
 use crate::tree::Function;
 
@@ -32,7 +32,7 @@ fn check(context: &Context, function: &Function) -> Vec<Finding> {
     super::misuses(
         context,
         function,
-        Fault::Leak,
+        Violation::Leak,
         "is acquired here, but not released on every path",
         "it is lost here",
     )

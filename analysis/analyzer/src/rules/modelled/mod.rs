@@ -10,7 +10,7 @@ mod use_after_release;
 use super::{Finding, Rule};
 use crate::memory::Context;
 use crate::memory::bounds::Overrun;
-use crate::memory::resources::{self, Fault, Misuse};
+use crate::memory::resources::{self, Violation, Misuse};
 use crate::tree::Function;
 
 /// In the order of their ids.
@@ -27,7 +27,7 @@ pub static MODELLED: &[&Rule] = &[
 fn misuses(
     context: &Context,
     function: &Function,
-    fault: Fault,
+    violation: Violation,
     problem: &str,
     note: &str,
 ) -> Vec<Finding> {
@@ -36,7 +36,7 @@ fn misuses(
         let message = format!("'{name}' {problem}");
         let mut finding = Finding::new(place(site), &function.symbol().name, message);
         for cause in causes {
-            if fault == Fault::Leak {
+            if violation == Violation::Leak {
                 for turn in losses.turns(site, cause) {
                     finding = finding.with_path(turn.map(|it| it.map(place)), place(cause), note);
                 }
@@ -46,7 +46,7 @@ fn misuses(
         }
         finding
     };
-    resources::find(context, function, fault).into_iter().map(finding).collect()
+    resources::find(context, function, violation).into_iter().map(finding).collect()
 }
 
 fn overrun(

@@ -1,4 +1,4 @@
-mod doubts;
+mod idioms;
 
 use std::collections::BTreeMap;
 use std::ptr;
@@ -10,7 +10,7 @@ use crate::flow::{self, Action, Analysis};
 use crate::tree::{
     Call, Expr, ExprKind, Function, Lambda, Place, Site, Stmt, SymbolId, Unit, Usage,
 };
-use doubts::{can_follow, copies, heirs, may_decline, steps_after_last_round};
+use idioms::{can_follow, copies, may_decline, move_targets, steps_after_last_round};
 
 pub static RULE: Rule = Rule {
     info: RuleInfo {
@@ -71,10 +71,10 @@ fn check(unit: &Unit, function: &Function) -> Vec<Finding> {
     for place in &places {
         let mut uses = BadUses::default();
         let steps = steps_after_last_round(place, function);
-        let heirs = heirs(place, function);
+        let move_targets = move_targets(place, function);
         let events = graph.map(|&action| match action {
             Action::Outcome(test, _)
-                if test.variables().iter().any(|tested| heirs.contains(&tested.id())) =>
+                if test.variables().iter().any(|tested| move_targets.contains(&tested.id())) =>
             {
                 Some(Event::Settled)
             }

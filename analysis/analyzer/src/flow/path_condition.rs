@@ -1,4 +1,4 @@
-//! What a path knows about the values that it has tested.
+//! Path conditions: the constraints that a path's branches put on the values that they test.
 
 use serde::{Deserialize, Serialize};
 
@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 pub type Subject = u32;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-pub struct Claim {
+pub struct Constraint {
     pub subject: Subject,
     pub bound: Bound,
 }
@@ -51,39 +51,42 @@ impl Bound {
     }
 }
 
-/// Each arm of a chain of `else if` knows of all before it, and each block keeps a copy.
-const MAX_CLAIMS: usize = 128;
+/// Without a limit a chain of `else if` would take quadratic space, as each arm has a constraint
+/// from every arm before it.
+const MAX_CONSTRAINTS: usize = 128;
 
-/// The oldest claim first.
+/// A conjunction of constraints, with the oldest first.
 #[derive(Clone, Default)]
-pub struct Knowledge(Vec<Claim>);
+pub struct PathCondition(Vec<Constraint>);
 
-impl Knowledge {
-    pub fn contradicts(&self, Claim { subject, bound }: Claim) -> bool {
+impl PathCondition {
+    pub fn contradicts(&self, Constraint { subject, bound }: Constraint) -> bool {
         self.0.iter().any(|known| known.subject == subject && known.bound.excludes(bound))
     }
 
-    /// It replaces what it contradicts.
-    pub fn add(&mut self, claim: Claim) {
-        if self.contradicts(claim) {
-            self.forget(claim.subject);
+    /// Adds `constraint`, and drops what was known of its subject if the two contradict each other.
+    pub fn add(&mut self, constraint: Constraint) {
+        if self.contradicts(constraint) {
+            self.forget(constraint.subject);
         }
-        self.remember(claim);
-        // The sign should outlast a merge with another value, as of two error codes.
-        if let Is(value) = claim.bound {
+        self.remember(constraint);
+        // Recording the sign too lets it survive a join with another value, such as a second
+        // negative error code.
+        if let Is(value) = constraint.bound {
             let signs =
                 [Bound::TRUE, Below(0), AtLeast(0)].into_iter().filter(|sign| sign.admits(value));
-            signs.for_each(|bound| self.remember(Claim { bound, ..claim }));
+            signs.for_each(|bound| self.remember(Constraint { bound, ..constraint }));
         }
     }
 
-    /// A long chain's middle goes first. The tests around it are older, and those in an arm newer.
-    fn remember(&mut self, claim: Claim) {
-        if !self.0.contains(&claim) {
-            if self.0.len() == MAX_CLAIMS {
-                self.0.remove(MAX_CLAIMS / 2);
+    /// At the limit this drops the middle constraint, which belongs to a long `else if` chain. The
+    /// branches around the chain are older, and those in the current arm are newer.
+    fn remember(&mut self, constraint: Constraint) {
+        if !self.0.contains(&constraint) {
+            if self.0.len() == MAX_CONSTRAINTS {
+                self.0.remove(MAX_CONSTRAINTS / 2);
             }
-            self.0.push(claim);
+            self.0.push(constraint);
         }
     }
 
@@ -91,10 +94,12 @@ impl Knowledge {
         self.0.retain(|known| known.subject != subject);
     }
 
-    /// Returns whether anything was lost.
-    pub fn keep_common(&mut self, other: &Knowledge) -> bool {
+    /// Keeps only the constraints that `other` implies too. Returns whether any were dropped.
+    pub fn join(&mut self, other: &PathCondition) -> bool {
         let before = self.0.len();
-        self.0.retain(|&claim| other.contradicts(Claim { bound: claim.bound.opposite(), ..claim }));
+        self.0.retain(|&constraint| {
+            other.contradicts(Constraint { bound: constraint.bound.opposite(), ..constraint })
+        });
         self.0.len() < before
     }
 }

@@ -36,18 +36,18 @@ pub fn steps_after_last_round<'tree>(place: &Place, function: &'tree Function) -
 }
 
 /// The smart pointers and optionals that `place` is moved into. A test of one asks whether it was.
-pub fn heirs(place: &Place, function: &Function) -> Vec<SymbolId> {
-    let mut heirs = Vec::new();
+pub fn move_targets(place: &Place, function: &Function) -> Vec<SymbolId> {
+    let mut move_targets = Vec::new();
     function.body.each_expression(&mut |expression, _| {
         if let Some(call) = expression.call().filter(|call| call.is_std(&["operator="]))
             && call.argument(0).is_some_and(|value| is_move_of(value, place))
-            && let Some(heir) = call.object().and_then(Expr::variable)
-            && (heir.ty.is_smart_pointer() || heir.ty.is_std(&["optional"]))
+            && let Some(target) = call.object().and_then(Expr::variable)
+            && (target.ty.is_smart_pointer() || target.ty.is_std(&["optional"]))
         {
-            heirs.push(heir.id());
+            move_targets.push(target.id());
         }
     });
-    heirs
+    move_targets
 }
 
 fn is_move_of(expression: &Expr, place: &Place) -> bool {
@@ -106,7 +106,7 @@ pub fn can_follow(place: &Place, function: &Function) -> bool {
         }
         _ => {}
     });
-    place.variable.owner.is_some()
+    place.variable.function.is_some()
         && place.ty().copying() != Copying::Cheap
         && !place.ty().is_const
         && !moves_in_parts

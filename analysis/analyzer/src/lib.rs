@@ -22,8 +22,8 @@ pub use headers::{FETCHED, Headers, OwnHeaders};
 pub use models::{Models, Subject};
 pub use scope::Scope;
 
-/// The `tool` of the findings of [`rules::MODELLED`].
+/// The `tool` of the findings of the rules that model files drive.
 pub const STACK_TOOL: &str = "ctrace_stack_analyzer";
 
-/// The `tool` of the findings of [`rules::ALL`].
+/// The `tool` of the findings of all other rules.
 pub const TOOL: &str = "coretrace-rules";

@@ -6,8 +6,9 @@ use serde::{Deserialize, Serialize};
 
 #[derive(Serialize, Deserialize)]
 pub struct Facts {
+    /// The functions after optimization.
     pub compiled: Vec<Definition<Code>>,
-    /// Without the functions of system headers.
+    /// The functions as they are written, without those of system headers.
     pub written: Vec<Definition<Source>>,
 }
 
@@ -15,7 +16,7 @@ pub struct Facts {
 pub struct Definition<Body> {
     pub symbol: String,
     pub linkage: Linkage,
-    /// `None` if the compiler made the function up.
+    /// The start of the definition, or `None` if the compiler made the function up.
     pub location: Option<Location>,
     /// Symbols, to which the body refers by index.
     pub callees: Vec<String>,
@@ -35,13 +36,13 @@ pub enum Linkage {
 /// A function after optimization.
 #[derive(Clone, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct Code {
-    /// With the return address, the red zone, alignment and outgoing arguments.
+    /// The frame's bytes, with the return address, red zone, alignment and outgoing arguments.
     pub frame: u64,
     pub is_dynamic: bool,
     pub has_indirect_call: bool,
     /// It has inline assembly that may use more stack than is counted.
     pub has_opaque_assembly: bool,
-    /// It is for a machine whose instructions are not known here.
+    /// Some or all of its instructions could not be decoded, so calls may be missing.
     pub is_unread: bool,
     pub calls: Vec<(usize, Transfer)>,
 }
@@ -56,7 +57,7 @@ pub enum Transfer {
 /// A function before optimization.
 #[derive(Clone, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct Source {
-    /// The entry is first.
+    /// The basic blocks, with the entry first.
     pub blocks: Vec<Block>,
     pub allocations: Vec<Allocation>,
     /// It throws, or calls a function that does not return.
@@ -66,13 +67,13 @@ pub struct Source {
 #[derive(Clone, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct Block {
     pub calls: Vec<Call>,
-    /// Without those that only an exception reaches.
+    /// The blocks that can follow, without those that only an exception reaches.
     pub successors: Vec<usize>,
 }
 
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct Call {
-    /// `None` for a call through a pointer, a trap or inline assembly.
+    /// An index into the callees, or `None` for a call through a pointer, a trap or inline assembly.
     pub callee: Option<usize>,
     pub location: Option<Location>,
 }
@@ -86,33 +87,28 @@ pub struct Allocation {
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub enum AllocationKind {
     VariableLengthArray,
-    /// With its size, if that is constant.
+    /// A call of `alloca`, with its size if that is constant.
     Alloca(Option<u64>),
 }
 
-impl<Body: Default> Definition<Body> {
-    pub fn new(symbol: &str, linkage: Linkage) -> Self {
-        let (symbol, body) = (symbol.to_owned(), Body::default());
-        Definition { symbol, linkage, location: None, callees: Vec::new(), body }
-    }
+/// A second symbol for the function whose symbol is `target`.
+pub struct Alias {
+    pub symbol: String,
+    pub linkage: Linkage,
+    pub target: String,
 }
 
-/// Each alias has a name, a linkage and a target. It becomes a copy of that, so that nothing later
-/// need know of aliases.
-pub fn add_aliases<'a, Body: Clone>(
-    definitions: &mut Vec<Definition<Body>>,
-    aliases: impl Iterator<Item = (&'a str, Linkage, &'a str)>,
-) {
+/// Makes each alias a copy of its target, so that nothing later needs to know of aliases.
+pub fn add_aliases<Body: Clone>(definitions: &mut Vec<Definition<Body>>, aliases: &[Alias]) {
     let mut indexes: FxHashMap<_, _> =
         definitions.iter().map(|it| it.symbol.clone()).zip(0..).collect();
-    for (symbol, linkage, target) in aliases {
-        if let Some(&target) = indexes.get(target) {
-            indexes.insert(symbol.to_owned(), definitions.len());
-            definitions.push(Definition {
-                symbol: symbol.to_owned(),
-                linkage,
-                ..definitions[target].clone()
-            });
+    for Alias { symbol, linkage, target } in aliases {
+        if let Some(&target) = indexes.get(target)
+            && !indexes.contains_key(symbol)
+        {
+            indexes.insert(symbol.clone(), definitions.len());
+            let (symbol, linkage) = (symbol.clone(), *linkage);
+            definitions.push(Definition { symbol, linkage, ..definitions[target].clone() });
         }
     }
 }

@@ -1,22 +1,30 @@
 //! Worst-case stack use of C and C++, from what stock clang compiles.
 //!
-//! Each unit is seen twice. Figures come from its machine code, where inlining and tail calls have
-//! happened. Findings about the source come from its IR before any optimization.
+//! Each unit is compiled twice. Figures come from its object file, where inlining and tail calls
+//! have happened. Findings about the source come from its bitcode before any optimization. Both
+//! are reduced to `facts`, which are cached, linked across units, and then judged by the rules.
 #![forbid(unsafe_code)]
 
+mod bitcode;
 mod compile;
+mod context;
 mod depth;
 mod facts;
 mod link;
 pub mod listing;
+mod machine_code;
 mod name;
 mod program;
 mod recursion;
 pub mod rules;
 mod selection;
+mod source;
+#[cfg(test)]
+mod tests;
 
 pub use compile::{Compiler, Fault, Runner, dependencies};
-pub use program::{Analysis, Program, Request};
+pub use context::Request;
+pub use program::{Analysis, Program};
 pub use selection::Selection;
 
 /// The `tool` of every finding made here.

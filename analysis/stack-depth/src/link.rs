@@ -28,19 +28,19 @@ pub struct Function<Body> {
     pub body: Body,
 }
 
-/// What a header gives every unit is kept once.
+/// Collects functions. One that a header gives to many units is kept once.
 #[derive(Default)]
 pub struct Linker<Body>(BTreeSet<Function<Body>>);
 
 pub struct Linked<Body> {
-    /// In the order of their symbols.
+    /// The functions, in the order of their symbols.
     pub functions: Vec<Function<Body>>,
     /// For each callee of each function, the definitions that it may mean.
     pub targets: Vec<Vec<Vec<Id>>>,
 }
 
 impl<Body: Ord> Linker<Body> {
-    /// The order of the calls does not matter.
+    /// Adds the definitions of one unit. Units may be added in any order.
     pub fn add(&mut self, unit: usize, definitions: Vec<Definition<Body>>) {
         let settled =
             definitions.iter().filter(|it| matches!(it.linkage, Linkage::Local | Linkage::Strong));
@@ -61,8 +61,8 @@ impl<Body: Ord> Linker<Body> {
                 exported.entry((&function.symbol.name, is_strong)).or_default().push(id);
             }
         }
-        // There are several where the inputs hold several programs, or copies of an inline function
-        // differ.
+        // A symbol has several definitions if the inputs hold several programs, or if the copies of
+        // an inline function differ.
         let resolve = |symbol: &Symbol| {
             if symbol.unit.is_some() {
                 let first = functions.partition_point(|it| it.symbol < *symbol);

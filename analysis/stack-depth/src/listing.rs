@@ -20,7 +20,7 @@ pub struct Row {
     pub(crate) frame: u64,
     pub(crate) is_dynamic: bool,
     pub(crate) is_frame_a_lower_bound: bool,
-    /// Only its first step. The rows share the rest, in `chains`.
+    /// The deepest path, with only its first step. The rows share the rest, in `chains`.
     pub(crate) path: DeepPath,
     pub(crate) id: Id,
     /// For each function, its name and the next on its deepest path.

@@ -3,7 +3,7 @@
 use coretrace_findings::names::bare;
 use cpp_demangle::{DemangleOptions, Symbol};
 
-/// With the parameters, in C++.
+/// Demangles `symbol`, with its parameters.
 pub fn full(symbol: &str) -> String {
     demangle(symbol, DemangleOptions::new().no_return_type())
 }
@@ -18,7 +18,8 @@ pub fn means(given: &str, symbol: &str) -> bool {
     given == symbol || given == short || given == plain(&short) || given == full(symbol)
 }
 
-/// Without template arguments, tags and unnamed namespaces, which clang and symbols spell differently.
+/// Drops template arguments, ABI tags and unnamed namespaces, which clang and the demangler spell
+/// differently.
 pub fn plain(name: &str) -> String {
     let mut name = bare(&name.replace("(anonymous namespace)::", ""));
     while let Some((before, tag)) = name.split_once("[abi:") {

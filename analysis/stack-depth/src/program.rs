@@ -2,20 +2,19 @@
 
 use std::cmp::Reverse;
 use std::collections::BTreeSet;
-use std::path::Path;
 use std::sync::Arc;
 
-use coretrace_findings::{DeepPath, Diagnostic, Location, PathStep, RuleInfo, Suppressions};
+use coretrace_findings::{DeepPath, Diagnostic, Location, Suppressions};
 
 use crate::compile::Compiled;
-use crate::depth::{self, Depth};
-use crate::facts::{Code, Source, Transfer};
+use crate::context::{Context, Request, is_among};
+use crate::facts::{Code, Source};
 use crate::link::{Id, Linked, Linker};
 use crate::listing::Row;
-use crate::recursion::{self, Cycle};
-use crate::{Selection, name, rules};
+use crate::selection::Selection;
+use crate::{depth, name, recursion, rules};
 
-/// Without entry points, a library has a path for each function that it exports.
+/// This limits the list without entry points, where a library has a path for each export.
 const PATHS_SHOWN: usize = 10;
 
 #[derive(Default)]
@@ -24,41 +23,21 @@ pub struct Program {
     written: Linker<Source>,
 }
 
-pub struct Request<'a> {
-    pub limit: u64,
-    pub entry_points: &'a [String],
-    pub rules: &'a [&'static RuleInfo],
-    pub is_file_wanted: &'a dyn Fn(&Path) -> bool,
-    /// Empty for all.
-    pub only_functions: &'a [String],
-    /// Whether anyone reads [`Analysis::functions`].
-    pub lists_functions: bool,
-}
-
 pub struct Analysis {
-    /// In the order of their places.
+    /// The rows of the list of functions, in the order of their places.
     pub functions: Vec<Row>,
-    /// From the entry points, or else from the functions that nothing calls; the deepest first.
+    /// The paths from the entry points, or else from the uncalled functions, deepest first.
     pub paths: Vec<DeepPath>,
-    /// Sorted, each once, and without the suppressed ones.
+    /// The findings that are not suppressed, sorted and without repeats.
     pub diagnostics: Vec<Diagnostic>,
     pub selection: Selection,
-    /// Those of the request that match no function.
+    /// The entry points of the request that match no function.
     pub unknown_entry_points: Vec<String>,
     pub unknown_only_functions: Vec<String>,
 }
 
-/// What the rules look at.
-pub(crate) struct Whole<'a> {
-    pub request: &'a Request<'a>,
-    pub compiled: Linked<Code>,
-    pub depths: Vec<Depth>,
-    pub written: Linked<Source>,
-    pub cycles: Vec<Cycle>,
-}
-
 impl Program {
-    /// `number` is the unit's alone. The order of the calls does not matter.
+    /// `number` must differ between units. They may be added in any order.
     pub fn add(&mut self, number: usize, unit: Compiled) {
         self.compiled.add(number, unit.facts.compiled);
         self.written.add(number, unit.facts.written);
@@ -71,14 +50,14 @@ impl Program {
         let entries: Vec<_> = (0..compiled.functions.len()).filter(is_entry).collect();
         let (depths, cycles) =
             (depth::measure(&compiled, |_, _| false), recursion::cycles(&written));
-        let whole = Whole { request, compiled, depths, written, cycles };
+        let context = Context { request, compiled, depths, written, cycles };
         Analysis {
-            functions: if request.lists_functions { whole.rows() } else { Vec::new() },
-            paths: whole.paths(entries),
-            diagnostics: whole.diagnostics(),
-            selection: Selection::new(request.only_functions, &whole.written),
-            unknown_entry_points: unknown(request.entry_points, &whole.compiled),
-            unknown_only_functions: unknown(request.only_functions, &whole.written),
+            functions: if request.lists_functions { context.rows() } else { Vec::new() },
+            paths: context.paths(entries),
+            diagnostics: context.diagnostics(),
+            selection: Selection::new(request.only_functions, &context.written),
+            unknown_entry_points: unknown(request.entry_points, &context.compiled),
+            unknown_only_functions: unknown(request.only_functions, &context.written),
         }
     }
 }
@@ -89,48 +68,7 @@ fn unknown<Body>(names: &[String], program: &Linked<Body>) -> Vec<String> {
     names.iter().filter(|given| !is_known(given)).cloned().collect()
 }
 
-fn is_among(symbol: &str, names: &[String]) -> bool {
-    names.iter().any(|given| name::means(given, symbol))
-}
-
-impl Request<'_> {
-    pub(crate) fn wants(&self, symbol: &str, location: &Location) -> bool {
-        (self.is_file_wanted)(&location.file)
-            && (self.only_functions.is_empty() || is_among(symbol, self.only_functions))
-    }
-}
-
-impl Whole<'_> {
-    /// The compiled functions to report on, with their places.
-    pub fn wanted(&self) -> impl Iterator<Item = (Id, &Location)> {
-        self.compiled.functions.iter().enumerate().filter_map(|(id, function)| {
-            let location = function.location.as_ref()?;
-            self.request.wants(&function.symbol.name, location).then_some((id, location))
-        })
-    }
-
-    pub fn path(&self, depths: &[Depth], start: Id) -> DeepPath {
-        self.start_of_path(depths, start, usize::MAX)
-    }
-
-    fn start_of_path(&self, depths: &[Depth], start: Id, length: usize) -> DeepPath {
-        let step = |id: Id| {
-            let function = &self.compiled.functions[id];
-            let is_replaced = matches!(depths[id].next, Some((_, Transfer::TailCall)));
-            PathStep {
-                function: name::short(&function.symbol.name),
-                location: function.location.clone(),
-                bytes: if is_replaced { 0 } else { function.body.frame },
-            }
-        };
-        let steps = depth::path(depths, start).take(length).map(step).collect();
-        DeepPath { bytes: depths[start].bytes, gaps: self.gaps(start), steps }
-    }
-
-    fn gaps(&self, id: Id) -> Vec<&'static str> {
-        self.depths[id].gaps.iter().map(|gap| gap.describe()).collect()
-    }
-
+impl Context<'_> {
     fn paths(&self, mut roots: Vec<Id>) -> Vec<DeepPath> {
         let limit = if roots.is_empty() { PATHS_SHOWN } else { roots.len() };
         if roots.is_empty() {
@@ -142,7 +80,8 @@ impl Whole<'_> {
         roots.into_iter().take(limit).map(|id| self.path(&self.depths, id)).collect()
     }
 
-    /// The same for the variants of a constructor, and for the copies that units have of a function.
+    /// Returns a key that is equal for the variants of a constructor, and for the copies of a
+    /// function in several units.
     fn identity(&self, id: Id) -> (&Option<Location>, String) {
         let function = &self.compiled.functions[id];
         (&function.location, name::full(&function.symbol.name))
@@ -186,10 +125,7 @@ impl Whole<'_> {
     fn diagnostics(&self) -> Vec<Diagnostic> {
         let suppressions = Suppressions::default();
         let mut diagnostics = rules::check(self);
-        diagnostics.retain(|found| {
-            self.request.rules.iter().any(|rule| rule.id == found.rule_id)
-                && !suppressions.covers(&found.rule_id, &found.location)
-        });
+        diagnostics.retain(|found| !suppressions.covers(&found.rule_id, &found.location));
         diagnostics.sort();
         // A template's instantiations find the same thing.
         diagnostics.dedup_by(|a, b| (&a.location, &a.rule_id) == (&b.location, &b.rule_id));

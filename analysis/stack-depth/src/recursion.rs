@@ -25,7 +25,7 @@ pub struct Cycle {
     pub members: Vec<Id>,
     /// No path through a member ends before it calls a member.
     pub is_endless: bool,
-    /// Those among the members that make it a cycle, in the order of their places.
+    /// The calls between members, in the order of their places.
     pub calls: Vec<Edge>,
 }
 
@@ -63,7 +63,8 @@ impl Cycle {
     }
 }
 
-/// A group that holds an endless cycle is given as that cycle.
+/// Finds the groups of mutually recursive functions. A group that holds an endless cycle is
+/// reduced to that cycle.
 pub fn cycles(program: &Linked<Source>) -> Vec<Cycle> {
     let edges_of = |id| calls(program, id).filter_map(move |call| edge(program, id, call));
     let edges: Vec<_> = (0..program.functions.len()).flat_map(edges_of).collect();
@@ -83,7 +84,7 @@ fn calls(program: &Linked<Source>, id: Id) -> impl Iterator<Item = &Call> {
     program.functions[id].body.blocks.iter().flat_map(|block| &block.calls)
 }
 
-/// `None` unless it is certain which source is called.
+/// Returns the edge for `call`, unless its callee could be one of several functions in the source.
 fn edge(program: &Linked<Source>, caller: Id, call: &Call) -> Option<Edge> {
     let (&callee, others) = program.targets[caller][call.callee?].split_first()?;
     let place = |id: Id| &program.functions[id].location;
@@ -115,15 +116,16 @@ fn may_not_return(program: &Linked<Source>, graph: &CallGraph) -> BTreeSet<Id> {
     std::iter::from_fn(|| search.next(Reversed(graph))).collect()
 }
 
-/// Starts from all members, and drops those with a way out until the rest have none.
+/// Returns the calls that no path avoids. This is a greatest fixed point: it starts from all the
+/// members, and drops those with a way out until the rest have none.
 fn inevitable_calls(program: &Linked<Source>, cycle: &Cycle, abrupt: &BTreeSet<Id>) -> Vec<Edge> {
     let mut trapped = BTreeSet::from_iter(cycle.members.iter().copied());
     let graph = graph_of(&cycle.calls);
-    let mut doubted = trapped.clone();
-    while let Some(id) = doubted.pop_first() {
+    let mut worklist = trapped.clone();
+    while let Some(id) = worklist.pop_first() {
         if trapped.contains(&id) && first_calls(program, id, &trapped, abrupt).is_none() {
             trapped.remove(&id);
-            doubted.extend(graph.neighbors_directed(id, Direction::Incoming));
+            worklist.extend(graph.neighbors_directed(id, Direction::Incoming));
         }
     }
     trapped.iter().filter_map(|&id| first_calls(program, id, &trapped, abrupt)).flatten().collect()

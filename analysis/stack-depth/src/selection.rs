@@ -7,13 +7,13 @@ use crate::link::{Function, Linked};
 use crate::name;
 
 pub struct Selection {
-    /// Empty for all.
+    /// The names in `only_functions`. An empty list stands for all.
     given: Vec<String>,
     functions: Vec<Candidate>,
 }
 
 struct Candidate {
-    /// As `::ns::Class::method`.
+    /// The qualified name, such as `::ns::Class::method`.
     path: String,
     start: Location,
     is_chosen: bool,
@@ -38,7 +38,8 @@ impl Selection {
 
     pub fn contains(&self, found: &Diagnostic) -> bool {
         let (function, at) = (found.function.as_deref().unwrap_or_default(), &found.location);
-        // Its name lacks namespaces and parameters. Of those that fit, the last before it is meant.
+        // A finding's function is named without namespaces and parameters. Of the functions that
+        // fit that name, the one that starts last before the finding holds it.
         let ending = format!("::{}", name::plain(function));
         let earlier = self.functions.iter().filter(|it| {
             it.path.ends_with(&ending) && it.start.file == at.file && it.start.line <= at.line

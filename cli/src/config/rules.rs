@@ -10,7 +10,7 @@ use crate::tools::stack_rules;
 
 /// Those of `cpp-sentinel`.
 pub fn without_tools() -> Vec<&'static RuleInfo> {
-    rules::ALL.iter().map(|rule| &rule.info).collect()
+    rules::of_tool(coretrace_analyzer::TOOL).map(|rule| &rule.info).collect()
 }
 
 pub fn all() -> Vec<&'static RuleInfo> {
@@ -22,7 +22,7 @@ pub(super) fn of_analyzer(settings: &Settings) -> Result<Vec<&'static Rule>> {
     if !all().into_iter().any(&is_on) {
         return Err(settings.complaint(keys::DISABLE, "leaves no rule to run; disable fewer"));
     }
-    Ok(rules::ALL.iter().copied().filter(|rule| is_on(&rule.info)).collect())
+    Ok(rules::of_tool(coretrace_analyzer::TOOL).filter(|rule| is_on(&rule.info)).collect())
 }
 
 /// Its notes describe sound code, so they are for those who ask for them or for the tool.

@@ -8,7 +8,6 @@ use std::sync::Mutex;
 use anyhow::{Context, Result};
 use coretrace_analyzer::Scope;
 use coretrace_analyzer::input::Unit;
-use coretrace_analyzer::rules::MODELLED;
 use coretrace_driver_shim::{Environment, survey};
 use coretrace_findings::render::Format;
 use coretrace_findings::{Failure, Finding, Listing, Output, RuleInfo, StackUse, Stream, ToolRun};
@@ -23,10 +22,7 @@ pub struct StackAnalyzer;
 
 /// In the order of their ids.
 pub fn rules() -> impl Iterator<Item = &'static RuleInfo> {
-    let mut rules = coretrace_stack_depth::rules::ALL.to_vec();
-    rules.extend(MODELLED.iter().map(|rule| &rule.info));
-    rules.sort_by_key(|rule| rule.id);
-    rules.into_iter()
+    coretrace_stack_depth::rules::all().into_iter()
 }
 
 impl Tool for StackAnalyzer {
@@ -45,7 +41,8 @@ impl Tool for StackAnalyzer {
     fn run(&self, job: &Job) -> Result<ToolRun> {
         let (config, stack) = (job.config, &job.config.stack);
         let is_on = |rule: &RuleInfo| stack.rules.iter().any(|on| on.id == rule.id);
-        let modelled: Vec<_> = MODELLED.iter().copied().filter(|rule| is_on(&rule.info)).collect();
+        let modelled: Vec<_> =
+            coretrace_analyzer::rules::of_tool(TOOL).filter(|rule| is_on(&rule.info)).collect();
         let mut run = modelled::run(job, &modelled)?;
         run.version = Some(env!("CARGO_PKG_VERSION").to_owned());
         run.rules = stack.rules.iter().map(|&rule| rule.into()).collect();

@@ -15,13 +15,12 @@ use crate::flow::{Turn, TurnKind};
 use crate::locks::Model;
 use crate::memory::Context;
 use crate::tree::{Function, Unit};
-pub use modelled::MODELLED;
 
 const JUMP_NOTE: &str = "this jump skips the release";
 const BRANCH_NOTE: &str = "this condition can skip the release";
 
-/// In the order of their ids.
-pub static ALL: &[&Rule] = &[
+/// The registry of this crate's rules. Those of each tool are in the order of their ids.
+static REGISTRY: &[&Rule] = &[
     &expensive_copy::RULE,
     &lock_order_inversion::RULE,
     &missing_override::RULE,
@@ -29,10 +28,21 @@ pub static ALL: &[&Rule] = &[
     &unbalanced_lock::RULE,
     &unchecked_null_result::RULE,
     &use_after_move::RULE,
+    &modelled::negative_stack_index::RULE,
+    &modelled::double_release::RULE,
+    &modelled::missing_release::RULE,
+    &modelled::use_after_release::RULE,
+    &modelled::stack_buffer_overflow::RULE,
+    &modelled::stack_pointer_escape::RULE,
 ];
 
+/// The rules whose findings are reported under the name `tool`, in the order of their ids.
+pub fn of_tool(tool: &str) -> impl Iterator<Item = &'static Rule> {
+    REGISTRY.iter().copied().filter(move |rule| rule.tool() == tool)
+}
+
 pub fn find(id: &str) -> Option<&'static Rule> {
-    ALL.iter().chain(MODELLED).copied().find(|rule| rule.info.id == id)
+    REGISTRY.iter().copied().find(|rule| rule.info.id == id)
 }
 
 pub struct Rule {
@@ -45,14 +55,14 @@ pub(crate) enum Check {
     Unit(fn(&Unit) -> Vec<Finding>),
     Function(fn(&Unit, &Function) -> Vec<Finding>),
     Modelled(fn(&Context, &Function) -> Vec<Finding>),
-    /// The whole project, once every unit is in.
+    /// The rule looks at the locks of the whole project, once every unit is in.
     Locks(fn(&Model, &Audience) -> Vec<Finding>),
 }
 
-/// For a rule that can choose where to report.
+/// Tells a rule that can choose where to report which places the user will see.
 pub(crate) struct Audience<'a> {
     pub is_reported: &'a dyn Fn(&Location) -> bool,
-    /// Of the places that are reported, these come first.
+    /// Says which of the reported places a rule should choose first.
     pub is_preferred: &'a dyn Fn(&Location) -> bool,
     pub silence: &'a dyn Fn(&Location) -> Option<Silence>,
 }
@@ -64,7 +74,7 @@ pub(crate) struct Finding {
     function: Option<String>,
     related: Vec<Related>,
     causes: Vec<Cause>,
-    /// If it differs from the rule's.
+    /// The CWE of this finding, if it differs from the rule's.
     cwe: Option<u32>,
 }
 
@@ -109,15 +119,20 @@ impl Finding {
 }
 
 impl Rule {
+    fn tool(&self) -> &'static str {
+        match self.check {
+            Check::Modelled(_) => crate::STACK_TOOL,
+            Check::Unit(_) | Check::Function(_) | Check::Locks(_) => crate::TOOL,
+        }
+    }
+
     pub(crate) fn diagnostic(
         &self,
         Finding { location, message, function, related, causes, cwe }: Finding,
     ) -> Diagnostic {
         let RuleInfo { id, severity, .. } = self.info;
-        let tool =
-            if let Check::Modelled(_) = self.check { crate::STACK_TOOL } else { crate::TOOL };
         let mut diagnostic = Diagnostic {
-            tool: tool.into(),
+            tool: self.tool().into(),
             location,
             rule_id: id.into(),
             severity,

@@ -1,4 +1,6 @@
 //! Reads the make rule in which clang lists the files that it read.
+//!
+//! The `depfile` crate cannot stand in, as it does not undo clang's escapes of `#` and `$`.
 
 use std::mem;
 use std::path::{Path, PathBuf};

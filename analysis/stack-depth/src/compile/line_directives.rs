@@ -1,4 +1,4 @@
-//! Hides `#line` from clang, so that places are in the files that were read, as other rules' are.
+//! Hides `#line` from clang, so that findings are in the files that were read, as for every rule.
 
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -11,12 +11,12 @@ static DIRECTIVE: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(r"(?m-u)^[ \t]*#[ \t]*(?:line\b|[0-9])[^\r\n]*").expect("it is valid")
 });
 
-/// The flags that make clang read copies without directives. Empty if `files` have none.
+/// Returns the flags that make clang read copies of `files` without directives, if they have any.
 pub fn hide(files: &[PathBuf], scratch: &Path) -> Result<Vec<String>> {
     let mut flags = Vec::new();
     for (number, file) in files.iter().enumerate() {
         let Some(text) = fs::read(file).ok().filter(|it| DIRECTIVE.is_match(it)) else { continue };
-        // What only looks like a directive, in a raw string, keeps its size.
+        // Blanks keep the size of a raw string in which something only looks like a directive.
         let blanked = DIRECTIVE.replace_all(&text, |found: &Captures| vec![b' '; found[0].len()]);
         let copy = scratch.join(format!("copy-{number}"));
         fs::write(&copy, blanked).with_context(|| format!("cannot write '{}'", copy.display()))?;

@@ -2,17 +2,18 @@
 
 use coretrace_findings::{Diagnostic, Frame, Location, PathStep, RuleInfo, Severity, Stack};
 
-use super::finding;
+use super::Rule;
+use crate::context::Context;
 use crate::depth;
 use crate::link::Id;
-use crate::program::Whole;
 
-pub static RULE: RuleInfo = RuleInfo {
-    id: "StackFrameTooLarge",
-    severity: Severity::Error,
-    cwe: None,
-    summary: "A function, with what it calls, needs more than the stack limit",
-    explanation: "\
+pub(super) static RULE: Rule = Rule {
+    info: RuleInfo {
+        id: "StackFrameTooLarge",
+        severity: Severity::Error,
+        cwe: None,
+        summary: "A function, with what it calls, needs more than the stack limit",
+        explanation: "\
 The frames on one path of calls add up to more than `--stack-limit`, so the program overflows its
 stack if it takes that path. The finding is at the innermost function that is over the limit, and
 at a caller only for a path that avoids it. Frames are those of the unit's own optimization level,
@@ -22,19 +23,23 @@ so a function's frame includes the variables of what was inlined into it.
 
 Move large variables to the heap or to static storage. If the program does run with a larger stack,
 raise `--stack-limit`.",
+    },
+    check,
 };
 
-pub fn check(whole: &Whole) -> Vec<Diagnostic> {
-    let limit = whole.request.limit;
-    let mut is_wanted = vec![false; whole.depths.len()];
-    whole.wanted().for_each(|(id, _)| is_wanted[id] = true);
+fn check(context: &Context) -> Vec<Diagnostic> {
+    let limit = context.request.limit;
+    let mut is_wanted = vec![false; context.depths.len()];
+    for (id, _) in context.wanted() {
+        is_wanted[id] = true;
+    }
     // A finding stands for the paths through its function, and for no other path of a caller.
-    let depths = depth::measure(&whole.compiled, |id, bytes| is_wanted[id] && bytes > limit);
+    let depths = depth::measure(&context.compiled, |id, bytes| is_wanted[id] && bytes > limit);
     let report = |(id, location): (Id, &Location)| {
         // The figure stays out of the message, which would change with every edit and compiler.
         let predicate = format!("needs more stack than the limit of {limit} bytes");
-        let path = whole.path(&depths, id);
-        let other = if path.bytes < whole.depths[id].bytes { " other" } else { "" };
+        let path = context.path(&depths, id);
+        let other = if path.bytes < context.depths[id].bytes { " other" } else { "" };
         let label = format!("deepest{other} path, {}", path.figure());
         let frame = |PathStep { function, location, bytes }| Frame {
             function: format!("{function} ({bytes} bytes)"),
@@ -42,8 +47,8 @@ pub fn check(whole: &Whole) -> Vec<Diagnostic> {
         };
         let stacks =
             vec![Stack { label, frames: path.steps.into_iter().rev().map(frame).collect() }];
-        let symbol = &whole.compiled.functions[id].symbol.name;
-        Diagnostic { stacks, ..finding(&RULE, location, symbol, &predicate) }
+        let symbol = &context.compiled.functions[id].symbol.name;
+        Diagnostic { stacks, ..RULE.diagnostic(location, symbol, &predicate) }
     };
-    whole.wanted().filter(|&(id, _)| depths[id].bytes > limit).map(report).collect()
+    context.wanted().filter(|&(id, _)| depths[id].bytes > limit).map(report).collect()
 }

@@ -1,41 +1,64 @@
-//! The rules about stack use. Each file holds a check, with the texts that `explain` prints.
+//! The rules about stack depth. Each is a file, with its check and the text that `explain` prints.
 
-mod allocation;
+mod alloca_too_large;
+mod alloca_usage;
+mod allocations;
+mod cycles;
 mod frame_too_large;
-mod recursion;
+mod recursion_detected;
+mod recursion_unconditional;
+mod vla_usage;
 
 use coretrace_findings::{Diagnostic, Location, RuleInfo};
 
+use crate::context::Context;
 use crate::name;
-use crate::program::Whole;
 
-/// In the order of their ids.
-pub static ALL: &[&RuleInfo] = &[
-    &allocation::ALLOCA_TOO_LARGE,
-    &allocation::ALLOCA,
-    &recursion::DETECTED,
-    &recursion::UNCONDITIONAL,
+/// The registry of this crate's rules.
+static REGISTRY: &[&Rule] = &[
+    &alloca_too_large::RULE,
+    &alloca_usage::RULE,
     &frame_too_large::RULE,
-    &allocation::VARIABLE_LENGTH_ARRAY,
+    &recursion_detected::RULE,
+    &recursion_unconditional::RULE,
+    &vla_usage::RULE,
 ];
 
-pub(crate) fn check(whole: &Whole) -> Vec<Diagnostic> {
-    [allocation::check, frame_too_large::check, recursion::check].map(|it| it(whole)).concat()
+struct Rule {
+    info: RuleInfo,
+    check: fn(&Context) -> Vec<Diagnostic>,
 }
 
-/// `predicate` follows the function's name.
-fn finding(rule: &RuleInfo, location: &Location, symbol: &str, predicate: &str) -> Diagnostic {
-    let function = name::short(symbol);
-    Diagnostic {
-        tool: crate::TOOL.into(),
-        location: location.clone(),
-        rule_id: rule.id.into(),
-        severity: rule.severity,
-        message: format!("'{function}' {predicate}"),
-        cwe: rule.cwe,
-        function: Some(function),
-        related: Vec::new(),
-        stacks: Vec::new(),
-        causes: Vec::new(),
+/// Every rule of the stack analyzer, in the order of their ids. That includes the rules that model
+/// files drive, which run in the analyzer's crate.
+pub fn all() -> Vec<&'static RuleInfo> {
+    let modelled = coretrace_analyzer::rules::of_tool(crate::TOOL).map(|rule| &rule.info);
+    let mut rules = Vec::from_iter(REGISTRY.iter().map(|rule| &rule.info).chain(modelled));
+    rules.sort_by_key(|rule| rule.id);
+    rules
+}
+
+/// Runs those of this crate's rules that the request turns on.
+pub(crate) fn check(context: &Context) -> Vec<Diagnostic> {
+    let is_on = |rule: &Rule| context.request.rules.iter().any(|on| on.id == rule.info.id);
+    REGISTRY.iter().filter(|rule| is_on(rule)).flat_map(|rule| (rule.check)(context)).collect()
+}
+
+impl Rule {
+    /// The message is the function's name, followed by `predicate`.
+    fn diagnostic(&self, location: &Location, symbol: &str, predicate: &str) -> Diagnostic {
+        let function = name::short(symbol);
+        Diagnostic {
+            tool: crate::TOOL.into(),
+            location: location.clone(),
+            rule_id: self.info.id.into(),
+            severity: self.info.severity,
+            message: format!("'{function}' {predicate}"),
+            cwe: self.info.cwe,
+            function: Some(function),
+            related: Vec::new(),
+            stacks: Vec::new(),
+            causes: Vec::new(),
+        }
     }
 }

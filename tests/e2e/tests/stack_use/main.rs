@@ -4,3 +4,4 @@ mod figures;
 mod findings;
 mod listing;
 mod project;
+mod targets;

@@ -1,27 +1,17 @@
 //! The rules that model files drive. They belong to the stack analyzer.
 
-mod double_release;
-mod missing_release;
-mod negative_stack_index;
-mod stack_buffer_overflow;
-mod stack_pointer_escape;
-mod use_after_release;
+pub(super) mod double_release;
+pub(super) mod missing_release;
+pub(super) mod negative_stack_index;
+pub(super) mod stack_buffer_overflow;
+pub(super) mod stack_pointer_escape;
+pub(super) mod use_after_release;
 
-use super::{Finding, Rule};
+use super::Finding;
 use crate::memory::Context;
 use crate::memory::bounds::Overrun;
-use crate::memory::resources::{self, Violation, Misuse};
+use crate::memory::resources::{self, Misuse, Violation};
 use crate::tree::Function;
-
-/// In the order of their ids.
-pub static MODELLED: &[&Rule] = &[
-    &negative_stack_index::RULE,
-    &double_release::RULE,
-    &missing_release::RULE,
-    &use_after_release::RULE,
-    &stack_buffer_overflow::RULE,
-    &stack_pointer_escape::RULE,
-];
 
 /// `problem` follows the handle's name.
 fn misuses(

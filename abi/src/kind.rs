@@ -1,5 +1,7 @@
 //! The kinds of run-time error and warning. Their names are output tokens, which other tools parse.
 
+use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
+
 /// A row is `Variant = NAME, CWE | CWE OF A READ, SUMMARY;`, where the second CWE may be left out.
 macro_rules! kinds {
     (
@@ -15,7 +17,8 @@ macro_rules! kinds {
         impl $table {
             pub const ALL: &[$table] = &[$($table::$variant,)*];
 
-            /// Each name follows a comma. Joining them at run time takes LLVM minutes to optimize.
+            /// All the names, each after a comma. It is a constant because LLVM takes minutes to
+            /// optimize code that joins them.
             pub const LISTED: &str = concat!($(", ", $name,)*);
 
             pub fn name(self) -> &'static str {
@@ -41,6 +44,20 @@ macro_rules! kinds {
                 match self {
                     $($table::$variant => $summary,)*
                 }
+            }
+        }
+
+        /// A kind is stored by its name, so that a new row may go anywhere in its table.
+        impl Serialize for $table {
+            fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+                serializer.serialize_str(self.name())
+            }
+        }
+
+        impl<'de> Deserialize<'de> for $table {
+            fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+                let name = String::deserialize(deserializer)?;
+                $table::named(&name).ok_or_else(|| de::Error::custom("unknown kind"))
             }
         }
     };

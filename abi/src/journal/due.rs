@@ -13,7 +13,7 @@ use super::{LONGEST_PROBE, Record, WORD, Writer, at, checksum};
 const PROGRAMS: usize = 1 << 12;
 pub(super) const WORDS: usize = 2 * PROGRAMS;
 
-/// One program's count.
+/// The count of one program's processes whose leak check is still due.
 #[derive(Clone, Copy)]
 pub struct DueChecks<'a>(&'a AtomicU64);
 
@@ -27,8 +27,8 @@ impl DueChecks<'_> {
     }
 }
 
-/// The program's key, and the positions at which it may be. Its count follows it.
-fn places(program: &Path) -> (u64, impl Iterator<Item = usize>) {
+/// Returns the program's key and the positions at which it may be stored. Its count is the next word.
+fn probe_sequence(program: &Path) -> (u64, impl Iterator<Item = usize>) {
     let key = checksum(program.as_os_str().as_bytes());
     let position = move |step| at::DUE + 2 * ((key as usize).wrapping_add(step) % PROGRAMS);
     (key, (0..LONGEST_PROBE).map(position))
@@ -37,7 +37,7 @@ fn places(program: &Path) -> (u64, impl Iterator<Item = usize>) {
 impl<'a> Writer<'a> {
     pub fn due_checks(self, program: &Path) -> DueChecks<'a> {
         self.append(&Record::Started(program.to_owned()));
-        let (key, mut positions) = places(program);
+        let (key, mut positions) = probe_sequence(program);
         let claim = |&at: &usize| {
             self.0[at].compare_exchange(0, key, Relaxed, Relaxed).err().is_none_or(|it| it == key)
         };
@@ -45,12 +45,12 @@ impl<'a> Writer<'a> {
     }
 }
 
-/// The counts that are not zero. `None` stands for the programs that found the table full.
+/// Returns the counts that are not zero. `None` stands for the programs that found the table full.
 pub(super) fn read(words: &[[u8; WORD]], records: &[Record]) -> Vec<(Option<PathBuf>, u64)> {
     let word = |at: usize| u64::from_le_bytes(words[at]);
     let of_program = |record: &Record| {
         let Record::Started(program) = record else { return None };
-        let (key, mut positions) = places(program);
+        let (key, mut positions) = probe_sequence(program);
         Some((Some(program.clone()), word(positions.find(|&at| word(at) == key)? + 1)))
     };
     let all = records.iter().filter_map(of_program).chain([(None, word(at::DUE_ELSEWHERE))]);

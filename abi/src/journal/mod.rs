@@ -20,15 +20,14 @@ use std::sync::atomic::AtomicU64;
 // The reader starts once the writers have ended, and no writer reads another's record.
 use std::sync::atomic::Ordering::Relaxed;
 
-use codec::Coded;
 pub use due::DueChecks;
 pub use locator::Locator;
 pub use record::{Access, Event, Frame, Gap, Position, Problem, Record};
 
 const MAGIC: u64 = u64::from_le_bytes(*b"CTJOURNL");
-const VERSION: u64 = 2;
+const VERSION: u64 = 3;
 
-/// Names the file to the processes.
+/// The environment variable that gives checked processes the path of the journal.
 pub const VARIABLE: &str = "CT_JOURNAL";
 
 /// How the file's name starts.
@@ -38,21 +37,21 @@ pub const NAME_PREFIX: &str = "coretrace-journal-";
 /// Each appends its program's path and its reason, with a NUL after each. Another form needs another name.
 pub const EXCUSES_SUFFIX: &str = ".excuses-1";
 
-/// Word positions. The first three are the same in every version.
+/// The positions of the header's fields and of the tables, in words. The first three are the same in every version.
 mod at {
     pub const MAGIC: usize = 0;
     pub const VERSION: usize = 1;
     /// How many processes write another version.
-    pub const STRANGERS: usize = 2;
+    pub const OTHER_VERSIONS: usize = 2;
     /// How many errors are noticed, and not yet stored.
     pub const PENDING: usize = 3;
     /// How many words of records were asked for, which may be more than there are.
     pub const WORDS_TAKEN: usize = 4;
     /// How many processes loaded checked code. Their forks do not count.
     pub const PROCESSES: usize = 5;
-    /// How many leak checks are due in programs for which the table has no room.
+    /// How many leak checks are due in programs for which the table has no slot.
     pub const DUE_ELSEWHERE: usize = 6;
-    /// A hash set of the stored records' checksums, which spares the room for their repeats.
+    /// A hash set of the stored records' checksums, which keeps their repeats from taking space.
     pub const INDEX: usize = 8;
     pub const DUE: usize = INDEX + (1 << 15);
     pub const RECORDS: usize = DUE + super::due::WORDS;
@@ -76,13 +75,13 @@ pub fn header() -> Vec<u8> {
 pub struct Writer<'a>(&'a [AtomicU64]);
 
 impl<'a> Writer<'a> {
-    /// `None` if these are not the words of a journal of this version.
+    /// Returns `None` if these are not the words of a journal of this version.
     pub fn join(words: &'a [AtomicU64]) -> Option<Writer<'a>> {
         let holds = |at: usize, value| words[at].load(Relaxed) == value;
-        if words.len() <= at::STRANGERS || !holds(at::MAGIC, MAGIC) {
+        if words.len() <= at::OTHER_VERSIONS || !holds(at::MAGIC, MAGIC) {
             None
         } else if !holds(at::VERSION, VERSION) || words.len() < at::RECORDS {
-            words[at::STRANGERS].fetch_add(1, Relaxed);
+            words[at::OTHER_VERSIONS].fetch_add(1, Relaxed);
             None
         } else {
             Some(Writer(words))
@@ -102,8 +101,7 @@ impl<'a> Writer<'a> {
     }
 
     pub fn append(self, record: &Record) {
-        let mut bytes = Vec::new();
-        record.encode(&mut bytes);
+        let mut bytes = codec::encode(record);
         let (length, checksum) = (bytes.len(), checksum(&bytes));
         let (index, records) = (&self.0[at::INDEX..at::DUE], &self.0[at::RECORDS..]);
         let slots = || {
@@ -117,9 +115,10 @@ impl<'a> Writer<'a> {
         bytes.resize(length.next_multiple_of(WORD), 0);
         let count = PREFIX_WORDS + bytes.len() / WORD;
         let start = self.0[at::WORDS_TAKEN].fetch_add(count as u64, Relaxed) as usize;
-        let Some(room) = records.get(start..start.saturating_add(count)) else { return };
+        let Some(reserved) = records.get(start..start.saturating_add(count)) else { return };
         let body = bytes.as_chunks().0.iter().copied().map(u64::from_le_bytes);
-        for (word, value) in room.iter().zip([length as u64, checksum].into_iter().chain(body)) {
+        for (word, value) in reserved.iter().zip([length as u64, checksum].into_iter().chain(body))
+        {
             word.store(value, Relaxed);
         }
         slots().any(|slot| slot.compare_exchange(0, checksum, Relaxed, Relaxed).is_ok());
@@ -138,7 +137,7 @@ pub enum Flaw {
 
 #[derive(Debug, Default, PartialEq, Eq)]
 pub struct Contents {
-    /// Those that are whole. There may be repeats.
+    /// The records that are whole. One may occur more than once.
     pub records: Vec<Record>,
     pub flaws: Vec<Flaw>,
     pub processes: u32,
@@ -146,15 +145,15 @@ pub struct Contents {
     pub due_checks: Vec<(Option<PathBuf>, u64)>,
 }
 
-/// As many bytes as [`processes`] needs.
+/// How many bytes from the start of the file [`processes`] needs.
 pub const HEADER_SIZE: usize = at::INDEX * WORD;
 
-/// How many have loaded checked code so far.
+/// How many processes have loaded checked code so far.
 pub fn processes(header: &[u8; HEADER_SIZE]) -> u64 {
     u64::from_le_bytes(header.as_chunks().0[at::PROCESSES])
 }
 
-/// Takes any bytes, since a program with a bad pointer can write to its mapping.
+/// Reads a journal. It accepts any bytes, since a program with a bad pointer can write to its mapping.
 pub fn read(file: &[u8]) -> Contents {
     let words = file.as_chunks::<WORD>().0;
     if words.len() < at::RECORDS || !file.starts_with(&header()) {
@@ -179,7 +178,7 @@ pub fn read(file: &[u8]) -> Contents {
     let flaws = [
         (is_damaged, Flaw::Damaged),
         (is_full, Flaw::Full),
-        (field(at::STRANGERS) != 0, Flaw::OtherVersion),
+        (field(at::OTHER_VERSIONS) != 0, Flaw::OtherVersion),
         (field(at::PENDING) != 0, Flaw::Unfinished),
     ];
     let flaws = flaws.into_iter().filter_map(|(holds, flaw)| holds.then_some(flaw)).collect();
@@ -187,22 +186,20 @@ pub fn read(file: &[u8]) -> Contents {
     Contents { records, flaws, processes: field(at::PROCESSES) as u32, due_checks }
 }
 
-/// The bytes and the checksum, if a record starts here.
+/// Returns the bytes and the checksum that a record would have if it started at these words.
 fn claimed_record(words: &[[u8; WORD]]) -> Option<(&[u8], u64)> {
     let ([length, sum], body) = words.split_first_chunk::<PREFIX_WORDS>()?;
     let bytes = body.as_flattened().get(..u64::from_le_bytes(*length) as usize)?;
     Some((bytes, u64::from_le_bytes(*sum)))
 }
 
-/// With the number of its words.
+/// Returns the record and how many words it takes, if the bytes are one and match the checksum.
 fn verify(bytes: &[u8], sum: u64) -> Option<(Record, usize)> {
-    let mut rest = bytes;
-    let record = Record::decode(&mut rest)?;
-    (rest.is_empty() && checksum(bytes) == sum)
-        .then(|| (record, PREFIX_WORDS + bytes.len().div_ceil(WORD)))
+    let record = codec::decode(bytes)?;
+    (checksum(bytes) == sum).then(|| (record, PREFIX_WORDS + bytes.len().div_ceil(WORD)))
 }
 
-/// FNV-1a, and never zero, which is a free slot of the index.
+/// Hashes with FNV-1a. The result is never zero, because zero marks a free slot of the index.
 fn checksum(bytes: &[u8]) -> u64 {
     let step = |hash: u64, &byte| (hash ^ u64::from(byte)).wrapping_mul(0x100_0000_01b3);
     bytes.iter().fold(0xcbf2_9ce4_8422_2325, step).max(1)

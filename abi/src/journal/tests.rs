@@ -201,10 +201,7 @@ fn record() -> impl Strategy<Value = Record> {
 proptest! {
     #[test]
     fn any_record_comes_back_from_its_bytes(record in record()) {
-        let mut bytes = Vec::new();
-        record.encode(&mut bytes);
-        let mut rest = &bytes[..];
-        prop_assert_eq!((Record::decode(&mut rest), rest.len()), (Some(record), 0));
+        prop_assert_eq!(codec::decode(&codec::encode(&record)), Some(record));
     }
 
     #[test]

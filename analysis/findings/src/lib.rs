@@ -2,9 +2,11 @@
 #![forbid(unsafe_code)]
 
 pub mod baseline;
+mod context;
 mod cwe;
 mod diagnostic;
 mod fingerprint;
+mod gate;
 mod grouping;
 mod merge;
 pub mod names;
@@ -23,6 +25,7 @@ mod verdict;
 pub use diagnostic::{
     Cause, Diagnostic, Frame, Location, Related, Rule, RuleInfo, Severity, Stack,
 };
+pub use gate::{Comparison, FailOn, Update};
 pub use paths::Folders;
 pub use printable::printable;
 pub use report::{
@@ -33,4 +36,4 @@ pub use source::Source;
 pub use stack_use::{DeepPath, Listing, PathStep, StackUse};
 pub use suppression::{Ruling, Silence, Suppressions};
 pub use text::{decode_text, read_text};
-pub use verdict::{FailOn, Verdict};
+pub use verdict::Verdict;

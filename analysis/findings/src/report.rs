@@ -5,8 +5,9 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
-use crate::baseline::{Comparison, Context};
-use crate::{Cause, Diagnostic, FailOn, Folders, Location, Related, Rule, StackUse};
+use crate::context::Context;
+use crate::source::Sources;
+use crate::{Cause, Comparison, Diagnostic, FailOn, Folders, Location, Related, Rule, StackUse};
 
 pub struct Report {
     /// In the order of the tools' names.
@@ -15,7 +16,7 @@ pub struct Report {
     pub skipped_tools: Vec<String>,
     pub folders: Folders,
     pub fail_on: FailOn,
-    /// Set by [`Baseline::compare`](crate::baseline::Baseline::compare).
+    /// How the findings differ from the baseline, once one has been compared.
     pub comparison: Option<Comparison>,
 }
 
@@ -144,6 +145,16 @@ impl Report {
         self.runs.iter().any(|run| run.is_merged)
     }
 
+    /// The source files that may be quoted. A log from elsewhere can name any file, so a merged
+    /// report gets none from outside the project.
+    pub(crate) fn sources(&self) -> Sources {
+        if self.is_merged() {
+            Sources::confined_to(self.folders.base.clone())
+        } else {
+            Sources::default()
+        }
+    }
+
     fn tools_where(&self, holds: fn(&ToolRun) -> bool) -> Vec<&str> {
         self.runs.iter().filter(|run| holds(run)).map(|run| run.tool.as_str()).collect()
     }
@@ -174,7 +185,12 @@ impl Finding {
         self.standing == Some(Standing::Known)
     }
 
-    /// One at each cause that makes a listed finding new.
+    /// The code at one of its places, from the log that it was read from or else from the sources.
+    pub(crate) fn context_at(&self, place: &Location, sources: &mut Sources) -> Context {
+        self.contexts.get(place).cloned().unwrap_or_else(|| Context::at(place, sources))
+    }
+
+    /// Makes a note at each cause that makes a listed finding new.
     pub(crate) fn new_cause_notes(&self) -> impl Iterator<Item = Related> {
         self.new_causes.iter().map(|cause| Related {
             location: cause.location.clone(),

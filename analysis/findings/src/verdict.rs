@@ -1,28 +1,8 @@
 //! Whether a report passes the gate.
 
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
 
-use crate::baseline::Update;
-use crate::{Report, Severity};
-
-/// The least severity that fails the gate.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "lowercase")]
-pub enum FailOn {
-    Error,
-    Warning,
-    None,
-}
-
-impl FailOn {
-    pub fn includes(self, severity: Severity) -> bool {
-        match self {
-            FailOn::Error => severity >= Severity::Error,
-            FailOn::Warning => severity >= Severity::Warning,
-            FailOn::None => false,
-        }
-    }
-}
+use crate::{Report, Severity, Update};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "lowercase")]

@@ -4,7 +4,8 @@ use std::collections::HashSet;
 use std::iter;
 use std::path::Path;
 
-use super::entry::{self, Cause, Context, Entry};
+use super::entry::{self, Cause, Entry};
+use crate::context::Context;
 use crate::source::Sources;
 use crate::{Report, ToolKind, ToolRun};
 

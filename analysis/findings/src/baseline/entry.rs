@@ -8,6 +8,7 @@ use regex_lite::Regex;
 use serde::{Deserialize, Serialize};
 
 use super::matching::Item;
+use crate::context::Context;
 use crate::source::{Sources, unspaced};
 use crate::{Finding, Folders, FormerIdentity, Location, ToolRun, fingerprint};
 
@@ -41,15 +42,6 @@ pub struct Cause {
     pub context: Context,
 }
 
-/// What an entry takes from the source. SARIF carries it, for a merge that has no sources.
-#[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-pub struct Context {
-    code: String,
-    /// Hashes of the nearest lines of code, which tell equal findings apart.
-    above: String,
-    below: String,
-}
-
 impl Entry {
     pub fn new(
         finding: &Finding,
@@ -67,7 +59,7 @@ impl Entry {
         let cause = |cause: &crate::Cause| Cause {
             file: name(&cause.location.file, folders),
             function: cause.function.clone(),
-            context: Context::of(finding, &cause.location, sources),
+            context: finding.context_at(&cause.location, sources),
         };
         Entry {
             causes: found.causes.iter().map(cause).collect(),
@@ -77,7 +69,7 @@ impl Entry {
             tool: found.tool.clone(),
             rule: found.rule_id.clone(),
             message: lasting_message(&found.message, folders),
-            context: Context::of(finding, &found.location, sources),
+            context: finding.context_at(&found.location, sources),
             other_files: other_files.map(|other| name(other, folders)).collect(),
         }
     }
@@ -95,7 +87,7 @@ impl Entry {
             tool: finding.diagnostic.tool.clone(),
             rule: finding.diagnostic.rule_id.clone(),
             message: lasting_message(&identity.message, folders),
-            context: Context::of(finding, &identity.location, sources),
+            context: finding.context_at(&identity.location, sources),
             other_files: BTreeSet::new(),
             causes: Vec::new(),
             converted_from: BTreeSet::new(),
@@ -127,33 +119,6 @@ impl Item for Cause {
 
     fn neighbours(&self) -> [&str; 2] {
         [&self.context.above, &self.context.below]
-    }
-}
-
-impl Context {
-    /// `place` is one of the finding's.
-    pub fn of(finding: &Finding, place: &Location, sources: &mut Sources) -> Context {
-        finding.contexts.get(place).cloned().unwrap_or_else(|| Context::at(place, sources))
-    }
-
-    fn at(&Location { ref file, line, .. }: &Location, sources: &mut Sources) -> Context {
-        let source = sources.get(file);
-        let neighbour = |lines: &mut dyn Iterator<Item = u32>| {
-            let code = lines.map(|line| source.code(line)).find(|code| !code.is_empty());
-            fingerprint::hash(&[&unspaced(&code.unwrap_or_default())])
-        };
-        let lines = source.line_numbers();
-        Context {
-            code: source.code(line),
-            above: neighbour(&mut (lines.start..line.min(lines.end)).rev()),
-            below: neighbour(&mut (line..lines.end).skip(1)),
-        }
-    }
-
-    /// Whether `file` can be read, and no longer has this line of code.
-    pub fn has_left(&self, file: &Path, sources: &mut Sources) -> bool {
-        let (source, code) = (sources.get(file), unspaced(&self.code));
-        !code.is_empty() && !source.line_numbers().is_empty() && !source.has_code(&code)
     }
 }
 

@@ -6,7 +6,6 @@ use super::coverage::Coverage;
 use super::entry::{Cause, Entry};
 use super::former;
 use super::matching::{Item, left_over, pair};
-use crate::source::Sources;
 use crate::{Report, ToolKind};
 
 pub struct Judgement {
@@ -30,7 +29,7 @@ pub enum Match {
 /// `original` is the baseline as the run found it at its start, and `recorded` as it is now. What
 /// another run has added in between is never taken for fixed.
 pub fn judge(report: &Report, recorded: &[Entry], original: &[Entry]) -> Judgement {
-    let (mut sources, coverage) = (Sources::of(report), Coverage::of(report));
+    let (mut sources, coverage) = (report.sources(), Coverage::of(report));
     let original = BTreeSet::from_iter(original);
     let found = report.runs.iter().flat_map(|run| run.findings.iter().map(move |it| (run, it)));
     let entry = |(run, finding)| Entry::new(finding, run, &report.folders, &mut sources);

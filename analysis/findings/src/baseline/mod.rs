@@ -12,35 +12,14 @@ use std::path::Path;
 
 use anyhow::Result;
 
-use crate::{Report, Standing};
-pub(crate) use entry::{Context, Entry};
+use crate::{Comparison, Report, Standing, Update};
+pub(crate) use entry::Entry;
 use judging::{Judgement, Match, judge};
 pub(crate) use matching::Item;
 
 #[derive(Default)]
 pub struct Baseline {
     entries: Vec<Entry>,
-}
-
-/// How a report differs from the baseline as it was before the run.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Comparison {
-    pub new: usize,
-    pub known: usize,
-    pub fixed: usize,
-    /// The known findings whose entries are from version 1, and would also accept their neighbours.
-    pub broad: usize,
-    /// `None` if none was asked for.
-    pub update: Option<Update>,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Update {
-    Written {
-        entries: usize,
-    },
-    /// An incomplete run would record too little.
-    Withheld,
 }
 
 impl Baseline {

@@ -16,7 +16,7 @@ pub struct Terminal {
 pub fn render(report: &Report, terminal: Terminal) -> String {
     let renderer = if terminal.has_colour { Renderer::styled() } else { Renderer::plain() };
     let renderer = renderer.term_width(terminal.width);
-    let mut sources = Sources::of(report);
+    let mut sources = report.sources();
     let mut text = String::new();
     // Among several tools, a rule's id does not say whose it is.
     let names_tools = report.runs.len() > 1;

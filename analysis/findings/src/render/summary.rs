@@ -3,8 +3,7 @@
 use std::collections::BTreeSet;
 
 use super::counted;
-use crate::baseline::{Comparison, Update};
-use crate::{FailOn, Report, Severity, ToolKind, ToolRun, Verdict, printable};
+use crate::{Comparison, FailOn, Report, Severity, ToolKind, ToolRun, Update, Verdict, printable};
 
 pub fn summary(report: &Report) -> String {
     let mut lines = Vec::new();

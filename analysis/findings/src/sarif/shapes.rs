@@ -6,7 +6,7 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use super::extras;
-use crate::baseline::Context;
+use crate::context::Context;
 
 macro_rules! shapes {
     ($($name:ident { $($(#[$note:meta])* $field:ident: $type:ty,)* })*) => {$(

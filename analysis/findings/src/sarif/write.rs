@@ -12,7 +12,7 @@ use super::code_scanning::{
 };
 use super::extras::StandIn;
 use super::{BASE_ID, extras};
-use crate::baseline::{Context, Entry, Item};
+use crate::baseline::{Entry, Item};
 use crate::grouping::{Group, Joining, Member};
 use crate::source::Sources;
 use crate::{
@@ -26,7 +26,7 @@ const ESCAPED_IN_PATHS: &AsciiSet =
     &NON_ALPHANUMERIC.remove(b'/').remove(b'-').remove(b'.').remove(b'_').remove(b'~');
 
 pub fn log(report: &Report) -> Value {
-    let mut writer = Writer { folders: &report.folders, sources: Sources::of(report) };
+    let mut writer = Writer { folders: &report.folders, sources: report.sources() };
     let groups = report.groups(Joining::ConfirmedAndEqual);
     let runs = Value::from_iter(report.runs.iter().flat_map(|run| writer.runs(run, &groups)));
     let extras =
@@ -189,7 +189,7 @@ impl Writer<'_> {
         without_nulls(json!({
             "location": self.location(place.is_known().then_some(place), function),
             "message": message,
-            "context": Context::of(finding, place, &mut self.sources),
+            "context": finding.context_at(place, &mut self.sources),
         }))
     }
 

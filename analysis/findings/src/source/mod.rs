@@ -9,7 +9,7 @@ use std::fs;
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 
-use crate::{Location, Report};
+use crate::Location;
 
 /// Reads each file once.
 #[derive(Default)]
@@ -19,10 +19,9 @@ pub struct Sources {
 }
 
 impl Sources {
-    /// A log from elsewhere can name any file, and must not get one from outside the project quoted.
-    pub fn of(report: &Report) -> Sources {
-        let only_below = report.is_merged().then(|| report.folders.base.clone());
-        Sources { only_below, ..Sources::default() }
+    /// Makes a set in which every file outside `folder` is empty.
+    pub fn confined_to(folder: PathBuf) -> Sources {
+        Sources { only_below: Some(folder), ..Sources::default() }
     }
 
     pub fn get(&mut self, file: &Path) -> &Source {

@@ -12,7 +12,6 @@ use sha2::{Digest, Sha256};
 
 use super::{counted, summary};
 use crate::grouping::Group;
-use crate::source::Sources;
 use crate::{Diagnostic, Report, Severity, ToolKind, ToolRun, Verdict, printable};
 
 const STYLE: &str = include_str!("page.css");
@@ -23,7 +22,7 @@ pub fn render(report: &Report) -> String {
     results.sort_by_key(|it| {
         (it.is_known(), Reverse(it.severity()), !it.is_confirmed, &it.lead().location)
     });
-    let mut sources = Sources::of(report);
+    let mut sources = report.sources();
     let project = report.folders.base.file_name().unwrap_or_default().to_string_lossy();
     let page = html! {
         (DOCTYPE)

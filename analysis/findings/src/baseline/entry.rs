@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 use super::matching::Item;
 use crate::context::Context;
 use crate::source::{Sources, unspaced};
-use crate::{Finding, Folders, FormerIdentity, Location, ToolRun, fingerprint};
+use crate::{Finding, Folders, FormerIdentity, ToolRun, fingerprint};
 
 /// The order of the fields is the order of the file.
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]

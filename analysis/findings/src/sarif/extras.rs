@@ -4,17 +4,17 @@ use serde::{Deserialize, Serialize};
 
 use crate::{Output, ToolKind};
 
-/// Goes up when a field is removed or changes its meaning.
+/// The version of these properties. It goes up when a field is removed or changes its meaning.
 pub const VERSION: u64 = 1;
 
-#[derive(Serialize, Deserialize)]
+#[derive(PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct OfLog {
     pub version: u64,
     pub skipped_tools: Vec<String>,
 }
 
-#[derive(Serialize, Deserialize)]
+#[derive(PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct OfRun {
     pub kind: ToolKind,
@@ -26,7 +26,7 @@ pub struct OfRun {
     pub uninterpreted_output: Option<Vec<Output>>,
 }
 
-#[derive(Serialize, Deserialize)]
+#[derive(PartialEq, Serialize, Deserialize)]
 pub struct OfFailure {
     pub reason: String,
     pub details: Vec<String>,

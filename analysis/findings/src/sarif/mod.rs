@@ -2,12 +2,13 @@
 
 pub mod code_scanning;
 mod extras;
-mod places;
 mod read;
+mod read_places;
 mod references;
 mod shapes;
 mod soundness;
 pub(crate) mod write;
+mod write_places;
 
 pub use read::{Log, read, read_as, read_log};
 

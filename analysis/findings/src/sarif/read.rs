@@ -7,7 +7,7 @@ use anyhow::{Context, Result, anyhow, bail, ensure};
 use serde_json::Value;
 
 use super::extras::StandIn;
-use super::places::Places;
+use super::read_places::PlaceReader;
 use super::references::{self, Resolved};
 use super::{extras, shapes, soundness};
 use crate::source::Sources;
@@ -36,7 +36,7 @@ pub fn read_log(log: &[u8], folder: &Path) -> Result<Log> {
 }
 
 fn read_named(log: &[u8], name: Option<&str>, folder: &Path) -> Result<Log> {
-    let shapes::Log { runs, properties } = parse(&decode_text(log))?;
+    let shapes::Log { runs, properties, .. } = parse(&decode_text(log))?;
     let given = runs.context("it has no runs")?;
     let mut sources = Sources::default();
     let (mut runs, mut findings) = (Vec::new(), Vec::new());
@@ -44,7 +44,7 @@ fn read_named(log: &[u8], name: Option<&str>, folder: &Path) -> Result<Log> {
         soundness::check(run)?;
         let name = name.unwrap_or(&run.tool.driver.name);
         let mut reader =
-            Reader { run, name, places: Places { run, folder, sources: &mut sources } };
+            Reader { run, name, places: PlaceReader { run, folder, sources: &mut sources } };
         runs.push(reader.tool_run()?);
         let first_run_of = |tool: &str| given.iter().position(|run| run.tool.driver.name == tool);
         // We continue a long list of results in further runs.
@@ -61,7 +61,9 @@ fn read_named(log: &[u8], name: Option<&str>, folder: &Path) -> Result<Log> {
             }
         }
     }
-    findings.into_iter().for_each(|(owner, finding)| runs[owner].findings.push(finding));
+    for (owner, finding) in findings {
+        runs[owner].findings.push(finding);
+    }
     Ok(Log { runs, skipped_tools: properties.coretrace.map_or(Vec::new(), |it| it.skipped_tools) })
 }
 
@@ -90,7 +92,7 @@ fn is_reported(result: &shapes::Outcome) -> bool {
 struct Reader<'a> {
     run: &'a shapes::Run,
     name: &'a str,
-    places: Places<'a>,
+    places: PlaceReader<'a>,
 }
 
 impl<'a> Reader<'a> {
@@ -154,7 +156,12 @@ impl<'a> Reader<'a> {
     }
 
     fn failure(&self, note: &shapes::Notification, resolved: &Resolved) -> Failure {
-        let place = note.locations.first().map(|it| &it.physical_location.artifact_location);
+        let place = note
+            .locations
+            .iter()
+            .flatten()
+            .next()
+            .map(|it| &it.physical_location.artifact_location);
         let file = place.and_then(|place| self.places.file(place));
         if let Some(extras::OfFailure { reason, details }) = &note.properties.coretrace {
             return Failure { file, reason: reason.clone(), details: details.clone() };
@@ -231,7 +238,7 @@ impl<'a> Reader<'a> {
     fn related(&mut self, place: &shapes::Location) -> Option<Related> {
         Some(Related {
             location: self.places.location(place)?,
-            message: place.message.text.clone(),
+            message: place.message.as_ref().map(|it| it.text.clone()).unwrap_or_default(),
         })
     }
 
@@ -291,7 +298,7 @@ fn severity(level: Option<&str>) -> Severity {
 }
 
 fn cwe_of_rule(rule: &shapes::Descriptor) -> Option<u32> {
-    let shapes::RuleProperties { cwe, tags } = &rule.properties;
+    let shapes::RuleProperties { cwe, tags, .. } = &rule.properties;
     cwe_in(cwe).or_else(|| tags.iter().find_map(|tag| cwe::first_in(tag)))
 }
 

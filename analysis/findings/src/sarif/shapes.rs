@@ -1,91 +1,117 @@
-//! The part of SARIF's objects that is read. Whatever tools leave out in practice is optional.
+//! The part of SARIF's objects that is read or written.
+//!
+//! When reading, every field is optional, because tools leave out all sorts. When writing, a field
+//! that holds its default value is left out, unless it stands in the `always` part of its shape.
+//! Fields that are only written are skipped when reading, so no other tool's use of them is an error.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::extras;
 use crate::context::Context;
 
 macro_rules! shapes {
-    ($($name:ident { $($(#[$note:meta])* $field:ident: $type:ty,)* })*) => {$(
-        #[derive(Default, Deserialize)]
+    ($(
+        $name:ident { $($(#[$note:meta])* $field:ident: $type:ty,)* }
+        $(always { $($kept:ident: $kept_type:ty,)* })?;
+    )*) => {$(
+        #[derive(Default, PartialEq, Serialize, Deserialize)]
         #[serde(default, rename_all = "camelCase", expecting = "an object")]
-        pub struct $name { $($(#[$note])* pub $field: $type,)* }
+        pub struct $name {
+            $($(#[$note])* #[serde(skip_serializing_if = "is_default")] pub $field: $type,)*
+            $($(pub $kept: $kept_type,)*)?
+        }
     )*};
 }
 
 shapes! {
-    Log { runs: Option<Vec<Run>>, properties: LogProperties, }
-    LogProperties { coretrace: Option<extras::OfLog>, }
+    Log {
+        #[serde(rename = "$schema", skip_deserializing)]
+        schema: String,
+        #[serde(skip_deserializing)]
+        version: String,
+        runs: Option<Vec<Run>>,
+        properties: LogProperties,
+    };
+    LogProperties { coretrace: Option<extras::OfLog>, };
     Run {
-        tool: Tool,
         invocations: Vec<Invocation>,
+        #[serde(skip_deserializing)]
+        automation_details: AutomationDetails,
         original_uri_base_ids: HashMap<String, ArtifactLocation>,
-        artifacts: Vec<Artifact>,
         column_kind: String,
         results: Option<Vec<Outcome>>,
         external_property_file_references: ExternalFiles,
         properties: RunProperties,
-    }
-    ExternalFiles { results: Vec<Value>, invocations: Vec<Value>, driver: Value, extensions: Vec<Value>, }
-    RunProperties { coretrace: Option<extras::OfRun>, }
-    Tool { driver: Component, extensions: Vec<Component>, }
+    } always { tool: Tool, artifacts: Vec<Artifact>, };
+    AutomationDetails { id: String, };
+    ExternalFiles { results: Vec<Value>, invocations: Vec<Value>, driver: Value, extensions: Vec<Value>, };
+    RunProperties { coretrace: Option<extras::OfRun>, };
+    Tool { extensions: Vec<Component>, } always { driver: Component, };
     Component {
-        name: String,
         guid: Option<String>,
         version: Option<String>,
-        rules: Vec<Descriptor>,
         notifications: Vec<Descriptor>,
         global_message_strings: HashMap<String, Message>,
-    }
+    } always { name: String, rules: Vec<Descriptor>, };
     Descriptor {
-        id: String,
         guid: Option<String>,
-        short_description: Message,
-        full_description: Message,
-        help: Message,
         message_strings: HashMap<String, Message>,
         default_configuration: Configuration,
         properties: RuleProperties,
-    }
-    Configuration { level: Option<String>, }
-    RuleProperties { cwe: Value, tags: Vec<String>, }
+    } always { id: String, short_description: Message, full_description: Message, help: Message, };
+    Configuration { level: Option<String>, };
+    RuleProperties {
+        cwe: Value,
+        tags: Vec<String>,
+        #[serde(rename = "security-severity", skip_deserializing)]
+        security_severity: Option<String>,
+    };
     Invocation {
         execution_successful: Option<bool>,
-        tool_execution_notifications: Vec<Notification>,
         tool_configuration_notifications: Vec<Notification>,
         rule_configuration_overrides: Vec<Override>,
         notification_configuration_overrides: Vec<Override>,
-    }
-    Override { descriptor: Reference, configuration: Configuration, }
+    } always { tool_execution_notifications: Vec<Notification>, };
+    Override { descriptor: Reference, configuration: Configuration, };
     Notification {
         descriptor: Reference,
         level: Option<String>,
-        message: Message,
-        locations: Vec<Location>,
+        locations: Option<Vec<Location>>,
         properties: NotificationProperties,
-    }
-    NotificationProperties { coretrace: Option<extras::OfFailure>, }
-    Artifact { location: ArtifactLocation, roles: Vec<String>, }
+    } always { message: Message, };
+    NotificationProperties { coretrace: Option<extras::OfFailure>, };
+    Artifact { location: ArtifactLocation, roles: Vec<String>, };
+    // SARIF calls this a result.
     Outcome {
         rule_id: Option<String>,
-        /// Negative for none, as is each index.
+        /// In SARIF, a negative index stands for none.
         rule_index: Option<isize>,
         rule: Reference,
         provenance: Provenance,
         kind: Option<String>,
         level: Option<String>,
-        message: Message,
         locations: Vec<Location>,
-        related_locations: Vec<Location>,
         stacks: Vec<Stack>,
+        #[serde(skip_deserializing)]
+        code_flows: Vec<CodeFlow>,
+        #[serde(skip_deserializing)]
+        partial_fingerprints: BTreeMap<String, String>,
         suppressions: Option<Vec<Suppression>>,
         baseline_state: String,
         properties: OutcomeProperties,
-    }
-    OutcomeProperties { cwe: Value, coretrace: OutcomeExtras, }
+    } always { message: Message, related_locations: Vec<Location>, };
+    OutcomeProperties {
+        cwe: Value,
+        #[serde(skip_deserializing)]
+        confirmed: bool,
+        #[serde(skip_deserializing)]
+        also_reported_by: Vec<Origin>,
+        coretrace: OutcomeExtras,
+    };
+    Origin {} always { tool: String, rule_id: String, };
     OutcomeExtras {
         context: Option<Context>,
         stand_in: Option<extras::StandIn>,
@@ -95,32 +121,58 @@ shapes! {
         more_related_locations: Vec<Location>,
         /// The results that this one was merged from.
         parts: Vec<Part>,
-    }
-    Part { tool: String, result: Outcome, }
-    BaselinePlace { location: Location, message: String, context: Option<Context>, }
+    };
+    Part {} always { tool: String, result: Outcome, };
+    BaselinePlace { message: String, context: Option<Context>, } always { location: Location, };
     Reference {
         id: Option<String>,
         index: Option<isize>,
         guid: Option<String>,
         tool_component: ComponentReference,
-    }
-    ComponentReference { index: Option<isize>, guid: Option<String>, }
-    Provenance { invocation_index: Option<isize>, }
-    Suppression { status: Option<String>, }
-    Message { text: String, id: String, arguments: Vec<String>, }
-    Stack { message: Message, frames: Vec<Frame>, }
-    Frame { location: Location, }
+    };
+    ComponentReference { index: Option<isize>, guid: Option<String>, };
+    Provenance { invocation_index: Option<isize>, };
+    Suppression { status: Option<String>, };
+    Message {
+        #[serde(skip_deserializing)]
+        markdown: Option<String>,
+        id: String,
+        arguments: Vec<String>,
+    } always { text: String, };
+    Stack {} always { message: Message, frames: Vec<Frame>, };
+    Frame {} always { location: Location, };
+    CodeFlow {} always { message: Message, thread_flows: Vec<ThreadFlow>, };
+    ThreadFlow {} always { locations: Vec<FlowStep>, };
+    FlowStep {} always { location: Location, nesting_level: usize, };
     Location {
+        #[serde(skip_deserializing)]
+        id: Option<usize>,
         physical_location: PhysicalLocation,
         logical_locations: Vec<LogicalLocation>,
-        message: Message,
-    }
-    LogicalLocation { fully_qualified_name: Option<String>, name: Option<String>, }
-    PhysicalLocation { artifact_location: ArtifactLocation, region: Region, }
-    ArtifactLocation { uri: Option<String>, uri_base_id: Option<String>, index: Option<isize>, }
-    Region { start_line: u32, start_column: u32, }
+        message: Option<Message>,
+    };
+    LogicalLocation {
+        fully_qualified_name: Option<String>,
+        name: Option<String>,
+        #[serde(skip_deserializing)]
+        kind: String,
+    };
+    PhysicalLocation { artifact_location: ArtifactLocation, region: Region, };
+    ArtifactLocation { uri: Option<String>, uri_base_id: Option<String>, index: Option<isize>, };
+    Region { start_line: u32, start_column: u32, };
 }
 
+fn is_default<T: Default + PartialEq>(value: &T) -> bool {
+    *value == T::default()
+}
+
+impl Message {
+    pub fn plain(text: impl Into<String>) -> Message {
+        Message { text: text.into(), ..Message::default() }
+    }
+}
+
+/// The item that one of SARIF's indices names.
 pub fn at<T>(items: &[T], index: Option<isize>) -> Option<&T> {
     items.get(usize::try_from(index?).ok()?)
 }

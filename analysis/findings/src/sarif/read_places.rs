@@ -12,14 +12,14 @@ use super::shapes::{self, ArtifactLocation, Run};
 use crate::Location;
 use crate::source::Sources;
 
-pub struct Places<'a> {
+pub struct PlaceReader<'a> {
     pub run: &'a Run,
     /// Stands for the folder in which the log's author had the project.
     pub folder: &'a Path,
     pub sources: &'a mut Sources,
 }
 
-impl Places<'_> {
+impl PlaceReader<'_> {
     pub fn location(&mut self, given: &shapes::Location) -> Option<Location> {
         let shapes::PhysicalLocation { artifact_location, region } = &given.physical_location;
         let (file, line) = (self.file(artifact_location)?, region.start_line);

@@ -5,7 +5,8 @@ use std::path::{Path, PathBuf};
 
 const SYSTEM_FOLDER: &str = "/usr/lib/debug";
 
-/// In the order of GDB. `module` is a canonical path, and `link` the name in its `.gnu_debuglink`.
+/// Lists the paths to try, in GDB's order. `module` is a canonical path, and `link` the name in its
+/// `.gnu_debuglink`.
 pub fn candidates(module: &Path, build_id: Option<&[u8]>, link: Option<&OsStr>) -> Vec<PathBuf> {
     let (system, mut paths) = (Path::new(SYSTEM_FOLDER), Vec::new());
     if let Some((first, rest)) = build_id.and_then(<[u8]>::split_first) {

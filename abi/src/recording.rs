@@ -50,7 +50,7 @@ pub mod chunk {
 
 /// A chunk of names holds records of `name << 32 | length in bytes`, each followed by its UTF-8.
 pub mod names {
-    /// In place of a sequence number.
+    /// A chunk of names has this word where a chunk of events has its sequence number.
     pub const MARK: u64 = u64::MAX;
     /// The position of the count of words that are handed out.
     pub const WORDS_GIVEN: usize = 1;
@@ -60,7 +60,8 @@ pub mod names {
     pub const LAST: u32 = (1 << super::SUBJECT_BITS) - 1;
 }
 
-/// Holds the sequence too, so that a thread that lost its chunk cannot vouch for the next owner's.
+/// Makes a chunk's progress word. It holds the sequence too, so that a thread that lost its chunk
+/// cannot vouch for the next owner's.
 pub fn progress(sequence: u64, words_used: usize) -> u64 {
     sequence << 16 | words_used as u64
 }
@@ -79,9 +80,9 @@ pub enum Kind {
     Exit,
     /// The subject is the site's name. The size follows.
     Allocate,
-    /// The same, with the site that allocated the block.
+    /// The subject is the name of the site that allocated the block. The size follows.
     Release,
-    /// Like `Enter`, for a call that began before this chunk.
+    /// The subject is the function's name, for a call that began before this chunk.
     Inside,
     /// The ticks follow, since a delay could not say them.
     Clock,

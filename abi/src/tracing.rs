@@ -9,9 +9,9 @@ use std::fmt;
 pub enum Outcome {
     Void,
     NonScalar,
-    /// By an exception, `longjmp` or the end of the thread.
+    /// The call was left by an exception, `longjmp` or the end of the thread.
     Unwound,
-    /// By a tail call, whose result the function never sees.
+    /// The function left by a tail call, whose result the function never sees.
     Unknown,
     Integer,
     Pointer,

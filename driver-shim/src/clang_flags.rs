@@ -164,7 +164,7 @@ pub enum Value<'a> {
     NextWord,
 }
 
-/// As in clang, the longest spelling that fits wins.
+/// Finds the flag that `word` spells. As in clang, the longest spelling that fits wins.
 pub fn recognise(word: &OsStr) -> Option<(Meaning, Value<'_>)> {
     let fits = spellings().filter_map(|(meaning, shape, spelling)| {
         let rest = OsStr::from_bytes(word.as_bytes().strip_prefix(spelling.as_bytes())?);

@@ -15,7 +15,7 @@ use crate::response_file::{Expansion, Word};
 enum Argument {
     /// A flag, or a flag's value.
     Flag(Word),
-    /// With the `-x` name that keeps it C under `clang++`, if it needs one.
+    /// An input file, with the `-x` name that keeps it C under `clang++`, if it needs one.
     Input(Word, Option<&'static str>),
 }
 

@@ -18,7 +18,8 @@ const SANITIZE_MARKS: &[&str] = &[
     "-mllvm", "-asan-globals=0",
 ];
 
-/// From that version on, LLVM's pass stamps each module, and warns when it meets its stamp again.
+/// The first LLVM version whose pass warns about a module that it has already stamped, and the
+/// flags that silence the warning.
 pub const REPEAT_QUIETLY: (u32, [&str; 2]) = (20, ["-mllvm", "-ignore-redundant-instrumentation"]);
 
 /// Marks each variable's scope, even at -O0.

@@ -3,9 +3,9 @@
 /// The driver mode of a command.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Driver {
-    /// Like `clang`.
+    /// The mode of `clang`.
     C,
-    /// Like `clang++`: C files are compiled as C++, and the C++ library is linked.
+    /// The mode of `clang++`: C files are compiled as C++, and the C++ library is linked.
     Cxx,
 }
 

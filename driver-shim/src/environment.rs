@@ -77,7 +77,7 @@ impl Environment {
         self.prefix.join(layout::plugin(major))
     }
 
-    /// Absolute, because it becomes a run path.
+    /// The folder of the runtime libraries. It is absolute, because it becomes a run path.
     pub fn lib_dir(&self) -> PathBuf {
         let dir = self.runtime_dir.clone().unwrap_or_else(|| self.prefix.join(layout::LIB_DIR));
         path::absolute(&dir).unwrap_or(dir)

@@ -36,9 +36,9 @@ pub struct Job {
     pub linker_files: Vec<PathBuf>,
     pub library_dirs: Vec<PathBuf>,
     rival_sanitizers: BTreeSet<&'static str>,
-    /// From `-x`; applies to the inputs that follow.
+    /// The language that `-x` names, which applies to the inputs that follow.
     pub forced_language: Option<Language>,
-    /// From `--driver-mode=`.
+    /// The mode that `--driver-mode=` names.
     pub driver: Option<Driver>,
     pub include_dirs: Vec<PathBuf>,
     pub system_dirs: Vec<PathBuf>,

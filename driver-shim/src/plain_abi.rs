@@ -41,7 +41,7 @@ pub const LIBRARIES: &[Library] = &[
 ];
 
 impl Library {
-    /// Relative to the prefix.
+    /// The folder of the library's wrapper headers, relative to the prefix.
     pub fn folder(&self) -> PathBuf {
         [PLUGINS_DIR, "plain-abi", self.name].iter().collect()
     }

@@ -9,7 +9,7 @@ use crate::response_file::Expansion;
 
 #[derive(Debug, PartialEq, Eq)]
 pub enum Argument {
-    /// With the next word, if that is its value.
+    /// A flag, with the next word, if that is its value.
     Flag(String, Option<String>),
     /// A response file that cannot be read is one too, with its `@`.
     Input(String),

@@ -10,7 +10,8 @@ use std::path::Path;
 
 use same_file::Handle;
 
-/// For all the files of one command. A few that each name the next twice would never end.
+/// The limit on all the response files of one command. Without it, a few files that each name the
+/// next twice would expand without end.
 pub const MOST_BYTES: u64 = 64 << 20;
 /// What the smallest file counts for, as opening it takes time too.
 const LEAST_BYTES: u64 = 1 << 10;
@@ -46,7 +47,7 @@ impl Expansion {
         Expansion::in_directory(arguments, Path::new(""))
     }
 
-    /// For a command that runs somewhere else.
+    /// Expands the arguments of a command that runs in another directory.
     pub fn in_directory(
         arguments: impl IntoIterator<Item = OsString>,
         directory: &Path,

@@ -25,11 +25,11 @@ impl fmt::Display for Severity {
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct Location {
-    /// Absolute, without `.` or `..`; empty when unknown.
+    /// The path is absolute and has no `.` or `..`. It is empty when unknown.
     pub file: PathBuf,
-    /// From 1; 0 when unknown.
+    /// Lines count from 1, and 0 means unknown.
     pub line: u32,
-    /// In bytes, from 1; 0 when unknown.
+    /// Columns count bytes from 1, and 0 means unknown.
     pub column: u32,
 }
 
@@ -83,7 +83,7 @@ pub struct Diagnostic {
     pub function: Option<String>,
     pub related: Vec<Related>,
     pub stacks: Vec<Stack>,
-    /// Sorted. Empty if the tool does not tell them apart.
+    /// The causes are sorted. The list is empty if the tool does not tell them apart.
     pub causes: Vec<Cause>,
 }
 
@@ -106,7 +106,7 @@ pub struct RuleInfo {
     pub id: &'static str,
     pub severity: Severity,
     pub cwe: Option<u32>,
-    /// One line.
+    /// What the rule finds, in one line.
     pub summary: &'static str,
     /// Markdown that reads well as plain text.
     pub explanation: &'static str,

@@ -6,7 +6,7 @@ use fnv::FnvHasher;
 
 use crate::{Diagnostic, Folders};
 
-/// SARIF's `coretrace/v1`.
+/// Computes the fingerprint that SARIF holds as `coretrace/v1`.
 pub fn of(diagnostic: &Diagnostic, folders: &Folders) -> String {
     let file = folders.in_project(&diagnostic.location.file);
     hash(&[&diagnostic.tool, &diagnostic.rule_id, &file.to_string_lossy(), &diagnostic.message])

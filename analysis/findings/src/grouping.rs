@@ -8,7 +8,7 @@ use std::path::PathBuf;
 use crate::{Diagnostic, Finding, Report, Severity, Stack, Standing, ToolKind, ToolRun, cwe};
 
 pub struct Group<'a> {
-    /// Never empty. The first speaks for all.
+    /// There is at least one member. The first is the lead, whose text and place the group shows.
     pub members: Vec<Member<'a>>,
     /// A static tool found it, and a checked run hit it.
     pub is_confirmed: bool,
@@ -18,15 +18,16 @@ pub struct Group<'a> {
 pub struct Member<'a> {
     pub run: &'a ToolRun,
     pub finding: &'a Finding,
-    /// Its place in the report.
+    /// The position of the finding in the report.
     rank: usize,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Joining {
-    /// Static findings, with the run-time ones that confirm them.
+    /// Joins static findings with the run-time ones that confirm them.
     Confirmed,
-    /// Also the findings of different tools that are equal in file, line and CWE.
+    /// Joins confirmed findings, and also the findings of different tools that are equal in file,
+    /// line and CWE.
     ConfirmedAndEqual,
 }
 
@@ -124,7 +125,7 @@ impl<'a> Group<'a> {
         self.others().iter().map(|it| it.diagnostic().severity).fold(self.lead().severity, Ord::max)
     }
 
-    /// Of the members that the baseline does not list, if there are any.
+    /// The highest severity among the members that the baseline does not list, if there are any.
     pub fn new_severity(&self) -> Option<Severity> {
         let new = self.members.iter().filter(|it| !it.finding.is_known());
         new.map(|it| it.diagnostic().severity).max()
@@ -139,7 +140,7 @@ impl<'a> Group<'a> {
         was_compared.then(|| if self.is_known() { Standing::Known } else { Standing::New })
     }
 
-    /// Those of all members, each once.
+    /// The stacks of all members, without repeats.
     pub fn stacks(&self) -> Vec<&'a Stack> {
         let mut seen = HashSet::new();
         let all = self.members.iter().flat_map(|it| &it.diagnostic().stacks);

@@ -9,7 +9,7 @@ use crate::{Diagnostic, Finding, Location, Severity, Standing, ToolKind, ToolRun
 const BETWEEN_VERSIONS: &str = ", ";
 
 impl Log {
-    /// Has one run for each tool.
+    /// Merges the logs into one that has a single run for each tool.
     pub fn merged(logs: Vec<Log>) -> Log {
         let mut skipped = BTreeSet::new();
         let mut by_tool = BTreeMap::<_, Vec<_>>::new();
@@ -62,7 +62,7 @@ fn join(tool: String, runs: Vec<ToolRun>) -> ToolRun {
     joined
 }
 
-/// Adds those that no earlier run had.
+/// Adds the items that no earlier run had.
 fn add_missing<T: Clone + Ord>(kept: &mut Vec<T>, seen: &mut BTreeSet<T>, mut more: Vec<T>) {
     more.retain(|item| !seen.contains(item));
     seen.extend(more.iter().cloned());
@@ -71,7 +71,8 @@ fn add_missing<T: Clone + Ord>(kept: &mut Vec<T>, seen: &mut BTreeSet<T>, mut mo
 
 type Identity = (Location, String, Severity, String, Option<String>);
 
-/// Notes, stacks and causes are no part of it: two runs can reach one bug by different calls.
+/// Groups equal findings. Notes, stacks and causes are not compared, because two runs can reach one
+/// bug by different calls.
 fn by_identity(mut findings: Vec<Finding>) -> BTreeMap<Identity, Vec<Finding>> {
     findings.sort_by(|a, b| a.diagnostic.cmp(&b.diagnostic));
     let mut equals = BTreeMap::<_, Vec<_>>::new();

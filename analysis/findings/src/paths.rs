@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-/// Both are absolute and free of symbolic links.
+/// The folders from which reports name files. Both are absolute and free of symbolic links.
 #[derive(Clone, Debug)]
 pub struct Folders {
     /// Where the paths of text and JSON start.
@@ -23,7 +23,7 @@ impl Folders {
         shorten(file, &self.current).display().to_string()
     }
 
-    /// Absolute if `file` is outside the base.
+    /// Names `file` relative to the base, or by its absolute path if it is outside.
     pub(crate) fn in_project(&self, file: &Path) -> PathBuf {
         shorten(file, &self.base)
     }

@@ -10,7 +10,7 @@ use crate::source::Sources;
 use crate::{Cause, Comparison, Diagnostic, FailOn, Folders, Location, Related, Rule, StackUse};
 
 pub struct Report {
-    /// In the order of the tools' names.
+    /// The runs are sorted by the names of their tools.
     pub runs: Vec<ToolRun>,
     /// The members of a chosen group that are not installed. They do not make a report incomplete.
     pub skipped_tools: Vec<String>,
@@ -25,29 +25,30 @@ pub struct ToolRun {
     pub tool: String,
     pub version: Option<String>,
     pub kind: ToolKind,
-    /// Those that were on.
+    /// The rules that were enabled.
     pub rules: Vec<Rule>,
     /// The tool does not say which rules were on, so a baseline takes it that all were.
     pub has_unlisted_rules: bool,
-    /// Sorted.
+    /// A report keeps the findings sorted.
     pub findings: Vec<Finding>,
     pub failures: Vec<Failure>,
-    /// It has failures, and a finding that ended a process explains each.
+    /// The run has failures, and a finding that ended a process explains each.
     pub has_only_crashed: bool,
-    /// About the tool itself, and no reason to fail. Only the summary shows them.
+    /// These are about the tool itself, and are no reason to fail. Only the summary shows them.
     pub warnings: Vec<String>,
     /// The files in which a finding would have been reported.
     pub covered_files: BTreeSet<PathBuf>,
-    /// With those that failed. For a checked run, its processes.
+    /// How many units there were, including those that failed. A checked run counts its processes.
     pub units: usize,
-    /// `None` without a cache. Only the summary shows it, as a report must not depend on a cache.
+    /// How many units came from the cache, if there is one. Only the summary shows it, as a report
+    /// must not depend on a cache.
     pub cached_units: Option<usize>,
     /// What the tool printed. Reports hold it only if it is uninterpreted.
     pub output: Vec<Output>,
     /// Nothing turned the output into findings, so having none says nothing: the run is incomplete.
     pub is_uninterpreted: bool,
     pub stack_use: Option<StackUse>,
-    /// It was put together from logs, which may come from other machines.
+    /// The run was put together from logs, which may come from other machines.
     pub is_merged: bool,
 }
 
@@ -56,7 +57,7 @@ pub struct ToolRun {
 pub enum ToolKind {
     #[default]
     Static,
-    /// It watched the program run, so its findings confirm static ones.
+    /// The tool watched the program run, so its findings confirm static ones.
     Checked,
 }
 
@@ -73,14 +74,14 @@ pub enum Stream {
     Stderr,
 }
 
-/// Made from a [`Diagnostic`].
+/// A [`Diagnostic`], with what the baseline needs and says about it.
 pub struct Finding {
     pub diagnostic: Diagnostic,
-    /// `None` without a baseline.
+    /// Whether the baseline lists the finding, or `None` without a baseline.
     pub standing: Option<Standing>,
     /// What a version 1 baseline would list for it, where that is something else.
     pub former_identities: BTreeSet<FormerIdentity>,
-    /// Those that make it new, if the baseline lists it with other causes.
+    /// The causes that make the finding new, if the baseline lists it with other causes.
     pub(crate) new_causes: Vec<Cause>,
     /// The code at its places as it was where the finding was made, if a log says.
     pub(crate) contexts: BTreeMap<Location, Context>,

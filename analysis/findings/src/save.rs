@@ -17,8 +17,8 @@ pub fn save(path: &Path, contents: &[u8]) -> io::Result<()> {
 /// it survive.
 pub struct Draft {
     file: File,
-    /// Its own name, and the one that it will take. Devices and pipes cannot be replaced, and are
-    /// written directly.
+    /// The draft's own name, and the one that it will take. Devices and pipes cannot be replaced,
+    /// and are written directly.
     names: Option<(TempPath, PathBuf)>,
 }
 
@@ -63,7 +63,7 @@ impl Write for Draft {
     }
 }
 
-/// For a failure to make a file in `folder`. A draft's name would only puzzle.
+/// Rewords a failure to make a file in `folder`, since the draft's name means nothing to the user.
 pub(crate) fn explain(error: io::Error, folder: &Path) -> io::Error {
     match error.kind() {
         kind @ io::ErrorKind::NotFound => {

@@ -4,7 +4,7 @@ use crate::Location;
 
 pub struct StackUse {
     pub limit: u64,
-    /// The deepest first.
+    /// The call paths, the deepest first.
     pub paths: Vec<DeepPath>,
     pub listing: Listing,
 }
@@ -14,7 +14,7 @@ pub struct StackUse {
 pub enum Listing {
     Omitted,
     BeforeFindings,
-    /// It has the findings too, in a form that other text would spoil.
+    /// The output has the findings too, in a form that other text would spoil.
     Alone,
 }
 

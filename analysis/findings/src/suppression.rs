@@ -18,9 +18,9 @@ pub struct Suppressions {
 /// Why a line is silent.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Silence {
-    /// It has an `ignore` comment, which accepts one bug.
+    /// The line has an `ignore` comment, which accepts one bug.
     Comment,
-    /// It lies between `disable` and `enable`, which accept all.
+    /// The line lies between `disable` and `enable`, which accept all.
     Region,
 }
 
@@ -80,7 +80,7 @@ impl Suppressions {
 struct Directive {
     line: u32,
     action: Action,
-    /// Empty for every rule.
+    /// An empty list stands for every rule.
     rule_ids: Vec<String>,
 }
 
@@ -91,7 +91,7 @@ enum Action {
     Enable,
 }
 
-/// Each list is in the order of the file.
+/// The suppression comments of one file. Each list is in the order of the file.
 struct Directives {
     ignores: Vec<Directive>,
     switches: Vec<Directive>,

@@ -11,7 +11,7 @@ use crate::response_file::{Expansion, Word};
 /// What matters here of a command.
 #[derive(Default)]
 struct Outline<'a> {
-    /// Without the values of flags.
+    /// The words that are flags, without the words that are their values.
     flags: Vec<&'a Word>,
     input: Option<&'a OsStr>,
     output: Option<&'a OsStr>,

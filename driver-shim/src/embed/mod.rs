@@ -19,7 +19,8 @@ const STACK_SIZE: usize = 8 << 20;
 /// Where the result goes.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Mode {
-    /// Where the arguments say, as with clang itself. `--in-mem` among them means [`Mode::Ir`].
+    /// The result goes where the arguments say, as with clang itself. `--in-mem` among them means
+    /// [`Mode::Ir`].
     #[default]
     File,
     /// Textual LLVM IR, in [`Compilation::output`].
@@ -30,10 +31,10 @@ pub enum Mode {
 
 #[derive(Clone, Debug, Default)]
 pub struct Request {
-    /// As for `coretrace-cc`, without the program's name.
+    /// The arguments of `coretrace-cc`, without the program's name.
     pub arguments: Vec<OsString>,
     pub mode: Mode,
-    /// The same as `--instrument` among the arguments.
+    /// Whether to add checks, as `--instrument` among the arguments does.
     pub instrument: bool,
     /// The installation to use, instead of searching for one.
     pub prefix: Option<PathBuf>,
@@ -42,7 +43,7 @@ pub struct Request {
 #[derive(Clone, Debug, Default)]
 pub struct Compilation {
     pub success: bool,
-    /// As clang prints them, which need not be UTF-8.
+    /// The errors and warnings as clang prints them, which need not be UTF-8.
     pub diagnostics: Vec<u8>,
     /// The IR or bitcode. Empty on failure, and for [`Mode::File`].
     pub output: Vec<u8>,

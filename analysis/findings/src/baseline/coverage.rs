@@ -13,7 +13,7 @@ pub struct Coverage<'a> {
     base: &'a Path,
     /// Logs can be merged far from their sources, where a missing file means nothing.
     has_sources: bool,
-    /// Each with its covered files, named as entries name them.
+    /// The report's runs, each with its covered files, named as entries name them.
     runs: Vec<(&'a ToolRun, HashSet<String>)>,
 }
 

@@ -94,7 +94,7 @@ impl Entry {
         }
     }
 
-    /// Its own, and those of its causes.
+    /// The entry's own file, and the files of its causes.
     pub fn files(&self) -> impl Iterator<Item = &String> {
         std::iter::once(&self.file).chain(self.causes.iter().map(|cause| &cause.file))
     }

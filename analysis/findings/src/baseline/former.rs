@@ -81,7 +81,7 @@ pub fn accept_findings<'a>(
     }
 }
 
-/// By the key of each converted entry.
+/// Groups the files of exact entries by the key of the entry that they were converted from.
 fn exact_files(recorded: &[Entry]) -> HashMap<&String, HashSet<&String>> {
     let mut files = HashMap::<_, HashSet<_>>::new();
     for entry in recorded {

@@ -9,7 +9,7 @@ use super::matching::{Item, left_over, pair};
 use crate::{Report, ToolKind};
 
 pub struct Judgement {
-    /// For each finding, in the report's order.
+    /// How each finding matches the baseline, in the report's order.
     pub matches: Vec<Match>,
     pub fixed: usize,
     /// The report's entries, and all that was recorded and that the report cannot judge.
@@ -22,7 +22,7 @@ pub enum Match {
     Exact,
     /// The entry is older, and would accept the finding's neighbours as well.
     Broad,
-    /// With the indices of the causes that the entry lacks.
+    /// The finding is listed, but its entry lacks the causes at these indices.
     Partial(Vec<usize>),
 }
 
@@ -69,8 +69,9 @@ pub fn judge(report: &Report, recorded: &[Entry], original: &[Entry]) -> Judgeme
     Judgement { matches, fixed: fixed.len(), next }
 }
 
-/// Also returns the listed causes that did not occur. A call whose line `is_edited` is still the
-/// same call, since a test's arguments change more often than the bug that it reaches.
+/// Matches a finding's causes with its entry's, and also returns the listed causes that did not
+/// occur. A call whose line `is_edited` is still the same call, since a test's arguments change
+/// more often than the bug that it reaches.
 fn match_causes<'a>(
     found: &[Cause],
     listed: &'a [Cause],

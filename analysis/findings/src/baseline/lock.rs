@@ -9,7 +9,8 @@ use rustix::fs::{FlockOperation, flock};
 
 use crate::save;
 
-/// It is on a file of its own, since the user's script may hold one on the baseline or its folder.
+/// The lock on a baseline. It is held on a file of its own, since the user's script may hold one on
+/// the baseline or its folder.
 pub struct Lock {
     path: PathBuf,
     _file: File,

@@ -34,7 +34,8 @@ impl Sides {
 /// least choose first, which leaves the added one as new.
 const ROUNDS: [&[Sides]; 3] = [&[Sides::Both], &[Sides::Above, Sides::Below], &[Sides::Neither]];
 
-/// For each current item, the index of its recorded partner, which is then marked in `is_taken`.
+/// Returns, for each current item, the index of its recorded partner, which is then marked in
+/// `is_taken`.
 pub fn pair<T: Item>(current: &[T], recorded: &[T], is_taken: &mut [bool]) -> Vec<Option<usize>> {
     let [keys, recorded_keys] =
         [current, recorded].map(|it| Vec::from_iter(it.iter().map(Item::key)));

@@ -27,7 +27,7 @@ impl Baseline {
         Ok(Baseline { entries: file::read(path)? })
     }
 
-    /// For an update, which may be the first.
+    /// Takes a missing file for an empty baseline, since an update may be the first.
     pub fn read_or_empty(path: &Path) -> Result<Baseline> {
         if path.exists() { Baseline::read(path) } else { Ok(Baseline::default()) }
     }

@@ -23,7 +23,7 @@ pub fn render(report: &Report) -> String {
     text
 }
 
-/// Indented, so that no editor takes a frame for a finding.
+/// Renders the stacks indented, so that no editor takes a frame for a finding.
 pub fn stacks(group: &Group, folders: &Folders) -> String {
     let mut lines = Vec::new();
     for stack in group.stacks() {

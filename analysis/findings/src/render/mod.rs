@@ -57,7 +57,8 @@ pub fn json_text(document: &impl Serialize) -> String {
     text + "\n"
 }
 
-/// Indented, so that nothing in it reads as a finding.
+/// Renders the output of uninterpreted tools. It is indented, so that nothing in it reads as a
+/// finding.
 fn uninterpreted(report: &Report) -> String {
     let mut lines = Vec::new();
     for run in report.runs.iter().filter(|run| run.is_uninterpreted) {

@@ -59,7 +59,7 @@ fn work(report: &Report) -> String {
     }
 }
 
-/// Those on which no tool failed.
+/// Counts the units on which no tool failed.
 fn analyzed_units(run: &ToolRun, report: &Report) -> usize {
     let anywhere = report.failures().flat_map(|failure| &failure.file);
     let here = run.failures.iter().flat_map(|failure| &failure.file);

@@ -7,12 +7,12 @@ use flate2::write::GzEncoder;
 
 use crate::{Report, Rule, Severity};
 
-// It rejects a file that is over any of these.
+// Code scanning rejects a file that is over any of these.
 const MAX_RUNS: usize = 20;
 const MAX_GZIP_BYTES: usize = 10_000_000;
 pub(super) const MAX_RESULTS_PER_RUN: usize = 25_000;
 pub(super) const MAX_LOCATIONS_PER_RESULT: usize = 1_000;
-/// It shows no more, though it takes ten times as many.
+/// Code scanning shows no more steps than this, though it takes ten times as many.
 pub(super) const MAX_FLOW_STEPS_PER_RESULT: usize = 1_000;
 pub(super) const MAX_DESCRIPTION_CHARACTERS: usize = 1_024;
 

@@ -25,7 +25,7 @@ pub fn read(log: &[u8], folder: &Path) -> Result<Vec<ToolRun>> {
     Ok(read_log(log, folder)?.runs)
 }
 
-/// For a log that `tool` printed, whatever it calls itself there.
+/// Reads a log that `tool` printed, whatever it calls itself there.
 pub fn read_as(log: &[u8], tool: &str, folder: &Path) -> Result<Vec<ToolRun>> {
     Ok(read_named(log, Some(tool), folder)?.runs)
 }
@@ -96,7 +96,7 @@ struct Reader<'a> {
 }
 
 impl<'a> Reader<'a> {
-    /// Without its findings.
+    /// Reads all of the run but its findings.
     fn tool_run(&self) -> Result<ToolRun> {
         let (driver, extras) = (&self.run.tool.driver, self.run.properties.coretrace.as_ref());
         let output = extras.and_then(|it| it.uninterpreted_output.clone());
@@ -118,7 +118,8 @@ impl<'a> Reader<'a> {
         })
     }
 
-    /// The three signs of appendix I, and results that are kept in other files.
+    /// Finds the three signs of failure in SARIF's appendix I, and results that are kept in other
+    /// files.
     fn failures(&self) -> Result<Vec<Failure>> {
         let mut failures = Vec::new();
         for invocation in &self.run.invocations {

@@ -58,7 +58,7 @@ pub fn of_notification<'a>(
     Query::of(&note.descriptor, List::Notifications).resolve(tool, note.level.as_deref(), overrides)
 }
 
-/// -1 stands for none.
+/// Drops SARIF's index -1, which stands for none.
 fn index(given: Option<isize>) -> Option<isize> {
     given.filter(|&index| index >= 0)
 }
@@ -100,7 +100,7 @@ impl<'a> Query<'a> {
         Ok(Resolved { component, descriptor, level: level.unwrap_or("warning") })
     }
 
-    /// 3.52.3 and 3.54.2.
+    /// Finds the component and the descriptor, as sections 3.52.3 and 3.54.2 of SARIF say.
     fn look_up(self, tool: &'a Tool) -> Result<(&'a Component, Option<&'a Descriptor>)> {
         let component = match (index(self.component.index), &self.component.guid) {
             (None, None) if self.index.is_none() && self.guid.is_none() => {

@@ -7,10 +7,10 @@ use super::line_break;
 const RAW_PREFIXES: [&[u8]; 5] = [b"R", b"LR", b"uR", b"UR", b"u8R"];
 const LONGEST_RAW_DELIMITER: usize = 16;
 
-/// Each list is in order.
+/// What the lexer finds. Each list is in the order of the file.
 #[derive(Default)]
 pub struct Found {
-    /// With their delimiters.
+    /// The byte ranges of the comments, including their delimiters.
     pub comments: Vec<Range<usize>>,
     /// Where a `#` stands outside comments and literals.
     pub hashes: Vec<usize>,
@@ -68,7 +68,7 @@ fn number(rest: &[u8]) -> usize {
     (0..rest.len()).take_while(|&at| goes_on(at)).count()
 }
 
-/// With the raw string that it is the prefix of.
+/// Measures a word, together with the raw string that follows if the word is its prefix.
 fn word(rest: &[u8]) -> usize {
     let (word, after) = rest.split_at(rest.iter().take_while(|&&byte| is_in_word(byte)).count());
     word.len() + RAW_PREFIXES.contains(&word).then(|| raw_string(after)).flatten().unwrap_or(0)

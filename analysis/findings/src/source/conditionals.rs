@@ -2,7 +2,7 @@
 
 #[derive(Default)]
 pub struct Conditionals {
-    /// The outermost first.
+    /// The conditionals that are still open, the outermost first.
     open: Vec<Conditional>,
 }
 

@@ -11,7 +11,7 @@ use std::path::{Path, PathBuf};
 
 use crate::Location;
 
-/// Reads each file once.
+/// A cache of source files, which reads each file once.
 #[derive(Default)]
 pub struct Sources {
     files: HashMap<PathBuf, Source>,
@@ -35,7 +35,7 @@ impl Sources {
 
 pub struct Source {
     bytes: Vec<u8>,
-    /// Without their ends.
+    /// The byte ranges of the lines, without their line breaks.
     lines: Vec<Range<usize>>,
     comments: Vec<Range<usize>>,
     /// Where a `#` stands outside comments and literals.
@@ -56,7 +56,7 @@ impl Source {
         Source { lines: lines(&bytes), comments, hashes, codes: OnceCell::new(), bytes }
     }
 
-    /// From 1.
+    /// The numbers of the file's lines, which count from 1.
     pub fn line_numbers(&self) -> Range<u32> {
         1..self.lines.len() as u32 + 1
     }

@@ -9,9 +9,10 @@ use crate::render::{lines, origin};
 use crate::source::Sources;
 use crate::{Diagnostic, Folders, Location, Standing, cwe, printable};
 
-/// In characters, on each side of the place. A generated file can be all one line.
+/// How many characters are shown on each side of the place, since a generated file can be all one
+/// line.
 const WIDEST: usize = 240;
-/// In lines, on each side.
+/// How many lines are shown above and below the place.
 const MARGIN: u32 = 2;
 /// More are a whole path through the program, which would bury the next finding.
 const MOST_OPEN_NOTES: usize = 4;

@@ -126,7 +126,8 @@ fn only_libraries_within_reach_get_their_wrappers() {
         installation.rewrite(coretrace_driver_shim::Driver::Cxx, &format!("-c a.cpp {flags}"))
     };
     let folder = "ROOT/lib/coretrace/plain-abi/abseil";
-    let first = format!("--start-no-unused-arguments -iquote{folder} -I{folder} -W");
+    let first =
+        format!("--start-no-unused-arguments -iquote{folder} -I{folder} --end-no-unused-arguments");
     for flag in ["-I", "-iquote ", "-isystem "] {
         assert!(rewrite(&format!("--instrument {flag}ROOT/vendor")).contains(&first), "{flag}");
     }

@@ -4,8 +4,10 @@
 mod analysis;
 mod checked_run;
 pub mod command;
+mod compat;
 mod config;
 pub mod embedded_assets;
+mod load;
 mod process;
 mod recording;
 mod server;

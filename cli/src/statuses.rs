@@ -4,13 +4,12 @@ use coretrace_findings::Verdict;
 
 pub struct Statuses {
     pub usage: u8,
-    findings: u8,
-    incomplete: u8,
+    pub findings: u8,
+    pub incomplete: u8,
 }
 
 impl Statuses {
     pub const CORETRACE: Statuses = Statuses { usage: 1, findings: 2, incomplete: 3 };
-    pub const SENTINEL: Statuses = Statuses { usage: 2, findings: 1, incomplete: 4 };
 
     pub fn of(&self, verdict: Verdict) -> u8 {
         match verdict {

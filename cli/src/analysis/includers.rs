@@ -20,7 +20,7 @@ pub struct Includers {
 
 /// The paths in `headers` are free of links.
 pub fn find(headers: &BTreeSet<PathBuf>, units: &[Unit], config: &Config) -> Result<Includers> {
-    let preprocessor = Preprocessor::new(config, config.timeout);
+    let preprocessor = Preprocessor::new(&config.folders, &config.policy, config.timeout);
     let included = |unit| {
         let files = preprocessor.included_files(unit).context("finding who includes a header")?;
         let named = |mut files: Vec<PathBuf>| {

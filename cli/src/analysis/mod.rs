@@ -6,6 +6,8 @@ mod gate;
 mod includers;
 mod plan;
 mod sources;
+#[cfg(test)]
+mod tests;
 
 use std::num::NonZero;
 use std::thread;
@@ -26,8 +28,7 @@ pub fn run(sources: &Sources, config: &Config, progress: Progress) -> Result<Rep
     let tally = Tally::new(progress);
     let Plan { steps, mut runs, skipped } = Plan::new(config, sources, &tally)?;
 
-    let (built_in, external): (Vec<_>, Vec<_>) =
-        steps.iter().partition(|step| step.tool.is_built_in());
+    let (built_in, external): (Vec<_>, Vec<_>) = steps.iter().partition(|step| step.is_built_in());
     pool(config)?.install(|| {
         // A built-in tool may fill the cores with threads of its own, so it runs alone.
         for step in built_in {

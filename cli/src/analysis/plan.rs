@@ -8,8 +8,8 @@ use coretrace_analyzer::input::path;
 use coretrace_findings::{Diagnostic, Failure, Suppressions, ToolRun};
 
 use super::{Sources, full_disk};
-use crate::config::{Config, ToolConfig};
-use crate::tools::{self, Group, Job, Language, Tally, Tool};
+use crate::config::{Config, Group, Language, ToolConfig};
+use crate::tools::{self, Job, Tally, Tool};
 
 #[derive(Default)]
 pub struct Plan<'a> {
@@ -20,7 +20,7 @@ pub struct Plan<'a> {
 }
 
 pub struct Step<'a> {
-    pub tool: &'a dyn Tool,
+    tool: Box<dyn Tool + 'a>,
     job: Job<'a>,
     /// The inputs that it would have read, had they been usable.
     failures: Vec<Failure>,
@@ -32,20 +32,23 @@ impl<'a> Plan<'a> {
         let mut absent = Vec::new();
         for (name, settings) in &config.tools.by_name {
             let is_invoked = config.tools.invoked.contains(name);
-            let defined = settings.definition.as_ref().map(|tool| tool as &dyn Tool);
-            let Some(tool) = tools::find(name).or(defined) else {
-                plan.runs.extend(is_invoked.then(|| not_installed(name, settings)));
+            let Some(tool) = tools::instantiate(name, config) else {
+                if is_invoked {
+                    let advice = "this CoreTrace does not have that tool; leave it out";
+                    plan.runs.push(not_found(name, advice.to_owned()));
+                }
                 continue;
             };
-            if !is_invoked && (!is_in_chosen_group(tool, config) || tool.is_idle(config)) {
+            let is_chosen = is_in_chosen_group(settings, config) && tool.runs_with_group();
+            if !is_invoked && !is_chosen {
                 continue;
             }
-            let mut step = Step::new(tool, config, settings, sources, tally);
-            let program = if tool.is_built_in() {
+            let program = if settings.is_built_in {
                 Some(PathBuf::new())
             } else {
-                tools::locate(tool, settings.path.as_deref())
+                tools::locate(name, &*tool, settings.path.as_deref())
             };
+            let mut step = Step::new(name, tool, config, sources, tally);
             match program {
                 None if is_invoked => plan.runs.push(not_installed(name, settings)),
                 _ if step.inputs().next().is_none() && !sources.is_empty() => {}
@@ -66,7 +69,7 @@ impl<'a> Plan<'a> {
     fn account_for_every_input(&mut self, absent: Vec<Step>, sources: &Sources) -> Result<()> {
         let read: HashSet<_> = self.steps.iter().flat_map(Step::inputs).collect();
         for step in absent {
-            let name = step.tool.name();
+            let name = step.job.name;
             if step.inputs().all(|file| read.contains(file)) {
                 self.skipped.push(name.to_owned());
             } else {
@@ -83,22 +86,23 @@ impl<'a> Plan<'a> {
     }
 }
 
-fn is_in_chosen_group(tool: &dyn Tool, config: &Config) -> bool {
+fn is_in_chosen_group(tool: &ToolConfig, config: &Config) -> bool {
     if config.tools.is_nothing_selected() {
-        tool.is_built_in() && tool.group() == Group::Static
+        tool.is_built_in && tool.group == Group::Static
     } else {
-        config.tools.groups.contains(&tool.group())
+        config.tools.groups.contains(&tool.group)
     }
 }
 
 fn not_installed(name: &str, settings: &ToolConfig) -> ToolRun {
     let advice = match &settings.path {
-        _ if tools::find(name).is_none() && settings.definition.is_none() => {
-            "this CoreTrace does not have that tool; leave it out".to_owned()
-        }
         Some(path) => format!("no program is at {}; correct tools.{name}.path", path.display()),
         None => format!("install it, or set tools.{name}.path"),
     };
+    not_found(name, advice)
+}
+
+fn not_found(name: &str, advice: String) -> ToolRun {
     // The VS Code extension looks for these words.
     let reason = format!("Command not found in PATH: {name}");
     let failures = vec![Failure { file: None, reason, details: vec![advice] }];
@@ -107,12 +111,13 @@ fn not_installed(name: &str, settings: &ToolConfig) -> ToolRun {
 
 impl<'a> Step<'a> {
     fn new(
-        tool: &'a dyn Tool,
+        name: &'a str,
+        tool: Box<dyn Tool + 'a>,
         config: &'a Config,
-        settings: &'a ToolConfig,
         sources: &Sources,
         tally: &'a Tally<'a>,
     ) -> Step<'a> {
+        let settings = &config.tools.by_name[name];
         let reads = |language| tool.languages().contains(&language);
         let would_read = |file: &Path| {
             if Language::is_python(file) {
@@ -129,7 +134,7 @@ impl<'a> Step<'a> {
         let failures = unusable.filter(|failure| failure.file.as_deref().is_some_and(would_read));
         let mut failures: Vec<_> = failures.cloned().collect();
         // A stale database lists files that are gone, and some tools would pass them in silence.
-        if !tool.is_built_in() {
+        if !settings.is_built_in {
             let gone = units.extract_if(.., |unit| !unit.file.exists());
             failures.extend(gone.map(|unit| Failure {
                 file: Some(unit.file),
@@ -138,8 +143,9 @@ impl<'a> Step<'a> {
             }));
         }
         let job = Job {
-            name: tool.name(),
-            config,
+            name,
+            folders: &config.folders,
+            policy: &config.policy,
             settings,
             units,
             scripts,
@@ -150,6 +156,10 @@ impl<'a> Step<'a> {
         Step { tool, job, failures }
     }
 
+    pub fn is_built_in(&self) -> bool {
+        self.job.settings.is_built_in
+    }
+
     fn inputs(&self) -> impl Iterator<Item = &Path> {
         let unusable = self.failures.iter().filter_map(|failure| failure.file.as_deref());
         self.job.files().into_iter().chain(unusable)
@@ -158,14 +168,14 @@ impl<'a> Step<'a> {
     pub fn run(&self) -> Result<ToolRun> {
         let has_work = self.failures.is_empty() || !self.job.files().is_empty();
         let outcome = if has_work { self.tool.run(&self.job) } else { Ok(ToolRun::default()) };
-        let mut run = full_disk::explain(outcome, self.tool.name())?;
-        run.tool = self.tool.name().to_owned();
+        let mut run = full_disk::explain(outcome, self.job.name)?;
+        run.tool = self.job.name.to_owned();
         run.units += self.failures.len();
         run.failures.extend(self.failures.iter().cloned());
-        if !self.tool.is_built_in() {
+        if !self.is_built_in() {
             tidy(&mut run);
         }
-        if self.tool.group() == Group::Static {
+        if self.job.settings.group == Group::Static {
             drop_repeats(&mut run);
         }
         Ok(run)

@@ -13,9 +13,8 @@ use serde::Deserialize;
 use serde::de::IgnoredAny;
 
 use super::includers;
-use crate::config::{Commands, Config, Inputs};
+use crate::config::{Commands, Config, Inputs, Language};
 use crate::embedded_assets;
-use crate::tools::Language;
 
 const USUAL_DATABASES: [&str; 2] = ["compile_commands.json", "build/compile_commands.json"];
 
@@ -70,7 +69,7 @@ impl Sources {
             Commands::Database(path) => sources.add_from_database(path, &files, config)?,
             Commands::NearbyDatabase => sources.add_from_nearby(files, config)?,
             Commands::Flags { flags, folder } => {
-                files.iter().try_for_each(|file| sources.add_file(file, flags, folder, inputs))?
+                files.iter().try_for_each(|file| sources.add_file(file, flags, folder, config))?
             }
         }
         let cause = sources.warnings.first().map_or("the inputs list no file", String::as_str);
@@ -97,7 +96,7 @@ impl Sources {
         file: &Path,
         flags: &[String],
         folder: &Path,
-        inputs: &Inputs,
+        config: &Config,
     ) -> Result<()> {
         let file = path::resolve(folder, file);
         if Language::is_python(&file) && file.is_file() {
@@ -109,7 +108,7 @@ impl Sources {
                 self.units.extend(units);
                 self.may_lack_units = true;
             }
-            Err(_) if inputs.is_from_editor => {
+            Err(_) if config.policy.tolerates_any_input() => {
                 let reason =
                     if file.exists() { "is not a C, C++ or Python file" } else { "does not exist" };
                 self.unusable.push(Failure {
@@ -146,10 +145,10 @@ impl Sources {
         files: &[PathBuf],
         config: &Config,
     ) -> Result<()> {
-        let Config { inputs, stack, folders, .. } = config;
+        let Config { stack, folders, .. } = config;
         for file in self.add_units_of(files, input::from_database(database)?, config)? {
-            if inputs.is_from_editor || Language::is_python(&file) {
-                self.add_file(&file, &stack.compile_args, &folders.current, inputs)?;
+            if config.policy.tolerates_any_input() || Language::is_python(&file) {
+                self.add_file(&file, &stack.compile_args, &folders.current, config)?;
                 continue;
             }
             ensure!(
@@ -179,7 +178,7 @@ impl Sources {
             }
         }
         for file in files {
-            match self.add_file(&file, &[], current, &config.inputs) {
+            match self.add_file(&file, &[], current, config) {
                 Err(_) if file.is_file() && !databases.is_empty() => self.pass_over(&file, config),
                 outcome => outcome?,
             }
@@ -203,7 +202,7 @@ impl Sources {
         // An editor asks about the one file that is open. A source is seldom included, and finding
         // out costs a pass over the whole project.
         let may_be_included = |file: &&PathBuf| {
-            !config.inputs.is_from_editor
+            !config.policy.tolerates_any_input()
                 && file.is_file()
                 && !input::is_source(file)
                 && !Language::is_python(file)

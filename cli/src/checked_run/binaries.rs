@@ -8,8 +8,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use coretrace_abi::journal::Frame;
-use object::read::elf::ElfFile64;
-use object::{LittleEndian, Object, ObjectSymbol, ReadCache, SymbolKind};
+use object::{Object, ObjectSymbol, ReadCache, SymbolKind};
 
 /// Reads each file once.
 #[derive(Default)]
@@ -56,10 +55,10 @@ impl Binaries {
 
 fn read(module: &Path) -> Result<Binary> {
     let cache = ReadCache::new(File::open(module)?);
-    let elf = ElfFile64::<LittleEndian, _>::parse(&cache)?;
-    let symbols = elf.symbols().chain(elf.dynamic_symbols());
+    let file = object::File::parse(&cache)?;
+    let symbols = file.symbols().chain(file.dynamic_symbols());
     let functions = symbols
         .filter(|symbol| symbol.kind() == SymbolKind::Text)
         .map(|symbol| symbol.address()..symbol.address().saturating_add(symbol.size()));
-    Ok(Binary { is_stripped: !elf.has_debug_symbols(), functions: functions.collect() })
+    Ok(Binary { is_stripped: !file.has_debug_symbols(), functions: functions.collect() })
 }

@@ -5,13 +5,21 @@ use std::iter;
 
 use coretrace_findings::{Cause, Diagnostic, Finding, Location, Ruling, Silence, Suppressions};
 
-use super::diagnostics::{IN_WRAPPER, without_manner};
+/// One event of the journal, as a finding. It has one backtrace, so its causes lie on one path.
+pub struct Hit {
+    pub finding: Finding,
+    /// The message without its certainty and direction, which do not tell bugs apart.
+    pub description: String,
+    /// The lines in allocation wrappers through which a leaked block was handed to its owner.
+    pub wrapper_lines: Vec<Location>,
+}
 
-/// Each of `hits` is one stack, so its causes are the lines of a single path.
-pub fn unaccepted(mut hits: Vec<Finding>) -> Vec<Finding> {
+/// Returns the findings of the hits that no comment accepts.
+pub fn unaccepted(mut hits: Vec<Hit>) -> Vec<Finding> {
     let comments = Suppressions::default();
-    hits.retain(|hit| !is_in_region(&hit.diagnostic, &comments));
-    // A path that its own comment accepts can leave a shared line with just one, so this repeats.
+    hits.retain(|hit| !is_in_region(hit, &comments));
+    // Accepting one path can leave a shared line with a single bug, which that line's comment then
+    // accepts. So this repeats until nothing changes.
     loop {
         let (rulings, count) = (rulings(&hits, &comments), hits.len());
         let mut left = Vec::from_iter(hits.into_iter().zip(rulings));
@@ -24,27 +32,27 @@ pub fn unaccepted(mut hits: Vec<Finding>) -> Vec<Finding> {
 }
 
 /// A caller's region does not count, since a callback's bugs are not those of the code that calls it.
-fn is_in_region(hit: &Diagnostic, comments: &Suppressions) -> bool {
-    let in_wrappers = hit.related.iter().filter(|note| note.message == IN_WRAPPER);
-    let mut lines = iter::once(&hit.location).chain(in_wrappers.map(|note| &note.location));
-    lines.any(|line| comments.silence(&hit.rule_id, line) == Some(Silence::Region))
+fn is_in_region(hit: &Hit, comments: &Suppressions) -> bool {
+    let Diagnostic { location, rule_id, .. } = &hit.finding.diagnostic;
+    let mut lines = iter::once(location).chain(&hit.wrapper_lines);
+    lines.any(|line| comments.silence(rule_id, line) == Some(Silence::Region))
 }
 
-/// For each hit, one for each `ignore` comment on its path.
-fn rulings(hits: &[Finding], comments: &Suppressions) -> Vec<Vec<Ruling>> {
-    let hits = hits.iter().map(|hit| &hit.diagnostic);
+/// Returns for each hit the ruling of each `ignore` comment on its path.
+fn rulings(hits: &[Hit], comments: &Suppressions) -> Vec<Vec<Ruling>> {
     let mut bugs = HashMap::<_, HashSet<_>>::new();
-    for hit in hits.clone() {
-        for line in commented_lines(hit, comments) {
-            bugs.entry((&hit.rule_id, line)).or_default().insert(bug(hit));
+    for hit in hits {
+        let found = &hit.finding.diagnostic;
+        for line in commented_lines(found, comments) {
+            bugs.entry((&found.rule_id, line)).or_default().insert(bug(hit));
         }
     }
-    let of_hit = |hit: &Diagnostic| {
-        let rule = &hit.rule_id;
-        let lines = commented_lines(hit, comments).into_iter();
+    let of_hit = |hit: &Hit| {
+        let rule = &hit.finding.diagnostic.rule_id;
+        let lines = commented_lines(&hit.finding.diagnostic, comments).into_iter();
         lines.map(|line| comments.ruling(rule, line, bugs[&(rule, line)].len())).collect()
     };
-    hits.map(of_hit).collect()
+    hits.iter().map(of_hit).collect()
 }
 
 fn commented_lines<'a>(hit: &'a Diagnostic, comments: &Suppressions) -> Vec<&'a Location> {
@@ -56,15 +64,16 @@ fn commented_lines<'a>(hit: &'a Diagnostic, comments: &Suppressions) -> Vec<&'a 
 }
 
 /// What a baseline tells apart, except that the read and the write of `p[i]++` are one bug.
-fn bug(hit: &Diagnostic) -> (&Location, &str, &[Cause]) {
-    (&hit.location, without_manner(&hit.message), &hit.causes)
+fn bug(hit: &Hit) -> (&Location, &str, &[Cause]) {
+    let Diagnostic { location, causes, .. } = &hit.finding.diagnostic;
+    (location, &hit.description, causes)
 }
 
-fn with_notes((mut hit, rulings): (Finding, Vec<Ruling>)) -> Finding {
+fn with_notes((Hit { mut finding, .. }, rulings): (Hit, Vec<Ruling>)) -> Finding {
     for ruling in rulings {
         if let Ruling::Ambiguous(note) = ruling {
-            hit.diagnostic.related.push(note);
+            finding.diagnostic.related.push(note);
         }
     }
-    hit
+    finding
 }

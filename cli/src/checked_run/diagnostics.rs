@@ -12,6 +12,7 @@ use coretrace_findings::{
 };
 
 use super::binaries::Binaries;
+use super::comments::Hit;
 use super::wrappers::Wrappers;
 use super::{TOOL, comments, rules};
 
@@ -19,13 +20,13 @@ use super::{TOOL, comments, rules};
 /// each test that reaches a bug would be a finding of its own.
 const CHAIN_LENGTH: usize = 3;
 
-pub const IN_WRAPPER: &str = "allocated here, and handed to the caller";
+const IN_WRAPPER: &str = "allocated here, and handed to the caller";
 
 /// Relative paths start at `base`. Of a bug's stacks the least are kept, and not the first, so
 /// that the order in which tests ran does not show. Those that a comment accepts are left out.
 pub fn distinct(events: &[Event], base: &Path) -> Vec<Finding> {
     let mut placer = Placer { base, binaries: Binaries::default(), wrappers: Wrappers::default() };
-    let mut all = comments::unaccepted(events.iter().map(|event| placer.finding(event)).collect());
+    let mut all = comments::unaccepted(events.iter().map(|event| placer.hit(event)).collect());
     all.sort_by(|a, b| a.diagnostic.cmp(&b.diagnostic));
     // All that tells bugs apart comes before the notes and stacks in that order.
     all.dedup_by(|later, first| {
@@ -47,13 +48,14 @@ struct Placer<'a> {
 }
 
 impl Placer<'_> {
-    fn finding(&mut self, event: &Event) -> Finding {
+    fn hit(&mut self, event: &Event) -> Hit {
         let (frames, in_wrappers) = self.frames_from_bug(event);
         let mut found = diagnostic(event, frames, self.base);
-        let lines = in_wrappers.iter().filter_map(|frame| location(frame, self.base));
-        found
-            .related
-            .extend(lines.map(|location| Related { location, message: IN_WRAPPER.into() }));
+        let wrapper_lines =
+            Vec::from_iter(in_wrappers.iter().filter_map(|frame| location(frame, self.base)));
+        for location in wrapper_lines.iter().cloned() {
+            found.related.push(Related { location, message: IN_WRAPPER.into() });
+        }
         // Otherwise a known leak of the caller would hide a new one inside its wrapper.
         found.add_causes(in_wrappers.into_iter().map(|frame| self.cause(frame)));
         let stacks =
@@ -75,7 +77,7 @@ impl Placer<'_> {
             != (&found.location, &found.function, &found.message);
         let mut finding = Finding::from(found);
         finding.former_identities.extend(has_changed.then_some(former));
-        finding
+        Hit { finding, description: description(event, frames), wrapper_lines }
     }
 
     /// The stack from the frame that has the bug, and the wrappers that were passed over.
@@ -191,17 +193,7 @@ fn diagnostic(event: &Event, from_site: &[journal::Frame], base: &Path) -> Diagn
         Some(Related { location: location(frame?, base)?, message: message.to_owned() })
     };
 
-    // All bugs that go through a helper have one site. Without the callers, a known one would hide
-    // all new ones.
-    let callers = from_site.get(1..).filter(|_| has_exact_site(event)).unwrap_or_default();
-    let function = from_site.first().and_then(|frame| frame.function.as_deref()).map(bare);
-    let origin = if is_about_block { &[] } else { self::from_site(&event.allocation) };
-    let message = [
-        Some(headline(event, &rule.summary)),
-        chain(callers, function.as_deref()).map(|names| format!(", in a call from {names}")),
-        chain(origin, None).map(|names| format!("; allocated in {names}")),
-    ];
-    let caller = callers.iter().find(|frame| frame.is_user_code);
+    let caller = callers(event, from_site).iter().find(|frame| frame.is_user_code);
     let notes = match is_about_block {
         true => vec![note(caller, "called from here")],
         false => vec![
@@ -212,11 +204,11 @@ fn diagnostic(event: &Event, from_site: &[journal::Frame], base: &Path) -> Diagn
     Diagnostic {
         tool: TOOL.to_owned(),
         location: from_site.first().map(|frame| place(frame, base)).unwrap_or_default(),
-        message: message.into_iter().flatten().collect(),
+        message: qualifiers(event) + &description(event, from_site),
         rule_id: rule.id,
         severity: rule.severity,
         cwe: rule.cwe,
-        function,
+        function: function(from_site),
         related: notes.into_iter().flatten().collect(),
         stacks: Vec::new(),
         causes: Vec::new(),
@@ -229,21 +221,43 @@ fn place(frame: &journal::Frame, base: &Path) -> Location {
     location(frame, base).unwrap_or_else(module)
 }
 
-fn headline(event: &Event, summary: &str) -> String {
-    let direction = match event.access.filter(|_| summary.starts_with("access ")) {
+fn function(from_site: &[journal::Frame]) -> Option<String> {
+    from_site.first()?.function.as_deref().map(bare)
+}
+
+/// The frames that tell apart bugs with one site, as all that go through a helper have. Without
+/// them, a known bug would hide every new one.
+fn callers<'a>(event: &Event, from_site: &'a [journal::Frame]) -> &'a [journal::Frame] {
+    from_site.get(1..).filter(|_| has_exact_site(event)).unwrap_or_default()
+}
+
+/// The words that start a message, and say how certain the error is and which way the access went.
+fn qualifiers(event: &Event) -> String {
+    // Unmarked, a suspicion would stand for an error at the same place, in reports and baselines.
+    let certainty = if matches!(event.problem, Problem::Suspected(_)) { "possible " } else { "" };
+    let direction = match event.access.filter(|_| rules::is_access(event.problem)) {
         Some(Access::Read) => "read ",
         Some(Access::Write) => "write ",
         None => "",
     };
-    let variable = event.variable.as_ref().map(|name| format!(": '{}'", bare(name)));
-    // Otherwise the warning would stand for an error at the same place, in a report and in a baseline.
-    let doubt = if matches!(event.problem, Problem::Suspected(_)) { "possible " } else { "" };
-    format!("{doubt}{direction}{summary}{}", variable.unwrap_or_default())
+    format!("{certainty}{direction}")
 }
 
-/// A message without the doubt and the direction that its headline starts with.
-pub fn without_manner(message: &str) -> &str {
-    ["possible ", "read ", "write "].into_iter().fold(message, str::trim_start_matches)
+/// The rest of a message after its [`qualifiers`].
+fn description(event: &Event, from_site: &[journal::Frame]) -> String {
+    let mut text = rules::of(event.problem, false).summary;
+    if let Some(name) = &event.variable {
+        text += &format!(": '{}'", bare(name));
+    }
+    if let Some(names) = chain(callers(event, from_site), function(from_site).as_deref()) {
+        text += &format!(", in a call from {names}");
+    }
+    if !is_about_block(event)
+        && let Some(names) = chain(self::from_site(&event.allocation), None)
+    {
+        text += &format!("; allocated in {names}");
+    }
+    text
 }
 
 /// The user's innermost functions but `callee`. Each counts once, so a recursion's depth does not show.

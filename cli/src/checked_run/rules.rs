@@ -26,6 +26,31 @@ pub fn of(problem: Problem, is_read: bool) -> Rule {
     Rule { id: id.to_owned(), severity, cwe, summary: summary.to_owned(), explanation }
 }
 
+/// Whether the problem is a bad load or store, so that its message says which of the two it was.
+pub fn is_access(problem: Problem) -> bool {
+    let (Problem::Error(kind) | Problem::Suspected(kind)) = problem else { return false };
+    match kind {
+        Kind::HeapBufferOverflow
+        | Kind::HeapUseAfterFree
+        | Kind::StackBufferOverflow
+        | Kind::StackUseAfterScope
+        | Kind::StackUseAfterReturn
+        | Kind::GlobalBufferOverflow
+        | Kind::IntraObjectOverflow
+        | Kind::UseAfterPoison
+        | Kind::NullDereference
+        | Kind::WildAccess => true,
+        Kind::DoubleFree
+        | Kind::InvalidFree
+        | Kind::AllocDeallocMismatch
+        | Kind::NewDeleteTypeMismatch
+        | Kind::MemcpyParamOverlap
+        | Kind::StackOverflow
+        | Kind::ArithmeticFault
+        | Kind::Leak => false,
+    }
+}
+
 #[test]
 fn the_manual_lists_every_rule_with_its_cwes() {
     let manual = include_str!("../../../docs/reference/rules.md");

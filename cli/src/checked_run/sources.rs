@@ -11,49 +11,49 @@ use anyhow::Result;
 use coretrace_abi::debug_file::candidates;
 use coretrace_abi::system_headers::is_system_header;
 use coretrace_findings::{Finding, Location, Related};
-use gimli::{DwarfSections, EndianSlice, LittleEndian, SectionId};
-use object::read::elf::ElfFile64;
+use gimli::{DwarfSections, EndianSlice, RunTimeEndian, SectionId};
 use object::{Object, ObjectSection, ReadCache};
 
 use super::diagnostics::resolve;
 
-type Elf<'a> = ElfFile64<'a, object::LittleEndian, &'a ReadCache<File>>;
+type ObjectFile<'a> = object::File<'a, &'a ReadCache<File>>;
 
 /// Those that its line tables name, without system headers. Relative paths start at `base`.
 /// A stripped module also stands for its sources, as it does in findings that have no line.
 pub fn of(module: &Path, base: &Path) -> Result<BTreeSet<PathBuf>> {
     let cache = ReadCache::new(File::open(module)?);
-    let elf = Elf::parse(&cache)?;
-    if elf.has_debug_symbols() {
-        return in_line_tables(&elf, base);
+    let binary = ObjectFile::parse(&cache)?;
+    if binary.has_debug_symbols() {
+        return in_line_tables(&binary, base);
     }
-    let mut sources = in_debug_file(&elf, module, base).unwrap_or_default();
+    let mut sources = in_debug_file(&binary, module, base).unwrap_or_default();
     sources.insert(resolve(module, base));
     Ok(sources)
 }
 
 /// A file from another build is passed over, as the runtime does.
-fn in_debug_file(module: &Elf, path: &Path, base: &Path) -> Option<BTreeSet<PathBuf>> {
+fn in_debug_file(module: &ObjectFile, path: &Path, base: &Path) -> Option<BTreeSet<PathBuf>> {
     let build_id = module.build_id().ok().flatten();
     let link = module.gnu_debuglink().ok().flatten();
     let name = link.map(|(name, _)| OsStr::from_bytes(name));
     candidates(&path.canonicalize().ok()?, build_id, name).into_iter().find_map(|candidate| {
         let cache = ReadCache::new(File::open(&candidate).ok()?);
-        let elf = Elf::parse(&cache).ok().filter(|elf| elf.has_debug_symbols())?;
+        let binary = ObjectFile::parse(&cache).ok().filter(|binary| binary.has_debug_symbols())?;
         let is_same_build = match build_id {
-            Some(_) => elf.build_id().ok()? == build_id,
+            Some(_) => binary.build_id().ok()? == build_id,
             None => link?.1 == crc32fast::hash(&fs::read(&candidate).ok()?),
         };
-        is_same_build.then(|| in_line_tables(&elf, base).ok())?
+        is_same_build.then(|| in_line_tables(&binary, base).ok())?
     })
 }
 
-fn in_line_tables(elf: &Elf, base: &Path) -> Result<BTreeSet<PathBuf>> {
+fn in_line_tables(binary: &ObjectFile, base: &Path) -> Result<BTreeSet<PathBuf>> {
     let sections = DwarfSections::load(|id: SectionId| {
-        let section = elf.section_by_name(id.name());
+        let section = binary.section_by_name(id.name());
         section.map_or(Ok(Cow::default()), |section| section.uncompressed_data())
     })?;
-    let dwarf = sections.borrow(|bytes| EndianSlice::new(bytes, LittleEndian));
+    let endian = if binary.is_little_endian() { RunTimeEndian::Little } else { RunTimeEndian::Big };
+    let dwarf = sections.borrow(|bytes| EndianSlice::new(bytes, endian));
 
     let mut sources = BTreeSet::new();
     let mut units = dwarf.units();

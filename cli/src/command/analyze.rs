@@ -1,29 +1,15 @@
-//! `coretrace analyze`.
+//! An analysis as the command line runs it, under any of the program's names.
 
-use anyhow::{Result, ensure};
-use coretrace_findings::{Report, Verdict};
+use anyhow::Result;
+use coretrace_findings::Report;
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 
 use super::delivery;
 use crate::analysis::Sources;
-use crate::config::subsets::Subset;
-use crate::config::{Config, Flags};
+use crate::config::Config;
 use crate::{analysis, process};
 
-pub fn run<S: Subset>(flags: Flags<S>) -> Result<Verdict> {
-    let mut config = flags.configure()?;
-    if !S::HAS_TOOLS {
-        ensure!(
-            !config.rules.is_empty(),
-            "the settings leave no rule to run; enable one that list-rules prints"
-        );
-        config.tools.select_only(coretrace_analyzer::TOOL);
-    }
-    delivery::warn(&config.warnings);
-    delivery::deliver(&analyze(&config)?, &config)
-}
-
-/// With a progress bar, until a signal.
+/// Runs an analysis with a progress bar. A signal ends it and all its tools.
 pub fn analyze(config: &Config) -> Result<Report> {
     process::exit_on_signals()?;
     let _sweep = process::Sweep::begin();

@@ -9,8 +9,8 @@ use coretrace_findings::Verdict;
 use coretrace_findings::render::Format;
 use coretrace_findings::sarif::{self, Log};
 
-use super::analyzer::CORETRACE;
-use super::delivery;
+use super::persona::CORETRACE;
+use super::{delivery, settings};
 use crate::analysis::Gate;
 use crate::config::subsets::Reporting;
 use crate::config::{Config, Flags};
@@ -31,9 +31,8 @@ pub fn run(arguments: Arguments) -> ExitCode {
     CORETRACE.exit(merge(&arguments))
 }
 
-fn merge(Arguments { files, settings }: &Arguments) -> Result<Verdict> {
-    let config = settings.configure()?;
-    delivery::warn(&config.warnings);
+fn merge(Arguments { files, settings: flags }: &Arguments) -> Result<Verdict> {
+    let config = settings::load(flags)?.config;
     let gate = Gate::new(&config)?;
     let logs = files.iter().map(|file| read(file, &config)).collect::<Result<_>>()?;
     let Log { runs, skipped_tools } = Log::merged(logs);

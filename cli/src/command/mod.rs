@@ -2,7 +2,6 @@
 //! a module.
 
 mod analyze;
-mod analyzer;
 mod ct_options;
 mod ctrace;
 mod delivery;
@@ -10,9 +9,11 @@ mod doctor;
 mod flags;
 mod flags_text;
 mod merge;
+mod persona;
 mod rules;
 mod run;
 mod serve;
+mod settings;
 mod streams;
 mod trace;
 
@@ -22,10 +23,12 @@ use std::process::ExitCode;
 
 use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 
+use crate::compat::ctrace::Ctrace;
+use crate::compat::sentinel::Sentinel;
 use crate::config::Flags;
-use crate::config::subsets::{Analyze, Ctrace, Sentinel};
+use crate::config::subsets::Analyze;
 use crate::tools::WORKER;
-use analyzer::{CORETRACE, CTRACE, SENTINEL};
+use persona::{CORETRACE, CTRACE, SENTINEL};
 
 /// Finds bugs in C and C++ programs, as they run and in their sources
 #[derive(Parser)]
@@ -45,7 +48,7 @@ enum Task {
     Serve(serve::Arguments),
     Trace(trace::Arguments),
     #[command(flatten)]
-    Analyzer(analyzer::Task<Analyze>),
+    Analyzer(persona::AnalyzerTask<Analyze>),
 }
 
 /// CoreTrace's static analyzer, with the exit statuses of cpp-sentinel
@@ -53,7 +56,7 @@ enum Task {
 #[command(name = SENTINEL.name, version, arg_required_else_help = true)]
 struct SentinelArguments {
     #[command(subcommand)]
-    task: analyzer::Task<Sentinel>,
+    task: persona::AnalyzerTask<Sentinel>,
 }
 
 /// CoreTrace's tools and server, with the flags of the original ctrace
@@ -99,7 +102,7 @@ fn coretrace() -> ExitCode {
     let task = match parse(coretrace_definition()) {
         Ok(Arguments { task }) => task,
         // Clap's own status for an error would read as findings.
-        Err(reason) if analyzer::Task::<Analyze>::has_subcommand(&subcommand()) => {
+        Err(reason) if persona::AnalyzerTask::<Analyze>::has_subcommand(&subcommand()) => {
             return CORETRACE.stop(&reason);
         }
         Err(reason) if matches!(subcommand().as_str(), "run" | "merge" | "serve") => {

@@ -10,8 +10,8 @@ use anyhow::Result;
 use coretrace_findings::{Failure, Verdict};
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 
-use super::analyzer::CORETRACE;
-use super::delivery;
+use super::persona::CORETRACE;
+use super::{delivery, settings};
 use crate::analysis::Gate;
 use crate::checked_run::{self, Harvest, Journal, Outcome, Supervised};
 use crate::config::Flags;
@@ -44,8 +44,7 @@ pub fn run(arguments: Arguments) -> ExitCode {
 }
 
 fn report(arguments: &Arguments) -> Result<(Verdict, Outcome)> {
-    let config = arguments.settings.configure()?;
-    delivery::warn(&config.warnings);
+    let config = settings::load(&arguments.settings)?.config;
     let gate = Gate::new(&config)?;
 
     let [program, rest @ ..] = &arguments.command[..] else { unreachable!("clap requires one") };

@@ -1,15 +1,14 @@
 //! `coretrace serve`.
 
-use std::env;
 use std::process::ExitCode;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use coretrace_findings::Verdict;
 
-use super::analyzer::CORETRACE;
-use super::delivery;
+use super::persona::CORETRACE;
+use super::settings;
+use crate::config::Flags;
 use crate::config::subsets::Serve;
-use crate::config::{Config, Flags};
 use crate::server;
 
 /// Run analyses for clients over HTTP
@@ -28,11 +27,8 @@ pub fn work() -> ExitCode {
 }
 
 fn serve(flags: &Flags<Serve>) -> Result<()> {
-    let folder = env::current_dir().context("cannot find the current folder")?;
-    let documents = flags.documents(folder.clone())?;
-    let config = Config::new(&documents, &folder)?;
-    delivery::warn(&config.warnings);
-    server::serve(&documents, &config)
+    let loaded = settings::load(flags)?;
+    server::serve(&loaded.documents, &loaded.config)
 }
 
 fn exit(outcome: Result<()>) -> ExitCode {

@@ -1,67 +1,34 @@
-//! Settings as some caller gave them, not yet checked.
+//! The settings that one caller gave, before validation.
 
+use std::collections::BTreeMap;
 use std::fs::File;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, anyhow, bail, ensure};
-use serde_json::Value;
+use anyhow::{Context, Result, anyhow, ensure};
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value};
 use serde_saphyr::UserMessageFormatter;
 
-use super::keys::{self, Key};
-use super::{names, spellings};
+use super::key::Key;
 
-/// The param that names a config file.
-pub const CONFIG_PARAM: &str = "config";
-
-#[derive(Clone)]
+#[derive(Clone, Serialize, Deserialize)]
 pub struct Document {
-    /// Sections, which hold keys.
+    /// An object of sections, each of which is an object of keys.
     pub json: Value,
-    pub origin: Origin,
-    /// Where its relative paths start.
+    /// The config file that the document was read from.
+    pub file: Option<PathBuf>,
+    /// The folder at which its relative paths start.
     pub folder: PathBuf,
-}
-
-#[derive(Clone)]
-pub enum Origin {
-    /// Where one command's defaults differ from those of the keys.
-    Defaults,
-    File(PathBuf),
-    Flags,
-    CtraceFlags,
-    Request,
-}
-
-impl Origin {
-    /// What this caller calls `key`. For a key that it cannot set, that is the config file's name.
-    pub fn spelling(&self, key: &Key) -> String {
-        let own = match self {
-            Origin::Flags => key.flag.spelling(),
-            Origin::CtraceFlags => spellings::ctrace_flag(key).spelling(),
-            Origin::Request => spellings::param(key).map(|name| format!("params.{name}")),
-            Origin::Defaults | Origin::File(_) => None,
-        };
-        own.unwrap_or_else(|| key.dotted())
-    }
-
-    pub fn file(&self) -> Option<&Path> {
-        match self {
-            Origin::File(path) => Some(path),
-            _ => None,
-        }
-    }
-
-    /// Adds where the caller should look.
-    pub fn blame(&self, error: anyhow::Error) -> anyhow::Error {
-        match self.file() {
-            Some(path) => error.context(path.display().to_string()),
-            None => error,
-        }
-    }
+    /// What the caller calls a key, by dotted name, wherever that is not the dotted name itself.
+    spellings: BTreeMap<String, String>,
 }
 
 impl Document {
-    /// JSON is YAML, so one parser serves both.
+    pub fn new(json: Value, folder: &Path) -> Document {
+        Document { json, file: None, folder: folder.to_owned(), spellings: BTreeMap::new() }
+    }
+
+    /// Reads YAML or JSON. One parser serves both, since JSON is valid YAML.
     pub fn read(path: &Path) -> Result<Document> {
         let name = path.display();
         ensure!(!path.is_dir(), "the config {name} is a folder; name a YAML or JSON file");
@@ -71,36 +38,59 @@ impl Document {
             anyhow!("{name} is not valid YAML or JSON: {cause}")
         })?;
         let folder = std::path::absolute(path)?.with_file_name("").canonicalize()?;
-        Ok(Document { json, origin: Origin::File(path.to_owned()), folder })
+        Ok(Document { file: Some(path.to_owned()), ..Document::new(json, &folder) })
     }
 
-    /// From the `params` of `run_analysis`. Reading the file in [`CONFIG_PARAM`] is left to the
-    /// caller, who decides which files a request may name.
-    pub fn from_request(params: &Value, folder: PathBuf) -> Result<Document> {
-        if !(params.is_object() || params.is_null()) {
-            bail!("params must be an object, not {params}");
-        }
-        let mut document = Document { json: Value::Null, origin: Origin::Request, folder };
-        let given = params.as_object().into_iter().flatten();
-        for (name, value) in given.filter(|(name, _)| *name != CONFIG_PARAM) {
-            let Some((_, key)) = spellings::params().find(|(known, _)| known == name) else {
-                let known = spellings::params().map(|(known, _)| known);
-                return Err(names::unknown("param", name, known.chain([CONFIG_PARAM])));
-            };
-            match value.as_str() {
-                // These say only how the request arrived.
-                Some("serve" | "serv" | "server") if key.is(keys::IPC) => {}
-                Some(list) if key.kind.is_list() => {
-                    document.set(key, list.split(',').map(str::trim).collect())
-                }
-                _ if value.is_null() => {}
-                _ => document.set(key, value.clone()),
-            }
-        }
-        Ok(document)
+    /// Returns the value of `key`. A null counts as absent.
+    pub fn get(&self, key: &Key) -> Option<&Value> {
+        let section = section_path(&key.section).try_fold(&self.json, |json, name| json.get(name));
+        section?.get(key.name).filter(|value| !value.is_null())
     }
 
-    fn set(&mut self, key: &Key, value: Value) {
-        self.json[key.section.as_ref()][key.name] = value;
+    /// Sets `key`, unless its section is malformed, in which case validation rejects the document.
+    pub fn set(&mut self, key: &Key, value: Value) {
+        let section = section_path(&key.section).try_fold(&mut self.json, |json, name| {
+            Some(object_mut(json)?.entry(name).or_insert(Value::Null))
+        });
+        if let Some(section) = section.and_then(object_mut) {
+            section.insert(key.name.to_owned(), value);
+        }
     }
+
+    /// Returns the members of a dotted section. The empty name stands for the top level.
+    pub fn section_mut(&mut self, section: &str) -> Option<&mut Map<String, Value>> {
+        section_path(section)
+            .try_fold(&mut self.json, |json, name| json.get_mut(name))?
+            .as_object_mut()
+    }
+
+    pub fn spelling(&self, key: &Key) -> String {
+        let dotted = key.dotted();
+        self.spellings.get(&dotted).cloned().unwrap_or(dotted)
+    }
+
+    pub fn set_spelling(&mut self, key: &Key, spelling: String) {
+        self.spellings.insert(key.dotted(), spelling);
+    }
+
+    /// Adds the config file's name to an error about this document.
+    pub fn blame(&self, error: anyhow::Error) -> anyhow::Error {
+        match &self.file {
+            Some(path) => error.context(path.display().to_string()),
+            None => error,
+        }
+    }
+}
+
+/// Splits only at the first dot, because a tool's name may hold more.
+fn section_path(section: &str) -> impl Iterator<Item = &str> {
+    section.splitn(2, '.').filter(move |_| !section.is_empty())
+}
+
+/// Turns a null into an empty object first, because YAML reads an empty section as null.
+fn object_mut(json: &mut Value) -> Option<&mut Map<String, Value>> {
+    if json.is_null() {
+        *json = Map::new().into();
+    }
+    json.as_object_mut()
 }

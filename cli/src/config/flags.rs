@@ -1,18 +1,16 @@
 //! The command line as a [`Document`]. Clap only splits it: judging values is the validator's job.
 
-use std::env;
 use std::ffi::OsStr;
 use std::marker::PhantomData;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use clap::builder::{PossibleValue, StringValueParser, TypedValueParser};
 use clap::{Arg, ArgAction, ArgMatches, Args, Command, FromArgMatches, ValueHint};
 use serde_json::Value;
 
-use super::Config;
-use super::document::{Document, Origin};
-use super::keys::{Flag, Key, Kind};
+use super::document::Document;
+use super::key::{Flag, Key, Kind};
 use super::subsets::Subset;
 
 const CONFIG: &str = "config";
@@ -25,25 +23,25 @@ pub struct Flags<S> {
 }
 
 impl<S: Subset> Flags<S> {
-    /// The defaults of `S`, the config file and the flags, in that order.
-    pub fn documents(&self, current_folder: PathBuf) -> Result<Vec<Document>> {
-        let document = |json, origin| Document { json, origin, folder: current_folder.clone() };
-        let mut documents = vec![document(S::defaults(), Origin::Defaults)];
-        documents.extend(self.config.as_deref().map(Document::read).transpose()?);
-        documents.push(document(self.json.clone(), S::ORIGIN));
+    /// Returns the defaults of `S`, the config file and the flags, in rising order of precedence.
+    pub fn documents(&self, current_folder: &Path) -> Result<Vec<Document>> {
+        let mut documents = vec![Document::new(S::defaults(), current_folder)];
+        if let Some(path) = &self.config {
+            documents.push(Document::read(path)?);
+        }
+        documents.push(self.document(current_folder));
         Ok(documents)
     }
 
-    pub fn configure(&self) -> Result<Config> {
-        Ok(self.documents_and_config()?.1)
-    }
-
-    /// For a server, which puts each request over the same documents.
-    pub fn documents_and_config(&self) -> Result<(Vec<Document>, Config)> {
-        let folder = env::current_dir().context("cannot find the current folder")?;
-        let documents = self.documents(folder.clone())?;
-        let config = Config::new(&documents, &folder)?;
-        Ok((documents, config))
+    /// Returns what the flags alone say.
+    pub fn document(&self, current_folder: &Path) -> Document {
+        let mut document = Document::new(self.json.clone(), current_folder);
+        for key in S::keys() {
+            if let Some(flag) = key.flag.spelling() {
+                document.set_spelling(&key, flag);
+            }
+        }
+        document
     }
 }
 
@@ -81,17 +79,6 @@ impl<S: Subset> FromArgMatches for Flags<S> {
             }
         }
         Ok(())
-    }
-}
-
-impl Flag {
-    pub fn spelling(self) -> Option<String> {
-        match self {
-            Flag::Long(name) | Flag::ShortOrLong(_, name) => Some(format!("--{name}")),
-            Flag::Operands => Some("FILE".into()),
-            Flag::AfterDashes => Some("-- FLAG".into()),
-            Flag::Omitted => None,
-        }
     }
 }
 
@@ -136,10 +123,10 @@ fn argument(key: &Key) -> Arg {
             argument.value_name(unit).allow_negative_numbers(true).help(help(&default))
         }
         Kind::Choice(["", choices @ ..]) => {
-            argument.value_name("WHICH").value_parser(Offering(choices))
+            argument.value_name("WHICH").value_parser(AnyWord(choices))
         }
         Kind::Choice(choices) => {
-            argument.value_name("WHICH").value_parser(Offering(choices)).help(help(&choices[0]))
+            argument.value_name("WHICH").value_parser(AnyWord(choices)).help(help(&choices[0]))
         }
         Kind::Path(name) => argument.value_name(name).value_hint(ValueHint::AnyPath),
         Kind::Shard => argument.value_name("I/N"),
@@ -152,11 +139,11 @@ fn argument(key: &Key) -> Arg {
     }
 }
 
-/// Takes any word, and offers these to help and completions.
+/// A parser that accepts any word, and only suggests these in help and completions.
 #[derive(Clone)]
-struct Offering(&'static [&'static str]);
+struct AnyWord(&'static [&'static str]);
 
-impl TypedValueParser for Offering {
+impl TypedValueParser for AnyWord {
     type Value = String;
 
     fn parse_ref(

@@ -6,35 +6,30 @@ use anyhow::Result;
 use coretrace_analyzer::Globs;
 use coretrace_analyzer::input::Shard;
 
-use super::document::Origin;
-use super::keys;
-use super::settings::Settings;
+use super::keys::{self, Settings};
+use super::policy::Policy;
+use super::setting::Setting;
 
 pub struct Inputs {
     pub files: Vec<PathBuf>,
-    /// The same files as the caller wrote them, if they are not from a config file.
-    pub typed: Vec<String>,
     pub commands: Commands,
-    /// For every unit, after its own.
+    /// The header folders that every unit searches after its own.
     pub include_dirs: Vec<PathBuf>,
-    /// Likewise: `NAME` or `NAME=VALUE`.
+    /// The macros that every unit gets, each as `NAME` or `NAME=VALUE`.
     pub defines: Vec<String>,
     pub includes_deps: bool,
     pub include: Globs,
     pub exclude: Globs,
-    /// Those of the two that were given, as and where they were written.
+    /// How and where `include` and `exclude` were given, for an error about their patterns.
     pub pattern_settings: Vec<String>,
     pub shard: Option<Shard>,
-    /// Editors send whichever file is open. One that the database lacks is then analyzed without
-    /// it, and one that cannot be analyzed makes the run incomplete; neither is a usage error.
-    pub is_from_editor: bool,
 }
 
-/// What says how each file is compiled.
+/// Where each file's compile command comes from.
 pub enum Commands {
     Database(PathBuf),
     UsualDatabase,
-    /// Files were named with neither flags nor a database, so one near them may know them.
+    /// Files were named with neither flags nor a database, so a database near them may list them.
     NearbyDatabase,
     /// Relative paths in `flags` start at `folder`.
     Flags {
@@ -44,69 +39,60 @@ pub enum Commands {
 }
 
 impl Inputs {
-    pub(super) fn new(settings: &Settings) -> Result<Inputs> {
-        let files = settings.paths(keys::INPUT);
-        let shard: Option<(u32, u32)> = settings.get(keys::SHARD);
-        let include_dirs =
-            [keys::INCLUDE_DIRS, keys::STACK_INCLUDE_DIRS].map(|key| settings.paths(key));
-        let defines =
-            [keys::DEFINES, keys::STACK_DEFINES].map(|key| settings.get::<Vec<String>>(key));
-        let written = |key| {
-            let file = settings.origin(key).file().map(|file| format!(" in {}", file.display()));
-            Some(settings.spelling(key)?.to_owned() + &file.unwrap_or_default())
-        };
-        let is_from_editor = matches!(settings.caller(), Origin::CtraceFlags | Origin::Request);
+    pub(super) fn new(settings: &Settings, policy: &Policy) -> Result<Inputs> {
+        let defines = settings.defines.value.iter().chain(&settings.stack_defines.value);
+        let patterns = [&settings.include, &settings.exclude];
         Ok(Inputs {
-            commands: commands(settings, &files, is_from_editor)?,
-            files,
-            typed: if settings.origin(keys::INPUT).file().is_none() {
-                settings.get(keys::INPUT)
-            } else {
-                Vec::new()
-            },
-            include_dirs: include_dirs.concat(),
-            defines: defines.into_iter().flatten().filter(|define| !define.is_empty()).collect(),
-            includes_deps: settings.get(keys::INCLUDE_DEPS),
-            include: settings.globs(keys::INCLUDE),
-            exclude: settings.globs(keys::EXCLUDE),
-            pattern_settings: [keys::INCLUDE, keys::EXCLUDE]
-                .into_iter()
-                .filter_map(written)
-                .collect(),
-            shard: shard.map(|(index, count)| Shard { index, count }),
-            is_from_editor,
+            files: settings.input.paths(),
+            commands: commands(settings, policy)?,
+            include_dirs: [settings.include_dirs.paths(), settings.stack_include_dirs.paths()]
+                .concat(),
+            defines: defines.filter(|define| !define.is_empty()).cloned().collect(),
+            includes_deps: settings.include_deps.value,
+            include: settings.include.globs(),
+            exclude: settings.exclude.globs(),
+            pattern_settings: patterns.into_iter().filter_map(where_given).collect(),
+            shard: settings.shard.value.map(|(index, count)| Shard { index, count }),
         })
     }
 }
 
-/// Of a database and flags, the one from the later document counts.
-fn commands(settings: &Settings, files: &[PathBuf], is_from_editor: bool) -> Result<Commands> {
-    let flags: Vec<String> = settings.get(keys::FLAGS);
-    let flags_rank = settings.rank(keys::FLAGS).filter(|_| !flags.is_empty());
-    let database_rank = settings.rank(keys::COMPILE_COMMANDS);
-    let misuse = |problem: &str, other| {
-        let other = settings.origin(keys::FLAGS).spelling(other);
-        Err(settings.complaint(keys::FLAGS, &format!("{problem} {other}")))
+fn where_given<T>(setting: &Setting<T>) -> Option<String> {
+    let spelling = setting.spelling()?;
+    Some(match setting.file() {
+        Some(file) => format!("{spelling} in {}", file.display()),
+        None => spelling,
+    })
+}
+
+/// When both a database and flags are given, the one from the later document is used.
+fn commands(settings: &Settings, policy: &Policy) -> Result<Commands> {
+    let Settings { input, compile_commands: database, flags, stack_compile_args, .. } = settings;
+    let has_flags = !flags.value.is_empty();
+    let misuse = |advice: &str, other| {
+        let other = flags.spelling_of(other);
+        Err(flags
+            .complaint(&format!("is for sources without a compile database; {advice} {other}")))
     };
-    // An empty `--compile-commands=` asks for no database.
-    let is_unsaid = database_rank.is_none()
-        && flags.is_empty()
-        && settings.get::<Vec<String>>(keys::STACK_COMPILE_ARGS).is_empty();
-    match (settings.path(keys::COMPILE_COMMANDS), files) {
-        (Some(database), _) if database_rank > flags_rank => Ok(Commands::Database(database)),
-        (Some(_), _) if database_rank == flags_rank => misuse(
-            "is for sources without a compile database; remove it or",
-            keys::COMPILE_COMMANDS,
-        ),
-        (_, []) if flags.is_empty() => Ok(Commands::UsualDatabase),
-        (_, []) => misuse("is for sources without a compile database; name them as", keys::INPUT),
-        _ if is_unsaid && !is_from_editor => Ok(Commands::NearbyDatabase),
-        _ => {
-            let key = if flags.is_empty() { keys::STACK_COMPILE_ARGS } else { keys::FLAGS };
-            Ok(Commands::Flags {
-                flags: settings.get(key),
-                folder: settings.folder(key).to_owned(),
-            })
+    if let Some(path) = database.path() {
+        if !has_flags || database.rank() > flags.rank() {
+            return Ok(Commands::Database(path));
+        }
+        if database.rank() == flags.rank() {
+            return misuse("remove it or", keys::COMPILE_COMMANDS);
         }
     }
+    if input.value.is_empty() {
+        return if has_flags {
+            misuse("name them as", keys::INPUT)
+        } else {
+            Ok(Commands::UsualDatabase)
+        };
+    }
+    let flags = if has_flags { flags } else { stack_compile_args };
+    // An empty `--compile-commands=` has a rank, and so asks for no database.
+    if database.rank().is_none() && flags.value.is_empty() && !policy.tolerates_any_input() {
+        return Ok(Commands::NearbyDatabase);
+    }
+    Ok(Commands::Flags { flags: flags.value.clone(), folder: flags.folder.to_owned() })
 }

@@ -1,26 +1,22 @@
-//! One path for all configuration: each caller makes a [`Document`] of the [`keys`], one validator
-//! checks them, and together they give a [`Config`].
+//! The native configuration. Each caller gives a [`Document`] of the [`keys`], one validator checks
+//! them all, and their layers give the typed settings from which a [`Config`] is built.
 
+mod descriptor;
 mod document;
 mod flags;
-#[cfg(test)]
-mod generated_tests;
 mod inputs;
+mod key;
 pub mod keys;
-mod legacy;
 pub mod names;
+mod policy;
 pub mod rules;
 mod server;
-mod settings;
-mod spellings;
+mod setting;
 mod stack_depth;
 pub mod subsets;
-#[cfg(test)]
-mod tests;
 mod tools;
-mod validate;
+pub mod validate;
 
-use std::env;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
@@ -30,16 +26,21 @@ use coretrace_analyzer::{Headers, OwnHeaders};
 use coretrace_findings::render::Format;
 use coretrace_findings::{FailOn, Folders};
 
-pub use document::{CONFIG_PARAM, Document, Origin};
+pub use descriptor::{Descriptor, Group, Language};
+pub use document::Document;
 pub use flags::Flags;
 pub use inputs::{Commands, Inputs};
+pub use key::{Flag, Key, Kind, TOOLS};
+use keys::Settings;
+pub use policy::Policy;
 pub use server::ServerConfig;
-use settings::Settings;
+use setting::{Layers, Source};
 pub use stack_depth::StackConfig;
 pub use tools::{Definition, ToolConfig, Tools};
 
-/// Its paths are absolute.
+/// Everything that a command was asked to do. All its paths are absolute.
 pub struct Config {
+    pub policy: Policy,
     pub inputs: Inputs,
     pub entry_points: Vec<String>,
     pub headers: Headers,
@@ -50,6 +51,7 @@ pub struct Config {
     pub full_parse: bool,
     pub format: Format,
     pub report_file: Option<PathBuf>,
+    /// Whether the caller is shown what the tools printed.
     pub is_verbose: bool,
     pub is_quiet: bool,
     pub folders: Folders,
@@ -57,12 +59,7 @@ pub struct Config {
     pub jobs: usize,
     pub timeout: Option<Duration>,
     pub cache_dir: Option<PathBuf>,
-    /// Whoever asked is not trusted with all that the user may do.
-    pub is_request: bool,
-    pub transport: Transport,
     pub server: ServerConfig,
-    /// About settings that were accepted, for the front end to show once.
-    pub warnings: Vec<String>,
 }
 
 pub struct BaselineUse {
@@ -70,142 +67,94 @@ pub struct BaselineUse {
     pub update: bool,
 }
 
-/// How `ctrace` reaches its client.
-#[derive(PartialEq, Eq)]
-pub enum Transport {
-    Streams,
-    Socket(PathBuf),
-    Http,
-}
-
 impl Config {
-    /// Later documents beat earlier ones.
-    pub fn new(documents: &[Document], current_folder: &Path) -> Result<Config> {
-        let settings = Settings::new(documents, current_folder)?;
-        let (format, transport) = (format(&settings), transport(&settings)?);
-        let entry_points: Vec<String> = settings.get(keys::ENTRY_POINTS);
-        let (inputs, folders) = (Inputs::new(&settings)?, folders(&settings, current_folder)?);
+    /// Later documents override earlier ones.
+    pub fn new(
+        documents: &[Document],
+        current_folder: &Path,
+        known_tools: &[Descriptor],
+        policy: Policy,
+    ) -> Result<Config> {
+        let mut layers = Layers::new(current_folder);
+        for (rank, document) in documents.iter().enumerate() {
+            for (key, value) in validate::validate(document)? {
+                layers.set(&key, value, Source { rank, document });
+            }
+        }
+        let settings = Settings::new(&layers)?;
+        let inputs = Inputs::new(&settings, &policy)?;
+        let folders = folders(&settings, current_folder)?;
         Ok(Config {
+            policy,
             headers: headers(&settings, &inputs, &folders),
             inputs,
-            entry_points: if entry_points.is_empty() { vec!["main".into()] } else { entry_points },
-            tools: Tools::new(&settings)?,
+            entry_points: match &settings.entry_points.value[..] {
+                [] => vec!["main".into()],
+                given => given.to_vec(),
+            },
+            tools: Tools::new(&settings, &layers, known_tools)?,
             rules: rules::of_analyzer(&settings)?,
             stack: StackConfig::new(&settings),
-            fail_on: settings.get(keys::FAIL_ON),
-            full_parse: settings.get(keys::FULL_PARSE),
-            format,
-            report_file: report_file(&settings, format, documents)?,
-            is_verbose: settings.get(keys::VERBOSE),
-            is_quiet: settings.get(keys::QUIET),
+            fail_on: settings.fail_on.value,
+            full_parse: settings.full_parse.value,
+            format: settings.format.value,
+            report_file: report_file(&settings, documents)?,
+            is_verbose: settings.verbose.value,
+            is_quiet: settings.quiet.value,
             folders,
             baseline: baseline(&settings)?,
-            jobs: settings.get(keys::JOBS),
-            timeout: settings.limit(keys::TIMEOUT).map(Duration::from_secs),
-            cache_dir: settings.path(keys::CACHE_DIR),
-            is_request: matches!(settings.caller(), Origin::Request),
+            jobs: settings.jobs.value,
+            timeout: settings.timeout.limit().map(Duration::from_secs),
+            cache_dir: settings.cache_dir.path(),
             server: ServerConfig::new(&settings),
-            warnings: warnings(&settings, &transport),
-            transport,
         })
     }
 }
 
 fn headers(settings: &Settings, inputs: &Inputs, folders: &Folders) -> Headers {
-    let own = (!settings.get::<bool>(keys::SKIP_OWN_HEADERS)).then(|| OwnHeaders {
+    let own = (!settings.skip_own_headers.value).then(|| OwnHeaders {
         base: folders.base.clone(),
         exclude: inputs.exclude.clone(),
         includes_fetched: inputs.includes_deps,
     });
-    Headers { filter: settings.globs(keys::HEADER_FILTER), own }
+    Headers { filter: settings.header_filter.globs(), own }
 }
 
-/// Of the two keys, the one from the later document counts.
-fn format(settings: &Settings) -> Format {
-    let is_later = settings.rank(keys::SARIF_FORMAT) > settings.rank(keys::FORMAT);
-    if is_later && settings.get(keys::SARIF_FORMAT) {
-        Format::Sarif
-    } else {
-        settings.get(keys::FORMAT)
-    }
-}
-
-fn transport(settings: &Settings) -> Result<Transport> {
-    let is_ctrace = matches!(settings.caller(), Origin::CtraceFlags);
-    let transport = match settings.get::<String>(keys::IPC).as_str() {
-        "serve" if is_ctrace => return Ok(Transport::Http),
-        "socket" if is_ctrace => Transport::Socket(
-            settings.path(keys::IPC_PATH).unwrap_or_else(|| env::temp_dir().join("coretrace_ipc")),
-        ),
-        _ => Transport::Streams,
-    };
-    let is_flag = |key| settings.rank(key).is_some() && settings.origin(key).file().is_none();
-    match [keys::HOST, keys::PORT].into_iter().find(|key| is_ctrace && is_flag(key)) {
-        Some(key) => Err(settings.complaint(key, "needs --ipc serve")),
-        None => Ok(transport),
-    }
-}
-
-fn warnings(settings: &Settings, transport: &Transport) -> Vec<String> {
-    let mut idle: Vec<_> = keys::INERT.iter().map(|&key| key.clone()).collect();
-    idle.extend(tools::idle_keys(settings));
-    if !matches!(settings.caller(), Origin::CtraceFlags) {
-        idle.push(keys::IPC.clone());
-    }
-    if !matches!(transport, Transport::Socket(_)) {
-        idle.push(keys::IPC_PATH.clone());
-    }
-    let given: Vec<_> = idle.iter().filter_map(|key| settings.spelling(key)).collect();
-    let notice = (!given.is_empty()).then(|| format!("no effect here: {}", given.join(", ")));
-    settings.warnings.iter().cloned().chain(notice).collect()
-}
-
-fn report_file(
-    settings: &Settings,
-    format: Format,
-    documents: &[Document],
-) -> Result<Option<PathBuf>> {
-    // A file that nobody named is worth leaving behind only for a client that reads SARIF there.
-    let is_wanted =
-        format == Format::Sarif || !matches!(settings.origin(keys::REPORT_FILE), Origin::Defaults);
-    let is_stdout = settings.text(keys::REPORT_FILE).is_some_and(|name| name == "-");
-    let Some(file) = settings.path(keys::REPORT_FILE).filter(|_| is_wanted && !is_stdout) else {
+/// Returns `None` for standard output, and refuses a file that the run reads.
+fn report_file(settings: &Settings, documents: &[Document]) -> Result<Option<PathBuf>> {
+    let is_stdout = settings.report_file.value.as_deref() == Some("-");
+    let Some(file) = settings.report_file.path().filter(|_| !is_stdout) else {
         return Ok(None);
     };
-    let configs =
-        documents.iter().filter_map(|document| document.origin.file().map(Path::to_owned));
-    let mut precious = [keys::BASELINE, keys::COMPILE_COMMANDS]
-        .into_iter()
-        .filter_map(|key| settings.path(key))
-        .chain(settings.paths(keys::INPUT))
-        .chain(configs);
+    let mut inputs = settings.input.paths();
+    inputs.extend(settings.baseline.path());
+    inputs.extend(settings.compile_commands.path());
+    inputs.extend(documents.iter().filter_map(|document| document.file.clone()));
     let resolved = |path: &PathBuf| path.canonicalize().unwrap_or_else(|_| path.clone());
-    if precious.any(|input| resolved(&input) == resolved(&file)) {
+    if inputs.iter().any(|input| resolved(input) == resolved(&file)) {
         let problem = format!("would overwrite the input {}; name another file", file.display());
-        return Err(settings.complaint(keys::REPORT_FILE, &problem));
+        return Err(settings.report_file.complaint(&problem));
     }
     Ok(Some(file))
 }
 
 fn folders(settings: &Settings, current: &Path) -> Result<Folders> {
-    let Some(given) = settings.path(keys::BASE_PATH) else {
+    let Some(given) = settings.base_path.path() else {
         return Ok(Folders::around(current.to_owned()));
     };
     let base = given.canonicalize().ok().filter(|base| base.is_dir()).ok_or_else(|| {
         let problem =
             format!("is {}, which is no folder; name the project's root", given.display());
-        settings.complaint(keys::BASE_PATH, &problem)
+        settings.base_path.complaint(&problem)
     })?;
     Ok(Folders { current: current.to_owned(), base })
 }
 
 fn baseline(settings: &Settings) -> Result<Option<BaselineUse>> {
-    let (file, update) = (settings.path(keys::BASELINE), settings.get(keys::UPDATE_BASELINE));
-    if update && file.is_none() {
-        let needed = settings.origin(keys::UPDATE_BASELINE).spelling(keys::BASELINE);
-        return Err(
-            settings.complaint(keys::UPDATE_BASELINE, &format!("needs {needed} to name the file"))
-        );
+    let (file, update) = (settings.baseline.path(), &settings.update_baseline);
+    if update.value && file.is_none() {
+        let needed = update.spelling_of(keys::BASELINE);
+        return Err(update.complaint(&format!("needs {needed} to name the file")));
     }
-    Ok(file.map(|file| BaselineUse { file, update }))
+    Ok(file.map(|file| BaselineUse { file, update: update.value }))
 }

@@ -6,20 +6,19 @@ use coretrace_analyzer::input::path::normalize;
 use coretrace_findings::RuleInfo;
 use coretrace_findings::render::Format;
 
-use super::keys;
-use super::settings::Settings;
+use super::keys::Settings;
 
-/// Its header folders and macros reach it in the flags of the units.
+/// The section's header folders and macros are not here, because they are added to every unit.
 pub struct StackConfig {
     pub limit: u64,
-    /// `None` for the shipped one.
+    /// A model that is `None` is the one that CoreTrace ships.
     pub resource_model: Option<PathBuf>,
     pub escape_model: Option<PathBuf>,
     pub buffer_model: Option<PathBuf>,
     pub format: Option<Format>,
-    /// Already in the flags of units that have no others.
+    /// The flags for a source that has no others.
     pub compile_args: Vec<String>,
-    /// The default need not exist.
+    /// Whether the user named entry points. Only those are worth a warning when they are missing.
     pub are_entry_points_given: bool,
     pub only_functions: Vec<String>,
     pub only_files: Vec<PathBuf>,
@@ -30,19 +29,18 @@ pub struct StackConfig {
 
 impl StackConfig {
     pub(super) fn new(settings: &Settings) -> StackConfig {
-        let entry_points: Vec<String> = settings.get(keys::ENTRY_POINTS);
         StackConfig {
-            limit: settings.get(keys::STACK_LIMIT),
-            resource_model: settings.path(keys::RESOURCE_MODEL),
-            escape_model: settings.path(keys::ESCAPE_MODEL),
-            buffer_model: settings.path(keys::BUFFER_MODEL),
-            format: settings.text(keys::STACK_FORMAT).map(|_| settings.get(keys::STACK_FORMAT)),
-            compile_args: settings.get(keys::STACK_COMPILE_ARGS),
-            are_entry_points_given: !entry_points.is_empty(),
-            only_functions: settings.get(keys::ONLY_FUNCTIONS),
-            only_files: settings.paths(keys::ONLY_FILES),
-            only_dirs: settings.paths(keys::ONLY_DIRS),
-            exclude_dirs: settings.paths(keys::EXCLUDE_DIRS),
+            limit: settings.stack_limit.value,
+            resource_model: settings.resource_model.path(),
+            escape_model: settings.escape_model.path(),
+            buffer_model: settings.buffer_model.path(),
+            format: settings.stack_format.value,
+            compile_args: settings.stack_compile_args.value.clone(),
+            are_entry_points_given: !settings.entry_points.value.is_empty(),
+            only_functions: settings.only_functions.value.clone(),
+            only_files: settings.only_files.paths(),
+            only_dirs: settings.only_dirs.paths(),
+            exclude_dirs: settings.exclude_dirs.paths(),
             rules: super::rules::of_stack_analyzer(settings),
         }
     }

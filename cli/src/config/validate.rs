@@ -5,50 +5,31 @@ use coretrace_analyzer::input::Shard;
 use serde_json::{Map, Value};
 
 use super::document::Document;
-use super::keys::{self, Key, Kind};
-use super::{legacy, names};
+use super::key::{Key, Kind, TOOLS};
+use super::{keys, names};
 
 const VERSION_KEY: &str = "schema_version";
 const VERSION: u64 = 1;
 
-pub struct Setting {
-    pub key: Key,
-    /// In the one form that the key's kind has.
-    pub value: Value,
-    /// The key as the caller wrote it.
-    pub spelling: String,
-    pub is_legacy: bool,
+/// Returns each key that `document` sets, with its value in the canonical form of its kind.
+pub fn validate(document: &Document) -> Result<Vec<(Key, Value)>> {
+    settings(document).map_err(|error| document.blame(error))
 }
 
-/// What `document` sets. Legacy spellings come first, so that the current ones replace them.
-pub fn validate(document: &Document) -> Result<Vec<Setting>> {
-    settings(document).map_err(|error| document.origin.blame(error))
-}
-
-fn settings(document: &Document) -> Result<Vec<Setting>> {
+fn settings(document: &Document) -> Result<Vec<(Key, Value)>> {
     let mut settings = Vec::new();
     for Entry { section, name, value } in entries(&document.json)? {
-        let (key, is_legacy) = match legacy::key(&section, name) {
-            Some(key) => (key.clone(), true),
-            None => (current_key(&section, name)?, false),
-        };
-        let spelling = match section.as_str() {
-            _ if !is_legacy => document.origin.spelling(&key),
-            "" => name.to_owned(),
-            _ => format!("{section}.{name}"),
-        };
+        let key = find_key(&section, name)?;
         if !value.is_null() {
-            let value = check(key.kind, value).with_context(|| spelling.clone())?;
-            settings.push(Setting { key, value, spelling, is_legacy });
+            let value = check(key.kind, value).with_context(|| document.spelling(&key))?;
+            settings.push((key, value));
         }
     }
-    settings.sort_by_key(|setting| !setting.is_legacy);
     Ok(settings)
 }
 
 /// A key as it was written.
 struct Entry<'a> {
-    /// Dotted; empty at the top.
     section: String,
     name: &'a str,
     value: &'a Value,
@@ -57,7 +38,7 @@ struct Entry<'a> {
 fn entries(json: &Value) -> Result<Vec<Entry<'_>>> {
     let top =
         members(json).with_context(|| format!("expected sections such as 'rules:', not {json}"))?;
-    // First, as it would explain any unknown key.
+    // The version is checked first, because it would explain any unknown key.
     if let Some(version) = json.get(VERSION_KEY) {
         ensure!(
             number(version) == Some(VERSION),
@@ -66,17 +47,15 @@ fn entries(json: &Value) -> Result<Vec<Entry<'_>>> {
     }
     let mut entries = Vec::new();
     for (name, value) in top.filter(|(name, _)| *name != VERSION_KEY) {
-        if legacy::key("", name).is_some() {
-            entries.push(Entry { section: String::new(), name, value });
-        } else if name == keys::TOOLS {
+        if name == TOOLS {
             for Entry { name: tool, value, .. } in section(name, "cppcheck", value)? {
                 entries.extend(section(&format!("{name}.{tool}"), keys::TOOL_PATH.name, value)?);
             }
-        } else if let Some(first) = keys::fixed().find(|key| key.section == *name) {
+        } else if let Some(first) = keys::ALL.iter().copied().find(|key| key.section == *name) {
             entries.extend(section(name, first.name, value)?);
         } else {
-            let known = keys::fixed().map(|key| key.section.as_ref());
-            return Err(names::unknown("section", name, known.chain([keys::TOOLS, VERSION_KEY])));
+            let known = keys::ALL.iter().copied().map(|key| key.section.as_ref());
+            return Err(names::unknown("section", name, known.chain([TOOLS, VERSION_KEY])));
         }
     }
     Ok(entries)
@@ -88,10 +67,10 @@ fn section<'a>(section: &str, example: &str, body: &'a Value) -> Result<Vec<Entr
     Ok(members.map(|(name, value)| Entry { section: section.to_owned(), name, value }).collect())
 }
 
-fn current_key(section: &str, name: &str) -> Result<Key> {
+fn find_key(section: &str, name: &str) -> Result<Key> {
     let known: Vec<Key> = match section.split_once('.') {
         Some((_, tool)) => keys::OF_EACH_TOOL.iter().map(|key| key.of_tool(tool)).collect(),
-        None => keys::fixed().filter(|key| key.section == section).cloned().collect(),
+        None => keys::ALL.iter().copied().filter(|key| key.section == section).cloned().collect(),
     };
     known.iter().find(|key| key.name == name).cloned().ok_or_else(|| {
         names::unknown("key", name, known.iter().map(|key| key.name)).context(section.to_owned())
@@ -104,7 +83,8 @@ fn members(value: &Value) -> Option<impl Iterator<Item = (&String, &Value)>> {
         .then(|| value.as_object().into_iter().flat_map(Map::iter))
 }
 
-fn check(kind: Kind, value: &Value) -> Result<Value> {
+/// Checks one value, and returns it in the canonical form of `kind`.
+pub fn check(kind: Kind, value: &Value) -> Result<Value> {
     Ok(match kind {
         Kind::Switch => {
             let switch = value.as_bool().or_else(|| value.as_str()?.parse().ok());
@@ -153,12 +133,12 @@ fn check(kind: Kind, value: &Value) -> Result<Value> {
     })
 }
 
-/// A command line has only strings.
+/// Accepts digits in a string too, because a command line has only strings.
 fn number(value: &Value) -> Option<u64> {
     value.as_u64().or_else(|| value.as_str()?.parse().ok())
 }
 
-/// A word of digits needs no quotes.
+/// Accepts a number too, because YAML reads unquoted digits as one.
 fn word(value: &Value) -> Option<String> {
     value.as_str().map(str::to_owned).or_else(|| Some(value.as_u64()?.to_string()))
 }

@@ -6,6 +6,8 @@ use std::sync::{LazyLock, Mutex, MutexGuard, PoisonError};
 use std::{env, fs, io, process, thread};
 
 use coretrace_findings::Draft;
+use procfs_core::FromRead;
+use procfs_core::process::Stat;
 use rustix::process::{Pid, Signal, kill_process_group};
 use signal_hook::consts::{SIGHUP, SIGINT, SIGQUIT, SIGTERM};
 use signal_hook::iterator::Signals;
@@ -104,11 +106,19 @@ impl Leftovers {
 
     fn clear(&mut self) {
         self.is_ending = true;
-        self.groups.iter().for_each(|&group| _ = kill_process_group(group, Signal::KILL));
-        self.folders.iter().for_each(|folder| _ = fs::remove_dir_all(folder));
-        // Its watchdog stays, for whatever a dying tool still writes.
-        self.root.iter().for_each(|(folder, _)| _ = fs::remove_dir_all(folder));
-        self.drafts.iter().for_each(|draft| _ = fs::remove_file(draft));
+        for &group in &self.groups {
+            _ = kill_process_group(group, Signal::KILL);
+        }
+        for folder in &self.folders {
+            _ = fs::remove_dir_all(folder);
+        }
+        // The folder's watchdog stays, to remove whatever a dying tool still writes.
+        if let Some((folder, _)) = &self.root {
+            _ = fs::remove_dir_all(folder);
+        }
+        for draft in &self.drafts {
+            _ = fs::remove_file(draft);
+        }
     }
 }
 
@@ -128,15 +138,9 @@ pub fn exit_on_signals() -> io::Result<()> {
 
 /// Ctrl-C and its like, but for those that are ignored: a handler would undo `nohup`.
 pub fn ending_signals() -> Vec<i32> {
-    let ignored = ignored_signals().unwrap_or(0);
+    let ignored = Stat::from_file("/proc/self/stat").map_or(0, |stat| stat.sigignore);
     [SIGHUP, SIGINT, SIGQUIT, SIGTERM]
         .into_iter()
         .filter(|n| ignored & (1 << (n - 1)) == 0)
         .collect()
-}
-
-fn ignored_signals() -> Option<u64> {
-    let status = fs::read_to_string("/proc/self/status").ok()?;
-    let mask = status.lines().find_map(|line| line.strip_prefix("SigIgn:"))?;
-    u64::from_str_radix(mask.trim(), 16).ok()
 }

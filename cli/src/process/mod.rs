@@ -79,11 +79,20 @@ impl Finished {
 /// Runs `command` with no input, in a process group of its own, all of which ends with it or with
 /// this process.
 pub fn run(command: &mut Command, timeout: Option<Duration>) -> io::Result<Finished> {
+    run_with_input(command, Stdio::null(), timeout)
+}
+
+/// Runs `command` as [`run`] does, with `input` as its standard input.
+pub fn run_with_input(
+    command: &mut Command,
+    input: Stdio,
+    timeout: Option<Duration>,
+) -> io::Result<Finished> {
     // Pipes would keep us waiting for any descendant that left the group, and files on a full disk
     // would lose what a tool found.
     let capture = || memfd_create("output", MemfdFlags::CLOEXEC).map(File::from);
     let (stdout, stderr) = (capture()?, capture()?);
-    command.stdin(Stdio::null()).stdout(stdout.try_clone()?).stderr(stderr.try_clone()?);
+    command.stdin(input).stdout(stdout.try_clone()?).stderr(stderr.try_clone()?);
     let watchdog = Watchdog::of_group()?;
     let (mut child, groups) = {
         // Held, so that `end_all` cannot come between the start and the record of it.
@@ -91,8 +100,11 @@ pub fn run(command: &mut Command, timeout: Option<Duration>) -> io::Result<Finis
         if leftovers.is_ending {
             return Err(io::ErrorKind::Interrupted.into());
         }
+        let has_own_folder = command.get_envs().any(|(name, _)| name == "TMPDIR");
         // Most tools need no temporary file, so they may run where none can be made.
-        command.envs(leftovers.scratch_root().map(|root| ("TMPDIR", root)));
+        if !has_own_folder && let Ok(root) = leftovers.scratch_root() {
+            command.env("TMPDIR", root);
+        }
         let child = command.process_group(watchdog.group().as_raw_pid()).spawn()?;
         // The child may start a group of its own, as `timeout` does.
         let groups = [watchdog.group(), Pid::from_child(&child)];
@@ -131,7 +143,9 @@ fn watch(
                 _ => {}
             }
         };
-        groups.into_iter().for_each(|group| _ = kill_process_group(group, Signal::KILL));
+        for group in groups {
+            _ = kill_process_group(group, Signal::KILL);
+        }
         // It may have moved to another group.
         _ = rustix::process::kill_process(child, Signal::KILL);
         cut_short

@@ -5,6 +5,8 @@ use std::collections::{BTreeSet, HashMap};
 use std::fs;
 
 use anyhow::{Context, Result};
+use procfs_core::FromRead;
+use procfs_core::process::Stat;
 use rustix::process::{
     Pid, Signal, WaitOptions, getpid, kill_process, set_child_subreaper, waitpid,
 };
@@ -34,39 +36,43 @@ impl ProcessTree {
         members
     }
 
-    /// As `ps` shows them.
+    /// The names of the members, as `ps` shows them.
     pub fn names(&self) -> BTreeSet<String> {
-        let name = |id: Pid| fs::read(format!("/proc/{}/comm", id.as_raw_pid())).ok();
-        let shown =
-            |name: Vec<u8>| String::from_utf8_lossy(&name).trim_end().escape_debug().to_string();
-        self.members().into_iter().filter_map(name).map(shown).collect()
+        let stats = self.members().into_iter().filter_map(stat);
+        stats.map(|stat| stat.comm.trim_end().escape_debug().to_string()).collect()
     }
 
-    /// Says whether any process got it. One that has changed its user may be out of reach.
+    /// Sends `signal` to every member, and says whether any got it. One that has changed its user
+    /// may refuse it.
     pub fn signal(&self, signal: Signal) -> bool {
         self.members().into_iter().filter(|&id| kill_process(id, signal).is_ok()).count() > 0
     }
 
     /// Collects the members that have ended, and says whether that was all.
     pub fn has_ended(&self) -> bool {
-        self.members().into_iter().for_each(|id| _ = waitpid(Some(id), WaitOptions::NOHANG));
+        for id in self.members() {
+            _ = waitpid(Some(id), WaitOptions::NOHANG);
+        }
         self.members().is_empty()
     }
 }
 
+/// Returns `None` for a process that has gone.
+fn stat(id: Pid) -> Option<Stat> {
+    Stat::from_file(format!("/proc/{}/stat", id.as_raw_pid())).ok()
+}
+
+fn all_processes() -> impl Iterator<Item = Pid> {
+    let entries = fs::read_dir("/proc").into_iter().flatten().flatten();
+    entries.filter_map(|entry| Pid::from_raw(entry.file_name().to_str()?.parse().ok()?))
+}
+
 fn children_by_parent() -> HashMap<Pid, Vec<Pid>> {
-    let with_parent = |entry: fs::DirEntry| {
-        let id = Pid::from_raw(entry.file_name().to_str()?.parse().ok()?)?;
-        // It reads `ID (NAME) STATE PARENT …`, and the name can hold any bytes.
-        let status = fs::read(entry.path().join("stat")).ok()?;
-        let fields = str::from_utf8(status.rsplit(|&byte| byte == b')').next()?).ok()?;
-        Some((id, Pid::from_raw(fields.split_whitespace().nth(1)?.parse().ok()?)?))
-    };
     let mut children = HashMap::<_, Vec<_>>::new();
-    for (id, parent) in
-        fs::read_dir("/proc").into_iter().flatten().flatten().filter_map(with_parent)
-    {
-        children.entry(parent).or_default().push(id);
+    for id in all_processes() {
+        if let Some(parent) = stat(id).and_then(|stat| Pid::from_raw(stat.ppid)) {
+            children.entry(parent).or_default().push(id);
+        }
     }
     children
 }

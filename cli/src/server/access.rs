@@ -101,13 +101,14 @@ mod tests {
     use serde_json::{Value, json};
 
     use super::*;
-    use crate::config::{Config, Document, Origin};
+    use crate::config::{Config, Document, Policy};
 
     /// Opens no socket.
     fn access(address: &str, server: Value) -> Result<AccessControl> {
         let json = json!({"server": server});
-        let document = Document { json, origin: Origin::Flags, folder: "/".into() };
-        AccessControl::new(&Config::new(&[document], "/".as_ref())?.server, address.parse()?)
+        let root = "/".as_ref();
+        let config = Config::new(&[Document::new(json, root)], root, &[], Policy::User)?;
+        AccessControl::new(&config.server, address.parse()?)
     }
 
     #[test]

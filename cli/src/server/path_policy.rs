@@ -10,12 +10,7 @@ use serde_json::{Value, json};
 use super::protocol::{Code, Refusal};
 use super::{ROOT_VARIABLE, sandbox};
 use crate::analysis::Sources;
-use crate::config::keys::{self, Key};
-use crate::config::{Commands, Config, Document};
-
-/// Of a tool's keys, those that neither choose its program nor reach its command line.
-const HARMLESS: [&Key; 4] =
-    [keys::TOOL_TIMEOUT, keys::TOOL_JOBS, keys::TOOL_RULES, keys::TOOL_LIVE_UNITS];
+use crate::config::{Commands, Config, Document, TOOLS, keys};
 
 /// Its paths are free of symbolic links.
 #[derive(Clone, Serialize, Deserialize)]
@@ -54,10 +49,11 @@ impl PathPolicy {
 
     /// No param sets a tool's key, so a config file is the only way to.
     pub fn check_config_file(Document { json, .. }: &Document) -> Result<(), Refusal> {
-        let guarded = keys::OF_EACH_TOOL.iter().filter(|key| !HARMLESS.iter().any(|it| it.is(key)));
+        // Every key but the timeout chooses the tool's program or changes its command line.
+        let guarded = keys::OF_EACH_TOOL.iter().filter(|key| !key.is(keys::TOOL_TIMEOUT));
         // Sample configs spell out their defaults.
         let is_set = |value: &Value| ![json!(null), json!(""), json!([])].contains(value);
-        for (tool, section) in json[keys::TOOLS].as_object().into_iter().flatten() {
+        for (tool, section) in json[TOOLS].as_object().into_iter().flatten() {
             if let Some(key) = guarded.clone().find(|key| is_set(&section[key.name])) {
                 return Err(Code::ForbiddenSetting.because(format!(
                     "a request may not set {}; move it to the server's own config",

@@ -7,10 +7,9 @@ use coretrace_findings::{Failure, Report, Stream, ToolRun};
 use serde_json::{Map, Value, json};
 
 use crate::analysis::Sources;
-use crate::config::Config;
 use crate::statuses::Statuses;
 
-pub fn of(report: &Report, sources: &Sources, config: &Config) -> Value {
+pub fn of(report: &Report, sources: &Sources, format: Format, warnings: &[String]) -> Value {
     let (mut document, log) = (render::json_document(report), render::sarif_log(report));
     let outputs = report.runs.iter().enumerate().map(|(index, run)| {
         let own = json!({"$schema": log["$schema"], "version": log["version"], "runs": [log["runs"][index]]});
@@ -31,9 +30,9 @@ pub fn of(report: &Report, sources: &Sources, config: &Config) -> Value {
         "skipped_tools": report.skipped_tools,
         "uninterpreted_tools": report.uninterpreted_tools(),
         "outputs": Map::from_iter(outputs),
-        "warnings": config.warnings,
+        "warnings": warnings,
     });
-    if config.format == Format::Sarif {
+    if format == Format::Sarif {
         result["sarif"] = log;
     }
     result

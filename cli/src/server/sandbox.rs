@@ -13,7 +13,7 @@ use landlock::{
 };
 
 use super::path_policy::PathPolicy;
-use crate::config::Config;
+use crate::config::{Config, Descriptor};
 use crate::{embedded_assets, tools};
 
 /// The first that also covers truncating. An older kernel enforces what it knows.
@@ -88,7 +88,9 @@ pub fn installed(config: &Config) -> Vec<PathBuf> {
     chosen.extend(env::current_exe());
     chosen.extend(env::var_os(CLANG_VARIABLE).and_then(|clang| which::which(clang).ok()));
     chosen.extend(embedded_assets::environment().map(|environment| environment.prefix.join("lib")));
-    chosen.extend(tools::ALL.iter().filter_map(|&tool| tools::locate(tool, None)));
+    chosen.extend(tools::descriptors().filter_map(|Descriptor { name, .. }| {
+        tools::locate(name, &*tools::instantiate(name, config)?, None)
+    }));
     let configured = config.tools.by_name.values().filter_map(|tool| tool.path.as_ref());
     chosen.extend(configured.filter_map(|path| which::which(path).ok()));
 

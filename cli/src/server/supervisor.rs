@@ -1,24 +1,25 @@
 //! Runs one worker, for as long as somebody wants its answer.
 
 use std::env;
-use std::pin::pin;
-use std::process::Stdio;
+use std::process::Command;
 
 use anyhow::{Context, Result, ensure};
 use serde_json::Value;
 use tokio::io::AsyncWriteExt;
-use tokio::process::Command;
+use tokio::net::unix::pipe;
 use tokio::sync::oneshot;
+use tokio::task::spawn_blocking;
 
 use super::admission::Slot;
 use super::protocol::{Code, Refusal};
 use super::worker::{Answer, WORKER, WorkOrder};
 use super::{log, report_file};
+use crate::process::{self, Finished};
 
 /// A client that hangs up drops this future, which stops the worker.
 pub async fn run(order: WorkOrder, slot: Slot) -> Result<Value, Refusal> {
     let (mut sender, receiver) = oneshot::channel();
-    // A task of its own, so that the slot is held until the worker has really ended.
+    // The work is a task of its own, so that the slot is held until the worker has really ended.
     tokio::spawn(async move {
         let unwanted = async {
             tokio::select! {
@@ -26,7 +27,7 @@ pub async fn run(order: WorkOrder, slot: Slot) -> Result<Value, Refusal> {
                 () = slot.revoked() => {}
             }
         };
-        match ask(&order, unwanted).await {
+        match run_worker(&order, unwanted).await {
             Ok(outcome) => _ = sender.send(outcome.map(|answer| deliver(answer, &order))),
             Err(error) => log(&format!("error: {error:#}")),
         }
@@ -34,33 +35,32 @@ pub async fn run(order: WorkOrder, slot: Slot) -> Result<Value, Refusal> {
     receiver.await.map_err(|_| Code::InternalError.because("the server's log has the cause"))?
 }
 
-async fn ask(order: &WorkOrder, unwanted: impl Future) -> Result<Result<Answer, Refusal>> {
+/// The worker has a process group of its own, so Ctrl-C reaches only the server, which drains.
+async fn run_worker(order: &WorkOrder, unwanted: impl Future) -> Result<Result<Answer, Refusal>> {
     let scratch = tempfile::tempdir().context("cannot make a temporary folder")?;
-    let mut worker = Command::new(env::current_exe()?)
-        .arg(WORKER)
-        .current_dir(&order.setup.paths.root)
-        .env("TMPDIR", scratch.path())
-        .stdin(Stdio::piped())
-        .stdout(Stdio::piped())
-        // Ctrl-C is for the server, which lets its workers finish.
-        .process_group(0)
-        .spawn()
-        .context("cannot start a worker")?;
-    let mut lifeline = worker.stdin.take().expect("it is piped");
-    lifeline.write_all((serde_json::to_string(order)? + "\n").as_bytes()).await?;
-    let mut ending = pin!(worker.wait_with_output());
-    tokio::select! {
-        output = &mut ending => {
-            let output = output?;
-            ensure!(output.status.success(), "a worker ended with {}", output.status);
-            serde_json::from_slice(&output.stdout).context("cannot read a worker's answer")
-        }
+    let mut command = Command::new(env::current_exe()?);
+    command.arg(WORKER).current_dir(&order.setup.paths.root).env("TMPDIR", scratch.path());
+    let line = serde_json::to_string(order)? + "\n";
+    let (mut lifeline, input) = pipe::pipe()?;
+    let input = input.into_blocking_fd()?;
+    let mut worker =
+        spawn_blocking(move || process::run_with_input(&mut command, input.into(), None));
+    // The write fails only if the worker has ended, and its status then gives the better error.
+    _ = lifeline.write_all(line.as_bytes()).await;
+
+    let finished = tokio::select! {
+        finished = &mut worker => finished?.context("cannot start a worker")?,
         _ = unwanted => {
+            // The end of its input tells the worker to stop its tools and exit.
             drop(lifeline);
-            ending.await?;
-            Ok(Err(Code::ServerShuttingDown.because("a shutdown stopped the analysis")))
+            worker.await??;
+            return Ok(Err(Code::ServerShuttingDown.because("a shutdown stopped the analysis")));
         }
-    }
+    };
+    let Finished { ending, stdout, stderr } = finished;
+    stderr.lines().for_each(log);
+    ensure!(ending.is_success(), "a worker ended without an answer: it {}", ending.describe());
+    serde_json::from_str(&stdout).context("cannot read a worker's answer")
 }
 
 /// A worker cannot write in the root, so its report is saved here. The reply has it in any case.

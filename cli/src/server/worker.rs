@@ -8,14 +8,15 @@ use std::{io, thread};
 use anyhow::{Context, Result};
 use coretrace_findings::render::Format;
 use serde::{Deserialize, Serialize};
-use serde_json::{Map, Value};
+use serde_json::{Value, json};
 
 use super::path_policy::PathPolicy;
 use super::protocol::{Code, Refusal};
 use super::{report_file, result, sandbox};
 use crate::analysis::{self, Sources};
-use crate::config::keys::{self, Key};
-use crate::config::{CONFIG_PARAM, Commands, Config, Document, Origin};
+use crate::compat::request::{self, CONFIG_PARAM};
+use crate::config::{Commands, Document, Key, Policy, TOOLS, keys};
+use crate::load::Loaded;
 use crate::process;
 
 /// The hidden subcommand.
@@ -34,8 +35,8 @@ pub struct WorkOrder {
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Setup {
     pub paths: PathPolicy,
-    /// Each with the folder where its paths start.
-    inherited: Vec<(Value, PathBuf)>,
+    /// The parts of the server's own config that every request gets.
+    inherited: Vec<Document>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -46,13 +47,14 @@ pub struct Answer {
 
 impl Setup {
     pub fn new(documents: &[Document], paths: PathPolicy) -> Setup {
-        let inherited = |Document { json, folder, .. }: &Document| {
-            let mut kept = Value::from(Map::new());
-            kept[keys::TOOLS] = json[keys::TOOLS].clone();
-            for Key { section, name, .. } in INHERITED {
-                kept[section.as_ref()][name] = json[section.as_ref()][name].clone();
+        let inherited = |document: &Document| {
+            let mut kept = Document::new(json!({TOOLS: document.json[TOOLS]}), &document.folder);
+            for key in INHERITED {
+                if let Some(value) = document.get(key) {
+                    kept.set(key, value.clone());
+                }
             }
-            (kept, folder.clone())
+            kept
         };
         Setup { paths, inherited: documents.iter().map(inherited).collect() }
     }
@@ -75,16 +77,20 @@ pub fn work() -> Result<()> {
 }
 
 fn answer(params: &Value, setup: &Setup, cores: usize) -> Result<Answer, Refusal> {
-    let mut config = configure(params, setup)?;
+    let loaded = load(params, setup)?;
+    let (mut warnings, mut config) = (loaded.warnings(), loaded.config);
+    request::apply_defaults(&mut config);
+    // A reply holds every tool's output.
+    config.is_verbose = true;
     config.jobs = if config.jobs == 0 { cores } else { config.jobs.min(cores) };
     // One request could plant results in a cache for the next.
     if config.cache_dir.take().is_some() {
-        config.warnings.push(format!("no effect here: {}", keys::CACHE_DIR.dotted()));
+        warnings.push(format!("no effect here: {}", keys::CACHE_DIR.dotted()));
     }
     if config.format != Format::Sarif && config.report_file.take().is_some() {
-        config.warnings.push("report_file is written only with sarif_format".into());
+        warnings.push("report_file is written only with sarif_format".into());
     }
-    config.warnings.extend(sandbox::shortfall().map(str::to_owned));
+    warnings.extend(sandbox::shortfall().map(str::to_owned));
     setup.paths.check_config(&config)?;
     if let Some(path) = &config.report_file {
         report_file::check(path, &setup.paths).map_err(|it| Code::ForbiddenPath.because(it))?;
@@ -93,12 +99,13 @@ fn answer(params: &Value, setup: &Setup, cores: usize) -> Result<Answer, Refusal
     let sources = Sources::find(&config).map_err(invalid)?;
     setup.paths.check_sources(&sources)?;
     let report = analysis::run(&sources, &config, &|_, _| {}).map_err(invalid)?;
-    Ok(Answer { result: result::of(&report, &sources, &config), report_file: config.report_file })
+    let result = result::of(&report, &sources, config.format, &warnings);
+    Ok(Answer { result, report_file: config.report_file })
 }
 
-fn configure(params: &Value, Setup { paths, inherited }: &Setup) -> Result<Config, Refusal> {
+fn load(params: &Value, Setup { paths, inherited }: &Setup) -> Result<Loaded, Refusal> {
     let invalid = |error| Code::InvalidParams.because(error);
-    let request = Document::from_request(params, paths.root.clone()).map_err(invalid)?;
+    let request = request::document(params, &paths.root).map_err(invalid)?;
     let mut documents = Vec::new();
     match &params[CONFIG_PARAM] {
         Value::String(name) if !name.is_empty() => {
@@ -113,10 +120,11 @@ fn configure(params: &Value, Setup { paths, inherited }: &Setup) -> Result<Confi
             return Err(Code::InvalidParams.because(reason));
         }
     }
-    // After the request's file, which must not undo them.
-    let own = |(json, folder)| Document { json, origin: Origin::Defaults, folder };
-    documents.extend(inherited.iter().cloned().map(own).chain([request]));
-    let config = Config::new(&documents, &paths.root).map_err(invalid)?;
+    // The server's settings come after the request's file, which must not override them.
+    documents.extend(inherited.iter().cloned().chain([request]));
+    let policy = Policy::Client { root: paths.root.clone() };
+    let loaded = Loaded::new(documents, &paths.root, policy).map_err(invalid)?;
+    let config = &loaded.config;
 
     if config.inputs.files.is_empty() && !matches!(config.inputs.commands, Commands::Database(_)) {
         return Err(Code::MissingInput.because("give params.input or params.compile_commands"));
@@ -125,5 +133,5 @@ fn configure(params: &Value, Setup { paths, inherited }: &Setup) -> Result<Confi
         return Err(Code::NoAnalysisSelected
             .because("give params.static_analysis, params.dynamic_analysis or params.invoke"));
     }
-    Ok(config)
+    Ok(loaded)
 }

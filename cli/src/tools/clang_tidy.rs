@@ -11,7 +11,7 @@ use super::external::run_of;
 use super::{Job, Tool};
 use crate::process::Finished;
 
-const NAME: &str = "clang-tidy";
+pub const NAME: &str = "clang-tidy";
 /// Recent versions have no checks of their own accord.
 const DEFAULT_CHECKS: &str = "--config={Checks: 'clang-analyzer-*'}";
 const COMPILE_ERROR: &str = "clang-diagnostic-error";
@@ -34,13 +34,8 @@ const CWES: [(&str, &str, u32); 10] = [
 pub struct ClangTidy;
 
 impl Tool for ClangTidy {
-    fn name(&self) -> &str {
-        NAME
-    }
-
-    fn program_names(&self) -> Vec<String> {
-        let versioned = SUPPORTED_LLVM.rev().map(|version| format!("{NAME}-{version}"));
-        [NAME.to_owned()].into_iter().chain(versioned).collect()
+    fn other_program_names(&self) -> Vec<String> {
+        SUPPORTED_LLVM.rev().map(|version| format!("{NAME}-{version}")).collect()
     }
 
     fn run(&self, job: &Job) -> Result<ToolRun> {
@@ -55,7 +50,7 @@ fn has_project_config(file: &Path) -> bool {
 
 /// A `.clang-tidy` can add any compiler flag, and a request must not get a plugin loaded.
 fn refusal(job: &Job, file: &Path) -> Option<ToolRun> {
-    if !job.config.is_request || !has_project_config(file) {
+    if job.policy.trusts_project_files() || !has_project_config(file) {
         return None;
     }
     let mut command = job.command(["--dump-config"]);
@@ -142,24 +137,4 @@ fn diagnostic(job: &Job, location: Location, kind: &str, text: &str) -> Option<D
         cwe: known.map(|row| row.2),
         ..job.diagnostic(location, severity, check, message)
     })
-}
-
-#[test]
-fn a_request_gets_no_compiler_flags_from_a_projects_config() -> Result<()> {
-    use crate::analysis::{self, Sources};
-    use crate::config::{Config, Document};
-
-    let project = tempfile::tempdir()?;
-    let root = project.path();
-    std::fs::write(root.join("a.c"), "int a;\n")?;
-    let params = serde_json::json!({"input": "a.c", "invoke": NAME});
-    let config = Config::new(&[Document::from_request(&params, root.to_owned())?], root)?;
-    for (extra, refusals) in [("", 0), ("ExtraArgs: [-DX]", 1), ("\"ExtraArgsBefore\": [-DX]", 1)] {
-        std::fs::write(root.join(".clang-tidy"), format!("Checks: 'misc-*'\n{extra}\n"))?;
-        let report = analysis::run(&Sources::find(&config)?, &config, &|_, _| {})?;
-        let reasons = Vec::from_iter(report.failures().map(|failure| &failure.reason));
-        assert_eq!(reasons.len(), refusals, "{reasons:?}");
-        assert!(reasons.iter().all(|reason| reason.contains("ExtraArgs")), "{reasons:?}");
-    }
-    Ok(())
 }

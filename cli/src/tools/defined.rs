@@ -7,11 +7,7 @@ use super::external::read_sarif;
 use super::{Job, Language, Tool};
 use crate::config::Definition;
 
-impl Tool for Definition {
-    fn name(&self) -> &str {
-        &self.name
-    }
-
+impl Tool for &Definition {
     fn languages(&self) -> &[Language] {
         &self.languages
     }
@@ -22,7 +18,7 @@ impl Tool for Definition {
         Ok(job.each(&Vec::from_iter(files.chunks(batch_size)), |&files| {
             let mut command = job.command(None::<&str>);
             job.call(command.args(files), files, &self.exit_codes, |finished| {
-                read_sarif(&finished.stdout, job.name, &job.config.folders.current)
+                read_sarif(&finished.stdout, job.name, &job.folders.current)
             })
         }))
     }

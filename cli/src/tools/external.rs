@@ -20,7 +20,7 @@ impl Job<'_> {
     /// The tool's program, with `options` and then the user's.
     pub fn command(&self, options: impl IntoIterator<Item = impl AsRef<str>>) -> Command {
         let mut command = Command::new(&self.program);
-        command.current_dir(&self.config.folders.current);
+        command.current_dir(&self.folders.current);
         for option in options {
             command.arg(option.as_ref());
         }
@@ -76,7 +76,7 @@ impl Job<'_> {
     /// Where a tool's line of text points.
     pub fn location(&self, file: &str, line: &str, column: &str) -> Location {
         let [line, column] = [line, column].map(|number| number.parse().unwrap_or(0));
-        Location { file: path::resolve(&self.config.folders.current, file), line, column }
+        Location { file: path::resolve(&self.folders.current, file), line, column }
     }
 
     pub fn diagnostic(

@@ -9,7 +9,6 @@ use coretrace_findings::ToolRun;
 
 use super::external::{preprocessor_flags, read_sarif};
 use super::{Job, Language, Tool};
-use crate::config::Config;
 use crate::process::Scratch;
 
 const ANALYSES: [&str; 3] =
@@ -22,32 +21,30 @@ const NO_ENTRY_POINT: [&str; 2] =
 /// As an entry point, every function that the unit defines.
 const EVERY_FUNCTION: &str = "*";
 
-pub struct Ikos;
+pub struct Ikos<'a> {
+    pub entry_points: &'a [String],
+}
 
-impl Tool for Ikos {
-    fn name(&self) -> &str {
-        "ikos"
-    }
-
+impl Tool for Ikos<'_> {
     /// It compiles with an old clang of its own, and takes no `-std`, `-U` or forced include. So it
     /// fails on many correct units, and merely installing it must not fail a group's run.
-    fn is_idle(&self, _config: &Config) -> bool {
-        true
+    fn runs_with_group(&self) -> bool {
+        false
     }
 
     fn run(&self, job: &Job) -> Result<ToolRun> {
         let scratch = Scratch::new().context("cannot make a temporary folder for ikos")?;
         Ok(job.each(&Vec::from_iter(job.units.iter().enumerate()), |&(index, unit)| {
-            check(job, unit, &scratch.path().join(index.to_string()))
+            check(job, unit, self.entry_points, &scratch.path().join(index.to_string()))
         }))
     }
 }
 
 /// It stops at an entry point that is in another unit, so it is run again without that one.
-fn check(job: &Job, unit: &Unit, stem: &Path) -> ToolRun {
+fn check(job: &Job, unit: &Unit, entry_points: &[String], stem: &Path) -> ToolRun {
     let is_cxx = Language::of_unit(unit) == Language::Cxx;
     let symbol = |name: &String| if is_cxx { mangled(name) } else { name.clone() };
-    let mut entry_points: Vec<_> = job.config.entry_points.iter().map(symbol).collect();
+    let mut entry_points: Vec<_> = entry_points.iter().map(symbol).collect();
     while !entry_points.is_empty() {
         let run = start_at(&entry_points.join(","), job, unit, stem);
         let is_missing = |name: &String| {
@@ -75,7 +72,7 @@ fn start_at(entry_points: &str, job: &Job, unit: &Unit, stem: &Path) -> ToolRun 
         let Ok(log) = fs::read_to_string(&report) else {
             return Ok(ToolRun { is_uninterpreted: true, ..ToolRun::default() });
         };
-        let mut run = read_sarif(&log, job.name, &job.config.folders.current)?;
+        let mut run = read_sarif(&log, job.name, &job.folders.current)?;
         for finding in &mut run.findings {
             finding.diagnostic.message = unquoted(&finding.diagnostic.message);
         }

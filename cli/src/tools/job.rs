@@ -5,15 +5,18 @@ use std::sync::{Mutex, PoisonError};
 
 use coretrace_analyzer::Headers;
 use coretrace_analyzer::input::Unit;
-use coretrace_findings::ToolRun;
+use coretrace_findings::{Folders, ToolRun};
 use rayon::prelude::*;
 
-use super::Progress;
-use crate::config::{Config, ToolConfig};
+use crate::config::{Policy, ToolConfig};
+
+/// A callback that is told how many pieces of work are done, and how many are planned so far.
+pub type Progress<'a> = &'a (dyn Fn(usize, usize) + Sync);
 
 pub struct Job<'a> {
     pub name: &'a str,
-    pub config: &'a Config,
+    pub folders: &'a Folders,
+    pub policy: &'a Policy,
     pub settings: &'a ToolConfig,
     /// The C and C++ inputs that the tool reads. A file has a unit for each way it is compiled.
     pub units: Vec<Unit>,

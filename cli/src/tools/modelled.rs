@@ -9,13 +9,19 @@ use coretrace_analyzer::{Models, Subject};
 use coretrace_findings::{ToolRun, read_text};
 
 use super::Job;
+use super::rules::{Analyzer, analyze};
+use crate::config::StackConfig;
 use crate::embedded_assets;
 
-pub fn run(job: &Job, rules: &[&'static Rule]) -> Result<ToolRun> {
+pub fn run(
+    job: &Job,
+    analyzer: &Analyzer,
+    stack: &StackConfig,
+    rules: &[&'static Rule],
+) -> Result<ToolRun> {
     if rules.is_empty() {
         return Ok(ToolRun::default());
     }
-    let stack = &job.config.stack;
     let shipped = embedded_assets::environment()?.prefix.join(MODEL_DIR);
     let chosen = [
         (&stack.resource_model, Subject::Resources, "resources"),
@@ -47,7 +53,7 @@ pub fn run(job: &Job, rules: &[&'static Rule]) -> Result<ToolRun> {
             path.display()
         ));
     }
-    let mut run = super::rules::analyze(job, rules, models)?;
+    let mut run = analyze(job, analyzer, rules, models)?;
     if !warnings.is_empty() {
         // A baseline must not take what is no longer found for fixed.
         run.covered_files.clear();

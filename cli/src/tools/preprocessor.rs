@@ -9,10 +9,11 @@ use anyhow::{Context, Result, anyhow, ensure};
 use coretrace_analyzer::driver;
 use coretrace_analyzer::input::{self, Unit};
 use coretrace_driver_shim::{Environment, survey};
+use coretrace_findings::Folders;
 use coretrace_stack_depth::dependencies;
 
 use super::Language;
-use crate::config::Config;
+use crate::config::Policy;
 use crate::process::{self, Ending, Finished};
 
 /// Portable code tests their macros. Freestanding, they are clang's own and serve any target.
@@ -28,18 +29,23 @@ const LIMITS: &str = "\
 
 /// Its errors follow the tool's name.
 pub struct Preprocessor<'a> {
-    config: &'a Config,
+    folders: &'a Folders,
+    policy: &'a Policy,
     timeout: Option<Duration>,
     clang: Result<PathBuf>,
 }
 
 impl<'a> Preprocessor<'a> {
-    pub fn new(config: &'a Config, timeout: Option<Duration>) -> Preprocessor<'a> {
+    pub fn new(
+        folders: &'a Folders,
+        policy: &'a Policy,
+        timeout: Option<Duration>,
+    ) -> Preprocessor<'a> {
         let find = || {
             let found = Environment::of_this_process().and_then(|it| survey::chosen(&it));
             Ok(path::absolute(found.map_err(|error| anyhow!("{error}"))?.path)?)
         };
-        Preprocessor { config, timeout, clang: find() }
+        Preprocessor { folders, policy, timeout, clang: find() }
     }
 
     /// Writes a header of the compiler's predefined macros into `folder`.
@@ -91,12 +97,12 @@ impl<'a> Preprocessor<'a> {
 
     /// A database may name a build folder that is gone.
     fn directory<'b>(&'b self, unit: &'b Unit) -> &'b Path {
-        if unit.directory.is_dir() { &unit.directory } else { &self.config.folders.current }
+        if unit.directory.is_dir() { &unit.directory } else { &self.folders.current }
     }
 
     /// Fails if the server's sandbox hides a header, which the tool would take for a missing one.
     pub fn check_headers(&self, unit: &Unit) -> Result<()> {
-        if !self.config.is_request {
+        if !self.policy.is_sandboxed() {
             return Ok(());
         }
         let mut command = self.command(unit)?;
@@ -116,7 +122,7 @@ impl<'a> Preprocessor<'a> {
         let clang = self.clang.as_ref().map_err(|error| anyhow!("needs clang: {error}"))?;
         let mut command = Command::new(clang);
         command.arg(format!("-x{}", Language::of_unit(unit).key()));
-        command.current_dir(&self.config.folders.current);
+        command.current_dir(&self.folders.current);
         Ok(command)
     }
 

@@ -20,10 +20,6 @@ const UNREADABLE: &str = "syntax-error";
 pub struct PythonAnalyzer;
 
 impl Tool for PythonAnalyzer {
-    fn name(&self) -> &str {
-        "coretrace-python-analyzer"
-    }
-
     fn languages(&self) -> &[Language] {
         &[Language::Python]
     }
@@ -52,12 +48,9 @@ impl Tool for PythonAnalyzer {
 }
 
 fn project_of<'a>(script: &'a Path, job: &Job) -> &'a Path {
-    let Job { config, .. } = job;
-    // A request may not read above the server's folder.
-    let is_in_reach =
-        |folder: &&Path| !config.is_request || folder.starts_with(&config.folders.current);
+    let may_search = |folder: &&Path| job.policy.may_search(folder);
     let is_root = |folder: &&Path| PROJECT_MARKS.iter().any(|mark| folder.join(mark).exists());
-    let root = script.ancestors().skip(1).take_while(is_in_reach).find(is_root);
+    let root = script.ancestors().skip(1).take_while(may_search).find(is_root);
     root.or(script.parent()).unwrap_or(script)
 }
 

@@ -14,36 +14,32 @@ use coretrace_findings::{Failure, Finding, Listing, Output, RuleInfo, StackUse, 
 use coretrace_stack_depth::{Analysis, Compiler, Fault, Program, Request, TOOL, listing};
 use rayon::prelude::*;
 
+use super::rules::Analyzer;
 use super::{Job, Tool, modelled};
-use crate::config::Config;
+use crate::config::StackConfig;
 use crate::process::{self, Ending, Scratch};
 
-pub struct StackAnalyzer;
-
-/// In the order of their ids.
-pub fn rules() -> impl Iterator<Item = &'static RuleInfo> {
-    coretrace_stack_depth::rules::all().into_iter()
+pub struct StackAnalyzer<'a> {
+    pub options: &'a StackConfig,
+    pub analyzer: Analyzer<'a>,
+    pub entry_points: &'a [String],
+    /// Whether the tool was asked for by name, which is what asks for the listing of functions.
+    pub is_invoked: bool,
+    /// Whether the caller is shown every tool's output.
+    pub is_verbose: bool,
 }
 
-impl Tool for StackAnalyzer {
-    fn name(&self) -> &str {
-        TOOL
-    }
-
-    fn is_built_in(&self) -> bool {
-        true
-    }
-
-    fn is_idle(&self, config: &Config) -> bool {
-        config.stack.rules.is_empty()
+impl Tool for StackAnalyzer<'_> {
+    fn runs_with_group(&self) -> bool {
+        !self.options.rules.is_empty()
     }
 
     fn run(&self, job: &Job) -> Result<ToolRun> {
-        let (config, stack) = (job.config, &job.config.stack);
+        let stack = self.options;
         let is_on = |rule: &RuleInfo| stack.rules.iter().any(|on| on.id == rule.id);
         let modelled: Vec<_> =
             coretrace_analyzer::rules::of_tool(TOOL).filter(|rule| is_on(&rule.info)).collect();
-        let mut run = modelled::run(job, &modelled)?;
+        let mut run = modelled::run(job, &self.analyzer, stack, &modelled)?;
         run.version = Some(env!("CARGO_PKG_VERSION").to_owned());
         run.rules = stack.rules.iter().map(|&rule| rule.into()).collect();
         run.units = job.units.len();
@@ -51,16 +47,16 @@ impl Tool for StackAnalyzer {
         // What libclang has failed on would cost a second timeout, to fail again.
         let failed = failed_files(&run);
         let units: Vec<_> = job.units.iter().filter(|unit| !failed.contains(&unit.file)).collect();
-        let compiled = compile(job, &units)?;
+        let compiled = compile(job, &units, self.analyzer.cache_dir)?;
         let scope = Scope::of_units(&job.units, &compiled.files, &job.headers)?;
         let is_file_wanted = |file: &Path| scope.contains(file) && stack.wants_file(file);
         let mut analysis = compiled.program.analyze(&Request {
             limit: stack.limit,
-            entry_points: &config.entry_points,
+            entry_points: self.entry_points,
             rules: &stack.rules,
             is_file_wanted: &is_file_wanted,
             only_functions: &stack.only_functions,
-            lists_functions: is_list_read(config),
+            lists_functions: self.is_listing_read(),
         });
         run.findings.retain(|Finding { diagnostic: found, .. }| {
             stack.wants_file(&found.location.file) && analysis.selection.contains(found)
@@ -70,10 +66,10 @@ impl Tool for StackAnalyzer {
         run.failures.sort();
         // A unit that failed may have the function.
         if run.failures.is_empty() {
-            run.warnings.extend(unknown_names(&analysis, config));
+            run.warnings.extend(unknown_names(&analysis, stack));
         }
         let cached = run.cached_units.unwrap_or(usize::MAX).min(compiled.cache_hits);
-        run.cached_units = config.cache_dir.as_ref().map(|_| cached);
+        run.cached_units = self.analyzer.cache_dir.map(|_| cached);
 
         let failed = failed_files(&run);
         // Silence about a function that was left out does not mean that it is fixed.
@@ -84,8 +80,48 @@ impl Tool for StackAnalyzer {
                 && !failed.contains(file)
         };
         run.covered_files = compiled.files.into_iter().filter(is_covered).collect();
-        add_figures(job, analysis, &mut run);
+        self.add_figures(job, analysis, &mut run);
         Ok(run)
+    }
+}
+
+impl StackAnalyzer<'_> {
+    fn listing_format(&self) -> Format {
+        self.options.format.unwrap_or(Format::Text)
+    }
+
+    fn listing_place(&self) -> Listing {
+        // A block for every function would bury the findings of a run that did not ask for it.
+        match self.listing_format() {
+            Format::Text if self.is_invoked => Listing::BeforeFindings,
+            Format::Json if self.is_invoked => Listing::Alone,
+            _ => Listing::Omitted,
+        }
+    }
+
+    fn is_listing_read(&self) -> bool {
+        self.is_verbose || self.listing_place() != Listing::Omitted
+    }
+
+    fn add_figures(
+        &self,
+        job: &Job,
+        Analysis { functions, paths, .. }: Analysis,
+        run: &mut ToolRun,
+    ) {
+        let limit = self.options.limit;
+        if self.is_listing_read() {
+            let text = if self.listing_format() == Format::Json {
+                let mut found: Vec<_> =
+                    run.findings.iter().map(|finding| &finding.diagnostic).collect();
+                found.sort();
+                listing::json(&functions, &found, &job.files(), limit)
+            } else {
+                listing::text(&functions, &paths, job.folders)
+            };
+            run.output.push(Output { stream: Stream::Stdout, text });
+        }
+        run.stack_use = Some(StackUse { limit, paths, listing: self.listing_place() });
     }
 }
 
@@ -102,7 +138,7 @@ struct Compilation {
     cache_hits: usize,
 }
 
-fn compile(job: &Job, units: &[&Unit]) -> Result<Compilation> {
+fn compile(job: &Job, units: &[&Unit], cache_dir: Option<&Path>) -> Result<Compilation> {
     let clang = match Environment::of_this_process().and_then(|it| survey::chosen(&it)) {
         Ok(found) => path::absolute(found.path)?,
         Err(error) => {
@@ -112,7 +148,7 @@ fn compile(job: &Job, units: &[&Unit]) -> Result<Compilation> {
         }
     };
     let run_clang = |command: &mut Command| run_clang(command, job);
-    let compiler = Compiler::new(&clang, &run_clang, job.config.cache_dir.as_deref())?;
+    let compiler = Compiler::new(&clang, &run_clang, cache_dir)?;
     // Each unit is joined as it ends, so that what headers give them all is held once.
     let whole = Mutex::new(Compilation::default());
     job.tally.add(0, units.len());
@@ -150,47 +186,12 @@ fn run_clang(command: &mut Command, job: &Job) -> Result<(), Fault> {
     Err(Fault { reason, details: errors.map(str::to_owned).collect() })
 }
 
-fn unknown_names(analysis: &Analysis, config: &Config) -> Vec<String> {
+fn unknown_names(analysis: &Analysis, options: &StackConfig) -> Vec<String> {
     let entry_points =
-        analysis.unknown_entry_points.iter().filter(|_| config.stack.are_entry_points_given);
+        analysis.unknown_entry_points.iter().filter(|_| options.are_entry_points_given);
     let names = (entry_points.map(|name| ("entry_points", name)))
         .chain(analysis.unknown_only_functions.iter().map(|name| ("only_functions", name)));
     let warning =
         |(key, name)| format!("'{name}' in {key} matches no function that {TOOL} compiled");
     names.map(warning).collect()
-}
-
-fn list_format(config: &Config) -> Format {
-    // The GUI asks for no format, and reads only JSON.
-    config.stack.format.unwrap_or(if config.is_request { Format::Json } else { Format::Text })
-}
-
-fn list_place(config: &Config) -> Listing {
-    // A block for every function would bury the findings of a run that did not ask for it.
-    match list_format(config) {
-        Format::Text if config.tools.invoked.contains(TOOL) => Listing::BeforeFindings,
-        Format::Json if config.tools.invoked.contains(TOOL) => Listing::Alone,
-        _ => Listing::Omitted,
-    }
-}
-
-/// A server's reply and a verbose run show every tool's output.
-fn is_list_read(config: &Config) -> bool {
-    config.is_request || config.is_verbose || list_place(config) != Listing::Omitted
-}
-
-fn add_figures(job: &Job, Analysis { functions, paths, .. }: Analysis, run: &mut ToolRun) {
-    let (config, limit) = (job.config, job.config.stack.limit);
-    if is_list_read(config) {
-        let text = if list_format(config) == Format::Json {
-            let mut found: Vec<_> =
-                run.findings.iter().map(|finding| &finding.diagnostic).collect();
-            found.sort();
-            listing::json(&functions, &found, &job.files(), limit)
-        } else {
-            listing::text(&functions, &paths, &config.folders)
-        };
-        run.output.push(Output { stream: Stream::Stdout, text });
-    }
-    run.stack_use = Some(StackUse { limit, paths, listing: list_place(config) });
 }

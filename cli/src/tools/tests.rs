@@ -1,5 +1,7 @@
 //! The readers of other tools' text, on generated and damaged output.
 
+use std::path::{Path, PathBuf};
+
 use coretrace_findings::Severity;
 use coretrace_test_support::mutator;
 use proptest::collection::vec;
@@ -7,6 +9,7 @@ use proptest::prelude::*;
 use proptest::sample::select;
 
 use super::*;
+use crate::config::{Config, Policy};
 use crate::process::{Ending, Finished};
 
 #[derive(Clone, Copy, Debug)]
@@ -54,7 +57,10 @@ impl Printer {
 
     /// `None` if the run is incomplete.
     fn read(self, text: &str) -> Option<Vec<Said>> {
-        thread_local!(static CONFIG: Config = Config::new(&[], Path::new("/")).unwrap());
+        thread_local! {
+            static CONFIG: Config =
+                Config::new(&[], Path::new("/"), &Vec::from_iter(descriptors()), Policy::User).unwrap();
+        }
         let printed = |stdout: &str, stderr: &str| Finished {
             ending: Ending::Exited(0),
             stdout: stdout.into(),
@@ -64,8 +70,9 @@ impl Printer {
             let (name, tally) = ("cppcheck", &Tally::new(&|_, _| {}));
             let (settings, (units, scripts, headers, program)) =
                 (&config.tools.by_name[name], Default::default());
+            let Config { folders, policy, .. } = config;
             let (job, file) = (
-                &Job { name, config, settings, units, scripts, headers, program, tally },
+                &Job { name, folders, policy, settings, units, scripts, headers, program, tally },
                 Path::new("/a.c"),
             );
             match self {

@@ -13,12 +13,8 @@ const PROGRESS: [&str; 4] = ["Analyzing", "Checking", "Preprocess", "Start"];
 pub struct Tscancode;
 
 impl Tool for Tscancode {
-    fn name(&self) -> &str {
-        "tscancode"
-    }
-
     fn run(&self, job: &Job) -> Result<ToolRun> {
-        let preprocessor = Preprocessor::new(job.config, job.settings.timeout);
+        let preprocessor = Preprocessor::new(job.folders, job.policy, job.settings.timeout);
         let by_file = Vec::from_iter(job.units.chunk_by(|a, b| a.file == b.file));
         Ok(job.each(&by_file, |units| {
             let file = &units[0].file;

@@ -51,12 +51,8 @@ const BUGS_WITHOUT_CWE: [&str; 4] =
 pub struct Cppcheck;
 
 impl Tool for Cppcheck {
-    fn name(&self) -> &str {
-        "cppcheck"
-    }
-
     fn run(&self, job: &Job) -> Result<ToolRun> {
-        let preprocessor = Preprocessor::new(job.config, job.settings.timeout);
+        let preprocessor = Preprocessor::new(job.folders, job.policy, job.settings.timeout);
         Ok(job.each(&job.units, |unit| {
             check(job, unit, &preprocessor).unwrap_or_else(|error| {
                 job.failed(&[&unit.file], &format!("{error:#}"), Vec::new())

@@ -6,6 +6,7 @@ use std::ffi::OsString;
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
+use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
 use coretrace_analyzer::input::Unit;
@@ -14,7 +15,7 @@ use coretrace_driver_shim::{Action, Driver, Environment, plan};
 use coretrace_findings::{Failure, Output, ToolRun};
 use rayon::prelude::*;
 
-use super::{Group, Job, Language, Tool};
+use super::{Job, Language, Tool};
 use crate::checked_run::{self, Harvest, Journal, Reading};
 use crate::embedded_assets;
 use crate::process::{self, Ending, Finished, Scratch};
@@ -42,25 +43,13 @@ prlimit --pid $$ --locks="$4": 2>/dev/null
 flock -w "$2" "$CT_JOURNAL" true || : >"$3"
 exit $status"#;
 
-pub struct DynamicAnalysis;
+pub struct DynamicAnalysis {
+    /// The time limit for each compilation and link. The tool's own limit is for running a program,
+    /// and is far shorter than a compiler may need.
+    pub build_timeout: Option<Duration>,
+}
 
 impl Tool for DynamicAnalysis {
-    fn name(&self) -> &str {
-        checked_run::TOOL
-    }
-
-    fn aliases(&self) -> &[&str] {
-        &["dyn_tools_1", "dyn_tools_2", "dyn_tools_3", "coretrace-runtime-analyzer"]
-    }
-
-    fn group(&self) -> Group {
-        Group::Dynamic
-    }
-
-    fn is_built_in(&self) -> bool {
-        true
-    }
-
     fn run(&self, job: &Job) -> Result<ToolRun> {
         // Two builds of one file would define its symbols twice.
         let mut units: Vec<_> = job.units.iter().collect();
@@ -70,7 +59,8 @@ impl Tool for DynamicAnalysis {
         }
         let scratch = Scratch::new().context("cannot make a folder to build in; check TMPDIR")?;
         let environment = embedded_assets::environment()?;
-        let mut builder = Builder { job, environment, scratch, is_serial: false };
+        let mut builder =
+            Builder { job, timeout: self.build_timeout, environment, scratch, is_serial: false };
         if let Some(unit) = units.iter().find(|unit| unit.has_openmp()) {
             builder.is_serial = !builder.can_link_openmp(unit)?;
         }
@@ -108,7 +98,7 @@ impl Tool for DynamicAnalysis {
                 Err(failure) => harvest.fail(failure),
             }
         }
-        let mut run = ToolRun { output, ..harvest.into_run(&job.config.folders.base) };
+        let mut run = ToolRun { output, ..harvest.into_run(&job.folders.base) };
         run.warnings.extend(builder.is_serial.then(|| SERIAL.to_owned()));
         Ok(run)
     }
@@ -122,6 +112,7 @@ fn counting<T: Sync, R: Send>(job: &Job, items: &[T], work: impl Fn(&T) -> R + S
 
 struct Builder<'a> {
     job: &'a Job<'a>,
+    timeout: Option<Duration>,
     environment: Environment,
     scratch: Scratch,
     /// Whether units that ask for OpenMP are built without it.
@@ -202,8 +193,7 @@ impl Builder<'_> {
         if unit.directory.is_dir() {
             command.current_dir(&unit.directory);
         }
-        // The tool's own limit is for running, and far shorter than a compiler may need.
-        let Finished { ending, stderr, .. } = process::run(&mut command, self.job.config.timeout)?;
+        let Finished { ending, stderr, .. } = process::run(&mut command, self.timeout)?;
         ensure!(ending == Ending::Exited(0), "{stderr}clang {}", ending.describe());
         Ok(())
     }

@@ -4,7 +4,6 @@ use std::collections::{BTreeSet, HashSet};
 use std::path::Path;
 
 use anyhow::Result;
-use object::read::elf::ElfFile64;
 use object::{Object, ObjectSymbol};
 
 /// The global symbols of an object file.
@@ -25,9 +24,9 @@ pub struct Program {
 impl Symbols {
     pub fn read(object: &Path) -> Result<Symbols> {
         let bytes = std::fs::read(object)?;
-        let elf = ElfFile64::<object::LittleEndian>::parse(&*bytes)?;
+        let file = object::File::parse(&*bytes)?;
         let mut symbols = Symbols::default();
-        for symbol in elf.symbols().filter(ObjectSymbol::is_global) {
+        for symbol in file.symbols().filter(ObjectSymbol::is_global) {
             let name = symbol.name_bytes()?.to_vec();
             if symbol.is_undefined() {
                 symbols.needed.push(name);

@@ -9,16 +9,25 @@ use proptest::sample::select;
 use serde_json::{Value, json};
 use tempfile::NamedTempFile;
 
-use super::keys::Kind;
 use super::*;
+use crate::compat::ignored;
+use crate::config::{Key, Kind, keys, validate};
 
-/// Its section and name, with dots between, and its kind.
-fn key() -> impl Strategy<Value = (String, Kind)> {
+/// Yields the dotted name and the kind of one of `fixed`, or of one of `of_each_tool` for some tool.
+fn key_among(fixed: Vec<&Key>, of_each_tool: Vec<&Key>) -> BoxedStrategy<(String, Kind)> {
     let tools = ["cppcheck", "dyn_tools_1", "own"];
-    let of_tools = keys::OF_EACH_TOOL.iter().flat_map(|key| tools.map(|tool| key.of_tool(tool)));
-    select(Vec::from_iter(
-        keys::fixed().cloned().chain(of_tools).map(|key| (key.dotted(), key.kind)),
-    ))
+    let of_tools = of_each_tool.iter().flat_map(|key| tools.map(|tool| key.of_tool(tool)));
+    let all = fixed.into_iter().cloned().chain(of_tools);
+    select(Vec::from_iter(all.map(|key| (key.dotted(), key.kind)))).boxed()
+}
+
+fn native_key() -> BoxedStrategy<(String, Kind)> {
+    key_among(keys::ALL.to_vec(), keys::OF_EACH_TOOL.to_vec())
+}
+
+fn key() -> impl Strategy<Value = (String, Kind)> {
+    let old = ignored::KEYS.iter().chain([compat::SARIF_FORMAT, compat::IPC, compat::IPC_PATH]);
+    prop_oneof![2 => native_key(), 1 => key_among(old.collect(), ignored::OF_EACH_TOOL.iter().collect())]
 }
 
 /// In the form that the validator gives.
@@ -52,8 +61,10 @@ fn any_value() -> impl Strategy<Value = Value> {
     })
 }
 
-fn fitting() -> impl Strategy<Value = Vec<(String, Value)>> {
-    let setting = key().prop_flat_map(|(dotted, kind)| (Just(dotted), fitting_value(kind)));
+fn fitting(
+    key: impl Strategy<Value = (String, Kind)>,
+) -> impl Strategy<Value = Vec<(String, Value)>> {
+    let setting = key.prop_flat_map(|(dotted, kind)| (Just(dotted), fitting_value(kind)));
     vec(setting, 1..5)
 }
 
@@ -80,7 +91,8 @@ fn read(contents: impl AsRef<[u8]>) -> Result<Document> {
 
 /// A refusal must say where to look.
 fn accept_or_blame(contents: impl AsRef<[u8]>) -> Result<(), TestCaseError> {
-    let outcome = read(contents).and_then(|document| Config::new(&[document], Path::new("/")));
+    let outcome = read(contents)
+        .and_then(|document| Loaded::new(vec![document], Path::new("/"), Policy::User));
     if let Err(error) = outcome {
         prop_assert!(format!("{error:#}").contains("-config.yaml"), "{:#}", error);
     }
@@ -89,15 +101,22 @@ fn accept_or_blame(contents: impl AsRef<[u8]>) -> Result<(), TestCaseError> {
 
 proptest! {
     #[test]
-    fn fitting_values_arrive_unchanged_from_yaml_and_json(settings in fitting()) {
+    fn fitting_values_arrive_unchanged_from_yaml_and_json(settings in fitting(native_key())) {
         let json = nested(&settings);
         for text in [json.to_string(), yaml(&json, "")] {
             let found = validate::validate(&read(&text).unwrap()).unwrap();
             let (dotted, value) = settings.last().unwrap();
-            let arrived = found.iter().find(|setting| setting.spelling == *dotted);
-            prop_assert_eq!(arrived.map_or(&Value::Null, |setting| &setting.value), value);
+            let arrived = found.iter().find(|(key, _)| key.dotted() == *dotted);
+            prop_assert_eq!(arrived.map_or(&Value::Null, |(_, value)| value), value);
         }
         accept_or_blame(json.to_string())?;
+    }
+
+    #[test]
+    fn fitting_values_leave_only_native_keys_after_translation(settings in fitting(key())) {
+        let mut documents = [read(nested(&settings).to_string()).unwrap()];
+        compat::translate(&mut documents).unwrap();
+        validate::validate(&documents[0]).unwrap();
     }
 
     #[test]
@@ -106,7 +125,7 @@ proptest! {
     }
 
     #[test]
-    fn a_damaged_file_is_accepted_or_blamed(settings in fitting(), mutator in mutator()) {
+    fn a_damaged_file_is_accepted_or_blamed(settings in fitting(key()), mutator in mutator()) {
         accept_or_blame(mutator.mutate(yaml(&nested(&settings), "")))?;
     }
 }

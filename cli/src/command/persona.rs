@@ -1,17 +1,18 @@
-//! The static analyzer's subcommands, under each of the program's names.
+//! What differs between the program's names, and the analyzer's subcommands that they share.
 
 use std::process::ExitCode;
 
 use clap::Subcommand;
-use coretrace_findings::{Verdict, printable};
+use coretrace_findings::{RuleInfo, Verdict, printable};
 
-use super::{analyze, rules, streams};
+use super::{analyze, delivery, rules, settings, streams};
+use crate::compat::sentinel;
 use crate::config::subsets::Subset;
-use crate::config::{self, Flags};
+use crate::config::{self, Config, Flags};
 use crate::statuses::Statuses;
 
 #[derive(Subcommand)]
-pub enum Task<S: Subset> {
+pub enum AnalyzerTask<S: Subset> {
     /// Find bugs in C and C++ sources without running them
     Analyze(Flags<S>),
     /// List the rules of the static analyzer
@@ -27,21 +28,42 @@ pub enum Task<S: Subset> {
 pub struct Persona {
     pub name: &'static str,
     pub statuses: Statuses,
+    /// The rules that `list-rules` and `explain` know.
+    rules: fn() -> Vec<&'static RuleInfo>,
+    /// Narrows what `analyze` runs to what this name offers.
+    restrict: fn(&mut Config) -> anyhow::Result<()>,
 }
 
-pub const CORETRACE: Persona = Persona { name: "coretrace", statuses: Statuses::CORETRACE };
+pub const CORETRACE: Persona = Persona {
+    name: "coretrace",
+    statuses: Statuses::CORETRACE,
+    rules: config::rules::all,
+    restrict: |_| Ok(()),
+};
 pub const CTRACE: Persona = Persona { name: "ctrace", ..CORETRACE };
-pub const SENTINEL: Persona = Persona { name: "cpp-sentinel", statuses: Statuses::SENTINEL };
+pub const SENTINEL: Persona = Persona {
+    name: "cpp-sentinel",
+    statuses: sentinel::STATUSES,
+    rules: config::rules::without_tools,
+    restrict: sentinel::restrict,
+};
 
 impl Persona {
-    pub fn run<S: Subset>(&self, task: Task<S>) -> ExitCode {
-        let known =
-            if S::HAS_TOOLS { config::rules::all() } else { config::rules::without_tools() };
+    pub fn run<S: Subset>(&self, task: AnalyzerTask<S>) -> ExitCode {
+        let known = (self.rules)();
         match task {
-            Task::Analyze(flags) => self.exit(analyze::run(flags)),
-            Task::ListRules => self.finish(rules::list(&known).map(|()| 0)),
-            Task::Explain { rule } => self.finish(rules::explain(&rule, &known).map(|()| 0)),
+            AnalyzerTask::Analyze(flags) => self.exit(self.analyze(&flags)),
+            AnalyzerTask::ListRules => self.finish(rules::list(&known).map(|()| 0)),
+            AnalyzerTask::Explain { rule } => {
+                self.finish(rules::explain(&rule, &known).map(|()| 0))
+            }
         }
+    }
+
+    fn analyze<S: Subset>(&self, flags: &Flags<S>) -> anyhow::Result<Verdict> {
+        let mut config = settings::load(flags)?.config;
+        (self.restrict)(&mut config)?;
+        delivery::deliver(&analyze::analyze(&config)?, &config)
     }
 
     /// Prints the error, if there is one.

@@ -1,15 +1,22 @@
 use std::fs;
+use std::time::Duration;
 
 use clap::{Args, Command, FromArgMatches};
+use coretrace_findings::FailOn;
+use coretrace_findings::render::Format;
 use serde_json::json;
 
 use super::*;
+use crate::compat::ctrace::{Ctrace, Transport};
+use crate::compat::ignored;
+use crate::config::subsets::Analyze;
+use crate::config::{Commands, Group, keys, rules};
 
 fn configure(file: impl AsRef<[u8]>, flags: &str) -> Result<Config> {
-    configure_as::<subsets::Analyze>(file, flags)
+    Ok(load::<Analyze>(file, flags)?.config)
 }
 
-fn configure_as<S: subsets::Subset>(file: impl AsRef<[u8]>, flags: &str) -> Result<Config> {
+fn load<S: Subset>(file: impl AsRef<[u8]>, flags: &str) -> Result<Loaded> {
     let folder = tempfile::tempdir()?;
     let path = folder.path().join("c.yaml");
     fs::write(&path, file)?;
@@ -17,9 +24,9 @@ fn configure_as<S: subsets::Subset>(file: impl AsRef<[u8]>, flags: &str) -> Resu
     file.folder = "/settings".into();
     let command = Flags::<S>::augment_args(Command::new("analyze").no_binary_name(true));
     let matches = command.try_get_matches_from(flags.split_whitespace())?;
-    let mut documents = Flags::<S>::from_arg_matches(&matches)?.documents("/current".into())?;
+    let mut documents = Flags::<S>::from_arg_matches(&matches)?.documents("/current".as_ref())?;
     documents.insert(1, file);
-    Config::new(&documents, Path::new("/current"))
+    Loaded::new(documents, Path::new("/current"), Policy::User)
 }
 
 fn rule_ids(file: &str, flags: &str) -> Vec<&'static str> {
@@ -115,11 +122,19 @@ fn errors_use_the_callers_spelling_and_list_what_is_allowed() {
     }
 }
 
-fn request(params: serde_json::Value) -> Result<Config> {
-    Config::new(&[Document::from_request(&params, "/current".into())?], Path::new("/current"))
+fn request(params: serde_json::Value) -> Result<Loaded> {
+    let root = Path::new("/current");
+    let document = compat::request::document(&params, root)?;
+    Loaded::new(vec![document], root, Policy::Client { root: root.to_owned() })
 }
 
-fn message(outcome: Result<Config>) -> String {
+fn ctrace(file: &str, flags: &str) -> Result<Loaded> {
+    let mut loaded = load::<Ctrace>(file, flags)?;
+    Transport::choose(&mut loaded.remainder, loaded.documents.last().unwrap())?;
+    Ok(loaded)
+}
+
+fn message(outcome: Result<Loaded>) -> String {
     format!("{:#}", outcome.err().expect("an error"))
 }
 
@@ -135,23 +150,23 @@ fn flags_files_and_requests_mean_the_same() {
         "invoke": "ikos,cppcheck", "sarif_format": true, "stack_limit": "64", "escape_model": "/m",
         "ipc": "server", "config": null, "smt": null,
     });
-    for config in [configure(file, ""), configure_as::<subsets::Ctrace>("", flags), request(params)]
-    {
-        let config = config.unwrap();
+    for loaded in [load::<Analyze>(file, ""), ctrace("", flags), request(params)] {
+        let loaded = loaded.unwrap();
+        assert_eq!(loaded.warnings(), [""; 0]);
+        let config = loaded.config;
         assert_eq!(config.inputs.files, ["/a.c", "/b.c"].map(Path::new));
         assert_eq!(config.entry_points, ["f", "g"]);
-        assert_eq!(config.tools.groups, [crate::tools::Group::Static]);
+        assert_eq!(config.tools.groups, [Group::Static]);
         assert_eq!(Vec::from_iter(config.tools.invoked), ["cppcheck", "ikos"]);
         assert_eq!((config.format, config.stack.limit), (Format::Sarif, 64));
         assert_eq!(config.stack.escape_model.unwrap(), Path::new("/m"));
-        assert_eq!(config.warnings, [""; 0]);
     }
 }
 
 #[test]
 fn each_caller_hears_its_own_spelling() {
-    let ctrace = |flags| configure_as::<subsets::Ctrace>("", flags);
-    let file = |text| configure(text, "");
+    let ctrace = |flags| ctrace("", flags);
+    let file = |text| load::<Analyze>(text, "");
     for (outcome, expected) in [
         (ctrace("--smt maybe"), "--smt: unknown value 'maybe'; allowed: on, off"),
         (request(json!({"smt": "maybe"})), "params.smt: unknown value 'maybe'; allowed: on, off"),
@@ -180,22 +195,23 @@ fn legacy_spellings_warn_and_lose() {
     let file = "input: a.c\ninvoke: ikos\nanalysis: {invoke: cppcheck}\n\
                 stack_analyzer: {entry-points: f, stack_limit: 1}\n\
                 tools: {ctrace_stack_analyzer: {stack_limit: 2, only-dirs: src, timeout_s: 5}}";
-    let config = configure(file, "").unwrap();
+    let loaded = load::<Analyze>(file, "").unwrap();
+    let (warnings, config) = (loaded.warnings(), loaded.config);
     assert_eq!(config.inputs.files, [Path::new("/settings/a.c")]);
     assert_eq!(config.tools.by_name["ctrace_stack_analyzer"].timeout, Some(Duration::from_secs(5)));
     assert_eq!(Vec::from_iter(config.tools.invoked), ["cppcheck"]);
     assert_eq!((config.entry_points, config.stack.limit), (vec!["f".to_owned()], 1));
     assert_eq!(config.stack.only_dirs, [Path::new("/settings/src")]);
-    assert_eq!(config.warnings.len(), 5);
-    assert!(config.warnings.contains(&"input is an old spelling of files.input".to_owned()));
+    assert_eq!(warnings.len(), 5);
+    assert!(warnings.contains(&"input is an old spelling of files.input".to_owned()));
 }
 
 #[test]
 fn a_setting_with_no_effect_says_so_once() {
     let file = "stack_analyzer: {smt: on, jobs: 2, timing: true}\ntools: {cppcheck: {jobs: 4}}";
-    let config = configure_as::<subsets::Ctrace>(file, "--timing --timing --async").unwrap();
+    let warnings = ctrace(file, "--timing --timing --async").unwrap().warnings();
     let idle = "--async, --timing, stack_analyzer.smt, stack_analyzer.jobs, tools.cppcheck.jobs";
-    assert_eq!(config.warnings, [format!("no effect here: {idle}")]);
+    assert_eq!(warnings, [format!("no effect here: {idle}")]);
 }
 
 #[test]
@@ -206,4 +222,47 @@ fn a_tools_timeout_beats_the_files_but_not_the_flag() {
     };
     assert_eq!([seconds("", "ikos"), seconds("", "cppcheck")], [None, Some(7)]);
     assert_eq!(seconds("--timeout 3", "ikos"), Some(3));
+}
+
+#[test]
+fn the_later_document_chooses_between_format_and_sarif_format() {
+    let format = |file, flags| load::<Analyze>(file, flags).unwrap().config.format;
+    assert_eq!(format("output: {sarif_format: true}", "--format json"), Format::Json);
+    assert_eq!(format("output: {sarif_format: true, format: html}", ""), Format::Html);
+    assert_eq!(format("output: {sarif_format: false}", ""), Format::Text);
+    let loaded = ctrace("output: {format: html}", "--sarif-format").unwrap();
+    assert_eq!(loaded.config.format, Format::Sarif);
+}
+
+#[test]
+fn an_old_name_of_the_checker_selects_and_configures_it() {
+    let file = "tools: {dyn_tools_2: {compile_args: -lz, args: -x}}";
+    let loaded = load::<Analyze>(file, "--invoke dyn_tools_1,cppcheck").unwrap();
+    assert_eq!(loaded.warnings(), ["no effect here: tools.dyn_tools_2.args"]);
+    let tools = loaded.config.tools;
+    assert_eq!(tools.by_name["coretrace-checker"].compile_args, ["-lz"]);
+    assert_eq!(Vec::from_iter(tools.invoked), ["coretrace-checker", "cppcheck"]);
+}
+
+#[test]
+fn the_manual_lists_every_key_beside_its_flag() {
+    let manual = [
+        include_str!("../../../docs/reference/settings.md"),
+        include_str!("../../../docs/migrating.md"),
+        include_str!("../../../docs/reference/server.md"),
+    ]
+    .concat();
+    for key in keys::ALL.iter().chain(&[compat::SARIF_FORMAT, compat::IPC, compat::IPC_PATH]) {
+        let flag = key.flag.spelling().unwrap_or_default();
+        let mut rows =
+            manual.lines().filter(|line| line.contains(&format!("| `{}` |", key.dotted())));
+        assert!(rows.any(|row| row.contains(&flag)), "{}", key.dotted());
+    }
+    for key in Ctrace::keys() {
+        assert!(manual.contains(&format!("`{}", key.flag.spelling().unwrap())), "{}", key.name);
+    }
+    let ignored = ignored::KEYS.iter().chain(ignored::OF_EACH_TOOL);
+    for key in keys::OF_EACH_TOOL.iter().copied().chain(ignored) {
+        assert!(manual.contains(&format!("`{}`", key.name)), "{}", key.name);
+    }
 }

@@ -9,17 +9,17 @@ use percent_encoding::percent_decode_str;
 use serde_json::Value;
 
 /// An input is named as it was typed, and any other file from the current folder.
-pub fn sarif<'a>(report: &Report, typed: &'a [String]) -> String {
+pub fn sarif<'a>(report: &Report, typed: &[&'a str]) -> String {
     let folders = &report.folders;
-    let spellings = |name: &'a String| {
+    let spellings = |name: &'a str| {
         let file = path::resolve(&folders.current, name);
         // The log may name a file without the links that the caller went through.
         let real = file
             .parent()
             .and_then(|folder| Some(folder.canonicalize().ok()?.join(file.file_name()?)));
-        real.into_iter().chain([file]).map(|file| (file, name.as_str()))
+        real.into_iter().chain([file]).map(move |file| (file, name))
     };
-    let typed = typed.iter().flat_map(spellings);
+    let typed = typed.iter().copied().flat_map(spellings);
     let mut log = render::sarif_log(report);
     Namer { folders, typed: typed.collect() }.rewrite(&mut log);
     render::json_text(&log)

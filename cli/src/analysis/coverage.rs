@@ -46,11 +46,11 @@ fn shared_headers(
 fn uncover(
     runs: &mut [ToolRun],
     sources: &Sources,
-    is_in_doubt: impl Fn(&Path) -> bool,
+    may_be_shared: impl Fn(&Path) -> bool,
 ) -> Vec<(String, Vec<PathBuf>)> {
     let inputs = BTreeSet::from_iter(sources.files());
     let goes = |file: &PathBuf| {
-        !input::is_source(file) && !inputs.contains(file.as_path()) && is_in_doubt(file)
+        !input::is_source(file) && !inputs.contains(file.as_path()) && may_be_shared(file)
     };
     let take = |run: &mut ToolRun| {
         let taken = Vec::from_iter(run.covered_files.iter().filter(|file| goes(file)).cloned());

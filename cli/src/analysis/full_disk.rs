@@ -1,4 +1,4 @@
-//! Blames the temporary folder, and not the source, when a tool ran out of room.
+//! Blames the temporary folder, and not the source, when a tool ran out of disk space.
 
 use std::{env, io};
 
@@ -8,7 +8,7 @@ use coretrace_findings::{Failure, ToolRun};
 /// How the C library words `ENOSPC` and `EDQUOT`. Other programs give us only their text.
 const SYMPTOMS: [&str; 2] = ["No space left on device", "Disk quota exceeded"];
 
-/// A tool that had no room gives an incomplete run, which says so.
+/// Turns a tool's lack of disk space into an incomplete run that says so.
 pub fn explain(outcome: Result<ToolRun>, tool: &str) -> Result<ToolRun> {
     let cause = || {
         let folder = env::temp_dir();

@@ -17,7 +17,8 @@ impl<'a> Gate<'a> {
         Ok(Gate { config, baseline: config.baseline.as_ref().map(read_baseline).transpose()? })
     }
 
-    /// Also updates the baseline, if that was asked for.
+    /// Makes the report and compares it with the baseline, or updates the baseline if that was
+    /// asked for.
     pub fn judge(self, runs: Vec<ToolRun>) -> Result<Report> {
         let config = self.config;
         let mut report = Report::new(runs, config.folders.clone(), config.fail_on);

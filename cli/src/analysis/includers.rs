@@ -12,13 +12,13 @@ use crate::tools::Preprocessor;
 
 #[derive(Default)]
 pub struct Includers {
-    /// Indexes of the units.
+    /// The indexes of the units that include one of the headers.
     pub units: Vec<usize>,
     /// Each name by which a unit reads one of the headers.
     pub spellings: BTreeSet<PathBuf>,
 }
 
-/// The paths in `headers` are free of links.
+/// Finds the units that include any of `headers`, whose paths must be free of links.
 pub fn find(headers: &BTreeSet<PathBuf>, units: &[Unit], config: &Config) -> Result<Includers> {
     let preprocessor = Preprocessor::new(&config.folders, &config.policy, config.timeout);
     let included = |unit| {

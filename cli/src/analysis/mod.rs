@@ -1,4 +1,5 @@
-//! From a [`Config`] to a [`Report`]. It prints nothing and never exits, so any front end can call it.
+//! From a [`Config`] to a [`Report`]. It prints nothing and never exits, so any front end can call
+//! it.
 
 mod coverage;
 mod full_disk;

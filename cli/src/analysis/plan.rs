@@ -22,7 +22,7 @@ pub struct Plan<'a> {
 pub struct Step<'a> {
     tool: Box<dyn Tool + 'a>,
     job: Job<'a>,
-    /// The inputs that it would have read, had they been usable.
+    /// The inputs that the tool would have read, had they been usable.
     failures: Vec<Failure>,
 }
 
@@ -52,7 +52,7 @@ impl<'a> Plan<'a> {
             match program {
                 None if is_invoked => plan.runs.push(not_installed(name, settings)),
                 _ if step.inputs().next().is_none() && !sources.is_empty() => {}
-                // Whoever gave its path expects it to run.
+                // A user who gave the tool's path expects it to run, so it is not skipped.
                 None if settings.path.is_some() => plan.runs.push(not_installed(name, settings)),
                 None => absent.push(step),
                 Some(program) => {
@@ -182,7 +182,7 @@ impl<'a> Step<'a> {
     }
 }
 
-/// Other programs name themselves as they like, and know nothing of our comments.
+/// Sets an external tool's name on its findings, and applies our suppression comments to them.
 fn tidy(run: &mut ToolRun) {
     for finding in &mut run.findings {
         finding.diagnostic.tool.clone_from(&run.tool);
@@ -194,7 +194,7 @@ fn tidy(run: &mut ToolRun) {
     });
 }
 
-/// A header may be reported for each of its users, which may reach it through different links.
+/// Drops repeated findings. A header may be reported for each unit, and through different links.
 fn drop_repeats(run: &mut ToolRun) {
     let mut seen = HashSet::new();
     run.findings.retain(|finding| {

@@ -21,7 +21,7 @@ const USUAL_DATABASES: [&str; 2] = ["compile_commands.json", "build/compile_comm
 #[derive(Default)]
 pub struct Sources {
     pub units: Vec<Unit>,
-    /// Python files.
+    /// The inputs that are Python files.
     pub scripts: Vec<PathBuf>,
     /// Files that an editor named, and that no tool could read.
     pub unusable: Vec<Failure>,
@@ -29,14 +29,14 @@ pub struct Sources {
     pub headers: Vec<PathBuf>,
     /// Whether the named files left out some of a database's units, or came without a database.
     pub may_lack_units: bool,
-    /// Those that the patterns left out.
+    /// The units that the patterns left out.
     pub filtered_out: Vec<Unit>,
     pub has_other_shards: bool,
-    /// About named files that were passed over.
+    /// The warnings about named files that were passed over.
     pub warnings: Vec<String>,
 }
 
-/// Of a database that is given as an input, which may only list files.
+/// An entry of a database that is given as an input. It may name a file and no command.
 #[derive(Deserialize)]
 #[serde(expecting = "an entry with 'file'")]
 struct Listed {
@@ -47,7 +47,8 @@ struct Listed {
 }
 
 impl Sources {
-    /// Only a shard can be empty: a run that looked at nothing must not pass for a clean one.
+    /// Finds the inputs, and fails if there are none, since a run that looked at nothing must not
+    /// pass for a clean one. Only a shard may be empty.
     pub fn find(config: &Config) -> Result<Sources> {
         let Config { inputs, folders, .. } = config;
         let mut sources = Sources::default();
@@ -124,7 +125,8 @@ impl Sources {
 
     fn add_database(&mut self, database: &Path, config: &Config) -> Result<()> {
         let mut units = input::from_database(database)?;
-        // Work inside a fetched project is meant.
+        // Only the path below the current folder counts, as a user inside a fetched project means
+        // it.
         let is_fetched = |file: &Path| {
             let below = file.strip_prefix(&config.folders.current).unwrap_or(file);
             below.iter().any(|name| name == FETCHED)
@@ -224,13 +226,15 @@ impl Sources {
         Ok(files.iter().filter(|file| unmet.contains(&path::real(file))).cloned().collect())
     }
 
-    /// A list of changed files holds documents, and headers for other platforms.
+    /// Skips a file with a warning, since a list of changed files also holds documents and headers
+    /// for other platforms.
     fn pass_over(&mut self, file: &Path, config: &Config) {
         let name = config.folders.shown(file);
         self.warnings.push(format!("{name} is left out, since no unit compiles or includes it"));
     }
 
-    /// A whole database gives units. The names in a mere list join `files`.
+    /// Reads a `.json` input. A whole database gives units, and the names in a mere list join
+    /// `files`.
     fn add_listed(&mut self, list: &Path, files: &mut Vec<PathBuf>, config: &Config) -> Result<()> {
         let name = list.display();
         let text = read_text(list).with_context(|| format!("cannot read {name}"))?;
@@ -281,12 +285,13 @@ impl Sources {
     }
 }
 
-/// With the flags that the config and this installation add to a unit's own.
+/// Returns the unit with the flags that the config and this installation add to its own.
 fn completed(unit: &Unit, inputs: &Inputs) -> Result<Unit> {
     let mut unit = unit.clone();
     unit.flags.extend(inputs.include_dirs.iter().map(|folder| format!("-I{}", folder.display())));
     unit.flags.extend(inputs.defines.iter().map(|define| format!("-D{define}")));
-    // Clang has an `omp.h` only if its OpenMP library is installed, which a GCC build does not need.
+    // Clang has an `omp.h` only if its OpenMP library is installed, which a GCC build does not
+    // need.
     if unit.has_openmp() {
         let fallback = embedded_assets::environment()?.prefix.join(FALLBACK_INCLUDE_DIR);
         unit.flags.push(format!("-idirafter{}", fallback.display()));
@@ -305,7 +310,7 @@ fn usual_database(folder: &Path) -> Result<PathBuf> {
     )
 }
 
-/// That of the current folder, and then the nearest above each file.
+/// Lists the database of the current folder, and then the nearest one above each file.
 fn nearby_databases(files: &[PathBuf], current: &Path) -> Vec<PathBuf> {
     let above = |file: &PathBuf| path::normalize(file).ancestors().skip(1).find_map(database_in);
     let mut seen = BTreeSet::new();

@@ -10,7 +10,7 @@ use anyhow::Result;
 use coretrace_abi::journal::Frame;
 use object::{Object, ObjectSymbol, ReadCache, SymbolKind};
 
-/// Reads each file once.
+/// A cache of binaries, so that each file is read once.
 #[derive(Default)]
 pub struct Binaries(RefCell<HashMap<PathBuf, Binary>>);
 
@@ -33,8 +33,8 @@ impl Binaries {
         })
     }
 
-    /// For a frame with no line: `function+0x1a`, which outlasts edits to other functions, or else
-    /// `module+0x2b1a`.
+    /// Names a frame that has no line, as `function+0x1a`, which outlasts edits to other functions,
+    /// or else as `module+0x2b1a`.
     pub fn address(&self, frame: &Frame) -> String {
         match frame.function.as_ref().zip(self.function_start(frame)) {
             Some((name, start)) => format!("{name}+{:#x}", frame.offset - start),
@@ -45,7 +45,7 @@ impl Binaries {
         }
     }
 
-    /// A test may have removed its program, which then says nothing.
+    /// Looks at the frame's module. One that a test has removed counts as empty.
     fn with<R>(&self, frame: &Frame, ask: impl FnOnce(&Binary) -> R) -> R {
         let mut known = self.0.borrow_mut();
         let entry = known.entry(frame.module.clone());

@@ -31,7 +31,8 @@ pub fn unaccepted(mut hits: Vec<Hit>) -> Vec<Finding> {
     }
 }
 
-/// A caller's region does not count, since a callback's bugs are not those of the code that calls it.
+/// A caller's region does not count, since a callback's bugs are not those of the code that calls
+/// it.
 fn is_in_region(hit: &Hit, comments: &Suppressions) -> bool {
     let Diagnostic { location, rule_id, .. } = &hit.finding.diagnostic;
     let mut lines = iter::once(location).chain(&hit.wrapper_lines);

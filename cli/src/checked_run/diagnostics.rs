@@ -16,19 +16,19 @@ use super::comments::Hit;
 use super::wrappers::Wrappers;
 use super::{TOOL, comments, rules};
 
-/// How many functions of a stack a message names, and so a baseline tells apart. With all of them,
-/// each test that reaches a bug would be a finding of its own.
+/// How many functions of a backtrace a message names, and so a baseline tells apart. With all of
+/// them, each test that reaches a bug would be a finding of its own.
 const CHAIN_LENGTH: usize = 3;
 
 const IN_WRAPPER: &str = "allocated here, and handed to the caller";
 
-/// Relative paths start at `base`. Of a bug's stacks the least are kept, and not the first, so
-/// that the order in which tests ran does not show. Those that a comment accepts are left out.
+/// Returns a finding for each bug that no comment accepts. It keeps the backtraces that sort first,
+/// so that the order in which tests ran does not show. Relative paths start at `base`.
 pub fn distinct(events: &[Event], base: &Path) -> Vec<Finding> {
     let mut placer = Placer { base, binaries: Binaries::default(), wrappers: Wrappers::default() };
     let mut all = comments::unaccepted(events.iter().map(|event| placer.hit(event)).collect());
     all.sort_by(|a, b| a.diagnostic.cmp(&b.diagnostic));
-    // All that tells bugs apart comes before the notes and stacks in that order.
+    // Repeats are adjacent, since the order compares all that tells bugs apart before the notes.
     all.dedup_by(|later, first| {
         let (a, b) = (&later.diagnostic, &first.diagnostic);
         let is_repeat = (&a.location, &a.rule_id, &a.message, &a.function)
@@ -56,7 +56,8 @@ impl Placer<'_> {
         for location in wrapper_lines.iter().cloned() {
             found.related.push(Related { location, message: IN_WRAPPER.into() });
         }
-        // Otherwise a known leak of the caller would hide a new one inside its wrapper.
+        // The wrappers are causes, so that a known leak of the caller cannot hide a new one inside
+        // them.
         found.add_causes(in_wrappers.into_iter().map(|frame| self.cause(frame)));
         let stacks =
             [("at", &event.at), ("allocated", &event.allocation), ("released", &event.release)];
@@ -66,7 +67,8 @@ impl Placer<'_> {
             if lacks_line(site) {
                 found.function = Some(self.binaries.address(site));
             }
-            // Where the callers have no lines they may have no names, and the message tells none apart.
+            // Callers without lines may lack names too, so more of them are needed to tell bugs
+            // apart.
             let callers = Vec::from_iter(callers.iter().filter(|frame| frame.is_user_code));
             let count =
                 if callers.first().is_some_and(|it| lacks_line(it)) { CHAIN_LENGTH } else { 1 };
@@ -80,7 +82,8 @@ impl Placer<'_> {
         Hit { finding, description: description(event, frames), wrapper_lines }
     }
 
-    /// The stack from the frame that has the bug, and the wrappers that were passed over.
+    /// Returns the backtrace from the frame that has the bug, and the wrappers that were passed
+    /// over.
     fn frames_from_bug<'e>(
         &mut self,
         event: &'e Event,
@@ -131,7 +134,8 @@ impl Placer<'_> {
         Stack { label: label.to_owned(), frames: frames.iter().map(frame).collect() }
     }
 
-    /// Version 1 knew neither wrappers, offsets, suspicions nor separate debug files.
+    /// Returns the identity that version 1 of the baseline gave the event. That version knew
+    /// neither wrappers, offsets, suspicions nor separate debug files.
     fn former_identity(&self, event: &Event) -> FormerIdentity {
         let [at, allocation] =
             [&event.at, &event.allocation].map(|it| self.without_debug_files(it));
@@ -171,7 +175,7 @@ fn is_about_block(event: &Event) -> bool {
     matches!(event.problem, Problem::Error(Kind::Leak) | Problem::Reachable)
 }
 
-/// The stack in which the finding is placed.
+/// The backtrace in which the finding is placed.
 fn subject(event: &Event) -> &[journal::Frame] {
     if is_about_block(event) { &event.allocation } else { &event.at }
 }
@@ -185,7 +189,7 @@ fn lacks_line(frame: &journal::Frame) -> bool {
     frame.is_user_code && frame.position.is_none()
 }
 
-/// Without stacks or causes. It is placed at the first frame of `from_site`.
+/// Makes a diagnostic at the first frame of `from_site`, without backtraces or causes.
 fn diagnostic(event: &Event, from_site: &[journal::Frame], base: &Path) -> Diagnostic {
     let rule = rules::of(event.problem, event.access == Some(Access::Read));
     let is_about_block = is_about_block(event);
@@ -260,7 +264,8 @@ fn description(event: &Event, from_site: &[journal::Frame]) -> String {
     text
 }
 
-/// The user's innermost functions but `callee`. Each counts once, so a recursion's depth does not show.
+/// Names the user's innermost functions except `callee`. Each counts once, so that the depth of a
+/// recursion does not show.
 fn chain(frames: &[journal::Frame], callee: Option<&str>) -> Option<String> {
     let mut seen = HashSet::<_>::from_iter(callee.map(str::to_owned));
     let names = (frames.iter().filter(|frame| frame.is_user_code))

@@ -14,10 +14,10 @@ use rustix::process::{Resource, getrlimit};
 
 use crate::process::Scratch;
 
-/// Repeats take no room, so this holds some ten thousand different stacks.
+/// Repeats take no space, so this size holds some ten thousand different backtraces.
 const SIZE: u64 = 32 << 20;
 
-/// Tests may run as other users, so anyone may write the file. Only those who were told can name it.
+/// Tests may run as other users, so anyone may write the file. Its random name keeps strangers out.
 const SECRET_LENGTH: usize = 24;
 const UNLISTABLE: u32 = 0o711;
 const WRITABLE_BY_ALL: u32 = 0o666;
@@ -31,7 +31,7 @@ pub struct Journal {
 pub struct Reading {
     pub contents: Contents,
     /// Programs that gave up or could not use the journal, each with its reason.
-    pub excuses: Vec<(String, String)>,
+    pub failure_notes: Vec<(String, String)>,
 }
 
 impl Journal {
@@ -53,9 +53,9 @@ impl Journal {
             // A full disk would otherwise kill a program, as it writes to its mapping.
             fallocate(&file, FallocateFlags::empty(), 0, SIZE)?;
             file.write_all(&journal::header())?;
-            File::create_new(excuses_of(&path))?;
+            File::create_new(failure_notes_of(&path))?;
             open_up(&path, WRITABLE_BY_ALL)?;
-            open_up(&excuses_of(&path), WRITABLE_BY_ALL)?;
+            open_up(&failure_notes_of(&path), WRITABLE_BY_ALL)?;
             Ok(Journal { file, path, _folder: folder })
         };
         create().with_context(|| {
@@ -68,7 +68,8 @@ impl Journal {
         command.env(journal::VARIABLE, &self.path);
     }
 
-    /// The command's soft limit on file locks must be this, for processes that lose their environment.
+    /// The command's soft limit on file locks must be this, for processes that lose their
+    /// environment.
     pub fn limit_on_locks(&self) -> u64 {
         Locator { process: std::process::id(), descriptor: self.file.as_raw_fd() as u32 }.to_limit()
     }
@@ -81,7 +82,7 @@ impl Journal {
         is_taken
     }
 
-    /// How many have loaded checked code so far.
+    /// Counts the processes that have loaded checked code so far.
     pub fn processes(&self) -> Option<u64> {
         let mut header = [0; journal::HEADER_SIZE];
         self.file.read_exact_at(&mut header, 0).ok().map(|()| journal::processes(&header))
@@ -93,19 +94,19 @@ impl Journal {
         // Processes that started after its removal could not find it.
         let has_name = file.metadata().is_ok_and(|metadata| metadata.nlink() > 0);
         let mut contents = journal::read(&bytes);
-        let excuses = fs::read(excuses_of(&self.path));
-        if !(is_whole && has_name && excuses.is_ok()) {
+        let failure_notes = fs::read(failure_notes_of(&self.path));
+        if !(is_whole && has_name && failure_notes.is_ok()) {
             contents.flaws.push(Flaw::Damaged);
         }
-        let excuses = excuses.unwrap_or_default();
-        let text = String::from_utf8_lossy(&excuses);
+        let failure_notes = failure_notes.unwrap_or_default();
+        let text = String::from_utf8_lossy(&failure_notes);
         let mut parts = text.split_terminator('\0').map(str::to_owned);
         let pair = || Some((parts.next()?, parts.next().unwrap_or_default()));
-        Reading { contents, excuses: std::iter::from_fn(pair).collect() }
+        Reading { contents, failure_notes: std::iter::from_fn(pair).collect() }
     }
 }
 
-fn excuses_of(journal: &Path) -> PathBuf {
+fn failure_notes_of(journal: &Path) -> PathBuf {
     let mut path = journal.as_os_str().to_owned();
     path.push(journal::EXCUSES_SUFFIX);
     path.into()

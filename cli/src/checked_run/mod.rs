@@ -22,12 +22,12 @@ pub use supervisor::{GRACE, Outcome, Supervised, supervise};
 
 pub const TOOL: &str = "coretrace-checker";
 
-/// What one or more journals held.
+/// Collects what one or more journals held, and makes one run of it.
 #[derive(Default)]
-pub struct Harvest {
+pub struct Collector {
     modules: BTreeSet<PathBuf>,
     processes: usize,
-    has_excuses: bool,
+    has_failure_notes: bool,
     due_checks: BTreeMap<Option<PathBuf>, u64>,
     events: Vec<Event>,
     failures: BTreeSet<Failure>,
@@ -35,12 +35,12 @@ pub struct Harvest {
     crashes: BTreeMap<Failure, BTreeSet<String>>,
 }
 
-impl Harvest {
+impl Collector {
     /// `failure` says how the journal's command failed, if it did.
     pub fn add(&mut self, reading: Reading, failure: Option<Failure>) {
         let Contents { records, flaws, processes, due_checks } = reading.contents;
-        for (program, reason) in reading.excuses {
-            self.has_excuses = true;
+        for (program, reason) in reading.failure_notes {
+            self.has_failure_notes = true;
             self.fail(self::failure(&format!("{program} could not be checked"), &reason));
         }
         self.processes += processes as usize;
@@ -74,7 +74,8 @@ impl Harvest {
 
     /// Relative source paths, as `-ffile-prefix-map` makes them, start at `base`.
     pub fn into_run(mut self, base: &Path) -> ToolRun {
-        let is_explained = self.has_excuses || self.failures.iter().any(|it| it.file.is_some());
+        let is_explained =
+            self.has_failure_notes || self.failures.iter().any(|it| it.file.is_some());
         if self.modules.is_empty() && !is_explained {
             self.fail(failure(
                 "no checked code ran",
@@ -113,7 +114,8 @@ pub fn failure(reason: &str, advice: &str) -> Failure {
     Failure { file: None, reason: reason.to_owned(), details: vec![advice.to_owned()] }
 }
 
-/// Only a warning, since sound test suites kill their servers, and end their forks by `_exit`.
+/// Words a missed leak check. It is only a warning, since correct test suites kill their servers
+/// and end their forks by `_exit`.
 fn of_due_checks((program, count): (Option<PathBuf>, u64)) -> String {
     let program = program.map_or("other programs".to_owned(), |path| path.display().to_string());
     let processes = if count == 1 { "process" } else { "processes" };

@@ -17,7 +17,7 @@ pub fn of(problem: Problem, is_read: bool) -> Rule {
             (it.name(), Severity::Warning, Some(it.cwe(is_read)), it.summary())
         }
         Problem::Warning(it) => (it.name(), Severity::Warning, Some(it.cwe(is_read)), it.summary()),
-        // No CWE, as such a block must not confirm a static tool's leak.
+        // A reachable block has no CWE, so that it cannot confirm a static tool's leak.
         Problem::Reachable => {
             ("reachable-block", Severity::Info, None, "heap block that is still reachable at exit")
         }

@@ -1,4 +1,5 @@
-//! The source files of an executable or library. Where that ran, silence means that a bug is fixed.
+//! The source files of an executable or library. If that module ran and reported no bug in one of
+//! them, the bug counts as fixed.
 
 use std::borrow::Cow;
 use std::collections::BTreeSet;
@@ -18,7 +19,7 @@ use super::diagnostics::resolve;
 
 type ObjectFile<'a> = object::File<'a, &'a ReadCache<File>>;
 
-/// Those that its line tables name, without system headers. Relative paths start at `base`.
+/// Lists the non-system sources in the module's line tables. Relative paths start at `base`.
 /// A stripped module also stands for its sources, as it does in findings that have no line.
 pub fn of(module: &Path, base: &Path) -> Result<BTreeSet<PathBuf>> {
     let cache = ReadCache::new(File::open(module)?);
@@ -74,7 +75,7 @@ fn in_line_tables(binary: &ObjectFile, base: &Path) -> Result<BTreeSet<PathBuf>>
     Ok(sources)
 }
 
-/// A jump to a null pointer can leave a stack with no frame at all. Such a finding gets a note on a
+/// A jump to a null pointer can leave a backtrace with no frames. Such a finding gets a note on a
 /// source of the modules that ran, so that a viewer has some file in which to show it.
 pub fn note_on_unplaced(findings: &mut [Finding], modules: &BTreeSet<PathBuf>, base: &Path) {
     for found in findings.iter_mut().map(|finding| &mut finding.diagnostic) {

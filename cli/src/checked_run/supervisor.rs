@@ -28,7 +28,7 @@ pub enum Outcome {
     Finished(Ending),
     /// The command succeeded, but left a checked process that had to be ended.
     Outlived,
-    /// By this signal.
+    /// This signal interrupted the run.
     Interrupted(i32),
 }
 
@@ -38,7 +38,7 @@ pub struct Supervised {
     pub leftovers: BTreeSet<String>,
 }
 
-/// Call once in a process, and while it runs no other child.
+/// Runs `command` to its end. Call this once in a process, and while it runs no other child.
 pub fn supervise(command: &mut Command, journal: &Journal) -> Result<Supervised> {
     let is_over = Arc::<AtomicBool>::default();
     let heeded = process::ending_signals();
@@ -56,7 +56,7 @@ pub fn supervise(command: &mut Command, journal: &Journal) -> Result<Supervised>
         let status = reap(Pid::from_child(&child));
         let arrived = if status.is_some() { signals.pending() } else { signals.wait() };
         if let Some(info) = arrived.into_iter().find(|info| info.si_signo != SIGCHLD) {
-            // Otherwise it comes from the terminal, which has told the command too.
+            // A signal from the terminal has reached the command too, so it is not forwarded.
             let is_from_a_process = info.si_code <= 0;
             if is_from_a_process && let Some(signal) = Signal::from_named_raw(info.si_signo) {
                 tree.signal(signal);
@@ -72,7 +72,7 @@ pub fn supervise(command: &mut Command, journal: &Journal) -> Result<Supervised>
     let (started, was_in_use, leftovers) = (journal.processes(), journal.is_in_use(), tree.names());
     tree.signal(Signal::TERM);
     wait_until(|| tree.has_ended());
-    // Again and again, as a process may fork between being listed and being killed.
+    // The kill is repeated, as a process may fork between being listed and being killed.
     wait_until(|| !tree.signal(Signal::KILL) || tree.has_ended());
     let is_outlived = was_in_use || journal.is_in_use() || journal.processes() != started;
     if is_outlived && matches!(outcome, Outcome::Finished(Ending::Exited(0))) {
@@ -91,7 +91,7 @@ fn reap(command: Pid) -> Option<ExitStatus> {
         .map(|(_, status)| ExitStatus::from_raw(status.as_raw()))
 }
 
-/// False if the grace runs out first.
+/// Waits until `holds` is true, or returns false if the grace period runs out first.
 fn wait_until(holds: impl Fn() -> bool) -> bool {
     let start = Instant::now();
     while !holds() {

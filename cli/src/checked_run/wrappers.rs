@@ -1,5 +1,5 @@
-//! Tells whether a function is an allocation wrapper: one that hands its new block to its caller, as
-//! `xmalloc` does. A leak of that block is the caller's bug.
+//! Tells whether a function is an allocation wrapper: one that hands its new block to its caller,
+//! as `xmalloc` does. A leak of that block is the caller's bug.
 //!
 //! A run has no compile commands, so this reads the function's tokens and parses nothing. A wrong
 //! answer moves a finding by one frame, and never drops it.
@@ -19,16 +19,17 @@ pub struct Wrappers {
 /// What a function does with a block that it has allocated.
 #[derive(Debug, PartialEq)]
 enum Handover {
-    /// It returns the block whenever the allocation succeeded.
+    /// The function returns the block whenever the allocation succeeded.
     Always,
-    /// It does on some paths, or it stores the block through a pointer, or passes it to a call
-    /// that may return another.
+    /// The function returns the block on some paths, stores it through a pointer, or passes it to a
+    /// call that may return another.
     Sometimes,
     Never,
 }
 
 impl Wrappers {
-    /// `call` is where `function` allocates. The name decides what the source leaves open.
+    /// `call` is where `function` allocates. If the source is inconclusive, the function's name
+    /// decides.
     pub fn is_wrapper(&mut self, function: &str, call: Option<&Location>) -> bool {
         let handover = call.and_then(|call| {
             let entry = self.files.entry(call.file.clone());
@@ -47,7 +48,7 @@ fn is_named_like_an_allocator(function: &str) -> bool {
     ["alloc", "strdup", "strndup", "memdup", "operator new"].iter().any(|word| name.contains(word))
 }
 
-/// Those of one file, without its preprocessor lines.
+/// The tokens of one file, without its preprocessor lines.
 struct Tokens {
     words: Vec<String>,
     /// The line and column of each word.
@@ -73,7 +74,8 @@ impl Tokens {
         tokens
     }
 
-    /// `None` if the call is not in a function of this file.
+    /// Says what becomes of the block that `call` allocates, or returns `None` if the call is not
+    /// in a function of this file.
     fn handover(&self, call: &Location) -> Option<Handover> {
         let at = self.places.partition_point(|&place| place < (call.line, call.column));
         self.places.get(at).filter(|place| place.0 == call.line)?;
@@ -96,7 +98,8 @@ impl Tokens {
         let equals = before.iter().rposition(|&word| word == "=");
         let target = match equals {
             Some(equals) => &before[..equals],
-            // As in `posix_memalign(&block, ...)`.
+            // With no assignment, the block may be an out-parameter, as in `posix_memalign(&block,
+            // ...)`.
             None => match &words[at..] {
                 [_, "(", "&", block, ..] => &[*block][..],
                 _ => &[],

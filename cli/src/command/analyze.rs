@@ -15,7 +15,7 @@ pub fn analyze(config: &Config) -> Result<Report> {
     let _sweep = process::Sweep::begin();
     let sources = Sources::find(config)?;
     delivery::warn(&sources.warnings);
-    // It shows only on a terminal.
+    // The bar shows only on a terminal.
     let style = ProgressStyle::with_template("Analyzing {wide_bar} {pos}/{len} units")?;
     let bar = if config.is_quiet { ProgressBar::hidden() } else { ProgressBar::no_length() };
     let bar = bar.with_style(style).with_finish(ProgressFinish::AndClear);

@@ -12,7 +12,7 @@ use super::streams;
 use crate::analysis::Gate;
 use crate::config::Config;
 
-/// Takes runs to a baselined and delivered report. `Persona::exit` makes the status of the result.
+/// Holds the runs against the baseline, delivers the report, and returns its verdict.
 pub fn conclude(gate: Gate, runs: Vec<ToolRun>, config: &Config) -> Result<Verdict> {
     deliver(&gate.judge(runs)?, config)
 }
@@ -67,7 +67,7 @@ fn text(report: &Report, config: &Config, terminal: Option<Terminal>) -> String 
 fn terminal() -> Option<Terminal> {
     let output = Term::stdout();
     output.is_term().then(|| Terminal {
-        // This is what honours `NO_COLOR`.
+        // `colors_enabled` honours `NO_COLOR`.
         has_colour: console::colors_enabled(),
         width: output.size().1.into(),
     })

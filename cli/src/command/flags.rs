@@ -69,7 +69,7 @@ fn plugin(given: Option<OsString>, environment: &Environment) -> Result<PathBuf>
     let cc = env::var_os("CC").filter(|command| !command.is_empty());
     let sources = [
         ("--clang", given),
-        // Stock clang never reads `CT_CLANG`, so this is the better witness.
+        // Stock clang never reads `CT_CLANG`, so a `CC` that is a clang says more about the build.
         ("CC", cc.clone().filter(|command| survey::in_command(command, environment).is_some())),
         ("CT_CLANG", environment.clang.clone().map(OsString::from)),
         ("CC", cc),

@@ -18,7 +18,7 @@ use rustix::process::geteuid;
 
 use crate::user_cache;
 
-/// For a shell.
+/// Joins the flags with the quoting that a shell reads.
 pub fn quoted(flags: &[OsString]) -> Vec<u8> {
     spell(flags, |word| {
         let parts: Vec<_> = word.split(|&byte| byte == b'\'').collect();
@@ -26,7 +26,7 @@ pub fn quoted(flags: &[OsString]) -> Vec<u8> {
     })
 }
 
-/// Means the same whether or not quotes are read.
+/// Joins the flags into a line that means the same whether or not quotes are read.
 pub fn unquoted(flags: &[OsString]) -> Result<Vec<u8>> {
     if flags.iter().all(|flag| is_plain(flag.as_bytes())) {
         return Ok(quoted(flags));
@@ -56,7 +56,8 @@ fn is_plain(word: &[u8]) -> bool {
     word.iter().all(|b| b.is_ascii_alphanumeric() || !b.is_ascii() || b"-_./=,+:%@".contains(b))
 }
 
-/// In order of preference. The space in a prefix's path is often in the home folder's too.
+/// Lists the folders for a response file, best first. The cache alone is not enough, because a
+/// space in the prefix's path is often in the home folder's too.
 fn folders() -> impl Iterator<Item = PathBuf> {
     let name = format!("coretrace-flags-{}", geteuid().as_raw());
     let temporary = [env::temp_dir(), "/tmp".into()].map(|folder| folder.join(&name));

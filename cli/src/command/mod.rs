@@ -81,7 +81,7 @@ fn sentinel_definition() -> clap::Command {
 }
 
 pub fn main() -> ExitCode {
-    // Clap is not told of it, since completions offer even hidden subcommands.
+    // Clap is not told of the workers, since completions offer even hidden subcommands.
     if subcommand() == WORKER {
         return CORETRACE.work();
     }

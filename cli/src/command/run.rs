@@ -13,7 +13,7 @@ use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use super::persona::CORETRACE;
 use super::{delivery, settings};
 use crate::analysis::Gate;
-use crate::checked_run::{self, Harvest, Journal, Outcome, Supervised};
+use crate::checked_run::{self, Collector, Journal, Outcome, Supervised};
 use crate::config::Flags;
 use crate::config::subsets::Reporting;
 use crate::process::Ending;
@@ -74,9 +74,9 @@ fn report(arguments: &Arguments) -> Result<(Verdict, Outcome)> {
         }
     }
 
-    let mut harvest = Harvest::default();
-    harvest.add(journal.read(), failure);
-    let mut run = harvest.into_run(&config.folders.base);
+    let mut collector = Collector::default();
+    collector.add(journal.read(), failure);
+    let mut run = collector.into_run(&config.folders.base);
     run.has_only_crashed &= !matches!(outcome, Outcome::Interrupted(_));
     Ok((delivery::conclude(gate, vec![run], &config)?, outcome))
 }

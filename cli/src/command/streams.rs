@@ -1,4 +1,4 @@
-//! Printing that outlives its reader, so that `| head` leaves the exit status true.
+//! Printing that survives a closed pipe, so that `| head` does not change the exit status.
 
 use std::io::{self, ErrorKind, Write};
 
@@ -12,7 +12,7 @@ pub fn print(text: &str) -> Result<()> {
     }
 }
 
-/// To standard error, whose failure there is nowhere to report.
+/// Writes to standard error. A failure is ignored, since there is nowhere to report it.
 pub fn tell(text: &str) {
     let _ = io::stderr().write_all(text.as_bytes());
 }

@@ -112,7 +112,7 @@ fn wait_for(mut child: Child) -> Result<ExitStatus> {
             process::exit_on_signals()?;
             return Ok(status);
         }
-        // A terminal sends the others to the program too.
+        // Only SIGTERM is forwarded, since a terminal sends the other signals to the program too.
         if signals.wait().filter(|&signal| signal == SIGTERM).count() > 0 {
             kill_process(Pid::from_child(&child), Signal::TERM)?;
         }
@@ -137,13 +137,15 @@ fn export(file: File, path: &Path, arguments: &Arguments, output: &mut dyn Write
     let mut flame = flame_file.is_some().then(|| Flame::new(arguments.flame_by));
     let mut summary = Summary::new(&recording);
 
-    // It shows only on a terminal.
+    // The bar shows only on a terminal.
     let style = ProgressStyle::with_template("Reading the recording {wide_bar} {percent}%")?;
     let progress = ProgressBar::new(recording.chunk_count() as u64).with_style(style);
     recording::replay(&recording, &|| progress.inc(1), |event| {
         summary.add(event);
-        flame.iter_mut().for_each(|flame| flame.add(event));
-        timeline.iter_mut().try_for_each(|timeline| timeline.add(event))
+        if let Some(flame) = &mut flame {
+            flame.add(event);
+        }
+        timeline.as_mut().map_or(Ok(()), |timeline| timeline.add(event))
     })
     .context("cannot finish the export")?;
     progress.finish_and_clear();
@@ -153,9 +155,8 @@ fn export(file: File, path: &Path, arguments: &Arguments, output: &mut dyn Write
         |file: Option<BufWriter<Draft>>| file.map_or(Ok(()), |file| file.into_inner()?.finish());
     let finished = timeline.map_or(Ok(()), Timeline::finish);
     finished.and_then(|()| keep(timeline_file)).context("cannot write the timeline")?;
-    flame
-        .zip(flame_file.as_mut())
-        .map(|(flame, file)| flame.write(file, &recording))
-        .transpose()?;
+    if let (Some(flame), Some(file)) = (flame, &mut flame_file) {
+        flame.write(file, &recording)?;
+    }
     keep(flame_file).context("cannot write the flame graph")
 }

@@ -13,7 +13,8 @@ use super::*;
 use crate::compat::ignored;
 use crate::config::{Key, Kind, keys, validate};
 
-/// Yields the dotted name and the kind of one of `fixed`, or of one of `of_each_tool` for some tool.
+/// Yields the dotted name and the kind of one of `fixed`, or of one of `of_each_tool` for some
+/// tool.
 fn key_among(fixed: Vec<&Key>, of_each_tool: Vec<&Key>) -> BoxedStrategy<(String, Kind)> {
     let tools = ["cppcheck", "dyn_tools_1", "own"];
     let of_tools = of_each_tool.iter().flat_map(|key| tools.map(|tool| key.of_tool(tool)));
@@ -30,7 +31,7 @@ fn key() -> impl Strategy<Value = (String, Kind)> {
     prop_oneof![2 => native_key(), 1 => key_among(old.collect(), ignored::OF_EACH_TOOL.iter().collect())]
 }
 
-/// In the form that the validator gives.
+/// Yields a valid value of `kind`, in the canonical form that the validator returns.
 fn fitting_value(kind: Kind) -> BoxedStrategy<Value> {
     let text = "[a-z][ -~é]{0,6}";
     match kind {

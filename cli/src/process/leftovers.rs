@@ -52,7 +52,7 @@ impl Drop for Sweep {
     }
 }
 
-/// Where temporary files go.
+/// Returns the folder in which temporary files go.
 pub fn scratch_root() -> io::Result<PathBuf> {
     leftovers().scratch_root()
 }
@@ -79,7 +79,7 @@ impl Drop for Scratch {
     }
 }
 
-/// One that [`end_all`] also removes.
+/// Opens a draft of `path`, whose temporary file [`end_all`] also removes.
 pub fn draft(path: &Path) -> io::Result<Draft> {
     // A pipe may take for ever to open, and a signal must not wait for that.
     let held = (path.is_file() || !path.exists()).then(leftovers);
@@ -88,7 +88,8 @@ pub fn draft(path: &Path) -> io::Result<Draft> {
     Ok(draft)
 }
 
-/// Kills all that [`run`](super::run) is running, and lets it start no more. For a process about to exit.
+/// Kills all that [`run`](super::run) is running, and lets it start no more. Call it just before
+/// the process exits.
 pub fn end_all() {
     leftovers().clear();
 }
@@ -127,7 +128,7 @@ pub fn exit_on_signals() -> io::Result<()> {
     let mut signals = Signals::new(ending_signals())?;
     thread::spawn(move || {
         if let Some(signal) = signals.forever().next() {
-            // Held to the end, so that no thread goes on to report its killed tool.
+            // The lock is held until the exit, so that no thread goes on to report its killed tool.
             let mut leftovers = leftovers();
             leftovers.clear();
             process::exit(128 + signal);
@@ -136,7 +137,8 @@ pub fn exit_on_signals() -> io::Result<()> {
     Ok(())
 }
 
-/// Ctrl-C and its like, but for those that are ignored: a handler would undo `nohup`.
+/// Returns the signals that ask a process to end. Ignored ones are left out, since a handler would
+/// undo `nohup`.
 pub fn ending_signals() -> Vec<i32> {
     let ignored = Stat::from_file("/proc/self/stat").map_or(0, |stat| stat.sigignore);
     [SIGHUP, SIGINT, SIGQUIT, SIGTERM]

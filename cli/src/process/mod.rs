@@ -24,7 +24,7 @@ pub use leftovers::{
 pub use tree::ProcessTree;
 use watchdog::Watchdog;
 
-/// For each stream. More means a program that prints in an endless loop.
+/// The most bytes that one stream may take. More means a program that prints in an endless loop.
 const OUTPUT_LIMIT: u64 = 256 << 20;
 const WATCH_PERIOD: Duration = Duration::from_millis(50);
 
@@ -53,7 +53,7 @@ impl Ending {
         self == Ending::Exited(0)
     }
 
-    /// Follows the program's name.
+    /// Words the ending as a phrase that follows the program's name.
     pub fn describe(self) -> String {
         match self {
             Ending::Exited(code) => format!("exited with status {code}"),
@@ -88,14 +88,14 @@ pub fn run_with_input(
     input: Stdio,
     timeout: Option<Duration>,
 ) -> io::Result<Finished> {
-    // Pipes would keep us waiting for any descendant that left the group, and files on a full disk
-    // would lose what a tool found.
+    // Output goes to files in memory. Pipes would keep us waiting for any descendant that left the
+    // group, and files on a full disk would lose what a tool found.
     let capture = || memfd_create("output", MemfdFlags::CLOEXEC).map(File::from);
     let (stdout, stderr) = (capture()?, capture()?);
     command.stdin(input).stdout(stdout.try_clone()?).stderr(stderr.try_clone()?);
     let watchdog = Watchdog::of_group()?;
     let (mut child, groups) = {
-        // Held, so that `end_all` cannot come between the start and the record of it.
+        // The lock is held, so that `end_all` cannot come between the start and the record of it.
         let mut leftovers = leftovers();
         if leftovers.is_ending {
             return Err(io::ErrorKind::Interrupted.into());
@@ -146,7 +146,7 @@ fn watch(
         for group in groups {
             _ = kill_process_group(group, Signal::KILL);
         }
-        // It may have moved to another group.
+        // The child itself may have moved to another group.
         _ = rustix::process::kill_process(child, Signal::KILL);
         cut_short
     })

@@ -1,5 +1,5 @@
-//! The processes below a command. Test runners give their tests process groups and sessions of their
-//! own, so only parentage finds them all.
+//! The processes below a command. Test runners give their tests process groups and sessions of
+//! their own, so only parentage finds them all.
 
 use std::collections::{BTreeSet, HashMap};
 use std::fs;
@@ -23,7 +23,7 @@ impl ProcessTree {
         Ok(ProcessTree { inherited: children_by_parent().remove(&getpid()).unwrap_or_default() })
     }
 
-    /// Parents come before their children.
+    /// Lists the descendants of this process, with parents before their children.
     fn members(&self) -> Vec<Pid> {
         let mut children = children_by_parent();
         let mut members = children.remove(&getpid()).unwrap_or_default();

@@ -10,19 +10,19 @@ use std::process::{Child, Command, Stdio};
 
 use rustix::process::Pid;
 
-/// A program may signal its whole group, and this must outlast that.
+/// The script ignores signals, because a program may signal its whole group.
 const WAIT: &str = "trap '' HUP INT QUIT TERM ALRM USR1 USR2 PIPE; read -r line";
 
-/// It leads a process group of its own, and is dismissed when dropped.
+/// A watchdog leads a process group of its own. Dropping it ends it without any cleanup.
 pub struct Watchdog(Child);
 
 impl Watchdog {
-    /// Kills the processes that join its group.
+    /// Starts a watchdog that kills the processes which join its group.
     pub fn of_group() -> io::Result<Watchdog> {
         Watchdog::start(&mut shell("kill -s KILL 0"))
     }
 
-    /// Removes `folder`. A dying compiler may add a file meanwhile, hence the second try.
+    /// Starts a watchdog that removes `folder`. It tries twice, as a dying compiler may add a file.
     pub fn of_folder(folder: &Path) -> io::Result<Watchdog> {
         let remove = r#"command -p rm -rf -- "$0""#;
         Watchdog::start(

@@ -27,14 +27,14 @@ pub struct Piece {
 
 pub struct Recording {
     file: File,
-    /// Each text once, though several processes and object files may have numbered it.
+    /// Each name appears once, though several processes and object files may have numbered it.
     pub names: Vec<String>,
     by_number: FxHashMap<u32, Name>,
-    /// Oldest first.
+    /// Each thread's chunks are in order, oldest first.
     pub threads: BTreeMap<Thread, Vec<Piece>>,
     pub has_lost_oldest: bool,
     pub is_cut_short: bool,
-    /// Some show only as the events are decoded.
+    /// This is a cell because some damage shows only while the events are decoded.
     pub has_unreadable_parts: Cell<bool>,
     first_ticks: u64,
     nanoseconds_per_tick: f64,

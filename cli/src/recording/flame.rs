@@ -9,11 +9,11 @@ use rustc_hash::FxHashMap;
 
 use super::{EventKind, Name, Recording, Thread, TraceEvent};
 
-/// Past either of these, a call counts as part of its caller.
+/// Past the limit on depth or on nodes, a call counts as part of its caller.
 const MOST_NODES: usize = 1 << 20;
 const DEEPEST: usize = 256;
 
-/// So does one below this part of the whole, which could not be seen.
+/// A call below this share of the whole is too narrow to see, and counts as part of its caller.
 const NARROWEST: u64 = 20_000;
 
 const ROOT: usize = 0;
@@ -29,7 +29,7 @@ pub enum Weight {
 #[derive(Default)]
 struct Node {
     name: Name,
-    /// It comes before this one.
+    /// The index of the caller's node, which always comes before this one.
     parent: usize,
     depth: usize,
     weight: u64,
@@ -38,7 +38,8 @@ struct Node {
 pub struct Flame {
     weight: Weight,
     nodes: Vec<Node>,
-    /// The sum of their weights. A damaged recording can hold more than fits, and the rest is dropped.
+    /// The sum of all weights. A damaged recording can hold more than fits, and the rest is
+    /// dropped.
     whole: u64,
     children: FxHashMap<(usize, Name), usize>,
     stacks: FxHashMap<Thread, Vec<usize>>,

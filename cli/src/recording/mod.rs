@@ -1,7 +1,8 @@
 //! Makes, reads and exports the file that [`coretrace_abi::recording`] lays out.
 //!
-//! Its writers may have been killed in mid-event, so the reader skips what does not hold together. It
-//! keeps one chunk for each running thread in memory, and the exports keep nothing for each event.
+//! Its writers may have been killed in mid-event, so the reader skips what does not hold together.
+//! It keeps one chunk for each running thread in memory, and the exports keep nothing for each
+//! event.
 
 mod file;
 pub mod flame;
@@ -31,7 +32,7 @@ pub struct Thread {
 #[derive(Clone, Copy, Debug)]
 pub struct TraceEvent {
     pub thread: Thread,
-    /// In nanoseconds from the first event that was kept.
+    /// The time is in nanoseconds from the first event that was kept.
     pub time: u64,
     pub kind: EventKind,
 }
@@ -41,14 +42,15 @@ pub struct TraceEvent {
 pub enum EventKind {
     Enter {
         function: Name,
-        /// False for a call that began before a fork, or among the events that were replaced.
+        /// This is false for a call that began before a fork, or among events that were
+        /// overwritten.
         is_new: bool,
     },
     Exit {
         function: Name,
-        /// None, if the thread's events end inside the call.
+        /// This is `None` if the thread's events end inside the call.
         returned: Option<Returned>,
-        /// Zero inside another call of the same function, which counts this time already.
+        /// This is zero inside another call of the same function, which counts the time already.
         total_time: u64,
         self_time: u64,
     },

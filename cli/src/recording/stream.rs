@@ -12,8 +12,8 @@ struct Call {
     function: Name,
     start: u64,
     time_in_callees: u64,
-    /// Calls around it that the recording does not name. Each is entered only once this one ends, so
-    /// that a damaged depth costs nothing.
+    /// The number of enclosing calls that the recording does not name. Each is entered only once
+    /// this call ends, so that a damaged depth costs nothing.
     unnamed_callers: u64,
 }
 

@@ -28,10 +28,10 @@ pub struct Summary<'a> {
     recording: &'a Recording,
     events: u64,
     duration: u64,
-    /// By name, as are the sites.
+    /// The functions and the sites are both indexed by name.
     functions: Vec<Function>,
     sites: Vec<Site>,
-    /// By process and site.
+    /// The live allocations, by process and site.
     live: FxHashMap<(u32, Name), u64>,
 }
 
@@ -108,7 +108,7 @@ impl<'a> Summary<'a> {
         text
     }
 
-    /// The heaviest rows first. Says whether there were any.
+    /// Writes a table with the heaviest rows first, and says whether it had any.
     fn table(
         &self,
         text: &mut String,

@@ -18,7 +18,7 @@ use super::summary::Summary;
 use super::timeline::Timeline;
 use super::*;
 
-/// The number of the first.
+/// The number that the recording gives to the first name.
 const FIRST_NAME: u32 = names::UNKNOWN + 1;
 const FIRST_THREAD_CHUNK: usize = 2;
 

@@ -10,9 +10,9 @@ use super::{EventKind, Recording, Thread, TraceEvent};
 
 pub struct Timeline<W> {
     output: W,
-    /// As JSON strings.
+    /// The recording's names, already quoted as JSON strings.
     names: Vec<String>,
-    /// By process.
+    /// The live heap bytes of each process.
     live: BTreeMap<u32, u64>,
 }
 

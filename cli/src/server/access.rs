@@ -76,7 +76,7 @@ impl AccessControl {
     }
 }
 
-/// Not `*` or `null`, either of which would let in every site.
+/// Parses one web origin. It refuses `*` and `null`, either of which would let in every site.
 fn origin(given: &str) -> Result<HeaderValue> {
     let is_site = |(_, site): (_, &str)| !site.contains('*') && site.parse::<Authority>().is_ok();
     ensure!(
@@ -86,7 +86,7 @@ fn origin(given: &str) -> Result<HeaderValue> {
     Ok(given.try_into()?)
 }
 
-/// With any port, since a tunnel changes that.
+/// Whether a `Host` header names this machine. Any port is allowed, since a tunnel changes it.
 fn names_loopback(host: &HeaderValue) -> bool {
     Authority::try_from(host.as_bytes()).is_ok_and(|authority| {
         let name = authority.host().trim_matches(['[', ']']);
@@ -103,7 +103,7 @@ mod tests {
     use super::*;
     use crate::config::{Config, Document, Policy};
 
-    /// Opens no socket.
+    /// Builds the access rules of a server at `address`, without opening a socket.
     fn access(address: &str, server: Value) -> Result<AccessControl> {
         let json = json!({"server": server});
         let root = "/".as_ref();

@@ -22,7 +22,7 @@ pub enum Phase {
     Serving,
     /// No analysis starts.
     Draining,
-    /// Those that run are stopped.
+    /// The analyses that still run are stopped.
     Abandoning,
 }
 
@@ -34,7 +34,8 @@ impl Admission {
         Admission { state: watch::Sender::new(State { phase: Phase::Serving, running: 0 }), limit }
     }
 
-    /// There is no queue: a client can wait as well as the server can.
+    /// Grants a slot or refuses at once. There is no queue, as a client can wait as well as the
+    /// server.
     pub fn admit(&self) -> Result<Slot, Refusal> {
         let mut refusal = None;
         self.state.send_modify(|State { phase, running }| {
@@ -51,18 +52,18 @@ impl Admission {
         refusal.map_or_else(|| Ok(Slot(self.state.clone())), Err)
     }
 
-    /// Never back to an earlier phase.
+    /// Moves on to `phase`, unless the server is already past it.
     pub fn advance(&self, phase: Phase) {
         self.state.send_modify(|state| state.phase = state.phase.max(phase));
     }
 
     /// Ends once a shutdown was asked for, and the last analysis is over.
-    pub async fn drain(&self, patience: Option<Duration>) {
+    pub async fn drain(&self, timeout: Option<Duration>) {
         until(&self.state, |state| state.phase != Phase::Serving).await;
         let running = self.state.borrow().running;
         log(&format!("Shutting down; analyses still running: {running}"));
         let idle = || until(&self.state, |state| state.running == 0);
-        _ = tokio::time::timeout(patience.unwrap_or(Duration::MAX), idle()).await;
+        _ = tokio::time::timeout(timeout.unwrap_or(Duration::MAX), idle()).await;
         self.advance(Phase::Abandoning);
         idle().await;
     }
@@ -81,6 +82,6 @@ impl Drop for Slot {
 }
 
 async fn until(state: &watch::Sender<State>, holds: fn(&State) -> bool) {
-    // It fails only once there is no sender.
+    // Waiting fails only once every sender is gone, and `state` is one.
     _ = state.subscribe().wait_for(holds).await;
 }

@@ -1,5 +1,6 @@
-//! Analyses over HTTP. A request is not trusted: [`access`] decides who may send one, [`path_policy`] what
-//! it may name, and it runs in a [`worker`] process that the kernel holds to a [`sandbox`].
+//! Analyses over HTTP. A request is not trusted: [`access`] decides who may send one,
+//! [`path_policy`] what it may name, and it runs in a [`worker`] process that the kernel holds to a
+//! [`sandbox`].
 
 mod access;
 mod admission;
@@ -34,9 +35,9 @@ use worker::Setup;
 pub use worker::{WORKER, work};
 
 /// How long a finished server waits for clients to take their replies.
-const FAREWELL: Duration = Duration::from_secs(10);
+const REPLY_TIMEOUT: Duration = Duration::from_secs(10);
 
-/// For a client that starts the server itself, with a command line that the user cannot change.
+/// Sets the root when a client starts the server with a command line that the user cannot change.
 const ROOT_VARIABLE: &str = "CORETRACE_SERVE_ROOT";
 
 struct Server {
@@ -82,7 +83,7 @@ async fn listen(address: SocketAddr, server: Arc<Server>) -> Result<()> {
     let listener = TcpListener::bind(address).await.map_err(|error| {
         anyhow!("cannot listen on {address}: {error}; choose another port, or 0 for any")
     })?;
-    heed_signals(Arc::clone(&server))?;
+    handle_signals(Arc::clone(&server))?;
     if let Some(warning) = sandbox::shortfall() {
         log(&format!("warning: {warning}"));
     }
@@ -96,12 +97,12 @@ async fn listen(address: SocketAddr, server: Arc<Server>) -> Result<()> {
     // The port stays open meanwhile, so that a late client is told why it is refused.
     server.admission.drain(server.shutdown_timeout).await;
     _ = close.send(());
-    _ = timeout(FAREWELL, serving).await;
+    _ = timeout(REPLY_TIMEOUT, serving).await;
     Ok(())
 }
 
-/// The first drains, and the second stops waiting.
-fn heed_signals(server: Arc<Server>) -> io::Result<()> {
+/// Makes the first SIGINT or SIGTERM drain the server, and the second stop the running analyses.
+fn handle_signals(server: Arc<Server>) -> io::Result<()> {
     let mut interrupts = signal(SignalKind::interrupt())?;
     let mut terminations = signal(SignalKind::terminate())?;
     tokio::spawn(async move {
@@ -116,7 +117,8 @@ fn heed_signals(server: Arc<Server>) -> io::Result<()> {
     Ok(())
 }
 
-/// Whoever started the server may have stopped reading.
+/// Writes a line to standard error. Failure is ignored, since whoever started the server may have
+/// stopped reading.
 fn log(line: &str) {
     _ = io::stderr().write_all((printable(line) + "\n").as_bytes());
 }

@@ -12,7 +12,7 @@ use super::{ROOT_VARIABLE, sandbox};
 use crate::analysis::Sources;
 use crate::config::{Commands, Config, Document, TOOLS, keys};
 
-/// Its paths are free of symbolic links.
+/// The files that requests may name. All these paths are free of symbolic links.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct PathPolicy {
     pub root: PathBuf,
@@ -22,7 +22,7 @@ pub struct PathPolicy {
 }
 
 impl PathPolicy {
-    /// `config` is the server's own.
+    /// Builds the policy from the server's own config, never from a request's.
     pub fn new(root: PathBuf, config: &Config) -> PathPolicy {
         let installed = sandbox::installed(config);
         PathPolicy { root, installed, allows_dynamic: config.server.allows_dynamic }
@@ -47,11 +47,12 @@ impl PathPolicy {
         )
     }
 
-    /// No param sets a tool's key, so a config file is the only way to.
+    /// Refuses a request's config file that sets a tool's keys. Params need no such check, since
+    /// none names one.
     pub fn check_config_file(Document { json, .. }: &Document) -> Result<(), Refusal> {
         // Every key but the timeout chooses the tool's program or changes its command line.
         let guarded = keys::OF_EACH_TOOL.iter().filter(|key| !key.is(keys::TOOL_TIMEOUT));
-        // Sample configs spell out their defaults.
+        // Sample configs spell out their defaults, so an empty value counts as unset.
         let is_set = |value: &Value| ![json!(null), json!(""), json!([])].contains(value);
         for (tool, section) in json[TOOLS].as_object().into_iter().flatten() {
             if let Some(key) = guarded.clone().find(|key| is_set(&section[key.name])) {
@@ -92,11 +93,13 @@ impl PathPolicy {
         sources.units.iter().try_for_each(|unit| self.check_flags(unit))
     }
 
-    /// A unit keeps only the flags that change how it parses, so none of them loads or writes.
+    /// Checks the paths in a unit's flags. The flags only change how it parses, so none loads code
+    /// or writes.
     fn check_flags(&self, Unit { directory, flags, .. }: &Unit) -> Result<(), Refusal> {
         self.check_path(directory)?;
         for flag in flags {
-            // It was not expanded, so a tool would take its flags unfiltered.
+            // A response file that is still here could not be expanded, so a tool would get its
+            // flags unfiltered.
             if let Some(name) = flag.strip_prefix('@') {
                 self.check_path(&directory.join(name))?;
                 let reason = format!("cannot read the response file {name}; build the project");
@@ -115,7 +118,8 @@ impl PathPolicy {
     }
 }
 
-/// Follows links in the part that exists. `None` for a link to nothing, or a `..` out of nothing.
+/// Follows links in the part of `path` that exists. Returns `None` for a dangling link, and for a
+/// `..` in the part that does not exist.
 fn resolve(path: &Path) -> Option<PathBuf> {
     let existing = path.ancestors().find(|it| it.symlink_metadata().is_ok())?;
     let mut rest = path.strip_prefix(existing).ok()?.components();

@@ -43,7 +43,7 @@ pub enum Code {
 }
 
 impl Code {
-    /// An error is given with its causes.
+    /// Makes a refusal with this code. If `reason` is an error, the message includes its causes.
     pub fn because(self, reason: impl Display) -> Refusal {
         Refusal { code: self, message: format!("{reason:#}") }
     }
@@ -85,7 +85,7 @@ impl Call {
         self.0.get("id")
     }
 
-    /// Of the one method that there is.
+    /// Checks the envelope, and returns the params of `run_analysis`, which is the only method.
     pub fn params(&self) -> Result<Value, Refusal> {
         let expected = [
             ("proto", PROTOCOL, Code::UnsupportedProtocol),

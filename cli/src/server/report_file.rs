@@ -9,15 +9,15 @@ use serde_json::Value;
 
 use super::path_policy::PathPolicy;
 
-/// A report quotes the request, so it must not get a name that some program obeys. Those are too
-/// many to list, as `CMakeLists.txt` and `package.json` show, so the name must say what it is.
+/// A report quotes the request, so it must not get a name that some program reads as instructions.
+/// Such names, like `CMakeLists.txt`, are too many to list, so a report's name must say what it is.
 fn is_named_as_report(path: &Path) -> bool {
     let name = path.file_name().unwrap_or_default().to_string_lossy().to_lowercase();
     let is_data = name.ends_with(".json") || name.ends_with(".txt");
     name.ends_with(".sarif") || is_data && (name.contains("report") || name.contains("sarif"))
 }
 
-/// Returns where `path` leads.
+/// Checks that a request may write `path`, and returns it with its links resolved.
 pub fn check(path: &Path, paths: &PathPolicy) -> Result<PathBuf> {
     let real = paths.inside(path).with_context(|| paths.outside(path))?;
     let below_root = real.strip_prefix(&paths.root)?;

@@ -38,8 +38,8 @@ pub fn of(report: &Report, sources: &Sources, format: Format, warnings: &[String
     result
 }
 
-/// The GUI reads only these, and takes findings from any SARIF in them. So each tool has its run
-/// here, once: that replaces any SARIF that it printed itself.
+/// Lists what a tool printed. The GUI reads only these lists, and takes findings from any SARIF in
+/// them, so each ends with the tool's run, which replaces any SARIF that the tool printed itself.
 fn outputs(run: &ToolRun, log: Value) -> Value {
     let printed = run.output.iter().map(|output| {
         let parsed = serde_json::from_str(&output.text).ok();

@@ -52,7 +52,7 @@ async fn api(State(server): Shared, request: Request) -> Result<Response, Refusa
 async fn body(request: Request, limit: Option<u64>) -> Result<Bytes, Refusal> {
     let headers = request.headers();
     let header = |name| headers.get(name).and_then(|value| value.to_str().ok());
-    // Any page may post the other types without asking first.
+    // A browser lets any page post the other media types without a preflight.
     let media_type = header(header::CONTENT_TYPE).and_then(|value| value.split(';').next());
     if !media_type.is_some_and(|it| it.trim().eq_ignore_ascii_case("application/json")) {
         return Err(Code::UnsupportedMediaType.because("Content-Type must be application/json"));

@@ -1,4 +1,4 @@
-//! Has the kernel keep a worker, and every tool that it starts, to the files within reach. No check
+//! Has the kernel confine a worker, and every tool that it starts, to the path policy. No check
 //! of ours could follow all that a compiler opens.
 
 use std::collections::BTreeSet;
@@ -16,7 +16,8 @@ use super::path_policy::PathPolicy;
 use crate::config::{Config, Descriptor};
 use crate::{embedded_assets, tools};
 
-/// The first that also covers truncating. An older kernel enforces what it knows.
+/// This is the first Landlock version that covers truncating. An older kernel enforces what it
+/// knows.
 const LANDLOCK: ABI = ABI::V3;
 
 #[rustfmt::skip]
@@ -27,20 +28,20 @@ const SYSTEM: &[&str] = &[
     "/etc/os-release", "/etc/python3", "/etc/redhat-release",
 ];
 
-/// What programs need beside their `bin`. All of its parent could be somebody's home.
+/// The parts of a prefix that its programs need. The whole prefix could be somebody's home folder.
 #[rustfmt::skip]
 const OF_A_PREFIX: &[&str] = &[
     "bin", "include", "lib", "lib64", "libexec", "pyvenv.cfg", "share/Cppcheck", "share/coretrace",
     "share/cppcheck",
 ];
 
-/// Each lists places of programs, libraries or headers.
+/// The environment variables that list folders of programs, libraries or headers.
 #[rustfmt::skip]
 const SEARCH_PATHS: &[&str] = &[
     "PATH", "LD_LIBRARY_PATH", "LIBCLANG_PATH", "CPATH", "C_INCLUDE_PATH", "CPLUS_INCLUDE_PATH",
 ];
 
-/// What this kernel's Landlock cannot keep a request from, as a warning.
+/// Returns a warning if this kernel's Landlock cannot fully confine a request.
 pub fn shortfall() -> Option<&'static str> {
     if !enforces(ABI::V1) {
         Some("this kernel has no Landlock, so a request can read and write any file that you can")
@@ -59,7 +60,7 @@ fn enforces(version: ABI) -> bool {
     ruleset.handle_access(AccessFs::from_all(version)).and_then(Ruleset::create).is_ok()
 }
 
-/// For this thread and all that it starts. The temporary folder must be the worker's own.
+/// Confines this thread and all that it starts. The temporary folder must be the worker's own.
 pub fn enter(paths: &PathPolicy) -> Result<()> {
     let (all, read_and_run) = (AccessFs::from_all(LANDLOCK), AccessFs::from_read(LANDLOCK));
     let mut ruleset = Ruleset::default()
@@ -111,7 +112,7 @@ pub fn installed(config: &Config) -> Vec<PathBuf> {
     Vec::from_iter(BTreeSet::from_iter(all.iter().filter_map(|path| path.canonicalize().ok())))
 }
 
-/// Of a `bin` or `lib` folder, or of a file in one.
+/// Returns the installation prefix of a `bin` or `lib` folder, or of a file in one.
 fn prefix(path: &Path) -> Option<&Path> {
     let is_part = |folder: &&Path| ["bin", "lib", "lib64"].iter().any(|it| folder.ends_with(it));
     path.ancestors().take(2).find(is_part)?.parent()

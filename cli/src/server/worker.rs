@@ -1,5 +1,5 @@
-//! The process that serves one request. It reads an [`WorkOrder`], prints the answer, and ends early,
-//! with its tools, if its standard input closes.
+//! The process that serves one request. It reads a [`WorkOrder`], prints the answer, and ends
+//! early, with its tools, if its standard input closes.
 
 use std::num::NonZero;
 use std::path::PathBuf;
@@ -19,7 +19,7 @@ use crate::config::{Commands, Document, Key, Policy, TOOLS, keys};
 use crate::load::Loaded;
 use crate::process;
 
-/// The hidden subcommand.
+/// The hidden subcommand by which this program serves one request for itself.
 pub const WORKER: &str = "serve-request";
 
 /// Besides `tools`, all that a request takes from the server's own config.
@@ -31,7 +31,7 @@ pub struct WorkOrder {
     pub params: Value,
 }
 
-/// What is the same for every request.
+/// The part of a work order that is the same for every request.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Setup {
     pub paths: PathPolicy,
@@ -70,7 +70,7 @@ pub fn work() -> Result<()> {
         std::process::exit(1);
     });
     let _sweep = process::Sweep::begin();
-    // The sandbox hides the files that tell.
+    // The cores are counted first, because the sandbox hides the cgroup files that limit them.
     let cores = thread::available_parallelism().map_or(1, NonZero::get);
     sandbox::enter(&setup.paths).context("cannot enter the sandbox")?;
     Ok(serde_json::to_writer(io::stdout(), &answer(&params, &setup, cores))?)
@@ -83,7 +83,7 @@ fn answer(params: &Value, setup: &Setup, cores: usize) -> Result<Answer, Refusal
     // A reply holds every tool's output.
     config.is_verbose = true;
     config.jobs = if config.jobs == 0 { cores } else { config.jobs.min(cores) };
-    // One request could plant results in a cache for the next.
+    // The cache is off, because one request could plant results in it for the next.
     if config.cache_dir.take().is_some() {
         warnings.push(format!("no effect here: {}", keys::CACHE_DIR.dotted()));
     }

@@ -12,12 +12,12 @@ use super::{Job, Tool};
 use crate::process::Finished;
 
 pub const NAME: &str = "clang-tidy";
-/// Recent versions have no checks of their own accord.
+/// Recent versions of clang-tidy enable no checks by default.
 const DEFAULT_CHECKS: &str = "--config={Checks: 'clang-analyzer-*'}";
 const COMPILE_ERROR: &str = "clang-diagnostic-error";
 
-/// It gives no CWEs, and without them no other tool's finding merges with its own. Each row is the
-/// end of a check's name, words of its message, and the CWE.
+/// clang-tidy gives no CWEs, and without them no other tool's finding merges with its own. Each row
+/// is the end of a check's name, words of its message, and the CWE.
 const CWES: [(&str, &str, u32); 10] = [
     ("core.NullDereference", "", 476),
     ("core.DivideZero", "", 369),
@@ -75,11 +75,11 @@ fn check(job: &Job, unit: &Unit) -> ToolRun {
 }
 
 pub(super) fn read(job: &Job, file: &Path, finished: &Finished) -> Result<ToolRun> {
-    // It then goes on without that file's checks.
+    // After such an error, clang-tidy goes on without that file's checks.
     let is_unread = ["Error parsing ", "Can't read "].iter().any(|it| finished.stderr.contains(it));
     ensure!(!is_unread, "could not read its configuration");
     let (found, is_whole) = diagnostics(job, &finished.stdout);
-    // 1 is for errors, be they findings or its own.
+    // Status 1 stands both for findings of severity error and for clang-tidy's own errors.
     let is_explained = found.iter().any(|it| it.severity == Severity::Error);
     ensure!(is_explained || finished.ending.is_success(), finished.ending.describe());
     let is_silent = finished.stdout.trim().is_empty() && finished.stderr.lines().all(is_tally);
@@ -87,14 +87,14 @@ pub(super) fn read(job: &Job, file: &Path, finished: &Finished) -> Result<ToolRu
     Ok(ToolRun { is_uninterpreted, ..run_of(file, NAME, found, |it| it.rule_id == COMPILE_ERROR) })
 }
 
-/// All that a clean run prints is about what it left out.
+/// Whether the line only counts suppressed warnings, which is all that a clean run prints.
 fn is_tally(line: &str) -> bool {
     line.trim().is_empty()
         || line.ends_with(" generated.")
         || ["Suppressed ", "Use -"].iter().any(|start| line.starts_with(start))
 }
 
-/// Also says whether each line that starts like a finding was one.
+/// Parses the findings, and says whether each line that starts like a finding was one.
 fn diagnostics(job: &Job, text: &str) -> (Vec<Diagnostic>, bool) {
     let (mut found, mut is_whole) = (Vec::<Diagnostic>::new(), true);
     let placeless = |line| {
@@ -124,7 +124,7 @@ fn diagnostics(job: &Job, text: &str) -> (Vec<Diagnostic>, bool) {
 
 fn diagnostic(job: &Job, location: Location, kind: &str, text: &str) -> Option<Diagnostic> {
     let (message, checks) = text.strip_suffix(']')?.rsplit_once(" [")?;
-    // Aliases follow, and `-warnings-as-errors`.
+    // The first name is the check's own. Its aliases and `-warnings-as-errors` follow.
     let check = checks.split(',').next()?;
     let severity = match kind {
         "error" => Severity::Error,

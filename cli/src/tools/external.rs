@@ -58,7 +58,7 @@ impl Job<'_> {
         ToolRun { units: files.len(), has_unlisted_rules: true, output: finished.output(), ..run }
     }
 
-    /// `what` follows the tool's name.
+    /// Makes a run that failed on `files`. `what` is a phrase that follows the tool's name.
     pub fn failed(&self, files: &[&Path], what: &str, details: Vec<String>) -> ToolRun {
         let reason = format!("was not analyzed: {} {what}", self.name);
         let failure = |file: &&Path| Failure {
@@ -102,7 +102,7 @@ impl Job<'_> {
 
     /// Splits `FILE:LINE:COLUMN: KIND: TEXT`, which is how compilers write.
     pub fn compiler_line<'t>(&self, line: &'t str) -> Option<(Location, &'t str, &'t str)> {
-        // Quoted source is indented.
+        // A line that starts with a space is quoted source, and must not match.
         static FORM: LazyLock<Regex> = LazyLock::new(|| {
             Regex::new(r"^([^\s].*?):(\d+):(\d+): ([a-z]+): (.*)$").expect("a valid pattern")
         });
@@ -117,14 +117,15 @@ fn quote(finished: &Finished) -> Vec<String> {
     lines.take(QUOTED_LINES).map(str::to_owned).collect()
 }
 
-/// All the runs of a log as one. Relative paths start at `folder`.
+/// Joins all the runs of a SARIF log into one. Relative paths start at `folder`.
 pub fn read_sarif(log: &str, tool: &str, folder: &Path) -> Result<ToolRun> {
     let runs = sarif::read_as(log.as_bytes(), tool, folder).context("did not print SARIF")?;
     let Some(run) = runs.into_iter().reduce(join) else { bail!("printed SARIF with no run in it") };
     Ok(run)
 }
 
-/// Of `found`, those that `is_fatal` picks say that the tool gave up on `file`.
+/// Makes a run of `found`. The diagnostics that `is_fatal` picks mean that the tool gave up on
+/// `file`.
 pub fn run_of(
     file: &Path,
     tool: &str,

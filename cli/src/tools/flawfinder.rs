@@ -11,11 +11,11 @@ pub struct Flawfinder;
 impl Tool for Flawfinder {
     fn run(&self, job: &Job) -> Result<ToolRun> {
         Ok(job.each(&job.files(), |&file| {
-            // Left to itself it skips a link, and reports nothing.
+            // Without `--allowlink`, flawfinder skips a link and reports nothing.
             let mut command = job.command(["--sarif", "--allowlink"]);
             job.call(command.env("PYTHONUTF8", "1").arg(file), &[file], &[0], |finished| {
                 let mut run = read_sarif(&finished.stdout, job.name, &job.folders.current)?;
-                // Its URIs are unescaped paths, and it reads no other file.
+                // Flawfinder's URIs are unescaped paths, and it reads no file but this one.
                 for finding in &mut run.findings {
                     finding.diagnostic.location.file = file.to_owned();
                 }

@@ -14,11 +14,11 @@ use crate::process::Scratch;
 const ANALYSES: [&str; 3] =
     ["-a=upa,dfa,pcmp,poa,nullity,fca", "-d=congruence", "--partitioning=return"];
 
-/// Each comes before the quoted name of an entry point that the unit does not define.
+/// IKOS prints one of these before the quoted name of an entry point that the unit does not define.
 const NO_ENTRY_POINT: [&str; 2] =
     ["could not find function", "missing implementation for function"];
 
-/// As an entry point, every function that the unit defines.
+/// As an entry point, this stands for every function that the unit defines.
 const EVERY_FUNCTION: &str = "*";
 
 pub struct Ikos<'a> {
@@ -26,8 +26,8 @@ pub struct Ikos<'a> {
 }
 
 impl Tool for Ikos<'_> {
-    /// It compiles with an old clang of its own, and takes no `-std`, `-U` or forced include. So it
-    /// fails on many correct units, and merely installing it must not fail a group's run.
+    /// IKOS compiles with an old clang of its own, and takes no `-std`, `-U` or forced include. So
+    /// it fails on many correct units, and merely installing it must not fail a group's run.
     fn runs_with_group(&self) -> bool {
         false
     }
@@ -40,7 +40,7 @@ impl Tool for Ikos<'_> {
     }
 }
 
-/// It stops at an entry point that is in another unit, so it is run again without that one.
+/// IKOS stops at an entry point that is in another unit, so it is run again without that one.
 fn check(job: &Job, unit: &Unit, entry_points: &[String], stem: &Path) -> ToolRun {
     let is_cxx = Language::of_unit(unit) == Language::Cxx;
     let symbol = |name: &String| if is_cxx { mangled(name) } else { name.clone() };
@@ -80,7 +80,7 @@ fn start_at(entry_points: &str, job: &Job, unit: &Unit, stem: &Path) -> ToolRun 
     })
 }
 
-/// It writes each message as the value of an XML attribute.
+/// Undoes the quoting of a message, which IKOS writes as the value of an XML attribute.
 fn unquoted(message: &str) -> String {
     const ENTITIES: [(&str, &str); 6] = [
         ("&lt;", "<"),
@@ -95,7 +95,7 @@ fn unquoted(message: &str) -> String {
     ENTITIES.iter().fold(text, |text, (entity, plain)| text.replace(entity, plain))
 }
 
-/// As a function without parameters. For any other, the user gives the symbol.
+/// Mangles `name` as a function without parameters. For any other, the user gives the symbol.
 fn mangled(name: &str) -> String {
     let parts: String = name.split("::").map(|part| format!("{}{part}", part.len())).collect();
     match name {

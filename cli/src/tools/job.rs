@@ -23,13 +23,13 @@ pub struct Job<'a> {
     /// The Python inputs, if it reads Python.
     pub scripts: Vec<PathBuf>,
     pub headers: Headers,
-    /// Its executable; empty for a built-in tool.
+    /// The tool's executable, which is empty for a built-in tool.
     pub program: PathBuf,
     pub tally: &'a Tally<'a>,
 }
 
 impl Job<'_> {
-    /// Every input, once.
+    /// Lists every input file once.
     pub fn files(&self) -> Vec<&Path> {
         let of_units = self.units.iter().map(|unit| &unit.file);
         let mut files: Vec<_> = of_units.chain(&self.scripts).map(PathBuf::as_path).collect();

@@ -16,7 +16,8 @@ use super::Language;
 use crate::config::Policy;
 use crate::process::{self, Ending, Finished};
 
-/// Portable code tests their macros. Freestanding, they are clang's own and serve any target.
+/// This source includes the headers whose macros portable code tests. In freestanding mode they are
+/// clang's own, and serve any target.
 const LIMITS: &str = "\
 #pragma push_macro(\"__STDC_HOSTED__\")
 #undef __STDC_HOSTED__
@@ -27,7 +28,7 @@ const LIMITS: &str = "\
 #pragma pop_macro(\"__STDC_HOSTED__\")
 ";
 
-/// Its errors follow the tool's name.
+/// Runs clang's preprocessor for a tool. Each error is a phrase that follows the tool's name.
 pub struct Preprocessor<'a> {
     folders: &'a Folders,
     policy: &'a Policy,
@@ -52,7 +53,8 @@ impl<'a> Preprocessor<'a> {
     pub fn predefined_macros(&self, unit: &Unit, folder: &Path) -> Result<PathBuf> {
         let (source, header) = (folder.join("limits"), folder.join("predefined.h"));
         fs::write(&source, LIMITS).context("needs a temporary file")?;
-        // The guards of the project's headers would hide those from the tool.
+        // Flags with paths are left out, as a forced include's guard would hide that header from
+        // the tool.
         let flags = unit.flags.iter().filter(|flag| input::path_in_flag(flag).is_none());
         let mut command = self.command(unit)?;
         command.args(flags).args(["-w", "-E", "-dM", "-o"]).args([&header, &source]);
@@ -66,7 +68,7 @@ impl<'a> Preprocessor<'a> {
         Ok(header)
     }
 
-    /// The unit's source and headers, but for the system's. `None` if clang cannot tell.
+    /// Lists the unit's source and its non-system headers, or returns `None` if clang cannot tell.
     pub fn included_files(&self, unit: &Unit) -> Result<Option<Vec<PathBuf>>> {
         let Finished { stdout, .. } = self.preprocess(unit, &unit.file, &["-MM", "-MG"])?;
         let files = dependencies::parse(&stdout, self.directory(unit));
@@ -79,7 +81,7 @@ impl<'a> Preprocessor<'a> {
     pub fn expanded(&self, unit: &Unit, file: &Path) -> Result<String> {
         let options = ["-E", "-dD", "-dI", "-MMD", "-MF/dev/null", "-Xclang", "-MG"];
         let Finished { ending, stdout, stderr } = self.preprocess(unit, file, &options)?;
-        // After an `#error` it goes on, and the tool will report that itself.
+        // Clang goes on after an `#error`, which the tool will report itself.
         let said = stderr.lines().next().unwrap_or_default();
         ensure!(
             matches!(ending, Ending::Exited(0 | 1)) && !stdout.is_empty(),
@@ -95,7 +97,7 @@ impl<'a> Preprocessor<'a> {
         self.run(command.args(options))
     }
 
-    /// A database may name a build folder that is gone.
+    /// Returns the folder to run clang in. A database may name a build folder that is gone.
     fn directory<'b>(&'b self, unit: &'b Unit) -> &'b Path {
         if unit.directory.is_dir() { &unit.directory } else { &self.folders.current }
     }

@@ -11,10 +11,10 @@ use super::external::{read_sarif, unparsed};
 use super::{Job, Language, Tool};
 
 const PROJECT_MARKS: [&str; 4] = ["pyproject.toml", "setup.py", "setup.cfg", ".git"];
-/// Its walk of a project leaves these out.
+/// The analyzer leaves these folders out when it walks a project.
 const SKIPPED_FOLDERS: [&str; 6] =
     ["__pycache__", "build", "dist", "node_modules", "site-packages", "venv"];
-/// It reports a file that it could not read as a mere note.
+/// The analyzer reports a file that it could not read as a mere note with this rule id.
 const UNREADABLE: &str = "syntax-error";
 
 pub struct PythonAnalyzer;
@@ -36,7 +36,7 @@ impl Tool for PythonAnalyzer {
             job.call(command.arg(target), scripts, &[0, 1], |finished| {
                 let mut run = read_sarif(&escape_uris(&finished.stdout)?, job.name, target)?;
                 if scripts.contains(target) {
-                    // It reads no other file, and names this one by where its links lead.
+                    // The analyzer read only this file, but names it by where its links lead.
                     for finding in &mut run.findings {
                         finding.diagnostic.location.file = target.to_path_buf();
                     }
@@ -66,7 +66,7 @@ fn is_walked(script: &Path, project: &Path) -> bool {
     !script.ancestors().take_while(|path| *path != project).any(is_skipped)
 }
 
-/// It writes paths where URIs belong.
+/// Escapes the log's URIs, since the analyzer writes plain paths in their place.
 fn escape_uris(log: &str) -> Result<String> {
     let mut log: Value = serde_json::from_str(log).context("did not print SARIF")?;
     let results = log.pointer_mut("/runs/0/results").and_then(Value::as_array_mut);

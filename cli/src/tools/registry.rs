@@ -1,5 +1,5 @@
-//! The table of tools. It is the only place in `tools` that sees the whole [`Config`], from which it
-//! hands each tool its own options.
+//! The table of tools. It is the only place in `tools` that sees the whole [`Config`], from which
+//! it hands each tool its own options.
 
 use std::env;
 use std::path::{Path, PathBuf};

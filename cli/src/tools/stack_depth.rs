@@ -44,7 +44,8 @@ impl Tool for StackAnalyzer<'_> {
         run.rules = stack.rules.iter().map(|&rule| rule.into()).collect();
         run.units = job.units.len();
 
-        // What libclang has failed on would cost a second timeout, to fail again.
+        // A unit that libclang failed on is skipped, since clang could spend a second timeout on
+        // it.
         let failed = failed_files(&run);
         let units: Vec<_> = job.units.iter().filter(|unit| !failed.contains(&unit.file)).collect();
         let compiled = compile(job, &units, self.analyzer.cache_dir)?;
@@ -64,7 +65,7 @@ impl Tool for StackAnalyzer<'_> {
         run.findings.extend(analysis.diagnostics.drain(..).map(Finding::from));
         run.failures.extend(compiled.failures);
         run.failures.sort();
-        // A unit that failed may have the function.
+        // Unknown names are reported only after a complete run, as a failed unit may define them.
         if run.failures.is_empty() {
             run.warnings.extend(unknown_names(&analysis, stack));
         }
@@ -133,7 +134,7 @@ fn failed_files(run: &ToolRun) -> BTreeSet<PathBuf> {
 struct Compilation {
     program: Program,
     failures: Vec<Failure>,
-    /// Those that were read, but for the system's.
+    /// The files that clang read, without the system's headers.
     files: BTreeSet<PathBuf>,
     cache_hits: usize,
 }
@@ -149,7 +150,7 @@ fn compile(job: &Job, units: &[&Unit], cache_dir: Option<&Path>) -> Result<Compi
     };
     let run_clang = |command: &mut Command| run_clang(command, job);
     let compiler = Compiler::new(&clang, &run_clang, cache_dir)?;
-    // Each unit is joined as it ends, so that what headers give them all is held once.
+    // Each unit is merged as it ends, so that the functions from shared headers are held once.
     let whole = Mutex::new(Compilation::default());
     job.tally.add(0, units.len());
     units.par_iter().with_max_len(1).enumerate().try_for_each(|(number, unit)| {

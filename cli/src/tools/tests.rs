@@ -55,7 +55,7 @@ impl Printer {
         all.iter().map(one).collect()
     }
 
-    /// `None` if the run is incomplete.
+    /// Reads the findings back, or returns `None` if the run is incomplete.
     fn read(self, text: &str) -> Option<Vec<Said>> {
         thread_local! {
             static CONFIG: Config =

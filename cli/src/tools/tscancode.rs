@@ -7,7 +7,7 @@ use super::preprocessor::Preprocessor;
 use super::{Job, Tool};
 use crate::process::Finished;
 
-/// How its lines of progress start.
+/// TscanCode's lines of progress start with one of these words.
 const PROGRESS: [&str; 4] = ["Analyzing", "Checking", "Preprocess", "Start"];
 
 pub struct Tscancode;

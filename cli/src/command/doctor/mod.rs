@@ -35,7 +35,7 @@ impl Report {
         self.line("note", text);
     }
 
-    /// The text names the fix.
+    /// Reports a problem. The text must name the fix.
     fn problem(&mut self, text: impl Display) {
         self.problems += 1;
         self.line("PROBLEM", text);
@@ -44,7 +44,9 @@ impl Report {
 
 pub fn run() -> Result<ExitCode> {
     let mut report = Report::default();
-    system::obstacles().into_iter().for_each(|obstacle| report.problem(obstacle));
+    for obstacle in system::obstacles() {
+        report.problem(obstacle);
+    }
     match embedded_assets::environment() {
         Ok(environment) => examine(&environment, &mut report),
         Err(error) => report.problem(error),
@@ -79,7 +81,7 @@ fn check_files(environment: &Environment, report: &mut Report) {
     let prefix = &environment.prefix;
     report.ok(format_args!("CoreTrace {} in '{}'", env!("CARGO_PKG_VERSION"), prefix.display()));
     let majors: Vec<_> = environment.plugin_majors().iter().map(u32::to_string).collect();
-    // Having none is reported with the clang that needs one.
+    // Having no plugin is reported later, with the clang that needs one.
     if !majors.is_empty() {
         report.ok(format_args!("plugins for LLVM {}", majors.join(", ")));
     }
@@ -130,7 +132,7 @@ fn usable_clangs(environment: &Environment, report: &mut Report) -> Vec<Found> {
             continue;
         }
         report.ok(describe(&clang));
-        // `CT_CLANG` settles which one matters.
+        // When `CT_CLANG` is set, only the clang that it names is worth a probe.
         if environment.clang.is_none() {
             usable.push(clang);
         }

@@ -11,7 +11,7 @@ use coretrace_driver_shim::standalone::Build;
 use coretrace_driver_shim::survey::Found;
 use coretrace_driver_shim::{Action, Driver, Environment, plan};
 
-/// Each overflows a block on line 4 when it is given an argument.
+/// Each of these programs overflows a block on line 4 when it is given an argument.
 const SOURCES: [(&str, &str); 2] = [
     (
         "probe.c",
@@ -35,14 +35,15 @@ const SOURCES: [(&str, &str); 2] = [
 
 const REINSTALL: &str = "build CoreTrace again with this LLVM's headers, and run 'make install'";
 
-/// Enough of a tool's output to show the cause.
+/// This many lines of a tool's output are enough to show the cause.
 const LINES_SHOWN: usize = 6;
 
 pub fn try_out(clang: &Found, environment: &Environment) -> Result<()> {
-    let no_room = |error| anyhow!("cannot write a probe: {error}; set TMPDIR to a writable folder");
-    let folder = tempfile::tempdir().map_err(no_room)?;
+    let cannot_write =
+        |error| anyhow!("cannot write a probe: {error}; set TMPDIR to a writable folder");
+    let folder = tempfile::tempdir().map_err(cannot_write)?;
     for (name, text) in SOURCES {
-        fs::write(folder.path().join(name), text).map_err(no_room)?;
+        fs::write(folder.path().join(name), text).map_err(cannot_write)?;
     }
     let environment = Environment { clang: Some(clang.path.clone()), ..environment.clone() };
     let probe = Probe { folder: folder.path(), environment };
@@ -89,7 +90,8 @@ impl Probe<'_> {
         }
     }
 
-    /// Without the user's settings, which may send reports elsewhere or turn them off.
+    /// Runs the probe without the user's settings, which may send reports elsewhere or turn them
+    /// off.
     fn program(&self) -> Command {
         let mut program = Command::new(self.folder.join("probe"));
         for (name, _) in env::vars_os() {

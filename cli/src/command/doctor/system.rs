@@ -4,10 +4,11 @@ use std::fs;
 
 use rustix::process::{Resource, getrlimit};
 
-/// The shadow alone: an eighth of the address space. The probe finds limits that are barely higher.
+/// The size of the shadow alone, an eighth of the address space. The probe catches limits that are
+/// barely higher.
 const RESERVED: u64 = 1 << 44;
 
-/// Each with its fix.
+/// Lists what would keep a checked program from running, each with its fix.
 pub fn obstacles() -> Vec<String> {
     let mut found = Vec::new();
     if fs::read("/proc/self/maps").is_err() {

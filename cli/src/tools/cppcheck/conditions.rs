@@ -1,8 +1,8 @@
 //! Makes a tool that reads no system header take the branches of `#if` that the compiler takes.
 //!
 //! The tool gets only the macros that the project's conditions ask about. With all of them, it
-//! would see the C library's internals in place of the names that it knows. Each macro is
-//! defined in a stub of the header that brought it, so a test before the `#include` does not see it.
+//! would see the C library's internals in place of the names that it knows. Each macro is defined
+//! in a stub of the header that brought it, so a test before the `#include` does not see it.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt::Write;
@@ -25,7 +25,7 @@ const OPERATORS: &[&str] = &[
     "__has_include_next", "__has_warning", "__is_identifier",
 ];
 
-/// The one operator that cppcheck has too. It looks only in the folders that it is given.
+/// This is the one operator that cppcheck has too. It looks only in the folders that it is given.
 const HAS_INCLUDE: &str = "__has_include";
 
 /// Starts each line of clang's answers, and the names of the macros that hold them.
@@ -49,7 +49,7 @@ patterns! {
 }
 
 pub struct Answers {
-    /// To be read before the source.
+    /// The tool must read this header before the source.
     pub header: PathBuf,
     /// Holds a file for each header that defines a needed macro, or that `__has_include` must find.
     pub stubs: PathBuf,
@@ -68,23 +68,23 @@ pub fn answer(
         macros.system.remove(name);
     }
     let files = preprocessor.included_files(unit)?.unwrap_or_else(|| vec![unit.file.clone()]);
-    let questions = Questions::new(&files, &macros);
+    let conditions = Conditions::new(&files, &macros);
 
     let searched = Vec::from_iter(preprocessor_flags(unit));
     let searched = Vec::from_iter(searched.iter().filter_map(|flag| flag.strip_prefix("-I")));
-    // The tool would read the real header, and miss what that gets from the system's.
+    // A stub that the project's folders hide is useless, as the tool would read the real header.
     let is_hidden = |name| searched.iter().any(|folder| Path::new(folder).join(name).exists());
     let (mut header, mut stub_texts) = (String::new(), BTreeMap::<_, String>::new());
-    for (name, line) in questions.definitions(&macros) {
+    for (name, line) in conditions.definitions(&macros) {
         match macros.headers[name].as_ref().filter(|&it| can_be_stub(it) && !is_hidden(it)) {
             Some(stub) => stub_texts.entry(stub.clone()).or_default().push_str(&line),
             None => header += &line,
         }
     }
-    let asked = |operator: &&str| questions.mentioned.contains(*operator);
+    let asked = |operator: &&str| conditions.mentioned.contains(*operator);
     let operators = Vec::from_iter(OPERATORS.iter().copied().chain([HAS_INCLUDE]).filter(asked));
     if !operators.is_empty() {
-        let uses = operators.iter().map(|&it| (it, questions.operands(it, &macros)));
+        let uses = operators.iter().map(|&it| (it, conditions.operands(it, &macros)));
         for (operator, values) in evaluate(uses.collect(), unit, preprocessor, folder)? {
             header += &imitation(operator, &values);
             for (operand, _) in values.iter().filter(|it| operator == HAS_INCLUDE && it.1 != "0") {
@@ -104,13 +104,13 @@ pub fn answer(
     Ok(answers)
 }
 
-/// For each name, what follows it in its definition.
+/// The macros of a unit, each with the text that follows its name in its definition.
 #[derive(Default)]
 struct Macros {
-    /// Those that only system headers define, and that they leave defined.
+    /// The macros that system headers define and leave defined.
     system: BTreeMap<String, String>,
     own: BTreeMap<String, String>,
-    /// For each of the system's, the name in the project's `#include` that first brought it.
+    /// For each system macro, the name in the project's `#include` that first brought it.
     headers: BTreeMap<String, Option<String>>,
 }
 
@@ -159,7 +159,7 @@ fn words(text: &str) -> impl Iterator<Item = String> {
 
 /// What the conditions in the project's files ask about.
 #[derive(Default)]
-struct Questions {
+struct Conditions {
     /// The conditions, and the bodies of the macros that they expand.
     texts: Vec<String>,
     mentioned: BTreeSet<String>,
@@ -167,11 +167,11 @@ struct Questions {
     evaluated: BTreeSet<String>,
 }
 
-impl Questions {
-    fn new(files: &[PathBuf], macros: &Macros) -> Questions {
-        let (mut questions, mut pending) = (Questions::default(), Vec::new());
+impl Conditions {
+    fn new(files: &[PathBuf], macros: &Macros) -> Conditions {
+        let (mut conditions, mut pending) = (Conditions::default(), Vec::new());
         let mut defined = BTreeSet::new();
-        // The list has the headers that are missing too.
+        // A file that cannot be read is skipped, since the list includes missing headers.
         for bytes in files.iter().filter_map(|file| fs::read(file).ok()) {
             let text = String::from_utf8_lossy(&bytes).replace('\r', "").replace("\\\n", "");
             let text = LITERAL_OR_COMMENT.replace_all(&text, "$1 ");
@@ -187,15 +187,15 @@ impl Questions {
             |name: &&String| macros.system.contains_key(*name) && !macros.own.contains_key(*name);
         pending.extend(tested.intersection(&defined).filter(has_fallback).cloned());
         while let Some(text) = pending.pop() {
-            questions.mentioned.extend(words(&text));
+            conditions.mentioned.extend(words(&text));
             for name in words(&DEFINED.replace_all(&text, " ")) {
-                if questions.evaluated.insert(name.clone()) {
+                if conditions.evaluated.insert(name.clone()) {
                     pending.extend(macros.bodies(&name).cloned());
                 }
             }
-            questions.texts.push(text);
+            conditions.texts.push(text);
         }
-        questions
+        conditions
     }
 
     /// A macro whose value no condition needs stands for itself, which leaves the code as it is.
@@ -235,7 +235,7 @@ impl Questions {
 /// Each operand of an operator, with its value.
 type Values = Vec<(String, String)>;
 
-/// Asks clang. An operator that it lacks in this language is left out.
+/// Has clang evaluate each use. An operator that clang lacks in this language is left out.
 fn evaluate<'a>(
     uses: Vec<(&'a str, BTreeSet<String>)>,
     unit: &Unit,
@@ -248,7 +248,7 @@ fn evaluate<'a>(
         for (column, operand) in operands.iter().enumerate() {
             let (call, name) =
                 (format!("{operator}({operand})"), format!("{ANSWER}_{row}_{column}"));
-            // These two may stand only in a condition.
+            // The two `__has_include` operators may stand only in a condition.
             let value = if operator.starts_with(HAS_INCLUDE) { "1" } else { &call };
             writeln!(probe, "#if {call}\n{name} {value}\n#endif")?;
         }
@@ -285,7 +285,7 @@ fn imitation(operator: &str, values: &Values) -> String {
     }
 }
 
-/// Any other name would lead out of the folder.
+/// Whether `name` is a plain relative path. Any other would lead out of the stubs' folder.
 fn can_be_stub(name: &str) -> bool {
     Path::new(name).components().all(|part| matches!(part, Component::Normal(_)))
 }

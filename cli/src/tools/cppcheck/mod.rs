@@ -1,4 +1,4 @@
-//! Cppcheck, through its text: 2.10 has no SARIF.
+//! Cppcheck, whose text output is parsed because version 2.10 has no SARIF.
 
 mod conditions;
 
@@ -19,14 +19,15 @@ const OPTIONS: [&str; 6] = [
     "--enable=warning,style,performance,portability",
     "--inline-suppr",
     "--quiet",
-    // With no macro given it guesses configurations, and drops in silence any that meets `#error`.
+    // With no macro given, cppcheck guesses configurations and silently drops any that meets
+    // `#error`.
     "-D__CPPCHECK__",
 ];
 
-/// With these it prints no findings, as if there were none.
+/// With one of these options, cppcheck prints no findings, as if there were none.
 const SILENCING: [&str; 2] = ["--output-file", "--check-config"];
 
-/// After these it checks no more of the file, and still exits with 0.
+/// After one of these errors, cppcheck checks no more of the file, and still exits with 0.
 const GIVING_UP: [&str; 13] = [
     "cppcheckError",
     "cppcheckLimit",
@@ -43,8 +44,8 @@ const GIVING_UP: [&str; 13] = [
     "unknownMacro",
 ];
 
-/// The only errors in a program that have no CWE. Any other is about cppcheck itself, which is how
-/// a later version's new way of giving up is known.
+/// These are the only errors in a program that have no CWE. Any other is about cppcheck itself,
+/// which is how a later version's new way of giving up is recognized.
 const BUGS_WITHOUT_CWE: [&str; 4] =
     ["invalidFree", "overlappingWriteFunction", "overlappingWriteUnion", "stlcstrthrow"];
 
@@ -71,7 +72,7 @@ fn check(job: &Job, unit: &Unit, preprocessor: &Preprocessor) -> Result<ToolRun>
     let macros = preprocessor.predefined_macros(unit, scratch.path())?;
     let answers = conditions::answer(unit, preprocessor, &macros, scratch.path())?;
     let forced = [&macros, &answers.header].map(|file| format!("--include={}", file.display()));
-    // It comes last, so that it hides no header of the project's.
+    // The stubs' folder comes last, so that it hides none of the project's headers.
     let stubs = format!("-I{}", answers.stubs.display());
     let mut command = job.command(forced.into_iter().chain(options(unit)).chain([stubs]));
     Ok(job.call(command.arg(&unit.file), &[&unit.file], &[0], |it| Ok(read(job, &unit.file, it))))

@@ -16,14 +16,14 @@ use coretrace_findings::{Failure, Output, ToolRun};
 use rayon::prelude::*;
 
 use super::{Job, Language, Tool};
-use crate::checked_run::{self, Harvest, Journal, Reading};
+use crate::checked_run::{self, Collector, Journal, Reading};
 use crate::embedded_assets;
 use crate::process::{self, Ending, Finished, Scratch};
 use programs::{Program, Symbols};
 
 /// The user's flags serve both compiling and linking, so each step leaves some unused.
 const CHECKING: [&str; 3] = ["--instrument", "--ct-vtable-diag", "-Qunused-arguments"];
-/// These beat a unit's own flags. The optimizer would remove some bad accesses.
+/// These flags override a unit's own, because the optimizer would remove some bad accesses.
 const COMPILING: [&str; 3] = ["-O0", "-w", "-c"];
 const REAL_OPENMP: &str = "-fopenmp";
 const LIBRARIES: [&str; 2] = ["-pthread", "-lm"];
@@ -31,7 +31,7 @@ const LIBRARIES: [&str; 2] = ["-pthread", "-lm"];
 const SERIAL: &str = "clang cannot link OpenMP, so the programs ran without it; install its libomp \
                       to check them in parallel";
 
-/// Enough of the compiler's output to show the cause.
+/// This many lines of the compiler's output are enough to show the cause.
 const LINES_SHOWN: usize = 10;
 
 /// Runs the program `$1`, and then keeps its process group alive while a fork holds the journal. If
@@ -64,14 +64,14 @@ impl Tool for DynamicAnalysis {
         if let Some(unit) = units.iter().find(|unit| unit.has_openmp()) {
             builder.is_serial = !builder.can_link_openmp(unit)?;
         }
-        let mut harvest = Harvest::default();
+        let mut collector = Collector::default();
 
         let mut objects = Vec::new();
         let numbered: Vec<_> = units.iter().enumerate().collect();
         for object in counting(job, &numbered, |&(number, unit)| builder.compile(unit, number)) {
             match object {
                 Ok(object) => objects.push(object),
-                Err(failure) => harvest.fail(failure),
+                Err(failure) => collector.fail(failure),
             }
         }
 
@@ -79,7 +79,7 @@ impl Tool for DynamicAnalysis {
         for (index, object) in objects.iter().enumerate() {
             if !programs.iter().any(|program| program.objects.contains(&index)) {
                 let advice = "add an input whose `main` uses it, or leave it out";
-                harvest.fail(failure(&object.unit.file, "is in no program", advice));
+                collector.fail(failure(&object.unit.file, "is in no program", advice));
             }
         }
 
@@ -92,19 +92,19 @@ impl Tool for DynamicAnalysis {
         for execution in counting(job, &programs, try_out) {
             match execution {
                 Ok(Execution { reading, failure, output: printed }) => {
-                    harvest.add(reading, failure);
+                    collector.add(reading, failure);
                     output.extend(printed);
                 }
-                Err(failure) => harvest.fail(failure),
+                Err(failure) => collector.fail(failure),
             }
         }
-        let mut run = ToolRun { output, ..harvest.into_run(&job.folders.base) };
+        let mut run = ToolRun { output, ..collector.into_run(&job.folders.base) };
         run.warnings.extend(builder.is_serial.then(|| SERIAL.to_owned()));
         Ok(run)
     }
 }
 
-/// In parallel, and with progress shown.
+/// Works on the items in parallel, and counts each for the progress bar.
 fn counting<T: Sync, R: Send>(job: &Job, items: &[T], work: impl Fn(&T) -> R + Sync) -> Vec<R> {
     job.tally.add(0, items.len());
     items.par_iter().with_max_len(1).map(&work).inspect(|_| job.tally.add(1, 0)).collect()
@@ -156,7 +156,8 @@ impl Builder<'_> {
     fn link(&self, main: &Object, parts: &[&Object]) -> Result<PathBuf, Failure> {
         let program = main.path.with_extension("");
         let units: Vec<_> = parts.iter().map(|part| part.unit).collect();
-        // Those that choose libraries, such as `-stdlib=`. A language would apply to the objects.
+        // The unit's flags may choose libraries, as `-stdlib=` does. `-x` would apply to the
+        // objects.
         let flags = self.flags(main.unit).filter(|flag| !flag.starts_with("-x"));
         let has_openmp = !self.is_serial && units.iter().any(|unit| unit.has_openmp());
         let flags = flags.chain(has_openmp.then_some(REAL_OPENMP));
@@ -189,7 +190,8 @@ impl Builder<'_> {
             bail!("its flags ask for help");
         };
         let mut command = invocation.command();
-        // A database may name a build folder that is gone; the paths in a unit's flags are absolute.
+        // A database may name a build folder that is gone; the paths in a unit's flags are
+        // absolute.
         if unit.directory.is_dir() {
             command.current_dir(&unit.directory);
         }
@@ -210,7 +212,7 @@ struct Execution {
     output: Vec<Output>,
 }
 
-/// `source` stands for the program in failures.
+/// Runs `program`. A failure names `source`, since the user never sees the executable.
 fn execute(program: &Path, source: &Path, job: &Job) -> Result<Execution, Failure> {
     let attempt = || {
         let (journal, folder) = (Journal::new()?, Scratch::new()?);

@@ -13,11 +13,11 @@ pub struct Symbols {
     needed: Vec<Vec<u8>>,
 }
 
-/// Positions in a list of object files.
+/// The objects of one program, as positions in a list of object files.
 #[derive(Debug, PartialEq, Eq)]
 pub struct Program {
     pub main: usize,
-    /// With `main`.
+    /// All the program's objects, including the one with `main`.
     pub objects: BTreeSet<usize>,
 }
 
@@ -38,8 +38,8 @@ impl Symbols {
     }
 }
 
-/// One for each object that defines `main`. A sole program takes all objects, as some may only
-/// register tests. Otherwise each takes those that it needs, as from an archive.
+/// Makes a program for each object that defines `main`. A sole program takes all objects, as some
+/// may only register tests. Otherwise each takes those that it needs, as from an archive.
 pub fn group(all: &[&Symbols]) -> Vec<Program> {
     let (mains, others): (Vec<_>, Vec<_>) =
         (0..all.len()).partition(|&index| all[index].defined.contains(&b"main"[..]));

@@ -253,6 +253,13 @@ pub const PLANS: &[Plan] = &[
         ("coretrace: kinds.c", BlockTestedIn("stats.rs", "coretrace: kinds.c: accesses=7 proven=2 merged=1 hoisted=1 left=3")),
     ] },
     Plan { name: "docs/internals/architecture.md", setup: "", rows: &[
-        ("dist ─", BlockTestedIn("docs/imports.rs", "─")),
+        ("cli ─", BlockTestedIn("docs/imports.rs", "─")),
+        ("int get(", File("get.c")),
+        ("#include", File("use.c")),
+        ("coretrace-cc", Ends(0)),
+        ("coretrace-cc --instrument -O2 get.c use.c", Prints(ABORTED)),
+    ] },
+    Plan { name: "docs/internals/extending.md", setup: "", rows: &[
+        ("cargo run -p coretrace-dist", DryRun),
     ] },
 ];

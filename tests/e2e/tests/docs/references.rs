@@ -81,14 +81,17 @@ pub fn named_files_exist(pages: &[Page]) -> Result<()> {
     ensure_none(problems)
 }
 
-/// For the commands that a sentence or a table only mentions, which cannot be run as they stand.
+/// No help shows this flag. The architecture page has a command that runs with it instead.
+const HIDDEN_FLAG: &str = "--ct-backend=ir";
+
+/// Checks the commands that a sentence or a table only mentions, which cannot be run as they stand.
 pub fn named_flags_exist(pages: &[Page]) -> Result<()> {
     let project = Project::newest()?;
     let command = Regex::new(r"^((?:coretrace|cpp-sentinel) [a-z-]+|ctrace)(?: |$)")?;
     let any_flag = Regex::new(r"--[\w-]+")?;
     let mut problems = Vec::new();
     for page in pages {
-        for code in &page.inline_code {
+        for code in page.inline_code.iter().filter(|code| *code != HIDDEN_FLAG) {
             let (program, arguments) = match command.captures(code) {
                 Some(parts) => code.split_at(parts[1].len()),
                 None if code.starts_with("--ct-") => ("coretrace-cc", &**code),

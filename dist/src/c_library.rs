@@ -31,7 +31,7 @@ pub fn link_shared(object: &Path, soname: &str, shared: &Path) -> Result<()> {
         .map(drop)
 }
 
-/// The same for a library that must load with a glibc older than this machine's. It is linked with
+/// Links a shared library that must load with a glibc older than this machine's. It is linked with
 /// empty stand-ins for glibc's libraries, so it needs them by name but asks for no symbol's version.
 pub fn link_shared_for_any_glibc(
     tree: &Tree,

@@ -30,7 +30,7 @@ impl Tree {
         self.cargo_build_with(profile, packages.iter().flat_map(|package| ["-p", package]))
     }
 
-    /// The same, with Cargo's own flags to say what.
+    /// Builds what Cargo's `flags` select, and returns the folder that holds the results.
     pub fn cargo_build_with<'a>(
         &self,
         profile: &str,

@@ -38,7 +38,7 @@ pub enum Error {
         "-fsanitize={sanitizer} cannot be combined with --instrument, as each needs its own \
          allocator; remove one of them, or append -fno-sanitize={sanitizer}"
     )]
-    RivalSanitizer { sanitizer: &'static str },
+    IncompatibleSanitizer { sanitizer: &'static str },
 
     #[error(
         "-fmemory-profile cannot be combined with --instrument, as each needs its own allocator; \

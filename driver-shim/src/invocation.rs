@@ -95,8 +95,8 @@ fn rewrite(
         }
         Treatment::Plain | Treatment::PluginOnly(_) => {}
         Treatment::Instrumented(options) => {
-            if let Some(sanitizer) = job.rival_sanitizer() {
-                return Err(Error::RivalSanitizer { sanitizer });
+            if let Some(sanitizer) = job.incompatible_sanitizer() {
+                return Err(Error::IncompatibleSanitizer { sanitizer });
             }
             if job.has(Meaning::MemoryProfile) {
                 return Err(Error::MemoryProfiler);

@@ -11,7 +11,7 @@ use crate::clang_flags::Meaning;
 
 /// The sanitizers that bring their own allocator or shadow memory.
 #[rustfmt::skip]
-const RIVAL_SANITIZERS: &[&str] = &[
+const INCOMPATIBLE_SANITIZERS: &[&str] = &[
     "address", "dataflow", "hwaddress", "leak", "memory", "numerical", "realtime", "scudo", "thread",
     "type",
 ];
@@ -35,7 +35,7 @@ pub struct Job {
     /// The inputs that go straight to the linker.
     pub linker_files: Vec<PathBuf>,
     pub library_dirs: Vec<PathBuf>,
-    rival_sanitizers: BTreeSet<&'static str>,
+    incompatible_sanitizers: BTreeSet<&'static str>,
     /// The language that `-x` names, which applies to the inputs that follow.
     pub forced_language: Option<Language>,
     /// The mode that `--driver-mode=` names.
@@ -88,12 +88,14 @@ impl Job {
             Meaning::Sysroot => self.system_dirs.push(Path::new(value).join("usr/include")),
             Meaning::Sanitize => {
                 self.note(meaning);
-                let named = |rival: &&str| text.split(',').any(|name| name == *rival);
-                self.rival_sanitizers.extend(RIVAL_SANITIZERS.iter().copied().filter(named));
+                let named = |sanitizer: &&str| text.split(',').any(|name| name == *sanitizer);
+                self.incompatible_sanitizers
+                    .extend(INCOMPATIBLE_SANITIZERS.iter().copied().filter(named));
             }
             Meaning::NoSanitize => {
-                let undone = |rival| text.split(',').any(|name| name == rival || name == "all");
-                self.rival_sanitizers.retain(|&rival| !undone(rival));
+                let undone =
+                    |sanitizer| text.split(',').any(|name| name == sanitizer || name == "all");
+                self.incompatible_sanitizers.retain(|&sanitizer| !undone(sanitizer));
             }
             _ => self.note(meaning),
         }
@@ -176,7 +178,7 @@ impl Job {
         self.libraries.iter().any(|library| CXX_LIBRARIES.contains(&library.as_str()))
     }
 
-    pub fn rival_sanitizer(&self) -> Option<&'static str> {
-        self.rival_sanitizers.first().copied()
+    pub fn incompatible_sanitizer(&self) -> Option<&'static str> {
+        self.incompatible_sanitizers.first().copied()
     }
 }

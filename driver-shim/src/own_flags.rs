@@ -37,7 +37,7 @@ const FLAGS: &[(&str, Effect, &str)] = &[
     ("--ct-leaks=off", Leaks(Some(Switch::LeaksOff)), "Report no leaks"),
     ("--ct-stack", Off(Switch::NoStack), "Check local variables (default)"),
     ("--ct-no-stack", On(Switch::NoStack), "Leave local variables on the real stack, unchecked"),
-    ("--ct-use-after-return", Off(Switch::NoUseAfterReturn), "Move checked locals to a side stack, to catch their use after return (default)"),
+    ("--ct-use-after-return", Off(Switch::NoUseAfterReturn), "Move checked locals to a fake stack, to catch their use after return (default)"),
     ("--ct-no-use-after-return", On(Switch::NoUseAfterReturn), "Keep checked locals on the real stack"),
     ("--ct-provenance", Off(Switch::NoProvenance), "Catch an index that lands in another object (default)"),
     ("--ct-no-provenance", On(Switch::NoProvenance), "Check only the address of each access"),

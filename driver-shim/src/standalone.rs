@@ -46,8 +46,8 @@ impl Build {
     pub fn new(arguments: impl IntoIterator<Item = OsString>) -> Result<Build, Error> {
         let arguments = ["--instrument".into()].into_iter().chain(arguments);
         let CommandLine { request, mut job, .. } = CommandLine::parse(&Expansion::of(arguments))?;
-        if let Some(sanitizer) = job.rival_sanitizer() {
-            return Err(Error::RivalSanitizer { sanitizer });
+        if let Some(sanitizer) = job.incompatible_sanitizer() {
+            return Err(Error::IncompatibleSanitizer { sanitizer });
         }
         let Treatment::Instrumented(options) = request.treatment()? else {
             unreachable!("--instrument was given");

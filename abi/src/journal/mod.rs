@@ -35,7 +35,7 @@ pub const NAME_PREFIX: &str = "coretrace-journal-";
 
 /// Added to the journal's path, it names a file for processes that give up or cannot map the journal.
 /// Each appends its program's path and its reason, with a NUL after each. Another form needs another name.
-pub const EXCUSES_SUFFIX: &str = ".excuses-1";
+pub const FAILURE_NOTES_SUFFIX: &str = ".failures-1";
 
 /// The positions of the header's fields and of the tables, in words. The first three are the same in every version.
 mod at {

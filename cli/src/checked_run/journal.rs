@@ -108,6 +108,6 @@ impl Journal {
 
 fn failure_notes_of(journal: &Path) -> PathBuf {
     let mut path = journal.as_os_str().to_owned();
-    path.push(journal::EXCUSES_SUFFIX);
+    path.push(journal::FAILURE_NOTES_SUFFIX);
     path.into()
 }

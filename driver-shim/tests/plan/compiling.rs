@@ -92,7 +92,7 @@ fn system_folders_reach_the_plugin() {
 }
 
 #[test]
-fn rival_sanitizers_are_refused() {
+fn incompatible_sanitizers_are_refused() {
     for name in
         "address dataflow hwaddress leak memory numerical realtime scudo thread type".split(' ')
     {

@@ -7,7 +7,7 @@ use std::ffi::CStr;
 use std::io::Write;
 use std::path::Path;
 
-use coretrace_abi::journal::{EXCUSES_SUFFIX, Locator, NAME_PREFIX, VARIABLE};
+use coretrace_abi::journal::{FAILURE_NOTES_SUFFIX, Locator, NAME_PREFIX, VARIABLE};
 
 use crate::sys::file::{self, LONGEST_PATH, PathBuffer};
 use crate::sys::output::Appender;
@@ -31,8 +31,8 @@ fn notes_path(buffer: &mut PathBuffer) -> Option<&CStr> {
         Some(length) => length,
         None => locate_journal(buffer)?.ok()?.as_os_str().len(),
     };
-    let end = length + EXCUSES_SUFFIX.len();
-    buffer.get_mut(length..end)?.copy_from_slice(EXCUSES_SUFFIX.as_bytes());
+    let end = length + FAILURE_NOTES_SUFFIX.len();
+    buffer.get_mut(length..end)?.copy_from_slice(FAILURE_NOTES_SUFFIX.as_bytes());
     *buffer.get_mut(end)? = 0;
     CStr::from_bytes_until_nul(buffer).ok()
 }

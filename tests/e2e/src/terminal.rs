@@ -95,7 +95,7 @@ pub fn expect(terminal: &Terminal, script: &str, status: i32) -> Outcome {
     outcome
 }
 
-/// The same, for one that must also say `on_stderr`. Returns its standard output.
+/// Runs a script that must end with a given status and say `on_stderr`. Returns its standard output.
 #[track_caller]
 pub fn expect_saying(terminal: &Terminal, script: &str, status: i32, on_stderr: &str) -> String {
     let Outcome { stdout, stderr, .. } = expect(terminal, script, status);

@@ -109,8 +109,8 @@ impl Rings {
         for added in 0..=count / 2 {
             let Some(chunk) = Chunk::take(class) else {
                 let reason = &match memory::reservation_obstacle() {
-                    Some(obstacle) => format!("the side stack cannot grow: {obstacle}"),
-                    None => "the side stack is full, or the process has too many mappings; \
+                    Some(obstacle) => format!("the fake stack cannot grow: {obstacle}"),
+                    None => "the fake stack is full, or the process has too many mappings; \
                              build any deeply recursive function with --ct-no-use-after-return"
                         .to_owned(),
                 };

@@ -62,7 +62,7 @@ fn what_cannot_work_is_refused_with_a_fix() -> Result<()> {
 }
 
 #[test]
-fn a_rival_sanitizer_that_the_flags_could_not_see_is_named_at_start_up() -> Result<()> {
+fn an_incompatible_sanitizer_that_the_flags_could_not_see_is_named_at_start_up() -> Result<()> {
     let project = Project::newest()?;
     for sanitizer in ["address", "thread", "memory"] {
         build(

@@ -9,6 +9,10 @@ use crate::config::{Document, keys};
 const OF_CHECKER: [&str; 4] =
     ["coretrace-runtime-analyzer", "dyn_tools_1", "dyn_tools_2", "dyn_tools_3"];
 
+pub fn native_name(tool: &str) -> &str {
+    if OF_CHECKER.contains(&tool) { CHECKER } else { tool }
+}
+
 /// Renames the tools that `document` invokes, and moves their sections.
 pub fn translate(document: &mut Document) -> Result<()> {
     if let Some(given) = document.get(keys::INVOKE) {

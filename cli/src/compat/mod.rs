@@ -16,8 +16,8 @@ use std::path::PathBuf;
 use anyhow::Result;
 use serde_json::Value;
 
-use crate::config::validate::check;
-use crate::config::{Descriptor, Document, Flag, Key, Kind, TOOLS, keys};
+use crate::config::validate::{check, check_names, check_version};
+use crate::config::{Descriptor, Document, Flag, Key, Kind, TOOLS, Tools, keys, names};
 
 /// A tool of the original that has no successor. Old clients still invoke it beside others, so it
 /// counts as not installed, where an unknown name would stop the whole run.
@@ -47,6 +47,8 @@ pub struct Remainder {
     deprecations: Vec<String>,
     /// The settings with no effect, as they were spelt.
     ignored: Vec<String>,
+    /// The tools that were given one of those settings.
+    tuned_tools: BTreeSet<String>,
     /// The two transport settings count as ignored too, unless `ctrace` takes them from here.
     ipc: Option<Removed>,
     ipc_path: Option<Removed>,
@@ -65,6 +67,7 @@ struct Removed {
 pub fn translate(documents: &mut [Document]) -> Result<Remainder> {
     let mut deprecations = Vec::new();
     for document in documents.iter_mut() {
+        check_version(document)?;
         deprecations.extend(legacy::translate(document)?);
     }
 
@@ -72,9 +75,16 @@ pub fn translate(documents: &mut [Document]) -> Result<Remainder> {
     for tool in configured_tools(documents) {
         ignored_keys.extend(ignored::OF_EACH_TOOL.iter().map(|key| key.of_tool(&tool)));
     }
-    let mut ignored = Vec::new();
+    let old_keys = [&ignored_keys[..], &[SARIF_FORMAT, IPC, IPC_PATH].map(Key::clone)].concat();
+    documents.iter().try_for_each(|document| check_names(document, &old_keys))?;
+
+    let (mut ignored, mut tuned_tools) = (Vec::new(), BTreeSet::new());
     for key in &ignored_keys {
-        ignored.extend(remove(documents, key)?.map(|setting| setting.spelling));
+        if let Some(setting) = remove(documents, key)? {
+            ignored.push(setting.spelling);
+            let tool = key.section.split_once('.').map(|(_, tool)| aliases::native_name(tool));
+            tuned_tools.extend(tool.map(str::to_owned));
+        }
     }
 
     for document in documents.iter_mut() {
@@ -82,10 +92,18 @@ pub fn translate(documents: &mut [Document]) -> Result<Remainder> {
     }
     translate_sarif_format(documents)?;
     let (ipc, ipc_path) = (remove(documents, IPC)?, remove(documents, IPC_PATH)?);
-    Ok(Remainder { deprecations, ignored, ipc, ipc_path })
+    Ok(Remainder { deprecations, ignored, tuned_tools, ipc, ipc_path })
 }
 
 impl Remainder {
+    /// Refuses a misspelt tool whose section held only settings with no effect.
+    pub fn check_tools(&self, tools: &Tools) -> Result<()> {
+        match self.tuned_tools.iter().find(|&name| !tools.by_name.contains_key(name)) {
+            Some(name) => Err(names::unknown("tool", name, tools.by_name.keys()).context(TOOLS)),
+            None => Ok(()),
+        }
+    }
+
     /// Words the warnings. One of them names all that has no effect, the native `unused` included.
     pub fn warnings(&self, unused: &[String]) -> Vec<String> {
         let transport = self.ipc.iter().chain(&self.ipc_path).map(|setting| &setting.spelling);

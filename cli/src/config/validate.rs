@@ -1,6 +1,6 @@
 //! The one validator, for every caller's settings.
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, anyhow, bail};
 use coretrace_analyzer::input::Shard;
 use serde_json::{Map, Value};
 
@@ -16,10 +16,26 @@ pub fn validate(document: &Document) -> Result<Vec<(Key, Value)>> {
     settings(document).map_err(|error| document.blame(error))
 }
 
+/// Fails unless each key is native or among `others`, which the error can then suggest too.
+pub fn check_names(document: &Document, others: &[Key]) -> Result<()> {
+    let check = |entry: &Entry| find_key(&entry.section, entry.name, others).map(drop);
+    let checked = entries(&document.json).and_then(|entries| entries.iter().try_for_each(check));
+    checked.map_err(|error| document.blame(error))
+}
+
+/// Call before anything else reads `document`, since another version would explain any other fault.
+pub fn check_version(document: &Document) -> Result<()> {
+    match document.json.get(VERSION_KEY) {
+        Some(version) if number(version) != Some(VERSION) => Err(document
+            .blame(anyhow!("{VERSION_KEY} is {version}, and this CoreTrace reads only {VERSION}"))),
+        _ => Ok(()),
+    }
+}
+
 fn settings(document: &Document) -> Result<Vec<(Key, Value)>> {
     let mut settings = Vec::new();
     for Entry { section, name, value } in entries(&document.json)? {
-        let key = find_key(&section, name)?;
+        let key = find_key(&section, name, &[])?;
         if !value.is_null() {
             let value = check(key.kind, value).with_context(|| document.spelling(&key))?;
             settings.push((key, value));
@@ -38,13 +54,6 @@ struct Entry<'a> {
 fn entries(json: &Value) -> Result<Vec<Entry<'_>>> {
     let top =
         members(json).with_context(|| format!("expected sections such as 'rules:', not {json}"))?;
-    // The version is checked first, because it would explain any unknown key.
-    if let Some(version) = json.get(VERSION_KEY) {
-        ensure!(
-            number(version) == Some(VERSION),
-            "{VERSION_KEY} is {version}, and this CoreTrace reads only {VERSION}"
-        );
-    }
     let mut entries = Vec::new();
     for (name, value) in top.filter(|(name, _)| *name != VERSION_KEY) {
         if name == TOOLS {
@@ -67,11 +76,12 @@ fn section<'a>(section: &str, example: &str, body: &'a Value) -> Result<Vec<Entr
     Ok(members.map(|(name, value)| Entry { section: section.to_owned(), name, value }).collect())
 }
 
-fn find_key(section: &str, name: &str) -> Result<Key> {
-    let known: Vec<Key> = match section.split_once('.') {
+fn find_key(section: &str, name: &str, others: &[Key]) -> Result<Key> {
+    let mut known: Vec<Key> = match section.split_once('.') {
         Some((_, tool)) => keys::OF_EACH_TOOL.iter().map(|key| key.of_tool(tool)).collect(),
         None => keys::ALL.iter().copied().filter(|key| key.section == section).cloned().collect(),
     };
+    known.extend(others.iter().filter(|key| key.section == section).cloned());
     known.iter().find(|key| key.name == name).cloned().ok_or_else(|| {
         names::unknown("key", name, known.iter().map(|key| key.name)).context(section.to_owned())
     })

@@ -79,7 +79,10 @@ fn compile(
         clang.emit_assembly(flags, machine.syntax_flags(), &assembly)?;
         fs::write(&assembly, inline_assembly::remove(&read_text(&assembly)?))
             .with_context(|| format!("cannot write '{}'", assembly.display()))?;
-        clang.assemble(flags, machine.syntax_flags(), &assembly, &object)?;
+        if clang.assemble(flags, machine.syntax_flags(), &assembly, &object).is_err() {
+            // The compiler's code may need the assembly that was removed, such as a label in it.
+            return Ok(machine_code::frames_only(&read_usage()?, module));
+        }
     } else {
         clang.emit_object(flags, &object)?;
     }

@@ -12,9 +12,9 @@ mod tests;
 mod x86;
 
 use anyhow::Result;
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
-use crate::bitcode::{self, Module, Opcode};
+use crate::bitcode::{self, Module, Opcode, Value};
 use crate::facts::{Alias, Callees, Code, Definition, Linkage, Transfer, add_aliases};
 use effect::Effect;
 use elf::ObjectFile;
@@ -48,7 +48,7 @@ pub fn definitions(
         }));
         let effects = match machine {
             Machine::X86 { word } => {
-                x86::effects(&object, function, word, sources.has_computed_goto(function.name))
+                x86::effects(&object, function, word, sources.jumps_only_to_labels(function.name))
             }
             Machine::AArch64 => aarch64::effects(&object, function),
         };
@@ -104,6 +104,7 @@ fn add_effects(definition: &mut Definition<Code>, machine: Machine, effects: &[E
 struct Sources<'a> {
     functions: FxHashMap<&'a str, &'a bitcode::Function>,
     linkages: FxHashMap<&'a str, Linkage>,
+    globals: &'a [String],
 }
 
 impl<'a> Sources<'a> {
@@ -119,7 +120,7 @@ impl<'a> Sources<'a> {
                 functions.insert(&alias.symbol, target);
             }
         }
-        Sources { functions, linkages }
+        Sources { functions, linkages, globals: &module.globals }
     }
 
     /// Finds the function that `symbol` was compiled from. The optimizer names its copies of `f`
@@ -137,8 +138,25 @@ impl<'a> Sources<'a> {
         }
     }
 
-    fn has_computed_goto(&self, symbol: &str) -> bool {
+    /// Whether the function has a computed `goto`, and nothing that could become an indirect tail call.
+    /// Such a call may also come from a callee that was inlined.
+    fn jumps_only_to_labels(&self, symbol: &str) -> bool {
         let Some(function) = self.origin(symbol) else { return false };
-        function.instructions.iter().any(|it| it.opcode == Opcode::IndirectBranch)
+        if function.instructions.iter().all(|it| it.opcode != Opcode::IndirectBranch) {
+            return false;
+        }
+        let (mut seen, mut pending) = (FxHashSet::default(), vec![function]);
+        while let Some(function) = pending.pop() {
+            for call in function.instructions.iter().filter(|it| it.opcode == Opcode::Call) {
+                match call.operands.first() {
+                    Some(&Value::Global(index)) if seen.insert(index) => {
+                        pending.extend(self.functions.get(self.globals[index].as_str()));
+                    }
+                    Some(Value::Global(_) | Value::InlineAssembly) => {}
+                    _ => return false,
+                }
+            }
+        }
+        true
     }
 }

@@ -2,8 +2,7 @@
 //!
 //! An indirect jump is either a tail call through a pointer or a branch inside the function. It
 //! counts as a tail call, which makes the figure a lower bound, unless it is known to be a branch:
-//! its target comes from a jump table, or the source has a computed `goto` and no epilogue precedes
-//! the jump.
+//! its target comes from a jump table, or the source has a computed `goto` and no call through a pointer.
 
 use iced_x86::{Decoder, DecoderOptions, FlowControl, Instruction, Mnemonic, OpKind, Register};
 use object::elf;
@@ -17,12 +16,13 @@ pub fn effects<'a>(
     object: &ObjectFile<'a>,
     function: Function<'a>,
     word: u64,
-    has_computed_goto: bool,
+    jumps_only_to_labels: bool,
 ) -> Vec<Effect<'a>> {
     let (bitness, start) = (8 * word as u32, function.start.offset);
     let decoder = Decoder::with_ip(bitness, function.code, start, DecoderOptions::NONE);
     let instructions = Vec::from_iter(decoder);
-    let reader = Reader { object, function, word, has_computed_goto, instructions: &instructions };
+    let reader =
+        Reader { object, function, word, jumps_only_to_labels, instructions: &instructions };
     (0..instructions.len()).filter_map(|index| reader.effect(index)).collect()
 }
 
@@ -30,7 +30,7 @@ struct Reader<'r, 'a> {
     object: &'r ObjectFile<'a>,
     function: Function<'a>,
     word: u64,
-    has_computed_goto: bool,
+    jumps_only_to_labels: bool,
     instructions: &'r [Instruction],
 }
 
@@ -106,20 +106,25 @@ impl<'a> Reader<'_, 'a> {
     /// Whether the indirect jump at `index` is known to stay in the function.
     fn is_local_jump(&self, index: usize) -> bool {
         let jump = &self.instructions[index];
-        let mut straight_line = (self.instructions[..index].iter().rev())
+        let straight_line = (self.instructions[..index].iter().rev())
             .take_while(|it| it.flow_control() == FlowControl::Next);
-        if self.has_computed_goto {
-            let shrinks = |it| matches!(self.stack_effect(it), Some(Effect::Grow(..0)));
-            return !straight_line.take(2).any(shrinks);
+        if self.jumps_only_to_labels {
+            return true;
         }
         if jump.op0_kind() == OpKind::Memory {
             return self.refers_to_jump_table(jump);
         }
         let register = jump.op0_register().full_register();
-        match straight_line.find(|it| it.op0_register().full_register() == register) {
+        match straight_line.clone().find(|it| it.op0_register().full_register() == register) {
             // Position-independent tables hold offsets, to which the code adds a base.
             Some(add) if add.mnemonic() == Mnemonic::Add => {
-                self.instructions.iter().any(|it| self.refers_to_jump_table(it))
+                let summands = [register, add.op1_register().full_register()];
+                let loads_entry = |it: &Instruction| {
+                    it.memory_index_scale() == 4
+                        && summands.contains(&it.op0_register().full_register())
+                };
+                straight_line.clone().any(loads_entry)
+                    && self.instructions.iter().any(|it| self.refers_to_jump_table(it))
             }
             Some(load) => self.refers_to_jump_table(load),
             None => false,

@@ -29,6 +29,15 @@ step:
     goto *labels[*code++];
 end:;
 }
+int threaded_call(const char *code, int (*f)(int)) {
+    static const void *const labels[] = {&&step, &&end};
+step:
+    sink = 1;
+    goto *labels[*code++];
+end:
+    return f(1);
+}
+void sum(int n, char **at) { switch (n) { CASES } ((void (*)(int, char **))(at[0] + (long)at[1]))(n, at); }
 ";
 
 const FINDINGS: [&str; 2] = ["a.c:7 VLAUsage", "a.c:8 Recursion.Unconditional"];
@@ -77,10 +86,23 @@ fn a_jump_through_a_table_is_told_from_a_tail_call() -> Result<()> {
     for target in ["x86_64-linux-gnu", "i686-linux-gnu"] {
         for flags in ["-O0 -fPIC", "-O2 -fPIC", "-O0 -fno-pic", "-O2 -fno-pic"] {
             let listing = listing(&terminal, &format!("a.c -- {flags} --target={target}"))?;
-            let unknown = ["table", "threaded", "both"]
+            let unknown = ["table", "threaded", "both", "threaded_call", "sum"]
                 .map(|name| function(&listing, name)["maxStackUnknown"].clone());
-            assert_eq!(unknown, [false, false, true], "{target} {flags}");
+            assert_eq!(unknown, [false, false, true, true, true], "{target} {flags}");
         }
     }
+    Ok(())
+}
+
+#[test]
+fn code_that_needs_its_inline_assembly_still_has_frames() -> Result<()> {
+    let terminal = project()?;
+    let source = "__asm__(\".Lhelper: ret\");
+        void helper(void) __asm__(\".Lhelper\");
+        void user(void) { volatile char bytes[100]; bytes[0] = 1; helper(); }";
+    terminal.write("a.c", source)?;
+    let listing = listing(&terminal, "a.c")?;
+    let user = function(&listing, "user");
+    assert!(user["localStack"].as_u64() >= Some(100) && user["maxStackUnknown"] == true, "{user}");
     Ok(())
 }

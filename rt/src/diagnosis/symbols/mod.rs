@@ -16,8 +16,9 @@ use std::collections::BTreeMap;
 use crate::base::backtrace;
 use crate::base::depot::BacktraceId;
 use crate::base::lock::{Lock, RawLock};
-use crate::sys::cpu::{Caller, run_on_new_stack};
+use crate::sys::cpu::Caller;
 use crate::sys::errno::keeping_errno;
+use crate::sys::signal::run_on_new_stack;
 use crate::sys::thread::without_cancellation;
 use crate::sys::tls::{Slot, ThreadLocal};
 

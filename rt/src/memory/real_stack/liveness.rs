@@ -28,14 +28,22 @@ pub enum Life {
 
 /// The frame around `address`, unless it is known to be dead.
 pub fn frame_holding(address: usize, outer: Option<&Object>) -> Option<(Frame, Life)> {
-    let (floor, most_frames) = match (backtrace::activation_holding(address), outer) {
-        (Some(activation), _) => (activation.frame.start, usize::MAX),
-        (None, Some(outer)) => (outer.range.start, FRAMES_SEARCHED),
-        (None, None) if is_on_own_stack(address) => (stack_pointer(), FRAMES_SEARCHED),
-        (None, None) => (address.saturating_sub(LONGEST_SEARCH), FRAMES_SEARCHED),
+    let floor = match outer {
+        Some(outer) => outer.range.start,
+        None if is_on_own_stack(address) => stack_pointer(),
+        None => address.saturating_sub(LONGEST_SEARCH),
     };
-    shadow::marks_backwards(floor..address.saturating_add(GRANULE))
-        .filter(|&(_, mark)| mark == Mark::FrameStart)
+    let frame_starts_from = |floor| {
+        let marks = shadow::marks_backwards(floor..address.saturating_add(GRANULE));
+        marks.filter(|&(_, mark)| mark == Mark::FrameStart)
+    };
+    // Most addresses are on no stack, and this spares them the unwinder.
+    frame_starts_from(floor).next()?;
+    let (floor, most_frames) = match backtrace::activation_holding(address) {
+        Some(activation) => (activation.frame.start, usize::MAX),
+        None => (floor, FRAMES_SEARCHED),
+    };
+    frame_starts_from(floor)
         .take(most_frames)
         .filter_map(|(start, _)| Frame::read(start))
         .filter(|frame| frame.range().contains(&address))

@@ -18,7 +18,8 @@ use coretrace_abi::variable::frame::FIRST_VARIABLE;
 use crate::base::backtrace::is_on_own_stack;
 use crate::memory::object::{self, Object};
 use crate::memory::{header, shadow};
-use crate::sys::cpu::{Caller, run_on_new_stack, stack_pointer};
+use crate::sys::cpu::{Caller, stack_pointer};
+use crate::sys::signal::run_on_new_stack;
 
 pub use frame::Frame;
 pub use liveness::{Life, frame_holding};

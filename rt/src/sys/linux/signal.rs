@@ -11,6 +11,7 @@ use rustix::thread::gettid;
 use super::memory::Pages;
 use super::native::{KernelAction, system_call};
 use super::process;
+use crate::sys::cpu;
 use crate::sys::tls::{Slot, ThreadLocal};
 
 /// The signal stack is generous, since the program's own `SA_ONSTACK` handlers run on it too.
@@ -161,6 +162,16 @@ fn current_stack() -> libc::stack_t {
 pub fn own_stack() -> Range<usize> {
     let stack = current_stack();
     stack.ss_sp as usize..stack.ss_sp as usize + stack.ss_size
+}
+
+/// Runs `body` on a new stack, even from a handler. Once we have left the signal stack, the kernel would
+/// put the next signal's frame over that handler's, so signals wait meanwhile.
+pub fn run_on_new_stack<R>(size: usize, body: impl FnOnce() -> R) -> R {
+    if is_on_signal_stack() {
+        with_signals_deferred(|| cpu::run_on_new_stack(size, body))
+    } else {
+        cpu::run_on_new_stack(size, body)
+    }
 }
 
 pub fn is_on_signal_stack() -> bool {

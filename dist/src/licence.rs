@@ -5,7 +5,7 @@ use std::fmt::Write;
 use std::fs;
 use std::process::Command;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail};
 use cargo_metadata::{DependencyKind, Metadata, MetadataCommand, Package};
 
 use crate::{File, Tree, tool};
@@ -19,6 +19,9 @@ const SHIPPED: [&str; 4] =
 
 /// How the names of files with terms start, in capitals.
 const TERMS: [&str; 6] = ["COPYING", "COPYRIGHT", "LICENCE", "LICENSE", "NOTICE", "UNLICENSE"];
+
+/// The terms of the MIT licence, which follow the holder's notice.
+const MIT: &str = include_str!("mit.txt");
 
 const INTRODUCTION: &str = "\
 CoreTrace's binaries hold the Rust crates below, and Rust's standard library. The source of each
@@ -45,11 +48,15 @@ fn third_party_texts(tree: &Tree) -> Result<String> {
         let license = license.as_deref().unwrap_or("see the text");
         let mut texts = texts_of(package)?;
         if texts.is_empty() {
-            ensure!(
-                license.split(" OR ").any(|choice| choice == "Apache-2.0"),
-                "the crate {name} {version} packs no text of its licence ({license}); use another"
-            );
-            texts.insert(apache.clone());
+            let offers = |name| license.split(" OR ").any(|choice| choice == name);
+            let text = match copyright_line(package) {
+                _ if offers("Apache-2.0") => apache.clone(),
+                Some(holder) if offers("MIT") => format!("{holder}\n\n{}", MIT.trim()),
+                _ => bail!(
+                    "the crate {name} {version} packs no text of its licence ({license}); use another"
+                ),
+            };
+            texts.insert(text);
         }
         for text in texts {
             users.entry(text).or_default().push(format!("{name} {version} ({license})"));
@@ -93,6 +100,13 @@ fn linked(metadata: &Metadata) -> Vec<&Package> {
     found.into_values().filter(|it| !metadata.workspace_members.contains(&it.id)).collect()
 }
 
+/// The notice in the comment that opens the crate's root file.
+fn copyright_line(package: &Package) -> Option<String> {
+    let root = fs::read_to_string(&package.targets.first()?.src_path).ok()?;
+    let mut header = root.lines().map_while(|line| line.strip_prefix("// "));
+    header.find(|line| line.starts_with("Copyright")).map(str::to_owned)
+}
+
 fn texts_of(package: &Package) -> Result<BTreeSet<String>> {
     let mut files = Vec::from_iter(package.license_file());
     for entry in package.manifest_path.with_file_name("").read_dir_utf8()? {
@@ -115,6 +129,7 @@ fn each_linked_crate_has_its_terms_and_no_other_does() -> Result<()> {
         ("tokio", "Tokio Contributors"),
         ("llvm-sys", "Permission is hereby granted"),
         ("inferno", "COMMON DEVELOPMENT AND DISTRIBUTION LICENSE"),
+        ("iced-x86", "iced project and contributors\n\nPermission is hereby granted"),
         ("maud", "Apache License"),
     ] {
         assert!(text_of(name).is_some_and(|text| text.contains(words)), "{name}");

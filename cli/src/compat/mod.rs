@@ -10,7 +10,7 @@ pub mod request;
 pub mod sentinel;
 
 use std::borrow::Cow;
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 
 use anyhow::Result;
@@ -47,8 +47,8 @@ pub struct Remainder {
     deprecations: Vec<String>,
     /// The settings with no effect, as they were spelt.
     ignored: Vec<String>,
-    /// The tools that were given one of those settings.
-    tuned_tools: BTreeSet<String>,
+    /// The tools that were given one of those settings, each with the position of its document.
+    tuned_tools: BTreeMap<String, usize>,
     /// The two transport settings count as ignored too, unless `ctrace` takes them from here.
     ipc: Option<Removed>,
     ipc_path: Option<Removed>,
@@ -78,12 +78,12 @@ pub fn translate(documents: &mut [Document]) -> Result<Remainder> {
     let old_keys = [&ignored_keys[..], &[SARIF_FORMAT, IPC, IPC_PATH].map(Key::clone)].concat();
     documents.iter().try_for_each(|document| check_names(document, &old_keys))?;
 
-    let (mut ignored, mut tuned_tools) = (Vec::new(), BTreeSet::new());
+    let (mut ignored, mut tuned_tools) = (Vec::new(), BTreeMap::new());
     for key in &ignored_keys {
         if let Some(setting) = remove(documents, key)? {
             ignored.push(setting.spelling);
             let tool = key.section.split_once('.').map(|(_, tool)| aliases::native_name(tool));
-            tuned_tools.extend(tool.map(str::to_owned));
+            tuned_tools.extend(tool.map(|tool| (tool.to_owned(), setting.rank)));
         }
     }
 
@@ -97,9 +97,12 @@ pub fn translate(documents: &mut [Document]) -> Result<Remainder> {
 
 impl Remainder {
     /// Refuses a misspelt tool whose section held only settings with no effect.
-    pub fn check_tools(&self, tools: &Tools) -> Result<()> {
-        match self.tuned_tools.iter().find(|&name| !tools.by_name.contains_key(name)) {
-            Some(name) => Err(names::unknown("tool", name, tools.by_name.keys()).context(TOOLS)),
+    pub fn check_tools(&self, tools: &Tools, documents: &[Document]) -> Result<()> {
+        match self.tuned_tools.iter().find(|(name, _)| !tools.by_name.contains_key(*name)) {
+            Some((name, &rank)) => {
+                let error = names::unknown("tool", name, tools.by_name.keys());
+                Err(documents[rank].blame(error.context(TOOLS)))
+            }
             None => Ok(()),
         }
     }

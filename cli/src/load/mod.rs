@@ -29,7 +29,7 @@ impl Loaded {
         let remainder = compat::translate(&mut native)?;
         let known_tools = Vec::from_iter(tools::descriptors().chain([compat::RETIRED_TOOL]));
         let config = Config::new(&native, current_folder, &known_tools, policy)?;
-        remainder.check_tools(&config.tools)?;
+        remainder.check_tools(&config.tools, &documents)?;
         Ok(Loaded { config, documents, remainder })
     }
 

@@ -49,7 +49,12 @@ fn x86_calls_are_told_from_jumps_in_every_form() {
         ("jmp *table(,%rax,8)", b"\xFF\x24\xC5\0\0\0\0", Some((3, ABSOLUTE, table)), None),
         (
             "lea table(%rip), %rax; add %rax, %rcx; jmp *%rcx",
-            b"\x48\x8D\x05\0\0\0\0\x48\x01\xC1\xFF\xE1", Some((3, RELATIVE, table.plus(-4))), None,
+            b"\x48\x8D\x05\0\0\0\0\x48\x01\xC1\xFF\xE1", Some((3, RELATIVE, table.plus(-4))), Some(Indirect),
+        ),
+        (
+            "lea table(%rip), %rax; movslq (%rax,%rcx,4), %rcx; add %rax, %rcx; jmp *%rcx",
+            b"\x48\x8D\x05\0\0\0\0\x48\x63\x0C\x88\x48\x01\xC1\xFF\xE1",
+            Some((3, RELATIVE, table.plus(-4))), None,
         ),
         ("add %rax, %rcx; jmp *%rcx", b"\x48\x01\xC1\xFF\xE1", None, Some(Indirect)),
         ("notrack call *%rax", b"\x3E\xFF\xD0", None, Some(Indirect)),

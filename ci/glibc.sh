@@ -1,5 +1,5 @@
 # shellcheck shell=bash
-# The C, C++ and OpenMP libraries of other Debian releases, unpacked into the build folder and not installed.
+# The C, C++, OpenMP and Boehm libraries of other Debian releases, unpacked into the build folder.
 # Sourced, after packages.sh and conda.sh.
 
 # Prints the address that this system gets Debian's packages from.
@@ -23,7 +23,7 @@ download_libraries() {
     apt-get "${apart[@]}" update &&
         gcc=$(LC_ALL=C apt-cache "${apart[@]:1}" depends g++ | sed -n 's/.*Depends: g++-\([0-9]*\)$/\1/p') &&
         openmp=$(LC_ALL=C apt-cache "${apart[@]:1}" depends libomp5 | sed -n 's/.*Depends: \(libomp5-.*\)/\1/p') &&
-        apt-get "${apart[@]}" download libc6 libc6-dev linux-libc-dev libgcc-s1 libstdc++6 \
+        apt-get "${apart[@]}" download libc6 libc6-dev linux-libc-dev libgcc-s1 libstdc++6 libgc1 \
             "libgcc-$gcc-dev" "libstdc++-$gcc-dev" "${openmp:-libomp5}"
 }
 

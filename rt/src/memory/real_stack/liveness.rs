@@ -39,7 +39,8 @@ pub fn frame_holding(address: usize, outer: Option<&Object>) -> Option<(Frame, L
     };
     // Most addresses are on no stack, and this spares them the unwinder.
     frame_starts_from(floor).next()?;
-    let (floor, most_frames) = match backtrace::activation_holding(address) {
+    let activation = backtrace::activation_holding(address);
+    let (floor, most_frames) = match &activation {
         Some(activation) => (activation.frame.start, usize::MAX),
         None => (floor, FRAMES_SEARCHED),
     };
@@ -47,11 +48,12 @@ pub fn frame_holding(address: usize, outer: Option<&Object>) -> Option<(Frame, L
         .take(most_frames)
         .filter_map(|(start, _)| Frame::read(start))
         .filter(|frame| frame.range().contains(&address))
-        .find_map(|frame| life_of(&frame).map(|life| (frame, life)))
+        .find_map(|frame| life_of(&frame, activation.clone()).map(|life| (frame, life)))
 }
 
-fn life_of(frame: &Frame) -> Option<Life> {
-    match backtrace::activation_holding(frame.range().start) {
+/// `known` is the call that holds the frame, if the stack has already been unwound to it.
+fn life_of(frame: &Frame, known: Option<Activation>) -> Option<Life> {
+    match known.or_else(|| backtrace::activation_holding(frame.range().start)) {
         Some(activation) => is_owner(&activation, frame).then_some(Life::Confirmed),
         None => frame.has_its_return_address().then_some(Life::Presumed),
     }

@@ -11,7 +11,7 @@ use rustix::thread::gettid;
 use super::memory::Pages;
 use super::native::{KernelAction, system_call};
 use super::process;
-use crate::sys::cpu;
+use crate::sys::cpu::run_on_stack;
 use crate::sys::tls::{Slot, ThreadLocal};
 
 /// The signal stack is generous, since the program's own `SA_ONSTACK` handlers run on it too.
@@ -167,11 +167,16 @@ pub fn own_stack() -> Range<usize> {
 /// Runs `body` on a new stack, even from a handler. Once we have left the signal stack, the kernel would
 /// put the next signal's frame over that handler's, so signals wait meanwhile.
 pub fn run_on_new_stack<R>(size: usize, body: impl FnOnce() -> R) -> R {
+    let (mut stack, mut body, mut result) = (Vec::with_capacity(size), Some(body), None);
+    let mut run = || {
+        run_on_stack(stack.spare_capacity_mut(), &mut || result = body.take().map(|body| body()))
+    };
     if is_on_signal_stack() {
-        with_signals_deferred(|| cpu::run_on_new_stack(size, body))
+        with_signals_deferred(run)
     } else {
-        cpu::run_on_new_stack(size, body)
+        run()
     }
+    result.expect("the body has run")
 }
 
 pub fn is_on_signal_stack() -> bool {

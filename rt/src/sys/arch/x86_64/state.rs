@@ -68,11 +68,3 @@ pub fn run_on_stack(stack: &mut [MaybeUninit<u8>], mut body: &mut dyn FnMut()) {
     // SAFETY: the stack is borrowed exclusively, and `run` aborts rather than unwind out of it.
     unsafe { switch(&mut body, stack.as_mut_ptr_range().end) };
 }
-
-/// Runs `body` on a stack of `size` bytes from the private heap.
-#[inline(always)]
-pub fn run_on_new_stack<R>(size: usize, body: impl FnOnce() -> R) -> R {
-    let (mut stack, mut body, mut result) = (Vec::with_capacity(size), Some(body), None);
-    run_on_stack(stack.spare_capacity_mut(), &mut || result = body.take().map(|body| body()));
-    result.expect("the body has run")
-}

@@ -82,6 +82,9 @@ kinds! {
         StackOverflow = "stack-overflow", 674, "thread that ran out of stack";
         WildAccess = "wild-access", 119, "access to memory that does not allow it";
         ArithmeticFault = "arithmetic-fault", 369, "arithmetic that trapped, such as a division by zero";
+        IllegalInstruction = "illegal-instruction", 617, "instruction that is illegal, such as that of `__builtin_trap`";
+        Trap = "trap", 617, "breakpoint instruction outside a debugger";
+        Abort = "abort", 617, "call of `abort`, as by an assertion that failed";
         Leak = "leak", 401, "heap block that is lost without being released";
     }
 }

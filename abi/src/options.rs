@@ -48,6 +48,8 @@ switches! {
     Vtable = "vtable",
     /// The program goes on after a report.
     NoAbort = "no-abort",
+    /// The program goes on after a report if `halt_on_error=0` asks for that.
+    Recover = "recover",
     /// Escaping locals stay on the real stack, unchecked.
     NoStack = "no-stack",
     /// Escaping locals stay on the real stack, checked for all but use after return.

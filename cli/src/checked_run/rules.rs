@@ -47,6 +47,9 @@ pub fn is_access(problem: Problem) -> bool {
         | Kind::MemcpyParamOverlap
         | Kind::StackOverflow
         | Kind::ArithmeticFault
+        | Kind::IllegalInstruction
+        | Kind::Trap
+        | Kind::Abort
         | Kind::Leak => false,
     }
 }

@@ -8,6 +8,7 @@ pub mod failure_note;
 pub mod features;
 pub mod lock;
 pub mod log;
+pub mod mode;
 pub mod modules;
 pub mod private_heap;
 pub mod recording;

@@ -44,9 +44,7 @@ pub fn start(environment: Environment) {
         }));
         output::look_for_stderr();
         ensure_memory();
-        for warning in settings::load(environment) {
-            log::warning(warning);
-        }
+        load_settings(environment);
         stack_choice::start();
         provenance::choose_mode();
         backtrace::start();
@@ -63,4 +61,19 @@ pub fn start(environment: Environment) {
         leaks::arm();
         collector::start();
     });
+}
+
+fn load_settings(environment: Environment) {
+    let remarks = settings::load(environment);
+    if let Some(help) = remarks.help {
+        output::write_to_stderr(help.as_bytes());
+    }
+    for warning in remarks.warnings {
+        log::warning(warning);
+    }
+    if let Some(reason) = remarks.error {
+        failure_note::leave(&reason);
+        log::error(reason);
+        process::exit_now(1);
+    }
 }

@@ -114,6 +114,11 @@ fn of_fault(finding: &Finding, touch: Option<Touch>) -> String {
         Kind::ArithmeticFault => {
             "This arithmetic trapped; it may be a division by zero.".to_owned()
         }
+        Kind::IllegalInstruction => {
+            "This instruction is illegal; it may be a check that failed and trapped.".to_owned()
+        }
+        Kind::Trap => "The program hit a breakpoint, and no debugger took it.".to_owned(),
+        Kind::Abort => "The program aborted; an assertion may have failed.".to_owned(),
         Kind::StackOverflow => {
             "The thread ran out of stack, through deep recursion or large locals.".to_owned()
         }

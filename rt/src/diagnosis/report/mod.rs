@@ -92,7 +92,7 @@ fn before_dying() {
     {
         callback();
     }
-    if let Some(status) = settings::get().exit_status {
+    if let settings::Ending::Status(status) = settings::get().error_ending {
         process::exit_now(status.into());
     }
 }

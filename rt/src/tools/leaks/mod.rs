@@ -74,7 +74,7 @@ pub fn check_finally(caller: impl FnOnce() -> Suspended, resumption: Resumption)
     if scan::is_possible() {
         journal::settle_leak_check();
     }
-    if has_failed && let Some(status) = settings::get().leak_exit_status {
+    if has_failed && let settings::Ending::Status(status) = settings::get().leak_ending {
         process::exit(status.into());
     }
 }

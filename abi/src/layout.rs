@@ -3,6 +3,8 @@
 use std::ops::RangeInclusive;
 use std::path::PathBuf;
 
+use crate::stand_in::StandIn;
+
 pub const SUPPORTED_LLVM: RangeInclusive<u32> = 16..=23;
 
 pub const MODEL_DIR: &str = "share/coretrace/models";
@@ -30,4 +32,10 @@ pub const RUNTIME_EXPORTS: &str = "libcoretrace_rt.exports";
 
 pub fn plugin(llvm_major: u32) -> PathBuf {
     format!("{PLUGINS_DIR}/llvm-{llvm_major}/libcoretrace.so").into()
+}
+
+/// The folder, relative to [`LIB_DIR`], of the shared runtime that stands in for a sanitizer. All the
+/// shared runtimes have one name, so the loader takes only the first into a process.
+pub fn stand_in_dir(sanitizer: StandIn) -> PathBuf {
+    format!("coretrace/{}", sanitizer.name()).into()
 }

@@ -14,6 +14,7 @@ pub mod paths;
 pub mod recording;
 pub mod shadow;
 pub mod slow_path;
+pub mod stand_in;
 pub mod strided_range;
 pub mod symbols;
 pub mod system_headers;

@@ -54,6 +54,10 @@ switches! {
     NoStack = "no-stack",
     /// Escaping locals stay on the real stack, checked for all but use after return.
     NoUseAfterReturn = "no-use-after-return",
+    /// A local may be used after its block has ended, until its function returns.
+    NoUseAfterScope = "no-use-after-scope",
+    /// Globals get no redzones.
+    NoGlobals = "no-globals",
     /// An index is not compared with the object that its base points to.
     NoProvenance = "no-provenance",
     /// An index is also compared with its object for bases inside an object, and for mappings.

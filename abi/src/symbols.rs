@@ -20,6 +20,9 @@ pub const ABI_VERSION: &str = hook!(abi_version);
 /// `void (options, first global record, end of them)`: each checked object calls it from a destructor.
 pub const UNLOAD: &str = hook!(unload);
 
+/// `void ()`: does nothing. The symbols that only have to exist are aliases of it.
+pub const NO_OP: &str = hook!(no_op);
+
 /// `void ()`: an ifunc resolver is about to call another file, which may be checked.
 pub const BEFORE_RESOLVER: &str = hook!(before_resolver);
 

@@ -37,9 +37,11 @@ pub fn link_shared_for_any_glibc(
     tree: &Tree,
     object: &Path,
     soname: &str,
+    linker_arguments: &[String],
     shared: &Path,
 ) -> Result<()> {
     let mut link = shared_link(object, soname, shared);
+    link.args(linker_arguments.iter().flat_map(|argument| ["-Xlinker", argument]));
     link.args(["-nodefaultlibs", "-Wl,--no-as-needed", "-lgcc_s"]);
     for name in ["libpthread.so.0", "libdl.so.2", "libc.so.6"] {
         let stand_in = tree.scratch(Path::new("stand-ins").join(name))?;

@@ -2,14 +2,15 @@
 
 use std::ffi::OsStr;
 use std::fs;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use anyhow::Result;
 use coretrace_abi::exports::{self, FORWARDED, TOGGLES};
 use coretrace_abi::layout::{
-    HEADER, LIB_DIR, PLUGINS_DIR, RUNTIME_ARCHIVE, RUNTIME_EXPORTS, RUNTIME_SHARED,
+    HEADER, LIB_DIR, PLUGINS_DIR, RUNTIME_ARCHIVE, RUNTIME_EXPORTS, RUNTIME_SHARED, stand_in_dir,
 };
+use coretrace_abi::stand_in::StandIn;
 use coretrace_abi::symbols::ABI_VERSION;
 use coretrace_driver_shim::plain_abi;
 use coretrace_driver_shim::standalone::DEFAULTS;
@@ -33,20 +34,35 @@ pub fn files(tree: &Tree) -> Result<Vec<File>> {
         edit(&object, FORWARDED.map(|name| format!("--redefine-sym=exported.{name}={name}")))?;
         edit(&object, TOGGLES.map(|name| format!("--weaken-symbol={name}")))?;
         restore_linked_names(&object)?;
-        c_library::link_shared_for_any_glibc(tree, &object, RUNTIME_SHARED, &shared)?;
+        c_library::link_shared_for_any_glibc(tree, &object, RUNTIME_SHARED, &[], &shared)?;
+        for sanitizer in StandIn::ALL {
+            let (markers, built) = (sanitizer.definitions(), stand_in(tree, sanitizer)?.0);
+            c_library::link_shared_for_any_glibc(tree, &object, RUNTIME_SHARED, &markers, &built)?;
+        }
         // Only an executable may have this section, which runs before every library's constructors.
         edit(&object, ["--rename-section=.init_array.00000=.preinit_array"])?;
         c_library::pack(&object, &archive)?;
     }
     let in_lib = |built, name| File::new(built, Path::new(LIB_DIR).join(name));
-    let own = [
+    let mut own = vec![
         in_lib(archive, RUNTIME_ARCHIVE),
         in_lib(shared, RUNTIME_SHARED),
         in_lib(exports, RUNTIME_EXPORTS),
         File::new(header, HEADER),
         tree.generated(DEFAULTS.0, format!("{}\n", DEFAULTS.1))?,
     ];
+    for sanitizer in StandIn::ALL {
+        let (built, place) = stand_in(tree, sanitizer)?;
+        own.push(File::new(built, place));
+    }
     Ok(own.into_iter().chain(wrapper_headers(tree)).collect())
+}
+
+/// Where the shared runtime that stands in for `sanitizer` is built, and its place in the prefix. It
+/// is a whole copy: a preloaded library's dependencies would come after the C library and its `malloc`.
+fn stand_in(tree: &Tree, sanitizer: StandIn) -> Result<(PathBuf, PathBuf)> {
+    let name = stand_in_dir(sanitizer).join(RUNTIME_SHARED);
+    Ok((tree.scratch(&name)?, Path::new(LIB_DIR).join(name)))
 }
 
 fn wrapper_headers(tree: &Tree) -> impl Iterator<Item = File> {

@@ -18,6 +18,7 @@ pub fn main(driver: Driver, choose_prefix: ChoosePrefix) -> ExitCode {
             return if written.is_ok() { ExitCode::SUCCESS } else { ExitCode::FAILURE };
         }
         Ok(Action::Run(invocation)) => {
+            eprint!("{}", invocation.warning_lines(driver.command_name()));
             Error::CannotRun { source: invocation.command().exec(), clang: invocation.clang }
         }
         Err(error) => error,

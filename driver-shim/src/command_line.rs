@@ -6,15 +6,17 @@ use std::path::Path;
 
 use coretrace_abi::language;
 
-use crate::Error;
 use crate::clang_flags::{self, Meaning, Value};
 use crate::job::Job;
 use crate::own_flags::Request;
 use crate::response_file::{Expansion, Word};
+use crate::{Error, asan_flags};
 
 enum Argument {
     /// A flag, or a flag's value.
     Flag(Word),
+    /// A word of a flag that only AddressSanitizer has a use for.
+    AsanFlag(Word),
     /// An input file, with the `-x` name that keeps it C under `clang++`, if it needs one.
     Input(Word, Option<&'static str>),
 }
@@ -70,10 +72,17 @@ impl CommandLine {
 
     fn add_clang_flag<'a>(&mut self, word: &Word, rest: &mut impl Iterator<Item = &'a Word>) {
         let mut words = vec![word.clone()];
+        let mut asan_flag = None;
+        let mut add = |meaning, value: &OsStr| {
+            if meaning == Meaning::LlvmOption {
+                asan_flag = asan_flags::Flag::of_pass(&value.to_string_lossy());
+            }
+            self.job.add_flag(meaning, value);
+        };
         match clang_flags::recognise(&word.text) {
-            None => {}
+            None => asan_flag = asan_flags::Flag::of_driver(&word.text.to_string_lossy()),
             Some((meaning, Value::Here(value))) => {
-                self.job.add_flag(meaning, value);
+                add(meaning, value);
                 let respell = |flag| vec![word.with_text(flag), word.with_text(value)];
                 match meaning {
                     Meaning::OutputWithEquals => words = respell("-o"),
@@ -83,13 +92,20 @@ impl CommandLine {
             }
             Some((meaning, Value::NextWord)) => match rest.next() {
                 Some(value) => {
-                    self.job.add_flag(meaning, &value.text);
+                    add(meaning, &value.text);
                     words.push(value.clone());
                 }
                 None => self.is_cut_short = true,
             },
         }
-        self.arguments.extend(words.into_iter().map(Argument::Flag));
+        let kind = if asan_flag.is_some() { Argument::AsanFlag } else { Argument::Flag };
+        self.arguments.extend(words.into_iter().map(kind));
+        if let Some(flag) = asan_flag {
+            if let asan_flags::Effect::Set(switch, on) = flag.effect {
+                self.request.set(switch, on);
+            }
+            self.job.asan_flags.push(flag);
+        }
     }
 
     pub fn for_clang(&self, expansion: &Expansion, c_files: CFiles) -> Vec<OsString> {
@@ -104,7 +120,10 @@ impl CommandLine {
                         words.extend([file.with_text("-x"), file.with_text("none")]);
                     }
                 }
-                Argument::Input(word, _) | Argument::Flag(word) => words.push(word.clone()),
+                Argument::AsanFlag(_) if self.request.is_checked(&self.job) => {}
+                Argument::Input(word, _) | Argument::Flag(word) | Argument::AsanFlag(word) => {
+                    words.push(word.clone())
+                }
             }
         }
         expansion.fold(&words)

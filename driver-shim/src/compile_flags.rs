@@ -6,6 +6,7 @@ use std::path::Path;
 use coretrace_abi::allocation;
 use coretrace_abi::options::{ATTRIBUTE, Options, Switch};
 
+use crate::asan_flags::Effect;
 use crate::clang_flags::Meaning;
 use crate::job::Job;
 
@@ -49,12 +50,20 @@ pub fn poses_as_asan(options: &Options) -> bool {
     options.has(Switch::Bounds) && !options.has(Switch::NoAsanCompat)
 }
 
+/// `-fsanitize=leak` changes no code. The program can test for it, and the runtime records stacks.
+pub fn for_leaks(job: &Job) -> Vec<OsString> {
+    let frame_pointers = (!job.has(Meaning::FramePointers)).then_some(FRAME_POINTERS);
+    ["-Xclang", "-fsanitize=leak"].into_iter().chain(frame_pointers).map(OsString::from).collect()
+}
+
 pub fn instrument(job: &Job, plugin: &Path, mut options: Options) -> Vec<OsString> {
     let mut flags = vec!["-D__CORETRACE__=1"];
     if !job.has(Meaning::FramePointers) {
         flags.push(FRAME_POINTERS);
     }
-    flags.extend(SCOPE_MARKS);
+    if !options.has(Switch::NoUseAfterScope) {
+        flags.extend(SCOPE_MARKS);
+    }
     if poses_as_asan(&options) {
         options.set(Switch::SanitizeMarks, true);
         flags.extend(SANITIZE_MARKS);
@@ -94,6 +103,12 @@ pub fn instrument(job: &Job, plugin: &Path, mut options: Options) -> Vec<OsStrin
 
     let mut added = load_plugin(plugin, &options);
     added.extend(flags.into_iter().map(OsString::from));
+    // The front end reads the lists, and names them in the dependency file.
+    let lists = job.ignore_lists.iter().map(|list| joined("-fsanitize-ignorelist=", list));
+    let passed_on = job.asan_flags.iter().filter(|flag| flag.effect == Effect::ForFrontEnd);
+    for flag in lists.chain(passed_on.map(|flag| flag.text.clone().into())) {
+        added.extend(["-Xclang".into(), flag]);
+    }
     if options.follows_allocations() {
         added.extend(allocation::c_functions().map(|name| format!("-fno-builtin-{name}").into()));
     }

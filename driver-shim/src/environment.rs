@@ -83,7 +83,7 @@ impl Environment {
         path::absolute(&dir).unwrap_or(dir)
     }
 
-    pub fn runtime_file(&self, name: &str) -> Result<PathBuf, Error> {
+    pub fn runtime_file(&self, name: impl AsRef<Path>) -> Result<PathBuf, Error> {
         let path = self.lib_dir().join(name);
         if path.is_file() { Ok(path) } else { Err(Error::NoRuntime(path)) }
     }

@@ -35,16 +35,25 @@ pub enum Error {
     ResponseFilesTooLarge(OsString),
 
     #[error(
-        "-fsanitize={sanitizer} cannot be combined with --instrument, as each needs its own \
+        "-fsanitize={sanitizer} cannot be combined with {ours}, as each needs its own \
          allocator; remove one of them, or append -fno-sanitize={sanitizer}"
     )]
-    IncompatibleSanitizer { sanitizer: &'static str },
+    IncompatibleSanitizer { sanitizer: &'static str, ours: String },
 
     #[error(
-        "-fmemory-profile cannot be combined with --instrument, as each needs its own allocator; \
+        "-fsanitize={0} cannot be combined with these flags, as stock clang would link its own \
+         runtime; ask for them with --sanitize={0} in its place, or build with coretrace-cc"
+    )]
+    StockClangLinksSanitizer(&'static str),
+
+    #[error("'{0}' has an unknown value; the values are never, runtime and always")]
+    BadUseAfterReturn(String),
+
+    #[error(
+        "-fmemory-profile cannot be combined with {ours}, as each needs its own allocator; \
          remove one of them, or append -fno-memory-profile"
     )]
-    MemoryProfiler,
+    MemoryProfiler { ours: String },
 
     #[error(
         "found no clang; install one of versions {} to {}, or set CT_CLANG to its path",

@@ -5,15 +5,18 @@ use std::path::PathBuf;
 use std::process::Command;
 
 use coretrace_abi::layout;
+use coretrace_abi::stand_in::StandIn;
 
 use crate::clang::Clang;
 use crate::clang_flags::Meaning;
 use crate::command_line::{CFiles, CommandLine};
+use crate::job::{Job, Product};
 use crate::link_flags::{self, LinkFlags};
-use crate::own_flags::Treatment;
+use crate::own_flags::{INSTRUMENT, Treatment};
 use crate::response_file::Expansion;
 use crate::{
-    Driver, Environment, Error, compile_flags, compiler_cache, cxx_objects, help, llvm, plain_abi,
+    Driver, Environment, Error, asan_flags, compile_flags, compiler_cache, cxx_objects, help, llvm,
+    plain_abi,
 };
 
 #[derive(Debug)]
@@ -26,9 +29,19 @@ pub enum Action {
 pub struct Invocation {
     pub clang: PathBuf,
     pub arguments: Vec<OsString>,
+    /// For the user, about flags that will have no effect.
+    pub warnings: Vec<String>,
 }
 
 impl Invocation {
+    fn new(clang: Clang, arguments: Vec<OsString>) -> Invocation {
+        Invocation { clang: clang.path, arguments, warnings: Vec::new() }
+    }
+
+    pub fn warning_lines(&self, program: &str) -> String {
+        self.warnings.iter().map(|warning| format!("{program}: warning: {warning}\n")).collect()
+    }
+
     pub fn command(&self) -> Command {
         let mut command = llvm::command(&self.clang);
         command.args(&self.arguments);
@@ -47,8 +60,7 @@ pub fn plan(
         None => return Ok(Action::ShowHelp(help::text(driver))),
         // clang's inner tools have flags of their own, and must be named first.
         Some(first) if first.as_encoded_bytes().starts_with(b"-cc1") => {
-            let clang = Clang::choose(environment)?.path;
-            return Ok(Action::Run(Invocation { clang, arguments }));
+            return Ok(Action::Run(Invocation::new(Clang::choose(environment)?, arguments)));
         }
         Some(_) => {}
     }
@@ -67,12 +79,23 @@ fn rewrite(
     environment: &Environment,
 ) -> Result<Invocation, Error> {
     let job = &line.job;
-    let treatment = line.request.treatment()?;
+    let treatment = line.request.treatment(job)?;
     let clang = Clang::choose(environment)?;
     if line.is_cut_short {
         let arguments = line.for_clang(expansion, CFiles::AsGiven);
-        return Ok(Invocation { clang: clang.path, arguments });
+        return Ok(Invocation::new(clang, arguments));
     }
+    // Scripts ask for the sanitizer's runtime to preload it. clang prints an absolute path as it is.
+    if let Some(sanitizer) = job.file_asked_for.as_deref().and_then(link_flags::owner_of_runtime) {
+        let runtime = link_flags::shared_runtime(Some(sanitizer), environment)?;
+        let question = compile_flags::joined("-print-file-name=", &runtime);
+        return Ok(Invocation::new(clang, vec![question]));
+    }
+    let is_checked = line.request.is_checked(job);
+    if is_checked || job.sanitizers.stand_in().is_some() {
+        refuse_other_allocators(job)?;
+    }
+    let warnings = if is_checked { warnings(job)? } else { Vec::new() };
 
     // Only `clang++` knows which C++ library to link and how, so it is borrowed for the purpose.
     let has_cxx_objects = driver == Driver::C
@@ -88,19 +111,12 @@ fn rewrite(
     };
 
     let (mut wrappers, mut compile) = (Vec::new(), Vec::new());
-    let mut link = LinkFlags::default();
     match treatment {
         Treatment::PluginOnly(options) if job.compiles() => {
             compile = compile_flags::load_plugin(&clang.plugin(environment)?, &options);
         }
         Treatment::Plain | Treatment::PluginOnly(_) => {}
         Treatment::Instrumented(options) => {
-            if let Some(sanitizer) = job.incompatible_sanitizer() {
-                return Err(Error::IncompatibleSanitizer { sanitizer });
-            }
-            if job.has(Meaning::MemoryProfile) {
-                return Err(Error::MemoryProfiler);
-            }
             if job.compiles() {
                 if compile_flags::poses_as_asan(&options) {
                     let libraries = plain_abi::within_reach(job, environment);
@@ -117,9 +133,15 @@ fn rewrite(
             if job.compiles_ir() && clang.major() >= Some(since) {
                 compile.extend(quiet.map(OsString::from));
             }
-            link = link_flags::runtime(job, driver, environment)?;
         }
     }
+    // As with clang, a library that is only checked for leaks relies on its executable's runtime.
+    let checks_leaks = job.sanitizers.has(StandIn::Leak);
+    let mut link = if is_checked || checks_leaks && job.product() == Some(Product::Executable) {
+        link_flags::runtime(job, driver, environment)?
+    } else {
+        LinkFlags::default()
+    };
 
     if has_cxx_objects {
         // It applies to the libraries that clang puts last. The C++ may be in an unused member.
@@ -128,6 +150,17 @@ fn rewrite(
     if environment.is_under_cache && job.compiles() {
         let plugin = if compile.is_empty() { None } else { Some(clang.plugin(environment)?) };
         compile.extend(compiler_cache::reveal(job, [&clang.path].into_iter().chain(&plugin)));
+    }
+
+    if checks_leaks && job.compiles() {
+        compile.extend(compile_flags::for_leaks(job));
+    }
+    if let Some(withdrawal) = job.sanitizers.withdrawal() {
+        compile.push(withdrawal.into());
+        if job.has(Meaning::SharedRuntime) {
+            // The flag was about our runtime. UBSan's shared one is on no search path.
+            compile.push("-static-libsan".into());
+        }
     }
 
     let mut arguments = Vec::new();
@@ -146,7 +179,29 @@ fn rewrite(
         }
         arguments.extend(["-o".into(), "-".into()]);
     }
-    Ok(Invocation { clang: clang.path, arguments })
+    Ok(Invocation { clang: clang.path, arguments, warnings })
+}
+
+fn refuse_other_allocators(job: &Job) -> Result<(), Error> {
+    let stand_in = job.sanitizers.stand_in();
+    let ours = stand_in.map_or(INSTRUMENT.to_owned(), |it| format!("-fsanitize={}", it.name()));
+    match job.sanitizers.incompatible() {
+        Some(sanitizer) => Err(Error::IncompatibleSanitizer { sanitizer, ours }),
+        None if job.has(Meaning::MemoryProfile) => Err(Error::MemoryProfiler { ours }),
+        None => Ok(()),
+    }
+}
+
+fn warnings(job: &Job) -> Result<Vec<String>, Error> {
+    let mut warnings = Vec::new();
+    if job.compiles() {
+        for flag in &job.asan_flags {
+            warnings.extend(flag.warning()?);
+        }
+        let checks = job.sanitizers.pointer_pairs().map(|name| format!("-fsanitize={name}"));
+        warnings.extend(checks.map(|flag| asan_flags::unsupported(&flag)));
+    }
+    Ok(warnings)
 }
 
 fn driver_mode(driver: Driver) -> &'static str {

@@ -1,20 +1,13 @@
 //! What a command asks clang to do, as far as it affects what the shim adds.
 
-use std::collections::BTreeSet;
 use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 
 use coretrace_abi::language::Language;
 
-use crate::Driver;
 use crate::clang_flags::Meaning;
-
-/// The sanitizers that bring their own allocator or shadow memory.
-#[rustfmt::skip]
-const INCOMPATIBLE_SANITIZERS: &[&str] = &[
-    "address", "dataflow", "hwaddress", "leak", "memory", "numerical", "realtime", "scudo", "thread",
-    "type",
-];
+use crate::sanitizers::Sanitizers;
+use crate::{Driver, asan_flags};
 
 const CXX_LIBRARIES: &[&str] = &["stdc++", "c++"];
 
@@ -35,7 +28,11 @@ pub struct Job {
     /// The inputs that go straight to the linker.
     pub linker_files: Vec<PathBuf>,
     pub library_dirs: Vec<PathBuf>,
-    incompatible_sanitizers: BTreeSet<&'static str>,
+    pub sanitizers: Sanitizers,
+    pub asan_flags: Vec<asan_flags::Flag>,
+    pub ignore_lists: Vec<PathBuf>,
+    /// The value of `-print-file-name=`.
+    pub file_asked_for: Option<String>,
     /// The language that `-x` names, which applies to the inputs that follow.
     pub forced_language: Option<Language>,
     /// The mode that `--driver-mode=` names.
@@ -66,13 +63,9 @@ impl Job {
             Meaning::DriverMode if text == "cpp" => self.note(Meaning::StopBeforeLink),
             Meaning::DriverMode if text == "g++" => self.driver = Some(Driver::Cxx),
             Meaning::DriverMode => self.driver = Some(Driver::C),
-            Meaning::DebugInfoOff => self.meanings.retain(|&seen| seen != Meaning::DebugInfoOn),
-            Meaning::NoMemoryProfile => {
-                self.meanings.retain(|&seen| seen != Meaning::MemoryProfile)
-            }
-            Meaning::NoWholeProgramVtables => {
-                self.meanings.retain(|&seen| seen != Meaning::WholeProgramVtables)
-            }
+            Meaning::DebugInfoOff => self.forget(Meaning::DebugInfoOn),
+            Meaning::NoMemoryProfile => self.forget(Meaning::MemoryProfile),
+            Meaning::NoWholeProgramVtables => self.forget(Meaning::WholeProgramVtables),
             Meaning::Library => {
                 self.inputs.push(Language::LinkerInput);
                 self.libraries.push(text.into_owned());
@@ -88,15 +81,16 @@ impl Job {
             Meaning::Sysroot => self.system_dirs.push(Path::new(value).join("usr/include")),
             Meaning::Sanitize => {
                 self.note(meaning);
-                let named = |sanitizer: &&str| text.split(',').any(|name| name == *sanitizer);
-                self.incompatible_sanitizers
-                    .extend(INCOMPATIBLE_SANITIZERS.iter().copied().filter(named));
+                self.sanitizers.enable(&text);
             }
-            Meaning::NoSanitize => {
-                let undone =
-                    |sanitizer| text.split(',').any(|name| name == sanitizer || name == "all");
-                self.incompatible_sanitizers.retain(|&sanitizer| !undone(sanitizer));
-            }
+            Meaning::NoSanitize => self.sanitizers.disable(&text),
+            Meaning::Recover | Meaning::NoRecover if !asan_flags::covers_address(&text) => {}
+            Meaning::NoRecover => self.forget(Meaning::Recover),
+            Meaning::IgnoreList => self.ignore_lists.push(value.into()),
+            Meaning::NoIgnoreList => self.ignore_lists.clear(),
+            Meaning::StaticRuntime => self.forget(Meaning::SharedRuntime),
+            Meaning::LinkRuntime => self.forget(Meaning::NoLinkRuntime),
+            Meaning::PrintFileName => self.file_asked_for = Some(text.into_owned()),
             _ => self.note(meaning),
         }
     }
@@ -124,6 +118,10 @@ impl Job {
         if !self.has(meaning) {
             self.meanings.push(meaning);
         }
+    }
+
+    fn forget(&mut self, meaning: Meaning) {
+        self.meanings.retain(|&seen| seen != meaning);
     }
 
     pub fn has(&self, meaning: Meaning) -> bool {
@@ -176,9 +174,5 @@ impl Job {
 
     pub fn names_cxx_library(&self) -> bool {
         self.libraries.iter().any(|library| CXX_LIBRARIES.contains(&library.as_str()))
-    }
-
-    pub fn incompatible_sanitizer(&self) -> Option<&'static str> {
-        self.incompatible_sanitizers.first().copied()
     }
 }

@@ -4,6 +4,7 @@
 //! checking needs. It compiles nothing: the caller decides how to run the [`Invocation`].
 #![forbid(unsafe_code)]
 
+mod asan_flags;
 mod clang;
 mod clang_flags;
 pub mod command;
@@ -24,6 +25,7 @@ mod own_flags;
 pub mod plain_abi;
 pub mod recorded;
 mod response_file;
+mod sanitizers;
 pub mod standalone;
 pub mod survey;
 

@@ -4,8 +4,10 @@
 //! would be compiled as source after a `-x c`.
 
 use std::ffi::{OsStr, OsString};
+use std::path::PathBuf;
 
-use coretrace_abi::layout::{RUNTIME_ARCHIVE, RUNTIME_EXPORTS, RUNTIME_SHARED};
+use coretrace_abi::layout::{RUNTIME_ARCHIVE, RUNTIME_EXPORTS, RUNTIME_SHARED, stand_in_dir};
+use coretrace_abi::stand_in::StandIn;
 
 use crate::clang_flags::Meaning;
 use crate::job::{Job, Product};
@@ -14,6 +16,9 @@ use crate::{Driver, Environment, Error};
 /// `std::__throw_bad_alloc` and `std::get_new_handler`. The runtime's references to them are weak,
 /// so that C programs link, and a weak reference pulls nothing out of an archive.
 const WEAKLY_USED: [&str; 2] = ["_ZSt17__throw_bad_allocv", "_ZSt15get_new_handlerv"];
+
+/// clang links these with a sanitizer's runtime, so a build that has one may never have named them.
+const SANITIZER_LIBRARIES: [&str; 3] = ["-lrt", "-lm", "-lresolv"];
 
 /// Flags for either side of the user's arguments.
 #[derive(Default)]
@@ -24,10 +29,14 @@ pub struct LinkFlags {
 
 pub fn runtime(job: &Job, driver: Driver, environment: &Environment) -> Result<LinkFlags, Error> {
     let mut flags = LinkFlags::default();
+    if job.has(Meaning::NoLinkRuntime) {
+        return Ok(flags);
+    }
     // A runtime that an executable did not export would serve neither the C library nor ours.
-    let would_be_hidden = job.has(Meaning::HidesSymbols) && !job.is_static();
+    let would_be_hidden = job.has(Meaning::HidesSymbols);
+    let takes_shared = (would_be_hidden || job.has(Meaning::SharedRuntime)) && !job.is_static();
     let product = job.product().map(|product| match product {
-        Product::Executable if would_be_hidden => Product::SharedLibrary,
+        Product::Executable if takes_shared => Product::SharedLibrary,
         other => other,
     });
     match product {
@@ -35,12 +44,38 @@ pub fn runtime(job: &Job, driver: Driver, environment: &Environment) -> Result<L
         Some(Product::Executable) => flags.after = for_executable(job, driver, environment)?,
         // The loader takes `malloc` and `operator new` from the first library that has them.
         Some(Product::SharedLibrary) if job.names_c_library() || job.names_cxx_library() => {
-            flags.before = for_shared_library(environment)?;
+            flags.before = for_shared_library(job, environment)?;
         }
-        Some(Product::SharedLibrary) => flags.after = for_shared_library(environment)?,
+        Some(Product::SharedLibrary) => flags.after = for_shared_library(job, environment)?,
         Some(Product::RelocatableObject) | None => {}
     }
+    if job.sanitizers.stand_in().is_some()
+        && job.product() == Some(Product::Executable)
+        && !job.has(Meaning::NoDefaultLibraries)
+    {
+        let mut line = LinkLine(flags.after);
+        line.add(["--push-state", "--as-needed"].iter().chain(&SANITIZER_LIBRARIES));
+        line.add(["--pop-state"]);
+        flags.after = line.0;
+    }
     Ok(flags)
+}
+
+pub fn shared_runtime(
+    stand_in: Option<StandIn>,
+    environment: &Environment,
+) -> Result<PathBuf, Error> {
+    environment.runtime_file(stand_in.map(stand_in_dir).unwrap_or_default().join(RUNTIME_SHARED))
+}
+
+/// The sanitizer whose shared runtime, in clang's or gcc's naming, is the file `name`.
+pub fn owner_of_runtime(name: &str) -> Option<StandIn> {
+    let stem = name.strip_prefix("libclang_rt.").or_else(|| name.strip_prefix("lib"))?;
+    match stem.split_once(".so")?.0.split('-').next()? {
+        "asan" => Some(StandIn::Address),
+        "lsan" => Some(StandIn::Leak),
+        _ => None,
+    }
 }
 
 fn for_executable(
@@ -60,6 +95,7 @@ fn for_executable(
     }
     line.add(["--pop-state"]);
 
+    line.add(job.sanitizers.stand_in().into_iter().flat_map(StandIn::definitions));
     if !job.is_static() {
         let mut exports = OsString::from("--dynamic-list=");
         exports.push(environment.runtime_file(RUNTIME_EXPORTS)?);
@@ -79,12 +115,15 @@ fn for_executable(
     Ok(line.0)
 }
 
-fn for_shared_library(environment: &Environment) -> Result<Vec<OsString>, Error> {
+fn for_shared_library(job: &Job, environment: &Environment) -> Result<Vec<OsString>, Error> {
+    let stand_in = job.sanitizers.stand_in();
+    let runtime = shared_runtime(stand_in, environment)?;
     let mut line = LinkLine::default();
     line.add(["--push-state", "--no-as-needed", "-Bdynamic"]);
-    line.add([environment.runtime_file(RUNTIME_SHARED)?]);
+    line.add([&runtime]);
     line.add(["--pop-state", "-rpath"]);
-    line.add([environment.lib_dir()]);
+    line.add(runtime.parent());
+    line.add(stand_in.into_iter().flat_map(|sanitizer| ["-u", sanitizer.signature()]));
     Ok(line.0)
 }
 

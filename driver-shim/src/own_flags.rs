@@ -1,8 +1,13 @@
 //! CoreTrace's own flags. `--help` is made from the table, and a test holds the manual to it.
 
 use coretrace_abi::options::{Options, Switch};
+use coretrace_abi::stand_in::StandIn;
 
 use crate::Error;
+use crate::clang_flags::Meaning;
+use crate::job::Job;
+
+pub const INSTRUMENT: &str = "--instrument";
 
 #[derive(Clone, Copy, Debug)]
 enum Effect {
@@ -21,7 +26,7 @@ use Effect::*;
 /// Name, effect and help. In a flag that takes a value, capitals stand for it.
 #[rustfmt::skip]
 const FLAGS: &[(&str, Effect, &str)] = &[
-    ("--instrument", Instrument, "Check the program, and link the runtime"),
+    (INSTRUMENT, Instrument, "Check the program, and link the runtime"),
     ("--ct-modules=LIST", Modules, "Use only these modules: trace, alloc, bounds, vtable or all, with commas between"),
     ("--ct-alloc", On(Switch::Alloc), "Keep every allocation call, and mark the user's own (default)"),
     ("--ct-no-alloc", Off(Switch::Alloc), "Let the optimizer remove allocation calls"),
@@ -126,11 +131,29 @@ impl Request {
         Ok(true)
     }
 
-    pub fn treatment(&self) -> Result<Treatment, Error> {
-        if self.instrument {
-            return Ok(Treatment::Instrumented(self.options.clone()));
+    /// Applies one of clang's flags that means the same as one of ours.
+    pub fn set(&mut self, switch: Switch, on: bool) {
+        self.options.set(switch, on);
+    }
+
+    pub fn is_checked(&self, job: &Job) -> bool {
+        self.instrument || job.sanitizers.has(StandIn::Address)
+    }
+
+    pub fn treatment(&self, job: &Job) -> Result<Treatment, Error> {
+        if self.is_checked(job) {
+            let mut options = self.options.clone();
+            if job.has(Meaning::Recover) {
+                options.set(Switch::Recover, true);
+            }
+            if job.sanitizers.opts_out() {
+                options.set(Switch::Bounds, false);
+            }
+            return Ok(Treatment::Instrumented(options));
         }
-        if let Some(flag) = self.first_needing_instrument.clone() {
+        // A file that is opted out still gets the flags that its build gives to every file.
+        let is_opted_out = job.sanitizers.ever_had_address;
+        if let Some(flag) = self.first_needing_instrument.clone().filter(|_| !is_opted_out) {
             return Err(Error::NeedsInstrument { flag });
         }
         let wanted = STANDALONE.iter().filter(|&&switch| self.options.has(switch));

@@ -13,7 +13,7 @@ use crate::clang_flags::Meaning;
 use crate::command_line::CommandLine;
 use crate::compile_flags::{self, joined};
 use crate::job::Job;
-use crate::own_flags::{self, Treatment};
+use crate::own_flags::{self, INSTRUMENT, Treatment};
 use crate::plain_abi::{self, Library};
 use crate::response_file::Expansion;
 use crate::{Environment, Error};
@@ -44,12 +44,15 @@ pub struct Build {
 impl Build {
     /// `arguments` are `--ct-*` flags, and any of clang's that the build is known to use.
     pub fn new(arguments: impl IntoIterator<Item = OsString>) -> Result<Build, Error> {
-        let arguments = ["--instrument".into()].into_iter().chain(arguments);
+        let arguments = [INSTRUMENT.into()].into_iter().chain(arguments);
         let CommandLine { request, mut job, .. } = CommandLine::parse(&Expansion::of(arguments))?;
-        if let Some(sanitizer) = job.incompatible_sanitizer() {
-            return Err(Error::IncompatibleSanitizer { sanitizer });
+        if let Some(sanitizer) = job.sanitizers.incompatible() {
+            return Err(Error::IncompatibleSanitizer { sanitizer, ours: INSTRUMENT.to_owned() });
         }
-        let Treatment::Instrumented(options) = request.treatment()? else {
+        if let Some(sanitizer) = job.sanitizers.stand_in() {
+            return Err(Error::StockClangLinksSanitizer(sanitizer.name()));
+        }
+        let Treatment::Instrumented(options) = request.treatment(&job)? else {
             unreachable!("--instrument was given");
         };
         // The build chooses a relocation model for each product.

@@ -150,7 +150,8 @@ fn run(request: &Request) -> Result<Compilation, Failure> {
         .map_err(|source| crate::Error::CannotRun { clang: invocation.clang.clone(), source })?;
     let ended = child.wait_with_output().map_err(Failure::LostChild)?;
 
-    let done = Compilation { success: true, diagnostics: ended.stderr, output: ended.stdout };
+    let diagnostics = [invocation.warning_lines("coretrace").into_bytes(), ended.stderr].concat();
+    let done = Compilation { success: true, diagnostics, output: ended.stdout };
     Ok(match ended.status.code() {
         None => done.with_error(Failure::Killed(ended.status)),
         Some(0) if memory::is_product(mode, &done.output) => done,

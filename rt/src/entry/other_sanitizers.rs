@@ -1,14 +1,20 @@
 //! Refuses to share a process with a sanitizer that has a shadow of its own. The shim sees that on
 //! the command line, but flags that a build passes to stock clang cannot.
 
+use coretrace_abi::hook;
+
 use crate::base::failure_note;
 use crate::sys::{output, process};
+
+#[unsafe(export_name = hook!(no_op))]
+extern "C" fn no_op() {}
 
 /// Runs while the loader relocates, before the other sanitizer fails with its own message. It
 /// allocates nothing.
 pub fn refuse() {
     let incompatible = [
-        (is_defined!("__asan_init"), "address"),
+        // `__asan_init` may be our own alias.
+        (is_defined!("__asan_version_mismatch_check_v8"), "address"),
         (is_defined!("__tsan_init"), "thread"),
         (is_defined!("__msan_init"), "memory"),
     ];

@@ -10,8 +10,11 @@ use crate::report::{self, ABORTED};
 use crate::run::{self, Outcome};
 use crate::toolchain::{Toolchain, workspace};
 
-/// Only here do programs run with the leak report on.
+/// Of the programs built with `--instrument`, only those here run with the leak report on.
 const LEAK_FOLDER: &str = "fixtures/runtime/leak";
+
+/// The programs here are built as for AddressSanitizer, and run with its defaults.
+const DROP_IN_FOLDER: &str = "fixtures/runtime/drop-in";
 
 /// The programs here also run with their checked locals on the real stack.
 const BOTH_STACKS_FOLDERS: [&str; 5] = [
@@ -44,11 +47,15 @@ impl Fixture {
             && !self.directives.needs_fake_stack
     }
 
+    fn is_drop_in(&self) -> bool {
+        self.source.starts_with(DROP_IN_FOLDER)
+    }
+
     fn run(&self, program: &Path, settings: &[(&str, &str)]) -> Result<()> {
         let run = |bug: &[(&str, &str)]| {
             let setup = self.directives.setup.join("\n");
             let mut command = run::program(program, &setup);
-            if self.source.starts_with(LEAK_FOLDER) {
+            if self.source.starts_with(LEAK_FOLDER) || self.is_drop_in() {
                 command.env_remove("CT_LEAKS");
             }
             run::outcome(command.envs(settings.iter().chain(bug).copied()))
@@ -88,7 +95,8 @@ impl Fixture {
         if self.directives.flags.iter().any(|flag| flag.starts_with("-flto")) {
             main.args(toolchain.lto_linker_flag());
         }
-        run::succeed(main.arg("--instrument").args(&self.directives.flags))?;
+        let way_in = if self.is_drop_in() { "-fsanitize=address" } else { "--instrument" };
+        run::succeed(main.arg(way_in).args(&self.directives.flags))?;
         Ok(program)
     }
 

@@ -24,8 +24,14 @@ pub fn globs() -> impl Iterator<Item = &'static str> {
         .chain(malloc)
         .chain(rest_of_malloc)
         .chain(operators)
-        .chain(["pthread_create", "mlockall", "__wrap___sanitizer_set_death_callback"])
+        .chain(["pthread_create", "mlockall"])
+        .chain(["__wrap___sanitizer_*", "__interceptor_*", "__sancov_lowest_stack"])
 }
+
+/// UBSan's runtime, which libFuzzer also brings, overrides our functions of these names. The shim has
+/// the linker send their callers to our `__wrap_NAME`.
+pub const WRAPPED: &[&str] =
+    &["__sanitizer_install_malloc_and_free_hooks", "__sanitizer_set_death_callback"];
 
 /// The runtime defines each as `exported.NAME`, since it may have a private function of the same name.
 pub const FORWARDED: [&str; 2] = ["prctl", "syscall"];

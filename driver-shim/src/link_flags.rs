@@ -105,8 +105,7 @@ fn for_executable(
         line.add(["-soname", RUNTIME_SHARED]);
     }
     if job.has(Meaning::Sanitize) {
-        // UBSan's runtime replaces our function of this name, through which libFuzzer saves inputs.
-        line.add(["--wrap=__sanitizer_set_death_callback"]);
+        line.add(coretrace_abi::exports::WRAPPED.iter().map(|name| format!("--wrap={name}")));
     }
     let links_cxx = driver == Driver::Cxx || job.names_cxx_library();
     if links_cxx && (job.is_static() || job.has(Meaning::StaticCxxLibrary)) {

@@ -11,16 +11,17 @@ use crate::diagnosis::finding::{Action, Finding, Release};
 use crate::diagnosis::{report, tracing};
 use crate::memory::allocation_context::{LEAK_CHECK_DISABLED, LIBRARY_CALLER, USER_ALLOCATION};
 use crate::memory::heap::{self, Block, Contents, Family, LeakPolicy, Request, State};
-use crate::memory::lookup;
 use crate::memory::object::Object;
+use crate::memory::{lookup, watchers};
 use crate::sys::cpu::{Caller, LiveCall};
+use crate::tools::heap_hooks;
 
 /// The fast path of [`allocate`], for a small block from a backtrace that was seen lately. The
 /// entry points try it first and otherwise jump to the slow path, so that they need no frame.
 #[inline(always)]
 pub fn allocate_fast(size: usize, family: Family, call: LiveCall) -> Option<*mut c_void> {
     let unusual = LIBRARY_CALLER.get().return_address | LEAK_CHECK_DISABLED.get() as usize;
-    if size > heap::LARGEST_ON_FAST_PATH || unusual != 0 || tracing::sees_heap() {
+    if size > heap::LARGEST_ON_FAST_PATH || unusual != 0 || watchers::any() {
         return None;
     }
     let (backtrace, leak_policy) = (backtrace::recognize(call)?, LeakPolicy::ReportOrRelease);
@@ -34,7 +35,7 @@ pub fn allocate_fast(size: usize, family: Family, call: LiveCall) -> Option<*mut
 /// The fast path of [`release`], for a small block with which nothing is wrong.
 #[inline(always)]
 pub fn release_fast(address: usize, release: Release, call: LiveCall) -> bool {
-    !tracing::sees_heap()
+    !watchers::any()
         && heap::release_fast(
             address,
             #[inline(always)]
@@ -67,16 +68,20 @@ pub fn allocate(
         LeakPolicy::ReportOrRelease
     };
     let request = Request { size, alignment, family, by_user, leak_policy, backtrace };
-    let start = heap::allocate(request, contents);
-    if let Some(start) = start.filter(|_| tracing::sees_heap()) {
+    let Some(start) = heap::allocate(request, contents) else { return std::ptr::null_mut() };
+    if tracing::sees_heap() {
         tracing::heap::allocated(start, &request, user_call);
     }
-    start.unwrap_or(0) as _
+    heap_hooks::after_allocation(start, size);
+    start as _
 }
 
 #[inline(never)]
 pub fn release(block: *mut c_void, release: Release, call: LiveCall) {
     let address = block as usize;
+    if address != 0 && !heap_hooks::before_release(address) {
+        return;
+    }
     if tracing::sees_heap() {
         trace_release(address, release, call.caller());
     }

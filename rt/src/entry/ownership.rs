@@ -8,6 +8,7 @@ use super::deep_bind;
 use crate::base::log;
 use crate::lifecycle::startup;
 use crate::sys::loader::{is_behind_c_library, is_import_stub, is_in_c_library};
+use crate::tools::heap_hooks;
 
 const UNKNOWN: u8 = 0;
 const OURS: u8 = 1;
@@ -92,6 +93,7 @@ pub fn provider() -> Provider {
 fn take_over() -> bool {
     let is_ours = matches!(provider(), Provider::Runtime);
     if is_ours {
+        heap_hooks::find_named();
         deep_bind::redirect(&own_functions!(
             "malloc",
             "calloc",

@@ -19,3 +19,4 @@ pub mod shadow;
 pub mod shifts;
 pub mod stack_poison;
 pub mod thread_stacks;
+pub mod watchers;

@@ -33,7 +33,7 @@ slots! {
     LibraryCaller: 2 * WORD,
     HeapCache: 2 * WORD,
     KnownStack: 3 * WORD,
-    FakeStackRings: (CLASS_COUNT * (WORD + 4) + 2).next_multiple_of(WORD),
+    FakeStackRings: (CLASS_COUNT * (WORD + 4) + 2 + 4).next_multiple_of(WORD),
     Fiber: 4 * WORD,
     RecentObjects: 9 * WORD,
     StackPoisonOwners: 21 * WORD,

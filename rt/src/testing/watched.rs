@@ -155,6 +155,10 @@ macro_rules! atomics {
                 self.update(order, |old| old | mask)
             }
 
+            pub fn fetch_xor(&self, mask: $ty, order: Ordering) -> $ty {
+                self.update(order, |old| old ^ mask)
+            }
+
             fn update(&self, order: Ordering, change: impl Fn($ty) -> $ty) -> $ty {
                 let mut old = self.0.load(Relaxed);
                 while let Err(found) = self.compare_exchange(old, change(old), order, Relaxed) {

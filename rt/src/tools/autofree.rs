@@ -94,6 +94,11 @@ fn quarantine(start: usize, owned: Owned, caller: Caller) -> Result<(), &'static
         (block.request.backtrace, block.request.size) == (owned.backtrace, owned.size)
     };
     let block = heap::block_holding(start);
+    if block.is_some_and(|block| block.is_live_at(start) && is_same(&block))
+        && !super::heap_hooks::before_release(start)
+    {
+        return Ok(());
+    }
     if !heap::release(start, backtrace::record(caller), is_same) {
         return Err("already freed");
     }

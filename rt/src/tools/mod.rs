@@ -5,6 +5,8 @@
 
 pub mod autofree;
 pub mod collector;
+pub mod heap_hooks;
+pub mod heap_profile;
 pub mod leaks;
 pub mod scan;
 pub mod stack_choice;

@@ -2,7 +2,7 @@
 
 use anyhow::{Result, ensure};
 use coretrace_e2e::run::Outcome;
-use coretrace_e2e::terminal::Terminal;
+use coretrace_e2e::terminal::{Terminal, expect_saying};
 
 /// `BUG` is a statement on line 13, which only an input that starts with "FUZZ" reaches.
 const HARNESS: &str = r#"#include <cstdint>
@@ -67,6 +67,43 @@ fn libfuzzer_raises_no_false_alarm() -> Result<()> {
     Ok(())
 }
 
+/// The input's first bytes choose the fault. Only guidance from `memcmp` finds them in time.
+const FAULTS: &str = r#"#include <stdlib.h>
+#include <string.h>
+char *volatile sink;
+int LLVMFuzzerTestOneInput(const char *data, size_t size) {
+    if (size < 12 || memcmp(data, "FUZZ a magic", 12))
+        return 0;
+    char fault = *getenv("FAULT");
+    sink = malloc(fault == 'b' ? 3u << 30 : 100);
+    if (fault == 'o')
+        sink[100] = 1;
+    sink = NULL;
+    return 0;
+}
+"#;
+
+#[test]
+fn libfuzzer_stops_on_an_error_a_leak_and_an_oversized_allocation() -> Result<()> {
+    let terminal = Terminal::newest()?;
+    terminal.write("faults.c", FAULTS)?;
+    for (flags, error_status) in
+        [("-fsanitize=fuzzer,address", 1), ("--instrument -fsanitize=fuzzer", 134)]
+    {
+        terminal.succeed_silently(&format!("coretrace-cc -g -O1 {flags} faults.c"))?;
+        for (fault, status, text) in [
+            ("overflow", error_status, "heap-buffer-overflow"),
+            ("leak", 77, "faults.c:8"),
+            ("big", 71, "out-of-memory (malloc(3221225472))"),
+        ] {
+            let script = format!("rm -f saved; FAULT={fault} {FUZZ}");
+            expect_saying(&terminal, &script, status, text);
+            assert_eq!(terminal.succeed("head -c 12 saved")?, "FUZZ a magic");
+        }
+    }
+    Ok(())
+}
+
 #[test]
 fn ubsan_and_we_each_report_our_own() -> Result<()> {
     let terminal = Terminal::newest()?;
@@ -97,4 +134,31 @@ fn a_sanitizer_with_its_own_allocator_is_an_error() -> Result<()> {
         }
     }
     Ok(())
+}
+
+/// Makes `need.c`, which refers to each function that the installed headers offer to a program.
+const NEED_WHOLE_INTERFACE: &str = r#"
+for header in asan_interface common_interface_defs allocator_interface lsan_interface \
+        coverage_interface linux_syscall_hooks; do
+    echo '#include' "<sanitizer/$header.h>"
+done | coretrace-cc -E -P -x c - | grep -oE '\b__(asan|lsan|sanitizer)_\w+ *\(' | tr -d ' (' |
+    grep -vE '_default_|_(malloc|free)_hook$|__asan_on_error|__lsan_is_turned_off' | sort -u >names
+test "$(wc -l <names)" -gt 700
+printf '%s\n' __sanitizer_cov_trace_pc_guard __sanitizer_cov_8bit_counters_init >>names
+sed 's/.*/void &(void); void (*need&)(void) = &;/' names >need.c
+coretrace-cc -fPIC -c need.c
+echo 'int LLVMFuzzerTestOneInput(const char *data, long size) { return 0; }' >target.c
+"#;
+
+#[test]
+fn all_that_the_sanitizer_headers_declare_links() -> Result<()> {
+    let terminal = Terminal::newest()?;
+    terminal.succeed_silently(NEED_WHOLE_INTERFACE)?;
+    terminal.succeed_silently(
+        "coretrace-cc --instrument -fsanitize=undefined need.o main.c && ./a.out &&
+         coretrace-cc -fsanitize=address -shared -Wl,-z,defs need.o -o need.so &&
+         coretrace-cc -fsanitize=address,fuzzer-no-link -c main.c &&
+         coretrace-cc -fsanitize=address need.o main.o && ./a.out &&
+         coretrace-cc -fsanitize=fuzzer,address -fuse-ld=lld need.o target.c",
+    )
 }

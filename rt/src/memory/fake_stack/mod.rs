@@ -64,6 +64,15 @@ pub fn close_for_thread() {
     RINGS.close();
 }
 
+/// Keeps the calling thread's locals on the real stack until a matching [`unsuppress`].
+pub fn suppress() {
+    RINGS.suppress();
+}
+
+pub fn unsuppress() {
+    RINGS.unsuppress();
+}
+
 /// Frees the frames that were skipped, by `pthread_exit` for one. Call it when the thread has left its
 /// routine. `own_stack` may run checked code.
 pub fn release_skipped(own_stack: impl FnOnce() -> Range<usize>) {

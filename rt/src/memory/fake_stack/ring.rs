@@ -31,6 +31,8 @@ pub struct Rings {
     /// The program's destructors may still run, with no promise of another call of ours after them.
     is_retired: Cell<bool>,
     is_closed: Cell<bool>,
+    /// How many calls of [`Rings::suppress`] are in force.
+    suppressions: Cell<u32>,
 }
 
 // SAFETY: the slot is this module's, and all zeroes are its first value.
@@ -154,20 +156,39 @@ impl Rings {
     }
 
     pub fn is_closed(&self) -> bool {
-        self.is_closed.get()
+        self.is_closed.get() || self.suppressions.get() > 0
+    }
+
+    /// Closes the rings until [`Rings::unsuppress`]. Giving the chunks back spares the fast path a
+    /// test.
+    pub fn suppress(&self) {
+        if self.suppressions.replace(self.suppressions.get() + 1) == 0 {
+            with_signals_blocked(|| self.give_up_chunks());
+        }
+    }
+
+    pub fn unsuppress(&self) {
+        self.suppressions.update(|count| count.saturating_sub(1));
     }
 
     pub fn retire(&self) {
         with_signals_blocked(|| {
-            if self.is_retired.replace(true) {
-                return;
-            }
-            for class in self.classes_in_use() {
-                self.chunks(class).for_each(Chunk::give_back);
-                self.cursors[class].set(0);
-                self.chunk_counts[class].set(0);
+            if !self.is_retired.get() {
+                self.give_up_chunks();
+                self.is_retired.set(true);
             }
         });
+    }
+
+    fn give_up_chunks(&self) {
+        for class in self.classes_in_use() {
+            // A retired thread's chunks go back by themselves.
+            if !self.is_retired.get() {
+                self.chunks(class).for_each(Chunk::give_back);
+            }
+            self.cursors[class].set(0);
+            self.chunk_counts[class].set(0);
+        }
     }
 }
 

@@ -121,9 +121,13 @@ pub fn ranges() -> Vec<Range<usize>> {
 }
 
 pub fn update_leak_policy(address: usize, update: impl FnOnce(LeakPolicy) -> LeakPolicy) {
+    update_request(address, |request| request.leak_policy = update(request.leak_policy));
+}
+
+pub fn update_request(address: usize, update: impl FnOnce(&mut Request)) {
     change(|mappings| {
         if let Some(Mapping { block, .. }) = holding(mappings, address) {
-            block.request.leak_policy = update(block.request.leak_policy);
+            update(&mut block.request);
         }
     });
 }

@@ -27,6 +27,7 @@ mod slot_set;
 mod spare;
 #[cfg(test)]
 mod tests;
+mod total;
 #[cfg(test)]
 mod validator;
 
@@ -49,6 +50,7 @@ use class::Class;
 use load::Load;
 use slot::Slot;
 use slot_set::Group;
+use total::Change;
 
 /// The fast paths take blocks up to this size, since painting a larger one takes a call.
 pub const LARGEST_ON_FAST_PATH: usize = coretrace_abi::shadow::MAX_DISTANCE;
@@ -62,13 +64,16 @@ pub enum Contents {
 
 #[inline(always)]
 pub fn allocate(request: Request, contents: Contents) -> Option<usize> {
+    let change = Change::begin();
     let start = match Class::fitting(request.size, request.alignment.unwrap_or(0)) {
         Some(class) if !lock::any_held() => {
             allocate_in(churn::sort(class, request.backtrace), request, contents)
         }
         _ => large::allocate(request),
     };
-    start.or_else(|| allocate_when_scarce(request, contents))
+    let start = start.or_else(|| allocate_when_scarce(request, contents));
+    change.end(start.map_or(0, |_| request.size), 0);
+    start
 }
 
 #[inline(always)]
@@ -106,10 +111,22 @@ fn allocate_when_scarce(request: Request, contents: Contents) -> Option<usize> {
         if class.is_none() && !large::would_fit_without_released(request.size) {
             return None;
         }
-        THREAD_CACHE.with(Cache::hand_in_released);
-        quarantine::evict_all();
+        empty_quarantine();
         anywhere()
     })
+}
+
+fn empty_quarantine() {
+    THREAD_CACHE.with(Cache::hand_in_released);
+    quarantine::evict_all();
+}
+
+/// Gives back the memory that released blocks hold. A later use of one may go unseen.
+pub fn purge() {
+    if !lock::any_held() {
+        empty_quarantine();
+        spare::unmap_all();
+    }
 }
 
 /// The fast path of [`allocate`], which makes no call. `None` means that nothing was done.
@@ -126,6 +143,21 @@ pub fn allocate_fast(request: Request) -> Option<usize> {
 /// Releases the live block that starts at `address`, if there is one and `is_allowed` agrees.
 #[inline(always)]
 pub fn release(
+    address: usize,
+    backtrace: BacktraceId,
+    is_allowed: impl FnOnce(&Block) -> bool,
+) -> bool {
+    let (change, mut size) = (Change::begin(), 0);
+    let is_released = release_uncounted(address, backtrace, |block| {
+        size = block.request.size;
+        is_allowed(block)
+    });
+    change.end(0, if is_released { size } else { 0 });
+    is_released
+}
+
+#[inline(always)]
+fn release_uncounted(
     address: usize,
     backtrace: BacktraceId,
     is_allowed: impl FnOnce(&Block) -> bool,
@@ -227,6 +259,25 @@ pub fn live_blocks() -> impl Iterator<Item = Block> {
         .flat_map(|class| (0..pool::slots_used(class)).map(move |index| Slot::new(class, index)));
     let large = large::blocks().into_iter().filter(|block| block.state == State::Live);
     slots.filter_map(Slot::live_block).chain(large)
+}
+
+/// The sum of the live blocks' sizes.
+pub fn live_bytes() -> usize {
+    total::get(|| live_blocks().map(|block| block.request.size).sum())
+}
+
+/// The bytes of all slots and mappings, whether or not they are in use or in memory.
+pub fn mapped_bytes() -> usize {
+    let slots = Class::all().map(|class| pool::slots_used(class) as usize * class.slot_size());
+    slots.chain(large::ranges().iter().map(Range::len)).sum()
+}
+
+/// Changes where the live block at `address` is said to have been allocated.
+pub fn set_allocation_backtrace(address: usize, backtrace: BacktraceId) {
+    match Slot::containing(address) {
+        Some(slot) => slot.set_allocation_backtrace(backtrace),
+        None => large::update_request(address, |request| request.backtrace = backtrace),
+    }
 }
 
 /// Narrows what a scan may do about the block at or around `address`.

@@ -242,6 +242,12 @@ impl Slot {
         self.decode(self.record().load(Acquire)).request.backtrace
     }
 
+    pub fn set_allocation_backtrace(self, backtrace: BacktraceId) {
+        let change = self.allocation_backtrace().0 ^ backtrace.0;
+        // Release: whoever reads the record also finds the backtrace's frames.
+        self.record().fetch_xor(u64::from(change) << field::BACKTRACE_SHIFT, Release);
+    }
+
     pub fn restrict_leak_policy(self, leak_policy: LeakPolicy) {
         self.record().fetch_or((leak_policy as u64) << field::LEAK_POLICY_SHIFT, Relaxed);
     }

@@ -156,7 +156,8 @@ fn release_unreachable(turn: &Turn, plan: Plan, pause: &mut Duration) -> Result<
     let marks = marker?.marks;
     let release = |(block, _): &(Block, Reachability)| {
         undo_protection(block);
-        heap::release(block.start, BacktraceId::COLLECTED, is_collectable)
+        super::heap_hooks::before_release(block.start)
+            && heap::release(block.start, BacktraceId::COLLECTED, is_collectable)
     };
     let blocks =
         marks.blocks(|reachability| reachability == Reachability::Unreached).filter(release);

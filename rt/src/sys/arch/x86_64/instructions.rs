@@ -59,3 +59,21 @@ pub unsafe fn take_lowest_bit_unlocked(word: *mut u64) -> bool {
     };
     false
 }
+
+/// Whether the function at `address` plainly does nothing but return, with zero if with a result.
+///
+/// # Safety
+/// Its code can be read.
+pub unsafe fn is_empty_function(address: usize) -> bool {
+    const END_BRANCH: &[u8] = &[0xf3, 0x0f, 0x1e, 0xfa];
+    const CLEAR_RESULT: &[u8] = &[0x31, 0xc0];
+    const RETURN: &[u8] = &[0xc3];
+    let skip = |at: usize, instruction: &[u8]| {
+        let mut pairs = (at..).zip(instruction);
+        // SAFETY: the comparison ends at the first difference, and so inside an instruction.
+        let is_there = pairs.all(|(at, &byte)| unsafe { (at as *const u8).read() } == byte);
+        if is_there { at + instruction.len() } else { at }
+    };
+    let last = skip(skip(address, END_BRANCH), CLEAR_RESULT);
+    skip(last, RETURN) != last
+}

@@ -1,6 +1,8 @@
 //! The x86-64 processor, under the System V calling convention and ELF.
 
 #[macro_use]
+mod stubs;
+#[macro_use]
 mod symbols;
 #[macro_use]
 mod tls;

@@ -1,0 +1,98 @@
+//! `<sanitizer/common_interface_defs.h>`: symbols, fibers and unaligned accesses.
+
+use std::ffi::{c_char, c_int};
+use std::os::unix::ffi::OsStrExt;
+
+use coretrace_abi::symbols::Direction;
+
+use super::results::{self, store_text};
+use crate::base::modules;
+use crate::checks::bounds;
+use crate::entry::malloc::succeed;
+use crate::memory::fiber;
+use crate::sys::cpu::Caller;
+use crate::tools::heap_profile;
+
+// Container annotations would raise false alarms unless all code were checked.
+empty_functions! {
+    "__sanitizer_annotate_contiguous_container"
+    "__sanitizer_annotate_double_ended_contiguous_container"
+    "__sanitizer_copy_contiguous_container_annotations"
+    "__sanitizer_contiguous_container_find_bad_address"
+    "__sanitizer_double_ended_contiguous_container_find_bad_address"
+}
+entry_point!("__sanitizer_verify_contiguous_container", 0, succeed);
+entry_point!("__sanitizer_verify_double_ended_contiguous_container", 0, succeed);
+
+// This lets a sanitizer start its symbolizer's process in time. Ours needs none.
+empty_functions!("__sanitizer_sandbox_on_notify");
+
+// A fuzzer defines these, and a program may tell it of its own comparisons through them.
+empty_functions! {
+    prefixes "__sanitizer_weak_hook_"; [
+        memcmp memmem strcmp strncmp strcasecmp strncasecmp strstr strcasestr
+    ]
+}
+
+entry_point!("__sanitizer_symbolize_pc", 4, symbolize_nothing);
+entry_point!("__sanitizer_symbolize_global", 4, symbolize_nothing);
+extern "C" fn symbolize_nothing(_: usize, _: usize, buffer: Option<&mut c_char>, size: usize) {
+    if size > 0 {
+        results::store(buffer, 0);
+    }
+}
+
+entry_point!("__sanitizer_get_module_and_offset_for_pc", 4, module_and_offset);
+unsafe extern "C" fn module_and_offset(
+    address: usize,
+    path: *mut u8,
+    path_size: usize,
+    offset: Option<&mut usize>,
+) -> c_int {
+    let Some(image) = modules::image_at(address, None) else { return 0 };
+    // SAFETY: the function's contract.
+    unsafe { store_text(path, path_size, image.display_path().as_os_str().as_bytes()) };
+    results::store(offset, address.wrapping_sub(image.bias));
+    1
+}
+
+entry_point!("__sanitizer_print_memory_profile", 2, print_memory_profile);
+extern "C" fn print_memory_profile(percent: usize, most_backtraces: usize) {
+    heap_profile::print(percent, most_backtraces);
+}
+
+entry_point!("__sanitizer_start_switch_fiber", 3, start_switch);
+/// Frames belong to no particular stack, so there is nothing to save.
+extern "C" fn start_switch(saved: Option<&mut usize>, bottom: usize, size: usize) {
+    results::store(saved, 0);
+    fiber::start_switch(bottom..bottom + size);
+}
+
+entry_point!("__sanitizer_finish_switch_fiber", 3, finish_switch);
+extern "C" fn finish_switch(
+    _: usize,
+    old_bottom: Option<&mut usize>,
+    old_size: Option<&mut usize>,
+) {
+    let old = fiber::finish_switch();
+    results::store(old_bottom, old.start);
+    results::store(old_size, old.len());
+}
+
+entry_point!("__sanitizer_unaligned_load16", 1, load::<u16>);
+entry_point!("__sanitizer_unaligned_load32", 1, load::<u32>);
+entry_point!("__sanitizer_unaligned_load64", 1, load::<u64>);
+unsafe extern "C" fn load<T>(source: *const T, caller: Caller) -> T {
+    bounds::check(source as usize, size_of::<T>(), Direction::Read, caller);
+    // SAFETY: the program asked for this access.
+    unsafe { source.read_unaligned() }
+}
+
+entry_point!("__sanitizer_unaligned_store16", 2, store::<u16>);
+entry_point!("__sanitizer_unaligned_store32", 2, store::<u32>);
+entry_point!("__sanitizer_unaligned_store64", 2, store::<u64>);
+unsafe extern "C" fn store<T>(target: *mut T, value: T, caller: Caller) {
+    bounds::check(target as usize, size_of::<T>(), Direction::Write, caller);
+    // SAFETY: the program asked for this access.
+    unsafe { target.write_unaligned(value) };
+}

@@ -1,0 +1,11 @@
+//! AddressSanitizer's public interface, with one module for each header of `<sanitizer/*.h>`.
+//! `docs/migrating.md` lists what each call does here.
+
+mod address;
+mod allocator;
+mod common;
+mod coverage;
+mod interceptors;
+mod reports;
+mod results;
+mod system_calls;

@@ -1,16 +1,15 @@
 //! Turns a finding into a report, and then ends the program or lets it go on.
 
 mod contents;
+mod ending;
 mod event;
 mod excerpt;
 mod explanation;
 mod fatal_latch;
+mod summary;
 mod text;
 
 use std::collections::BTreeSet;
-use std::sync::OnceLock;
-use std::sync::atomic::AtomicBool;
-use std::sync::atomic::Ordering::Relaxed;
 
 use coretrace_abi::kind::Kind;
 use coretrace_abi::options::Switch;
@@ -24,9 +23,12 @@ use crate::diagnosis::finding::{Action, Finding};
 use crate::diagnosis::symbols::{self, listing};
 use crate::diagnosis::{journal, suppressions, tracing};
 use crate::sys::cpu::Caller;
-use crate::sys::{process, thread};
+use crate::sys::thread;
 use contents::Report;
 use fatal_latch::FatalLatch;
+
+pub use ending::{end, run_death_callback, set_death_callback};
+pub use summary::write_summary;
 
 /// This many frames tell apart two calls in user code that fail inside the same system header.
 const IDENTIFYING_DEPTH: usize = 16;
@@ -58,22 +60,13 @@ pub fn lock() -> &'static RawLock {
     HISTORY.raw()
 }
 
-static DEATH_CALLBACK: OnceLock<extern "C" fn()> = OnceLock::new();
-
-/// Sets the function that runs before a report ends the program. The first one stays.
-pub extern "C" fn set_death_callback(callback: Option<extern "C" fn()>) {
-    if let Some(callback) = callback {
-        DEATH_CALLBACK.get_or_init(|| callback);
-    }
-}
-
 /// Reports a finding, and ends the program if that is what an error does in this run.
 #[cold]
 #[inline(never)]
 pub fn submit(finding: Finding, caller: Caller) {
     let is_certain = finding.doubt().is_none();
     if print(&finding, caller) && is_certain && !goes_on() {
-        before_dying();
+        end(settings::get().error_ending);
         std::process::abort();
     }
 }
@@ -81,27 +74,18 @@ pub fn submit(finding: Finding, caller: Caller) {
 /// Reports an error that the program cannot go on from. If this returns, the caller ends the program.
 pub fn submit_fatal(finding: Finding, caller: Caller) {
     if print(&finding, caller) {
-        before_dying();
-    }
-}
-
-fn before_dying() {
-    static CALLED: AtomicBool = AtomicBool::new(false);
-    if let Some(callback) = DEATH_CALLBACK.get()
-        && !CALLED.swap(true, Relaxed)
-    {
-        callback();
-    }
-    if let settings::Ending::Status(status) = settings::get().error_ending {
-        process::exit_now(status.into());
+        end(settings::get().error_ending);
     }
 }
 
 /// Whether the program continues after an error. With a journal the error is sure to be heard of, so
 /// the exit status can stay the program's own.
 fn goes_on() -> bool {
-    let by_default = || journal::is_open() || modules::any_built_with(Switch::NoAbort);
-    settings::get().no_abort.unwrap_or_else(by_default)
+    let settings = settings::get();
+    let recovers = || !settings.halts_on_error && modules::any_built_with(Switch::Recover);
+    let by_default =
+        || journal::is_open() || modules::any_built_with(Switch::NoAbort) || recovers();
+    settings.no_abort.unwrap_or_else(by_default)
 }
 
 fn is_switched_off(finding: &Finding) -> bool {

@@ -8,11 +8,11 @@ use coretrace_abi::paths::lexically_normal;
 use object::{Object, ObjectSection, ObjectSymbol, SymbolKind};
 
 use super::debug_file;
-use super::elf::{Elf, open_elf};
-use super::names::demangle;
+use super::elf::{Elf, build_id, open_elf};
 
 type Reader = EndianSlice<'static, LittleEndian>;
 
+#[derive(Clone)]
 pub struct Position {
     /// The path is relative to `compile_dir`, if the file lies there.
     pub file: PathBuf,
@@ -22,8 +22,10 @@ pub struct Position {
 }
 
 /// A function, real or inlined, and the place in it.
+#[derive(Default)]
 pub struct Scope {
-    pub function: Option<String>,
+    /// The name is mangled.
+    pub symbol: Option<String>,
     pub position: Option<Position>,
 }
 
@@ -45,15 +47,19 @@ impl DebugInfo {
         Some(DebugInfo { files: [module].into_iter().chain(separate).collect(), dwarf })
     }
 
+    pub fn build_id(&self) -> Option<String> {
+        build_id(&self.files[0])
+    }
+
     /// The scopes at a file address, innermost first. There is always at least one.
     pub fn scopes(&self, address: u64) -> Vec<Scope> {
         let mut scopes = self.dwarf_scopes(address).unwrap_or_default();
         if scopes.is_empty() {
-            scopes.push(Scope { function: None, position: None });
+            scopes.push(Scope::default());
         }
         // Line tables name a function without its class or parameters; its symbol has both.
         if let (Some(outermost), Some(symbol)) = (scopes.last_mut(), self.symbol_at(address)) {
-            outermost.function = Some(demangle(symbol));
+            outermost.symbol = Some(symbol.to_owned());
         }
         scopes
     }
@@ -66,7 +72,7 @@ impl DebugInfo {
         let mut frames = dwarf.find_frames(address).skip_all_loads().ok()?;
         let mut scopes = Vec::new();
         while let Ok(Some(frame)) = frames.next() {
-            let function = frame.function.map(|name| demangle(&name.name.to_string_lossy()));
+            let symbol = frame.function.map(|name| name.name.to_string_lossy().into_owned());
             let position = frame.location.and_then(|location| {
                 let file = Path::new(location.file?);
                 Some(Position {
@@ -76,7 +82,7 @@ impl DebugInfo {
                     column: location.column.filter(|&column| column > 0),
                 })
             });
-            scopes.push(Scope { function, position });
+            scopes.push(Scope { symbol, position });
         }
         Some(scopes)
     }

@@ -3,6 +3,7 @@
 use std::fs::File;
 use std::path::Path;
 
+use object::Object;
 use object::read::elf::ElfFile64;
 
 pub type Elf = ElfFile64<'static, object::LittleEndian>;
@@ -20,4 +21,9 @@ pub fn open_elf(path: &Path) -> Option<Elf> {
         Err(_) => std::fs::read(path).ok()?.leak(),
     };
     Elf::parse(bytes).ok()
+}
+
+/// The file's build ID in hexadecimal.
+pub fn build_id(elf: &Elf) -> Option<String> {
+    Some(elf.build_id().ok()??.iter().map(|byte| format!("{byte:02x}")).collect())
 }

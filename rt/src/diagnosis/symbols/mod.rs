@@ -8,6 +8,7 @@ mod debug_info;
 mod elf;
 pub mod listing;
 mod names;
+pub mod sanitizer_listing;
 mod symbolizer;
 
 use std::cell::Cell;

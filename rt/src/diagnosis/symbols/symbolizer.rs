@@ -6,21 +6,48 @@ use std::path::PathBuf;
 use coretrace_abi::system_headers::is_system_header;
 
 use super::debug_info::{DebugInfo, Position, Scope};
+use super::elf::{build_id, open_elf};
+use super::names::demangle;
 use crate::base::depot::BacktraceId;
 use crate::base::log::printable;
-use crate::base::modules;
+use crate::base::{modules, settings};
 use crate::sys::loader::Image;
 
+#[derive(Clone, Default)]
 pub struct Frame {
     pub function: Option<String>,
+    /// The function's name as the linker knows it.
+    pub symbol: Option<String>,
     pub position: Option<Position>,
+    /// An address in the instruction that made the call.
+    pub address: usize,
     pub module: PathBuf,
+    pub build_id: Option<String>,
     /// The address in the module's file.
     pub offset: usize,
     pub is_user_code: bool,
+    /// Whether the function was inlined into that of the next frame.
+    pub is_inlined: bool,
 }
 
 impl Frame {
+    /// The frame of a call, with nothing that takes debug information to know.
+    fn at(address: usize, image: &Image, build_id: Option<String>) -> Frame {
+        Frame {
+            address,
+            module: image.display_path(),
+            build_id,
+            offset: address.wrapping_sub(image.bias),
+            is_user_code: modules::is_checked(address),
+            ..Frame::default()
+        }
+    }
+
+    /// The same frame with no function and no position.
+    pub fn bare(&self) -> Frame {
+        Frame { function: None, symbol: None, position: None, ..self.clone() }
+    }
+
     /// `file:line:column`, or else `module+offset`.
     pub fn place(&self) -> String {
         printable(&match &self.position {
@@ -47,11 +74,12 @@ impl Backtrace {
 
 pub struct Symbolizer {
     files: BTreeMap<PathBuf, Option<DebugInfo>>,
+    build_ids: BTreeMap<PathBuf, Option<String>>,
 }
 
 impl Symbolizer {
     pub const fn new() -> Symbolizer {
-        Symbolizer { files: BTreeMap::new() }
+        Symbolizer { files: BTreeMap::new(), build_ids: BTreeMap::new() }
     }
 
     fn debug_info(&mut self, image: &Image) -> Option<&DebugInfo> {
@@ -75,6 +103,26 @@ impl Symbolizer {
         self.symbolize(backtrace.frames(), Some(backtrace))
     }
 
+    /// Like [`Symbolizer::symbolize`], but under `symbolize=0` it reads no debug information.
+    pub fn symbolize_if_wanted(
+        &mut self,
+        return_addresses: &[usize],
+        backtrace: Option<BacktraceId>,
+    ) -> Backtrace {
+        if settings::get().symbolizes {
+            return self.symbolize(return_addresses, backtrace);
+        }
+        let frame = |(call, image): (usize, Image)| {
+            let read = |file: &PathBuf| build_id(&open_elf(file)?);
+            Frame::at(
+                call,
+                &image,
+                self.build_ids.entry(image.file()).or_insert_with_key(read).clone(),
+            )
+        };
+        Backtrace(calls(return_addresses, backtrace).map(frame).collect())
+    }
+
     /// `backtrace` is where the addresses were recorded, if they are not from the live stack.
     pub fn symbolize(
         &mut self,
@@ -83,33 +131,42 @@ impl Symbolizer {
     ) -> Backtrace {
         let system_dirs = modules::system_dirs();
         let mut frames = Vec::new();
-        for call in return_addresses.iter().map(|address| address - 1) {
-            // Past code without frame pointers, a recorded backtrace may hold any number.
-            let Some(image) = modules::image_at(call, backtrace) else { continue };
-            let offset = call.wrapping_sub(image.bias);
-            let unknown = || vec![Scope { function: None, position: None }];
+        for (call, image) in calls(return_addresses, backtrace) {
+            let file = self.debug_info(&image);
+            let bare = Frame::at(call, &image, file.and_then(DebugInfo::build_id));
             let scopes =
-                self.debug_info(&image).map_or_else(unknown, |file| file.scopes(offset as u64));
-            let function =
-                scopes.last().and_then(|scope| scope.function.as_deref()).unwrap_or_default();
+                file.map_or_else(|| vec![Scope::default()], |file| file.scopes(bare.offset as u64));
+            let outermost = scopes.len() - 1;
+            let function = scopes[outermost].symbol.as_deref().unwrap_or_default();
             let is_main = function == "main";
             if function.contains(env!("CARGO_CRATE_NAME")) {
                 continue;
             }
-            frames.extend(scopes.into_iter().map(|Scope { function, position }| Frame {
-                is_user_code: position.as_ref().map_or_else(
-                    || modules::is_checked(call),
-                    |at| !is_system_header(&at.file, &at.compile_dir, &system_dirs),
-                ),
-                function,
+            let frame = |(depth, Scope { symbol, position })| Frame {
+                is_user_code: position.as_ref().map_or(bare.is_user_code, |at| {
+                    !is_system_header(&at.file, &at.compile_dir, &system_dirs)
+                }),
+                function: symbol.as_deref().map(demangle),
+                symbol,
                 position,
-                module: image.display_path(),
-                offset,
-            }));
+                is_inlined: depth < outermost,
+                ..bare.clone()
+            };
+            frames.extend(scopes.into_iter().enumerate().map(frame));
             if is_main {
                 break;
             }
         }
         Backtrace(frames)
     }
+}
+
+/// The call before each return address, and its image. Past code without frame pointers, a recorded
+/// backtrace may hold any number, and those that are in no image are left out.
+fn calls(
+    return_addresses: &[usize],
+    backtrace: Option<BacktraceId>,
+) -> impl Iterator<Item = (usize, Image)> {
+    let calls = return_addresses.iter().map(|address| address.wrapping_sub(1));
+    calls.filter_map(move |call| Some((call, modules::image_at(call, backtrace)?)))
 }

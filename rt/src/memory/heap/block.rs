@@ -18,6 +18,12 @@ impl Family {
     pub fn name(self) -> &'static str {
         ["malloc", "new", "new[]"][self as usize]
     }
+
+    /// The function that stands for the family at the top of an allocation's backtrace.
+    #[allow(unused, reason = "the sanitizer layout has no renderer yet")]
+    pub fn allocator(self) -> &'static str {
+        ["malloc", "operator new(unsigned long)", "operator new[](unsigned long)"][self as usize]
+    }
 }
 
 /// What a scan may do about a block that it finds unreachable.

@@ -1,4 +1,4 @@
-//! The files through which the runtime talks to the `coretrace` command.
+//! The runtime's own files: its logs, and those through which it talks to the `coretrace` command.
 
 use std::ffi::{CStr, OsStr};
 use std::fs::File;
@@ -7,7 +7,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 use std::sync::atomic::AtomicU64;
 
-use rustix::fs::{CWD, FlockOperation, flock, readlinkat_raw};
+use rustix::fs::{CWD, FlockOperation, Mode, flock, mkdir, readlinkat_raw};
 use rustix::io::{Errno, Result, retry_on_intr};
 
 use super::memory;
@@ -22,6 +22,14 @@ pub type PathBuffer = [u8; LONGEST_PATH];
 pub fn read_link<'a>(link: &CStr, buffer: &'a mut PathBuffer) -> Result<&'a Path> {
     let length = readlinkat_raw(CWD, link, &mut buffer[..])?;
     Ok(Path::new(OsStr::from_bytes(&buffer[..length])))
+}
+
+/// Makes the missing folders of a file's path. A failure shows when the file is opened.
+pub fn make_folders_for(file: &Path) {
+    let folders: Vec<_> = file.ancestors().skip(1).collect();
+    for &folder in folders.iter().rev() {
+        let _ = mkdir(folder, Mode::from_raw_mode(0o755));
+    }
 }
 
 /// Maps a whole file for good, shared with other processes. The mapping keeps a shared lock on the

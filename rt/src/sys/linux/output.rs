@@ -1,9 +1,8 @@
 //! Writes to outputs that may be closed, full or gone. None of that is the program's fault.
 
 use std::ffi::CStr;
-use std::fs::File;
 use std::io::IoSlice;
-use std::os::fd::{AsFd, OwnedFd};
+use std::os::fd::{AsFd, BorrowedFd, OwnedFd, RawFd};
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
@@ -67,9 +66,15 @@ pub fn write_all(output: impl AsFd, mut bytes: &[u8]) -> Result<()> {
     })
 }
 
-/// Whether this file, or else stderr, is a terminal.
-pub fn is_terminal(file: Option<&File>) -> bool {
-    rustix::termios::isatty(file.map_or(stderr(), File::as_fd))
+/// Whether this output, or else stderr, is a terminal.
+pub fn is_terminal(output: Option<BorrowedFd>) -> bool {
+    rustix::termios::isatty(output.unwrap_or(stderr()))
+}
+
+/// A descriptor that the program has named for our messages.
+pub fn programs_descriptor(number: RawFd) -> Option<BorrowedFd<'static>> {
+    // SAFETY: the program asked for it to be written to. If it has closed it, a write only fails.
+    (number >= 0).then(|| unsafe { BorrowedFd::borrow_raw(number) })
 }
 
 /// An existing file that is open for appending. Using it allocates nothing.

@@ -151,7 +151,11 @@ fn check_memory(module: Module, checked: &[Function], settings: &Settings, backe
     let trusted: Vec<Function> =
         checked.iter().copied().filter(|f| !module.may_replace(**f)).collect();
     let safety = StackSafety::of(module, &trusted);
-    let globals = globals::needing_redzones(module, &safety);
+    let globals = if settings.has(Switch::NoGlobals) {
+        Vec::new()
+    } else {
+        globals::needing_redzones(module, &safety)
+    };
     let sized_globals =
         globals.iter().filter(|g| g.linkage() != Linkage::Replaceable).map(|g| **g).collect();
     let library = Library::of(module);
@@ -162,7 +166,7 @@ fn check_memory(module: Module, checked: &[Function], settings: &Settings, backe
         let locals = if settings.has(Switch::NoStack) {
             Locals::default()
         } else {
-            locals::choose(function, &safety)
+            locals::choose(function, &safety, !settings.has(Switch::NoUseAfterScope))
         };
         let placement = Placement::of(function, settings);
         let loops = loops::version(function, has_provenance, backend.shadow());

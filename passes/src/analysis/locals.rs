@@ -29,9 +29,9 @@ pub struct Locals {
 }
 
 impl Locals {
-    pub fn of(function: Function, safety: &StackSafety) -> Locals {
+    pub fn of(function: Function, safety: &StackSafety, scopes: &Scopes) -> Locals {
         let mut locals = Locals::default();
-        let (module, scopes) = (function.module(), Scopes::of(function));
+        let module = function.module();
         for alloca in function
             .instructions()
             .filter(|inst| inst.opcode() == Opcode::Alloca && !inst.is_swift_error())

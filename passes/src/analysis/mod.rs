@@ -15,7 +15,7 @@ pub mod merge;
 pub mod nofree;
 pub mod origin;
 pub mod proven;
-mod scope;
+pub mod scope;
 pub mod shifts;
 pub mod site;
 pub mod stack_safety;

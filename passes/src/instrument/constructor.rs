@@ -43,7 +43,10 @@ fn lacks_frame_pointers(module: Module) -> bool {
 fn calling(module: Module, name: &str, hook: &str, arguments: &[Value]) -> Function {
     let function = module.add_function(name, Type::function(module.void_type(), &[]));
     function.make_internal();
-    function.attributes(Place::Function).add("nounwind");
+    // A fuzzer would list it among the program's functions.
+    for attribute in ["nounwind", "nosanitize_coverage"] {
+        function.attributes(Place::Function).add(attribute);
+    }
     let builder = Builder::at_end(function.append_block());
     runtime::call(&builder, hook, module.void_type(), arguments);
     builder.return_void();

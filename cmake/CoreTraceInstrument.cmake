@@ -1,6 +1,9 @@
 # coretrace_instrument([TARGET] <target> [MODULES <module>...] [OPTIONS <--ct-flag>...])
 #
 # No flag is spelt out here: `coretrace flags` gives them all, and judges modules and options.
+#
+# CORETRACE_SANITIZE, set to "address" or "leak" before find_package, stands in for that sanitizer.
+# It holds for the whole project, since a process has one runtime.
 
 function(coretrace_instrument)
   cmake_parse_arguments(PARSE_ARGV 0 arg "" "TARGET" "MODULES;OPTIONS")
@@ -139,7 +142,8 @@ endfunction()
 # What `coretrace flags` prints for the remaining arguments, quoted as for a shell.
 function(_coretrace_flags result)
   get_property(command GLOBAL PROPERTY _CORETRACE_COMMAND)
-  execute_process(COMMAND "${command}" flags --quoted ${ARGN}
+  get_property(mode GLOBAL PROPERTY _CORETRACE_MODE)
+  execute_process(COMMAND "${command}" flags --quoted ${mode} ${ARGN}
     RESULT_VARIABLE status OUTPUT_VARIABLE flags ERROR_VARIABLE complaint
     OUTPUT_STRIP_TRAILING_WHITESPACE)
   if(NOT status EQUAL 0)
@@ -156,6 +160,9 @@ function(_coretrace_import_runtime command)
     return()
   endif()
   set_property(GLOBAL PROPERTY _CORETRACE_COMMAND "${command}")
+  if(CORETRACE_SANITIZE)
+    set_property(GLOBAL PROPERTY _CORETRACE_MODE "--sanitize=${CORETRACE_SANITIZE}")
+  endif()
   file(GLOB plugins "${CoreTrace_PREFIX}/lib/coretrace/llvm-*/libcoretrace.so")
   set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS "${command}" ${plugins})
   set(identity "")

@@ -4,9 +4,9 @@
 //! needs its symbols reduced.
 #![forbid(unsafe_code)]
 
-mod archivers;
 mod c_library;
 mod cmake;
+mod cmake_tools;
 mod commands;
 mod compilerlib;
 pub mod deb;
@@ -40,7 +40,7 @@ pub const PREFIX: &[Group] = &[
     runtime::files,
     runtime::links,
     commands::files,
-    archivers::files,
+    cmake_tools::files,
     compilerlib::files,
     cmake::files,
     manual::files,

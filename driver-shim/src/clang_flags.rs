@@ -4,6 +4,9 @@
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 
+/// clang does not warn that the flags between these two are unused.
+pub const EVEN_IF_UNUSED: [&str; 2] = ["--start-no-unused-arguments", "--end-no-unused-arguments"];
+
 /// Where a flag's value is.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 enum Shape {
@@ -59,6 +62,8 @@ pub enum Meaning {
     StaticRuntime,
     LinkRuntime,
     NoLinkRuntime,
+    /// clang calls it unused once the list of sanitizers is empty.
+    TrapReasons,
     LlvmOption,
     PrintFileName,
     MemoryProfile,
@@ -139,6 +144,7 @@ const FLAGS: &[(Meaning, Shape, &[&str])] = &[
     (StaticRuntime, Bare, &["-static-libsan", "-static-libasan"]),
     (LinkRuntime, Bare, &["-fsanitize-link-runtime"]),
     (NoLinkRuntime, Bare, &["-fno-sanitize-link-runtime"]),
+    (TrapReasons, Joined, &["-fsanitize-debug-trap-reasons", "-fno-sanitize-debug-trap-reasons"]),
     (LlvmOption, Separate, &["-mllvm"]),
     (LlvmOption, Joined, &["-mllvm="]),
     (PrintFileName, Separate, &["--print-file-name"]),

@@ -5,7 +5,7 @@ use std::io::{self, Write};
 use std::os::unix::process::CommandExt;
 use std::process::ExitCode;
 
-use crate::{Action, Driver, Environment, Error, plan};
+use crate::{Action, Driver, Environment, Error, module_scan, plan};
 
 /// Chooses the prefix that has the plugins and the runtime, if that is not the one around this program.
 pub type ChoosePrefix = fn(&mut Environment) -> Result<(), Error>;
@@ -30,7 +30,12 @@ pub fn main(driver: Driver, choose_prefix: ChoosePrefix) -> ExitCode {
 fn decide(driver: Driver, choose_prefix: ChoosePrefix) -> Result<Action, Error> {
     let mut environment = Environment::of_this_process()?;
     let chosen = choose_prefix(&mut environment);
-    match plan(driver, env::args_os().skip(1), &environment) {
+    let arguments: Vec<_> = env::args_os().skip(1).collect();
+    let action = match arguments.split_first() {
+        Some((first, rest)) if first == module_scan::FLAG => module_scan::plan(rest, &environment),
+        _ => plan(driver, arguments, &environment),
+    };
+    match action {
         help @ Ok(Action::ShowHelp(_)) => help,
         action => chosen.and(action),
     }

@@ -6,7 +6,7 @@ use std::path::Path;
 
 use coretrace_abi::language;
 
-use crate::clang_flags::{self, Meaning, Value};
+use crate::clang_flags::{self, EVEN_IF_UNUSED, Meaning, Value};
 use crate::job::Job;
 use crate::own_flags::Request;
 use crate::response_file::{Expansion, Word};
@@ -17,6 +17,8 @@ enum Argument {
     Flag(Word),
     /// A word of a flag that only AddressSanitizer has a use for.
     AsanFlag(Word),
+    /// A flag that any sanitizer claims, and that may have none left when we stand in.
+    SanitizerFlag(Word),
     /// An input file, with the `-x` name that keeps it C under `clang++`, if it needs one.
     Input(Word, Option<&'static str>),
 }
@@ -87,6 +89,9 @@ impl CommandLine {
                 match meaning {
                     Meaning::OutputWithEquals => words = respell("-o"),
                     Meaning::LanguageWithEquals => words = respell("-x"),
+                    Meaning::TrapReasons => {
+                        return self.arguments.push(Argument::SanitizerFlag(word.clone()));
+                    }
                     _ => {}
                 }
             }
@@ -121,9 +126,14 @@ impl CommandLine {
                     }
                 }
                 Argument::AsanFlag(_) if self.request.is_checked(&self.job) => {}
-                Argument::Input(word, _) | Argument::Flag(word) | Argument::AsanFlag(word) => {
-                    words.push(word.clone())
+                Argument::SanitizerFlag(word) if self.job.sanitizers.stand_in().is_some() => {
+                    let [start, end] = EVEN_IF_UNUSED.map(|flag| word.with_text(flag));
+                    words.extend([start, word.clone(), end]);
                 }
+                Argument::Input(word, _)
+                | Argument::Flag(word)
+                | Argument::AsanFlag(word)
+                | Argument::SanitizerFlag(word) => words.push(word.clone()),
             }
         }
         expansion.fold(&words)

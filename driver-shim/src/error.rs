@@ -86,6 +86,9 @@ pub enum Error {
     )]
     NoRuntime(PathBuf),
 
+    #[error("found no clang-scan-deps for '{}'; install it (clang-tools on Debian)", .0.display())]
+    NoScanner(PathBuf),
+
     #[error("cannot run '{}': {source}; set CT_CLANG to a working clang", .clang.display())]
     CannotRun { clang: PathBuf, source: io::Error },
 

@@ -5,10 +5,11 @@ use std::path::PathBuf;
 use std::process::Command;
 
 use coretrace_abi::layout;
+use coretrace_abi::options::{Options, Switch};
 use coretrace_abi::stand_in::StandIn;
 
 use crate::clang::Clang;
-use crate::clang_flags::Meaning;
+use crate::clang_flags::{EVEN_IF_UNUSED, Meaning};
 use crate::command_line::{CFiles, CommandLine};
 use crate::job::{Job, Product};
 use crate::link_flags::{self, LinkFlags};
@@ -34,8 +35,8 @@ pub struct Invocation {
 }
 
 impl Invocation {
-    fn new(clang: Clang, arguments: Vec<OsString>) -> Invocation {
-        Invocation { clang: clang.path, arguments, warnings: Vec::new() }
+    pub(crate) fn new(clang: PathBuf, arguments: Vec<OsString>) -> Invocation {
+        Invocation { clang, arguments, warnings: Vec::new() }
     }
 
     pub fn warning_lines(&self, program: &str) -> String {
@@ -60,7 +61,7 @@ pub fn plan(
         None => return Ok(Action::ShowHelp(help::text(driver))),
         // clang's inner tools have flags of their own, and must be named first.
         Some(first) if first.as_encoded_bytes().starts_with(b"-cc1") => {
-            return Ok(Action::Run(Invocation::new(Clang::choose(environment)?, arguments)));
+            return Ok(Action::Run(Invocation::new(Clang::choose(environment)?.path, arguments)));
         }
         Some(_) => {}
     }
@@ -83,19 +84,22 @@ fn rewrite(
     let clang = Clang::choose(environment)?;
     if line.is_cut_short {
         let arguments = line.for_clang(expansion, CFiles::AsGiven);
-        return Ok(Invocation::new(clang, arguments));
+        return Ok(Invocation::new(clang.path, arguments));
     }
     // Scripts ask for the sanitizer's runtime to preload it. clang prints an absolute path as it is.
     if let Some(sanitizer) = job.file_asked_for.as_deref().and_then(link_flags::owner_of_runtime) {
         let runtime = link_flags::shared_runtime(Some(sanitizer), environment)?;
         let question = compile_flags::joined("-print-file-name=", &runtime);
-        return Ok(Invocation::new(clang, vec![question]));
+        return Ok(Invocation::new(clang.path, vec![question]));
     }
     let is_checked = line.request.is_checked(job);
     if is_checked || job.sanitizers.stand_in().is_some() {
         refuse_other_allocators(job)?;
     }
-    let warnings = if is_checked { warnings(job)? } else { Vec::new() };
+    let warnings = match &treatment {
+        Treatment::Instrumented(options) if job.compiles() => warnings(job, options)?,
+        _ => Vec::new(),
+    };
 
     // Only `clang++` knows which C++ library to link and how, so it is borrowed for the purpose.
     let has_cxx_objects = driver == Driver::C
@@ -161,6 +165,9 @@ fn rewrite(
             // The flag was about our runtime. UBSan's shared one is on no search path.
             compile.push("-static-libsan".into());
         }
+        if link_flags::lacks_ubsan_runtime(job, environment) {
+            compile.push("-fsanitize=undefined".into());
+        }
     }
 
     let mut arguments = Vec::new();
@@ -192,19 +199,20 @@ fn refuse_other_allocators(job: &Job) -> Result<(), Error> {
     }
 }
 
-fn warnings(job: &Job) -> Result<Vec<String>, Error> {
+fn warnings(job: &Job, options: &Options) -> Result<Vec<String>, Error> {
     let mut warnings = Vec::new();
-    if job.compiles() {
-        for flag in &job.asan_flags {
-            warnings.extend(flag.warning()?);
-        }
-        let checks = job.sanitizers.pointer_pairs().map(|name| format!("-fsanitize={name}"));
-        warnings.extend(checks.map(|flag| asan_flags::unsupported(&flag)));
+    for flag in &job.asan_flags {
+        warnings.extend(flag.warning()?);
+    }
+    let checks = job.sanitizers.pointer_pairs().map(|name| format!("-fsanitize={name}"));
+    warnings.extend(checks.map(|flag| asan_flags::unsupported(&flag)));
+    if options.has(Switch::NoAsanCompat) && !job.ignore_lists.is_empty() {
+        warnings.push("with --ct-no-asan-compat, CoreTrace checks what ignore lists name".into());
     }
     Ok(warnings)
 }
 
-fn driver_mode(driver: Driver) -> &'static str {
+pub(crate) fn driver_mode(driver: Driver) -> &'static str {
     match driver {
         Driver::C => "--driver-mode=gcc",
         Driver::Cxx => "--driver-mode=g++",
@@ -214,8 +222,8 @@ fn driver_mode(driver: Driver) -> &'static str {
 /// Keeps clang from warning of added flags that this command has no use for.
 fn even_if_unused(mut flags: Vec<OsString>) -> Vec<OsString> {
     if !flags.is_empty() {
-        flags.insert(0, "--start-no-unused-arguments".into());
-        flags.push("--end-no-unused-arguments".into());
+        flags.insert(0, EVEN_IF_UNUSED[0].into());
+        flags.push(EVEN_IF_UNUSED[1].into());
     }
     flags
 }

@@ -11,7 +11,7 @@ use coretrace_abi::stand_in::StandIn;
 
 use crate::clang_flags::Meaning;
 use crate::job::{Job, Product};
-use crate::{Driver, Environment, Error};
+use crate::{Driver, Environment, Error, linked_objects};
 
 /// `std::__throw_bad_alloc` and `std::get_new_handler`. The runtime's references to them are weak,
 /// so that C programs link, and a weak reference pulls nothing out of an archive.
@@ -59,6 +59,15 @@ pub fn runtime(job: &Job, driver: Driver, environment: &Environment) -> Result<L
         flags.after = line.0;
     }
     Ok(flags)
+}
+
+/// AddressSanitizer's runtime holds UBSan's and the coverage hooks, so a build may use those in its
+/// objects and name only `address` to the link. The flag that makes up for it would change sources.
+pub fn lacks_ubsan_runtime(job: &Job, environment: &Environment) -> bool {
+    job.sanitizers.is_only_address()
+        && job.product() == Some(Product::Executable)
+        && !job.compiles()
+        && linked_objects::mention(&["__ubsan_handle_", "__sanitizer_cov_"], job, environment)
 }
 
 pub fn shared_runtime(

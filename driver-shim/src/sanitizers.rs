@@ -38,6 +38,11 @@ impl Sanitizers {
         self.enabled.contains(sanitizer.name())
     }
 
+    pub fn is_only_address(&self) -> bool {
+        let is_ours = |name: &String| StandIn::ALL.iter().any(|ours| ours.name() == name);
+        self.has(StandIn::Address) && self.enabled.iter().all(is_ours)
+    }
+
     pub fn stand_in(&self) -> Option<StandIn> {
         StandIn::ALL.into_iter().find(|&sanitizer| self.has(sanitizer))
     }

@@ -7,16 +7,17 @@ use std::path::Path;
 
 use coretrace_abi::layout::{self, RUNTIME_SHARED};
 use coretrace_abi::options::Options;
+use coretrace_abi::stand_in::StandIn;
 use coretrace_abi::symbols::ABI_VERSION;
 
-use crate::clang_flags::Meaning;
+use crate::clang_flags::{EVEN_IF_UNUSED, Meaning};
 use crate::command_line::CommandLine;
 use crate::compile_flags::{self, joined};
 use crate::job::Job;
 use crate::own_flags::{self, INSTRUMENT, Treatment};
 use crate::plain_abi::{self, Library};
 use crate::response_file::Expansion;
-use crate::{Environment, Error};
+use crate::{Environment, Error, link_flags};
 
 const ENTRY_MARKS: &str = "-finstrument-function-entry-bare";
 
@@ -37,6 +38,7 @@ pub fn options() -> impl Iterator<Item = (&'static str, &'static str)> {
 pub struct Build {
     job: Job,
     options: Options,
+    stand_in: Option<StandIn>,
     needs_debug_info: bool,
     wrapped_libraries: Vec<&'static Library>,
 }
@@ -63,7 +65,12 @@ impl Build {
         let needs_debug_info = !job.has(Meaning::DebugInfoOn);
         job.add_flag(Meaning::DebugInfoOn, OsStr::new(""));
         let wrapped_libraries = plain_abi::LIBRARIES.iter().collect();
-        Ok(Build { job, options, needs_debug_info, wrapped_libraries })
+        Ok(Build { job, options, stand_in: None, needs_debug_info, wrapped_libraries })
+    }
+
+    /// Makes the flags mean what `-fsanitize=` with this sanitizer means to the shim.
+    pub fn standing_in_for(self, stand_in: Option<StandIn>) -> Build {
+        Build { stand_in, ..self }
     }
 
     /// Leaves out what serves only libraries that this machine lacks.
@@ -72,27 +79,32 @@ impl Build {
     }
 
     pub fn compile_flags(&self, plugin: &Path, prefix: &Path) -> Vec<OsString> {
-        let mut flags = vec!["--start-no-unused-arguments".into()];
+        let mut flags = vec![EVEN_IF_UNUSED[0].into()];
         if self.needs_debug_info {
             flags.push("-g".into());
         }
-        flags.extend(unsplittable(compile_flags::instrument(
-            &self.job,
-            plugin,
-            self.options.clone(),
-        )));
-        if compile_flags::poses_as_asan(&self.options) {
-            flags.extend(plain_abi::wrap_installed(&self.wrapped_libraries, prefix));
+        if self.stand_in == Some(StandIn::Leak) {
+            flags.extend(unsplittable(compile_flags::for_leaks(&self.job)));
+        } else {
+            let checks = compile_flags::instrument(&self.job, plugin, self.options.clone());
+            flags.extend(unsplittable(checks));
+            if compile_flags::poses_as_asan(&self.options) {
+                flags.extend(plain_abi::wrap_installed(&self.wrapped_libraries, prefix));
+            }
         }
         flags.push(joined("--config=", &prefix.join(DEFAULTS.0)));
         flags.push(joined("-idirafter", &prefix.join(layout::INCLUDE_DIR)));
-        flags.push("--end-no-unused-arguments".into());
+        flags.push(EVEN_IF_UNUSED[1].into());
         flags
     }
 
     /// Fails if the runtime is not there.
     pub fn link_flags(&self, environment: &Environment) -> Result<Vec<OsString>, Error> {
         let is_static = self.job.is_static();
+        if self.stand_in.is_some() && !is_static {
+            let runtime = link_flags::shared_runtime(self.stand_in, environment)?;
+            return Ok(self.link_flags_for(runtime.parent().unwrap_or(&runtime)));
+        }
         let name = if is_static { layout::RUNTIME_ARCHIVE } else { RUNTIME_SHARED };
         environment.runtime_file(name)?;
         // These folders are searched before the build's own, so they should hold nothing else.
@@ -104,9 +116,14 @@ impl Build {
     /// The linker takes the shared runtime, or under `-static` the archive.
     pub fn link_flags_for(&self, lib_dir: &Path) -> Vec<OsString> {
         // These may come before the objects, when nothing has asked for the runtime yet.
-        let wanted = [ABI_VERSION].into_iter().chain(BESIDE_BAD_ALLOC);
+        let signature = self.stand_in.map(StandIn::signature);
+        let wanted = [ABI_VERSION].into_iter().chain(BESIDE_BAD_ALLOC).chain(signature);
         let mut flags: Vec<OsString> =
             wanted.map(|symbol| format!("-Wl,--undefined={symbol}").into()).collect();
+        // The archive serves every mode, whereas each has a shared runtime of its own.
+        if let Some(sanitizer) = self.stand_in.filter(|_| self.job.is_static()) {
+            flags.push(format!("-Wl,{}", sanitizer.definitions().join(",")).into());
+        }
         let libraries = "--no-as-needed,-lcoretrace_rt,--as-needed,-lpthread,-ldl";
         flags.push(format!("-Wl,--push-state,{libraries},--pop-state").into());
         // pkgconf leaves a space unescaped in a `-Wl,` that has another `-Wl,` beside it.

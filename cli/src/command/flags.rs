@@ -7,8 +7,10 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::{Context, Result, bail, ensure};
+use clap::builder::{PossibleValuesParser, TypedValueParser};
 use clap::{ArgGroup, Args};
 use coretrace_abi::layout;
+use coretrace_abi::stand_in::StandIn;
 use coretrace_driver_shim::standalone::Build;
 use coretrace_driver_shim::{Environment, Error, survey};
 
@@ -32,6 +34,9 @@ pub struct Arguments {
     /// The clang that the build will use [default: CC, else CT_CLANG, else any that has a plugin]
     #[arg(long, value_name = "CLANG", value_hint = clap::ValueHint::CommandName)]
     clang: Option<OsString>,
+    /// Stand in for this sanitizer, with its options, reports and exit status
+    #[arg(long, value_name = "SANITIZER", value_parser = sanitizer_names())]
+    sanitize: Option<StandIn>,
     /// Quote awkward paths for make, CMake or eval, rather than put the flags in a response file
     #[arg(long)]
     quoted: bool,
@@ -45,9 +50,16 @@ pub struct Arguments {
     options: CtOptions,
 }
 
+fn sanitizer_names() -> impl TypedValueParser<Value = StandIn> {
+    PossibleValuesParser::new(StandIn::ALL.map(StandIn::name)).try_map(|name| {
+        StandIn::ALL.into_iter().find(|it| it.name() == name).context("unknown sanitizer")
+    })
+}
+
 pub fn run(arguments: Arguments) -> Result<ExitCode> {
     let environment = embedded_assets::environment()?;
     let build = Build::new(arguments.options.words.into_iter().chain(arguments.known))?
+        .standing_in_for(arguments.sanitize)
         .on_this_machine(&environment);
     let mut flags = Vec::new();
     if arguments.cflags {

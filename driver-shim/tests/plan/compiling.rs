@@ -93,9 +93,7 @@ fn system_folders_reach_the_plugin() {
 
 #[test]
 fn incompatible_sanitizers_are_refused() {
-    for name in
-        "address dataflow hwaddress leak memory numerical realtime scudo thread type".split(' ')
-    {
+    for name in "dataflow hwaddress memory numerical realtime scudo thread type".split(' ') {
         let message = error(&format!("--instrument -fsanitize=undefined,{name} a.o"));
         assert!(message.starts_with(&format!("-fsanitize={name} cannot be combined")), "{message}");
     }

@@ -4,6 +4,7 @@ use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
 use coretrace_abi::layout;
+use coretrace_abi::stand_in::StandIn;
 use coretrace_driver_shim::{Action, Driver, Environment, Error, Invocation, plan};
 use tempfile::TempDir;
 
@@ -26,6 +27,10 @@ impl Installation {
         installation.write(layout::plugin(19), "");
         for name in [layout::RUNTIME_ARCHIVE, layout::RUNTIME_SHARED, layout::RUNTIME_EXPORTS] {
             installation.write(Path::new(layout::LIB_DIR).join(name), "");
+        }
+        for dir in StandIn::ALL.map(layout::stand_in_dir) {
+            installation
+                .write(Path::new(layout::LIB_DIR).join(dir).join(layout::RUNTIME_SHARED), "");
         }
         installation
     }

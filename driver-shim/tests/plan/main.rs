@@ -7,3 +7,4 @@ mod installation;
 mod linking;
 mod own_flags;
 mod passing_through;
+mod standing_in;

@@ -8,7 +8,7 @@ use crate::installation::{Installation, cc, cxx};
 #[test]
 fn without_instrument_the_command_is_unchanged() {
     for command in
-        ["-O2 -g0 a.c -o a -lm", "-fsanitize=address a.c", "-Xclang --ct-x -o --instrument"]
+        ["-O2 -g0 a.c -o a -lm", "-fsanitize=thread a.c", "-Xclang --ct-x -o --instrument"]
     {
         assert_eq!(cc(command), command);
     }

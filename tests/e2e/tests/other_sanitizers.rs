@@ -123,7 +123,7 @@ fn ubsan_and_we_each_report_our_own() -> Result<()> {
 fn a_sanitizer_with_its_own_allocator_is_an_error() -> Result<()> {
     let terminal = Terminal::newest()?;
     terminal.succeed("coretrace-cc -c main.c -o plain.o")?;
-    for sanitizer in ["address", "thread", "memory"] {
+    for sanitizer in ["thread", "memory"] {
         for step in ["-c main.c", "plain.o"] {
             let Outcome { status, stderr, .. } = terminal.outcome(&format!(
                 "coretrace-cc --instrument -fsanitize={sanitizer} {step} -o made"

@@ -32,8 +32,9 @@ fn every_command_has_a_page_that_shows_the_flags_of_its_help() -> Result<()> {
         let Outcome { status, stdout: page, stderr } =
             run::outcome(groff.arg(installed(&format!("share/man/man1/{name}.1"))))?;
         ensure!(status == 0 && stderr.is_empty(), "{name}: {stderr}");
-        // The archivers' flags and help are LLVM's.
-        if let Some(tool) = name.strip_prefix("coretrace-").filter(|t| t.starts_with("llvm-")) {
+        // The flags and help of the tools for CMake are LLVM's.
+        let is_llvms = |tool: &&str| tool.starts_with("llvm-") || tool.starts_with("clang-");
+        if let Some(tool) = name.strip_prefix("coretrace-").filter(is_llvms) {
             ensure!(page.contains(&format!("{tool}(1)")), "{page}");
             continue;
         }

@@ -60,14 +60,25 @@ impl Toolchain {
         (!Path::new(&resources).join("../../LLVMgold.so").exists()).then_some("-fuse-ld=lld")
     }
 
-    /// The shim that suits `source`. It is plain clang until given `--instrument`.
+    /// Stock clang in the mode that suits `source`. Only it gives the real AddressSanitizer.
+    pub fn clang_for(&self, source: &Path) -> Command {
+        let mut clang = Command::new(self.clang());
+        clang.args(is_cxx(source).then_some("--driver-mode=g++"));
+        clang
+    }
+
+    /// The shim that suits `source`. It is plain clang until given `--instrument` or a sanitizer that
+    /// we stand in for.
     pub fn shim_for(&self, source: &Path) -> Command {
-        let is_cxx = source.extension().is_some_and(|extension| extension == "cpp");
-        let name = if is_cxx { "coretrace-cxx" } else { "coretrace-cc" };
+        let name = if is_cxx(source) { "coretrace-cxx" } else { "coretrace-cc" };
         let mut shim = Command::new(self.prefix.join(layout::BIN_DIR).join(name));
         shim.env("CT_CLANG", self.clang());
         shim
     }
+}
+
+fn is_cxx(source: &Path) -> bool {
+    source.extension().is_some_and(|extension| extension == "cpp")
 }
 
 /// Looks wherever the build may have got this version from.

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::fs;
 use std::path::{Path, PathBuf};
+use std::process::Command;
 
 use anyhow::{Context, Result, ensure};
 
@@ -136,17 +137,17 @@ impl Program {
         folder: &Path,
     ) -> Result<PathBuf> {
         const SHARED: [&str; 2] = ["-shared", "-fPIC"];
-        let check = match checker {
-            Checker::CoreTrace => "--instrument",
-            Checker::AddressSanitizer => "-fsanitize=address",
+        let (check, driver): (_, fn(&Toolchain, &Path) -> Command) = match checker {
+            Checker::CoreTrace => ("--instrument", Toolchain::shim_for),
+            Checker::AddressSanitizer => ("-fsanitize=address", Toolchain::clang_for),
         };
         let tables = workspace().join(FOLDER);
         let compiler = |source: &Path, output: &Path| {
-            let mut shim = toolchain.shim_for(source);
-            shim.current_dir(folder).args([level, "-w", "-pthread"]);
-            shim.arg("-I").arg(&tables).arg("-I").arg(workspace().join("fixtures/runtime"));
-            shim.arg(source).arg("-o").arg(output);
-            shim
+            let mut command = driver(toolchain, source);
+            command.current_dir(folder).args([level, "-w", "-pthread"]);
+            command.arg("-I").arg(&tables).arg("-I").arg(workspace().join("fixtures/runtime"));
+            command.arg(source).arg("-o").arg(output);
+            command
         };
 
         let executable = folder.join(EXECUTABLE);

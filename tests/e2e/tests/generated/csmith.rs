@@ -9,6 +9,9 @@ use coretrace_e2e::run::{self, Outcome};
 
 use crate::{ALL_MODULES, Setting};
 
+/// Csmith mixes up qualifiers and pointer types, which newer clangs refuse by default.
+const CSMITH_FLAGS: [&str; 2] = ["-I/usr/include/csmith", "-Wno-error=incompatible-pointer-types"];
+
 const SOURCE: &str = "program.c";
 
 /// About one program in eight runs for over a second, and gives way to the next.
@@ -72,17 +75,16 @@ fn generate_one_that_ends(setting: &Setting) -> Result<String> {
 
 /// Csmith can leave a pointer to a local past its block. AddressSanitizer is the judge.
 fn is_real(setting: &Setting, report: &str) -> Result<bool> {
-    build(setting, "-O0", "judge", &["-fsanitize=address"])?;
+    let mut clang = setting.toolchain.clang_for(SOURCE.as_ref());
+    clang.current_dir(setting.folder).args(["-fsanitize=address", "-w", SOURCE, "-o", "judge"]);
+    run::succeed(clang.args(CSMITH_FLAGS))?;
     let verdict = run(setting, "judge", "export ASAN_OPTIONS=symbolize=0:detect_leaks=0")?;
     let kind = report.split_whitespace().next().unwrap_or_default();
     Ok(verdict.stderr.contains(&format!("ERROR: AddressSanitizer: {kind} ")))
 }
 
 fn build(setting: &Setting, level: &str, output: &str, flags: &[&str]) -> Result<()> {
-    let mut compiler = setting.compiler(SOURCE, level, output);
-    // Csmith mixes up qualifiers and pointer types, which newer clangs refuse by default.
-    compiler.args(["-I/usr/include/csmith", "-Wno-error=incompatible-pointer-types"]);
-    run::succeed(compiler.args(flags)).map(drop)
+    run::succeed(setting.compiler(SOURCE, level, output).args(CSMITH_FLAGS).args(flags)).map(drop)
 }
 
 fn run(setting: &Setting, program: &str, setup: &str) -> Result<Outcome> {

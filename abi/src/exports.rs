@@ -30,8 +30,12 @@ pub fn globs() -> impl Iterator<Item = &'static str> {
 
 /// UBSan's runtime, which libFuzzer also brings, overrides our functions of these names. The shim has
 /// the linker send their callers to our `__wrap_NAME`.
-pub const WRAPPED: &[&str] =
-    &["__sanitizer_install_malloc_and_free_hooks", "__sanitizer_set_death_callback"];
+pub const WRAPPED: &[&str] = &[
+    "__sanitizer_install_malloc_and_free_hooks",
+    "__sanitizer_set_death_callback",
+    "__sanitizer_symbolize_global",
+    "__sanitizer_symbolize_pc",
+];
 
 /// The runtime defines each as `exported.NAME`, since it may have a private function of the same name.
 pub const FORWARDED: [&str; 2] = ["prctl", "syscall"];

@@ -6,6 +6,7 @@
 use std::ffi::{OsStr, OsString};
 use std::path::PathBuf;
 
+use coretrace_abi::exports::WRAPPED;
 use coretrace_abi::layout::{RUNTIME_ARCHIVE, RUNTIME_EXPORTS, RUNTIME_SHARED, stand_in_dir};
 use coretrace_abi::stand_in::StandIn;
 
@@ -48,6 +49,11 @@ pub fn runtime(job: &Job, driver: Driver, environment: &Environment) -> Result<L
         }
         Some(Product::SharedLibrary) => flags.after = for_shared_library(job, environment)?,
         Some(Product::RelocatableObject) | None => {}
+    }
+    if job.has(Meaning::Sanitize) && job.product() == Some(Product::Executable) {
+        let mut line = LinkLine(flags.after);
+        line.add(WRAPPED.iter().map(|name| format!("--wrap={name}")));
+        flags.after = line.0;
     }
     if job.sanitizers.stand_in().is_some()
         && job.product() == Some(Product::Executable)
@@ -112,9 +118,6 @@ fn for_executable(
         // The loader then meets a checked library's need for the shared runtime with the
         // executable itself, so a process has one runtime even under `RTLD_DEEPBIND`.
         line.add(["-soname", RUNTIME_SHARED]);
-    }
-    if job.has(Meaning::Sanitize) {
-        line.add(coretrace_abi::exports::WRAPPED.iter().map(|name| format!("--wrap={name}")));
     }
     let links_cxx = driver == Driver::Cxx || job.names_cxx_library();
     if links_cxx && (job.is_static() || job.has(Meaning::StaticCxxLibrary)) {

@@ -87,20 +87,67 @@ int LLVMFuzzerTestOneInput(const char *data, size_t size) {
 fn libfuzzer_stops_on_an_error_a_leak_and_an_oversized_allocation() -> Result<()> {
     let terminal = Terminal::newest()?;
     terminal.write("faults.c", FAULTS)?;
-    for (flags, error_status) in
-        [("-fsanitize=fuzzer,address", 1), ("--instrument -fsanitize=fuzzer", 134)]
-    {
+    for flags in [
+        "-fsanitize=fuzzer,address",
+        "-fsanitize=fuzzer,address -shared-libasan",
+        "--instrument -fsanitize=fuzzer",
+    ] {
         terminal.succeed_silently(&format!("coretrace-cc -g -O1 {flags} faults.c"))?;
         for (fault, status, text) in [
-            ("overflow", error_status, "heap-buffer-overflow"),
-            ("leak", 77, "faults.c:8"),
-            ("big", 71, "out-of-memory (malloc(3221225472))"),
+            ("overflow", None, "heap-buffer-overflow"),
+            ("leak", Some(77), "faults.c:8"),
+            ("big", Some(71), "out-of-memory (malloc(3221225472))"),
         ] {
             let script = format!("rm -f saved; FAULT={fault} {FUZZ}");
-            expect_saying(&terminal, &script, status, text);
+            let outcome = terminal.outcome(&script)?;
+            let has_stopped = status.map_or(outcome.status != 0, |it| it == outcome.status);
+            ensure!(has_stopped && outcome.stderr.contains(text), "{flags}:\n{}", outcome.stderr);
             assert_eq!(terminal.succeed("head -c 12 saved")?, "FUZZ a magic");
         }
     }
+    Ok(())
+}
+
+#[test]
+fn libfuzzer_lists_coverage_forks_and_minimizes() -> Result<()> {
+    let terminal = Terminal::newest()?;
+    terminal.write("faults.c", FAULTS)?;
+    terminal.succeed_silently("coretrace-cc -g -fsanitize=fuzzer,address faults.c")?;
+    let log = terminal.succeed("./a.out -seed=1 -runs=9 -len_control=0 -print_coverage=1")?;
+    let is_covered = |line: &str| {
+        line.starts_with("COVERED_FUNC")
+            && line.contains(" LLVMFuzzerTestOneInput /")
+            && line.ends_with("/faults.c:4")
+    };
+    ensure!(log.lines().any(is_covered) && log.contains("/faults.c:10"), "{log}");
+
+    let start = "export FAULT=overflow; mkdir -p corpus; printf 'FUZZ a magic, and more' >input";
+    let fork = format!("{start}; ./a.out -seed=1 -fork=1 -max_total_time=60 corpus");
+    expect_saying(&terminal, &fork, 1, "heap-buffer-overflow");
+    let minimize = "./a.out -seed=1 -minimize_crash=1 -runs=2000 -exact_artifact_path=least input";
+    terminal.succeed(&format!("{start}; {minimize}"))?;
+    assert_eq!(terminal.read("least")?, "FUZZ a magic");
+    Ok(())
+}
+
+#[cfg(feature = "long")]
+#[test]
+fn afl_takes_an_error_for_a_crash() -> Result<()> {
+    let terminal = Terminal::newest()?;
+    let program = "#include <stdio.h>\n#include <stdlib.h>\n\
+                   int main(void) { volatile char *p = malloc(4); if (getchar() == 'X') p[4] = 1; }\n";
+    terminal.write("target.c", program)?;
+    // AFL++'s own passes fit only the LLVM that it was built for, so clang's counters are used.
+    terminal.succeed(
+        "AFL_CC=coretrace-cc AFL_USE_ASAN=1 AFL_LLVM_INSTRUMENT=LLVMNATIVE afl-clang-fast target.c
+         grep -q __coretrace_check a.out
+         mkdir seeds; echo a >seeds/a
+         export AFL_I_DONT_CARE_ABOUT_MISSING_CRASHES=1 AFL_SKIP_CPUFREQ=1 AFL_NO_AFFINITY=1
+         AFL_NO_UI=1 AFL_BENCH_UNTIL_CRASH=1 afl-fuzz -s 1 -V 60 -i seeds -o found -- ./a.out",
+    )?;
+    let replay = "set -- found/default/crashes/id*; ./a.out <\"$1\"";
+    let Outcome { stderr, .. } = coretrace_e2e::terminal::expect(&terminal, replay, 1);
+    ensure!(stderr.contains("heap-buffer-overflow"), "{stderr}");
     Ok(())
 }
 

@@ -1,12 +1,8 @@
-//! `<sanitizer/common_interface_defs.h>`: symbols, fibers and unaligned accesses.
-
-use std::ffi::{c_char, c_int};
-use std::os::unix::ffi::OsStrExt;
+//! `<sanitizer/common_interface_defs.h>`: containers, fibers and unaligned accesses.
 
 use coretrace_abi::symbols::Direction;
 
-use super::results::{self, store_text};
-use crate::base::modules;
+use super::results;
 use crate::checks::bounds;
 use crate::entry::malloc::succeed;
 use crate::memory::fiber;
@@ -32,28 +28,6 @@ empty_functions! {
     prefixes "__sanitizer_weak_hook_"; [
         memcmp memmem strcmp strncmp strcasecmp strncasecmp strstr strcasestr
     ]
-}
-
-entry_point!("__sanitizer_symbolize_pc", 4, symbolize_nothing);
-entry_point!("__sanitizer_symbolize_global", 4, symbolize_nothing);
-extern "C" fn symbolize_nothing(_: usize, _: usize, buffer: Option<&mut c_char>, size: usize) {
-    if size > 0 {
-        results::store(buffer, 0);
-    }
-}
-
-entry_point!("__sanitizer_get_module_and_offset_for_pc", 4, module_and_offset);
-unsafe extern "C" fn module_and_offset(
-    address: usize,
-    path: *mut u8,
-    path_size: usize,
-    offset: Option<&mut usize>,
-) -> c_int {
-    let Some(image) = modules::image_at(address, None) else { return 0 };
-    // SAFETY: the function's contract.
-    unsafe { store_text(path, path_size, image.display_path().as_os_str().as_bytes()) };
-    results::store(offset, address.wrapping_sub(image.bias));
-    1
 }
 
 entry_point!("__sanitizer_print_memory_profile", 2, print_memory_profile);

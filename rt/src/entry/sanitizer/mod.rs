@@ -8,4 +8,5 @@ mod coverage;
 mod interceptors;
 mod reports;
 mod results;
+mod symbols;
 mod system_calls;

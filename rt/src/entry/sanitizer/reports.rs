@@ -28,9 +28,9 @@ entry_point!("__wrap___sanitizer_set_death_callback", 1, share_death_callback);
 extern "C" fn share_death_callback(callback: Option<extern "C" fn()>) {
     type Setter = extern "C" fn(Option<extern "C" fn()>);
     report::set_death_callback(callback);
-    // SAFETY: that is the function's signature.
-    let theirs = unsafe { optional_function!("__real___sanitizer_set_death_callback" => Setter) };
-    if let Some(set) = theirs {
+    if let Some(theirs) = foreign_definition!("__sanitizer_set_death_callback") {
+        // SAFETY: that is the function's signature.
+        let set = unsafe { std::mem::transmute::<usize, Setter>(theirs) };
         set(callback);
     }
 }

@@ -1,6 +1,7 @@
 //! Whether the process's `malloc` and `operator new` are ours. A program that has its own keeps it,
 //! be it in the executable, where it overrides ours, or in a library, where ours would hide it.
 
+use std::ffi::CStr;
 use std::sync::atomic::AtomicU8;
 use std::sync::atomic::Ordering::{Acquire, Release};
 
@@ -77,6 +78,25 @@ macro_rules! own_functions {
     };
 }
 
+/// The name and address of each of our own C allocation functions.
+pub fn allocation_functions() -> [(&'static CStr, usize); 13] {
+    own_functions!(
+        "malloc",
+        "calloc",
+        "realloc",
+        "reallocarray",
+        "aligned_alloc",
+        "posix_memalign",
+        "memalign",
+        "valloc",
+        "pvalloc",
+        "free",
+        "free_sized",
+        "free_aligned_sized",
+        "malloc_usable_size"
+    )
+}
+
 pub fn provider() -> Provider {
     let (resolved, own) = (unwrapped_address!("malloc"), own_address!("malloc"));
     // An executable's import stub, as in Python, does not show where it leads; the order does.
@@ -94,21 +114,7 @@ fn take_over() -> bool {
     let is_ours = matches!(provider(), Provider::Runtime);
     if is_ours {
         heap_hooks::find_named();
-        deep_bind::redirect(&own_functions!(
-            "malloc",
-            "calloc",
-            "realloc",
-            "reallocarray",
-            "aligned_alloc",
-            "posix_memalign",
-            "memalign",
-            "valloc",
-            "pvalloc",
-            "free",
-            "free_sized",
-            "free_aligned_sized",
-            "malloc_usable_size"
-        ));
+        deep_bind::redirect(&allocation_functions());
     }
     is_ours
 }

@@ -1,10 +1,9 @@
 //! Who defines a symbol: the runtime, the program, a library, or a `--wrap` of the linker's.
 
-use std::ffi::{CStr, c_char};
+use std::ffi::CStr;
 
 use super::link_map::Originals;
 use super::loader::is_import_stub;
-use super::output::write_to_stderr;
 
 /// The process's allocation functions, whoever provides them.
 pub mod process_heap {
@@ -99,16 +98,6 @@ pub fn unless_ours((resolved, own): (usize, usize)) -> Option<usize> {
 }
 
 /// The address of the C library's own function. A static link has no table in which to find it.
-///
-/// # Safety
-/// `name` is a C string.
-pub unsafe extern "C" fn original_or_abort(name: *const c_char) -> usize {
-    // SAFETY: the caller's promise.
-    let name = unsafe { CStr::from_ptr(name) };
-    Originals::find().function(name, 0).unwrap_or_else(|| {
-        write_to_stderr(b"==ct== [ERROR] ct: the process has no shared C library that defines ");
-        write_to_stderr(name.to_bytes());
-        write_to_stderr(b"\n");
-        std::process::abort()
-    })
+pub fn original(name: &CStr) -> Option<usize> {
+    Originals::find().function(name, 0)
 }

@@ -23,19 +23,6 @@ macro_rules! empty_functions {
     };
 }
 
-/// Gives each of these [`entry_point!`]s a second name, which stays ours when the first is overridden.
-macro_rules! jumps_to_own {
-    ($prefix:literal, [$($name:ident)*]) => {
-        std::arch::global_asm!(
-            ".pushsection .text.coretrace, \"ax\"",
-            ".cfi_startproc",
-            $(weak_function!($prefix, stringify!($name)), concat!("jmp own.", stringify!($name)),)*
-            ".cfi_endproc",
-            ".popsection",
-        );
-    };
-}
-
 /// Defines each name, with the prefix, as a jump to the address that `$resolve` gives for the plain
 /// name at the first call. The arguments pass through, whatever they are.
 macro_rules! lazy_jumps {

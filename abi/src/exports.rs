@@ -38,7 +38,7 @@ pub const WRAPPED: &[&str] = &[
 ];
 
 /// The runtime defines each as `exported.NAME`, since it may have a private function of the same name.
-pub const FORWARDED: [&str; 2] = ["prctl", "syscall"];
+pub const FORWARDED: [&str; 4] = ["prctl", "sigaction", "signal", "syscall"];
 
 /// These lack our prefix, so they are exported as weak symbols: a program may use the names itself.
 pub const TOGGLES: [&str; 3] = ["ct_get_features", "ct_is_enabled", "ct_set_enabled"];

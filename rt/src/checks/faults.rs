@@ -1,42 +1,70 @@
-//! Reports the fatal signals that the program's own instructions raise.
+//! Reports fatal signals.
 
 use coretrace_abi::kind::Kind;
 use coretrace_abi::shadow::Mark;
 
 use crate::base::lock;
+use crate::base::settings::{self, Handling};
 use crate::diagnosis::finding::{Action, Finding};
 use crate::diagnosis::report;
 use crate::memory::object::Storage;
 use crate::memory::{lookup, shadow};
 use crate::sys::fault::{self, Cause, Fault, FaultHandler, NULL_AREA};
 use crate::sys::memory::{PAGE, is_readable};
+use crate::sys::signal_calls;
 
 /// How far above the stack pointer the first touch of a new frame can be.
 const LARGEST_FRAME: usize = 1 << 30;
 
 pub fn install_handlers() {
-    fault::catch_with::<Reporter>();
+    for cause in Cause::ALL {
+        let handling = handling(cause);
+        if !matches!(handling, Handling::Never | Handling::IfUnclaimed) {
+            fault::take_from_ubsan(cause);
+        }
+        if !matches!(handling, Handling::Never | Handling::Default) {
+            fault::catch_with::<Reporter>(cause);
+        }
+        if handling == Handling::Exclusive {
+            signal_calls::reserve(cause);
+        }
+    }
+}
+
+fn handling(cause: Cause) -> Handling {
+    let signals = &settings::get().signals;
+    match cause {
+        Cause::Protection => signals.segv,
+        Cause::Bus => signals.bus,
+        Cause::Arithmetic => signals.fpe,
+        Cause::IllegalInstruction => signals.ill,
+        Cause::Trap => signals.trap,
+        Cause::Abort => signals.abort,
+    }
 }
 
 struct Reporter;
 
 impl FaultHandler for Reporter {
     fn on_fault(fault: &Fault) {
+        let is_wanted = !fault.was_sent || handling(fault.cause) != Handling::IfUnclaimed;
         // A fault inside the runtime cannot be reported, since looking further could deadlock.
-        if !lock::any_held() {
+        if is_wanted && !lock::any_held() {
             report::submit_fatal(classify(fault), fault.caller);
         }
     }
 }
 
 fn classify(fault: &Fault) -> Finding {
-    let is_arithmetic = fault.cause == Cause::Arithmetic;
-    let known = fault.address.filter(|_| !is_arithmetic);
+    let known = fault.address;
     let object = known
         .and_then(lookup::object_near)
         .filter(|object| !matches!(object.storage, Storage::Local { .. }));
     let kind = match (known, &object) {
-        _ if is_arithmetic => Kind::ArithmeticFault,
+        _ if fault.cause == Cause::Arithmetic => Kind::ArithmeticFault,
+        _ if fault.cause == Cause::IllegalInstruction => Kind::IllegalInstruction,
+        _ if fault.cause == Cause::Trap => Kind::Trap,
+        _ if fault.cause == Cause::Abort => Kind::Abort,
         (Some(0..NULL_AREA), _) => Kind::NullDereference,
         (_, Some(object)) if !object.is_live() => Kind::HeapUseAfterFree,
         (Some(address), _) if shadow::mark(address) == Some(Mark::HeapRedzone) => {

@@ -5,7 +5,7 @@ use std::ffi::c_void;
 use coretrace_abi::allocation::{DELETES_ANY_TYPE, DELETES_EXACT_TYPE, UserCall};
 use coretrace_abi::kind::Kind;
 
-use crate::base::{backtrace, modules};
+use crate::base::{backtrace, modules, settings};
 use crate::checks::virtual_calls::starts_with_vptr;
 use crate::diagnosis::finding::{Action, Finding, Release};
 use crate::diagnosis::{report, tracing};
@@ -14,7 +14,7 @@ use crate::memory::heap::{self, Block, Contents, Family, LeakPolicy, Request, St
 use crate::memory::object::Object;
 use crate::memory::{lookup, watchers};
 use crate::sys::cpu::{Caller, LiveCall};
-use crate::tools::heap_hooks;
+use crate::tools::{heap_hooks, memory_limit};
 
 /// The fast path of [`allocate`], for a small block from a backtrace that was seen lately. The
 /// entry points try it first and otherwise jump to the slow path, so that they need no frame.
@@ -68,6 +68,9 @@ pub fn allocate(
         LeakPolicy::ReportOrRelease
     };
     let request = Request { size, alignment, family, by_user, leak_policy, backtrace };
+    if memory_limit::is_past_soft_limit() {
+        return std::ptr::null_mut();
+    }
     let Some(start) = heap::allocate(request, contents) else { return std::ptr::null_mut() };
     if tracing::sees_heap() {
         tracing::heap::allocated(start, &request, user_call);
@@ -124,7 +127,8 @@ pub fn releasable_block(address: usize, release: Release, caller: Caller) -> Opt
     let (kind, block) = match (live, block) {
         (Some(block), _) => (
             release.mismatch(&block).filter(|&kind| {
-                !is_deleted_by_its_base(kind, &block)
+                is_checked(kind)
+                    && !is_deleted_by_its_base(kind, &block)
                     && !may_be_private_operator(&block, release, caller)
             }),
             live,
@@ -142,6 +146,13 @@ pub fn releasable_block(address: usize, release: Release, caller: Caller) -> Opt
         report::submit(Finding { kind, action: Action::Release(release), address, object }, caller);
     }
     live
+}
+
+fn is_checked(mismatch: Kind) -> bool {
+    match mismatch {
+        Kind::NewDeleteTypeMismatch => settings::get().checks_deleted_type,
+        _ => settings::get().checks_release_family,
+    }
 }
 
 /// Whether a size mismatch is innocent. `::delete` through a base with a virtual destructor passes

@@ -23,6 +23,9 @@ pub extern "C" fn coretrace_version() -> *const c_char {
 /// at the end stay accessible if later ones in the same aligned 8 bytes do.
 #[unsafe(no_mangle)]
 pub extern "C" fn coretrace_poison(start: *const c_void, size: usize) {
+    if !settings::get().allows_poisoning {
+        return;
+    }
     let start = start as usize;
     let is_in_frame = stack_poison::note(start..start.saturating_add(size));
     // Nothing tells us when another allocator's block is released, so its poison would outlive it.

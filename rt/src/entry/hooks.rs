@@ -23,7 +23,7 @@ use crate::memory::{real_stack, shadow, shifts};
 use crate::sys::cpu::{self, Caller};
 use crate::sys::errno::keeping_errno;
 use crate::sys::process::Environment;
-use crate::sys::seccomp_calls;
+use crate::sys::{seccomp_calls, signal_calls};
 use crate::tools::leaks;
 
 type Constructor = extern "C" fn(c_int, *const *const c_char, Environment);
@@ -69,6 +69,7 @@ entry_point!(hook!(start), 3, start);
 extern "C" fn start(_: c_int, _: *const *const c_char, environment: Environment) {
     keeping_errno(|| {
         seccomp_calls::start();
+        signal_calls::start();
         startup::start(environment);
         super::ownership::owns_malloc();
     });

@@ -16,6 +16,7 @@ mod other_sanitizers;
 mod ownership;
 mod sanitizer;
 mod seccomp;
+mod signals;
 mod threads;
 mod tracing;
 mod virtual_calls;

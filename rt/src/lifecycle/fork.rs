@@ -7,7 +7,7 @@ use crate::diagnosis::{report, symbols, tracing};
 use crate::memory::{fake_stack, globals, heap, mappings};
 use crate::sys::process;
 use crate::sys::signal::{self, Mask};
-use crate::tools::{collector, leaks, scan};
+use crate::tools::{leaks, periodic, scan};
 
 pub fn install_handlers() {
     process::around_fork(before_fork, after_fork_in_parent, after_fork_in_child);
@@ -61,7 +61,7 @@ unsafe extern "C" fn after_fork_in_child() {
     scan::restart_in_child();
     leaks::restart_in_child();
     tracing::restart_in_child();
-    collector::start_thread();
+    periodic::start_thread();
 }
 
 unsafe fn after_fork(release_streams: unsafe extern "C" fn()) {

@@ -8,7 +8,7 @@ use crate::diagnosis::{journal, suppressions, tracing};
 use crate::memory::{fake_stack, heap, shadow};
 use crate::sys::process::{self, Environment};
 use crate::sys::{memory, output, thread};
-use crate::tools::{collector, leaks, scan, stack_choice};
+use crate::tools::{collector, leaks, periodic, scan, stack_choice};
 
 /// Maps what `malloc` needs. It can be called before any constructor, so it calls no `malloc`.
 #[inline]
@@ -54,12 +54,16 @@ pub fn start(environment: Environment) {
         journal::join();
         tracing::start();
         faults::install_handlers();
+        if !settings::get().dumps_core {
+            process::disable_core_dumps();
+        }
         super::threads::add_signal_stack();
         // Registered first, so that other handlers can allocate on both sides of ours.
         super::fork::install_handlers();
         scan::start();
         leaks::arm();
         collector::start();
+        periodic::start_thread();
     });
 }
 

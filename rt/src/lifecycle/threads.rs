@@ -2,6 +2,7 @@
 
 use std::ffi::c_void;
 
+use crate::base::settings;
 use crate::diagnosis::tracing::{self, own_stack_untraced};
 use crate::memory::thread_stacks::{self, Task};
 use crate::memory::{fake_stack, heap, lookup, poison};
@@ -18,7 +19,7 @@ pub fn starting(ticket: usize) -> Task {
 
 /// Gives the calling thread a stack on which an overflow of its own can be reported.
 pub fn add_signal_stack() {
-    if thread::arm_exit_hook() {
+    if thread::arm_exit_hook() && settings::get().uses_signal_stack {
         signal::add_stack();
     }
 }

@@ -8,5 +8,7 @@ pub mod collector;
 pub mod heap_hooks;
 pub mod heap_profile;
 pub mod leaks;
+pub mod memory_limit;
+pub mod periodic;
 pub mod scan;
 pub mod stack_choice;

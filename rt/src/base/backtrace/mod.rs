@@ -65,6 +65,7 @@ pub fn choose_depth() {
         (false, false) => (false, USUAL_DEPTH),
     };
     let depth = settings::get().stack_depth.unwrap_or(default);
+    let uses_tables = uses_tables || settings::get().unwinds_by_tables;
     let old = (ALWAYS_USES_TABLES.swap(uses_tables, Relaxed), DEPTH.swap(depth, Relaxed));
     if old != (uses_tables, depth) {
         depot::invalidate_caches();

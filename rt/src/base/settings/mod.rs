@@ -101,7 +101,7 @@ settings! {
     layout: Layout = Layout::Original;
     // Code that was built to recover goes on after an error unless this is set.
     halts_on_error: bool = true;
-    signals: Signals = Signals::of_faults(Handling::IfUnclaimed);
+    signals: Signals = Signals::new(Handling::IfUnclaimed, Handling::Never);
     uses_signal_stack: bool = true;
     dumps_core: bool = true;
     // Past the first many bytes of resident memory the process ends, and past the second it gets no more.

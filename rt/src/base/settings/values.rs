@@ -78,7 +78,10 @@ pub enum Ending {
 /// What the runtime does about one fatal signal.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Handling {
+    /// It leaves the signal alone.
     Never,
+    /// The signal has its default action, even if UBSan's runtime has caught it.
+    Default,
     /// It reports a signal that an instruction raised, unless anyone has chosen what the signal does.
     IfUnclaimed,
     /// It reports the signal wherever that comes from, until the program installs a handler.
@@ -99,10 +102,9 @@ pub struct Signals {
 }
 
 impl Signals {
-    /// Handles the signals of bad accesses and bad arithmetic. Programs raise the others on purpose.
-    pub const fn of_faults(handling: Handling) -> Signals {
-        let (segv, bus, fpe, never) = (handling, handling, handling, Handling::Never);
-        Signals { segv, bus, fpe, ill: never, trap: never, abort: never }
+    /// `faults` are the signals of bad accesses and bad arithmetic. Programs raise the others on purpose.
+    pub const fn new(faults: Handling, others: Handling) -> Signals {
+        Signals { segv: faults, bus: faults, fpe: faults, ill: others, trap: others, abort: others }
     }
 
     pub fn each_mut(&mut self) -> [&mut Handling; 6] {

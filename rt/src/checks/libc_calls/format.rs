@@ -6,6 +6,7 @@ use coretrace_abi::symbols::Direction::Write;
 use super::conversions::{self, Conversion, Precision, Use};
 use super::text::Text;
 use super::{Call, NO_LIMIT};
+use crate::base::settings;
 use crate::sys::cpu::VaList;
 
 /// Values past this many in a `va_list` are not checked.
@@ -58,6 +59,9 @@ fn list_after(call: &Call, format: Argument) -> Option<VaList> {
 }
 
 pub fn check_printed(call: &Call, format: Argument) {
+    if !settings::get().checks_printf {
+        return;
+    }
     let text = call.text(format);
     call.check_text(text, NO_LIMIT);
     let conversions = || conversions::printed(text.characters());

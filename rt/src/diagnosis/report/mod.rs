@@ -28,7 +28,7 @@ use contents::Report;
 use fatal_latch::FatalLatch;
 
 pub use ending::{end, run_death_callback, set_death_callback};
-pub use summary::write_summary;
+pub use summary::{tool_name, write_summary};
 
 /// This many frames tell apart two calls in user code that fail inside the same system header.
 const IDENTIFYING_DEPTH: usize = 16;

@@ -1,4 +1,4 @@
-//! Catches the fatal signals that the program's own instructions raise.
+//! Catches fatal signals.
 
 use std::ffi::c_int;
 
@@ -6,8 +6,8 @@ use coretrace_abi::shadow::GRANULE;
 use coretrace_abi::target::HOST;
 
 use super::memory::is_readable;
-use super::native::{Handler, SignalContext};
-use super::signal;
+use super::native::{Handler, KernelAction, SignalContext};
+use super::{loader, signal};
 use crate::sys::cpu::Caller;
 use crate::sys::cpu::decode::{self, Peek};
 
@@ -21,6 +21,31 @@ pub enum Cause {
     /// The address is mapped, but has no memory behind it or is misaligned.
     Bus,
     Arithmetic,
+    IllegalInstruction,
+    Trap,
+    Abort,
+}
+
+impl Cause {
+    pub const ALL: [Cause; 6] = [
+        Cause::Protection,
+        Cause::Bus,
+        Cause::Arithmetic,
+        Cause::IllegalInstruction,
+        Cause::Trap,
+        Cause::Abort,
+    ];
+
+    pub(super) fn signal(self) -> c_int {
+        match self {
+            Cause::Protection => libc::SIGSEGV,
+            Cause::Bus => libc::SIGBUS,
+            Cause::Arithmetic => libc::SIGFPE,
+            Cause::IllegalInstruction => libc::SIGILL,
+            Cause::Trap => libc::SIGTRAP,
+            Cause::Abort => libc::SIGABRT,
+        }
+    }
 }
 
 /// What a faulting instruction was doing with its address.
@@ -39,7 +64,10 @@ pub struct Fault {
     pub signal: i32,
     /// The faulting instruction, as if it had called us.
     pub caller: Caller,
-    /// The processor gives none for a non-canonical address, or for a misaligned vector.
+    /// Whether a call such as `kill` or `raise` sent the signal, and no instruction raised it.
+    pub was_sent: bool,
+    /// Only a bad access has one. The processor gives none for a non-canonical address, or for a
+    /// misaligned vector.
     pub address: Option<usize>,
     pub touch: Touch,
     pub stack_pointer: usize,
@@ -50,24 +78,29 @@ pub trait FaultHandler {
     fn on_fault(fault: &Fault);
 }
 
-/// Catches each signal of a fault, unless anyone has already chosen what it does.
-pub fn catch_with<H: FaultHandler>() {
-    for signal in [libc::SIGSEGV, libc::SIGBUS, libc::SIGFPE] {
-        handle_if_default(signal, handle::<H>);
-    }
-}
-
-fn handle_if_default(signal: c_int, handler: Handler) {
+/// Catches the signal, unless anyone has already chosen what it does.
+pub fn catch_with<H: FaultHandler>(cause: Cause) {
+    let handler: Handler = handle::<H>;
     // SAFETY: zeroes are a valid action, and the handler has the signature of `SA_SIGINFO`.
     unsafe {
         let mut action: libc::sigaction = std::mem::zeroed();
-        if libc::sigaction(signal, std::ptr::null(), &mut action) == 0
+        if libc::sigaction(cause.signal(), std::ptr::null(), &mut action) == 0
             && action.sa_sigaction == libc::SIG_DFL
         {
             action.sa_sigaction = handler as usize;
             action.sa_flags = libc::SA_SIGINFO | libc::SA_ONSTACK;
-            libc::sigaction(signal, &action, std::ptr::null_mut());
+            libc::sigaction(cause.signal(), &action, std::ptr::null_mut());
         }
+    }
+}
+
+/// Gives the signal its default action back, if UBSan's runtime has caught it. That runtime starts just
+/// before ours, and lies in the same executable or in a library of its own.
+pub fn take_from_ubsan(cause: Cause) {
+    let image = |address| loader::image_without_lock(address).map(|image| image.range);
+    let handler = signal::exchange_action(cause.signal(), None).handler;
+    if image(weak_address!("__ubsan_handle_add_overflow")).is_some_and(|at| at.contains(&handler)) {
+        signal::exchange_action(cause.signal(), Some(&KernelAction::default()));
     }
 }
 
@@ -76,35 +109,38 @@ extern "C" fn handle<H: FaultHandler>(
     info: &libc::siginfo_t,
     context: &mut SignalContext,
 ) {
-    let was_sent = info.si_code <= 0;
-    if !was_sent {
+    let cause = Cause::ALL.into_iter().find(|cause| cause.signal() == number);
+    if let Some(cause) = cause.filter(|&cause| cause != Cause::Abort || !signal::is_aborting()) {
+        let was_sent = info.si_code <= 0;
         // When the fast path of a virtual call cannot read the object, its slow path gets to warn of
         // that first. The program then makes the same read itself, and faults again.
-        if let Some(cold_block) =
-            decode::cold_block_of_vptr_read::<Probed>(context.program_counter())
+        if !was_sent
+            && let Some(cold_block) =
+                decode::cold_block_of_vptr_read::<Probed>(context.program_counter())
         {
             return context.resume_at(cold_block);
         }
-        H::on_fault(&Fault::read(number, info, context));
+        H::on_fault(&Fault::read(cause, was_sent, info, context));
     }
     // The status and the core dump are then those of a plain build.
     signal::raise_by_default(number);
 }
 
 impl Fault {
-    fn read(signal: c_int, info: &libc::siginfo_t, context: &SignalContext) -> Fault {
-        let cause = match signal {
-            libc::SIGFPE => Cause::Arithmetic,
-            libc::SIGBUS => Cause::Bus,
-            _ => Cause::Protection,
-        };
+    fn read(
+        cause: Cause,
+        was_sent: bool,
+        info: &libc::siginfo_t,
+        context: &SignalContext,
+    ) -> Fault {
         let (pc, stack_pointer) = (context.program_counter(), context.stack_pointer());
-        // SAFETY: the signals that we handle all fill this field.
-        let mut address =
-            (info.si_code != libc::SI_KERNEL).then(|| unsafe { info.si_addr() } as usize);
+        let is_access = !was_sent && matches!(cause, Cause::Protection | Cause::Bus);
+        // SAFETY: the signal of a bad access fills this field.
+        let mut address = (is_access && info.si_code != libc::SI_KERNEL)
+            .then(|| unsafe { info.si_addr() } as usize);
         let mut return_address = pc + 1;
         let mut touch = if context.faulted_on_write() { Touch::Write } else { Touch::Read };
-        if address == Some(pc) && cause != Cause::Arithmetic {
+        if address == Some(pc) {
             // The program has called an address with no code, so the call is the place to report.
             touch = Touch::Execute;
             return_address =
@@ -115,7 +151,7 @@ impl Fault {
                 address.map(|shadow| shadow.wrapping_sub(HOST.shadow_offset).wrapping_mul(GRANULE));
         }
         let caller = Caller { return_address, frame_pointer: context.frame_pointer() };
-        Fault { cause, signal, caller, address, touch, stack_pointer }
+        Fault { cause, signal: cause.signal(), caller, was_sent, address, touch, stack_pointer }
     }
 }
 

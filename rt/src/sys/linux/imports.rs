@@ -86,7 +86,7 @@ by_look_up! {
         memmove = strings::memmove, memset = strings::memset, strlen = strings::strlen,
         strnlen = strings::strnlen, wcsnlen = strings::wcsnlen;
     // These work on the C library's own state.
-    linked: clock_gettime, dl_iterate_phdr, dladdr1, dlclose, dlerror, dlsym, getenv, makecontext,
+    linked: bsd_signal, clock_gettime, dl_iterate_phdr, dladdr1, dlclose, dlerror, dlsym, getenv, makecontext,
         pthread_attr_destroy, pthread_attr_getstack, pthread_detach, pthread_getattr_np,
         pthread_join, pthread_setcancelstate, pthread_setspecific, realpath, towlower
 }

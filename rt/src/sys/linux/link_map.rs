@@ -4,6 +4,8 @@
 
 use std::ffi::{CStr, c_char};
 use std::sync::LazyLock;
+use std::sync::atomic::AtomicPtr;
+use std::sync::atomic::Ordering::Relaxed;
 
 use coretrace_abi::layout::RUNTIME_SHARED;
 use libc::Elf64_Sym;
@@ -62,6 +64,14 @@ pub fn next_definition(name: &CStr) -> Option<usize> {
     let later = entries().take(count_first_entries()).skip_while(|entry| !entry.is_own()).skip(1);
     // SAFETY: these images stay. A runtime that was preloaded into a checked executable stays idle.
     unsafe { later.filter(|entry| !entry.is_named(RUNTIME_SHARED)).find_map(|e| e.symbol(name)) }
+}
+
+/// Points `slot` at the function that ours of this name hides, if there is one.
+pub fn redirect_to_next(slot: &AtomicPtr<()>, name: &CStr) {
+    if let Some(address) = next_definition(name) {
+        // Either value is a whole function, so there is nothing to order.
+        slot.store(address as _, Relaxed);
+    }
 }
 
 /// The shared C library's bias, and a function that looks up its symbols.

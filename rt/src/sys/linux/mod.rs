@@ -32,6 +32,7 @@ pub mod seccomp;
 #[cfg(not(test))]
 pub mod seccomp_calls;
 pub mod signal;
+pub mod signal_calls;
 pub mod thread;
 pub mod thread_list;
 pub mod transparency;

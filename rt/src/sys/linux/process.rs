@@ -5,11 +5,13 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
 use rustix::fs::{Mode, OFlags};
-use rustix::process::{Resource, getrlimit};
+use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 
 use super::file::{self, PathBuffer};
 use super::link_map::Originals;
+use super::memory::PAGE;
 use super::native::system_call;
+use super::procfs;
 
 pub fn id() -> i32 {
     rustix::process::getpid().as_raw_pid()
@@ -117,6 +119,20 @@ pub fn exit_function() -> usize {
 /// The path of the running executable, or nothing if it cannot be found. It allocates nothing.
 pub fn executable_path(buffer: &mut PathBuffer) -> &Path {
     file::read_link(c"/proc/thread-self/exe", buffer).unwrap_or(Path::new(""))
+}
+
+/// A limit of one byte also stops the dumps that the kernel would pipe to a program.
+pub fn disable_core_dumps() {
+    let maximum = getrlimit(Resource::Core).maximum;
+    let current = Some(maximum.map_or(1, |maximum| maximum.min(1)));
+    // A sandbox may refuse, and then has its own say about dumps.
+    let _ = setrlimit(Resource::Core, Rlimit { current, maximum });
+}
+
+/// The bytes of memory that the process has resident.
+pub fn resident_bytes() -> Option<usize> {
+    let pages = procfs::read("/proc/thread-self/statm").ok()?.split(' ').nth(1)?.parse::<usize>();
+    Some(pages.ok()? * PAGE)
 }
 
 /// The number that `coretrace run` leaves for all its descendants, whatever becomes of their

@@ -6,7 +6,7 @@ use std::mem::transmute;
 use std::sync::atomic::AtomicPtr;
 use std::sync::atomic::Ordering::Relaxed;
 
-use super::link_map::next_definition;
+use super::link_map::redirect_to_next;
 use super::native::{filtered_syscall, runtime_code};
 use super::seccomp::{self, Filter};
 
@@ -24,12 +24,8 @@ static NEXT_PRCTL: AtomicPtr<()> = AtomicPtr::new(filtered_prctl as Prctl as _);
 /// Finds the functions that ours hide. Call it at start-up.
 pub fn start() {
     seccomp::note_inherited_filter();
-    for (slot, name) in [(&NEXT_SYSCALL, c"syscall"), (&NEXT_PRCTL, c"prctl")] {
-        if let Some(address) = next_definition(name) {
-            // Either value is a whole function, so there is nothing to order.
-            slot.store(address as _, Relaxed);
-        }
-    }
+    redirect_to_next(&NEXT_SYSCALL, c"syscall");
+    redirect_to_next(&NEXT_PRCTL, c"prctl");
 }
 
 unsafe extern "C" fn filtered_prctl(

@@ -4,6 +4,8 @@ use std::cell::Cell;
 use std::ffi::{c_int, c_void};
 use std::mem::zeroed;
 use std::ops::Range;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
 
 use rustix::io::{Errno, Result};
 use rustix::thread::gettid;
@@ -138,9 +140,17 @@ fn raise(signal: c_int) {
     let _ = unsafe { system_call(libc::SYS_tgkill, arguments) };
 }
 
+static IS_ABORTING: AtomicBool = AtomicBool::new(false);
+
+/// Whether the runtime itself has called [`abort`], which then needs no report.
+pub(super) fn is_aborting() -> bool {
+    IS_ABORTING.load(Relaxed)
+}
+
 /// Does what the C library's `abort` does: it runs the program's handler, and ends the process if
 /// that returns.
 pub extern "C" fn abort() -> ! {
+    IS_ABORTING.store(true, Relaxed);
     change_mask(libc::SIG_UNBLOCK, set_of(&[libc::SIGABRT]));
     raise(libc::SIGABRT);
     raise_by_default(libc::SIGABRT);

@@ -15,15 +15,12 @@ use crate::base::{features, settings};
 use crate::diagnosis::tracing;
 use crate::memory::heap::{self, Block, LeakPolicy, Reachability};
 use crate::sys::cpu::Caller;
+use crate::sys::loader;
 use crate::sys::memory::{PAGE, Pages};
-use crate::sys::{background, loader, thread, thread_list};
 use crate::tools::scan::{self, Failure, Plan, Query, Resumption, Roots, Turn};
 
 /// The other threads stand still meanwhile, and another scan will come.
 const STOP_TIMEOUT: Duration = Duration::from_millis(500);
-
-/// How long the scanning thread may keep alive a process whose own threads have all exited.
-const LONGEST_SLEEP: Duration = Duration::from_millis(100);
 
 static IS_FINISHED: AtomicBool = AtomicBool::new(false);
 
@@ -38,18 +35,11 @@ pub fn start() {
         log::warning("ignoring CT_AUTOFREE_SCAN_START: it needs CT_AUTOFREE_SCAN=1");
     } else if settings.scans_periodically && is_on() {
         collect("startup");
-        start_thread();
     }
 }
 
-/// A child has no thread but the one that forked.
-pub fn start_thread() {
-    if settings::get().scans_periodically
-        && is_on()
-        && !background::spawn(c"coretrace-scan", run_periodically)
-    {
-        log::warning("there will be no periodic scan, as no thread could be made for it");
-    }
+pub fn is_periodic() -> bool {
+    settings::get().scans_periodically && is_on()
 }
 
 /// Lets a scan that is under way end, and starts no more.
@@ -60,27 +50,10 @@ pub fn finish() {
     }
 }
 
-fn run_periodically() {
-    let mut pause = Duration::ZERO;
-    while is_on() {
-        // However short the period, the program gets half of the time.
-        let mut left = settings::get().scan_period().max(pause);
-        while left > LONGEST_SLEEP && has_program_threads() {
-            thread::sleep(LONGEST_SLEEP);
-            left -= LONGEST_SLEEP;
-        }
-        if !has_program_threads() {
-            return;
-        }
-        thread::sleep(left);
-        pause = collect("periodic");
-    }
-}
-
-/// Whether one of the program's threads still runs. It is true if that is unknown.
-fn has_program_threads() -> bool {
-    let Ok(ids) = thread_list::ids() else { return true };
-    ids.into_iter().any(|id| !background::is_ours(id) && thread_list::runs_program_code(id))
+/// Returns how long to wait before the next call. However short the period, the program gets half of
+/// the time.
+pub fn collect_periodically() -> Duration {
+    collect("periodic").max(settings::get().scan_period())
 }
 
 /// Whether `CT_AUTOFREE_SCAN_INTERVAL_MS` has passed since the last scan. If so, it starts anew.

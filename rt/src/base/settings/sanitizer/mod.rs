@@ -104,7 +104,7 @@ impl<'a> Draft<'a> {
         settings.lists_unchecked_leaks = true;
         settings.prints_suppressions = true;
         settings.dumps_core = false;
-        settings.signals = Signals::of_faults(Handling::UntilReplaced);
+        settings.signals = Signals::new(Handling::UntilReplaced, Handling::Default);
         Draft {
             settings,
             exit_code: if layout == Layout::LeakSanitizer { 23 } else { 1 },

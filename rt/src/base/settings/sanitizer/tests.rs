@@ -76,7 +76,7 @@ fn only_a_lacking_key_that_asks_for_more_draws_a_warning() {
 #[test]
 fn forbidding_handlers_makes_only_the_handled_signals_exclusive() {
     let signals = read("allow_user_segv_handler=0:handle_sigbus=0", "").0.signals;
-    assert_eq!((signals.segv, signals.bus), (Handling::Exclusive, Handling::Never));
+    assert_eq!((signals.segv, signals.bus), (Handling::Exclusive, Handling::Default));
 }
 
 proptest! {

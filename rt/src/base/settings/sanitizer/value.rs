@@ -44,7 +44,7 @@ impl Value<'_> {
         match (self.0, self.switch()) {
             (b"2" | b"exclusive", _) => Ok(Handling::Exclusive),
             (_, Ok(true)) => Ok(Handling::UntilReplaced),
-            (_, Ok(false)) => Ok(Handling::Never),
+            (_, Ok(false)) => Ok(Handling::Default),
             (_, Err(_)) => Err("0, 1 or 2"),
         }
     }

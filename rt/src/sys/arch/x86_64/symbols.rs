@@ -175,3 +175,8 @@ macro_rules! exported_function {
         );
     };
 }
+
+/// Exports a function as `$name`, in the way of `exported_function`.
+macro_rules! exported_jump {
+    ($name:literal, $function:path) => { exported_function!($name, ["jmp {}"], sym $function); };
+}

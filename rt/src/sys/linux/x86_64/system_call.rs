@@ -72,7 +72,7 @@ pub unsafe extern "C" fn filtered_syscall(
 /// filter. Any other jumps through the static `$next` and leaves no frame, as `clone` needs.
 macro_rules! filter_entry_points {
     ($prctl:path, $syscall:path, $next:path) => {
-        exported_function!("prctl", ["jmp {}"], sym $prctl);
+        exported_jump!("prctl", $prctl);
         exported_function!(
             "syscall",
             ["cmp edi, {seccomp}", "je {ours}", "cmp edi, {prctl}", "je {ours}", "jmp [rip + {next}]"],

@@ -50,6 +50,10 @@ fn surround(libc: &LibcCall, slots: Value) {
     let (void, common) = (builder.module.void_type(), fill_slots(&builder, libc, slots));
     if needs_hook_before(libc) {
         runtime::call(&builder, BEFORE_LIBC, void, &common);
+        reload_pointers(&builder, libc, slots);
+    }
+    if !needs_hook_after(libc) {
+        clear_pointers(&builder, libc, slots);
     }
     if needs_hook_after(libc)
         && let Some(next) = libc.call.continuation()
@@ -58,6 +62,7 @@ fn surround(libc: &LibcCall, slots: Value) {
         builder.set_location(libc.call.location());
         let result = as_word(&builder, **libc.call).unwrap_or(builder.word(0));
         runtime::call(&builder, AFTER_LIBC, void, &[&common[..], &[result]].concat());
+        clear_pointers(&builder, libc, slots);
         // glibc would abort in mid-call, with no site. The runtime reports first, then aborts.
         if let Some(index) = libc.object_size
             && libc.rules().contains(&Rule::Output(None))
@@ -65,6 +70,35 @@ fn surround(libc: &LibcCall, slots: Value) {
             libc.call.set_operand(index, builder.word(u64::MAX));
         }
     }
+}
+
+/// The arguments that may point to a heap block, each with the number of its slot.
+fn pointers(libc: &LibcCall) -> impl Iterator<Item = (usize, Value)> {
+    let is_computed = |value: Value| value.as_inst().is_some() || value.as_parameter_of().is_some();
+    let all = (slot::FIRST_ARGUMENT..).zip(libc.arguments.iter().copied());
+    all.filter(move |&(_, argument)| argument.ty().is_pointer() && is_computed(argument))
+}
+
+/// A pointer that lived across the hook would stay behind in a spill slot or a saved register,
+/// where it would hide its block from a leak check.
+fn reload_pointers(builder: &Builder, libc: &LibcCall, slots: Value) {
+    for (slot, pointer) in pointers(libc) {
+        if let Some(index) = libc.call.operands().position(|operand| operand == pointer) {
+            let reloaded = builder.load(pointer.ty(), address_of(builder, slots, slot));
+            libc.call.set_operand(index as u32, reloaded);
+        }
+    }
+}
+
+/// A pointer that stayed in its slot would hide its block from a leak check.
+fn clear_pointers(builder: &Builder, libc: &LibcCall, slots: Value) {
+    for (slot, _) in pointers(libc) {
+        builder.store(builder.word(0), address_of(builder, slots, slot));
+    }
+}
+
+fn address_of(builder: &Builder, slots: Value, slot: usize) -> Value {
+    builder.advance(slots, builder.word(8 * slot as u64))
 }
 
 /// Reserves an array that can hold the words of any one of these calls.
@@ -76,9 +110,7 @@ pub fn reserve_slots(function: Function, calls: &[LibcCall]) -> Value {
 
 /// Fills `slots`, and returns the arguments that every libc hook starts with.
 pub fn fill_slots(builder: &Builder, libc: &LibcCall, slots: Value) -> [Value; 3] {
-    let store = |slot: usize, word| {
-        builder.store(word, builder.advance(slots, builder.word(8 * slot as u64)))
-    };
+    let store = |slot, word| builder.store(word, address_of(builder, slots, slot));
     let object_size = libc.object_size.map(|index| libc.call.operand(index));
     store(slot::OBJECT_SIZE, object_size.unwrap_or(builder.word(u64::MAX)));
     for (position, &argument) in libc.arguments.iter().enumerate() {

@@ -1,6 +1,7 @@
 //! Decides whether an access that failed its fast path is really bad, and what it hit.
 
 use coretrace_abi::kind::Kind;
+use coretrace_abi::libc_calls::Function;
 use coretrace_abi::options::Switch;
 use coretrace_abi::shadow::{GRANULE, Mark, decode_distance};
 use coretrace_abi::symbols::Direction;
@@ -14,19 +15,31 @@ use crate::memory::object::{Object, Storage};
 use crate::memory::{header, lookup, real_stack, shadow, stack_poison};
 use crate::sys::cpu::Caller;
 
-/// Checks an access that has no fast path in checked code, such as one that the C library makes.
+/// Checks an access that has no fast path in checked code.
 #[inline(always)]
 pub fn check(address: usize, size: usize, direction: Direction, caller: Caller) {
+    check_for(None, address, size, direction, caller);
+}
+
+/// Like [`check`], for an access that a function of the C library may be the one to make.
+#[inline(always)]
+pub fn check_for(
+    function: Option<&'static Function>,
+    address: usize,
+    size: usize,
+    direction: Direction,
+    caller: Caller,
+) {
     let distance = || decode_distance(shadow::byte(address)).saturating_sub(address % GRANULE);
     if address >= shadow::END_OF_MEMORY || size > distance() {
-        check_by_walking(&Access::from_base(address, address, size, direction), caller);
+        check_by_walking(&Access::from_base(address, address, size, direction), function, caller);
     }
 }
 
 #[inline(never)]
-fn check_by_walking(access: &Access, caller: Caller) {
+fn check_by_walking(access: &Access, function: Option<&'static Function>, caller: Caller) {
     if access.first_bad_byte().is_some() {
-        report_if_bad(access, caller);
+        report_if_bad(access, function, caller);
     }
 }
 
@@ -38,12 +51,13 @@ pub fn is_suspect(access: &Access) -> bool {
 
 #[cold]
 #[inline(never)]
-pub fn report_if_bad(access: &Access, caller: Caller) {
+pub fn report_if_bad(access: &Access, function: Option<&'static Function>, caller: Caller) {
     // In a signal handler that interrupted the runtime, looking further could deadlock.
     if !lock::any_held()
         && let Some(finding) = real_stack::with_stack_to_unwind(|| diagnose(access))
     {
-        report::submit(finding, caller);
+        let library_function = function.map(|function| function.name);
+        report::submit(Finding { library_function, ..finding }, caller);
     }
 }
 
@@ -72,7 +86,7 @@ fn diagnose(access: &Access) -> Option<Finding> {
         lands_in_another: bad.is_none(),
         doubt,
     };
-    Some(Finding { kind, action, address: access.address, object })
+    Some(Finding { kind, action, address: access.address, object, library_function: None })
 }
 
 fn classify(access: &Access, bad: usize) -> Option<(Kind, Option<Object>)> {
@@ -138,21 +152,25 @@ pub fn report_member_overflow(access: Access, member_size: usize, caller: Caller
     if size > 0 && access.first_bad_byte().is_none() {
         let object = Object { range: base..base + member_size, storage: Storage::Member };
         let action = Action::Access { direction, size, lands_in_another: false, doubt: None };
-        report::submit(
-            Finding { kind: overflow_of(&object), action, address, object: Some(object) },
-            caller,
-        );
+        let (kind, object) = (overflow_of(&object), Some(object));
+        report::submit(Finding { kind, action, address, object, library_function: None }, caller);
     }
 }
 
 /// Reports a copy between overlapping ranges. One that overflows has been reported as that.
 #[inline]
-pub fn check_disjoint(to: (usize, usize), from: (usize, usize), caller: Caller) {
+pub fn check_disjoint(
+    function: &'static str,
+    to: (usize, usize),
+    from: (usize, usize),
+    caller: Caller,
+) {
     let ((address, size), (source, source_size)) = (to, from);
     let overlap = address.wrapping_sub(source) < source_size || source.wrapping_sub(address) < size;
     let is_valid = |(at, size)| size < ABSURD_SIZE && shadow::first_bad_byte(at, size).is_none();
     if overlap && size > 0 && source_size > 0 && is_valid(to) && is_valid(from) {
         let (action, object) = (Action::Copy { source, size }, lookup::object_holding(address));
-        report::submit(Finding { kind: Kind::MemcpyParamOverlap, action, address, object }, caller);
+        let (kind, library_function) = (Kind::MemcpyParamOverlap, Some(function));
+        report::submit(Finding { kind, action, address, object, library_function }, caller);
     }
 }

@@ -78,7 +78,7 @@ fn classify(fault: &Fault) -> Finding {
         _ => Kind::WildAccess,
     };
     let action = Action::Fault { signal: fault.signal, touch: known.map(|_| fault.touch) };
-    Finding { kind, action, address: known.unwrap_or(0), object }
+    Finding { kind, action, address: known.unwrap_or(0), object, library_function: None }
 }
 
 fn is_on_stack(address: usize, fault: &Fault) -> bool {

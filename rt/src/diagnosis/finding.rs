@@ -13,6 +13,8 @@ pub struct Finding {
     pub action: Action,
     pub address: usize,
     pub object: Option<Object>,
+    /// The function of the C library that made the access for its caller.
+    pub library_function: Option<&'static str>,
 }
 
 #[derive(Clone, Copy)]

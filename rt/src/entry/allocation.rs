@@ -143,7 +143,8 @@ pub fn releasable_block(address: usize, release: Release, caller: Caller) -> Opt
     };
     if let Some(kind) = kind {
         let object = block.map(Object::from).or_else(|| lookup::object_holding(address));
-        report::submit(Finding { kind, action: Action::Release(release), address, object }, caller);
+        let action = Action::Release(release);
+        report::submit(Finding { kind, action, address, object, library_function: None }, caller);
     }
     live
 }

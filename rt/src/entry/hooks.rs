@@ -249,7 +249,7 @@ entry_point!(hook!(overlap), 3, overlap);
 extern "C" fn overlap(target: usize, source: usize, size: usize, caller: Caller) {
     // Compilers turn the assignment of a struct to itself into such a copy.
     if target != source {
-        bounds::check_disjoint((target, size), (source, size), caller);
+        bounds::check_disjoint("memcpy", (target, size), (source, size), caller);
     }
 }
 
@@ -300,6 +300,6 @@ extern "C" fn check<const COUNT: usize>(words: &[usize; COUNT], caller: Caller) 
     let base = if provenance == Provenance::Unknown { address } else { words[1] };
     let access = Access { address, size, direction, base, provenance };
     if bounds::is_suspect(&access) {
-        cpu::keeping_vector_state(|| bounds::report_if_bad(&access, caller));
+        cpu::keeping_vector_state(|| bounds::report_if_bad(&access, None, caller));
     }
 }

@@ -2,9 +2,9 @@
 
 use std::ffi::c_int;
 
-use super::malloc::do_nothing;
 use crate::base::backtrace;
 use crate::memory::allocation_context::LEAK_CHECK_DISABLED;
+use crate::memory::root_regions;
 use crate::sys::cpu::Caller;
 use crate::tools::leaks;
 use crate::tools::scan::Resumption;
@@ -17,9 +17,15 @@ extern "C" fn change_depth<const STEP: i32>() {
 
 entry_point!("__lsan_ignore_object", 1, super::api::coretrace_ignore_leak);
 
-// Every mapping is a root already.
-entry_point!("__lsan_register_root_region", 0, do_nothing);
-entry_point!("__lsan_unregister_root_region", 0, do_nothing);
+entry_point!("__lsan_register_root_region", 2, register_root_region);
+extern "C" fn register_root_region(start: usize, size: usize) {
+    root_regions::register(start..start.saturating_add(size));
+}
+
+entry_point!("__lsan_unregister_root_region", 2, unregister_root_region);
+extern "C" fn unregister_root_region(start: usize, size: usize) {
+    leaks::withdraw_root_region(start..start.saturating_add(size));
+}
 
 entry_point!("__lsan_do_leak_check", 0, check_finally);
 extern "C" fn check_finally(caller: Caller) {

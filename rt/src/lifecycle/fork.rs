@@ -4,7 +4,7 @@ use crate::base::lock::{self, Lock, RawLock};
 use crate::base::{modules, private_heap};
 use crate::checks::virtual_calls;
 use crate::diagnosis::{report, symbols, tracing};
-use crate::memory::{fake_stack, globals, heap, mappings};
+use crate::memory::{fake_stack, globals, heap, mappings, root_regions};
 use crate::sys::process;
 use crate::sys::signal::{self, Mask};
 use crate::tools::{leaks, periodic, scan};
@@ -18,6 +18,7 @@ fn ordinary_locks() -> impl Iterator<Item = &'static RawLock> {
     scan::locks()
         .chain([symbols::lock(), report::lock(), tracing::names::lock()])
         .chain([modules::lock(), globals::lock(), mappings::lock(), virtual_calls::lock()])
+        .chain([root_regions::lock()])
         .chain(heap::locks())
         .chain([private_heap::ordinary_lock()])
 }

@@ -25,10 +25,7 @@ pub fn ensure_memory() {
                 (None, Some(cause)) => cause.to_string(),
                 (None, None) => format!("the system refused: {}", error.kind()),
             };
-            let reason = format!("cannot reserve address space for checking: {cause}");
-            failure_note::leave(&reason);
-            log::error(reason);
-            process::exit_now(1);
+            refuse_to_start(&format!("cannot reserve address space for checking: {cause}"));
         }
     });
 }
@@ -48,9 +45,7 @@ pub fn start(environment: Environment) {
         stack_choice::start();
         provenance::choose_mode();
         backtrace::start();
-        if let Some(path) = &settings::get().suppressions {
-            suppressions::load(path);
-        }
+        suppressions::load().unwrap_or_else(|reason| refuse_to_start(&reason));
         journal::join();
         tracing::start();
         faults::install_handlers();
@@ -76,8 +71,12 @@ fn load_settings(environment: Environment) {
         log::warning(warning);
     }
     if let Some(reason) = remarks.error {
-        failure_note::leave(&reason);
-        log::error(reason);
-        process::exit_now(1);
+        refuse_to_start(&reason);
     }
+}
+
+fn refuse_to_start(reason: &str) -> ! {
+    failure_note::leave(reason);
+    log::error(reason);
+    process::exit_now(1)
 }

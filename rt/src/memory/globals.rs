@@ -7,7 +7,8 @@ use coretrace_abi::variable::{GlobalRecord, described};
 
 use crate::base::lock::{Lock, RawLock};
 use crate::memory::object::{Object, Storage};
-use crate::memory::{header, ranges, shadow};
+use crate::memory::{header, poison, ranges, shadow};
+use crate::sys::loader;
 
 /// The records of one loaded image.
 #[derive(Clone, PartialEq, Eq)]
@@ -66,6 +67,14 @@ impl Table {
 
     /// The addresses may be mapped again, for something else.
     pub fn unregister(self) {
+        // The executable stays mapped, and the leak check at exit has yet to see its poison.
+        let is_in_executable =
+            |address| loader::image_without_lock(address).is_some_and(|it| it.path.is_none());
+        if poison::is_in_use()
+            && self.globals().next().is_some_and(|it| is_in_executable(it.with_redzones.start))
+        {
+            return;
+        }
         TABLES.with(|tables| {
             for table in tables.extract_if(.., |table| *table == self) {
                 table.globals().for_each(|global| shadow::clear(global.with_redzones));

@@ -76,9 +76,10 @@ pub fn remove(range: Range<usize>) {
 
 fn update(range: Range<usize>, change: impl FnOnce(&mut Ranges)) {
     if !range.is_empty() {
-        poison::forget(range);
+        poison::forget(range.clone());
         // Signal handlers map memory too, and may have interrupted the runtime.
         if !lock::any_held() {
+            super::root_regions::forget_withdrawn(&range);
             MAPPED.with(change);
         }
     }

@@ -15,6 +15,7 @@ pub mod object;
 pub mod poison;
 pub mod ranges;
 pub mod real_stack;
+pub mod root_regions;
 pub mod shadow;
 pub mod shifts;
 pub mod stack_poison;

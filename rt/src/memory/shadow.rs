@@ -15,6 +15,7 @@ use coretrace_abi::shadow::{
 };
 use coretrace_abi::target::HOST;
 
+use super::ranges::overlap;
 use crate::sys::memory::{PAGE, Pages};
 use crate::sys::{self, memory_map};
 
@@ -69,7 +70,6 @@ pub fn map() -> std::io::Result<()> {
 /// few distant addresses, which we then keep from being used.
 fn map_around_others(whole: Range<usize>) -> std::io::Result<()> {
     let all = Vec::from_iter(memory_map::mappings()?.into_iter().map(|mapping| mapping.range));
-    let overlap = |a: &Range<usize>, b: &Range<usize>| a.start < b.end && b.start < a.end;
     let others: Vec<_> = all.iter().filter(|other| overlap(other, &whole)).cloned().collect();
     let mut start = whole.start;
     let mut gaps = Vec::with_capacity(others.len() + 1);

@@ -146,7 +146,7 @@ settings! {
     roots_in_regions: bool = true;
     roots_in_loader_blocks: bool = true;
     roots_in_poison: bool = false;
-    unaligned_roots: bool = false;
+    unaligned_roots: bool = true;
 }
 
 impl Settings {

@@ -66,7 +66,7 @@ impl<'a> Call<'a> {
     #[inline(always)]
     fn check(&self, direction: Direction, address: usize, size: usize) {
         if address != 0 {
-            bounds::check(address, size, direction, self.caller);
+            bounds::check_for(Some(self.function), address, size, direction, self.caller);
         }
     }
 
@@ -176,7 +176,8 @@ impl<'a> Call<'a> {
         self.check(Read, target, start - target);
         self.check(Write, start, written);
         // Padding that runs over the source comes after the source has been read.
-        check_disjoint((target, start - target + written.min(read)), (source, read), self.caller);
+        let to = (target, start - target + written.min(read));
+        check_disjoint(self.function.name, to, (source, read), self.caller);
     }
 
     pub fn after(&mut self, result: usize) {

@@ -143,7 +143,7 @@ fn try_to_print(finding: &Finding, key: Key<BacktraceId>, caller: Caller) -> Out
 impl History {
     fn show(&mut self, report: &Report, key: Key<BacktraceId>, goes_on: bool) -> Outcome {
         let Key { kind, is_doubtful, .. } = key;
-        if suppressions::is_suppressed(kind, &report.access) {
+        if suppressions::is_suppressed(report.finding, &report.access) {
             self.passed_over.insert(key);
             return Outcome::Hidden;
         }

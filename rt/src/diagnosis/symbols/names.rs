@@ -1,7 +1,7 @@
 //! The names of functions as people write them.
 
 use cpp_demangle::DemangleOptions;
-use wildmatch::WildMatch;
+use wildmatch::WildMatchPattern;
 
 pub fn demangle(symbol: &str) -> String {
     // Without the prefix, a C function called `f` would be read as the type `float`.
@@ -13,7 +13,7 @@ pub fn demangle(symbol: &str) -> String {
 }
 
 /// Whether the glob matches a function's name, with its parameters or without.
-pub fn matches_function(glob: &WildMatch, name: &str) -> bool {
+pub fn matches_function<const ANY: char>(glob: &WildMatchPattern<'*', ANY>, name: &str) -> bool {
     let ends = name.match_indices('(').map(|(at, _)| at).chain([name.len()]);
     ends.into_iter().any(|end| glob.matches(&name[..end]))
 }

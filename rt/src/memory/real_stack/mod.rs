@@ -8,6 +8,7 @@
 mod frame;
 mod liveness;
 
+use std::ops::Range;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 
@@ -17,7 +18,7 @@ use coretrace_abi::variable::frame::FIRST_VARIABLE;
 
 use crate::base::backtrace::is_on_own_stack;
 use crate::memory::object::{self, Object};
-use crate::memory::{header, shadow};
+use crate::memory::{header, shadow, thread_stacks};
 use crate::sys::cpu::{Caller, stack_pointer};
 use crate::sys::signal::run_on_new_stack;
 
@@ -87,6 +88,24 @@ pub fn variable_near(address: usize, outer: Option<&Object>) -> Option<Object> {
     }
     let (frame, _) = frame_holding(address, outer)?;
     object::likeliest_variable(frame.variables(), address)
+}
+
+/// The redzones and the variables that are out of scope, in the innermost frames above `lowest` on
+/// this thread's stack. They hold what earlier calls and scopes left there.
+pub fn dead_parts_above(lowest: usize) -> Vec<Range<usize>> {
+    /// Confirming a frame unwinds the stack up to it.
+    const MOST_FRAMES: usize = 64;
+    let top = (is_in_use() && is_on_own_stack(lowest)).then(|| thread_stacks::top_above(lowest));
+    let marks = shadow::marks_backwards(lowest..top.flatten().unwrap_or(lowest));
+    let starts = Vec::from_iter(marks.filter(|&(_, mark)| mark == Mark::FrameStart));
+    let mut dead = Vec::new();
+    for (start, _) in starts.into_iter().rev().take(MOST_FRAMES) {
+        let Some((frame, Life::Confirmed)) = frame_holding(start, None) else { continue };
+        let mut in_scope = Vec::from_iter(frame.variables().map(|variable| variable.range));
+        in_scope.retain(|variable| shadow::mark(variable.start) != Some(Mark::OutOfScope));
+        dead.extend(super::ranges::subtract([frame.range()].into_iter(), in_scope));
+    }
+    dead
 }
 
 /// Runs `body`, which may confirm frames. That takes more stack than a fiber or a handler may have.

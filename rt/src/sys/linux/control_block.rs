@@ -27,6 +27,12 @@ impl ControlBlock {
         ControlBlock(memory.start)..ControlBlock(memory.end)
     }
 
+    /// Where this thread has the static thread-locals that the calling thread has at `own`.
+    pub fn counterpart_of(self, own: &Range<usize>) -> Range<usize> {
+        let start = own.start.wrapping_sub(ControlBlock::own().0).wrapping_add(self.0);
+        start..start + own.len()
+    }
+
     /// What this exited thread has left on its whole `stack`, unless that has another use by now.
     pub fn remains(self, stack: Range<usize>) -> Option<Remains> {
         self.is_intact().then(|| Remains {

@@ -61,9 +61,10 @@ struct Segment {
     is_code: bool,
 }
 
-/// Calls `visit` with each image's name, bias and loaded segments, until it returns true.
-fn find_image(mut visit: impl FnMut(&OsStr, usize, Vec<Segment>) -> bool) {
-    type Visit<'a> = &'a mut dyn FnMut(&OsStr, usize, Vec<Segment>) -> bool;
+/// Calls `visit` with the loader's description of each image and its program headers, until it
+/// returns true.
+fn find_description(mut visit: impl FnMut(&libc::dl_phdr_info, &[libc::Elf64_Phdr]) -> bool) {
+    type Visit<'a> = &'a mut dyn FnMut(&libc::dl_phdr_info, &[libc::Elf64_Phdr]) -> bool;
 
     unsafe extern "C" fn each(
         info: *mut libc::dl_phdr_info,
@@ -71,12 +72,25 @@ fn find_image(mut visit: impl FnMut(&OsStr, usize, Vec<Segment>) -> bool) {
         visit: *mut c_void,
     ) -> c_int {
         // SAFETY: the loader describes one image, and hands back the pointer given below.
-        let (visit, bias, name, segments) = unsafe {
+        let (visit, info, headers) = unsafe {
             let info = &*info;
-            let segments = std::slice::from_raw_parts(info.dlpi_phdr, info.dlpi_phnum.into());
-            let name = CStr::from_ptr(info.dlpi_name).to_bytes();
-            (&mut *visit.cast::<Visit>(), info.dlpi_addr as usize, name, segments)
+            let headers = std::slice::from_raw_parts(info.dlpi_phdr, info.dlpi_phnum.into());
+            (&mut *visit.cast::<Visit>(), info, headers)
         };
+        visit(info, headers).into()
+    }
+
+    let mut visit: Visit = &mut visit;
+    // SAFETY: `each` expects a `Visit`.
+    unsafe { libc::dl_iterate_phdr(Some(each), (&raw mut visit).cast()) };
+}
+
+/// Calls `visit` with each image's name, bias and loaded segments, until it returns true.
+fn find_image(mut visit: impl FnMut(&OsStr, usize, Vec<Segment>) -> bool) {
+    find_description(|info, segments| {
+        // SAFETY: the loader's name for an image is a C string.
+        let name = unsafe { CStr::from_ptr(info.dlpi_name) }.to_bytes();
+        let bias = info.dlpi_addr as usize;
         let loaded = segments.iter().filter(|segment| segment.p_type == libc::PT_LOAD);
         let ranges = loaded.map(|segment| {
             let start = bias.wrapping_add(segment.p_vaddr as usize);
@@ -86,12 +100,8 @@ fn find_image(mut visit: impl FnMut(&OsStr, usize, Vec<Segment>) -> bool) {
                 is_code: segment.p_flags & libc::PF_X != 0,
             }
         });
-        visit(OsStr::from_bytes(name), bias, ranges.collect()).into()
-    }
-
-    let mut visit: Visit = &mut visit;
-    // SAFETY: `each` expects a `Visit`.
-    unsafe { libc::dl_iterate_phdr(Some(each), (&raw mut visit).cast()) };
+        visit(OsStr::from_bytes(name), bias, ranges.collect())
+    });
 }
 
 pub fn image_at(address: usize) -> Option<Image> {
@@ -136,6 +146,28 @@ pub fn data_segments() -> Vec<Range<usize>> {
         false
     });
     all
+}
+
+/// The calling thread's thread-locals that lie beside its control block, and not on the heap.
+pub fn own_static_tls() -> Vec<Range<usize>> {
+    let (mut blocks, mut reach) = (Vec::new(), PAGE);
+    find_description(|info, headers| {
+        for header in headers.iter().filter(|header| header.p_type == libc::PT_TLS) {
+            let start = info.dlpi_tls_data as usize;
+            blocks.push(start..start + header.p_memsz as usize);
+            reach += (header.p_memsz + header.p_align) as usize;
+        }
+        false
+    });
+    blocks.retain(|block| block.start.abs_diff(crate::sys::cpu::thread_pointer()) <= reach);
+    blocks
+}
+
+/// The addresses of the loader itself, found without its lock. A static link has none.
+pub fn own_range() -> Option<Range<usize>> {
+    // SAFETY: any key may be asked for.
+    let base = unsafe { libc::getauxval(libc::AT_BASE) } as usize;
+    find_object(base).map(|object| object.range)
 }
 
 /// Whether `address` is the stub that a fixed-address executable gives a library's function, so

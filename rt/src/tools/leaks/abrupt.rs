@@ -6,8 +6,9 @@
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 
-use super::{HAS_REPORTED, find, has_nothing_to_lose, listing, report};
-use crate::base::settings::Listing;
+use super::search::{find, has_nothing_to_lose};
+use super::{HAS_REPORTED, listing, report};
+use crate::base::settings::{self, Listing};
 use crate::base::{backtrace, lock};
 use crate::diagnosis::journal;
 use crate::sys::cpu::{Caller, stack_pointer};
@@ -22,6 +23,7 @@ pub fn before_exit(caller: Caller) {
     }
     let is_settled = match listing() {
         Listing::Off => true,
+        _ if !settings::get().checks_leaks_at_exit => true,
         // A handler's or a fiber's stack may be too small for a scan.
         _ if !backtrace::is_on_own_stack(stack_pointer()) => false,
         _ if scan::is_in_fork() => scan::in_turn(|_| Ok(has_nothing_to_lose())) == Ok(true),
@@ -36,8 +38,7 @@ pub fn before_exit(caller: Caller) {
 /// which it handles are no roots.
 #[inline(never)]
 fn record_lost(caller: backtrace::Suspended) -> bool {
-    let tally = scan::in_turn(|turn| find(turn, Listing::Lost, caller, Resumption::BeforeExit));
-    let Ok(tally) = tally else { return false };
+    let Ok(tally) = find(Listing::Lost, caller, Resumption::BeforeExit) else { return false };
     report::record(&tally);
     true
 }

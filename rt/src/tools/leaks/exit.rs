@@ -10,8 +10,9 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use crate::base::backtrace::{self, Suspended};
 use crate::base::modules;
+use crate::base::settings::{self, Layout, Listing};
 use crate::diagnosis::{journal, report};
-use crate::sys::process;
+use crate::sys::{output, process};
 use crate::tools::collector;
 use crate::tools::scan::{self, Resumption};
 
@@ -30,13 +31,33 @@ pub extern "C" fn after_destructors() {
 
 extern "C" fn arrive() {
     if HANDLERS_TO_RUN.fetch_sub(1, Relaxed) == 1 {
+        let is_wanted = settings::get().checks_leaks_at_exit;
         if !scan::is_possible() {
-            // This child did not count itself when it was made.
-            return journal::expect_leak_check();
+            if is_wanted {
+                admit_no_check();
+            }
+            return;
         }
         report::wait_for_others();
         collector::finish();
-        super::check_finally(caller_of_exit, Resumption::BeforeExit);
+        if is_wanted {
+            super::check_finally(caller_of_exit, Resumption::BeforeExit);
+        } else {
+            journal::settle_leak_check();
+        }
+    }
+}
+
+/// Call in a child that was made without `fork`'s handlers. It may have inherited locks that no
+/// thread will release, so this takes none.
+fn admit_no_check() {
+    // The child did not count itself when it was made.
+    journal::expect_leak_check();
+    let settings = settings::get();
+    if settings.layout != Layout::Original && settings.leaks != Some(Listing::Off) {
+        output::write_to_stderr(
+            b"WARNING: CoreTrace: no leak check was made: this child was not made by the C library's fork\n",
+        );
     }
 }
 

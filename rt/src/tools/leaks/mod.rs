@@ -3,34 +3,32 @@
 pub mod abrupt;
 mod exit;
 mod report;
+mod roots;
+mod sanitizer_report;
+mod search;
 mod tally;
 
-use std::collections::{BTreeMap, BTreeSet};
 use std::ffi::c_int;
+use std::ops::Range;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
-use std::time::Duration;
 
 use coretrace_abi::journal::Gap;
 use coretrace_abi::options::Switch;
 
 use crate::base::backtrace::Suspended;
-use crate::base::depot::BacktraceId;
 use crate::base::features::Feature;
-use crate::base::settings::{self, Listing};
+use crate::base::settings::{self, Ending, Layout, Listing};
 use crate::base::{log, modules};
-use crate::diagnosis::journal;
-use crate::memory::heap::{self, Block, Reachability};
+use crate::diagnosis::report::end;
+use crate::diagnosis::{journal, suppressions};
+use crate::memory::root_regions;
 use crate::sys::errno::keeping_errno;
 use crate::sys::process;
 use crate::sys::thread::without_cancellation;
-use crate::tools::scan::{self, Failure, Plan, Query, Resumption, Roots, Turn};
-use tally::Tally;
+use crate::tools::scan::{self, Resumption};
 
 pub use exit::{after_destructors, arm};
-
-/// This is long enough for a loaded machine to schedule every thread.
-const STOP_TIMEOUT: Duration = Duration::from_secs(2);
 
 /// Whether the build and the settings ask for a leak check. The program may still turn it off.
 pub fn are_wanted() -> bool {
@@ -51,7 +49,9 @@ fn is_turned_off_by_program() -> bool {
 
 fn chosen_listing() -> Listing {
     let settings = settings::get();
-    if !Feature::Alloc.is_in_effect() {
+    // A program that was only linked for leak checks has no checked module.
+    let needs_no_module = settings.lists_unchecked_leaks && Feature::Alloc.is_wanted();
+    if !needs_no_module && !Feature::Alloc.is_in_effect() {
         return Listing::Off;
     }
     let built_in = [(Switch::LeaksOff, Listing::Off), (Switch::LeaksLost, Listing::Lost)];
@@ -74,8 +74,42 @@ pub fn check_finally(caller: impl FnOnce() -> Suspended, resumption: Resumption)
     if scan::is_possible() {
         journal::settle_leak_check();
     }
-    if has_failed && let settings::Ending::Status(status) = settings::get().leak_ending {
-        process::exit(status.into());
+    if has_failed {
+        fail(resumption);
+    }
+}
+
+/// Ends the process for a leak, if the settings say so.
+fn fail(resumption: Resumption) {
+    let settings = settings::get();
+    // `halt_on_error=0` passes over the leaks at exit, but not those that the program asks about.
+    let was_asked = resumption == Resumption::AtOnce && settings.error_ending != Ending::Status(0);
+    match (settings.layout, settings.leak_ending) {
+        (Layout::Original, Ending::Status(status)) => process::exit(status.into()),
+        (Layout::Original, _) => {}
+        // `coretrace run` judges the leaks against its baseline.
+        _ if journal::is_open() => {}
+        (_, Ending::Natural) if was_asked => end(settings.error_ending),
+        (_, Ending::Natural) => {}
+        (_, ending) => end(ending),
+    }
+}
+
+/// Ends the process where LeakSanitizer would, for a mistake in how it is used.
+fn refuse(reason: impl std::fmt::Display) {
+    let settings = settings::get();
+    if settings.layout != Layout::Original {
+        log::error(reason);
+        end(settings.error_ending);
+    }
+}
+
+pub fn withdraw_root_region(region: Range<usize>) {
+    if !root_regions::withdraw(region.clone()) {
+        let (start, size) = (region.start, region.len());
+        refuse(format_args!(
+            "__lsan_unregister_root_region got {size} bytes at {start:#x}, which is no registered region"
+        ));
     }
 }
 
@@ -93,76 +127,32 @@ fn check(listing: Listing, caller: Suspended, resumption: Resumption) -> usize {
     if listing == Listing::Off {
         return 0;
     }
-    match scan::in_turn(|turn| find(turn, listing, caller, resumption)) {
+    match search::find(listing, caller, resumption) {
         Ok(tally) => {
-            report::print(&tally);
+            if (tally.lost_count() > 0 || !tally.suppressed.is_empty())
+                && let Some(problem) = suppressions::problem_with_leak_list()
+            {
+                refuse(problem);
+            }
+            report::record(&tally);
+            match settings::get().layout {
+                Layout::Original => report::print(&tally),
+                _ => sanitizer_report::print(&tally),
+            }
             tally.lost_count()
         }
         Err(failure) => {
             let warn = || {
                 journal::note_gap(|| Gap::NoLeakCheck(failure.to_string()));
-                log::warning(format_args!("no leak check was made: {failure}"));
+                let message = format!("no leak check was made: {failure}");
+                match settings::get().layout {
+                    Layout::Original => log::warning(message),
+                    // Harnesses look for the sanitizer's name.
+                    _ => log::error(format_args!("LeakSanitizer: {message}")),
+                }
             };
             keeping_errno(|| without_cancellation(warn));
             1
         }
     }
-}
-
-fn has_nothing_to_lose() -> bool {
-    heap::live_blocks().all(|block| scan::is_ignored(&block))
-}
-
-fn find(
-    turn: &Turn,
-    listing: Listing,
-    caller: Suspended,
-    resumption: Resumption,
-) -> Result<Tally, Failure> {
-    if has_nothing_to_lose() {
-        return Ok(Tally::default());
-    }
-    turn.ensure_unconfined()?;
-    // Before the threads stop, as this reads files.
-    let mut is_suppressed = remembering(report::is_suppressed);
-    let mut suppressed = BTreeSet::new();
-    if report::has_suppressions() {
-        let backtraces = heap::live_blocks().map(|block| block.request.backtrace);
-        suppressed.extend(backtraces.filter(|&backtrace| is_suppressed(backtrace)));
-    }
-    let plan = Plan {
-        roots: Roots { stacks: true, registers: true, joined_threads: false },
-        caller,
-        left_out: Vec::new(),
-        follows_interior_pointers: true,
-        stop_timeout: STOP_TIMEOUT,
-        is_last_chance: true,
-        budget: None,
-        resumption,
-    };
-    let mut is_ignored =
-        |block: &Block| scan::is_ignored(block) || suppressed.contains(&block.request.backtrace);
-    let marker = turn.scan(plan, Query::Leaks(&mut is_ignored))?;
-
-    let mut is_for_checked_code = remembering(|backtrace| {
-        // With `CT_STACK_DEPTH=0` there is no telling.
-        backtrace.frames().is_empty()
-            || backtrace.frames().iter().any(|&at| modules::is_checked(at))
-    });
-    let is_listed = |(block, reachability): &(Block, Reachability)| {
-        let backtrace = block.request.backtrace;
-        let is_ours = block.request.by_user
-            || *reachability != Reachability::Reachable && is_for_checked_code(backtrace);
-        is_ours && !scan::is_ignored(block) && !is_suppressed(backtrace)
-    };
-    let is_wanted = |reachability| {
-        reachability < Reachability::Reachable
-            || reachability == Reachability::Reachable && listing == Listing::All
-    };
-    Ok(Tally::of(marker.marks.blocks(is_wanted).filter(is_listed)))
-}
-
-fn remembering(decide: impl Fn(BacktraceId) -> bool) -> impl FnMut(BacktraceId) -> bool {
-    let mut answers = BTreeMap::new();
-    move |backtrace| *answers.entry(backtrace).or_insert_with(|| decide(backtrace))
 }

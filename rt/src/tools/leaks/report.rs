@@ -1,4 +1,4 @@
-//! Lays a leak report out. The lines that have the prefix are parsed by other tools.
+//! Lays a leak report out as the original CoreTrace does. The lines that have the prefix are parsed by other tools.
 
 use std::collections::BTreeSet;
 
@@ -6,10 +6,9 @@ use coretrace_abi::journal::{Event, Problem};
 use coretrace_abi::kind::Kind;
 
 use super::tally::{Group, Leak, Tally};
-use crate::base::depot::BacktraceId;
 use crate::base::log::{self, Colour, Level, Style};
+use crate::diagnosis::journal;
 use crate::diagnosis::symbols::{Symbolizer, listing, with_symbolizer};
-use crate::diagnosis::{journal, suppressions};
 use crate::memory::heap::Reachability;
 
 const KINDS: [(Reachability, &str); 3] = [
@@ -17,17 +16,6 @@ const KINDS: [(Reachability, &str); 3] = [
     (Reachability::IndirectlyLost, "indirectly lost"),
     (Reachability::Reachable, "reachable"),
 ];
-
-pub fn has_suppressions() -> bool {
-    suppressions::exist_for(Kind::Leak)
-}
-
-pub fn is_suppressed(backtrace: BacktraceId) -> bool {
-    let matches = |symbolizer: &mut Symbolizer| {
-        suppressions::is_suppressed(Kind::Leak, &symbolizer.stored(backtrace))
-    };
-    has_suppressions() && with_symbolizer(matches).unwrap_or(false)
-}
 
 /// Tells `coretrace run`, and prints nothing.
 pub fn record(tally: &Tally) {
@@ -48,7 +36,6 @@ fn note_in_journal(tally: &Tally, symbolizer: &mut Symbolizer) {
 }
 
 pub fn print(tally: &Tally) {
-    record(tally);
     if !tally.groups.is_empty() {
         let level = if tally.lost_count() > 0 { Level::Error } else { Level::Warning };
         with_symbolizer(|symbolizer| log::write(level, |style| render(tally, symbolizer, style)));
@@ -78,7 +65,7 @@ fn render(tally: &Tally, symbolizer: &mut Symbolizer, style: Style) -> String {
     if tally.listed.len() < total {
         lines.push(format!("{prefix}ct: leak list truncated; the rest by allocation stack:"));
         let (shown, left_out) = tally.groups.split_at(tally.listed.len());
-        for &Group { largest, count, bytes } in shown.iter().filter(|group| group.count > 1) {
+        for &Group { largest, count, bytes, .. } in shown.iter().filter(|group| group.count > 1) {
             let (count, bytes) = (count - 1, bytes - largest.size.0);
             lines.extend(entry(format!("group count={count} bytes={bytes}"), largest));
         }

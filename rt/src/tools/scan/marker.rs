@@ -1,14 +1,18 @@
 //! Follows pointers from memory to blocks and fake-stack frames, and on from those.
 
+use std::cell::LazyCell;
 use std::collections::BTreeSet;
 use std::ops::Range;
 use std::time::{Duration, Instant};
 
+use coretrace_abi::shadow::{GRANULE, Mark};
+
 use super::failure::Failure;
-use super::plan::Search;
+use super::plan::{Plan, Search};
 use crate::memory::fake_stack::Frame;
 use crate::memory::heap::{Block, Cursor, Marks, Reachability};
-use crate::memory::shadow::END_OF_MEMORY;
+use crate::memory::shadow::{self, END_OF_MEMORY};
+use crate::memory::{poison, thread_stacks};
 use crate::sys::cpu::prefetch;
 use crate::sys::memory::{PAGE, is_readable, words};
 use crate::sys::memory_map::{self, PageMap};
@@ -38,6 +42,8 @@ pub struct Marker {
     pub has_seen_watched: bool,
     watched: Range<usize>,
     follows_interior_pointers: bool,
+    skips_poison: bool,
+    reads_unaligned: bool,
     search: Search,
     deadline: Option<Instant>,
     /// What newly found blocks become.
@@ -51,7 +57,7 @@ pub struct Marker {
 
 impl Marker {
     pub(super) fn new(
-        follows_interior_pointers: bool,
+        plan: &Plan,
         watched: Range<usize>,
         search: Search,
         budget: Option<Duration>,
@@ -60,7 +66,9 @@ impl Marker {
             marks: Marks::new(),
             has_seen_watched: false,
             watched,
-            follows_interior_pointers,
+            follows_interior_pointers: plan.follows_interior_pointers,
+            skips_poison: !plan.roots.poison && poison::is_in_use(),
+            reads_unaligned: plan.roots.unaligned && search == Search::Thorough,
             search,
             deadline: budget.and_then(|budget| Instant::now().checked_add(budget)),
             colour: Reachability::Reachable,
@@ -120,7 +128,13 @@ impl Marker {
             if let Some(piece) = take_piece(&mut self.readable, PIECE) {
                 work += piece.len() + COST_OF_A_PIECE;
                 // SAFETY: the memory is readable. The threads that could change that are stopped.
-                unsafe { self.read(piece) };
+                unsafe {
+                    if self.skips_poison {
+                        self.read_around_poison(piece)
+                    } else {
+                        self.read(piece)
+                    }
+                };
             } else if let Some(window) = take_piece(&mut self.unverified, WINDOW) {
                 work += window.len();
                 self.sift(window);
@@ -140,10 +154,30 @@ impl Marker {
     unsafe fn read(&mut self, piece: Range<usize>) {
         // SAFETY: the caller keeps the piece readable.
         unsafe { words(piece.clone()) }.for_each(|word| self.add_word(word));
-        if self.search == Search::Thorough {
+        if self.reads_unaligned {
             // SAFETY: the caller keeps the piece readable.
             unsafe { self.read_unaligned(piece) };
         }
+    }
+
+    /// Poison on a thread's stack may have outlived its frame, and so hides nothing.
+    ///
+    /// # Safety
+    /// The memory stays readable.
+    #[inline(never)]
+    unsafe fn read_around_poison(&mut self, piece: Range<usize>) {
+        let is_believed = LazyCell::new(|| {
+            [piece.start, piece.end - 1].iter().all(|&at| thread_stacks::top_above(at).is_none())
+        });
+        let marks = shadow::marks_backwards(piece.start..piece.end.next_multiple_of(GRANULE));
+        let mut end = piece.end;
+        for (granule, _) in marks.filter(|&(_, mark)| mark == Mark::UserPoison && *is_believed) {
+            // SAFETY: this is a part of the piece.
+            unsafe { self.read(end.min(granule + GRANULE)..end) };
+            end = granule;
+        }
+        // SAFETY: this is a part of the piece.
+        unsafe { self.read(piece.start..end) };
     }
 
     /// Takes no tagged pointer, or the halves of two neighbours would pass for one too often.

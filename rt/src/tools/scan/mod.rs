@@ -13,13 +13,14 @@ mod stop_the_world;
 
 use std::ops::Range;
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::atomic::{AtomicI32, AtomicU32};
+use std::sync::atomic::{AtomicBool, AtomicI32, AtomicU32};
 
 use crate::base::depot::{self, BacktraceId};
 use crate::base::lock::{self, RawLock};
 use crate::base::modules;
 use crate::memory::heap::{Block, LeakPolicy};
 use crate::memory::thread_stacks;
+use crate::sys::control_block::ControlBlock;
 use crate::sys::cpu::RED_ZONE;
 use crate::sys::errno::keeping_errno;
 use crate::sys::signal::run_on_new_stack;
@@ -29,7 +30,7 @@ use stop_the_world::{StoppedThread, World};
 
 pub use failure::Failure;
 pub use marker::Marker;
-pub use plan::{Plan, Resumption, Roots};
+pub use plan::{Plan, Regions, Resumption, Roots};
 
 const STACK_SIZE: usize = 256 << 10;
 
@@ -51,6 +52,8 @@ static TURN: RawLock = RawLock::new();
 static OWNER: AtomicI32 = AtomicI32::new(0);
 static FIRST_OWN_BACKTRACE: AtomicU32 = AtomicU32::new(0);
 
+static LACKS_THREADS: AtomicBool = AtomicBool::new(false);
+
 static THREADS_IN_EXEC: AtomicU32 = AtomicU32::new(0);
 
 pub fn locks() -> impl Iterator<Item = &'static RawLock> {
@@ -66,6 +69,9 @@ pub fn restart_in_child() {
     OWNER.store(process::id(), Relaxed);
     FIRST_OWN_BACKTRACE.store(depot::start_new_generation().0, Relaxed);
     THREADS_IN_EXEC.store(0, Relaxed);
+    thread_stacks::for_each(|thread, _| {
+        _ = LACKS_THREADS.fetch_or(thread != ControlBlock::own(), Relaxed)
+    });
     thread_stacks::keep_only_own();
 }
 
@@ -81,8 +87,16 @@ pub fn is_in_fork() -> bool {
 
 /// Whether the program asked us to leave the block alone, or inherited it from its parent.
 pub fn is_ignored(block: &Block) -> bool {
-    block.request.leak_policy == LeakPolicy::Ignore
-        || block.request.backtrace < BacktraceId(FIRST_OWN_BACKTRACE.load(Relaxed))
+    block.request.leak_policy == LeakPolicy::Ignore || is_inherited(block)
+}
+
+pub fn is_inherited(block: &Block) -> bool {
+    block.request.backtrace < BacktraceId(FIRST_OWN_BACKTRACE.load(Relaxed))
+}
+
+/// Whether a fork may have left other threads behind.
+pub fn lacks_threads() -> bool {
+    LACKS_THREADS.load(Relaxed)
 }
 
 /// A signal that was on its way to this thread would be fatal to the program that it executes.
@@ -153,10 +167,9 @@ fn answer(
     let watched = if let Query::IsReferenced(memory) = query { memory.clone() } else { 0..0 };
     let left_out = [&plan.left_out[..], std::slice::from_ref(&watched)].concat();
     let mark = |search, budget| {
-        let memory = roots::memory(plan.roots, threads, &mappings, left_out.clone(), search);
+        let memory = roots::memory(plan, threads, &mappings, left_out.clone(), search);
         let words = roots::words(plan.roots, threads, search);
-        let mut marker =
-            Marker::new(plan.follows_interior_pointers, watched.clone(), search, budget);
+        let mut marker = Marker::new(plan, watched.clone(), search, budget);
         words.for_each(|word| marker.add_word(word));
         memory.into_iter().for_each(|range| marker.add_memory(range));
         marker.follow().map(|()| marker)

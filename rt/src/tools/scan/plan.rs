@@ -5,12 +5,14 @@ use std::time::Duration;
 
 use crate::base::backtrace::Suspended;
 
+#[derive(Clone)]
 pub struct Plan {
     pub roots: Roots,
     /// Where the scanning thread's live state starts.
     pub caller: Suspended,
     /// Memory that is no root.
     pub left_out: Vec<Range<usize>>,
+    pub regions: Regions,
     pub follows_interior_pointers: bool,
     /// How long the threads may take to stop.
     pub stop_timeout: Duration,
@@ -28,6 +30,22 @@ pub struct Roots {
     pub registers: bool,
     /// What joined threads returned. A new thread's argument can be in the same place for a moment.
     pub joined_threads: bool,
+    pub thread_locals: bool,
+    /// Memory that the program has poisoned.
+    pub poison: bool,
+    /// Pointers that are not aligned.
+    pub unaligned: bool,
+}
+
+/// What the program has said about its own memory.
+#[derive(Clone, Default)]
+pub struct Regions {
+    /// These are roots, wherever they lie.
+    pub added: Vec<Range<usize>>,
+    /// These are no roots, unless they hold a stack or thread-locals.
+    pub withdrawn: Vec<Range<usize>>,
+    /// The scanning thread's static thread-locals. A scan needs them only if they may be no roots.
+    pub thread_locals: Vec<Range<usize>>,
 }
 
 /// When the stopped threads may go on.

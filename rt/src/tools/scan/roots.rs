@@ -7,8 +7,9 @@
 use std::ops::Range;
 
 use super::dead_stacks;
-use super::plan::{Roots, Search};
+use super::plan::{Plan, Regions, Roots, Search};
 use super::stop_the_world::StoppedThread;
+use crate::memory::ranges::{overlap, subtract};
 use crate::memory::{heap, shadow, thread_stacks};
 use crate::sys::memory;
 use crate::sys::memory_map::{self, Mapping};
@@ -32,15 +33,22 @@ pub fn words(
 }
 
 pub fn memory(
-    roots: Roots,
+    plan: &Plan,
     threads: &[StoppedThread],
     mappings: &[Mapping],
     mut left_out: Vec<Range<usize>>,
     search: Search,
 ) -> Vec<Range<usize>> {
+    let Plan { roots, ref regions, .. } = *plan;
     // After the listing, which may itself have made the private heap grow.
-    left_out.extend(memory::isolated_ranges());
-    left_out.extend(shadow_ranges(mappings, search));
+    let mut ours = Vec::from_iter(memory::isolated_ranges());
+    ours.extend(shadow_ranges(mappings, search));
+    let added = mapped_parts(&regions.added, mappings, &ours);
+    left_out.extend(ours);
+    left_out.extend(withdrawn(regions, threads));
+    if !roots.thread_locals {
+        left_out.extend(thread_locals(regions, threads));
+    }
     left_out.extend(heap::address_space());
     left_out.extend(dead_stacks::ranges(roots, threads, mappings));
     for thread in threads {
@@ -60,7 +68,34 @@ pub fn memory(
             memory::touch_resident(mapping.range.clone());
         }
     }
-    subtract(candidates.map(|mapping| mapping.range.clone()), left_out)
+    [subtract(candidates.map(|mapping| mapping.range.clone()), left_out), added].concat()
+}
+
+/// A region may reach far beyond the memory that the program has there.
+fn mapped_parts(
+    regions: &[Range<usize>],
+    mappings: &[Mapping],
+    ours: &[Range<usize>],
+) -> Vec<Range<usize>> {
+    if regions.is_empty() {
+        return Vec::new();
+    }
+    let outside = subtract(std::iter::once(0..usize::MAX), regions.to_vec());
+    subtract(mappings.iter().map(|mapping| mapping.range.clone()), [&outside, ours].concat())
+}
+
+fn thread_locals(regions: &Regions, threads: &[StoppedThread]) -> Vec<Range<usize>> {
+    let of_all = |own| threads.iter().map(move |thread| thread.control_block.counterpart_of(own));
+    regions.thread_locals.iter().flat_map(of_all).collect()
+}
+
+/// The withdrawn regions, less those that are roots because a thread uses them.
+fn withdrawn(regions: &Regions, threads: &[StoppedThread]) -> Vec<Range<usize>> {
+    let mut in_use = thread_locals(regions, threads);
+    in_use.extend(threads.iter().map(|it| it.state.stack_pointer..it.state.stack_pointer + 1));
+    thread_stacks::for_each(|_, stack| in_use.push(stack.frames.clone()));
+    let is_unused = |region: &&Range<usize>| !in_use.iter().any(|used| overlap(used, region));
+    regions.withdrawn.iter().filter(is_unused).cloned().collect()
 }
 
 /// A mapping at a fixed address can replace a part of the shadow, and so split it.
@@ -70,50 +105,4 @@ fn shadow_ranges(mappings: &[Mapping], search: Search) -> Vec<Range<usize>> {
     let parts = (search == Search::Thorough && is_split).then(|| memory_map::sparse_ranges().ok());
     let Some(parts) = parts.flatten() else { return vec![whole] };
     parts.into_iter().map(|part| part.start.max(whole.start)..part.end.min(whole.end)).collect()
-}
-
-/// Cuts the holes out of the ranges. `ranges` are disjoint and ascending; the holes are in any
-/// order, and may overlap. Neighbours are joined, as an unaligned pointer can lie across them.
-fn subtract(
-    ranges: impl Iterator<Item = Range<usize>>,
-    mut holes: Vec<Range<usize>>,
-) -> Vec<Range<usize>> {
-    holes.retain(|hole| !hole.is_empty());
-    holes.sort_unstable_by_key(|hole| hole.start);
-    let mut holes = holes.into_iter().peekable();
-    let (mut rest, mut done_until) = (Vec::new(), 0);
-    for range in ranges {
-        done_until = done_until.max(range.start);
-        while let Some(hole) = holes.next_if(|hole| hole.start < range.end) {
-            rest.push(done_until..hole.start);
-            done_until = done_until.max(hole.end);
-        }
-        rest.push(done_until..range.end);
-    }
-    rest.retain(|range| !range.is_empty());
-    rest.dedup_by(|next, last| {
-        let is_neighbour = last.end == next.start;
-        if is_neighbour {
-            last.end = next.end;
-        }
-        is_neighbour
-    });
-    rest
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn holes_may_nest_overlap_and_span_ranges() {
-        let ranges = [10..20, 20..30, 40..50, 60..70, 80..90];
-        let holes = vec![45..65, 12..14, 0..5, 46..47, 18..22, 21..23, 27..27, 80..90];
-        assert_eq!(subtract(ranges.into_iter(), holes), [10..12, 14..18, 23..30, 40..45, 65..70]);
-    }
-
-    #[test]
-    fn neighbours_are_joined() {
-        assert_eq!(subtract([1..2, 2..3, 3..4, 5..6].into_iter(), Vec::new()), [1..4, 5..6]);
-    }
 }

@@ -1,33 +1,18 @@
 //! The file that `CT_SUPPRESSIONS` names; `docs/guide/ci.md` describes it.
 
-use std::ffi::{CStr, c_char};
 use std::path::Path;
-use std::sync::OnceLock;
 
 use coretrace_abi::kind::Kind;
-use wildmatch::WildMatch;
 
-use super::symbols::{Backtrace, Frame, matches_function};
+use super::{ANY_CHARACTER, Glob, Names, Subject, Suppression, read};
 use crate::base::log::{self, printable};
 
 const VERSION: &str = "1";
 
-/// This is far above any list that people keep; it stops a mistaken `/dev/zero` or core file.
-const LARGEST_FILE: u64 = 16 << 20;
-
 /// A file that is no list at all has a problem on each line.
 const MOST_PROBLEMS_NAMED: usize = 20;
 
-struct Suppression {
-    /// It is `None` if the suppression is for every kind.
-    kind: Option<Kind>,
-    glob: WildMatch,
-}
-
-static LOADED: OnceLock<Vec<Suppression>> = OnceLock::new();
-static BUILT_IN: OnceLock<Vec<Suppression>> = OnceLock::new();
-
-pub fn load(path: &Path) {
+pub fn load(path: &Path) -> Vec<Suppression> {
     let name = printable(&path.to_string_lossy());
     match read(path) {
         Ok(bytes) => {
@@ -35,22 +20,12 @@ pub fn load(path: &Path) {
             for (line, problem) in problems {
                 log::warning(format_args!("{name}:{line}: {}", printable(&problem)));
             }
-            LOADED.get_or_init(|| suppressions);
+            suppressions
         }
         Err(error) => {
-            log::warning(format_args!("ignoring CT_SUPPRESSIONS: cannot read {name}: {error}"))
+            log::warning(format_args!("ignoring CT_SUPPRESSIONS: cannot read {name}: {error}"));
+            Vec::new()
         }
-    }
-}
-
-fn read(path: &Path) -> std::io::Result<Vec<u8>> {
-    use std::io::{Error, Read};
-    let mut bytes = Vec::new();
-    let length = std::fs::File::open(path)?.take(LARGEST_FILE + 1).read_to_end(&mut bytes)?;
-    if length as u64 > LARGEST_FILE {
-        Err(Error::other("it is over the limit of 16 MB"))
-    } else {
-        Ok(bytes)
     }
 }
 
@@ -91,67 +66,12 @@ fn parse_line(line: &str) -> Result<Suppression, String> {
     if kind.is_none() && name != "*" {
         return Err(format!("'{name}' is not a kind; use one of *{}", Kind::LISTED));
     }
-    Ok(Suppression { kind, glob: WildMatch::new(glob) })
-}
-
-fn applicable(kind: Kind) -> impl Iterator<Item = &'static Suppression> {
-    let built_in = (kind == Kind::Leak).then(|| BUILT_IN.get_or_init(built_in));
-    LOADED
-        .get()
-        .into_iter()
-        .chain(built_in)
-        .flatten()
-        .filter(move |s| s.kind.is_none_or(|k| k == kind))
-}
-
-/// The list that a program defines for LeakSanitizer.
-fn built_in() -> Vec<Suppression> {
-    type Hook = extern "C" fn() -> *const c_char;
-    // SAFETY: that is the function's signature.
-    let hook = unsafe { optional_function!("__lsan_default_suppressions" => Hook) };
-    let Some(text) = hook.map(|hook| hook()).filter(|text| !text.is_null()) else {
-        return Vec::new();
-    };
-    // SAFETY: the function returns a C string or null.
-    let text = unsafe { CStr::from_ptr(text) }.to_string_lossy();
-    text.lines()
-        .filter_map(|line| line.trim().strip_prefix("leak:"))
-        .map(from_leak_sanitizer)
-        .collect()
-}
-
-/// Its patterns match anywhere in a name, unless anchored.
-fn from_leak_sanitizer(pattern: &str) -> Suppression {
-    let glob = pattern.strip_prefix('^').map_or(format!("*{pattern}"), str::to_owned);
-    let glob = glob.strip_suffix('$').map_or(format!("{glob}*"), str::to_owned);
-    Suppression { kind: Some(Kind::Leak), glob: WildMatch::new(&glob) }
-}
-
-pub fn exist_for(kind: Kind) -> bool {
-    applicable(kind).next().is_some()
-}
-
-/// Whether a suppression of this kind matches any frame.
-pub fn is_suppressed(kind: Kind, backtrace: &Backtrace) -> bool {
-    applicable(kind).any(|suppression| backtrace.0.iter().any(|frame| suppression.matches(frame)))
-}
-
-impl Suppression {
-    fn matches(&self, frame: &Frame) -> bool {
-        frame.function.as_deref().is_some_and(|name| matches_function(&self.glob, name))
-            || frame
-                .position
-                .as_ref()
-                .is_some_and(|at| self.matches_path(&at.compile_dir.join(&at.file)))
-            || self.matches_path(&frame.module)
-    }
-
-    /// Whether the glob matches the path in full, or from any folder on.
-    fn matches_path(&self, path: &Path) -> bool {
-        let path = path.to_string_lossy();
-        let starts = path.match_indices('/').map(|(at, _)| at + 1).chain([0]);
-        starts.into_iter().any(|start| self.glob.matches(&path[start..]))
-    }
+    Ok(Suppression {
+        subject: kind.map_or(Subject::Everything, Subject::Kind),
+        names: Names::FramesOrParts,
+        glob: Glob::new(&glob.replace('?', &ANY_CHARACTER.to_string())),
+        template: None,
+    })
 }
 
 #[cfg(test)]
@@ -161,12 +81,14 @@ mod tests {
     use proptest::sample::select;
 
     use super::*;
+    use crate::diagnosis::symbols::matches_function;
 
     #[test]
     fn a_bad_line_loses_no_other() {
         let (kept, problems) =
             parse(b"version 1\n# note\n\ndouble-free : f\nleek:g\nnonsense\n*:ns::h\n");
-        assert_eq!(kept.iter().map(|s| s.kind).collect::<Vec<_>>(), [Some(Kind::DoubleFree), None]);
+        let subjects = Vec::from_iter(kept.iter().map(|s| s.subject));
+        assert_eq!(subjects, [Subject::Kind(Kind::DoubleFree), Subject::Everything]);
         assert_eq!(problems.iter().map(|problem| problem.0).collect::<Vec<_>>(), [5, 6]);
     }
 
@@ -244,7 +166,8 @@ mod tests {
             for (number, line) in (1..).zip(&lines) {
                 texts.push(match line {
                     Line::Good(kind, name) => {
-                        good.push((Kind::named(kind), name.clone()));
+                        let subject = Kind::named(kind).map_or(Subject::Everything, Subject::Kind);
+                        good.push((subject, name.clone()));
                         format!("{blank}{kind}{blank}:{blank}{name}{blank}")
                     }
                     Line::Idle(text) => format!("{blank}{text}"),
@@ -255,14 +178,15 @@ mod tests {
                 });
             }
             let (kept, problems) = parse(&saved(&texts.join(&ending), encoding));
-            prop_assert_eq!(Vec::from_iter(kept.iter().map(|s| (s.kind, s.glob.pattern()))), good);
+            prop_assert_eq!(Vec::from_iter(kept.iter().map(|s| (s.subject, s.glob.pattern()))), good);
             prop_assert_eq!(Vec::from_iter(problems.iter().map(|problem| problem.0)), bad);
         }
 
         #[test]
         fn junk_loses_no_line_before_it(junk in vec(any::<u8>(), 0..200)) {
             let (kept, _) = parse(&[b"leak:f\n", &junk[..]].concat());
-            prop_assert!(kept[0].kind == Some(Kind::Leak) && kept[0].glob.pattern() == "f");
+            prop_assert!(kept[0].subject == Subject::Kind(Kind::Leak));
+            prop_assert_eq!(kept[0].glob.pattern(), "f");
         }
 
         #[test]
@@ -272,18 +196,6 @@ mod tests {
             let expected = tails.any(|tail| glob_matches(glob.as_bytes(), tail));
             let suppression = parse_line(&format!("*:{glob}")).unwrap();
             prop_assert_eq!(suppression.matches_path(path.as_ref()), expected);
-        }
-
-        #[test]
-        fn leak_sanitizers_patterns_match_anywhere_unless_anchored(
-            text in "[ab]{1,3}",
-            name in "[ab]{0,6}",
-        ) {
-            let matches = |pattern: String| from_leak_sanitizer(&pattern).glob.matches(&name);
-            prop_assert_eq!(matches(text.clone()), name.contains(&text));
-            prop_assert_eq!(matches(format!("^{text}")), name.starts_with(&text));
-            prop_assert_eq!(matches(format!("{text}$")), name.ends_with(&text));
-            prop_assert_eq!(matches(format!("^{text}$")), name == text);
         }
     }
 }

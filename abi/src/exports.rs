@@ -33,6 +33,9 @@ pub fn globs() -> impl Iterator<Item = &'static str> {
 pub const WRAPPED: &[&str] = &[
     "__sanitizer_install_malloc_and_free_hooks",
     "__sanitizer_set_death_callback",
+    "__sanitizer_set_report_path",
+    "__sanitizer_set_report_fd",
+    "__sanitizer_get_report_path",
     "__sanitizer_symbolize_global",
     "__sanitizer_symbolize_pc",
 ];

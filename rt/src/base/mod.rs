@@ -7,7 +7,6 @@ pub mod depot;
 pub mod failure_note;
 pub mod features;
 pub mod lock;
-#[allow(unused, reason = "the sanitizer layout has no renderer yet")]
 pub mod log;
 pub mod mode;
 pub mod modules;

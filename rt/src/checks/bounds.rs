@@ -146,6 +146,17 @@ fn overflow_of(object: &Object) -> Kind {
     }
 }
 
+/// Reports an access that the program says is bad, even if we see nothing wrong with it.
+pub fn report_on_request(address: usize, size: usize, direction: Direction, caller: Caller) {
+    if size >= ABSURD_SIZE || first_bad_byte(address, size).is_some() {
+        check(address, size, direction, caller);
+    } else if !lock::any_held() {
+        let action = Action::Access { direction, size, lands_in_another: false, doubt: None };
+        let (kind, object) = (Kind::WildAccess, lookup::object_near(address));
+        report::submit(Finding { kind, action, address, object, library_function: None }, caller);
+    }
+}
+
 /// Reports an access that left an array member, unless an ordinary check is about to.
 pub fn report_member_overflow(access: Access, member_size: usize, caller: Caller) {
     let Access { address, size, direction, base, .. } = access;

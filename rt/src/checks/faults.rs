@@ -50,7 +50,7 @@ impl FaultHandler for Reporter {
         let is_wanted = !fault.was_sent || handling(fault.cause) != Handling::IfUnclaimed;
         // A fault inside the runtime cannot be reported, since looking further could deadlock.
         if is_wanted && !lock::any_held() {
-            report::submit_fatal(classify(fault), fault.caller);
+            report::submit_fatal(classify(fault), fault.caller, fault.stack_pointer);
         }
     }
 }

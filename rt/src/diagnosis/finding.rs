@@ -48,6 +48,14 @@ pub enum Doubt {
 }
 
 impl Finding {
+    pub fn is_write(&self) -> bool {
+        matches!(
+            self.action,
+            Action::Access { direction: Direction::Write, .. }
+                | Action::Fault { touch: Some(Touch::Write), .. }
+        )
+    }
+
     pub fn doubt(&self) -> Option<Doubt> {
         match self.action {
             Action::Access { doubt, .. } => doubt,

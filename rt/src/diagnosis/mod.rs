@@ -5,9 +5,7 @@
 
 pub mod finding;
 pub mod journal;
-#[allow(unused, reason = "the sanitizer layout has no renderer yet")]
 pub mod report;
 pub mod suppressions;
-#[allow(unused, reason = "the sanitizer layout has no renderer yet")]
 pub mod symbols;
 pub mod tracing;

@@ -2,6 +2,7 @@
 
 mod destination;
 
+use std::ffi::{CString, c_char};
 use std::fmt::Display;
 use std::fs::File;
 use std::io::{Cursor, Write};
@@ -15,7 +16,7 @@ use crate::sys::background::write_to_stderr;
 use crate::sys::{file, output, process};
 
 pub use super::settings::Level;
-pub use destination::{Destination, set_descriptor, set_path};
+pub use destination::{Destination, set_descriptor, set_path, share_path_with_ubsan};
 
 /// Whether to use a terminal's colours.
 #[derive(Clone, Copy)]
@@ -52,6 +53,10 @@ pub fn warning(message: impl Display) {
     write_line(Level::Warning, message);
 }
 
+pub fn info(message: impl Display) {
+    write_line(Level::Info, message);
+}
+
 pub fn debug(message: impl Display) {
     write_line(Level::Debug, message);
 }
@@ -86,7 +91,7 @@ pub fn write(level: Level, render: impl FnOnce(Style) -> String) {
 /// Writes a report, or a part of one, that brings its own prefixes.
 pub fn write_report(render: impl FnOnce(Style) -> String) {
     if let Some(output) = Output::open(Level::Error) {
-        output.write(&render(output.style));
+        output.write_report(&render(output.style));
     }
 }
 
@@ -116,6 +121,18 @@ impl Output {
         match self.destination {
             Destination::Descriptor(number) => output::programs_descriptor(number),
             _ => self.file.as_ref().map(File::as_fd),
+        }
+    }
+
+    /// Like [`Output::write`], and the program's `__sanitizer_on_print` gets the text too. Other messages
+    /// pass that by, since they may come from inside `malloc`, or tell of that function's own calls.
+    pub fn write_report(&self, text: &str) {
+        type Listener = extern "C" fn(*const c_char);
+        self.write(text);
+        // SAFETY: that is the function's signature.
+        let listener = unsafe { optional_function!("__sanitizer_on_print" => Listener) };
+        if let Some(listener) = listener.filter(|_| !text.is_empty()) {
+            listener(CString::new(text).unwrap_or_default().as_ptr());
         }
     }
 

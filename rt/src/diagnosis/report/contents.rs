@@ -1,16 +1,58 @@
 //! A finding with its backtraces, which is all that a report shows.
 
 use crate::base::depot::BacktraceId;
+use crate::base::settings;
 use crate::diagnosis::finding::Finding;
+use crate::diagnosis::journal;
 use crate::diagnosis::symbols::{Backtrace, Symbolizer};
 use crate::memory::heap::{Block, State};
-use crate::memory::object::Storage;
+use crate::memory::object::{Object, Storage};
+use crate::sys::cpu::Caller;
+use crate::sys::{process, thread};
+
+/// The state of the thread where it made the faulty operation.
+#[derive(Clone, Copy)]
+pub struct Registers {
+    pub caller: Caller,
+    pub stack_pointer: usize,
+}
+
+impl Registers {
+    /// The program counter as the first frame shows it, the frame pointer and the stack pointer.
+    pub fn in_order(self) -> [usize; 3] {
+        [self.caller.return_address.wrapping_sub(1), self.caller.frame_pointer, self.stack_pointer]
+    }
+}
+
+/// Where an object was made and released. What is not known has no frames.
+pub struct Origins {
+    pub allocation: Backtrace,
+    pub release: Backtrace,
+}
+
+impl Origins {
+    pub fn of(object: Option<&Object>, symbolizer: &mut Symbolizer) -> Origins {
+        let (made, released) = match object.map(|object| &object.storage) {
+            Some(Storage::Heap(Block { request, state: State::Released(at), .. })) => {
+                (request.backtrace, *at)
+            }
+            Some(Storage::Heap(block)) => (block.request.backtrace, BacktraceId::EMPTY),
+            Some(Storage::Mapping(backtrace)) => (*backtrace, BacktraceId::EMPTY),
+            _ => (BacktraceId::EMPTY, BacktraceId::EMPTY),
+        };
+        let [allocation, release] =
+            [made, released].map(|stored| frames(symbolizer, stored.frames(), Some(stored)));
+        Origins { allocation, release }
+    }
+}
 
 pub struct Report<'a> {
     pub finding: &'a Finding,
+    pub registers: Registers,
+    /// Zero for the main thread, and the kernel's number for any other.
+    pub thread: i32,
     pub access: Backtrace,
-    pub allocation: Backtrace,
-    pub release: Backtrace,
+    pub origins: Origins,
     /// The depth and name of each of the thread's latest calls, if those are traced.
     pub latest_calls: &'a [(u32, String)],
 }
@@ -19,20 +61,27 @@ impl<'a> Report<'a> {
     /// `return_addresses` lead from the faulty operation outwards.
     pub fn new(
         finding: &'a Finding,
+        registers: Registers,
         return_addresses: &[usize],
         latest_calls: &'a [(u32, String)],
         symbolizer: &mut Symbolizer,
     ) -> Report<'a> {
-        let (made, released) = match finding.object.as_ref().map(|object| &object.storage) {
-            Some(Storage::Heap(Block { request, state: State::Released(at), .. })) => {
-                (request.backtrace, *at)
-            }
-            Some(Storage::Heap(block)) => (block.request.backtrace, BacktraceId::EMPTY),
-            Some(Storage::Mapping(backtrace)) => (*backtrace, BacktraceId::EMPTY),
-            _ => (BacktraceId::EMPTY, BacktraceId::EMPTY),
-        };
-        let (allocation, release) = (symbolizer.stored(made), symbolizer.stored(released));
-        let access = symbolizer.symbolize(return_addresses, None);
-        Report { finding, access, allocation, release, latest_calls }
+        let origins = Origins::of(finding.object.as_ref(), symbolizer);
+        let access = frames(symbolizer, return_addresses, None);
+        let thread = if thread::id() == process::id() { 0 } else { thread::id() };
+        Report { finding, registers, thread, access, origins, latest_calls }
+    }
+}
+
+/// The journal and our own suppressions need names even if the text is to have none.
+fn frames(
+    symbolizer: &mut Symbolizer,
+    addresses: &[usize],
+    stored: Option<BacktraceId>,
+) -> Backtrace {
+    if journal::is_open() || settings::get().suppressions.is_some() {
+        symbolizer.symbolize(addresses, stored)
+    } else {
+        symbolizer.symbolize_if_wanted(addresses, stored)
     }
 }

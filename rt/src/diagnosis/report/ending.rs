@@ -16,8 +16,8 @@ pub extern "C" fn set_death_callback(callback: Option<extern "C" fn()>) {
     }
 }
 
-/// Runs the death callback, unless it has run before. Call it with no lock held.
-pub fn run_death_callback() {
+/// Runs the death callback, unless it has run before.
+fn run_death_callback() {
     static CALLED: AtomicBool = AtomicBool::new(false);
     if let Some(callback) = DEATH_CALLBACK.get()
         && !CALLED.swap(true, Relaxed)
@@ -28,6 +28,7 @@ pub fn run_death_callback() {
 
 /// Runs the death callback, and ends the process with no exit handlers and no flush of its
 /// streams. It returns only for [`Ending::Natural`], which is the caller's to bring about.
+/// Call it with no lock held.
 pub fn end(ending: Ending) {
     run_death_callback();
     match ending {

@@ -32,7 +32,7 @@ pub fn of(report: &Report, is_fatal: bool) -> Event {
         variable: variable.filter(|name| !name.is_empty()).map(demangle),
         is_fatal,
         at: frames(&report.access),
-        allocation: frames(&report.allocation),
-        release: frames(&report.release),
+        allocation: frames(&report.origins.allocation),
+        release: frames(&report.origins.release),
     }
 }

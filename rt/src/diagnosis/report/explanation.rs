@@ -70,7 +70,10 @@ fn place(finding: &Finding, size: usize) -> String {
     let Some(object) = &finding.object else {
         return match finding.kind {
             Kind::UseAfterPoison => "is in memory that the program poisoned",
-            Kind::WildAccess => "is longer than any object; its size may be negative",
+            Kind::WildAccess if size > u32::MAX as usize => {
+                "is longer than any object; its size may be negative"
+            }
+            Kind::WildAccess => "is one that the program itself reported as bad",
             _ => "is in memory that holds no live object",
         }
         .to_owned();

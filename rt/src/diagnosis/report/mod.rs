@@ -1,11 +1,15 @@
 //! Turns a finding into a report, and then ends the program or lets it go on.
 
+mod callbacks;
 mod contents;
 mod ending;
 mod event;
 mod excerpt;
 mod explanation;
 mod fatal_latch;
+mod on_request;
+mod printout;
+mod sanitizer_text;
 mod summary;
 mod text;
 
@@ -17,17 +21,19 @@ use coretrace_abi::options::Switch;
 use crate::base::depot::BacktraceId;
 use crate::base::features::Feature;
 use crate::base::lock::{self, Lock, RawLock};
-use crate::base::log::{self, Level};
 use crate::base::{backtrace, modules, settings};
 use crate::diagnosis::finding::{Action, Finding};
-use crate::diagnosis::symbols::{self, listing};
-use crate::diagnosis::{journal, suppressions, tracing};
-use crate::sys::cpu::Caller;
+use crate::diagnosis::{journal, suppressions, symbols, tracing};
+use crate::sys::cpu::{self, Caller};
+use crate::sys::errno::keeping_errno;
 use crate::sys::thread;
-use contents::Report;
+use contents::{Registers, Report};
 use fatal_latch::FatalLatch;
+use printout::Printout;
 
-pub use ending::{end, run_death_callback, set_death_callback};
+pub use callbacks::{current_error, set_report_callback};
+pub use ending::{end, set_death_callback};
+pub use on_request::{describe_address, print_backtrace};
 pub use summary::{tool_name, write_summary};
 
 /// This many frames tell apart two calls in user code that fail inside the same system header.
@@ -65,24 +71,29 @@ pub fn lock() -> &'static RawLock {
 #[inline(never)]
 pub fn submit(finding: Finding, caller: Caller) {
     let is_certain = finding.doubt().is_none();
-    if print(&finding, caller) && is_certain && !goes_on() {
+    let registers = Registers { caller, stack_pointer: cpu::stack_pointer() };
+    if print(&finding, registers) && is_certain && !goes_on(&finding) {
         end(settings::get().error_ending);
         std::process::abort();
     }
 }
 
 /// Reports an error that the program cannot go on from. If this returns, the caller ends the program.
-pub fn submit_fatal(finding: Finding, caller: Caller) {
-    if print(&finding, caller) {
+pub fn submit_fatal(finding: Finding, caller: Caller, stack_pointer: usize) {
+    if print(&finding, Registers { caller, stack_pointer }) {
         end(settings::get().error_ending);
     }
 }
 
 /// Whether the program continues after an error. With a journal the error is sure to be heard of, so
 /// the exit status can stay the program's own.
-fn goes_on() -> bool {
+fn goes_on(finding: &Finding) -> bool {
     let settings = settings::get();
-    let recovers = || !settings.halts_on_error && modules::any_built_with(Switch::Recover);
+    // Under AddressSanitizer, only the checks that are compiled into a program need a flag to return.
+    let is_in_call = finding.library_function.is_some()
+        || matches!(finding.action, Action::Release(_) | Action::Copy { .. });
+    let recovers =
+        || !settings.halts_on_error && (is_in_call || modules::any_built_with(Switch::Recover));
     let by_default =
         || journal::is_open() || modules::any_built_with(Switch::NoAbort) || recovers();
     settings.no_abort.unwrap_or_else(by_default)
@@ -102,6 +113,8 @@ fn is_switched_off(finding: &Finding) -> bool {
 /// How one attempt to print a report ended.
 enum Outcome {
     Shown,
+    /// It is yet to be written, with no lock held, as that runs callbacks of the program's.
+    Ready(Box<Printout>),
     /// It was suppressed or a repeat, or this thread was in the midst of another report.
     Hidden,
     /// Another thread made a fatal report first, so this one must wait and try again.
@@ -109,8 +122,8 @@ enum Outcome {
 }
 
 /// Says whether the finding was shown. It is not if it is switched off, suppressed or a repeat.
-fn print(finding: &Finding, caller: Caller) -> bool {
-    let place = backtrace::record_to_depth(caller, IDENTIFYING_DEPTH);
+fn print(finding: &Finding, registers: Registers) -> bool {
+    let place = backtrace::record_to_depth(registers.caller, IDENTIFYING_DEPTH);
     if is_switched_off(finding) || lock::any_held() {
         return false;
     }
@@ -119,22 +132,26 @@ fn print(finding: &Finding, caller: Caller) -> bool {
         if after_other_reports(|history| history.passed_over.contains(&key)) {
             return false;
         }
-        match journal::pending(|| try_to_print(finding, key, caller)) {
+        match journal::pending(|| try_to_print(finding, key, registers)) {
             Outcome::Shown => return true,
+            Outcome::Ready(printout) => {
+                keeping_errno(|| thread::without_cancellation(|| printout.deliver()));
+                return true;
+            }
             Outcome::Hidden => return false,
             Outcome::Overtaken => continue,
         }
     }
 }
 
-fn try_to_print(finding: &Finding, key: Key<BacktraceId>, caller: Caller) -> Outcome {
-    let goes_on = goes_on() || key.is_doubtful;
+fn try_to_print(finding: &Finding, key: Key<BacktraceId>, registers: Registers) -> Outcome {
+    let goes_on = goes_on(finding) || key.is_doubtful;
     let latest_calls = tracing::calls::latest();
-    let outcome = symbols::with_live_backtrace(caller, |symbolizer, return_addresses| {
+    let outcome = symbols::with_live_backtrace(registers.caller, |symbolizer, return_addresses| {
         if HISTORY.with(|history| history.fatal_latch.time_to_wait().is_some()) {
             return Outcome::Overtaken;
         }
-        let report = Report::new(finding, return_addresses, &latest_calls, symbolizer);
+        let report = Report::new(finding, registers, return_addresses, &latest_calls, symbolizer);
         HISTORY.with(|history| history.show(&report, key, goes_on))
     });
     outcome.unwrap_or(Outcome::Hidden)
@@ -158,12 +175,21 @@ impl History {
         if goes_on && !is_new_site {
             return Outcome::Hidden;
         }
-        let level = if is_doubtful { Level::Warning } else { Level::Error };
-        log::write(level, |style| text::render(report, style));
+        if is_doubtful {
+            printout::warn(report);
+            return Outcome::Shown;
+        }
+        let outcome = match Printout::of(report, is_fatal) {
+            Some(printout) if callbacks::exist() => Outcome::Ready(Box::new(printout)),
+            printout => {
+                printout.into_iter().for_each(Printout::deliver);
+                Outcome::Shown
+            }
+        };
         if is_fatal {
             self.fatal_latch.close();
         }
-        Outcome::Shown
+        outcome
     }
 }
 
@@ -183,17 +209,4 @@ pub fn wait_for_others() {
     if !lock::any_held() {
         after_other_reports(|_| ());
     }
-}
-
-pub extern "C" fn print_backtrace(caller: Caller) {
-    symbols::with_live_backtrace(caller, |symbolizer, return_addresses| {
-        let frames = symbolizer.symbolize(return_addresses, None);
-        log::write(Level::Info, |style| {
-            format!("ct: stack\n{}\n", listing::frames(&frames, style).join("\n"))
-        });
-    });
-}
-
-pub extern "C" fn describe_address(address: usize) {
-    log::write(Level::Info, |_| format!("ct: {}\n", explanation::of_address(address)));
 }

@@ -1,5 +1,6 @@
 //! The `SUMMARY:` line that closes a report in a sanitizer's layout.
 
+use super::callbacks;
 use crate::base::log;
 use crate::base::settings::{self, Layout};
 
@@ -14,8 +15,10 @@ pub fn tool_name() -> &'static str {
 /// Writes the line that ends with `text`, if the settings want one, or hands it to the program's
 /// `__sanitizer_report_error_summary`. Call it with no lock held.
 pub fn write_summary(text: &str) {
-    if let Some(line) = line(text) {
-        log::write_report(|_| line + "\n");
+    match (line(text), callbacks::summary_taker()) {
+        (Some(line), Some(take)) => take(&line),
+        (Some(line), None) => log::write_report(|_| line + "\n"),
+        (None, _) => {}
     }
 }
 

@@ -24,11 +24,16 @@ pub fn render(report: &Report, style: Style) -> String {
             }
         };
     add_backtrace("At", &report.access, frames);
-    add_backtrace("Allocated at", &report.allocation, recorded_frames);
-    add_backtrace("Released at", &report.release, recorded_frames);
-    lines.extend(explanation::advice(report.finding).map(|advice| format!("\n{advice}")));
-    lines.extend(latest_calls(report.latest_calls, style));
+    add_backtrace("Allocated at", &report.origins.allocation, recorded_frames);
+    add_backtrace("Released at", &report.origins.release, recorded_frames);
+    lines.extend(closing_lines(report, style));
     lines.join("\n") + "\n"
+}
+
+/// Any advice, and the thread's latest calls if those are traced.
+pub fn closing_lines(report: &Report, style: Style) -> impl Iterator<Item = String> {
+    let advice = explanation::advice(report.finding).map(|advice| format!("\n{advice}"));
+    advice.into_iter().chain(latest_calls(report.latest_calls, style))
 }
 
 fn latest_calls(calls: &[(u32, String)], style: Style) -> Vec<String> {
@@ -63,7 +68,7 @@ fn head(report: &Report, style: Style) -> Vec<String> {
         {
             printable(variable.site)
         }
-        _ => report.allocation.site(),
+        _ => report.origins.allocation.site(),
     };
     vec![
         title,
@@ -72,7 +77,7 @@ fn head(report: &Report, style: Style) -> Vec<String> {
     ]
 }
 
-fn source_line(backtrace: &Backtrace, style: Style) -> Vec<String> {
+pub fn source_line(backtrace: &Backtrace, style: Style) -> Vec<String> {
     let position = backtrace.site_frame().and_then(|frame| frame.position.as_ref());
     let Some((position, excerpt)) = position.and_then(|at| Some((at, excerpt::read(at)?))) else {
         return Vec::new();

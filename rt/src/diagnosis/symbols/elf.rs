@@ -3,8 +3,10 @@
 use std::fs::File;
 use std::path::Path;
 
-use object::Object;
 use object::read::elf::ElfFile64;
+use object::{Object, ObjectSymbol};
+
+use crate::base::modules;
 
 pub type Elf = ElfFile64<'static, object::LittleEndian>;
 
@@ -26,4 +28,14 @@ pub fn open_elf(path: &Path) -> Option<Elf> {
 /// The file's build ID in hexadecimal.
 pub fn build_id(elf: &Elf) -> Option<String> {
     Some(elf.build_id().ok()??.iter().map(|byte| format!("{byte:02x}")).collect())
+}
+
+/// Whether a symbol that is neither weak nor local names this address.
+pub fn is_strong_symbol(address: usize) -> bool {
+    let Some(image) = modules::image_at(address, None) else { return false };
+    let offset = address.wrapping_sub(image.bias) as u64;
+    open_elf(&image.file()).is_some_and(|elf| {
+        let mut symbols = elf.dynamic_symbols().chain(elf.symbols());
+        symbols.any(|it| it.address() == offset && it.is_global() && !it.is_weak())
+    })
 }

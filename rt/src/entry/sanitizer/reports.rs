@@ -1,38 +1,126 @@
-//! The calls that belong to reports.
+//! The calls that belong to reports: callbacks, queries about the error, and the log's destination.
 
-use std::ffi::c_char;
+use std::ffi::{CStr, CString, OsStr, c_char, c_int};
+use std::os::unix::ffi::OsStrExt;
+use std::path::Path;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
 
-use crate::diagnosis::report;
-use crate::entry::malloc::succeed;
+use coretrace_abi::symbols::Direction;
 
-empty_functions! {
-    "__asan_set_error_report_callback"
-    "__asan_report_error" "__asan_report_present" "__asan_get_report_pc" "__asan_get_report_bp" "__asan_get_report_sp"
-    "__asan_get_report_address" "__asan_get_report_access_type" "__asan_get_report_access_size"
-    "__sanitizer_set_report_path" "__sanitizer_set_report_fd" "__sanitizer_get_report_path"
-    "__sanitizer_report_error_summary"
-}
-entry_point!("__sanitizer_acquire_crash_state", 0, succeed);
+use crate::base::log::{self, Destination};
+use crate::checks::bounds;
+use crate::diagnosis::report::{self, current_error};
+use crate::entry::malloc::do_nothing;
+use crate::sys::cpu::Caller;
 
-entry_point!("__asan_get_report_description", 0, empty_text);
-extern "C" fn empty_text() -> *const c_char {
-    c"".as_ptr()
+/// Defines `$symbol` as `$target`. Beside UBSan's runtime, which overrides that and makes reports of its
+/// own, the shim has the linker send callers to a second function, which tells both of us.
+macro_rules! shared_setter {
+    ($symbol:literal, $target:path, $both:ident($argument:ty)) => {
+        entry_point!($symbol, 1, $target);
+        entry_point!(concat!("__wrap_", $symbol), 1, $both);
+        unsafe extern "C" fn $both(argument: $argument) {
+            type Setter = unsafe extern "C" fn($argument);
+            // SAFETY: that is the function's signature.
+            let setter = |address| unsafe { std::mem::transmute::<usize, Setter>(address) };
+            let theirs = foreign_definition!($symbol).map(setter);
+            for set in [$target as Setter].into_iter().chain(theirs) {
+                // SAFETY: each has the contract of the function that the program called.
+                unsafe { set(argument) };
+            }
+        }
+    };
 }
 
 entry_point!("__asan_set_death_callback", 1, report::set_death_callback);
-entry_point!("__sanitizer_set_death_callback", 1, report::set_death_callback);
+shared_setter!(
+    "__sanitizer_set_death_callback",
+    report::set_death_callback,
+    share_death_callback(Option<extern "C" fn()>)
+);
 
-entry_point!("__wrap___sanitizer_set_death_callback", 1, share_death_callback);
-/// Beside UBSan's runtime, the shim has the linker send callers here, as either of us may end the
-/// program.
-extern "C" fn share_death_callback(callback: Option<extern "C" fn()>) {
-    type Setter = extern "C" fn(Option<extern "C" fn()>);
-    report::set_death_callback(callback);
-    if let Some(theirs) = foreign_definition!("__sanitizer_set_death_callback") {
-        // SAFETY: that is the function's signature.
-        let set = unsafe { std::mem::transmute::<usize, Setter>(theirs) };
-        set(callback);
+entry_point!("__asan_set_error_report_callback", 1, report::set_report_callback);
+
+// A program defines these three to hear of reports.
+entry_point!("__asan_on_error", 0, do_nothing);
+entry_point!("__sanitizer_on_print", 0, do_nothing);
+entry_point!("__sanitizer_report_error_summary", 1, print_summary);
+unsafe extern "C" fn print_summary(line: *const c_char) {
+    // SAFETY: the function's contract.
+    if let Some(line) = unsafe { bytes_of(line) } {
+        log::write_report(|_| format!("{}\n", String::from_utf8_lossy(line)));
     }
+}
+
+/// # Safety
+/// `text` is null, or a C string that outlives the result.
+unsafe fn bytes_of<'a>(text: *const c_char) -> Option<&'a [u8]> {
+    // SAFETY: the caller vouches for the string.
+    (!text.is_null()).then(|| unsafe { CStr::from_ptr(text) }.to_bytes())
+}
+
+entry_point!("__sanitizer_acquire_crash_state", 0, acquire_crash_state);
+extern "C" fn acquire_crash_state() -> c_int {
+    static IS_TAKEN: AtomicBool = AtomicBool::new(false);
+    (!IS_TAKEN.swap(true, Relaxed)).into()
+}
+
+entry_point!("__asan_report_error", 6, report_error);
+extern "C" fn report_error(
+    return_address: usize,
+    frame_pointer: usize,
+    _stack_pointer: usize,
+    address: usize,
+    is_write: c_int,
+    size: usize,
+) {
+    let direction = if is_write == 0 { Direction::Read } else { Direction::Write };
+    bounds::report_on_request(address, size, direction, Caller { return_address, frame_pointer });
+}
+
+macro_rules! queries {
+    ($($symbol:literal => $name:ident($error:pat) = $answer:expr;)*) => {$(
+        entry_point!($symbol, 0, $name);
+        extern "C" fn $name() -> usize {
+            current_error().map_or(0, |$error| $answer)
+        }
+    )*};
+}
+
+queries! {
+    "__asan_report_present" => is_present(_) = 1;
+    "__asan_get_report_pc" => program_counter(error) = error.registers[0];
+    "__asan_get_report_bp" => frame_pointer(error) = error.registers[1];
+    "__asan_get_report_sp" => stack_pointer(error) = error.registers[2];
+    "__asan_get_report_address" => address(error) = error.address;
+    "__asan_get_report_access_type" => access_type(error) = error.is_write.into();
+    "__asan_get_report_access_size" => access_size(error) = error.size;
+}
+
+entry_point!("__asan_get_report_description", 0, description);
+extern "C" fn description() -> *const c_char {
+    current_error().map_or(c"", |error| &error.kind).as_ptr()
+}
+
+shared_setter!("__sanitizer_set_report_path", set_path, share_path(*const c_char));
+unsafe extern "C" fn set_path(path: *const c_char) {
+    // SAFETY: the function's contract.
+    log::set_path(unsafe { bytes_of(path) }.map(|path| Path::new(OsStr::from_bytes(path))));
+}
+
+shared_setter!("__sanitizer_set_report_fd", set_descriptor, share_descriptor(usize));
+extern "C" fn set_descriptor(descriptor: usize) {
+    log::set_descriptor(descriptor as c_int);
+}
+
+entry_point!("__sanitizer_get_report_path", 0, path);
+entry_point!("__wrap___sanitizer_get_report_path", 0, path);
+/// The program may keep the text, so it is never released.
+extern "C" fn path() -> *const c_char {
+    let destination = Destination::current();
+    let path = destination.path().and_then(|path| CString::new(path.as_os_str().as_bytes()).ok());
+    path.map_or(c"".as_ptr(), |path| path.into_raw())
 }
 
 entry_point!("__sanitizer_print_stack_trace", 0, report::print_backtrace);

@@ -20,9 +20,13 @@ impl Family {
     }
 
     /// The function that stands for the family at the top of an allocation's backtrace.
-    #[allow(unused, reason = "the sanitizer layout has no renderer yet")]
     pub fn allocator(self) -> &'static str {
         ["malloc", "operator new(unsigned long)", "operator new[](unsigned long)"][self as usize]
+    }
+
+    /// Likewise for the backtrace of a release.
+    pub fn releaser(self) -> &'static str {
+        ["free", "operator delete(void*)", "operator delete[](void*)"][self as usize]
     }
 }
 

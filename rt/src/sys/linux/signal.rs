@@ -134,6 +134,18 @@ pub(super) fn raise_by_default(signal: c_int) {
     raise(signal);
 }
 
+/// The name of a fatal signal, without its `SIG`.
+pub fn short_name(signal: c_int) -> &'static str {
+    match signal {
+        libc::SIGBUS => "BUS",
+        libc::SIGFPE => "FPE",
+        libc::SIGILL => "ILL",
+        libc::SIGTRAP => "TRAP",
+        libc::SIGABRT => "ABRT",
+        _ => "SEGV",
+    }
+}
+
 fn raise(signal: c_int) {
     let arguments = [process::id(), gettid().as_raw_pid(), signal].map(|number| number as usize);
     // SAFETY: the call takes any signal.

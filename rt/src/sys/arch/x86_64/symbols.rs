@@ -14,6 +14,8 @@ macro_rules! entry_point {
     (@ $symbol:expr, 4, $($rest:tt)*) => { entry_point!(@@ $symbol, "r8", "r9", $($rest)*); };
     // No registers are left for the caller.
     (@ $symbol:expr, 5, $($rest:tt)*) => { entry_point!(@@ $symbol, "r10", "r11", $($rest)*); };
+    // Six arguments leave no register for the caller.
+    (@ $symbol:expr, 6, $($rest:tt)*) => { entry_point!(@@ $symbol, "r10", "r11", $($rest)*); };
     (@@ $symbol:expr, $first:literal, $second:literal, $source:literal, $target:path) => {
         std::arch::global_asm!(
             ".pushsection .text.coretrace, \"ax\"",

@@ -1,0 +1,36 @@
+//! What the program can have printed when there is no error.
+
+use super::contents::Origins;
+use super::explanation;
+use super::sanitizer_text::location;
+use crate::base::log::{self, Level};
+use crate::base::settings::{self, Layout};
+use crate::diagnosis::symbols::{self, listing, sanitizer_listing};
+use crate::memory::lookup;
+use crate::sys::cpu::Caller;
+
+pub extern "C" fn print_backtrace(caller: Caller) {
+    symbols::with_live_backtrace(caller, |symbolizer, return_addresses| {
+        let frames = symbolizer.symbolize_if_wanted(return_addresses, None);
+        if settings::get().layout == Layout::Original {
+            log::write(Level::Info, |style| {
+                format!("ct: stack\n{}\n", listing::frames(&frames, style).join("\n"))
+            });
+        } else {
+            let callee = Some("__sanitizer_print_stack_trace");
+            log::write_report(|_| sanitizer_listing::stack(&frames, callee));
+        }
+    });
+}
+
+pub extern "C" fn describe_address(address: usize) {
+    match lookup::object_near(address).filter(|_| settings::get().layout != Layout::Original) {
+        None => log::info(explanation::of_address(address)),
+        Some(object) => {
+            symbols::with_symbolizer(|symbolizer| {
+                let origins = Origins::of(Some(&object), symbolizer);
+                log::write_report(|style| location::describe(address, &object, &origins, style));
+            });
+        }
+    }
+}

@@ -14,7 +14,7 @@ pub type TextCallback = extern "C" fn(*const c_char);
 #[cfg(not(test))]
 macro_rules! is_replaced {
     ($symbol:literal) => {
-        weak_address!($symbol) != own_address!($symbol)
+        !resolves_to_us!($symbol)
     };
 }
 
@@ -71,14 +71,16 @@ pub fn after_report(text: &str) {
 /// The program's own `__sanitizer_report_error_summary`. UBSan's runtime brings a weak one, which would
 /// write to another log than ours.
 pub fn summary_taker() -> Option<impl Fn(&str)> {
-    static IS_PROGRAMS: LazyLock<bool> = LazyLock::new(|| {
-        let address = weak_address!("__sanitizer_report_error_summary");
-        is_replaced!("__sanitizer_report_error_summary")
-            && (!is_defined!("__ubsan_handle_add_overflow") || symbols::is_strong_symbol(address))
+    static PROGRAMS: LazyLock<Option<TextCallback>> = LazyLock::new(|| {
+        // SAFETY: that is the function's signature.
+        let any = unsafe { optional_function!("__sanitizer_report_error_summary" => TextCallback) };
+        let has_ubsan = is_defined!("__ubsan_handle_add_overflow");
+        any.filter(|&taker| {
+            is_replaced!("__sanitizer_report_error_summary")
+                && (!has_ubsan || symbols::is_strong_symbol(taker as usize))
+        })
     });
-    // SAFETY: that is the function's signature.
-    let taker = unsafe { optional_function!("__sanitizer_report_error_summary" => TextCallback) };
-    taker.filter(|_| *IS_PROGRAMS).map(|taker| move |line: &str| call_with(taker, line))
+    PROGRAMS.map(|taker| move |line: &str| call_with(taker, line))
 }
 
 fn call_with(callback: TextCallback, text: &str) {

@@ -1,5 +1,5 @@
 //! AddressSanitizer's public interface, with one module for each header of `<sanitizer/*.h>`.
-//! `docs/migrating.md` lists what each call does here.
+//! `docs/guide/replacing-addresssanitizer.md` lists what each call does here.
 
 mod address;
 mod allocator;

@@ -19,6 +19,9 @@ use crate::plan::{self, Fate};
 const PAGES_PORT: &str = "8080";
 const PAGES_LLVM: &str = "-22";
 
+/// Where output names the working folder, pages show this one.
+const PAGES_FOLDER: &str = "/home/you/coretrace/examples";
+
 /// Makes `clang` the one under test.
 const PRELUDE: &str = "exec 2>&1; ulimit -c 0; PATH=${CC%/*}:$PATH; export CT_CLANG=$CC\n";
 
@@ -122,7 +125,12 @@ impl Reader {
             Fate::Ends(status) => drop(self.expect(&text, status)?),
             Fate::Prints(status) => {
                 let shown = step.shown_output.context("the page shows no output")?;
-                ensure_same_output(shown, &self.expect(&text, status)?)?;
+                let folder = self.project.folder.path().canonicalize()?;
+                let printed = self.expect(&text, status)?;
+                ensure_same_output(
+                    shown,
+                    &printed.replace(&*folder.to_string_lossy(), PAGES_FOLDER),
+                )?;
             }
             Fate::Exports => {
                 self.expect(&text, 0)?;
@@ -171,7 +179,7 @@ impl Reader {
 
 /// Process ids and addresses may differ, and a last line `…` stands for the rest.
 fn ensure_same_output(shown: &str, printed: &str) -> Result<()> {
-    let varying = Regex::new(r"\|\d+\||0x[0-9a-f]{8,}")?;
+    let varying = Regex::new(r"\|\d+\||==\d+==|0x[0-9a-f]{8,}")?;
     // The shell's own line about a program that a signal ended.
     let signal_notice = Regex::new(r"(?m)^(Aborted|Segmentation fault).*\n\z")?;
     let printed = signal_notice.replace(printed, "");

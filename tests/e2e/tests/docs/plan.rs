@@ -69,6 +69,7 @@ pub fn setup(name: &str) -> &'static str {
     PLANS.iter().find(|plan| plan.name == name).map_or("", |plan| plan.setup)
 }
 
+const SANITIZER_REPORTED: i32 = 1;
 const FUZZER_FOUND_CRASH: i32 = 77;
 const SEGFAULT: i32 = 139;
 
@@ -78,6 +79,8 @@ const EVERY_PAGE: &[Row] =
 #[rustfmt::skip]
 pub const PLANS: &[Plan] = &[
     Plan { name: "README.md", setup: r#"cp "$WORKSPACE/examples/demo.c" .; make build/CTestTestfile.cmake"#, rows: &[
+        ("export ", Exports),
+        ("$CC -fsanitize=address", Prints(SANITIZER_REPORTED)),
         ("coretrace-cc", Prints(ABORTED)),
         ("coretrace ", Ends(0)),
     ] },
@@ -102,6 +105,12 @@ pub const PLANS: &[Plan] = &[
         ("sudo apt-get install", TestedIn("packages/deb.rs", "apt-get")),
         ("clang -fpass-plugin=libcoretrace.so", TestedIn("packages/deb.rs", "-fpass-plugin=libcoretrace.so -g")),
     ] },
+    Plan { name: "docs/guide/replacing-addresssanitizer.md", setup: "", rows: &[
+        ("export ", Exports),
+        ("make CFLAGS=", Ends(0)),
+        ("coretrace-cxx", Ends(FUZZER_FOUND_CRASH)),
+        ("AFL_CC=", TestedIn("other_sanitizers.rs", "AFL_USE_ASAN=1 AFL_LLVM_INSTRUMENT=LLVMNATIVE afl-clang-fast")),
+    ] },
     Plan { name: "docs/guide/build-systems.md#the-compiler-shim", setup: "cp main.c grid.c", rows: &[
         ("coretrace-cc", Ends(0)),
         ("make CC=", Ends(0)),
@@ -110,7 +119,6 @@ pub const PLANS: &[Plan] = &[
         ("export ", Exports),
         ("cmake ", Ends(0)),
         ("RUSTFLAGS=", TestedIn("build_systems.rs", "-Clinker=coretrace-cc -Clink-arg=--instrument")),
-        ("coretrace-cxx", Ends(FUZZER_FOUND_CRASH)),
     ] },
     Plan { name: "docs/guide/build-systems.md#the-cmake-package", setup: "", rows: &[
         ("find_package", Sample(r#"{ head -n 2 CMakeLists.txt; cat sample; } >lists; mv lists CMakeLists.txt
@@ -213,10 +221,6 @@ pub const PLANS: &[Plan] = &[
     Plan { name: "docs/guide/runtime-tools.md#collection", setup: "coretrace-cc --instrument server.c -o server", rows: &[
         ("CT_AUTOFREE_SCAN=1", Ends(0)),
         ("ct: a scan released nothing", Illustration),
-    ] },
-    Plan { name: "docs/migrating.md#from-addresssanitizer", setup: "", rows: &[
-        ("clang ", Ends(0)),
-        ("coretrace-cc --instrument -g -O1", Ends(0)),
     ] },
     Plan { name: "docs/migrating.md#from-the-original-coretrace-compiler", setup: "", rows: &[
         ("coretrace-cc", Ends(0)),

@@ -14,6 +14,15 @@ fn read(address: &str, leak: &str) -> (Settings, Remarks) {
 }
 
 #[test]
+fn every_key_is_documented() {
+    let manual = include_str!("../../../../../docs/guide/replacing-addresssanitizer.md");
+    let options = manual.split("\n## ").find(|section| section.starts_with("Options")).unwrap();
+    for name in KEYS.iter().map(|key| key.name) {
+        assert!(["`", "="].iter().any(|end| options.contains(&format!("`{name}{end}"))), "{name}");
+    }
+}
+
+#[test]
 fn errors_and_leaks_end_as_under_address_sanitizer() {
     use Ending::{Abort, Natural, Status};
     let cases = [

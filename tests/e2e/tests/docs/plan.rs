@@ -70,7 +70,6 @@ pub fn setup(name: &str) -> &'static str {
 }
 
 const SANITIZER_REPORTED: i32 = 1;
-const FUZZER_FOUND_CRASH: i32 = 77;
 const SEGFAULT: i32 = 139;
 
 const EVERY_PAGE: &[Row] =
@@ -108,7 +107,7 @@ pub const PLANS: &[Plan] = &[
     Plan { name: "docs/guide/replacing-addresssanitizer.md", setup: "", rows: &[
         ("export ", Exports),
         ("make CFLAGS=", Ends(0)),
-        ("coretrace-cxx", Ends(FUZZER_FOUND_CRASH)),
+        ("coretrace-cxx", Ends(SANITIZER_REPORTED)),
         ("AFL_CC=", TestedIn("other_sanitizers.rs", "AFL_USE_ASAN=1 AFL_LLVM_INSTRUMENT=LLVMNATIVE afl-clang-fast")),
     ] },
     Plan { name: "docs/guide/build-systems.md#the-compiler-shim", setup: "cp main.c grid.c", rows: &[

@@ -15,7 +15,7 @@ export PATH := $(value PATH):$(CURDIR)/target/tools/bin
 stage = rm -rf $(STAGE) && $(1) cargo run --locked -q -p coretrace-dist -- $(STAGE)
 BENCH := cargo run --locked -q -p coretrace-bench -- --prefix $(STAGE)
 
-.PHONY: all build demo test test-long coverage mutants install dist deb bench lint clean help
+.PHONY: all build demo test test-long test-real coverage mutants install dist deb bench lint clean help
 .NOTPARALLEL:
 
 all: build
@@ -39,6 +39,10 @@ test-long: ## Run the long suites, on every supported LLVM that can be had
 	$(BENCH) check --variants coretrace,autofree --opt 0,2
 	$(BENCH) planted --opt 0,2
 	$(BENCH) collection
+
+test-real: ## Put real projects through their own sanitizer jobs; REAL_ARGS="--only git" chooses
+	$(call stage,ci/with-tools real)
+	$(BENCH) real $(REAL_ARGS)
 
 coverage: ## Measure which lines the tests run; TESTS="--test fixtures ir/" chooses some
 	$(call stage,ci/with-tools test)

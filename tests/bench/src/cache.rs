@@ -29,6 +29,15 @@ impl Key {
         })
     }
 
+    pub fn is_in(self, stamp: &Path) -> bool {
+        fs::read_to_string(stamp).is_ok_and(|text| text == self.0.to_string())
+    }
+
+    pub fn write_to(self, stamp: &Path) -> Result<()> {
+        fs::write(stamp, self.0.to_string())
+            .with_context(|| format!("cannot write {}", stamp.display()))
+    }
+
     /// Reads piece by piece, to keep this process small: see `Cost::peak_bytes`.
     fn with_file(mut self, path: &Path) -> io::Result<Self> {
         let mut reader = BufReader::new(File::open(path)?);
@@ -46,15 +55,11 @@ impl Key {
 pub fn make(output: &Path, inputs: Key, command: &mut Command) -> Result<Key> {
     let key = inputs.with(command.get_program()).with(command.get_args().collect::<Vec<_>>());
     let stamp = output.with_extension("key");
-    let digest = key.0.to_string();
-    if !output.is_file() || fs::read_to_string(&stamp).ok().as_ref() != Some(&digest) {
-        let record = |text: &str| {
-            fs::write(&stamp, text).with_context(|| format!("cannot write {}", stamp.display()))
-        };
+    if !output.is_file() || !key.is_in(&stamp) {
         // An interrupted step must not leave its output under the previous key.
-        record("")?;
+        Key::default().write_to(&stamp)?;
         process::run(command)?;
-        record(&digest)?;
+        key.write_to(&stamp)?;
     }
     Ok(key)
 }

@@ -14,6 +14,7 @@ mod leaks;
 mod measure;
 mod planted;
 mod process;
+mod real;
 mod recording;
 mod results;
 mod scaling;
@@ -127,6 +128,9 @@ enum Task {
     Check(Selection),
     /// Check that an off-by-one planted in a copy of Lua is reported at its line
     Planted,
+    /// Check that whole projects build by their own sanitizer switches, pass their own tests, and
+    /// fail them on planted bugs; ignores --opt, and tries asan only if --variants names it
+    Real(real::Options),
     /// Print the time of the leak scan at exit, over 1 and 10 million reachable blocks
     Leaks {
         /// Runs of each program with the scan on, and off; the best ones count
@@ -212,7 +216,8 @@ fn main() -> ExitCode {
 fn run(cli: Cli) -> Result<()> {
     let mut variants = cli.variants;
     if variants.is_empty() {
-        variants.extend([Variant::Asan, Variant::Coretrace]);
+        variants.push(Variant::Coretrace);
+        variants.extend((!matches!(cli.task, Task::Real(_))).then_some(Variant::Asan));
         variants.extend(cli.task.further_variants());
     }
     variants.push(Variant::Plain);
@@ -292,6 +297,9 @@ fn run(cli: Cli) -> Result<()> {
             }
             Task::Collection { seconds } => println!("{}", collection::soak(&builder, *seconds)?),
             Task::Planted => planted::check(&workspace, &toolchain, opt, checkers)?,
+            Task::Real(options) => {
+                return real::check(&toolchain, checkers, workspace.target_dir(), options);
+            }
         }
     }
     Ok(())

@@ -35,7 +35,10 @@ pub fn check(
     for file in sources::entries(&original)? {
         fs::write(scratch.path().join(file.strip_prefix(&original)?), fs::read(&file)?)?;
     }
-    let site = format!("{FILE}:{}", plant(&scratch.path().join(FILE))?);
+    let line = plant(&scratch.path().join(FILE)).with_context(|| {
+        format!("cannot plant a bug in Lua's {FILE}; update tests/bench/src/planted.rs")
+    })?;
+    let site = format!("{FILE}:{line}");
 
     let sources = Sources::new(&LUA, Some(scratch.path().to_owned()))?;
     let builder = Builder { toolchain, opt, directory: scratch.path() };
@@ -54,19 +57,16 @@ pub fn check(
 
 /// Returns the number of the line that now overflows.
 fn plant(file: &Path) -> Result<usize> {
-    let text = fs::read_to_string(file).with_context(|| format!("cannot read Lua's {FILE}"))?;
+    let text = fs::read_to_string(file)?;
     only_line_with(&text, CORRECT_SIZE)?;
     fs::write(file, text.replace(CORRECT_SIZE, SHORT_SIZE))?;
     only_line_with(&text, OVERFLOWING_WRITE)
 }
 
-fn only_line_with(text: &str, wanted: &str) -> Result<usize> {
+pub fn only_line_with(text: &str, wanted: &str) -> Result<usize> {
     let found: Vec<_> = (1..).zip(text.lines()).filter(|(_, line)| line.contains(wanted)).collect();
     let [(number, _)] = found[..] else {
-        bail!(
-            "Lua's {FILE} has `{wanted}` on {} lines instead of one; update tests/bench/src/planted.rs",
-            found.len()
-        );
+        bail!("`{wanted}` is on {} lines instead of one", found.len());
     };
     Ok(number)
 }

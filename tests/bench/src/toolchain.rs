@@ -1,5 +1,6 @@
 //! One clang, and how each variant calls it.
 
+use std::ffi::OsString;
 use std::path::{self, Path, PathBuf};
 use std::process::Command;
 
@@ -86,6 +87,19 @@ impl Toolchain {
             command.arg("-fsanitize=address");
         }
         command
+    }
+
+    /// The variables that make a project's own build use this variant's compilers.
+    pub fn environment(&self, variant: Variant) -> Result<Vec<(&'static str, OsString)>> {
+        if variant.is_ours() {
+            return Ok(vec![
+                ("CC", self.shim(Language::C).into()),
+                ("CXX", self.shim(Language::Cxx).into()),
+                ("CT_CLANG", self.clang.path.clone().into()),
+            ]);
+        }
+        let programs = self.llvm_dir()?.join("bin");
+        Ok(vec![("CC", programs.join("clang").into()), ("CXX", programs.join("clang++").into())])
     }
 
     pub fn linker(&self, variant: Variant, language: Language) -> Result<Command> {

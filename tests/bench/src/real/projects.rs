@@ -88,13 +88,13 @@ const LIBUV: Project = Project {
     // The runner takes one test or all of them. Here an argument is the start of tests' names.
     test: r#"
         export UV_RUN_AS_ROOT=1 UV_TEST_TIMEOUT_MULTIPLIER=10
-        status=0
+        status=0 skipped=7
         for start; do
             names=$(build/uv_run_tests_a --list | grep -o "^$start[a-z0-9_]*")
             for name in $names; do
                 # It expects to be refused a file, which root never is.
                 if [ "$name" = fs_copyfile ] && [ "$(id -u)" = 0 ]; then continue; fi
-                build/uv_run_tests_a "$name" || status=1
+                build/uv_run_tests_a "$name" || [ $? = $skipped ] || status=1
             done
         done
         exit $status"#,

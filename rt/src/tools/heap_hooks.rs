@@ -31,15 +31,31 @@ pub fn install(malloc: MallocHook, free: FreeHook) -> Option<usize> {
 
 /// Looks for the hooks that a program defines by name. Call it before the first allocation.
 pub fn find_named() {
+    let (ignores, free) = named_for_release();
     let named = [
-        weak_address!("__sanitizer_malloc_hook"),
-        weak_address!("__sanitizer_free_hook"),
-        weak_address!("__sanitizer_ignore_free_hook"),
+        named_for_allocation().map(|hook| hook as usize),
+        free.map(|hook| hook as usize),
+        ignores.map(|hook| hook as usize),
     ];
     // UBSan's runtime has empty ones, which must not cost a program its fast paths.
     // SAFETY: each address is that of a function.
-    if named.into_iter().any(|hook| hook != 0 && !unsafe { is_empty_function(hook) }) {
+    if named.into_iter().flatten().any(|hook| !unsafe { is_empty_function(hook) }) {
         Watcher::Hooks.set_active(true);
+    }
+}
+
+fn named_for_allocation() -> Option<MallocHook> {
+    // SAFETY: that is the hook's signature.
+    unsafe { optional_function!("__sanitizer_malloc_hook" => MallocHook) }
+}
+
+fn named_for_release() -> (Option<IgnoreFreeHook>, Option<FreeHook>) {
+    // SAFETY: those are the hooks' signatures.
+    unsafe {
+        (
+            optional_function!("__sanitizer_ignore_free_hook" => IgnoreFreeHook),
+            optional_function!("__sanitizer_free_hook" => FreeHook),
+        )
     }
 }
 
@@ -48,8 +64,7 @@ pub fn find_named() {
 pub fn after_allocation(start: usize, size: usize) {
     if Watcher::Hooks.is_active() {
         run(|| {
-            // SAFETY: that is the hook's signature.
-            let named = unsafe { optional_function!("__sanitizer_malloc_hook" => MallocHook) };
+            let named = named_for_allocation();
             named.into_iter().chain(pairs().map(|pair| pair.0)).for_each(|hook| hook(start, size));
         });
     }
@@ -59,13 +74,7 @@ pub fn after_allocation(start: usize, size: usize) {
 #[inline(always)]
 pub fn before_release(start: usize) -> bool {
     let is_ignored = || {
-        // SAFETY: those are the hooks' signatures.
-        let (ignores, named) = unsafe {
-            (
-                optional_function!("__sanitizer_ignore_free_hook" => IgnoreFreeHook),
-                optional_function!("__sanitizer_free_hook" => FreeHook),
-            )
-        };
+        let (ignores, named) = named_for_release();
         let is_ignored = ignores.is_some_and(|ignores| ignores(start) != 0);
         if !is_ignored {
             named.into_iter().chain(pairs().map(|pair| pair.1)).for_each(|hook| hook(start));

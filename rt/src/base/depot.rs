@@ -3,8 +3,10 @@
 //! A chained hash table that only grows at the heads of its chains. It takes no lock, so it needs no
 //! care across `fork`. Backtraces with equal 64-bit hashes count as equal.
 
+use std::sync::atomic::AtomicU8;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
+use crate::base::callee::Callee;
 use crate::base::sync::{AtomicU32, AtomicUsize};
 use crate::sys::memory::Pages;
 
@@ -28,7 +30,9 @@ pub struct BacktraceId(pub u32);
 struct Entry {
     hash: usize,
     next: u32,
-    depth: u32,
+    depth: u16,
+    /// An index into [`Callee::ALL`], or one beyond it.
+    callee: AtomicU8,
 }
 
 const ENTRY_WORDS: usize = size_of::<Entry>() / size_of::<usize>();
@@ -100,7 +104,7 @@ fn bucket(hash: usize) -> &'static AtomicU32 {
 
 #[inline(always)]
 fn chain(hash: usize) -> impl Iterator<Item = (BacktraceId, &'static Entry)> {
-    // Acquire pairs with the release in `insert`, after which an entry never changes.
+    // Acquire pairs with the release in `insert`, after which only the callee changes.
     let mut next = bucket(hash).load(Acquire);
     std::iter::from_fn(move || {
         // SAFETY: every id in a chain names a finished entry.
@@ -123,12 +127,12 @@ fn insert(bucket: &AtomicU32, hash: usize, frames: &[usize]) -> BacktraceId {
     if position + words > CAPACITY_WORDS {
         return BacktraceId::EMPTY;
     }
-    let (id, depth) = (position as u32, frames.len() as u32);
+    let (id, depth) = (position as u32, frames.len() as u16);
     let mut next = bucket.load(Acquire);
     loop {
         // SAFETY: these words are ours alone until the exchange publishes them.
         unsafe {
-            entry(id).write(Entry { hash, next, depth });
+            entry(id).write(Entry { hash, next, depth, callee: AtomicU8::new(u8::MAX) });
             entry(id).add(1).cast::<usize>().copy_from(frames.as_ptr(), frames.len());
         }
         match bucket.compare_exchange(next, id, Release, Acquire) {
@@ -154,6 +158,25 @@ impl BacktraceId {
         let is_real = id <= BacktraceId::COLLECTED.0
             || (id as usize) < WORDS_USED.load(Relaxed).min(CAPACITY_WORDS) && is_stored();
         if is_real { BacktraceId(id) } else { BacktraceId::EMPTY }
+    }
+
+    /// Notes the function that the innermost frame called. A fast path takes only backtraces that a
+    /// slow one has seen, so it need not call this.
+    #[inline]
+    pub fn note_callee(self, callee: Callee) {
+        // A store each time would make threads fight over the entry's cache line.
+        if let Some(noted) = self.noted_callee().filter(|it| it.load(Relaxed) != callee as u8) {
+            noted.store(callee as u8, Relaxed);
+        }
+    }
+
+    pub fn callee(self) -> Option<Callee> {
+        Callee::ALL.get(usize::from(self.noted_callee()?.load(Relaxed))).copied()
+    }
+
+    fn noted_callee(self) -> Option<&'static AtomicU8> {
+        // SAFETY: every id but those two names a finished entry.
+        (self > BacktraceId::COLLECTED).then(|| unsafe { &(*entry(self.0)).callee })
     }
 
     pub fn frames(self) -> &'static [usize] {

@@ -3,6 +3,7 @@
 //! It may not know the program's memory: the shadow, heap blocks or variables. It imports only `sys`.
 
 pub mod backtrace;
+pub mod callee;
 pub mod depot;
 pub mod failure_note;
 pub mod features;

@@ -5,6 +5,7 @@ use std::ffi::c_void;
 use coretrace_abi::allocation::{DELETES_ANY_TYPE, DELETES_EXACT_TYPE, UserCall};
 use coretrace_abi::kind::Kind;
 
+use crate::base::callee::Callee;
 use crate::base::{backtrace, modules, settings};
 use crate::checks::virtual_calls::starts_with_vptr;
 use crate::diagnosis::finding::{Action, Finding, Release};
@@ -46,22 +47,27 @@ pub fn release_fast(address: usize, release: Release, call: LiveCall) -> bool {
         .is_some()
 }
 
-/// Returns null when memory has run out.
+/// Returns null when memory has run out. Only a block for `calloc` is zeroed.
 #[inline(never)]
 pub fn allocate(
     size: usize,
     alignment: Option<usize>,
     family: Family,
-    contents: Contents,
+    callee: Option<Callee>,
     call: LiveCall,
 ) -> *mut c_void {
     let user_call = UserCall::decode(USER_ALLOCATION.take());
     let (by_user, outer) = (user_call.is_some(), LIBRARY_CALLER.get());
-    let backtrace = if by_user || outer.return_address == 0 {
-        backtrace::record_live(call)
-    } else {
-        backtrace::record(outer)
-    };
+    let backtrace =
+        if by_user || outer.return_address == 0 || settings::get().records_library_frames {
+            backtrace::record_live(call)
+        } else {
+            backtrace::record(outer)
+        };
+    if let Some(callee) = callee {
+        backtrace.note_callee(callee);
+    }
+    let contents = if callee == Some(Callee::Calloc) { Contents::Zeroes } else { Contents::Any };
     let leak_policy = if LEAK_CHECK_DISABLED.get() > 0 {
         LeakPolicy::Ignore
     } else {
@@ -175,7 +181,11 @@ fn is_deleted_by_its_base(mismatch: Kind, block: &Block) -> bool {
 fn may_be_private_operator(block: &Block, release: Release, caller: Caller) -> bool {
     let c_caller = match (block.request.family, release.family) {
         (Family::Malloc, _) if block.request.by_user => return false,
-        (Family::Malloc, _) => block.request.backtrace.frames().first().copied(),
+        (Family::Malloc, _) => {
+            // The C library has no operators, so what counts is who called it.
+            let library = modules::shared_c_library().unwrap_or_default();
+            block.request.backtrace.frames().iter().copied().find(|at| !library.contains(at))
+        }
         (_, Family::Malloc) => Some(caller.return_address),
         _ => return false,
     };

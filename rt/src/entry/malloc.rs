@@ -5,9 +5,11 @@ use std::ptr::{self, null_mut};
 
 use super::allocation::{allocate, allocate_fast, releasable_block, release, release_fast};
 use super::ownership::{is_known_to_own_malloc, owns_malloc};
+use crate::base::backtrace;
+use crate::base::callee::Callee;
 use crate::diagnosis::finding::Release;
 use crate::diagnosis::tracing;
-use crate::memory::heap::{self, Contents, Family};
+use crate::memory::heap::{self, Family};
 use crate::sys::cpu::LiveCall;
 use crate::sys::errno;
 use crate::sys::interpose::process_heap;
@@ -35,10 +37,10 @@ fn fail(error: c_int) -> *mut c_void {
 fn allocate_or_fail(
     size: usize,
     alignment: Option<usize>,
-    contents: Contents,
+    callee: Option<Callee>,
     call: LiveCall,
 ) -> *mut c_void {
-    let block = allocate(size, alignment, Family::Malloc, contents, call);
+    let block = allocate(size, alignment, Family::Malloc, callee, call);
     if block.is_null() { fail(errno::OUT_OF_MEMORY) } else { block }
 }
 
@@ -57,7 +59,7 @@ pub extern "C" fn malloc(size: usize, call: LiveCall) -> *mut c_void {
 #[inline(never)]
 extern "C" fn malloc_slow(size: usize, call: LiveCall) -> *mut c_void {
     defer_unless_ours!("malloc"(size: usize) -> *mut c_void);
-    allocate_or_fail(size, None, Contents::Any, call)
+    allocate_or_fail(size, None, None, call)
 }
 
 entry_point!("free", 1, free, with_stack);
@@ -96,7 +98,7 @@ extern "C" fn calloc(count: usize, size: usize, call: LiveCall) -> *mut c_void {
     defer_unless_ours!("calloc"(count: usize, size: usize) -> *mut c_void);
     let size = count.saturating_mul(size);
     let Some(block) = allocate_fast(size, Family::Malloc, call) else {
-        return allocate_or_fail(size, None, Contents::Zeroes, call);
+        return allocate_or_fail(size, None, Some(Callee::Calloc), call);
     };
     // SAFETY: the block is new and has this size.
     unsafe { ptr::write_bytes(block, 0, size) };
@@ -106,18 +108,23 @@ extern "C" fn calloc(count: usize, size: usize, call: LiveCall) -> *mut c_void {
 entry_point!("realloc", 2, realloc, with_stack);
 extern "C" fn realloc(old: *mut c_void, size: usize, call: LiveCall) -> *mut c_void {
     defer_unless_ours!("realloc"(old: *mut c_void, size: usize) -> *mut c_void);
+    reallocate(old, size, Callee::Realloc, call)
+}
+
+#[inline(always)]
+fn reallocate(old: *mut c_void, size: usize, callee: Callee, call: LiveCall) -> *mut c_void {
     if tracing::sees_heap() {
-        let reallocate = || move_block(old, size, call) as usize;
+        let reallocate = || move_block(old, size, callee, call) as usize;
         return tracing::heap::reallocating(old as usize, size, call.caller(), reallocate) as _;
     }
-    move_block(old, size, call)
+    move_block(old, size, callee, call)
 }
 
 /// Moves the block for `realloc`. It never resizes in place, so that every stale pointer is caught.
 #[inline(always)]
-fn move_block(old: *mut c_void, size: usize, call: LiveCall) -> *mut c_void {
+fn move_block(old: *mut c_void, size: usize, callee: Callee, call: LiveCall) -> *mut c_void {
     if old.is_null() {
-        return malloc(size, call);
+        return new_block(size, callee, call);
     }
     let Some(block) =
         releasable_block(old as usize, Release::by(Family::Malloc, "realloc"), call.caller())
@@ -126,18 +133,27 @@ fn move_block(old: *mut c_void, size: usize, call: LiveCall) -> *mut c_void {
     };
     let mut new = null_mut();
     if size > 0 {
-        new = malloc(size, call);
+        new = new_block(size, callee, call);
         if new.is_null() {
             return new;
         }
         // SAFETY: both blocks are live and at least this large.
         unsafe { ptr::copy_nonoverlapping(old, new, size.min(block.request.size)) };
+    } else {
+        // The release makes the backtrace known to the fast paths, for allocations too.
+        backtrace::record_live(call).note_callee(callee);
     }
     let matching = Release::matching(&block, "realloc");
     if !release_fast(old as usize, matching, call) {
         release(old, matching, call);
     }
     new
+}
+
+#[inline(never)]
+fn new_block(size: usize, callee: Callee, call: LiveCall) -> *mut c_void {
+    allocate_fast(size, Family::Malloc, call)
+        .unwrap_or_else(|| allocate_or_fail(size, None, Some(callee), call))
 }
 
 entry_point!("reallocarray", 3, reallocarray, with_stack);
@@ -149,18 +165,22 @@ extern "C" fn reallocarray(
 ) -> *mut c_void {
     match count.checked_mul(size) {
         None => fail(errno::OUT_OF_MEMORY),
-        Some(size) if owns_malloc() => realloc(old, size, call),
+        Some(size) if owns_malloc() => reallocate(old, size, Callee::Reallocarray, call),
         // SAFETY: the block is our caller's.
         Some(size) => unsafe { process_heap::realloc(old, size) },
     }
 }
 
 entry_point!("memalign", 2, memalign, with_stack);
-#[inline(never)]
 pub extern "C" fn memalign(alignment: usize, size: usize, call: LiveCall) -> *mut c_void {
+    aligned(alignment, size, Callee::Memalign, call)
+}
+
+#[inline(never)]
+fn aligned(alignment: usize, size: usize, callee: Callee, call: LiveCall) -> *mut c_void {
     defer_unless_ours!("memalign"(alignment: usize, size: usize) -> *mut c_void);
     match alignment.checked_next_power_of_two() {
-        Some(alignment) => allocate_or_fail(size, Some(alignment), Contents::Any, call),
+        Some(alignment) => allocate_or_fail(size, Some(alignment), Some(callee), call),
         None => fail(errno::INVALID_ARGUMENT),
     }
 }
@@ -168,7 +188,7 @@ pub extern "C" fn memalign(alignment: usize, size: usize, call: LiveCall) -> *mu
 entry_point!("aligned_alloc", 2, aligned_alloc, with_stack);
 extern "C" fn aligned_alloc(alignment: usize, size: usize, call: LiveCall) -> *mut c_void {
     defer_unless_ours!("aligned_alloc"(alignment: usize, size: usize) -> *mut c_void);
-    memalign(alignment, size, call)
+    aligned(alignment, size, Callee::AlignedAlloc, call)
 }
 
 entry_point!("posix_memalign", 3, posix_memalign, with_stack);
@@ -182,7 +202,7 @@ unsafe extern "C" fn posix_memalign(
     if !alignment.is_power_of_two() || alignment < size_of::<usize>() {
         return errno::INVALID_ARGUMENT;
     }
-    let block = memalign(alignment, size, call);
+    let block = aligned(alignment, size, Callee::PosixMemalign, call);
     if block.is_null() {
         return errno::OUT_OF_MEMORY;
     }
@@ -193,12 +213,13 @@ unsafe extern "C" fn posix_memalign(
 
 entry_point!("valloc", 1, valloc, with_stack);
 extern "C" fn valloc(size: usize, call: LiveCall) -> *mut c_void {
-    memalign(PAGE, size, call)
+    aligned(PAGE, size, Callee::Valloc, call)
 }
 
 entry_point!("pvalloc", 1, pvalloc, with_stack);
 extern "C" fn pvalloc(size: usize, call: LiveCall) -> *mut c_void {
-    valloc(size.max(1).checked_next_multiple_of(PAGE).unwrap_or(usize::MAX), call)
+    let size = size.max(1).checked_next_multiple_of(PAGE).unwrap_or(usize::MAX);
+    aligned(PAGE, size, Callee::Pvalloc, call)
 }
 
 entry_point!("malloc_usable_size", 1, malloc_usable_size, with_stack);

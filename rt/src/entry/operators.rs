@@ -13,7 +13,6 @@ use super::malloc;
 use super::ownership::{Ownership, owns_malloc};
 use crate::base::log;
 use crate::diagnosis::finding::Release;
-use crate::memory::heap::Contents;
 use crate::memory::heap::Family::{self, New, NewArray};
 use crate::sys::cpu::{LiveCall, call_catching};
 use crate::sys::interpose::process_heap;
@@ -109,7 +108,7 @@ fn try_own_heap(
 ) -> Option<Block> {
     let is_possible = owns_operators() && alignment.is_none_or(usize::is_power_of_two);
     is_possible
-        .then(|| allocate(size, alignment, family, Contents::Any, call))
+        .then(|| allocate(size, alignment, family, None, call))
         .filter(|block| !block.is_null())
 }
 

@@ -109,6 +109,8 @@ settings! {
     soft_memory_limit: Option<usize> = None;
     // Whether even the backtrace of an allocation in checked code comes from the unwind tables.
     unwinds_by_tables: bool = false;
+    // Whether the backtrace of a block from a function such as `strdup` starts inside that function.
+    records_library_frames: bool = false;
     checks_release_family: bool = true;
     checks_deleted_type: bool = true;
     checks_printf: bool = true;

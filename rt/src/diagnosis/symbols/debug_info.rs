@@ -9,6 +9,7 @@ use object::{Object, ObjectSection, ObjectSymbol, SymbolKind};
 
 use super::debug_file;
 use super::elf::{Elf, build_id, open_elf};
+use crate::base::settings;
 
 type Reader = EndianSlice<'static, LittleEndian>;
 
@@ -88,10 +89,15 @@ impl DebugInfo {
     }
 
     pub fn symbol_at(&self, address: u64) -> Option<&str> {
-        let mut symbols =
-            self.files.iter().flat_map(|elf| elf.symbols().chain(elf.dynamic_symbols()));
+        let symbols = self.files.iter().flat_map(|elf| elf.symbols().chain(elf.dynamic_symbols()));
         let holds = |start: u64, size| (start..start.saturating_add(size)).contains(&address);
-        symbols.find(|s| s.kind() == SymbolKind::Text && holds(s.address(), s.size()))?.name().ok()
+        let mut names = symbols
+            .filter(|s| s.kind() == SymbolKind::Text && holds(s.address(), s.size()))
+            .filter_map(|symbol| symbol.name().ok());
+        let first = names.next()?;
+        // The C library has aliases such as `__strdup`, and its callers know it by the plain one.
+        let plain = first.strip_prefix("__").filter(|_| settings::get().records_library_frames);
+        Some(plain.filter(|&plain| names.any(|name| name == plain)).unwrap_or(first))
     }
 }
 

@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 
+use crate::base::callee::Callee;
 use crate::base::depot::BacktraceId;
 use crate::sys::memory::PAGE;
 
@@ -19,12 +20,13 @@ impl Family {
         ["malloc", "new", "new[]"][self as usize]
     }
 
-    /// The function that stands for the family at the top of an allocation's backtrace.
-    pub fn allocator(self) -> &'static str {
-        ["malloc", "operator new(unsigned long)", "operator new[](unsigned long)"][self as usize]
+    /// The function that an allocation with this backtrace called.
+    pub fn allocator(self, backtrace: BacktraceId) -> &'static str {
+        let usual = ["malloc", "operator new(unsigned long)", "operator new[](unsigned long)"];
+        backtrace.callee().map_or(usual[self as usize], Callee::name)
     }
 
-    /// Likewise for the backtrace of a release.
+    /// The family's usual function for a release.
     pub fn releaser(self) -> &'static str {
         ["free", "operator delete(void*)", "operator delete[](void*)"][self as usize]
     }

@@ -60,7 +60,7 @@ fn group(group: &Group, symbolizer: &mut Symbolizer, style: Style) -> String {
     let title = format!("{kind} of {bytes} byte(s) in {count} object(s) allocated from:");
     let frames = symbolizer.symbolize_if_wanted(backtrace.frames(), Some(backtrace));
     let mut text = style.paint(Colour::Cyan, title) + "\n";
-    text += &sanitizer_listing::stack(&frames, Some(family.allocator()));
+    text += &sanitizer_listing::stack(&frames, Some(family.allocator(backtrace)));
     if !group.blocks.is_empty() {
         text += "Objects leaked above:\n";
         for (start, size) in &group.blocks {

@@ -30,7 +30,8 @@ impl Verdicts {
 
     /// Whether the block is suppressed. This reads files, so the threads must be running.
     fn decide(&mut self, block: &Block) -> bool {
-        let (backtrace, allocator) = (block.request.backtrace, block.request.family.allocator());
+        let backtrace = block.request.backtrace;
+        let allocator = block.request.family.allocator(backtrace);
         let find = || {
             let find =
                 || with_symbolizer(|it| suppressions::for_leak(allocator, &it.stored(backtrace)))?;

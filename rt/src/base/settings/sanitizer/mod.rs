@@ -102,6 +102,7 @@ impl<'a> Draft<'a> {
         settings.layout = layout;
         settings.leaks = Some(Listing::Lost);
         settings.lists_unchecked_leaks = true;
+        settings.records_library_frames = true;
         settings.prints_suppressions = true;
         settings.dumps_core = false;
         settings.signals = Signals::new(Handling::UntilReplaced, Handling::Default);

@@ -1,11 +1,12 @@
 //! Says where an address lies, and where its object was made and released.
 
 use super::super::contents::Origins;
+use crate::base::callee::Callee;
 use crate::base::log::{Colour, Style, printable};
 use crate::diagnosis::finding::{Action, Finding};
 use crate::diagnosis::symbols::demangle;
 use crate::diagnosis::symbols::sanitizer_listing::{address, stack, stripped};
-use crate::memory::heap::State;
+use crate::memory::heap::{Block, State};
 use crate::memory::object::{Object, Storage};
 use crate::sys::thread;
 
@@ -69,13 +70,16 @@ pub fn describe(at: usize, object: &Object, origins: &Origins, style: Style) -> 
         format!("{}\n{}", style.paint(Colour::Bold, title), stack(backtrace, Some(callee)))
     };
     let history = match storage {
-        Storage::Heap(block) if block.state == State::Live => {
-            event("allocated", &origins.allocation, block.request.family.allocator())
-        }
-        Storage::Heap(block) => {
-            let family = block.request.family;
-            event("freed", &origins.release, family.releaser())
-                + &event("previously allocated", &origins.allocation, family.allocator())
+        Storage::Heap(Block { request, state, .. }) => {
+            let allocator = request.family.allocator(request.backtrace);
+            match state {
+                State::Live => event("allocated", &origins.allocation, allocator),
+                State::Released(at) => {
+                    let releaser = at.callee().map_or(request.family.releaser(), Callee::name);
+                    event("freed", &origins.release, releaser)
+                        + &event("previously allocated", &origins.allocation, allocator)
+                }
+            }
         }
         Storage::Mapping(_) => event("allocated", &origins.allocation, "mmap"),
         _ => String::new(),

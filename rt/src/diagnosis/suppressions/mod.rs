@@ -4,6 +4,7 @@
 
 mod own_format;
 mod sanitizer_format;
+mod unshown_frames;
 
 use std::path::Path;
 use std::sync::OnceLock;
@@ -12,7 +13,8 @@ use coretrace_abi::kind::Kind;
 use wildmatch::WildMatchPattern;
 
 use super::finding::Finding;
-use super::symbols::{Backtrace, Frame, matches_function};
+use super::symbols::{Backtrace, Frame, Symbolizer, matches_function};
+use crate::base::depot::BacktraceId;
 use crate::base::settings::{self, Layout};
 
 /// This is far above any list that people keep; it stops a mistaken `/dev/zero` or core file.
@@ -105,11 +107,25 @@ pub fn exist_for_leaks() -> bool {
 
 /// The suppression that matches the innermost frame of an allocation that any does. To
 /// LeakSanitizer, the allocating function is a frame too.
-pub fn for_leak(allocator: &str, allocation: &Backtrace) -> Option<&'static Suppression> {
+pub fn for_leak(
+    allocator: &str,
+    allocation: BacktraceId,
+    symbolizer: &mut Symbolizer,
+) -> Option<&'static Suppression> {
     let all = || of_kind(Kind::Leak);
-    let of_allocator = all().find(|it| it.names == Names::Frames && it.glob.matches(allocator));
-    of_allocator
-        .or_else(|| allocation.0.iter().find_map(|frame| all().find(|it| it.matches(frame))))
+    let theirs = || all().filter(|it| it.names == Names::Frames);
+    let shown = symbolizer.stored(allocation);
+    let found = theirs()
+        .find(|it| it.glob.matches(allocator))
+        .or_else(|| shown.0.iter().find_map(|frame| all().find(|it| it.matches(frame))));
+    if found.is_some() || settings::get().layout == Layout::Original || theirs().next().is_none() {
+        return found;
+    }
+    let among =
+        |frames: Vec<Frame>| frames.iter().find_map(|frame| theirs().find(|it| it.matches(frame)));
+    // The debug files of the system's libraries are slow to read, so they come last.
+    among(unshown_frames::of(allocator, allocation, &shown))
+        .or_else(|| among(symbolizer.stored_in_full(allocation).0))
 }
 
 pub fn is_suppressed(finding: &Finding, backtrace: &Backtrace) -> bool {

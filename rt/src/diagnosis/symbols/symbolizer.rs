@@ -72,8 +72,15 @@ impl Backtrace {
     }
 }
 
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Detail {
+    Usual,
+    Full,
+}
+
 pub struct Symbolizer {
-    files: BTreeMap<PathBuf, Option<DebugInfo>>,
+    /// The key says whether a separate debug file was looked for.
+    files: BTreeMap<(PathBuf, bool), Option<DebugInfo>>,
     build_ids: BTreeMap<PathBuf, Option<String>>,
 }
 
@@ -82,25 +89,31 @@ impl Symbolizer {
         Symbolizer { files: BTreeMap::new(), build_ids: BTreeMap::new() }
     }
 
-    fn debug_info(&mut self, image: &Image) -> Option<&DebugInfo> {
-        let open = |file: &PathBuf| {
-            // The system's libraries have debug files too, but those are slow to unpack, and would
-            // make their frames look like the user's.
-            let is_checked = modules::is_checked(image.range.start);
-            DebugInfo::open(file, is_checked.then(|| image.display_path()).as_deref())
+    fn debug_info(&mut self, image: &Image, detail: Detail) -> Option<&DebugInfo> {
+        // The system's libraries have debug files too, but those are slow to unpack, and would
+        // make their frames look like the user's.
+        let seeks_file = detail == Detail::Full || modules::is_checked(image.range.start);
+        let open = |(file, _): &(PathBuf, _)| {
+            DebugInfo::open(file, seeks_file.then(|| image.display_path()).as_deref())
         };
-        self.files.entry(image.file()).or_insert_with_key(open).as_ref()
+        self.files.entry((image.file(), seeks_file)).or_insert_with_key(open).as_ref()
     }
 
     pub fn symbol_at(&mut self, address: usize) -> Option<String> {
         let image = modules::image_at(address, None)?;
         let offset = address.wrapping_sub(image.bias);
-        self.debug_info(&image)?.symbol_at(offset as u64).map(str::to_owned)
+        self.debug_info(&image, Detail::Usual)?.symbol_at(offset as u64).map(str::to_owned)
     }
 
     /// The frames of a backtrace in the depot.
     pub fn stored(&mut self, backtrace: BacktraceId) -> Backtrace {
         self.symbolize(backtrace.frames(), Some(backtrace))
+    }
+
+    /// Like [`Symbolizer::stored`], with the frames beyond `main` and all that the debug files of
+    /// unchecked libraries say.
+    pub fn stored_in_full(&mut self, backtrace: BacktraceId) -> Backtrace {
+        self.frames(backtrace.frames(), Some(backtrace), Detail::Full)
     }
 
     /// Like [`Symbolizer::symbolize`], but under `symbolize=0` it reads no debug information.
@@ -129,10 +142,19 @@ impl Symbolizer {
         return_addresses: &[usize],
         backtrace: Option<BacktraceId>,
     ) -> Backtrace {
+        self.frames(return_addresses, backtrace, Detail::Usual)
+    }
+
+    fn frames(
+        &mut self,
+        return_addresses: &[usize],
+        backtrace: Option<BacktraceId>,
+        detail: Detail,
+    ) -> Backtrace {
         let system_dirs = modules::system_dirs();
         let mut frames = Vec::new();
         for (call, image) in calls(return_addresses, backtrace) {
-            let file = self.debug_info(&image);
+            let file = self.debug_info(&image, detail);
             let bare = Frame::at(call, &image, file.and_then(DebugInfo::build_id));
             let scopes =
                 file.map_or_else(|| vec![Scope::default()], |file| file.scopes(bare.offset as u64));
@@ -153,7 +175,7 @@ impl Symbolizer {
                 ..bare.clone()
             };
             frames.extend(scopes.into_iter().enumerate().map(frame));
-            if is_main {
+            if is_main && detail == Detail::Usual {
                 break;
             }
         }

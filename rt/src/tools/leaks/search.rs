@@ -33,8 +33,7 @@ impl Verdicts {
         let backtrace = block.request.backtrace;
         let allocator = block.request.family.allocator(backtrace);
         let find = || {
-            let find =
-                || with_symbolizer(|it| suppressions::for_leak(allocator, &it.stored(backtrace)))?;
+            let find = || with_symbolizer(|it| suppressions::for_leak(allocator, backtrace, it))?;
             suppressions::exist_for_leaks().then(find)?
         };
         self.0.entry(backtrace).or_insert_with(find).is_some()

@@ -4,8 +4,8 @@ use super::super::contents::Origins;
 use crate::base::callee::Callee;
 use crate::base::log::{Colour, Style, printable};
 use crate::diagnosis::finding::{Action, Finding};
-use crate::diagnosis::symbols::demangle;
 use crate::diagnosis::symbols::sanitizer_listing::{address, stack, stripped};
+use crate::diagnosis::symbols::{Backtrace, demangle};
 use crate::memory::heap::{Block, State};
 use crate::memory::object::{Object, Storage};
 use crate::sys::thread;
@@ -59,14 +59,14 @@ pub fn describe(at: usize, object: &Object, origins: &Origins, style: Style) -> 
         ),
         Storage::Local { variable, .. } => format!(
             "Address {at} is located in stack of thread {}, {relation} '{}' ({size} bytes) in frame {} {}",
-            unrecorded_thread(),
+            unrecorded_thread(None),
             name(variable.name),
             name(variable.function),
             stripped(variable.site.as_ref()),
         ),
     };
     let event = |verb: &str, backtrace, callee| {
-        let title = format!("{verb} by thread {} here:", unrecorded_thread());
+        let title = format!("{verb} by thread {} here:", unrecorded_thread(Some(backtrace)));
         format!("{}\n{}", style.paint(Colour::Bold, title), stack(backtrace, Some(callee)))
     };
     let history = match storage {
@@ -87,7 +87,9 @@ pub fn describe(at: usize, object: &Object, origins: &Origins, style: Style) -> 
     format!("{}\n{history}", style.paint(Colour::Cyan, place.trim_end()))
 }
 
-/// Objects do not record their thread, so it is known only in a process that has one.
-fn unrecorded_thread() -> &'static str {
-    if thread::is_alone() { "T0" } else { "T-1" }
+/// Objects do not record their thread, so it is known only in a process that has one, or from a
+/// backtrace that reaches `main`. Parsers need a number, and allow a thread's name in brackets.
+fn unrecorded_thread(backtrace: Option<&Backtrace>) -> &'static str {
+    let outermost = backtrace.and_then(|it| it.0.last()?.symbol.as_deref());
+    if thread::is_alone() || outermost == Some("main") { "T0" } else { "T0 (or another)" }
 }

@@ -88,7 +88,8 @@ pub fn write(level: Level, render: impl FnOnce(Style) -> String) {
     }
 }
 
-/// Writes a report, or a part of one, that brings its own prefixes.
+/// Writes a report, or a part of one, that brings its own prefixes. The program gets the text too, so
+/// call it with no lock held.
 pub fn write_report(render: impl FnOnce(Style) -> String) {
     if let Some(output) = Output::open(Level::Error) {
         output.write_report(&render(output.style));

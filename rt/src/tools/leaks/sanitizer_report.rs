@@ -14,11 +14,10 @@ pub fn print(tally: &Tally) {
     if tally.groups.is_empty() && !has_table {
         return;
     }
-    with_symbolizer(|symbolizer| {
-        log::write_report(|style| {
-            let table = if has_table { suppressions_used(tally) } else { String::new() };
-            head(tally, style) + &groups(tally, symbolizer, style) + &table
-        })
+    log::write_report(|style| {
+        let groups = with_symbolizer(|symbolizer| groups(tally, symbolizer, style));
+        let table = if has_table { suppressions_used(tally) } else { String::new() };
+        head(tally, style) + &groups.unwrap_or_default() + &table
     });
     if let (count @ 1.., bytes) = tally.total(|it| it != Reachability::Reachable) {
         write_summary(&format!("{bytes} byte(s) leaked in {count} allocation(s)."));

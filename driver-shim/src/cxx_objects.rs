@@ -4,6 +4,7 @@
 
 use crate::clang_flags::Meaning;
 use crate::job::Job;
+use crate::linked_objects::Files;
 use crate::{Environment, linked_objects};
 
 /// Parts of the symbols of namespace `std`, `new` and `delete`, type information, and the support for
@@ -20,5 +21,6 @@ pub fn need_cxx_library(job: &Job, environment: &Environment) -> bool {
     if !job.links_image() || job.has(Meaning::NoDefaultLibraries) || job.names_cxx_library() {
         return false;
     }
-    linked_objects::mention(CXX_NAMES, job, environment)
+    // A shared library brings the C++ library along by itself.
+    linked_objects::mention(CXX_NAMES, Files::Static, job, environment)
 }

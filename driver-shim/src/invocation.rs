@@ -166,7 +166,7 @@ fn rewrite(
             compile.push("-static-libsan".into());
         }
         if link_flags::lacks_ubsan_runtime(job, environment) {
-            compile.push("-fsanitize=undefined".into());
+            compile.push(link_flags::ADD_UBSAN_RUNTIME.into());
         }
     }
 

@@ -12,6 +12,7 @@ use coretrace_abi::stand_in::StandIn;
 
 use crate::clang_flags::Meaning;
 use crate::job::{Job, Product};
+use crate::linked_objects::Files;
 use crate::{Driver, Environment, Error, linked_objects};
 
 /// `std::__throw_bad_alloc` and `std::get_new_handler`. The runtime's references to them are weak,
@@ -20,6 +21,13 @@ const WEAKLY_USED: [&str; 2] = ["_ZSt17__throw_bad_allocv", "_ZSt15get_new_handl
 
 /// clang links these with a sanitizer's runtime, so a build that has one may never have named them.
 const SANITIZER_LIBRARIES: [&str; 3] = ["-lrt", "-lm", "-lresolv"];
+
+/// The prefixes of what clang's stand-alone runtime for UBSan defines.
+const UBSAN_NAMES: [&str; 2] = ["__ubsan_handle_", "__sanitizer_cov_"];
+
+/// clang links UBSan's runtime for any coverage option. This one only tunes the others, so alone it
+/// changes no source that the same command compiles, as `-fsanitize=undefined` would.
+pub const ADD_UBSAN_RUNTIME: &str = "-fsanitize-coverage=no-prune";
 
 /// Flags for either side of the user's arguments.
 #[derive(Default)]
@@ -68,12 +76,12 @@ pub fn runtime(job: &Job, driver: Driver, environment: &Environment) -> Result<L
 }
 
 /// AddressSanitizer's runtime holds UBSan's and the coverage hooks, so a build may use those in its
-/// objects and name only `address` to the link. The flag that makes up for it would change sources.
+/// objects and libraries and name only `address` to the link.
 pub fn lacks_ubsan_runtime(job: &Job, environment: &Environment) -> bool {
     job.sanitizers.is_only_address()
         && job.product() == Some(Product::Executable)
-        && !job.compiles()
-        && linked_objects::mention(&["__ubsan_handle_", "__sanitizer_cov_"], job, environment)
+        && !job.has(Meaning::Coverage)
+        && linked_objects::mention(&UBSAN_NAMES, Files::All, job, environment)
 }
 
 pub fn shared_runtime(

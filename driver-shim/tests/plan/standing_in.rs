@@ -113,3 +113,22 @@ fn a_sanitizer_with_another_allocator_is_refused_beside_ours() {
     let message = error("-fsanitize=address,thread a.c");
     assert!(message.starts_with("-fsanitize=thread cannot be combined with -fsanitize=address"));
 }
+
+#[test]
+fn ubsan_is_linked_for_the_inputs_that_need_it() {
+    let installation = Installation::new();
+    for file in ["ub.o", "libub.a", "so/libub.so", "libub.so.1"] {
+        installation.write(file, "__ubsan_handle_add_overflow");
+    }
+    let adds_runtime = |inputs: &str| {
+        let command = installation.rewrite(Driver::C, &format!("-fsanitize=address {inputs}"));
+        assert!(!command.contains("-fsanitize=undefined"), "{command}");
+        command.contains("-fsanitize-coverage=no-prune")
+    };
+    for inputs in ["ROOT/ub.o", "a.c ROOT/libub.a", "a.o -LROOT/so -lub", "a.c ROOT/libub.so.1"] {
+        assert!(adds_runtime(inputs), "{inputs}");
+    }
+    for inputs in ["a.c b.o", "-shared ROOT/ub.o", "-fsanitize-coverage=trace-pc a.c ROOT/ub.o"] {
+        assert!(!adds_runtime(inputs), "{inputs}");
+    }
+}

@@ -76,6 +76,17 @@ fn objects_may_use_ubsan_and_coverage_when_the_link_names_only_address() -> Resu
 }
 
 #[test]
+fn a_shared_library_may_use_ubsan_when_the_link_names_only_address() -> Result<()> {
+    let terminal = Terminal::newest()?;
+    terminal.write("add.c", "int add(int a, int b) { return a + b; }")?;
+    terminal.write("sum.c", "int add(int, int); int main(void) { add(1 << 30, 1 << 30); }")?;
+    let build = format!("{CC},undefined -shared -fPIC add.c -o add.so; {CC} sum.c ./add.so");
+    terminal.succeed_silently(&build)?;
+    expect_saying(&terminal, "UBSAN_OPTIONS=halt_on_error=1 ./a.out", 1, "signed integer overflow");
+    Ok(())
+}
+
+#[test]
 fn an_ignore_list_exempts_what_it_names_and_is_a_dependency() -> Result<()> {
     let terminal = Terminal::newest()?;
     // The release would notice the damage that the exempt write does.

@@ -71,6 +71,7 @@ extern "C" fn start(_: c_int, _: *const *const c_char, environment: Environment)
         seccomp_calls::start();
         signal_calls::start();
         startup::start(environment);
+        super::sanitizer::share_ending_with_ubsan();
         super::ownership::owns_malloc();
     });
 }

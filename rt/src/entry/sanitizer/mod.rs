@@ -10,3 +10,5 @@ mod reports;
 mod results;
 mod symbols;
 mod system_calls;
+
+pub use reports::share_ending_with_ubsan;

@@ -9,6 +9,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use coretrace_abi::symbols::Direction;
 
 use crate::base::log::{self, Destination};
+use crate::base::settings::{self, Layout};
 use crate::checks::bounds;
 use crate::diagnosis::report::{self, current_error};
 use crate::entry::malloc::do_nothing;
@@ -34,11 +35,34 @@ macro_rules! shared_setter {
 }
 
 entry_point!("__asan_set_death_callback", 1, report::set_death_callback);
-shared_setter!(
-    "__sanitizer_set_death_callback",
-    report::set_death_callback,
-    share_death_callback(Option<extern "C" fn()>)
-);
+entry_point!("__sanitizer_set_death_callback", 1, report::set_death_callback);
+entry_point!("__wrap___sanitizer_set_death_callback", 1, share_death_callback);
+extern "C" fn share_death_callback(callback: DeathCallback) {
+    report::set_death_callback(callback);
+    if settings::get().layout == Layout::Original {
+        set_ubsans_death_callback(callback);
+    }
+}
+
+type DeathCallback = Option<extern "C" fn()>;
+
+fn set_ubsans_death_callback(callback: DeathCallback) {
+    if let Some(address) = foreign_definition!("__sanitizer_set_death_callback") {
+        // SAFETY: that is the function's signature.
+        unsafe { std::mem::transmute::<usize, extern "C" fn(DeathCallback)>(address)(callback) };
+    }
+}
+
+/// Has a fatal report of UBSan's end the process as ours do. In AddressSanitizer the two share their
+/// options, but UBSan's own runtime reads only `UBSAN_OPTIONS`.
+pub fn share_ending_with_ubsan() {
+    extern "C" fn end() {
+        report::end(settings::get().error_ending);
+    }
+    if settings::get().layout != Layout::Original {
+        set_ubsans_death_callback(Some(end));
+    }
+}
 
 entry_point!("__asan_set_error_report_callback", 1, report::set_report_callback);
 

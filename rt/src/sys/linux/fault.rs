@@ -7,7 +7,7 @@ use coretrace_abi::target::HOST;
 
 use super::memory::is_readable;
 use super::native::{Handler, KernelAction, SignalContext};
-use super::{loader, signal};
+use super::{link_map, loader, process, signal};
 use crate::sys::cpu::Caller;
 use crate::sys::cpu::decode::{self, Peek};
 
@@ -99,7 +99,10 @@ pub fn catch_with<H: FaultHandler>(cause: Cause) {
 pub fn take_from_ubsan(cause: Cause) {
     let image = |address| loader::image_without_lock(address).map(|image| image.range);
     let handler = signal::exchange_action(cause.signal(), None).handler;
-    if image(weak_address!("__ubsan_handle_add_overflow")).is_some_and(|at| at.contains(&handler)) {
+    let holds_handler = |address| image(address).is_some_and(|range| range.contains(&handler));
+    // A link can hide UBSan's names. But while the process starts, nothing else in the executable has run.
+    let is_in_executable = link_map::is_before_c_library() && holds_handler(process::entry_point());
+    if is_in_executable || holds_handler(weak_address!("__ubsan_handle_add_overflow")) {
         signal::exchange_action(cause.signal(), Some(&KernelAction::default()));
     }
 }

@@ -23,6 +23,12 @@ pub fn is_privileged() -> bool {
     unsafe { libc::getauxval(libc::AT_SECURE) != 0 }
 }
 
+/// The address at which the executable starts.
+pub fn entry_point() -> usize {
+    // SAFETY: any key may be asked for.
+    unsafe { libc::getauxval(libc::AT_ENTRY) as usize }
+}
+
 /// The environment that the loader hands to constructors. `getenv` does not work that early.
 #[derive(Clone, Copy)]
 #[repr(transparent)]

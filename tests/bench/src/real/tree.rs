@@ -98,6 +98,8 @@ impl Tree {
             command.env_remove(name);
         }
         command.env("GIT_CEILING_DIRECTORIES", &self.folder).envs(self.environment.clone());
+        // Redis's harness colours its output by this variable alone.
+        command.env("TERM", "dumb");
         let (finished, cpu) = descendants::timed(|| process::run_to_any_end(&mut command))?;
         let output = fs::read(&log).with_context(|| format!("cannot read {}", log.display()))?;
         let output = String::from_utf8_lossy(&output).into_owned();

@@ -248,12 +248,14 @@ const MICROPYTHON: Project = Project {
     name: "micropython",
     package: "micropython",
     patched: true,
-    configure: "",
+    // The source exempts this function, which reads the whole stack, only for GCC 4.8 and later.
+    configure: "echo fun:gc_get_ptr >ignorelist.txt",
     // Its collector scans the real stack, so its job turns off the check for use after return.
     // Debian's source lacks the submodules for what is left out, and it is older than this clang's
     // warnings.
     build: r#"
         flags='-fsanitize=address -fsanitize-address-use-after-return=never'
+        flags="$flags -fsanitize-ignorelist=$PWD/ignorelist.txt"
         make -C ports/unix -j "$JOBS" CC="$CC" CFLAGS_EXTRA="$flags -Wno-error" \
             LDFLAGS_EXTRA="$flags" STRIP= FROZEN_MANIFEST= MICROPY_PY_BTREE=0 MICROPY_PY_SSL=0 \
             MICROPY_SSL_MBEDTLS=0 MICROPY_VFS_LFS1=0 MICROPY_VFS_LFS2=0"#,

@@ -11,6 +11,7 @@ use coretrace_abi::target::Target;
 use crate::analysis::libc_calls::Library;
 use crate::analysis::locals::Locals;
 use crate::analysis::nofree;
+use crate::analysis::poisonable::Poisonable;
 use crate::analysis::stack_safety::StackSafety;
 use crate::backend::{self, Backend, runtime};
 use crate::instrument::locals::{self, Placement};
@@ -151,6 +152,7 @@ fn check_memory(module: Module, checked: &[Function], settings: &Settings, backe
     let trusted: Vec<Function> =
         checked.iter().copied().filter(|f| !module.may_replace(**f)).collect();
     let safety = StackSafety::of(module, &trusted);
+    let poisonable = Poisonable::of(module, &safety);
     let globals = if settings.has(Switch::NoGlobals) {
         Vec::new()
     } else {
@@ -177,6 +179,7 @@ fn check_memory(module: Module, checked: &[Function], settings: &Settings, backe
                 library: &library,
                 locals: &locals,
                 loops: &loops,
+                poisonable: &poisonable,
                 sized_globals: &sized_globals,
                 has_provenance,
             },

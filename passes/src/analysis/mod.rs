@@ -14,6 +14,7 @@ pub mod loops;
 pub mod merge;
 pub mod nofree;
 pub mod origin;
+pub mod poisonable;
 pub mod proven;
 pub mod scope;
 pub mod shifts;

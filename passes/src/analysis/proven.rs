@@ -8,7 +8,8 @@ use super::access::Extent;
 use super::address::Address;
 use crate::ir::{Module, Opcode, Value};
 
-/// Whether the access stays inside a variable. The caller must still know that variable to be in scope.
+/// Whether the access stays inside a variable. The caller must still know that variable to be in scope,
+/// and free of poison.
 pub fn in_bounds(address: &Address, extent: Extent, module: Module) -> bool {
     let fits = |whole| Some(furthest_end(address, extent.fixed_size()?, module)? <= whole);
     variable_size(address.base.root, module).and_then(fits) == Some(true)
@@ -30,9 +31,14 @@ pub fn variable_size(root: Value, module: Module) -> Option<u64> {
         let count = u64::try_from(root.operand(0).as_constant()?).ok()?;
         return module.size_of(root.as_inst()?.allocated_type()).checked_mul(count);
     }
-    let global = match root.as_call() {
+    variable_at(root)?.as_global().map(|global| module.size_of(global.content_type()))
+}
+
+/// The `alloca` or global that starts at `root`.
+pub fn variable_at(root: Value) -> Option<Value> {
+    let variable = match root.as_call() {
         Some(call) if call.callee_name().starts_with("llvm.threadlocal.address") => call.operand(0),
         _ => root,
     };
-    global.as_global().map(|global| module.size_of(global.content_type()))
+    (variable.opcode() == Opcode::Alloca || variable.as_global().is_some()).then_some(variable)
 }

@@ -24,6 +24,7 @@ use crate::analysis::copies::Copies;
 use crate::analysis::libc_calls::Library;
 use crate::analysis::locals::Locals;
 use crate::analysis::merge::{Check, Run};
+use crate::analysis::poisonable::Poisonable;
 use crate::analysis::{self, proven};
 use crate::backend::Backend;
 use crate::backend::cold::ColdBlocks;
@@ -35,6 +36,7 @@ pub struct Context<'a> {
     pub library: &'a Library,
     pub locals: &'a Locals,
     pub loops: &'a Versions,
+    pub poisonable: &'a Poisonable,
     /// The globals that the runtime will know, at the size that their types give.
     pub sized_globals: &'a FxHashSet<Value>,
     pub has_provenance: bool,
@@ -98,6 +100,11 @@ impl Inserter<'_> {
                 address.base.root = copies.original(address.base.root);
                 if proven::in_bounds(&address, access.extent, module)
                     && !self.context.locals.may_be_out_of_scope(address.base.root)
+                    && !self.context.poisonable.may_meet_poison(
+                        &access,
+                        address.base.root,
+                        self.context.locals,
+                    )
                 {
                     self.stats.proven += 1;
                     continue;

@@ -77,6 +77,13 @@ kinds! {
         GlobalBufferOverflow = "global-buffer-overflow", 787 | 125, "access outside a global variable";
         IntraObjectOverflow = "intra-object-overflow", 787 | 125, "access outside an array member";
         UseAfterPoison = "use-after-poison", 119, "access to memory that the program poisoned";
+        ContainerOverflow = "container-overflow", 787 | 125, "access to a container's storage outside its elements";
+        InvalidContainerAnnotation = "invalid-container-annotation", 687, "annotation of a container whose bounds are out of order";
+        AllocationSizeTooBig = "allocation-size-too-big", 789, "request for a block that is larger than any may be";
+        AllocationSizeOverflow = "allocation-size-overflow", 190, "request for a block whose size overflows";
+        InvalidAllocationAlignment = "invalid-allocation-alignment", 687, "request for a block with an alignment that is not allowed";
+        OutOfMemory = "out-of-memory", 770, "request for a block when no memory is left";
+        InvalidSizeQuery = "invalid-size-query", 687, "`malloc_usable_size` of a pointer that is not the start of a live block";
         MemcpyParamOverlap = "memcpy-param-overlap", 475, "copy between ranges that overlap";
         NullDereference = "null-dereference", 476, "access through a null pointer";
         StackOverflow = "stack-overflow", 674, "thread that ran out of stack";

@@ -64,6 +64,8 @@ switches! {
     Aggressive = "aggressive",
     /// An array member's bounds are checked inside its struct.
     FieldBounds = "field-bounds",
+    /// Containers' annotations are honoured, unless `CT_CONTAINER_OVERFLOW` says otherwise.
+    ContainerOverflow = "container-overflow",
     /// Allocations that stay in their function, and that it never releases, are released for it.
     AutoFree = "autofree",
     /// The target of each virtual call is shown.

@@ -34,6 +34,8 @@ pub enum Mark {
     Returned,
     GlobalRedzone,
     UserPoison,
+    /// Storage that a container holds, and has no element in.
+    SpareCapacity,
     /// The element count that `new[]` keeps before an array.
     ArrayCookie,
     /// The first granule of a frame on the real stack.
@@ -51,7 +53,7 @@ pub enum Mark {
 }
 
 impl Mark {
-    const ALL: [Mark; 13] = [
+    const ALL: [Mark; 14] = [
         Mark::HeapRedzone,
         Mark::Freed,
         Mark::StackRedzone,
@@ -59,6 +61,7 @@ impl Mark {
         Mark::Returned,
         Mark::GlobalRedzone,
         Mark::UserPoison,
+        Mark::SpareCapacity,
         Mark::ArrayCookie,
         Mark::FrameStart,
         Mark::Header,
@@ -66,6 +69,12 @@ impl Mark {
         Mark::ShiftedHeader,
         Mark::IntactShiftedHeader,
     ];
+
+    /// Whether the program asked for the mark, and so may take it away again.
+    #[inline(always)]
+    pub fn is_poison(self) -> bool {
+        matches!(self, Mark::UserPoison | Mark::SpareCapacity)
+    }
 
     #[inline(always)]
     pub fn is_header(self) -> bool {

@@ -38,6 +38,7 @@ pub fn is_access(problem: Problem) -> bool {
         | Kind::GlobalBufferOverflow
         | Kind::IntraObjectOverflow
         | Kind::UseAfterPoison
+        | Kind::ContainerOverflow
         | Kind::NullDereference
         | Kind::WildAccess => true,
         Kind::DoubleFree
@@ -45,6 +46,12 @@ pub fn is_access(problem: Problem) -> bool {
         | Kind::AllocDeallocMismatch
         | Kind::NewDeleteTypeMismatch
         | Kind::MemcpyParamOverlap
+        | Kind::InvalidContainerAnnotation
+        | Kind::AllocationSizeTooBig
+        | Kind::AllocationSizeOverflow
+        | Kind::InvalidAllocationAlignment
+        | Kind::OutOfMemory
+        | Kind::InvalidSizeQuery
         | Kind::StackOverflow
         | Kind::ArithmeticFault
         | Kind::IllegalInstruction

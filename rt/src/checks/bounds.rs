@@ -12,7 +12,7 @@ use crate::checks::{provenance, stale_marks};
 use crate::diagnosis::finding::{Action, Doubt, Finding};
 use crate::diagnosis::report;
 use crate::memory::object::{Object, Storage};
-use crate::memory::{header, lookup, real_stack, shadow, stack_poison};
+use crate::memory::{header, lookup, poison, real_stack, shadow, stack_poison};
 use crate::sys::cpu::Caller;
 
 /// Checks an access that has no fast path in checked code.
@@ -108,7 +108,7 @@ fn classify(access: &Access, bad: usize) -> Option<(Kind, Option<Object>)> {
             Some(Mark::StackRedzone) => Kind::StackBufferOverflow,
             Some(Mark::Returned) => Kind::StackUseAfterReturn,
             _ if access.size >= ABSURD_SIZE => Kind::WildAccess,
-            _ => Kind::UseAfterPoison,
+            _ => kind_of_poison(bad),
         };
         return Some((kind, None));
     };
@@ -116,11 +116,18 @@ fn classify(access: &Access, bad: usize) -> Option<(Kind, Option<Object>)> {
     let kind = match (&object.storage, mark) {
         (Storage::Heap(_), _) if !object.is_live() => Kind::HeapUseAfterFree,
         (Storage::Local { .. }, _) if !object.is_live() => Kind::StackUseAfterReturn,
-        (_, None | Some(Mark::UserPoison)) if is_inside => Kind::UseAfterPoison,
+        _ if is_inside && mark.is_none_or(Mark::is_poison) => kind_of_poison(bad),
         (Storage::Local { .. }, _) if is_inside => Kind::StackUseAfterScope,
         _ => overflow_of(&object),
     };
     Some((kind, Some(object)))
+}
+
+fn kind_of_poison(bad: usize) -> Kind {
+    match poison::mark_at(bad) {
+        Mark::SpareCapacity => Kind::ContainerOverflow,
+        _ => Kind::UseAfterPoison,
+    }
 }
 
 /// The first byte that the program may not touch. Marks that have outlived their owner do not count.

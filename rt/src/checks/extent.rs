@@ -71,5 +71,5 @@ fn is_intact_variable(start: usize) -> bool {
     let before_header = shadow::mark(start.wrapping_sub(2 * GRANULE));
     matches!(before_header, Some(GlobalRedzone | StackRedzone | Returned))
         && shadow::mark(start).is_none()
-        && !poison::is_in_use()
+        && !poison::may_be_outside_heap()
 }

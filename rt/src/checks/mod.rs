@@ -4,7 +4,9 @@
 //! and the layers below that.
 
 pub mod access;
+pub mod allocation;
 pub mod bounds;
+pub mod containers;
 pub mod extent;
 pub mod faults;
 pub mod libc_calls;

@@ -31,11 +31,57 @@ pub enum Action {
         size: usize,
     },
     Release(Release),
+    /// A call that the runtime turned down. The finding's `library_function` names it.
+    Call(Refusal),
     /// An instruction raised a fatal signal. With no `touch`, the address is not known.
     Fault {
         signal: i32,
         touch: Option<Touch>,
     },
+}
+
+/// Why a call was turned down.
+#[derive(Clone, Copy)]
+pub enum Refusal {
+    TooBig {
+        size: usize,
+        limit: usize,
+    },
+    /// The product of the two does not fit a `size_t`.
+    SizeOverflow {
+        count: usize,
+        size: usize,
+    },
+    Alignment {
+        alignment: usize,
+        size: usize,
+    },
+    OutOfMemory {
+        size: usize,
+    },
+    PastSoftLimit {
+        size: usize,
+    },
+    /// The size was asked of a pointer that is not the start of a live block.
+    NotABlock,
+    /// A container's elements were said to lie outside its storage, or to end before they start.
+    BoundsOutOfOrder,
+}
+
+impl Refusal {
+    /// The finding for a call of `function` that is about no address.
+    pub fn of_call(self, function: &'static str) -> Finding {
+        let kind = match self {
+            Refusal::TooBig { .. } => Kind::AllocationSizeTooBig,
+            Refusal::SizeOverflow { .. } => Kind::AllocationSizeOverflow,
+            Refusal::Alignment { .. } => Kind::InvalidAllocationAlignment,
+            Refusal::OutOfMemory { .. } | Refusal::PastSoftLimit { .. } => Kind::OutOfMemory,
+            Refusal::NotABlock => Kind::InvalidSizeQuery,
+            Refusal::BoundsOutOfOrder => Kind::InvalidContainerAnnotation,
+        };
+        let (action, library_function) = (Action::Call(self), Some(function));
+        Finding { kind, action, address: 0, object: None, library_function }
+    }
 }
 
 /// Why an access may be innocent after all. It then gets a warning, which never ends or fails a run.
@@ -59,7 +105,9 @@ impl Finding {
     pub fn doubt(&self) -> Option<Doubt> {
         match self.action {
             Action::Access { doubt, .. } => doubt,
-            Action::Copy { .. } | Action::Release(_) | Action::Fault { .. } => None,
+            Action::Copy { .. } | Action::Release(_) | Action::Call(_) | Action::Fault { .. } => {
+                None
+            }
         }
     }
 }

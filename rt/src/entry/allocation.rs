@@ -7,6 +7,7 @@ use coretrace_abi::kind::Kind;
 
 use crate::base::callee::Callee;
 use crate::base::{backtrace, modules, settings};
+use crate::checks::allocation;
 use crate::checks::virtual_calls::starts_with_vptr;
 use crate::diagnosis::finding::{Action, Finding, Release};
 use crate::diagnosis::{report, tracing};
@@ -47,7 +48,7 @@ pub fn release_fast(address: usize, release: Release, call: LiveCall) -> bool {
         .is_some()
 }
 
-/// Returns null when memory has run out. Only a block for `calloc` is zeroed.
+/// Returns null if the block cannot be had, and that is not fatal. Only a block for `calloc` is zeroed.
 #[inline(never)]
 pub fn allocate(
     size: usize,
@@ -74,10 +75,14 @@ pub fn allocate(
         LeakPolicy::ReportOrRelease
     };
     let request = Request { size, alignment, family, by_user, leak_policy, backtrace };
-    if memory_limit::is_past_soft_limit() {
+    let is_past_soft_limit = memory_limit::is_past_soft_limit();
+    let is_allowed = !is_past_soft_limit && size <= settings::get().largest_allocation;
+    let start = if is_allowed { heap::allocate(request, contents) } else { None };
+    let Some(start) = start else {
+        let function = callee.map_or(family.usual_allocator(), Callee::name);
+        allocation::refuse(allocation::shortage(size, is_past_soft_limit), function, call.caller());
         return std::ptr::null_mut();
-    }
-    let Some(start) = heap::allocate(request, contents) else { return std::ptr::null_mut() };
+    };
     if tracing::sees_heap() {
         tracing::heap::allocated(start, &request, user_call);
     }

@@ -14,7 +14,7 @@ use coretrace_abi::variable::dynamic::Chain;
 use crate::base::{backtrace, log, modules};
 use crate::checks::access::Access;
 use crate::checks::libc_calls::Call;
-use crate::checks::{bounds, extent, provenance, strided_range, virtual_calls};
+use crate::checks::{bounds, containers, extent, provenance, strided_range, virtual_calls};
 use crate::diagnosis::{journal, tracing};
 use crate::lifecycle::startup;
 use crate::memory::fake_stack::{self, Link};
@@ -93,6 +93,7 @@ unsafe extern "C" fn load(options: *const c_char, first_global: usize, globals_e
         }
         globals.register();
         provenance::choose_mode();
+        containers::choose_mode();
         backtrace::choose_depth();
         tracing::choose_mode();
     });

@@ -7,7 +7,8 @@ use super::allocation::{allocate, allocate_fast, releasable_block, release, rele
 use super::ownership::{is_known_to_own_malloc, owns_malloc};
 use crate::base::backtrace;
 use crate::base::callee::Callee;
-use crate::diagnosis::finding::Release;
+use crate::checks::allocation::{self, is_strict_about_alignment};
+use crate::diagnosis::finding::{Refusal, Release};
 use crate::diagnosis::tracing;
 use crate::memory::heap::{self, Family};
 use crate::sys::cpu::LiveCall;
@@ -31,6 +32,15 @@ macro_rules! defer_unless_ours {
 fn fail(error: c_int) -> *mut c_void {
     errno::set(error);
     null_mut()
+}
+
+/// Fails a call for its arguments alone.
+#[cold]
+#[inline(never)]
+fn refuse(refusal: Refusal, callee: Callee, call: LiveCall) -> *mut c_void {
+    allocation::refuse(refusal, callee.name(), call.caller());
+    let is_invalid = matches!(refusal, Refusal::Alignment { .. });
+    fail(if is_invalid { errno::INVALID_ARGUMENT } else { errno::OUT_OF_MEMORY })
 }
 
 #[inline(always)]
@@ -96,7 +106,9 @@ pub extern "C" fn free_through_symbol(block: *mut c_void, call: LiveCall) {
 entry_point!("calloc", 2, calloc, with_stack);
 extern "C" fn calloc(count: usize, size: usize, call: LiveCall) -> *mut c_void {
     defer_unless_ours!("calloc"(count: usize, size: usize) -> *mut c_void);
-    let size = count.saturating_mul(size);
+    let Some(size) = count.checked_mul(size) else {
+        return refuse(Refusal::SizeOverflow { count, size }, Callee::Calloc, call);
+    };
     let Some(block) = allocate_fast(size, Family::Malloc, call) else {
         return allocate_or_fail(size, None, Some(Callee::Calloc), call);
     };
@@ -164,7 +176,7 @@ extern "C" fn reallocarray(
     call: LiveCall,
 ) -> *mut c_void {
     match count.checked_mul(size) {
-        None => fail(errno::OUT_OF_MEMORY),
+        None => refuse(Refusal::SizeOverflow { count, size }, Callee::Reallocarray, call),
         Some(size) if owns_malloc() => reallocate(old, size, Callee::Reallocarray, call),
         // SAFETY: the block is our caller's.
         Some(size) => unsafe { process_heap::realloc(old, size) },
@@ -179,9 +191,14 @@ pub extern "C" fn memalign(alignment: usize, size: usize, call: LiveCall) -> *mu
 #[inline(never)]
 fn aligned(alignment: usize, size: usize, callee: Callee, call: LiveCall) -> *mut c_void {
     defer_unless_ours!("memalign"(alignment: usize, size: usize) -> *mut c_void);
-    match alignment.checked_next_power_of_two() {
+    let keeps_the_rule = match callee {
+        Callee::AlignedAlloc => alignment.is_power_of_two() && size.is_multiple_of(alignment),
+        _ => alignment.is_power_of_two() || alignment == 0,
+    };
+    let is_allowed = keeps_the_rule || !is_strict_about_alignment();
+    match alignment.checked_next_power_of_two().filter(|_| is_allowed) {
         Some(alignment) => allocate_or_fail(size, Some(alignment), Some(callee), call),
-        None => fail(errno::INVALID_ARGUMENT),
+        None => refuse(Refusal::Alignment { alignment, size }, callee, call),
     }
 }
 
@@ -200,6 +217,8 @@ unsafe extern "C" fn posix_memalign(
 ) -> c_int {
     defer_unless_ours!("posix_memalign"(result: *mut *mut c_void, alignment: usize, size: usize) -> c_int);
     if !alignment.is_power_of_two() || alignment < size_of::<usize>() {
+        let refusal = Refusal::Alignment { alignment, size };
+        allocation::refuse(refusal, Callee::PosixMemalign.name(), call.caller());
         return errno::INVALID_ARGUMENT;
     }
     let block = aligned(alignment, size, Callee::PosixMemalign, call);
@@ -218,17 +237,22 @@ extern "C" fn valloc(size: usize, call: LiveCall) -> *mut c_void {
 
 entry_point!("pvalloc", 1, pvalloc, with_stack);
 extern "C" fn pvalloc(size: usize, call: LiveCall) -> *mut c_void {
-    let size = size.max(1).checked_next_multiple_of(PAGE).unwrap_or(usize::MAX);
-    aligned(PAGE, size, Callee::Pvalloc, call)
+    let count = size.max(1).div_ceil(PAGE);
+    match count.checked_mul(PAGE) {
+        Some(size) => aligned(PAGE, size, Callee::Pvalloc, call),
+        None => refuse(Refusal::SizeOverflow { count, size: PAGE }, Callee::Pvalloc, call),
+    }
 }
 
 entry_point!("malloc_usable_size", 1, malloc_usable_size, with_stack);
 /// The size asked for: one byte more would be an overflow.
-extern "C" fn malloc_usable_size(block: usize, _: LiveCall) -> usize {
+extern "C" fn malloc_usable_size(block: usize, call: LiveCall) -> usize {
     defer_unless_ours!("malloc_usable_size"(block: usize) -> usize);
-    heap::block_holding(block)
-        .filter(|ours| ours.is_live_at(block))
-        .map_or(0, |ours| ours.request.size)
+    let Some(ours) = heap::block_holding(block).filter(|ours| ours.is_live_at(block)) else {
+        allocation::refuse_size_query(block, call.caller());
+        return 0;
+    };
+    ours.request.size
 }
 
 // These tune and describe glibc's heap, which is empty. They exist so that a static link does not

@@ -11,8 +11,9 @@ use std::mem::transmute;
 use super::allocation::{allocate, allocate_fast, release, release_fast};
 use super::malloc;
 use super::ownership::{Ownership, owns_malloc};
-use crate::base::log;
-use crate::diagnosis::finding::Release;
+use crate::base::{log, settings};
+use crate::checks::allocation;
+use crate::diagnosis::finding::{Refusal, Release};
 use crate::memory::heap::Family::{self, New, NewArray};
 use crate::sys::cpu::{LiveCall, call_catching};
 use crate::sys::interpose::process_heap;
@@ -106,10 +107,18 @@ fn try_own_heap(
     alignment: Option<usize>,
     call: LiveCall,
 ) -> Option<Block> {
-    let is_possible = owns_operators() && alignment.is_none_or(usize::is_power_of_two);
-    is_possible
-        .then(|| allocate(size, alignment, family, None, call))
-        .filter(|block| !block.is_null())
+    if !owns_operators() {
+        return None;
+    }
+    if let Some(alignment) = alignment.filter(|alignment| !alignment.is_power_of_two()) {
+        allocation::refuse(
+            Refusal::Alignment { alignment, size },
+            family.usual_allocator(),
+            call.caller(),
+        );
+        return None;
+    }
+    Some(allocate(size, alignment, family, None, call)).filter(|block| !block.is_null())
 }
 
 #[inline(always)]
@@ -135,6 +144,9 @@ fn standard_new(family: Family, size: usize, alignment: Option<usize>, call: Liv
         let new: extern "C-unwind" fn(usize, usize) -> Block =
             unsafe { transmute(throwing_form(New, alignment)) };
         return new(size, alignment.unwrap_or(0));
+    }
+    if owns_operators() {
+        allocation::before_throwing(size, family.usual_allocator(), call.caller());
     }
     loop {
         let block = match alignment {
@@ -190,6 +202,10 @@ fn run_new_handler(size: usize, call: LiveCall) {
 #[inline(always)]
 fn nothrow(family: Family, size: usize, alignment: Option<usize>, call: LiveCall) -> Block {
     try_own_heap(family, size, alignment, call).unwrap_or_else(|| {
+        // A sanitizer runs no new-handler, and would take the throwing form's failure for an error.
+        if settings::get().allocates_as_sanitizer && owns_operators() {
+            return std::ptr::null_mut();
+        }
         // SAFETY: the form takes these arguments, and any exception is finished below.
         let outcome = unsafe {
             call_catching(size, alignment.unwrap_or(0), throwing_form(family, alignment))

@@ -3,7 +3,7 @@
 use std::sync::Once;
 
 use crate::base::{backtrace, depot, failure_note, log, settings};
-use crate::checks::{faults, provenance};
+use crate::checks::{containers, faults, provenance};
 use crate::diagnosis::{journal, suppressions, tracing};
 use crate::memory::{fake_stack, heap, shadow};
 use crate::sys::process::{self, Environment};
@@ -45,6 +45,7 @@ pub fn start(environment: Environment) {
         log::share_path_with_ubsan();
         stack_choice::start();
         provenance::choose_mode();
+        containers::choose_mode();
         backtrace::start();
         suppressions::load().unwrap_or_else(|reason| refuse_to_start(&reason));
         journal::join();

@@ -41,7 +41,7 @@ pub extern "C" fn exiting(_: *mut c_void) {
 /// Unpoisons the thread's stack and thread-locals, which the C library hands to a later thread as
 /// they are.
 fn forget_poison() {
-    if poison::is_in_use() {
+    if poison::may_be_outside_heap() {
         let stack = own_stack_untraced();
         match lookup::object_near_outside_real_frames(stack.start) {
             // The program provided this stack, whose bounds must stay marked.

@@ -70,7 +70,7 @@ impl Table {
         // The executable stays mapped, and the leak check at exit has yet to see its poison.
         let is_in_executable =
             |address| loader::image_without_lock(address).is_some_and(|it| it.path.is_none());
-        if poison::is_in_use()
+        if poison::may_be_outside_heap()
             && self.globals().next().is_some_and(|it| is_in_executable(it.with_redzones.start))
         {
             return;

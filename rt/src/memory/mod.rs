@@ -4,6 +4,7 @@
 //! one is reported, or that anything traces or scans it. It imports only `base` and `sys`.
 
 pub mod allocation_context;
+pub mod container;
 pub mod fake_stack;
 pub mod fiber;
 pub mod globals;

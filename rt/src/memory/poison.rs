@@ -7,7 +7,7 @@
 //! shortened, atomically, and unpoisoning claims none that reaches past its own range.
 
 use std::ops::Range;
-use std::sync::atomic::AtomicBool;
+use std::sync::atomic::AtomicU8;
 use std::sync::atomic::Ordering::Relaxed;
 
 use coretrace_abi::shadow::{GRANULE, MAX_DISTANCE, Mark, decode_distance, encode_distance};
@@ -16,10 +16,37 @@ use crate::base::lock;
 use crate::memory::shadow::{self, END_OF_MEMORY, cell};
 use crate::memory::{header, heap, real_stack};
 
-static IS_IN_USE: AtomicBool = AtomicBool::new(false);
+/// The program has poisoned memory by hand.
+const BY_HAND: u8 = 1;
+const BY_CONTAINER: u8 = 2;
+/// Some poison may lie where no release of a block ends it.
+const OUTSIDE_HEAP: u8 = 4;
+
+static USES: AtomicU8 = AtomicU8::new(0);
+
+#[inline]
+fn note(uses: u8) {
+    if USES.load(Relaxed) & uses != uses {
+        USES.fetch_or(uses, Relaxed);
+    }
+}
 
 pub fn is_in_use() -> bool {
-    IS_IN_USE.load(Relaxed)
+    USES.load(Relaxed) != 0
+}
+
+/// Whether a variable, a stack or a mapping may hold poison.
+pub fn may_be_outside_heap() -> bool {
+    USES.load(Relaxed) & OUTSIDE_HEAP != 0
+}
+
+/// The mark that keeps `bad` from being accessed, where it lies inside a live object. A granule that
+/// is partly good has none of its own, so it takes the next one's.
+pub fn mark_at(bad: usize) -> Mark {
+    let next = || shadow::mark(bad + GRANULE).filter(|mark| mark.is_poison());
+    let only_containers = USES.load(Relaxed) & (BY_HAND | BY_CONTAINER) == BY_CONTAINER;
+    let likeliest = if only_containers { Mark::SpareCapacity } else { Mark::UserPoison };
+    shadow::mark(bad).or_else(next).unwrap_or(likeliest)
 }
 
 fn granules(start: usize, size: usize) -> Option<(Range<usize>, usize)> {
@@ -29,40 +56,74 @@ fn granules(start: usize, size: usize) -> Option<(Range<usize>, usize)> {
 
 pub fn poison(start: usize, size: usize, mark: Mark) {
     let Some((granules, end)) = granules(start, size) else { return };
-    if mark == Mark::UserPoison && !IS_IN_USE.load(Relaxed) {
-        IS_IN_USE.store(true, Relaxed);
+    if mark == Mark::UserPoison {
+        note(BY_HAND | OUTSIDE_HEAP);
     }
-    let mut first_bad = None;
-    for at in granules.map(|granule| granule * GRANULE) {
-        let good = decode_distance(shadow::byte(at)).min(GRANULE);
-        let kept = start.saturating_sub(at);
-        if kept < good && at + good <= end {
-            cell(at).store(if kept > 0 { encode_distance(kept) } else { mark as u8 }, Relaxed);
-            first_bad.get_or_insert(at + kept);
-        }
-    }
-    if let Some(bad) = first_bad {
-        shorten_distances_to(bad);
+    if let Some(bad) = mark_granules(granules, start..end, mark) {
+        shorten_distances_to(bad, bad);
         distrust_size_of_block_holding(bad);
     }
 }
 
-fn distrust_size_of_block_holding(address: usize) {
+/// Poisons the part of a container's storage that it has just vacated. Nothing from there up to
+/// `spare_until` is in use, and no other thread annotates the storage, which starts at `storage`.
+#[inline]
+pub fn poison_spare(vacated: Range<usize>, spare_until: usize, storage: usize) {
+    let size = vacated.end.saturating_sub(vacated.start);
+    let Some((granules, _)) = granules(vacated.start, size) else { return };
+    let Some(bad) = mark_granules(granules, vacated.start..spare_until, Mark::SpareCapacity) else {
+        return;
+    };
+    shorten_distances_to(bad, storage);
+    // Most storage is a whole block, whose header needs no search.
+    let is_block = shadow::mark(header::address_of(storage)).is_some_and(Mark::is_header)
+        && shadow::mark(storage.wrapping_sub(2 * GRANULE)) == Some(Mark::HeapRedzone);
+    if is_block {
+        distrust_size(storage);
+    }
+    let is_in_heap = is_block || distrust_size_of_block_holding(bad);
+    note(if is_in_heap { BY_CONTAINER } else { BY_CONTAINER | OUTSIDE_HEAP });
+}
+
+/// Takes the bytes of `range` from each of the granules that has no good byte past it. Returns the first
+/// byte that was taken.
+#[inline]
+fn mark_granules(granules: Range<usize>, range: Range<usize>, mark: Mark) -> Option<usize> {
+    let mut first_bad = None;
+    for at in granules.map(|granule| granule * GRANULE) {
+        let good = decode_distance(shadow::byte(at)).min(GRANULE);
+        let kept = range.start.saturating_sub(at);
+        if kept < good && at + good <= range.end {
+            cell(at).store(if kept > 0 { encode_distance(kept) } else { mark as u8 }, Relaxed);
+            first_bad.get_or_insert(at + kept);
+        }
+    }
+    first_bad
+}
+
+/// Says whether there was such a block.
+fn distrust_size_of_block_holding(address: usize) -> bool {
     // A signal handler that interrupted the runtime may not take the lock on large blocks.
     let find =
         if lock::any_held() { heap::small_block_holding } else { heap::block_holding_for_check };
-    if let Some(block) = find(address) {
-        shadow::replace_mark(header::address_of(block.start), |mark| match mark {
-            Mark::IntactHeader => Some(Mark::Header),
-            Mark::IntactShiftedHeader => Some(Mark::ShiftedHeader),
-            _ => None,
-        });
-    }
+    find(address).inspect(|block| distrust_size(block.start)).is_some()
 }
 
-fn shorten_distances_to(bad: usize) {
-    let before = (bad.saturating_sub(MAX_DISTANCE).div_ceil(GRANULE)..bad / GRANULE).rev();
-    for at in before.map(|granule| granule * GRANULE) {
+fn distrust_size(block: usize) {
+    shadow::replace_mark(header::address_of(block), |mark| match mark {
+        Mark::IntactHeader => Some(Mark::Header),
+        Mark::IntactShiftedHeader => Some(Mark::ShiftedHeader),
+        _ => None,
+    });
+}
+
+/// The granules from `own` on are the caller's alone, and so need no atomic change.
+#[inline]
+fn shorten_distances_to(bad: usize, own: usize) {
+    let first = bad.saturating_sub(MAX_DISTANCE - 1).div_ceil(GRANULE);
+    let first_own = own.div_ceil(GRANULE).clamp(first, bad / GRANULE);
+    shadow::cap_distances(first_own * GRANULE, bad);
+    for at in (first..first_own).rev().map(|granule| granule * GRANULE) {
         if decode_distance(shadow::byte(at)) < GRANULE {
             return;
         }
@@ -73,11 +134,12 @@ fn shorten_distances_to(bad: usize) {
     }
 }
 
+#[inline]
 pub fn unpoison(start: usize, size: usize) {
     let Some((granules, mut good_until)) = granules(start, size) else { return };
     for at in granules.rev().map(|granule| granule * GRANULE) {
         let byte = shadow::byte(at);
-        if Mark::from_byte(byte).is_some_and(|mark| mark != Mark::UserPoison) {
+        if Mark::from_byte(byte).is_some_and(|mark| !mark.is_poison()) {
             good_until = at;
         } else if decode_distance(byte) < (good_until - at).min(MAX_DISTANCE) {
             cell(at).store(encode_distance(good_until - at), Relaxed);
@@ -88,7 +150,7 @@ pub fn unpoison(start: usize, size: usize) {
 /// Call when pages get new contents. Poison from their last use must not outlive it, and
 /// nor must the marks of a fiber's frames.
 pub fn forget(pages: Range<usize>) {
-    if (is_in_use() || real_stack::is_in_use()) && pages.end <= END_OF_MEMORY {
+    if (may_be_outside_heap() || real_stack::is_in_use()) && pages.end <= END_OF_MEMORY {
         shadow::clear(pages.start.next_multiple_of(GRANULE).min(pages.end)..pages.end);
     }
 }

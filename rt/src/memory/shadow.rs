@@ -202,6 +202,21 @@ pub fn paint_object_end(object: Range<usize>) {
     unsafe { ptr::copy_nonoverlapping(ramp.as_ptr(), target as *mut u8, ramp.len()) };
 }
 
+/// Shortens the distances that reach past `end`, from the granule at `start` up to the one before
+/// that of `end`. `start` is less than [`MAX_DISTANCE`] before `end`, and no other thread paints there.
+#[inline]
+pub fn cap_distances(start: usize, end: usize) {
+    debug_assert!(end <= END_OF_MEMORY);
+    let granules = end / GRANULE - start / GRANULE;
+    let ramp_end = RAMP_LENGTH - usize::from(!end.is_multiple_of(GRANULE));
+    let ramp = &RAMPS[end.wrapping_neg() % GRANULE][ramp_end - granules..ramp_end];
+    let target = address_of(start) as *mut u8;
+    for (index, &cap) in ramp.iter().enumerate() {
+        // SAFETY: see the module's documentation. Shorter distances, and marks, are larger bytes.
+        unsafe { target.add(index).write(target.add(index).read().max(cap)) };
+    }
+}
+
 /// Makes a heap block addressable. The rest of its last 16 bytes, or of its first, becomes redzone.
 #[inline(always)]
 pub fn paint_block(start: usize, size: usize) {

@@ -31,7 +31,7 @@ fn header_of_object_left(pointer: usize, shifted: usize) -> Option<usize> {
     }
     let passed = shifted.max(pointer.saturating_sub(LONGEST_SEARCH))..pointer;
     shadow::marks_backwards(passed)
-        .find(|(_, mark)| !matches!(mark, Mark::UserPoison | Mark::ArrayCookie))
+        .find(|&(_, mark)| !mark.is_poison() && mark != Mark::ArrayCookie)
         .filter(|(_, mark)| mark.is_header())
         .map(|(header, _)| header)
 }

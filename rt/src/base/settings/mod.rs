@@ -20,6 +20,9 @@ pub use values::{
     Budget, Ending, Handling, Layout, Level, Listing, MAX_DEPTH, Signals, Strictness,
 };
 
+/// A request for more bytes than this is taken for a mistake, and not for a want of memory.
+pub const LARGEST_SANE_ALLOCATION: usize = 1 << 40;
+
 macro_rules! settings {
     (
         $($variable:expr => $field:ident: $ty:ty = $default:expr, $syntax:ident;)*
@@ -61,6 +64,10 @@ settings! {
     "CT_EXITCODE" => error_ending: Ending = Ending::Natural, STATUS;
     "CT_USE_AFTER_RETURN" => uses_fake_stack: bool = true, SWITCH;
     "CT_PROVENANCE" => provenance: Strictness = Strictness::On, STRICTNESS;
+    // When unset, the build decides.
+    "CT_CONTAINER_OVERFLOW" => checks_containers: Option<bool> = None, OVERRIDE;
+    "CT_ALLOCATOR_MAY_RETURN_NULL" => allocator_may_return_null: bool = true, SWITCH;
+    "CT_MAX_ALLOCATION_MB" => largest_allocation: usize = usize::MAX, SIZE_LIMIT;
     "CT_SHADOW_AGGRESSIVE" => aggressive: Option<bool> = None, OVERRIDE;
     "CT_DISABLE_BOUNDS" => ignores_accesses: bool = false, SWITCH;
     "CT_DISABLE_ALLOC" => ignores_heap: bool = false, SWITCH;
@@ -113,6 +120,9 @@ settings! {
     records_library_frames: bool = false;
     checks_release_family: bool = true;
     checks_deleted_type: bool = true;
+    checks_usable_size: bool = true;
+    // Whether `new` never throws, and an alignment that glibc would round up is refused.
+    allocates_as_sanitizer: bool = false;
     checks_printf: bool = true;
     allows_poisoning: bool = true;
 

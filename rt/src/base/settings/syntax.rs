@@ -47,6 +47,14 @@ pub const BUDGET: Syntax<Budget> = Syntax {
     parse: |value| number(value)?.checked_mul(1 << 20).map(Budget::strict),
     takes: "a whole number of megabytes",
 };
+/// Megabytes, as bytes, where zero stands for no limit.
+pub const SIZE_LIMIT: Syntax<usize> = Syntax {
+    parse: |value| match number(value)? {
+        0 => Some(usize::MAX),
+        megabytes => megabytes.checked_mul(1 << 20),
+    },
+    takes: BUDGET.takes,
+};
 pub const FRAME_COUNT: Syntax<Option<usize>> = Syntax {
     parse: |value| number(value).filter(|&count| count <= MAX_DEPTH).map(Some),
     takes: "a number of frames from 0 to 64",

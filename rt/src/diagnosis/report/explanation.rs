@@ -7,6 +7,7 @@ use coretrace_abi::symbols::Direction;
 
 use crate::base::depot::BacktraceId;
 use crate::base::log::printable;
+use crate::base::settings::{self, Layout};
 use crate::diagnosis::finding::{Action, Doubt, Finding, Release};
 use crate::diagnosis::symbols::demangle;
 use crate::memory::heap::{Block, Family, State};
@@ -29,12 +30,23 @@ pub fn sentence(finding: &Finding) -> String {
             )
         }
         Action::Release(release) => of_release(finding, release),
+        Action::Call(refusal) => super::refusal::sentence(finding, refusal),
         Action::Fault { touch, .. } => of_fault(finding, touch),
     }
 }
 
 /// What to do if the program meant it.
 pub fn advice(finding: &Finding) -> Option<String> {
+    if let Action::Call(refusal) = finding.action {
+        return super::refusal::advice(refusal);
+    }
+    if finding.kind == Kind::ContainerOverflow {
+        return Some(format!(
+            "  If code that is not checked also changes this container, its annotations are out of date and the access\n  \
+             may be innocent. Check that code too, or run with {}.",
+            setting("CT_CONTAINER_OVERFLOW=0", "ASAN_OPTIONS=detect_container_overflow=0")
+        ));
+    }
     if let Some(Object { storage: Storage::Heap(block), .. }) = &finding.object
         && block.state == State::Released(BacktraceId::COLLECTED)
     {
@@ -57,6 +69,11 @@ pub fn advice(finding: &Finding) -> Option<String> {
     })
 }
 
+/// The spelling of a setting that the user of this run knows.
+pub fn setting(own: &'static str, sanitizers: &'static str) -> &'static str {
+    if settings::get().layout == Layout::AddressSanitizer { sanitizers } else { own }
+}
+
 pub fn of_address(address: usize) -> String {
     match lookup::object_near(address) {
         Some(object) => {
@@ -70,6 +87,7 @@ fn place(finding: &Finding, size: usize) -> String {
     let Some(object) = &finding.object else {
         return match finding.kind {
             Kind::UseAfterPoison => "is in memory that the program poisoned",
+            Kind::ContainerOverflow => "is in a container's storage, outside its elements",
             Kind::WildAccess if size > u32::MAX as usize => {
                 "is longer than any object; its size may be negative"
             }
@@ -83,6 +101,7 @@ fn place(finding: &Finding, size: usize) -> String {
         Kind::StackUseAfterScope => ", whose scope has ended",
         Kind::StackUseAfterReturn => ", which has returned",
         Kind::UseAfterPoison => ", in a part that the program poisoned",
+        Kind::ContainerOverflow => ", outside the elements that its container now has",
         _ => "",
     };
     format!("{} {}{condition}", relation(finding.address, size, object.range.clone()), name(object))
@@ -201,6 +220,6 @@ fn of_wrong_type(block: &Block, release: Release) -> String {
     format!("An object with {made} is deleted as one with {deleted}{hint}.")
 }
 
-fn bytes(count: usize) -> String {
+pub fn bytes(count: usize) -> String {
     if count == 1 { "1 byte".to_owned() } else { format!("{count} bytes") }
 }

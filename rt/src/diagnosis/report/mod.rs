@@ -9,6 +9,7 @@ mod explanation;
 mod fatal_latch;
 mod on_request;
 mod printout;
+mod refusal;
 mod sanitizer_text;
 mod summary;
 mod text;
@@ -22,7 +23,7 @@ use crate::base::depot::BacktraceId;
 use crate::base::features::Feature;
 use crate::base::lock::{self, Lock, RawLock};
 use crate::base::{backtrace, modules, settings};
-use crate::diagnosis::finding::{Action, Finding};
+use crate::diagnosis::finding::{Action, Finding, Refusal};
 use crate::diagnosis::{journal, suppressions, symbols, tracing};
 use crate::sys::cpu::{self, Caller};
 use crate::sys::errno::keeping_errno;
@@ -92,8 +93,8 @@ fn goes_on(finding: &Finding) -> bool {
     // Under AddressSanitizer, only the checks that are compiled into a program need a flag to return.
     let is_in_call = finding.library_function.is_some()
         || matches!(finding.action, Action::Release(_) | Action::Copy { .. });
-    let recovers =
-        || !settings.halts_on_error && (is_in_call || modules::any_built_with(Switch::Recover));
+    let can_recover = !settings.halts_on_error && !matches!(finding.action, Action::Call(_));
+    let recovers = || can_recover && (is_in_call || modules::any_built_with(Switch::Recover));
     let by_default =
         || journal::is_open() || modules::any_built_with(Switch::NoAbort) || recovers();
     settings.no_abort.unwrap_or_else(by_default)
@@ -102,7 +103,8 @@ fn goes_on(finding: &Finding) -> bool {
 fn is_switched_off(finding: &Finding) -> bool {
     match finding.action {
         Action::Fault { .. } => false,
-        Action::Release(_) => !Feature::Alloc.is_wanted(),
+        Action::Call(Refusal::BoundsOutOfOrder) => !Feature::Bounds.is_wanted(),
+        Action::Release(_) | Action::Call(_) => !Feature::Alloc.is_wanted(),
         Action::Access { .. } | Action::Copy { .. } => {
             let is_heap = matches!(finding.kind, Kind::HeapBufferOverflow | Kind::HeapUseAfterFree);
             !Feature::Bounds.is_wanted() || is_heap && !Feature::Alloc.is_wanted()

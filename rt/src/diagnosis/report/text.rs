@@ -52,13 +52,19 @@ fn head(report: &Report, style: Style) -> Vec<String> {
         Action::Access { direction: Direction::Write, size, .. } => format!("WRITE of size {size}"),
         Action::Copy { size, .. } => format!("WRITE of size {size}"),
         Action::Release(release) => format!("in {}", release.function),
+        Action::Call(_) => format!("in {}", finding.library_function.unwrap_or_default()),
         Action::Fault { signal, touch: Some(Touch::Read) } => format!("READ (signal {signal})"),
         Action::Fault { signal, touch: Some(Touch::Write) } => format!("WRITE (signal {signal})"),
         Action::Fault { signal, .. } => format!("(signal {signal})"),
     };
     let title = style.paint(Colour::Red, format_args!("ct: {} {action}", finding.kind.name()));
     let mut access = format!("  access={}", report.access.site());
-    if !matches!(finding.action, Action::Fault { touch: None, .. }) {
+    let has_address = match finding.action {
+        Action::Fault { touch, .. } => touch.is_some(),
+        Action::Call(_) => finding.address != 0,
+        _ => true,
+    };
+    if has_address {
         access += &format!(" ptr={:#x}", finding.address);
     }
     let Some(Object { range, storage }) = &finding.object else { return vec![title, access] };

@@ -1,24 +1,12 @@
-//! `<sanitizer/common_interface_defs.h>`: containers, fibers and unaligned accesses.
+//! `<sanitizer/common_interface_defs.h>`: fibers and unaligned accesses.
 
 use coretrace_abi::symbols::Direction;
 
 use super::results;
 use crate::checks::bounds;
-use crate::entry::malloc::succeed;
 use crate::memory::fiber;
 use crate::sys::cpu::Caller;
 use crate::tools::heap_profile;
-
-// Container annotations would raise false alarms unless all code were checked.
-empty_functions! {
-    "__sanitizer_annotate_contiguous_container"
-    "__sanitizer_annotate_double_ended_contiguous_container"
-    "__sanitizer_copy_contiguous_container_annotations"
-    "__sanitizer_contiguous_container_find_bad_address"
-    "__sanitizer_double_ended_contiguous_container_find_bad_address"
-}
-entry_point!("__sanitizer_verify_contiguous_container", 0, succeed);
-entry_point!("__sanitizer_verify_double_ended_contiguous_container", 0, succeed);
 
 // This lets a sanitizer start its symbolizer's process in time. Ours needs none.
 empty_functions!("__sanitizer_sandbox_on_notify");

@@ -4,6 +4,7 @@
 mod address;
 mod allocator;
 mod common;
+mod containers;
 mod coverage;
 mod interceptors;
 mod reports;

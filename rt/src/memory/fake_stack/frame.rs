@@ -55,7 +55,7 @@ impl Frame {
 
     /// The rest of a frame holds what earlier scopes and functions left there.
     pub fn variables_in_scope(self) -> impl Iterator<Item = Range<usize>> {
-        let is_live = |at: &usize| matches!(shadow::mark(*at), None | Some(Mark::UserPoison));
+        let is_live = |at: &usize| shadow::mark(*at).is_none_or(Mark::is_poison);
         let mut granules = self.range().step_by(GRANULE);
         std::iter::from_fn(move || {
             let start = granules.find(is_live)?;

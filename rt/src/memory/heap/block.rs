@@ -22,8 +22,11 @@ impl Family {
 
     /// The function that an allocation with this backtrace called.
     pub fn allocator(self, backtrace: BacktraceId) -> &'static str {
-        let usual = ["malloc", "operator new(unsigned long)", "operator new[](unsigned long)"];
-        backtrace.callee().map_or(usual[self as usize], Callee::name)
+        backtrace.callee().map_or(self.usual_allocator(), Callee::name)
+    }
+
+    pub fn usual_allocator(self) -> &'static str {
+        ["malloc", "operator new(unsigned long)", "operator new[](unsigned long)"][self as usize]
     }
 
     /// The family's usual function for a release.

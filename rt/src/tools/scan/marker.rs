@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use std::ops::Range;
 use std::time::{Duration, Instant};
 
-use coretrace_abi::shadow::{GRANULE, Mark};
+use coretrace_abi::shadow::GRANULE;
 
 use super::failure::Failure;
 use super::plan::{Plan, Search};
@@ -171,7 +171,7 @@ impl Marker {
         });
         let marks = shadow::marks_backwards(piece.start..piece.end.next_multiple_of(GRANULE));
         let mut end = piece.end;
-        for (granule, _) in marks.filter(|&(_, mark)| mark == Mark::UserPoison && *is_believed) {
+        for (granule, _) in marks.filter(|&(_, mark)| mark.is_poison() && *is_believed) {
             // SAFETY: this is a part of the piece.
             unsafe { self.read(end.min(granule + GRANULE)..end) };
             end = granule;

@@ -73,12 +73,16 @@ keys! {
         Address "new_delete_type_mismatch" => draft.settings.checks_deleted_type = value.switch()?;
         Address "detect_stack_use_after_return" => draft.settings.uses_fake_stack = value.switch()?;
         Address "allow_user_poisoning" => draft.settings.allows_poisoning = value.switch()?;
+        Address "detect_container_overflow" => draft.settings.checks_containers = Some(value.switch()?);
+        Address "check_malloc_usable_size" => draft.settings.checks_usable_size = value.switch()?;
         Common "check_printf" => draft.settings.checks_printf = value.switch()?;
 
         Address "quarantine_size_mb" => draft.settings.quarantine = match value.number()? {
             ..0 => Budget::DEFAULT,
             _ => Budget::strict(value.megabytes()?),
         };
+        Common "allocator_may_return_null" => draft.settings.allocator_may_return_null = value.switch()?;
+        Common "max_allocation_size_mb" => draft.settings.largest_allocation = value.limit()?.unwrap_or(usize::MAX);
         Common "hard_rss_limit_mb" => draft.settings.hard_memory_limit = value.limit()?;
         Common "soft_rss_limit_mb" => draft.settings.soft_memory_limit = value.limit()?;
         Common "malloc_context_size" => draft.settings.stack_depth = Some(value.count()?.min(MAX_DEPTH));

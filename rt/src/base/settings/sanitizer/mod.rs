@@ -10,7 +10,9 @@ use std::collections::BTreeMap;
 use std::ffi::{CStr, OsStr, c_char};
 use std::os::unix::ffi::OsStrExt;
 
-use super::{Ending, Handling, Layout, Listing, Remarks, Settings, Signals};
+use super::{
+    Ending, Handling, LARGEST_SANE_ALLOCATION, Layout, Listing, Remarks, Settings, Signals,
+};
 use crate::base::mode::Mode;
 use crate::sys::file::LONGEST_PATH;
 use crate::sys::process;
@@ -105,6 +107,10 @@ impl<'a> Draft<'a> {
         settings.records_library_frames = true;
         settings.prints_suppressions = true;
         settings.dumps_core = false;
+        settings.checks_containers = Some(layout == Layout::AddressSanitizer);
+        settings.checks_usable_size = layout == Layout::AddressSanitizer;
+        settings.allocator_may_return_null = false;
+        settings.allocates_as_sanitizer = true;
         settings.signals = Signals::new(Handling::UntilReplaced, Handling::Default);
         Draft {
             settings,
@@ -182,6 +188,7 @@ impl<'a> Draft<'a> {
             }
         }
         settings.symbolizes &= !self.lacks_symbolizer;
+        settings.largest_allocation = settings.largest_allocation.min(LARGEST_SANE_ALLOCATION);
         let has_leak_suppressions = settings.leaks != Some(Listing::Off)
             && (settings.lsan_suppressions.is_some() || is_defined!("__lsan_default_suppressions"));
         if has_leak_suppressions || settings.unwinds_by_tables {

@@ -71,6 +71,7 @@ fn title(report: &Report) -> String {
             let ([end, source_end], source) = (ends, address(source));
             format!("{kind}: memory ranges [{at},{end}) and [{source}, {source_end}) overlap")
         }
+        Action::Call(refusal) => super::refusal::sanitizer_title(finding, refusal, thread),
         Action::Release(release) => match (finding.kind, block_of(finding)) {
             (Kind::DoubleFree, _) => format!("attempting {kind} on {at} in thread T{thread}:"),
             (Kind::NewDeleteTypeMismatch, _) => format!("{kind} on {at} in thread T{thread}:"),

@@ -4,6 +4,7 @@ use coretrace_abi::kind::Kind;
 use coretrace_abi::variable::frame::FIRST_VARIABLE;
 
 use crate::diagnosis::finding::{Action, Finding};
+use crate::diagnosis::report::refusal;
 use crate::memory::heap::Family;
 use crate::memory::object::{Object, Storage};
 use crate::sys::signal;
@@ -16,6 +17,7 @@ pub fn kind(finding: &Finding) -> String {
         (_, Action::Copy { .. }) => {
             return format!("{}-param-overlap", finding.library_function.unwrap_or("memcpy"));
         }
+        (_, Action::Call(refusal)) => return refusal::sanitizer_name(finding, refusal),
         (Kind::InvalidFree, _) => "bad-free",
         (Kind::WildAccess, _) => "unknown-crash",
         (Kind::StackBufferOverflow, _) => of_stack_overflow(finding),

@@ -1,12 +1,23 @@
 //! Macros that define and find symbols in ways that stable Rust cannot express.
 
 /// Defines `$symbol`, which the program may override, to call `$target` with the [`Caller`] after
-/// its `$arity` integer arguments; `with_stack` passes a [`LiveCall`] instead.
+/// its `$arity` integer arguments; `with_stack` passes a [`LiveCall`] instead. After five or six
+/// arguments there is none, unless `with_caller` asks for it to be passed on the stack.
 ///
 /// [`Caller`]: super::Caller [`LiveCall`]: super::LiveCall
 macro_rules! entry_point {
     ($symbol:expr, $arity:tt, $target:path) => { entry_point!(@ $symbol, $arity, "[rsp]", $target); };
     ($symbol:expr, $arity:tt, $target:path, with_stack) => { entry_point!(@ $symbol, $arity, "rsp", $target); };
+    ($symbol:expr, 6, $target:path, with_caller) => {
+        entry_point!(@@@ $symbol, $target,
+            "push rax", ".cfi_adjust_cfa_offset 8",
+            "push rbp", ".cfi_adjust_cfa_offset 8",
+            "push qword ptr [rsp + 16]", ".cfi_adjust_cfa_offset 8",
+            "call {target}",
+            "add rsp, 24", ".cfi_adjust_cfa_offset -24",
+            "ret"
+        );
+    };
     (@ $symbol:expr, 0, $($rest:tt)*) => { entry_point!(@@ $symbol, "rdi", "rsi", $($rest)*); };
     (@ $symbol:expr, 1, $($rest:tt)*) => { entry_point!(@@ $symbol, "rsi", "rdx", $($rest)*); };
     (@ $symbol:expr, 2, $($rest:tt)*) => { entry_point!(@@ $symbol, "rdx", "rcx", $($rest)*); };
@@ -17,6 +28,13 @@ macro_rules! entry_point {
     // Six arguments leave no register for the caller.
     (@ $symbol:expr, 6, $($rest:tt)*) => { entry_point!(@@ $symbol, "r10", "r11", $($rest)*); };
     (@@ $symbol:expr, $first:literal, $second:literal, $source:literal, $target:path) => {
+        entry_point!(@@@ $symbol, $target,
+            concat!("mov ", $first, ", ", $source),
+            concat!("mov ", $second, ", rbp"),
+            "jmp {target}"
+        );
+    };
+    (@@@ $symbol:expr, $target:path, $($line:expr),*) => {
         std::arch::global_asm!(
             ".pushsection .text.coretrace, \"ax\"",
             ".p2align 4",
@@ -27,9 +45,7 @@ macro_rules! entry_point {
             concat!("own.", $symbol, ":"),
             concat!($symbol, ":"),
             ".cfi_startproc",
-            concat!("mov ", $first, ", ", $source),
-            concat!("mov ", $second, ", rbp"),
-            "jmp {target}",
+            $($line,)*
             ".cfi_endproc",
             concat!(".size ", $symbol, ", . - ", $symbol),
             ".popsection",

@@ -80,6 +80,10 @@ pub const OWN_FUNCTION: &str = hook!(own_function_);
 pub const COPY_SIZE: &str = hook!(copy_size);
 /// `void (destination, source, size)`: the two sides of a copy may overlap.
 pub const OVERLAP: &str = hook!(overlap);
+/// A word: all ones while the whole ranges of a `memcmp` are checked, and zero otherwise.
+pub const COMPARED_MASK: &str = hook!(compared_mask);
+/// `void (left, right, size)`: checks the ranges of a `memcmp` up to their first difference.
+pub const COMPARE: &str = hook!(compare);
 
 /// `set (set, block)`: adds an allocation's result to a set of blocks to auto-free. Null is empty.
 pub const OWN_MALLOC: &str = hook!(own_malloc);

@@ -13,6 +13,8 @@ pub struct Function {
     pub is_wide: bool,
     /// What is checked around each call.
     pub rules: &'static [Rule],
+    /// Whether strict checks of strings take it to read them to their ends, wherever it stops.
+    pub is_strict: bool,
     pub capture: Capture,
     pub ownership: Option<Ownership>,
     pub write: Option<BufferWrite>,
@@ -45,6 +47,7 @@ pub(super) const fn unchecked(name: &'static str) -> Function {
         signature: "",
         is_wide: false,
         rules: &[],
+        is_strict: false,
         capture: Capture::Unknown,
         ownership: None,
         write: None,
@@ -53,6 +56,12 @@ pub(super) const fn unchecked(name: &'static str) -> Function {
 }
 
 impl Function {
+    /// Says that strict checks of strings apply to it. They apply to just the functions that
+    /// AddressSanitizer's `strict_string_checks` covers, since programs are tuned to pass that.
+    pub(super) const fn strict(self) -> Function {
+        Function { is_strict: true, ..self }
+    }
+
     /// Says where its pointer arguments can be once it has returned.
     pub(super) const fn captures(self, capture: Capture) -> Function {
         Function { capture, ..self }

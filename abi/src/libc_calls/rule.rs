@@ -16,6 +16,12 @@ pub enum Rule {
     Bytes(Direction, Argument, Argument),
     /// Arguments 0 and 1 may not overlap over the length in argument 2. The plugin checks this inline.
     Disjoint,
+    /// The user may choose to have the [`Bytes`] of arguments 0 and 1 count only up to their first
+    /// difference. The plugin tests for that inline.
+    Difference,
+    /// `(direction, pointer, words)`: touches the links that a container's node starts with, which
+    /// take that many words. The plugin checks this inline.
+    Links(Direction, Argument, u8),
     /// `(direction, pointer, count, item size)`: touches all the items. Without a size, they are
     /// characters.
     Items(Direction, Argument, Argument, Option<Argument>),
@@ -62,6 +68,16 @@ pub enum Rule {
     Line(Argument, Option<Argument>),
     /// `(limit)`: writes the length that it returns, and a terminator, to argument 0, up to the limit.
     Output(Option<Argument>),
+    /// `(limit)`: leaves what it had made so far as a string in argument 0, if it returns no length.
+    Unfinished(Option<Argument>),
+    /// Converts the string in argument 1 to the other width, up to the limit in argument 2. If it
+    /// fails, it has stored the characters before the invalid one in argument 0.
+    Convert,
+    /// Leaves the path that it had resolved so far in argument 1, if a file is missing or forbidden.
+    ResolvedPart,
+    /// `(stream, capacity, item size)`: stores all that it takes from the stream in argument 0, though
+    /// its result may not show how much that was. Without a size, it takes a line and terminates it.
+    Take(Argument, Argument, Option<Argument>),
     /// `(format)`: reads a `printf` format. Its values follow, or are in the `va_list` that follows.
     Print(Argument),
     /// `(format)`: reads a `scanf` format. Its destinations follow, or are in the `va_list` that follows.
@@ -118,7 +134,12 @@ impl Rule {
                 | Measure(_)
                 | CopyUntil
                 | Vectors(_)
-                | Message(_)
+                | Message(Direction::Read)
+                | Difference
+                | Links(..)
+                | Unfinished(_)
+                | Convert
+                | ResolvedPart
                 | Map
                 | MoveBreak
                 | LoadLibrary
@@ -131,6 +152,8 @@ impl Rule {
             self,
             Bytes(..)
                 | Disjoint
+                | Difference
+                | Links(..)
                 | Items(..)
                 | Fixed(..)
                 | Descriptors

@@ -56,11 +56,23 @@ impl Library {
     pub fn accesses(&self, inst: Inst) -> Vec<Access> {
         let Some(call) = self.recognize(inst) else { return Vec::new() };
         let access = |rule: &Rule| {
-            let Rule::Bytes(direction, pointer, length) = *rule else { return None };
-            let extent = Extent::of_length(call.argument(length), inst);
+            let (direction, pointer, extent) = match *rule {
+                Rule::Bytes(direction, pointer, length) => {
+                    (direction, pointer, Extent::of_length(call.argument(length), inst))
+                }
+                Rule::Links(direction, pointer, words) => {
+                    (direction, pointer, Extent::Short(8 * u64::from(words)))
+                }
+                _ => return None,
+            };
             Some(Access { inst, pointer: call.argument(pointer), direction, extent, alignment: 1 })
         };
         call.rules().iter().filter_map(access).filter(Access::is_checkable).collect()
+    }
+
+    /// Whether this is a `memcmp`, of whose ranges the user may want only a part checked.
+    pub fn finds_difference(&self, inst: Inst) -> bool {
+        self.recognize(inst).is_some_and(|call| call.rules().contains(&Rule::Difference))
     }
 
     pub fn needs_disjoint(&self, call: Call) -> bool {

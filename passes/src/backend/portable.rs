@@ -8,6 +8,7 @@ use coretrace_abi::symbols::{
 use coretrace_abi::virtual_calls::{NULL_LIMIT, SET_MASK, SLOT_FACTOR};
 
 use super::cold::ColdBlocks;
+use super::runtime::load_word;
 use super::shadow::Shadow;
 use super::{Backend, Bound, InlineCheck, SlowPathArguments, Sum, VirtualCallCheck, runtime};
 use crate::ir::{Builder, Predicate, Value};
@@ -78,11 +79,11 @@ pub fn object_limit(shadow: Shadow, builder: &Builder, root: Value) -> Value {
     let is_header = builder.compare(mark, Predicate::AtLeast, builder.word(Mark::Header as u64));
     let header =
         builder.to_pointer(builder.shift_left(granule, builder.word(GRANULE_SHIFT.into())));
-    load_word(builder, builder.select(is_header, header, runtime_data(builder, INTERIOR_LIMIT)))
+    load_word(builder, builder.select(is_header, header, runtime::data(builder, INTERIOR_LIMIT)))
 }
 
 pub fn interior_limit(builder: &Builder) -> Value {
-    load_word(builder, runtime_data(builder, INTERIOR_LIMIT))
+    load_word(builder, runtime::data(builder, INTERIOR_LIMIT))
 }
 
 /// A null or dead object is never read. A wild pointer faults in the read of its vptr, and gets the
@@ -103,7 +104,7 @@ pub fn check_virtual_call(
     let is_bad = builder.or(is_null, is_dead);
 
     // For a bad object any readable word will do, since the slow path is taken whatever the key is.
-    let cache = runtime_data(builder, GOOD_VIRTUAL_CALLS);
+    let cache = runtime::data(builder, GOOD_VIRTUAL_CALLS);
     let vtable = load_word(builder, builder.select(is_bad, cache, check.this));
     let slot_part = builder.mul(check.slot, builder.word(SLOT_FACTOR));
     let key = builder.add(builder.add(builder.word(check.salt), slot_part), vtable);
@@ -127,13 +128,4 @@ fn call_virtual_call_hook(builder: &Builder, check: &VirtualCallCheck) {
     let record = module.add_constant("coretrace.site", contents.ty()).with_contents(contents);
     let arguments = [*record.with_alignment(8), check.this, check.slot, check.static_type];
     runtime::call(builder, PORTABLE_VIRTUAL_CALL, module.void_type(), &arguments);
-}
-
-fn runtime_data(builder: &Builder, symbol: &str) -> Value {
-    *builder.module.declare_global(symbol, builder.module.int_type(64).array(0))
-}
-
-/// The result is frozen, since another thread may be writing the word, and checks branch on it.
-fn load_word(builder: &Builder, pointer: Value) -> Value {
-    builder.freeze(builder.load_unchecked(builder.module.int_type(64), pointer))
 }

@@ -51,3 +51,13 @@ pub fn keeps_frame_pointer(function: Function) -> bool {
     let choice = function.attributes(Place::Function).text("frame-pointer");
     choice.is_some_and(|choice| choice == "all" || choice.starts_with("non-leaf"))
 }
+
+/// The address of a variable of the runtime's.
+pub fn data(builder: &Builder, symbol: &str) -> Value {
+    *builder.module.declare_global(symbol, builder.module.int_type(64).array(0))
+}
+
+/// The result is frozen, since another thread may be writing the word, and checks branch on it.
+pub fn load_word(builder: &Builder, pointer: Value) -> Value {
+    builder.freeze(builder.load_unchecked(builder.module.int_type(64), pointer))
+}

@@ -13,7 +13,7 @@ use coretrace_abi::variable::dynamic::Chain;
 
 use crate::base::{backtrace, log, modules};
 use crate::checks::access::Access;
-use crate::checks::libc_calls::Call;
+use crate::checks::libc_calls::{Call, comparison};
 use crate::checks::{bounds, containers, extent, provenance, strided_range, virtual_calls};
 use crate::diagnosis::{journal, tracing};
 use crate::lifecycle::startup;
@@ -245,6 +245,12 @@ unsafe extern "C" fn copy_size(
 ) -> usize {
     // SAFETY: only the plugin's code calls this.
     unsafe { libc_call(row, slots, count, caller) }.map_or(0, |call| call.copy_size())
+}
+
+entry_point!(hook!(compare), 3, compare);
+unsafe extern "C" fn compare(left: usize, right: usize, size: usize, caller: Caller) {
+    // SAFETY: only the plugin's code calls this, with the arguments of a `memcmp`.
+    unsafe { comparison::check_to_difference(None, [left, right], size, caller) };
 }
 
 entry_point!(hook!(overlap), 3, overlap);

@@ -6,6 +6,7 @@
 
 mod bounds;
 mod bounds_source;
+mod comparison;
 mod irregular;
 mod memo;
 mod overlap;
@@ -95,7 +96,8 @@ impl Inserter<'_> {
         let (mut run, mut copies) = (Run::default(), Copies::default());
         let is_optimized = !block.function().has("optnone");
         for inst in block.instructions().collect::<Vec<_>>() {
-            for access in access::of(inst).into_iter().chain(library.accesses(inst)) {
+            let mut compared = None;
+            for mut access in access::of(inst).into_iter().chain(library.accesses(inst)) {
                 let mut address = Address::of(access.pointer, module);
                 address.base.root = copies.original(address.base.root);
                 if proven::in_bounds(&address, access.extent, module)
@@ -108,6 +110,12 @@ impl Inserter<'_> {
                 {
                     self.stats.proven += 1;
                     continue;
+                }
+                if library.finds_difference(inst) {
+                    self.finish(&mut run);
+                    access.extent = *compared.get_or_insert_with(|| {
+                        comparison::inline_extent(inst, &mut self.cold_blocks)
+                    });
                 }
                 if let Extent::Short(size) = access.extent {
                     if self.available.add(&address, size) {

@@ -68,6 +68,8 @@ settings! {
     "CT_CONTAINER_OVERFLOW" => checks_containers: Option<bool> = None, OVERRIDE;
     "CT_ALLOCATOR_MAY_RETURN_NULL" => allocator_may_return_null: bool = true, SWITCH;
     "CT_MAX_ALLOCATION_MB" => largest_allocation: usize = usize::MAX, SIZE_LIMIT;
+    "CT_STRICT_STRINGS" => strict_strings: bool = false, SWITCH;
+    "CT_STRICT_MEMCMP" => strict_memcmp: bool = true, SWITCH;
     "CT_SHADOW_AGGRESSIVE" => aggressive: Option<bool> = None, OVERRIDE;
     "CT_DISABLE_BOUNDS" => ignores_accesses: bool = false, SWITCH;
     "CT_DISABLE_ALLOC" => ignores_heap: bool = false, SWITCH;

@@ -1,19 +1,17 @@
 //! The `printf` and `scanf` families.
 
 use coretrace_abi::libc_calls::{Argument, slot};
-use coretrace_abi::symbols::Direction::Write;
+use coretrace_abi::symbols::Direction::{Read, Write};
 
 use super::conversions::{self, Conversion, Precision, Use};
 use super::text::Text;
 use super::{Call, NO_LIMIT};
 use crate::base::settings;
+use crate::checks::bounds::check_disjoint;
 use crate::sys::cpu::VaList;
 
 /// Values past this many in a `va_list` are not checked.
 const MOST_LISTED: usize = 64;
-
-/// The longest that a wide character gets in UTF-8.
-const MOST_BYTES_PER_CHARACTER: usize = 4;
 
 fn takes_list(call: &Call) -> bool {
     !call.function.signature.ends_with('.')
@@ -58,12 +56,31 @@ fn list_after(call: &Call, format: Argument) -> Option<VaList> {
     takes_list(call).then(|| unsafe { *(call.argument(format + 1) as *const VaList) })
 }
 
-pub fn check_printed(call: &Call, format: Argument) {
-    if !settings::get().checks_printf {
-        return;
+/// Checks what the call reads. Of the strings that output to argument 0 could reach, the first is kept
+/// for [`check_overlap`], since the output may change it.
+pub fn before_print(call: &mut Call, format: Argument) {
+    let (target, mut first) = (call.argument(0), (usize::MAX, 0));
+    if settings::get().checks_printf {
+        check_printed(call, format, |text, limit| {
+            let (start, size) = (text.address(), text.size_with_terminator(limit));
+            call.check(Read, start, size);
+            if size > 0 && start + size > target {
+                first = first.min((start, size));
+            }
+        });
     }
+    (call.slots[slot::SCRATCH], call.slots[slot::SCRATCH + 1]) = first;
+}
+
+/// Reports output of `size` bytes that has run into the format, or into a string that it was made from.
+pub fn check_overlap(call: &Call, size: usize) {
+    let source = (call.slots[slot::SCRATCH], call.slots[slot::SCRATCH + 1]);
+    check_disjoint(call.function.name, (call.argument(0), size), source, call.caller);
+}
+
+fn check_printed(call: &Call, format: Argument, mut check_text: impl FnMut(Text, usize)) {
     let text = call.text(format);
-    call.check_text(text, NO_LIMIT);
+    check_text(text, NO_LIMIT);
     let conversions = || conversions::printed(text.characters());
     with_values(call, format, list_after(call, format), conversions(), |values| {
         for Conversion { argument, usage, precision } in conversions() {
@@ -76,11 +93,11 @@ pub fn check_printed(call: &Call, format: Argument) {
             };
             match (usage, values.get(argument), limit) {
                 (Use::Text { is_wide }, Some(&address), Some(limit)) => {
+                    // SAFETY: the call reads this string as far.
+                    let text = unsafe { Text::new(address, is_wide) };
                     // The precision counts output bytes, which fewer wide characters may fill.
                     let is_converted = is_wide && !call.function.is_wide;
-                    let limit = if is_converted { limit / MOST_BYTES_PER_CHARACTER } else { limit };
-                    // SAFETY: the call reads this string as far.
-                    call.check_text(unsafe { Text::new(address, is_wide) }, limit);
+                    check_text(text, if is_converted { text.needed_to_fill(limit) } else { limit });
                 }
                 (Use::Counts(size), Some(&address), _) => call.check(Write, address, size),
                 _ => {}

@@ -16,7 +16,10 @@ const SENDER: u8 = 4;
 const SENDER_LENGTH: u8 = 5;
 
 fn sender_length(call: &Call) -> usize {
-    let length = call.argument(SENDER_LENGTH);
+    address_length_at(call.argument(SENDER_LENGTH))
+}
+
+fn address_length_at(length: usize) -> usize {
     if is_readable(length) {
         // SAFETY: the word was just found readable.
         unsafe { (length as *const SocketAddressLength).read_unaligned() as usize }
@@ -28,6 +31,12 @@ fn sender_length(call: &Call) -> usize {
 /// The kernel replaces the buffer's length with the address's, which may be larger.
 pub fn before_sender(call: &mut Call) {
     call.slots[slot::SCRATCH] = if call.argument(SENDER) == 0 { 0 } else { sender_length(call) };
+}
+
+/// Like [`before_sender`], for the address in a message's header.
+pub fn before_message(call: &mut Call) {
+    let length = call.argument(1).wrapping_add(MessageHeader::NAME_LENGTH_OFFSET);
+    call.slots[slot::SCRATCH] = address_length_at(length);
 }
 
 pub fn after(call: &Call, rule: Rule, bytes: usize) {
@@ -46,6 +55,9 @@ pub fn after(call: &Call, rule: Rule, bytes: usize) {
             let ((vectors, count), (control, size)) = (header.vectors(), header.control_data());
             check_vectors(call, direction, vectors, count, bytes);
             call.check(direction, control, size);
+            let (name, size) = header.name();
+            let room = if direction == Write { call.slots[slot::SCRATCH] } else { size };
+            call.check(direction, name, size.min(room));
         }
         Rule::GrownLine => {
             // SAFETY: the call succeeded with this pointer to its buffer.

@@ -3,17 +3,20 @@
 //! What a call reads is checked before it, where that can be known. What depends on its input or its
 //! result is checked after it, so only the bytes that it really touched count.
 
+pub mod comparison;
 mod conversions;
 mod format;
 mod io;
 mod memory;
 mod ostream;
+mod partial;
 mod text;
 
 use coretrace_abi::libc_calls::{Argument, Function, Rule, slot};
 use coretrace_abi::symbols::Direction::{self, Read, Write};
 use coretrace_abi::target::HOST;
 
+use crate::base::settings;
 use crate::checks::bounds::{self, check_disjoint};
 use crate::memory::allocation_context::LIBRARY_CALLER;
 use crate::sys::c_arguments::POLL_ENTRY_SIZE;
@@ -79,6 +82,28 @@ impl<'a> Call<'a> {
         self.check(Read, text.address(), text.size_with_terminator(limit));
     }
 
+    fn check_written_text(&self, pointer: Argument, limit: usize) {
+        self.check(Write, self.argument(pointer), self.text(pointer).size_with_terminator(limit));
+    }
+
+    #[inline(always)]
+    fn is_strict(&self) -> bool {
+        self.function.is_strict && settings::get().strict_strings
+    }
+
+    /// Checks a string of which the call needed only `size` bytes. A strict check goes on to its
+    /// terminator, or to the limit.
+    #[inline(always)]
+    fn check_start_of_text(&self, pointer: Argument, size: usize, limit: usize) {
+        let text = self.text(pointer);
+        let size = if self.is_strict() { text.size_with_terminator(limit) } else { size };
+        self.check(Read, text.address(), size);
+    }
+
+    fn prints(&self) -> bool {
+        self.function.rules.iter().any(|rule| matches!(rule, Rule::Print(_)))
+    }
+
     pub fn before(&mut self) {
         for &rule in self.function.rules {
             match rule {
@@ -87,18 +112,20 @@ impl<'a> Call<'a> {
                     self.check(direction, self.argument(pointer), size);
                 }
                 Rule::Text(pointer, limit) => {
-                    self.check_text(self.text(pointer), self.limit(limit))
+                    let limit = if self.is_strict() { NO_LIMIT } else { self.limit(limit) };
+                    self.check_text(self.text(pointer), limit)
                 }
                 Rule::Number(base) => {
                     let base = base.map_or(10, |base| self.argument(base));
-                    self.check_characters(Read, 0, self.text(0).read_for_number(base));
+                    let size = self.text(0).read_for_number(base) * self.character_size();
+                    self.check_start_of_text(0, size, NO_LIMIT);
                 }
                 Rule::Compare { limit, folds_case } => {
-                    let count =
-                        self.text(0).compared_with(self.text(1), self.limit(limit), folds_case);
-                    [0, 1]
-                        .into_iter()
-                        .for_each(|pointer| self.check_characters(Read, pointer, count));
+                    let limit = self.limit(limit);
+                    let count = self.text(0).compared_with(self.text(1), limit, folds_case);
+                    for pointer in [0, 1] {
+                        self.check_start_of_text(pointer, count * self.character_size(), limit);
+                    }
                 }
                 Rule::Copy(_) | Rule::Append(_) => self.check_copy(rule),
                 Rule::Fill(pointer, capacity, size) => {
@@ -109,7 +136,9 @@ impl<'a> Call<'a> {
                 Rule::Output(Some(capacity)) if !self.function.is_wide => {
                     self.check_claimed_size(0, self.argument(capacity), 1);
                 }
-                Rule::Print(format) => format::check_printed(self, format),
+                Rule::Print(format) => format::before_print(self, format),
+                Rule::Take(stream, count, size) => partial::before_take(self, stream, count, size),
+                Rule::Message(Write) => io::before_message(self),
                 Rule::Scan(format) => format::before_scan(self, format),
                 Rule::Allocates => LIBRARY_CALLER.set(self.caller),
                 Rule::Fixed(direction, pointer, ty) => {
@@ -195,7 +224,12 @@ impl<'a> Call<'a> {
                     self.check_up_to(result + self.text(1).length(NO_LIMIT) * self.character_size())
                 }
                 (Rule::Measure(limit), Some(length)) => {
-                    self.check_characters(Read, 0, (length + 1).min(self.limit(limit)))
+                    let limit = self.limit(limit);
+                    self.check_start_of_text(
+                        0,
+                        (length + 1).min(limit) * self.character_size(),
+                        limit,
+                    )
                 }
                 (Rule::CopyUntil, _) => {
                     let copied =
@@ -209,14 +243,25 @@ impl<'a> Call<'a> {
                     self.check(Write, self.argument(pointer), size);
                 }
                 (Rule::Line(pointer, capacity), Some(1..)) => {
-                    let size = self.text(pointer).size_with_terminator(self.limit(capacity));
-                    self.check(Write, self.argument(pointer), size);
+                    self.check_written_text(pointer, self.limit(capacity))
                 }
                 (Rule::Output(limit), Some(length)) => {
-                    self.check_characters(Write, 0, (length + 1).min(self.limit(limit)));
+                    let written = (length + 1).min(self.limit(limit));
+                    self.check_characters(Write, 0, written);
+                    if self.prints() {
+                        format::check_overlap(self, written * self.character_size());
+                    }
                     if limit.is_none() && length >= self.slots[slot::OBJECT_SIZE] {
                         fail_fortify_check();
                     }
+                }
+                (Rule::Unfinished(limit), None | Some(0)) => {
+                    self.check_written_text(0, self.limit(limit))
+                }
+                (Rule::Convert, _) => partial::after_conversion(self, count.is_none()),
+                (Rule::ResolvedPart, Some(0)) => partial::after_failed_resolution(self),
+                (Rule::Take(stream, count, size), _) => {
+                    partial::after_take(self, stream, count, size)
                 }
                 (Rule::Path(pointer), _) => io::check_path(self, pointer, result),
                 (Rule::Allocates, _) => _ = LIBRARY_CALLER.take(),
@@ -243,6 +288,6 @@ impl<'a> Call<'a> {
     }
 
     fn check_up_to(&self, end: usize) {
-        self.check(Read, self.argument(0), end.saturating_sub(self.argument(0)));
+        self.check_start_of_text(0, end.saturating_sub(self.argument(0)), NO_LIMIT);
     }
 }

@@ -2,6 +2,9 @@
 
 use crate::sys::c_strings::{self, WIDE_CHARACTER_SIZE};
 
+/// The longest that a wide character gets in UTF-8.
+const MOST_BYTES_PER_CHARACTER: usize = 4;
+
 #[derive(Clone, Copy)]
 pub struct Text {
     address: usize,
@@ -53,6 +56,18 @@ impl Text {
     /// The size in bytes. A string that reaches `limit` characters needs no terminator.
     pub fn size_with_terminator(self, limit: usize) -> usize {
         (self.length(limit) + 1).min(limit) * self.unit()
+    }
+
+    /// How many characters of a wide string it takes at the least to fill `bytes` of narrow output.
+    pub fn needed_to_fill(self, mut bytes: usize) -> usize {
+        let (mut characters, mut count) = (self.characters(), 0);
+        while bytes > 0 {
+            count += 1;
+            let Some(character) = characters.next() else { break };
+            bytes =
+                bytes.saturating_sub(if character < 0x80 { 1 } else { MOST_BYTES_PER_CHARACTER });
+        }
+        count
     }
 
     /// How many characters `strtol` reads at the least.

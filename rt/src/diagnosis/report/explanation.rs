@@ -24,8 +24,10 @@ pub fn sentence(finding: &Finding) -> String {
         }
         Action::Copy { source, size } => {
             let apart = bytes(source.abs_diff(finding.address));
+            let prints = finding.library_function.is_some_and(|name| name.ends_with("printf"));
+            let advice = if prints { "print to another buffer" } else { "use memmove" };
             format!(
-                "This copy of {} overlaps its source, which starts {apart} away; use memmove.",
+                "This copy of {} overlaps its source, which starts {apart} away; {advice}.",
                 bytes(size)
             )
         }

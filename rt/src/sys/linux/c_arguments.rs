@@ -63,6 +63,15 @@ impl IoVector {
 pub struct MessageHeader(libc::msghdr);
 
 impl MessageHeader {
+    /// Where in a header the length of the peer's address lies.
+    pub const NAME_LENGTH_OFFSET: usize = std::mem::offset_of!(libc::msghdr, msg_namelen);
+
+    /// Where the peer's address is, and its size. The kernel cuts off one that is too long to be any.
+    pub fn name(self) -> (usize, usize) {
+        let size = (self.0.msg_namelen as usize).min(size_of::<libc::sockaddr_storage>());
+        (self.0.msg_name as usize, size)
+    }
+
     /// The address of the [`IoVector`]s, and their count.
     pub fn vectors(self) -> (usize, usize) {
         (self.0.msg_iov as usize, self.0.msg_iovlen)
@@ -85,4 +94,16 @@ pub unsafe fn discards_received(socket: c_int, flags: c_int) -> bool {
     flags & (libc::MSG_TRUNC | libc::MSG_ERRQUEUE) == libc::MSG_TRUNC
         && sockopt::socket_type(socket) == Ok(SocketType::STREAM)
         && matches!(sockopt::socket_protocol(socket), Ok(Some(ipproto::TCP | ipproto::MPTCP)))
+}
+
+/// The position of a `FILE`, unless it has none, as with a pipe.
+///
+/// # Safety
+/// The stream is open.
+pub unsafe fn stream_position(stream: usize) -> Option<usize> {
+    unsafe extern "C" {
+        fn _IO_ftell(stream: *mut libc::FILE) -> libc::c_long;
+    }
+    // SAFETY: the caller vouches for the stream.
+    usize::try_from(unsafe { _IO_ftell(stream as _) }).ok()
 }

@@ -76,6 +76,8 @@ keys! {
         Address "detect_container_overflow" => draft.settings.checks_containers = Some(value.switch()?);
         Address "check_malloc_usable_size" => draft.settings.checks_usable_size = value.switch()?;
         Common "check_printf" => draft.settings.checks_printf = value.switch()?;
+        Common "strict_string_checks" => draft.settings.strict_strings = value.switch()?;
+        Common "strict_memcmp" => draft.settings.strict_memcmp = value.switch()?;
 
         Address "quarantine_size_mb" => draft.settings.quarantine = match value.number()? {
             ..0 => Budget::DEFAULT,

@@ -28,6 +28,8 @@ pub struct Directives {
     pub min_llvm: u32,
     pub needs_fake_stack: bool,
     pub needs_assembly_backend: bool,
+    /// Whether the fixture explains why AddressSanitizer reports a run in which we are silent.
+    pub expects_asan_report: bool,
 }
 
 /// Another build of the same file, with `-DLIBRARY`.
@@ -60,6 +62,11 @@ impl Directives {
         Ok(found)
     }
 
+    /// Whether the program is run twice: as its innocent twin, and with `BUG` set.
+    pub fn has_twin(&self) -> bool {
+        [&self.errors, &self.suspects, &self.warnings].iter().any(|marked| !marked.is_empty())
+    }
+
     fn add(&mut self, key: &str, value: &str, line: usize) -> Result<()> {
         match key {
             "error" => self.errors.push(Marked { line, text: value.to_owned() }),
@@ -85,7 +92,10 @@ impl Directives {
             "not-stderr" => self.not_stderr.push(value.to_owned()),
             "status" => self.status = Some(value.parse()?),
             "fake-stack" => self.needs_fake_stack = true,
-            "assembly-backend" if value.is_empty() => bail!("line {line}: say why it is needed"),
+            "assembly-backend" | "asan-false-alarm" | "hidden-error" if value.is_empty() => {
+                bail!("line {line}: '{key}' needs a reason")
+            }
+            "asan-false-alarm" | "hidden-error" => self.expects_asan_report = true,
             "assembly-backend" => self.needs_assembly_backend = true,
             "min-llvm" => self.min_llvm = value.parse()?,
             _ => bail!("line {line}: unknown directive '{key}'"),

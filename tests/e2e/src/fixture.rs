@@ -6,6 +6,7 @@ use anyhow::{Context, Result, ensure};
 
 use crate::boxes;
 use crate::directives::{Directives, Joining, Marked};
+use crate::matrix::Checker;
 use crate::report::{self, ABORTED};
 use crate::run::{self, Outcome};
 use crate::toolchain::{Toolchain, workspace};
@@ -25,6 +26,9 @@ const BOTH_STACKS_FOLDERS: [&str; 5] = [
     "fixtures/runtime/asan-compat",
 ];
 
+/// The variable that tells the run with the bug from its innocent twin.
+pub(crate) const BUG: (&str, &str) = ("BUG", "1");
+
 pub struct Fixture {
     /// Relative to the workspace, which is how reports must name it.
     pub source: PathBuf,
@@ -34,7 +38,7 @@ pub struct Fixture {
 impl Fixture {
     pub fn test(&self, toolchain: &Toolchain, level: &str) -> Result<()> {
         let folder = tempfile::tempdir()?;
-        let program = self.build(toolchain, level, folder.path())?;
+        let program = self.build(Checker::CoreTrace, toolchain, level, folder.path())?;
         self.run(&program, &[])?;
         if self.suits_both_stacks() {
             self.run(&program, &[("CT_USE_AFTER_RETURN", "0")]).context("on the real stack")?;
@@ -51,38 +55,57 @@ impl Fixture {
         self.source.starts_with(DROP_IN_FOLDER)
     }
 
-    fn run(&self, program: &Path, settings: &[(&str, &str)]) -> Result<()> {
-        let run = |bug: &[(&str, &str)]| {
-            let setup = self.directives.setup.join("\n");
-            let mut command = run::program(program, &setup);
-            if self.source.starts_with(LEAK_FOLDER) || self.is_drop_in() {
-                command.env_remove("CT_LEAKS");
-            }
-            run::outcome(command.envs(settings.iter().chain(bug).copied()))
-        };
-        let Directives { errors, suspects, warnings, .. } = &self.directives;
-        let is_buggy = [errors, suspects, warnings].iter().any(|marked| !marked.is_empty());
-        if is_buggy {
-            report::ensure_clean_twin(&run(&[])?)?;
+    pub(crate) fn checks_leaks(&self) -> bool {
+        self.source.starts_with(LEAK_FOLDER) || self.is_drop_in()
+    }
+
+    pub(crate) fn run_once(&self, program: &Path, variables: &[(&str, &str)]) -> Result<Outcome> {
+        let mut command = run::program(program, &self.directives.setup.join("\n"));
+        if self.checks_leaks() {
+            command.env_remove("CT_LEAKS");
         }
-        let outcome = run(if is_buggy { &[("BUG", "1")] } else { &[] })?;
+        run::outcome(command.envs(variables.iter().copied()))
+    }
+
+    fn run(&self, program: &Path, settings: &[(&str, &str)]) -> Result<()> {
+        let mut outcome = self.run_once(program, settings)?;
+        if self.directives.has_twin() {
+            report::ensure_clean_twin(&outcome)?;
+            outcome = self.run_once(program, &[settings, &[BUG]].concat())?;
+        }
         self.judge(&outcome)
             .with_context(|| format!("status {}:\n{}", outcome.status, outcome.stderr))
     }
 
-    fn build(&self, toolchain: &Toolchain, level: &str, folder: &Path) -> Result<PathBuf> {
+    pub(crate) fn build(
+        &self,
+        checker: Checker,
+        toolchain: &Toolchain,
+        level: &str,
+        folder: &Path,
+    ) -> Result<PathBuf> {
         let compiler = |output: &Path| {
-            let mut shim = toolchain.shim_for(&self.source);
-            shim.current_dir(workspace()).args([level, "-Ifixtures/runtime", "-pthread"]);
-            shim.arg("-o").arg(output);
-            shim
+            let mut command = match checker {
+                Checker::CoreTrace => toolchain.shim_for(&self.source),
+                Checker::AddressSanitizer => toolchain.clang_for(&self.source),
+            };
+            command.current_dir(workspace()).args([level, "-Ifixtures/runtime", "-pthread"]);
+            command.arg("-o").arg(output);
+            command
+        };
+        let translated = |flags: &[String]| {
+            Vec::from_iter(flags.iter().filter_map(|flag| flag_for(checker, flag)))
         };
         for library in &self.directives.libraries {
             let path = folder.join(&library.name);
             let mode: &[_] =
                 if library.name.ends_with(".o") { &["-c"] } else { &["-shared", "-fPIC"] };
             run::succeed(
-                compiler(&path).arg(&self.source).arg("-DLIBRARY").args(mode).args(&library.flags),
+                compiler(&path)
+                    .arg(&self.source)
+                    .arg("-DLIBRARY")
+                    .args(mode)
+                    .args(translated(&library.flags)),
             )?;
         }
         let linked = |place| {
@@ -96,7 +119,9 @@ impl Fixture {
             main.args(toolchain.lto_linker_flag());
         }
         let way_in = if self.is_drop_in() { "-fsanitize=address" } else { "--instrument" };
-        run::succeed(main.arg(way_in).args(&self.directives.flags))?;
+        run::succeed(
+            main.args(flag_for(checker, way_in)).args(translated(&self.directives.flags)),
+        )?;
         Ok(program)
     }
 
@@ -158,5 +183,16 @@ impl Fixture {
 
     fn place(&self, line: usize) -> String {
         format!("{}:{line}", self.source.display())
+    }
+}
+
+/// What a flag of a fixture becomes for a checker. Stock clang knows none of our own.
+fn flag_for(checker: Checker, flag: &str) -> Option<String> {
+    match (checker, flag) {
+        (Checker::AddressSanitizer, "--instrument") => Some("-fsanitize=address".to_owned()),
+        (Checker::AddressSanitizer, _) if flag.starts_with("--ct-") => None,
+        // Clang leaves AddressSanitizer's symbols in a library for the program to define.
+        (Checker::AddressSanitizer, "-Wl,-z,defs") => None,
+        _ => Some(flag.to_owned()),
     }
 }

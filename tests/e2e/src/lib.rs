@@ -2,6 +2,7 @@
 #![forbid(unsafe_code)]
 
 pub mod boxes;
+pub mod differential;
 pub mod directives;
 pub mod fixture;
 pub mod ir_fixture;

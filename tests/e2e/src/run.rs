@@ -7,7 +7,7 @@ use std::process::{Command, Stdio};
 use anyhow::{Context, Result, ensure};
 
 /// Turns a hang into a failure. It is far above what any program here needs.
-const TIME_LIMIT: &str = "300";
+const TIME_LIMIT: u32 = 300;
 
 pub struct Outcome {
     /// As a shell gives it: 128 plus the number of a fatal signal.
@@ -35,8 +35,13 @@ pub fn succeed(command: &mut Command) -> Result<String> {
 
 /// Runs in the program's own folder with an empty environment, after `setup` in a shell.
 pub fn program(path: &Path, setup: &str) -> Command {
+    program_within(TIME_LIMIT, path, setup)
+}
+
+/// Like [`program`], but the program is killed after this many seconds.
+pub fn program_within(seconds: u32, path: &Path, setup: &str) -> Command {
     let mut command = Command::new("/bin/sh");
-    let script = format!("ulimit -c 0\n{setup}\nexec timeout -s KILL {TIME_LIMIT} \"$0\" \"$@\"");
+    let script = format!("ulimit -c 0\n{setup}\nexec timeout -s KILL {seconds} \"$0\" \"$@\"");
     command.arg("-ec").arg(script).arg(path).env_clear().env("PATH", "/usr/bin:/bin");
     // Most programs here are about something else, and do not tidy up.
     command.env("CT_LEAKS", "off");

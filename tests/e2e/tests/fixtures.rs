@@ -3,14 +3,14 @@
 //! The newest clang runs each level. The others share the levels out between them, unless the long
 //! suite is on, which also adds the remaining levels, and one run of each endurance test at full size.
 //! The long suite builds every C and C++ fixture with the portable back end too, and the quick one a
-//! spread of them.
+//! spread of them. The long suite also compares each with the real AddressSanitizer.
 
 use std::sync::Arc;
 
 use coretrace_e2e::directives::Directives;
 use coretrace_e2e::fixture::Fixture;
 use coretrace_e2e::toolchain::{Toolchain, workspace};
-use coretrace_e2e::{ir_fixture, matrix};
+use coretrace_e2e::{differential, ir_fixture, matrix};
 use libtest_mimic::{Arguments, Trial};
 use walkdir::WalkDir;
 
@@ -25,6 +25,7 @@ const PORTABLE_SPREAD: usize = 8;
 fn main() -> anyhow::Result<()> {
     let toolchains = Toolchain::all();
     let newest = Toolchain::newest().major;
+    let packaged = Toolchain::newest_packaged();
     let mut trials = Vec::new();
     let files = ["fixtures/ir", "fixtures/runtime"].into_iter().flat_map(|folder| {
         let walk = WalkDir::new(workspace().join(folder)).sort_by_file_name();
@@ -49,6 +50,14 @@ fn main() -> anyhow::Result<()> {
                 let fixture = Arc::new(Fixture { source: source.clone(), directives });
                 if IS_LONG && source.starts_with(ENDURANCE_FOLDER) {
                     trials.push(at_full_size(&fixture));
+                }
+                if IS_LONG
+                    && fixture.directives.min_llvm <= packaged.major
+                    && differential::applies_to(&fixture)?
+                {
+                    let (fixture, toolchain) = (fixture.clone(), packaged.clone());
+                    let name = format!("{}:differential", source.display());
+                    trials.push(trial(name, move || differential::test(&fixture, &toolchain)));
                 }
                 if source.starts_with(STACK_FOLDER) && fixture.suits_both_stacks() {
                     let levels = levels(&fixture.directives, 1, number);

@@ -1,6 +1,6 @@
 //! The functions whose calls are checked at run time.
 //!
-//! Compiled objects name a function by its position here, so a row is never moved or removed.
+//! New rows go at the end, for the reason that `table.rs` gives.
 
 use super::effects::Capture::*;
 use super::effects::Resource::*;
@@ -187,7 +187,7 @@ pub static FUNCTIONS: &[Function] = &[
     narrow("localtime_r", "p=pp", &[Fixed(Read, 0, Time), Fixed(Write, 1, Tm)]),
     narrow("gmtime_r", "p=pp", &[Fixed(Read, 0, Time), Fixed(Write, 1, Tm)]),
     narrow("clock_gettime", "i=ip", &[Fixed(Write, 1, Timespec)]).captures(Nothing),
-    narrow("inet_ntop", "p=ippi", &[Line(2, Some(3))]),
+    narrow("inet_ntop", "p=ippiS", &[Line(2, Some(3))]),
     // `qsort` hands pointers into its array to a callback, which may keep them.
     narrow("qsort", "v=pllp", &[Items(Write, 0, 1, Some(2))]).captures(Unproven),
     // The analyzer could not tell a program's own `poll`, which may keep its argument, from this one.
@@ -226,7 +226,7 @@ pub static FUNCTIONS: &[Function] = &[
     narrow("_ZNSt13basic_filebufIcSt11char_traitsIcEE6xsputnEPKcl", "l=ppl", &[Drain]),
 
     narrow("dlopen", "p=pi", &[LoadLibrary]),
-    narrow("clone", "i=ppip.", &[StartChild]),
+    narrow("clone", "i=ppip.", &[StartChild]).calls_back(),
 
     // Before glibc 2.33, its headers turn `stat` and its relatives into these.
     narrow("__xstat", "i=ipp", &[Path(1), Fixed(Write, 2, Stat)]),

@@ -3,10 +3,13 @@
 use super::effects::{BufferWrite, Capture, Ownership, Resource};
 use super::rule::{Argument, Rule};
 
+#[derive(Clone, Copy)]
 pub struct Function {
     pub name: &'static str,
-    /// The result, `=`, and a letter for each parameter: `p`ointer, `i`nt, `l`ong, `v`oid, and `.`
-    /// for the rest. Only the fortified variant has `F`, its flag, and `S`, the object size that the
+    /// The result, `=`, and a letter for each parameter: `p`ointer, `i`nt, `l`ong, `v`oid, `d` for any
+    /// floating type, and `.` for the rest.
+    ///
+    /// Only the fortified variant has `F`, its flag, and `S`, the object size that the
     /// compiler knew. An unchecked function has an empty signature.
     pub signature: &'static str,
     /// Whether its characters are `wchar_t`.
@@ -18,6 +21,8 @@ pub struct Function {
     pub capture: Capture,
     pub ownership: Option<Ownership>,
     pub write: Option<BufferWrite>,
+    /// Whether it hands one of its pointer arguments to a function of the program's.
+    pub calls_back: bool,
     /// Whether the shipped model files describe it.
     pub is_modelled: bool,
 }
@@ -51,6 +56,7 @@ pub(super) const fn unchecked(name: &'static str) -> Function {
         capture: Capture::Unknown,
         ownership: None,
         write: None,
+        calls_back: false,
         is_modelled: true,
     }
 }
@@ -90,6 +96,11 @@ impl Function {
     /// Says that it writes a string to `buffer`, with no limit.
     pub(super) const fn writes_unbounded(self, buffer: Argument) -> Function {
         Function { write: Some(BufferWrite::Unbounded { buffer }), ..self }
+    }
+
+    /// Says that it hands one of its pointer arguments to a function of the program's.
+    pub(super) const fn calls_back(self) -> Function {
+        Function { calls_back: true, ..self }
     }
 
     /// Keeps it out of the model files, which know a function by its name alone.

@@ -10,7 +10,8 @@
 //! # Adding a function
 //!
 //! To have its calls checked, add a row at the end of `checked.rs`, its name to the manual's list,
-//! and a fixture. The row gives its name, its [signature](Function::signature) and its rules:
+//! and a sample call to `tests/e2e/tests/libc_rows/samples`.
+//! The row gives its name, its [signature](Function::signature) and its rules:
 //!
 //! ```text
 //! // ssize_t read(int fd, void *buffer, size_t size), and __read_chk(fd, buffer, size, object_size)
@@ -25,16 +26,21 @@
 
 mod checked;
 mod effects;
+mod footprint;
 mod function;
 mod rule;
+mod subjects;
 mod symbol;
+mod table;
 mod unchecked;
+mod words;
 
-pub use checked::FUNCTIONS;
 pub use effects::{BufferWrite, Capture, Ownership, Resource};
+pub use footprint::{Count, Footprint, Requests, Span, When};
 pub use function::Function;
 pub use rule::{Argument, Rule};
 pub use symbol::{describe, find};
+pub use table::FUNCTIONS;
 
 /// The rows of both tables.
 pub fn all() -> impl Iterator<Item = &'static Function> {

@@ -1,5 +1,6 @@
 //! What the runtime checks, or follows, around a call.
 
+use super::footprint::Footprint;
 use crate::symbols::Direction;
 use crate::target::LibcStruct;
 use Rule::*;
@@ -59,6 +60,11 @@ pub enum Rule {
     Drain,
     /// `(direction, pointer, type)`: touches one object of the type, whose size the target knows.
     Fixed(Direction, Argument, LibcStruct),
+    /// Like `Fixed`, for a pointer that cannot be null and a name that no program takes for a function
+    /// of its own. The plugin checks this inline.
+    Object(Direction, Argument, LibcStruct),
+    /// Touches memory whose extent depends on the other arguments, or on the result.
+    Touches(Footprint),
     /// Writes the array of `pollfd` in argument 0, whose length is argument 1.
     Descriptors,
     /// Writes as many bytes as it returns, and a terminator, to the block that argument 0 points to a
@@ -121,9 +127,13 @@ impl Rule {
 
     /// Whether the runtime has work to do before the call.
     pub fn applies_before(self) -> bool {
+        if let Touches(footprint) = self {
+            return footprint.applies_before();
+        }
         !matches!(
             self,
             Bytes(..)
+                | Object(..)
                 | Drain
                 | Path(_)
                 | GrownLine
@@ -148,9 +158,13 @@ impl Rule {
 
     /// Whether the runtime has work to do after the call, when it knows the result.
     pub fn applies_after(self) -> bool {
+        if let Touches(footprint) = self {
+            return footprint.applies_after();
+        }
         !matches!(
             self,
             Bytes(..)
+                | Object(..)
                 | Disjoint
                 | Difference
                 | Links(..)

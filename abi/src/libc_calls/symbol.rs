@@ -1,7 +1,7 @@
 //! From the symbols that glibc's headers turn a call into, to the function's row.
 
-use super::checked::FUNCTIONS;
 use super::function::Function;
+use super::table::{self, FUNCTIONS};
 use super::unchecked::UNCHECKED;
 
 /// The functions that glibc also has under a longer name. A `write64` is the program's own.
@@ -10,8 +10,25 @@ const SUFFIXES: [(&str, &[&str]); 2] = [
     ("_unlocked", &["fread", "fwrite", "fgets", "fgetws", "fputs", "fputws"]),
     ("64", &[
         "pread", "preadv", "pwrite", "pwritev", "mmap", "fopen", "stat", "lstat", "fstat",
-        "__xstat", "__lxstat", "__fxstat", "open", "openat", "creat", "tmpfile",
+        "__xstat", "__lxstat", "__fxstat", "open", "openat", "creat", "tmpfile", "freopen",
+        "fgetpos", "fsetpos", "scandir", "glob", "fstatat", "statfs", "fstatfs", "statvfs",
+        "fstatvfs", "getrlimit", "setrlimit", "prlimit", "sendfile", "fcntl",
     ]),
+];
+
+/// The other names that follow no pattern, each with the name of its row.
+const ALIASES: [(&str, &str); 11] = [
+    ("__bzero", "bzero"),
+    ("__dn_comp", "dn_comp"),
+    ("__dn_expand", "dn_expand"),
+    ("__strdup", "strdup"),
+    ("__strndup", "strndup"),
+    ("__strxfrm_l", "strxfrm_l"),
+    ("__wcsxfrm_l", "wcsxfrm_l"),
+    ("preadv64v2", "preadv2"),
+    ("pthread_mutexattr_getrobust_np", "pthread_mutexattr_getrobust"),
+    ("pwritev64v2", "pwritev2"),
+    ("readdir64_r", "readdir_r"),
 ];
 
 /// The position in [`FUNCTIONS`] of the function that a symbol stands for, and whether the symbol is
@@ -19,7 +36,7 @@ const SUFFIXES: [(&str, &[&str]); 2] = [
 pub fn find(symbol: &str) -> Option<(usize, bool)> {
     let fortified = symbol.strip_prefix("__").and_then(|name| name.strip_suffix("_chk"));
     let name = plain_name(fortified.unwrap_or(symbol));
-    Some((FUNCTIONS.iter().position(|function| function.name == name)?, fortified.is_some()))
+    Some((table::position(name)?, fortified.is_some()))
 }
 
 /// The row that a symbol stands for, in either table.
@@ -36,7 +53,8 @@ fn plain_name(name: &str) -> &str {
     let without_suffix = |(suffix, names): (&str, &[&str])| {
         name.strip_suffix(suffix).filter(|it| names.contains(it))
     };
-    SUFFIXES.into_iter().find_map(without_suffix).unwrap_or(name)
+    let alias = || ALIASES.iter().find(|(alias, _)| *alias == name).map(|&(_, plain)| plain);
+    SUFFIXES.into_iter().find_map(without_suffix).or_else(alias).unwrap_or(name)
 }
 
 impl Function {

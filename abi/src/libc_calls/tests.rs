@@ -10,12 +10,36 @@ fn glibc_spellings_lead_to_the_same_row() {
     assert_eq!(name("__fread_unlocked_chk"), Some(("fread", true)));
     assert_eq!(name("__isoc23_sscanf"), Some(("sscanf", false)));
     assert_eq!(name("mmap64"), Some(("mmap", false)));
+    assert_eq!(name("__isoc23_strtoimax"), Some(("strtoimax", false)));
+    assert_eq!(name("__memset_explicit_chk"), Some(("memset_explicit", true)));
+    assert_eq!(name("preadv64v2"), Some(("preadv2", false)));
     assert_eq!(["my_strlen", "write64", "poll_unlocked"].map(name), [None; 3]);
 }
 
 #[test]
+fn the_index_finds_every_row() {
+    for (row, function) in FUNCTIONS.iter().enumerate() {
+        assert_eq!(find(function.name), Some((row, false)), "{}", function.name);
+    }
+}
+
+#[test]
+fn a_span_or_an_object_is_at_a_pointer_parameter() {
+    for Function { name, signature, rules, .. } in FUNCTIONS {
+        let parameters: Vec<char> = signature[2..].chars().filter(|c| !c.is_uppercase()).collect();
+        for rule in *rules {
+            if let Rule::Object(_, pointer, _)
+            | Rule::Touches(Footprint::Span(Span { pointer, .. })) = *rule
+            {
+                assert_eq!(parameters.get(usize::from(pointer)), Some(&'p'), "{name}");
+            }
+        }
+    }
+}
+
+#[test]
 fn every_function_is_documented() {
-    let manual = include_str!("../../../docs/guide/runtime-checks.md");
+    let manual = include_str!("../../../docs/reference/checked-functions.md");
     for function in FUNCTIONS.iter().filter(|function| !function.name.starts_with("_Z")) {
         assert!(manual.contains(&format!("`{}`", function.name)), "{}", function.name);
     }
@@ -47,6 +71,11 @@ fn a_modelled_write_is_one_that_the_rules_check() {
             Some(BufferWrite::Bounded { buffer: 0, size })
         }
         Rule::CopyUntil => Some(BufferWrite::Bounded { buffer: 0, size: 3 }),
+        Rule::Touches(Footprint::Span(Span {
+            pointer: buffer,
+            count: Count::Terminated(Some(size)),
+            ..
+        })) => Some(BufferWrite::Bounded { buffer, size }),
         Rule::Receive => Some(BufferWrite::Bounded { buffer: 1, size: 2 }),
         Rule::Copy(None) | Rule::Append(None) | Rule::Output(None) | Rule::Line(0, None) => {
             Some(BufferWrite::Unbounded { buffer: 0 })

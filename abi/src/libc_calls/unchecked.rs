@@ -7,7 +7,7 @@ use super::effects::Capture::*;
 use super::effects::Resource::*;
 use super::function::{Function, unchecked};
 
-/// `setvbuf` and `putenv` are absent because they keep a pointer, and `mprotect` because its effect
+/// `putenv` is absent because it keeps a pointer, and `mprotect` because its effect
 /// outlives the block.
 #[rustfmt::skip]
 pub static UNCHECKED: &[Function] = &[
@@ -20,8 +20,6 @@ pub static UNCHECKED: &[Function] = &[
     unchecked("memalign").returns(Memory),
     unchecked("valloc").returns(Memory),
     unchecked("pvalloc").returns(Memory),
-    unchecked("posix_memalign").stores(0, Memory),
-    unchecked("canonicalize_file_name").returns(Memory),
     unchecked("get_current_dir_name").returns(Memory),
     unchecked("malloc_usable_size").captures(Nothing),
     unchecked("free").releases(0, Memory),
@@ -32,17 +30,10 @@ pub static UNCHECKED: &[Function] = &[
     unchecked("strtof").captures(InEndPointer),
     unchecked("strtold").captures(Unproven),
     unchecked("wcscoll").captures(Unproven),
-    unchecked("wcslcpy").captures(Unproven),
-    unchecked("wcslcat").captures(Unproven),
-    unchecked("bsearch").captures(Unproven),
 
     // Streams.
-    unchecked("fdopen").returns(Stream),
-    unchecked("fmemopen").returns(Stream),
-    unchecked("open_memstream").returns(Stream),
     unchecked("tmpfile").returns(Stream),
     unchecked("fclose").releases(0, Stream),
-    unchecked("popen").returns(Pipe),
     unchecked("pclose").releases(0, Pipe),
     unchecked("fgetc").captures(Unproven),
     unchecked("fputc").captures(Unproven),
@@ -58,12 +49,9 @@ pub static UNCHECKED: &[Function] = &[
     unchecked("fseeko").captures(Unproven),
     unchecked("ftell").captures(Unproven),
     unchecked("ftello").captures(Unproven),
-    unchecked("fgetpos").captures(Unproven),
-    unchecked("fsetpos").captures(Unproven),
     unchecked("rewind").captures(Unproven),
 
     // Directories and paths.
-    unchecked("opendir").captures(Unproven).returns(Directory),
     unchecked("fdopendir").returns(Directory),
     unchecked("readdir").captures(Unproven),
     unchecked("rewinddir").captures(Unproven),
@@ -101,18 +89,9 @@ pub static UNCHECKED: &[Function] = &[
 
     // Sockets and the network.
     unchecked("socket").returns(Descriptor),
-    unchecked("accept").captures(Unproven).returns(Descriptor),
-    unchecked("accept4").captures(Unproven).returns(Descriptor),
-    unchecked("bind").captures(Unproven),
     unchecked("listen").captures(Unproven),
-    unchecked("connect").captures(Unproven),
     unchecked("shutdown").captures(Unproven),
-    unchecked("getsockopt").captures(Unproven),
-    unchecked("setsockopt").captures(Unproven),
-    unchecked("gethostname").writes(0, 1),
-    unchecked("getaddrinfo").stores(3, AddressList),
     unchecked("freeaddrinfo").releases(0, AddressList),
-    unchecked("getifaddrs").stores(0, InterfaceList),
     unchecked("freeifaddrs").releases(0, InterfaceList),
 
     // The environment and character sets.

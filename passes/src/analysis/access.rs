@@ -48,7 +48,7 @@ impl Extent {
         }
     }
 
-    fn of_size(size: u64, inst: Inst) -> Extent {
+    pub fn of_size(size: u64, inst: Inst) -> Extent {
         if size <= MAX_SPAN as u64 {
             Extent::Short(size)
         } else {

@@ -1,6 +1,7 @@
 //! Recognizes calls into the C library, by the table in `coretrace_abi::libc_calls`.
 
 use coretrace_abi::libc_calls::{self, Argument, FUNCTIONS, Rule};
+use coretrace_abi::target::Target;
 use rustc_hash::FxHashMap;
 
 use super::access::{Access, Extent};
@@ -8,7 +9,10 @@ use crate::ir::{Call, Function, Inst, Module, Type, Value};
 
 /// The table's functions that a module declares, with their rows and whether they are fortified
 /// variants.
-pub struct Library(FxHashMap<Function, (usize, bool)>);
+pub struct Library {
+    rows: FxHashMap<Function, (usize, bool)>,
+    target: Option<&'static Target>,
+}
 
 /// A call whose arguments fit its row.
 pub struct LibcCall {
@@ -23,17 +27,23 @@ pub struct LibcCall {
 impl Library {
     pub fn of(module: Module) -> Library {
         let declared = module.functions().filter(|f| !f.is_defined() && !f.is_intrinsic());
-        Library(declared.filter_map(|f| Some((f, libc_calls::find(f.name())?))).collect())
+        let rows = declared.filter_map(|f| Some((f, libc_calls::find(f.name())?))).collect();
+        Library { rows, target: Target::for_triple(&module.triple()) }
     }
 
     pub fn has(&self, function: Function) -> bool {
-        self.0.contains_key(&function)
+        self.rows.contains_key(&function)
+    }
+
+    /// Whether this is a library function that passes none of its pointers on to the program.
+    pub fn consumes_pointers(&self, function: Function) -> bool {
+        self.rows.get(&function).is_some_and(|&(row, _)| !FUNCTIONS[row].calls_back)
     }
 
     /// C lets a program call its own function `send` or `index`; most signatures tell them apart.
     pub fn recognize(&self, inst: Inst) -> Option<LibcCall> {
         let call = inst.as_call()?;
-        let &(row, is_fortified) = self.0.get(&call.callee()?)?;
+        let &(row, is_fortified) = self.rows.get(&call.callee()?)?;
         let (result, parameters) = FUNCTIONS[row].signature.split_once('=')?;
         let mut letters =
             parameters.chars().filter(|letter| is_fortified || !letter.is_uppercase()).peekable();
@@ -62,6 +72,9 @@ impl Library {
                 }
                 Rule::Links(direction, pointer, words) => {
                     (direction, pointer, Extent::Short(8 * u64::from(words)))
+                }
+                Rule::Object(direction, pointer, ty) => {
+                    (direction, pointer, Extent::of_size(self.target?.size_of(ty) as u64, inst))
                 }
                 _ => return None,
             };
@@ -92,6 +105,16 @@ fn fits(letter: char, ty: Type) -> bool {
 impl LibcCall {
     pub fn rules(&self) -> &'static [Rule] {
         FUNCTIONS[self.row].rules
+    }
+
+    /// The rules, less those about a pointer that is plainly null, as in `time(NULL)`.
+    pub fn live_rules(&self) -> impl Iterator<Item = &'static Rule> {
+        self.rules().iter().filter(|rule| match rule {
+            Rule::Touches(footprint) => {
+                footprint.optional_pointer().is_none_or(|pointer| !self.argument(pointer).is_null())
+            }
+            _ => true,
+        })
     }
 
     pub fn is_wide(&self) -> bool {

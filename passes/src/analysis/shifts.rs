@@ -169,7 +169,7 @@ fn keeps(user: Value, pointer: Value, library: &Library) -> bool {
         Store => user.operand(0) == pointer,
         Call | Invoke => user.as_call().and_then(|call| call.callee()).is_none_or(|callee| {
             !callee.is_intrinsic()
-                && !library.has(callee)
+                && !library.consumes_pointers(callee)
                 && allocation::role(callee.name()).is_none()
         }),
         Load | AtomicRmw | CompareExchange | Gep | Compare | PtrToInt => false,

@@ -35,14 +35,14 @@ fn insert_hooks_where(function: Function, library: &Library, is_wanted: fn(&Libc
 
 /// A rule that looks at results has work to do beforehand only with a fortified variant's object size.
 fn needs_hook_before(libc: &LibcCall) -> bool {
-    libc.rules().iter().any(|rule| match rule {
+    libc.live_rules().any(|rule| match rule {
         Rule::Fill(..) | Rule::Receive | Rule::Output(_) => libc.object_size.is_some(),
         rule => rule.applies_before(),
     })
 }
 
 fn needs_hook_after(libc: &LibcCall) -> bool {
-    libc.rules().iter().any(|rule| rule.applies_after())
+    libc.live_rules().any(|rule| rule.applies_after())
 }
 
 fn surround(libc: &LibcCall, slots: Value) {

@@ -50,11 +50,7 @@ pub fn after(call: &Call, rule: Rule, bytes: usize) {
             call.check(Read, call.argument(1), size_of::<MessageHeader>());
             // SAFETY: the call succeeded with this header.
             let header = unsafe { (call.argument(1) as *const MessageHeader).read_unaligned() };
-            let is_discarded = direction == Write && is_discarded(call, call.argument(2));
-            let bytes = if is_discarded { 0 } else { bytes };
-            let ((vectors, count), (control, size)) = (header.vectors(), header.control_data());
-            check_vectors(call, direction, vectors, count, bytes);
-            call.check(direction, control, size);
+            check_message(call, direction, header, call.argument(2), bytes);
             let (name, size) = header.name();
             let room = if direction == Write { call.slots[slot::SCRATCH] } else { size };
             call.check(direction, name, size.min(room));
@@ -76,6 +72,20 @@ pub fn after(call: &Call, rule: Rule, bytes: usize) {
         }
         _ => {}
     }
+}
+
+/// Checks the buffers of a message that has moved `bytes` under these flags.
+pub fn check_message(
+    call: &Call,
+    direction: Direction,
+    header: MessageHeader,
+    flags: usize,
+    bytes: usize,
+) {
+    let bytes = if direction == Write && is_discarded(call, flags) { 0 } else { bytes };
+    let ((vectors, count), (control, size)) = (header.vectors(), header.control_data());
+    check_vectors(call, direction, vectors, count, bytes);
+    call.check(direction, control, size);
 }
 
 /// Whether the call dropped the bytes that it received, rather than store them.

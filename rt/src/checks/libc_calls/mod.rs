@@ -5,6 +5,7 @@
 
 pub mod comparison;
 mod conversions;
+mod footprint;
 mod format;
 mod io;
 mod memory;
@@ -153,6 +154,7 @@ impl<'a> Call<'a> {
                 Rule::Execute => leaks::abrupt::before_exec(),
                 Rule::Exit => leaks::abrupt::before_exit(self.caller),
                 Rule::Sender => io::before_sender(self),
+                Rule::Touches(footprint) => footprint::before(self, footprint),
                 Rule::Unmap | Rule::Remap | Rule::SetBreak => memory::before(self, rule),
                 _ => {}
             }
@@ -263,6 +265,7 @@ impl<'a> Call<'a> {
                 (Rule::Take(stream, count, size), _) => {
                     partial::after_take(self, stream, count, size)
                 }
+                (Rule::Touches(footprint), _) => footprint::after(self, footprint, result as isize),
                 (Rule::Path(pointer), _) => io::check_path(self, pointer, result),
                 (Rule::Allocates, _) => _ = LIBRARY_CALLER.take(),
                 (Rule::LoadLibrary, Some(1..)) => keeping_errno(stack_choice::after_load),

@@ -6,6 +6,7 @@ pub const OUT_OF_MEMORY: c_int = libc::ENOMEM;
 pub const INVALID_ARGUMENT: c_int = libc::EINVAL;
 pub const NOT_SUPPORTED: c_int = libc::ENOSYS;
 pub const FORBIDDEN: c_int = libc::EACCES;
+pub const INTERRUPTED: c_int = libc::EINTR;
 pub const NOT_FOUND: c_int = libc::ENOENT;
 
 pub fn get() -> c_int {

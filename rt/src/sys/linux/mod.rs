@@ -11,7 +11,9 @@ pub mod interpose;
 
 pub mod background;
 pub mod c_arguments;
+pub mod c_requests;
 pub mod c_strings;
+pub mod c_structs;
 pub mod control_block;
 pub mod errno;
 pub mod fault;

@@ -1,7 +1,12 @@
 //! What differs from one platform to the next, as data.
 //!
 //! The plugin may be compiling for another machine, so it finds its row with [`Target::for_triple`].
-//! The runtime runs where it was built for, so it uses [`HOST`]. A port starts with a new row here.
+//! The runtime runs where it was built for, so it uses [`HOST`]. A port starts with a new row here,
+//! and a new column in `c_types.rs`.
+
+mod c_types;
+
+pub use c_types::LibcStruct;
 
 /// A processor with an operating system and its C library.
 #[derive(Debug, PartialEq, Eq)]
@@ -16,7 +21,8 @@ pub struct Target {
     /// How many low bits of a user-space address can be set.
     pub address_bits: u32,
     pub page_size: usize,
-    struct_sizes: StructSizes,
+    /// Which column of sizes in `c_types.rs` is this platform's.
+    size_column: usize,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -33,31 +39,6 @@ impl Architecture {
     }
 }
 
-/// A C type of fixed size that a library function reads or fills through a pointer.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum LibcStruct {
-    /// Any object pointer, such as the `char *` that `strtol` stores.
-    Pointer,
-    /// `struct stat`.
-    Stat,
-    /// `time_t`.
-    Time,
-    /// `struct timespec`.
-    Timespec,
-    /// `struct tm`.
-    Tm,
-}
-
-/// The size in bytes of each [`LibcStruct`].
-#[derive(Debug, PartialEq, Eq)]
-struct StructSizes {
-    pointer: usize,
-    stat: usize,
-    time: usize,
-    timespec: usize,
-    tm: usize,
-}
-
 pub const X86_64_LINUX: Target = Target {
     name: "x86-64 Linux",
     architecture: Architecture::X86_64,
@@ -67,7 +48,7 @@ pub const X86_64_LINUX: Target = Target {
     shadow_offset: 0x7fff_8000,
     address_bits: 47,
     page_size: 4096,
-    struct_sizes: StructSizes { pointer: 8, stat: 144, time: 8, timespec: 16, tm: 56 },
+    size_column: 0,
 };
 
 /// The platform that this crate is being compiled for.
@@ -91,13 +72,7 @@ impl Target {
     }
 
     pub const fn size_of(&self, ty: LibcStruct) -> usize {
-        match ty {
-            LibcStruct::Pointer => self.struct_sizes.pointer,
-            LibcStruct::Stat => self.struct_sizes.stat,
-            LibcStruct::Time => self.struct_sizes.time,
-            LibcStruct::Timespec => self.struct_sizes.timespec,
-            LibcStruct::Tm => self.struct_sizes.tm,
-        }
+        ty.sizes()[self.size_column]
     }
 }
 

@@ -1,0 +1,25 @@
+//! The checked functions that take structures, in one table for each subject.
+
+mod databases;
+mod files;
+mod network;
+mod numbers;
+mod processes;
+mod signals;
+mod strings;
+mod threads;
+mod time;
+
+use super::function::Function;
+
+pub const TABLES: [&[Function]; 9] = [
+    databases::ROWS,
+    files::ROWS,
+    network::ROWS,
+    numbers::ROWS,
+    processes::ROWS,
+    signals::ROWS,
+    strings::ROWS,
+    threads::ROWS,
+    time::ROWS,
+];

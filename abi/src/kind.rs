@@ -75,6 +75,8 @@ kinds! {
         StackUseAfterScope = "stack-use-after-scope", 825, "access to a local variable whose scope has ended";
         StackUseAfterReturn = "stack-use-after-return", 562, "access to a local variable whose function has returned";
         GlobalBufferOverflow = "global-buffer-overflow", 787 | 125, "access outside a global variable";
+        InitializationOrderFiasco = "initialization-order-fiasco", 665, "access to a global that another file may not have initialized yet";
+        OdrViolation = "odr-violation", 694, "global variable that two executables or libraries define";
         IntraObjectOverflow = "intra-object-overflow", 787 | 125, "access outside an array member";
         UseAfterPoison = "use-after-poison", 119, "access to memory that the program poisoned";
         ContainerOverflow = "container-overflow", 787 | 125, "access to a container's storage outside its elements";

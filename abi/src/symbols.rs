@@ -20,6 +20,31 @@ pub const ABI_VERSION: &str = hook!(abi_version);
 /// `void (options, first global record, end of them)`: each checked object calls it from a destructor.
 pub const UNLOAD: &str = hook!(unload);
 
+/// `void (first definition, end of them)`: a checked object that exports globals calls it from a
+/// constructor; see [`crate::variable::Definition`].
+pub const ADD_DEFINITIONS: &str = hook!(add_definitions);
+/// `void (first definition, end of them)`: the same object calls it from a destructor.
+pub const REMOVE_DEFINITIONS: &str = hook!(remove_definitions);
+
+/// A byte that is zero unless the order of initialization is being checked.
+pub const CHECKS_INITIALIZATION: &str = hook!(checks_initialization);
+/// `void (unit)`: no initializer of this image has run yet; see [`crate::variable::UnitRecord`].
+pub const DECLARE_UNIT: &str = hook!(declare_unit);
+/// `void (unit)`: one of the unit's initializers starts. A unit with no variables is null.
+pub const ENTER_INITIALIZER: &str = hook!(enter_initializer);
+/// `void (unit)`: that initializer returns.
+pub const LEAVE_INITIALIZER: &str = hook!(leave_initializer);
+/// `void (unit)`: all of the unit's initializers have run.
+pub const FINISH_UNIT: &str = hook!(finish_unit);
+
+/// `void (variable, record)`: like [`REACH_THREAD_LOCAL`], from a constructor.
+pub const ADD_THREAD_LOCAL: &str = hook!(add_thread_local);
+/// `void (variable, record)`: this thread's copy of a thread-local has no marks yet. The distance in
+/// its [`crate::variable::GlobalRecord`] is unused.
+pub const REACH_THREAD_LOCAL: &str = hook!(reach_thread_local);
+/// `void (record)`: the image that defines a thread-local is being unloaded.
+pub const REMOVE_THREAD_LOCAL: &str = hook!(remove_thread_local);
+
 /// `void ()`: does nothing. The symbols that only have to exist are aliases of it.
 pub const NO_OP: &str = hook!(no_op);
 

@@ -96,13 +96,36 @@ pub struct GlobalRecord {
     pub description_length: u64,
 }
 
+/// The section that holds a [`Definition`] for each global that another image could define too.
+pub const DEFINITIONS_SECTION: &str = "coretrace_definitions";
+
+/// With a global's symbol after it, the name of its ODR indicator. It is AddressSanitizer's, which
+/// version scripts and checks of exported symbols already allow for.
+pub const ODR_INDICATOR: &str = "__odr_asan_gen_";
+
+#[repr(C)]
+pub struct Definition {
+    /// The address of a byte that is exported beside the global. Two definitions clash if the loader
+    /// gives them the same one.
+    pub indicator: usize,
+    /// The distance from here to the global's [`GlobalRecord`].
+    pub distance: i64,
+}
+
+/// Lists the globals that one source file initializes at run time. For each, an `i64` follows, which is
+/// the distance from here to its [`GlobalRecord`].
+#[repr(C)]
+pub struct UnitRecord {
+    pub count: u64,
+}
+
 /// Starts a description, so that a pointer to one can be told from a stray value.
 pub const DESCRIPTION_MAGIC: &str = "\u{1}ctv";
 const FIELD_END: char = '\u{1f}';
 const VARIABLE_END: char = '\u{1e}';
 
 /// A local or global variable, as a report names it. A text that is unknown is empty.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Variable<Text> {
     /// The variable's distance from the start of its frame.
     pub offset: u64,

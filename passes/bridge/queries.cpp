@@ -99,14 +99,19 @@ void ct_keep_globals(Module *M, GlobalValue **Globals, size_t Count, bool FromLi
   (FromLinker ? appendToUsed : appendToCompilerUsed)(*M, ArrayRef<GlobalValue *>(Globals, Count));
 }
 
-// Whether something other than its type decides where or how the variable is laid out.
+// Whether something other than its type and its section attribute decides where or how the variable is
+// laid out.
 bool ct_has_special_placement(const GlobalVariable *G) {
-  return G->hasSection() || G->hasImplicitSection() || G->isThreadLocal() || G->isExternallyInitialized() ||
+  return G->hasImplicitSection() || G->isExternallyInitialized() ||
          (G->hasComdat() && G->getComdat()->getSelectionKind() != Comdat::Any);
 }
 
 bool ct_is_no_sanitize_global(const GlobalVariable *G) {
   return G->hasSanitizerMetadata() && G->getSanitizerMetadata().NoAddress;
+}
+
+bool ct_is_dynamically_initialized(const GlobalVariable *G) {
+  return G->hasSanitizerMetadata() && G->getSanitizerMetadata().IsDynInit;
 }
 
 uint64_t ct_global_alignment(const GlobalVariable *G) {
@@ -130,6 +135,7 @@ void ct_embed_global(GlobalVariable *Old, GlobalVariable *Storage, unsigned Offs
   GlobalAlias *Alias = GlobalAlias::create(Old->getValueType(), 0, Old->getLinkage(), "", Address, Old->getParent());
   Alias->setVisibility(Old->getVisibility());
   Alias->setDSOLocal(Old->isDSOLocal());
+  Alias->setThreadLocalMode(Old->getThreadLocalMode());
   Alias->takeName(Old);
   Old->replaceAllUsesWith(Alias);
   Old->eraseFromParent();

@@ -14,6 +14,8 @@ use crate::analysis::nofree;
 use crate::analysis::poisonable::Poisonable;
 use crate::analysis::stack_safety::StackSafety;
 use crate::backend::{self, Backend, runtime};
+use crate::instrument::constructor::HookCalls;
+use crate::instrument::globals::initialization;
 use crate::instrument::locals::{self, Placement};
 use crate::instrument::stats::Stats;
 use crate::instrument::{
@@ -68,6 +70,7 @@ pub fn prepare(module: Module) -> Result<(), Error> {
     }
     if settings.has(Switch::Bounds) {
         speculation::forbid(module);
+        initialization::note_initializers(module);
         if settings.has(Switch::FieldBounds) {
             let library = Library::of(module);
             selection::checked_functions(module).for_each(|f| members::check(f, &library));
@@ -104,10 +107,11 @@ pub fn instrument(module: Module) -> Result<(), Error> {
     if !has_work(&settings) {
         return Ok(());
     }
+    let mut calls = HookCalls::default();
     if needs_known_target(&settings) {
         let triple = module.triple();
         let target = Target::for_triple(&triple).ok_or(Error::Target(triple))?;
-        insert_checks(module, &checked, &settings, &*backend::select(target, &settings));
+        calls = insert_checks(module, &checked, &settings, &*backend::select(target, &settings));
     }
     checked.iter().for_each(|&function| runtime::admit_calls(function));
     module.defined_functions().for_each(runtime::require_unwind_table);
@@ -115,7 +119,7 @@ pub fn instrument(module: Module) -> Result<(), Error> {
         settings.has(Switch::AutoFree)
             || settings.has(Switch::Bounds) && checked.contains(&function)
     });
-    constructor::add(module, &settings);
+    constructor::add(module, &settings, calls);
     module.add_note(INSTRUMENTED, ABI_VERSION);
     module.verify().map_err(Error::InvalidIr)
 }
@@ -131,10 +135,16 @@ fn needs_known_target(settings: &Settings) -> bool {
         || virtual_calls::is_wanted(settings)
 }
 
-fn insert_checks(module: Module, checked: &[Function], settings: &Settings, backend: &dyn Backend) {
+fn insert_checks(
+    module: Module,
+    checked: &[Function],
+    settings: &Settings,
+    backend: &dyn Backend,
+) -> HookCalls {
+    let mut calls = HookCalls::default();
     if settings.has(Switch::Bounds) {
         virtual_calls::take_over_bounds_checks(module, checked);
-        check_memory(module, checked, settings, backend);
+        calls = check_memory(module, checked, settings, backend);
     } else if settings.has(Switch::AllocTrace) {
         let library = Library::of(module);
         module.defined_functions().for_each(|f| libc_calls::insert_mapping_hooks(f, &library));
@@ -145,10 +155,16 @@ fn insert_checks(module: Module, checked: &[Function], settings: &Settings, back
     if virtual_calls::is_wanted(settings) {
         virtual_calls::lower(module, settings, backend);
     }
+    calls
 }
 
 /// Variables move last: until then, their types say how large they are.
-fn check_memory(module: Module, checked: &[Function], settings: &Settings, backend: &dyn Backend) {
+fn check_memory(
+    module: Module,
+    checked: &[Function],
+    settings: &Settings,
+    backend: &dyn Backend,
+) -> HookCalls {
     let trusted: Vec<Function> =
         checked.iter().copied().filter(|f| !module.may_replace(**f)).collect();
     let safety = StackSafety::of(module, &trusted);
@@ -163,6 +179,7 @@ fn check_memory(module: Module, checked: &[Function], settings: &Settings, backe
     let library = Library::of(module);
     nofree::infer(module, &trusted, &library);
     let has_provenance = !settings.has(Switch::NoProvenance);
+    let suspects = initialization::suspects(module);
     let mut stats = Stats::default();
     for &function in checked {
         let locals = if settings.has(Switch::NoStack) {
@@ -184,13 +201,14 @@ fn check_memory(module: Module, checked: &[Function], settings: &Settings, backe
                 has_provenance,
             },
         ));
+        initialization::check_accesses(function, &suspects, &library, backend);
         libc_calls::insert_hooks(function, &library);
         locals::move_to_frames(function, &locals, placement, backend.shadow());
     }
-    globals::add_redzones(module, globals);
     if settings.has(Switch::Stats) {
         // One write, so that the lines of a parallel build stay whole.
         let line = format!("coretrace: {}: {stats}\n", module.source_name());
         let _ = std::io::stderr().write_all(line.as_bytes());
     }
+    globals::add_redzones(module, globals, checked, backend.shadow())
 }

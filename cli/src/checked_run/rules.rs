@@ -36,6 +36,7 @@ pub fn is_access(problem: Problem) -> bool {
         | Kind::StackUseAfterScope
         | Kind::StackUseAfterReturn
         | Kind::GlobalBufferOverflow
+        | Kind::InitializationOrderFiasco
         | Kind::IntraObjectOverflow
         | Kind::UseAfterPoison
         | Kind::ContainerOverflow
@@ -52,6 +53,7 @@ pub fn is_access(problem: Problem) -> bool {
         | Kind::InvalidAllocationAlignment
         | Kind::OutOfMemory
         | Kind::InvalidSizeQuery
+        | Kind::OdrViolation
         | Kind::StackOverflow
         | Kind::ArithmeticFault
         | Kind::IllegalInstruction

@@ -14,19 +14,57 @@ const PRIORITY: i32 = 1;
 /// A linker that misses the ABI symbol names the function that calls it, so this is our message.
 const CONSTRUCTOR: &str = "coretrace.checked_code_needs_libcoretrace_rt_of_the_same_abi_version";
 
-pub fn add(module: Module, settings: &Settings) {
+/// A hook, and a function that computes its arguments.
+type HookCall = (&'static str, Box<dyn Fn(&Builder) -> Vec<Value>>);
+
+/// The calls that the constructor and the destructor make after their first.
+#[derive(Default)]
+pub struct HookCalls {
+    at_load: Vec<HookCall>,
+    at_unload: Vec<HookCall>,
+}
+
+impl HookCalls {
+    pub fn at_load(
+        &mut self,
+        hook: &'static str,
+        arguments: impl Fn(&Builder) -> Vec<Value> + 'static,
+    ) {
+        self.at_load.push((hook, Box::new(arguments)));
+    }
+
+    pub fn at_unload(
+        &mut self,
+        hook: &'static str,
+        arguments: impl Fn(&Builder) -> Vec<Value> + 'static,
+    ) {
+        self.at_unload.push((hook, Box::new(arguments)));
+    }
+}
+
+pub fn add(module: Module, settings: &Settings, calls: HookCalls) {
     let mut options = settings.options.clone();
     options.set(Switch::UnoptimizedHeaders, has_unoptimized_headers(module, settings));
     options.set(Switch::NoFramePointers, lacks_frame_pointers(module));
     let options = module.add_string(options.to_string().as_bytes());
-    let [first, end] = ["__start_", "__stop_"].map(|edge| {
-        module
-            .declare_global(&format!("{edge}{GLOBALS_SECTION}"), module.int_type(8))
-            .optional_and_local()
-    });
-    let arguments = [options, *first, *end];
-    module.add_constructor(calling(module, CONSTRUCTOR, ABI_VERSION, &arguments), PRIORITY);
-    module.add_destructor(calling(module, "coretrace.unload", UNLOAD, &arguments), PRIORITY);
+    let [first, end] = section_bounds(module, GLOBALS_SECTION);
+    let calling = |name, hook, others: Vec<HookCall>| {
+        add_function(module, name, |builder| {
+            runtime::call(builder, hook, module.void_type(), &[options, first, end]);
+            for (hook, arguments) in others {
+                runtime::call(builder, hook, module.void_type(), &arguments(builder));
+            }
+        })
+    };
+    module.add_constructor(calling(CONSTRUCTOR, ABI_VERSION, calls.at_load), PRIORITY);
+    module.add_destructor(calling("coretrace.unload", UNLOAD, calls.at_unload), PRIORITY);
+}
+
+/// The start and end of a section in the image being linked. Both are null if that has none.
+pub fn section_bounds(module: Module, section: &str) -> [Value; 2] {
+    ["__start_", "__stop_"].map(|edge| {
+        *module.declare_global(&format!("{edge}{section}"), module.int_type(8)).optional_and_local()
+    })
 }
 
 fn has_unoptimized_headers(module: Module, settings: &Settings) -> bool {
@@ -40,7 +78,8 @@ fn lacks_frame_pointers(module: Module) -> bool {
     functions().next().is_some() && !functions().any(runtime::keeps_frame_pointer)
 }
 
-fn calling(module: Module, name: &str, hook: &str, arguments: &[Value]) -> Function {
+/// Adds a function that is fit to be a constructor or a destructor.
+pub fn add_function(module: Module, name: &str, body: impl FnOnce(&Builder)) -> Function {
     let function = module.add_function(name, Type::function(module.void_type(), &[]));
     function.make_internal();
     // A fuzzer would list it among the program's functions.
@@ -48,7 +87,7 @@ fn calling(module: Module, name: &str, hook: &str, arguments: &[Value]) -> Funct
         function.attributes(Place::Function).add(attribute);
     }
     let builder = Builder::at_end(function.append_block());
-    runtime::call(&builder, hook, module.void_type(), arguments);
+    body(&builder);
     builder.return_void();
     function
 }

@@ -36,6 +36,7 @@ unsafe extern "C" {
     );
     pub fn ct_has_special_placement(global: LLVMValueRef) -> bool;
     pub fn ct_is_no_sanitize_global(global: LLVMValueRef) -> bool;
+    pub fn ct_is_dynamically_initialized(global: LLVMValueRef) -> bool;
     pub fn ct_global_alignment(global: LLVMValueRef) -> u64;
     pub fn ct_embed_global(old: LLVMValueRef, storage: LLVMValueRef, offset: c_uint);
     pub fn ct_associate(record: LLVMValueRef, storage: LLVMValueRef);

@@ -220,6 +220,12 @@ impl Builder {
         Inst(Value(llvm!(LLVMBuildMemCpy(self.raw, target.0, 1, source.0, 1, self.word(length).0))))
     }
 
+    /// The address of the running thread's copy of a thread-local.
+    pub fn thread_local_address(&self, variable: Value) -> Value {
+        let signature = Type::function(variable.ty(), &[variable.ty()]);
+        **self.call(self.module.function("llvm.threadlocal.address.p0", signature), &[variable])
+    }
+
     pub fn call(&self, callee: Function, arguments: &[Value]) -> Call {
         let (list, count) = (arguments.as_ptr().cast_mut().cast(), arguments.len() as u32);
         let signature = callee.signature().0;

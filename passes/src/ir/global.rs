@@ -1,11 +1,13 @@
 //! Global variables and constants.
 
+use std::ffi::CStr;
+
 use llvm_sys::core::*;
 use llvm_sys::prelude::LLVMValueRef;
 use llvm_sys::{LLVMLinkage, LLVMThreadLocalMode, LLVMUnnamedAddr, LLVMVisibility};
 
 use super::module::c_name;
-use super::{Module, Type, Value, borrowed, bridge, list};
+use super::{Function, Module, Type, Value, borrowed, bridge, list};
 
 subclass!(Global: Value);
 
@@ -64,7 +66,42 @@ impl Global {
         }
     }
 
-    /// Whether it is thread-local, in a named section, or the like.
+    /// Whether it is a definition that no other file of its image may repeat.
+    pub fn is_strong(self) -> bool {
+        self.initializer().is_some()
+            && llvm!(LLVMGetLinkage(self.raw())) == LLVMLinkage::LLVMExternalLinkage
+    }
+
+    pub fn is_hidden(self) -> bool {
+        llvm!(LLVMGetVisibility(self.raw())) == LLVMVisibility::LLVMHiddenVisibility
+    }
+
+    pub fn is_thread_local(self) -> bool {
+        llvm!(LLVMIsThreadLocal(self.raw())) != 0
+    }
+
+    /// Whether it is a thread-local that the loader must find room for in the static TLS block.
+    pub fn needs_static_tls(self) -> bool {
+        use LLVMThreadLocalMode::*;
+        let model = llvm!(LLVMGetThreadLocalMode(self.raw()));
+        matches!(model, LLVMInitialExecTLSModel | LLVMLocalExecTLSModel)
+    }
+
+    /// The section that its attribute names.
+    pub fn section(self) -> Option<&'static [u8]> {
+        let name = llvm!(LLVMGetSection(self.raw()));
+        (!name.is_null())
+            .then(|| llvm!(CStr::from_ptr(name)).to_bytes())
+            .filter(|it| !it.is_empty())
+    }
+
+    /// Whether the front end says that code initializes it at start-up. An ignore list's `=init` keeps
+    /// it from saying so.
+    pub fn is_dynamically_initialized(self) -> bool {
+        llvm!(bridge::ct_is_dynamically_initialized(self.raw()))
+    }
+
+    /// Whether a pragma chose its section, or the like.
     pub fn has_special_placement(self) -> bool {
         llvm!(bridge::ct_has_special_placement(self.raw()))
     }
@@ -152,18 +189,30 @@ impl Module {
     pub fn may_replace(self, symbol: Value) -> bool {
         use LLVMLinkage::*;
         assert!(symbol.is_alias() || symbol.as_function().is_some());
-        let has_flag =
-            |key: &str| !llvm!(LLVMGetModuleFlag(self.0, key.as_ptr().cast(), key.len())).is_null();
         match llvm!(LLVMGetLinkage(symbol.0)) {
             LLVMInternalLinkage | LLVMPrivateLinkage => false,
             LLVMLinkOnceODRLinkage | LLVMWeakODRLinkage => false,
             LLVMExternalLinkage => {
                 llvm!(LLVMGetVisibility(symbol.0)) == LLVMVisibility::LLVMDefaultVisibility
-                    && has_flag("PIC Level")
-                    && !has_flag("PIE Level")
+                    && self.may_be_shared()
             }
             _ => true,
         }
+    }
+
+    /// Whether the code is compiled so that it can go in a shared library.
+    pub fn may_be_shared(self) -> bool {
+        let has_flag =
+            |key: &str| !llvm!(LLVMGetModuleFlag(self.0, key.as_ptr().cast(), key.len())).is_null();
+        has_flag("PIC Level") && !has_flag("PIE Level")
+    }
+
+    /// The functions that run when the image is loaded.
+    pub fn constructors(self) -> Vec<Function> {
+        let list = Value::present(llvm!(LLVMGetNamedGlobal(self.0, c"llvm.global_ctors".as_ptr())));
+        let entries = list.and_then(|list| Global(list).initializer()).into_iter();
+        let entries = entries.flat_map(Value::operands);
+        entries.filter_map(|entry| entry.operands().nth(1)?.as_function()).collect()
     }
 
     /// The global of this name, declared now if the module has none.

@@ -8,9 +8,10 @@ use coretrace_abi::symbols::Direction;
 
 use super::access::{ABSURD_SIZE, Access};
 use crate::base::{lock, modules};
-use crate::checks::{provenance, stale_marks};
+use crate::checks::{globals, provenance, stale_marks};
 use crate::diagnosis::finding::{Action, Doubt, Finding};
 use crate::diagnosis::report;
+use crate::memory::initialization::{self, Verdict};
 use crate::memory::object::{Object, Storage};
 use crate::memory::{header, lookup, poison, real_stack, shadow, stack_poison};
 use crate::sys::cpu::Caller;
@@ -62,6 +63,11 @@ pub fn report_if_bad(access: &Access, function: Option<&'static Function>, calle
 }
 
 fn diagnose(access: &Access) -> Option<Finding> {
+    match initialization::judge(access.address, access.size) {
+        Some(Verdict::TooEarly(global)) => return Some(globals::early_access(access, &global)),
+        Some(Verdict::Allowed) => return None,
+        None => {}
+    }
     if header::size_hint(access.base).is_some() {
         stale_marks::clear_if_stale(header::address_of(access.base), access.base);
     }

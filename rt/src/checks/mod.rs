@@ -9,6 +9,7 @@ pub mod bounds;
 pub mod containers;
 pub mod extent;
 pub mod faults;
+pub mod globals;
 pub mod libc_calls;
 pub mod provenance;
 pub mod stale_marks;

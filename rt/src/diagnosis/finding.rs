@@ -2,9 +2,10 @@
 
 use coretrace_abi::kind::Kind;
 use coretrace_abi::symbols::Direction;
+use coretrace_abi::variable::Variable;
 
 use crate::memory::heap::{Block, Family};
-use crate::memory::object::Object;
+use crate::memory::object::{Object, Storage};
 use crate::sys::fault::Touch;
 
 #[derive(Clone)]
@@ -33,6 +34,11 @@ pub enum Action {
     Release(Release),
     /// A call that the runtime turned down. The finding's `library_function` names it.
     Call(Refusal),
+    /// An image defines the finding's object, which another has already defined at `other`.
+    Definition {
+        other: usize,
+        variable: Variable<&'static str>,
+    },
     /// An instruction raised a fatal signal. With no `touch`, the address is not known.
     Fault {
         signal: i32,
@@ -102,12 +108,22 @@ impl Finding {
         )
     }
 
+    /// The global that the finding is about.
+    pub fn global(&self) -> Option<Variable<&'static str>> {
+        match self.object.as_ref()?.storage {
+            Storage::Global(variable) => Some(variable),
+            _ => None,
+        }
+    }
+
     pub fn doubt(&self) -> Option<Doubt> {
         match self.action {
             Action::Access { doubt, .. } => doubt,
-            Action::Copy { .. } | Action::Release(_) | Action::Call(_) | Action::Fault { .. } => {
-                None
-            }
+            Action::Copy { .. }
+            | Action::Definition { .. }
+            | Action::Release(_)
+            | Action::Call(_)
+            | Action::Fault { .. } => None,
         }
     }
 }

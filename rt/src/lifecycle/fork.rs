@@ -4,7 +4,9 @@ use crate::base::lock::{self, Lock, RawLock};
 use crate::base::{modules, private_heap};
 use crate::checks::virtual_calls;
 use crate::diagnosis::{report, symbols, tracing};
-use crate::memory::{fake_stack, globals, heap, mappings, root_regions};
+use crate::memory::{
+    definitions, fake_stack, globals, heap, initialization, mappings, root_regions, thread_locals,
+};
 use crate::sys::process;
 use crate::sys::signal::{self, Mask};
 use crate::tools::{leaks, periodic, scan};
@@ -19,6 +21,7 @@ fn ordinary_locks() -> impl Iterator<Item = &'static RawLock> {
         .chain([symbols::lock(), report::lock(), tracing::names::lock()])
         .chain([modules::lock(), globals::lock(), mappings::lock(), virtual_calls::lock()])
         .chain([root_regions::lock()])
+        .chain([definitions::lock(), initialization::lock(), thread_locals::lock()])
         .chain(heap::locks())
         .chain([private_heap::ordinary_lock()])
 }
@@ -59,6 +62,7 @@ unsafe extern "C" fn after_fork_in_child() {
         // These take locks. The child goes without scans, like one made without `fork`'s handlers.
         return;
     }
+    thread_locals::restart_in_child();
     scan::restart_in_child();
     leaks::restart_in_child();
     tracing::restart_in_child();

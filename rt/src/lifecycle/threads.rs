@@ -5,7 +5,7 @@ use std::ffi::c_void;
 use crate::base::settings;
 use crate::diagnosis::tracing::{self, own_stack_untraced};
 use crate::memory::thread_stacks::{self, Task};
-use crate::memory::{fake_stack, heap, lookup, poison};
+use crate::memory::{fake_stack, heap, lookup, poison, thread_locals};
 use crate::sys::{signal, thread};
 
 /// Call on a new thread, just before its routine. Returns the task that `ticket` was issued for.
@@ -14,6 +14,7 @@ pub fn starting(ticket: usize) -> Task {
     add_signal_stack();
     // If this process was forked, the last thread on this stack never ran its exit hook.
     forget_poison();
+    thread_locals::start_thread();
     thread_stacks::begin(ticket, own_stack_untraced)
 }
 
@@ -29,6 +30,7 @@ pub extern "C" fn exiting(_: *mut c_void) {
     signal::with_signals_deferred(|| {
         // The heap's cache goes last, since asking for the stack allocates.
         fake_stack::release_skipped(own_stack_untraced);
+        thread_locals::retire_thread();
         forget_poison();
         thread_stacks::add_own_if_unknown(own_stack_untraced);
         tracing::retire_thread();

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use coretrace_abi::shadow::{GRANULE, Mark};
-use coretrace_abi::variable::{GlobalRecord, described};
+use coretrace_abi::variable::{GlobalRecord, Variable, described};
 
 use crate::base::lock::{Lock, RawLock};
 use crate::memory::object::{Object, Storage};
@@ -20,9 +20,11 @@ pub fn lock() -> &'static RawLock {
     TABLES.raw()
 }
 
-struct Global {
-    range: Range<usize>,
-    with_redzones: Range<usize>,
+/// A variable with redzones. It is valid while its image stays loaded.
+#[derive(Clone)]
+pub struct Global {
+    pub range: Range<usize>,
+    pub with_redzones: Range<usize>,
     description: &'static [u8],
 }
 
@@ -39,19 +41,10 @@ impl Table {
             if rest.is_empty() {
                 return None;
             }
-            let (at, text) = (rest.start, rest.start + size_of::<GlobalRecord>());
             // SAFETY: records and their descriptions follow each other to the section's end.
-            let record = unsafe { &*(at as *const GlobalRecord) };
-            // SAFETY: the record says how long its description is.
-            let description = unsafe {
-                std::slice::from_raw_parts(text as *const u8, record.description_length as usize)
-            };
-            rest.start = text + description.len();
-            let start = at.wrapping_add_signed(record.distance as isize);
-            let end = start + record.size as usize;
-            let with_redzones =
-                start - record.redzone_before as usize..end + record.redzone_after as usize;
-            Some(Global { range: start..end, with_redzones, description })
+            let global = unsafe { Global::read(rest.start) };
+            rest.start += size_of::<GlobalRecord>() + global.description.len();
+            Some(global)
         })
     }
 
@@ -59,7 +52,7 @@ impl Table {
     pub fn register(self) {
         TABLES.with(|tables| {
             if !self.0.is_empty() && !tables.contains(&self) {
-                self.globals().for_each(Global::paint);
+                self.globals().for_each(|global| global.paint());
                 tables.push(self);
             }
         });
@@ -84,7 +77,40 @@ impl Table {
 }
 
 impl Global {
-    fn paint(self) {
+    /// # Safety
+    /// There is a record at this address.
+    pub unsafe fn read(record: usize) -> Global {
+        // SAFETY: the caller's promise.
+        unsafe {
+            let distance = (*(record as *const GlobalRecord)).distance;
+            Global::placed_at(record.wrapping_add_signed(distance as isize), record)
+        }
+    }
+
+    /// # Safety
+    /// There is a record at `record`, and the variable that it describes is at `start`.
+    pub unsafe fn placed_at(start: usize, record: usize) -> Global {
+        let text = (record + size_of::<GlobalRecord>()) as *const u8;
+        // SAFETY: the caller's promise.
+        let record = unsafe { &*(record as *const GlobalRecord) };
+        // SAFETY: the record says how long its description is.
+        let description =
+            unsafe { std::slice::from_raw_parts(text, record.description_length as usize) };
+        let end = start + record.size as usize;
+        let with_redzones =
+            start - record.redzone_before as usize..end + record.redzone_after as usize;
+        Global { range: start..end, with_redzones, description }
+    }
+
+    pub fn variable(&self) -> Option<Variable<&'static str>> {
+        described(str::from_utf8(self.description).ok()?).next()
+    }
+
+    pub fn object(&self) -> Option<Object> {
+        Some(Object { range: self.range.clone(), storage: Storage::Global(self.variable()?) })
+    }
+
+    pub fn paint(&self) {
         let Range { start, end } = self.range;
         shadow::paint_mark(self.with_redzones.start..start, Mark::GlobalRedzone);
         shadow::paint_mark(header::address_of(start)..start, Mark::Header);
@@ -103,14 +129,17 @@ impl Global {
 /// The global that an access at `address` most likely meant. One variable's redzone adjoins the
 /// next one's, so the neighbour may be the nearer.
 pub fn variable_near(address: usize) -> Option<Object> {
-    TABLES.with(|tables| {
-        let all = || tables.iter().flat_map(Table::globals);
-        let owner = all().find(|global| global.with_redzones.contains(&address))?;
-        let global = match owner.range.contains(&address) {
-            true => owner,
-            false => all().min_by_key(|global| ranges::distance(&global.range, address))?,
-        };
-        let variable = described(str::from_utf8(global.description).ok()?).next()?;
-        Some(Object { range: global.range, storage: Storage::Global(variable) })
-    })
+    TABLES.with(|tables| nearest(|| tables.iter().flat_map(Table::globals), address))
+}
+
+/// Like [`variable_near`], among the variables that `all` lists.
+pub fn nearest<All: Iterator<Item = Global>>(
+    all: impl Fn() -> All,
+    address: usize,
+) -> Option<Object> {
+    let owner = all().find(|global| global.with_redzones.contains(&address))?;
+    match owner.range.contains(&address) {
+        true => owner.object(),
+        false => all().min_by_key(|global| ranges::distance(&global.range, address))?.object(),
+    }
 }

@@ -5,11 +5,13 @@
 
 pub mod allocation_context;
 pub mod container;
+pub mod definitions;
 pub mod fake_stack;
 pub mod fiber;
 pub mod globals;
 pub mod header;
 pub mod heap;
+pub mod initialization;
 pub mod lookup;
 pub mod mappings;
 pub mod object;
@@ -20,5 +22,6 @@ pub mod root_regions;
 pub mod shadow;
 pub mod shifts;
 pub mod stack_poison;
+pub mod thread_locals;
 pub mod thread_stacks;
 pub mod watchers;

@@ -40,6 +40,7 @@ slots! {
     Tracer: 2 * WORD,
     SignalStack: WORD,
     IsSymbolizing: 1,
+    IsExiting: 1,
 }
 
 const fn offset_of(slot: usize) -> usize {

@@ -70,6 +70,8 @@ settings! {
     "CT_MAX_ALLOCATION_MB" => largest_allocation: usize = usize::MAX, SIZE_LIMIT;
     "CT_STRICT_STRINGS" => strict_strings: bool = false, SWITCH;
     "CT_STRICT_MEMCMP" => strict_memcmp: bool = true, SWITCH;
+    "CT_INIT_ORDER" => initialization_order: Strictness = Strictness::Off, STRICTNESS;
+    "CT_ODR" => one_definition_rule: Strictness = Strictness::On, STRICTNESS;
     "CT_SHADOW_AGGRESSIVE" => aggressive: Option<bool> = None, OVERRIDE;
     "CT_DISABLE_BOUNDS" => ignores_accesses: bool = false, SWITCH;
     "CT_DISABLE_ALLOC" => ignores_heap: bool = false, SWITCH;

@@ -1,10 +1,12 @@
 //! A finding with its backtraces, which is all that a report shows.
 
+use coretrace_abi::variable::Variable;
+
 use crate::base::depot::BacktraceId;
-use crate::base::settings;
-use crate::diagnosis::finding::Finding;
+use crate::base::{modules, settings};
+use crate::diagnosis::finding::{Action, Finding};
 use crate::diagnosis::journal;
-use crate::diagnosis::symbols::{Backtrace, Symbolizer};
+use crate::diagnosis::symbols::{Backtrace, Frame, Position, Symbolizer, demangle};
 use crate::memory::heap::{Block, State};
 use crate::memory::object::{Object, Storage};
 use crate::sys::cpu::Caller;
@@ -67,10 +69,23 @@ impl<'a> Report<'a> {
         symbolizer: &mut Symbolizer,
     ) -> Report<'a> {
         let origins = Origins::of(finding.object.as_ref(), symbolizer);
-        let access = frames(symbolizer, return_addresses, None);
+        let mut access = frames(symbolizer, return_addresses, None);
+        if let (Action::Definition { .. }, Some(variable)) = (finding.action, finding.global()) {
+            access.0.insert(0, definition_frame(finding.address, variable));
+        }
         let thread = if thread::id() == process::id() { 0 } else { thread::id() };
         Report { finding, registers, thread, access, origins, latest_calls }
     }
+}
+
+/// No statement makes a definition, so the variable itself stands in for one.
+fn definition_frame(address: usize, variable: Variable<&str>) -> Frame {
+    let position = variable.site.rsplit_once(':').and_then(|(file, line)| {
+        let compile_dir = std::env::current_dir().unwrap_or_default();
+        Some(Position { file: file.into(), compile_dir, line: line.parse().ok()?, column: None })
+    });
+    let bare = modules::image_at(address, None).map(|image| Frame::at(address, &image, None));
+    Frame { function: Some(demangle(variable.name)), position, ..bare.unwrap_or_default() }
 }
 
 /// The journal and our own suppressions need names even if the text is to have none.

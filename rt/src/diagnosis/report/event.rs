@@ -17,7 +17,11 @@ pub fn of(report: &Report, is_fatal: bool) -> Event {
         | Action::Fault { touch: Some(Touch::Read), .. } => Some(Access::Read),
         Action::Access { direction: Direction::Write, .. }
         | Action::Fault { touch: Some(Touch::Write), .. } => Some(Access::Write),
-        Action::Copy { .. } | Action::Release(_) | Action::Call(_) | Action::Fault { .. } => None,
+        Action::Copy { .. }
+        | Action::Definition { .. }
+        | Action::Release(_)
+        | Action::Call(_)
+        | Action::Fault { .. } => None,
     };
     let variable = finding.object.as_ref().and_then(|object| match &object.storage {
         Storage::Local { variable, .. } | Storage::Global(variable) => Some(variable.name),

@@ -4,9 +4,11 @@ use std::ops::Range;
 
 use coretrace_abi::kind::Kind;
 use coretrace_abi::symbols::Direction;
+use coretrace_abi::variable::Variable;
 
 use crate::base::depot::BacktraceId;
 use crate::base::log::printable;
+use crate::base::modules;
 use crate::base::settings::{self, Layout};
 use crate::diagnosis::finding::{Action, Doubt, Finding, Release};
 use crate::diagnosis::symbols::demangle;
@@ -31,6 +33,7 @@ pub fn sentence(finding: &Finding) -> String {
                 bytes(size)
             )
         }
+        Action::Definition { other, variable } => of_definition(finding, other, variable),
         Action::Release(release) => of_release(finding, release),
         Action::Call(refusal) => super::refusal::sentence(finding, refusal),
         Action::Fault { touch, .. } => of_fault(finding, touch),
@@ -100,6 +103,7 @@ fn place(finding: &Finding, size: usize) -> String {
     };
     let condition = match finding.kind {
         Kind::HeapUseAfterFree => " that was already released",
+        Kind::InitializationOrderFiasco => ", whose initializer in another file may run later",
         Kind::StackUseAfterScope => ", whose scope has ended",
         Kind::StackUseAfterReturn => ", which has returned",
         Kind::UseAfterPoison => ", in a part that the program poisoned",
@@ -125,6 +129,23 @@ fn name(object: &Object) -> String {
             format!("the local {} ({size}) in {}", quoted(variable.name), quoted(variable.function))
         }
     }
+}
+
+fn of_definition(finding: &Finding, other: usize, variable: Variable<&str>) -> String {
+    format!(
+        "{} defines {}, which {} already defines with {} at {}; only one of them is used.",
+        image_name(finding.address),
+        finding.object.as_ref().map(name).unwrap_or_default(),
+        image_name(other),
+        bytes(variable.size as usize),
+        printable(variable.site),
+    )
+}
+
+/// The path of the executable or library that holds `address`.
+pub fn image_name(address: usize) -> String {
+    let path = modules::image_at(address, None).map(|image| image.display_path());
+    printable(&path.unwrap_or_default().to_string_lossy())
 }
 
 fn of_fault(finding: &Finding, touch: Option<Touch>) -> String {

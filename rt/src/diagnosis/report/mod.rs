@@ -45,6 +45,8 @@ const IDENTIFYING_DEPTH: usize = 16;
 struct Key<Place> {
     kind: Kind,
     is_doubtful: bool,
+    /// The address of a global that is defined twice. All those of an image are found at one place.
+    definition: Option<usize>,
     place: Place,
 }
 
@@ -92,7 +94,10 @@ fn goes_on(finding: &Finding) -> bool {
     let settings = settings::get();
     // Under AddressSanitizer, only the checks that are compiled into a program need a flag to return.
     let is_in_call = finding.library_function.is_some()
-        || matches!(finding.action, Action::Release(_) | Action::Copy { .. });
+        || matches!(
+            finding.action,
+            Action::Release(_) | Action::Copy { .. } | Action::Definition { .. }
+        );
     let can_recover = !settings.halts_on_error && !matches!(finding.action, Action::Call(_));
     let recovers = || can_recover && (is_in_call || modules::any_built_with(Switch::Recover));
     let by_default =
@@ -105,7 +110,7 @@ fn is_switched_off(finding: &Finding) -> bool {
         Action::Fault { .. } => false,
         Action::Call(Refusal::BoundsOutOfOrder) => !Feature::Bounds.is_wanted(),
         Action::Release(_) | Action::Call(_) => !Feature::Alloc.is_wanted(),
-        Action::Access { .. } | Action::Copy { .. } => {
+        Action::Access { .. } | Action::Copy { .. } | Action::Definition { .. } => {
             let is_heap = matches!(finding.kind, Kind::HeapBufferOverflow | Kind::HeapUseAfterFree);
             !Feature::Bounds.is_wanted() || is_heap && !Feature::Alloc.is_wanted()
         }
@@ -129,7 +134,8 @@ fn print(finding: &Finding, registers: Registers) -> bool {
     if is_switched_off(finding) || lock::any_held() {
         return false;
     }
-    let key = Key { kind: finding.kind, is_doubtful: finding.doubt().is_some(), place };
+    let definition = matches!(finding.action, Action::Definition { .. }).then_some(finding.address);
+    let key = Key { kind: finding.kind, is_doubtful: finding.doubt().is_some(), definition, place };
     loop {
         if after_other_reports(|history| history.passed_over.contains(&key)) {
             return false;
@@ -161,13 +167,17 @@ fn try_to_print(finding: &Finding, key: Key<BacktraceId>, registers: Registers) 
 
 impl History {
     fn show(&mut self, report: &Report, key: Key<BacktraceId>, goes_on: bool) -> Outcome {
-        let Key { kind, is_doubtful, .. } = key;
+        let Key { kind, is_doubtful, definition, .. } = key;
         if suppressions::is_suppressed(report.finding, &report.access) {
             self.passed_over.insert(key);
             return Outcome::Hidden;
         }
-        let is_new_site =
-            self.seen_sites.insert(Key { kind, is_doubtful, place: report.access.site() });
+        let is_new_site = self.seen_sites.insert(Key {
+            kind,
+            is_doubtful,
+            definition,
+            place: report.access.site(),
+        });
         if goes_on {
             self.passed_over.insert(key);
         }

@@ -51,6 +51,7 @@ fn head(report: &Report, style: Style) -> Vec<String> {
         Action::Access { direction: Direction::Read, size, .. } => format!("READ of size {size}"),
         Action::Access { direction: Direction::Write, size, .. } => format!("WRITE of size {size}"),
         Action::Copy { size, .. } => format!("WRITE of size {size}"),
+        Action::Definition { .. } => "at load".to_owned(),
         Action::Release(release) => format!("in {}", release.function),
         Action::Call(_) => format!("in {}", finding.library_function.unwrap_or_default()),
         Action::Fault { signal, touch: Some(Touch::Read) } => format!("READ (signal {signal})"),

@@ -13,7 +13,7 @@ use coretrace_abi::kind::Kind;
 use wildmatch::WildMatchPattern;
 
 use super::finding::Finding;
-use super::symbols::{Backtrace, Frame, Symbolizer, matches_function};
+use super::symbols::{Backtrace, Frame, Symbolizer, demangle, matches_function};
 use crate::base::depot::BacktraceId;
 use crate::base::settings::{self, Layout};
 
@@ -40,7 +40,6 @@ enum Subject {
     Kind(Kind),
     /// A bad access that a function of the C library makes for its caller.
     LibraryCall,
-    OdrViolation,
 }
 
 /// The names that a suppression's glob is tried on.
@@ -137,7 +136,12 @@ pub fn is_suppressed(finding: &Finding, backtrace: &Backtrace) -> bool {
             _ => matches_a_frame(it),
         })
     };
-    of_kind(finding.kind).any(matches_a_frame) || finding.library_function.is_some_and(hides_call)
+    // No line of the program's makes a definition, so patterns name the variable.
+    let defined = finding.global().filter(|_| finding.kind == Kind::OdrViolation);
+    let defined = defined.map(|variable| demangle(variable.name));
+    let names_it = |it: &Suppression| defined.as_ref().is_some_and(|name| it.glob.matches(name));
+    of_kind(finding.kind).any(|it| matches_a_frame(it) || names_it(it))
+        || finding.library_function.is_some_and(hides_call)
 }
 
 impl Suppression {

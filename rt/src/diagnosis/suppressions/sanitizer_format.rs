@@ -15,7 +15,7 @@ const ERROR_TYPES: &Types = &[
     ("interceptor_name", Subject::LibraryCall, Names::Subject),
     ("interceptor_via_fun", Subject::LibraryCall, Names::Functions),
     ("interceptor_via_lib", Subject::LibraryCall, Names::Modules),
-    ("odr_violation", Subject::OdrViolation, Names::Subject),
+    ("odr_violation", Subject::Kind(Kind::OdrViolation), Names::Subject),
     ("alloc_dealloc_mismatch", Subject::Kind(Kind::AllocDeallocMismatch), Names::Functions),
 ];
 

@@ -32,7 +32,7 @@ pub struct Frame {
 
 impl Frame {
     /// The frame of a call, with nothing that takes debug information to know.
-    fn at(address: usize, image: &Image, build_id: Option<String>) -> Frame {
+    pub fn at(address: usize, image: &Image, build_id: Option<String>) -> Frame {
         Frame {
             address,
             module: image.display_path(),

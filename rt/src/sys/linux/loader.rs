@@ -163,6 +163,15 @@ pub fn own_static_tls() -> Vec<Range<usize>> {
     blocks
 }
 
+/// Whether the image at `address` was surely loaded with the process, and so has static TLS.
+pub fn is_loaded_at_start(address: usize) -> bool {
+    find_object(address).is_some_and(|image| {
+        let mut first = link_map::entries().take(link_map::count_first_entries());
+        image.name.is_empty()
+            || link_map::is_before_c_library() && first.any(|entry| entry.bias == image.bias)
+    })
+}
+
 /// The addresses of the loader itself, found without its lock. A static link has none.
 pub fn own_range() -> Option<Range<usize>> {
     // SAFETY: any key may be asked for.

@@ -3,7 +3,7 @@
 
 use super::Draft;
 use super::value::{Result, Value};
-use crate::base::settings::{Budget, Listing, MAX_DEPTH};
+use crate::base::settings::{Budget, Listing, MAX_DEPTH, Strictness};
 
 /// Which options a key may stand in.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -71,6 +71,13 @@ keys! {
 
         Address "alloc_dealloc_mismatch" => draft.settings.checks_release_family = value.switch()?;
         Address "new_delete_type_mismatch" => draft.settings.checks_deleted_type = value.switch()?;
+        Address "check_initialization_order" => draft.checks_initialization = value.switch()?;
+        Address "strict_init_order" => draft.is_initialization_strict = value.switch()?;
+        Address "detect_odr_violation" => draft.settings.one_definition_rule = match value.number()? {
+            0 => Strictness::Off,
+            ..2 => Strictness::On,
+            _ => Strictness::Strict,
+        };
         Address "detect_stack_use_after_return" => draft.settings.uses_fake_stack = value.switch()?;
         Address "allow_user_poisoning" => draft.settings.allows_poisoning = value.switch()?;
         Address "detect_container_overflow" => draft.settings.checks_containers = Some(value.switch()?);

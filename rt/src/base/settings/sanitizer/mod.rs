@@ -12,6 +12,7 @@ use std::os::unix::ffi::OsStrExt;
 
 use super::{
     Ending, Handling, LARGEST_SANE_ALLOCATION, Layout, Listing, Remarks, Settings, Signals,
+    Strictness,
 };
 use crate::base::mode::Mode;
 use crate::sys::file::LONGEST_PATH;
@@ -93,6 +94,8 @@ struct Draft<'a> {
     exit_code: i64,
     aborts: bool,
     allows_handlers: bool,
+    checks_initialization: bool,
+    is_initialization_strict: bool,
     lacks_symbolizer: bool,
     wants_help: bool,
     /// The warning for each key whose last value asks for a check that we lack.
@@ -111,12 +114,15 @@ impl<'a> Draft<'a> {
         settings.checks_usable_size = layout == Layout::AddressSanitizer;
         settings.allocator_may_return_null = false;
         settings.allocates_as_sanitizer = true;
+        settings.one_definition_rule = Strictness::Strict;
         settings.signals = Signals::new(Handling::UntilReplaced, Handling::Default);
         Draft {
             settings,
             exit_code: if layout == Layout::LeakSanitizer { 23 } else { 1 },
             aborts: false,
             allows_handlers: true,
+            checks_initialization: false,
+            is_initialization_strict: false,
             lacks_symbolizer: false,
             wants_help: false,
             warnings: BTreeMap::new(),
@@ -186,6 +192,11 @@ impl<'a> Draft<'a> {
             if *handling == Handling::UntilReplaced && !self.allows_handlers {
                 *handling = Handling::Exclusive;
             }
+        }
+        if self.is_initialization_strict {
+            settings.initialization_order = Strictness::Strict;
+        } else if self.checks_initialization {
+            settings.initialization_order = Strictness::On;
         }
         settings.symbolizes &= !self.lacks_symbolizer;
         settings.largest_allocation = settings.largest_allocation.min(LARGEST_SANE_ALLOCATION);

@@ -8,14 +8,16 @@ mod scariness;
 use super::contents::Report;
 use super::summary::tool_name;
 use super::{explanation, text};
-use crate::base::log::{Colour, Style, process_prefix};
+use crate::base::log::{Colour, Style, printable, process_prefix};
 use crate::base::settings;
 use crate::diagnosis::finding::{Action, Finding, Release};
+use crate::diagnosis::symbols::demangle;
 use crate::diagnosis::symbols::sanitizer_listing::{self, address};
 use crate::memory::heap::{Block, Family};
 use crate::memory::object::{Object, Storage};
 use crate::sys::fault::Touch;
 use coretrace_abi::kind::Kind;
+use coretrace_abi::variable::Variable;
 
 /// The report up to its `SUMMARY:` line.
 pub fn render(report: &Report, style: Style) -> String {
@@ -41,6 +43,11 @@ pub fn render(report: &Report, style: Style) -> String {
 
 /// What follows the tool's name in the `SUMMARY:` line.
 pub fn summary(report: &Report) -> String {
+    let finding = report.finding;
+    if let (Action::Definition { .. }, Some(it)) = (finding.action, finding.global()) {
+        let (kind, place) = (names::kind(finding), definition(finding.address, it));
+        return format!("{kind}: global '{}' at {place}", name_of(it));
+    }
     let frames = sanitizer_listing::shown_frames(&report.access, None);
     let place = frames.first().map(|frame| sanitizer_listing::frame(" %L %F", 0, frame));
     names::kind(report.finding) + place.unwrap_or_default().trim_end()
@@ -66,6 +73,7 @@ fn title(report: &Report) -> String {
             format!("{kind}: (size={})", size.cast_signed())
         }
         Action::Access { .. } => format!("{kind} on address {at} at pc {pc} bp {bp} sp {sp}"),
+        Action::Definition { .. } => format!("{kind} ({at}):"),
         Action::Copy { source, size } => {
             let ends = [finding.address, source].map(|start| address(start.wrapping_add(size)));
             let ([end, source_end], source) = (ends, address(source));
@@ -105,6 +113,13 @@ fn details(report: &Report) -> Vec<String> {
             let at = address(location::reported_address(finding));
             vec![format!("{verb} of size {size} at {at} thread T{}", report.thread)]
         }
+        Action::Definition { other, variable } => {
+            let both = finding.global().map(|it| (finding.address, it)).into_iter();
+            let line = |(number, (at, it)): (u8, (usize, Variable<&str>))| {
+                format!("  [{number}] size={} '{}' {}", it.size, name_of(it), definition(at, it))
+            };
+            (1..).zip(both.chain([(other, variable)])).map(line).collect()
+        }
         Action::Release(release) if finding.kind == Kind::NewDeleteTypeMismatch => {
             block_of(finding).map(|block| both_types(block, release)).unwrap_or_default()
         }
@@ -123,6 +138,15 @@ fn details(report: &Report) -> Vec<String> {
         }
         _ => Vec::new(),
     }
+}
+
+fn name_of(variable: Variable<&str>) -> String {
+    printable(&demangle(variable.name))
+}
+
+fn definition(address: usize, variable: Variable<&str>) -> String {
+    let site = sanitizer_listing::stripped(variable.site.as_ref());
+    format!("{site} in {}", explanation::image_name(address))
 }
 
 fn both_types(block: &Block, release: Release) -> Vec<String> {

@@ -34,6 +34,7 @@ fn of_access(finding: &Finding) -> usize {
         Kind::StackUseAfterReturn => 30 + of_stale_read,
         Kind::StackBufferOverflow => 25,
         Kind::UseAfterPoison => 20,
+        Kind::InitializationOrderFiasco => 1,
         Kind::WildAccess => 0,
         _ => 10,
     }

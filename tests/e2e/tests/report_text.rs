@@ -1,6 +1,7 @@
 //! How a report's text depends on the terminal, and on the program's debug information.
 
 use std::fs;
+use std::process::Command;
 
 use anyhow::{Result, ensure};
 use coretrace_e2e::project::Project;
@@ -42,6 +43,54 @@ fn every_form_of_debug_information_gives_lines() -> Result<()> {
     for flags in ["-g0", "-gdwarf-4", "-g -gz", "-g -gsplit-dwarf"] {
         project.shim(&format!("--instrument -O2 {flags} main.c"))?;
         project.expect_report().map_err(|error| error.context(flags))?;
+    }
+    Ok(())
+}
+
+/// Builds a program whose bad access is in an inlined function, and returns its report.
+fn inlined_report(mode: &str, flags: &str, afterwards: &str) -> Result<String> {
+    const SOURCE: &str = "struct Block { volatile char *bytes; };
+        static inline __attribute__((always_inline)) void poke(Block b, int i) { b.bytes[i] = 0; }
+        extern \"C\" void *malloc(unsigned long);
+        int main(int count, char **) { poke({(char *)malloc(4)}, 3 + count); }";
+    let project = Project::newest()?;
+    fs::write(project.path("poke.cpp"), SOURCE)?;
+    project.shim(&format!("{mode} -O1 -g {flags} -c poke.cpp"))?;
+    project.shim(&format!("{mode} -Wl,--build-id poke.o"))?;
+    let script = format!("set -e; {afterwards}; ./a.out 2>&1 || true");
+    run::succeed(project.inside(Command::new("sh"), "-c").arg(script))
+}
+
+const MODES: [&str; 2] = ["--instrument", "-fsanitize=address"];
+const SEPARATE: &str = "objcopy --only-keep-debug --compress-debug-sections a.out a.debug
+    objcopy --strip-all --add-gnu-debuglink=a.debug a.out";
+
+#[test]
+fn inlined_frames_come_from_files_outside_the_program() -> Result<()> {
+    let shared = format!("cp a.out twin; dwz -m shared.debug a.out twin; {SEPARATE}");
+    let builds = [
+        ("-gsplit-dwarf -fdebug-types-section", ":"),
+        ("-gsplit-dwarf=single", ":"),
+        ("-gsplit-dwarf -gz", SEPARATE),
+        ("-gsplit-dwarf -gdwarf-4", "dwp -o a.out.dwp poke.dwo; rm poke.dwo"),
+        ("-gdwarf-4", &shared),
+    ];
+    for ((flags, afterwards), mode) in builds.into_iter().zip(MODES.iter().cycle()) {
+        let report = inlined_report(mode, flags, afterwards)?;
+        let has = |name, place| report.lines().any(|it| it.contains(name) && it.contains(place));
+        ensure!(has(" poke(", "poke.cpp:2:") && has(" main ", "poke.cpp:4:"), "{flags}:\n{report}");
+    }
+    Ok(())
+}
+
+#[test]
+fn missing_debug_files_leave_lines_or_offsets() -> Result<()> {
+    let report =
+        inlined_report(MODES[0], "-gsplit-dwarf", "echo damaged | tee poke.dwo > a.out.dwp")?;
+    ensure!(report.contains("poke.cpp:2:"), "{report}");
+    for mode in MODES {
+        let report = inlined_report(mode, "", &format!("{SEPARATE}; rm a.debug"))?;
+        ensure!(report.contains("a.out+0x"), "{report}");
     }
     Ok(())
 }

@@ -1,17 +1,15 @@
 //! Function names and source positions of one executable or library.
 
-use std::borrow::Cow;
 use std::path::{Path, PathBuf};
 
-use addr2line::gimli::{self, EndianSlice, LittleEndian};
+use addr2line::gimli::{self, Dwarf};
 use coretrace_abi::paths::lexically_normal;
-use object::{Object, ObjectSection, ObjectSymbol, SymbolKind};
+use object::{Object, ObjectSymbol, SymbolKind};
 
 use super::debug_file;
-use super::elf::{Elf, build_id, open_elf};
+use super::elf::{Elf, Reader, build_id, open_elf, section};
+use super::split_dwarf::SplitDwarf;
 use crate::base::settings;
-
-type Reader = EndianSlice<'static, LittleEndian>;
 
 #[derive(Clone)]
 pub struct Position {
@@ -34,18 +32,26 @@ pub struct DebugInfo {
     /// The module, and then its separate debug file if one is used.
     files: Vec<Elf>,
     dwarf: Option<addr2line::Context<Reader>>,
+    split: SplitDwarf,
 }
 
 impl DebugInfo {
-    /// A separate debug file is looked for only if `installed_at` gives the module's real path.
-    pub fn open(path: &Path, installed_at: Option<&Path>) -> Option<DebugInfo> {
+    /// `path` opens the module, and `installed_at` is its real path. A separate debug file is looked
+    /// for only if `seeks_file` says so.
+    pub fn open(path: &Path, installed_at: &Path, seeks_file: bool) -> Option<DebugInfo> {
         let module = open_elf(path)?;
-        let installed_at = installed_at.filter(|_| !module.has_debug_symbols());
-        let separate = installed_at.and_then(|path| debug_file::find(&module, path));
-        let elf = separate.as_ref().unwrap_or(&module);
-        let dwarf = gimli::Dwarf::load(|id| Ok::<_, gimli::Error>(section(elf, id.name())));
-        let dwarf = dwarf.and_then(addr2line::Context::from_dwarf).ok();
-        Some(DebugInfo { files: [module].into_iter().chain(separate).collect(), dwarf })
+        let seeks_file = seeks_file && !module.has_debug_symbols();
+        let separate = seeks_file.then(|| debug_file::find(&module, installed_at)).flatten();
+        let (elf, place) = separate.as_ref().map_or((&module, installed_at), |it| (&it.0, &it.1));
+        let load = |elf: &Elf| Dwarf::load(|id| Ok::<_, gimli::Error>(section(elf, id.name())));
+        let dwarf = load(elf).and_then(|mut dwarf| {
+            if let Some(supplement) = debug_file::supplement(elf, place) {
+                dwarf.set_sup(load(&supplement)?);
+            }
+            addr2line::Context::from_dwarf(dwarf)
+        });
+        let files = [module].into_iter().chain(separate.map(|(elf, _)| elf)).collect();
+        Some(DebugInfo { files, dwarf: dwarf.ok(), split: SplitDwarf::beside(installed_at) })
     }
 
     pub fn build_id(&self) -> Option<String> {
@@ -67,10 +73,12 @@ impl DebugInfo {
 
     fn dwarf_scopes(&self, address: u64) -> Option<Vec<Scope>> {
         let dwarf = self.dwarf.as_ref()?;
-        let unit = dwarf.find_dwarf_and_unit(address).skip_all_loads();
-        let compile_dir = unit.and_then(|unit| unit.comp_dir).map(|dir| dir.to_string_lossy());
+        let unit = self.split.complete(dwarf.find_dwarf_and_unit(address));
+        let compile_dir =
+            unit.and_then(|unit| unit.comp_dir.or_else(|| self.split.compile_dir(unit.dwo_id?)));
+        let compile_dir = compile_dir.map(|dir| dir.to_string_lossy());
         let compile_dir = PathBuf::from(compile_dir.unwrap_or_default().as_ref());
-        let mut frames = dwarf.find_frames(address).skip_all_loads().ok()?;
+        let mut frames = self.split.complete(dwarf.find_frames(address)).ok()?;
         let mut scopes = Vec::new();
         while let Ok(Some(frame)) = frames.next() {
             let symbol = frame.function.map(|name| name.name.to_string_lossy().into_owned());
@@ -99,13 +107,4 @@ impl DebugInfo {
         let plain = first.strip_prefix("__").filter(|_| settings::get().records_library_frames);
         Some(plain.filter(|&plain| names.any(|name| name == plain)).unwrap_or(first))
     }
-}
-
-fn section(elf: &Elf, name: &str) -> Reader {
-    let data = elf.section_by_name(name).and_then(|section| section.uncompressed_data().ok());
-    let bytes = match data.unwrap_or_default() {
-        Cow::Borrowed(bytes) => bytes,
-        Cow::Owned(bytes) => bytes.leak(),
-    };
-    EndianSlice::new(bytes, LittleEndian)
 }

@@ -1,14 +1,17 @@
 //! Opens an executable, a library or a debug file.
 
+use std::borrow::Cow;
 use std::fs::File;
 use std::path::Path;
 
+use addr2line::gimli::{EndianSlice, LittleEndian};
 use object::read::elf::ElfFile64;
-use object::{Object, ObjectSymbol};
+use object::{Object, ObjectSection, ObjectSymbol};
 
 use crate::base::modules;
 
 pub type Elf = ElfFile64<'static, object::LittleEndian>;
+pub type Reader = EndianSlice<'static, LittleEndian>;
 
 /// The file stays mapped for good, as later reports are likely to need it.
 pub fn open_elf(path: &Path) -> Option<Elf> {
@@ -38,4 +41,14 @@ pub fn is_strong_symbol(address: usize) -> bool {
         let mut symbols = elf.dynamic_symbols().chain(elf.symbols());
         symbols.any(|it| it.address() == offset && it.is_global() && !it.is_weak())
     })
+}
+
+/// The unpacked bytes of a section, which are none if it is missing.
+pub fn section(elf: &Elf, name: &str) -> Reader {
+    let data = elf.section_by_name(name).and_then(|section| section.uncompressed_data().ok());
+    let bytes = match data.unwrap_or_default() {
+        Cow::Borrowed(bytes) => bytes,
+        Cow::Owned(bytes) => bytes.leak(),
+    };
+    EndianSlice::new(bytes, LittleEndian)
 }

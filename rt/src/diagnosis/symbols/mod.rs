@@ -9,6 +9,7 @@ mod elf;
 pub mod listing;
 mod names;
 pub mod sanitizer_listing;
+mod split_dwarf;
 mod symbolizer;
 
 use std::cell::Cell;

@@ -93,9 +93,8 @@ impl Symbolizer {
         // The system's libraries have debug files too, but those are slow to unpack, and would
         // make their frames look like the user's.
         let seeks_file = detail == Detail::Full || modules::is_checked(image.range.start);
-        let open = |(file, _): &(PathBuf, _)| {
-            DebugInfo::open(file, seeks_file.then(|| image.display_path()).as_deref())
-        };
+        let open =
+            |(file, _): &(PathBuf, _)| DebugInfo::open(file, &image.display_path(), seeks_file);
         self.files.entry((image.file(), seeks_file)).or_insert_with_key(open).as_ref()
     }
 

@@ -47,6 +47,17 @@ pub fn role(symbol: &str) -> Option<Role> {
     }
 }
 
+/// The positions of the arguments whose product is the size of the block that this function returns.
+pub fn size_factors(symbol: &str) -> Option<std::ops::Range<u32>> {
+    match symbol {
+        "malloc" | "valloc" => Some(0..1),
+        "calloc" => Some(0..2),
+        "realloc" | "aligned_alloc" | "memalign" => Some(1..2),
+        "reallocarray" => Some(1..3),
+        _ => (symbol.starts_with("_Zn") && role(symbol).is_some()).then_some(0..1),
+    }
+}
+
 /// Set for the length of a `delete` whose size and alignment may be those of a base class.
 pub const DELETES_ANY_TYPE: u8 = 0xfe;
 /// Set for the length of any other `delete` expression that passes a size, which must be right.

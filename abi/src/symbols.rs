@@ -140,7 +140,8 @@ pub const GOOD_VIRTUAL_CALLS: &str = hook!(good_virtual_calls);
 /// `void ()`: empties [`GOOD_VIRTUAL_CALLS`].
 pub const FORGET_VTABLES: &str = hook!(forget_vtables);
 
-/// `void (address, size, member, its size)`: an access leaves an array member.
+/// `void (address, size, member, record)`: an access leaves an array member. The record holds the
+/// member's size in a word, and then a C string that names it, such as `'name' of 'account'`.
 pub fn member_overflow(direction: Direction) -> &'static str {
     match direction {
         Direction::Read => hook!(read_past_member),

@@ -54,6 +54,26 @@ DIVariable *ct_debug_variable(Value *Storage) {
 #endif
 }
 
+void ct_debug_members(const Module *M, void *List, void (*Add)(void *, const DIType *const *)) {
+  DebugInfoFinder Finder;
+  Finder.processModule(*M);
+  DenseMap<const DIType *, const DIType *> Typedefs;
+  for (const DIType *Type : Finder.types())
+    if (Type->getTag() == dwarf::DW_TAG_typedef)
+      Typedefs.try_emplace(cast<DIDerivedType>(Type)->getBaseType(), Type);
+  for (const DIType *Type : Finder.types()) {
+    auto *Parent = dyn_cast<DICompositeType>(Type);
+    if (!Parent)
+      continue;
+    const DIType *Typedef = Parent->getName().empty() ? Typedefs.lookup(Parent) : nullptr;
+    for (const DINode *Element : Parent->getElements())
+      if (Element && Element->getTag() == dwarf::DW_TAG_member) {
+        const DIType *Nodes[] = {cast<DIType>(Element), Parent, Typedef ? Typedef : Parent};
+        Add(List, Nodes);
+      }
+  }
+}
+
 const char *ct_variable_name(const DIVariable *Variable, size_t *Length) { return text(Variable->getName(), Length); }
 
 const char *ct_function_name(const MDNode *Scope, size_t *Length) {

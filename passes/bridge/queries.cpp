@@ -54,8 +54,6 @@ bool ct_is_atomic(const Instruction *I) { return I->isAtomic(); }
 
 bool ct_may_write(const Instruction *I) { return I->mayWriteToMemory(); }
 
-bool ct_holds_for_equal_operands(const CmpInst *Compare) { return Compare->isTrueWhenEqual(); }
-
 // The text of a statement, or else its constraints.
 const char *ct_assembly_part(const InlineAsm *Asm, bool WantsText, size_t *Length) {
   StringRef Part = WantsText ? StringRef(Asm->getAsmString()) : StringRef(Asm->getConstraintString());

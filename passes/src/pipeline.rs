@@ -17,10 +17,11 @@ use crate::backend::{self, Backend, runtime};
 use crate::instrument::constructor::HookCalls;
 use crate::instrument::globals::initialization;
 use crate::instrument::locals::{self, Placement};
+use crate::instrument::member_records::MemberRecords;
 use crate::instrument::stats::Stats;
 use crate::instrument::{
     allocation_calls, autofree, call_trace, checks, constructor, globals, libc_calls, lines, loops,
-    members, own_functions, selection, speculation, virtual_calls,
+    members, overflows, own_functions, selection, speculation, virtual_calls,
 };
 use crate::ir::{Function, Linkage, Module};
 use crate::settings::Settings;
@@ -71,9 +72,13 @@ pub fn prepare(module: Module) -> Result<(), Error> {
     if settings.has(Switch::Bounds) {
         speculation::forbid(module);
         initialization::note_initializers(module);
-        if settings.has(Switch::FieldBounds) {
-            let library = Library::of(module);
-            selection::checked_functions(module).for_each(|f| members::check(f, &library));
+        let library = Library::of(module);
+        let mut records = settings.has(Switch::FieldBounds).then(|| MemberRecords::new(module));
+        for function in selection::checked_functions(module) {
+            if let Some(records) = &mut records {
+                members::check(function, &library, records);
+            }
+            overflows::hide(function, &library);
         }
     }
     if settings.has(Switch::Trace) {
@@ -104,6 +109,7 @@ pub fn instrument(module: Module) -> Result<(), Error> {
     let settings = Settings::read(module)?;
     let checked = selection::take_checked_functions(module);
     lines::finish(&checked);
+    overflows::reveal(module);
     if !has_work(&settings) {
         return Ok(());
     }

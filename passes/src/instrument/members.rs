@@ -7,6 +7,7 @@ use coretrace_abi::libc_calls::Rule;
 use coretrace_abi::symbols::{COPY_SIZE, Direction, member_overflow};
 
 use super::libc_calls;
+use super::member_records::{Field, MemberRecords};
 use crate::analysis::access::{self, Extent};
 use crate::analysis::address::Address;
 use crate::analysis::libc_calls::Library;
@@ -16,17 +17,25 @@ use crate::ir::{Builder, Function, Inst, Module, Opcode, Predicate, Type, Value}
 
 struct Member {
     start: Value,
-    size: u64,
+    field: Field,
 }
 
-pub fn check(function: Function, library: &Library) {
+pub fn check(function: Function, library: &Library, records: &mut MemberRecords) {
     let module = function.module();
     let mut cold_blocks = ColdBlocks::new(function);
     for inst in function.instructions().collect::<Vec<_>>() {
         let builder = || Builder::before(inst);
         let mut check_members = |pointer, size, direction| {
             for member in members_around(pointer, inst, module) {
-                check_member(&builder(), &member, pointer, size, direction, &mut cold_blocks);
+                check_member(
+                    &builder(),
+                    &member,
+                    pointer,
+                    size,
+                    direction,
+                    &mut cold_blocks,
+                    records,
+                );
             }
         };
         for access in access::of(inst).into_iter().chain(library.accesses(inst)) {
@@ -46,13 +55,18 @@ pub fn check(function: Function, library: &Library) {
             let size = runtime::call(&builder(), COPY_SIZE, module.int_type(64), &arguments);
             check_members(call.argument(0), **size, Direction::Write);
         }
-        check_output(inst, library, &mut cold_blocks);
+        check_output(inst, library, &mut cold_blocks, records);
     }
     cold_blocks.connect();
 }
 
 /// How much the `sprintf` family wrote is known only afterwards.
-fn check_output(inst: Inst, library: &Library, cold_blocks: &mut ColdBlocks) -> Option<()> {
+fn check_output(
+    inst: Inst,
+    library: &Library,
+    cold_blocks: &mut ColdBlocks,
+    records: &mut MemberRecords,
+) -> Option<()> {
     let call = library.recognize(inst).filter(|call| !call.is_wide())?;
     let limit = call
         .rules()
@@ -67,7 +81,15 @@ fn check_output(inst: Inst, library: &Library, cold_blocks: &mut ColdBlocks) -> 
             size = builder.select(builder.compare(size, Predicate::Above, limit), limit, size);
         }
         let size = libc_calls::unless_own(&builder, &call, size, 0);
-        check_member(&builder, &member, call.argument(0), size, Direction::Write, cold_blocks);
+        check_member(
+            &builder,
+            &member,
+            call.argument(0),
+            size,
+            Direction::Write,
+            cold_blocks,
+            records,
+        );
     }
     Some(())
 }
@@ -79,14 +101,17 @@ fn check_member(
     size: Value,
     direction: Direction,
     cold_blocks: &mut ColdBlocks,
+    records: &mut MemberRecords,
 ) {
-    let (size, limit) = (builder.to_word(size), builder.word(member.size));
+    let (parent, field) = member.field;
+    let (size, limit) =
+        (builder.to_word(size), builder.word(builder.module.size_of(parent.field(field))));
     let offset =
         builder.freeze(builder.sub(builder.to_word(pointer), builder.to_word(member.start)));
     let starts_outside = builder.compare(offset, Predicate::Above, limit);
     let ends_outside = builder.compare(size, Predicate::Above, builder.sub(limit, offset));
     let cold = cold_blocks.add(builder.or(starts_outside, ends_outside));
-    let arguments = [pointer, size, member.start, limit];
+    let arguments = [pointer, size, member.start, records.of(member.field)];
     runtime::call(
         &cold.builder,
         member_overflow(direction),
@@ -99,33 +124,39 @@ fn check_member(
 fn members_around(pointer: Value, user: Inst, module: Module) -> Vec<Member> {
     let mut members = Vec::new();
     let (mut at, mut is_in_struct) = (pointer, false);
-    while at.opcode() == Opcode::Gep && at.as_inst().is_some() {
+    while at.opcode() == Opcode::Gep {
         let (ty, start) = (at.gep_source_type(), at.operand(0));
         // Byte arithmetic that is then cast to a struct is `container_of`, which means to leave.
         if is_in_struct && ty.integer_bits() == Some(8) {
             break;
         }
         is_in_struct |= ty.is_struct();
-        let enters_array =
-            ty.is_array() && at.operands().count() > 2 && at.operand(1).as_constant() == Some(0);
-        if enters_array && array_member_at(start, module) == Some(ty) {
-            members.push(Member { start, size: module.size_of(ty) });
+        // In a constant, LLVM 16 carries an index that is too large over into the first one.
+        let enters_array = ty.is_array()
+            && at.operands().count() > 2
+            && (at.operand(1).as_constant() == Some(0) || at.as_inst().is_none());
+        if enters_array && module.size_of(ty) > module.size_of(ty.element()) {
+            let is_entered = |&(parent, field): &Field| match parent.field(field) {
+                member if parent.is_named_struct() => member == ty,
+                initializer => module.size_of(initializer) == module.size_of(ty),
+            };
+            let field = array_member_at(start, module).filter(is_entered);
+            members.extend(field.map(|field| Member { start, field }));
         }
         at = start;
     }
     // Clang folds a global's member and its decay into one constant. That may also be an offset into
     // the whole struct, which only a string function cannot mean.
     let name = user.as_call().map_or("", |call| call.callee_name().trim_start_matches('_'));
-    if at == pointer && at.as_inst().is_none() && name.starts_with('s') {
-        members.extend(
-            array_member_at(at, module).map(|ty| Member { start: at, size: module.size_of(ty) }),
-        );
+    if members.is_empty() && pointer.as_inst().is_none() && name.starts_with('s') {
+        let field = array_member_at(pointer, module).filter(|(parent, _)| parent.is_named_struct());
+        members.extend(field.map(|field| Member { start: pointer, field }));
     }
     members
 }
 
-/// The type of the checkable array member that `pointer` selects.
-fn array_member_at(pointer: Value, module: Module) -> Option<Type> {
+/// The checkable array member that `pointer` selects.
+fn array_member_at(pointer: Value, module: Module) -> Option<Field> {
     let (parent, field) = if pointer.as_inst().is_some() {
         let is_field = pointer.opcode() == Opcode::Gep && pointer.operands().count() == 3;
         let parent = is_field.then(|| pointer.gep_source_type()).filter(|ty| ty.is_struct())?;
@@ -135,15 +166,19 @@ fn array_member_at(pointer: Value, module: Module) -> Option<Type> {
         let global = address.base.root.as_global().filter(|_| address.base.terms.is_empty())?;
         array_field_at(global.content_type(), u64::try_from(address.offset).ok()?, module)?
     };
-    let ty = parent.field(field);
-    let is_checkable = ty.is_array()
-        && field + 1 < parent.field_count()
-        && module.size_of(ty) > module.size_of(ty.element());
-    is_checkable.then_some(ty)
+    let (ty, followers) = (parent.field(field), parent.field_count() - field - 1);
+    let is_checkable = if parent.is_named_struct() {
+        ty.is_array() && followers > 0 && module.size_of(ty) > module.size_of(ty.element())
+    } else {
+        // Bytes at the end of an initializer may be padding, or the rest of a union.
+        let is_bytes = |ty: Type| ty.is_array() && ty.element().integer_bits() == Some(8);
+        followers > 1 || followers == 1 && !is_bytes(parent.field(field + 1))
+    };
+    is_checkable.then_some((parent, field))
 }
 
 /// The outermost struct inside `ty` that has an array field at `offset`, and that field's number.
-fn array_field_at(ty: Type, offset: u64, module: Module) -> Option<(Type, u32)> {
+fn array_field_at(ty: Type, offset: u64, module: Module) -> Option<Field> {
     if ty.is_array() {
         return array_field_at(
             ty.element(),
@@ -151,11 +186,16 @@ fn array_field_at(ty: Type, offset: u64, module: Module) -> Option<(Type, u32)> 
             module,
         );
     }
-    // An unnamed struct is how clang lays out an initializer, and says nothing of the source type.
-    let fields = 0..if ty.is_named_struct() { ty.field_count() } else { 0 };
+    let fields = 0..if ty.is_struct() { ty.field_count() } else { 0 };
     let field = fields.rev().find(|&field| module.field_offset(ty, field) <= offset)?;
     match offset - module.field_offset(ty, field) {
-        0 if ty.field(field).is_array() => Some((ty, field)),
+        0 if !may_be_array(ty) && may_be_array(ty.field(field)) => Some((ty, field)),
         inside => array_field_at(ty.field(field), inside, module),
     }
+}
+
+/// Clang gives an initializer a type of its own where that is shorter. An array is then an unnamed
+/// packed struct, and a struct around it is unnamed too.
+fn may_be_array(ty: Type) -> bool {
+    ty.is_array() || ty.is_packed_struct() && !ty.is_named_struct()
 }

@@ -6,6 +6,8 @@ use llvm_sys::prelude::{LLVMBasicBlockRef, LLVMMetadataRef, LLVMModuleRef, LLVMV
 
 pub type FlowRef = *mut c_void;
 pub type BlockSink = extern "C" fn(list: &mut Vec<LLVMBasicBlockRef>, block: LLVMBasicBlockRef);
+/// Takes a member, its struct, and the type that gives the struct its name.
+pub type MemberSink = extern "C" fn(&mut Vec<[LLVMMetadataRef; 3]>, &[LLVMMetadataRef; 3]);
 
 #[expect(improper_ctypes, reason = "the bridge only hands each list back to its sink")]
 unsafe extern "C" {
@@ -13,7 +15,6 @@ unsafe extern "C" {
     pub fn ct_known_zero_bits(value: LLVMValueRef, module: LLVMModuleRef) -> u64;
     pub fn ct_is_atomic(inst: LLVMValueRef) -> bool;
     pub fn ct_may_write(inst: LLVMValueRef) -> bool;
-    pub fn ct_holds_for_equal_operands(comparison: LLVMValueRef) -> bool;
     pub fn ct_assembly_part(
         code: LLVMValueRef,
         wants_text: bool,
@@ -41,6 +42,11 @@ unsafe extern "C" {
     pub fn ct_embed_global(old: LLVMValueRef, storage: LLVMValueRef, offset: c_uint);
     pub fn ct_associate(record: LLVMValueRef, storage: LLVMValueRef);
     pub fn ct_debug_variable(storage: LLVMValueRef) -> LLVMMetadataRef;
+    pub fn ct_debug_members(
+        module: LLVMModuleRef,
+        list: &mut Vec<[LLVMMetadataRef; 3]>,
+        add: MemberSink,
+    );
     pub fn ct_variable_name(variable: LLVMMetadataRef, length: &mut usize) -> *const c_char;
     pub fn ct_function_name(scope: LLVMMetadataRef, length: &mut usize) -> *const c_char;
     pub fn ct_is_location_in(location: LLVMMetadataRef, function: LLVMValueRef) -> bool;

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use llvm_sys::debuginfo::*;
 use llvm_sys::prelude::LLVMMetadataRef;
 
-use super::{Function, Inst, Value, borrowed, bridge};
+use super::{Function, Inst, Module, Value, borrowed, bridge};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub struct Location(pub(super) LLVMMetadataRef);
@@ -120,5 +120,38 @@ impl Inst {
     /// Tells debuggers that this `alloca`'s variable is at `offset` from the address in `pointer`.
     pub fn describe_as_indirect(self, pointer: Inst, offset: u64) {
         llvm!(bridge::ct_describe_as_indirect(self.raw(), pointer.raw(), offset as i32));
+    }
+}
+
+/// What debug information says of a member of a struct or class. Offsets and sizes are in bytes.
+pub struct DebugMember {
+    pub name: String,
+    pub offset: u64,
+    pub size: u64,
+    pub parent: String,
+    pub parent_size: u64,
+}
+
+impl Module {
+    /// The members of every struct. Line tables have none.
+    pub fn debug_members(self) -> Vec<DebugMember> {
+        let mut members = Vec::new();
+        extern "C" fn push(list: &mut Vec<[LLVMMetadataRef; 3]>, nodes: &[LLVMMetadataRef; 3]) {
+            list.push(*nodes);
+        }
+        llvm!(bridge::ct_debug_members(self.0, &mut members, push));
+        let name = |node| {
+            let name = borrowed(|length: &mut _| llvm!(LLVMDITypeGetName(node, length)));
+            String::from_utf8_lossy(name).into_owned()
+        };
+        let size = |node| llvm!(LLVMDITypeGetSizeInBits(node)) / 8;
+        let describe = |[member, parent, named]: [LLVMMetadataRef; 3]| DebugMember {
+            name: name(member),
+            offset: llvm!(LLVMDITypeGetOffsetInBits(member)) / 8,
+            size: size(member),
+            parent: name(named),
+            parent_size: size(parent),
+        };
+        members.into_iter().map(describe).collect()
     }
 }

@@ -48,7 +48,7 @@ impl Flow {
         headers.into_iter().map(Block).collect()
     }
 
-    /// The blocks of the loop, with its header first.
+    /// The blocks of the innermost loop around a block, with its header first.
     pub fn loop_blocks(&self, header: Block) -> Vec<Block> {
         assert!(self.before_loop(header).is_some());
         let mut blocks = Vec::new();

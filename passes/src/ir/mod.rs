@@ -46,7 +46,7 @@ mod value;
 
 pub use attributes::{Attributes, Place};
 pub use builder::{Builder, Predicate};
-pub use debug::{Declaration, Location};
+pub use debug::{DebugMember, Declaration, Location};
 pub use flow::Flow;
 pub use function::{Block, Function};
 pub use global::{Global, Linkage};

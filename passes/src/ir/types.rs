@@ -36,6 +36,15 @@ impl Type {
         self.is_struct() && llvm!(LLVMIsLiteralStruct(self.0)) == 0
     }
 
+    pub fn is_packed_struct(self) -> bool {
+        self.is_struct() && llvm!(LLVMIsPackedStruct(self.0)) != 0
+    }
+
+    pub fn struct_name(self) -> Option<&'static str> {
+        let name = self.is_named_struct().then(|| llvm!(LLVMGetStructName(self.0)));
+        llvm!(std::ffi::CStr::from_ptr(name.filter(|name| !name.is_null())?)).to_str().ok()
+    }
+
     pub fn is_array(self) -> bool {
         self.is(LLVMTypeKind::LLVMArrayTypeKind)
     }

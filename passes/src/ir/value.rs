@@ -1,3 +1,6 @@
+use std::cmp::Ordering;
+
+use llvm_sys::LLVMIntPredicate::{self, *};
 use llvm_sys::core::*;
 use llvm_sys::prelude::LLVMValueRef;
 
@@ -146,10 +149,26 @@ impl Value {
         Type(llvm!(LLVMGetGEPSourceElementType(self.0)))
     }
 
-    /// Whether this comparison is true of a value and itself.
-    pub fn holds_for_equal_operands(self) -> bool {
+    /// Whether this comparison is true of operands in this order.
+    pub fn holds_for(self, order: Ordering) -> bool {
+        match self.predicate() {
+            LLVMIntEQ => order.is_eq(),
+            LLVMIntNE => order.is_ne(),
+            LLVMIntUGT | LLVMIntSGT => order.is_gt(),
+            LLVMIntUGE | LLVMIntSGE => order.is_ge(),
+            LLVMIntULT | LLVMIntSLT => order.is_lt(),
+            LLVMIntULE | LLVMIntSLE => order.is_le(),
+        }
+    }
+
+    /// Whether this comparison orders its operands as unsigned numbers.
+    pub fn is_unsigned(self) -> bool {
+        matches!(self.predicate(), LLVMIntUGT | LLVMIntUGE | LLVMIntULT | LLVMIntULE)
+    }
+
+    fn predicate(self) -> LLVMIntPredicate {
         assert!(self.opcode() == Opcode::Compare && self.as_inst().is_some());
-        llvm!(bridge::ct_holds_for_equal_operands(self.0))
+        llvm!(LLVMGetICmpPredicate(self.0))
     }
 
     /// The bits that may be set in an integer of at most 64.

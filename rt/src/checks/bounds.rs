@@ -155,7 +155,7 @@ fn overflow_of(object: &Object) -> Kind {
         Storage::Heap(_) | Storage::Mapping(_) => Kind::HeapBufferOverflow,
         Storage::Local { .. } => Kind::StackBufferOverflow,
         Storage::Global(_) => Kind::GlobalBufferOverflow,
-        Storage::Member => Kind::IntraObjectOverflow,
+        Storage::Member(_) => Kind::IntraObjectOverflow,
     }
 }
 
@@ -171,10 +171,15 @@ pub fn report_on_request(address: usize, size: usize, direction: Direction, call
 }
 
 /// Reports an access that left an array member, unless an ordinary check is about to.
-pub fn report_member_overflow(access: Access, member_size: usize, caller: Caller) {
+pub fn report_member_overflow(
+    access: Access,
+    member_size: usize,
+    name: &'static str,
+    caller: Caller,
+) {
     let Access { address, size, direction, base, .. } = access;
     if size > 0 && access.first_bad_byte().is_none() {
-        let object = Object { range: base..base + member_size, storage: Storage::Member };
+        let object = Object { range: base..base + member_size, storage: Storage::Member(name) };
         let action = Action::Access { direction, size, lands_in_another: false, doubt: None };
         let (kind, object) = (overflow_of(&object), Some(object));
         report::submit(Finding { kind, action, address, object, library_function: None }, caller);

@@ -263,17 +263,20 @@ extern "C" fn overlap(target: usize, source: usize, size: usize, caller: Caller)
 
 entry_point!(hook!(read_past_member), 4, past_member::<false>);
 entry_point!(hook!(write_past_member), 4, past_member::<true>);
-extern "C" fn past_member<const IS_WRITE: bool>(
+unsafe extern "C" fn past_member<const IS_WRITE: bool>(
     address: usize,
     size: usize,
     base: usize,
-    member_size: usize,
+    record: *const usize,
     caller: Caller,
 ) {
     let direction = if IS_WRITE { Direction::Write } else { Direction::Read };
+    // SAFETY: only the plugin's code calls this, with a record in its own module.
+    let (member_size, name) = unsafe { (*record, std::ffi::CStr::from_ptr(record.add(1).cast())) };
     bounds::report_member_overflow(
         Access::from_base(base, address, size, direction),
         member_size,
+        name.to_str().unwrap_or_default(),
         caller,
     );
 }

@@ -25,8 +25,8 @@ pub enum Storage {
     },
     Global(Variable<&'static str>),
     Mapping(BacktraceId),
-    /// An array inside a struct.
-    Member,
+    /// An array inside a struct, with the words that name it.
+    Member(&'static str),
 }
 
 impl From<Block> for Object {
@@ -40,7 +40,7 @@ impl Object {
         match self.storage {
             Storage::Heap(block) => block.state == State::Live,
             Storage::Local { has_returned, .. } => !has_returned,
-            Storage::Global(_) | Storage::Mapping(_) | Storage::Member => true,
+            Storage::Global(_) | Storage::Mapping(_) | Storage::Member(_) => true,
         }
     }
 }

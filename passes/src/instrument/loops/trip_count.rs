@@ -18,7 +18,7 @@ pub fn last_iteration(count: &TripCount, preheader: &mut Preheader, least: u64) 
     let mask = u64::MAX >> (64 - width(operands[0]).expect("an affine value"));
     let gap = builder.and(builder.sub(sides[ahead].start, sides[behind].start), builder.word(mask));
     let step = count.gain.unsigned_abs();
-    let ends_on_equal = count.comparison.holds_for_equal_operands() == count.leaves_on;
+    let ends_on_equal = count.comparison.holds_for(std::cmp::Ordering::Equal) == count.leaves_on;
     let rounding = builder.word(if ends_on_equal { step - 1 } else { step });
     let last = builder.divide(builder.add(gap, rounding), builder.word(step));
     let excess = builder.sub(last, builder.word(least - 1));

@@ -119,7 +119,7 @@ fn name(object: &Object) -> String {
     match &object.storage {
         Storage::Heap(_) => format!("a heap block of {size}"),
         Storage::Mapping(_) => format!("a mapping of {size}"),
-        Storage::Member => format!("an array member of {size}"),
+        Storage::Member(name) => format!("the array member {} ({size})", printable(name)),
         Storage::Global(variable) if variable.name.is_empty() => format!("a literal of {size}"),
         Storage::Global(variable) => format!("the global {} ({size})", quoted(variable.name)),
         Storage::Local { variable, .. } if variable.name.is_empty() => {

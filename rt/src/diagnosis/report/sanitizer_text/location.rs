@@ -49,9 +49,13 @@ pub fn describe(at: usize, object: &Object, origins: &Origins, style: Style) -> 
     let (size, [at, start, end]) = (range.len(), [at, range.start, range.end].map(address));
     let name = |symbol| printable(&demangle(symbol));
     let place = match storage {
-        Storage::Heap(_) | Storage::Mapping(_) | Storage::Member => {
+        Storage::Heap(_) | Storage::Mapping(_) => {
             format!("{at} is located {relation} {size}-byte region [{start},{end})")
         }
+        Storage::Member(member) => format!(
+            "{at} is located {relation} {size}-byte region [{start},{end}), the array member {}",
+            printable(member),
+        ),
         Storage::Global(variable) => format!(
             "{at} is located {relation} global variable '{}' defined in '{}' ({start}) of size {size}",
             if variable.name.is_empty() { "<literal>".to_owned() } else { name(variable.name) },

@@ -26,7 +26,7 @@ pub enum Footprint {
     /// Copies a directory entry to argument 1, and points argument 2 at it.
     DirectoryEntry,
     /// `(family, request, pointer)`: whatever the request of a successful call stands for. An unknown
-    /// request touches nothing, because its argument may be no pointer at all.
+    /// request counts for nothing, because its argument may be no pointer at all.
     Request(Requests, Argument, Argument),
 }
 

@@ -10,7 +10,7 @@ use super::text::Text;
 use super::{Call, NO_LIMIT, io};
 use crate::checks::bounds;
 use crate::sys::c_arguments::IoVector;
-use crate::sys::c_requests::{self, Operand};
+use crate::sys::c_requests::{self, InterfaceList, Operand};
 use crate::sys::c_strings::WIDE_CHARACTER_SIZE;
 use crate::sys::c_structs::{self, CompiledPattern, CountedMessage};
 use crate::sys::errno;
@@ -58,7 +58,7 @@ pub fn after(call: &Call, footprint: Footprint, result: isize) {
             }
         }
         Footprint::Request(family, request, pointer) if result >= 0 => {
-            check_request(call, family, request, pointer)
+            check_request(call, family, request, pointer, count(result))
         }
         _ => {}
     }
@@ -204,13 +204,28 @@ fn check_messages(call: &Call, direction: Direction, messages: usize) {
     }
 }
 
-fn check_request(call: &Call, family: Requests, request: Argument, pointer: Argument) {
+fn check_request(
+    call: &Call,
+    family: Requests,
+    request: Argument,
+    pointer: Argument,
+    result: usize,
+) {
     // These functions are variadic, so a call may have left the pointer out.
     let Some(&address) = call.slots.get(slot::FIRST_ARGUMENT + usize::from(pointer)) else {
         return;
     };
     match c_requests::operand(family, call.argument(request)) {
         Some(Operand::Object(direction, ty)) => call.check(direction, address, HOST.size_of(ty)),
+        Some(Operand::Encoded(direction, size)) => {
+            call.check(direction, address, if result == 0 { size } else { size.min(result) })
+        }
+        Some(Operand::Interfaces) => {
+            call.check(Write, address, size_of::<InterfaceList>());
+            if let Some((buffer, size)) = load(address).map(InterfaceList::buffer) {
+                call.check(Write, buffer, size);
+            }
+        }
         Some(Operand::Name(ty)) => call.check_text(call.text(pointer), HOST.size_of(ty) - 1),
         Some(Operand::Vector(direction)) => {
             call.check(Write, address, size_of::<IoVector>());

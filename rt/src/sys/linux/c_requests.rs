@@ -1,7 +1,4 @@
 //! What the pointer is that goes with a request to `ioctl` and its like.
-//!
-//! The size and direction that an `ioctl` number encodes are not used. Many drivers declare one type
-//! and copy another, or take a plain number.
 
 use std::ffi::{c_int, c_uint};
 
@@ -13,6 +10,10 @@ use coretrace_abi::target::LibcStruct::{self, *};
 #[derive(Clone, Copy)]
 pub enum Operand {
     Object(Direction, LibcStruct),
+    /// As many bytes as the request's number encodes, or fewer if the call returns a count.
+    Encoded(Direction, usize),
+    /// An [`InterfaceList`].
+    Interfaces,
     /// A string, which is cut to fit the type with a terminator.
     Name(LibcStruct),
     /// An `iovec`, whose length the kernel lowers to what it has used of the buffer.
@@ -20,6 +21,19 @@ pub enum Operand {
 }
 
 use Operand::Object;
+
+/// The argument of `SIOCGIFCONF`.
+#[derive(Clone, Copy)]
+#[repr(transparent)]
+pub struct InterfaceList(libc::ifconf);
+
+impl InterfaceList {
+    /// The buffer's address, and how much of it the kernel has filled.
+    pub fn buffer(self) -> (usize, usize) {
+        // SAFETY: both members of the union are pointers.
+        (unsafe { self.0.ifc_ifcu.ifcu_buf } as usize, self.0.ifc_len as usize)
+    }
+}
 
 /// The kernel takes the low half of each of these requests, so sign extension does not matter.
 pub fn operand(family: Requests, request: usize) -> Option<Operand> {
@@ -60,8 +74,20 @@ fn of_ioctl(request: libc::Ioctl) -> Option<Operand> {
         SIOCSIFFLAGS | SIOCSIFADDR | SIOCSIFDSTADDR | SIOCSIFBRDADDR | SIOCSIFNETMASK
         | SIOCSIFMETRIC | SIOCSIFMTU | SIOCSIFHWADDR | SIOCSIFMAP | SIOCSIFTXQLEN
         | SIOCADDMULTI | SIOCDELMULTI => Object(Read, InterfaceRequest),
-        _ => return None,
+        SIOCGIFCONF => Operand::Interfaces,
+        _ => return decode_ioctl(request),
     })
+}
+
+/// Newer requests carry a direction and a size in their number. Many that declare a `long` or a pointer
+/// there copy only an `int`, as `FS_IOC_GETFLAGS` does, so that size is not taken at its word.
+fn decode_ioctl(request: libc::Ioctl) -> Option<Operand> {
+    let (fills, reads) = (libc::_IOR::<()>(0, 0), libc::_IOW::<()>(0, 0));
+    let one_byte = libc::_IOR::<u8>(0, 0) - fills;
+    let size = ((request & !(fills | reads)) / one_byte) as usize;
+    let size = if size == size_of::<usize>() { size_of::<c_int>() } else { size };
+    let direction = if request & fills != 0 { Write } else { Read };
+    (request & (fills | reads) != 0).then_some(Operand::Encoded(direction, size))
 }
 
 fn of_prctl(option: c_int) -> Option<Operand> {

@@ -34,10 +34,13 @@ pub fn files(tree: &Tree) -> Result<Vec<File>> {
         edit(&object, FORWARDED.map(|name| format!("--redefine-sym=exported.{name}={name}")))?;
         edit(&object, TOGGLES.map(|name| format!("--weaken-symbol={name}")))?;
         restore_linked_names(&object)?;
-        c_library::link_shared_for_any_glibc(tree, &object, RUNTIME_SHARED, &[], &shared)?;
+        // The runtime wraps functions, and no constructor may take their addresses before that.
+        let first = ["-zinitfirst".to_owned()];
+        c_library::link_shared_for_any_glibc(tree, &object, RUNTIME_SHARED, &first, &shared)?;
         for sanitizer in StandIn::ALL {
-            let (markers, built) = (sanitizer.definitions(), stand_in(tree, sanitizer)?.0);
-            c_library::link_shared_for_any_glibc(tree, &object, RUNTIME_SHARED, &markers, &built)?;
+            let flags = Vec::from_iter(first.iter().cloned().chain(sanitizer.definitions()));
+            let built = stand_in(tree, sanitizer)?.0;
+            c_library::link_shared_for_any_glibc(tree, &object, RUNTIME_SHARED, &flags, &built)?;
         }
         // Only an executable may have this section, which runs before every library's constructors.
         edit(&object, ["--rename-section=.init_array.00000=.preinit_array"])?;

@@ -20,8 +20,8 @@ use crate::instrument::locals::{self, Placement};
 use crate::instrument::member_records::MemberRecords;
 use crate::instrument::stats::Stats;
 use crate::instrument::{
-    allocation_calls, autofree, call_trace, checks, constructor, globals, libc_calls, lines, loops,
-    members, overflows, own_functions, selection, speculation, virtual_calls,
+    allocation_calls, autofree, call_trace, checks, constructor, direct_calls, globals, libc_calls,
+    lines, loops, members, overflows, own_functions, selection, speculation, virtual_calls,
 };
 use crate::ir::{Function, Linkage, Module};
 use crate::settings::Settings;
@@ -160,6 +160,9 @@ fn insert_checks(
     }
     if virtual_calls::is_wanted(settings) {
         virtual_calls::lower(module, settings, backend);
+    }
+    if settings.has(Switch::Bounds) {
+        direct_calls::insert(checked, &Library::of(module));
     }
     calls
 }

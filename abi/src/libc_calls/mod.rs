@@ -34,13 +34,15 @@ mod symbol;
 mod table;
 mod unchecked;
 mod words;
+mod wrapping;
 
 pub use effects::{BufferWrite, Capture, Ownership, Resource};
 pub use footprint::{Count, Footprint, Requests, Span, When};
 pub use function::Function;
 pub use rule::{Argument, Rule};
-pub use symbol::{describe, find};
+pub use symbol::{Symbol, describe, find, for_each_symbol};
 pub use table::FUNCTIONS;
+pub use wrapping::{DIRECT_CALL_TAG, Forwarding};
 
 /// The rows of both tables.
 pub fn all() -> impl Iterator<Item = &'static Function> {

@@ -65,3 +65,57 @@ impl Function {
         suffixes.map(|suffix| format!("{}{suffix}", self.name))
     }
 }
+
+/// One of the names under which the C library may have a function.
+#[derive(Clone, Copy)]
+pub struct Symbol {
+    pub row: usize,
+    pub is_fortified: bool,
+    /// A prefix, the function's name and two suffixes.
+    parts: [&'static str; 4],
+}
+
+impl Symbol {
+    /// Spells the symbol, with `infix` before the function's name.
+    #[inline]
+    pub fn spell<'a>(self, infix: &str, buffer: &'a mut [u8; 64]) -> &'a [u8] {
+        let [prefix, name, suffix, last] = self.parts;
+        if prefix.len() + infix.len() + suffix.len() + last.len() == 0 {
+            return name.as_bytes();
+        }
+        let mut length = 0;
+        for part in [prefix, infix, name, suffix, last] {
+            buffer[length..length + part.len()].copy_from_slice(part.as_bytes());
+            length += part.len();
+        }
+        &buffer[..length]
+    }
+}
+
+/// Visits the symbols that [`find`] knows and that glibc may have. Every checked program does this as
+/// it starts, so it neither allocates nor searches.
+#[inline]
+pub fn for_each_symbol(mut visit: impl FnMut(Symbol)) {
+    let mut visit_variants = |row: usize, name: &'static str, suffix| {
+        visit(Symbol { row, is_fortified: false, parts: ["", name, suffix, ""] });
+        if name.ends_with("scanf") || name.get(3..5) == Some("to") {
+            for prefix in ["__isoc99_", "__isoc23_"] {
+                visit(Symbol { row, is_fortified: false, parts: [prefix, name, suffix, ""] });
+            }
+        }
+        if FUNCTIONS[row].signature.bytes().any(|letter| letter.is_ascii_uppercase()) {
+            visit(Symbol { row, is_fortified: true, parts: ["__", name, suffix, "_chk"] });
+        }
+    };
+    for (row, function) in FUNCTIONS.iter().enumerate() {
+        visit_variants(row, function.name, "");
+    }
+    for (suffix, names) in SUFFIXES {
+        for name in names {
+            table::position(name).inspect(|&row| visit_variants(row, name, suffix));
+        }
+    }
+    for (alias, name) in ALIASES {
+        table::position(name).inspect(|&row| visit_variants(row, alias, ""));
+    }
+}

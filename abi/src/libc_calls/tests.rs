@@ -88,3 +88,18 @@ fn a_modelled_write_is_one_that_the_rules_check() {
         assert_eq!(function.write, function.rules.iter().find_map(as_write), "{}", function.name);
     }
 }
+
+#[test]
+fn each_symbol_to_wrap_leads_back_to_its_row() {
+    let mut seen = HashSet::new();
+    for_each_symbol(|symbol| {
+        let name = String::from_utf8(symbol.spell("", &mut [0; _]).to_vec()).unwrap();
+        if FUNCTIONS[symbol.row].is_wrapped() {
+            assert_eq!(find(&name), Some((symbol.row, symbol.is_fortified)), "{name}");
+            assert!(seen.insert(name));
+        }
+    });
+    for name in ["memcpy", "__fread_unlocked_chk", "__isoc23_strtol", "stat64", "__strdup"] {
+        assert!(seen.contains(name), "{name}");
+    }
+}

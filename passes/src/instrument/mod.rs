@@ -5,6 +5,7 @@ pub mod autofree;
 pub mod call_trace;
 pub mod checks;
 pub mod constructor;
+pub mod direct_calls;
 pub mod globals;
 pub mod libc_calls;
 pub mod lines;

@@ -161,10 +161,14 @@ impl Global {
         llvm!(bridge::ct_embed_global(self.raw(), storage.raw(), offset));
     }
 
+    pub fn in_section(self, section: &str) -> Global {
+        llvm!(LLVMSetSection(self.raw(), c_name(section).as_ptr()));
+        self
+    }
+
     /// Has the linker put this in `section` exactly when it keeps `storage`.
     pub fn accompany(self, storage: Global, section: &str) {
-        llvm!(LLVMSetSection(self.raw(), c_name(section).as_ptr()));
-        llvm!(bridge::ct_associate(self.raw(), storage.raw()));
+        llvm!(bridge::ct_associate(self.in_section(section).raw(), storage.raw()));
     }
 }
 

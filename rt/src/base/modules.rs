@@ -9,6 +9,7 @@ use coretrace_abi::options::{Options, Switch};
 
 use crate::base::depot::{self, BacktraceId};
 use crate::base::lock::{Lock, RawLock};
+use crate::sys::cpu::wrappers;
 use crate::sys::loader::{self, Image};
 
 enum Life {
@@ -84,8 +85,8 @@ impl Registry {
     }
 }
 
-/// Notes one object file of the image at `address`.
-pub fn load(address: usize, options: Options) {
+/// Notes one object file of the image at `address`, and says whether it is the image's first.
+pub fn load(address: usize, options: Options) -> bool {
     let is_known = REGISTRY.with(|registry| {
         registry.builds.insert(options.switches().collect());
         registry.system_dirs.extend(options.system_dirs);
@@ -94,6 +95,7 @@ pub fn load(address: usize, options: Options) {
     if !is_known && let Some(image) = loader::image_at(address) {
         REGISTRY.with(|registry| registry.add(image));
     }
+    !is_known
 }
 
 pub fn unload(address: usize) {
@@ -118,7 +120,9 @@ pub fn system_dirs() -> Vec<PathBuf> {
 }
 
 pub fn is_checked(address: usize) -> bool {
-    REGISTRY.with(|registry| registry.modules.iter().any(|m| m.image.range.contains(&address)))
+    !wrappers::is_in_shared_code(address)
+        && REGISTRY
+            .with(|registry| registry.modules.iter().any(|m| m.image.range.contains(&address)))
 }
 
 /// The C library's addresses, unless it is linked into checked code.

@@ -197,7 +197,8 @@ pub fn check_disjoint(
     let ((address, size), (source, source_size)) = (to, from);
     let overlap = address.wrapping_sub(source) < source_size || source.wrapping_sub(address) < size;
     let is_valid = |(at, size)| size < ABSURD_SIZE && shadow::first_bad_byte(at, size).is_none();
-    if overlap && size > 0 && source_size > 0 && is_valid(to) && is_valid(from) {
+    if overlap && size > 0 && source_size > 0 && is_valid(to) && is_valid(from) && !lock::any_held()
+    {
         let (action, object) = (Action::Copy { source, size }, lookup::object_holding(address));
         let (kind, library_function) = (Kind::MemcpyParamOverlap, Some(function));
         report::submit(Finding { kind, action, address, object, library_function }, caller);

@@ -8,11 +8,18 @@ use std::ffi::CStr;
 
 use crate::base::log;
 use crate::sys::errno::keeping_errno;
-use crate::sys::loader;
+use crate::sys::redirect::{self, Library, Name};
 
 /// Takes the name of each function, and our address for it.
 pub fn redirect(functions: &[(&CStr, usize)]) {
-    if let Err(error) = keeping_errno(|| loader::redirect_c_functions(functions)) {
+    let edit = |libraries: &[Library]| {
+        for &(name, ours) in functions {
+            let name = Name::new(name.to_bytes());
+            // SAFETY: our function of a name has the signature of the library's.
+            libraries.iter().for_each(|library| unsafe { library.redirect(name, |_| Some(ours)) });
+        }
+    };
+    if let Err(error) = keeping_errno(|| redirect::edit_symbols(edit)) {
         log::debug(format_args!(
             "a library loaded with RTLD_DEEPBIND gets another malloc: {error}"
         ));

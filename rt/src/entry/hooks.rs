@@ -73,6 +73,7 @@ extern "C" fn start(_: c_int, _: *const *const c_char, environment: Environment)
         startup::start(environment);
         super::sanitizer::share_ending_with_ubsan();
         super::ownership::owns_malloc();
+        super::wrappers::install();
     });
 }
 
@@ -84,7 +85,10 @@ unsafe extern "C" fn load(options: *const c_char, first_global: usize, globals_e
     keeping_errno(|| {
         match text.to_string_lossy().parse() {
             Ok(parsed) => {
-                modules::load(options as usize, parsed);
+                if modules::load(options as usize, parsed) {
+                    super::wrappers::admit_image(options as usize);
+                }
+                super::wrappers::choose_mode();
                 journal::note_module(options as usize, leaks::are_wanted());
                 super::heap_checks_off::announce();
                 virtual_calls::announce();

@@ -21,3 +21,4 @@ mod signals;
 mod threads;
 mod tracing;
 mod virtual_calls;
+mod wrappers;

@@ -151,6 +151,15 @@ pub fn record_to_depth(caller: Caller, depth: usize) -> BacktraceId {
     })
 }
 
+/// Like [`record_to_depth`], for a call that a library may have made. Its frame pointers would skip the
+/// user's frame.
+pub fn record_library_call(caller: Caller, depth: usize) -> BacktraceId {
+    if rule_cache::rule_for(caller.return_address).is_checked() {
+        return record_to_depth(caller, depth);
+    }
+    depot::intern(unwind_or_walk(caller, &mut [MaybeUninit::uninit(); MAX_DEPTH][..depth]))
+}
+
 /// The full backtrace for a report.
 pub fn capture(caller: Caller) -> Vec<usize> {
     unwind_or_walk(caller, &mut [MaybeUninit::uninit(); MAX_DEPTH]).to_vec()

@@ -14,7 +14,7 @@ use crate::sys::cpu::VaList;
 const MOST_LISTED: usize = 64;
 
 fn takes_list(call: &Call) -> bool {
-    !call.function.signature.ends_with('.')
+    call.is_wrapped || !call.function.signature.ends_with('.')
 }
 
 /// Hands `body` the values that follow the format, as words.

@@ -1,4 +1,4 @@
-//! Applies the rules of `coretrace_abi::libc_calls` around a call from checked code.
+//! Applies the rules of `coretrace_abi::libc_calls` around a call.
 //!
 //! What a call reads is checked before it, where that can be known. What depends on its input or its
 //! result is checked after it, so only the bytes that it really touched count.
@@ -12,6 +12,7 @@ mod memory;
 mod ostream;
 mod partial;
 mod text;
+mod wrapped;
 
 use coretrace_abi::libc_calls::{Argument, Function, Rule, slot};
 use coretrace_abi::symbols::Direction::{self, Read, Write};
@@ -34,6 +35,7 @@ pub struct Call<'a> {
     function: &'static Function,
     slots: &'a mut [usize],
     caller: Caller,
+    is_wrapped: bool,
 }
 
 impl<'a> Call<'a> {
@@ -41,7 +43,7 @@ impl<'a> Call<'a> {
     /// The slots hold the arguments of a call to `function`. The rules read only what that call
     /// reads or has written, so they fault only where the call does.
     pub unsafe fn new(function: &'static Function, slots: &'a mut [usize], caller: Caller) -> Self {
-        Call { function, slots, caller }
+        Call { function, slots, caller, is_wrapped: false }
     }
 
     fn argument(&self, position: Argument) -> usize {
@@ -141,7 +143,7 @@ impl<'a> Call<'a> {
                 Rule::Take(stream, count, size) => partial::before_take(self, stream, count, size),
                 Rule::Message(Write) => io::before_message(self),
                 Rule::Scan(format) => format::before_scan(self, format),
-                Rule::Allocates => LIBRARY_CALLER.set(self.caller),
+                Rule::Allocates if !self.is_wrapped => LIBRARY_CALLER.set(self.caller),
                 Rule::Fixed(direction, pointer, ty) => {
                     self.check(direction, self.argument(pointer), HOST.size_of(ty))
                 }

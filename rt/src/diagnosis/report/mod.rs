@@ -130,7 +130,10 @@ enum Outcome {
 
 /// Says whether the finding was shown. It is not if it is switched off, suppressed or a repeat.
 fn print(finding: &Finding, registers: Registers) -> bool {
-    let place = backtrace::record_to_depth(registers.caller, IDENTIFYING_DEPTH);
+    let place = match finding.library_function {
+        Some(_) => backtrace::record_library_call(registers.caller, IDENTIFYING_DEPTH),
+        None => backtrace::record_to_depth(registers.caller, IDENTIFYING_DEPTH),
+    };
     if is_switched_off(finding) || lock::any_held() {
         return false;
     }

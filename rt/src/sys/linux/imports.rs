@@ -65,6 +65,16 @@ macro_rules! by_look_up {
         $(private_jump!(stringify!($own), through slots::$own);)*
         $(private_jump!(stringify!($linked), through slots::$linked);)*
 
+        /// The loader once bound the slots, so they get wrappers like any pointer of the program's.
+        /// This takes those off.
+        pub fn bypass(original_of: fn(usize) -> Option<usize>) {
+            for slot in [$(&slots::$linked),*] {
+                if let Some(original) = original_of(slot.load(Relaxed) as usize) {
+                    slot.store(original as _, Relaxed);
+                }
+            }
+        }
+
         /// Call before anything else of the runtime's that may use the C library.
         pub fn bind() {
             link_map::count_first_entries();

@@ -4,19 +4,23 @@
 
 use std::ffi::{CStr, c_char};
 use std::sync::LazyLock;
-use std::sync::atomic::AtomicPtr;
 use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicPtr, AtomicUsize};
 
 use coretrace_abi::layout::RUNTIME_SHARED;
-use libc::Elf64_Sym;
+use libc::{Elf64_Phdr, Elf64_Rela, Elf64_Sym};
 use object::elf;
 
 use super::memory::is_readable;
+use super::symbol_table::{Index, Name, SymbolTable};
 
-const C_LIBRARY: &str = "libc.so.6";
+pub const C_LIBRARY: &str = "libc.so.6";
 
 /// Ends a walk that has strayed into freed memory.
 const MOST_IMAGES: usize = 1 << 14;
+
+/// How many entries are known to stay, and so can be read without asking the kernel.
+static STAYING: AtomicUsize = AtomicUsize::new(0);
 
 /// The public start of glibc's `struct link_map`.
 #[derive(Clone, Copy)]
@@ -32,10 +36,14 @@ pub struct Entry {
 /// The images in the order of loading, starting with the executable. Another thread may be
 /// unloading one, so look inside only those that are known to stay.
 pub fn entries() -> impl Iterator<Item = Entry> {
-    let read = |address: usize| {
-        let is_there = address.is_multiple_of(align_of::<Entry>())
-            && is_readable(address)
-            && is_readable(address + size_of::<Entry>() - 1);
+    let mut staying = STAYING.load(Relaxed);
+    let mut read = move |address: usize| {
+        let stays = staying > 0 && address != 0;
+        staying = staying.saturating_sub(1);
+        let is_there = stays
+            || address.is_multiple_of(align_of::<Entry>())
+                && is_readable(address)
+                && is_readable(address + size_of::<Entry>() - 1);
         // SAFETY: just checked, and any bits make an entry.
         is_there.then(|| unsafe { (address as *const Entry).read_volatile() })
     };
@@ -48,7 +56,11 @@ pub fn entries() -> impl Iterator<Item = Entry> {
 /// How many images the process started with, which are never unloaded. The first call decides, so
 /// start-up makes one.
 pub fn count_first_entries() -> usize {
-    static COUNT: LazyLock<usize> = LazyLock::new(|| entries().count());
+    static COUNT: LazyLock<usize> = LazyLock::new(|| {
+        let count = entries().count();
+        STAYING.store(if is_before_c_library() { count } else { 0 }, Relaxed);
+        count
+    });
     *COUNT
 }
 
@@ -74,15 +86,6 @@ pub fn redirect_to_next(slot: &AtomicPtr<()>, name: &CStr) {
     }
 }
 
-/// The shared C library's bias, and a function that looks up its symbols.
-pub fn c_library_symbols() -> Option<(usize, impl Fn(&CStr) -> Option<&'static Elf64_Sym>)> {
-    // SAFETY: the C library is loaded at start-up, so it and all images before it stay.
-    unsafe {
-        let c_library = entries().find(|entry| entry.is_named(C_LIBRARY))?;
-        Some((c_library.bias, move |name: &CStr| c_library.definition(name)))
-    }
-}
-
 /// The C library's own functions, whatever else has their names.
 pub struct Originals([Option<Entry>; 3]);
 
@@ -96,7 +99,7 @@ impl Originals {
                 |soname| is_listed.then(|| entries().find(|entry| entry.is_named(soname)))?;
             let main = named(C_LIBRARY);
             // Before glibc 2.34, some of the functions were in libraries of their own.
-            let is_split = main.is_some_and(|main| main.definition(c"dlsym").is_none());
+            let is_split = main.is_some_and(|main| main.symbol(c"dlsym").is_none());
             let part = |soname| is_split.then(|| named(soname))?;
             Originals([main, part("libpthread.so.0"), part("libdl.so.2")])
         }
@@ -122,6 +125,14 @@ pub unsafe fn first_definition(name: &CStr) -> Option<usize> {
 
 /// The unsafe methods need an image that stays loaded.
 impl Entry {
+    /// The entry of the image that `dl_iterate_phdr` describes so, if that has a dynamic section.
+    pub fn described_by(info: &libc::dl_phdr_info, headers: &[Elf64_Phdr]) -> Option<Entry> {
+        let section = headers.iter().find(|header| header.p_type == libc::PT_DYNAMIC)?;
+        let (bias, name) = (info.dlpi_addr as usize, info.dlpi_name);
+        let dynamic_section = bias.wrapping_add(section.p_vaddr as usize);
+        Some(Entry { bias, name, dynamic_section, next: 0 })
+    }
+
     /// Whether the image holds this copy of the runtime.
     fn is_own(self) -> bool {
         self.dynamic_section == weak_address!("_DYNAMIC")
@@ -147,57 +158,50 @@ impl Entry {
         unsafe { Some(CStr::from_ptr(self.table::<c_char>(elf::DT_STRTAB)?.add(offset))) }
     }
 
-    unsafe fn is_named(self, soname: &str) -> bool {
+    pub unsafe fn soname(self) -> Option<&'static str> {
         // SAFETY: the caller's promise.
-        let own = unsafe { self.value(elf::DT_SONAME).and_then(|offset| self.text(offset)) };
-        own.is_some_and(|own| own.to_bytes() == soname.as_bytes())
+        unsafe { self.text(self.value(elf::DT_SONAME)?) }?.to_str().ok()
     }
 
-    /// The default version of a symbol that the image defines.
-    unsafe fn definition(self, name: &CStr) -> Option<&'static Elf64_Sym> {
-        const OLD_VERSION: u16 = 0x8000;
-        // SAFETY: the tables are trusted as far as the loader trusts them.
+    unsafe fn is_named(self, soname: &str) -> bool {
+        // SAFETY: the caller's promise.
+        unsafe { self.soname() == Some(soname) }
+    }
+
+    pub unsafe fn symbols(self) -> Option<SymbolTable> {
+        // SAFETY: the caller's promise.
         unsafe {
-            let symbols = self.table::<Elf64_Sym>(elf::DT_SYMTAB)?;
-            let versions = self.table::<u16>(elf::DT_VERSYM);
-            self.candidates(name)?.find_map(|index| {
-                let symbol = &*symbols.add(index);
-                let is_old = versions.is_some_and(|all| *all.add(index) & OLD_VERSION != 0);
-                (symbol.st_shndx != 0 && !is_old && self.text(symbol.st_name as usize)? == name)
-                    .then_some(symbol)
+            let old_index = || self.table(elf::DT_HASH).map(Index::Old);
+            Some(SymbolTable {
+                bias: self.bias,
+                symbols: self.table::<Elf64_Sym>(elf::DT_SYMTAB)?.cast_mut(),
+                names: self.table(elf::DT_STRTAB)?,
+                versions: self.table(elf::DT_VERSYM),
+                index: self.table(elf::DT_GNU_HASH).map(Index::Gnu).or_else(old_index)?,
             })
         }
     }
 
     /// The address of a function that the image defines.
     unsafe fn symbol(self, name: &CStr) -> Option<usize> {
-        const INDIRECT_FUNCTION: u8 = 10;
-        // SAFETY: the caller's promise. The value of an indirect function is its resolver.
-        unsafe {
-            let symbol = self.definition(name)?;
-            let address = self.bias.wrapping_add(symbol.st_value as usize);
-            if symbol.st_info & 0xf != INDIRECT_FUNCTION {
-                return Some(address);
-            }
-            Some(std::mem::transmute::<usize, extern "C" fn() -> usize>(address)())
-        }
+        // SAFETY: the caller's promise.
+        unsafe { self.symbols() }?
+            .definition(Name::new(name.to_bytes()))
+            .map(|(address, _)| address)
     }
 
-    /// The indexes of the symbols that may have this name.
-    unsafe fn candidates(self, name: &CStr) -> Option<std::ops::Range<usize>> {
-        // SAFETY: both sorts of hash table state their own sizes.
+    /// The relocations of its data, less the leading ones that name no symbol, and those of its PLT.
+    pub unsafe fn relocations(self) -> [&'static [Elf64_Rela]; 2] {
+        // SAFETY: the caller's promise. The section states each table's size.
         unsafe {
-            let Some(table) = self.table::<u32>(elf::DT_GNU_HASH) else {
-                // The older sort is rare, and its second word counts the symbols.
-                return Some(0..*self.table::<u32>(elf::DT_HASH)?.add(1) as usize);
+            let list = |start, size| {
+                let count = self.value(size)? / size_of::<Elf64_Rela>();
+                (count > 0).then_some(())?;
+                Some(std::slice::from_raw_parts(self.table(start)?, count))
             };
-            let [bucket_count, first_hashed, filter_words] =
-                table.cast::<[u32; 3]>().read().map(|word| word as usize);
-            let buckets = table.add(4).cast::<usize>().add(filter_words).cast::<u32>();
-            let bucket = (elf::gnu_hash(name.to_bytes()) as usize).checked_rem(bucket_count)?;
-            let first = Some(*buckets.add(bucket) as usize).filter(|&first| first != 0)?;
-            let ends_chain = |index| *buckets.add(bucket_count + index - first_hashed) & 1 != 0;
-            Some(first..(first..).find(|&index| ends_chain(index))? + 1)
+            let skipped = self.value(elf::DT_RELACOUNT).unwrap_or(0);
+            let of_data = list(elf::DT_RELA, elf::DT_RELASZ).and_then(|all| all.get(skipped..));
+            [of_data, list(elf::DT_JMPREL, elf::DT_PLTRELSZ)].map(Option::unwrap_or_default)
         }
     }
 }

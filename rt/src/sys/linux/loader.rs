@@ -8,6 +8,7 @@ use std::path::PathBuf;
 use std::sync::OnceLock;
 
 use super::find_object::{Object, find_object};
+pub use super::link_map::is_before_c_library;
 use super::link_map::{self, Originals};
 use super::memory::PAGE;
 use super::memory_map;
@@ -58,12 +59,13 @@ fn executable_file(start: usize) -> PathBuf {
 struct Segment {
     range: Range<usize>,
     is_data: bool,
-    is_code: bool,
 }
 
 /// Calls `visit` with the loader's description of each image and its program headers, until it
 /// returns true.
-fn find_description(mut visit: impl FnMut(&libc::dl_phdr_info, &[libc::Elf64_Phdr]) -> bool) {
+pub(super) fn find_description(
+    mut visit: impl FnMut(&libc::dl_phdr_info, &[libc::Elf64_Phdr]) -> bool,
+) {
     type Visit<'a> = &'a mut dyn FnMut(&libc::dl_phdr_info, &[libc::Elf64_Phdr]) -> bool;
 
     unsafe extern "C" fn each(
@@ -97,7 +99,6 @@ fn find_image(mut visit: impl FnMut(&OsStr, usize, Vec<Segment>) -> bool) {
             Segment {
                 range: start..start + segment.p_memsz as usize,
                 is_data: segment.p_flags & libc::PF_W != 0,
-                is_code: segment.p_flags & libc::PF_X != 0,
             }
         });
         visit(OsStr::from_bytes(name), bias, ranges.collect())
@@ -216,7 +217,7 @@ pub fn next_definition(name: &CStr) -> Option<usize> {
     }
     // It also discards the program's pending `dlerror`, and before glibc 2.34 it calls `calloc`.
     // So it is asked only by a runtime that came late, and never about the C library's functions.
-    if link_map::is_before_c_library() {
+    if is_before_c_library() {
         return link_map::next_definition(name);
     }
     Originals::find().function(name, 0).or_else(|| next_symbol(name))
@@ -272,34 +273,4 @@ pub fn c_library_without_lock() -> Option<Image> {
 
 fn c_library() -> Option<Image> {
     image_at(weak_address!("gnu_get_libc_version"))
-}
-
-/// Makes the shared C library's symbols of these names lead to these addresses.
-pub fn redirect_c_functions(functions: &[(&CStr, usize)]) -> rustix::io::Result<()> {
-    use rustix::mm::{MprotectFlags, mprotect};
-    let Some((bias, symbol)) = link_map::c_library_symbols() else { return Ok(()) };
-    let change = |&(name, target): &(&CStr, usize)| {
-        Some((&raw const symbol(name)?.st_value as usize, target.wrapping_sub(bias)))
-    };
-    let changes: Vec<_> = functions.iter().filter_map(change).collect();
-    let places = || changes.iter().map(|&(place, _)| place);
-    let Some((first, last)) = places().min().zip(places().max()) else { return Ok(()) };
-
-    // Some linkers put the symbols on the same pages as the code.
-    let mut access = MprotectFlags::READ;
-    find_image(|_, _, segments| {
-        let Some(segment) = segments.iter().find(|segment| segment.range.contains(&first)) else {
-            return false;
-        };
-        access.set(MprotectFlags::EXEC, segment.is_code);
-        true
-    });
-    let start = first / PAGE * PAGE;
-    let length = last + size_of::<usize>() - start;
-    // SAFETY: the pages keep every right that they had, and each word is a symbol's value.
-    unsafe {
-        mprotect(start as _, length, access | MprotectFlags::WRITE)?;
-        changes.iter().for_each(|&(place, value)| (place as *mut usize).write_volatile(value));
-        mprotect(start as _, length, access)
-    }
 }

@@ -30,11 +30,13 @@ pub mod output;
 pub mod process;
 mod procfs;
 mod ptrace;
+pub mod redirect;
 pub mod seccomp;
 #[cfg(not(test))]
 pub mod seccomp_calls;
 pub mod signal;
 pub mod signal_calls;
+mod symbol_table;
 pub mod thread;
 pub mod thread_list;
 pub mod transparency;

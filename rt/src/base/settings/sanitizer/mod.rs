@@ -116,6 +116,7 @@ impl<'a> Draft<'a> {
         settings.allocates_as_sanitizer = true;
         settings.one_definition_rule = Strictness::Strict;
         settings.signals = Signals::new(Handling::UntilReplaced, Handling::Default);
+        settings.wraps_calls &= layout != Layout::LeakSanitizer;
         Draft {
             settings,
             exit_code: if layout == Layout::LeakSanitizer { 23 } else { 1 },

@@ -15,6 +15,7 @@ mod registers;
 mod state;
 pub mod strings;
 mod va_list;
+pub mod wrappers;
 
 pub use call::*;
 pub use catch::call_catching;

@@ -13,6 +13,12 @@ impl VaList {
     const INTEGERS_END: u32 = 6 * 8;
     const FLOATS_END: u32 = Self::INTEGERS_END + 8 * 16;
 
+    /// What `va_start` makes after `named` integers in registers.
+    pub fn new(named: usize, saved_registers: usize, on_stack: usize) -> VaList {
+        let (integer_offset, float_offset) = (8 * named as u32, Self::INTEGERS_END);
+        VaList { integer_offset, float_offset, on_stack, saved_registers }
+    }
+
     pub fn to_words(self) -> [usize; 3] {
         [
             self.integer_offset as usize | (self.float_offset as usize) << 32,

@@ -24,3 +24,13 @@ pub mod control_block_layout {
     pub const HEADER_END: usize = 24;
     pub const CANCEL_HANDLING: usize = 0x308;
 }
+
+/// The kinds of dynamic relocation.
+pub mod relocation {
+    /// A symbol's address in a variable.
+    pub const IN_DATA: u32 = 1;
+    /// The executable's copy of a library's variable.
+    pub const COPY: u32 = 5;
+    /// All that store a symbol's address: in a variable, in the GOT, and for the PLT.
+    pub const ADDRESSES: [u32; 3] = [IN_DATA, 6, 7];
+}

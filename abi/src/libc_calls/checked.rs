@@ -193,18 +193,7 @@ pub static FUNCTIONS: &[Function] = &[
     // The analyzer could not tell a program's own `poll`, which may keep its argument, from this one.
     narrow("poll", "i=pliS", &[Descriptors]).captures(Nothing).unmodelled(),
 
-    // Strings and streams hand ranges of characters to these, in the compiled part of libstdc++.
-    narrow("_ZNSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEE9_M_appendEPKcm", "p=ppl", &[Bytes(Read, 1, 2)]),
-    narrow("_ZNSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEE6appendEPKcm", "p=ppl", &[Bytes(Read, 1, 2)]),
-    narrow("_ZNSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEE6assignEPKcm", "p=ppl", &[Bytes(Read, 1, 2)]),
-    narrow("_ZNSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEE10_M_replaceEmmPKcm", "p=pllpl", &[Bytes(Read, 3, 4)]),
-    narrow("_ZNSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEE6appendEPKc", "p=pp", &[TEXT_1]),
-    narrow("_ZNSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEE6assignEPKc", "p=pp", &[TEXT_1]),
-    narrow("_ZNSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEEaSEPKc", "p=pp", &[TEXT_1]),
-    narrow("_ZNSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEEpLEPKc", "p=pp", &[TEXT_1]),
-    narrow("_ZSt16__ostream_insertIcSt11char_traitsIcEERSt13basic_ostreamIT_T0_ES6_PKS3_l", "p=ppl", &[Insert]).captures(Receiver),
-    narrow("_ZStlsISt11char_traitsIcEERSt13basic_ostreamIcT_ES5_PKc", "p=pp", &[TEXT_1]).captures(Receiver),
-    narrow("_ZNSo5writeEPKcl", "p=ppl", &[Insert]).captures(Receiver),
+    // libstdc++ hashes a string with a loop of its own, which no wrapper sees.
     narrow("_ZSt11_Hash_bytesPKvmm", "l=pll", &[Bytes(Read, 0, 1)]),
 
     narrow("execl", "i=pp.", &[Execute]),
@@ -220,10 +209,6 @@ pub static FUNCTIONS: &[Function] = &[
     narrow("_exit", "v=i", &[Exit]),
     narrow("_Exit", "v=i", &[Exit]),
     narrow("quick_exit", "v=i", &[Exit]),
-
-    // A stream buffer of the program's own may pass the characters on to one of the library's.
-    narrow("_ZNSt15basic_streambufIcSt11char_traitsIcEE6xsputnEPKcl", "l=ppl", &[Drain]),
-    narrow("_ZNSt13basic_filebufIcSt11char_traitsIcEE6xsputnEPKcl", "l=ppl", &[Drain]),
 
     narrow("dlopen", "p=pi", &[LoadLibrary]),
     narrow("clone", "i=ppip.", &[StartChild]).calls_back(),

@@ -149,6 +149,15 @@ pub fn member_overflow(direction: Direction) -> &'static str {
     }
 }
 
+/// `void (address, size, symbol, record)`: an access leaves what its file knows of a common symbol; see
+/// [`crate::variable::CommonRecord`].
+pub fn common_overflow(direction: Direction) -> &'static str {
+    match direction {
+        Direction::Read => hook!(read_past_common),
+        Direction::Write => hook!(write_past_common),
+    }
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Direction {
     Read,

@@ -1,6 +1,7 @@
 //! How checked code lays out its local and global variables, and describes them for reports.
 
 use std::fmt;
+use std::sync::atomic::AtomicUsize;
 
 /// A fake-stack frame is a power of two in size, and aligned to it.
 ///
@@ -110,6 +111,15 @@ pub struct Definition {
     pub indicator: usize,
     /// The distance from here to the global's [`GlobalRecord`].
     pub distance: i64,
+}
+
+/// What one object file keeps for a common symbol.
+#[repr(C)]
+pub struct CommonRecord {
+    /// The size that the linker gave the symbol, or zero until the runtime has looked it up.
+    pub linked_size: AtomicUsize,
+    /// The address of a [`GlobalRecord`] with no distance and no redzones.
+    pub record: usize,
 }
 
 /// Lists the globals that one source file initializes at run time. For each, an `i64` follows, which is

@@ -15,7 +15,7 @@ use crate::analysis::poisonable::Poisonable;
 use crate::analysis::stack_safety::StackSafety;
 use crate::backend::{self, Backend, runtime};
 use crate::instrument::constructor::HookCalls;
-use crate::instrument::globals::initialization;
+use crate::instrument::globals::{common, initialization};
 use crate::instrument::locals::{self, Placement};
 use crate::instrument::member_records::MemberRecords;
 use crate::instrument::stats::Stats;
@@ -186,6 +186,9 @@ fn check_memory(
     let sized_globals =
         globals.iter().filter(|g| g.linkage() != Linkage::Replaceable).map(|g| **g).collect();
     let library = Library::of(module);
+    if !settings.has(Switch::NoGlobals) {
+        common::check(module, checked, &library);
+    }
     nofree::infer(module, &trusted, &library);
     let has_provenance = !settings.has(Switch::NoProvenance);
     let suspects = initialization::suspects(module);

@@ -3,17 +3,15 @@
 //! It runs before the optimizer, while address computations still name struct types. The last member
 //! of a struct, and arrays of at most one element, are spared: C programs allocate past those.
 
-use coretrace_abi::libc_calls::Rule;
-use coretrace_abi::symbols::{COPY_SIZE, Direction, member_overflow};
+use coretrace_abi::symbols::member_overflow;
 
-use super::libc_calls;
 use super::member_records::{Field, MemberRecords};
-use crate::analysis::access::{self, Extent};
+use super::spans;
 use crate::analysis::address::Address;
 use crate::analysis::libc_calls::Library;
 use crate::backend::cold::ColdBlocks;
 use crate::backend::runtime;
-use crate::ir::{Builder, Function, Inst, Module, Opcode, Predicate, Type, Value};
+use crate::ir::{Function, Inst, Module, Opcode, Type, Value};
 
 struct Member {
     start: Value,
@@ -23,101 +21,15 @@ struct Member {
 pub fn check(function: Function, library: &Library, records: &mut MemberRecords) {
     let module = function.module();
     let mut cold_blocks = ColdBlocks::new(function);
-    for inst in function.instructions().collect::<Vec<_>>() {
-        let builder = || Builder::before(inst);
-        let mut check_members = |pointer, size, direction| {
-            for member in members_around(pointer, inst, module) {
-                check_member(
-                    &builder(),
-                    &member,
-                    pointer,
-                    size,
-                    direction,
-                    &mut cold_blocks,
-                    records,
-                );
-            }
-        };
-        for access in access::of(inst).into_iter().chain(library.accesses(inst)) {
-            let size = match access.extent {
-                Extent::Short(size) => builder().word(size),
-                Extent::Long(length) => length,
-                Extent::Lanes(_) => continue,
-            };
-            check_members(access.pointer, size, access.direction);
-        }
-        if let Some(call) = library.recognize(inst)
-            && call.rules().iter().any(|rule| matches!(rule, Rule::Copy(_) | Rule::Append(_)))
-            && !members_around(call.argument(0), inst, module).is_empty()
-        {
-            let slots = libc_calls::reserve_slots(function, std::slice::from_ref(&call));
-            let arguments = libc_calls::fill_slots(&builder(), &call, slots);
-            let size = runtime::call(&builder(), COPY_SIZE, module.int_type(64), &arguments);
-            check_members(call.argument(0), **size, Direction::Write);
-        }
-        check_output(inst, library, &mut cold_blocks, records);
-    }
+    let members_of = |pointer, user| members_around(pointer, user, module);
+    spans::for_each(function, library, members_of, |builder, span, member| {
+        let (parent, field) = member.field;
+        let leaves = span.leaves(builder, member.start, module.size_of(parent.field(field)));
+        let cold = cold_blocks.add(leaves).builder;
+        let arguments = [span.pointer, span.size, member.start, records.of(member.field)];
+        runtime::call(&cold, member_overflow(span.direction), module.void_type(), &arguments);
+    });
     cold_blocks.connect();
-}
-
-/// How much the `sprintf` family wrote is known only afterwards.
-fn check_output(
-    inst: Inst,
-    library: &Library,
-    cold_blocks: &mut ColdBlocks,
-    records: &mut MemberRecords,
-) -> Option<()> {
-    let call = library.recognize(inst).filter(|call| !call.is_wide())?;
-    let limit = call
-        .rules()
-        .iter()
-        .find_map(|rule| if let Rule::Output(limit) = rule { Some(*limit) } else { None })?;
-    let next = inst.next().filter(|_| !call.call.is_must_tail())?;
-    for member in members_around(call.argument(0), inst, inst.module()) {
-        let builder = Builder::before(next);
-        builder.set_location(inst.location());
-        let mut size = builder.add(builder.to_signed_word(*inst), builder.word(1));
-        if let Some(limit) = limit.map(|position| call.argument(position)) {
-            size = builder.select(builder.compare(size, Predicate::Above, limit), limit, size);
-        }
-        let size = libc_calls::unless_own(&builder, &call, size, 0);
-        check_member(
-            &builder,
-            &member,
-            call.argument(0),
-            size,
-            Direction::Write,
-            cold_blocks,
-            records,
-        );
-    }
-    Some(())
-}
-
-fn check_member(
-    builder: &Builder,
-    member: &Member,
-    pointer: Value,
-    size: Value,
-    direction: Direction,
-    cold_blocks: &mut ColdBlocks,
-    records: &mut MemberRecords,
-) {
-    let (parent, field) = member.field;
-    let (size, limit) =
-        (builder.to_word(size), builder.word(builder.module.size_of(parent.field(field))));
-    let offset =
-        builder.freeze(builder.sub(builder.to_word(pointer), builder.to_word(member.start)));
-    let starts_outside = builder.compare(offset, Predicate::Above, limit);
-    let ends_outside = builder.compare(size, Predicate::Above, builder.sub(limit, offset));
-    let cold = cold_blocks.add(builder.or(starts_outside, ends_outside));
-    let arguments = [pointer, size, member.start, records.of(member.field)];
-    runtime::call(
-        &cold.builder,
-        member_overflow(direction),
-        builder.module.void_type(),
-        &arguments,
-    );
 }
 
 /// The array members that `pointer` was derived through, by indexing or decay.

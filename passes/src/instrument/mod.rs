@@ -17,6 +17,7 @@ pub mod overflows;
 pub mod own_functions;
 mod resolvers;
 pub mod selection;
+mod spans;
 pub mod speculation;
 pub mod stats;
 pub mod virtual_calls;

@@ -72,6 +72,11 @@ impl Global {
             && llvm!(LLVMGetLinkage(self.raw())) == LLVMLinkage::LLVMExternalLinkage
     }
 
+    /// Whether it is a tentative definition, which the linker merges with the others of its name.
+    pub fn is_common(self) -> bool {
+        llvm!(LLVMGetLinkage(self.raw())) == LLVMLinkage::LLVMCommonLinkage
+    }
+
     pub fn is_hidden(self) -> bool {
         llvm!(LLVMGetVisibility(self.raw())) == LLVMVisibility::LLVMHiddenVisibility
     }

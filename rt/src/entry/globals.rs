@@ -1,9 +1,13 @@
-//! What checked code says of its exported globals, its initializers and its thread-locals.
+//! What checked code says of its exported globals, its common symbols, its initializers and its thread-locals.
 
 use coretrace_abi::hook;
+use coretrace_abi::symbols::Direction;
+use coretrace_abi::variable::CommonRecord;
 
+use crate::checks::access::Access;
 use crate::checks::globals;
 use crate::memory::definitions::Definitions;
+use crate::memory::globals::Global;
 use crate::memory::initialization::Unit;
 use crate::memory::thread_locals;
 use crate::sys::cpu::Caller;
@@ -20,6 +24,22 @@ unsafe extern "C" fn add_definitions(first: usize, end: usize, caller: Caller) {
 unsafe extern "C" fn remove_definitions(first: usize, end: usize) {
     // SAFETY: the plugin passes the bounds of its image's section, which is still mapped.
     unsafe { Definitions::new(first, end) }.unregister();
+}
+
+entry_point!(hook!(read_past_common), 4, past_common::<false>);
+entry_point!(hook!(write_past_common), 4, past_common::<true>);
+unsafe extern "C" fn past_common<const IS_WRITE: bool>(
+    address: usize,
+    size: usize,
+    start: usize,
+    common: &CommonRecord,
+    caller: Caller,
+) {
+    let direction = if IS_WRITE { Direction::Write } else { Direction::Read };
+    // SAFETY: the plugin passes a symbol, and the record that describes it.
+    let global = unsafe { Global::placed_at(start, common.record) };
+    let access = Access::from_base(start, address, size, direction);
+    globals::check_common(&access, global, common, caller);
 }
 
 #[unsafe(export_name = hook!(declare_unit))]

@@ -53,7 +53,11 @@ fn can_have_redzones(global: Global) -> bool {
         && global.section().is_none_or(|section| is_ordinary_data(global, section))
         && !global.is_no_sanitize()
         && global.alignment() <= LARGEST_ALIGNMENT
-        && !NOT_THE_PROGRAMS.iter().any(|prefix| global.name().starts_with(prefix))
+        && is_the_programs(global)
+}
+
+pub fn is_the_programs(global: Global) -> bool {
+    !NOT_THE_PROGRAMS.iter().any(|prefix| global.name().starts_with(prefix))
 }
 
 /// A linker script can still gather a table from sections of data. Its entries are marked `used`, or no

@@ -6,6 +6,7 @@
 //! an unused copy and can raise no false alarm.
 
 mod choice;
+pub mod common;
 mod definitions;
 pub mod initialization;
 mod storage;

@@ -52,3 +52,11 @@ pub fn section(elf: &Elf, name: &str) -> Reader {
     };
     EndianSlice::new(bytes, LittleEndian)
 }
+
+/// The size of the largest symbol that starts at this address.
+pub fn symbol_size(address: usize) -> Option<usize> {
+    let image = modules::image_at(address, None)?;
+    let (elf, offset) = (open_elf(&image.file())?, address.wrapping_sub(image.bias) as u64);
+    let here = elf.dynamic_symbols().chain(elf.symbols()).filter(|it| it.address() == offset);
+    here.map(|it| it.size() as usize).max().filter(|&size| size > 0)
+}

@@ -25,7 +25,7 @@ use crate::sys::thread::without_cancellation;
 use crate::sys::tls::{Slot, ThreadLocal};
 
 pub use debug_info::Position;
-pub use elf::is_strong_symbol;
+pub use elf::{is_strong_symbol, symbol_size};
 pub use names::{demangle, matches_function};
 pub use symbolizer::{Backtrace, Frame, Symbolizer};
 

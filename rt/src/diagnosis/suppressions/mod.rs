@@ -15,6 +15,7 @@ use wildmatch::WildMatchPattern;
 use super::finding::Finding;
 use super::symbols::{Backtrace, Frame, Symbolizer, demangle, matches_function};
 use crate::base::depot::BacktraceId;
+use crate::base::modules;
 use crate::base::settings::{self, Layout};
 
 /// This is far above any list that people keep; it stops a mistaken `/dev/zero` or core file.
@@ -113,7 +114,7 @@ pub fn for_leak(
 ) -> Option<&'static Suppression> {
     let all = || of_kind(Kind::Leak);
     let theirs = || all().filter(|it| it.names == Names::Frames);
-    let shown = symbolizer.stored(allocation);
+    let shown = without_thread_start(symbolizer.stored(allocation));
     let found = theirs()
         .find(|it| it.glob.matches(allocator))
         .or_else(|| shown.0.iter().find_map(|frame| all().find(|it| it.matches(frame))));
@@ -124,7 +125,21 @@ pub fn for_leak(
         |frames: Vec<Frame>| frames.iter().find_map(|frame| theirs().find(|it| it.matches(frame)));
     // The debug files of the system's libraries are slow to read, so they come last.
     among(unshown_frames::of(allocator, allocation, &shown))
-        .or_else(|| among(symbolizer.stored_in_full(allocation).0))
+        .or_else(|| among(without_thread_start(symbolizer.stored_in_full(allocation)).0))
+}
+
+/// LeakSanitizer does not see the C library's frames below a thread's routine, so `leak:libc.so` must
+/// not hide all that threads lose.
+fn without_thread_start(mut backtrace: Backtrace) -> Backtrace {
+    let library = modules::shared_c_library().unwrap_or_default();
+    let frames = &mut backtrace.0;
+    if settings::get().layout != Layout::Original
+        && frames.iter().all(|frame| frame.function.as_deref() != Some("main"))
+        && let Some(last) = frames.iter().rposition(|frame| !library.contains(&frame.address))
+    {
+        frames.truncate(last + 1);
+    }
+    backtrace
 }
 
 pub fn is_suppressed(finding: &Finding, backtrace: &Backtrace) -> bool {

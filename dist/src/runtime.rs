@@ -34,13 +34,10 @@ pub fn files(tree: &Tree) -> Result<Vec<File>> {
         edit(&object, FORWARDED.map(|name| format!("--redefine-sym=exported.{name}={name}")))?;
         edit(&object, TOGGLES.map(|name| format!("--weaken-symbol={name}")))?;
         restore_linked_names(&object)?;
-        // The runtime wraps functions, and no constructor may take their addresses before that.
-        let first = ["-zinitfirst".to_owned()];
-        c_library::link_shared_for_any_glibc(tree, &object, RUNTIME_SHARED, &first, &shared)?;
+        c_library::link_shared_for_any_glibc(tree, &object, RUNTIME_SHARED, &[], &shared)?;
         for sanitizer in StandIn::ALL {
-            let flags = Vec::from_iter(first.iter().cloned().chain(sanitizer.definitions()));
-            let built = stand_in(tree, sanitizer)?.0;
-            c_library::link_shared_for_any_glibc(tree, &object, RUNTIME_SHARED, &flags, &built)?;
+            let (markers, built) = (sanitizer.definitions(), stand_in(tree, sanitizer)?.0);
+            c_library::link_shared_for_any_glibc(tree, &object, RUNTIME_SHARED, &markers, &built)?;
         }
         // Only an executable may have this section, which runs before every library's constructors.
         edit(&object, ["--rename-section=.init_array.00000=.preinit_array"])?;

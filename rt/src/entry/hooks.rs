@@ -23,7 +23,7 @@ use crate::memory::{real_stack, shadow, shifts};
 use crate::sys::cpu::{self, Caller};
 use crate::sys::errno::keeping_errno;
 use crate::sys::process::Environment;
-use crate::sys::{seccomp_calls, signal_calls};
+use crate::sys::{redirect, seccomp_calls, signal_calls};
 use crate::tools::leaks;
 
 type Constructor = extern "C" fn(c_int, *const *const c_char, Environment);
@@ -68,12 +68,16 @@ extern "C" fn construct(count: c_int, arguments: *const *const c_char, environme
 entry_point!(hook!(start), 3, start);
 extern "C" fn start(_: c_int, _: *const *const c_char, environment: Environment) {
     keeping_errno(|| {
+        // A library may start a thread before the shared runtime starts. Our own would do no harm.
+        let may_wrap = redirect::is_undisturbed();
         seccomp_calls::start();
         signal_calls::start();
         startup::start(environment);
         super::sanitizer::share_ending_with_ubsan();
         super::ownership::owns_malloc();
-        super::wrappers::install();
+        if may_wrap {
+            super::wrappers::install();
+        }
     });
 }
 

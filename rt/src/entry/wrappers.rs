@@ -42,7 +42,7 @@ impl Note {
     }
 }
 
-/// Call once the runtime is up, and before the program's constructors. A runtime that was loaded later
+/// Call once the runtime is up, and before checked code's constructors. A runtime that was loaded later
 /// than the C library wraps nothing: the program may already hold pointers to the functions.
 pub fn install() {
     // Each copy of the runtime in a process calls the start of the one that serves it.

@@ -157,6 +157,12 @@ impl Library {
     }
 }
 
+/// Whether no other thread can be looking up a symbol or unloading an image. glibc tells from 2.32 on.
+pub fn is_undisturbed() -> bool {
+    // SAFETY: the variable is a byte, which is only written while there is one thread.
+    unsafe { (weak_address!("__libc_single_threaded") as *const u8).as_ref() != Some(&0) }
+}
+
 /// Lets `edit` redirect functions for all later look-ups.
 pub fn edit_symbols(edit: impl FnOnce(&[Library])) -> Result<()> {
     let libraries = Library::all();

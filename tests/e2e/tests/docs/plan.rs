@@ -153,10 +153,6 @@ pub const PLANS: &[Plan] = &[
         ("int table", File("global.c")),
         ("coretrace-cc", Prints(ABORTED)),
     ] },
-    Plan { name: "docs/guide/runtime-checks.md#library-calls", setup: "", rows: &[
-        ("#include", File("copy.c")),
-        ("coretrace-cc", Prints(ABORTED)),
-    ] },
     Plan { name: "docs/guide/runtime-checks.md#provenance", setup: "", rows: &[
         ("#include", File("jump.c")),
         ("coretrace-cc", Prints(ABORTED)),
@@ -165,11 +161,19 @@ pub const PLANS: &[Plan] = &[
         ("#include <sanitizer/", File("pool.c")),
         ("coretrace-cc --instrument -g pool.c", Prints(ABORTED)),
     ] },
+    Plan { name: "docs/guide/runtime-checks.md#containers", setup: "", rows: &[
+        ("#include", File("spare.cpp")),
+        ("coretrace-cxx", Prints(ABORTED)),
+    ] },
     Plan { name: "docs/guide/runtime-checks.md#signals", setup: "", rows: &[
         ("struct node", File("null.c")),
         ("coretrace-cc", Prints(SEGFAULT)),
     ] },
-    Plan { name: "docs/guide/runtime-checks.md#leaks", setup: "", rows: &[
+    Plan { name: "docs/guide/library-calls.md", setup: "", rows: &[
+        ("#include", File("copy.c")),
+        ("coretrace-cc", Prints(ABORTED)),
+    ] },
+    Plan { name: "docs/guide/leaks.md", setup: "", rows: &[
         ("|4242| ==ct==", Illustration),
     ] },
     Plan { name: "docs/guide/static-analysis.md", setup: "make build/compile_commands.json out/compile_commands.json", rows: &[

@@ -66,8 +66,8 @@ pub static FUNCTIONS: &[Function] = &[
     narrow("strspn", "l=pp", &[TEXT_1, Measure(None)]).strict().captures(Nothing),
     narrow("strcspn", "l=pp", &[TEXT_1, Measure(None)]).strict().captures(Nothing),
     // `strtok` and `strtok_r` keep their string between calls.
-    narrow("strtok", "p=pp", &[TEXT_0, TEXT_1]),
-    narrow("strtok_r", "p=ppp", &[TEXT_0, TEXT_1]),
+    narrow("strtok", "p=pp", &[TEXT_1, Token]).strict(),
+    narrow("strtok_r", "p=ppp", &[TEXT_1, Token, Fixed(Write, 2, Pointer)]),
     narrow("strdup", "p=p", &[TEXT_0, Allocates]).captures(Nothing).returns(Memory),
     narrow("strndup", "p=pl", &[Text(0, Some(1)), Allocates]).strict().captures(Nothing).returns(Memory),
     narrow("atoi", "i=p", &[Number(None)]).strict().captures(Nothing),

@@ -44,6 +44,9 @@ pub enum Rule {
     /// Reads argument 0 to the end of the match that it returns, which is as long as the string in
     /// argument 1. Without a match, it reads the whole string.
     SearchText,
+    /// Reads the token that it returns, and what comes before that in argument 0 if there is one.
+    /// Without a token, it reads the whole string.
+    Token,
     /// `(limit)`: reads argument 0 to one past the length that it returns, or up to the limit.
     Measure(Option<Argument>),
     /// Copies argument 1 to argument 0 up to a given byte, as `memccpy` does.

@@ -129,6 +129,7 @@ impl<'a> Call<'a> {
                         self.check_start_of_text(pointer, count * self.character_size(), limit);
                     }
                 }
+                Rule::Token if self.is_strict() => self.check_text(self.text(0), NO_LIMIT),
                 Rule::Copy(_) | Rule::Append(_) => self.check_copy(rule),
                 Rule::Fill(pointer, capacity, size) => {
                     self.check_claimed_size(pointer, self.argument(capacity), self.item_size(size));
@@ -218,13 +219,14 @@ impl<'a> Call<'a> {
                 (Rule::Search(Some(limit)), Some(0)) => {
                     self.check_characters(Read, 0, self.argument(limit))
                 }
-                (Rule::Search(None) | Rule::SearchText, Some(0)) => {
+                (Rule::Search(None) | Rule::SearchText | Rule::Token, Some(0)) => {
                     self.check_text(self.text(0), NO_LIMIT)
                 }
                 (Rule::Search(_), _) => self.check_up_to(result + self.character_size()),
                 (Rule::SearchText, _) => {
                     self.check_up_to(result + self.text(1).length(NO_LIMIT) * self.character_size())
                 }
+                (Rule::Token, _) => self.check_token(result),
                 (Rule::Measure(limit), Some(length)) => {
                     let limit = self.limit(limit);
                     self.check_start_of_text(
@@ -288,6 +290,13 @@ impl<'a> Call<'a> {
                 _ => {}
             }
         }
+    }
+
+    fn check_token(&self, token: usize) {
+        // SAFETY: the call has just terminated the token.
+        let size = unsafe { Text::new(token, false) }.size_with_terminator(NO_LIMIT);
+        let start = if self.argument(0) == 0 { token } else { self.argument(0) };
+        self.check(Read, start, (token + size).saturating_sub(start));
     }
 
     fn check_up_to(&self, end: usize) {

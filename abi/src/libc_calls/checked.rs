@@ -4,6 +4,7 @@
 
 use super::effects::Capture::*;
 use super::effects::Resource::*;
+use super::footprint::socket_address;
 use super::function::{Function, narrow, wide};
 use super::rule::Rule::*;
 use super::rule::{Argument, Rule};
@@ -172,7 +173,7 @@ pub static FUNCTIONS: &[Function] = &[
     narrow("recvfrom", "l=iplSipp", &[Receive, Sender]).captures(Unproven).writes(1, 2),
     narrow("recvmsg", "l=ipi", &[Message(Write)]).captures(Unproven),
     narrow("send", "l=ipli", &[Drain]).captures(Nothing),
-    narrow("sendto", "l=iplipi", &[Drain, Items(Read, 4, 5, None)]).captures(Unproven),
+    narrow("sendto", "l=iplipi", &[Drain, socket_address(4, 5)]).captures(Unproven),
     narrow("sendmsg", "l=ipi", &[Message(Read)]).captures(Unproven),
 
     narrow("mmap", "p=pliiil", &[Map]),

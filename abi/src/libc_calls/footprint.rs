@@ -165,6 +165,11 @@ pub(super) const fn fills_if(when: When, pointer: Argument, ty: LibcStruct) -> R
     span(Write, pointer, ty, Count::Exactly(1), when)
 }
 
+/// The call hands the kernel a socket address of the given size.
+pub(super) const fn socket_address(pointer: Argument, size: Argument) -> Rule {
+    span(Read, pointer, LibcStruct::SocketStorage, Count::PartOf(size), When::Before)
+}
+
 /// The call reads a whole string.
 pub(super) const fn text(pointer: Argument) -> Rule {
     Rule::Text(pointer, None)

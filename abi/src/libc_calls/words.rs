@@ -5,7 +5,8 @@ pub(super) use super::effects::Resource;
 pub(super) use super::footprint::Count::*;
 pub(super) use super::footprint::When::*;
 pub(super) use super::footprint::{
-    Footprint, Requests, fills, fills_if, reads, span, text, text_if, updates, workspace,
+    Footprint, Requests, fills, fills_if, reads, socket_address, span, text, text_if, updates,
+    workspace,
 };
 pub(super) use super::function::{Function, narrow, wide};
 pub(super) use super::rule::Rule::{self, *};

@@ -2,7 +2,7 @@
 
 use crate::libc_calls::words::*;
 
-const GIVEN_ADDRESS: &[Rule] = &[span(Read, 1, SocketStorage, PartOf(2), Before)];
+const GIVEN_ADDRESS: &[Rule] = &[socket_address(1, 2)];
 const STORED_ADDRESS: &[Rule] = &[span(Write, 1, Byte, InOut(2), NotNegative)];
 
 #[rustfmt::skip]

@@ -72,7 +72,8 @@ impl Text {
 
     /// How many characters `strtol` reads at the least.
     pub fn read_for_number(self, base: usize) -> usize {
-        let mut characters = self.characters().map(|c| c as u8 as char).enumerate().peekable();
+        let as_ascii = |c: u32| u8::try_from(c).map_or('?', char::from);
+        let mut characters = self.characters().map(as_ascii).enumerate().peekable();
         let mut last = None;
         while let Some(taken) = characters.next_if(|(_, c)| c.is_ascii_whitespace()) {
             last = Some(taken);

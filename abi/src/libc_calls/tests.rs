@@ -103,3 +103,12 @@ fn each_symbol_to_wrap_leads_back_to_its_row() {
         assert!(seen.contains(name), "{name}");
     }
 }
+
+#[test]
+fn a_wrapper_sees_every_result_that_its_rules_need() {
+    for function in FUNCTIONS.iter().filter(|function| function.is_wrapped()) {
+        let mut rules = function.rules.iter().filter(|rule| **rule != Rule::Allocates);
+        let needs_result = rules.any(|rule| rule.applies_after());
+        assert_eq!(function.forwarding() != Forwarding::Jump, needs_result, "{}", function.name);
+    }
+}

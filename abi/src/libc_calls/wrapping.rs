@@ -7,17 +7,8 @@ use super::rule::Rule;
 /// address and then this word. The runtime keeps such a variable pointing at the function itself.
 pub const DIRECT_CALL_TAG: u64 = u64::from_le_bytes(*b"\xffct.call");
 
-/// These look at their caller's frame or return twice, so no frame may come between.
-#[rustfmt::skip]
-const NEED_THEIR_CALLER: [&str; 8] = [
-    "backtrace", "dlsym", "dlvsym", "dlmopen", "getcontext", "swapcontext", "vfork", "__sigsetjmp",
-];
-
 /// The variadic functions without a format whose arguments are few enough to be all in registers.
-const FEW_ARGUMENTS: [&str; 10] = [
-    "fcntl", "ioctl", "mq_open", "mremap", "open", "openat", "prctl", "ptrace", "sem_open",
-    "semctl",
-];
+const FEW_ARGUMENTS: [&str; 5] = ["fcntl", "ioctl", "mremap", "prctl", "ptrace"];
 
 /// How a wrapper passes a call on.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -36,7 +27,9 @@ impl Function {
         let needs_hook = |rule: &Rule| {
             matches!(rule, Execute | Exit | LoadLibrary | StartChild | MoveBreak | SetBreak)
         };
-        !self.name.starts_with("_Z")
+        // A wrapper's frame would show in the result of `backtrace`.
+        self.name != "backtrace"
+            && !self.name.starts_with("_Z")
             && !self.rules.iter().any(needs_hook)
             && self.rules.iter().any(|rule| !matches!(rule, Allocates))
     }
@@ -44,9 +37,7 @@ impl Function {
     pub fn forwarding(&self) -> Forwarding {
         let needs_result = |rule: &Rule| !matches!(rule, Rule::Allocates) && rule.applies_after();
         // A `long double` is passed on the stack, which a wrapper's frame would move.
-        let keeps_stack =
-            || self.parameters().contains('d') || NEED_THEIR_CALLER.contains(&self.name);
-        if !self.rules.iter().any(needs_result) || keeps_stack() {
+        if !self.rules.iter().any(needs_result) || self.parameters().contains('d') {
             Forwarding::Jump
         } else if !self.signature.ends_with('.') || FEW_ARGUMENTS.contains(&self.name) {
             Forwarding::Call

@@ -112,8 +112,11 @@ fn fast_path(function: &Function) -> FastPath {
         }
         ("memcpy" | "mempcpy", _) => FastPath::DisjointRanges,
         ("memmove" | "memcmp" | "bcmp", _) => FastPath::TwoRanges,
-        ("memset", _) => FastPath::OneRange,
+        ("memset" | "memchr" | "memrchr", _) => FastPath::OneRange,
         ("strlen", _) => FastPath::Measured,
+        _ if settings::get().strict_strings => FastPath::None,
+        ("strcmp", _) => FastPath::Compared,
+        ("strncmp", _) => FastPath::ComparedUpTo,
         _ => FastPath::None,
     }
 }

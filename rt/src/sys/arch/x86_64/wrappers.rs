@@ -35,6 +35,10 @@ pub enum FastPath {
     DisjointRanges,
     /// Argument 0 is good for one more than the result. The function may be called twice.
     Measured,
+    /// The strings in arguments 0 and 1 are good up to their first difference.
+    Compared,
+    /// As [`FastPath::Compared`], or up to the length in argument 2.
+    ComparedUpTo,
 }
 
 #[repr(C, align(32))]
@@ -75,6 +79,10 @@ unsafe extern "C" {
     fn disjoint_ranges();
     #[link_name = "coretrace.wrap_measured"]
     fn measured();
+    #[link_name = "coretrace.wrap_compared"]
+    fn compared();
+    #[link_name = "coretrace.wrap_compared_up_to"]
+    fn compared_up_to();
 }
 
 /// `before` says whether `after` wants the result. Call this before any wrapper is in use.
@@ -101,6 +109,8 @@ pub fn add(original: usize, sibling: usize, fast_path: FastPath, note: u32) -> O
         FastPath::TwoRanges => two_ranges,
         FastPath::DisjointRanges => disjoint_ranges,
         FastPath::Measured => measured,
+        FastPath::Compared => compared,
+        FastPath::ComparedUpTo => compared_up_to,
     };
     wrapper.entry.store(entry as usize, Relaxed);
     wrapper.original.store(original, Relaxed);
@@ -296,6 +306,19 @@ std::arch::global_asm!(
     "lea rax, [rdx - 1]", "cmp rax, {max_span}", "jb 3b",
     "4: test rdx, rdx", "jnz coretrace.wrapper",
     "jmp [r11 + {original}]",
+
+    // A comparison of two strings has no third argument, so it can be given a length.
+    local_function!("coretrace.wrap_compared"),
+    "mov rdx, -1",
+    local_function!("coretrace.wrap_compared_up_to"),
+    "xor eax, eax", "test rdx, rdx", "jz 7f",
+    "5: cmp eax, {max_span}", "je coretrace.wrapper",
+    "movzx r8d, byte ptr [rdi + rax]", "inc eax",
+    "cmp r8b, [rsi + rax - 1]", "jne 6f", "cmp rax, rdx", "je 6f", "test r8b, r8b", "jnz 5b",
+    "6:",
+    test_range!("rdi", "eax", "coretrace.wrapper"),
+    test_range!("rsi", "eax", "coretrace.wrapper"),
+    "7: jmp [r11 + {original}]",
 
     ".p2align 4",
     local_function!("coretrace.wrapper_stubs"),

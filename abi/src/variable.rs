@@ -107,13 +107,15 @@ pub const ODR_INDICATOR: &str = "__odr_asan_gen_";
 #[repr(C)]
 pub struct Definition {
     /// The address of a byte that is exported beside the global. Two definitions clash if the loader
-    /// gives them the same one.
+    /// gives them the same one, and the same `address`.
     pub indicator: usize,
+    /// Where the global's symbol leads, which may be to another image.
+    pub address: usize,
     /// The distance from here to the global's [`GlobalRecord`].
     pub distance: i64,
 }
 
-/// What one object file keeps for a common symbol.
+/// What one object file keeps for a common symbol, or for a thread-local with no redzones.
 #[repr(C)]
 pub struct CommonRecord {
     /// The size that the linker gave the symbol, or zero until the runtime has looked it up.

@@ -224,6 +224,10 @@ impl Module {
         entries.filter_map(|entry| entry.operands().nth(1)?.as_function()).collect()
     }
 
+    pub fn alias(self, name: &str) -> Option<Value> {
+        Value::present(llvm!(LLVMGetNamedGlobalAlias(self.0, name.as_ptr().cast(), name.len())))
+    }
+
     /// The global of this name, declared now if the module has none.
     pub fn declare_global(self, name: &str, ty: Type) -> Global {
         let name = c_name(name);

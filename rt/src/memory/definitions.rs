@@ -33,13 +33,15 @@ impl Definitions {
         Definitions(start..end)
     }
 
-    /// Each definition's indicator, and a function that reads the rest.
-    fn iter(&self) -> impl Iterator<Item = (usize, impl Fn() -> Global + use<>)> + use<> {
+    /// Each definition's indicator and address, and a function that reads the rest.
+    fn iter(&self) -> impl Iterator<Item = ([usize; 2], impl Fn() -> Global + use<>)> + use<> {
         self.0.clone().step_by(size_of::<Definition>()).map(|at| {
             // SAFETY: the section holds only definitions.
-            let &Definition { indicator, distance } = unsafe { &*(at as *const Definition) };
+            let &Definition { indicator, address, distance } =
+                unsafe { &*(at as *const Definition) };
             // SAFETY: each leads to a record.
-            (indicator, move || unsafe { Global::read(at.wrapping_add_signed(distance as isize)) })
+            let read = move || unsafe { Global::read(at.wrapping_add_signed(distance as isize)) };
+            ([indicator, address], read)
         })
     }
 
@@ -51,11 +53,11 @@ impl Definitions {
             }
             // An indicator stays set once its definition is unloaded, so it only prompts a search.
             let suspects: BTreeMap<_, _> =
-                self.iter().filter(|&(indicator, _)| test_and_set(indicator)).collect();
+                self.iter().filter(|&([indicator, _], _)| test_and_set(indicator)).collect();
             let others = images.iter().filter(|_| !suspects.is_empty()).flat_map(Definitions::iter);
             let clashes = others
-                .filter_map(|(indicator, older)| {
-                    Some(Clash { newer: suspects.get(&indicator)?(), older: older() })
+                .filter_map(|(binding, older)| {
+                    Some(Clash { newer: suspects.get(&binding)?(), older: older() })
                 })
                 .collect();
             images.push(self);

@@ -1,7 +1,8 @@
 //! Lets the runtime see that two images define one global.
 //!
-//! Each exported global gets an indicator, a byte that is just as visible. Where `-Bsymbolic`, a version
-//! script or `RTLD_LOCAL` keeps two images apart, it keeps their indicators apart too.
+//! Each exported global gets an indicator, a byte that is just as visible. Where `-Bsymbolic` or
+//! `RTLD_LOCAL` keeps two images apart, it keeps their indicators apart too. A version script may name the
+//! global alone, so the runtime also compares the addresses that the loader gave the symbol itself.
 
 use coretrace_abi::symbols::{ADD_DEFINITIONS, REMOVE_DEFINITIONS};
 use coretrace_abi::variable::{DEFINITIONS_SECTION, ODR_INDICATOR};
@@ -32,7 +33,8 @@ pub fn add_indicator(module: Module, global: Global) -> Option<Global> {
 
 /// Adds the global's `Definition`, which is writable as the loader relocates it.
 pub fn describe(module: Module, indicator: Global, storage: &Storage) -> Global {
-    let with = |distance| module.constant_struct(&[*indicator, distance]);
+    let symbol = module.alias(&indicator.name()[ODR_INDICATOR.len()..]).expect("it is embedded");
+    let with = |distance| module.constant_struct(&[*indicator, symbol, distance]);
     let ty = with(module.int_type(64).zero()).ty();
     let definition = module.add_constant("coretrace.definition", ty).writable().with_alignment(8);
     definition.with_contents(with(module.constant_distance(definition, storage.record, 0)));

@@ -187,7 +187,7 @@ fn check_memory(
         globals.iter().filter(|g| g.linkage() != Linkage::Replaceable).map(|g| **g).collect();
     let library = Library::of(module);
     if !settings.has(Switch::NoGlobals) {
-        common::check(module, checked, &library);
+        common::check(module, checked, &globals, &library);
     }
     nofree::infer(module, &trusted, &library);
     let has_provenance = !settings.has(Switch::NoProvenance);

@@ -15,20 +15,26 @@ const NOT_THE_PROGRAMS: [&str; 10] =
 /// The same for a thread-local, whose redzones come out of every thread's stack.
 const LARGEST_THREAD_LOCAL_ALIGNMENT: u64 = 64;
 
+/// More than the static TLS that glibc keeps for `dlopen`. A library with a thread-local this large
+/// never fitted there, so its redzones cannot be what keeps it from loading.
+const STATIC_TLS_RESERVE: u64 = 2048;
+
 /// Linkers merge these sections, and those whose names go on after a dot, with all other data. Any other
 /// name has an output section of its own, which a program or a tool may read as a packed table.
 const DATA_SECTIONS: [&str; 3] = [".data", ".rodata", ".bss"];
 
 pub fn needing_redzones(module: Module, safety: &StackSafety) -> Vec<Global> {
-    // One such variable puts all of a library's thread-locals in the little space that `dlopen` has.
-    let is_tls_scarce = module.may_be_shared()
-        && module
-            .globals()
-            .any(|it| it.needs_static_tls() && !it.name().starts_with("__coretrace"));
+    // One initial-exec access, in any file, puts all of a library's thread-locals in the reserve.
+    let is_static = |it: Global| it.needs_static_tls() && !it.name().starts_with("__coretrace");
+    let smallest_thread_local = match module.may_be_shared() {
+        true if module.globals().any(is_static) => u64::MAX,
+        true => STATIC_TLS_RESERVE,
+        false => 0,
+    };
     let needs_them = |&global: &Global| {
         let size = module.size_of(global.content_type());
         let is_wanted = || match global.is_thread_local() {
-            true => !is_tls_scarce && is_thread_local_at_risk(global, size, safety),
+            true => size >= smallest_thread_local && is_thread_local_at_risk(global, size, safety),
             false => {
                 global.linkage() != Linkage::Local
                     || initialization::is_watched(global)

@@ -125,6 +125,9 @@ pub fn effect(inst: Inst) -> Effect {
     let is = |prefixes: &[&str]| prefixes.iter().any(|prefix| name.starts_with(prefix));
     if is(&["llvm.lifetime."]) && inst.is_unchecked() {
         Effect::None
+    } else if is(&["llvm.lifetime.start"]) {
+        // Before this, the variable is off limits.
+        Effect::KeepsOrder
     } else if is(&["llvm.lifetime.end", "llvm.stackrestore"]) {
         Effect::Kills
     } else if is(&["llvm.memcpy.", "llvm.memmove.", "llvm.memset."]) {

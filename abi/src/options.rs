@@ -58,6 +58,8 @@ switches! {
     NoUseAfterScope = "no-use-after-scope",
     /// Globals get no redzones.
     NoGlobals = "no-globals",
+    /// The compiler emulates thread-locals, and cannot do that for one inside its redzones.
+    EmulatedTls = "emulated-tls",
     /// An index is not compared with the object that its base points to.
     NoProvenance = "no-provenance",
     /// An index is also compared with its object for bases inside an object, and for mappings.

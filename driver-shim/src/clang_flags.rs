@@ -36,6 +36,8 @@ pub enum Meaning {
     RelocationModel,
     /// Chooses for or against frame pointers.
     FramePointers,
+    EmulatedTls,
+    NoEmulatedTls,
     Shared,
     Relocatable,
     /// The linker is told to keep some of the product's symbols from being exported.
@@ -109,6 +111,8 @@ const FLAGS: &[(Meaning, Shape, &[&str])] = &[
         "-fpic", "-fPIC", "-fpie", "-fPIE", "-fno-pic", "-fno-PIC", "-fno-pie", "-fno-PIE",
         "-no-pie", "-nopie",
     ]),
+    (EmulatedTls, Bare, &["-femulated-tls"]),
+    (NoEmulatedTls, Bare, &["-fno-emulated-tls"]),
     (FramePointers, Bare, &["-fomit-frame-pointer", "-fno-omit-frame-pointer"]),
     (Shared, Bare, &["-shared", "--shared"]),
     (Relocatable, Bare, &["-r"]),

@@ -86,6 +86,7 @@ impl Job {
             Meaning::NoSanitize => self.sanitizers.disable(&text),
             Meaning::Recover | Meaning::NoRecover if !asan_flags::covers_address(&text) => {}
             Meaning::NoRecover => self.forget(Meaning::Recover),
+            Meaning::NoEmulatedTls => self.forget(Meaning::EmulatedTls),
             Meaning::IgnoreList => self.ignore_lists.push(value.into()),
             Meaning::NoIgnoreList => self.ignore_lists.clear(),
             Meaning::StaticRuntime => self.forget(Meaning::SharedRuntime),

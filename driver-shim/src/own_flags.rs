@@ -148,6 +148,7 @@ impl Request {
             if job.has(Meaning::Recover) {
                 options.set(Switch::Recover, true);
             }
+            options.set(Switch::EmulatedTls, job.has(Meaning::EmulatedTls));
             if job.sanitizers.opts_out() {
                 options.set(Switch::Bounds, false);
             }

@@ -181,7 +181,7 @@ fn check_memory(
     let globals = if settings.has(Switch::NoGlobals) {
         Vec::new()
     } else {
-        globals::needing_redzones(module, &safety)
+        globals::needing_redzones(module, &safety, settings.has(Switch::EmulatedTls))
     };
     let sized_globals =
         globals.iter().filter(|g| g.linkage() != Linkage::Replaceable).map(|g| **g).collect();

@@ -23,10 +23,11 @@ const STATIC_TLS_RESERVE: u64 = 2048;
 /// name has an output section of its own, which a program or a tool may read as a packed table.
 const DATA_SECTIONS: [&str; 3] = [".data", ".rodata", ".bss"];
 
-pub fn needing_redzones(module: Module, safety: &StackSafety) -> Vec<Global> {
+pub fn needing_redzones(module: Module, safety: &StackSafety, emulates_tls: bool) -> Vec<Global> {
     // One initial-exec access, in any file, puts all of a library's thread-locals in the reserve.
     let is_static = |it: Global| it.needs_static_tls() && !it.name().starts_with("__coretrace");
     let smallest_thread_local = match module.may_be_shared() {
+        _ if emulates_tls => u64::MAX,
         true if module.globals().any(is_static) => u64::MAX,
         true => STATIC_TLS_RESERVE,
         false => 0,

@@ -71,13 +71,14 @@ extern "C" fn start(_: c_int, _: *const *const c_char, environment: Environment)
         // A library may start a thread before the shared runtime starts. Our own would do no harm.
         let may_wrap = redirect::is_undisturbed();
         seccomp_calls::start();
-        signal_calls::start();
         startup::start(environment);
         super::sanitizer::share_ending_with_ubsan();
         super::ownership::owns_malloc();
         if may_wrap {
             super::wrappers::install();
         }
+        // This comes after the wrappers, so that ours pass each call on to one.
+        signal_calls::start();
     });
 }
 

@@ -1,8 +1,9 @@
 //! Decides whether an allocation that cannot be made is an error, or only fails.
 
-use crate::base::lock;
-use crate::base::log;
+use coretrace_abi::options::Switch;
+
 use crate::base::settings::{self, LARGEST_SANE_ALLOCATION};
+use crate::base::{lock, log, modules};
 use crate::diagnosis::finding::{Finding, Refusal};
 use crate::diagnosis::report;
 use crate::memory::lookup;
@@ -44,12 +45,18 @@ pub fn is_strict_about_alignment() -> bool {
     settings.allocates_as_sanitizer || !settings.allocator_may_return_null
 }
 
+/// Whether the program has a handler for a `new` that fails. It may then probe with a huge size, which
+/// AddressSanitizer lets pass wherever the optimizer removes the call. We keep every call.
+pub fn may_new_fail() -> bool {
+    !lock::any_held() && modules::any_built_with(Switch::CatchesBadAlloc)
+}
+
 /// Call when a `new` that must not return null has no block. A sanitizer's never throws, so there this
 /// is an error even if other allocations may fail.
 #[cold]
 pub fn before_throwing(size: usize, function: &'static str, caller: Caller) {
     let settings = settings::get();
-    if settings.allocates_as_sanitizer && settings.allocator_may_return_null {
+    if settings.allocates_as_sanitizer && settings.allocator_may_return_null && !may_new_fail() {
         report::submit(Refusal::OutOfMemory { size }.of_call(function), caller);
     }
 }

@@ -79,8 +79,11 @@ pub fn allocate(
     let is_allowed = !is_past_soft_limit && size <= settings::get().largest_allocation;
     let start = if is_allowed { heap::allocate(request, contents) } else { None };
     let Some(start) = start else {
-        let function = callee.map_or(family.usual_allocator(), Callee::name);
-        allocation::refuse(allocation::shortage(size, is_past_soft_limit), function, call.caller());
+        if family == Family::Malloc || !allocation::may_new_fail() {
+            let function = callee.map_or(family.usual_allocator(), Callee::name);
+            let shortage = allocation::shortage(size, is_past_soft_limit);
+            allocation::refuse(shortage, function, call.caller());
+        }
         return std::ptr::null_mut();
     };
     if tracing::sees_heap() {

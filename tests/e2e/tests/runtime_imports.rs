@@ -8,7 +8,8 @@ use coretrace_e2e::run;
 use coretrace_e2e::toolchain::Toolchain;
 
 /// The runtime looks these up in the C library itself. They are imports for the sake of static links.
-const LOOKED_UP: &str = "bsd_signal clock_gettime dl_iterate_phdr dladdr1 dlclose dlerror dlsym exit
+const LOOKED_UP: &str =
+    "bsd_signal clock_gettime dl_iterate_phdr dladdr1 dlclose dlerror dlsym exit
     getenv makecontext pthread_attr_destroy pthread_attr_getstack pthread_detach pthread_getattr_np
     pthread_join pthread_setcancelstate pthread_setspecific realpath towlower";
 

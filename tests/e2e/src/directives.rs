@@ -26,6 +26,8 @@ pub struct Directives {
     pub not_stderr: Vec<String>,
     pub status: Option<i32>,
     pub min_llvm: u32,
+    /// The minor version of glibc 2.
+    pub min_glibc: u32,
     pub needs_fake_stack: bool,
     pub needs_assembly_backend: bool,
     /// Whether the fixture explains why AddressSanitizer reports a run in which we are silent.
@@ -98,6 +100,7 @@ impl Directives {
             "asan-false-alarm" | "hidden-error" => self.expects_asan_report = true,
             "assembly-backend" => self.needs_assembly_backend = true,
             "min-llvm" => self.min_llvm = value.parse()?,
+            "min-glibc" => self.min_glibc = value.parse()?,
             _ => bail!("line {line}: unknown directive '{key}'"),
         }
         Ok(())

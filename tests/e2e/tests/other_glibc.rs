@@ -35,7 +35,8 @@ fn main() -> Result<()> {
         for source in sources()? {
             let text = std::fs::read_to_string(workspace().join(&source))?;
             let directives = Directives::parse(&text)?;
-            let runs = directives.min_llvm <= toolchain.major;
+            let runs = directives.min_llvm <= toolchain.major
+                && directives.min_glibc <= *release.minor_versions.start();
             for level in directives.levels.clone().into_iter().filter(|_| runs) {
                 let name = format!("{}:{}{level}", release.name, source.display());
                 let directives = release.adapt(directives.clone());

@@ -67,6 +67,9 @@ fn objects(case: &Case, number: usize) -> Result<Parts> {
         parts.top += &expand("top");
         // Without the uses, the optimizer would know the contents and drop the accesses.
         parts.make += &format!("{}USE({pointer});\n", expand("make"));
+        if case.access.is("search") && !case.storage.is("read-only") && !case.storage.is("dead") {
+            parts.make += &format!("memset({pointer}, 0, {size});\nUSE({pointer});\n");
+        }
         parts.release += &format!("USE({pointer});\n{}", expand("release"));
     }
     Ok(parts)

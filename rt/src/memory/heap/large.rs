@@ -7,7 +7,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use coretrace_abi::shadow::{GRANULE, Mark};
 
 use super::load::Load;
-use super::{Block, LeakPolicy, Request, State, spare};
+use super::{Block, LeakPolicy, Request, State, chunk_map, spare};
 use crate::base::depot::BacktraceId;
 use crate::base::lock::{Lock, RawLock};
 use crate::base::settings;
@@ -59,6 +59,7 @@ pub fn allocate(request: Request) -> Option<usize> {
 fn map(request: Request) -> Option<usize> {
     let alignment = request.alignment.unwrap_or(PAGE).max(PAGE);
     let length = request.size.checked_next_multiple_of(PAGE)?.checked_add(alignment + PAGE)?;
+    let length = length.max(chunk_map::CHUNK);
     let borrowed = spare::borrow(length);
     let (pages, is_borrowed) = (borrowed.or_else(|| Pages::new(length).ok())?, borrowed.is_some());
     let start = pinned((pages.start + PAGE).next_multiple_of(alignment));
@@ -72,6 +73,7 @@ fn map(request: Request) -> Option<usize> {
     shadow::paint_object((end / PAGE * PAGE).max(start)..end);
     shadow::paint_object_end(block.range());
     header::write(start, request.size, Mark::IntactHeader);
+    chunk_map::insert(pages, block.range());
     change(|mappings| mappings.insert(pages.start, Mapping { pages, block, is_borrowed }));
     Some(start)
 }
@@ -150,6 +152,7 @@ pub fn mark_released(
             return None;
         }
         block.state = State::Released(backtrace);
+        chunk_map::remove(*pages);
         Some((Released(*pages), *block))
     })
 }

@@ -11,6 +11,7 @@
 
 mod block;
 mod cache;
+mod chunk_map;
 mod churn;
 mod class;
 mod huge_pages;
@@ -36,8 +37,6 @@ pub use block::{Block, Family, LeakPolicy, Request, State};
 pub use class::MIN_ALIGNMENT;
 pub use marks::{Cursor, Marks, Reachability};
 
-pub use slot::map;
-
 use std::ops::Range;
 
 use crate::base::depot::BacktraceId;
@@ -60,6 +59,11 @@ pub const LARGEST_ON_FAST_PATH: usize = coretrace_abi::shadow::MAX_DISTANCE;
 pub enum Contents {
     Any,
     Zeroes,
+}
+
+pub fn map() -> std::io::Result<()> {
+    chunk_map::map()?;
+    slot::map()
 }
 
 #[inline(always)]
@@ -251,6 +255,21 @@ pub fn block_holding_for_check(address: usize) -> Option<Block> {
 #[inline]
 pub fn small_block_holding(address: usize) -> Option<Block> {
     Slot::containing(address)?.block()
+}
+
+/// The bounds of the live block, of any size, that holds `address` or ends there.
+///
+/// It takes no lock, makes no call and never faults. A block that another thread is releasing may
+/// still be found.
+#[inline(always)]
+#[cfg_attr(not(test), allow(dead_code, reason = "the checks are about to use it"))]
+pub fn live_block_holding(address: usize) -> Option<Range<usize>> {
+    // A block can end where the next slot starts, and none starts there itself.
+    let block = match Slot::containing(address.wrapping_sub(1)) {
+        Some(slot) => slot.live_range()?,
+        None => chunk_map::candidate(address)?,
+    };
+    (block.start <= address && address <= block.end).then_some(block)
 }
 
 /// Blocks that other threads make meanwhile may be missed.

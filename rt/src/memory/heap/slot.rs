@@ -207,6 +207,18 @@ impl Slot {
         (record & field::LIVE != 0).then(|| self.decode(record))
     }
 
+    /// The range of [`Slot::live_block`].
+    #[inline(always)]
+    pub fn live_range(self) -> Option<Range<usize>> {
+        match self.plain_live_block() {
+            Some(block) => Some(block.range()),
+            None => {
+                std::hint::cold_path();
+                self.live_block().map(|block| block.range())
+            }
+        }
+    }
+
     /// Like [`Slot::live_block`], for a block whose call named no alignment, which takes less
     /// decoding.
     #[inline(always)]

@@ -29,11 +29,18 @@ fn blocks_are_aligned_exactly_addressable_and_released_once() {
             assert_eq!(first_bad_byte(start, size + 1), Some(start + size));
             assert_eq!(first_bad_byte(start - 1, 1), Some(start - 1));
             assert_eq!(block_near(start + size).unwrap().range(), start..start + size);
+            for inside in (start..start + size).step_by(30_011).chain([start + size]) {
+                assert_eq!(live_block_holding(inside), Some(start..start + size));
+            }
+            for outside in [0, start - 1, start + size + 1, usize::MAX] {
+                assert_eq!(live_block_holding(outside), None);
+            }
 
             let release = |address| release(address, BacktraceId::EMPTY, |_| true);
             assert!(!release(start + 8));
             assert!(release(start));
             assert!(!release(start));
+            assert_eq!(live_block_holding(start + size / 2), None);
             assert_eq!(first_bad_byte(start, 1), Some(start));
         }
     }

@@ -7,7 +7,7 @@ use anyhow::{Context, Result};
 use cargo_metadata::{Metadata, MetadataCommand};
 
 use crate::toolchain::Language;
-use crate::workloads::{Library, Workload};
+use crate::workloads::{Files, Library, Workload};
 
 pub const BENCH_DIR: &str = env!("CARGO_MANIFEST_DIR");
 
@@ -21,12 +21,10 @@ pub struct Sources {
 impl Sources {
     pub fn new(workload: &'static Workload, library_dir: Option<PathBuf>) -> Result<Self> {
         let mut files = vec![Path::new(BENCH_DIR).join("workloads").join(workload.driver)];
-        if let (Some(directory), Library::Crate { except, .. }) = (&library_dir, &workload.library)
+        if let (Some(directory), Library::Crate { files: chosen, .. }) =
+            (&library_dir, &workload.library)
         {
-            files.extend(entries(directory)?.into_iter().filter(|file| {
-                file.extension().is_some_and(|extension| extension == "c")
-                    && !except.iter().any(|name| file.ends_with(name))
-            }));
+            files.extend(library_files(directory, chosen)?);
         }
         Ok(Self { workload, library_dir, files })
     }
@@ -34,6 +32,25 @@ impl Sources {
     pub fn language(&self) -> Language {
         if self.workload.driver.ends_with(".cpp") { Language::Cxx } else { Language::C }
     }
+}
+
+fn library_files(directory: &Path, chosen: &Files) -> Result<Vec<PathBuf>> {
+    Ok(match chosen {
+        Files::AllBut(names) => {
+            let is_wanted = |file: &PathBuf| {
+                file.extension().is_some_and(|extension| extension == "c")
+                    && !names.iter().any(|name| file.ends_with(name))
+            };
+            entries(directory)?.into_iter().filter(is_wanted).collect()
+        }
+        Files::Only(groups) => {
+            let group = |&(folder, stems): &(&'static str, &'static str)| {
+                let folder = directory.join(folder);
+                stems.split_whitespace().map(move |stem| folder.join(stem).with_extension("c"))
+            };
+            groups.iter().flat_map(group).collect()
+        }
+    })
 }
 
 pub struct Workspace(Metadata);

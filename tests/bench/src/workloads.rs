@@ -17,20 +17,27 @@ pub enum Library {
     /// C sources inside a locked Cargo package.
     Crate {
         package: &'static str,
-        /// The last component may leave out the end of a version number.
+        /// It is on the include path. The last component may leave out the end of a version number.
         directory: &'static str,
-        /// The C files there that are not compiled.
-        except: &'static [&'static str],
+        files: Files,
     },
     /// Headers on the system's include path. `ci/with-tools` installs the package.
     SystemHeaders { debian_package: &'static str },
+}
+
+/// The files of a library's directory that are compiled.
+pub enum Files {
+    /// Every C file, less these.
+    AllBut(&'static [&'static str]),
+    /// Their names, without `.c`, by subdirectory.
+    Only(&'static [(&'static str, &'static str)]),
 }
 
 pub const LUA: Workload = Workload {
     name: "lua",
     title: "Lua",
     driver: "lua.c",
-    library: Library::Crate { package: "lua-src", directory: "lua-5.4", except: &[] },
+    library: Library::Crate { package: "lua-src", directory: "lua-5.4", files: Files::AllBut(&[]) },
     // Lua seeds its string hashes from addresses and the clock, which varies the work done.
     compile_flags: &["-DLUA_USE_POSIX", "-Dluai_makeseed(L)=0", "-Dl_randomizePivot()=0"],
     link_flags: &["-lm"],
@@ -43,7 +50,7 @@ pub const SQLITE: Workload = Workload {
     library: Library::Crate {
         package: "libsqlite3-sys",
         directory: "sqlite3",
-        except: &["wasm32-wasi-vfs.c"],
+        files: Files::AllBut(&["wasm32-wasi-vfs.c"]),
     },
     compile_flags: &["-DSQLITE_OMIT_LOAD_EXTENSION"],
     link_flags: &["-lm", "-pthread"],
@@ -72,7 +79,7 @@ pub const WORKLOADS: &[Workload] = &[
         library: Library::Crate {
             package: "libz-sys",
             directory: "src/zlib",
-            except: &["gzclose.c", "gzlib.c", "gzread.c", "gzwrite.c", "infback.c"],
+            files: Files::AllBut(&["gzclose.c", "gzlib.c", "gzread.c", "gzwrite.c", "infback.c"]),
         },
         compile_flags: &[],
         link_flags: &[],
@@ -84,7 +91,14 @@ pub const WORKLOADS: &[Workload] = &[
         library: Library::Crate {
             package: "bzip2-sys",
             directory: "bzip2-1.0",
-            except: &["bzip2.c", "bzip2recover.c", "dlltest.c", "mk251.c", "spewG.c", "unzcrash.c"],
+            files: Files::AllBut(&[
+                "bzip2.c",
+                "bzip2recover.c",
+                "dlltest.c",
+                "mk251.c",
+                "spewG.c",
+                "unzcrash.c",
+            ]),
         },
         compile_flags: &[],
         link_flags: &[],
@@ -136,5 +150,75 @@ pub const WORKLOADS: &[Workload] = &[
         library: Library::SystemHeaders { debian_package: "libc6-dev" },
         compile_flags: &[],
         link_flags: &["-pthread"],
+    },
+    Workload {
+        name: "quickjs",
+        title: "QuickJS",
+        driver: "quickjs.c",
+        library: Library::Crate {
+            package: "rquickjs-sys",
+            directory: "quickjs",
+            files: Files::Only(&[("", "quickjs dtoa libregexp libunicode")]),
+        },
+        // Under AddressSanitizer it gives up its own pools for `malloc`. Every variant must do so,
+        // or they would run different programs.
+        compile_flags: &["-D_GNU_SOURCE", "-DNDEBUG", "-D__SANITIZE_ADDRESS__=1"],
+        link_flags: &["-lm", "-pthread"],
+    },
+    Workload {
+        name: "zstd",
+        title: "zstd",
+        driver: "zstd.c",
+        library: Library::Crate {
+            package: "zstd-sys",
+            directory: "zstd/lib",
+            files: Files::Only(&[
+                ("common", "entropy_common error_private fse_decompress xxhash zstd_common"),
+                (
+                    "compress",
+                    "fse_compress hist huf_compress zstd_compress zstd_compress_literals
+                     zstd_compress_sequences zstd_compress_superblock zstd_double_fast zstd_fast
+                     zstd_lazy zstd_ldm zstd_preSplit",
+                ),
+                ("decompress", "huf_decompress zstd_ddict zstd_decompress zstd_decompress_block"),
+            ]),
+        },
+        compile_flags: &[
+            // No checker sees into assembly.
+            "-DZSTD_DISABLE_ASM",
+            // Otherwise it does extra work under AddressSanitizer, to poison its own workspace.
+            "-DZSTD_ADDRESS_SANITIZER=0",
+            // These leave out code that the driver does not reach, and second copies of the rest.
+            "-DDYNAMIC_BMI2=0",
+            "-DZSTD_EXCLUDE_GREEDY_BLOCK_COMPRESSOR",
+            "-DZSTD_EXCLUDE_LAZY2_BLOCK_COMPRESSOR",
+            "-DZSTD_EXCLUDE_BTLAZY2_BLOCK_COMPRESSOR",
+            "-DZSTD_EXCLUDE_BTOPT_BLOCK_COMPRESSOR",
+            "-DZSTD_EXCLUDE_BTULTRA_BLOCK_COMPRESSOR",
+        ],
+        link_flags: &[],
+    },
+    Workload {
+        name: "pcre2",
+        title: "PCRE2",
+        driver: "pcre2.c",
+        library: Library::Crate {
+            package: "pcre2-sys",
+            directory: "upstream/include",
+            files: Files::Only(&[(
+                "../src",
+                "pcre2_auto_possess pcre2_chartables pcre2_chkdint pcre2_compile
+                 pcre2_compile_class pcre2_context pcre2_extuni pcre2_find_bracket pcre2_match
+                 pcre2_match_data pcre2_newline pcre2_ord2utf pcre2_script_run pcre2_string_utils
+                 pcre2_study pcre2_tables pcre2_ucd pcre2_valid_utf pcre2_xclass",
+            )]),
+        },
+        compile_flags: &[
+            "-DHAVE_CONFIG_H",
+            "-DPCRE2_CODE_UNIT_WIDTH=8",
+            "-DSUPPORT_UNICODE",
+            "-DHAVE_MEMMOVE",
+        ],
+        link_flags: &[],
     },
 ];

@@ -11,7 +11,7 @@ use crate::memory::object::Storage;
 use crate::memory::{lookup, shadow};
 use crate::sys::fault::{self, Cause, Fault, FaultHandler, NULL_AREA};
 use crate::sys::memory::{PAGE, is_readable};
-use crate::sys::signal_calls;
+use crate::sys::{signal_calls, ubsan};
 
 /// How far above the stack pointer the first touch of a new frame can be.
 const LARGEST_FRAME: usize = 1 << 30;
@@ -20,7 +20,7 @@ pub fn install_handlers() {
     for cause in Cause::ALL {
         let handling = handling(cause);
         if !matches!(handling, Handling::Never | Handling::IfUnclaimed) {
-            fault::take_from_ubsan(cause);
+            ubsan::release_signal(cause);
         }
         if !matches!(handling, Handling::Never | Handling::Default) {
             fault::catch_with::<Reporter>(cause);

@@ -2,6 +2,7 @@
 
 use std::ffi::{CStr, c_char, c_int};
 use std::num::NonZeroUsize;
+use std::sync::Once;
 use std::sync::atomic::AtomicPtr;
 
 use coretrace_abi::hook;
@@ -67,19 +68,22 @@ extern "C" fn construct(count: c_int, arguments: *const *const c_char, environme
 
 entry_point!(hook!(start), 3, start);
 extern "C" fn start(_: c_int, _: *const *const c_char, environment: Environment) {
-    keeping_errno(|| {
+    static STARTED: Once = Once::new();
+    let start = || {
         // A library may start a thread before the shared runtime starts. Our own would do no harm.
         let may_wrap = redirect::is_undisturbed();
         seccomp_calls::start();
+        super::sanitizer::ubsan::disregard_its_start();
         startup::start(environment);
-        super::sanitizer::share_ending_with_ubsan();
+        super::sanitizer::ubsan::share_settings();
         super::ownership::owns_malloc();
         if may_wrap {
             super::wrappers::install();
         }
         // This comes after the wrappers, so that ours pass each call on to one.
         signal_calls::start();
-    });
+    };
+    STARTED.call_once(|| keeping_errno(start));
 }
 
 #[unsafe(export_name = hook!(abi_version))]

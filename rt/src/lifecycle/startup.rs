@@ -43,7 +43,6 @@ pub fn start(environment: Environment) {
         output::look_for_stderr();
         ensure_memory();
         load_settings(environment);
-        log::share_path_with_ubsan();
         stack_choice::start();
         provenance::choose_mode();
         containers::choose_mode();

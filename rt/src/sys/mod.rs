@@ -18,7 +18,7 @@ pub use arch::native as cpu;
 pub use linux::{
     Error, Result, background, c_arguments, c_requests, c_strings, c_structs, control_block, errno,
     fault, file, interpose, interrupt, loader, memory, memory_map, output, process, redirect,
-    seccomp, signal, signal_calls, thread, thread_list, transparency, unwind_tables,
+    seccomp, signal, signal_calls, thread, thread_list, transparency, ubsan, unwind_tables,
 };
 #[cfg(all(target_os = "linux", not(test)))]
 pub use linux::{imports, seccomp_calls};

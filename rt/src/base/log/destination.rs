@@ -1,6 +1,6 @@
 //! Where the runtime's messages go.
 
-use std::ffi::{CString, OsStr, OsString, c_char};
+use std::ffi::{OsStr, OsString};
 use std::os::fd::RawFd;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
@@ -44,20 +44,9 @@ pub fn set_descriptor(descriptor: RawFd) {
     choose(Choice::Descriptor(descriptor));
 }
 
-/// Sends UBSan's reports to `log_path` too. Its runtime reads only its own options when it is not a part
-/// of AddressSanitizer's.
-pub fn share_path_with_ubsan() {
-    type Setter = extern "C" fn(*const c_char);
-    // That runtime has just started, and set its path by the call that a program would use.
+/// Goes back to `log_path`.
+pub fn forget_choice() {
     CHOSEN.store(std::ptr::null_mut(), Release);
-    // SAFETY: that is the function's signature.
-    let theirs = unsafe { optional_function!("__real___sanitizer_set_report_path" => Setter) };
-    if let Some((set, path)) = theirs.zip(settings::get().log_path.as_ref())
-        && let Ok(path) = CString::new(path.as_os_str().as_bytes())
-        && !path.is_empty()
-    {
-        set(path.as_ptr());
-    }
 }
 
 impl Destination {

@@ -16,7 +16,7 @@ use crate::sys::background::write_to_stderr;
 use crate::sys::{file, output, process};
 
 pub use super::settings::Level;
-pub use destination::{Destination, set_descriptor, set_path, share_path_with_ubsan};
+pub use destination::{Destination, forget_choice, set_descriptor, set_path};
 
 /// Whether to use a terminal's colours.
 #[derive(Clone, Copy)]

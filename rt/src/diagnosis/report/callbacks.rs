@@ -6,7 +6,7 @@ use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicI32, AtomicPtr, AtomicUsize};
 
 use crate::diagnosis::symbols;
-use crate::sys::thread;
+use crate::sys::{thread, ubsan};
 
 pub type TextCallback = extern "C" fn(*const c_char);
 
@@ -74,10 +74,9 @@ pub fn summary_taker() -> Option<impl Fn(&str)> {
     static PROGRAMS: LazyLock<Option<TextCallback>> = LazyLock::new(|| {
         // SAFETY: that is the function's signature.
         let any = unsafe { optional_function!("__sanitizer_report_error_summary" => TextCallback) };
-        let has_ubsan = is_defined!("__ubsan_handle_add_overflow");
         any.filter(|&taker| {
             is_replaced!("__sanitizer_report_error_summary")
-                && (!has_ubsan || symbols::is_strong_symbol(taker as usize))
+                && (!ubsan::is_linked() || symbols::is_strong_symbol(taker as usize))
         })
     });
     PROGRAMS.map(|taker| move |line: &str| call_with(taker, line))

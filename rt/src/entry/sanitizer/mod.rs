@@ -11,5 +11,4 @@ mod reports;
 mod results;
 mod symbols;
 mod system_calls;
-
-pub use reports::share_ending_with_ubsan;
+pub mod ubsan;

@@ -9,61 +9,13 @@ use std::sync::atomic::Ordering::Relaxed;
 use coretrace_abi::symbols::Direction;
 
 use crate::base::log::{self, Destination};
-use crate::base::settings::{self, Layout};
 use crate::checks::bounds;
 use crate::diagnosis::report::{self, current_error};
 use crate::entry::malloc::do_nothing;
 use crate::sys::cpu::Caller;
 
-/// Defines `$symbol` as `$target`. Beside UBSan's runtime, which overrides that and makes reports of its
-/// own, the shim has the linker send callers to a second function, which tells both of us.
-macro_rules! shared_setter {
-    ($symbol:literal, $target:path, $both:ident($argument:ty)) => {
-        entry_point!($symbol, 1, $target);
-        entry_point!(concat!("__wrap_", $symbol), 1, $both);
-        unsafe extern "C" fn $both(argument: $argument) {
-            type Setter = unsafe extern "C" fn($argument);
-            // SAFETY: that is the function's signature.
-            let setter = |address| unsafe { std::mem::transmute::<usize, Setter>(address) };
-            let theirs = foreign_definition!($symbol).map(setter);
-            for set in [$target as Setter].into_iter().chain(theirs) {
-                // SAFETY: each has the contract of the function that the program called.
-                unsafe { set(argument) };
-            }
-        }
-    };
-}
-
 entry_point!("__asan_set_death_callback", 1, report::set_death_callback);
 entry_point!("__sanitizer_set_death_callback", 1, report::set_death_callback);
-entry_point!("__wrap___sanitizer_set_death_callback", 1, share_death_callback);
-extern "C" fn share_death_callback(callback: DeathCallback) {
-    report::set_death_callback(callback);
-    if settings::get().layout == Layout::Original {
-        set_ubsans_death_callback(callback);
-    }
-}
-
-type DeathCallback = Option<extern "C" fn()>;
-
-fn set_ubsans_death_callback(callback: DeathCallback) {
-    if let Some(address) = foreign_definition!("__sanitizer_set_death_callback") {
-        // SAFETY: that is the function's signature.
-        unsafe { std::mem::transmute::<usize, extern "C" fn(DeathCallback)>(address)(callback) };
-    }
-}
-
-/// Has a fatal report of UBSan's end the process as ours do. In AddressSanitizer the two share their
-/// options, but UBSan's own runtime reads only `UBSAN_OPTIONS`.
-pub fn share_ending_with_ubsan() {
-    extern "C" fn end() {
-        report::end(settings::get().error_ending);
-    }
-    if settings::get().layout != Layout::Original {
-        set_ubsans_death_callback(Some(end));
-    }
-}
-
 entry_point!("__asan_set_error_report_callback", 1, report::set_report_callback);
 
 // A program defines these three to hear of reports.
@@ -127,14 +79,14 @@ extern "C" fn description() -> *const c_char {
     current_error().map_or(c"", |error| &error.kind).as_ptr()
 }
 
-shared_setter!("__sanitizer_set_report_path", set_path, share_path(*const c_char));
-unsafe extern "C" fn set_path(path: *const c_char) {
+entry_point!("__sanitizer_set_report_path", 1, set_path);
+pub unsafe extern "C" fn set_path(path: *const c_char) {
     // SAFETY: the function's contract.
     log::set_path(unsafe { bytes_of(path) }.map(|path| Path::new(OsStr::from_bytes(path))));
 }
 
-shared_setter!("__sanitizer_set_report_fd", set_descriptor, share_descriptor(usize));
-extern "C" fn set_descriptor(descriptor: usize) {
+entry_point!("__sanitizer_set_report_fd", 1, set_descriptor);
+pub extern "C" fn set_descriptor(descriptor: usize) {
     log::set_descriptor(descriptor as c_int);
 }
 

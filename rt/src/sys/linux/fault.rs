@@ -6,8 +6,8 @@ use coretrace_abi::shadow::GRANULE;
 use coretrace_abi::target::HOST;
 
 use super::memory::is_readable;
-use super::native::{Handler, KernelAction, SignalContext};
-use super::{link_map, loader, process, signal};
+use super::native::{Handler, SignalContext};
+use super::signal;
 use crate::sys::cpu::Caller;
 use crate::sys::cpu::decode::{self, Peek};
 
@@ -91,19 +91,6 @@ pub fn catch_with<H: FaultHandler>(cause: Cause) {
             action.sa_flags = libc::SA_SIGINFO | libc::SA_ONSTACK;
             libc::sigaction(cause.signal(), &action, std::ptr::null_mut());
         }
-    }
-}
-
-/// Gives the signal its default action back, if UBSan's runtime has caught it. That runtime starts just
-/// before ours, and lies in the same executable or in a library of its own.
-pub fn take_from_ubsan(cause: Cause) {
-    let image = |address| loader::image_without_lock(address).map(|image| image.range);
-    let handler = signal::exchange_action(cause.signal(), None).handler;
-    let holds_handler = |address| image(address).is_some_and(|range| range.contains(&handler));
-    // A link can hide UBSan's names. But while the process starts, nothing else in the executable has run.
-    let is_in_executable = link_map::is_before_c_library() && holds_handler(process::entry_point());
-    if is_in_executable || holds_handler(weak_address!("__ubsan_handle_add_overflow")) {
-        signal::exchange_action(cause.signal(), Some(&KernelAction::default()));
     }
 }
 

@@ -40,6 +40,7 @@ mod symbol_table;
 pub mod thread;
 pub mod thread_list;
 pub mod transparency;
+pub mod ubsan;
 pub mod unwind_tables;
 
 #[cfg(target_arch = "x86_64")]

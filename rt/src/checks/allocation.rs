@@ -21,9 +21,8 @@ pub fn refuse(refusal: Refusal, function: &'static str, caller: Caller) {
         && !lock::any_held()
     {
         // Test harnesses know this line, and filter it out.
-        let (prefix, tool) = (log::process_prefix(), report::tool_name());
-        log::write_report(|_| {
-            format!("{prefix}WARNING: {tool} failed to allocate {size:#x} bytes\n")
+        log::write_as_sanitizer(|tool| {
+            format!("WARNING: {tool} failed to allocate {size:#x} bytes")
         });
     }
 }

@@ -30,14 +30,7 @@ pub fn enforce() {
     };
     if let Some(limit) = passed(settings.hard_memory_limit) {
         failure_note::leave(&message("hard", limit));
-        log::write_report(|_| {
-            format!(
-                "{}{}: {}\n",
-                log::process_prefix(),
-                report::tool_name(),
-                message("hard", limit)
-            )
-        });
+        log::write_as_sanitizer(|tool| format!("{tool}: {}", message("hard", limit)));
         report::end(settings.error_ending);
     }
     let soft_limit = passed(settings.soft_memory_limit);

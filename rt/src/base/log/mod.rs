@@ -96,6 +96,13 @@ pub fn write_report(render: impl FnOnce(Style) -> String) {
     }
 }
 
+/// Writes a line that tools know from the sanitizers, as [`write_report`] does. `render` gets the name of
+/// the one that we stand in for.
+pub fn write_as_sanitizer(render: impl FnOnce(&str) -> String) {
+    let tool = settings::get().layout.tool_name();
+    write_report(|_| format!("{}{}\n", process_prefix(), render(tool)));
+}
+
 pub struct Output {
     destination: Destination,
     file: Option<File>,

@@ -66,6 +66,16 @@ pub enum Layout {
     LeakSanitizer,
 }
 
+impl Layout {
+    /// The name that a sanitizer's lines give. Our own layout uses it only where tools look for it.
+    pub fn tool_name(self) -> &'static str {
+        match self {
+            Layout::LeakSanitizer => "LeakSanitizer",
+            Layout::AddressSanitizer | Layout::Original => "AddressSanitizer",
+        }
+    }
+}
+
 /// How a process ends after a report.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Ending {

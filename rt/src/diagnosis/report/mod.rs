@@ -35,7 +35,7 @@ use printout::Printout;
 pub use callbacks::{current_error, set_report_callback};
 pub use ending::{end, set_death_callback};
 pub use on_request::{describe_address, print_backtrace};
-pub use summary::{tool_name, write_summary};
+pub use summary::write_summary;
 
 /// This many frames tell apart two calls in user code that fail inside the same system header.
 const IDENTIFYING_DEPTH: usize = 16;

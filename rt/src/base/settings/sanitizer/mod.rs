@@ -234,10 +234,8 @@ fn expand(mut pattern: &[u8]) -> Vec<u8> {
 
 /// Scripts look for the first line to learn whether a program has a sanitizer.
 fn help(layout: Layout) -> String {
-    let (tool, scope) = match layout {
-        Layout::LeakSanitizer => ("LeakSanitizer", Scope::Leak),
-        _ => ("AddressSanitizer", Scope::Address),
-    };
+    let scope = if layout == Layout::LeakSanitizer { Scope::Leak } else { Scope::Address };
+    let tool = layout.tool_name();
     let honoured = KEYS.iter().filter(|key| {
         matches!(key.effect, Effect::Sets(_)) && [Scope::Common, scope].contains(&key.scope)
     });

@@ -6,7 +6,6 @@ pub mod names;
 mod scariness;
 
 use super::contents::Report;
-use super::summary::tool_name;
 use super::{explanation, text};
 use crate::base::log::{Colour, Style, printable, process_prefix};
 use crate::base::settings;
@@ -22,12 +21,12 @@ use coretrace_abi::variable::Variable;
 /// The report up to its `SUMMARY:` line.
 pub fn render(report: &Report, style: Style) -> String {
     let (finding, settings) = (report.finding, settings::get());
-    let mut lines = Vec::new();
+    let (tool, mut lines) = (settings.layout.tool_name(), Vec::new());
     if let Action::Fault { .. } = finding.action {
-        lines.push(format!("{}:DEADLYSIGNAL", tool_name()));
+        lines.push(format!("{tool}:DEADLYSIGNAL"));
     }
     lines.push("=".repeat(65));
-    let title = format!("{}ERROR: {}: {}", process_prefix(), tool_name(), title(report));
+    let title = format!("{}ERROR: {tool}: {}", process_prefix(), title(report));
     lines.push(style.paint(Colour::Red, title));
     lines.extend(details(report));
     lines.extend(settings.prints_scariness.then(|| scariness::line(finding)));

@@ -1,16 +1,22 @@
 //! The functions that make and release heap blocks.
 
-pub const C_ALLOCATORS: [&str; 9] = [
-    "malloc",
-    "calloc",
-    "realloc",
-    "reallocarray",
-    "aligned_alloc",
-    "posix_memalign",
-    "memalign",
-    "valloc",
-    "pvalloc",
-];
+/// Hands `$apply!` the names of the C allocators, and then any others, as the literals that assembly
+/// templates take.
+#[macro_export]
+macro_rules! with_c_allocators {
+    ($apply:ident $(, $other:literal)*) => {
+        $apply!(
+            "malloc", "calloc", "realloc", "reallocarray", "aligned_alloc", "posix_memalign",
+            "memalign", "valloc", "pvalloc" $(, $other)*
+        )
+    };
+}
+
+macro_rules! array {
+    ($($name:literal),*) => { [$($name),*] };
+}
+
+pub const C_ALLOCATORS: [&str; 9] = with_c_allocators!(array);
 
 /// Functions whose result is a heap block, though the C library counts as its allocator.
 const DUPLICATORS: [&str; 2] = ["strdup", "strndup"];

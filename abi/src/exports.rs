@@ -5,8 +5,6 @@ use crate::allocation::C_ALLOCATORS;
 pub fn globs() -> impl Iterator<Item = &'static str> {
     let interfaces = ["__coretrace_*", "coretrace_*", "__asan_*", "__lsan_*", "__sanitizer_*"];
     let rest_of_malloc = [
-        "free_sized",
-        "free_aligned_sized",
         "malloc_usable_size",
         "malloc_trim",
         "malloc_stats",

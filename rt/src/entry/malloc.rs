@@ -72,9 +72,8 @@ extern "C" fn malloc_slow(size: usize, call: LiveCall) -> *mut c_void {
     allocate_or_fail(size, None, None, call)
 }
 
+// `free_sized` and `free_aligned_sized` are left to a C library that has them, where they jump here.
 entry_point!("free", 1, free, with_stack);
-entry_point!("free_sized", 1, free_through_symbol, with_stack);
-entry_point!("free_aligned_sized", 1, free_through_symbol, with_stack);
 #[inline(never)]
 extern "C" fn free(block: *mut c_void, call: LiveCall) {
     let release = Release::by(Family::Malloc, "free");

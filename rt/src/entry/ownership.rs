@@ -5,6 +5,9 @@ use std::ffi::CStr;
 use std::sync::atomic::AtomicU8;
 use std::sync::atomic::Ordering::{Acquire, Release};
 
+use coretrace_abi::allocation::C_ALLOCATORS;
+use coretrace_abi::with_c_allocators;
+
 use super::deep_bind;
 use crate::base::log;
 use crate::lifecycle::startup;
@@ -79,22 +82,8 @@ macro_rules! own_functions {
 }
 
 /// The name and address of each of our own C allocation functions.
-pub fn allocation_functions() -> [(&'static CStr, usize); 13] {
-    own_functions!(
-        "malloc",
-        "calloc",
-        "realloc",
-        "reallocarray",
-        "aligned_alloc",
-        "posix_memalign",
-        "memalign",
-        "valloc",
-        "pvalloc",
-        "free",
-        "free_sized",
-        "free_aligned_sized",
-        "malloc_usable_size"
-    )
+pub fn allocation_functions() -> [(&'static CStr, usize); C_ALLOCATORS.len() + 2] {
+    with_c_allocators!(own_functions, "free", "malloc_usable_size")
 }
 
 pub fn provider() -> Provider {

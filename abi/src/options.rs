@@ -98,8 +98,6 @@ switches! {
     UnoptimizedHeaders = "unoptimized-headers",
     /// The plugin found that the functions keep no frame pointers, so backtraces need unwind tables.
     NoFramePointers = "no-frame-pointers",
-    /// The plugin found a handler for `std::bad_alloc`, so the program copes with a `new` that fails.
-    CatchesBadAlloc = "catches-bad-alloc",
 }
 
 impl Switch {

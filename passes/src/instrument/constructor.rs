@@ -5,7 +5,7 @@ use coretrace_abi::symbols::{ABI_VERSION, UNLOAD};
 use coretrace_abi::variable::GLOBALS_SECTION;
 
 use crate::backend::runtime;
-use crate::ir::{Builder, Function, Module, Opcode, Place, Type, Value};
+use crate::ir::{Builder, Function, Module, Place, Type, Value};
 use crate::settings::Settings;
 
 /// Before every constructor of the program, whose priorities start at 101, and after its destructors.
@@ -46,7 +46,6 @@ pub fn add(module: Module, settings: &Settings, calls: HookCalls) {
     let mut options = settings.options.clone();
     options.set(Switch::UnoptimizedHeaders, has_unoptimized_headers(module, settings));
     options.set(Switch::NoFramePointers, lacks_frame_pointers(module));
-    options.set(Switch::CatchesBadAlloc, catches_bad_alloc(module));
     let options = module.add_string(options.to_string().as_bytes());
     let [first, end] = section_bounds(module, GLOBALS_SECTION);
     let calling = |name, hook, others: Vec<HookCall>| {
@@ -77,14 +76,6 @@ fn has_unoptimized_headers(module: Module, settings: &Settings) -> bool {
 fn lacks_frame_pointers(module: Module) -> bool {
     let functions = || module.defined_functions().filter(|function| !function.has("naked"));
     functions().next().is_some() && !functions().any(runtime::keeps_frame_pointer)
-}
-
-fn catches_bad_alloc(module: Module) -> bool {
-    let type_info = module.globals().find(|global| global.name() == "_ZTISt9bad_alloc");
-    type_info.is_some_and(|type_info| {
-        let mut users = type_info.users().filter_map(Value::as_inst);
-        users.any(|user| user.opcode() == Opcode::LandingPad)
-    })
 }
 
 /// Adds a function that is fit to be a constructor or a destructor.

@@ -1,29 +1,49 @@
 //! Decides whether an allocation that cannot be made is an error, or only fails.
 
-use coretrace_abi::options::Switch;
-
 use crate::base::settings::{self, LARGEST_SANE_ALLOCATION};
-use crate::base::{lock, log, modules};
+use crate::base::{backtrace, lock, log};
 use crate::diagnosis::finding::{Finding, Refusal};
 use crate::diagnosis::report;
 use crate::memory::lookup;
 use crate::sys::cpu::Caller;
 
-/// Call before `function` fails. If this returns, it goes on to fail as the C library's would.
+/// How a function tells its caller that it has no block.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Failure {
+    ReturnsNull,
+    Throws,
+}
+
+/// Call before `function` fails. If this returns, it goes on to fail as the library's would.
 #[cold]
 #[inline(never)]
-pub fn refuse(refusal: Refusal, function: &'static str, caller: Caller) {
+pub fn refuse(refusal: Refusal, function: &'static str, failure: Failure, caller: Caller) {
     let settings = settings::get();
+    let fails_as_plain = settings.allocator_may_return_null && !settings.allocates_as_sanitizer;
+    // A program may probe with a huge size, which AddressSanitizer lets pass wherever the optimizer
+    // removes the call. We keep every call.
+    if fails_as_plain || failure == Failure::Throws && backtrace::has_handler_for(c"St9bad_alloc") {
+        return;
+    }
     if !settings.allocator_may_return_null {
-        report::submit(refusal.of_call(function), caller);
-    } else if let Refusal::TooBig { size, .. } = refusal
-        && settings.allocates_as_sanitizer
+        return report::submit(refusal.of_call(function), caller);
+    }
+    if let Refusal::TooBig { size, .. } = refusal
         && !lock::any_held()
     {
         // Test harnesses know this line, and filter it out.
         log::write_as_sanitizer(|tool| {
             format!("WARNING: {tool} failed to allocate {size:#x} bytes")
         });
+    }
+    // A sanitizer's `new` never throws, so this is an error even though other allocations may fail.
+    if failure == Failure::Throws
+        && let Refusal::TooBig { size, .. }
+        | Refusal::Alignment { size, .. }
+        | Refusal::OutOfMemory { size }
+        | Refusal::PastSoftLimit { size } = refusal
+    {
+        report::submit(Refusal::OutOfMemory { size }.of_call(function), caller);
     }
 }
 
@@ -42,22 +62,6 @@ pub fn shortage(size: usize, is_past_soft_limit: bool) -> Refusal {
 pub fn is_strict_about_alignment() -> bool {
     let settings = settings::get();
     settings.allocates_as_sanitizer || !settings.allocator_may_return_null
-}
-
-/// Whether the program has a handler for a `new` that fails. It may then probe with a huge size, which
-/// AddressSanitizer lets pass wherever the optimizer removes the call. We keep every call.
-pub fn may_new_fail() -> bool {
-    !lock::any_held() && modules::any_built_with(Switch::CatchesBadAlloc)
-}
-
-/// Call when a `new` that must not return null has no block. A sanitizer's never throws, so there this
-/// is an error even if other allocations may fail.
-#[cold]
-pub fn before_throwing(size: usize, function: &'static str, caller: Caller) {
-    let settings = settings::get();
-    if settings.allocates_as_sanitizer && settings.allocator_may_return_null && !may_new_fail() {
-        report::submit(Refusal::OutOfMemory { size }.of_call(function), caller);
-    }
 }
 
 /// Reports that the size was asked of `address`, at which no live block starts.

@@ -7,7 +7,7 @@ use coretrace_abi::kind::Kind;
 
 use crate::base::callee::Callee;
 use crate::base::{backtrace, modules, settings};
-use crate::checks::allocation;
+use crate::checks::allocation::{self, Failure};
 use crate::checks::virtual_calls::starts_with_vptr;
 use crate::diagnosis::finding::{Action, Finding, Release};
 use crate::diagnosis::{report, tracing};
@@ -55,6 +55,7 @@ pub fn allocate(
     alignment: Option<usize>,
     family: Family,
     callee: Option<Callee>,
+    failure: Failure,
     call: LiveCall,
 ) -> *mut c_void {
     let user_call = UserCall::decode(USER_ALLOCATION.take());
@@ -79,11 +80,9 @@ pub fn allocate(
     let is_allowed = !is_past_soft_limit && size <= settings::get().largest_allocation;
     let start = if is_allowed { heap::allocate(request, contents) } else { None };
     let Some(start) = start else {
-        if family == Family::Malloc || !allocation::may_new_fail() {
-            let function = callee.map_or(family.usual_allocator(), Callee::name);
-            let shortage = allocation::shortage(size, is_past_soft_limit);
-            allocation::refuse(shortage, function, call.caller());
-        }
+        let function = callee.map_or(family.usual_allocator(), Callee::name);
+        let shortage = allocation::shortage(size, is_past_soft_limit);
+        allocation::refuse(shortage, function, failure, call.caller());
         return std::ptr::null_mut();
     };
     if tracing::sees_heap() {

@@ -7,6 +7,7 @@ use super::allocation::{allocate, allocate_fast, releasable_block, release, rele
 use super::ownership::{is_known_to_own_malloc, owns_malloc};
 use crate::base::backtrace;
 use crate::base::callee::Callee;
+use crate::checks::allocation::Failure::ReturnsNull;
 use crate::checks::allocation::{self, is_strict_about_alignment};
 use crate::diagnosis::finding::{Refusal, Release};
 use crate::diagnosis::tracing;
@@ -38,7 +39,7 @@ fn fail(error: c_int) -> *mut c_void {
 #[cold]
 #[inline(never)]
 fn refuse(refusal: Refusal, callee: Callee, call: LiveCall) -> *mut c_void {
-    allocation::refuse(refusal, callee.name(), call.caller());
+    allocation::refuse(refusal, callee.name(), ReturnsNull, call.caller());
     let is_invalid = matches!(refusal, Refusal::Alignment { .. });
     fail(if is_invalid { errno::INVALID_ARGUMENT } else { errno::OUT_OF_MEMORY })
 }
@@ -50,7 +51,7 @@ fn allocate_or_fail(
     callee: Option<Callee>,
     call: LiveCall,
 ) -> *mut c_void {
-    let block = allocate(size, alignment, Family::Malloc, callee, call);
+    let block = allocate(size, alignment, Family::Malloc, callee, ReturnsNull, call);
     if block.is_null() { fail(errno::OUT_OF_MEMORY) } else { block }
 }
 
@@ -217,7 +218,7 @@ unsafe extern "C" fn posix_memalign(
     defer_unless_ours!("posix_memalign"(result: *mut *mut c_void, alignment: usize, size: usize) -> c_int);
     if !alignment.is_power_of_two() || alignment < size_of::<usize>() {
         let refusal = Refusal::Alignment { alignment, size };
-        allocation::refuse(refusal, Callee::PosixMemalign.name(), call.caller());
+        allocation::refuse(refusal, Callee::PosixMemalign.name(), ReturnsNull, call.caller());
         return errno::INVALID_ARGUMENT;
     }
     let block = aligned(alignment, size, Callee::PosixMemalign, call);

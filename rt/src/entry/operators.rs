@@ -12,7 +12,7 @@ use super::allocation::{allocate, allocate_fast, release, release_fast};
 use super::malloc;
 use super::ownership::{Ownership, owns_malloc};
 use crate::base::{log, settings};
-use crate::checks::allocation;
+use crate::checks::allocation::{self, Failure};
 use crate::diagnosis::finding::{Refusal, Release};
 use crate::memory::heap::Family::{self, New, NewArray};
 use crate::sys::cpu::{LiveCall, call_catching};
@@ -105,25 +105,23 @@ fn try_own_heap(
     family: Family,
     size: usize,
     alignment: Option<usize>,
+    failure: Failure,
     call: LiveCall,
 ) -> Option<Block> {
     if !owns_operators() {
         return None;
     }
     if let Some(alignment) = alignment.filter(|alignment| !alignment.is_power_of_two()) {
-        allocation::refuse(
-            Refusal::Alignment { alignment, size },
-            family.usual_allocator(),
-            call.caller(),
-        );
+        let refusal = Refusal::Alignment { alignment, size };
+        allocation::refuse(refusal, family.usual_allocator(), failure, call.caller());
         return None;
     }
-    Some(allocate(size, alignment, family, None, call)).filter(|block| !block.is_null())
+    Some(allocate(size, alignment, family, None, failure, call)).filter(|block| !block.is_null())
 }
 
 #[inline(always)]
 fn throwing(family: Family, size: usize, alignment: Option<usize>, call: LiveCall) -> Block {
-    try_own_heap(family, size, alignment, call)
+    try_own_heap(family, size, alignment, Failure::Throws, call)
         .unwrap_or_else(|| standard_new(family, size, alignment, call))
 }
 
@@ -145,13 +143,10 @@ fn standard_new(family: Family, size: usize, alignment: Option<usize>, call: Liv
             unsafe { transmute(throwing_form(New, alignment)) };
         return new(size, alignment.unwrap_or(0));
     }
-    if owns_operators() {
-        allocation::before_throwing(size, family.usual_allocator(), call.caller());
-    }
     loop {
         let block = match alignment {
             _ if owns_operators() => {
-                try_own_heap(family, size, alignment, call).unwrap_or_default()
+                try_own_heap(family, size, alignment, Failure::Throws, call).unwrap_or_default()
             }
             None if owns_malloc() => malloc::malloc(size, call),
             Some(alignment) if owns_malloc() => malloc::memalign(alignment, size, call),
@@ -201,7 +196,7 @@ fn run_new_handler(size: usize, call: LiveCall) {
 
 #[inline(always)]
 fn nothrow(family: Family, size: usize, alignment: Option<usize>, call: LiveCall) -> Block {
-    try_own_heap(family, size, alignment, call).unwrap_or_else(|| {
+    try_own_heap(family, size, alignment, Failure::ReturnsNull, call).unwrap_or_else(|| {
         // A sanitizer runs no new-handler, and would take the throwing form's failure for an error.
         if settings::get().allocates_as_sanitizer && owns_operators() {
             return std::ptr::null_mut();

@@ -2,7 +2,7 @@
 
 use addr2line::gimli::{
     BaseAddresses, CfaRule, EhFrame, EhFrameOffset, EndianSlice, Evaluation, EvaluationResult,
-    EvaluationStorage, FrameDescriptionEntry, LittleEndian, Location, Piece, Register,
+    EvaluationStorage, FrameDescriptionEntry, LittleEndian, Location, Piece, Pointer, Register,
     RegisterRule, UnwindContext, UnwindContextStorage, UnwindExpression, UnwindSection,
     UnwindTableRow, Value,
 };
@@ -72,6 +72,12 @@ impl Function {
 
     pub fn start(&self) -> usize {
         self.entry.initial_address() as usize
+    }
+
+    /// The address of its table of exception handlers.
+    pub fn language_data(&self) -> Option<usize> {
+        let Pointer::Direct(address) = self.entry.lsda()? else { return None };
+        Some(address as usize)
     }
 
     pub fn returns_from_signal(&self) -> bool {

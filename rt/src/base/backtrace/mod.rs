@@ -3,6 +3,7 @@
 mod activation;
 
 mod eh_frame;
+mod handlers;
 mod library_walk;
 mod recent;
 mod rule;
@@ -30,6 +31,7 @@ use stack_reader::KNOWN_STACK;
 use walk::Frames;
 
 pub use activation::{Activation, activation_holding};
+pub use handlers::has_handler_for;
 pub use stack_reader::{are_on_own_stack, is_on_own_stack};
 pub use suspended::{Call, Suspended, suspended_at, suspended_caller};
 

@@ -99,6 +99,8 @@ pub const LEAVE_DYNAMIC: &str = hook!(leave_dynamic);
 pub const BEFORE_LIBC: &str = hook!(before_libc);
 /// `void (function, slots, argument count, result)`: the library call has returned.
 pub const AFTER_LIBC: &str = hook!(after_libc);
+/// A byte that is zero unless wrappers check the calls that libraries make.
+pub const HAS_WRAPPERS: &str = hook!(has_wrappers);
 /// With a function's symbol after it, a byte that exists if checked code defines that function.
 pub const OWN_FUNCTION: &str = hook!(own_function_);
 /// `size (function, slots, argument count)`: the bytes that a string copy will write from argument 0.

@@ -18,6 +18,8 @@ pub struct Function {
     pub rules: &'static [Rule],
     /// Whether strict checks of strings take it to read them to their ends, wherever it stops.
     pub is_strict: bool,
+    /// Whether its rules apply only where no wrappers check the calls that it makes itself.
+    pub is_fallback: bool,
     pub capture: Capture,
     pub ownership: Option<Ownership>,
     pub write: Option<BufferWrite>,
@@ -53,6 +55,7 @@ pub(super) const fn unchecked(name: &'static str) -> Function {
         is_wide: false,
         rules: &[],
         is_strict: false,
+        is_fallback: false,
         capture: Capture::Unknown,
         ownership: None,
         write: None,
@@ -66,6 +69,11 @@ impl Function {
     /// AddressSanitizer's `strict_string_checks` covers, since programs are tuned to pass that.
     pub(super) const fn strict(self) -> Function {
         Function { is_strict: true, ..self }
+    }
+
+    /// Says that wrappers make its rules needless. None of them may be one that the plugin checks inline.
+    pub(super) const fn fallback(self) -> Function {
+        Function { is_fallback: true, ..self }
     }
 
     /// Says where its pointer arguments can be once it has returned.

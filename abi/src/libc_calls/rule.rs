@@ -30,6 +30,8 @@ pub enum Rule {
     Text(Argument, Option<Argument>),
     /// `(string)`: has the kernel read it. A refused call is no error, as programs probe addresses so.
     Path(Argument),
+    /// Hands the pointer and length in arguments 1 and 2 to the `std::ostream` in argument 0.
+    Insert,
     /// `(base)`: reads argument 0 to one past the number that it starts with. The default base is ten.
     Number(Option<Argument>),
     /// Reads arguments 0 and 1 up to their first difference, or the limit.
@@ -181,6 +183,7 @@ impl Rule {
                 | Unmap
                 | Exit
                 | StartChild
+                | Insert
         )
     }
 }

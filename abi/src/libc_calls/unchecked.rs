@@ -99,9 +99,4 @@ pub static UNCHECKED: &[Function] = &[
     unchecked("system").captures(Unproven),
     unchecked("iconv_open").returns(Converter),
     unchecked("iconv_close").releases(0, Converter),
-
-    // libstdc++'s streams. The wrappers of the C library's functions check what these read.
-    unchecked("_ZSt16__ostream_insertIcSt11char_traitsIcEERSt13basic_ostreamIT_T0_ES6_PKS3_l").captures(Receiver),
-    unchecked("_ZStlsISt11char_traitsIcEERSt13basic_ostreamIcT_ES5_PKc").captures(Receiver),
-    unchecked("_ZNSo5writeEPKcl").captures(Receiver),
 ];

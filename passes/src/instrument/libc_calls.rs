@@ -3,13 +3,14 @@
 //! The call itself stays, so it reaches whatever the program links or interposes. The runtime gets
 //! its arguments, as an array of words, just before and after.
 
-use coretrace_abi::libc_calls::{NO_ROW, Rule, slot};
-use coretrace_abi::symbols::{AFTER_LIBC, BEFORE_LIBC};
+use coretrace_abi::libc_calls::{FUNCTIONS, NO_ROW, Rule, slot};
+use coretrace_abi::symbols::{AFTER_LIBC, BEFORE_LIBC, HAS_WRAPPERS};
 
 use super::own_functions;
 use crate::analysis::libc_calls::{LibcCall, Library};
+use crate::backend::cold::ColdBlocks;
 use crate::backend::runtime;
-use crate::ir::{Builder, Function, Predicate, Value};
+use crate::ir::{Builder, Function, Inst, Predicate, Value};
 
 pub fn insert_hooks(function: Function, library: &Library) {
     insert_hooks_where(function, library, |_| true);
@@ -29,7 +30,15 @@ fn insert_hooks_where(function: Function, library: &Library, is_wanted: fn(&Libc
     calls.retain(|call| is_wanted(call) && (needs_hook_before(call) || needs_hook_after(call)));
     if !calls.is_empty() {
         let slots = reserve_slots(function, &calls);
-        calls.iter().for_each(|call| surround(call, slots));
+        let mut cold_blocks = ColdBlocks::new(function);
+        for call in &calls {
+            if FUNCTIONS[call.row].is_fallback {
+                surround_unless_wrapped(call, slots, &mut cold_blocks);
+            } else {
+                surround(call, slots);
+            }
+        }
+        cold_blocks.connect();
     }
 }
 
@@ -69,6 +78,31 @@ fn surround(libc: &LibcCall, slots: Value) {
         {
             libc.call.set_operand(index, builder.word(u64::MAX));
         }
+    }
+}
+
+/// A process that has wrappers pays only for the test of a byte.
+fn surround_unless_wrapped(libc: &LibcCall, slots: Value, cold_blocks: &mut ColdBlocks) {
+    let mut add_hook = |place: Inst, hook: &str| {
+        let builder = Builder::before(place);
+        builder.set_location(libc.call.location());
+        let byte = builder.module.int_type(8);
+        let flag = builder.load_unchecked(byte, runtime::data(&builder, HAS_WRAPPERS));
+        let cold = cold_blocks.add(builder.compare(flag, Predicate::Equal, byte.zero())).builder;
+        let mut arguments = fill_slots(&cold, libc, slots).to_vec();
+        if hook == AFTER_LIBC {
+            arguments.push(as_word(&cold, **libc.call).unwrap_or(cold.word(0)));
+        }
+        runtime::call(&cold, hook, cold.module.void_type(), &arguments);
+        clear_pointers(&cold, libc, slots);
+    };
+    if needs_hook_before(libc) {
+        add_hook(*libc.call, BEFORE_LIBC);
+    }
+    if needs_hook_after(libc)
+        && let Some(next) = libc.call.continuation()
+    {
+        add_hook(next, AFTER_LIBC);
     }
 }
 

@@ -4,6 +4,7 @@
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 
+use coretrace_abi::hook;
 use coretrace_abi::libc_calls::{
     FUNCTIONS, Forwarding, Function, Rule, Symbol, for_each_symbol, slot,
 };
@@ -18,6 +19,9 @@ use crate::sys::{self, imports, loader};
 
 /// Set if the program has CoreTrace's other tools, and asked for no checks of accesses.
 static IS_IDLE: AtomicBool = AtomicBool::new(false);
+
+#[unsafe(export_name = hook!(has_wrappers))]
+static HAS_WRAPPERS: AtomicBool = AtomicBool::new(false);
 
 /// What a wrapper knows of its function.
 #[derive(Clone, Copy)]
@@ -50,6 +54,7 @@ pub fn install() {
         wrappers::set_handlers(before, after);
         note_failure(wrap_all());
         imports::bypass(wrappers::original_of);
+        HAS_WRAPPERS.store(wrappers::any_exist(), Relaxed);
     }
 }
 

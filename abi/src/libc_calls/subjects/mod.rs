@@ -1,5 +1,6 @@
 //! The checked functions that take structures, in one table for each subject.
 
+mod cxx_text;
 mod databases;
 mod files;
 mod network;
@@ -12,7 +13,8 @@ mod time;
 
 use super::function::Function;
 
-pub const TABLES: [&[Function]; 9] = [
+pub const TABLES: [&[Function]; 10] = [
+    cxx_text::ROWS,
     databases::ROWS,
     files::ROWS,
     network::ROWS,

@@ -9,6 +9,7 @@ mod footprint;
 mod format;
 mod io;
 mod memory;
+mod ostream;
 mod partial;
 mod text;
 mod wrapped;
@@ -135,6 +136,7 @@ impl<'a> Call<'a> {
                     self.check_claimed_size(pointer, self.argument(capacity), self.item_size(size));
                 }
                 Rule::Receive => self.check_claimed_size(1, self.argument(2), 1),
+                Rule::Insert => ostream::check_inserted(self),
                 Rule::Output(Some(capacity)) if !self.function.is_wide => {
                     self.check_claimed_size(0, self.argument(capacity), 1);
                 }

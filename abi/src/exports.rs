@@ -22,9 +22,12 @@ pub fn globs() -> impl Iterator<Item = &'static str> {
         .chain(malloc)
         .chain(rest_of_malloc)
         .chain(operators)
-        .chain(["pthread_create", "mlockall"])
+        .chain(["pthread_create", "mlockall", EARLY_START])
         .chain(["__wrap___sanitizer_*", "__interceptor_*", "__sancov_lowest_stack"])
 }
+
+/// Only the shared runtime exports this, which each library calls before its constructors.
+pub const EARLY_START: &str = "__gmon_start__";
 
 /// UBSan's runtime, which libFuzzer also brings, overrides our functions of these names. The shim has
 /// the linker send their callers to our `__wrap_NAME`.

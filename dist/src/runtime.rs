@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use anyhow::Result;
-use coretrace_abi::exports::{self, FORWARDED, TOGGLES};
+use coretrace_abi::exports::{self, EARLY_START, FORWARDED, TOGGLES};
 use coretrace_abi::layout::{
     HEADER, LIB_DIR, PLUGINS_DIR, RUNTIME_ARCHIVE, RUNTIME_EXPORTS, RUNTIME_SHARED, stand_in_dir,
 };
@@ -41,6 +41,7 @@ pub fn files(tree: &Tree) -> Result<Vec<File>> {
         }
         // Only an executable may have this section, which runs before every library's constructors.
         edit(&object, ["--rename-section=.init_array.00000=.preinit_array"])?;
+        edit(&object, [format!("--localize-symbol={EARLY_START}")])?;
         c_library::pack(&object, &archive)?;
     }
     let in_lib = |built, name| File::new(built, Path::new(LIB_DIR).join(name));

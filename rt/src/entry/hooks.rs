@@ -59,7 +59,11 @@ extern "C" fn before_resolver() {
 
 /// A process can hold both the archive and the shared runtime. The exported symbol leads to the
 /// copy that serves it, and the other one never starts.
-extern "C" fn construct(count: c_int, arguments: *const *const c_char, environment: Environment) {
+pub extern "C" fn construct(
+    count: c_int,
+    arguments: *const *const c_char,
+    environment: Environment,
+) {
     // SAFETY: the symbol is `start`, in this copy or in the executable's.
     if let Some(start) = unsafe { optional_function!(hook!(start) => Constructor) } {
         start(count, arguments, environment);
@@ -70,7 +74,7 @@ entry_point!(hook!(start), 3, start);
 extern "C" fn start(_: c_int, _: *const *const c_char, environment: Environment) {
     static STARTED: Once = Once::new();
     let start = || {
-        // A library may start a thread before the shared runtime starts. Our own would do no harm.
+        // A library that `early_start` misses may have started a thread. Our own would do no harm.
         let may_wrap = redirect::is_undisturbed();
         seccomp_calls::start();
         super::sanitizer::ubsan::disregard_its_start();

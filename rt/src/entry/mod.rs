@@ -7,6 +7,7 @@ mod allocation;
 mod api;
 mod autofree;
 mod deep_bind;
+mod early_start;
 mod globals;
 mod heap_checks_off;
 mod hooks;

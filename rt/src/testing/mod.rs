@@ -21,7 +21,7 @@ pub fn alone(megabytes: &[usize], body: impl FnOnce()) {
     const MARK: &str = "CORETRACE_TEST_IS_ALONE";
     if env::var_os(MARK).is_some() {
         startup::ensure_memory();
-        settings::load(Environment::current());
+        settings::load(Environment::current().expect("`main` has begun"));
         return body();
     }
     let thread = std::thread::current();

@@ -35,13 +35,11 @@ pub fn entry_point() -> usize {
 pub struct Environment(*const *const c_char);
 
 impl Environment {
-    #[cfg(test)]
-    pub fn current() -> Environment {
-        unsafe extern "C" {
-            static environ: Environment;
-        }
-        // SAFETY: no test changes the environment.
-        unsafe { environ }
+    /// There is none until the C library's constructor has run.
+    pub fn current() -> Option<Environment> {
+        // SAFETY: the variable is such a pointer.
+        let current = unsafe { (weak_address!("__environ") as *const Environment).as_ref() };
+        current.copied().filter(|environment| !environment.0.is_null())
     }
 
     pub fn variables(self) -> impl Iterator<Item = (&'static [u8], &'static OsStr)> {

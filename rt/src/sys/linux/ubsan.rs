@@ -20,6 +20,11 @@ pub fn is_linked() -> bool {
     landmark() != 0
 }
 
+/// Whether it is a library, whose constructor may not have run. In the executable it starts before those.
+pub fn may_start_later() -> bool {
+    is_linked() && !share_an_image(process::entry_point(), landmark())
+}
+
 /// Gives the signal its default action back, if that runtime has caught it. Call it at start-up.
 pub fn release_signal(cause: Cause) {
     let handler = signal::exchange_action(cause.signal(), None).handler;

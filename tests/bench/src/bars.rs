@@ -5,7 +5,7 @@
 use crate::build::OptLevel;
 use crate::results::{Quantity, Results};
 use crate::table::{self, Unit, column};
-use crate::variant::Variant::{self, Asan, NoQuarantine, Plain};
+use crate::variant::Variant::{self, Aggressive, Asan, Coretrace, Plain, RealStack, Shared};
 
 #[derive(Clone, Copy)]
 pub enum Relation {
@@ -71,6 +71,8 @@ impl Bar {
         match missed[..] {
             [] => "held".to_owned(),
             [""] => "missed".to_owned(),
+            // A longer list would stretch every line of the table.
+            _ if missed.len() > 6 => format!("missed: {} of {}", missed.len(), self.cases.len()),
             _ => format!("missed: {}", missed.join(", ")),
         }
     }
@@ -90,96 +92,140 @@ pub fn render(bars: &[Bar]) -> String {
     ])
 }
 
-/// Those that the measured variants allow. Unoptimized code only has to be faster.
+/// Those that the measured variants allow. Below `-O2` there is only each workload's time.
 pub fn of_workloads(results: &Results, opt: OptLevel) -> Vec<Bar> {
+    use Quantity::{Cpu, Memory};
     let optimized = |bar: Option<Bar>| bar.filter(|_| opt == OptLevel::O2);
-    let defaults = results.variants.iter().filter(|variant| variant.is_our_default());
-    let bars = defaults.flat_map(|&ours| {
-        [
-            optimized(half_the_added_time(results, ours)),
-            each_below_asan(results, ours, Quantity::Cpu, "CPU over asan's"),
-            optimized(each_below_asan(results, ours, Quantity::Memory, "memory over asan's")),
-        ]
-    });
-    bars.chain([optimized(memory_near_plain(results))]).flatten().collect()
+    let bars = [
+        optimized(mean_added_time(results)),
+        each_added_time(results),
+        optimized(mean_at_most(results, Aggressive, Coretrace, Cpu, 1.15)),
+        optimized(mean_at_most(results, Shared, Coretrace, Cpu, 1.05)),
+        optimized(mean_at_most(results, RealStack, Coretrace, Cpu, 1.05)),
+        optimized(each_over_asan(results, Coretrace, Memory, Relation::Below, 1.0)),
+        optimized(mean_at_most(results, Coretrace, Asan, Memory, 0.4)),
+    ];
+    bars.into_iter().flatten().collect()
 }
 
-fn half_the_added_time(results: &Results, ours: Variant) -> Option<Bar> {
-    let mean = |variant| results.over_plain(variant, Quantity::Cpu)?.pop();
-    let measure = "CPU geomean, adding half of what asan adds".to_owned();
-    Some(Bar::ratio_at_most(ours, measure, mean(ours)?, 1.0 + (mean(Asan)? - 1.0) / 2.0))
+/// The ratio to the plain build at which we would add `share` of what AddressSanitizer adds.
+fn adding(share: f64, asan_over_plain: f64) -> f64 {
+    1.0 + share * (asan_over_plain - 1.0)
 }
 
-fn each_below_asan(results: &Results, ours: Variant, of: Quantity, measure: &str) -> Option<Bar> {
-    let ratios = results.ratios(ours, Asan, of)?;
+fn mean_added_time(results: &Results) -> Option<Bar> {
+    let mean = |variant| results.mean(variant, Plain, Quantity::Cpu);
+    let measure = "CPU geomean, adding a fifth of what asan adds".to_owned();
+    Some(Bar::ratio_at_most(Coretrace, measure, mean(Coretrace)?, adding(0.2, mean(Asan)?)))
+}
+
+fn each_added_time(results: &Results) -> Option<Bar> {
+    let ratios = |variant| results.ratios(variant, Plain, Quantity::Cpu);
+    let limits = ratios(Asan)?.into_iter().map(|asan| adding(0.6, asan));
     Some(Bar {
-        variant: ours,
-        measure: format!("each workload's {measure}"),
+        variant: Coretrace,
+        measure: "each workload's CPU, adding 60% of what asan adds".to_owned(),
         unit: Unit::Ratio,
-        relation: Relation::Below,
-        cases: cases(results, ratios.into_iter().map(|ratio| (ratio, 1.0))),
+        relation: Relation::AtMost,
+        cases: cases(results, ratios(Coretrace)?.into_iter().zip(limits)),
     })
 }
 
-fn memory_near_plain(results: &Results) -> Option<Bar> {
-    let peaks = |variant| results.figures(variant, Quantity::Memory);
-    let limits = peaks(Plain)?.into_iter().map(|plain| 1.5 * plain + 4e6);
+fn mean_at_most(
+    results: &Results,
+    variant: Variant,
+    base: Variant,
+    of: Quantity,
+    limit: f64,
+) -> Option<Bar> {
+    let measure = format!("{} geomean over {base}'s", of.name());
+    Some(Bar::ratio_at_most(variant, measure, results.mean(variant, base, of)?, limit))
+}
+
+pub fn each_over_asan(
+    results: &Results,
+    variant: Variant,
+    of: Quantity,
+    relation: Relation,
+    limit: f64,
+) -> Option<Bar> {
+    let ratios = results.ratios(variant, Asan, of)?;
     Some(Bar {
-        variant: NoQuarantine,
-        measure: "each workload's memory, to 1.5x plain + 4 MB".to_owned(),
-        unit: Unit::Mebibytes,
-        relation: Relation::AtMost,
-        cases: cases(results, peaks(NoQuarantine)?.into_iter().zip(limits)),
+        variant,
+        measure: format!("each workload's {} over asan's", of.name()),
+        unit: Unit::Ratio,
+        relation,
+        cases: cases(results, ratios.into_iter().map(|ratio| (ratio, limit))),
     })
 }
 
 fn cases(results: &Results, figures_and_limits: impl Iterator<Item = (f64, f64)>) -> Vec<Case> {
     let named = results.rows.iter().zip(figures_and_limits);
-    named.map(|(row, (figure, limit))| Case { name: row.workload.name, figure, limit }).collect()
+    named.map(|(row, (figure, limit))| Case { name: row.name, figure, limit }).collect()
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::variant::Variant::Coretrace;
 
-    fn judged(rows: &[[(f64, u64); 4]], opt: OptLevel) -> Vec<String> {
-        let results = Results::made_up([Plain, Asan, Coretrace, NoQuarantine], rows);
-        let line = |bar: &Bar| [bar.figure(), bar.limit(), bar.verdict()].join("; ");
-        of_workloads(&results, opt).iter().map(|bar| line(bar).trim().to_owned()).collect()
+    const VARIANTS: [Variant; 6] = [Plain, Asan, Coretrace, Shared, RealStack, Aggressive];
+
+    fn judged(results: &Results, opt: OptLevel) -> Vec<String> {
+        let line = |bar: &Bar| {
+            format!("{}: {}; {}; {}", bar.variant, bar.figure().trim(), bar.limit(), bar.verdict())
+        };
+        of_workloads(results, opt).iter().map(line).collect()
     }
 
     #[test]
     fn figures_just_inside_hold() {
-        let rows = [[(1.0, 10), (3.0, 100), (1.98, 99), (1.0, 18)]];
-        let expected = [
-            "1.98x; at most 2.00x; held",
-            "lua 0.66x; below 1.00x; held",
-            "lua 0.99x; below 1.00x; held",
-            "lua 18.0 MiB; at most 18.8 MiB; held",
+        let rows = [
+            [(1.0, 10), (2.0, 100), (1.59, 99), (1.59, 1), (1.59, 1), (1.59, 1)],
+            [(1.0, 10), (18.0, 100), (2.49, 16), (2.72, 1), (2.7, 1), (3.26, 1)],
         ];
-        assert_eq!(judged(&rows, OptLevel::O2), expected);
+        let expected = [
+            "coretrace: 1.99x; at most 2.00x; held",
+            "coretrace: lua 1.59x; at most 1.60x; held",
+            "aggressive: 1.14x; at most 1.15x; held",
+            "shared: 1.05x; at most 1.05x; held",
+            "real-stack: 1.04x; at most 1.05x; held",
+            "coretrace: lua 0.99x; below 1.00x; held",
+            "coretrace: 0.40x; at most 0.40x; held",
+        ];
+        assert_eq!(judged(&Results::made_up(VARIANTS, &rows), OptLevel::O2), expected);
+    }
+
+    #[test]
+    fn figures_just_outside_miss() {
+        let rows = [
+            [(1.0, 10), (2.0, 100), (1.61, 17), (1.61, 1), (1.61, 1), (1.61, 1)],
+            [(1.0, 10), (18.0, 100), (2.51, 100), (2.8, 1), (2.82, 1), (3.36, 1)],
+        ];
+        let expected = [
+            "coretrace: 2.01x; at most 2.00x; missed",
+            "coretrace: lua 1.61x; at most 1.60x; missed: lua",
+            "aggressive: 1.16x; at most 1.15x; missed",
+            "shared: 1.06x; at most 1.05x; missed",
+            "real-stack: 1.06x; at most 1.05x; missed",
+            "coretrace: sqlite 1.00x; below 1.00x; missed: sqlite",
+            "coretrace: 0.41x; at most 0.40x; missed",
+        ];
+        let results = Results::made_up(VARIANTS, &rows);
+        assert_eq!(judged(&results, OptLevel::O2), expected);
+        assert_eq!(judged(&results, OptLevel::O1), expected[1..2]);
+        assert_eq!(judged(&results, OptLevel::O0), expected[1..2]);
+    }
+
+    #[test]
+    fn a_bar_needs_both_of_its_variants() {
+        let results =
+            Results::made_up([Plain, Coretrace, Shared], &[[(1.0, 1), (2.0, 1), (2.0, 1)]]);
+        assert_eq!(judged(&results, OptLevel::O2), ["shared: 1.00x; at most 1.05x; held"]);
     }
 
     #[test]
     fn a_speed_up_must_reach_its_bar() {
         let verdict = |figure| Bar::ratio_at_least(Coretrace, String::new(), figure, 2.0).verdict();
         assert_eq!([verdict(1.99), verdict(2.0)], ["missed", "held"]);
-    }
-
-    #[test]
-    fn one_workload_misses_a_bar_for_all() {
-        let rows = [
-            [(1.0, 10), (2.0, 100), (2.0, 50), (1.0, 19)],
-            [(1.0, 100), (8.0, 200), (4.5, 300), (1.0, 150)],
-        ];
-        let expected = [
-            "3.00x; at most 2.50x; missed",
-            "lua 1.00x; below 1.00x; missed: lua",
-            "sqlite 1.50x; below 1.00x; missed: sqlite",
-            "lua 19.0 MiB; at most 18.8 MiB; missed: lua",
-        ];
-        assert_eq!(judged(&rows, OptLevel::O2), expected);
-        assert_eq!(judged(&rows, OptLevel::O0), expected[1..2]);
     }
 }

@@ -21,14 +21,24 @@ use crate::workloads::{Library, Workload};
 pub enum OptLevel {
     #[value(name = "0")]
     O0,
+    #[value(name = "1")]
+    O1,
     #[value(name = "2")]
     O2,
+}
+
+impl OptLevel {
+    /// The flags that every workload gets.
+    pub fn flags(self) -> [String; 2] {
+        [self.to_string(), "-gline-tables-only".to_owned()]
+    }
 }
 
 impl fmt::Display for OptLevel {
     fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
         formatter.pad(match self {
             Self::O0 => "-O0",
+            Self::O1 => "-O1",
             Self::O2 => "-O2",
         })
     }
@@ -57,7 +67,14 @@ impl Builder<'_> {
     /// The results are in the order of `workloads` and `variants`.
     pub fn build(&self, workloads: &[Sources], variants: &[Variant]) -> Result<Vec<Programs>> {
         let names: Vec<_> = workloads.iter().map(|sources| sources.workload.name).collect();
-        eprintln!("Building {} with {} {}", names.join(", "), self.toolchain.version(), self.opt);
+        if !names.is_empty() {
+            eprintln!(
+                "Building {} with {} {}",
+                names.join(", "),
+                self.toolchain.version(),
+                self.opt
+            );
+        }
         workloads.par_iter().map(|sources| self.programs(sources, variants)).collect()
     }
 
@@ -74,11 +91,16 @@ impl Builder<'_> {
         });
         let objects = objects.collect::<Result<BTreeMap<_, _>>>()?;
 
-        let executables = variants.par_iter().map(|&variant| {
+        let linked: BTreeSet<_> = variants.iter().map(|variant| variant.linked_as()).collect();
+        let linked = linked.into_par_iter().map(|variant| {
             let executable = self.executable(sources, &objects[&variant.compiled_as()], variant);
             Ok((variant, executable.with_context(|| failure(variant))?))
         });
-        Ok(Programs { workload, executables: executables.collect::<Result<_>>()? })
+        let linked = linked.collect::<Result<BTreeMap<_, _>>>()?;
+
+        let executables =
+            variants.iter().map(|&variant| (variant, linked[&variant.linked_as()].clone()));
+        Ok(Programs { workload, executables: executables.collect() })
     }
 
     /// Digests the preprocessed text, so that a change in any header counts.
@@ -131,10 +153,10 @@ impl Builder<'_> {
         self.directory.join(format!("{variant}{}/{}", self.opt, sources.workload.name))
     }
 
-    /// With the flags that every workload gets.
+    /// Without any workload's own flags.
     pub fn bare_compiler(&self, variant: Variant, language: Language) -> Command {
         let mut command = self.toolchain.compiler(variant, language);
-        command.arg(self.opt.to_string()).arg("-gline-tables-only");
+        command.args(self.opt.flags());
         command
     }
 

@@ -52,7 +52,7 @@ pub fn figures(variants: &[Variant], measures: &[Measure]) -> String {
     table::lay_out(&columns)
 }
 
-fn bars(variants: &[Variant], measures: &[Measure]) -> Vec<Bar> {
+pub fn bars(variants: &[Variant], measures: &[Measure]) -> Vec<Bar> {
     let bar = |at: usize, measure: &Measure| {
         let ratio = measure.figures[at] / measure.figures[asan_among(variants)?];
         let name = format!("{}, over asan's", measure.name);

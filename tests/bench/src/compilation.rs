@@ -1,4 +1,4 @@
-//! Times the compilation of SQLite's one source file, and sizes the object that it makes.
+//! Times the compilation of SQLite's one source file and of a C++ one, and sizes SQLite's object.
 //!
 //! An object holds no runtime, so only the checks count.
 
@@ -14,10 +14,10 @@ use object::{Endianness, Object, ObjectSection};
 use crate::build::Builder;
 use crate::comparison::{self, Measure};
 use crate::process;
-use crate::sources::Workspace;
+use crate::sources::{Sources, Workspace};
 use crate::table::Unit;
 use crate::variant::Variant;
-use crate::workloads::SQLITE;
+use crate::workloads::{JSON, SQLITE};
 
 pub fn compare(
     workspace: &Workspace,
@@ -29,16 +29,23 @@ pub fn compare(
     let file = sources.files.iter().find(|file| file.ends_with("sqlite3.c"));
     let file = file.context("SQLite has no sqlite3.c; update tests/bench/src/compilation.rs")?;
     let scratch = tempfile::tempdir()?;
-    let object = scratch.path().join("sqlite3.o");
-    let [time, code, loaded] = comparison::least_of(runs, variants, |&variant| {
-        eprintln!("Compiling sqlite3.c ({variant})");
-        let mut command = builder.compiler(&sources, variant);
-        let run = process::run(command.arg("-c").arg(file).arg("-o").arg(&object))?;
-        let [code, loaded] = sizes(&object).context("cannot read the compiled sqlite3.c")?;
-        Ok([run.cost.cpu.as_secs_f64(), code as f64, loaded as f64])
-    })?;
+    let object = scratch.path().join("compiled.o");
+    let compile = |sources: &Sources, file: &Path| {
+        comparison::least_of(runs, variants, |&variant| {
+            eprintln!("Compiling {} ({variant})", sources.workload.name);
+            let mut command = builder.compiler(sources, variant);
+            let run = process::run(command.arg("-c").arg(file).arg("-o").arg(&object))?;
+            let [code, loaded] = sizes(&object)
+                .with_context(|| format!("cannot read the object of {}", file.display()))?;
+            Ok([run.cost.cpu.as_secs_f64(), code as f64, loaded as f64])
+        })
+    };
+    let [time, code, loaded] = compile(&sources, file)?;
+    let json = workspace.sources(&JSON)?;
+    let [json_time, ..] = compile(&json, &json.files[0])?;
     let measures = [
         ("SQLite's compile time", Unit::Seconds, time, Some(1.0)),
+        ("C++ JSON's compile time", Unit::Seconds, json_time, Some(1.0)),
         ("SQLite's code", Unit::Kibibytes, code, Some(1.0)),
         // Shows whether bytes have only moved from code into tables.
         ("SQLite's code and data", Unit::Kibibytes, loaded, None),

@@ -18,6 +18,7 @@ mod real;
 mod recording;
 mod results;
 mod scaling;
+mod small;
 mod sources;
 mod startup;
 mod table;
@@ -33,10 +34,11 @@ use std::process::ExitCode;
 
 use anyhow::{Context, Result, ensure};
 use clap::builder::PossibleValuesParser;
-use clap::{Args, Parser, Subcommand, ValueEnum};
+use clap::{Parser, Subcommand, ValueEnum};
 
 use build::{Builder, OptLevel};
 use measure::Purpose;
+use real::timed;
 use results::Results;
 use scaling::Shape;
 use sources::{Sources, Workspace};
@@ -59,8 +61,8 @@ struct Cli {
     #[arg(long, global = true, value_name = "PATH")]
     clang: Option<PathBuf>,
 
-    /// Optimization levels
-    #[arg(long, global = true, value_delimiter = ',', default_value = "2")]
+    /// Optimization levels [default: 2; for compilation and scaling 0,2]
+    #[arg(long, global = true, value_delimiter = ',')]
     opt: Vec<OptLevel>,
 
     /// The checkers to try [default: asan,coretrace, and those that a task's help names]
@@ -70,19 +72,32 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Task {
-    /// Print CPU time and peak memory as ratios over the plain build, and judge the bars
+    /// Print CPU time and peak memory as ratios over the plain build, and judge the bars; with
+    /// --opt 2 alone, also tries shared, real-stack and aggressive
     Time {
-        #[command(flatten)]
-        selection: Selection,
+        /// The workloads to run [default: all]
+        #[arg(long, value_delimiter = ',', value_name = "NAME",
+              value_parser = PossibleValuesParser::new(workload_names().chain([timed::NAME])))]
+        only: Vec<String>,
 
         /// Runs of each program; the best one counts
         #[arg(long, default_value = "5", value_name = "N")]
         runs: NonZeroU32,
 
-        /// Write an SVG chart, and print the documentation's table; also tries shared, aggressive,
-        /// no-quarantine and valgrind
+        /// Write an SVG chart, and print the documentation's table; also tries no-quarantine and
+        /// valgrind, and times the test suite's builds anew
         #[arg(long, value_name = "FILE")]
         chart: Option<PathBuf>,
+    },
+    /// Print the time and memory of small workloads over AddressSanitizer's, the worst first
+    Small {
+        /// The cases to run, by the start of their names [default: all]
+        #[arg(long, value_delimiter = ',', value_name = "START")]
+        only: Vec<String>,
+
+        /// Runs of each case; the best one counts
+        #[arg(long, default_value = "3", value_name = "N")]
+        runs: NonZeroU32,
     },
     /// Print the time of a malloc and free pair, in 1 and 8 threads; also tries shared
     Allocation {
@@ -96,13 +111,13 @@ enum Task {
         #[arg(long, default_value = "10", value_name = "N")]
         runs: NonZeroU32,
     },
-    /// Print the time of one event under `coretrace trace`, and under `uftrace record`
+    /// Print the time of `coretrace trace` and of `uftrace record`, in all and for one event
     Recording {
         /// Runs in each way; the best one counts
         #[arg(long, default_value = "5", value_name = "N")]
         runs: NonZeroU32,
     },
-    /// Print SQLite's compile time and code size
+    /// Print the compile times of SQLite and of a C++ file, and SQLite's code size
     Compilation {
         /// Compilations with each variant; the best one counts
         #[arg(long, default_value = "2", value_name = "N")]
@@ -125,11 +140,17 @@ enum Task {
     },
     /// Check that each variant prints what the plain build does, and reports nothing; also tries
     /// autofree
-    Check(Selection),
+    Check {
+        /// The workloads to run [default: all]
+        #[arg(long, value_delimiter = ',', value_name = "NAME",
+              value_parser = PossibleValuesParser::new(workload_names()))]
+        only: Vec<String>,
+    },
     /// Check that an off-by-one planted in a copy of Lua is reported at its line
     Planted,
     /// Check that whole projects build by their own sanitizer switches, pass their own tests, and
-    /// fail them on planted bugs; ignores --opt, and tries asan only if --variants names it
+    /// fail them on planted bugs; ignores --opt, and tries asan, aggressive or real-stack only if
+    /// --variants names it
     Real(real::Options),
     /// Print the time of the leak scan at exit, over 1 and 10 million reachable blocks
     Leaks {
@@ -174,33 +195,38 @@ enum Task {
 
 impl Task {
     /// Those that it tries by default, besides AddressSanitizer and CoreTrace.
-    fn further_variants(&self) -> &'static [Variant] {
+    fn further_variants(&self, levels: &[OptLevel]) -> &'static [Variant] {
         use Variant::*;
         match self {
-            Self::Time { chart: Some(_), .. } => &[Shared, Aggressive, NoQuarantine, Valgrind],
+            Self::Time { chart: Some(_), .. } => {
+                &[Shared, RealStack, Aggressive, NoQuarantine, Valgrind]
+            }
+            Self::Time { .. } if levels == [OptLevel::O2] => &[Shared, RealStack, Aggressive],
             Self::Allocation { .. } | Self::Startup { .. } => &[Shared],
-            Self::Check(_) => &[Autofree],
+            Self::Check { .. } => &[Autofree],
             _ => &[],
+        }
+    }
+
+    fn default_levels(&self) -> &'static [OptLevel] {
+        match self {
+            Self::Compilation { .. } | Self::Scaling { .. } => &[OptLevel::O0, OptLevel::O2],
+            _ => &[OptLevel::O2],
         }
     }
 }
 
-#[derive(Args)]
-struct Selection {
-    /// The workloads to run [default: all]
-    #[arg(long, value_delimiter = ',', value_name = "NAME",
-          value_parser = PossibleValuesParser::new(WORKLOADS.iter().map(|workload| workload.name)))]
-    only: Vec<String>,
+fn workload_names() -> impl Iterator<Item = &'static str> {
+    WORKLOADS.iter().map(|workload| workload.name)
 }
 
-impl Selection {
-    fn locate(&self, workspace: &Workspace) -> Result<Vec<Sources>> {
-        WORKLOADS
-            .iter()
-            .filter(|workload| self.only.is_empty() || self.only.iter().any(|n| n == workload.name))
-            .map(|workload| workspace.sources(workload))
-            .collect()
-    }
+fn is_chosen(only: &[String], name: &str) -> bool {
+    only.is_empty() || only.iter().any(|chosen| chosen == name)
+}
+
+fn locate(only: &[String], workspace: &Workspace) -> Result<Vec<Sources>> {
+    let chosen = WORKLOADS.iter().filter(|workload| is_chosen(only, workload.name));
+    chosen.map(|workload| workspace.sources(workload)).collect()
 }
 
 fn main() -> ExitCode {
@@ -214,11 +240,12 @@ fn main() -> ExitCode {
 }
 
 fn run(cli: Cli) -> Result<()> {
+    let levels = if cli.opt.is_empty() { cli.task.default_levels() } else { &cli.opt };
     let mut variants = cli.variants;
     if variants.is_empty() {
         variants.push(Variant::Coretrace);
         variants.extend((!matches!(cli.task, Task::Real(_))).then_some(Variant::Asan));
-        variants.extend(cli.task.further_variants());
+        variants.extend(cli.task.further_variants(levels));
     }
     variants.push(Variant::Plain);
     variants.sort();
@@ -226,7 +253,7 @@ fn run(cli: Cli) -> Result<()> {
     let checkers = &variants[1..];
 
     if let Task::Time { chart: Some(file), .. } = &cli.task {
-        ensure!(cli.opt.len() == 1, "a chart shows one optimization level; pass one --opt");
+        ensure!(levels.len() == 1, "a chart shows one optimization level; pass one --opt");
         ensure_folder_of(file)?;
     }
     if matches!(cli.task, Task::Planted | Task::Scaling { .. }) {
@@ -242,18 +269,21 @@ fn run(cli: Cli) -> Result<()> {
     let toolchain = Toolchain::find(cli.clang, &prefix, &variants)?;
     let cache_dir = workspace.target_dir().join(format!("bench/llvm-{}", toolchain.llvm_major()));
 
-    for opt in cli.opt {
+    for &opt in levels {
         let builder = Builder { toolchain: &toolchain, opt, directory: &cache_dir };
         let print = |runs: &NonZeroU32, tables: String| {
             println!("\n{} {opt}, best of {runs}", toolchain.version());
             println!("{}\n\n{tables}", measure::cpu_model());
         };
         match &cli.task {
-            Task::Time { selection, runs, chart } => {
-                let built = builder.build(&selection.locate(&workspace)?, &variants)?;
+            Task::Time { only, runs, chart } => {
+                let built = builder.build(&locate(only, &workspace)?, &variants)?;
                 let rows =
                     built.iter().map(|programs| measure::best_of(*runs, programs, Purpose::Time));
-                let rows = rows.collect::<Result<_>>()?;
+                let mut rows = rows.collect::<Result<Vec<_>>>()?;
+                if is_chosen(only, timed::NAME) {
+                    rows.push(timed::measure(&builder, &variants, *runs, chart.is_some())?);
+                }
                 let results = Results { variants: variants.clone(), rows };
                 let mut tables = vec![table::of_everything(&results)];
                 tables.extend(chart.is_some().then(|| table::for_docs(&results)));
@@ -263,6 +293,9 @@ fn run(cli: Cli) -> Result<()> {
                     fs::write(file, chart::render(&results))
                         .with_context(|| format!("cannot write {}", file.display()))?;
                 }
+            }
+            Task::Small { only, runs } => {
+                print(runs, small::compare(&builder, &variants, only, *runs)?)
             }
             Task::Allocation { runs } => {
                 print(runs, allocation::compare(&builder, &variants, *runs)?)
@@ -279,10 +312,10 @@ fn run(cli: Cli) -> Result<()> {
                 let shapes = if only.is_empty() { Shape::value_variants() } else { only };
                 print(runs, scaling::compare(&builder, compiled(checkers)?, shapes, *size, *runs)?);
             }
-            Task::Check(selection) => {
-                for programs in builder.build(&selection.locate(&workspace)?, &variants)? {
+            Task::Check { only } => {
+                for programs in builder.build(&locate(only, &workspace)?, &variants)? {
                     let row = measure::best_of(NonZeroU32::MIN, &programs, Purpose::Check)?;
-                    let name = row.workload.name;
+                    let name = row.name;
                     println!("{name} {opt}: same output as the plain build, no report");
                 }
             }

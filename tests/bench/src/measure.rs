@@ -9,6 +9,7 @@ use crate::build::Programs;
 use crate::process::{self, Cost, Finished};
 use crate::results::Row;
 use crate::variant::Variant;
+use crate::workloads::Workload;
 
 /// The workloads end with reachable blocks, about which the default warns.
 const ONLY_LOST_BLOCKS: (&str, &str) = ("CT_LEAKS", "lost");
@@ -53,32 +54,54 @@ enum Tolerance {
     AllButErrors,
 }
 
-/// Interleaves the variants, so that a busy spell on the machine slows them all alike.
 pub fn best_of(runs: NonZeroU32, programs: &Programs, purpose: Purpose) -> Result<Row> {
-    let workload = programs.workload.name;
-    eprintln!("Running {workload}");
+    let Workload { name, title, .. } = *programs.workload;
+    eprintln!("Running {name}");
+    Ok(Row { name, title, costs: with_arguments(runs, programs, &[], purpose)? })
+}
+
+/// The best cost of each variant.
+pub fn with_arguments(
+    runs: NonZeroU32,
+    programs: &Programs,
+    arguments: &[&str],
+    purpose: Purpose,
+) -> Result<Vec<Cost>> {
     let mut plain_output = None;
-    let mut best: Vec<Option<Cost>> = vec![None; programs.executables.len()];
+    least_costs(runs, &programs.executables, |variant, executable| {
+        let mut command = variant.command(executable);
+        command.args(arguments).envs(purpose.settings(variant).iter().copied());
+        let run = process::run_to_any_end(&mut command)?;
+        let plain_output = plain_output.get_or_insert_with(|| run.stdout.clone());
+        verify(&run, plain_output, purpose.tolerance(variant)).with_context(|| {
+            format!("{} ({variant}) went wrong: {command:?}", programs.workload.name)
+        })?;
+        Ok(run.cost)
+    })
+}
+
+/// Interleaves the variants, so that a busy spell on the machine slows them all alike.
+pub fn least_costs<Build>(
+    runs: NonZeroU32,
+    builds: &[(Variant, Build)],
+    mut run: impl FnMut(Variant, &Build) -> Result<Cost>,
+) -> Result<Vec<Cost>> {
+    let mut best: Vec<Option<Cost>> = vec![None; builds.len()];
     for _ in 0..runs.get() {
-        for ((variant, executable), best) in programs.executables.iter().zip(&mut best) {
+        for ((variant, build), best) in builds.iter().zip(&mut best) {
             // It is so slow that noise hardly shows in its figure.
             if *variant == Variant::Valgrind && best.is_some() {
                 continue;
             }
-            let settings = purpose.settings(*variant).iter().copied();
-            let run = process::run_to_any_end(variant.command(executable).envs(settings))?;
-            let plain_output = plain_output.get_or_insert_with(|| run.stdout.clone());
-            verify(&run, plain_output, purpose.tolerance(*variant)).with_context(|| {
-                format!("{workload} ({variant}) went wrong: {}", executable.display())
-            })?;
-            let so_far = best.unwrap_or(run.cost);
+            let cost = run(*variant, build)?;
+            let so_far = best.unwrap_or(cost);
             *best = Some(Cost {
-                cpu: so_far.cpu.min(run.cost.cpu),
-                peak_bytes: so_far.peak_bytes.min(run.cost.peak_bytes),
+                cpu: so_far.cpu.min(cost.cpu),
+                peak_bytes: so_far.peak_bytes.min(cost.peak_bytes),
             });
         }
     }
-    Ok(Row { workload: programs.workload, costs: best.into_iter().flatten().collect() })
+    Ok(best.into_iter().flatten().collect())
 }
 
 fn verify(run: &Finished, plain_output: &str, tolerance: Tolerance) -> Result<()> {

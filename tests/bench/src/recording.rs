@@ -1,11 +1,12 @@
-//! Times one recorded event, beside `uftrace record`.
+//! Times `coretrace trace` beside `uftrace record`: the whole command, and one recorded event.
 
 use std::num::NonZeroU32;
 use std::path::Path;
+use std::time::Instant;
 
 use anyhow::{Context, Result};
 
-use crate::bars::{self, Bar};
+use crate::bars::{self, Bar, Case, Relation};
 use crate::build::Builder;
 use crate::comparison::least_of;
 use crate::process;
@@ -49,21 +50,36 @@ pub fn compare(builder: &Builder, prefix: &Path, runs: NonZeroU32) -> Result<Str
         process::run(&mut compiler)?;
     }
     let ours = std::path::absolute(prefix.join("bin/coretrace"))?;
-    let [times] = least_of(runs, &WAYS, |way| {
+    let [event, cpu, elapsed] = least_of(runs, &WAYS, |way| {
         let launcher =
             if way.launcher[0] == "coretrace" { &ours } else { Path::new(way.launcher[0]) };
         let mut command = process::at_defaults(launcher);
-        command.current_dir(&scratch).args(&way.launcher[1..]).arg(scratch.path().join(way.name));
+        // In a used folder, each tool would spend time on removing its last recording.
+        let folder = tempfile::tempdir()?;
+        command.current_dir(&folder).args(&way.launcher[1..]).arg(scratch.path().join(way.name));
+        let start = Instant::now();
         let run = process::run(&mut command)
             .with_context(|| format!("cannot run {}; `make bench` installs it", way.name))?;
-        Ok([run.stdout.trim().parse()?])
+        let elapsed = start.elapsed().as_secs_f64();
+        Ok([run.stdout.trim().parse()?, run.cost.cpu.as_secs_f64(), elapsed])
     })?;
     let figures = table::lay_out(&[
         column("way", WAYS.iter().map(|way| way.name)),
-        column("each entry or exit", times.iter().map(|&time| Unit::Nanoseconds.show(time))),
+        column("each entry or exit", event.iter().map(|&time| Unit::Nanoseconds.show(time))),
+        column("whole command, CPU", cpu.iter().map(|&time| Unit::Seconds.show(time))),
+        column("elapsed", elapsed.iter().map(|&time| Unit::Seconds.show(time))),
     ]);
-    let measure = "a recorded event, over uftrace's".to_owned();
-    let bar =
-        Bar::ratio_at_most(Variant::Coretrace, measure, times[3] / times[2], SHARE_OF_UFTRACE);
+    let case = |(name, times): (_, Vec<f64>)| Case {
+        name,
+        figure: times[3] / times[2],
+        limit: SHARE_OF_UFTRACE,
+    };
+    let bar = Bar {
+        variant: Variant::Coretrace,
+        measure: "the whole command with its summary, over uftrace's".to_owned(),
+        unit: Unit::Ratio,
+        relation: Relation::AtMost,
+        cases: [("CPU", cpu), ("elapsed", elapsed)].map(case).into(),
+    };
     Ok(format!("{figures}\n\n{}", bars::render(&[bar])))
 }

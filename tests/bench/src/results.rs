@@ -2,7 +2,6 @@
 
 use crate::process::Cost;
 use crate::variant::Variant;
-use crate::workloads::Workload;
 
 pub struct Results {
     /// The plain build is first.
@@ -11,7 +10,9 @@ pub struct Results {
 }
 
 pub struct Row {
-    pub workload: &'static Workload,
+    pub name: &'static str,
+    /// The name for readers of the documentation.
+    pub title: &'static str,
     /// One for each variant.
     pub costs: Vec<Cost>,
 }
@@ -22,6 +23,15 @@ pub enum Quantity {
     Cpu,
     /// In bytes.
     Memory,
+}
+
+impl Quantity {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Cpu => "CPU",
+            Self::Memory => "memory",
+        }
+    }
 }
 
 impl Results {
@@ -41,17 +51,22 @@ impl Results {
         Some(pairs.map(|(figure, base)| figure / base).collect())
     }
 
+    /// The geometric mean of `ratios`.
+    pub fn mean(&self, variant: Variant, base: Variant, quantity: Quantity) -> Option<f64> {
+        let ratios = self.ratios(variant, base, quantity)?;
+        Some((ratios.iter().map(|ratio| ratio.ln()).sum::<f64>() / ratios.len() as f64).exp())
+    }
+
     /// The ratio to the plain build for each workload, and last their geometric mean.
     pub fn over_plain(&self, variant: Variant, quantity: Quantity) -> Option<Vec<f64>> {
         let mut ratios = self.ratios(variant, Variant::Plain, quantity)?;
-        let mean_log = ratios.iter().map(|ratio| ratio.ln()).sum::<f64>() / ratios.len() as f64;
-        ratios.push(mean_log.exp());
+        ratios.extend(self.mean(variant, Variant::Plain, quantity));
         Some(ratios)
     }
 
     /// The readers' names for the values of `over_plain`.
     pub fn titles(&self) -> impl Iterator<Item = &'static str> {
-        self.rows.iter().map(|row| row.workload.title).chain(["Geometric mean"])
+        self.rows.iter().map(|row| row.title).chain(["Geometric mean"])
     }
 
     /// Takes seconds and mebibytes, for the first workloads of the list.
@@ -62,7 +77,11 @@ impl Results {
             peak_bytes: mebibytes << 20,
         };
         let rows = crate::workloads::WORKLOADS.iter().zip(rows);
-        let rows = rows.map(|(workload, costs)| Row { workload, costs: costs.map(cost).into() });
+        let rows = rows.map(|(workload, costs)| Row {
+            name: workload.name,
+            title: workload.title,
+            costs: costs.map(cost).into(),
+        });
         Self { variants: variants.into(), rows: rows.collect() }
     }
 }

@@ -1,4 +1,5 @@
-//! Shows how compile time grows when one generated function becomes ten times as long.
+//! Shows how compile time grows when one generated function becomes ten times as long, and sets the
+//! longer one's beside AddressSanitizer's.
 
 use std::fs;
 use std::num::NonZeroU32;
@@ -33,6 +34,10 @@ pub enum Shape {
     Loops,
     /// Arrays whose addresses escape
     Locals,
+    /// Accesses, with a conditional call after every third
+    Mixed,
+    /// A conditional block for each field of a structure, as a generated serializer has
+    Fields,
 }
 
 impl Shape {
@@ -43,6 +48,8 @@ impl Shape {
             Self::Branches => "branches",
             Self::Loops => "loops",
             Self::Locals => "locals",
+            Self::Mixed => "mixed",
+            Self::Fields => "fields",
         }
     }
 
@@ -54,6 +61,14 @@ impl Shape {
             Self::Branches => format!("if (from[{n}] > count) to[order[{n}]] = {n};"),
             Self::Loops => format!("for (long i = 0; i < order[{n}]; i++) to[i] += from[i + {n}];"),
             Self::Locals => format!("int local{n}[4]; visit(local{n}); *to += local{n}[count];"),
+            Self::Mixed if n.is_multiple_of(4) => {
+                format!("if (to[{n}] > from[{}]) visit(to);", n % 50)
+            }
+            Self::Mixed => format!("to[order[{n}]] += from[{}];", n * 7 % 1000),
+            Self::Fields => format!(
+                "if (record->size{n}) {{ int tag = {n}; visit(&tag); \
+                 record->text{n}[record->size{n}] = tag; }}"
+            ),
         }
     }
 
@@ -64,9 +79,13 @@ impl Shape {
 
     fn source(self, steps: u32) -> String {
         let body: String = (0..steps).map(|n| format!("    {}\n", self.step(n))).collect();
+        let fields: String = (0..steps).map(|n| format!("char *text{n}; int size{n};\n")).collect();
+        let fields = if self == Self::Fields { &fields } else { "int unused;" };
         format!(
-            "void visit(int *);\n\
-             void generated(int *to, const int *from, const int *order, long count) {{\n{body}}}\n"
+            "struct record {{ {fields} }};\n\
+             void visit(int *);\n\
+             void generated(int *to, const int *from, const int *order, long count,\n\
+                            struct record *record) {{\n{body}}}\n"
         )
     }
 }
@@ -100,7 +119,8 @@ pub fn compare(
         {
             for (steps, figures) in lengths.iter().zip(times.chunks(checkers.len())) {
                 let name = format!("{steps} {name}, {part}");
-                measures.push(Measure { name, unit, figures: figures.to_vec(), most: None });
+                let most = (part == "whole" && *steps == lengths[1]).then_some(1.0);
+                measures.push(Measure { name, unit, figures: figures.to_vec(), most });
             }
         }
     }
@@ -114,7 +134,7 @@ pub fn compare(
             cases: vec![case],
         })
     });
-    let bars = bars::render(&bars.collect::<Vec<_>>());
+    let bars = bars::render(&Vec::from_iter(bars.chain(comparison::bars(checkers, &measures))));
     Ok(format!("{}\n\n{bars}", comparison::figures(checkers, &measures)))
 }
 

@@ -17,6 +17,13 @@ pub enum Unit {
 }
 
 impl Unit {
+    pub fn of(quantity: Quantity) -> Self {
+        match quantity {
+            Quantity::Cpu => Self::Seconds,
+            Quantity::Memory => Self::Mebibytes,
+        }
+    }
+
     /// Times are given in seconds, and sizes in bytes.
     pub fn show(self, figure: f64) -> String {
         match self {
@@ -32,7 +39,7 @@ impl Unit {
 
 /// Every variant that was measured, by its name on the command line.
 pub fn of_everything(results: &Results) -> String {
-    let names = results.rows.iter().map(|row| row.workload.name).chain(["geomean"]);
+    let names = results.rows.iter().map(|row| row.name).chain(["geomean"]);
     let mut columns = vec![column("workload", names)];
     let (checkers, name) = (&results.variants[1..], |variant: Variant| variant.to_string());
     columns.extend(group(results, Quantity::Cpu, "plain CPU", checkers, name));
@@ -44,7 +51,7 @@ pub fn of_everything(results: &Results) -> String {
 pub fn for_docs(results: &Results) -> String {
     let mut columns = vec![column("Workload", results.titles())];
     let title = |variant: Variant| variant.title().to_owned();
-    let by_time = [Coretrace, Shared, Aggressive, Asan, Valgrind];
+    let by_time = [Coretrace, Shared, RealStack, Aggressive, Asan, Valgrind];
     let by_memory = [Coretrace, NoQuarantine, Asan];
     columns.extend(group(results, Quantity::Cpu, "Plain time", &by_time, title));
     columns.extend(group(results, Quantity::Memory, "Plain memory", &by_memory, title));
@@ -59,10 +66,7 @@ fn group(
     checkers: &[Variant],
     name: fn(Variant) -> String,
 ) -> Vec<Column> {
-    let unit = match quantity {
-        Quantity::Cpu => Unit::Seconds,
-        Quantity::Memory => Unit::Mebibytes,
-    };
+    let unit = Unit::of(quantity);
     let plain = results.figures(Plain, quantity).into_iter().flatten();
     let plain = column(heading, plain.map(|figure| unit.show(figure)).chain([String::new()]));
     let ratios = checkers.iter().filter_map(|&checker| {

@@ -74,9 +74,7 @@ impl Toolchain {
         if variant.is_ours() {
             let mut command = process::at_defaults(&self.shim(language));
             command.env("CT_CLANG", &self.clang.path).arg("--instrument");
-            command.args((variant == Variant::Autofree).then_some("--ct-autofree"));
-            command.args((variant == Variant::VtableDiag).then_some("--ct-vtable-diag"));
-            command.args((variant == Variant::Aggressive).then_some("--ct-shadow-aggressive"));
+            command.args(variant.own_flag());
             return command;
         }
         let mut command = process::at_defaults(&self.clang.path);

@@ -19,7 +19,9 @@ pub enum Variant {
     Coretrace,
     /// CoreTrace at its defaults, with the shared runtime
     Shared,
-    /// CoreTrace with --ct-shadow-aggressive
+    /// CoreTrace with CT_USE_AFTER_RETURN=0, which keeps locals on the real stack
+    RealStack,
+    /// CoreTrace with CT_SHADOW_AGGRESSIVE=1
     Aggressive,
     /// CoreTrace with CT_QUARANTINE_MB=0
     NoQuarantine,
@@ -44,21 +46,51 @@ impl Variant {
     /// The variant whose object files this one links.
     pub fn compiled_as(self) -> Self {
         match self {
-            Self::Shared | Self::NoQuarantine => Self::Coretrace,
+            Self::Shared => Self::Coretrace,
             Self::Valgrind => Self::Plain,
-            _ => self,
+            _ => self.linked_as(),
+        }
+    }
+
+    /// The variant whose executable this one runs.
+    pub fn linked_as(self) -> Self {
+        if self.setting().is_some() { Self::Coretrace } else { self }
+    }
+
+    /// The flag that this variant adds to CoreTrace's default ones.
+    pub fn own_flag(self) -> Option<&'static str> {
+        match self {
+            Self::Autofree => Some("--ct-autofree"),
+            Self::VtableDiag => Some("--ct-vtable-diag"),
+            _ => None,
+        }
+    }
+
+    /// The environment variable that turns CoreTrace's default build into this variant.
+    pub fn setting(self) -> Option<(&'static str, &'static str)> {
+        match self {
+            Self::RealStack => Some(("CT_USE_AFTER_RETURN", "0")),
+            Self::Aggressive => Some(("CT_SHADOW_AGGRESSIVE", "1")),
+            Self::NoQuarantine => Some(("CT_QUARANTINE_MB", "0")),
+            _ => None,
+        }
+    }
+
+    /// The words before the executable.
+    pub fn launcher(self) -> &'static [&'static str] {
+        match self {
+            Self::Valgrind => {
+                &["valgrind", "--command-line-only=yes", "--tool=memcheck", "--quiet"]
+            }
+            _ => &[],
         }
     }
 
     /// Runs this variant's `executable`, whatever settings the caller's environment has.
     pub fn command(self, executable: &Path) -> Command {
-        if self == Self::Valgrind {
-            let mut command = process::at_defaults(Path::new("valgrind"));
-            command.args(["--command-line-only=yes", "--tool=memcheck", "--quiet"]).arg(executable);
-            return command;
-        }
-        let mut command = process::at_defaults(executable);
-        command.envs((self == Self::NoQuarantine).then_some(("CT_QUARANTINE_MB", "0")));
+        let mut words = self.launcher().iter().map(Path::new).chain([executable]);
+        let mut command = process::at_defaults(words.next().unwrap_or(executable));
+        command.args(words).envs(self.setting());
         command
     }
 
@@ -69,6 +101,7 @@ impl Variant {
             Self::Asan => "AddressSanitizer",
             Self::Coretrace => "CoreTrace",
             Self::Shared => "Shared runtime",
+            Self::RealStack => "Real stack",
             Self::Aggressive => "Aggressive mode",
             Self::NoQuarantine => "No quarantine",
             Self::Autofree => "Auto-free",

@@ -56,11 +56,21 @@ pub const SQLITE: Workload = Workload {
     link_flags: &["-lm", "-pthread"],
 };
 
+pub const JSON: Workload = Workload {
+    name: "json",
+    title: "C++ JSON",
+    driver: "json.cpp",
+    library: Library::SystemHeaders { debian_package: "nlohmann-json3-dev" },
+    compile_flags: &["-std=c++17"],
+    link_flags: &[],
+};
+
 // Each of these serves one task, and may take arguments and print times.
 pub const LIVE_BLOCKS: Workload = probe("live_blocks", "live_blocks.c");
 pub const LEAKER: Workload = probe("leaker", "leaker.c");
 pub const PAIRS: Workload = Workload { link_flags: &["-pthread"], ..probe("pairs", "pairs.c") };
 pub const CALLS: Workload = probe("calls", "calls.c");
+pub const SMALL: Workload = probe("small", "small.c");
 pub const EMPTY: Workload = probe("empty", "empty.c");
 pub const VIRTUAL_CALLS: Workload = probe("virtual_calls", "virtual_calls.cpp");
 
@@ -103,14 +113,7 @@ pub const WORKLOADS: &[Workload] = &[
         compile_flags: &[],
         link_flags: &[],
     },
-    Workload {
-        name: "json",
-        title: "C++ JSON",
-        driver: "json.cpp",
-        library: Library::SystemHeaders { debian_package: "nlohmann-json3-dev" },
-        compile_flags: &["-std=c++17"],
-        link_flags: &[],
-    },
+    JSON,
     Workload {
         name: "image",
         title: "PNG and JPEG",

@@ -6,6 +6,7 @@
 
 mod descendants;
 mod projects;
+pub mod timed;
 mod tree;
 
 use std::num::NonZeroUsize;
@@ -19,7 +20,7 @@ use clap::builder::PossibleValuesParser;
 use crate::toolchain::Toolchain;
 use crate::variant::Variant;
 use projects::{Bug, Kind, PROJECTS, Project};
-use tree::Tree;
+use tree::{Reuse, Setup, Step, Tree};
 
 #[derive(Args)]
 pub struct Options {
@@ -45,10 +46,8 @@ pub struct Options {
     no_bugs: bool,
 }
 
-impl Options {
-    fn jobs(&self) -> NonZeroUsize {
-        self.jobs.or_else(|| thread::available_parallelism().ok()).unwrap_or(NonZeroUsize::MIN)
-    }
+fn one_job_per_core() -> NonZeroUsize {
+    thread::available_parallelism().unwrap_or(NonZeroUsize::MIN)
 }
 
 /// Goes on after a project fails, because each takes minutes.
@@ -58,18 +57,28 @@ pub fn check(
     target_dir: &Path,
     options: &Options,
 ) -> Result<()> {
+    let keeps_flags =
+        |checker: &Variant| matches!(checker.linked_as(), Variant::Asan | Variant::Coretrace);
     ensure!(
-        !checkers.is_empty()
-            && checkers.iter().all(|checker| matches!(checker, Variant::Asan | Variant::Coretrace)),
-        "the projects choose their own flags; pass --variants of asan and coretrace"
+        !checkers.is_empty() && checkers.iter().all(keeps_flags),
+        "the projects choose their own flags; pass --variants of asan, coretrace, real-stack, \
+         aggressive and no-quarantine"
     );
     let trees = path::absolute(options.trees.clone().unwrap_or_else(|| target_dir.join("real")))?;
+    let setup = Setup {
+        toolchain,
+        trees: &trees,
+        downloads: &trees.join("downloads"),
+        jobs: options.jobs.unwrap_or_else(one_job_per_core),
+        reuse: if options.keep_objects { Reuse::Objects } else { Reuse::WhatIsValid },
+        flags: None,
+    };
     let chosen = |name: &str| options.only.is_empty() || options.only.iter().any(|n| n == name);
     let mut failed = Vec::new();
     for project in PROJECTS.iter().filter(|project| chosen(project.name)) {
         for &checker in checkers {
             let label = format!("{} under {}", project.name, checker.title());
-            let outcome = Tree::prepare(project, toolchain, checker, &trees, options)
+            let outcome = Tree::prepare(project, checker, setup)
                 .and_then(|tree| check_one(project, &tree, checker, &label, options));
             if let Err(error) = outcome {
                 println!("{label}: FAILED: {error:#}");
@@ -88,21 +97,15 @@ fn check_one(
     label: &str,
     options: &Options,
 ) -> Result<()> {
-    let build = tree.require("build", project.build)?;
-    ensure!(tree.has_our_runtime()? == checker.is_ours(), "the build linked the other runtime");
-    println!("{label}: built {} in {:.1} CPU seconds", tree.version, build.cpu.as_secs_f64());
+    let seconds = build(project, tree, checker)?.cost.cpu.as_secs_f64();
+    println!("{label}: built {} in {seconds:.1} CPU seconds", tree.version);
 
-    let suite = tree.run("suite", project.test, project.tests)?;
-    let passed = suite.output.lines().filter(|line| (project.is_pass)(line)).count();
-    let log = suite.log.display();
-    ensure!(!has_report(&suite.output), "the suite drew a report; see {log}");
-    ensure!(suite.succeeded, "the suite failed; see {log}");
-    ensure!(passed > 0, "the suite ran no test; see {log}");
-    println!("{label}: passed {passed} tests in {:.1} CPU seconds", suite.cpu.as_secs_f64());
+    let (suite, passed) = pass_suite(project, tree, checker)?;
+    println!("{label}: passed {passed} tests in {:.1} CPU seconds", suite.cost.cpu.as_secs_f64());
 
     for bug in project.bugs.iter().filter(|_| !options.no_bugs) {
         tree.plant(bug)?;
-        let outcome = expect_failure(project, tree, bug);
+        let outcome = expect_failure(project, tree, checker, bug);
         tree.restore()?;
         outcome?;
         println!("{label}: its harness failed on the {} planted in {}", bug.kind.name(), bug.file);
@@ -110,10 +113,27 @@ fn check_one(
     Ok(())
 }
 
-fn expect_failure(project: &Project, tree: &Tree, bug: &Bug) -> Result<()> {
+fn build(project: &Project, tree: &Tree, variant: Variant) -> Result<Step> {
+    let step = tree.require("build", project.build)?;
+    ensure!(tree.has_our_runtime()? == variant.is_ours(), "the build linked the other runtime");
+    Ok(step)
+}
+
+/// Also returns the number of tests that passed.
+fn pass_suite(project: &Project, tree: &Tree, variant: Variant) -> Result<(Step, usize)> {
+    let suite = tree.test("suite", project.tests, variant)?;
+    let passed = suite.output.lines().filter(|line| (project.is_pass)(line)).count();
+    let log = suite.log.display();
+    ensure!(!has_report(&suite.output), "the suite drew a report; see {log}");
+    ensure!(suite.succeeded, "the suite failed; see {log}");
+    ensure!(passed > 0, "the suite ran no test; see {log}");
+    Ok((suite, passed))
+}
+
+fn expect_failure(project: &Project, tree: &Tree, checker: Variant, bug: &Bug) -> Result<()> {
     let name = bug.kind.name();
     tree.require("rebuild", project.build)?;
-    let run = tree.run(name, project.test, bug.tests)?;
+    let run = tree.test(name, bug.tests, checker)?;
     let log = run.log.display();
     ensure!(!run.succeeded, "the harness passed with the planted {name}; see {log}");
     ensure!(

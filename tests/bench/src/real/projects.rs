@@ -78,6 +78,17 @@ const FRIBIDI: Project = Project {
     ],
 };
 
+/// FriBidi as a workload of the `time` task: the flags come from `CFLAGS`, and any program to run
+/// the tests under from `LAUNCHER`.
+pub const TIMED: Project = Project {
+    configure: "meson setup build --buildtype=plain -Db_lundef=false -Ddocs=false",
+    test: r#"
+        meson test -C build --no-rebuild --verbose --num-processes 1 -t 20 \
+            ${LAUNCHER:+--wrapper "$LAUNCHER"} "$@""#,
+    bugs: &[],
+    ..FRIBIDI
+};
+
 const LIBUV: Project = Project {
     name: "libuv",
     package: "libuv1",

@@ -3,6 +3,7 @@
 use std::ffi::OsString;
 use std::fs::{self, File};
 use std::io::Read;
+use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::time::{Duration, SystemTime};
@@ -10,12 +11,11 @@ use std::time::{Duration, SystemTime};
 use anyhow::{Context, Result, ensure};
 use object::{Object, ObjectSymbol};
 
-use super::Options;
 use super::descendants;
 use super::projects::{Bug, Project, RELEASE};
 use crate::cache::Key;
 use crate::planted;
-use crate::process;
+use crate::process::{self, Cost};
 use crate::sources::{self, BENCH_DIR};
 use crate::toolchain::Toolchain;
 use crate::variant::Variant;
@@ -25,47 +25,72 @@ pub struct Step {
     pub succeeded: bool,
     pub output: String,
     pub log: PathBuf,
-    pub cpu: Duration,
+    /// The time of all of its processes, and the peak of the largest.
+    pub cost: Cost,
+}
+
+/// Where and how trees are built.
+#[derive(Clone, Copy)]
+pub struct Setup<'a> {
+    pub toolchain: &'a Toolchain,
+    pub trees: &'a Path,
+    pub downloads: &'a Path,
+    pub jobs: NonZeroUsize,
+    pub reuse: Reuse,
+    /// For a recipe that leaves the choice of flags to `CFLAGS`.
+    pub flags: Option<&'a str>,
+}
+
+/// How much of an earlier build by the same recipe is kept.
+#[derive(Clone, Copy)]
+pub enum Reuse {
+    Nothing,
+    WhatIsValid,
+    /// Even if the plugin or the shim has changed.
+    Objects,
 }
 
 pub struct Tree {
     project: &'static Project,
     /// Holds the source, the logs, and the stamps that say what the source was built with.
-    folder: PathBuf,
+    pub folder: PathBuf,
     source: PathBuf,
     environment: Vec<(&'static str, OsString)>,
     pub version: String,
+    /// The CPU time of configuring, unless an earlier build was kept.
+    pub configured_in: Option<Duration>,
 }
 
 impl Tree {
-    /// Keeps as much of an earlier build as is still valid.
-    pub fn prepare(
-        project: &'static Project,
-        toolchain: &Toolchain,
-        variant: Variant,
-        trees: &Path,
-        options: &Options,
-    ) -> Result<Self> {
-        let description = fetch(project.package, &trees.join("downloads"))?;
+    /// A variant that is chosen at run time shares the default's tree.
+    pub fn prepare(project: &'static Project, variant: Variant, setup: Setup) -> Result<Self> {
+        let Setup { toolchain, trees, .. } = setup;
+        let variant = variant.linked_as();
+        let description = fetch(project.package, setup.downloads)?;
         let stem = description.file_stem().unwrap_or_default().to_string_lossy();
         let version = stem.rsplit('_').next().unwrap_or_default().to_owned();
         let folder = trees.join(format!("{}-{variant}", project.name));
         let mut environment = toolchain.environment(variant)?;
+        environment.extend(setup.flags.map(|flags| ("CFLAGS", flags.into())));
         let recipe =
             Key::default().with((&version, &environment, project.configure, project.build));
-        environment.push(("JOBS", options.jobs().to_string().into()));
-        let tree = Self { project, source: folder.join("source"), folder, environment, version };
+        environment.push(("JOBS", setup.jobs.to_string().into()));
+        let source = folder.join("source");
+        let mut tree = Self { project, source, folder, environment, version, configured_in: None };
 
         let (compiler, runtime) = (toolchain.compile_key(variant)?, toolchain.link_key(variant)?);
         let [recipe_stamp, compiler_stamp, runtime_stamp] = ["recipe", "compiler", "runtime"]
             .map(|name| tree.folder.join(name).with_extension("key"));
-        if !recipe.is_in(&recipe_stamp)
-            || !(options.keep_objects || compiler.is_in(&compiler_stamp))
-        {
+        let keeps_objects = match setup.reuse {
+            Reuse::Nothing => false,
+            Reuse::WhatIsValid => compiler.is_in(&compiler_stamp),
+            Reuse::Objects => true,
+        };
+        if !recipe.is_in(&recipe_stamp) || !keeps_objects {
             tree.unpack(&description)?;
             compiler.write_to(&compiler_stamp)?;
             let unpacked = SystemTime::now();
-            tree.require("configure", project.configure)?;
+            tree.configured_in = Some(tree.require("configure", project.configure)?.cost.cpu);
             recipe.write_to(&recipe_stamp)?;
             File::options().write(true).open(&recipe_stamp)?.set_modified(unpacked)?;
         } else if !runtime.is_in(&runtime_stamp) {
@@ -86,8 +111,21 @@ impl Tree {
         process::run(command.arg("--extract").arg(description).arg(&self.source)).map(drop)
     }
 
+    /// Runs the project's harness on the words of `tests`.
+    pub fn test(&self, name: &str, tests: &str, variant: Variant) -> Result<Step> {
+        let launcher = variant.launcher().join(" ");
+        let variables = variant.setting().into_iter().chain([("LAUNCHER", &*launcher)]);
+        self.run(name, self.project.test, tests, &Vec::from_iter(variables))
+    }
+
     /// Runs `script` on the words of `arguments`, and keeps its output as `NAME.log`.
-    pub fn run(&self, name: &str, script: &str, arguments: &str) -> Result<Step> {
+    fn run(
+        &self,
+        name: &str,
+        script: &str,
+        arguments: &str,
+        variables: &[(&str, &str)],
+    ) -> Result<Step> {
         let log = self.folder.join(name).with_extension("log");
         let mut command = process::at_defaults(Path::new("sh"));
         command.arg("-ec").arg(format!("exec >\"$0\" 2>&1\n{script}")).arg(&log);
@@ -99,15 +137,20 @@ impl Tree {
         }
         command.env("GIT_CEILING_DIRECTORIES", &self.folder).envs(self.environment.clone());
         // Redis's harness colours its output by this variable alone.
-        command.env("TERM", "dumb");
+        command.env("TERM", "dumb").envs(variables.iter().copied());
         let (finished, cpu) = descendants::timed(|| process::run_to_any_end(&mut command))?;
         let output = fs::read(&log).with_context(|| format!("cannot read {}", log.display()))?;
         let output = String::from_utf8_lossy(&output).into_owned();
-        Ok(Step { succeeded: finished.status.success(), output, log, cpu })
+        Ok(Step {
+            succeeded: finished.status.success(),
+            output,
+            log,
+            cost: Cost { cpu, ..finished.cost },
+        })
     }
 
     pub fn require(&self, name: &str, script: &str) -> Result<Step> {
-        let step = self.run(name, script, "")?;
+        let step = self.run(name, script, "", &[])?;
         ensure!(step.succeeded, "the {name} step failed; see {}", step.log.display());
         Ok(step)
     }

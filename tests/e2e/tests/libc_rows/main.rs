@@ -11,7 +11,7 @@ use std::fmt::Write;
 use std::fs;
 
 use anyhow::{Context, Result, ensure};
-use coretrace_abi::libc_calls::{FUNCTIONS, Rule, find};
+use coretrace_abi::libc_calls::{FUNCTIONS, Function, Rule, find};
 use coretrace_abi::target::{HOST, LibcStruct};
 use coretrace_e2e::project::Project;
 use coretrace_e2e::run;
@@ -51,13 +51,21 @@ fn program(samples: &[Sample]) -> Result<String> {
 fn every_row_passes_its_innocent_call_and_reports_its_guilty_ones() -> Result<()> {
     let project = Project::newest()?;
     project.copy_in(FOLDER)?;
-    fs::write(project.path("samples.c"), program(&samples()?)?)?;
     run::succeed(&mut project.clang("-w -c runner.c stand_ins.c objects.cpp"))?;
+    check_rows(&project, |_| true, "")?;
+    // In that run the wrappers did the work of these rows.
+    check_rows(&project, |function| function.is_fallback, "rm input link; export CT_WRAP_CALLS=0")
+}
+
+fn check_rows(project: &Project, is_wanted: fn(&Function) -> bool, setup: &str) -> Result<()> {
+    let mut samples = samples()?;
+    samples.retain(|sample| find(&sample.symbol).is_none_or(|(row, _)| is_wanted(&FUNCTIONS[row])));
+    fs::write(project.path("samples.c"), program(&samples)?)?;
     project.shim(
         "--instrument -w -fno-builtin samples.c runner.o stand_ins.o objects.o \
          -pthread -lm -lresolv -lrt -ldl -lstdc++",
     )?;
-    let outcome = run::outcome(&mut run::program(&project.path("a.out"), ""))?;
+    let outcome = run::outcome(&mut run::program(&project.path("a.out"), setup))?;
     ensure!(outcome.status == 0, "status {}:\n{}", outcome.status, outcome.stderr);
 
     // The runner prints a line for each run that went as it should.
@@ -70,7 +78,8 @@ fn every_row_passes_its_innocent_call_and_reports_its_guilty_ones() -> Result<()
     let untested: Vec<&str> = (FUNCTIONS.iter().enumerate())
         .filter(|(row, function)| {
             let needs_guilty = !function.rules.iter().all(is_only_followed);
-            !innocent.contains(row) || needs_guilty && !guilty.contains(row)
+            is_wanted(function)
+                && (!innocent.contains(row) || needs_guilty && !guilty.contains(row))
         })
         .map(|(_, function)| function.name)
         .collect();

@@ -17,6 +17,9 @@ use coretrace_driver_shim::standalone::DEFAULTS;
 
 use crate::{File, Tree, c_library, tool};
 
+/// A section goes to the first of these that its name starts with.
+const DATA_SECTIONS: [&str; 5] = [".rodata", ".gcc_except_table", ".data.rel.ro", ".data", ".bss"];
+
 pub fn files(tree: &Tree) -> Result<Vec<File>> {
     let cargo_archive = &*tree.embedded_archive("libcoretrace_rt.a")?;
     let [archive, shared, exports, header] =
@@ -30,7 +33,7 @@ pub fn files(tree: &Tree) -> Result<Vec<File>> {
         let kept = exports::globs().filter(|glob| !FORWARDED.contains(glob)).chain(["exported.*"]);
         let reduced = tree.scratch("coretrace_rt_reduced.o")?;
         c_library::reduce(cargo_archive, &[ABI_VERSION], kept, &reduced)?;
-        join_code(tree, &reduced, &object)?;
+        join_sections(tree, &reduced, &object)?;
         edit(&object, FORWARDED.map(|name| format!("--redefine-sym=exported.{name}={name}")))?;
         edit(&object, TOGGLES.map(|name| format!("--weaken-symbol={name}")))?;
         restore_linked_names(&object)?;
@@ -90,11 +93,15 @@ fn restore_linked_names(object: &Path) -> Result<()> {
 }
 
 /// Puts the code between two local symbols, so that the runtime can name it to a seccomp filter.
-fn join_code(tree: &Tree, object: &Path, joined: &Path) -> Result<()> {
+///
+/// It joins the data too. Rust gives each constant a section, and those thousands would take a fifth
+/// of the time of a small program's link. With the code in one piece, the linker could drop few.
+fn join_sections(tree: &Tree, object: &Path, joined: &Path) -> Result<()> {
     let [start, end] = ["coretrace.code_start", "coretrace.code_end"];
-    let script = tree.scratch("join_code.ld")?;
+    let script = tree.scratch("join_sections.ld")?;
     let code = format!("{start} = .; *(.text .text.*) {end} = .;");
-    fs::write(&script, format!("SECTIONS {{ .text : {{ {code} }} }}\n"))?;
+    let data = DATA_SECTIONS.map(|name| format!("{name} 0 : {{ *({name} {name}.*) }}")).join(" ");
+    fs::write(&script, format!("SECTIONS {{ .text : {{ {code} }} {data} }}\n"))?;
     tool::run(Command::new("ld").args(["-r", "-T"]).arg(script).arg(object).arg("-o").arg(joined))?;
     edit(joined, [start, end].map(|name| format!("--localize-symbol={name}")))
 }

@@ -90,7 +90,8 @@ impl Fixture {
                 Checker::AddressSanitizer => toolchain.clang_for(&self.source),
             };
             command.current_dir(workspace()).args([level, "-Ifixtures/runtime", "-pthread"]);
-            command.arg("-o").arg(output);
+            // In a multibyte locale, GNU ld is slow to match the globs of the runtime's exports.
+            command.env("LC_ALL", "C").arg("-o").arg(output);
             command
         };
         let translated = |flags: &[String]| {

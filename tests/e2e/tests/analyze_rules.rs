@@ -1,9 +1,10 @@
 //! The static rules, on the sources in `fixtures/rules`. A line there that should be reported says so
 //! with `// expect: RULE`, and no other may be. The sources of a folder make one project.
 
-use std::fs;
+use std::fs::{self, DirEntry};
 use std::path::{Path, PathBuf};
 use std::process::Command;
+use std::{io, thread};
 
 use anyhow::{Result, ensure};
 use coretrace_e2e::run;
@@ -80,7 +81,7 @@ fn each_guilty_line_is_reported_once_and_no_innocent_one() -> Result<()> {
     let mut toolchains = Toolchain::all();
     let newest = toolchains.pop().expect("never empty");
     toolchains.retain(|older| older.major >= OLDEST);
-    for entry in fs::read_dir(workspace().join("fixtures/rules"))? {
+    let check = |entry: io::Result<DirEntry>| {
         let sources = sources_in(&entry?.path())?;
         let found = analyze(&newest, &sources, &[])?;
         let mut places: Vec<_> = found.iter().map(place).collect();
@@ -90,8 +91,13 @@ fn each_guilty_line_is_reported_once_and_no_innocent_one() -> Result<()> {
         for older in &toolchains {
             assert_eq!(analyze(older, &sources, &[])?, found, "with libclang {}", older.major);
         }
-    }
-    Ok(())
+        Ok(())
+    };
+    let entries = fs::read_dir(workspace().join("fixtures/rules"))?;
+    thread::scope(|scope| {
+        let checks = Vec::from_iter(entries.map(|entry| scope.spawn(|| check(entry))));
+        checks.into_iter().try_for_each(|check| check.join().expect("the expected findings"))
+    })
 }
 
 #[test]

@@ -15,7 +15,7 @@ use crate::memory::heap::{self, Family};
 use crate::sys::cpu::LiveCall;
 use crate::sys::errno;
 use crate::sys::interpose::process_heap;
-use crate::sys::memory::PAGE;
+use crate::sys::memory::page_size;
 
 /// Where the program has its own allocator, or wraps some of these functions, a call goes where it
 /// would have gone without us.
@@ -109,12 +109,8 @@ extern "C" fn calloc(count: usize, size: usize, call: LiveCall) -> *mut c_void {
     let Some(size) = count.checked_mul(size) else {
         return refuse(Refusal::SizeOverflow { count, size }, Callee::Calloc, call);
     };
-    let Some(block) = allocate_fast(size, Family::Malloc, call) else {
-        return allocate_or_fail(size, None, Some(Callee::Calloc), call);
-    };
-    // SAFETY: the block is new and has this size.
-    unsafe { ptr::write_bytes(block, 0, size) };
-    block
+    // The fast path zeroes every block.
+    new_block(size, Callee::Calloc, call)
 }
 
 entry_point!("realloc", 2, realloc, with_stack);
@@ -138,8 +134,9 @@ fn move_block(old: *mut c_void, size: usize, callee: Callee, call: LiveCall) -> 
     if old.is_null() {
         return new_block(size, callee, call);
     }
-    let Some(block) =
-        releasable_block(old as usize, Release::by(Family::Malloc, "realloc"), call.caller())
+    let by_realloc = Release::by(Family::Malloc, "realloc");
+    let usual = heap::usual_block_at(old as usize).filter(|it| by_realloc.mismatch(it).is_none());
+    let Some(block) = usual.or_else(|| releasable_block(old as usize, by_realloc, call.caller()))
     else {
         return fail(errno::OUT_OF_MEMORY);
     };
@@ -232,21 +229,30 @@ unsafe extern "C" fn posix_memalign(
 
 entry_point!("valloc", 1, valloc, with_stack);
 extern "C" fn valloc(size: usize, call: LiveCall) -> *mut c_void {
-    aligned(PAGE, size, Callee::Valloc, call)
+    aligned(page_size(), size, Callee::Valloc, call)
 }
 
 entry_point!("pvalloc", 1, pvalloc, with_stack);
 extern "C" fn pvalloc(size: usize, call: LiveCall) -> *mut c_void {
-    let count = size.max(1).div_ceil(PAGE);
-    match count.checked_mul(PAGE) {
-        Some(size) => aligned(PAGE, size, Callee::Pvalloc, call),
-        None => refuse(Refusal::SizeOverflow { count, size: PAGE }, Callee::Pvalloc, call),
+    let count = size.max(1).div_ceil(page_size());
+    match count.checked_mul(page_size()) {
+        Some(size) => aligned(page_size(), size, Callee::Pvalloc, call),
+        None => refuse(Refusal::SizeOverflow { count, size: page_size() }, Callee::Pvalloc, call),
     }
 }
 
 entry_point!("malloc_usable_size", 1, malloc_usable_size, with_stack);
 /// The size asked for: one byte more would be an overflow.
 extern "C" fn malloc_usable_size(block: usize, call: LiveCall) -> usize {
+    match is_known_to_own_malloc().then(|| heap::usual_block_at(block)).flatten() {
+        Some(usual) => usual.request.size,
+        None => malloc_usable_size_slow(block, call),
+    }
+}
+
+#[cold]
+#[inline(never)]
+extern "C" fn malloc_usable_size_slow(block: usize, call: LiveCall) -> usize {
     defer_unless_ours!("malloc_usable_size"(block: usize) -> usize);
     let Some(ours) = heap::block_holding(block).filter(|ours| ours.is_live_at(block)) else {
         allocation::refuse_size_query(block, call.caller());

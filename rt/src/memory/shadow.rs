@@ -278,8 +278,7 @@ unsafe fn paint_short(start: usize, size: usize, source: impl Fn(usize) -> *cons
 pub fn clear(range: Range<usize>) {
     /// Below this, writing zeroes is cheaper than a system call and the faults that follow it.
     const WORTH_DISCARDING: usize = 16 * PAGE;
-    let start = address_of(range.start).next_multiple_of(PAGE);
-    let length = (address_of(range.end) / PAGE * PAGE).saturating_sub(start);
+    let Pages { start, length } = Pages::inside(address_of(range.start)..address_of(range.end));
     if length >= WORTH_DISCARDING && (Pages { start, length }).discard() {
         fill(range.start..(start - OFFSET) * GRANULE, 0);
         fill((start + length - OFFSET) * GRANULE..range.end, 0);

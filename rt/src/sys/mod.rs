@@ -17,8 +17,9 @@ pub use arch::native as cpu;
 #[cfg(target_os = "linux")]
 pub use linux::{
     Error, Result, background, c_arguments, c_requests, c_strings, c_structs, control_block, errno,
-    fault, file, interpose, interrupt, loader, memory, memory_map, output, process, redirect,
-    seccomp, signal, signal_calls, thread, thread_list, transparency, ubsan, unwind_tables,
+    fault, file, geometry, interpose, interrupt, loader, memory, memory_map, output, pattern,
+    process, redirect, seccomp, signal, signal_calls, thread, thread_list, transparency, ubsan,
+    unwind_tables,
 };
 #[cfg(all(target_os = "linux", not(test)))]
 pub use linux::{imports, seccomp_calls};

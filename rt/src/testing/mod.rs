@@ -5,6 +5,7 @@ pub mod races;
 pub mod watched;
 
 use std::env;
+use std::ffi::CStr;
 use std::process::Command;
 
 use crate::base::settings;
@@ -18,6 +19,11 @@ pub fn is_long() -> bool {
 
 /// Runs the calling test again for each quarantine, in a process whose heap no other test uses.
 pub fn alone(megabytes: &[usize], body: impl FnOnce()) {
+    alone_with(&[], megabytes, body);
+}
+
+/// Like [`alone`], with more variables in the environment.
+pub fn alone_with(variables: &[(&CStr, usize)], megabytes: &[usize], body: impl FnOnce()) {
     const MARK: &str = "CORETRACE_TEST_IS_ALONE";
     if env::var_os(MARK).is_some() {
         startup::ensure_memory();
@@ -29,6 +35,9 @@ pub fn alone(megabytes: &[usize], body: impl FnOnce()) {
     for quarantine in megabytes {
         let mut test = Command::new(env::current_exe().unwrap());
         test.args([name, "--exact", "--nocapture"]).env(MARK, "1");
+        test.envs(
+            variables.iter().map(|(name, value)| (name.to_str().unwrap(), value.to_string())),
+        );
         let output = test.env("CT_QUARANTINE_MB", quarantine.to_string()).output().unwrap();
         let [stdout, stderr] = [&output.stdout, &output.stderr].map(|o| String::from_utf8_lossy(o));
         let has_passed = output.status.success() && stdout.contains(" 1 passed");

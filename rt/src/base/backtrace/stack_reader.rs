@@ -139,22 +139,18 @@ impl KnownStack {
         StackReader { floor: here, readable_until, is_own_stack }
     }
 
-    /// The stack from `floor` up, if that is in the known part and not below the stack pointer.
+    /// The stack from `floor` up, if that is in the known part. It must not be below the stack pointer.
     #[inline(always)]
     pub fn window_from(&self, floor: usize) -> Option<Window> {
-        Some(Window { floor, span: self.bytes_above(floor)?.checked_sub(FRAME_RECORD - 1)? })
-    }
-
-    /// How many bytes of the stack lie above the one at `address`, if that is in the known part.
-    #[inline(always)]
-    fn bytes_above(&self, address: usize) -> Option<usize> {
-        let bytes = self.top.get().wrapping_sub(address).wrapping_sub(1);
-        (bytes < self.length.get()).then_some(bytes)
+        // This lets a floor pass that is a word or two below the known part, which saves a comparison.
+        // Those words are just above the stack pointer, and so can be read.
+        let span = self.top.get().wrapping_sub(FRAME_RECORD).wrapping_sub(floor);
+        (span < self.length.get()).then_some(Window { floor, span })
     }
 
     #[inline(always)]
     fn contains(&self, address: usize) -> bool {
-        self.bytes_above(address).is_some()
+        self.top.get().wrapping_sub(address).wrapping_sub(1) < self.length.get()
     }
 
     /// Extends the known part down to `here`, if no unreadable page lies between.

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use crate::base::callee::Callee;
 use crate::base::depot::BacktraceId;
-use crate::sys::memory::PAGE;
+use crate::sys::memory::page_size;
 
 /// The functions that made a block, and that must release it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -79,7 +79,7 @@ impl Block {
     /// Whether it has a page to itself, which the program may have protected.
     #[inline(always)]
     pub fn may_own_a_page(&self) -> bool {
-        self.request.size >= PAGE || self.start.is_multiple_of(PAGE)
+        self.request.size >= page_size() || self.start.is_multiple_of(page_size())
     }
 
     pub fn is_live_at(&self, address: usize) -> bool {

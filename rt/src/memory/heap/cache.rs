@@ -73,28 +73,18 @@ impl Cache {
         Some(slot)
     }
 
-    /// Quarantines the slot if that takes no call, and `vacate` then succeeds.
+    /// Quarantines the slot if that needs neither a lock nor memory, and its block is still live.
     #[inline(always)]
-    pub fn quarantine_fast(
-        &mut self,
-        slot: Slot,
-        size: usize,
-        vacate: impl FnOnce() -> bool,
-    ) -> Option<()> {
+    pub fn quarantine_fast(&mut self, slot: Slot, size: usize) -> Option<()> {
         let load = self.released + Load::of_slot(slot.class, size);
         let released = &mut self.shelves[slot.class.index()].released;
-        if load.held > self.batch_bytes {
+        if load.held > self.batch_bytes || released.len() == released.capacity() || !slot.claim() {
             return None;
         }
-        if let Some(group) = released.last_mut().filter(|group| group.spans(slot.index)) {
-            vacate().then(|| group.add(slot.index))?;
-        } else {
-            let (length, place) = (released.len(), released.spare_capacity_mut().first_mut()?);
-            vacate().then(|| place.write(Group::of(slot.index)))?;
-            // SAFETY: the element after the last has just been written.
-            unsafe { released.set_len(length + 1) };
-        }
         self.released = load;
+        // SAFETY: this was tested above, and spares `append` the code that grows the list.
+        unsafe { std::hint::assert_unchecked(released.len() < released.capacity()) };
+        Group::append(released, slot.index);
         Some(())
     }
 
@@ -112,6 +102,8 @@ impl Cache {
     fn note_released(&mut self, Slot { class, index, .. }: Slot) {
         let released = &mut self.shelves[class.index()].released;
         Group::append(released, index);
+        // The fast path asks for room whether or not it needs any.
+        released.reserve(1);
     }
 
     /// Hands a full batch to the quarantine. With no quarantine, each release comes here.

@@ -8,7 +8,7 @@ use std::ops::Range;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicPtr, AtomicUsize};
 
-use crate::memory::shadow::END_OF_MEMORY;
+use crate::sys::geometry::address_bits;
 use crate::sys::memory::Pages;
 
 pub const CHUNK: usize = 64 << 10;
@@ -25,7 +25,7 @@ static ENTRIES: AtomicPtr<Entry> = AtomicPtr::new(std::ptr::null_mut());
 static CHUNKS: AtomicUsize = AtomicUsize::new(0);
 
 pub fn map() -> std::io::Result<()> {
-    let chunks = END_OF_MEMORY / CHUNK;
+    let chunks = (1 << address_bits()) / CHUNK;
     ENTRIES.store(Pages::isolated((chunks + 1) * size_of::<Entry>())?.start as _, Relaxed);
     CHUNKS.store(chunks, Release);
     Ok(())

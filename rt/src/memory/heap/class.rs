@@ -2,7 +2,7 @@
 //! classes, for the reason that `churn` gives.
 
 use crate::sys::cpu::MALLOC_ALIGNMENT;
-use crate::sys::memory::PAGE;
+use crate::sys::memory::page_size;
 
 pub const MIN_ALIGNMENT: usize = MALLOC_ALIGNMENT;
 /// The size of the header that precedes each block. Its second granule holds the size.
@@ -105,6 +105,11 @@ impl Class {
         if self.is_for_churn() { self } else { Class(self.0 + SIZES as u8) }
     }
 
+    /// Every class whose slots are at least as large, smallest first.
+    pub fn and_larger(self) -> impl Iterator<Item = Class> {
+        (self.0 % SIZES as u8..SIZES as u8).map(Class).flat_map(|class| [class, class.for_churn()])
+    }
+
     #[inline(always)]
     pub fn is_for_churn(self) -> bool {
         self.index() >= SIZES
@@ -125,13 +130,26 @@ impl Class {
     /// Whether most pages of a slot hold no header, and so take no memory unless the program uses them.
     #[inline(always)]
     pub fn is_wide(self) -> bool {
-        self.slot_size() > 2 * PAGE
+        self.slot_size() > 2 * page_size()
     }
 
     /// `offset / slot_size`, for an offset below 64 GB.
     #[inline(always)]
     pub fn slots_in(self, offset: usize) -> u32 {
-        (((offset / MIN_ALIGNMENT) as u128 * u128::from(SHAPES[self.index()].1)) >> 64) as u32
+        (self.scaled(offset) >> 64) as u32
+    }
+
+    /// Like [`Class::slots_in`], if a slot starts at the offset.
+    #[inline(always)]
+    pub fn slot_at(self, offset: usize) -> Option<u32> {
+        // The low half is the fraction, which is below the reciprocal only if there is no remainder.
+        let is_exact = (self.scaled(offset) as u64) < SHAPES[self.index()].1;
+        (is_exact && offset.is_multiple_of(MIN_ALIGNMENT)).then(|| self.slots_in(offset))
+    }
+
+    #[inline(always)]
+    fn scaled(self, offset: usize) -> u128 {
+        (offset / MIN_ALIGNMENT) as u128 * u128::from(SHAPES[self.index()].1)
     }
 
     /// How many slots move between a thread and the shared pool at once.
@@ -161,6 +179,10 @@ mod tests {
             for slots in [1, 2, 1000, (1 << 36) / size - 1] {
                 assert_eq!(class.slots_in(slots * size) as usize, slots);
                 assert_eq!(class.slots_in(slots * size - 1) as usize, slots - 1);
+                assert_eq!(class.slot_at(slots * size), Some(slots as u32));
+                for beside in [1, 8, 16, size - 16] {
+                    assert_eq!(class.slot_at(slots * size - beside), None);
+                }
             }
         }
     }

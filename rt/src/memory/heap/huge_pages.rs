@@ -10,8 +10,9 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use super::class::Class;
 use super::region;
+use super::stretch::Stretch;
 use crate::base::settings;
-use crate::sys::memory::{HUGE_PAGE, PAGE, Pages};
+use crate::sys::memory::{HUGE_PAGE, PAGE, Pages, page_size};
 
 /// Whether the kernel gave a huge page when last asked for one.
 static ARE_AVAILABLE: AtomicBool = AtomicBool::new(false);
@@ -41,20 +42,24 @@ impl Policy {
         Policy { run: 0, made: 0, is_on_small_pages: true }
     }
 
-    /// Chooses the pages for the untouched stretch at `offset`, which is as long as a huge page.
-    pub fn back(&mut self, class: Class, offset: usize) {
-        let stretch = region::part(class, offset..offset + HUGE_PAGE);
-        if !class.is_wide() || self.has_earned_one(class, offset) {
-            ARE_AVAILABLE.store(stretch.make_huge(), Relaxed);
-        } else {
-            stretch.allow_huge_pages(false);
+    /// Chooses the pages for a stretch that is still untouched, and says whether it put them in.
+    pub fn back(&mut self, stretch: Stretch) -> bool {
+        let Stretch { class, number } = stretch;
+        if class.is_wide() && !self.has_earned_one(class, number * HUGE_PAGE) {
+            stretch.pages().allow_huge_pages(false);
+            return false;
+        }
+        stretch.take_spare_slots() || {
+            let is_huge = stretch.pages().make_huge();
+            ARE_AVAILABLE.store(is_huge, Relaxed);
+            is_huge
         }
     }
 
     fn has_earned_one(&mut self, class: Class, offset: usize) -> bool {
         if self.is_on_small_pages {
             // The last slot is the one being handed out, and the one before it may not be filled yet.
-            let settled = (offset - 2 * class.slot_size()) / PAGE * PAGE;
+            let settled = (offset - 2 * class.slot_size()) / page_size() * page_size();
             let was_filled = is_filled(region::part(class, offset - HUGE_PAGE..settled));
             self.run = if was_filled { (2 * self.run).clamp(FIRST_RUN, LONGEST_RUN) } else { 0 };
             self.made = 0;
@@ -71,10 +76,14 @@ fn is_filled(pages: Pages) -> bool {
     3 * pages.resident_bytes() >= 2 * pages.length
 }
 
-/// Whether giving back the stretch at `offset` is cheap, as it will return in one huge page. Small
-/// pages that turn out to have been filled are changed over for that.
-pub fn prepare_to_discard(class: Class, offset: usize) -> bool {
-    let stretch = region::part(class, offset..offset + HUGE_PAGE);
-    let is_possible = offset >= threshold() && ARE_AVAILABLE.load(Relaxed);
-    is_possible && (!class.is_wide() || is_filled(stretch) && stretch.allow_huge_pages(true))
+/// Whether making the stretch hollow is cheap, as it will return in few pages. One that has small pages
+/// and turns out to have been filled is changed over for that.
+pub fn prepare_to_hollow(stretch: Stretch) -> bool {
+    let (pages, is_wide) = (stretch.pages(), stretch.class.is_wide());
+    let is_cheap = ARE_AVAILABLE.load(Relaxed) || page_size() > PAGE;
+    let is_due = is_cheap && (!is_wide || is_filled(pages));
+    if is_due && (is_wide || stretch.number * HUGE_PAGE < threshold()) {
+        pages.allow_huge_pages(true);
+    }
+    is_due
 }

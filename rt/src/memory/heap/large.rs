@@ -7,14 +7,14 @@ use std::sync::atomic::Ordering::Relaxed;
 use coretrace_abi::shadow::{GRANULE, Mark};
 
 use super::load::Load;
-use super::{Block, LeakPolicy, Request, State, chunk_map, spare};
+use super::{Block, LeakPolicy, Request, State, chunk_map, freed_shadow, spare, spare_stretches};
 use crate::base::depot::BacktraceId;
 use crate::base::lock::{Lock, RawLock};
 use crate::base::settings;
 use crate::base::sync::AtomicUsize;
 use crate::memory::{header, shadow};
 use crate::sys::cpu::pinned;
-use crate::sys::memory::{PAGE, Pages};
+use crate::sys::memory::{PAGE, Pages, page_size};
 use crate::sys::signal::with_signals_deferred;
 
 /// Of a block larger than the quarantine only this much is painted; the rest faults when touched.
@@ -49,7 +49,10 @@ pub fn lock() -> &'static RawLock {
 }
 
 /// The mapping of a block that was released. Its addresses stay taken until [`unmap`].
-pub struct Released(Pages);
+pub struct Released {
+    pages: Pages,
+    shadow: Option<freed_shadow::Shared>,
+}
 
 #[inline(never)]
 pub fn allocate(request: Request) -> Option<usize> {
@@ -57,20 +60,25 @@ pub fn allocate(request: Request) -> Option<usize> {
 }
 
 fn map(request: Request) -> Option<usize> {
-    let alignment = request.alignment.unwrap_or(PAGE).max(PAGE);
-    let length = request.size.checked_next_multiple_of(PAGE)?.checked_add(alignment + PAGE)?;
+    let page = page_size();
+    let alignment = request.alignment.unwrap_or(page).max(page);
+    let length = request.size.checked_next_multiple_of(page)?.checked_add(alignment + page)?;
     let length = length.max(chunk_map::CHUNK);
     let borrowed = spare::borrow(length);
     let (pages, is_borrowed) = (borrowed.or_else(|| Pages::new(length).ok())?, borrowed.is_some());
-    let start = pinned((pages.start + PAGE).next_multiple_of(alignment));
+    if !is_borrowed {
+        // Spare memory must not add to the program's peak.
+        spare_stretches::discard(length);
+    }
+    let start = pinned((pages.start + page).next_multiple_of(alignment));
     let block = Block { start, request, state: State::Live };
 
     // The address range may have been poisoned by its last owner.
-    shadow::clear(pages.range());
-    shadow::paint_mark(start - PAGE..start, Mark::HeapRedzone);
+    freed_shadow::clear(pages.range());
+    shadow::paint_mark(start - page..start, Mark::HeapRedzone);
     let end = block.range().end;
-    shadow::paint_mark(end / PAGE * PAGE..end.next_multiple_of(PAGE) + PAGE, Mark::HeapRedzone);
-    shadow::paint_object((end / PAGE * PAGE).max(start)..end);
+    shadow::paint_mark(end / page * page..end.next_multiple_of(page) + page, Mark::HeapRedzone);
+    shadow::paint_object((end / page * page).max(start)..end);
     shadow::paint_object_end(block.range());
     header::write(start, request.size, Mark::IntactHeader);
     chunk_map::insert(pages, block.range());
@@ -153,24 +161,25 @@ pub fn mark_released(
         }
         block.state = State::Released(backtrace);
         chunk_map::remove(*pages);
-        Some((Released(*pages), *block))
+        Some((Released { pages: *pages, shadow: None }, *block))
     })
 }
 
 /// Poisons a released block and takes its memory away. Returns what it counts for in the quarantine.
-pub fn strip(&Released(pages): &Released, block: &Block) -> Load {
-    let painted_end = block.start + painted(block);
-    Pages::populate(shadow::address_of(block.start)..shadow::address_of(painted_end));
-    shadow::paint_mark(header::address_of(block.start)..painted_end, Mark::Freed);
+pub fn strip(released: &mut Released, block: &Block) -> Load {
+    let (pages, painted_end) = (released.pages, block.start + painted(block));
+    released.shadow = freed_shadow::paint(header::address_of(block.start)..painted_end);
     spare::strip(pages);
     if painted_end < block.range().end {
         // If the kernel refuses, later uses of the rest merely go unseen.
-        let _ = pages.part(painted_end / PAGE * PAGE..pages.range().end).make_inaccessible();
+        let _ = pages
+            .part(painted_end / page_size() * page_size()..pages.range().end)
+            .make_inaccessible();
     }
     load_of(block)
 }
 
-/// A released mapping keeps its shadow, and about two pages of the kernel's and our records.
+/// A released mapping may keep its shadow, and about two pages of the kernel's and our records.
 fn load_of(block: &Block) -> Load {
     Load { sizes: painted(block), held: painted(block) / GRANULE + 2 * PAGE }
 }
@@ -178,10 +187,13 @@ fn load_of(block: &Block) -> Load {
 #[inline(never)]
 pub fn unmap(released: Released) {
     if let Some(Mapping { pages, is_borrowed, .. }) =
-        change(|mappings| mappings.remove(&released.0.start))
+        change(|mappings| mappings.remove(&released.pages.start))
     {
-        shadow::clear(pages.range());
-        pages.unmap();
+        // Addresses whose shadow cannot be cleared must never get another use.
+        if released.shadow.is_none_or(freed_shadow::Shared::end) {
+            freed_shadow::clear(pages.range());
+            pages.unmap();
+        }
         if is_borrowed {
             spare::end_loan();
         }
@@ -198,7 +210,7 @@ mod audit {
 
     impl Released {
         pub fn start(&self) -> usize {
-            self.0.start
+            self.pages.start
         }
 
         pub fn load(&self) -> Load {
@@ -212,7 +224,7 @@ mod audit {
         MAPPINGS.with(|mappings| {
             for (&key, Mapping { pages, block, .. }) in &*mappings {
                 let (start, end) = (block.start, block.range().end);
-                let around = start - PAGE..end.next_multiple_of(PAGE) + PAGE;
+                let around = start - page_size()..end.next_multiple_of(page_size()) + page_size();
                 assert!(key == pages.start && key <= around.start);
                 assert!(around.end <= pages.range().end);
                 check_block_shadow(block, painted(block));

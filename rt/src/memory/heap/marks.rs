@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use super::class::{self, Class};
 use super::slot::Slot;
-use super::{Block, State, large, pool};
+use super::{Block, State, large, pool, stretch};
 
 /// What a scan has found out about a block. The variants are in the order in which a report lists
 /// them.
@@ -61,9 +61,7 @@ pub struct Cursor {
 
 impl Marks {
     pub fn new() -> Marks {
-        let slots = std::array::from_fn(|class| {
-            vec![Reachability::Unreached; Class::new(class).map_or(0, pool::slots_used) as usize]
-        });
+        let slots = std::array::from_fn(|class| Class::new(class).map_or(Vec::new(), first_marks));
         let live = large::blocks().into_iter().filter(|block| block.state == State::Live);
         let large: Vec<_> = live.map(|block| (block, Reachability::Unreached)).collect();
         let ends = large.first().zip(large.last());
@@ -160,6 +158,16 @@ impl Marks {
         let mut cursor = Cursor::default();
         std::iter::from_fn(move || self.next(&mut cursor, &wanted))
     }
+}
+
+/// Hollow stretches are often most of the heap, and reading their records would take page faults.
+fn first_marks(class: Class) -> Vec<Reachability> {
+    let count = pool::slots_used(class);
+    let mut marks = vec![Reachability::Unreached; count as usize];
+    for Range { start, end } in stretch::hollow_slots(class, count) {
+        marks[start as usize..end as usize].fill(Reachability::Vacant);
+    }
+    marks
 }
 
 fn surroundings(block: &Block) -> Range<usize> {

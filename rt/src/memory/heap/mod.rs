@@ -2,23 +2,26 @@
 //!
 //! Blocks up to 256 KB are slots of a size class (`slot`, `pool`), which threads take and return in
 //! batches (`cache`). Larger ones are mappings of their own (`large`). Released blocks wait in the
-//! `quarantine`, mostly without their memory (`released_pages`). Nothing that the allocator trusts
+//! `quarantine`, mostly without their memory (`stretch`). Nothing that the allocator trusts
 //! is stored where the program can overwrite it.
 //!
 //! Signal handlers allocate, though they should not. The pools are too busy to defer signals for, so
 //! a call that finds its thread holding a lock goes round them and the caches: its block is a mapping,
 //! and its release goes straight to the quarantine. Those locks are held with signals deferred.
 
+mod archive;
 mod block;
 mod cache;
 mod chunk_map;
 mod churn;
 mod class;
+mod freed_shadow;
 mod huge_pages;
 mod large;
 mod load;
 mod lookups;
 mod marks;
+mod new_block;
 mod pool;
 mod quarantine;
 mod region;
@@ -26,6 +29,8 @@ mod released_pages;
 mod slot;
 mod slot_set;
 mod spare;
+mod spare_stretches;
+mod stretch;
 #[cfg(test)]
 mod tests;
 mod total;
@@ -51,8 +56,8 @@ use slot::Slot;
 use slot_set::Group;
 use total::Change;
 
-/// The fast paths take blocks up to this size, since painting a larger one takes a call.
-pub const LARGEST_ON_FAST_PATH: usize = coretrace_abi::shadow::MAX_DISTANCE;
+/// The fast path makes blocks up to this size, all of which are zeroed.
+pub const LARGEST_ON_FAST_PATH: usize = new_block::LARGEST_CLEARED;
 
 /// What a new block must hold.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -62,8 +67,12 @@ pub enum Contents {
 }
 
 pub fn map() -> std::io::Result<()> {
-    chunk_map::map()?;
-    slot::map()
+    region::choose_span();
+    freed_shadow::map();
+    let tables =
+        [chunk_map::map, slot::map_tables, archive::map, stretch::map, spare_stretches::map];
+    tables.into_iter().try_for_each(|map| map())?;
+    region::map()
 }
 
 #[inline(always)]
@@ -87,7 +96,9 @@ fn allocate_in(class: Class, request: Request, contents: Contents) -> Option<usi
         move |cache| cache.take(class),
     )?;
     // Zeroing would bring in pages that the program may never touch.
-    let needs_zeroing = contents == Contents::Zeroes && !slot.is_pristine();
+    let needs_zeroing = contents == Contents::Zeroes
+        && request.size > new_block::LARGEST_CLEARED
+        && !slot.is_pristine();
     let start = slot.occupy(request);
     if needs_zeroing {
         // SAFETY: the block is new and has this size.
@@ -96,6 +107,8 @@ fn allocate_in(class: Class, request: Request, contents: Contents) -> Option<usi
     Some(start)
 }
 
+/// A class that has filled its region borrows the slots of larger ones.
+///
 /// A program that has released enough must get its block, even if a use after free then goes unseen.
 #[cold]
 #[inline(never)]
@@ -105,12 +118,12 @@ fn allocate_when_scarce(request: Request, contents: Contents) -> Option<usize> {
     }
     let class = Class::fitting(request.size, request.alignment.unwrap_or(0));
     let anywhere = || {
-        let mut classes = class.into_iter().flat_map(|class| [class, class.for_churn()]);
+        let mut classes = class.into_iter().flat_map(Class::and_larger);
         let in_slot = classes.find_map(|class| allocate_in(class, request, contents));
         in_slot.or_else(|| large::allocate(request))
     };
     anywhere().or_else(|| {
-        spare::unmap_all();
+        discard_spares();
         // An absurd size is no reason to forget what was released.
         if class.is_none() && !large::would_fit_without_released(request.size) {
             return None;
@@ -118,6 +131,11 @@ fn allocate_when_scarce(request: Request, contents: Contents) -> Option<usize> {
         empty_quarantine();
         anywhere()
     })
+}
+
+fn discard_spares() {
+    spare::unmap_all();
+    spare_stretches::discard(usize::MAX);
 }
 
 fn empty_quarantine() {
@@ -129,11 +147,11 @@ fn empty_quarantine() {
 pub fn purge() {
     if !lock::any_held() {
         empty_quarantine();
-        spare::unmap_all();
+        discard_spares();
     }
 }
 
-/// The fast path of [`allocate`], which makes no call. `None` means that nothing was done.
+/// The fast path of [`allocate`], which takes no lock. `None` means that nothing was done.
 #[inline(always)]
 pub fn allocate_fast(request: Request) -> Option<usize> {
     let class = Class::fitting(request.size, request.alignment.unwrap_or(0))?;
@@ -170,7 +188,8 @@ fn release_uncounted(
         return release_large(address, backtrace, is_allowed);
     };
     let block = slot.live_block().filter(|block| block.start == address && is_allowed(block));
-    let Some(block) = block.filter(|block| slot.vacate(block, backtrace)) else { return false };
+    let Some(block) = block.filter(|_| slot.claim()) else { return false };
+    slot::mark_released(&block, backtrace);
     if lock::any_held() {
         release_past_cache(slot, block.request.size);
     } else {
@@ -189,13 +208,14 @@ fn release_large(
     is_allowed: impl FnOnce(&Block) -> bool,
 ) -> bool {
     with_signals_deferred(|| {
-        let Some((mapping, block)) = large::mark_released(address, backtrace, is_allowed) else {
+        let Some((mut mapping, block)) = large::mark_released(address, backtrace, is_allowed)
+        else {
             return false;
         };
         if settings::get().quarantine.bytes == 0 {
             large::unmap(mapping);
         } else {
-            let load = large::strip(&mapping, &block);
+            let load = large::strip(&mut mapping, &block);
             quarantine::admit_mapping(mapping, load);
         }
         true
@@ -209,31 +229,42 @@ fn release_past_cache(Slot { class, index, .. }: Slot, size: usize) {
     quarantine::admit_slots([(class, &groups[..])].into_iter(), Load::of_slot(class, size));
 }
 
-/// The fast path of [`release`], which makes no call. `None` means that nothing was done.
+/// The fast path of [`release`], which takes no lock. `None` means that nothing was done.
 #[inline(always)]
 pub fn release_fast(
     address: usize,
     backtrace: impl FnOnce() -> Option<BacktraceId>,
     is_allowed: impl FnOnce(&Block) -> bool,
 ) -> Option<()> {
-    let slot = Slot::containing(address)?;
-    slot.prefetch_with(header::address_of(address));
-    let block = slot.plain_live_block()?;
-    if block.start != address || block.request.size > LARGEST_ON_FAST_PATH || !is_allowed(&block) {
+    // The walk comes first, while few values are live, and these lines arrive meanwhile.
+    slot::prefetch_header(header::address_of(address));
+    let backtrace = backtrace()?;
+    let (slot, block) = plain_block_at(address)?;
+    if !is_allowed(&block) {
         return None;
     }
-    let (block, backtrace) = (Block { start: address, ..block }, backtrace()?);
     THREAD_CACHE.with_own(
         #[inline(always)]
         move |cache| {
-            cache.quarantine_fast(
-                slot,
-                block.request.size,
-                #[inline(always)]
-                move || slot.vacate(&block, backtrace),
-            )
+            cache.quarantine_fast(slot, block.request.size)?;
+            // Until the cache is put back, not even a signal handler can hand the slot on.
+            slot::mark_released(&block, backtrace);
+            Some(())
         },
     )
+}
+
+#[inline(always)]
+fn plain_block_at(address: usize) -> Option<(Slot, Block)> {
+    let slot = Slot::for_plain_block(address)?;
+    Some((slot, Block { start: address, ..slot.plain_live_block()? }))
+}
+
+/// The live block that starts at `address`, if it is small and its call named no alignment. This is the
+/// fast path of [`block_holding`].
+#[inline(always)]
+pub fn usual_block_at(address: usize) -> Option<Block> {
+    plain_block_at(address).map(|(_, block)| block)
 }
 
 /// The block, live or released, whose slot or mapping holds `address`.
@@ -344,6 +375,6 @@ pub fn locks() -> impl Iterator<Item = &'static RawLock> {
     [cache::shared_lock()].into_iter().chain(pool::locks()).chain([lookups::lock()])
 }
 
-pub fn deferring_locks() -> [&'static RawLock; 3] {
-    [quarantine::lock(), large::lock(), spare::lock()]
+pub fn deferring_locks() -> [&'static RawLock; 4] {
+    [quarantine::lock(), large::lock(), spare::lock(), spare_stretches::lock()]
 }

@@ -5,15 +5,14 @@ use coretrace_abi::shadow::Mark;
 use super::class::{self, Class};
 use super::huge_pages::{self, Policy};
 use super::load::COHORTS;
+use super::region::{self, MARGIN};
+use super::slot;
 use super::slot_set::{Group, SlotSet};
-use super::{region, slot};
+use super::stretch::{self, Stretch};
 use crate::base::lock::{Lock, RawLock};
 use crate::base::settings;
 use crate::memory::shadow;
-use crate::sys::memory::{HUGE_PAGE, PAGE, Pages};
-
-/// Unused bytes before a region's first slot and after its last, so that those have neighbours.
-const MARGIN: usize = 4096;
+use crate::sys::memory::{HUGE_PAGE, Pages, page_size};
 
 /// Each class has up to this much mapped in before it is needed.
 const LARGEST_SMALL_STEP: usize = 128 << 10;
@@ -54,6 +53,7 @@ pub fn take(class: Class, into: &mut Vec<u32>) {
         } else {
             into.resize(class.batch().min(pool.free.len()), 0);
             pool.free.take_lowest(into);
+            stretch::restore_under(class, into);
             pool.examined = pool.examined.min(pool.free.len());
         }
     });
@@ -88,7 +88,7 @@ impl Pool {
     }
 
     fn carve(&mut self, class: Class, into: &mut Vec<u32>) {
-        let first = self.first_unused.max(MARGIN.div_ceil(class.slot_size()));
+        let first = self.first_unused.max(region::first_slot(class) as usize);
         let end = first + class.batch();
         if self.commit(class, end * class.slot_size() + MARGIN) {
             self.first_unused = end;
@@ -101,26 +101,34 @@ impl Pool {
         if needed <= self.committed {
             return true;
         }
-        let step = (self.committed / 16 + 1).next_power_of_two().clamp(PAGE, LARGEST_SMALL_STEP);
+        let step =
+            (self.committed / 16 + 1).next_power_of_two().clamp(page_size(), LARGEST_SMALL_STEP);
         let wants_huge_pages = needed > huge_pages::threshold();
         let end = needed.next_multiple_of(if wants_huge_pages { HUGE_PAGE } else { step });
-        if end > region::LENGTH {
+        if end > region::length() {
             return false;
         }
         let added = region::part(class, self.committed..end);
         if added.commit().is_err() {
             return false;
         }
+        let (mut has_pages, mut has_shadow, mut has_records) = (false, false, false);
+        if wants_huge_pages {
+            let stretch = Stretch { class, number: end / HUGE_PAGE - 1 };
+            has_pages = self.huge_pages.back(stretch);
+            (has_shadow, has_records) = stretch.take_spare_tables();
+        }
         // Mapping pages in at once costs less than a fault for each. Slots that span pages may never be
         // touched in full.
-        if wants_huge_pages {
-            self.huge_pages.back(class, end - HUGE_PAGE);
-        }
-        if class.slot_size() <= PAGE {
+        if !has_pages && class.slot_size() <= page_size() {
             Pages::populate(added.range());
         }
-        slot::populate_records(class, self.committed..end);
-        Pages::populate(shadow::address_of(added.start)..shadow::address_of(added.range().end));
+        if !has_records {
+            slot::populate_records(class, self.committed..end);
+        }
+        if !has_shadow {
+            Pages::populate(shadow::address_of(added.start)..shadow::address_of(added.range().end));
+        }
         shadow::paint_mark(added.range(), Mark::HeapRedzone);
         self.committed = end;
         true
@@ -131,7 +139,7 @@ impl Pool {
 #[cfg(test)]
 pub fn audit(class: Class, census: &mut super::validator::Census) {
     POOLS[class.index()].with(|pool| {
-        let carved = MARGIN.div_ceil(class.slot_size()).min(pool.first_unused)..pool.first_unused;
+        let carved = (region::first_slot(class) as usize).min(pool.first_unused)..pool.first_unused;
         assert!(carved.is_empty() || carved.end * class.slot_size() + MARGIN <= pool.committed);
         census.open(class, carved, pool.committed);
         let mut free = Vec::new();

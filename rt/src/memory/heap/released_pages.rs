@@ -1,15 +1,14 @@
-//! Gives back each huge page whose slots are all in the quarantine.
+//! Finds each stretch whose slots are all in the quarantine, and has it made hollow.
 //!
-//! Catching a use after free takes a block's address, shadow and record, but not its contents. The
-//! kernel clears a huge page in about the time that it takes to fetch a cold one into the caches, so
-//! a program need hold little more than the pages that it still uses. Small pages are ten times as
-//! dear, and stay.
-
-use std::ops::Range;
+//! Catching a use after free takes a block's address and history, but not its contents. So a program
+//! need hold little more than the pages that it still uses. Small pages are dear to give back and to
+//! fault in again, so without huge pages they stay.
 
 use super::class::{self, Class};
+use super::huge_pages;
 use super::slot_set::Group;
-use super::{huge_pages, region, slot};
+use super::stretch::{Stretch, numbers_under};
+#[cfg(test)]
 use crate::sys::memory::HUGE_PAGE;
 
 #[derive(Clone, Copy, Default)]
@@ -18,7 +17,8 @@ struct Page {
     waiting: u32,
     /// How many have come since it was last given back.
     arrivals: u32,
-    is_released: bool,
+    /// The memory that it saves by being hollow.
+    saved: u32,
 }
 
 pub struct ReleasedPages {
@@ -43,17 +43,16 @@ impl ReleasedPages {
             if number >= pages.len() {
                 pages.resize(number + 1, Page::default());
             }
-            let (page, slots) = (&mut pages[number], slots_on(class, number));
+            let (page, stretch) = (&mut pages[number], Stretch { class, number });
+            let slots = stretch.slots();
             page.waiting += count;
             page.arrivals = page.arrivals.saturating_add(count);
             // A few slots that come and go must not have the whole page cleared each time.
             let is_due =
                 page.waiting as usize == slots.len() && page.arrivals as usize > slots.len() / 2;
-            if is_due && huge_pages::prepare_to_discard(class, number * HUGE_PAGE) {
-                slot::save_headers(class, slots);
-                region::part(class, number * HUGE_PAGE..(number + 1) * HUGE_PAGE).discard();
-                (page.arrivals, page.is_released) = (0, true);
-                self.bytes += saving(class);
+            if is_due && huge_pages::prepare_to_hollow(stretch) {
+                (page.arrivals, page.saved) = (0, stretch.make_hollow() as u32);
+                self.bytes += page.saved as usize;
             }
         });
     }
@@ -63,9 +62,7 @@ impl ReleasedPages {
         for_each_share(class, groups, |number, count| {
             let page = &mut self.pages[class.index()][number];
             page.waiting -= count;
-            if std::mem::take(&mut page.is_released) {
-                self.bytes -= saving(class);
-            }
+            self.bytes -= std::mem::take(&mut page.saved) as usize;
         });
     }
 }
@@ -85,31 +82,19 @@ impl ReleasedPages {
         for (class, counts) in Class::all().zip(counts) {
             for (number, page) in self.pages[class.index()].iter().enumerate() {
                 assert_eq!(page.waiting, counts[number]);
-                assert!(
-                    !page.is_released || page.waiting as usize == slots_on(class, number).len()
-                );
-                bytes += usize::from(page.is_released) * saving(class);
+                let slots = Stretch { class, number }.slots();
+                assert!(page.saved == 0 || page.waiting as usize == slots.len());
+                bytes += page.saved as usize;
             }
         }
         assert_eq!(self.bytes, bytes);
     }
 }
 
-fn saving(class: Class) -> usize {
-    HUGE_PAGE - class.slots_in(HUGE_PAGE) as usize * slot::SAVED_HEADER_SIZE
-}
-
-fn slots_on(class: Class, page: usize) -> Range<u32> {
-    class.slots_in(page * HUGE_PAGE)..class.slots_in((page + 1) * HUGE_PAGE - 1) + 1
-}
-
 /// Visits each page's number with how many of these slots overlap it, perhaps in several parts.
 #[inline(always)]
 fn for_each_share(class: Class, groups: &[Group], mut visit: impl FnMut(usize, u32)) {
-    let pages_of = |slots: Range<u32>| {
-        let [start, end] = [slots.start, slots.end].map(|slot| slot as usize * class.slot_size());
-        start / HUGE_PAGE..(end - 1) / HUGE_PAGE + 1
-    };
+    let pages_of = |slots| numbers_under(class, slots);
     for group in groups {
         let pages = pages_of(group.span());
         if pages.len() == 1 {
@@ -122,12 +107,14 @@ fn for_each_share(class: Class, groups: &[Group], mut visit: impl FnMut(usize, u
 
 #[cfg(test)]
 mod tests {
+    use std::ops::Range;
+
     use super::*;
 
     #[test]
     fn a_page_is_full_only_with_every_slot_that_overlaps_it() {
         for class in Class::all() {
-            let slots = slots_on(class, 3);
+            let slots = Stretch { class, number: 3 }.slots();
             let share_of = |slots: Range<u32>| {
                 let (mut groups, mut share) = (Vec::new(), 0);
                 slots.for_each(|slot| Group::append(&mut groups, slot));

@@ -10,19 +10,20 @@
 //!
 //! All of a free slot's shadow is marks, so taking and releasing one paints only the block.
 
+use std::num::NonZeroU16;
 use std::ops::Range;
+use std::sync::atomic::AtomicU16;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
-use coretrace_abi::shadow::Mark;
-
+use super::archive::{self, History};
 use super::class::{self, Class, HEADER};
 use super::region::{self, Table};
-use super::{Block, Family, LeakPolicy, Request, State};
+use super::{Block, Family, LeakPolicy, Request, State, new_block};
 use crate::base::depot::BacktraceId;
 use crate::base::sync::{AtomicU32, AtomicU64};
 use crate::memory::{header, shadow};
-use crate::sys::cpu::{pinned, prefetch_to_write, take_lowest_bit_unlocked};
-use crate::sys::memory::{PAGE, Pages};
+use crate::sys::cpu::{pinned, prefetch, prefetch_to_write, take_lowest_bit_unlocked};
+use crate::sys::memory::{Pages, page_size};
 use crate::sys::thread;
 
 static RECORDS: Table<Record> = Table::new();
@@ -30,26 +31,41 @@ static RECORDS: Table<Record> = Table::new();
 /// Where the blocks with [`field::SAVED`] were released, as their headers had it.
 static SAVED: Table<AtomicU32> = Table::new();
 
-pub const SAVED_HEADER_SIZE: usize = size_of::<AtomicU32>();
+/// The number of each slot's latest archived history. It counts only while the slot has no record.
+static ARCHIVED: Table<AtomicU16> = Table::new();
 
-pub fn map() -> std::io::Result<()> {
+pub fn map_tables() -> std::io::Result<()> {
     RECORDS.map()?;
     SAVED.map()?;
-    region::map()
+    ARCHIVED.map()
+}
+
+pub fn record_address(class: Class, index: u32) -> usize {
+    RECORDS.addresses(class, index..index).start
 }
 
 /// Gives back the whole pages that these free slots and their records cover. The shadow stays.
 pub fn discard(class: Class, slots: Range<u32>) {
     let [start, end] = [slots.start, slots.end].map(|index| Slot::new(class, index).address());
+    Pages::inside(start..end).discard();
+    Pages::inside(SAVED.addresses(class, slots.clone())).discard();
     // A wide slot's record is a trifle beside it, and must go on saying that the slot was used.
-    let records = if class.is_wide() { 0..0 } else { RECORDS.addresses(class, slots.clone()) };
-    for range in [start..end, records, SAVED.addresses(class, slots)] {
-        let start = range.start.next_multiple_of(PAGE);
-        let length = (range.end / PAGE * PAGE).saturating_sub(start);
-        if length > 0 {
-            Pages { start, length }.discard();
+    let records = Pages::inside(RECORDS.addresses(class, slots.clone()));
+    if class.is_wide() || records.length == 0 {
+        return;
+    }
+    Pages::inside(ARCHIVED.addresses(class, slots.clone())).discard();
+    // An earlier block's history must not take the place of a record. Those pages hold four times as
+    // many slots as a page of records, so some at either end remain.
+    let at_either_end = slots.len().min(page_size() / size_of::<AtomicU16>()) as u32;
+    let ends =
+        (slots.start..slots.start + at_either_end).chain(slots.end - at_either_end..slots.end);
+    for number in ends.map(|index| Slot::new(class, index).archived()) {
+        if number.load(Relaxed) != 0 {
+            number.store(0, Relaxed);
         }
     }
+    records.discard();
 }
 
 /// Maps in the records for these new bytes of a region.
@@ -59,22 +75,44 @@ pub fn populate_records(class: Class, bytes: Range<usize>) {
     );
 }
 
-/// Copies what reports need out of these quarantined slots, so that their memory can go.
-pub fn save_headers(class: Class, slots: Range<u32>) {
-    Pages::populate(SAVED.addresses(class, slots.clone()));
-    let first = Slot::new(class, slots.start);
+/// Copies what reports need out of these quarantined slots, so that their memory can go. Returns whether
+/// the archive took all of it, in which case their records are zero. Only one thread at a time may call
+/// this.
+pub fn set_aside(class: Class, slots: Range<u32>) -> bool {
+    /// The headers have long left the caches.
+    const PREFETCH_DISTANCE: u32 = 16;
+    let (first, mut is_archived) = (Slot::new(class, slots.start), !class.is_wide());
+    if is_archived {
+        Pages::populate(ARCHIVED.addresses(class, slots.clone()));
+    }
     for slot in slots.map(|index| first.sibling(index)) {
+        prefetch(slot.sibling(slot.index + PREFETCH_DISTANCE).address());
         // Only a change of leak policy can race with this, and a released block needs none.
         let record = slot.record().load(Relaxed);
-        if record & field::SAVED == 0 {
-            slot.saved().store(released_at(slot.decode(record).start).load(Relaxed), Relaxed);
+        if record & field::USED == 0 {
+            continue;
+        }
+        let history = History { record, released_at: slot.released_at(record) };
+        if let Some(number) = is_archived.then(|| archive::intern(history)).flatten() {
+            // Release: whoever reads a word also finds what was written before it.
+            slot.archived().store(number.get(), Release);
+            slot.record().store(0, Release);
+        } else {
+            is_archived = false;
+            slot.saved().store(history.released_at, Relaxed);
             slot.record().store(record | field::SAVED, Release);
         }
     }
+    is_archived
+}
+
+/// The most that [`set_aside`] adds for each slot, given what it returned.
+pub fn bytes_set_aside(is_archived: bool) -> usize {
+    if is_archived { size_of::<AtomicU16>() } else { size_of::<AtomicU32>() }
 }
 
 /// A record is one word, so that one exchange decides which of two racing releases is the double
-/// free. It is zero in a slot that was never used.
+/// free. It is zero in a slot that was never used, or whose block is in the archive.
 type Record = AtomicU64;
 
 pub const RECORD_SIZE: usize = size_of::<Record>();
@@ -89,7 +127,7 @@ mod field {
     /// One more than the logarithm of the alignment that the call named, or zero.
     pub const ALIGNMENT_SHIFT: u32 = 7;
     pub const ALIGNMENT: u64 = 0b11111 << ALIGNMENT_SHIFT;
-    /// The header has been copied by [`super::save_headers`], and may be gone.
+    /// The header has been copied by [`super::set_aside`], and may be gone.
     pub const SAVED: u64 = 1 << 12;
     pub const SIZE_SHIFT: u32 = 13;
     pub const BACKTRACE_SHIFT: u32 = 32;
@@ -126,13 +164,21 @@ impl Slot {
         Some(Slot::in_region(address - offset, class, class.slots_in(offset)))
     }
 
+    /// The slot in which a block whose call named no alignment would start at `address`.
+    #[inline(always)]
+    pub fn for_plain_block(address: usize) -> Option<Slot> {
+        let start = address.wrapping_sub(HEADER);
+        let (class, offset) = region::locate(start)?;
+        Some(Slot::in_region(start - offset, class, class.slot_at(offset)?))
+    }
+
     #[inline(always)]
     pub fn sibling(self, index: u32) -> Slot {
         Slot { index, ..self }
     }
 
     pub fn with_neighbours(self) -> impl Iterator<Item = Slot> {
-        let last = (self.index + 1).min(region::MOST_SLOTS as u32 - 1);
+        let last = (self.index + 1).min(region::most_slots() as u32 - 1);
         (self.index.saturating_sub(1)..=last).map(move |index| self.sibling(index))
     }
 
@@ -153,23 +199,23 @@ impl Slot {
     }
 
     #[inline(always)]
+    fn archived(self) -> &'static AtomicU16 {
+        // SAFETY: a slot exists only after `map`, and lies in its region. Zero is a valid entry.
+        unsafe { &*ARCHIVED.of(self.class).add(self.index as usize) }
+    }
+
+    #[inline(always)]
     fn block_start(self, alignment: Option<usize>) -> usize {
         let mask = alignment.map_or(0, |alignment| alignment - 1);
         (self.address() + HEADER + mask) & !mask
     }
 
-    /// A slot that comes out of the quarantine has long left the caches.
+    /// Fetches the three lines that a change of state writes. A slot that comes out of the quarantine has
+    /// long left the caches.
     #[inline(always)]
     pub fn prefetch(self) {
-        self.prefetch_with(self.address());
-    }
-
-    /// Fetches at once the three lines that a change of state writes. `address` is near the header.
-    #[inline(always)]
-    pub fn prefetch_with(self, address: usize) {
         prefetch_to_write(std::ptr::from_ref(self.record()) as usize);
-        prefetch_to_write(shadow::address_of(address));
-        prefetch_to_write(address);
+        prefetch_header(self.address());
     }
 
     /// Puts a block in this free slot, and returns its start.
@@ -177,8 +223,8 @@ impl Slot {
     pub fn occupy(self, request: Request) -> usize {
         // A scan that stops this thread once the block is live must find its address.
         let start = pinned(self.block_start(request.alignment));
-        header::write(start, request.size, Mark::IntactHeader);
-        shadow::paint_block(start, request.size);
+        // SAFETY: the slot is this thread's, and has room for the block.
+        unsafe { new_block::prepare(start, request.size) };
 
         let alignment = request.alignment.map_or(0, |alignment| alignment.ilog2() + 1);
         let record = field::LIVE
@@ -212,10 +258,7 @@ impl Slot {
     pub fn live_range(self) -> Option<Range<usize>> {
         match self.plain_live_block() {
             Some(block) => Some(block.range()),
-            None => {
-                std::hint::cold_path();
-                self.live_block().map(|block| block.range())
-            }
+            None => self.live_block().map(|block| block.range()),
         }
     }
 
@@ -233,20 +276,34 @@ impl Slot {
     #[inline(always)]
     pub fn block(self) -> Option<Block> {
         let record = self.record().load(Acquire);
-        let mut block = (record & field::USED != 0).then(|| self.decode(record))?;
-        if record & field::LIVE == 0 {
-            block.state = State::Released(self.release_backtrace(block.start));
+        if record & field::LIVE != 0 {
+            Some(self.decode(record))
+        } else {
+            self.released_block(record)
         }
-        Some(block)
     }
 
     #[cold]
-    fn release_backtrace(self, start: usize) -> BacktraceId {
-        // In this order, since the header may go at any moment once it has been saved.
-        let in_header = released_at(start).load(Acquire);
-        let is_saved = self.record().load(Acquire) & field::SAVED != 0;
-        let id = if is_saved { self.saved().load(Relaxed) } else { in_header };
-        BacktraceId::confirmed(id ^ BACKTRACE_DISGUISE)
+    fn released_block(self, record: u64) -> Option<Block> {
+        // The record is read again after the header, which may go at any moment once it is set aside.
+        let in_header = (record & field::USED != 0).then(|| self.released_at(record));
+        let now = self.record().load(Acquire);
+        let History { record, released_at } = match in_header {
+            Some(_) if now & field::SAVED != 0 => {
+                History { record, released_at: self.released_at(now) }
+            }
+            Some(released_at) if now & field::USED != 0 => History { record, released_at },
+            _ => archive::get(NonZeroU16::new(self.archived().load(Acquire))?),
+        };
+        let backtrace = BacktraceId::confirmed(released_at ^ BACKTRACE_DISGUISE);
+        Some(Block { state: State::Released(backtrace), ..self.decode(record) })
+    }
+
+    /// The word that says where the block with this record was released.
+    #[inline(always)]
+    fn released_at(self, record: u64) -> u32 {
+        let is_saved = record & field::SAVED != 0;
+        if is_saved { self.saved() } else { released_at(self.decode(record).start) }.load(Acquire)
     }
 
     /// Where the slot's latest block was allocated.
@@ -294,24 +351,24 @@ impl Slot {
         Block { start: self.block_start(request.alignment), request, state: State::Live }
     }
 
-    /// Releases this slot's block, unless another thread just has. It stays on record until the slot is
-    /// reused.
+    /// Ends the life of this slot's block, unless another thread just has. The block stays on record until
+    /// the slot is reused. Whoever succeeds must call [`mark_released`] before it hands the slot on.
     #[inline(always)]
-    pub fn vacate(self, block: &Block, backtrace: BacktraceId) -> bool {
+    pub fn claim(self) -> bool {
         const { assert!(field::LIVE == 1) };
-        let was_live = if thread::is_alone() {
+        if thread::is_alone() {
             // SAFETY: the record is writable, and there is no other thread.
             unsafe { take_lowest_bit_unlocked(self.record().as_ptr()) }
         } else {
             self.record().fetch_and(!field::LIVE, Relaxed) & field::LIVE != 0
-        };
-        if !was_live {
-            return false;
         }
-        released_at(block.start).store(backtrace.0 ^ BACKTRACE_DISGUISE, Release);
-        shadow::paint_freed_block(block.start, block.request.size);
-        true
     }
+}
+
+#[inline(always)]
+pub fn mark_released(block: &Block, backtrace: BacktraceId) {
+    released_at(block.start).store(backtrace.0 ^ BACKTRACE_DISGUISE, Release);
+    shadow::paint_freed_block(block.start, block.request.size);
 }
 
 /// The word that says where the block at `start` was released. The block must be in a slot.
@@ -319,4 +376,11 @@ impl Slot {
 fn released_at(start: usize) -> &'static AtomicU32 {
     // SAFETY: the word is in the block's header, and a slot that was used stays accessible.
     unsafe { &*(header::address_of(start) as *const AtomicU32).sub(1) }
+}
+
+/// Fetches the line at `address`, which is near a header, and its shadow.
+#[inline(always)]
+pub fn prefetch_header(address: usize) {
+    prefetch_to_write(shadow::address_of(address));
+    prefetch_to_write(address);
 }

@@ -11,7 +11,7 @@ use crate::sys::memory::Pages;
 
 /// The spare pages may amount to this fraction of the quarantine's budget, and to this many
 /// mappings.
-const SHARE_OF_BUDGET: usize = 8;
+pub const SHARE_OF_BUDGET: usize = 8;
 const MOST_KEPT: usize = 16;
 
 /// Fewer pages than this are not worth the system calls.
@@ -51,7 +51,7 @@ pub fn strip(mapping: Pages) {
 /// A mapping of this length. It is zeroed as a fresh one is, so that no stale pointer hides a leak.
 pub fn borrow(length: usize) -> Option<Pages> {
     let (pages, stale) = SPARES.with_signals_deferred(|spares| spares.lend(length))?;
-    pages.split_at(stale).0.zero();
+    pages.split_at(stale).0.fill(0);
     Some(pages)
 }
 

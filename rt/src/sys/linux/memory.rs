@@ -10,10 +10,13 @@ use rustix::io::{Errno, Result};
 use rustix::mm::{self, Advice, MapFlags, MprotectFlags, MremapFlags, ProtFlags};
 use rustix::process::{Resource, getrlimit};
 
+use super::geometry::kernel_page_size;
 use super::native::system_call;
 
+pub use super::geometry::page_size;
 pub use super::native::HUGE_PAGE;
 
+/// The smallest page that any kernel has. Changes to mappings must go by [`page_size`].
 pub const PAGE: usize = HOST.page_size;
 
 const READ_WRITE: ProtFlags = ProtFlags::READ.union(ProtFlags::WRITE);
@@ -39,7 +42,43 @@ impl Pages {
         // SAFETY: no caller passes `FIXED`, so nothing that is mapped gets replaced.
         let start =
             unsafe { mm::mmap_anonymous(start as _, length, access, flags | MapFlags::PRIVATE) }?;
-        Ok(Pages { start: start as usize, length })
+        let pages = Pages { start: start as usize, length };
+        Ok(if flags.contains(MapFlags::FIXED_NOREPLACE) { pages } else { pages.as_placed() })
+    }
+
+    /// Pages whose address the kernel has just chosen.
+    #[cfg(not(test))]
+    fn as_placed(self) -> Pages {
+        self
+    }
+
+    /// In a test that pretends to have larger pages, this moves them to where such a kernel could have
+    /// put them.
+    #[cfg(test)]
+    fn as_placed(self) -> Pages {
+        let Pages { start, length } = self;
+        if start.is_multiple_of(page_size()) {
+            return self;
+        }
+        let (room, flags) = (length + page_size(), MapFlags::PRIVATE | MapFlags::NORESERVE);
+        // SAFETY: nothing knows of either mapping yet.
+        unsafe {
+            let area = mm::mmap_anonymous(0 as _, room, ProtFlags::empty(), flags).unwrap();
+            let target = (area as usize).next_multiple_of(page_size());
+            mm::mremap_fixed(start as _, length, length, MremapFlags::MAYMOVE, target as _)
+                .unwrap();
+            Pages { start: target, length }
+        }
+    }
+
+    /// The whole pages in `range`, of which there may be none.
+    pub fn inside(range: Range<usize>) -> Pages {
+        let start = range.start.next_multiple_of(page_size());
+        Pages { start, length: (range.end / page_size() * page_size()).saturating_sub(start) }
+    }
+
+    fn is_whole(self) -> bool {
+        (self.start | self.length).is_multiple_of(page_size())
     }
 
     /// Zeroed memory that counts against the system's commit limit, as `malloc`'s does.
@@ -108,7 +147,33 @@ impl Pages {
         // which `rustix` does not pass.
         let start =
             unsafe { system_call(libc::SYS_mremap, [start, length, length, flags as usize, 0]) };
-        Some(Pages { start: start.ok()?, length })
+        Some(Pages { start: start.ok()?, length }.as_placed())
+    }
+
+    /// Like [`Pages::move_out`], but the memory replaces `target`, in one step for other threads. If this
+    /// fails, `target` has its old contents or zeroes.
+    pub fn move_onto(self, target: Pages) -> bool {
+        debug_assert!(self.is_whole() && target.is_whole() && self.length == target.length);
+        let Pages { start, length } = self;
+        let flags = libc::MREMAP_MAYMOVE | libc::MREMAP_DONTUNMAP | libc::MREMAP_FIXED;
+        let arguments = [start, length, length, flags as usize, target.start];
+        // SAFETY: see the type's documentation.
+        let is_moved = unsafe { system_call(libc::SYS_mremap, arguments) }.is_ok();
+        if !is_moved {
+            // Some kernels unmap the target before they look at the source.
+            let _ = Pages::sparse_at(target.range());
+        }
+        is_moved
+    }
+
+    /// Replaces the pages, whatever backs them, with sparse memory.
+    pub fn renew(self) -> bool {
+        debug_assert!(self.is_whole());
+        let flags = MapFlags::PRIVATE | MapFlags::NORESERVE | MapFlags::FIXED;
+        // SAFETY: see the type's documentation.
+        let outcome =
+            unsafe { mm::mmap_anonymous(self.start as _, self.length, READ_WRITE, flags) };
+        outcome.map(|_| self.advised_as_sparse()).is_ok()
     }
 
     /// Adds zeroed pages at the end, and moves them all if need be.
@@ -116,33 +181,35 @@ impl Pages {
         // SAFETY: see the type's documentation.
         let start =
             unsafe { mm::mremap(self.start as _, self.length, length, MremapFlags::MAYMOVE) }?;
-        Ok(Pages { start: start as usize, length })
+        Ok(Pages { start: start as usize, length }.as_placed())
     }
 
-    pub fn zero(self) {
+    pub fn fill(self, byte: u8) {
         // SAFETY: see the type's documentation.
-        unsafe { std::ptr::write_bytes(self.start as *mut u8, 0, self.length) };
+        unsafe { std::ptr::write_bytes(self.start as *mut u8, byte, self.length) };
     }
 
     /// How many bytes precede the first page that is not in memory.
     pub fn resident_prefix(self) -> usize {
         const AT_ONCE: usize = 512;
-        let absent = self.range().step_by(AT_ONCE * PAGE).find_map(|start| {
-            let pages = &mut [0; AT_ONCE][..AT_ONCE.min((self.range().end - start) / PAGE)];
+        let page = kernel_page_size();
+        let absent = self.range().step_by(AT_ONCE * page).find_map(|start| {
+            let pages = &mut [0; AT_ONCE][..AT_ONCE.min((self.range().end - start) / page)];
             let _ = read_residence(start, pages);
-            Some(start + pages.iter().position(|&state| state == 0)? * PAGE)
+            Some(start + pages.iter().position(|&state| state == 0)? * page)
         });
-        absent.map_or(self.length, |address| address - self.start)
+        absent.map_or(self.length, |address| Pages::inside(self.start..address).length)
     }
 
     pub fn resident_bytes(self) -> usize {
         const AT_ONCE: usize = 512;
+        let page = kernel_page_size();
         let resident_from = |start| {
-            let pages = &mut [0; AT_ONCE][..AT_ONCE.min((self.range().end - start) / PAGE)];
+            let pages = &mut [0; AT_ONCE][..AT_ONCE.min((self.range().end - start) / page)];
             let _ = read_residence(start, pages);
-            pages.iter().map(|&state| usize::from(state) * PAGE).sum::<usize>()
+            pages.iter().map(|&state| usize::from(state) * page).sum::<usize>()
         };
-        self.range().step_by(AT_ONCE * PAGE).map(resident_from).sum()
+        self.range().step_by(AT_ONCE * page).map(resident_from).sum()
     }
 
     /// Overrides the system's default for later faults, and says whether the kernel agreed.
@@ -159,20 +226,22 @@ impl Pages {
     }
 
     fn protect(self, access: MprotectFlags) -> Result<()> {
+        debug_assert!(self.is_whole());
         // SAFETY: see the type's documentation.
         unsafe { mm::mprotect(self.start as _, self.length, access) }
     }
 
     /// Gives the memory back to the system. The pages read as zeroes afterwards.
     pub fn discard(self) -> bool {
-        self.advise(Advice::LinuxDontNeed)
+        debug_assert!(self.is_whole());
+        self.length == 0 || self.advise(Advice::LinuxDontNeed)
     }
 
     /// Maps in the pages that `range` touches, as writes would. Kernels before 5.14 leave it to those.
     pub fn populate(range: Range<usize>) {
-        let start = range.start / PAGE * PAGE;
+        let start = range.start / page_size() * page_size();
         // For less, the call costs more than the faults.
-        if range.len() >= 2 * PAGE {
+        if range.len() >= 2 * page_size() {
             Pages { start, length: range.end - start }.advise(Advice::LinuxPopulateWrite);
         }
     }
@@ -187,7 +256,7 @@ impl Pages {
         self.advise(Advice::LinuxHugepage) && {
             // SAFETY: see the type's documentation.
             unsafe { (self.start as *mut u8).write_volatile(0) };
-            let _ = read_residence(self.range().end - PAGE, &mut is_resident);
+            let _ = read_residence(self.range().end - kernel_page_size(), &mut is_resident);
             is_resident == [1]
         }
     }
@@ -217,6 +286,15 @@ pub(super) fn share(file: &std::fs::File, length: usize) -> Result<&'static [Ato
     }
 }
 
+/// Maps a file for good, as sparse data of the runtime's own. Writes do not reach the file.
+pub(super) fn map_privately(file: &std::fs::File, length: usize) -> Result<Pages> {
+    let pages = Pages::isolated(length)?;
+    let flags = MapFlags::PRIVATE | MapFlags::NORESERVE | MapFlags::FIXED;
+    // SAFETY: this replaces only the pages just made.
+    unsafe { mm::mmap(pages.start as _, length, READ_WRITE, flags, file, 0) }?;
+    Ok(pages.advised_as_sparse())
+}
+
 /// Asks the kernel to read the word at `address`, which fails where a load would fault.
 pub fn is_readable(address: usize) -> bool {
     const COMPARE_AND_WAKE_NOBODY: i32 = libc::FUTEX_CMP_REQUEUE | libc::FUTEX_PRIVATE_FLAG;
@@ -231,7 +309,8 @@ pub fn is_readable(address: usize) -> bool {
 pub(super) fn read_residence(start: usize, pages: &mut [u8]) -> Result<()> {
     // SAFETY: the call writes a byte for each page.
     let outcome = unsafe {
-        system_call(libc::SYS_mincore, [start, pages.len() * PAGE, pages.as_mut_ptr() as usize])
+        let length = pages.len() * kernel_page_size();
+        system_call(libc::SYS_mincore, [start, length, pages.as_mut_ptr() as usize])
     };
     pages.iter_mut().for_each(|state| *state &= 1);
     outcome.map(drop)
@@ -239,10 +318,10 @@ pub(super) fn read_residence(start: usize, pages: &mut [u8]) -> Result<()> {
 
 /// Maps in the pages of shared memory that have contents, without making any.
 pub fn touch_resident(range: Range<usize>) {
-    let mut resident = vec![0u8; range.len() / PAGE];
+    let mut resident = vec![0u8; range.len() / kernel_page_size()];
     let _ = read_residence(range.start, &mut resident);
     range
-        .step_by(PAGE)
+        .step_by(kernel_page_size())
         .zip(resident)
         .filter(|&(_, state)| state != 0)
         .for_each(|(page, _)| _ = is_readable(page));

@@ -19,6 +19,7 @@ pub mod errno;
 pub mod fault;
 pub mod file;
 mod find_object;
+pub mod geometry;
 #[cfg(not(test))]
 pub mod imports;
 pub mod interrupt;
@@ -27,6 +28,7 @@ pub mod loader;
 pub mod memory;
 pub mod memory_map;
 pub mod output;
+pub mod pattern;
 pub mod process;
 mod procfs;
 mod ptrace;

@@ -44,7 +44,7 @@ pub fn memory(
     let mut ours = Vec::from_iter(memory::isolated_ranges());
     ours.extend(shadow_ranges(mappings, search));
     let added = mapped_parts(&regions.added, mappings, &ours);
-    left_out.extend(ours);
+    left_out.extend_from_slice(&ours);
     left_out.extend(withdrawn(regions, threads));
     if !roots.thread_locals {
         left_out.extend(thread_locals(regions, threads));
@@ -63,11 +63,9 @@ pub fn memory(
             && mapping.range.len() <= LARGEST_INACCESSIBLE
     };
     let candidates = mappings.iter().filter(|it| it.may_hold_pointers || is_unlocked(it));
-    for mapping in candidates.clone().filter(|mapping| mapping.is_shared_memory) {
-        if mapping.range.len() <= LARGEST_READ_IN_FULL {
-            memory::touch_resident(mapping.range.clone());
-        }
-    }
+    let shared = candidates.clone().filter(|mapping| mapping.is_shared_memory);
+    let shared = shared.map(|it| it.range.clone()).filter(|it| it.len() <= LARGEST_READ_IN_FULL);
+    subtract(shared, ours).into_iter().for_each(memory::touch_resident);
     [subtract(candidates.map(|mapping| mapping.range.clone()), left_out), added].concat()
 }
 

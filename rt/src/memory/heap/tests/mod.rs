@@ -1,5 +1,7 @@
 //! Tests of the allocator as a whole.
 
+mod geometry;
+mod hollow;
 mod model;
 mod races;
 mod stress;

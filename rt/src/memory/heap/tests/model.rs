@@ -101,7 +101,7 @@ impl Model {
     fn allocate(&mut self, request: Request) -> Block {
         let request = Request { backtrace: self.next_backtrace(), ..request };
         let is_fast = request.size <= LARGEST_ON_FAST_PATH && request.alignment.is_none();
-        let is_zeroed = !is_fast && self.calls.is_multiple_of(2);
+        let is_zeroed = is_fast || self.calls.is_multiple_of(2);
         let wanted = if is_zeroed { Contents::Zeroes } else { Contents::Any };
         let start = {
             let by_fast_path = is_fast.then(|| allocate_fast(request)).flatten();
@@ -227,15 +227,17 @@ fn check_waiting(block: &Block) {
     }
 }
 
+pub fn check_random_calls(cases: u32) {
+    let model = RefCell::new(Model::default());
+    // The heap cannot go back to an earlier state, which shrinking would need.
+    let config = ProptestConfig { cases, max_shrink_iters: 0, ..ProptestConfig::default() };
+    proptest!(config, |(steps in vec(step(), 1..40))| model.borrow_mut().run(steps));
+    let model = model.into_inner();
+    model.validate();
+    assert!(model.reuses > model.calls / 50, "blocks never come back");
+}
+
 #[test]
 fn any_calls_agree_with_the_model() {
-    testing::alone(&[0, 8], || {
-        let model = RefCell::new(Model::default());
-        // The heap cannot go back to an earlier state, which shrinking would need.
-        let config = ProptestConfig { max_shrink_iters: 0, ..ProptestConfig::default() };
-        proptest!(config, |(steps in vec(step(), 1..40))| model.borrow_mut().run(steps));
-        let model = model.into_inner();
-        model.validate();
-        assert!(model.reuses > model.calls / 50, "blocks never come back");
-    });
+    testing::alone(&[0, 8], || check_random_calls(ProptestConfig::default().cases));
 }

@@ -232,11 +232,11 @@ mod tests {
         for length in 0..70 {
             // SAFETY: every string ends with the page, or with its limit there.
             unsafe {
-                page.zero();
+                page.fill(0);
                 end.sub(length).write_bytes(1, length);
                 assert_eq!(strnlen(end.sub(length), length), length);
                 assert_eq!(wcsnlen(end.sub(length / 4 * 4).cast(), length / 4), length / 4);
-                page.zero();
+                page.fill(0);
                 end.sub(length + 4).write_bytes(1, length);
                 assert_eq!(strlen(end.sub(length + 4)), length);
                 assert_eq!(strnlen(end.sub(length + 4), 20), length.min(20));

@@ -15,6 +15,9 @@ pub use traced::Traced;
 /// How a seccomp filter names this processor's system calls: `AUDIT_ARCH_X86_64`.
 pub const AUDIT_ARCH: u32 = 0xc000_003e;
 
+/// Whether every kernel has the page size and the address space that the target's row gives.
+pub const HAS_FIXED_GEOMETRY: bool = true;
+
 /// The size of a page in the second level of the page tables.
 pub const HUGE_PAGE: usize = 2 << 20;
 

@@ -15,6 +15,8 @@
 #include "llvm/Transforms/Utils/Local.h"
 #include "llvm/Transforms/Utils/ModuleUtils.h"
 
+#include <array>
+
 using namespace llvm;
 
 extern "C" {
@@ -22,20 +24,30 @@ extern "C" {
 // The position in this list is the value of `ir::Opcode`. LLVM's own numbers change.
 unsigned ct_opcode(const Value *V) {
   using I = Instruction;
-  static const unsigned Known[] = {
+  static constexpr unsigned Known[] = {
       I::Load,    I::Store, I::AtomicRMW, I::AtomicCmpXchg, I::Fence,    I::Call,   I::Invoke,
       I::CallBr,  I::Ret,   I::Resume,    I::Alloca,        I::PHI,      I::Select, I::GetElementPtr,
       I::Add,     I::Sub,   I::Mul,       I::Shl,           I::Or,       I::ICmp,   I::PtrToInt,
       I::ZExt,    I::SExt,  I::Trunc,     I::LandingPad,    I::Switch,   I::IndirectBr,
       I::Unreachable, I::IntToPtr};
-  unsigned Opcode = Operator::getOpcode(V);
+  static constexpr auto Positions = [] {
+    std::array<unsigned char, I::OtherOpsEnd> Table{};
+    for (auto &Position : Table)
+      Position = std::size(Known);
+    for (size_t Position = 0; Position < std::size(Known); Position++)
+      Table[Known[Position]] = Position;
 #if LLVM_VERSION_MAJOR >= 22
-  // Both make an integer from an address, which is all that the passes ask.
-  if (Opcode == I::PtrToAddr)
-    Opcode = I::PtrToInt;
+    // Both make an integer from an address, which is all that the passes ask.
+    Table[I::PtrToAddr] = Table[I::PtrToInt];
 #endif
-  return std::find(std::begin(Known), std::end(Known), Opcode) - std::begin(Known);
+    return Table;
+  }();
+  return Positions[Operator::getOpcode(V)];
 }
+
+unsigned ct_raw_opcode(const Instruction *I) { return I->getOpcode(); }
+
+bool ct_is_unchecked(const Instruction *I) { return I->hasMetadata(LLVMContext::MD_nosanitize); }
 
 // Trusts no flag or metadata, which a bug in the program could make false.
 uint64_t ct_known_zero_bits(const Value *V, const Module *M) {

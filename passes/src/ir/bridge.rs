@@ -12,6 +12,8 @@ pub type MemberSink = extern "C" fn(&mut Vec<[LLVMMetadataRef; 3]>, &[LLVMMetada
 #[expect(improper_ctypes, reason = "the bridge only hands each list back to its sink")]
 unsafe extern "C" {
     pub fn ct_opcode(value: LLVMValueRef) -> c_uint;
+    pub fn ct_raw_opcode(inst: LLVMValueRef) -> c_uint;
+    pub fn ct_is_unchecked(inst: LLVMValueRef) -> bool;
     pub fn ct_known_zero_bits(value: LLVMValueRef, module: LLVMModuleRef) -> u64;
     pub fn ct_is_atomic(inst: LLVMValueRef) -> bool;
     pub fn ct_may_write(inst: LLVMValueRef) -> bool;

@@ -13,7 +13,30 @@ subclass! {
     Call: Inst
 }
 
+/// What a load or a pure instruction does, apart from its operands.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub struct Operation {
+    opcode: u32,
+    result: Type,
+    stepped_over: Option<Type>,
+}
+
 impl Inst {
+    pub fn operation(self) -> Operation {
+        Operation {
+            opcode: llvm!(bridge::ct_raw_opcode(self.raw())),
+            result: self.ty(),
+            stepped_over: (self.opcode() == Opcode::Gep).then(|| self.gep_source_type()),
+        }
+    }
+
+    /// Whether this computes an integer or an address from its operands alone.
+    pub fn is_pure(self) -> bool {
+        use Opcode::*;
+        matches!(self.opcode(), Gep | ZeroExtend | SignExtend | Truncate | PtrToInt | IntToPtr)
+            || self.is_arithmetic() && self.ty().integer_bits().is_some()
+    }
+
     pub fn block(self) -> Block {
         Block(llvm!(LLVMGetInstructionParent(self.raw())))
     }
@@ -114,7 +137,7 @@ impl Inst {
 
     /// Whether the front end or an earlier step has exempted this instruction from checks.
     pub fn is_unchecked(self) -> bool {
-        !llvm!(LLVMGetMetadata(self.raw(), self.metadata_kind(UNCHECKED))).is_null()
+        llvm!(bridge::ct_is_unchecked(self.raw()))
     }
 
     pub fn mark_unchecked(self) {

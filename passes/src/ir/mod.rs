@@ -50,7 +50,7 @@ pub use debug::{DebugMember, Declaration, Location};
 pub use flow::Flow;
 pub use function::{Block, Function};
 pub use global::{Global, Linkage};
-pub use instruction::{Call, Inst};
+pub use instruction::{Call, Inst, Operation};
 pub use module::Module;
 pub use types::Type;
 pub use value::{Opcode, Value};

@@ -10,6 +10,7 @@ pub mod language;
 pub mod layout;
 pub mod libc_calls;
 pub mod options;
+pub mod outlined;
 pub mod paths;
 pub mod recording;
 pub mod shadow;

@@ -68,6 +68,11 @@ pub const CHECK_RANGE: &str = hook!(check_range);
 /// index. The second may lie outside the object of the first.
 pub const NOTE_SHIFT: &str = hook!(note_shift);
 
+/// `pointer (pointer, site)`: a whole check, with its fast path; see [`crate::outlined`].
+pub const CHECK_OUTLINED: &str = hook!(check_outlined);
+/// `pointer (pointer, site, base)`: [`CHECK_OUTLINED`] for an access that must stay in its base's object.
+pub const CHECK_OUTLINED_FROM_BASE: &str = hook!(check_outlined_from_base);
+
 /// `void (info, base, index, size)`: [`CHECK_RANGE`] by the C convention.
 pub const PORTABLE_CHECK: &str = hook!(portable_check);
 /// `void (pointer, shifted)`: [`NOTE_SHIFT`] by the C convention.

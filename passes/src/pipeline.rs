@@ -163,6 +163,7 @@ fn insert_checks(
     }
     if settings.has(Switch::Bounds) {
         direct_calls::insert(checked, &Library::of(module));
+        checked.iter().copied().for_each(checks::outlined::use_results);
     }
     calls
 }

@@ -7,6 +7,7 @@ use std::sync::atomic::AtomicPtr;
 
 use coretrace_abi::hook;
 use coretrace_abi::libc_calls::{FUNCTIONS, slot};
+use coretrace_abi::outlined::Site;
 use coretrace_abi::slow_path::{AccessInfo, Provenance};
 use coretrace_abi::strided_range::{Memo, StridedRange};
 use coretrace_abi::symbols::Direction;
@@ -308,6 +309,13 @@ slow_paths! {
 entry_point!(hook!(portable_check), 4, portable_check);
 extern "C" fn portable_check(info: usize, base: usize, index: usize, size: usize, caller: Caller) {
     check(&[info, base, index, size], caller);
+}
+
+outlined_checks!(hook!(check_outlined), hook!(check_outlined_from_base), finish_outlined);
+extern "C" fn finish_outlined(pointer: usize, site: u64, base: usize, caller: Caller) -> usize {
+    let info = Site::decode(site).info.encode();
+    check(&[info as usize, base, pointer.wrapping_sub(base)], caller);
+    pointer
 }
 
 #[unsafe(export_name = hook!(portable_note_shift))]

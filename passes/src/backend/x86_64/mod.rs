@@ -13,7 +13,7 @@ mod virtual_call;
 use coretrace_abi::target::Target;
 
 use super::cold::ColdBlocks;
-use super::{Backend, InlineCheck, SlowPathArguments, VirtualCallCheck};
+use super::{Backend, InlineCheck, SlowPathArguments, VirtualCallCheck, portable};
 use crate::ir::{Builder, Value};
 
 pub struct X86_64(pub &'static Target);
@@ -37,7 +37,12 @@ impl Backend for X86_64 {
     }
 
     fn note_shift(&self, builder: &Builder, pointer: Value, shifted: Value) {
-        access::note_shift(builder, pointer, shifted);
+        // Unoptimized code has spilled its registers before this cold block, and a call compiles faster.
+        if builder.block().function().has("optnone") {
+            portable::note_shift(builder, pointer, shifted);
+        } else {
+            access::note_shift(builder, pointer, shifted);
+        }
     }
 
     fn object_limit(&self, builder: &Builder, root: Value) -> Value {

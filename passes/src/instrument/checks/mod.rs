@@ -9,6 +9,7 @@ mod bounds_source;
 mod comparison;
 mod irregular;
 mod memo;
+pub mod outlined;
 mod overlap;
 mod provenance;
 mod shifts;
@@ -56,21 +57,24 @@ pub fn insert(function: Function, context: &Context) -> Stats {
         .filter(|block| block.instructions().any(|i| access::effect(i) == Effect::Kills))
         .collect();
     let joins: FxHashSet<Block> = flow.joins_of(&killing).into_iter().collect();
+    let outlined = outlined::choose(function, &flow);
 
     let mut inserter = Inserter {
         context,
         available: AvailableChecks::default(),
         provenance: Provenance::new(&flow, context),
+        copies: function.has("optnone").then(|| Copies::new(function, &flow, context.locals)),
         cold_blocks: ColdBlocks::new(function),
         stats: Stats::default(),
     };
     let mut stats = Stats { hoisted: context.loops.hoisted, ..Stats::default() };
     for (block, depth) in blocks {
         inserter.available.enter_block(depth);
+        inserter.copies.iter_mut().for_each(|copies| copies.enter_block(block, depth));
         if joins.contains(&block) {
             inserter.available.kill();
         }
-        inserter.check_block(block);
+        inserter.check_block(block, outlined.contains(&block));
         let in_block = std::mem::take(&mut inserter.stats);
         if !context.loops.short.contains(&block) {
             stats.add(in_block);
@@ -86,20 +90,23 @@ struct Inserter<'a> {
     context: &'a Context<'a>,
     available: AvailableChecks,
     provenance: Provenance<'a>,
+    /// Only unoptimized code needs them.
+    copies: Option<Copies>,
     cold_blocks: ColdBlocks,
     stats: Stats,
 }
 
 impl Inserter<'_> {
-    fn check_block(&mut self, block: Block) {
+    fn check_block(&mut self, block: Block, is_outlined: bool) {
         let (module, library) = (block.function().module(), self.context.library);
-        let (mut run, mut copies) = (Run::default(), Copies::default());
-        let is_optimized = !block.function().has("optnone");
+        let (mut run, is_optimized) = (Run::default(), self.copies.is_none());
         for inst in block.instructions().collect::<Vec<_>>() {
             let mut compared = None;
             for mut access in access::of(inst).into_iter().chain(library.accesses(inst)) {
                 let mut address = Address::of(access.pointer, module);
-                address.base.root = copies.original(address.base.root);
+                if let Some(copies) = &self.copies {
+                    address.base.root = copies.first_load(address.base.root);
+                }
                 if proven::in_bounds(&address, access.extent, module)
                     && !self.context.locals.may_be_out_of_scope(address.base.root)
                     && !self.context.poisonable.may_meet_poison(
@@ -118,15 +125,19 @@ impl Inserter<'_> {
                     });
                 }
                 if let Extent::Short(size) = access.extent {
-                    if self.available.add(&address, size) {
+                    let named = self.copies.as_ref().map(|copies| copies.named(&address));
+                    if !self.available.add(named.as_ref().unwrap_or(&address), size) {
+                        self.stats.merged += 1;
+                    } else if is_outlined {
+                        self.stats.left += 1;
+                        outlined::check(&access, size, &self.provenance);
+                    } else {
                         run.push(Check { access, address, size });
                         // A shared fast path needs a branch, around which unoptimized code
                         // spills everything.
                         if !is_optimized {
                             self.finish(&mut run);
                         }
-                    } else {
-                        self.stats.merged += 1;
                     }
                 } else {
                     self.stats.left += 1;
@@ -139,9 +150,7 @@ impl Inserter<'_> {
                 overlap::check(copy, &mut self.cold_blocks);
             }
             run.note_definition(*inst);
-            if !is_optimized {
-                copies.follow(inst, self.context.locals);
-            }
+            self.copies.iter_mut().for_each(|copies| copies.follow(inst));
             if inst == block.terminator() {
                 self.available.reach_terminator(block);
             }

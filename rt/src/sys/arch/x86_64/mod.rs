@@ -3,6 +3,8 @@
 #[macro_use]
 mod stubs;
 #[macro_use]
+mod outlined;
+#[macro_use]
 mod symbols;
 #[macro_use]
 mod tls;

@@ -139,13 +139,20 @@ impl Recording {
 }
 
 fn ticks_per_second() -> u64 {
+    /// The rate is right to about one part in this many.
+    const PRECISION: u64 = 2000;
+    const LONGEST: Duration = Duration::from_millis(1);
     // Of several readings, the tightest is one that the scheduler did not interrupt.
     let read_both = || {
         let readings = (0..8).map(|_| (cpu::ticks(), Instant::now(), cpu::ticks()));
         readings.min_by_key(|(before, _, after)| after.wrapping_sub(*before)).expect("eight")
     };
-    let (first_ticks, start, _) = read_both();
-    sys::thread::sleep(Duration::from_millis(1));
+    let (first_ticks, start, after) = read_both();
+    // With a usual clock this is a tenth of a millisecond, which a sleep would overshoot.
+    let interval = after.saturating_sub(first_ticks).max(1).saturating_mul(PRECISION);
+    while cpu::ticks().wrapping_sub(first_ticks) < interval && start.elapsed() < LONGEST {
+        std::hint::spin_loop();
+    }
     let (last_ticks, end, _) = read_both();
     // In integers, since floating point would raise the program's flags.
     let ticks = u128::from(last_ticks.wrapping_sub(first_ticks));

@@ -39,33 +39,25 @@ impl Writer {
     ) {
         // The ring may have come round, and given an idle thread's chunk to another.
         let is_usable = |chunk: &&Chunk| {
-            self.used() <= CHUNK_WORDS - LONGEST_APPEND
+            used(self.progress) <= CHUNK_WORDS - LONGEST_APPEND
                 && chunk[chunk::PROGRESS].load(Relaxed) == self.progress
         };
         let chunk = self.chunk.filter(is_usable).unwrap_or_else(|| self.start_chunk(inside));
         let now = cpu::ticks();
         let mut delay = now.wrapping_sub(std::mem::replace(&mut self.last_ticks, now));
+        // A local stays in a register, whereas each store to the chunk might have changed a field.
+        let mut progress = self.progress;
         if delay > LONGEST_DELAY {
             delay = 0;
-            self.push(chunk, Event { kind: Kind::Clock, subject: 0, delay }.encode());
-            self.push(chunk, now);
+            push(chunk, &mut progress, Event { kind: Kind::Clock, subject: 0, delay }.encode());
+            push(chunk, &mut progress, now);
         }
-        self.push(chunk, Event { kind, subject, delay }.encode());
+        push(chunk, &mut progress, Event { kind, subject, delay }.encode());
         if let Some(value) = value {
-            self.push(chunk, value);
+            push(chunk, &mut progress, value);
         }
-        chunk[chunk::PROGRESS].store(self.progress, Release);
-    }
-
-    #[inline(always)]
-    fn used(&self) -> usize {
-        (self.progress as u16).into()
-    }
-
-    #[inline(always)]
-    fn push(&mut self, chunk: &Chunk, word: u64) {
-        chunk[self.used() % CHUNK_WORDS].store(word, Relaxed);
-        self.progress += 1;
+        self.progress = progress;
+        chunk[chunk::PROGRESS].store(progress, Release);
     }
 
     #[cold]
@@ -89,8 +81,23 @@ impl Writer {
         }
         self.progress = progress(sequence, chunk::FIRST_EVENT);
         for subject in inside.take(MOST_INSIDE) {
-            self.push(chunk, Event { kind: Kind::Inside, subject, delay: 0 }.encode());
+            push(
+                chunk,
+                &mut self.progress,
+                Event { kind: Kind::Inside, subject, delay: 0 }.encode(),
+            );
         }
         chunk
     }
+}
+
+#[inline(always)]
+fn used(progress: u64) -> usize {
+    (progress as u16).into()
+}
+
+#[inline(always)]
+fn push(chunk: &Chunk, progress: &mut u64, word: u64) {
+    chunk[used(*progress) % CHUNK_WORDS].store(word, Relaxed);
+    *progress += 1;
 }

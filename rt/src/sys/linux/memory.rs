@@ -281,7 +281,10 @@ pub(super) fn share(file: &std::fs::File, length: usize) -> Result<&'static [Ato
         mm::mmap(start as _, length, READ_WRITE, flags, file, 0)?;
         Pages { start, length }.advise(Advice::LinuxDontDump);
         // A file system that has large pages then does its bookkeeping once for each.
-        Pages { start, length }.advise(Advice::LinuxHugepage);
+        // The start has small ones, since a short run would spend longer clearing a large one.
+        if let Some(length @ 1..) = length.checked_sub(HUGE_PAGE) {
+            Pages { start: start + HUGE_PAGE, length }.advise(Advice::LinuxHugepage);
+        }
         Ok(std::slice::from_raw_parts(start as _, length / size_of::<AtomicU64>()))
     }
 }

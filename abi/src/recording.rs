@@ -107,13 +107,19 @@ impl Event {
         (self.delay << SUBJECT_BITS | u64::from(self.subject)) << KIND_BITS | self.kind as u64
     }
 
-    /// No name has the number 0, so a word that was never written is no event.
     pub fn decode(word: u64) -> Option<Event> {
         use Kind::*;
         let kinds = [Enter, Exit, Allocate, Release, Inside, Clock];
-        let kind = *kinds.get(word as usize % (1 << KIND_BITS))?;
+        kinds.into_iter().find_map(|kind| Event::decode_as(kind, word))
+    }
+
+    /// Decodes only an event of this kind. No name has the number 0, so a word that was never
+    /// written is no event.
+    #[inline(always)]
+    pub fn decode_as(kind: Kind, word: u64) -> Option<Event> {
         let subject = (word >> KIND_BITS) as u32 & names::LAST;
-        (word != 0).then_some(Event { kind, subject, delay: word >> (KIND_BITS + SUBJECT_BITS) })
+        let event = Event { kind, subject, delay: word >> (KIND_BITS + SUBJECT_BITS) };
+        (word % (1 << KIND_BITS) == kind as u64 && word != 0).then_some(event)
     }
 }
 

@@ -19,7 +19,7 @@ use crate::process;
 use crate::recording::flame::{Flame, Weight};
 use crate::recording::summary::Summary;
 use crate::recording::timeline::Timeline;
-use crate::recording::{self, Recording, Session};
+use crate::recording::{self, Order, Recording, Session};
 
 /// Record a program's calls and allocations, and summarize or export them
 ///
@@ -140,14 +140,21 @@ fn export(file: File, path: &Path, arguments: &Arguments, output: &mut dyn Write
     // The bar shows only on a terminal.
     let style = ProgressStyle::with_template("Reading the recording {wide_bar} {percent}%")?;
     let progress = ProgressBar::new(recording.chunk_count() as u64).with_style(style);
-    recording::replay(&recording, &|| progress.inc(1), |event| {
-        summary.add(event);
-        if let Some(flame) = &mut flame {
-            flame.add(event);
-        }
-        timeline.as_mut().map_or(Ok(()), |timeline| timeline.add(event))
-    })
-    .context("cannot finish the export")?;
+    let after_chunk = &|| progress.inc(1);
+    // Most runs want only the summary, whose loop is far quicker with nothing else in it.
+    let replayed = if timeline.is_none() && flame.is_none() {
+        summary.add_all(after_chunk)
+    } else {
+        let order = if timeline.is_some() { Order::All } else { Order::Blocks };
+        recording::replay(&recording, order, after_chunk, |event| {
+            summary.add(event);
+            if let Some(flame) = &mut flame {
+                flame.add(event);
+            }
+            timeline.as_mut().map_or(Ok(()), |timeline| timeline.add(event))
+        })
+    };
+    replayed.context("cannot finish the export")?;
     progress.finish_and_clear();
     output.write_all(summary.render(arguments.top).as_bytes())?;
 

@@ -16,6 +16,9 @@ use super::{Name, Thread};
 
 const UNKNOWN: Name = 0;
 
+/// The length of a tick is in fixed point, which converts several times faster than floating point.
+const FRACTION_BITS: u32 = 32;
+
 /// One chunk of events.
 #[derive(Clone, Copy)]
 pub struct Piece {
@@ -25,11 +28,28 @@ pub struct Piece {
     pub program: u32,
 }
 
+/// Words as the file has them.
+#[derive(Default)]
+pub struct Words(Vec<[u8; 8]>);
+
+impl Words {
+    #[inline(always)]
+    pub fn get(&self, position: usize) -> Option<u64> {
+        self.0.get(position).copied().map(u64::from_le_bytes)
+    }
+
+    /// Replaces these with the first `count` of a chunk.
+    fn read(&mut self, file: &File, position: usize, count: usize) -> io::Result<()> {
+        self.0.resize(count, [0; 8]);
+        file.read_exact_at(self.0.as_flattened_mut(), (position * CHUNK_BYTES) as u64)
+    }
+}
+
 pub struct Recording {
     file: File,
     /// Each name appears once, though several processes and object files may have numbered it.
     pub names: Vec<String>,
-    by_number: FxHashMap<u32, Name>,
+    by_number: Vec<u32>,
     /// Each thread's chunks are in order, oldest first.
     pub threads: BTreeMap<Thread, Vec<Piece>>,
     pub has_lost_oldest: bool,
@@ -37,13 +57,22 @@ pub struct Recording {
     /// This is a cell because some damage shows only while the events are decoded.
     pub has_unreadable_parts: Cell<bool>,
     first_ticks: u64,
-    nanoseconds_per_tick: f64,
+    nanoseconds_per_tick: u64,
 }
 
 fn read(file: &File, position: usize, count: usize) -> io::Result<Vec<u64>> {
-    let mut bytes = vec![0; 8 * count];
-    file.read_exact_at(&mut bytes, (position * CHUNK_BYTES) as u64)?;
-    Ok(bytes.as_chunks().0.iter().map(|&word| u64::from_le_bytes(word)).collect())
+    let mut words = Words::default();
+    words.read(file, position, count)?;
+    Ok(words.0.into_iter().map(u64::from_le_bytes).collect())
+}
+
+/// Numbers are given out in order, so only damage leaves wide gaps, whose pages are never touched.
+fn index(numbered: &[(u32, Name)]) -> Vec<u32> {
+    let valid = numbered.iter().filter(|&&(number, _)| number <= names::LAST);
+    let length = valid.clone().map(|&(number, _)| number as usize + 1).max().unwrap_or(0);
+    let mut by_number = vec![UNKNOWN as u32; length];
+    valid.for_each(|&(number, name)| by_number[number as usize] = name as u32);
+    by_number
 }
 
 impl Recording {
@@ -60,31 +89,41 @@ impl Recording {
         let mut recording = Recording {
             file: opened,
             names: vec!["<unknown>".to_owned()],
-            by_number: FxHashMap::default(),
+            by_number: Vec::new(),
             threads: BTreeMap::new(),
             has_lost_oldest: header[file::CHUNKS_TAKEN]
                 >= length.max(header[file::FINAL_LENGTH]) / CHUNK_BYTES as u64,
             is_cut_short: length < header[file::FINAL_LENGTH] || length % CHUNK_BYTES as u64 != 0,
             has_unreadable_parts: Cell::new(false),
             first_ticks: u64::MAX,
-            nanoseconds_per_tick: 1e9 / header[file::TICKS_PER_SECOND].max(1) as f64,
+            nanoseconds_per_tick: (1_000_000_000 << FRACTION_BITS)
+                / header[file::TICKS_PER_SECOND].max(1),
         };
         let mut by_text = FxHashMap::from_iter([(recording.names[UNKNOWN].clone(), UNKNOWN)]);
+        let mut numbered = Vec::new();
         for position in 1..count {
             let head = read(&recording.file, position, chunk::FIRST_EVENT)?;
             if head[chunk::SEQUENCE] == names::MARK {
-                recording.add_names(&read(&recording.file, position, CHUNK_WORDS)?, &mut by_text);
+                let words = read(&recording.file, position, CHUNK_WORDS)?;
+                numbered.extend(recording.add_names(&words, &mut by_text));
             } else if words_used(head[chunk::SEQUENCE], head[chunk::PROGRESS]).is_some() {
                 recording.add_piece(position, &head);
             } else if head.iter().any(|&word| word != 0) {
                 recording.has_unreadable_parts.set(true);
             }
         }
+        recording.by_number = index(&numbered);
         recording.threads.values_mut().for_each(|pieces| pieces.sort_by_key(|p| p.sequence));
         Ok(recording)
     }
 
-    fn add_names(&mut self, words: &[u64], by_text: &mut FxHashMap<String, Name>) {
+    /// Returns each number that the chunk gives, with its name.
+    fn add_names(
+        &mut self,
+        words: &[u64],
+        by_text: &mut FxHashMap<String, Name>,
+    ) -> Vec<(u32, Name)> {
+        let mut numbered = Vec::new();
         let mut words = words[names::FIRST_RECORD..].iter();
         while let Some(&head @ 1..) = words.next() {
             let bytes = words.by_ref().flat_map(|word| word.to_le_bytes());
@@ -98,8 +137,9 @@ impl Recording {
                 self.names.push(text.clone());
                 self.names.len() - 1
             });
-            self.by_number.insert((head >> 32) as u32, *name);
+            numbered.push(((head >> 32) as u32, *name));
         }
+        numbered
     }
 
     fn add_piece(&mut self, position: usize, head: &[u64]) {
@@ -116,20 +156,22 @@ impl Recording {
         self.threads.values().map(Vec::len).sum()
     }
 
-    /// The words in use, or none if a running process has since taken the chunk again.
-    pub fn words(&self, piece: Piece) -> io::Result<Option<Vec<u64>>> {
-        let mut words = read(&self.file, piece.position, CHUNK_WORDS)?;
-        Ok(words_used(piece.sequence, words[chunk::PROGRESS]).map(|used| {
-            words.truncate(used);
-            words
-        }))
+    /// Reads the words in use, or none if a running process has since taken the chunk again.
+    pub fn read_words(&self, piece: Piece, words: &mut Words) -> io::Result<()> {
+        words.read(&self.file, piece.position, CHUNK_WORDS)?;
+        let used = words.get(chunk::PROGRESS).and_then(|word| words_used(piece.sequence, word));
+        words.0.truncate(used.unwrap_or(0));
+        Ok(())
     }
 
+    #[inline(always)]
     pub fn name(&self, number: u32) -> Name {
-        self.by_number.get(&number).copied().unwrap_or(UNKNOWN)
+        self.by_number.get(number as usize).map_or(UNKNOWN, |&name| name as Name)
     }
 
+    #[inline(always)]
     pub fn time(&self, ticks: u64) -> u64 {
-        (ticks.saturating_sub(self.first_ticks) as f64 * self.nanoseconds_per_tick) as u64
+        let elapsed = u128::from(ticks.saturating_sub(self.first_ticks));
+        ((elapsed * u128::from(self.nanoseconds_per_tick)) >> FRACTION_BITS) as u64
     }
 }

@@ -4,39 +4,35 @@ use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 use std::io;
 
-use super::stream::Stream;
+use super::stream::{Stream, Turn};
 use super::{Recording, TraceEvent};
+
+/// Which events come in order of time across threads. Each thread's own always do.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Order {
+    All,
+    /// Only allocations and releases. Busy threads then need not take turns at every call.
+    Blocks,
+}
 
 pub fn replay(
     recording: &Recording,
+    order: Order,
     after_chunk: &dyn Fn(),
     mut visit: impl FnMut(&TraceEvent) -> io::Result<()>,
 ) -> io::Result<()> {
-    let mut threads: Vec<_> = (recording.threads.iter())
-        .map(|(&thread, pieces)| Some((Stream::new(recording, thread), pieces.iter())))
-        .collect();
+    // A thread has a stream only from its first turn to its last.
+    let mut threads: Vec<_> = recording.threads.keys().map(|&thread| (thread, None)).collect();
     let starts = recording.threads.values().map(|pieces| recording.time(pieces[0].start_ticks));
-    let mut waiting: BinaryHeap<_> = starts.zip(0..).map(Reverse).collect();
+    let mut waiting: BinaryHeap<_> = starts.zip(0_usize..).map(Reverse).collect();
     while let Some(Reverse((_, index))) = waiting.pop() {
-        let turn_ends = waiting.peek().map_or(u64::MAX, |&Reverse((time, _))| time);
-        let slot: &mut Option<_> = &mut threads[index];
-        while let Some((stream, pieces)) = slot {
-            if let Some(event) = stream.decoded.front() {
-                if event.time > turn_ends {
-                    waiting.push(Reverse((event.time, index)));
-                    break;
-                }
-                visit(event)?;
-                stream.decoded.pop_front();
-            } else if let Some(&piece) = pieces.next() {
-                recording.words(piece)?.inspect(|words| stream.decode(words));
-                after_chunk();
-            } else {
-                stream.finish();
-                if stream.decoded.is_empty() {
-                    *slot = None;
-                }
-            }
+        let ends = waiting.peek().map_or(u64::MAX, |&Reverse((time, _))| time);
+        let for_calls = if order == Order::All { ends } else { u64::MAX };
+        let (thread, slot) = &mut threads[index];
+        let stream = slot.get_or_insert_with(|| Stream::new(recording, *thread));
+        match stream.advance(Turn { for_calls, for_blocks: ends }, after_chunk, &mut visit)? {
+            Some(time) => waiting.push(Reverse((time, index))),
+            None => *slot = None,
         }
     }
     Ok(())

@@ -4,6 +4,7 @@
 //! It keeps one chunk for each running thread in memory, and the exports keep nothing for each
 //! event.
 
+mod call_stack;
 mod file;
 pub mod flame;
 mod merge;
@@ -14,11 +15,17 @@ pub mod summary;
 mod tests;
 pub mod timeline;
 
+use std::io;
+
 use coretrace_abi::tracing::Returned;
 
 pub use file::Recording;
-pub use merge::replay;
+pub use merge::{Order, replay};
 pub use session::Session;
+
+trait Visitor: FnMut(&TraceEvent) -> io::Result<()> {}
+
+impl<F: FnMut(&TraceEvent) -> io::Result<()>> Visitor for F {}
 
 /// A position in [`Recording::names`].
 pub type Name = usize;

@@ -1,126 +1,155 @@
-//! Decodes one thread's chunks into balanced events.
+//! Decodes one thread's chunks into events.
 
-use std::collections::VecDeque;
+use std::{io, slice};
 
-use coretrace_abi::recording::{self, Kind, chunk, names};
+use coretrace_abi::recording::{Event, Kind, chunk};
 use coretrace_abi::tracing::{Outcome, Returned};
-use rustc_hash::FxHashMap;
 
-use super::{Block, EventKind, Name, Recording, Thread, TraceEvent};
+use super::call_stack::CallStack;
+use super::file::{Piece, Words};
+use super::{Block, EventKind, Recording, Thread, Visitor};
 
-struct Call {
-    function: Name,
-    start: u64,
-    time_in_callees: u64,
-    /// The number of enclosing calls that the recording does not name. Each is entered only once
-    /// this call ends, so that a damaged depth costs nothing.
-    unnamed_callers: u64,
+/// The latest times up to which a thread may go on before another has its turn.
+#[derive(Clone, Copy)]
+pub struct Turn {
+    pub for_calls: u64,
+    pub for_blocks: u64,
 }
 
 pub struct Stream<'a> {
     recording: &'a Recording,
-    thread: Thread,
-    calls: Vec<Call>,
-    /// How many of `calls` are to each function.
-    in_progress: FxHashMap<Name, u32>,
+    pieces: slice::Iter<'a, Piece>,
+    /// The present chunk, and the position in it of the next event.
+    words: Words,
+    position: usize,
+    /// The clock at the event before that one.
+    ticks: u64,
     serial: Option<u64>,
-    time: u64,
-    pub decoded: VecDeque<TraceEvent>,
+    /// Whether the calls that were in progress at the chunk's start have yet to be entered.
+    follows_gap: bool,
+    stack: CallStack<'a>,
 }
 
 impl<'a> Stream<'a> {
     pub fn new(recording: &'a Recording, thread: Thread) -> Self {
-        let (calls, in_progress, decoded) = Default::default();
-        Stream { recording, thread, calls, in_progress, serial: None, time: 0, decoded }
+        let (pieces, stack) =
+            (recording.threads[&thread].iter(), CallStack::new(recording, thread));
+        let (words, position, ticks, serial, follows_gap) = Default::default();
+        Stream { recording, pieces, words, position, ticks, serial, follows_gap, stack }
     }
 
-    pub fn decode(&mut self, words: &[u64]) {
-        let (mut ticks, serial) = (words[chunk::START_TICKS], words[chunk::SERIAL]);
-        let mut rest = words[chunk::FIRST_EVENT..].iter().copied();
-        if self.serial.replace(serial) != Some(serial.wrapping_sub(1)) {
-            self.finish();
-            self.move_to(ticks);
-            let events = rest.clone().map_while(recording::Event::decode);
-            let named = events.take_while(|event| event.kind == Kind::Inside).map(|e| e.subject);
-            let depth = words[chunk::DEPTH];
-            named.take(depth as usize).for_each(|number| self.enter(number, false));
-            self.enter_unnamed(depth - self.calls.len() as u64);
+    /// Visits the events of one turn. It returns the time of the next event, if one is left.
+    pub fn advance(
+        &mut self,
+        turn: Turn,
+        after_chunk: &dyn Fn(),
+        visit: &mut impl Visitor,
+    ) -> io::Result<Option<u64>> {
+        loop {
+            if self.follows_gap {
+                self.stack.time = self.time_at(self.ticks);
+                if self.stack.time > turn.for_calls {
+                    return Ok(Some(self.stack.time));
+                }
+                self.restore_stack(visit)?;
+            }
+            if let Some(time) = self.decode(turn, visit)? {
+                return Ok(Some(time));
+            }
+            let Some(&piece) = self.pieces.next() else {
+                return self.stack.finish(visit).map(|()| None);
+            };
+            self.load(piece, visit)?;
+            after_chunk();
         }
-        while let Some(word) = rest.next() {
-            let Some(recording::Event { kind, subject, delay }) = recording::Event::decode(word)
-            else {
-                return self.recording.has_unreadable_parts.set(true);
+    }
+
+    fn load(&mut self, piece: Piece, visit: &mut impl Visitor) -> io::Result<()> {
+        self.recording.read_words(piece, &mut self.words)?;
+        self.position = chunk::FIRST_EVENT;
+        let header = [chunk::START_TICKS, chunk::SERIAL].map(|position| self.words.get(position));
+        let [Some(ticks), Some(serial)] = header else { return Ok(()) };
+        self.ticks = ticks;
+        self.follows_gap = self.serial.replace(serial) != Some(serial.wrapping_sub(1));
+        if self.follows_gap { self.stack.finish(visit) } else { Ok(()) }
+    }
+
+    fn restore_stack(&mut self, visit: &mut impl Visitor) -> io::Result<()> {
+        self.follows_gap = false;
+        let events = (chunk::FIRST_EVENT..).map_while(|at| Event::decode(self.words.get(at)?));
+        let named = events.take_while(|event| event.kind == Kind::Inside).map(|it| it.subject);
+        self.stack.restore(self.words.get(chunk::DEPTH).unwrap_or(0), named, visit)
+    }
+
+    /// Like [`Self::advance`], within the present chunk.
+    fn decode(&mut self, turn: Turn, visit: &mut impl Visitor) -> io::Result<Option<u64>> {
+        while let Some(word) = self.words.get(self.position) {
+            // Entries and exits come by the million. Each gets a copy of `step` that is specialized
+            // for it, and so is spared the tests of its kind.
+            let later = if let Some(entry) = Event::decode_as(Kind::Enter, word) {
+                self.step(entry, turn, visit)?
+            } else if let Some(exit) = Event::decode_as(Kind::Exit, word) {
+                self.step(exit, turn, visit)?
+            } else if let Some(event) = Event::decode(word) {
+                self.step_out_of_line(event, turn, visit)?
+            } else {
+                self.recording.has_unreadable_parts.set(true);
+                break;
             };
-            let outcome = Outcome::numbered(subject).unwrap_or(Outcome::Unknown);
-            let value = match kind {
-                Kind::Enter | Kind::Inside => 0,
-                Kind::Exit if !outcome.has_value() => 0,
-                _ => rest.next().unwrap_or(0),
-            };
-            ticks = if kind == Kind::Clock { value } else { ticks.wrapping_add(delay) };
-            self.move_to(ticks);
-            let block = || Block { site: self.recording.name(subject), size: value };
-            match kind {
-                Kind::Enter => self.enter(subject, true),
-                Kind::Exit => self.exit(Some(Returned { outcome, bits: value })),
-                Kind::Allocate => self.push(EventKind::Allocate(block())),
-                Kind::Release => self.push(EventKind::Release(block())),
-                Kind::Inside | Kind::Clock => {}
+            if later.is_some() {
+                return Ok(later);
             }
         }
+        Ok(None)
     }
 
-    /// Ends the calls in progress.
-    pub fn finish(&mut self) {
-        (0..self.calls.len()).for_each(|_| self.exit(None));
+    #[inline(never)]
+    fn step_out_of_line(
+        &mut self,
+        event: Event,
+        turn: Turn,
+        visit: &mut impl Visitor,
+    ) -> io::Result<Option<u64>> {
+        self.step(event, turn, visit)
+    }
+
+    /// Visits the next event, or returns its time if that lies beyond the turn.
+    #[inline(always)]
+    fn step(
+        &mut self,
+        Event { kind, subject, delay }: Event,
+        turn: Turn,
+        visit: &mut impl Visitor,
+    ) -> io::Result<Option<u64>> {
+        let outcome = Outcome::numbered(subject).unwrap_or(Outcome::Unknown);
+        let (has_value, limit) = match kind {
+            Kind::Enter | Kind::Inside => (false, turn.for_calls),
+            Kind::Exit => (outcome.has_value(), turn.for_calls),
+            Kind::Clock => (true, turn.for_calls),
+            Kind::Allocate | Kind::Release => (true, turn.for_blocks),
+        };
+        let value = if has_value { self.words.get(self.position + 1).unwrap_or(0) } else { 0 };
+        let ticks = if kind == Kind::Clock { value } else { self.ticks.wrapping_add(delay) };
+        let time = self.time_at(ticks);
+        if time > limit {
+            return Ok(Some(time));
+        }
+        self.position += 1 + usize::from(has_value);
+        (self.ticks, self.stack.time) = (ticks, time);
+        let block = || Block { site: self.recording.name(subject), size: value };
+        match kind {
+            Kind::Enter => self.stack.enter(subject, true, visit)?,
+            Kind::Exit => self.stack.exit(Some(Returned { outcome, bits: value }), visit)?,
+            Kind::Allocate => visit(&self.stack.event(EventKind::Allocate(block())))?,
+            Kind::Release => visit(&self.stack.event(EventKind::Release(block())))?,
+            Kind::Inside | Kind::Clock => {}
+        }
+        Ok(None)
     }
 
     /// Processors' counters may differ a little, but a thread's time never goes back.
-    fn move_to(&mut self, ticks: u64) {
-        self.time = self.time.max(self.recording.time(ticks));
-    }
-
-    fn push(&mut self, kind: EventKind) {
-        self.decoded.push_back(TraceEvent { thread: self.thread, time: self.time, kind });
-    }
-
-    fn enter(&mut self, number: u32, is_new: bool) {
-        let function = self.recording.name(number);
-        self.calls.push(Call {
-            function,
-            start: self.time,
-            time_in_callees: 0,
-            unnamed_callers: 0,
-        });
-        *self.in_progress.entry(function).or_default() += 1;
-        self.push(EventKind::Enter { function, is_new });
-    }
-
-    fn enter_unnamed(&mut self, count: u64) {
-        if let Some(callers) = count.checked_sub(1) {
-            self.enter(names::UNKNOWN, false);
-            self.calls.last_mut().expect("just entered").unnamed_callers = callers;
-        }
-    }
-
-    fn exit(&mut self, returned: Option<Returned>) {
-        let Some(Call { function, start, time_in_callees, unnamed_callers }) = self.calls.pop()
-        else {
-            return;
-        };
-        let time = self.time - start;
-        self.calls.last_mut().into_iter().for_each(|caller| caller.time_in_callees += time);
-        let count = self.in_progress.entry(function).or_default();
-        *count -= 1;
-        let total_time = if *count == 0 { time } else { 0 };
-        self.push(EventKind::Exit {
-            function,
-            returned,
-            total_time,
-            self_time: time - time_in_callees,
-        });
-        if returned.is_some() {
-            self.enter_unnamed(unnamed_callers);
-        }
+    #[inline(always)]
+    fn time_at(&self, ticks: u64) -> u64 {
+        self.stack.time.max(self.recording.time(ticks))
     }
 }

@@ -2,12 +2,13 @@
 
 use std::cmp::Reverse;
 use std::fmt::Write;
+use std::io;
 use std::time::Duration;
 
 use indicatif::{HumanBytes, HumanCount};
 use rustc_hash::FxHashMap;
 
-use super::{EventKind, Name, Recording, TraceEvent};
+use super::{EventKind, Name, Order, Recording, TraceEvent, replay};
 
 #[derive(Clone, Copy, Default)]
 struct Function {
@@ -42,6 +43,20 @@ impl<'a> Summary<'a> {
         Summary { recording, events: 0, duration: 0, functions, sites, live: FxHashMap::default() }
     }
 
+    pub fn add_all(&mut self, after_chunk: &dyn Fn()) -> io::Result<()> {
+        replay(
+            self.recording,
+            Order::Blocks,
+            after_chunk,
+            #[inline(always)]
+            |event| {
+                self.add(event);
+                Ok(())
+            },
+        )
+    }
+
+    #[inline(always)]
     pub fn add(&mut self, event: &TraceEvent) {
         let add = |sum: &mut u64, more: u64| *sum = sum.saturating_add(more);
         let is_made_up = matches!(
@@ -49,7 +64,10 @@ impl<'a> Summary<'a> {
             EventKind::Enter { is_new: false, .. } | EventKind::Exit { returned: None, .. }
         );
         self.events += u64::from(!is_made_up);
-        self.duration = self.duration.max(event.time);
+        // An exit always follows an entry.
+        if !matches!(event.kind, EventKind::Enter { .. }) {
+            self.duration = self.duration.max(event.time);
+        }
         match event.kind {
             EventKind::Enter { function, is_new } => {
                 self.functions[function].is_seen = true;

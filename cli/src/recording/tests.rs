@@ -87,7 +87,7 @@ fn export(chunks: &Chunks, missing_bytes: usize, weight: Weight) -> Result<Expor
     let mut timeline = Timeline::start(&mut json, &recording)?;
     let (mut summary, mut flame) = (Summary::new(&recording), Flame::new(weight));
     let (mut open, mut total) = (BTreeMap::<_, Vec<_>>::new(), 0_u64);
-    replay(&recording, &|| {}, |&event| {
+    replay(&recording, Order::All, &|| {}, |&event| {
         let calls = open.entry(event.thread).or_default();
         match event.kind {
             EventKind::Enter { function, .. } => calls.push(function),
@@ -105,6 +105,11 @@ fn export(chunks: &Chunks, missing_bytes: usize, weight: Weight) -> Result<Expor
         timeline.add(&event)
     })?;
     assert!(open.values().all(Vec::is_empty) && events.is_sorted_by_key(|event| event.time));
+    expect_same_when_only_blocks_are_in_order(&recording, &events)?;
+
+    let mut alone = Summary::new(&recording);
+    alone.add_all(&|| {})?;
+    assert_eq!(alone.render(9), summary.render(9));
 
     timeline.finish()?;
     let listed =
@@ -113,6 +118,26 @@ fn export(chunks: &Chunks, missing_bytes: usize, weight: Weight) -> Result<Expor
     let mut svg = Vec::new();
     assert_eq!(flame.write(&mut svg, &recording).is_ok(), total > 0);
     Ok(Exported { events, summary: summary.render(9), names: recording.names.clone() })
+}
+
+fn expect_same_when_only_blocks_are_in_order(
+    recording: &Recording,
+    all: &[TraceEvent],
+) -> Result<()> {
+    let mut events = Vec::new();
+    replay(recording, Order::Blocks, &|| {}, |&event| {
+        events.push(event);
+        Ok(())
+    })?;
+    let is_block =
+        |it: &&TraceEvent| matches!(it.kind, EventKind::Allocate(_) | EventKind::Release(_));
+    assert!(events.iter().filter(is_block).is_sorted_by_key(|event| event.time));
+    let [found, expected] = [events, all.to_vec()].map(|mut events| {
+        events.sort_by_key(|event| event.thread);
+        format!("{events:?}")
+    });
+    assert_eq!(found, expected);
+    Ok(())
 }
 
 fn weight() -> impl Strategy<Value = Weight> {

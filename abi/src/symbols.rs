@@ -114,6 +114,8 @@ pub const COPY_SIZE: &str = hook!(copy_size);
 pub const OVERLAP: &str = hook!(overlap);
 /// A word: all ones while the whole ranges of a `memcmp` are checked, and zero otherwise.
 pub const COMPARED_MASK: &str = hook!(compared_mask);
+/// A word: nonzero while string functions are checked to their strings' ends, wherever they stop.
+pub const WHOLE_STRINGS: &str = hook!(whole_strings);
 /// `void (left, right, size)`: checks the ranges of a `memcmp` up to their first difference.
 pub const COMPARE: &str = hook!(compare);
 

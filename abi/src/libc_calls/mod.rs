@@ -41,7 +41,7 @@ pub use footprint::{Count, Footprint, Requests, Span, When};
 pub use function::Function;
 pub use rule::{Argument, Rule};
 pub use symbol::{Symbol, describe, find, for_each_symbol};
-pub use table::FUNCTIONS;
+pub use table::{FUNCTIONS, row_of};
 pub use wrapping::{DIRECT_CALL_TAG, Forwarding};
 
 /// The rows of both tables.
@@ -56,7 +56,8 @@ pub const NO_ROW: usize = FUNCTIONS.len();
 pub mod slot {
     /// The fortified variant's `S` argument, or all ones for a plain call.
     pub const OBJECT_SIZE: usize = 0;
-    /// Three words that the runtime carries from before the call to after it.
+    /// Three words that the runtime carries from before the call to after it. The first is zero
+    /// for a `Take` whose first hook was skipped.
     pub const SCRATCH: usize = 1;
     pub const FIRST_ARGUMENT: usize = 4;
 }

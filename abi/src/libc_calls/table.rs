@@ -61,3 +61,22 @@ pub fn position(name: &str) -> Option<usize> {
     let probed = (first_bucket(name)..).map(|bucket| INDEX[bucket % BUCKETS]);
     probed.take_while(|&row| row != EMPTY).map(usize::from).find(|&row| FUNCTIONS[row].name == name)
 }
+
+/// The position of a row that must exist, for use in constants.
+pub const fn row_of(name: &str) -> usize {
+    let mut bucket = first_bucket(name);
+    loop {
+        let row = INDEX[bucket % BUCKETS];
+        assert!(row != EMPTY, "no row has this name");
+        let (mut left, mut right) = (FUNCTIONS[row as usize].name.as_bytes(), name.as_bytes());
+        while let ([a, left_rest @ ..], [b, right_rest @ ..]) = (left, right)
+            && *a == *b
+        {
+            (left, right) = (left_rest, right_rest);
+        }
+        if left.is_empty() && right.is_empty() {
+            return row as usize;
+        }
+        bucket += 1;
+    }
+}

@@ -8,11 +8,12 @@ use coretrace_abi::symbols::Direction;
 
 use super::access::{ABSURD_SIZE, Access};
 use crate::base::{lock, modules};
-use crate::checks::{globals, provenance, stale_marks};
+use crate::checks::{extent, globals, provenance, stale_marks};
 use crate::diagnosis::finding::{Action, Doubt, Finding};
 use crate::diagnosis::report;
 use crate::memory::initialization::{self, Verdict};
 use crate::memory::object::{Object, Storage};
+use crate::memory::ranges::encloses;
 use crate::memory::{header, lookup, poison, real_stack, shadow, stack_poison};
 use crate::sys::cpu::Caller;
 
@@ -39,15 +40,26 @@ pub fn check_for(
 
 #[inline(never)]
 fn check_by_walking(access: &Access, function: Option<&'static Function>, caller: Caller) {
-    if access.first_bad_byte().is_some() {
+    if !is_addressable(access) {
         report_if_bad(access, function, caller);
     }
+}
+
+/// Whether the shadow allows every byte of the access. A long one inside an object without poison needs
+/// no walk.
+#[inline]
+pub fn is_addressable(access: &Access) -> bool {
+    const WORTH_A_LOOK_UP: usize = 1024;
+    let &Access { address, size, .. } = access;
+    let holds_it = |object| encloses(&object, address, size);
+    size > WORTH_A_LOOK_UP && extent::intact_object_at(address).is_some_and(holds_it)
+        || access.first_bad_byte().is_none()
 }
 
 /// Whether the access may be bad. It calls no C library function, so it keeps the vector registers.
 #[inline]
 pub fn is_suspect(access: &Access) -> bool {
-    access.first_bad_byte().is_some() || provenance::may_stray(access)
+    !is_addressable(access) || provenance::may_stray(access)
 }
 
 #[cold]

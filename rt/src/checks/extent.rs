@@ -44,7 +44,7 @@ pub fn memo(root: usize) -> Memo {
 #[inline]
 pub fn intact_object_at(address: usize) -> Option<Range<usize>> {
     let granule = address - address % GRANULE;
-    let object = intact_from(granule).or_else(|| match heap::small_block_holding(address) {
+    let object = intact_from(granule).or_else(|| match heap::live_block_holding(address) {
         Some(block) => intact_from(block.start),
         None => (GRANULE..=WRAPPER_OFFSET)
             .step_by(GRANULE)

@@ -6,7 +6,7 @@ use std::sync::Once;
 use std::sync::atomic::AtomicPtr;
 
 use coretrace_abi::hook;
-use coretrace_abi::libc_calls::{FUNCTIONS, slot};
+use coretrace_abi::libc_calls::slot;
 use coretrace_abi::outlined::Site;
 use coretrace_abi::slow_path::{AccessInfo, Provenance};
 use coretrace_abi::strided_range::{Memo, StridedRange};
@@ -15,7 +15,7 @@ use coretrace_abi::variable::dynamic::Chain;
 
 use crate::base::{backtrace, log, modules};
 use crate::checks::access::Access;
-use crate::checks::libc_calls::{Call, comparison};
+use crate::checks::libc_calls::{ANY_ROW, Call, comparison, for_row, function_in};
 use crate::checks::{bounds, containers, extent, provenance, strided_range, virtual_calls};
 use crate::diagnosis::{journal, tracing};
 use crate::lifecycle::startup;
@@ -215,7 +215,8 @@ extern "C" fn leave_dynamic(chain: &mut Chain, limit: usize) {
 
 /// # Safety
 /// The arguments are those that the plugin gives every libc hook.
-unsafe fn libc_call<'a>(
+#[inline(always)]
+unsafe fn libc_call<'a, const ROW: usize>(
     row: usize,
     slots: *mut usize,
     count: usize,
@@ -223,7 +224,7 @@ unsafe fn libc_call<'a>(
 ) -> Option<Call<'a>> {
     // SAFETY: the plugin's code has filled that many slots with the arguments of a call to this
     // function.
-    FUNCTIONS.get(row).map(|function| unsafe {
+    function_in::<ROW>(row).map(|function| unsafe {
         Call::new(
             function,
             std::slice::from_raw_parts_mut(slots, slot::FIRST_ARGUMENT + count),
@@ -235,8 +236,19 @@ unsafe fn libc_call<'a>(
 entry_point!(hook!(before_libc), 3, before_libc);
 unsafe extern "C" fn before_libc(row: usize, slots: *mut usize, count: usize, caller: Caller) {
     // SAFETY: only the plugin's code calls this.
-    if let Some(mut call) = unsafe { libc_call(row, slots, count, caller) } {
-        call.before();
+    unsafe { for_row!(row, before_row(row, slots, count, caller)) }
+}
+
+#[inline(never)]
+unsafe extern "C" fn before_row<const ROW: usize>(
+    row: usize,
+    slots: *mut usize,
+    count: usize,
+    caller: Caller,
+) {
+    // SAFETY: the arguments are the hook's.
+    if let Some(mut call) = unsafe { libc_call::<ROW>(row, slots, count, caller) } {
+        call.before::<ROW>();
     }
 }
 
@@ -249,8 +261,20 @@ unsafe extern "C" fn after_libc(
     caller: Caller,
 ) {
     // SAFETY: only the plugin's code calls this.
-    if let Some(mut call) = unsafe { libc_call(row, slots, count, caller) } {
-        call.after(result);
+    unsafe { for_row!(row, after_row(row, slots, count, result, caller)) }
+}
+
+#[inline(never)]
+unsafe extern "C" fn after_row<const ROW: usize>(
+    row: usize,
+    slots: *mut usize,
+    count: usize,
+    result: usize,
+    caller: Caller,
+) {
+    // SAFETY: the arguments are the hook's.
+    if let Some(mut call) = unsafe { libc_call::<ROW>(row, slots, count, caller) } {
+        call.after::<ROW>(result);
     }
 }
 
@@ -262,7 +286,7 @@ unsafe extern "C" fn copy_size(
     caller: Caller,
 ) -> usize {
     // SAFETY: only the plugin's code calls this.
-    unsafe { libc_call(row, slots, count, caller) }.map_or(0, |call| call.copy_size())
+    unsafe { libc_call::<ANY_ROW>(row, slots, count, caller) }.map_or(0, |call| call.copy_size())
 }
 
 entry_point!(hook!(compare), 3, compare);

@@ -12,7 +12,7 @@ use coretrace_abi::options::Switch;
 use coretrace_abi::target::HOST;
 
 use crate::base::{log, modules, settings};
-use crate::checks::libc_calls::Call;
+use crate::checks::libc_calls::{Call, for_row, function_in};
 use crate::sys::cpu::wrappers::{self, FastPath, Frame, MOST_ARGUMENTS};
 use crate::sys::redirect::{self, Library, Name};
 use crate::sys::{self, imports, loader};
@@ -111,6 +111,8 @@ fn add_wrapper(library: &Library, symbol: Symbol, original: usize) -> Option<usi
 
 /// Libraries call these all the time, and mostly on a few bytes.
 fn fast_path(function: &Function) -> FastPath {
+    let has_vectors = function.signature.bytes().any(|letter| matches!(letter, b'd' | b'.'));
+    let general = if has_vectors { FastPath::None } else { FastPath::IntegersOnly };
     match (function.name, function.rules) {
         (_, &[Rule::Object(_, 0, ty)]) if function.parameters().len() <= 4 => {
             FastPath::Object(HOST.size_of(ty))
@@ -119,10 +121,11 @@ fn fast_path(function: &Function) -> FastPath {
         ("memmove" | "memcmp" | "bcmp", _) => FastPath::TwoRanges,
         ("memset" | "memchr" | "memrchr", _) => FastPath::OneRange,
         ("strlen", _) => FastPath::Measured,
-        _ if settings::get().strict_strings => FastPath::None,
+        _ if settings::get().strict_strings => general,
+        ("strchr" | "strchrnul", _) => FastPath::Searched,
         ("strcmp", _) => FastPath::Compared,
         ("strncmp", _) => FastPath::ComparedUpTo,
-        _ => FastPath::None,
+        _ => general,
     }
 }
 
@@ -135,8 +138,14 @@ unsafe extern "C" fn before(frame: &mut Frame) -> bool {
     if IS_IDLE.load(Relaxed) {
         return false;
     }
+    // SAFETY: the frame is a wrapper's.
+    unsafe { for_row!(Note::unpack(frame.note()).row, before_row(frame)) }
+}
+
+#[inline(never)]
+unsafe extern "C" fn before_row<const ROW: usize>(frame: &mut Frame) -> bool {
     let Note { row, is_fortified, forwarding } = Note::unpack(frame.note());
-    let function = &FUNCTIONS[row];
+    let Some(function) = function_in::<ROW>(row) else { return false };
     (frame.slots[slot::OBJECT_SIZE], frame.slots_in_use) = (usize::MAX, slot::FIRST_ARGUMENT);
     let mut integers = 0;
     for letter in function.parameters().bytes() {
@@ -157,7 +166,7 @@ unsafe extern "C" fn before(frame: &mut Frame) -> bool {
         }
     }
     // SAFETY: the slots have just been filled.
-    unsafe { call_in(frame) }.before_wrapped();
+    unsafe { call_in(frame, function) }.before_wrapped::<ROW>();
     forwarding != Forwarding::Jump
 }
 
@@ -179,18 +188,26 @@ fn add_slot(frame: &mut Frame, argument: usize) {
 }
 
 unsafe extern "C" fn after(frame: &mut Frame, result: usize) {
-    let result = match FUNCTIONS[Note::unpack(frame.note()).row].signature.as_bytes()[0] {
+    // SAFETY: the frame is a wrapper's.
+    unsafe { for_row!(Note::unpack(frame.note()).row, after_row(frame, result)) }
+}
+
+#[inline(never)]
+unsafe extern "C" fn after_row<const ROW: usize>(frame: &mut Frame, result: usize) {
+    let Some(function) = function_in::<ROW>(Note::unpack(frame.note()).row) else { return };
+    let result = match function.signature.as_bytes()[0] {
         letter @ (b'p' | b'i' | b'l') => widen(letter, result),
         _ => 0,
     };
     // SAFETY: `before` has filled the slots.
-    unsafe { call_in(frame) }.after_wrapped(result);
+    unsafe { call_in(frame, function) }.after_wrapped::<ROW>(result);
 }
 
 /// # Safety
 /// The frame's slots hold the arguments of its call.
-unsafe fn call_in(frame: &mut Frame) -> Call<'_> {
-    let (function, caller) = (&FUNCTIONS[Note::unpack(frame.note()).row], frame.caller());
+#[inline(always)]
+unsafe fn call_in<'a>(frame: &'a mut Frame, function: &'static Function) -> Call<'a> {
+    let caller = frame.caller();
     // SAFETY: the caller's promise.
     unsafe { Call::new(function, &mut frame.slots[..frame.slots_in_use], caller) }.in_wrapper()
 }

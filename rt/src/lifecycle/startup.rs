@@ -3,8 +3,7 @@
 use std::sync::Once;
 
 use crate::base::{backtrace, depot, failure_note, log, settings};
-use crate::checks::libc_calls::comparison;
-use crate::checks::{containers, faults, provenance};
+use crate::checks::{containers, faults, libc_calls, provenance};
 use crate::diagnosis::{journal, suppressions, tracing};
 use crate::memory::{fake_stack, heap, shadow};
 use crate::sys::process::{self, Environment};
@@ -46,7 +45,7 @@ pub fn start(environment: Environment) {
         stack_choice::start();
         provenance::choose_mode();
         containers::choose_mode();
-        comparison::choose_mode();
+        libc_calls::choose_mode();
         backtrace::start();
         suppressions::load().unwrap_or_else(|reason| refuse_to_start(&reason));
         journal::join();

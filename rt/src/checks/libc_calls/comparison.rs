@@ -15,8 +15,7 @@ use crate::sys::cpu::Caller;
 #[unsafe(export_name = hook!(compared_mask))]
 static COMPARED_MASK: AtomicUsize = AtomicUsize::new(usize::MAX);
 
-/// Call once the settings are loaded.
-pub fn choose_mode() {
+pub(super) fn choose_mode() {
     COMPARED_MASK.store(if settings::get().strict_memcmp { usize::MAX } else { 0 }, Relaxed);
 }
 

@@ -1,7 +1,7 @@
 //! Reads the conversions of `printf` and `scanf` formats. One that is not glibc's ends the list, as
 //! nothing is known of the arguments from there on.
 
-use std::iter::Peekable;
+use super::text::Text;
 
 /// What a conversion does with its argument.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -33,36 +33,57 @@ pub struct Conversion {
     pub precision: Precision,
 }
 
-struct Reader<I: Iterator> {
-    characters: Peekable<I>,
+/// A position in a format. It never moves past the terminator.
+struct Reader {
+    format: Text,
+    index: usize,
     next_argument: usize,
 }
 
 /// A length modifier, as the size of the integer that it means, and its last letter.
-struct Length(usize, char);
+struct Length(usize, u8);
 
-impl<I: Iterator<Item = char> + Clone> Reader<I> {
-    fn eat(&mut self, any_of: &str) -> Option<char> {
-        self.characters.next_if(|&c| any_of.contains(c))
+impl Reader {
+    #[inline(always)]
+    fn next_if(&mut self, is_wanted: impl FnOnce(u8) -> bool) -> Option<u8> {
+        let character = self.format.ascii_at(self.index);
+        (character != 0 && is_wanted(character)).then(|| {
+            self.index += 1;
+            character
+        })
     }
 
+    #[inline(always)]
+    fn eat<const N: usize>(&mut self, any_of: &[u8; N]) -> Option<u8> {
+        self.next_if(|character| is_any(character, any_of))
+    }
+
+    #[inline(always)]
+    fn skip_past(&mut self, wanted: u8) -> Option<()> {
+        self.index = self.format.find(self.index, wanted);
+        self.next_if(|_| true).map(drop)
+    }
+
+    #[inline(always)]
     fn number(&mut self) -> Option<usize> {
-        let digits = std::iter::from_fn(|| self.eat("0123456789")?.to_digit(10));
+        let digits = std::iter::from_fn(|| self.next_if(|c| c.is_ascii_digit()));
         digits
-            .map(|digit| digit as usize)
+            .map(|digit| usize::from(digit - b'0'))
             .reduce(|n, digit| n.saturating_mul(10).saturating_add(digit))
     }
 
     /// An `N$`, if one is next.
+    #[inline(always)]
     fn position(&mut self) -> Option<usize> {
-        let start = self.characters.clone();
-        let position = self.number().filter(|_| self.eat("$").is_some());
+        let start = self.index;
+        let position = self.number().filter(|_| self.eat(b"$").is_some());
         if position.is_none() {
-            self.characters = start;
+            self.index = start;
         }
         position?.checked_sub(1)
     }
 
+    #[inline(always)]
     fn argument(&mut self, position: Option<usize>) -> usize {
         position.unwrap_or_else(|| {
             self.next_argument += 1;
@@ -70,29 +91,32 @@ impl<I: Iterator<Item = char> + Clone> Reader<I> {
         })
     }
 
+    #[inline(always)]
     fn starred(&mut self) -> Option<usize> {
-        self.eat("*")?;
+        self.eat(b"*")?;
         let position = self.position();
         Some(self.argument(position))
     }
 
+    #[inline(always)]
     fn length(&mut self) -> Length {
-        match self.eat("hlLqjztZ") {
-            None => Length(4, ' '),
-            Some('h') => Length(if self.eat("h").is_some() { 1 } else { 2 }, 'h'),
-            Some('l') if self.eat("l").is_some() => Length(8, 'L'),
-            Some('q') => Length(8, 'L'),
+        match self.eat(b"hlLqjztZ") {
+            None => Length(4, b' '),
+            Some(b'h') => Length(if self.eat(b"h").is_some() { 1 } else { 2 }, b'h'),
+            Some(b'l') if self.eat(b"l").is_some() => Length(8, b'L'),
+            Some(b'q') => Length(8, b'L'),
             Some(letter) => Length(8, letter),
         }
     }
 
+    #[inline(always)]
     fn printed(&mut self) -> Option<Conversion> {
         loop {
-            self.characters.find(|&c| c == '%')?;
+            self.skip_past(b'%')?;
             let position = self.position();
-            while self.eat("-+ #0'I").is_some() {}
+            while self.eat(b"-+ #0'I").is_some() {}
             self.starred().or_else(|| self.number());
-            let precision = if self.eat(".").is_none() {
+            let precision = if self.eat(b".").is_none() {
                 Precision::None
             } else if let Some(argument) = self.starred() {
                 Precision::InArgument(argument)
@@ -100,53 +124,49 @@ impl<I: Iterator<Item = char> + Clone> Reader<I> {
                 Precision::Given(self.number().unwrap_or(0))
             };
             let Length(size, letter) = self.length();
-            let usage = match self.characters.next()? {
-                '%' | 'm' => continue,
-                c if "diouxXbBcCp".contains(c) => Use::Integer,
-                c if "aAeEfFgG".contains(c) => {
-                    if letter == 'L' {
-                        Use::LongDouble
-                    } else {
-                        Use::Double
-                    }
-                }
-                c @ ('s' | 'S') => Use::Text { is_wide: c == 'S' || letter == 'l' },
-                'n' => Use::Counts(size),
+            let usage = match self.next_if(|_| true)? {
+                b'%' | b'm' => continue,
+                c if is_any(c, b"diouxXbBcCp") => Use::Integer,
+                c if is_any(c, FLOATING) && letter == b'L' => Use::LongDouble,
+                c if is_any(c, FLOATING) => Use::Double,
+                c @ (b's' | b'S') => Use::Text { is_wide: c == b'S' || letter == b'l' },
+                b'n' => Use::Counts(size),
                 _ => return None,
             };
             return Some(Conversion { argument: self.argument(position), usage, precision });
         }
     }
 
+    #[inline(always)]
     fn scanned(&mut self) -> Option<Conversion> {
         loop {
-            self.characters.find(|&c| c == '%')?;
+            self.skip_past(b'%')?;
             let position = self.position();
             let is_skipped =
-                std::iter::from_fn(|| self.eat("*'I")).filter(|&flag| flag == '*').count() > 0;
+                std::iter::from_fn(|| self.eat(b"*'I")).filter(|&flag| flag == b'*').count() > 0;
             let width = self.number().filter(|&width| width > 0);
-            let allocates = self.eat("m").is_some();
+            let allocates = self.eat(b"m").is_some();
             let Length(size, letter) = self.length();
-            let conversion = self.characters.next()?;
-            if conversion == '[' {
-                self.eat("^");
-                self.eat("]");
-                self.characters.find(|&c| c == ']')?;
+            let conversion = self.next_if(|_| true)?;
+            if conversion == b'[' {
+                self.eat(b"^");
+                self.eat(b"]");
+                self.skip_past(b']')?;
             }
-            let is_wide = letter == 'l' || "SC".contains(conversion);
+            let is_wide = letter == b'l' || is_any(conversion, b"SC");
             let usage = match conversion {
-                '%' => continue,
+                b'%' => continue,
                 // In old programs this is `%ms`, in new ones a float before a letter.
-                'a' if self.eat("sS[").is_some() => return None,
-                c if allocates || c == 'p' => Use::Stores(size_of::<usize>()),
-                c if "diouxXb".contains(c) => Use::Stores(size),
+                b'a' if self.eat(b"sS[").is_some() => return None,
+                c if allocates || c == b'p' => Use::Stores(size_of::<usize>()),
+                c if is_any(c, b"diouxXb") => Use::Stores(size),
                 // Of a `long double`, only ten bytes are certain to be stored.
-                c if "aAeEfFgG".contains(c) => Use::Stores(if letter == 'L' { 10 } else { size }),
-                'c' | 'C' => {
+                c if is_any(c, FLOATING) => Use::Stores(if letter == b'L' { 10 } else { size }),
+                b'c' | b'C' => {
                     Use::Stores(width.unwrap_or(1).saturating_mul(if is_wide { 4 } else { 1 }))
                 }
-                's' | 'S' | '[' => Use::Text { is_wide },
-                'n' => Use::Counts(size),
+                b's' | b'S' | b'[' => Use::Text { is_wide },
+                b'n' => Use::Counts(size),
                 _ => return None,
             };
             if !is_skipped {
@@ -160,19 +180,37 @@ impl<I: Iterator<Item = char> + Clone> Reader<I> {
     }
 }
 
-fn reader(format: impl Iterator<Item = u32> + Clone) -> Reader<impl Iterator<Item = char> + Clone> {
-    let characters = format.map(|c| char::from_u32(c).unwrap_or('?')).peekable();
-    Reader { characters, next_argument: 0 }
+const FLOATING: &[u8; 8] = b"aAeEfFgG";
+
+/// With constant letters, this compiles to a test of one bit.
+#[inline(always)]
+fn is_any<const N: usize>(character: u8, letters: &[u8; N]) -> bool {
+    let set = letters.iter().fold(0u128, |set, letter| set | 1 << letter);
+    set.checked_shr(character.into()).is_some_and(|bits| bits & 1 != 0)
 }
 
-pub fn printed(format: impl Iterator<Item = u32> + Clone) -> impl Iterator<Item = Conversion> {
-    let mut reader = reader(format);
-    std::iter::from_fn(move || reader.printed()).fuse()
+/// The conversions of a format of `scanf` if `IS_SCAN`, and else of `printf`. Stop at the first `None`.
+pub struct Conversions<const IS_SCAN: bool>(Reader);
+
+impl<const IS_SCAN: bool> Iterator for Conversions<IS_SCAN> {
+    type Item = Conversion;
+
+    #[inline(always)]
+    fn next(&mut self) -> Option<Conversion> {
+        match self.0.format.address() {
+            0 => None,
+            _ if IS_SCAN => self.0.scanned(),
+            _ => self.0.printed(),
+        }
+    }
 }
 
-pub fn scanned(format: impl Iterator<Item = u32> + Clone) -> impl Iterator<Item = Conversion> {
-    let mut reader = reader(format);
-    std::iter::from_fn(move || reader.scanned()).fuse()
+pub fn printed(format: Text) -> Conversions<false> {
+    Conversions(Reader { format, index: 0, next_argument: 0 })
+}
+
+pub fn scanned(format: Text) -> Conversions<true> {
+    Conversions(Reader { format, index: 0, next_argument: 0 })
 }
 
 #[cfg(test)]
@@ -188,12 +226,26 @@ mod tests {
 
     const TEXT: Use = Use::Text { is_wide: false };
 
+    /// What `read` makes of the format, which must be the same for narrow and wide characters.
+    fn with_text<T: PartialEq + std::fmt::Debug>(format: &str, read: impl Fn(Text) -> T) -> T {
+        let narrow = CString::new(format).unwrap();
+        let wide = Vec::from_iter(format.chars().map(u32::from).chain([0]));
+        // SAFETY: both strings are terminated.
+        let (narrow, wide) = unsafe {
+            (Text::new(narrow.as_ptr() as _, false), Text::new(wide.as_ptr() as _, true))
+        };
+        assert_eq!(read(narrow), read(wide));
+        read(narrow)
+    }
+
     fn print(format: &str) -> Vec<(usize, Use, Precision)> {
-        printed(format.chars().map(u32::from)).map(|c| (c.argument, c.usage, c.precision)).collect()
+        with_text(format, |text| {
+            printed(text).map(|c| (c.argument, c.usage, c.precision)).collect()
+        })
     }
 
     fn scan(format: &str) -> Vec<(usize, Use)> {
-        scanned(format.chars().map(u32::from)).map(|c| (c.argument, c.usage)).collect()
+        with_text(format, |text| scanned(text).map(|c| (c.argument, c.usage)).collect())
     }
 
     #[test]

@@ -92,7 +92,7 @@ fn before_span(call: &mut Call, span: Span) {
     if let Count::InOut(length) = span.count {
         // Without a buffer, the call does not look at the length.
         let length = call.argument(length);
-        let has_length = address != 0 && is_readable(length);
+        let has_length = address != 0 && io::can_load(length);
         call.slots[slot::SCRATCH] = if has_length { load_count(length) } else { 0 };
         if has_length {
             call.check(Read, length, HOST.size_of(LibcStruct::Int));

@@ -7,6 +7,7 @@ use coretrace_abi::libc_calls::{Argument, Rule, slot};
 use coretrace_abi::symbols::Direction::{self, Read, Write};
 
 use super::Call;
+use crate::checks::extent;
 use crate::sys::c_arguments::{IoVector, MessageHeader, SocketAddressLength, discards_received};
 use crate::sys::errno;
 use crate::sys::file::LONGEST_PATH;
@@ -19,8 +20,18 @@ fn sender_length(call: &Call) -> usize {
     address_length_at(call.argument(SENDER_LENGTH))
 }
 
+/// Whether a load of the `int` at `address` would succeed. Asking the kernel can double the cost of a
+/// call, so memory that must be readable is passed without that: the page of the stack that is in use,
+/// and an object too small to have a page of its own that the program could protect.
+pub fn can_load(address: usize) -> bool {
+    let shares_page_with = |other: usize| address / PAGE == other / PAGE;
+    shares_page_with(&raw const address as usize)
+        || extent::intact_object_at(address).is_some_and(|object| object.len() < PAGE)
+        || is_readable(address)
+}
+
 fn address_length_at(length: usize) -> usize {
-    if is_readable(length) {
+    if can_load(length) {
         // SAFETY: the word was just found readable.
         unsafe { (length as *const SocketAddressLength).read_unaligned() as usize }
     } else {

@@ -6,24 +6,25 @@ use coretrace_abi::symbols::Direction::Write;
 use super::text::Text;
 use super::{Call, NO_LIMIT};
 use crate::checks::access::Access;
+use crate::checks::bounds::is_addressable;
 use crate::sys::c_arguments::stream_position;
 use crate::sys::c_strings::{WIDE_CHARACTER_SIZE, narrowed_before_error, widened_before_error};
 use crate::sys::errno::{self, keeping_errno};
 
-const NO_POSITION: usize = usize::MAX;
-
 /// The bytes that a call which takes from a stream was given leave to store.
+#[inline(always)]
 fn capacity(call: &Call, count: Argument, item_size: Option<Argument>) -> usize {
     (call.argument(count) as isize).max(0).cast_unsigned().saturating_mul(call.item_size(item_size))
 }
 
-fn position(call: &Call, stream: Argument) -> Option<usize> {
+fn position(stream: usize) -> Option<usize> {
     // SAFETY: the call reads from this stream.
-    keeping_errno(|| unsafe { stream_position(call.argument(stream)) })
+    keeping_errno(|| unsafe { stream_position(stream) })
 }
 
 /// A part of an item, or what follows a null byte in a line, shows only in the stream's position.
 /// Asking for that may take a system call, so it is done only for a call that could overrun.
+#[inline(always)]
 pub fn before_take(
     call: &mut Call,
     stream: Argument,
@@ -33,15 +34,15 @@ pub fn before_take(
     let (buffer, size) = (call.argument(0), capacity(call, count, item_size));
     let counts_bytes = item_size.is_some_and(|size| call.argument(size) == 1);
     let may_overrun =
-        !counts_bytes && Access::from_base(buffer, buffer, size, Write).first_bad_byte().is_some();
-    let start = may_overrun.then(|| position(call, stream)).flatten();
-    call.slots[slot::SCRATCH] = start.unwrap_or(NO_POSITION);
+        !counts_bytes && !is_addressable(&Access::from_base(buffer, buffer, size, Write));
+    let start = may_overrun.then(|| position(call.argument(stream))).flatten();
+    call.slots[slot::SCRATCH] = start.map_or(0, |start| start + 1);
 }
 
+#[inline(always)]
 pub fn after_take(call: &Call, stream: Argument, count: Argument, item_size: Option<Argument>) {
-    let start = call.slots[slot::SCRATCH];
-    if start != NO_POSITION
-        && let Some(end) = position(call, stream).filter(|&end| end > start)
+    if let Some(start) = call.slots[slot::SCRATCH].checked_sub(1)
+        && let Some(end) = position(call.argument(stream)).filter(|&end| end > start)
     {
         let stored = end - start + usize::from(item_size.is_none());
         call.check(Write, call.argument(0), stored.min(capacity(call, count, item_size)));

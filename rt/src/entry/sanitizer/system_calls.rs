@@ -4,7 +4,7 @@
 
 use coretrace_abi::libc_calls::{FUNCTIONS, find, slot};
 
-use crate::checks::libc_calls::Call;
+use crate::checks::libc_calls::{ANY_ROW, Call};
 use crate::sys::cpu::Caller;
 
 /// Applies the rules for a call that has moved `result` bytes, or failed if that is negative.
@@ -16,7 +16,7 @@ unsafe fn check(name: &str, arguments: [usize; 3], result: usize, caller: Caller
     let mut slots = [0; slot::FIRST_ARGUMENT + 3];
     slots[slot::FIRST_ARGUMENT..].copy_from_slice(&arguments);
     // SAFETY: the caller's promise.
-    unsafe { Call::new(&FUNCTIONS[row], &mut slots, caller) }.after(result);
+    unsafe { Call::new(&FUNCTIONS[row], &mut slots, caller) }.after::<ANY_ROW>(result);
 }
 
 /// These calls are about to read all of one buffer.

@@ -293,7 +293,6 @@ pub fn small_block_holding(address: usize) -> Option<Block> {
 /// It takes no lock, makes no call and never faults. A block that another thread is releasing may
 /// still be found.
 #[inline(always)]
-#[cfg_attr(not(test), allow(dead_code, reason = "the checks are about to use it"))]
 pub fn live_block_holding(address: usize) -> Option<Range<usize>> {
     // A block can end where the next slot starts, and none starts there itself.
     let block = match Slot::containing(address.wrapping_sub(1)) {

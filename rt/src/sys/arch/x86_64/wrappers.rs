@@ -17,6 +17,8 @@ use super::{Caller, VaList};
 /// A row can have several symbols, and a symbol can be in several libraries.
 const COUNT: usize = 2 * NO_ROW;
 const STUB_SIZE: usize = 16;
+/// Past this many bytes the handlers compare strings faster, as they take a word at a time.
+const MOST_COMPARED: usize = 48;
 const IN_REGISTERS: usize = 6;
 const MOST_ON_STACK: usize = 4;
 pub const MOST_ARGUMENTS: usize = IN_REGISTERS + MOST_ON_STACK;
@@ -25,6 +27,9 @@ pub const MOST_ARGUMENTS: usize = IN_REGISTERS + MOST_ON_STACK;
 #[derive(Clone, Copy)]
 pub enum FastPath {
     None,
+    /// There is no test, but the function takes and returns nothing in vector registers, so those need
+    /// not be saved. The tests of ranges and strings assume the same.
+    IntegersOnly,
     /// Argument 0 is good for this many bytes.
     Object(usize),
     /// Argument 0 is good for the length in argument 2.
@@ -35,6 +40,8 @@ pub enum FastPath {
     DisjointRanges,
     /// Argument 0 is good for one more than the result. The function may be called twice.
     Measured,
+    /// Argument 0 is good up to the match that is the result. The function may be called twice.
+    Searched,
     /// The strings in arguments 0 and 1 are good up to their first difference.
     Compared,
     /// As [`FastPath::Compared`], or up to the length in argument 2.
@@ -67,8 +74,12 @@ static AFTER: AtomicPtr<()> = AtomicPtr::new(std::ptr::null_mut());
 unsafe extern "C" {
     #[link_name = "coretrace.wrapper_stubs"]
     fn stubs();
-    #[link_name = "coretrace.wrapper"]
+    #[link_name = "coretrace.wrapper_with_vectors"]
     fn general();
+    #[link_name = "coretrace.wrapper"]
+    fn integers_only();
+    #[link_name = "coretrace.wrap_searched"]
+    fn searched();
     #[link_name = "coretrace.wrap_object"]
     fn object();
     #[link_name = "coretrace.wrap_one_range"]
@@ -101,6 +112,8 @@ pub fn add(original: usize, sibling: usize, fast_path: FastPath, note: u32) -> O
     let wrapper = WRAPPERS.get(index)?;
     let entry: unsafe extern "C" fn() = match fast_path {
         FastPath::None => general,
+        FastPath::IntegersOnly => integers_only,
+        FastPath::Searched => searched,
         FastPath::Object(size) => {
             wrapper.object_size.store(size as u32, Relaxed);
             object
@@ -236,8 +249,9 @@ macro_rules! local_function {
 
 std::arch::global_asm!(
     ".pushsection .text.coretrace, \"ax\"",
+    ".macro coretrace_wrapper name, with_vectors",
     ".p2align 4",
-    local_function!("coretrace.wrapper"),
+    local_function!("\\name"),
     ".cfi_startproc",
     "push rbp", ".cfi_def_cfa_offset 16", ".cfi_offset rbp, -16",
     "mov rbp, rsp", ".cfi_def_cfa_register rbp",
@@ -245,14 +259,18 @@ std::arch::global_asm!(
     "mov [rsp + {registers}], rdi", "mov [rsp + {registers} + 8], rsi",
     "mov [rsp + {registers} + 16], rdx", "mov [rsp + {registers} + 24], rcx",
     "mov [rsp + {registers} + 32], r8", "mov [rsp + {registers} + 40], r9",
+    ".if \\with_vectors",
     ".irp n, 0,1,2,3,4,5,6,7", "movaps [rsp + {vectors} + 16 * \\n], xmm\\n", ".endr",
+    ".endif",
     "mov [rsp + {vector_count}], rax", "mov [rsp + {wrapper}], r11", "mov [rsp + {record}], rbp",
     "mov rax, [r11 + {original}]", "mov [rsp + {target}], rax",
     "mov rdi, rsp", "call [rip + {before}]", "test al, al",
     "mov rdi, [rsp + {registers}]", "mov rsi, [rsp + {registers} + 8]",
     "mov rdx, [rsp + {registers} + 16]", "mov rcx, [rsp + {registers} + 24]",
     "mov r8, [rsp + {registers} + 32]", "mov r9, [rsp + {registers} + 40]",
+    ".if \\with_vectors",
     ".irp n, 0,1,2,3,4,5,6,7", "movaps xmm\\n, [rsp + {vectors} + 16 * \\n]", ".endr",
+    ".endif",
     "mov rax, [rsp + {vector_count}]", "mov r11, [rsp + {target}]",
     "jnz 2f",
     ".cfi_remember_state",
@@ -262,34 +280,42 @@ std::arch::global_asm!(
     // A `long double` result stays where it is, since the runtime uses no x87 register.
     "2: call r11",
     "mov [rsp + {registers}], rax", "mov [rsp + {registers} + 8], rdx",
-    "movaps [rsp + {vectors}], xmm0", "movaps [rsp + {vectors} + 16], xmm1",
+    ".if \\with_vectors", "movaps [rsp + {vectors}], xmm0", "movaps [rsp + {vectors} + 16], xmm1", ".endif",
     "mov rdi, rsp", "mov rsi, rax", "call [rip + {after}]",
     "mov rax, [rsp + {registers}]", "mov rdx, [rsp + {registers} + 8]",
-    "movaps xmm0, [rsp + {vectors}]", "movaps xmm1, [rsp + {vectors} + 16]",
+    ".if \\with_vectors", "movaps xmm0, [rsp + {vectors}]", "movaps xmm1, [rsp + {vectors} + 16]", ".endif",
     "leave", ".cfi_def_cfa rsp, 8", ".cfi_restore rbp",
     "ret",
     ".cfi_endproc",
-    ".size coretrace.wrapper, . - coretrace.wrapper",
+    ".size \\name, . - \\name",
+    ".endm",
+    "coretrace_wrapper coretrace.wrapper_with_vectors, 1",
+    "coretrace_wrapper coretrace.wrapper, 0",
+    ".purgem coretrace_wrapper",
 
     // The functions with a fast path have at most four arguments, which leaves it r8 to r10 and rax.
+    // These two take the length that was read from the result. A null match gives one that is too long.
+    ".irp name, measured, searched",
     ".p2align 4",
-    local_function!("coretrace.wrap_measured"),
+    local_function!("coretrace.wrap_\\name"),
     ".cfi_startproc",
     "push r11", ".cfi_adjust_cfa_offset 8", "push rdi", ".cfi_adjust_cfa_offset 8",
     "push rsi", ".cfi_adjust_cfa_offset 8",
     "call [r11 + {original}]",
     "pop rsi", ".cfi_adjust_cfa_offset -8", "pop rdi", ".cfi_adjust_cfa_offset -8",
     "pop r11", ".cfi_adjust_cfa_offset -8",
-    "lea rdx, [rax + 1]", "cmp rdx, {max_span}", "ja coretrace.wrapper",
+    "lea rdx, [rax + 1]", ".ifc \\name, searched", "sub rdx, rdi", ".endif",
+    "cmp rdx, {max_span}", "ja coretrace.wrapper",
     test_range!("rdi", "edx", "coretrace.wrapper"),
     "ret",
     ".cfi_endproc",
-    ".size coretrace.wrap_measured, . - coretrace.wrap_measured",
+    ".size coretrace.wrap_\\name, . - coretrace.wrap_\\name",
+    ".endr",
 
     ".p2align 4",
     ".cfi_startproc",
     local_function!("coretrace.wrap_object"),
-    test_range!("rdi", "[r11 + {object_size}]", "coretrace.wrapper"),
+    test_range!("rdi", "[r11 + {object_size}]", "coretrace.wrapper_with_vectors"),
     "jmp [r11 + {original}]",
     local_function!("coretrace.wrap_disjoint_ranges"),
     // The ranges overlap only if the difference plus the length is below twice the length.
@@ -312,7 +338,7 @@ std::arch::global_asm!(
     "mov rdx, -1",
     local_function!("coretrace.wrap_compared_up_to"),
     "xor eax, eax", "test rdx, rdx", "jz 7f",
-    "5: cmp eax, {max_span}", "je coretrace.wrapper",
+    "5: cmp eax, {most_compared}", "je coretrace.wrapper",
     "movzx r8d, byte ptr [rdi + rax]", "inc eax",
     "cmp r8b, [rsi + rax - 1]", "jne 6f", "cmp rax, rdx", "je 6f", "test r8b, r8b", "jnz 5b",
     "6:",
@@ -348,6 +374,7 @@ std::arch::global_asm!(
     granule_shift = const GRANULE_SHIFT,
     max_distance = const MAX_DISTANCE,
     max_span = const MAX_SPAN,
+    most_compared = const MOST_COMPARED,
     wrappers = sym WRAPPERS,
     before = sym BEFORE,
     after = sym AFTER,

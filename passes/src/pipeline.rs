@@ -215,7 +215,7 @@ fn check_memory(
             },
         ));
         initialization::check_accesses(function, &suspects, &library, backend);
-        libc_calls::insert_hooks(function, &library);
+        libc_calls::insert_hooks(function, &library, backend.shadow());
         locals::move_to_frames(function, &locals, placement, backend.shadow());
     }
     if settings.has(Switch::Stats) {

@@ -44,6 +44,17 @@ pub trait Backend {
         portable::check_access(self, builder, check, cold_blocks)
     }
 
+    /// Like [`Backend::check_access`], just before a call. Few registers are live there, so the slow
+    /// path is cheaper if it follows the C convention than if it keeps them all.
+    fn check_beside_call(
+        &self,
+        builder: &Builder,
+        check: &InlineCheck,
+        cold_blocks: &mut ColdBlocks,
+    ) {
+        Portable(self.target()).check_access(builder, check, cold_blocks);
+    }
+
     /// Has the runtime check an access, with no fast path before it.
     fn call_slow_path(&self, builder: &Builder, access: SlowPathArguments) {
         portable::call_slow_path(builder, access);

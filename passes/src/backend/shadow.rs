@@ -1,8 +1,9 @@
 //! Finds and reads the shadow from checked code.
 
-use coretrace_abi::shadow::{GRANULE, GRANULE_SHIFT};
+use coretrace_abi::shadow::{GRANULE, GRANULE_SHIFT, MAX_DISTANCE};
 use coretrace_abi::target::Target;
 
+use super::check::Bound;
 use crate::ir::{Builder, Value};
 
 /// The shadow mapping of one target. Its methods take an address as a pointer or as a word.
@@ -35,6 +36,15 @@ impl Shadow {
     pub fn distance_used(builder: &Builder, byte: Value, address: Value) -> Value {
         let into_granule = builder.and(builder.to_word(address), builder.word(GRANULE as u64 - 1));
         builder.add(builder.to_word(byte), into_granule)
+    }
+
+    /// The bounds that hold if one shadow byte vouches for `length` bytes from `address`, which may hold
+    /// any 64 bits.
+    pub fn range_bounds(self, builder: &Builder, address: Value, length: Value) -> [Bound; 2] {
+        let byte = self.load_any(builder, address);
+        let end = builder.add(Shadow::distance_used(builder, byte, address), length);
+        // A length near 2^64 wraps `end`, so it is bounded as well.
+        [end, length].map(|value| Bound { value, limit: builder.word(MAX_DISTANCE as u64) })
     }
 
     /// Drops the bits that no address has, so that the granule's shadow is readable.

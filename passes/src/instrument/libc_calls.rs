@@ -1,19 +1,23 @@
 //! Checks calls into the C library.
 //!
 //! The call itself stays, so it reaches whatever the program links or interposes. The runtime gets
-//! its arguments, as an array of words, just before and after.
+//! its arguments, as an array of words, just before and after, unless a fast path shows that it would
+//! find nothing.
 
 use coretrace_abi::libc_calls::{FUNCTIONS, NO_ROW, Rule, slot};
 use coretrace_abi::symbols::{AFTER_LIBC, BEFORE_LIBC, HAS_WRAPPERS};
 
+use super::libc_fast_paths::{self, Test, Tester};
 use super::own_functions;
 use crate::analysis::libc_calls::{LibcCall, Library};
 use crate::backend::cold::ColdBlocks;
 use crate::backend::runtime;
+use crate::backend::shadow::Shadow;
 use crate::ir::{Builder, Function, Inst, Predicate, Value};
 
-pub fn insert_hooks(function: Function, library: &Library) {
-    insert_hooks_where(function, library, |_| true);
+/// Unoptimized code gets no fast paths, since a branch there makes it spill every live value.
+pub fn insert_hooks(function: Function, library: &Library, shadow: Shadow) {
+    insert_hooks_where(function, library, (!function.has("optnone")).then_some(shadow), |_| true);
 }
 
 /// Has the runtime follow just the mappings, in a function whose accesses are not checked.
@@ -21,13 +25,18 @@ pub fn insert_mapping_hooks(function: Function, library: &Library) {
     use Rule::{Map, MoveBreak, Remap, SetBreak, Unmap};
     let maps =
         |call: &LibcCall| matches!(call.rules(), [Map | Unmap | Remap | MoveBreak | SetBreak]);
-    insert_hooks_where(function, library, maps);
+    insert_hooks_where(function, library, None, maps);
 }
 
-fn insert_hooks_where(function: Function, library: &Library, is_wanted: fn(&LibcCall) -> bool) {
+fn insert_hooks_where(
+    function: Function,
+    library: &Library,
+    shadow: Option<Shadow>,
+    is_wanted: fn(&LibcCall) -> bool,
+) {
     let mut calls: Vec<LibcCall> =
         function.instructions().filter_map(|i| library.recognize(i)).collect();
-    calls.retain(|call| is_wanted(call) && (needs_hook_before(call) || needs_hook_after(call)));
+    calls.retain(|call| is_wanted(call) && Hook::around(call, shadow).iter().any(Option::is_some));
     if !calls.is_empty() {
         let slots = reserve_slots(function, &calls);
         let mut cold_blocks = ColdBlocks::new(function);
@@ -35,10 +44,31 @@ fn insert_hooks_where(function: Function, library: &Library, is_wanted: fn(&Libc
             if FUNCTIONS[call.row].is_fallback {
                 surround_unless_wrapped(call, slots, &mut cold_blocks);
             } else {
-                surround(call, slots);
+                surround(call, slots, shadow, &mut cold_blocks);
             }
         }
         cold_blocks.connect();
+    }
+}
+
+/// When one of a call's hooks is called.
+enum Hook {
+    Always,
+    Unless(Vec<Test>, Shadow),
+}
+
+impl Hook {
+    /// The hooks that a call needs, before it and after it.
+    fn around(libc: &LibcCall, shadow: Option<Shadow>) -> [Option<Hook>; 2] {
+        let choose = |tests: Option<Vec<Test>>| match (tests, shadow) {
+            (Some(tests), _) if tests.is_empty() => None,
+            (Some(tests), Some(shadow)) => Some(Hook::Unless(tests, shadow)),
+            _ => Some(Hook::Always),
+        };
+        [
+            needs_hook_before(libc).then(|| choose(libc_fast_paths::before(libc))).flatten(),
+            needs_hook_after(libc).then(|| choose(libc_fast_paths::after(libc))).flatten(),
+        ]
     }
 }
 
@@ -54,23 +84,34 @@ fn needs_hook_after(libc: &LibcCall) -> bool {
     libc.live_rules().any(|rule| rule.applies_after())
 }
 
-fn surround(libc: &LibcCall, slots: Value) {
+fn surround(libc: &LibcCall, slots: Value, shadow: Option<Shadow>, cold_blocks: &mut ColdBlocks) {
+    let [before, after] = Hook::around(libc, shadow);
     let builder = Builder::before(*libc.call);
-    let (void, common) = (builder.module.void_type(), fill_slots(&builder, libc, slots));
-    if needs_hook_before(libc) {
-        runtime::call(&builder, BEFORE_LIBC, void, &common);
+    let common = fill_slots(&builder, libc, slots);
+    let mut call = |builder: &Builder, hook: Hook, name, result: Option<Value>| {
+        let arguments = Vec::from_iter(common.into_iter().chain(result));
+        let void = builder.module.void_type();
+        let Hook::Unless(tests, shadow) = hook else {
+            runtime::call(builder, name, void, &arguments);
+            return;
+        };
+        let slot = &|slot| word_in(builder, libc, slots, slot);
+        let tester = Tester { builder, shadow, slot, result: result.unwrap_or(builder.word(0)) };
+        runtime::call(&cold_blocks.add(tester.any_fails(&tests)).builder, name, void, &arguments);
+    };
+    if let Some(hook) = before {
+        if matches!(hook, Hook::Unless(..)) && after.is_some() {
+            builder.store(builder.word(0), address_of(&builder, slots, slot::SCRATCH));
+        }
+        call(&builder, hook, BEFORE_LIBC, None);
         reload_pointers(&builder, libc, slots);
     }
-    if !needs_hook_after(libc) {
-        clear_pointers(&builder, libc, slots);
-    }
-    if needs_hook_after(libc)
-        && let Some(next) = libc.call.continuation()
-    {
+    let Some(hook) = after else { return clear_pointers(&builder, libc, slots) };
+    if let Some(next) = libc.call.continuation() {
         let builder = Builder::before(next);
         builder.set_location(libc.call.location());
         let result = as_word(&builder, **libc.call).unwrap_or(builder.word(0));
-        runtime::call(&builder, AFTER_LIBC, void, &[&common[..], &[result]].concat());
+        call(&builder, hook, AFTER_LIBC, Some(result));
         clear_pointers(&builder, libc, slots);
         // glibc would abort in mid-call, with no site. The runtime reports first, then aborts.
         if let Some(index) = libc.object_size
@@ -104,6 +145,15 @@ fn surround_unless_wrapped(libc: &LibcCall, slots: Value, cold_blocks: &mut Cold
     {
         add_hook(next, AFTER_LIBC);
     }
+}
+
+/// The word in a slot. Reading it from there keeps an argument from living across the call.
+fn word_in(builder: &Builder, libc: &LibcCall, slots: Value, slot: usize) -> Value {
+    let argument = slot.checked_sub(slot::FIRST_ARGUMENT).map(|position| libc.arguments[position]);
+    let constant = argument.filter(|argument| argument.as_constant().is_some());
+    constant.and_then(|constant| as_word(builder, constant)).unwrap_or_else(|| {
+        builder.load(builder.module.int_type(64), address_of(builder, slots, slot))
+    })
 }
 
 /// The arguments that may point to a heap block, each with the number of its slot.

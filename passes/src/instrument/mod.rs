@@ -8,6 +8,7 @@ pub mod constructor;
 pub mod direct_calls;
 pub mod globals;
 pub mod libc_calls;
+mod libc_fast_paths;
 pub mod lines;
 pub mod locals;
 pub mod loops;

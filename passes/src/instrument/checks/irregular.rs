@@ -2,7 +2,6 @@
 //!
 //! Their pointer may be wild when the length is zero or the lane is off, so it must not fault here.
 
-use coretrace_abi::shadow::MAX_DISTANCE;
 use coretrace_abi::slow_path;
 
 use super::Inserter;
@@ -12,8 +11,7 @@ use crate::analysis::address::Address;
 use crate::analysis::site;
 use crate::analysis::vector::{Lanes, Layout};
 use crate::backend::cold::ColdBlocks;
-use crate::backend::shadow::Shadow;
-use crate::backend::{Backend, Bound, InlineCheck, SlowPathArguments, Sum};
+use crate::backend::{Backend, InlineCheck, SlowPathArguments, Sum};
 use crate::ir::{Builder, Value};
 
 pub fn check(inserter: &mut Inserter, access: &Access, address: &Address) {
@@ -29,7 +27,7 @@ pub fn check(inserter: &mut Inserter, access: &Access, address: &Address) {
         if pointer == access.pointer && strength == slow_path::Provenance::Certain {
             arguments.provenance = strength;
         }
-        let mut bounds = Vec::from(shadow_bounds(&builder, backend.shadow(), pointer, length));
+        let mut bounds = Vec::from(backend.shadow().range_bounds(&builder, pointer, length));
         if let Some(offset) = arguments.address.index {
             let position = Position { builder: &builder, available };
             bounds.extend(
@@ -37,7 +35,11 @@ pub fn check(inserter: &mut Inserter, access: &Access, address: &Address) {
             );
         }
         let check = InlineCheck { bounds: &bounds, shadow: None, access: arguments };
-        backend.check_access(&builder, &check, cold_blocks);
+        if is_long_call(access) {
+            backend.check_beside_call(&builder, &check, cold_blocks);
+        } else {
+            backend.check_access(&builder, &check, cold_blocks);
+        }
     };
     match access.extent {
         Extent::Short(_) => unreachable!("short accesses are merged"),
@@ -65,6 +67,13 @@ pub fn check(inserter: &mut Inserter, access: &Access, address: &Address) {
     }
 }
 
+/// Whether the access is a copy or the like in optimized code. Its fast path fails for every long range.
+fn is_long_call(access: &Access) -> bool {
+    matches!(access.extent, Extent::Long(_))
+        && access.inst.as_call().is_some()
+        && !access.inst.block().function().has("optnone")
+}
+
 /// Checks the whole vector, and looks at the mask only if that fails.
 fn check_consecutive(
     backend: &dyn Backend,
@@ -75,7 +84,7 @@ fn check_consecutive(
     cold_blocks: &mut ColdBlocks,
 ) {
     let start_of = |lane: u32| builder.word(u64::from(lane) * lanes.lane_size);
-    let bounds = shadow_bounds(builder, backend.shadow(), access.pointer, start_of(lanes.count));
+    let bounds = backend.shadow().range_bounds(builder, access.pointer, start_of(lanes.count));
     let [too_far, too_long] = bounds.map(|bound| bound.fails(builder));
     let builder = &cold_blocks.add(builder.or(too_far, too_long)).builder;
     for lane in 0..lanes.count {
@@ -101,12 +110,4 @@ fn arguments(
         direction: access.direction,
         provenance: slow_path::Provenance::Likely,
     }
-}
-
-/// The bounds that hold if one shadow byte vouches for `length` bytes from `pointer`.
-fn shadow_bounds(builder: &Builder, shadow: Shadow, pointer: Value, length: Value) -> [Bound; 2] {
-    let byte = shadow.load_any(builder, pointer);
-    let end = builder.add(Shadow::distance_used(builder, byte, pointer), length);
-    // A length near 2^64 wraps `end`, so it is bounded as well.
-    [end, length].map(|value| Bound { value, limit: builder.word(MAX_DISTANCE as u64) })
 }

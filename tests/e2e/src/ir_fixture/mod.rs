@@ -89,7 +89,7 @@ fn count_in(body: &str, what: &str) -> usize {
     let count = |text: &str| body.matches(text).count();
     match what {
         "shadow-loads" => count(&X86_64_LINUX.shadow_offset.to_string()),
-        "slow-calls" => count(symbols::CHECK),
+        "slow-calls" => count(symbols::CHECK) + count(symbols::PORTABLE_CHECK),
         "range-checks" => count(symbols::RANGES_ARE_VALID),
         "memos" => count(symbols::REMEMBER),
         "frames" => count(symbols::ENTER_FRAME),

@@ -98,12 +98,12 @@ impl Marks {
             None => *place.reachability = Reachability::Vacant,
         };
         for (class, marks) in Class::all().zip(&mut self.slots) {
-            let unreached = (0..)
-                .zip(marks)
-                .filter(|(_, reachability)| **reachability == Reachability::Unreached);
-            unreached.for_each(|(index, reachability)| {
-                visit(Marked { reachability, place: Place::Slot(Slot::new(class, index)) })
-            });
+            let mut index = 0;
+            while let Some(found) = find(marks, index, |mark| mark == Reachability::Unreached) {
+                let place = Place::Slot(Slot::new(class, found as u32));
+                visit(Marked { reachability: &mut marks[found], place });
+                index = found + 1;
+            }
         }
         for (block, reachability) in self
             .large
@@ -133,13 +133,11 @@ impl Marks {
         wanted: impl Fn(Reachability) -> bool,
     ) -> Option<(Block, Reachability)> {
         while let Some(class) = Class::new(cursor.class) {
-            while let Some(&reachability) = self.slots[cursor.class].get(cursor.index) {
-                let slot = Slot::new(class, cursor.index as u32);
-                cursor.index += 1;
-                if wanted(reachability)
-                    && let Some(block) = slot.live_block()
-                {
-                    return Some((block, reachability));
+            let marks = &self.slots[cursor.class];
+            while let Some(index) = find(marks, cursor.index, &wanted) {
+                cursor.index = index + 1;
+                if let Some(block) = Slot::new(class, index as u32).live_block() {
+                    return Some((block, marks[index]));
                 }
             }
             *cursor = Cursor { class: cursor.class + 1, index: 0 };
@@ -158,6 +156,25 @@ impl Marks {
         let mut cursor = Cursor::default();
         std::iter::from_fn(move || self.next(&mut cursor, &wanted))
     }
+}
+
+/// The index of the first mark from `start` on that is `wanted`. There are millions, and few are wanted,
+/// so it tests many at once.
+#[inline(always)]
+fn find(
+    marks: &[Reachability],
+    start: usize,
+    wanted: impl Fn(Reachability) -> bool,
+) -> Option<usize> {
+    const AT_ONCE: usize = 32;
+    if wanted(*marks.get(start)?) {
+        return Some(start);
+    }
+    let has_none = |group: &&[Reachability; AT_ONCE]| {
+        !group.iter().fold(false, |any, &mark| any | wanted(mark))
+    };
+    let start = start + AT_ONCE * marks[start..].as_chunks().0.iter().take_while(has_none).count();
+    marks[start..].iter().position(|&mark| wanted(mark)).map(|skipped| start + skipped)
 }
 
 /// Hollow stretches are often most of the heap, and reading their records would take page faults.

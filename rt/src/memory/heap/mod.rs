@@ -236,10 +236,11 @@ pub fn release_fast(
     backtrace: impl FnOnce() -> Option<BacktraceId>,
     is_allowed: impl FnOnce(&Block) -> bool,
 ) -> Option<()> {
-    // The walk comes first, while few values are live, and these lines arrive meanwhile.
-    slot::prefetch_header(header::address_of(address));
+    let slot = Slot::for_plain_block(address)?;
+    // The walk comes next, while few values are live, and these lines arrive meanwhile.
+    slot.prefetch_with(header::address_of(address));
     let backtrace = backtrace()?;
-    let (slot, block) = plain_block_at(address)?;
+    let block = Block { start: address, ..slot.plain_live_block()? };
     if !is_allowed(&block) {
         return None;
     }
@@ -254,17 +255,11 @@ pub fn release_fast(
     )
 }
 
-#[inline(always)]
-fn plain_block_at(address: usize) -> Option<(Slot, Block)> {
-    let slot = Slot::for_plain_block(address)?;
-    Some((slot, Block { start: address, ..slot.plain_live_block()? }))
-}
-
 /// The live block that starts at `address`, if it is small and its call named no alignment. This is the
 /// fast path of [`block_holding`].
 #[inline(always)]
 pub fn usual_block_at(address: usize) -> Option<Block> {
-    plain_block_at(address).map(|(_, block)| block)
+    Slot::for_plain_block(address)?.plain_live_block()
 }
 
 /// The block, live or released, whose slot or mapping holds `address`.

@@ -210,12 +210,18 @@ impl Slot {
         (self.address() + HEADER + mask) & !mask
     }
 
-    /// Fetches the three lines that a change of state writes. A slot that comes out of the quarantine has
-    /// long left the caches.
+    /// A slot that comes out of the quarantine has long left the caches.
     #[inline(always)]
     pub fn prefetch(self) {
+        self.prefetch_with(self.address());
+    }
+
+    /// Fetches at once the three lines that a change of state writes. `address` is near the header.
+    #[inline(always)]
+    pub fn prefetch_with(self, address: usize) {
         prefetch_to_write(std::ptr::from_ref(self.record()) as usize);
-        prefetch_header(self.address());
+        prefetch_to_write(shadow::address_of(address));
+        prefetch_to_write(address);
     }
 
     /// Puts a block in this free slot, and returns its start.
@@ -376,11 +382,4 @@ pub fn mark_released(block: &Block, backtrace: BacktraceId) {
 fn released_at(start: usize) -> &'static AtomicU32 {
     // SAFETY: the word is in the block's header, and a slot that was used stays accessible.
     unsafe { &*(header::address_of(start) as *const AtomicU32).sub(1) }
-}
-
-/// Fetches the line at `address`, which is near a header, and its shadow.
-#[inline(always)]
-pub fn prefetch_header(address: usize) {
-    prefetch_to_write(shadow::address_of(address));
-    prefetch_to_write(address);
 }

@@ -90,6 +90,8 @@ pub const REMEMBER: &str = hook!(remember);
 /// `frame (description, owner, class)`; see [`crate::variable::frame`]. Null calls for a frame on the
 /// real stack instead.
 pub const ENTER_FRAME: &str = hook!(enter_frame);
+/// A word that leads to each thread's cursors; see [`crate::variable::frame::cursors`].
+pub const FRAME_CURSORS: &str = hook!(frame_cursors);
 /// `void (frame, description, address of the return address)`: announces a frame on the real stack,
 /// whose shadow is all redzone so far.
 pub const ENTER_REAL_FRAME: &str = hook!(enter_real_frame);

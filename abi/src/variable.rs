@@ -22,10 +22,44 @@ pub mod frame {
     pub const LARGEST_BITS: u32 = 29;
     pub const CLASS_COUNT: usize = (LARGEST_BITS - SMALLEST_BITS + 1) as usize;
 
+    /// A thread cycles through one chunk of frames, so its size trades the cache against the time for
+    /// which a returned frame stays marked.
+    pub const SMALLEST_CHUNK: usize = 16 << 10;
+
+    /// A thread has a cursor for each size class, which is the frame that it took last, or zero.
+    ///
+    /// Unless the cursor is a multiple of [`chunk_size`], checked code may take the frame just below
+    /// it, if that is free. It then stores, in this order, the frame in the cursor, the frame in the
+    /// owner's word, and the frame's `owner` and `description`. In any other case it calls the runtime.
+    ///
+    /// [`crate::symbols::FRAME_CURSORS`] holds the distance from the thread pointer to the array of
+    /// cursors, or one of these values.
+    pub mod cursors {
+        /// The runtime must be called.
+        pub const NOT_READY: usize = 0;
+        /// Every frame goes on the real stack.
+        pub const CLOSED: usize = 1;
+    }
+
+    #[inline(always)]
+    pub const fn size(class: usize) -> usize {
+        1 << (SMALLEST_BITS as usize + class)
+    }
+
+    /// A power of two, to which chunks are aligned.
+    #[inline(always)]
+    pub const fn chunk_size(class: usize) -> usize {
+        const FEWEST_FRAMES: usize = 4;
+        let fewest = size(class) * FEWEST_FRAMES;
+        if fewest > SMALLEST_CHUNK { fewest } else { SMALLEST_CHUNK }
+    }
+
     /// The size class of a frame of this many bytes.
-    pub fn class(size: u64) -> Option<usize> {
-        let bits = size.checked_next_power_of_two()?.ilog2().max(SMALLEST_BITS);
-        (bits <= LARGEST_BITS).then_some((bits - SMALLEST_BITS) as usize)
+    #[inline]
+    pub const fn class(size: u64) -> Option<usize> {
+        let class =
+            (u64::BITS - (size.saturating_sub(1) >> SMALLEST_BITS).leading_zeros()) as usize;
+        if class < CLASS_COUNT { Some(class) } else { None }
     }
 
     /// The bytes of a frame whose last variable's stride ends at `used`: whole words of shadow.
@@ -35,15 +69,17 @@ pub mod frame {
 
     /// The least distance from a variable's start to the next one's. It is never below
     /// AddressSanitizer's.
-    pub fn stride(size: u64) -> u64 {
+    #[inline]
+    pub const fn stride(size: u64) -> u64 {
         let gap = match size {
-            0..=16 => 16,
+            0 => return stride(1),
+            1..=16 => 16,
             17..=128 => 32,
             129..=512 => 64,
             513..=4096 => 128,
             _ => 256,
         };
-        size.max(1).saturating_add(gap + 7) & !7
+        size.saturating_add(gap + 7) & !7
     }
 }
 
@@ -72,8 +108,10 @@ pub mod dynamic {
         pub return_slot: usize,
     }
 
+    /// `alignment` is a power of two.
+    #[inline]
     pub fn offset(alignment: u64) -> u64 {
-        (LINK_SIZE + super::frame::FIRST_VARIABLE).next_multiple_of(alignment)
+        (LINK_SIZE + super::frame::FIRST_VARIABLE + alignment - 1) & alignment.wrapping_neg()
     }
 
     /// How much larger the real `alloca` is than the variable.

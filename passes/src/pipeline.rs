@@ -216,7 +216,7 @@ fn check_memory(
         ));
         initialization::check_accesses(function, &suspects, &library, backend);
         libc_calls::insert_hooks(function, &library, backend.shadow());
-        locals::move_to_frames(function, &locals, placement, backend.shadow());
+        locals::move_to_frames(function, &locals, placement, backend);
     }
     if settings.has(Switch::Stats) {
         // One write, so that the lines of a parallel build stay whole.

@@ -9,6 +9,7 @@ pub mod certainty;
 pub mod copies;
 pub mod counters;
 pub mod escape;
+pub mod frame_entry;
 pub mod known_values;
 pub mod libc_calls;
 pub mod locals;

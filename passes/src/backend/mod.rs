@@ -33,6 +33,13 @@ pub trait Backend {
         Shadow::of(self.target())
     }
 
+    /// How to point to a place at some distance from the thread pointer. The result must follow a
+    /// fiber from one thread to another, which LLVM's own thread-locals do not, so there is no portable
+    /// way. Without one, the runtime is called instead.
+    fn thread_data(&self) -> Option<fn(&Builder, Value) -> Value> {
+        None
+    }
+
     /// Calls the slow path unless every bound of the check holds. If this loads the shadow byte, it
     /// returns that as a word, for later checks to share.
     fn check_access(

@@ -155,6 +155,11 @@ impl Builder {
         Value(llvm!(LLVMBuildIntToPtr(self.raw, word.0, self.module.pointer_type().0, UNNAMED)))
     }
 
+    pub fn to_pointer_in(&self, address_space: u32, word: Value) -> Value {
+        let ty = llvm!(LLVMPointerTypeInContext(self.module.context(), address_space));
+        Value(llvm!(LLVMBuildIntToPtr(self.raw, word.0, ty, UNNAMED)))
+    }
+
     pub fn bit_cast(&self, value: Value, ty: Type) -> Value {
         Value(llvm!(LLVMBuildBitCast(self.raw, value.0, ty.0, UNNAMED)))
     }

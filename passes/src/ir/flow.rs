@@ -56,6 +56,15 @@ impl Flow {
         blocks.into_iter().map(Block).collect()
     }
 
+    /// Has each of these loops entered from a block of its own, where that can be done. The flow stays
+    /// valid.
+    pub fn add_preheaders(&self, headers: &[Block]) {
+        for &header in headers {
+            assert!(self.before_loop(header).is_some());
+            llvm!(bridge::ct_loop_entry(self.raw, header.0));
+        }
+    }
+
     /// Has each loop entered from one block, and its values leave it through phis. Returns the header
     /// and that block of those for which it can be done. The flow stays valid.
     pub fn isolate_loops(&self, headers: &[Block]) -> Vec<(Block, Block)> {

@@ -67,6 +67,12 @@ impl Inst {
         llvm!(LLVMSetOrdering(self.raw(), LLVMAtomicOrdering::LLVMAtomicOrderingRelease));
     }
 
+    /// Makes every access after a load wait for it.
+    pub fn make_acquire(self) {
+        assert!(self.opcode() == Opcode::Load);
+        llvm!(LLVMSetOrdering(self.raw(), LLVMAtomicOrdering::LLVMAtomicOrderingAcquire));
+    }
+
     pub fn set_operand(self, index: u32, value: Value) {
         assert!(self.operand(index).ty() == value.ty());
         llvm!(LLVMSetOperand(self.raw(), index, value.0));

@@ -1,7 +1,6 @@
 //! What the loader and the plugin's code call.
 
 use std::ffi::{CStr, c_char, c_int};
-use std::num::NonZeroUsize;
 use std::sync::Once;
 use std::sync::atomic::AtomicPtr;
 
@@ -11,7 +10,6 @@ use coretrace_abi::outlined::Site;
 use coretrace_abi::slow_path::{AccessInfo, Provenance};
 use coretrace_abi::strided_range::{Memo, StridedRange};
 use coretrace_abi::symbols::Direction;
-use coretrace_abi::variable::dynamic::Chain;
 
 use crate::base::{backtrace, log, modules};
 use crate::checks::access::Access;
@@ -19,9 +17,8 @@ use crate::checks::libc_calls::{ANY_ROW, Call, comparison, for_row, function_in}
 use crate::checks::{bounds, containers, extent, provenance, strided_range, virtual_calls};
 use crate::diagnosis::{journal, tracing};
 use crate::lifecycle::startup;
-use crate::memory::fake_stack::{self, Link};
 use crate::memory::globals::Table;
-use crate::memory::{real_stack, shadow, shifts};
+use crate::memory::{shadow, shifts};
 use crate::sys::cpu::{self, Caller};
 use crate::sys::errno::keeping_errno;
 use crate::sys::process::Environment;
@@ -144,73 +141,6 @@ extern "C" fn addressable_extent(root: usize) -> usize {
 #[unsafe(export_name = hook!(remember))]
 extern "C" fn remember(memo: &mut Memo, root: usize) {
     *memo = extent::memo(root);
-}
-
-#[unsafe(export_name = hook!(enter_frame))]
-extern "C" fn enter_frame(
-    description: usize,
-    owner: &mut usize,
-    class: usize,
-) -> Option<NonZeroUsize> {
-    if fake_stack::is_closed() {
-        return None;
-    }
-    match fake_stack::enter_fast(description, owner, class) {
-        Some(frame) => Some(frame),
-        None => enter_frame_slow(description, owner, class),
-    }
-}
-
-/// This is out of line and called last, so that `enter_frame` saves no registers.
-#[cold]
-#[inline(never)]
-extern "C" fn enter_frame_slow(
-    description: usize,
-    owner: &mut usize,
-    class: usize,
-) -> Option<NonZeroUsize> {
-    // The program's `.preinit_array` runs before our constructor.
-    startup::ensure_memory();
-    fake_stack::enter(description, owner, class)
-}
-
-entry_point!(hook!(enter_real_frame), 3, enter_real_frame);
-unsafe extern "C" fn enter_real_frame(
-    frame: usize,
-    description: usize,
-    return_slot: usize,
-    caller: Caller,
-) {
-    // SAFETY: only the plugin's code calls this.
-    unsafe { real_stack::enter(frame, description, return_slot, caller) };
-}
-
-entry_point!(hook!(enter_dynamic), 4, enter_dynamic::<true>);
-entry_point!(hook!(enter_real_dynamic), 4, enter_dynamic::<false>);
-unsafe extern "C" fn enter_dynamic<const MAY_MOVE: bool>(
-    link: &mut Link,
-    chain: &mut Chain,
-    size: usize,
-    alignment: usize,
-    caller: Caller,
-) -> usize {
-    let description = link.description();
-    if MAY_MOVE {
-        startup::ensure_memory();
-        if let Some(variable) = fake_stack::enter_dynamic(link, &mut chain.newest, size, alignment)
-        {
-            return variable;
-        }
-    }
-    let link = std::ptr::from_mut(link) as usize;
-    // SAFETY: only the plugin's code calls this.
-    unsafe { real_stack::enter_dynamic(link, description, chain, (size, alignment), caller) }
-}
-
-#[unsafe(export_name = hook!(leave_dynamic))]
-extern "C" fn leave_dynamic(chain: &mut Chain, limit: usize) {
-    fake_stack::leave_dynamic(&mut chain.newest, limit);
-    real_stack::leave_dynamic(chain, limit);
 }
 
 /// # Safety

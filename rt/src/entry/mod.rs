@@ -8,6 +8,7 @@ mod api;
 mod autofree;
 mod deep_bind;
 mod early_start;
+mod frames;
 mod globals;
 mod heap_checks_off;
 mod hooks;

@@ -8,6 +8,7 @@ pub mod container;
 pub mod definitions;
 pub mod fake_stack;
 pub mod fiber;
+mod frame_shadow;
 pub mod globals;
 pub mod header;
 pub mod heap;

@@ -23,6 +23,12 @@ impl Backend for X86_64 {
         self.0
     }
 
+    fn thread_data(&self) -> Option<fn(&Builder, Value) -> Value> {
+        /// LLVM's address space for the `fs` segment.
+        const FS: u32 = 257;
+        Some(|builder, distance| builder.to_pointer_in(FS, distance))
+    }
+
     fn check_access(
         &self,
         builder: &Builder,

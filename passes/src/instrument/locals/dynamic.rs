@@ -49,6 +49,8 @@ pub fn build(function: Function, locals: &[Local], exits: &[Inst], placement: Pl
         let description = describe([&variables::described(local.declaration(), 0, 0)]);
         builder.store(module.add_string(description.as_bytes()), link);
         let arguments = [link, chain, size, builder.word(alignment)];
-        super::replace(alloca, **runtime::call(&builder, hook, module.pointer_type(), &arguments));
+        let address = **runtime::call(&builder, hook, module.pointer_type(), &arguments);
+        super::erase_markers(alloca);
+        super::replace(alloca, address);
     }
 }

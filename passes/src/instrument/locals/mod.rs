@@ -8,6 +8,7 @@ mod dynamic;
 mod frame;
 mod paint;
 mod placement;
+mod request;
 
 pub use placement::Placement;
 
@@ -15,7 +16,7 @@ use crate::analysis::locals::Locals;
 use crate::analysis::scope::Scopes;
 use crate::analysis::stack_safety::StackSafety;
 use crate::analysis::variables;
-use crate::backend::shadow::Shadow;
+use crate::backend::Backend;
 use crate::ir::{Builder, Function, Inst, Opcode, Place, Value};
 
 /// Chooses the locals that will move. Call it before the function's accesses are checked.
@@ -54,12 +55,17 @@ fn copy_escaping_arguments(function: Function, safety: &StackSafety) {
     }
 }
 
-pub fn move_to_frames(function: Function, locals: &Locals, placement: Placement, shadow: Shadow) {
+pub fn move_to_frames(
+    function: Function,
+    locals: &Locals,
+    placement: Placement,
+    backend: &dyn Backend,
+) {
     if locals.fixed.is_empty() && locals.dynamic.is_empty() {
         return;
     }
     let exits = exits(function);
-    frame::build(function, &locals.fixed, &exits, placement, shadow);
+    frame::build(function, &locals.fixed, &exits, placement, backend);
     dynamic::build(function, &locals.dynamic, &exits, placement);
 }
 
@@ -76,11 +82,14 @@ fn exits(function: Function) -> Vec<Inst> {
     leaving.map(|last| before_tail_call(last).unwrap_or(last)).collect()
 }
 
-fn replace(alloca: Inst, address: Value) {
-    // A scope marker may name nothing but an `alloca`.
+/// A scope marker may name nothing but an `alloca`.
+fn erase_markers(alloca: Inst) {
     let markers =
         variables::uses(*alloca).into_iter().filter_map(|(user, _)| variables::marker(user));
     markers.for_each(|(_, call)| call.erase());
+}
+
+fn replace(alloca: Inst, address: Value) {
     alloca.replace_uses_with(address);
     alloca.erase();
 }

@@ -2,12 +2,12 @@
 
 use coretrace_abi::options::Switch;
 use coretrace_abi::shadow::Mark;
-use coretrace_abi::symbols::{ENTER_FRAME, ENTER_REAL_FRAME};
+use coretrace_abi::symbols::ENTER_REAL_FRAME;
 
 use super::paint::Painter;
-use crate::backend::runtime;
-use crate::backend::shadow::Shadow;
-use crate::ir::{Builder, Function, Inst, Predicate, Type, Value};
+use super::request::Request;
+use crate::backend::{Backend, runtime};
+use crate::ir::{Builder, Function, Inst, Type, Value};
 use crate::settings::Settings;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -29,12 +29,15 @@ pub struct Shape {
     pub reserve: Option<u64>,
 }
 
-pub struct Entered {
-    pub frame: Value,
-    /// A word of the real stack that holds `frame`.
+/// Where one function gets its frame, and what it keeps on the real stack to give it back.
+pub struct Source<'a> {
+    shape: Shape,
+    placement: Placement,
+    backend: &'a dyn Backend,
+    /// A word that holds the frame's address. In the next word is what the frame's shadow is filled
+    /// with when the function ends.
     pub owner: Inst,
-    /// What the frame's shadow is filled with when the function ends.
-    pub final_shadow: Value,
+    fixed_space: Option<Value>,
 }
 
 impl Placement {
@@ -54,51 +57,84 @@ impl Placement {
             Placement::EitherWithFixedSpace
         }
     }
+}
 
-    /// Inserts the code before `position`, the first instruction after the fixed `alloca`s.
-    pub fn enter(self, position: Inst, shape: &Shape, shadow: Shadow) -> Entered {
-        let function = position.block().function();
+impl<'a> Source<'a> {
+    pub fn new(
+        function: Function,
+        shape: Shape,
+        placement: Placement,
+        backend: &'a dyn Backend,
+    ) -> Self {
         let start = Builder::at_start(function);
-        let owner = start.alloca(start.word(8), 8);
-        let fixed_space = || *start.alloca(start.word(shape.extent), shape.alignment);
-        let builder = prologue_before(position);
-        if self == Placement::RealStack {
-            let frame = fixed_space();
-            enter_real_frame(&builder, frame, owner, shape, shadow);
-            return Entered { frame, owner, final_shadow: builder.word(0) };
-        }
+        let owner = start.alloca(start.word(16), 8);
+        let fixed_space = (placement != Placement::Either)
+            .then(|| *start.alloca(start.word(shape.extent), shape.alignment));
+        Source { shape, placement, backend, owner, fixed_space }
+    }
 
-        let pointer = builder.module.pointer_type();
-        let arguments = [shape.description, *owner, builder.word(shape.class as u64)];
-        let fake_frame = **runtime::call(&builder, ENTER_FRAME, pointer, &arguments);
-        let is_real = builder.compare(fake_frame, Predicate::Equal, pointer.zero());
-        let space = match (self, shape.reserve) {
-            (Placement::EitherWithFixedSpace, _) => Some(fixed_space()),
-            (_, Some(reserve)) => {
-                let size =
-                    builder.select(is_real, builder.word(shape.extent), builder.word(reserve));
-                Some(*builder.alloca(size, shape.alignment))
-            }
-            (_, None) => None,
+    /// Makes [`Source::current`] null until the frame is entered.
+    pub fn note_absence(&self, builder: &Builder) {
+        builder.store(builder.module.pointer_type().zero(), *self.owner);
+    }
+
+    pub fn current(&self, builder: &Builder) -> Value {
+        builder.load(builder.module.pointer_type(), *self.owner)
+    }
+
+    /// Inserts the code before `position`, and returns the frame's address.
+    pub fn enter(&self, position: Inst, is_inline: bool) -> Value {
+        if self.placement == Placement::RealStack {
+            return self.enter_real(&prologue_before(position));
+        }
+        let head = position.block();
+        let rest = position.split_block_before();
+        head.terminator().erase();
+        let real = Builder::at_end(head.function().append_block());
+        let request = Request {
+            description: self.shape.description,
+            owner: *self.owner,
+            class: self.shape.class,
+            refused: real.block(),
         };
-
-        let (entry, cold) = (position.block(), function.append_block());
-        let body = position.split_block_before();
-        entry.terminator().erase();
-        Builder::at_end(entry).branch_rarely(is_real, cold, body);
-        let builder = Builder::at_end(cold);
-        let real_frame =
-            space.unwrap_or_else(|| *builder.alloca(builder.word(shape.extent), shape.alignment));
-        enter_real_frame(&builder, real_frame, owner, shape, shadow);
-        builder.jump(body);
-
-        let builder = prologue_before(position);
-        let returned = builder.word(u64::from_ne_bytes([Mark::Returned as u8; 8]));
-        Entered {
-            frame: builder.phi([(fake_frame, entry), (real_frame, cold)]),
-            owner,
-            final_shadow: builder.phi([(returned, entry), (builder.word(0), cold)]),
+        let (fake, fake_frame) = request.emit(head, is_inline.then_some(self.backend));
+        if let (Some(reserve), None) = (self.shape.reserve, self.fixed_space) {
+            // The store only keeps the space from being optimized away.
+            let space = *fake.alloca(fake.word(reserve), 1);
+            fake.store(space, self.final_shadow(&fake)).make_volatile();
         }
+        let returned = fake.word(u64::from_ne_bytes([Mark::Returned as u8; 8]));
+        fake.store(returned, self.final_shadow(&fake));
+        fake.jump(rest);
+
+        let real_frame = self.enter_real(&real);
+        real.store(real.word(0), self.final_shadow(&real));
+        real.jump(rest);
+        prologue_before(position).phi([(fake_frame, fake.block()), (real_frame, real.block())])
+    }
+
+    fn enter_real(&self, builder: &Builder) -> Value {
+        let Shape { description, extent, alignment, .. } = self.shape;
+        let frame =
+            self.fixed_space.unwrap_or_else(|| *builder.alloca(builder.word(extent), alignment));
+        builder.store(frame, *self.owner);
+        Painter::new(builder, self.backend.shadow(), frame).mark(0, extent, Mark::StackRedzone);
+        let arguments = [frame, description, return_slot(builder)];
+        runtime::call(builder, ENTER_REAL_FRAME, builder.module.void_type(), &arguments);
+        frame
+    }
+
+    pub fn leave(&self, builder: &Builder, frame: Value) {
+        let word = match self.placement {
+            Placement::RealStack => builder.word(0),
+            _ => builder.load(builder.module.int_type(64), self.final_shadow(builder)),
+        };
+        Painter::new(builder, self.backend.shadow(), frame).repeat(word, self.shape.extent);
+        builder.store(builder.word(0), frame).make_release();
+    }
+
+    fn final_shadow(&self, builder: &Builder) -> Value {
+        builder.advance(*self.owner, builder.word(8))
     }
 }
 
@@ -107,13 +143,6 @@ pub fn prologue_before(position: Inst) -> Builder {
     let builder = Builder::before(position);
     builder.set_location(None);
     builder
-}
-
-fn enter_real_frame(builder: &Builder, frame: Value, owner: Inst, shape: &Shape, shadow: Shadow) {
-    builder.store(frame, *owner);
-    Painter::new(builder, shadow, frame).mark(0, shape.extent, Mark::StackRedzone);
-    let arguments = [frame, shape.description, return_slot(builder)];
-    runtime::call(builder, ENTER_REAL_FRAME, builder.module.void_type(), &arguments);
 }
 
 /// The address of the function's return address.

@@ -5,10 +5,10 @@ use std::sync::atomic::Ordering::{Acquire, Relaxed, Release, SeqCst};
 use std::sync::atomic::{AtomicUsize, compiler_fence};
 
 use coretrace_abi::shadow::{GRANULE, Mark};
-use coretrace_abi::variable::frame::SMALLEST_BITS;
+use coretrace_abi::variable::frame::size as size_of_class;
 
 use super::region;
-use crate::memory::{object, shadow};
+use crate::memory::{frame_shadow, object, shadow};
 
 #[derive(Clone, Copy)]
 pub struct Frame {
@@ -22,11 +22,6 @@ pub struct Control {
     description: AtomicUsize,
     /// Where the variable starts, in a frame that holds a dynamic one.
     pub offset: AtomicUsize,
-}
-
-#[inline(always)]
-pub const fn size_of_class(class: usize) -> usize {
-    1 << (SMALLEST_BITS as usize + class)
 }
 
 impl Frame {
@@ -91,11 +86,9 @@ impl Frame {
         self.control().description.store(description, Relaxed);
     }
 
-    pub(super) fn release(self, used: usize) {
-        shadow::paint_mark(
-            self.start..self.start + used.min(size_of_class(self.class)),
-            Mark::Returned,
-        );
+    #[inline(always)]
+    pub(super) fn release(self) {
+        frame_shadow::fill(self.start, size_of_class(self.class), Mark::Returned as u8);
         self.control().owner.store(0, Release);
     }
 

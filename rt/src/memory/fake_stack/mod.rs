@@ -1,7 +1,8 @@
 //! Frames for the local variables that checked code moves off the real stack.
 //!
-//! A function takes a frame through [`enter`], and frees it with a plain store, from whichever
-//! thread it is on by then. All of this may run in a signal handler, so nothing here allocates.
+//! A function takes a frame by itself or through [`enter`], and frees it with a plain store, from
+//! whichever thread it is on by then. All of this may run in a signal handler, so nothing
+//! here allocates.
 
 mod dynamic;
 mod frame;
@@ -11,37 +12,48 @@ mod store;
 
 use std::num::NonZeroUsize;
 use std::ops::Range;
-use std::sync::atomic::AtomicBool;
+use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
 
+use coretrace_abi::hook;
 use coretrace_abi::variable::described;
+use coretrace_abi::variable::frame::cursors::{CLOSED, NOT_READY};
 
 use crate::memory::object::{self, Object, Storage};
 use ring::RINGS;
 
-pub use dynamic::{Link, enter_dynamic, leave_dynamic};
+pub use dynamic::{Link, enter_dynamic, enter_dynamic_fast, leave_dynamic};
 pub use frame::Frame;
 
-pub use store::{lock, map};
+pub use store::lock;
 
-/// Whether every thread keeps its locals on the real stack from now on.
-static IS_CLOSED: AtomicBool = AtomicBool::new(false);
+#[unsafe(export_name = hook!(frame_cursors))]
+static CURSORS: AtomicUsize = AtomicUsize::new(NOT_READY);
+
+pub fn map() -> std::io::Result<()> {
+    store::map()?;
+    // Closing is for good.
+    let _ = CURSORS.compare_exchange(NOT_READY, RINGS.distance_to_cursors(), Relaxed, Relaxed);
+    Ok(())
+}
 
 /// Keeps all later locals on the real stack. Frames that are in use stay valid.
 pub fn close() {
-    IS_CLOSED.store(true, Relaxed);
+    CURSORS.store(CLOSED, Relaxed);
 }
 
+#[inline(always)]
 pub fn is_closed() -> bool {
-    IS_CLOSED.load(Relaxed)
+    CURSORS.load(Relaxed) == CLOSED
 }
 
 /// Takes the next frame of this class if it is free, and returns its start. It makes no call.
 #[inline(always)]
 pub fn enter_fast(description: usize, owner: &mut usize, class: usize) -> Option<NonZeroUsize> {
     let frame = RINGS.take_next(class)?;
+    let start = NonZeroUsize::new(frame.start())?;
     frame.occupy(owner, description);
-    NonZeroUsize::new(frame.start())
+    Some(start)
 }
 
 /// Returns the start of a frame, or `None` if the function must use the real stack. Call [`map`] first.

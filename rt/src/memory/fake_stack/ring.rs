@@ -1,6 +1,6 @@
 //! How a thread finds a free frame.
 //!
-//! For each size class it owns a ring of chunks, and a cursor that cycles through one of them. The
+//! For each size class it owns a ring of chunks, and a cursor that cycles down through one of them. The
 //! cursor moves on to another chunk only when its own is crowded, and the ring grows only when most
 //! chunks are. A frame that `longjmp` or an exception skipped is never freed by its function; a ring
 //! that has grown large collects those before it grows again.
@@ -8,12 +8,12 @@
 use std::cell::{Cell, LazyCell};
 use std::ops::Range;
 
-use coretrace_abi::variable::frame::CLASS_COUNT;
+use coretrace_abi::variable::frame::{CLASS_COUNT, chunk_size, size as size_of_class};
 
-use super::frame::{Frame, size_of_class};
-use super::store::{Chunk, chunk_size};
+use super::frame::Frame;
+use super::store::Chunk;
 use crate::base::{failure_note, log};
-use crate::sys::cpu::prefetch;
+use crate::sys::cpu::thread_pointer;
 use crate::sys::memory::{self, PAGE, is_readable};
 use crate::sys::signal::with_signals_blocked;
 use crate::sys::thread;
@@ -26,6 +26,7 @@ const COLLECTED_FROM_CHUNKS: usize = 4;
 
 /// A thread's ring for each size class. It starts as all zeroes.
 pub struct Rings {
+    /// Checked code moves these too; see `coretrace_abi::variable::frame::cursors`.
     cursors: [Cell<usize>; CLASS_COUNT],
     chunk_counts: [Cell<u32>; CLASS_COUNT],
     /// The program's destructors may still run, with no promise of another call of ours after them.
@@ -50,32 +51,40 @@ fn following(frame: usize, class: usize) -> usize {
         shapes
     };
     let (size, within_chunk) = SHAPES[class];
-    frame ^ (frame ^ (frame + size)) & within_chunk
+    frame ^ (frame ^ frame.wrapping_sub(size)) & within_chunk
+}
+
+/// The inverse of [`following`].
+fn preceding(frame: usize, class: usize) -> usize {
+    frame ^ (frame ^ (frame + size_of_class(class))) & (chunk_size(class) - 1)
 }
 
 impl Rings {
-    /// The frame at the cursor, if it is free.
+    /// How far every thread's cursors are from its thread pointer.
+    pub fn distance_to_cursors(&self) -> usize {
+        (self.cursors.as_ptr() as usize).wrapping_sub(thread_pointer())
+    }
+
+    /// The frame after the cursor, if it is free.
     #[inline(always)]
     pub fn take_next(&self, class: usize) -> Option<Frame> {
         let cursor = self.cursors.get(class)?;
-        let frame = Frame::at(cursor.get(), class);
-        if frame.start() == 0 || !frame.is_free() {
+        let frame = Frame::at(following(cursor.get(), class), class);
+        if cursor.get() == 0 || !frame.is_free() {
             return None;
         }
-        cursor.set(following(frame.start(), class));
-        // A chunk's frames take turns, so each has left the nearest cache since its last use.
-        prefetch(cursor.get());
+        cursor.set(frame.start());
         Some(frame)
     }
 
     #[cold]
     pub fn move_to_free(&self, class: usize) {
-        self.cursors[class].set(self.search(class));
+        self.cursors[class].set(preceding(self.search(class), class));
     }
 
     fn search(&self, class: usize) -> usize {
         loop {
-            let mut start = self.cursors[class].get();
+            let mut start = following(self.cursors[class].get(), class);
             for _ in 0..self.chunk_counts[class].get().div_ceil(2) {
                 if let Some(free) = free_stretch_from(start, class) {
                     return free;
@@ -144,7 +153,7 @@ impl Rings {
         let chunks = self.classes_in_use().flat_map(|class| self.chunks(class));
         for frame in chunks.flat_map(Chunk::frames) {
             if !frame.is_free() && own_stack.contains(&frame.owner()) {
-                frame.release(usize::MAX);
+                frame.release();
             }
         }
     }
@@ -218,7 +227,7 @@ fn collect_abandoned(frames: impl Iterator<Item = Frame>) {
         let is_held = owner / PAGE == readable_page
             && unsafe { ((owner & !7) as *const usize).read_volatile() } == frame.start();
         if !is_held {
-            frame.release(usize::MAX);
+            frame.release();
         }
     }
 }

@@ -4,19 +4,17 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicU32, AtomicUsize};
 
 use coretrace_abi::shadow::Mark;
-use coretrace_abi::variable::frame::CLASS_COUNT;
+use coretrace_abi::variable::frame::{
+    CLASS_COUNT, SMALLEST_CHUNK, chunk_size, size as size_of_class,
+};
 
-use super::frame::{Frame, size_of_class};
+use super::frame::Frame;
 use super::region::{self, REGION_BITS, class_at};
 use crate::base::lock::{Lock, RawLock};
 use crate::memory::shadow;
 use crate::sys::memory::Pages;
 use crate::sys::{process, thread, thread_list};
 
-/// A thread cycles through one chunk, so its size trades the cache against the time for which a
-/// returned frame stays marked.
-const SMALLEST_CHUNK: usize = 16 << 10;
-const FEWEST_FRAMES: usize = 4;
 const CHUNKS_PER_CLASS: usize = (1 << REGION_BITS) / SMALLEST_CHUNK;
 
 static LINKS: AtomicUsize = AtomicUsize::new(0);
@@ -72,13 +70,6 @@ pub fn all_frames() -> impl Iterator<Item = Frame> {
         chunks.take_while(|chunk| Frame::containing(chunk.start()).is_some())
     };
     (0..CLASS_COUNT).flat_map(chunks_of).flat_map(Chunk::frames)
-}
-
-/// A power of two, to which chunks are aligned.
-#[inline(always)]
-pub const fn chunk_size(class: usize) -> usize {
-    let fewest = size_of_class(class) * FEWEST_FRAMES;
-    if fewest > SMALLEST_CHUNK { fewest } else { SMALLEST_CHUNK }
 }
 
 /// The first chunk of a class. If the regions were used from their starts, the busiest frames of

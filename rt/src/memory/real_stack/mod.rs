@@ -18,7 +18,7 @@ use coretrace_abi::variable::frame::FIRST_VARIABLE;
 
 use crate::base::backtrace::is_on_own_stack;
 use crate::memory::object::{self, Object};
-use crate::memory::{header, shadow, thread_stacks};
+use crate::memory::{frame_shadow, shadow, thread_stacks};
 use crate::sys::cpu::{Caller, stack_pointer};
 use crate::sys::signal::run_on_new_stack;
 
@@ -46,6 +46,7 @@ pub unsafe fn enter(start: usize, description: usize, return_slot: usize, caller
 ///
 /// # Safety
 /// `link` starts an `alloca` that is laid out for this size and alignment, in the function of `chain`.
+#[inline(always)]
 pub unsafe fn enter_dynamic(
     link: usize,
     description: usize,
@@ -60,10 +61,7 @@ pub unsafe fn enter_dynamic(
     }
     let (start, end) =
         (variable - FIRST_VARIABLE as usize, variable + size.next_multiple_of(GRANULE));
-    shadow::paint_mark(start..variable, Mark::StackRedzone);
-    header::write(variable, size, Mark::Header);
-    shadow::paint_object(variable..variable + size);
-    shadow::paint_mark(end..end + dynamic::REDZONE as usize, Mark::StackRedzone);
+    frame_shadow::paint_variable(variable, size, dynamic::REDZONE as usize);
     // SAFETY: the frame lies in the `alloca`, and the chain has its function's return slot.
     unsafe { enter(start, description, chain.return_slot, caller) };
     chain.lowest = if chain.highest == 0 { start } else { chain.lowest.min(start) };
@@ -75,7 +73,7 @@ pub unsafe fn enter_dynamic(
 pub fn leave_dynamic(chain: &mut Chain, limit: usize) {
     let end = chain.highest.min(limit);
     if chain.lowest < end {
-        shadow::clear(chain.lowest..end);
+        frame_shadow::fill(chain.lowest, end - chain.lowest, 0);
         chain.lowest = end;
     }
 }

@@ -9,6 +9,7 @@ pub mod kind;
 pub mod language;
 pub mod layout;
 pub mod libc_calls;
+pub mod memo;
 pub mod options;
 pub mod outlined;
 pub mod paths;

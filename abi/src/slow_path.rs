@@ -21,7 +21,7 @@ const IS_WRITE: i32 = 1 << 8;
 const IS_FROM_BASE: i32 = 1 << 9;
 const IS_CERTAIN: i32 = 1 << 10;
 pub const IS_IN_STUB: i32 = 1 << 11;
-const OFFSET_SHIFT: u32 = 12;
+pub const OFFSET_SHIFT: u32 = 12;
 
 /// Whether an access must stay in the object that its base points to.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -24,13 +24,3 @@ pub const ROOT_MOVES: u32 = 1 << 2;
 pub const SKIPS_LAST: u32 = 1 << 3;
 /// An exception or `longjmp` may end the loop long before its count.
 pub const MAY_BE_CUT_SHORT: u32 = 1 << 4;
-
-/// What a loop last learnt about a root that it loads anew each time. All zeroes at first.
-#[repr(C)]
-pub struct Memo {
-    pub root: usize,
-    /// How many bytes from the root on are surely addressable and in its object.
-    pub extent: usize,
-    /// The greatest offset that is not a provenance error.
-    pub limit: usize,
-}

@@ -64,28 +64,35 @@ pub const CHECK: &str = hook!(check);
 pub const CHECK_INDEXED: &str = hook!(check_indexed);
 /// The slow path of an access whose size is large, or known only at run time.
 pub const CHECK_RANGE: &str = hook!(check_range);
-/// Is called like [`CHECK_INDEXED`], with a pointer as the base and a pointer derived from it as the
-/// index. The second may lie outside the object of the first.
-pub const NOTE_SHIFT: &str = hook!(note_shift);
-
 /// `pointer (pointer, site)`: a whole check, with its fast path; see [`crate::outlined`].
 pub const CHECK_OUTLINED: &str = hook!(check_outlined);
 /// `pointer (pointer, site, base)`: [`CHECK_OUTLINED`] for an access that must stay in its base's object.
 pub const CHECK_OUTLINED_FROM_BASE: &str = hook!(check_outlined_from_base);
 
+/// A hook that hot code calls only now and then, and that returns nothing.
+#[derive(Clone, Copy)]
+pub struct RareHook {
+    /// Is called like [`CHECK`], with the first argument pushed last, and zero as the `AccessInfo`.
+    pub pushed: &'static str,
+    /// Follows the C convention.
+    pub portable: &'static str,
+}
+
+/// `void (pointer, shifted)`: the second is derived from the first, and may lie outside its object.
+pub const NOTE_SHIFT: RareHook =
+    RareHook { pushed: hook!(note_shift), portable: hook!(portable_note_shift) };
+
 /// `void (info, base, index, size)`: [`CHECK_RANGE`] by the C convention.
 pub const PORTABLE_CHECK: &str = hook!(portable_check);
-/// `void (pointer, shifted)`: [`NOTE_SHIFT`] by the C convention.
-pub const PORTABLE_NOTE_SHIFT: &str = hook!(portable_note_shift);
 /// `void (site record, this, slot, static type)`: [`VIRTUAL_CALL`] by the C convention.
 pub const PORTABLE_VIRTUAL_CALL: &str = hook!(portable_virtual_call);
 
 /// `bool (strided ranges, their count, last iteration)`; see [`crate::strided_range`].
 pub const RANGES_ARE_VALID: &str = hook!(ranges_are_valid);
-/// `size (root)`: how many bytes from there on are surely addressable and in its object.
-pub const ADDRESSABLE_EXTENT: &str = hook!(addressable_extent);
-/// `void (memo, root)`: fills in a [`crate::strided_range::Memo`].
+/// `void (memo, root)`: fills in a [`crate::memo::Memo`] with what is quick to find.
 pub const REMEMBER: &str = hook!(remember);
+/// `void (memo, root, offset)`: lengthens the memo's extent towards an offset that lies outside it.
+pub const WIDEN: RareHook = RareHook { pushed: hook!(widen), portable: hook!(portable_widen) };
 
 /// `frame (description, owner, class)`; see [`crate::variable::frame`]. Null calls for a frame on the
 /// real stack instead.

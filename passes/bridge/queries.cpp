@@ -73,6 +73,8 @@ const char *ct_assembly_part(const InlineAsm *Asm, bool WantsText, size_t *Lengt
   return Part.data();
 }
 
+bool ct_assembly_is_volatile(const InlineAsm *Asm) { return Asm->hasSideEffects(); }
+
 bool ct_is_volatile(const Instruction *I) { return I->isVolatile(); }
 
 void ct_make_volatile(Instruction *I) {

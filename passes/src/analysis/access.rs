@@ -132,7 +132,7 @@ pub fn effect(inst: Inst) -> Effect {
         Effect::Kills
     } else if is(&["llvm.memcpy.", "llvm.memmove.", "llvm.memset."]) {
         if inst.is_volatile() { Effect::KeepsOrder } else { Effect::None }
-    } else if call.assembly().is_some_and(is_only_a_comment) {
+    } else if is_harmless_assembly(call) {
         Effect::KeepsOrder
     } else if !(call.has("nofree") && call.has("nosync")) {
         let is_nofree = call.opcode() == Opcode::Call && call.has(NOFREE);
@@ -144,10 +144,15 @@ pub fn effect(inst: Inst) -> Effect {
     }
 }
 
-/// Libraries label their kernels with assembly that is only a comment. A statement that clobbers memory
-/// is meant as a barrier, and stays one.
-fn is_only_a_comment([text, constraints]: [&[u8]; 2]) -> bool {
-    let is_comment = |line: &[u8]| line.trim_ascii().first().is_none_or(|&first| first == b'#');
-    text.split(|&byte| byte == b'\n').all(is_comment)
-        && !constraints.split(|&byte| byte == b',').any(|constraint| constraint == b"~{memory}")
+/// Assembly that only computes a value, or that only labels or aligns the code. A statement that clobbers
+/// memory is meant as a barrier, and stays one.
+fn is_harmless_assembly(call: Call) -> bool {
+    const IDLE: [&[u8]; 5] = [b"#", b"nop", b".p2align", b".balign", b".align"];
+    let Some([text, constraints]) = call.assembly() else { return false };
+    let is_idle = |line: &[u8]| line.is_empty() || IDLE.iter().any(|idle| line.starts_with(idle));
+    let mut statements = text.split(|byte| b"\n;".contains(byte)).map(<[u8]>::trim_ascii);
+    // A star marks an operand in memory.
+    let names_memory = |constraint: &[u8]| constraint == b"~{memory}" || constraint.contains(&b'*');
+    !constraints.split(|&byte| byte == b',').any(names_memory)
+        && (!call.is_volatile_assembly() || statements.all(is_idle))
 }

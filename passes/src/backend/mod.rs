@@ -13,6 +13,7 @@ pub mod shadow;
 mod x86_64;
 
 use coretrace_abi::options::Switch;
+use coretrace_abi::symbols::RareHook;
 use coretrace_abi::target::{Architecture, Target};
 
 use crate::ir::{Builder, Value};
@@ -67,10 +68,9 @@ pub trait Backend {
         portable::call_slow_path(builder, access);
     }
 
-    /// Tells the runtime that the program keeps `shifted`, which it derived from `pointer`. Both are
-    /// words.
-    fn note_shift(&self, builder: &Builder, pointer: Value, shifted: Value) {
-        portable::note_shift(builder, pointer, shifted);
+    /// Calls a hook from a cold block. Its arguments are words or pointers.
+    fn call_rarely(&self, builder: &Builder, hook: RareHook, arguments: &[Value]) {
+        portable::call_rarely(builder, hook, arguments);
     }
 
     /// Gives the size of the object that starts at `root`, or the interior limit if none does. This

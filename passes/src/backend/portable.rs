@@ -3,7 +3,7 @@
 use coretrace_abi::shadow::{GRANULE_SHIFT, MAX_SPAN, Mark};
 use coretrace_abi::slow_path::AccessInfo;
 use coretrace_abi::symbols::{
-    GOOD_VIRTUAL_CALLS, INTERIOR_LIMIT, PORTABLE_CHECK, PORTABLE_NOTE_SHIFT, PORTABLE_VIRTUAL_CALL,
+    GOOD_VIRTUAL_CALLS, INTERIOR_LIMIT, PORTABLE_CHECK, PORTABLE_VIRTUAL_CALL, RareHook,
 };
 use coretrace_abi::virtual_calls::{NULL_LIMIT, SET_MASK, SLOT_FACTOR};
 
@@ -66,8 +66,8 @@ pub fn call_slow_path(builder: &Builder, access: SlowPathArguments) {
     runtime::call(builder, PORTABLE_CHECK, builder.module.void_type(), &arguments);
 }
 
-pub fn note_shift(builder: &Builder, pointer: Value, shifted: Value) {
-    runtime::call(builder, PORTABLE_NOTE_SHIFT, builder.module.void_type(), &[pointer, shifted]);
+pub fn call_rarely(builder: &Builder, hook: RareHook, arguments: &[Value]) {
+    runtime::call(builder, hook.portable, builder.module.void_type(), arguments);
 }
 
 /// Chooses the address to load from, and not the value, since only a header is sure to be readable.

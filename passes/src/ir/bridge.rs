@@ -22,6 +22,7 @@ unsafe extern "C" {
         wants_text: bool,
         length: &mut usize,
     ) -> *const c_char;
+    pub fn ct_assembly_is_volatile(code: LLVMValueRef) -> bool;
     pub fn ct_is_volatile(inst: LLVMValueRef) -> bool;
     pub fn ct_make_volatile(inst: LLVMValueRef);
     pub fn ct_is_swift_error(value: LLVMValueRef) -> bool;

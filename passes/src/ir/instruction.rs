@@ -203,6 +203,10 @@ impl Call {
         self.is_assembly().then(|| [true, false].map(part))
     }
 
+    pub fn is_volatile_assembly(self) -> bool {
+        self.is_assembly() && llvm!(bridge::ct_assembly_is_volatile(self.target().0))
+    }
+
     /// The function type that the caller assumes, which in C may not be the callee's.
     pub fn signature(self) -> Type {
         Type(llvm!(LLVMGetCalledFunctionType(self.raw())))

@@ -2,62 +2,90 @@
 
 use std::ops::Range;
 
-use coretrace_abi::shadow::{GRANULE, MAX_DISTANCE, Mark};
-use coretrace_abi::strided_range::Memo;
+use coretrace_abi::memo::Memo;
+use coretrace_abi::shadow::{GRANULE, MAX_DISTANCE, Mark, decode_distance};
 
 use crate::checks::provenance;
 use crate::memory::shadow::{self, END_OF_MEMORY};
-use crate::memory::{header, heap, poison};
+use crate::memory::{header, heap, poison, recent_objects};
 
 /// How much shadow is worth walking for a loop that may be short.
 pub const SHORT_WALK: usize = 16 * MAX_DISTANCE;
 
-/// Wrappers that align a block, or keep its size before it, hand out a pointer this near its start.
-const WRAPPER_OFFSET: usize = 64;
+/// How many accesses outside its extent a loop makes before it asks for a longer one. The number is
+/// prime, so that accesses which take turns all get to ask.
+const MISSES_PER_REQUEST: isize = 23;
 
-/// The addressable extent of `root`: how many bytes from there on are surely addressable and in its
-/// object. It may be too small.
+/// The most memory whose shadow one request walks. That costs about as much as the misses before it.
+const LONGEST_WALK: usize = 96 << 10;
+
+/// Holds what is quick to find of `root`. The extent may be far too short.
 #[inline(always)]
-pub fn of(root: usize) -> usize {
-    header::size_hint(root).filter(|_| is_intact_block(root)).unwrap_or_else(|| of_any(root))
+pub fn memo(root: usize) -> Memo {
+    let size = header::size_hint(root);
+    let limit = size.unwrap_or_else(provenance::interior_limit);
+    let extent = size.filter(|_| is_intact_block(root)).unwrap_or_else(|| of_any(root, limit));
+    Memo { root, extent, limit, misses_left: MISSES_PER_REQUEST - 1 }
 }
 
-#[inline(never)]
-fn of_any(root: usize) -> usize {
+#[inline(always)]
+fn of_any(root: usize, limit: usize) -> usize {
     if root >= END_OF_MEMORY {
         return 0;
     }
-    let end = intact_object_at(root).map(|object| object.end).or_else(|| {
-        // The shadow does not show where one mapping ends and the next begins.
-        let walk = || shadow::first_bad_byte(root, SHORT_WALK).unwrap_or(root + SHORT_WALK);
-        (!provenance::is_aggressive()).then(walk)
-    });
-    end.map_or(0, |end| end - root)
+    let distance = decode_distance(shadow::byte(root));
+    let near = distance.saturating_sub(root % GRANULE);
+    if distance < MAX_DISTANCE {
+        return near;
+    }
+    match recent_objects::around(root).filter(|object| is_intact(object.start)) {
+        Some(object) => object.end - root,
+        // The shadow does not show where one mapping ends and the next begins. Where that matters, the
+        // limit is zero.
+        None => near.min(limit),
+    }
 }
 
-pub fn memo(root: usize) -> Memo {
-    let limit = header::size_hint(root).unwrap_or_else(provenance::interior_limit);
-    Memo { root, extent: of(root), limit }
+/// Lengthens the extent of `root` towards `offset`, as far as the memory is addressable.
+pub fn widen(remembered: &mut Memo, root: usize, offset: usize) {
+    if remembered.root != root {
+        *remembered = memo(root);
+    }
+    remembered.misses_left = MISSES_PER_REQUEST - 1;
+    if root >= END_OF_MEMORY || offset >= END_OF_MEMORY {
+        return;
+    }
+    if let Some(object) = intact_object_at(root) {
+        recent_objects::note(root, object.start);
+        remembered.extent = object.end - root;
+        return;
+    }
+    // A walk from a pointer into a mapping could run on into the next one.
+    let may_walk = remembered.limit != 0 || provenance::object_around(root).is_some();
+    let wanted = 2 * (offset + MAX_DISTANCE);
+    let length = wanted.saturating_sub(remembered.extent).min(LONGEST_WALK);
+    if may_walk {
+        let from = root + remembered.extent;
+        remembered.extent = shadow::first_bad_byte(from, length).unwrap_or(from + length) - root;
+    }
 }
 
 /// The live object with no poison inside that `address` is in, if that is quick to find.
 #[inline]
 pub fn intact_object_at(address: usize) -> Option<Range<usize>> {
-    let granule = address - address % GRANULE;
-    let object = intact_from(granule).or_else(|| match heap::live_block_holding(address) {
-        Some(block) => intact_from(block.start),
-        None => (GRANULE..=WRAPPER_OFFSET)
-            .step_by(GRANULE)
-            .find_map(|offset| intact_from(granule.wrapping_sub(offset))),
-    });
-    object.filter(|object| object.contains(&address))
+    let start = heap::live_block_holding(address).map_or(address - address % GRANULE, |b| b.start);
+    intact_from(start).filter(|object| object.contains(&address))
 }
 
 #[inline(always)]
 fn intact_from(start: usize) -> Option<Range<usize>> {
     let size = header::size_hint(start)?;
-    let is_intact = is_intact_block(start) || is_intact_variable(start);
-    Some(start..start.checked_add(size)?).filter(|_| is_intact)
+    Some(start..start.checked_add(size)?).filter(|_| is_intact(start))
+}
+
+#[inline(always)]
+fn is_intact(start: usize) -> bool {
+    is_intact_block(start) || is_intact_variable(start)
 }
 
 #[inline(always)]

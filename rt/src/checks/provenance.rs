@@ -1,10 +1,11 @@
 //! Whether an access left the object that its base points into, even if it landed on valid memory.
 
-use std::cell::Cell;
+use std::ops::Range;
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 
 use coretrace_abi::hook;
+use coretrace_abi::shadow::GRANULE;
 use coretrace_abi::slow_path::Provenance;
 
 use crate::base::features::{self, Feature};
@@ -12,9 +13,8 @@ use crate::base::settings::{self, Strictness};
 use crate::checks::access::Access;
 use crate::memory::object::{Object, Storage};
 use crate::memory::ranges::{self, encloses};
-use crate::memory::{header, heap, lookup, mappings, shadow, shifts};
+use crate::memory::{header, heap, lookup, mappings, real_stack, recent_objects, shadow, shifts};
 use crate::sys::memory::PAGE;
-use crate::sys::tls::{Slot, ThreadLocal};
 
 /// Checked code compares offsets from interior bases with this. Zero sends them all here.
 #[unsafe(export_name = hook!(interior_limit))]
@@ -35,15 +35,6 @@ pub fn interior_limit() -> usize {
 pub fn is_aggressive() -> bool {
     interior_limit() == 0
 }
-
-/// The last few globals and large blocks that a thread's interior bases were found in.
-struct RecentObjects {
-    ranges: [Cell<(usize, usize)>; 4],
-    oldest: Cell<u8>,
-}
-
-// SAFETY: the slot is this module's, and all zeroes are its first value.
-const RECENT_OBJECTS: ThreadLocal<RecentObjects> = unsafe { ThreadLocal::new(Slot::RecentObjects) };
 
 /// Whether the access may have left its base's object. It takes no lock, and calls no C library
 /// function.
@@ -81,14 +72,33 @@ pub fn is_conclusive(access: &Access, origin: &Object) -> bool {
 }
 
 fn is_plainly_inside(&Access { address, size, base, .. }: &Access) -> bool {
-    let holds_both =
-        |(start, end)| (start..=end).contains(&base) && encloses(&(start..end), address, size);
-    if let Some(block) = heap::small_block_holding(base) {
-        return holds_both((block.start, block.range().end));
+    if let Some(object) = object_around(base) {
+        return encloses(&object, address, size);
     }
     let (low, high) = (base.min(address), base.max(address + size));
-    RECENT_OBJECTS.ranges.iter().any(|range| holds_both(range.get()))
-        || low / PAGE == (high - 1) / PAGE && shadow::first_bad_byte(low, high - low).is_none()
+    low / PAGE == (high - 1) / PAGE && shadow::first_bad_byte(low, high - low).is_none()
+}
+
+/// The block or variable that holds `address`, or whose header does, if that needs no lock to find.
+pub fn object_around(address: usize) -> Option<Range<usize>> {
+    const SEARCHED: usize = 4096;
+    let nearest_start = || {
+        let mut marks = shadow::marks_backwards(
+            address.saturating_sub(SEARCHED)..address.saturating_add(GRANULE),
+        );
+        marks.next().filter(|(_, mark)| mark.is_header()).map(|(header, _)| header + GRANULE)
+    };
+    recent_objects::around(address).or_else(|| {
+        let start = heap::live_block_holding(address).map(|block| block.start);
+        let start = start.or_else(|| nearest_start().filter(|_| are_headers_current()))?;
+        recent_objects::note(address, start);
+        recent_objects::around(address)
+    })
+}
+
+/// A skipped frame on the real stack leaves its headers' marks behind, even once the stack is unmapped.
+fn are_headers_current() -> bool {
+    !real_stack::is_in_use()
 }
 
 /// The live object that the access should have stayed in and did not.
@@ -104,7 +114,7 @@ pub fn object_left(access: &Access) -> Option<Object> {
     };
     let origin = lookup::object_near(base).filter(is_origin)?;
     if encloses(&origin.range, address, size) {
-        remember(&origin);
+        remember(base, &origin);
         return None;
     }
     if may_be_shifted(access) {
@@ -116,11 +126,13 @@ pub fn object_left(access: &Access) -> Option<Object> {
     (!mappings::holding(base - 1).is_some_and(is_from_end)).then_some(origin)
 }
 
-fn remember(object: &Object) {
-    // A frame or a mapping may soon hold something else at the same address.
-    if matches!(object.storage, Storage::Heap(_) | Storage::Global(_)) {
-        let RecentObjects { ranges, oldest } = &*RECENT_OBJECTS;
-        let place = usize::from(oldest.replace(oldest.get().wrapping_add(1))) % ranges.len();
-        ranges[place].set((object.range.start, object.range.end));
+fn remember(base: usize, object: &Object) {
+    let has_header = match object.storage {
+        Storage::Heap(_) | Storage::Global(_) => true,
+        Storage::Local { .. } => are_headers_current(),
+        _ => false,
+    };
+    if has_header {
+        recent_objects::note(base, object.range.start);
     }
 }

@@ -6,9 +6,10 @@ use std::sync::atomic::AtomicPtr;
 
 use coretrace_abi::hook;
 use coretrace_abi::libc_calls::slot;
+use coretrace_abi::memo::Memo;
 use coretrace_abi::outlined::Site;
 use coretrace_abi::slow_path::{AccessInfo, Provenance};
-use coretrace_abi::strided_range::{Memo, StridedRange};
+use coretrace_abi::strided_range::StridedRange;
 use coretrace_abi::symbols::Direction;
 
 use crate::base::{backtrace, log, modules};
@@ -18,7 +19,7 @@ use crate::checks::{bounds, containers, extent, provenance, strided_range, virtu
 use crate::diagnosis::{journal, tracing};
 use crate::lifecycle::startup;
 use crate::memory::globals::Table;
-use crate::memory::{shadow, shifts};
+use crate::memory::{recent_objects, shadow, shifts};
 use crate::sys::cpu::{self, Caller};
 use crate::sys::errno::keeping_errno;
 use crate::sys::process::Environment;
@@ -133,14 +134,19 @@ unsafe extern "C" fn ranges_are_valid(
     strided_range::are_all_good(unsafe { std::slice::from_raw_parts(first, count) }, last)
 }
 
-#[unsafe(export_name = hook!(addressable_extent))]
-extern "C" fn addressable_extent(root: usize) -> usize {
-    extent::of(root)
-}
-
 #[unsafe(export_name = hook!(remember))]
 extern "C" fn remember(memo: &mut Memo, root: usize) {
     *memo = extent::memo(root);
+}
+
+#[unsafe(export_name = hook!(portable_widen))]
+extern "C" fn portable_widen(memo: &mut Memo, root: usize, offset: usize) {
+    extent::widen(memo, root, offset);
+}
+
+unsafe extern "C" fn widen(&[_, memo, root, offset]: &[usize; 4]) {
+    // SAFETY: only the plugin's code calls this, with a memo in its own frame.
+    extent::widen(unsafe { &mut *(memo as *mut Memo) }, root, offset);
 }
 
 /// # Safety
@@ -253,11 +259,15 @@ unsafe extern "C" fn past_member<const IS_WRITE: bool>(
     );
 }
 
+first_look!(hook!(check) => (2, "coretrace.check_fully"), recent_objects);
+first_look!(hook!(check_indexed) => (3, "coretrace.check_fully_indexed"), recent_objects);
+
 slow_paths! {
-    hook!(check) => (2, check::<2>),
-    hook!(check_indexed) => (3, check::<3>),
+    "coretrace.check_fully" => (2, check::<2>),
+    "coretrace.check_fully_indexed" => (3, check::<3>),
     hook!(check_range) => (4, check::<4>),
     hook!(note_shift) => (3, note_shift),
+    hook!(widen) => (4, widen),
 }
 
 entry_point!(hook!(portable_check), 4, portable_check);

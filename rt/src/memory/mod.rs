@@ -19,6 +19,7 @@ pub mod object;
 pub mod poison;
 pub mod ranges;
 pub mod real_stack;
+pub mod recent_objects;
 pub mod root_regions;
 pub mod shadow;
 pub mod shifts;

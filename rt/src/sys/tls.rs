@@ -35,7 +35,6 @@ slots! {
     KnownStack: 3 * WORD,
     FakeStackRings: (CLASS_COUNT * (WORD + 4) + 2 + 4).next_multiple_of(WORD),
     Fiber: 4 * WORD,
-    RecentObjects: 9 * WORD,
     StackPoisonOwners: 21 * WORD,
     Tracer: 2 * WORD,
     SignalStack: WORD,

@@ -2,7 +2,7 @@
 
 use coretrace_abi::shadow::{GRANULE, GRANULE_SHIFT};
 use coretrace_abi::slow_path::AccessInfo;
-use coretrace_abi::symbols::{CHECK, CHECK_INDEXED, CHECK_RANGE, NOTE_SHIFT};
+use coretrace_abi::symbols::{CHECK, CHECK_INDEXED, CHECK_RANGE, RareHook};
 use coretrace_abi::target::Target;
 
 use super::assembly::{
@@ -117,9 +117,10 @@ fn call(code: &mut Assembly, access: SlowPathArguments, builder: &Builder, is_in
     push_and_call(code, hook, &words, info.encode());
 }
 
-pub fn note_shift(builder: &Builder, pointer: Value, shifted: Value) {
+pub fn call_rarely(builder: &Builder, hook: RareHook, arguments: &[Value]) {
     let mut code = Assembly::new(false);
-    push_and_call(&mut code, NOTE_SHIFT, &[shifted, pointer], 0);
+    let last_first: Vec<Value> = arguments.iter().rev().copied().collect();
+    push_and_call(&mut code, hook.pushed, &last_first, 0);
     code.emit(builder);
 }
 

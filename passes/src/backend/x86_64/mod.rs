@@ -10,6 +10,7 @@ mod assembly;
 mod limit;
 mod virtual_call;
 
+use coretrace_abi::symbols::RareHook;
 use coretrace_abi::target::Target;
 
 use super::cold::ColdBlocks;
@@ -42,12 +43,12 @@ impl Backend for X86_64 {
         access::call_slow_path(builder, access);
     }
 
-    fn note_shift(&self, builder: &Builder, pointer: Value, shifted: Value) {
+    fn call_rarely(&self, builder: &Builder, hook: RareHook, arguments: &[Value]) {
         // Unoptimized code has spilled its registers before this cold block, and a call compiles faster.
         if builder.block().function().has("optnone") {
-            portable::note_shift(builder, pointer, shifted);
+            portable::call_rarely(builder, hook, arguments);
         } else {
-            access::note_shift(builder, pointer, shifted);
+            access::call_rarely(builder, hook, arguments);
         }
     }
 

@@ -1,9 +1,10 @@
 //! Chooses where and how the bounds of a root are found, so that loops repeat as little as they can.
 
 use super::memo;
+use crate::analysis::address::Base;
 use crate::analysis::available::AvailableChecks;
 use crate::instrument::loops::Versions;
-use crate::ir::{Block, Flow, Inst, Value};
+use crate::ir::{Block, Flow, Inst, Opcode, Value};
 
 /// A preheader here is the last block that always runs before a loop.
 #[derive(Clone, Copy)]
@@ -38,14 +39,15 @@ impl Source {
     }
 }
 
-/// Chooses the source for an access through `root` in `block`.
+/// Chooses the source for an access from `base` in `block`.
 pub fn choose(
-    root: Value,
+    base: &Base,
     block: Block,
     flow: &Flow,
     loops: &Versions,
     available: &AvailableChecks,
 ) -> Source {
+    let root = base.root;
     // This list and its prefixes below run from the innermost loop outwards.
     let preheaders: Vec<Block> = flow.before_loops(block).collect();
     // A limit can be loaded wherever the root is already defined.
@@ -66,16 +68,39 @@ pub fn choose(
     if let Some(&preheader) = memoizable.last() {
         return Source::Memo { preheader, read_in: extent_hoistable.last().copied() };
     }
-    // Calling the runtime for the extent repays only a nest of loops, or a long one.
+    // Calling the runtime for the extent repays a nest of loops or a long one, and any loop whose
+    // indexes jump about, since their shadow is seldom in the cache.
     if let Some(&preheader) = extent_hoistable.last()
-        && (extent_hoistable.len() > 1 || loops.long.contains(&block))
+        && (extent_hoistable.len() > 1
+            || loops.long.contains(&block)
+            || !loops.short.contains(&block) && is_scattered(base, preheader, flow))
     {
         return Source::ExtentInPreheader(preheader);
     }
-    match root_defined.last() {
-        Some(&preheader) => Source::LimitInPreheader(preheader),
-        None => Source::LimitAtAccess,
+    // A function's loops that make calls tend to name many tables, and to use few of them in one run.
+    let hoistable = if root.as_global().is_some() { extent_hoistable } else { root_defined };
+    hoistable.last().map_or(Source::LimitAtAccess, |&it| Source::LimitInPreheader(it))
+}
+
+/// Whether an index is computed from something that the loop after `preheader` loads.
+fn is_scattered(base: &Base, preheader: Block, flow: &Flow) -> bool {
+    const VALUES_SEARCHED: usize = 16;
+    let mut values: Vec<Value> = base.terms.iter().map(|&(index, _)| index).collect();
+    for next in 0..VALUES_SEARCHED {
+        let Some(&value) = values.get(next) else { break };
+        if is_defined_in(value, preheader, flow) {
+            continue;
+        }
+        if value.opcode() == Opcode::Load {
+            return true;
+        }
+        for operand in value.operands().take(VALUES_SEARCHED) {
+            if operand.as_inst().is_some() && !values.contains(&operand) {
+                values.push(operand);
+            }
+        }
     }
+    false
 }
 
 /// The longest prefix of `blocks` that all meet the condition.

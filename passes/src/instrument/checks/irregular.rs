@@ -30,9 +30,7 @@ pub fn check(inserter: &mut Inserter, access: &Access, address: &Address) {
         let mut bounds = Vec::from(backend.shadow().range_bounds(&builder, pointer, length));
         if let Some(offset) = arguments.address.index {
             let position = Position { builder: &builder, available };
-            bounds.extend(
-                provenance.bounds(position, arguments.address.base, cold_blocks).on(|| offset),
-            );
+            bounds.extend(provenance.bounds(position, &address.base, cold_blocks).on(|| offset));
         }
         let check = InlineCheck { bounds: &bounds, shadow: None, access: arguments };
         if is_long_call(access) {

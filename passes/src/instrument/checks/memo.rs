@@ -6,11 +6,11 @@
 
 use std::mem::offset_of;
 
-use coretrace_abi::strided_range::Memo;
+use coretrace_abi::memo::Memo;
 use coretrace_abi::symbols::REMEMBER;
 use rustc_hash::FxHashMap;
 
-use super::bounds::Bounds;
+use super::bounds::{Bounds, Extent};
 use crate::analysis::address::{Address, Base};
 use crate::backend::cold::ColdBlocks;
 use crate::backend::runtime;
@@ -48,37 +48,56 @@ pub fn is_likely_invariant(root: Value, is_in_loop: &impl Fn(Inst) -> bool) -> b
 }
 
 impl Memos {
-    /// The limit and the extent of `root`, a load in the loop that comes after `preheader`.
+    /// The bounds of `root`, a load in the loop that comes after `preheader`. `read_in` is the builder's
+    /// block, if that is the preheader of an inner loop.
     pub fn recall(
         &mut self,
         builder: &Builder,
         root: Value,
-        preheader: Block,
+        (preheader, read_in): (Block, Option<Block>),
         cold_blocks: &mut ColdBlocks,
     ) -> Bounds {
         let Address { base, offset, .. } = Address::of(root.operand(0), builder.module);
-        let memo = *self.0.entry((preheader, base, offset)).or_insert_with(|| clear(preheader));
-        let load = |offset: usize| {
-            let at = builder.advance(memo, builder.word(offset as u64));
-            builder.load_unchecked(builder.module.int_type(64), at)
-        };
+        let memo = *self.0.entry((preheader, base, offset)).or_insert_with(|| {
+            let memo = reserve(preheader);
+            Builder::before(preheader.terminator()).fill(memo, 0, size_of::<Memo>() as u64);
+            memo
+        });
         // The program may never use a root that is poison, but we branch on it.
         let word = builder.freeze(builder.to_word(root));
-        let is_new = builder.compare(word, Predicate::Unequal, load(offset_of!(Memo, root)));
-        runtime::query(
-            &cold_blocks.add(is_new).builder,
-            REMEMBER,
-            builder.module.void_type(),
-            &[memo, word],
-        );
-        let [limit, extent] = [offset_of!(Memo, limit), offset_of!(Memo, extent)].map(load);
-        Bounds { limit: Some(limit), extent: Some(extent), found_in: None }
+        let remembered = load(builder, memo, offset_of!(Memo, root));
+        let is_new = builder.compare(word, Predicate::Unequal, remembered);
+        remember(&cold_blocks.add(is_new).builder, memo, word);
+        read(builder, memo, read_in)
     }
 }
 
-fn clear(preheader: Block) -> Value {
-    let (start, size) = (Builder::at_start(preheader.function()), size_of::<Memo>() as u64);
-    let memo = *start.alloca(start.word(size), 8);
-    Builder::before(preheader.terminator()).fill(memo, 0, size);
-    memo
+/// The bounds of a root that does not change in the loop after the builder's block.
+pub fn of_invariant(builder: &Builder, root: Value) -> Bounds {
+    let memo = reserve(builder.block());
+    remember(builder, memo, builder.freeze(builder.to_word(root)));
+    read(builder, memo, Some(builder.block()))
+}
+
+fn reserve(user: Block) -> Value {
+    let start = Builder::at_start(user.function());
+    *start.alloca(start.word(size_of::<Memo>() as u64), 8)
+}
+
+fn remember(builder: &Builder, memo: Value, root: Value) {
+    runtime::query(builder, REMEMBER, builder.module.void_type(), &[memo, root]);
+}
+
+fn read(builder: &Builder, memo: Value, read_in: Option<Block>) -> Bounds {
+    let [limit, bytes] =
+        [offset_of!(Memo, limit), offset_of!(Memo, extent)].map(|at| load(builder, memo, at));
+    Bounds { limit: Some(limit), extent: Some(Extent::Remembered { memo, bytes, read_in }) }
+}
+
+pub fn field(builder: &Builder, memo: Value, offset: usize) -> Value {
+    builder.advance(memo, builder.word(offset as u64))
+}
+
+pub fn load(builder: &Builder, memo: Value, offset: usize) -> Value {
+    builder.load_unchecked(builder.module.int_type(64), field(builder, memo, offset))
 }

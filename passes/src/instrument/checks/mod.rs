@@ -7,6 +7,7 @@
 mod bounds;
 mod bounds_source;
 mod comparison;
+mod extent;
 mod irregular;
 mod memo;
 pub mod outlined;
@@ -31,6 +32,7 @@ use crate::analysis::{self, proven};
 use crate::backend::Backend;
 use crate::backend::cold::ColdBlocks;
 use crate::ir::{Block, Flow, Function, Value};
+use extent::Counts;
 use provenance::Provenance;
 
 pub struct Context<'a> {
@@ -64,6 +66,7 @@ pub fn insert(function: Function, context: &Context) -> Stats {
         available: AvailableChecks::default(),
         provenance: Provenance::new(&flow, context),
         copies: function.has("optnone").then(|| Copies::new(function, &flow, context.locals)),
+        counts: Counts::default(),
         cold_blocks: ColdBlocks::new(function),
         stats: Stats::default(),
     };
@@ -92,6 +95,7 @@ struct Inserter<'a> {
     provenance: Provenance<'a>,
     /// Only unoptimized code needs them.
     copies: Option<Copies>,
+    counts: Counts,
     cold_blocks: ColdBlocks,
     stats: Stats,
 }

@@ -5,29 +5,30 @@
 //! size is read once for each root, outside loops where possible: it cannot change while the object
 //! lives, and a stale one only sends the access to the runtime, which looks again.
 //!
-//! In a long loop, the addressable extent stands in for the shadow check altogether. It is the distance
-//! from the root to the end of an object with no poison in it, and holds only in the epoch in which it
-//! was found (see `analysis::available`).
+//! In a loop, the addressable extent can stand in for the shadow check altogether. It is a distance from
+//! the root within which every byte is addressable and in the root's object. It holds only in the epoch
+//! in which it was found (see `analysis::available`).
 
 use coretrace_abi::slow_path;
-use coretrace_abi::symbols::ADDRESSABLE_EXTENT;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::Context;
-use super::bounds::Bounds;
+use super::bounds::{Bounds, Extent};
 use super::bounds_source::{self, Source};
-use super::memo::Memos;
+use super::memo::{self, Memos};
 use crate::analysis::address::{Address, Base};
 use crate::analysis::available::{AvailableChecks, Epoch};
 use crate::analysis::origin::{self, REDZONE_BEFORE};
 use crate::analysis::{certainty, proven};
+use crate::backend::Backend;
 use crate::backend::cold::ColdBlocks;
-use crate::backend::{Backend, runtime};
 use crate::instrument::loops::Versions;
 use crate::ir::{Block, Builder, Flow, Opcode, Value};
 
 /// Bounds the work for each access.
 const LIMITS_SEARCHED: usize = 4;
+
+const LARGE_VARIABLE: u64 = 4096;
 
 #[derive(Clone, Copy)]
 struct Loaded {
@@ -89,37 +90,42 @@ impl<'a> Provenance<'a> {
             return None;
         }
         if self.origin(address).is_some() {
-            return Some(self.bounds(position, *root, cold_blocks));
+            return Some(self.bounds(position, &address.base, cold_blocks));
         }
         let would_help = !terms.is_empty()
             && root.ty().is_pointer()
             && !root.is_constant_data()
-            && self.choose_source(position, *root).gives_extent();
+            && self.choose_source(position, &address.base).gives_extent();
         would_help
-            .then(|| Bounds { limit: None, ..self.bounds(position, *root, cold_blocks) })
-            .filter(Bounds::has_extent)
+            .then(|| Bounds { limit: None, ..self.bounds(position, &address.base, cold_blocks) })
+            .filter(|bounds| bounds.extent.is_some())
     }
 
     pub fn bounds(
         &mut self,
         position: Position,
-        root: Value,
+        base: &Base,
         cold_blocks: &mut ColdBlocks,
     ) -> Bounds {
         let Position { builder, available } = position;
-        let block = builder.block();
+        let (block, root) = (builder.block(), base.root);
+        let source = self.choose_source(position, base);
         let is_ours = root.opcode() == Opcode::Alloca || self.sized_globals.contains(&root);
         if let Some(size) = proven::variable_size(root, builder.module).filter(|_| is_ours) {
+            let limit = builder.word(size);
             // Constants are never freed, and there is no pool in them to poison.
-            let is_constant = root.as_global().is_some_and(|global| global.is_constant());
-            let size = Some(builder.word(size));
-            return Bounds { limit: size, extent: size.filter(|_| is_constant), found_in: None };
+            if root.as_global().is_some_and(|global| global.is_constant()) {
+                return Bounds { limit: Some(limit), extent: Some(Extent::Constant(size)) };
+            }
+            // A small variable's shadow stays in the cache, so its extent would save little.
+            if size < LARGE_VARIABLE || root.as_global().is_none() || !source.gives_extent() {
+                return Bounds::limited_to(limit);
+            }
         }
-        let source = self.choose_source(position, root);
         let mut recent = self.loaded.get(&root).into_iter().flatten().rev().take(LIMITS_SEARCHED);
         let is_enough = |loaded: &Loaded| {
             !source.gives_extent()
-                || loaded.bounds.has_extent() && loaded.epoch == available.epoch()
+                || loaded.bounds.extent.is_some() && loaded.epoch == available.epoch()
         };
         if let Some(loaded) = recent.find(|l| self.flow.dominates(l.block, block) && is_enough(l)) {
             return Bounds {
@@ -136,9 +142,9 @@ impl<'a> Provenance<'a> {
         bounds
     }
 
-    fn choose_source(&self, position: Position, root: Value) -> Source {
+    fn choose_source(&self, position: Position, base: &Base) -> Source {
         let block = position.builder.block();
-        bounds_source::choose(root, block, self.flow, self.loops, position.available)
+        bounds_source::choose(base, block, self.flow, self.loops, position.available)
     }
 
     fn load(
@@ -149,15 +155,10 @@ impl<'a> Provenance<'a> {
         cold_blocks: &mut ColdBlocks,
     ) -> Bounds {
         match source {
-            Source::Memo { preheader, .. } => {
-                self.memos.recall(builder, root, preheader, cold_blocks)
+            Source::Memo { preheader, read_in } => {
+                self.memos.recall(builder, root, (preheader, read_in), cold_blocks)
             }
-            Source::ExtentInPreheader(preheader) => {
-                let limit = self.backend.object_limit(builder, root);
-                let word = builder.module.int_type(64);
-                let extent = **runtime::query(builder, ADDRESSABLE_EXTENT, word, &[root]);
-                Bounds { limit: Some(limit), extent: Some(extent), found_in: Some(preheader) }
-            }
+            Source::ExtentInPreheader(_) => memo::of_invariant(builder, root),
             Source::LimitAtAccess | Source::LimitInPreheader(_) => {
                 let is_interior = *self
                     .is_interior
@@ -168,7 +169,7 @@ impl<'a> Provenance<'a> {
                 } else {
                     self.backend.object_limit(builder, root)
                 };
-                Bounds { limit: Some(limit), extent: None, found_in: source.block() }
+                Bounds::limited_to(limit)
             }
         }
     }

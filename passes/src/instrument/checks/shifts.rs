@@ -2,6 +2,7 @@
 //! the pointer is still inside its object.
 
 use coretrace_abi::shadow::{MAX_DISTANCE, MAX_SPAN};
+use coretrace_abi::symbols::NOTE_SHIFT;
 
 use crate::analysis::shifts::{Movement, Shift};
 use crate::backend::Backend;
@@ -34,7 +35,7 @@ pub fn report(function: Function, shifts: &[Shift], backend: &dyn Backend) {
             let ends = follows_mark(&cold.builder, shadow, to);
             cold.continue_if(cold.builder.or(begins, ends));
         }
-        backend.note_shift(&cold.builder, from, to);
+        backend.call_rarely(&cold.builder, NOTE_SHIFT, &[from, to]);
     }
     cold_blocks.connect();
 }

@@ -7,13 +7,13 @@ use std::iter::once;
 use coretrace_abi::shadow::{GRANULE, MAX_DISTANCE, MAX_SPAN};
 
 use super::Inserter;
-use super::bounds::Bounds;
+use super::bounds::{Bounds, Extent};
+use super::extent::{Comparison, Span};
 use super::provenance::{Position, Provenance};
 use crate::analysis::address::Address;
 use crate::analysis::available::{AvailableChecks, Probe};
 use crate::analysis::merge::{Check, Cluster, Group};
 use crate::analysis::site;
-use crate::backend::cold::ColdBlock;
 use crate::backend::shadow::Shadow;
 use crate::backend::{Backend, Bound, InlineCheck, ShadowBound, SlowPathArguments, Sum};
 use crate::ir::{Builder, Predicate, Value};
@@ -23,8 +23,8 @@ enum Strategy {
     /// One access to an object whose addressable extent is a constant. Its offset is compared with the
     /// last one that fits, and the shadow is not read.
     ConstantExtent { last_start: u64 },
-    /// The addressable extent of every root is at hand, so the fast path compares with those. A root
-    /// that does not start a heap block has an extent of zero, so the cold block tries the shadow next.
+    /// The addressable extent of some root is at hand, so the fast path compares with that, and reads
+    /// the shadow only for the others. An extent may be too short, so the cold block tries the shadow.
     ExtentFirst,
     /// One access, whose whole check is left to the back end.
     LoneAccess,
@@ -75,7 +75,7 @@ fn choose_strategy(cluster: &Cluster, plans: &[Plan], provenance: &Provenance) -
         && let Some(last_start) = bounds.last_constant_start(plan.bytes())
     {
         Strategy::ConstantExtent { last_start }
-    } else if plans.iter().all(|plan| plan.bounds.is_some_and(|bounds| bounds.has_extent())) {
+    } else if plans.iter().any(|plan| plan.extent().is_some()) {
         Strategy::ExtentFirst
     } else if is_lone {
         Strategy::LoneAccess
@@ -98,11 +98,23 @@ fn check_extent_first(
     plans: &[Plan],
 ) {
     let backend = inserter.context.backend;
-    let exceeds = builder.any(plans.iter().filter_map(|plan| plan.exceeds_extent(builder)));
-    let mut cold = inserter.cold_blocks.add(exceeds);
-    let probed = Probed::all(&cold.builder, backend.shadow(), cluster, plans);
-    cold.continue_if(any_may_fail(&cold.builder, &probed));
-    finish_cold_block(cold, backend, cluster, &probed, &inserter.provenance);
+    let shadow = backend.shadow();
+    let comparisons: Vec<Comparison> = (plans.iter())
+        .filter_map(|plan| Some(inserter.counts.compare(builder, plan.extent()?, plan.span())))
+        .collect();
+    let others = plans.iter().filter(|plan| plan.extent().is_none());
+    let others = Probed::all(builder, shadow, cluster, others);
+    keep_probes(&mut inserter.available, &others);
+    let failures = others.iter().flat_map(|group| group.worst_case_failures(builder));
+    let fails = builder.any(comparisons.iter().map(|it| it.misses).chain(failures));
+
+    let mut cold = inserter.cold_blocks.add(fails);
+    let probed = Probed::all(&cold.builder, shadow, cluster, plans);
+    let wants_more = comparisons.iter().filter_map(|it| it.count_miss(&cold.builder));
+    let failures = probed.iter().flat_map(|group| group.exact_failures(&cold.builder));
+    cold.continue_if(cold.builder.any(wants_more.chain(failures)));
+    call_slow_paths(&cold.builder, backend, cluster, &inserter.provenance);
+    comparisons.iter().for_each(|comparison| comparison.widen(&cold.builder, backend));
 }
 
 fn check_lone_access(inserter: &mut Inserter, builder: &Builder, plan: &Plan) {
@@ -130,33 +142,32 @@ fn check_with_shared_branch(
 ) {
     let backend = inserter.context.backend;
     let probed = Probed::all(builder, backend.shadow(), cluster, plans);
-    for &Probed { plan, byte, .. } in probed.iter().filter(|it| it.plan.known_byte.is_none()) {
-        inserter.available.add_probe(&plan.first.address.base, Probe { offset: plan.offset, byte });
-    }
-    let cold = inserter.cold_blocks.add(any_may_fail(builder, &probed));
-    finish_cold_block(cold, backend, cluster, &probed, &inserter.provenance);
-}
-
-fn any_may_fail(builder: &Builder, probed: &[Probed]) -> Value {
-    builder.any(probed.iter().flat_map(|group| group.worst_case_failures(builder)))
-}
-
-/// Looks at the addresses' low bits, where they can matter. If a group still fails, the runtime checks
-/// each access of the cluster in order.
-fn finish_cold_block(
-    mut cold: ColdBlock,
-    backend: &dyn Backend,
-    cluster: &Cluster,
-    probed: &[Probed],
-    provenance: &Provenance,
-) {
+    keep_probes(&mut inserter.available, &probed);
+    let failures = probed.iter().flat_map(|group| group.worst_case_failures(builder));
+    let mut cold = inserter.cold_blocks.add(builder.any(failures));
     if probed.iter().any(|group| group.slack > 0) {
         let failures = probed.iter().flat_map(|group| group.exact_failures(&cold.builder));
         cold.continue_if(cold.builder.any(failures));
     }
+    call_slow_paths(&cold.builder, backend, cluster, &inserter.provenance);
+}
+
+fn keep_probes(available: &mut AvailableChecks, probed: &[Probed]) {
+    for &Probed { plan, byte, .. } in probed.iter().filter(|it| it.plan.known_byte.is_none()) {
+        available.add_probe(&plan.first.address.base, Probe { offset: plan.offset, byte });
+    }
+}
+
+/// Has the runtime check each access of the cluster, in order.
+fn call_slow_paths(
+    builder: &Builder,
+    backend: &dyn Backend,
+    cluster: &Cluster,
+    provenance: &Provenance,
+) {
     for check in &cluster.checks {
-        cold.builder.set_location(site::of(&check.access));
-        backend.call_slow_path(&cold.builder, arguments(&cold.builder, check, 0, provenance));
+        builder.set_location(site::of(&check.access));
+        backend.call_slow_path(builder, arguments(builder, check, 0, provenance));
     }
 }
 
@@ -229,9 +240,12 @@ impl<'a> Plan<'a> {
         access.address.index.unwrap_or(builder.word(self.offset as u64))
     }
 
-    fn exceeds_extent(&self, builder: &Builder) -> Option<Value> {
-        let base = &self.first.address.base;
-        self.bounds?.exceeds_extent(builder, base, self.offset as i64, self.bytes())
+    fn extent(&self) -> Option<Extent> {
+        self.bounds?.extent
+    }
+
+    fn span(&self) -> Span<'a> {
+        Span { base: &self.first.address.base, offset: self.offset as i64, bytes: self.bytes() }
     }
 
     fn exceeds_limit(&self, builder: &Builder) -> Option<Value> {
@@ -241,7 +255,12 @@ impl<'a> Plan<'a> {
 }
 
 impl<'a> Probed<'a> {
-    fn all(builder: &Builder, shadow: Shadow, cluster: &Cluster, plans: &'a [Plan]) -> Vec<Self> {
+    fn all(
+        builder: &Builder,
+        shadow: Shadow,
+        cluster: &Cluster,
+        plans: impl IntoIterator<Item = &'a Plan<'a>>,
+    ) -> Vec<Self> {
         let probe = |plan: &'a Plan| {
             builder.set_location(site::of(&plan.first.access));
             let members = plan.group.members.iter().map(|&member| &cluster.checks[member]);
@@ -250,7 +269,7 @@ impl<'a> Probed<'a> {
                 plan.known_byte.unwrap_or_else(|| shadow.load(builder, plan.address(builder)));
             Probed { plan, byte, slack: GRANULE as u64 - alignment.unwrap_or(1) }
         };
-        plans.iter().map(probe).collect()
+        plans.into_iter().map(probe).collect()
     }
 
     /// The conditions that fail the group if its address has the worst place in its granule. They need

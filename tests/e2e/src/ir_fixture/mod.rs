@@ -91,10 +91,9 @@ fn count_in(body: &str, what: &str) -> usize {
         "shadow-loads" => count(&X86_64_LINUX.shadow_offset.to_string()),
         "slow-calls" => count(symbols::CHECK) + count(symbols::PORTABLE_CHECK),
         "range-checks" => count(symbols::RANGES_ARE_VALID),
-        "memos" => count(symbols::REMEMBER),
         "frames" => count(symbols::ENTER_FRAME),
         "limits" => count(symbols::INTERIOR_LIMIT),
-        "extents" => count(symbols::ADDRESSABLE_EXTENT),
+        "extents" => count(symbols::REMEMBER),
         "size-compares" => count("icmp uge i64"),
         text => count(text),
     }

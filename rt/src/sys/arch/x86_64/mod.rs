@@ -3,6 +3,8 @@
 #[macro_use]
 mod stubs;
 #[macro_use]
+mod first_look;
+#[macro_use]
 mod outlined;
 #[macro_use]
 mod symbols;

@@ -163,9 +163,7 @@ pub const WORKLOADS: &[Workload] = &[
             directory: "quickjs",
             files: Files::Only(&[("", "quickjs dtoa libregexp libunicode")]),
         },
-        // Under AddressSanitizer it gives up its own pools for `malloc`. Every variant must do so,
-        // or they would run different programs.
-        compile_flags: &["-D_GNU_SOURCE", "-DNDEBUG", "-D__SANITIZE_ADDRESS__=1"],
+        compile_flags: &["-D_GNU_SOURCE", "-DNDEBUG"],
         link_flags: &["-lm", "-pthread"],
     },
     Workload {
@@ -189,8 +187,6 @@ pub const WORKLOADS: &[Workload] = &[
         compile_flags: &[
             // No checker sees into assembly.
             "-DZSTD_DISABLE_ASM",
-            // Otherwise it does extra work under AddressSanitizer, to poison its own workspace.
-            "-DZSTD_ADDRESS_SANITIZER=0",
             // These leave out code that the driver does not reach, and second copies of the rest.
             "-DDYNAMIC_BMI2=0",
             "-DZSTD_EXCLUDE_GREEDY_BLOCK_COMPRESSOR",

@@ -90,7 +90,7 @@ pub fn object_around(address: usize) -> Option<Range<usize>> {
     };
     recent_objects::around(address).or_else(|| {
         let start = heap::live_block_holding(address).map(|block| block.start);
-        let start = start.or_else(|| nearest_start().filter(|_| are_headers_current()))?;
+        let start = start.or_else(|| are_headers_current().then(nearest_start)?)?;
         recent_objects::note(address, start);
         recent_objects::around(address)
     })

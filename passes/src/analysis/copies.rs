@@ -9,6 +9,9 @@
 //! A private variable is a place of its own: it changes only by a store in sight, or in a callee that is
 //! lent it. All other memory is one place. Another thread can change that only across an instruction
 //! that synchronizes, which counts as a write.
+//!
+//! A load never gets the name of the value that was stored. How strictly an access is held to its object
+//! depends on the variables that its address comes from, so a check through a copy may be a weaker one.
 
 use rustc_hash::FxHashMap;
 
@@ -31,15 +34,15 @@ enum Place {
 enum Reach {
     /// Its joins are known, so it holds in all dominated blocks up to one of those.
     UpToJoin,
-    /// It has one write. What that stores holds in all the blocks that it dominates.
+    /// It has one write, which holds in all the blocks that it dominates.
     AfterOnlyWrite,
     OneBlock,
 }
 
 #[derive(Clone, Copy)]
 struct Contents {
-    /// A variable's value. For other memory, the first load since it may have changed.
-    name: Value,
+    /// The store that last changed the place, or else the first load since it may have changed.
+    version: Inst,
     only_in: Option<Block>,
 }
 
@@ -47,8 +50,6 @@ struct Contents {
 pub struct Copies {
     places: FxHashMap<Place, Reach>,
     forgotten_at: FxHashMap<Block, Vec<Place>>,
-    /// After a second return from `setjmp`, a variable may not hold what was stored before the first.
-    follows_stores: bool,
     contents: FxHashMap<Place, Contents>,
     /// What each change to `contents` replaced, so that leaving a subtree can undo it.
     replaced: Vec<(Place, Option<Contents>)>,
@@ -56,8 +57,8 @@ pub struct Copies {
     entered: Vec<usize>,
     names: FxHashMap<Value, Value>,
     expressions: FxHashMap<(Operation, [Option<Value>; 3]), Value>,
-    /// For each variable and name, the first load that gave it in the current block.
-    first_loads: FxHashMap<[Value; 2], Value>,
+    /// For each name of a pointer variable's value, its first load in this block since the last call.
+    first_loads: FxHashMap<Value, Value>,
 }
 
 impl Copies {
@@ -81,7 +82,6 @@ impl Copies {
             |block: &Block| block.instructions().any(|inst| copies.writes_other_memory(inst));
         let writes: Vec<Block> = function.blocks().filter(writes_other_memory).collect();
         copies.add_joins(Place::OtherMemory, &writes, flow);
-        copies.follows_stores = !function.calls().any(|call| call.has("returns_twice"));
         copies
     }
 
@@ -118,12 +118,10 @@ impl Copies {
         Address { base: Base { root: self.name(*root), terms }, ..*address }
     }
 
-    /// An equal load that comes no later, in the current block. One in another block would cost a spill.
+    /// An equal load that comes no later. One in another block or before a call would cost a spill, and
+    /// be out of date when `setjmp` returns again.
     pub fn first_load(&self, value: Value) -> Value {
-        if self.first_loads.is_empty() || value.opcode() != Opcode::Load {
-            return value;
-        }
-        self.first_loads.get(&[value.operand(0), self.name(value)]).copied().unwrap_or(value)
+        self.first_loads.get(&self.name(value)).copied().unwrap_or(value)
     }
 
     pub fn follow(&mut self, inst: Inst) {
@@ -133,6 +131,9 @@ impl Copies {
             _ if self.writes_other_memory(inst) => {
                 let lent: Vec<Place> = inst.operands().filter_map(|it| self.variable(it)).collect();
                 lent.into_iter().chain([Place::OtherMemory]).for_each(|place| self.forget(place));
+                if inst.as_call().is_some() {
+                    self.first_loads = FxHashMap::default();
+                }
             }
             _ if inst.is_pure() => {
                 let mut operands = inst.operands().map(|operand| self.name(operand));
@@ -147,33 +148,21 @@ impl Copies {
 
     fn follow_store(&mut self, store: Inst) {
         let place = Place::Variable(store.operand(1));
-        if self.follows_stores && !store.is_volatile() {
-            let name = self.name(store.operand(0));
-            let is_local = self.places[&place] == Reach::OneBlock;
-            self.learn(place, Contents { name, only_in: is_local.then(|| store.block()) });
-        } else {
-            self.forget(place);
-        }
+        let is_local = self.places[&place] == Reach::OneBlock;
+        self.learn(place, Contents { version: store, only_in: is_local.then(|| store.block()) });
     }
 
     fn follow_load(&mut self, load: Inst) {
         let place = self.variable(load.operand(0)).unwrap_or(Place::OtherMemory);
-        let known = self.contents.get(&place).filter(|known| {
-            known.only_in.is_none_or(|block| block == load.block())
-                && (place == Place::OtherMemory || known.name.ty() == load.ty())
-        });
-        let name = known.map_or(*load, |known| known.name);
-        if name == *load {
+        let holds_here = |known: &&Contents| known.only_in.is_none_or(|it| it == load.block());
+        let version = self.contents.get(&place).filter(holds_here).map_or(load, |it| it.version);
+        if version == load {
             let is_local = self.places[&place] != Reach::UpToJoin;
-            self.learn(place, Contents { name, only_in: is_local.then(|| load.block()) });
+            self.learn(place, Contents { version, only_in: is_local.then(|| load.block()) });
         }
-        if place == Place::OtherMemory {
-            self.name_expression(load, [Some(self.name(load.operand(0))), Some(name), None]);
-        } else {
-            self.names.insert(*load, name);
-            if load.ty().is_pointer() {
-                self.first_loads.entry([load.operand(0), name]).or_insert(*load);
-            }
+        self.name_expression(load, [Some(self.name(load.operand(0))), Some(*version), None]);
+        if place != Place::OtherMemory && load.ty().is_pointer() {
+            self.first_loads.entry(self.name(*load)).or_insert(*load);
         }
     }
 

@@ -1,7 +1,7 @@
 //! The inline tests that spare most calls of the C library their hooks.
 //!
 //! A hook does nothing when the ranges that its rules name are addressable. So it is skipped if one
-//! shadow byte vouches for a range that holds each of them, or if the range is in a string constant,
+//! shadow byte vouches for a range that holds each of them, or if the range is in a string literal,
 //! which is never freed or poisoned. A test may fail needlessly, since the hook looks again.
 
 use coretrace_abi::libc_calls::{Argument, FUNCTIONS, Rule, slot};
@@ -100,9 +100,11 @@ fn start_of_string(libc: &LibcCall, string: Argument, size: Size) -> Vec<Test> {
     }
 }
 
-/// The size of an argument with its terminator, if it is a string constant that has one.
+/// The size of an argument with its terminator, if it is a string literal that has one. A constant array
+/// with an address of its own does not count, since the program may poison it.
 fn constant_size(libc: &LibcCall, string: Argument) -> Option<usize> {
-    let bytes = libc.argument(string).as_global()?.constant_text()?;
+    let literal = libc.argument(string).as_global().filter(|global| global.is_mergeable())?;
+    let bytes = literal.constant_text()?;
     Some(bytes.iter().position(|&byte| byte == 0)? + 1)
 }
 

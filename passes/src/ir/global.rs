@@ -36,6 +36,11 @@ impl Global {
         llvm!(LLVMIsGlobalConstant(self.raw())) != 0
     }
 
+    /// Whether its address means nothing to the program, so that it may be merged with an equal one.
+    pub fn is_mergeable(self) -> bool {
+        llvm!(LLVMGetUnnamedAddress(self.raw())) == LLVMUnnamedAddr::LLVMGlobalUnnamedAddr
+    }
+
     /// The bytes of a string that nothing can change or replace.
     pub fn constant_text(self) -> Option<&'static [u8]> {
         let contents = self.initializer()?.raw();

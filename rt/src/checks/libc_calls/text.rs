@@ -106,7 +106,8 @@ impl Text {
             return 0;
         }
         let mut index = 0;
-        while self.ascii_at(index).is_ascii_whitespace() {
+        // Unlike Rust, C counts the vertical tab as white space.
+        while matches!(self.ascii_at(index), b' ' | b'\t'..=b'\r') {
             index += 1;
         }
         index += usize::from(matches!(self.ascii_at(index), b'+' | b'-'));

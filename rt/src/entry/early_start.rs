@@ -24,7 +24,7 @@ extern "C" fn before_library() {
         && !HAS_TRIED.swap(true, Relaxed)
         && !ubsan::may_start_later()
     {
-        super::hooks::construct(0, std::ptr::null(), environment);
+        super::loading::construct(0, std::ptr::null(), environment);
     }
     if let Some(address) = next_definition!("__gmon_start__") {
         // SAFETY: that is the function's signature.

@@ -3,6 +3,7 @@
 //! It adapts C signatures to the lower layers, none of which may know it. Like them, it reaches the
 //! system only through `sys`.
 
+mod accesses;
 mod allocation;
 mod api;
 mod autofree;
@@ -11,8 +12,10 @@ mod early_start;
 mod frames;
 mod globals;
 mod heap_checks_off;
-mod hooks;
 mod leak_sanitizer;
+mod libc_calls;
+mod loading;
+mod loops;
 mod malloc;
 mod operators;
 mod other_sanitizers;

@@ -24,7 +24,7 @@ static MAPPINGS: AtomicUsize = AtomicUsize::new(0);
 
 /// Where the system cannot share the pages, the shadow is painted as any other.
 pub fn map() {
-    if let Some(pattern) = Pattern::new(Mark::Freed as u8) {
+    if let Some(pattern) = Pattern::new(&[Mark::Freed as u8; _]) {
         let _ = PATTERN.set(pattern);
     }
 }

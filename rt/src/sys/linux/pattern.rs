@@ -4,19 +4,15 @@
 //! program may close or count descriptors. Copies are made from a first mapping instead.
 
 use std::fs::File;
-use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
-use std::sync::atomic::{AtomicBool, AtomicU64};
 
-use rustix::fs::{MemfdFlags, ftruncate, memfd_create};
+use rustix::fs::{CWD, MemfdFlags, Mode, OFlags, memfd_create, openat};
+use rustix::io::{Result, write};
 
-use super::memory::{self, Pages};
+use super::memory::{self, PAGE, Pages};
+use super::seccomp;
 use super::signal::without_write_signals;
 
 pub struct Pattern {
-    byte: u8,
-    /// The file's contents. Most programs never need them, so the first copy writes them.
-    contents: &'static [AtomicU64],
-    is_written: AtomicBool,
     original: Pages,
 }
 
@@ -25,37 +21,35 @@ impl Pattern {
     pub const LENGTH: usize = 256 << 10;
 
     /// It needs Linux 5.13. Call it at start-up, when borrowing a descriptor disturbs nobody.
-    pub fn new(byte: u8) -> Option<Pattern> {
-        let file = File::from(memfd_create(c"coretrace", MemfdFlags::CLOEXEC).ok()?);
-        without_write_signals(|| ftruncate(&file, Pattern::LENGTH as u64)).ok()?;
-        let contents = memory::share(&file, Pattern::LENGTH).ok()?;
+    pub fn new(page: &[u8; PAGE]) -> Option<Pattern> {
+        let file = nameless_file().ok()?;
+        let fill = || (0..Pattern::LENGTH / PAGE).map(|_| write(&file, page)).sum();
+        if without_write_signals(fill) != Ok(Pattern::LENGTH) {
+            return None;
+        }
         let original = memory::map_privately(&file, Pattern::LENGTH).ok()?;
         // Earlier kernels cannot copy a file's mapping.
         original.move_out()?.unmap();
-        Some(Pattern { byte, contents, is_written: AtomicBool::new(false), original })
+        Some(Pattern { original })
     }
 
     /// Replaces sparse pages. They stay writable, but discarding them now brings the pattern back, not
     /// zeroes. If this fails, each page has the pattern, its old contents, or zeroes.
     pub fn cover(&self, pages: Pages) -> bool {
-        if !self.is_written.load(Acquire) {
-            self.write_contents();
-        }
         pages.range().step_by(Pattern::LENGTH).all(|start| {
             let length = Pattern::LENGTH.min(pages.range().end - start);
             self.original.split_at(length).0.move_onto(Pages { start, length })
         })
     }
+}
 
-    /// Threads and forked processes may all do this at once, since they write the same.
-    #[cold]
-    fn write_contents(&self) {
-        let pages = Pages { start: self.contents.as_ptr() as usize, length: Pattern::LENGTH };
-        Pages::populate(pages.range());
-        let word = u64::from_ne_bytes([self.byte; _]);
-        self.contents.iter().for_each(|cell| cell.store(word, Relaxed));
-        // The file keeps the contents.
-        pages.discard();
-        self.is_written.store(true, Release);
-    }
+/// An inherited seccomp filter may kill a process for `memfd_create`, since such a file can hold code.
+/// The loader has already been allowed to open files.
+fn nameless_file() -> Result<File> {
+    let descriptor = if seccomp::has_filter() {
+        openat(CWD, c"/dev/shm", OFlags::TMPFILE | OFlags::RDWR | OFlags::CLOEXEC, Mode::empty())
+    } else {
+        memfd_create(c"coretrace", MemfdFlags::CLOEXEC)
+    };
+    descriptor.map(File::from)
 }

@@ -60,10 +60,16 @@ fn pages_in(part: Part, cell: usize, length: usize) -> Pages {
 }
 
 /// Takes the memory out of the pages, which then read as zeroes. The oldest spare makes room.
+///
+/// Pages are not kept if the program has protected, locked, advised or replaced any of them, since that
+/// would follow them into other blocks. So a spare is always plain memory.
 pub fn strip(part: Part, pages: Pages) {
     let usable = CELLS.min(settings::get().quarantine.bytes / SHARE_OF_BUDGET / HUGE_PAGE);
     let is_kept = STORE.with_signals_deferred(|store| {
         let oldest = (0..usable).min_by_key(|&cell| store.cells[part as usize][cell].turn)?;
+        if !pages.is_one_mapping() {
+            return None;
+        }
         store.discard(part, oldest);
         pages.move_onto(pages_in(part, oldest, pages.length)).then(|| {
             store.turns += 1;

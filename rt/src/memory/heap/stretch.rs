@@ -154,8 +154,6 @@ impl Stretch {
     /// Puts spare pages under the slots, none of which holds a live block, and says whether it had any.
     pub fn take_spare_slots(self) -> bool {
         self.take_spare(Part::Slots, self.pages(), |spare| {
-            // The program may have protected a block before it released it.
-            let _ = spare.commit();
             if !new_block::is_always_cleared(self.class) {
                 spare.fill(0);
             }

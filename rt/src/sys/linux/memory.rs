@@ -150,8 +150,21 @@ impl Pages {
         Some(Pages { start: start.ok()?, length }.as_placed())
     }
 
+    /// Whether the kernel sees one mapping here, and so the same protection and advice throughout. The
+    /// page that follows must be mapped.
+    pub fn is_one_mapping(self) -> bool {
+        let Pages { start, length } = self;
+        // SAFETY: this cannot succeed. The kernel checks the range before it looks for room to grow.
+        let outcome =
+            unsafe { mm::mremap(start as _, length, length + page_size(), MremapFlags::empty()) };
+        outcome == Err(Errno::NOMEM)
+    }
+
     /// Like [`Pages::move_out`], but the memory replaces `target`, in one step for other threads. If this
     /// fails, `target` has its old contents or zeroes.
+    ///
+    /// These pages must be [one mapping](Pages::is_one_mapping). Older kernels refuse several, but only
+    /// after they have unmapped `target`, whose addresses another thread may then be given.
     pub fn move_onto(self, target: Pages) -> bool {
         debug_assert!(self.is_whole() && target.is_whole() && self.length == target.length);
         let Pages { start, length } = self;
@@ -160,7 +173,7 @@ impl Pages {
         // SAFETY: see the type's documentation.
         let is_moved = unsafe { system_call(libc::SYS_mremap, arguments) }.is_ok();
         if !is_moved {
-            // Some kernels unmap the target before they look at the source.
+            // The kernel may have run out of memory after it unmapped the target.
             let _ = Pages::sparse_at(target.range());
         }
         is_moved

@@ -68,6 +68,7 @@ pub unsafe fn prepare(start: usize, size: usize) {
         clear(0, 64);
         clear(length - 64, 64);
     } else {
+        const { assert!(MAX_DISTANCE <= 2 * 128) };
         clear(0, 128);
         clear(length - 128, 128);
     }

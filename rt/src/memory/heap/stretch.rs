@@ -9,6 +9,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicPtr, AtomicU8, AtomicUsize};
 
 use super::class::{self, Class};
+use super::load::Load;
 use super::spare_stretches::{self, Part};
 use super::{freed_shadow, new_block, region, slot};
 use crate::sys::memory::{HUGE_PAGE, Pages, page_size};
@@ -128,7 +129,9 @@ impl Stretch {
             saved += if freed_shadow::cover(shadow) { shadow.length } else { 0 };
         }
         self.state().fetch_or(state, Relaxed);
-        saved - slots.len() * slot::bytes_set_aside(is_archived)
+        // The first stretch starts with unused slots, for which the quarantine was never charged.
+        let charged = slots.len() * Load::of_slot(self.class, 0).held;
+        saved.min(charged) - slots.len() * slot::bytes_set_aside(is_archived)
     }
 
     /// Gives a hollow stretch memory again. Some of its slots may still be in the quarantine.

@@ -70,6 +70,22 @@ fn released_blocks_stay_known_when_the_archive_is_full() {
 }
 
 #[test]
+fn a_hollow_first_stretch_saves_no_more_than_its_blocks_were_charged() {
+    const SIZE: usize = 250_000;
+    testing::alone(&[4], || {
+        // A stretch is made hollow only once the kernel has been seen to give a huge page.
+        (0..5000).for_each(|_| _ = allocate(request(400, None), Contents::Any));
+        let first = stretch::Stretch { class: Class::fitting(SIZE, 0).unwrap(), number: 0 };
+        let starts = first.slots().map(|_| allocate(request(SIZE, None), Contents::Any).unwrap());
+        let starts = Vec::from_iter(starts);
+        starts.iter().for_each(|&start| Pages { start, length: SIZE }.fill(1));
+        assert!(starts.iter().all(|&start| release(start, BacktraceId::EMPTY, |_| true)));
+        let next = allocate_in(first.class, request(SIZE, None), Contents::Any).unwrap();
+        assert!(!starts.contains(&next));
+    });
+}
+
+#[test]
 fn the_shadow_of_a_large_block_is_ordinary_again_after_the_quarantine() {
     const SIZE: usize = 5_000_001;
     testing::alone(&[16], || {

@@ -7,7 +7,7 @@ use coretrace_abi::shadow::{GRANULE, MAX_DISTANCE, Mark, decode_distance};
 
 use crate::checks::provenance;
 use crate::memory::shadow::{self, END_OF_MEMORY};
-use crate::memory::{header, heap, poison, recent_objects};
+use crate::memory::{header, heap, poison, real_stack, recent_objects};
 
 /// How much shadow is worth walking for a loop that may be short.
 pub const SHORT_WALK: usize = 16 * MAX_DISTANCE;
@@ -38,7 +38,8 @@ fn of_any(root: usize, limit: usize) -> usize {
     if distance < MAX_DISTANCE {
         return near;
     }
-    match recent_objects::around(root).filter(|object| is_intact(object.start)) {
+    let is_usable = |start| speaks_for(start, root) && is_intact(start);
+    match recent_objects::around(root).filter(|object| is_usable(object.start)) {
         Some(object) => object.end - root,
         // The shadow does not show where one mapping ends and the next begins. Where that matters, the
         // limit is zero.
@@ -73,8 +74,16 @@ pub fn widen(remembered: &mut Memo, root: usize, offset: usize) {
 /// The live object with no poison inside that `address` is in, if that is quick to find.
 #[inline]
 pub fn intact_object_at(address: usize) -> Option<Range<usize>> {
-    let start = heap::live_block_holding(address).map_or(address - address % GRANULE, |b| b.start);
+    let block = heap::live_block_holding(address).filter(|block| speaks_for(block.start, address));
+    let start = block.map_or(address - address % GRANULE, |block| block.start);
     intact_from(start).filter(|object| object.contains(&address))
+}
+
+/// Whether the header before `start` tells how far one may go from `address`. Once frames are on the real
+/// stack, any object may be a fiber's stack with redzones inside, and a skipped frame leaves stale headers.
+#[inline(always)]
+fn speaks_for(start: usize, address: usize) -> bool {
+    start == address || !real_stack::is_in_use()
 }
 
 #[inline(always)]

@@ -12,7 +12,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use super::address::Address;
 use super::locals::Local;
 use super::variables::{self, Marker};
-use crate::ir::{Block, Flow, Function, Inst, Opcode, Value};
+use crate::ir::{Block, Call, Flow, Function, Inst, Opcode, Value};
 
 /// Each entry has its own copy of the code, so a function that would need more enters at its start.
 const MOST_ENTRIES: usize = 24;
@@ -105,10 +105,8 @@ fn constant_offset(inst: Inst, alloca: Inst) -> Option<i64> {
 /// from `setjmp` would enter the frame again, and restoring the stack pointer would free one that is
 /// on the real stack.
 pub fn may_be_deferred(function: Function) -> bool {
-    let forbids = |name: &str| {
-        name.starts_with("llvm.stackrestore") || name.starts_with("llvm.eh.sjlj.setjmp")
-    };
-    !function.calls().any(|call| call.has("returns_twice") || forbids(call.callee_name()))
+    let restores_stack = |call: Call| call.callee_name().starts_with("llvm.stackrestore");
+    !function.calls().any(|call| call.returns_twice() || restores_stack(call))
 }
 
 impl Plan {

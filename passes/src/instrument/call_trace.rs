@@ -17,7 +17,7 @@ pub fn insert(function: Function) {
     }
     let (module, mut cold_blocks) = (function.module(), ColdBlocks::new(function));
     let (byte, word, void) = (module.int_type(8), module.int_type(64), module.void_type());
-    let returns_twice: Vec<_> = function.calls().filter(|call| call.has("returns_twice")).collect();
+    let returns_twice: Vec<_> = function.calls().filter(|call| call.returns_twice()).collect();
     let landings: Vec<Inst> = returns_twice.iter().filter_map(|call| call.continuation()).collect();
     let instructions: Vec<Inst> = function.instructions().collect();
 

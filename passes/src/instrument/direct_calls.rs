@@ -25,7 +25,7 @@ pub fn insert(checked: &[Function], library: &Library) {
                 FUNCTIONS[libc.row].is_wrapped() && !is_expanded(call, call.callee_name())
             });
             let Some(call) = is_wrapped.then_some(call).or_else(|| lower(call)) else { continue };
-            let Some(callee) = call.callee().filter(|it| !it.has("returns_twice")) else {
+            let Some(callee) = call.callee().filter(|_| !call.returns_twice()) else {
                 continue;
             };
             let variable = *variables.entry(callee).or_insert_with(|| add_variable(callee));

@@ -207,6 +207,21 @@ impl Call {
         self.is_assembly() && llvm!(bridge::ct_assembly_is_volatile(self.target().0))
     }
 
+    /// In clang 16 and 19, `-fno-builtin` keeps the attribute from the C library's functions, so their names
+    /// count too.
+    pub fn returns_twice(self) -> bool {
+        const NAMES: [&str; 7] = [
+            "setjmp",
+            "_setjmp",
+            "sigsetjmp",
+            "__sigsetjmp",
+            "getcontext",
+            "vfork",
+            "llvm.eh.sjlj.setjmp",
+        ];
+        self.has("returns_twice") || NAMES.contains(&self.callee_name())
+    }
+
     /// The function type that the caller assumes, which in C may not be the callee's.
     pub fn signature(self) -> Type {
         Type(llvm!(LLVMGetCalledFunctionType(self.raw())))

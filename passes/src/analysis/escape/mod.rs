@@ -32,7 +32,5 @@ pub struct Context<'a> {
 
 /// Whether control can come back into the function other than by a call's first return.
 fn is_resumable(function: Function) -> bool {
-    function.has("presplitcoroutine")
-        || (function.calls())
-            .any(|call| call.has("returns_twice") || call.callee_name() == "llvm.eh.sjlj.setjmp")
+    function.has("presplitcoroutine") || function.calls().any(|call| call.returns_twice())
 }

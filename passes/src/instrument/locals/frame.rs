@@ -131,7 +131,7 @@ fn shape(function: Function, locals: &[Local], offsets: &[u64], class: usize, us
 fn changes(function: Function, locals: &[Local], exits: &[Inst]) -> Vec<(Inst, Change)> {
     let mut changes = Vec::new();
     // A `longjmp` can come back into a scope that has since been left.
-    let returns_twice: Vec<_> = function.calls().filter(|call| call.has("returns_twice")).collect();
+    let returns_twice: Vec<_> = function.calls().filter(|call| call.returns_twice()).collect();
     for next in returns_twice.into_iter().filter_map(|call| call.continuation()) {
         let scoped = (0..locals.len()).filter(|&index| !locals[index].markers.is_empty());
         changes.extend(scoped.map(|index| (next, Change::Scope(Marker::Start, index))));

@@ -21,7 +21,8 @@ use crate::instrument::member_records::MemberRecords;
 use crate::instrument::stats::Stats;
 use crate::instrument::{
     allocation_calls, autofree, call_trace, checks, constructor, direct_calls, globals, libc_calls,
-    lines, loops, members, overflows, own_functions, selection, speculation, virtual_calls,
+    lines, loops, members, overflows, own_functions, selection, speculation, unaligned_calls,
+    virtual_calls,
 };
 use crate::ir::{Function, Linkage, Module};
 use crate::settings::Settings;
@@ -149,6 +150,7 @@ fn insert_checks(
 ) -> HookCalls {
     let mut calls = HookCalls::default();
     if settings.has(Switch::Bounds) {
+        checked.iter().copied().for_each(unaligned_calls::lower);
         virtual_calls::take_over_bounds_checks(module, checked);
         calls = check_memory(module, checked, settings, backend);
     } else if settings.has(Switch::AllocTrace) {

@@ -21,4 +21,5 @@ pub mod selection;
 mod spans;
 pub mod speculation;
 pub mod stats;
+pub mod unaligned_calls;
 pub mod virtual_calls;

@@ -28,6 +28,7 @@ use crate::ir::{Block, Builder, Flow, Opcode, Value};
 /// Bounds the work for each access.
 const LIMITS_SEARCHED: usize = 4;
 
+/// A smaller variable's shadow stays in the cache, so its extent would save little.
 const LARGE_VARIABLE: u64 = 4096;
 
 #[derive(Clone, Copy)]
@@ -117,7 +118,6 @@ impl<'a> Provenance<'a> {
             if root.as_global().is_some_and(|global| global.is_constant()) {
                 return Bounds { limit: Some(limit), extent: Some(Extent::Constant(size)) };
             }
-            // A small variable's shadow stays in the cache, so its extent would save little.
             if size < LARGE_VARIABLE || root.as_global().is_none() || !source.gives_extent() {
                 return Bounds::limited_to(limit);
             }

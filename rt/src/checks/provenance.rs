@@ -14,7 +14,7 @@ use crate::checks::access::Access;
 use crate::memory::object::{Object, Storage};
 use crate::memory::ranges::{self, encloses};
 use crate::memory::{header, heap, lookup, mappings, real_stack, recent_objects, shadow, shifts};
-use crate::sys::memory::PAGE;
+use crate::sys::memory::{PAGE, is_readable};
 
 /// Checked code compares offsets from interior bases with this. Zero sends them all here.
 #[unsafe(export_name = hook!(interior_limit))]
@@ -66,7 +66,9 @@ pub fn is_conclusive(access: &Access, origin: &Object) -> bool {
     // Mappings have no redzones, so running off the end of one lands in the next.
     let runs_off_the_edge = matches!(origin.storage, Storage::Mapping(_))
         && ranges::distance(&origin.range, access.address) <= access.size;
+    // The shadow of memory that is not mapped is clear too, but no index can be meant to lead there.
     runs_off_the_edge
+        || !is_readable(access.address)
         || access.provenance == Provenance::Certain
         || settings::get().provenance == Strictness::Strict
 }

@@ -11,6 +11,8 @@ pub struct Case {
     pub text: String,
     /// What the report must call the bug.
     pub kind: &'static str,
+    /// Whether the bug is a far index. One that lands in valid memory could be a stored distance.
+    pub may_be_warning: bool,
 }
 
 /// Each writes a bug, and returns its kind.
@@ -56,12 +58,12 @@ impl Case {
                 writer.line(format!("free({});", object.name));
             }
         }
-        let Writer { name, helpers, body, .. } = writer;
+        let Writer { name, helpers, body, has_jumped, .. } = writer;
         let text = format!(
             "{helpers}static unsigned long {name}(long bad) {{\n    unsigned long sum = 0;\n    \
              unsigned salt = opaque(77);\n{body}    return sum;\n}}\n\n"
         );
-        Case { name, text, kind }
+        Case { name, text, kind, may_be_warning: has_jumped }
     }
 
     pub fn line_in(&self, source: &str) -> usize {
@@ -88,6 +90,7 @@ fn jump(writer: &mut Writer) -> &'static str {
     let target = writer.any_object();
     let distance = target.length * writer.rng.i64(1..4) + writer.rng.i64(0..target.length);
     writer.access(&target, &target.name, &format!("bad * {distance}"), Role::Over);
+    writer.has_jumped = true;
     target.digest(writer);
     target.storage.overflow()
 }

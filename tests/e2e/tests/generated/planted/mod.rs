@@ -56,8 +56,13 @@ pub fn test(setting: &Setting) -> Result<()> {
         for (number, case) in cases.iter().enumerate() {
             let Outcome { status, stderr, .. } = run::outcome(program().arg(number.to_string()))?;
             let (kind, place) = (case.kind, format!("{SOURCE}:{}", case.line_in(&source)));
-            let reports = report::split(&stderr);
-            if status != ABORTED || !matches!(reports[..], [it] if report::is(it, kind, &place)) {
+            let (errors, warnings) = (report::split(&stderr), report::split_warnings(&stderr));
+            let is_warning = case.may_be_warning && errors.is_empty();
+            let (reports, expected_status) =
+                if is_warning { (warnings, 0) } else { (errors, ABORTED) };
+            if status != expected_status
+                || !matches!(reports[..], [it] if report::is(it, kind, &place))
+            {
                 let found: Vec<_> = reports.iter().flat_map(|it| it.lines().take(2)).collect();
                 failures.push(format!("`{name} {number}`: {kind} at {place}, but got {found:?}"));
             }

@@ -14,6 +14,8 @@ pub struct Writer {
     pub body: String,
     names_made: usize,
     depth: usize,
+    /// Whether the bug is an index far past the redzone.
+    pub has_jumped: bool,
 }
 
 /// What a statement does to its target when `bad` is 1.
@@ -46,7 +48,7 @@ pub fn mark_of(function: &str) -> String {
 impl Writer {
     pub fn new(name: String, rng: Rng) -> Writer {
         let (objects, helpers, body) = Default::default();
-        Writer { rng, name, objects, helpers, body, names_made: 0, depth: 1 }
+        Writer { rng, name, objects, helpers, body, names_made: 0, depth: 1, has_jumped: false }
     }
 
     pub fn pick<T: Clone>(&mut self, choices: &[T]) -> T {

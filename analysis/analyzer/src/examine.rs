@@ -161,12 +161,16 @@ fn facts(task: &Task, mut unit: Unit, inputs: &[Input]) -> Result<Facts> {
     for rule in &rules {
         let findings = match rule.check {
             Check::Unit(check) => check(&unit),
-            Check::Function(check) => {
-                reported().flat_map(|function| check(&unit, function)).collect()
-            }
-            Check::Modelled(check) => {
-                reported().flat_map(|function| check(&context, function)).collect()
-            }
+            Check::Function(check) => reported()
+                .flat_map(|function| {
+                    let mut findings = check(&context, function);
+                    if context.graph(function).was_cut_short() {
+                        let (at, name) = (unit.location(function.site), &function.symbol().name);
+                        findings.push(rules::Finding::cut_short(at, name));
+                    }
+                    findings
+                })
+                .collect(),
             Check::Locks(_) => continue,
         };
         facts.diagnostics.extend(findings.into_iter().map(|found| rule.diagnostic(found)));

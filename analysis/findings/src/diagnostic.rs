@@ -69,6 +69,22 @@ pub struct Cause {
     pub function: String,
 }
 
+/// A change to the source that removes a finding and keeps the program's behaviour.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub struct Fix {
+    pub description: String,
+    /// They must be made together.
+    pub edits: Vec<Edit>,
+}
+
+/// Replaces the text from `start` up to `end`, which is in the same file.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub struct Edit {
+    pub start: Location,
+    pub end: Location,
+    pub text: String,
+}
+
 /// The order of the fields is the order of a report.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct Diagnostic {
@@ -85,6 +101,9 @@ pub struct Diagnostic {
     pub stacks: Vec<Stack>,
     /// The causes are sorted. The list is empty if the tool does not tell them apart.
     pub causes: Vec<Cause>,
+    /// The steps that lead to it, in the order of execution.
+    pub path: Vec<Related>,
+    pub fix: Option<Fix>,
 }
 
 impl Diagnostic {

@@ -23,7 +23,7 @@ mod text;
 mod verdict;
 
 pub use diagnostic::{
-    Cause, Diagnostic, Frame, Location, Related, Rule, RuleInfo, Severity, Stack,
+    Cause, Diagnostic, Edit, Fix, Frame, Location, Related, Rule, RuleInfo, Severity, Stack,
 };
 pub use gate::{Comparison, FailOn, Update};
 pub use paths::Folders;

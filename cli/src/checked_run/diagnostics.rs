@@ -216,6 +216,8 @@ fn diagnostic(event: &Event, from_site: &[journal::Frame], base: &Path) -> Diagn
         related: notes.into_iter().flatten().collect(),
         stacks: Vec::new(),
         causes: Vec::new(),
+        path: Vec::new(),
+        fix: None,
     }
 }
 

@@ -97,6 +97,8 @@ impl Job<'_> {
             related: Vec::new(),
             stacks: Vec::new(),
             causes: Vec::new(),
+            path: Vec::new(),
+            fix: None,
         }
     }
 

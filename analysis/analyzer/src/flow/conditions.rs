@@ -12,7 +12,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::Action;
 use super::graph::{Block, Graph, Step};
-use super::path_condition::Subject;
+use super::path_condition::{self, Fact, Subject};
 use crate::tree::{Expr, ExprKind, Function, SymbolId, Usage, Variable};
 
 pub struct Subjects {
@@ -21,6 +21,8 @@ pub struct Subjects {
     /// Locals that code elsewhere can change.
     shared: FxHashSet<SymbolId>,
     function: SymbolId,
+    /// The result and the arguments, which analyses can ask about, come before this subject.
+    first_private: Subject,
 }
 
 #[derive(Default)]
@@ -28,15 +30,18 @@ struct Inputs {
     /// The [spellings](Expr::spelling) of the variables, members and elements that a subject reads.
     places: Vec<u64>,
     is_shared: bool,
+    /// It reads no call's result, and no member of an automatic object.
+    is_setting: bool,
 }
 
 impl Subjects {
     pub fn new(function: &Function) -> Subjects {
-        let mut shared = FxHashSet::default();
+        let (mut shared, mut changed) = (FxHashSet::default(), FxHashSet::default());
         function.body.each_expression(&mut |expression, usage| match &expression.kind {
             ExprKind::Variable(variable) if usage == Usage::Escaped => {
                 _ = shared.insert(variable.id())
             }
+            ExprKind::Variable(variable) if usage.can_change() => _ = changed.insert(variable.id()),
             ExprKind::Lambda(lambda) => {
                 lambda.function.body.each_expression_with_lambdas(&mut |inner, usage| {
                     shared
@@ -45,26 +50,54 @@ impl Subjects {
             }
             _ => {}
         });
-        Subjects {
+        let mut subjects = Subjects {
             numbers: FxHashMap::default(),
-            inputs: Vec::new(),
+            inputs: vec![Inputs::default()],
             shared,
             function: function.symbol().id,
+            first_private: path_condition::parameter(function.parameters.len()),
+        };
+        for (index, parameter) in function.parameters.iter().enumerate() {
+            let (id, mut inputs) = (parameter.id(), Inputs::default());
+            subjects.add_input(parameter, &mut inputs);
+            // A parameter that never changes is its argument.
+            if !changed.contains(&id) && !inputs.is_shared {
+                subjects.numbers.insert(id, path_condition::parameter(index));
+            }
+            subjects.inputs.push(Inputs::default());
         }
+        subjects
+    }
+
+    /// Whether code elsewhere can change it.
+    pub fn is_shared(&self, subject: Subject) -> bool {
+        self.inputs[subject as usize].is_shared
+    }
+
+    /// Whether `whole` is computed from `part`, as `p->next` is from `p`.
+    pub fn reads(&self, whole: Subject, part: Subject) -> bool {
+        let [whole, part] = [whole, part].map(|subject| &self.inputs[subject as usize].places);
+        part.iter().all(|place| whole.contains(place))
     }
 
     /// Returns `None` if two evaluations of `expression` need not give the same value.
     pub fn of(&mut self, expression: &Expr) -> Option<Subject> {
-        let (spelling, mut inputs) = (expression.spelling()?, Inputs::default());
+        let (spelling, mut inputs) =
+            (expression.spelling()?, Inputs { is_setting: true, ..Inputs::default() });
         expression.each_part(Usage::Read, &mut |part, _| match &part.kind {
             ExprKind::Variable(variable) => self.add_input(variable, &mut inputs),
-            ExprKind::Member(..) => inputs.places.extend(part.spelling()),
+            ExprKind::Member(..) => {
+                inputs.places.extend(part.spelling());
+                inputs.is_setting &= part.place().is_none_or(|place| {
+                    place.variable.is_static() || place.variable.ty.is_reference()
+                });
+            }
             ExprKind::Dereference(_) | ExprKind::Index(..) => {
                 // Writing to one member of `*p` does not change the others.
                 inputs.places.extend(part.spelling().filter(|_| part.ty.is_scalar()));
                 inputs.is_shared = true;
             }
-            ExprKind::Call(_) => inputs.is_shared = true,
+            ExprKind::Call(_) => (inputs.is_shared, inputs.is_setting) = (true, false),
             _ => {}
         });
         Some(self.number(spelling, inputs))
@@ -91,61 +124,133 @@ impl Subjects {
             || self.shared.contains(&variable.id());
     }
 
-    /// Drops the constraints that no other branch can use, and forgets the rest where they may change.
+    /// Drops the facts that no other branch can use, and forgets the rest where they may change.
     pub fn settle(&self, graph: &mut Graph<Action>) {
-        let mut constraints = vec![Vec::new(); self.inputs.len()];
-        let mut is_tested = vec![false; self.inputs.len()];
-        for (index, block) in graph.blocks.iter().enumerate() {
-            for step in &block.steps {
-                if let Step::Require(constraint) | Step::Learn(constraint) = step {
-                    constraints[constraint.subject as usize].push(index);
-                    is_tested[constraint.subject as usize] |= matches!(step, Step::Require(_));
-                }
-            }
-        }
-        // One branch makes two constraints, so it takes more than two for them to meet.
-        let is_useful = |subject: Subject| {
-            is_tested[subject as usize] && constraints[subject as usize].len() > 2
-        };
+        let mentions = self.mentions(graph);
+        let is_useful = |subject: Subject| mentions[subject as usize].is_useful;
         let mut readers = FxHashMap::<u64, Vec<Subject>>::default();
         for (subject, inputs) in (0..).zip(&self.inputs).filter(|&(subject, _)| is_useful(subject))
         {
             inputs.places.iter().for_each(|&place| readers.entry(place).or_default().push(subject));
         }
+        // A setting that the function only tests stays as it is when its object is lent to a call.
+        let is_constant = |subject: Subject| {
+            self.inputs[subject as usize].is_setting && !mentions[subject as usize].is_assigned
+        };
         let dominators = DominatorTree::of(graph);
         for (index, block) in graph.blocks.iter_mut().enumerate() {
-            for step in mem::take(&mut block.steps) {
+            let mut steps = mem::take(&mut block.steps).into_iter().peekable();
+            while let Some(step) = steps.next() {
                 match step {
-                    Step::Require(constraint) | Step::Learn(constraint)
-                        if !is_useful(constraint.subject) => {}
-                    Step::Require(constraint)
-                        if self.inputs[constraint.subject as usize].is_shared
-                            && dominators.is_fresh_look(
-                                index,
-                                &constraints[constraint.subject as usize],
-                            ) =>
+                    Step::Fact(Fact::Require(subject, range))
+                        if is_useful(subject)
+                            && self.is_shared(subject)
+                            && dominators
+                                .is_fresh_look(index, &mentions[subject as usize].blocks) =>
                     {
-                        block.steps.push(Step::Learn(constraint));
+                        block.steps.push(Step::Fact(Fact::Learn(subject, range)));
                     }
+                    Step::Fact(ref fact) if !is_needed(fact, &mentions) => {}
                     Step::Event(action) => {
-                        let stale = changed_place(action).and_then(|place| readers.get(&place));
                         block.steps.push(step);
-                        block.steps.extend(stale.into_iter().flatten().copied().map(Step::Forget));
+                        let Some((place, is_lent)) = changed_place(action) else { continue };
+                        let counter = match steps.peek() {
+                            Some(&Step::Fact(Fact::Count(counter, _))) => Some(counter),
+                            _ => None,
+                        };
+                        let stale = readers.get(&place).into_iter().flatten().filter(|&&subject| {
+                            Some(subject) != counter && !(is_lent && is_constant(subject))
+                        });
+                        block.steps.extend(stale.map(|&subject| Step::Fact(Fact::Forget(subject))));
                     }
                     _ => block.steps.push(step),
                 }
             }
         }
     }
+
+    fn mentions(&self, graph: &Graph<Action>) -> Vec<Mentions> {
+        let mut all = vec![Mentions::default(); self.inputs.len()];
+        let mut sources = vec![Vec::new(); self.inputs.len()];
+        for block in &graph.blocks {
+            for fact in block.facts() {
+                match *fact {
+                    Fact::Require(subject, _) => all[subject as usize].tests += 1,
+                    Fact::Relate(left, _, right) => {
+                        all[left as usize].tests += 1;
+                        all[right as usize].tests += 1;
+                    }
+                    Fact::Learn(subject, _) => all[subject as usize].is_assigned = true,
+                    Fact::Copy { source, copy } => {
+                        sources[copy as usize].push(source);
+                        all[copy as usize].is_assigned = true;
+                    }
+                    Fact::Split { .. } | Fact::Count(..) | Fact::Forget(_) => {}
+                }
+            }
+        }
+        // One branch makes two tests, so it takes more than two for them to meet.
+        let meets = |it: &Mentions| it.tests > 2 || it.tests > 0 && it.is_assigned;
+        let subjects = (0..).zip(&all).filter(|&(it, all)| it < self.first_private || meets(all));
+        let mut pending: Vec<Subject> = subjects.map(|(subject, _)| subject).collect();
+        while let Some(subject) = pending.pop() {
+            if !mem::replace(&mut all[subject as usize].is_useful, true) {
+                let is_known =
+                    |&&it: &&Subject| all[it as usize].tests > 0 || all[it as usize].is_assigned;
+                pending.extend(sources[subject as usize].iter().filter(is_known));
+            }
+        }
+        for (index, block) in graph.blocks.iter().enumerate() {
+            for fact in block.facts() {
+                if let Fact::Require(it, _) | Fact::Learn(it, _) | Fact::Split { source: it, .. } =
+                    *fact
+                    && is_needed(fact, &all)
+                {
+                    all[it as usize].blocks.push(index);
+                }
+            }
+        }
+        all
+    }
 }
 
-fn changed_place(action: Action) -> Option<u64> {
+/// What a function does with one subject.
+#[derive(Clone, Default)]
+struct Mentions {
+    /// The blocks that compare it with a constant or assign it one, in order.
+    blocks: Vec<usize>,
+    tests: usize,
+    is_assigned: bool,
+    /// What one place shows of it can decide a branch at another.
+    is_useful: bool,
+}
+
+fn is_needed(fact: &Fact, mentions: &[Mentions]) -> bool {
+    let of = |subject: Subject| &mentions[subject as usize];
+    match *fact {
+        Fact::Relate(left, _, right) => of(left).is_useful && of(right).is_useful,
+        Fact::Copy { source, copy } => of(source).is_useful && of(copy).is_useful,
+        Fact::Split { source, copy, .. } => {
+            of(source).is_useful && of(source).tests > 0 && of(copy).is_useful
+        }
+        Fact::Require(subject, _)
+        | Fact::Learn(subject, _)
+        | Fact::Count(subject, _)
+        | Fact::Forget(subject) => of(subject).is_useful,
+    }
+}
+
+/// The spelling of what the action changes, and whether that is a whole object that a callee is
+/// merely able to change.
+fn changed_place(action: Action) -> Option<(u64, bool)> {
     match action {
-        Action::Declare { variable, .. } => Some(variable.id()),
+        Action::Declare { variable, .. } => Some((variable.id(), false)),
         Action::Evaluate(expression, usage)
             if usage.can_change() && expression.call().is_none() =>
         {
-            expression.spelling()
+            let is_object = expression.ty.referent().record().is_some_and(|it| !it.is_std);
+            let is_lent = is_object && matches!(usage, Usage::Escaped | Usage::Modified);
+            Some((expression.spelling()?, is_lent))
         }
         _ => None,
     }

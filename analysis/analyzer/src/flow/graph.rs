@@ -1,14 +1,48 @@
 //! A control-flow graph over any kind of event.
 
+use std::cmp;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+
 use serde::{Deserialize, Serialize};
 
-use super::path_condition::{Constraint, Subject};
+use super::path_condition::Fact;
+use super::trace::{Branch, Point};
 
 /// The entry is block 0. A block without successors ends the function, or the program.
 #[derive(PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct Graph<Event> {
     pub(super) blocks: Vec<Block<Event>>,
+    /// The number of the function's parameters.
+    pub(super) parameters: usize,
+    #[serde(skip)]
+    was_cut_short: Flag,
 }
+
+/// A graph shares it with those that are made from it, so no analysis can forget to pass it on. It
+/// is no part of the graph's value.
+#[derive(Clone, Default)]
+struct Flag(Arc<AtomicBool>);
+
+impl Ord for Flag {
+    fn cmp(&self, _: &Flag) -> cmp::Ordering {
+        cmp::Ordering::Equal
+    }
+}
+
+impl PartialOrd for Flag {
+    fn partial_cmp(&self, other: &Flag) -> Option<cmp::Ordering> {
+        Some(self.cmp(other))
+    }
+}
+
+impl PartialEq for Flag {
+    fn eq(&self, _: &Flag) -> bool {
+        true
+    }
+}
+
+impl Eq for Flag {}
 
 #[derive(PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub(super) struct Block<Event> {
@@ -19,18 +53,37 @@ pub(super) struct Block<Event> {
 #[derive(PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub(super) enum Step<Event> {
     Event(Event),
-    /// Paths on which this cannot hold end here.
-    Require(Constraint),
-    /// This holds from here on, whatever held before.
-    Learn(Constraint),
-    Forget(Subject),
+    Fact(Fact),
+    Branch(Point, Branch),
 }
 
 impl<Event> Block<Event> {
     pub const EMPTY: Block<Event> = Block { steps: Vec::new(), successors: Vec::new() };
+
+    pub fn facts(&self) -> impl DoubleEndedIterator<Item = &Fact> {
+        self.steps.iter().filter_map(|step| match step {
+            Step::Fact(fact) => Some(fact),
+            _ => None,
+        })
+    }
 }
 
 impl<Event> Graph<Event> {
+    pub(super) fn new(blocks: Vec<Block<Event>>, parameters: usize) -> Graph<Event> {
+        Graph { blocks, parameters, was_cut_short: Flag::default() }.tidied()
+    }
+
+    /// Whether a limit has kept a run from following every path since the last call, on this graph
+    /// or on one that was mapped from it. The user must then be told.
+    pub fn was_cut_short(&self) -> bool {
+        self.was_cut_short.0.swap(false, Ordering::Relaxed)
+    }
+
+    /// An analysis calls this when it reaches a limit of its own.
+    pub fn cut_short(&self) {
+        self.was_cut_short.0.store(true, Ordering::Relaxed);
+    }
+
     pub fn events(&self) -> impl Iterator<Item = &Event> {
         self.blocks.iter().flat_map(|block| &block.steps).filter_map(|step| match step {
             Step::Event(event) => Some(event),
@@ -59,18 +112,18 @@ impl<Event> Graph<Event> {
                     Step::Event(ref event) => {
                         steps.extend(translate(event).into_iter().map(Step::Event))
                     }
-                    Step::Require(constraint) => steps.push(Step::Require(constraint)),
-                    Step::Learn(constraint) => steps.push(Step::Learn(constraint)),
-                    Step::Forget(subject) => steps.push(Step::Forget(subject)),
+                    Step::Fact(ref fact) => steps.push(Step::Fact(fact.clone())),
+                    Step::Branch(at, branch) => steps.push(Step::Branch(at, branch)),
                 }
             }
             blocks.push(Block { steps, successors: block.successors.clone() });
         }
-        Graph { blocks }.tidied()
+        Graph { was_cut_short: self.was_cut_short.clone(), ..Graph::new(blocks, self.parameters) }
     }
 
     /// Drops unreachable blocks and those that only jump, and puts the rest in reverse postorder.
-    pub(super) fn tidied(mut self) -> Graph<Event> {
+    fn tidied(mut self) -> Graph<Event> {
+        self.skip_idle_branches();
         let targets = self.jump_targets();
         for block in &mut self.blocks {
             block.successors.iter_mut().for_each(|next| *next = targets[*next]);
@@ -87,7 +140,26 @@ impl<Event> Graph<Event> {
             block.successors.iter_mut().for_each(|next| *next = numbers[*next]);
             block
         });
-        Graph { blocks: renumbered.collect() }
+        Graph { blocks: renumbered.collect(), ..self }
+    }
+
+    /// Removes the branches whose sides meet again with nothing done, which no trace need show.
+    fn skip_idle_branches(&mut self) {
+        let mut beyond: Vec<usize> = (0..self.blocks.len()).collect();
+        for (index, block) in self.blocks.iter_mut().enumerate().rev() {
+            let mut next = block.successors.iter().map(|&next| beyond[next]);
+            if let Some(first) = next.next()
+                && block.successors.iter().all(|&next| next > index)
+                && next.all(|other| other == first)
+            {
+                if block.successors.len() > 1 {
+                    block.successors = vec![first];
+                }
+                if block.steps.iter().all(|step| matches!(step, Step::Branch(..))) {
+                    beyond[index] = first;
+                }
+            }
+        }
     }
 
     /// Finds, for each block, the first block after it that does more than jump forward.

@@ -4,15 +4,21 @@ mod build;
 mod conditions;
 mod engine;
 mod graph;
+mod liveness;
+mod path;
 mod path_condition;
+mod range;
+mod trace;
 mod turns;
 
 use crate::tree::{Call, Expr, Site, Usage, Variable};
 
 pub use build::{bound_of, build, never_returns};
-pub use engine::{Analysis, run};
+pub use engine::{Analysis, run, run_given};
 pub use graph::Graph;
-pub use path_condition::Bound;
+pub use path::Path;
+pub use range::{Bound, Range};
+pub use trace::{Point, Trace};
 pub use turns::{Holding, Losses, Turn, TurnKind, losses};
 
 /// What a function does, in the order that it happens. An analysis first maps these to the few

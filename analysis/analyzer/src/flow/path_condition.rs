@@ -1,52 +1,67 @@
-//! Path conditions: the constraints that a path's branches put on the values that they test.
+//! Path conditions: what a path's branches and assignments show of the values that branches test.
 
 use serde::{Deserialize, Serialize};
+
+use super::range::{Bound, Range};
 
 /// The number of an expression that branches test.
 pub type Subject = u32;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-pub struct Constraint {
-    pub subject: Subject,
-    pub bound: Bound,
+/// The function's result. The values that its parameters had on entry come next.
+pub const RESULT: Subject = 0;
+
+pub fn parameter(index: usize) -> Subject {
+    RESULT + 1 + index as Subject
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-pub enum Bound {
-    Is(i64),
-    IsNot(i64),
-    Below(i64),
-    AtLeast(i64),
+/// A change to a path condition.
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub enum Fact {
+    /// Paths on which this cannot hold end here.
+    Require(Subject, Range),
+    /// The same, for a comparison of two values.
+    Relate(Subject, Relation, Subject),
+    /// The same, for a branch that only keeps a value and its copy in step.
+    Split {
+        source: Subject,
+        copy: Subject,
+        range: Range,
+    },
+    /// This holds from here on, whatever held before.
+    Learn(Subject, Range),
+    Copy {
+        source: Subject,
+        copy: Subject,
+    },
+    /// A constant is added to a counter.
+    Count(Subject, i64),
+    Forget(Subject),
 }
 
-use Bound::*;
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub enum Relation {
+    Equal,
+    Unequal,
+    Less { or_equal: bool, is_unsigned: bool },
+}
 
-impl Bound {
-    pub const FALSE: Bound = Is(0);
-    pub const TRUE: Bound = IsNot(0);
-
-    pub fn opposite(self) -> Bound {
-        match self {
-            Is(value) => IsNot(value),
-            IsNot(value) => Is(value),
-            Below(value) => AtLeast(value),
-            AtLeast(value) => Below(value),
+impl Fact {
+    /// The subjects whose values it depends on.
+    pub fn inputs(&self) -> [Option<Subject>; 2] {
+        match *self {
+            Fact::Relate(left, _, right) => [Some(left), Some(right)],
+            Fact::Require(source, _) | Fact::Split { source, .. } | Fact::Copy { source, .. } => {
+                [Some(source), None]
+            }
+            Fact::Learn(..) | Fact::Count(..) | Fact::Forget(_) => [None, None],
         }
     }
 
-    pub fn admits(self, value: i64) -> bool {
-        match self {
-            Is(other) => value == other,
-            Below(limit) => value < limit,
-            IsNot(_) | AtLeast(_) => !self.opposite().admits(value),
-        }
-    }
-
-    fn excludes(self, other: Bound) -> bool {
-        match (self, other) {
-            (Is(value), bound) | (bound, Is(value)) => !bound.admits(value),
-            (Below(high), AtLeast(low)) | (AtLeast(low), Below(high)) => high <= low,
-            _ => false,
+    /// The subject whose earlier value it discards.
+    pub fn output(&self) -> Option<Subject> {
+        match *self {
+            Fact::Copy { copy: subject, .. } | Fact::Forget(subject) => Some(subject),
+            _ => None,
         }
     }
 }
@@ -55,60 +70,152 @@ impl Bound {
 /// from every arm before it.
 const MAX_CONSTRAINTS: usize = 128;
 
-/// A conjunction of constraints, with the oldest first.
+/// A conjunction of constraints.
 #[derive(Clone, Default)]
-pub struct PathCondition(Vec<Constraint>);
+pub struct PathCondition {
+    /// Sorted. A subject that is not listed can have any value.
+    ranges: Vec<(Subject, Range)>,
+    /// The subjects of which a join has kept less than the paths knew. Sorted.
+    blurred: Vec<Subject>,
+    /// A branch was decided on less than the path knew, so the path may not be a real one.
+    pub is_approximate: bool,
+}
 
 impl PathCondition {
-    pub fn contradicts(&self, Constraint { subject, bound }: Constraint) -> bool {
-        self.0.iter().any(|known| known.subject == subject && known.bound.excludes(bound))
+    fn get(&self, subject: Subject) -> Option<&Range> {
+        let index = self.ranges.binary_search_by_key(&subject, |known| known.0).ok()?;
+        Some(&self.ranges[index].1)
     }
 
-    /// Adds `constraint`, and drops what was known of its subject if the two contradict each other.
-    pub fn add(&mut self, constraint: Constraint) {
-        if self.contradicts(constraint) {
-            self.forget(constraint.subject);
-        }
-        self.remember(constraint);
-        // Recording the sign too lets it survive a join with another value, such as a second
-        // negative error code.
-        if let Is(value) = constraint.bound {
-            let signs =
-                [Bound::TRUE, Below(0), AtLeast(0)].into_iter().filter(|sign| sign.admits(value));
-            signs.for_each(|bound| self.remember(Constraint { bound, ..constraint }));
-        }
+    pub fn range(&self, subject: Subject) -> Range {
+        self.get(subject).cloned().unwrap_or_default()
     }
 
     /// At the limit this drops the middle constraint, which belongs to a long `else if` chain. The
     /// branches around the chain are older, and those in the current arm are newer.
-    fn remember(&mut self, constraint: Constraint) {
-        if !self.0.contains(&constraint) {
-            if self.0.len() == MAX_CONSTRAINTS {
-                self.0.remove(MAX_CONSTRAINTS / 2);
-            }
-            self.0.push(constraint);
+    fn set(&mut self, subject: Subject, mut range: Range) {
+        if let Some(shorter) = range.shortened(MAX_CONSTRAINTS) {
+            range = shorter;
+            self.blur(subject);
+        }
+        match self.ranges.binary_search_by_key(&subject, |known| known.0) {
+            Ok(index) if range.is_everything() => _ = self.ranges.remove(index),
+            Ok(index) => self.ranges[index].1 = range,
+            Err(_) if range.is_everything() => {}
+            Err(index) => self.ranges.insert(index, (subject, range)),
+        }
+        if self.ranges.len() > MAX_CONSTRAINTS {
+            self.ranges.remove(MAX_CONSTRAINTS / 2);
+            self.is_approximate = true;
         }
     }
 
-    pub fn forget(&mut self, subject: Subject) {
-        self.0.retain(|known| known.subject != subject);
+    fn blur(&mut self, subject: Subject) {
+        if let Err(index) = self.blurred.binary_search(&subject) {
+            self.blurred.insert(index, subject);
+        }
     }
 
-    /// Keeps only the constraints that `other` implies too. Returns whether any were dropped.
-    pub fn join(&mut self, other: &PathCondition) -> bool {
-        let before = self.0.len();
-        self.0.retain(|&constraint| {
-            other.contradicts(Constraint { bound: constraint.bound.opposite(), ..constraint })
-        });
-        self.0.len() < before
+    /// Returns false if the path cannot go on.
+    pub fn apply(&mut self, fact: &Fact) -> bool {
+        match *fact {
+            Fact::Require(subject, ref range) | Fact::Split { source: subject, ref range, .. } => {
+                return self.narrow(subject, range);
+            }
+            Fact::Relate(left, relation, right) => return self.relate(left, relation, right),
+            Fact::Learn(subject, ref range) => {
+                let both = self.get(subject).map(|known| known.intersection(range));
+                self.set(subject, both.filter(|it| !it.is_empty()).unwrap_or(range.clone()));
+            }
+            Fact::Copy { source, copy } => {
+                let range = self.range(source);
+                let is_blurred = self.blurred.contains(&source);
+                self.retain(|other| other != copy);
+                self.set(copy, range);
+                if is_blurred {
+                    self.blur(copy);
+                }
+            }
+            Fact::Count(subject, amount) => {
+                self.set(subject, self.range(subject).after_steps(amount))
+            }
+            Fact::Forget(subject) => self.retain(|other| other != subject),
+        }
+        true
     }
-}
 
-#[test]
-fn bounds_exclude_each_other_only_if_no_value_meets_both() {
-    let bounds: Vec<_> = (-2..=2).flat_map(|n| [Is(n), IsNot(n), Below(n), AtLeast(n)]).collect();
-    for (&a, &b) in bounds.iter().flat_map(|a| bounds.iter().map(move |b| (a, b))) {
-        let can_meet = (-5..=5).any(|value| a.admits(value) && b.admits(value));
-        assert_eq!(a.excludes(b), !can_meet, "{a:?} and {b:?}");
+    pub fn narrow(&mut self, subject: Subject, range: &Range) -> bool {
+        let narrowed = match self.get(subject) {
+            Some(known) if range.contains(known) => return true,
+            None if range.is_everything() => return true,
+            Some(known) => known.intersection(range),
+            None => range.clone(),
+        };
+        self.is_approximate |= self.blurred.contains(&subject);
+        let is_feasible = !narrowed.is_empty();
+        self.set(subject, narrowed);
+        is_feasible
+    }
+
+    fn relate(&mut self, left: Subject, relation: Relation, right: Subject) -> bool {
+        let [of_left, of_right] = [left, right].map(|subject| self.range(subject));
+        let (for_left, for_right) = match relation {
+            Relation::Equal => (of_right, of_left),
+            Relation::Unequal => {
+                let others = |it: Range| {
+                    it.constant().map_or_else(Range::default, |it| Range::of(Bound::IsNot(it)))
+                };
+                (others(of_right), others(of_left))
+            }
+            Relation::Less { or_equal, is_unsigned } => {
+                let slack = i128::from(or_equal);
+                let least = of_left.extremes(is_unsigned).0;
+                let greatest = of_right.extremes(is_unsigned).1;
+                // The ends of the whole range of numbers stand for no bound at all.
+                let is_open = |end: i128| end.unsigned_abs() > 1 << 62;
+                let for_left = Range::below(greatest + slack, is_unsigned);
+                let for_right = Range::below(least + 1 - slack, is_unsigned).complement();
+                (
+                    if is_open(greatest) { Range::default() } else { for_left },
+                    if least < 0 && is_open(least) { Range::default() } else { for_right },
+                )
+            }
+        };
+        self.narrow(left, &for_left) && self.narrow(right, &for_right)
+    }
+
+    pub fn retain(&mut self, is_kept: impl Fn(Subject) -> bool) {
+        self.ranges.retain(|known| is_kept(known.0));
+        self.blurred.retain(|&subject| is_kept(subject));
+    }
+
+    /// Whether it holds wherever `other` does.
+    pub fn covers(&self, other: &PathCondition) -> bool {
+        let covers = |(subject, range): &(Subject, Range)| {
+            other.get(*subject).is_some_and(|narrower| range.contains(narrower))
+        };
+        self.ranges.len() <= other.ranges.len() && self.ranges.iter().all(covers)
+    }
+
+    /// The subjects of which the two say different things.
+    pub fn differences<'a>(&'a self, other: &'a PathCondition) -> impl Iterator<Item = Subject> {
+        let own = self.ranges.iter().filter(|(subject, range)| other.get(*subject) != Some(range));
+        let others = other.ranges.iter().filter(|(subject, _)| self.get(*subject).is_none());
+        own.chain(others).map(|known| known.0)
+    }
+
+    /// Makes it hold wherever `other` does too. If they differ in one subject, that loses nothing.
+    /// Widening drops what they differ in, which ends any loop.
+    pub fn join(&mut self, other: &PathCondition, widens: bool) {
+        let differences: Vec<_> = self.differences(other).collect();
+        for &subject in &differences {
+            let either = self.range(subject).union(&other.range(subject));
+            self.set(subject, if widens { Range::default() } else { either });
+            if widens || differences.len() > 1 {
+                self.blur(subject);
+            }
+        }
+        other.blurred.iter().for_each(|&subject| self.blur(subject));
+        self.is_approximate |= other.is_approximate;
     }
 }

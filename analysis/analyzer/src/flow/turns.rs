@@ -11,6 +11,7 @@ use serde::{Deserialize, Serialize};
 
 use super::engine::{self, Analysis};
 use super::graph::Graph;
+use super::path::Path;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct Turn<Place> {
@@ -62,7 +63,7 @@ impl<Place: Copy + Ord> Losses<Place> {
 
 pub fn losses<A: Holding>(graph: &Graph<A::Event>, analysis: A) -> Losses<A::Place> {
     let mut run = Run { analysis, legs: BTreeMap::new() };
-    engine::run(graph, &mut run);
+    engine::explore(graph, &mut run, &[]);
     let mut losses = Losses::default();
     for (acquired, legs) in run.legs {
         for (end, turn) in blame(&legs) {
@@ -137,9 +138,7 @@ impl<A: Holding> Analysis for Run<A> {
     /// The state of the inner analysis, and the position of each acquisition that is held.
     type State = (A::State, BTreeMap<A::Place, Position<A::Place>>);
 
-    const MAX_STATES: usize = 4 * A::MAX_STATES;
-
-    fn apply(&mut self, event: &A::Event, (state, positions): &mut Self::State) {
+    fn apply(&mut self, event: &A::Event, (state, positions): &mut Self::State, path: &mut Path) {
         let mut before = A::held(state);
         if let Some(turn) = A::turn(event) {
             for &acquired in &before {
@@ -150,7 +149,7 @@ impl<A: Holding> Analysis for Run<A> {
                 positions.insert(acquired, to);
             }
         }
-        self.analysis.apply(event, state);
+        self.analysis.apply(event, state, path);
         for (acquired, end) in self.analysis.take_losses() {
             self.leg(acquired, positions.remove(&acquired)).losses.insert(end);
             before.retain(|&other| other != acquired);

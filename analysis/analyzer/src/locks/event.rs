@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use serde::{Deserialize, Serialize};
 
 use super::path::Path;
+pub use crate::flow::Point;
 use crate::flow::{Graph, Turn};
 use crate::tree::{Symbol, SymbolId};
 
@@ -33,13 +34,6 @@ pub enum Role {
     /// Its thread-safety attributes say that it returns holding a lock.
     DeclaredToLock,
     Lambda,
-}
-
-/// A place in a body's file.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-pub struct Point {
-    pub line: u32,
-    pub column: u32,
 }
 
 /// The number of variables in scope before one was declared.

@@ -141,7 +141,7 @@ impl Analysis for Simulation<'_> {
     type Event = Event;
     type State = LockSet;
 
-    fn apply(&mut self, event: &Event, lock_set: &mut LockSet) {
+    fn apply(&mut self, event: &Event, lock_set: &mut LockSet, _: &mut flow::Path) {
         match event {
             Event::Acquire(acquire) => self.acquire(acquire, lock_set),
             Event::Release(lock) => self.release(lock, None, lock_set),

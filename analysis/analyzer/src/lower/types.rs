@@ -19,6 +19,7 @@ impl Lowering<'_> {
                 kind: self.type_kind(canonical),
                 is_const: canonical.is_const(),
                 is_volatile: canonical.is_volatile(),
+                is_unsigned: (CXType_Bool..=CXType_UInt128).contains(&canonical.kind()),
                 size: has_size(canonical).then(|| canonical.size().try_into().ok()).flatten(),
                 identity: canonical.unqualified().key(),
             })

@@ -275,7 +275,7 @@ impl Analysis for Escapes {
     type Event = Event;
     type State = State;
 
-    fn apply(&mut self, event: &Event, state: &mut State) {
+    fn apply(&mut self, event: &Event, state: &mut State, _: &mut flow::Path) {
         match event {
             Event::Copy(pointer, value) if state.is_source(value) => {
                 _ = state.pointers.insert(*pointer)

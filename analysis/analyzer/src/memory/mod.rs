@@ -6,20 +6,27 @@ pub mod escapes;
 mod origins;
 mod ranges;
 pub mod resources;
+mod summary;
 mod uses;
 
 use std::cell::RefCell;
 use std::ptr;
+use std::rc::Rc;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
+use crate::flow::{self, Action, Graph};
 use crate::models::{Catalog, Effect};
 use crate::tree::{Call, Expr, ExprKind, Function, SymbolId, Unit, Usage};
+pub use summary::Summary;
 
 pub struct Context<'a> {
     pub unit: &'a Unit,
     catalog: Catalog<'a>,
     functions: FxHashMap<SymbolId, &'a Function>,
+    graphs: FxHashMap<*const Function, Graph<Action<'a>>>,
+    /// A summary is `None` while it is being made.
+    summaries: RefCell<FxHashMap<SymbolId, Option<Rc<Summary>>>>,
     /// The variables that have an alias, for each function.
     aliased: RefCell<FxHashMap<SymbolId, FxHashSet<SymbolId>>>,
     /// Whether a function only uses a parameter. While that is being found out, it does not.
@@ -33,9 +40,29 @@ impl<'a> Context<'a> {
             unit,
             catalog,
             functions: functions.collect(),
+            graphs: unit.functions.iter().map(|it| (Rc::as_ptr(it), flow::build(it))).collect(),
+            summaries: RefCell::default(),
             aliased: RefCell::default(),
             only_uses: RefCell::default(),
         }
+    }
+
+    /// `function` must be one of the unit's.
+    pub fn graph(&self, function: &Function) -> &Graph<Action<'a>> {
+        &self.graphs[&ptr::from_ref(function)]
+    }
+
+    /// What the callee does, or `None` if that is not known.
+    pub fn summary(&self, call: &Call) -> Option<Rc<Summary>> {
+        let function = self.body(call)?;
+        let id = function.symbol().id;
+        if let Some(known) = self.summaries.borrow().get(&id) {
+            return known.clone();
+        }
+        self.summaries.borrow_mut().insert(id, None);
+        let summary = Some(Rc::new(Summary::of(self, function)));
+        self.summaries.borrow_mut().insert(id, summary.clone());
+        summary
     }
 
     fn effects(&self, call: &Call) -> impl Iterator<Item = &Effect> {

@@ -194,7 +194,7 @@ impl Analysis for Values {
     type Event = Event;
     type State = Option<i64>;
 
-    fn apply(&mut self, event: &Event, value: &mut Option<i64>) {
+    fn apply(&mut self, event: &Event, value: &mut Option<i64>, _: &mut flow::Path) {
         match event {
             Event::Set(new) => *value = *new,
             Event::Ask => _ = self.0.insert(*value),

@@ -294,7 +294,7 @@ impl Analysis for Lifetime {
     type Event = Event;
     type State = Typestate;
 
-    fn apply(&mut self, event: &Event, state: &mut Typestate) {
+    fn apply(&mut self, event: &Event, state: &mut Typestate, _: &mut flow::Path) {
         let mut report = |violation, site, cause| {
             self.violations.entry((violation, site)).or_default().insert(cause);
             Typestate::Unknown

@@ -1,7 +1,8 @@
 use coretrace_findings::{RuleInfo, Severity};
 
 use super::{Check, Finding, Rule};
-use crate::tree::{Copying, Function, Origin, Unit, Variable};
+use crate::memory::Context;
+use crate::tree::{Copying, Function, Origin, Variable};
 
 pub static RULE: Rule = Rule {
     info: RuleInfo {
@@ -23,10 +24,12 @@ Not reported: types that are cheap to copy or cannot be copied, unused parameter
 depends on a template parameter, coroutines, and signatures that something else fixes: virtual
 methods, specializations, and functions whose address the file takes.",
     },
+    tool: crate::TOOL,
     check: Check::Function(check),
 };
 
-fn check(unit: &Unit, function: &Function) -> Vec<Finding> {
+fn check(context: &Context, function: &Function) -> Vec<Finding> {
+    let unit = context.unit;
     let is_signature_fixed = function.declaration.is_virtual
         || function.origin == Origin::Instantiation
         || unit.address_taken.contains(&function.symbol().id);

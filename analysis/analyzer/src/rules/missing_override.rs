@@ -23,6 +23,7 @@ Add `override`, or `final`.
 Not reported: destructors, code compiled as C++98, methods that another file's macro declares,
 and those whose base class depends on a template parameter.",
     },
+    tool: crate::TOOL,
     check: Check::Unit(check),
 };
 

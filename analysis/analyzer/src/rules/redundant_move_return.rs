@@ -1,7 +1,8 @@
 use coretrace_findings::{RuleInfo, Severity};
 
 use super::{Check, Finding, Rule};
-use crate::tree::{ExprKind, Function, Origin, Stmt, Storage, Unit};
+use crate::memory::Context;
+use crate::tree::{ExprKind, Function, Origin, Stmt, Storage};
 
 pub static RULE: Rule = Rule {
     info: RuleInfo {
@@ -23,10 +24,12 @@ Write `return text;`.
 Not reported where the move can matter: members, references, statics, captured variables, structured
 bindings, and a variable whose type differs from the function's result.",
     },
+    tool: crate::TOOL,
     check: Check::Function(check),
 };
 
-fn check(unit: &Unit, function: &Function) -> Vec<Finding> {
+fn check(context: &Context, function: &Function) -> Vec<Finding> {
+    let unit = context.unit;
     let mut findings = Vec::new();
     // In an instantiation, the two types may be equal by chance.
     if function.origin == Origin::Instantiation || function.is_coroutine {

@@ -29,6 +29,7 @@ with an `acquire_capability` attribute, or one that holds the lock at its last r
 it means to: a caller releases the lock, or its name or its shortness makes it the counterpart of a
 function that only unlocks.",
     },
+    tool: crate::TOOL,
     check: Check::Locks(check),
 };
 

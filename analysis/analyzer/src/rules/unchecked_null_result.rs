@@ -4,7 +4,8 @@ use coretrace_findings::{RuleInfo, Severity};
 
 use super::{Check, Finding, Rule};
 use crate::flow::{self, Action, Analysis, Graph};
-use crate::tree::{Expr, ExprKind, Function, Unit, Usage};
+use crate::memory::Context;
+use crate::tree::{Expr, ExprKind, Function, Usage};
 
 pub static RULE: Rule = Rule {
     info: RuleInfo {
@@ -23,17 +24,19 @@ Test the result. If the cast cannot fail, cast to a reference, which throws, or 
 
 Not reported: a cast to a base class, and one that every path has already tested or asserted.",
     },
+    tool: crate::TOOL,
     check: Check::Function(check),
 };
 
-fn check(unit: &Unit, function: &Function) -> Vec<Finding> {
+fn check(context: &Context, function: &Function) -> Vec<Finding> {
+    let unit = context.unit;
     let mut casts = Vec::new();
     function.body.each_expression(&mut |expression, _| casts.extend(dereferenced_cast(expression)));
     if casts.is_empty() || function.has_undecided_branches {
         return Vec::new();
     }
-    let graph = flow::build(function);
-    casts.retain(|cast| is_reached_untested(&graph, cast));
+    let graph = context.graph(function);
+    casts.retain(|cast| is_reached_untested(graph, cast));
     let message = "this 'dynamic_cast' can give null, and is dereferenced unchecked";
     let finding = |cast: &Expr| {
         Finding::new(unit.location(cast.site), &function.symbol().name, message.into())
@@ -89,7 +92,7 @@ impl Analysis for Search {
     type Event = Event;
     type State = bool;
 
-    fn apply(&mut self, event: &Event, is_vouched: &mut bool) {
+    fn apply(&mut self, event: &Event, is_vouched: &mut bool, _: &mut flow::Path) {
         match event {
             Event::Vouched => *is_vouched = true,
             Event::Replaced => *is_vouched = false,

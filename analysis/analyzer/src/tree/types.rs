@@ -8,6 +8,7 @@ pub struct Type {
     pub kind: TypeKind,
     pub is_const: bool,
     pub is_volatile: bool,
+    pub is_unsigned: bool,
     /// The size in bytes, if the type is complete.
     pub size: Option<u64>,
     /// Equal for types that differ at most in `const` and `volatile`.

@@ -204,6 +204,8 @@ impl<'a> Reader<'a> {
             related: related.filter_map(|it| self.related(it)).collect(),
             stacks: result.stacks.iter().map(|it| self.stack(it)).collect(),
             causes: Vec::new(),
+            path: Vec::new(),
+            fix: None,
         });
         finding.standing = match result.baseline_state.as_str() {
             "new" => Some(Standing::New),

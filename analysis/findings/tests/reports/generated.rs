@@ -41,6 +41,8 @@ fn diagnostic() -> impl Strategy<Value = Diagnostic> {
             related,
             stacks: Vec::new(),
             causes: Vec::new(),
+            path: Vec::new(),
+            fix: None,
         },
     )
 }

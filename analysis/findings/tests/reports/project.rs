@@ -74,6 +74,8 @@ fn bugs(file: PathBuf) -> Vec<Finding> {
             related: Vec::new(),
             stacks: Vec::new(),
             causes: Vec::new(),
+            path: Vec::new(),
+            fix: None,
         }))
     };
     fs::read_to_string(&file).unwrap().lines().zip(1..).filter_map(bug).collect()
@@ -133,6 +135,8 @@ impl Tool<'_> {
             related: Vec::new(),
             stacks: Vec::from_iter((self.run.kind == ToolKind::Checked).then_some(stack)),
             causes: Vec::new(),
+            path: Vec::new(),
+            fix: None,
         }));
         self
     }

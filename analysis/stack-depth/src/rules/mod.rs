@@ -59,6 +59,8 @@ impl Rule {
             related: Vec::new(),
             stacks: Vec::new(),
             causes: Vec::new(),
+            path: Vec::new(),
+            fix: None,
         }
     }
 }

@@ -1,10 +1,10 @@
 //! Branches, and what each side learns.
 
 use super::{BlockId, Builder};
-use crate::flow::Action;
-use crate::flow::graph::Step;
-use crate::flow::path_condition::{Bound, Constraint, Subject};
-use crate::tree::{Comparison, Expr, ExprKind, TypeKind, Usage};
+use crate::flow::path_condition::{Fact, RESULT, Relation, Subject};
+use crate::flow::trace::Branch;
+use crate::flow::{Action, Bound, Range};
+use crate::tree::{Comparison, Expr, ExprKind, Type, TypeKind, Usage};
 
 impl<'tree> Builder<'tree> {
     /// Evaluates `value` and stores it. A truth value or a call's result splits the path, so that
@@ -18,7 +18,7 @@ impl<'tree> Builder<'tree> {
         let stored = |bound| {
             move |this: &mut Self| {
                 store(this);
-                this.step(Step::Learn(Constraint { subject, bound }));
+                this.fact(Fact::Learn(subject, Range::of(bound)));
             }
         };
         let assigned = |value| move |this: &mut Self| this.assign(subject, value, store);
@@ -32,20 +32,56 @@ impl<'tree> Builder<'tree> {
             Conditional(test, then, otherwise) => {
                 self.choose(test, assigned(then), assigned(otherwise))
             }
-            And(..) | Call(_) | Compare(..) | DynamicCast(_) | Not(_) | Or(..) => {
-                self.choose(value, stored(Bound::TRUE), stored(Bound::FALSE));
+            Call(_) | DynamicCast(_) => {
+                let [nonzero, zero, done] = self.new_blocks();
+                self.evaluate(value, Usage::Read);
+                // A question gets the same answer each time, but an action has a result of its own.
+                let is_question = matches!(value.ty.kind, TypeKind::Bool)
+                    || value.without_casts().call().is_none();
+                if let Some(result) = self.subjects.of(value).filter(|_| !is_question) {
+                    self.fact(Fact::Forget(result));
+                }
+                self.test(value.without_casts(), Bound::TRUE, nonzero, zero);
+                for (block, bound) in [(nonzero, Bound::TRUE), (zero, Bound::FALSE)] {
+                    self.current = block;
+                    stored(bound)(self);
+                    self.edge_to(done);
+                }
+                self.current = done;
+            }
+            And(..) | Compare(..) | Not(_) | Or(..) => {
+                self.choose(value, stored(Bound::Is(1)), stored(Bound::FALSE));
             }
             _ if matches!(value.ty.kind, TypeKind::Bool) => {
-                self.choose(value, stored(Bound::TRUE), stored(Bound::FALSE))
+                self.choose(value, stored(Bound::Is(1)), stored(Bound::FALSE))
             }
-            kind => {
+            Address(_) | New(_) | This => {
                 self.evaluate(value, Usage::Read);
-                if matches!(kind, Address(_) | New(_)) {
-                    stored(Bound::TRUE)(self)
-                } else {
-                    store(self)
+                stored(Bound::TRUE)(self)
+            }
+            _ => {
+                self.evaluate(value, Usage::Read);
+                store(self);
+                if let Some(source) = self.subject_of_test(value) {
+                    self.copy(source, subject);
                 }
             }
+        }
+    }
+
+    /// The path splits on whether the value is zero, so that a test of either decides the other.
+    fn copy(&mut self, source: Subject, copy: Subject) {
+        if copy == RESULT {
+            self.fact(Fact::Copy { source, copy });
+        } else if !self.subjects.reads(source, copy) {
+            let (from, done) = (self.current, self.new_block());
+            for bound in [Bound::TRUE, Bound::FALSE] {
+                self.fork_from(from);
+                self.fact(Fact::Split { source, copy, range: Range::of(bound) });
+                self.fact(Fact::Copy { source, copy });
+                self.edge_to(done);
+            }
+            self.current = done;
         }
     }
 
@@ -53,19 +89,37 @@ impl<'tree> Builder<'tree> {
     /// condition is a subject too.
     pub(super) fn decide(&mut self, condition: &'tree Expr, if_true: BlockId, if_false: BlockId) {
         match &condition.without_casts().kind {
-            ExprKind::Not(operand) => self.decide(operand, if_false, if_true),
+            ExprKind::Not(operand) if is_compound(operand) => {
+                self.decide(operand, if_false, if_true)
+            }
             ExprKind::And(..) | ExprKind::Or(..) => {
                 let ([held, failed], subject) = (self.new_blocks(), self.subjects.of(condition));
-                self.branch(condition, held, failed);
+                self.branch(condition.without_casts(), held, failed);
                 for (block, bound, target) in
                     [(held, Bound::TRUE, if_true), (failed, Bound::FALSE, if_false)]
                 {
                     self.current = block;
-                    self.require(subject, bound);
+                    self.require(subject, Range::of(bound));
                     self.edge_to(target);
                 }
             }
-            _ => self.branch(condition, if_true, if_false),
+            _ => self.operand(condition, if_true, if_false),
+        }
+    }
+
+    /// Branches on a condition, and records the side taken unless its own operands do.
+    fn operand(&mut self, condition: &'tree Expr, if_true: BlockId, if_false: BlockId) {
+        if is_compound(condition) {
+            return self.branch(condition, if_true, if_false);
+        }
+        let [held, failed] = self.new_blocks();
+        self.branch(condition, held, failed);
+        for (block, side, target) in
+            [(held, Branch::True, if_true), (failed, Branch::False, if_false)]
+        {
+            self.current = block;
+            self.record(condition.site, side);
+            self.edge_to(target);
         }
     }
 
@@ -77,11 +131,11 @@ impl<'tree> Builder<'tree> {
             ExprKind::And(left, right) | ExprKind::Or(left, right) => {
                 let undecided = self.new_block();
                 match condition.kind {
-                    ExprKind::And(..) => self.branch(left, undecided, if_false),
-                    _ => self.branch(left, if_true, undecided),
+                    ExprKind::And(..) => self.operand(left, undecided, if_false),
+                    _ => self.operand(left, if_true, undecided),
                 }
                 self.current = undecided;
-                self.branch(right, if_true, if_false);
+                self.operand(right, if_true, if_false);
             }
             ExprKind::Comma(left, right) => {
                 self.evaluate(left, Usage::Discarded);
@@ -92,23 +146,48 @@ impl<'tree> Builder<'tree> {
                 Some((operand, Bound::Is(1))) if matches!(operand.ty.kind, TypeKind::Bool) => {
                     self.branch(operand, if_true, if_false);
                 }
-                Some((operand, bound)) => self.test(operand, bound, if_true, if_false),
-                None => self.test(condition, Bound::TRUE, if_true, if_false),
+                found => {
+                    let (operand, bound) = found.unwrap_or((condition, Bound::TRUE));
+                    self.evaluate(operand, Usage::Tested);
+                    self.test(operand, bound, if_true, if_false);
+                }
             },
         }
     }
 
+    /// Branches on a value that has been evaluated.
     fn test(&mut self, operand: &'tree Expr, bound: Bound, if_true: BlockId, if_false: BlockId) {
-        self.evaluate(operand, Usage::Tested);
         let (subject, from) = (self.subject_of_test(operand), self.current);
+        // A negative limit shows a value that was converted, or promoted, to a signed type.
+        let is_unsigned = operand.ty.is_unsigned
+            && operand.without_casts().ty.is_unsigned
+            && !matches!(bound, Bound::Below(..0) | Bound::AtLeast(..0));
         for (bound, target) in [(bound, if_true), (bound.opposite(), if_false)] {
             self.fork_from(from);
             // A result that is not the error code that was looked for counts as zero.
             self.outcome(operand, !bound.admits(0));
             self.act(Action::Bounded(operand, bound));
-            self.require(subject, bound);
+            self.require(subject, Range::ordered(bound, is_unsigned));
+            self.relate(operand, !bound.admits(0));
             self.edge_to(target);
         }
+    }
+
+    /// Notes what a comparison of two values shows of each.
+    fn relate(&mut self, tested: &Expr, holds: bool) {
+        let ExprKind::Compare(comparison, left, right) = &tested.kind else { return };
+        let Some((first, second)) = self.subjects.of(left).zip(self.subjects.of(right)) else {
+            return;
+        };
+        let wins = |one: &Type, other: &Type| one.is_unsigned && one.size >= other.size;
+        let is_unsigned = wins(&left.ty, &right.ty) || wins(&right.ty, &left.ty);
+        let less = Relation::Less { or_equal: !holds, is_unsigned };
+        self.fact(match (comparison, holds) {
+            (Comparison::Equal, true) => Fact::Relate(first, Relation::Equal, second),
+            (Comparison::Equal, false) => Fact::Relate(first, Relation::Unequal, second),
+            (Comparison::Less, true) => Fact::Relate(first, less, second),
+            (Comparison::Less, false) => Fact::Relate(second, less, first),
+        });
     }
 
     pub(super) fn subject_of_test(&mut self, tested: &Expr) -> Option<Subject> {
@@ -125,10 +204,18 @@ impl<'tree> Builder<'tree> {
         }
     }
 
-    pub(super) fn require(&mut self, subject: Option<Subject>, bound: Bound) {
+    pub(super) fn require(&mut self, subject: Option<Subject>, range: Range) {
         if let Some(subject) = subject {
-            self.step(Step::Require(Constraint { subject, bound }));
+            self.fact(Fact::Require(subject, range));
         }
+    }
+}
+
+/// Whether it is made of other conditions, or is a constant.
+fn is_compound(condition: &Expr) -> bool {
+    match &condition.without_casts().kind {
+        ExprKind::Not(operand) | ExprKind::Comma(_, operand) => is_compound(operand),
+        kind => matches!(kind, ExprKind::And(..) | ExprKind::Or(..) | ExprKind::Constant(_)),
     }
 }
 

@@ -1,8 +1,10 @@
 //! The order of evaluation inside expressions.
 
 use super::Builder;
-use crate::flow::Action;
-use crate::tree::{Call, Expr, ExprKind, Usage};
+use crate::flow::path_condition::Fact;
+use crate::flow::trace::Branch;
+use crate::flow::{Action, Bound, Range};
+use crate::tree::{Call, Expr, ExprKind, Operator, Usage};
 
 impl<'tree> Builder<'tree> {
     pub(super) fn evaluate(&mut self, expression: &'tree Expr, usage: Usage) {
@@ -33,6 +35,22 @@ impl<'tree> Builder<'tree> {
                     None => self.operands(expression, usage),
                 }
             }
+            ExprKind::Update(target, operator, amount) => {
+                self.operands(expression, usage);
+                let amount = amount.as_ref().map_or(Some(1), |amount| amount.constant());
+                let step = match operator {
+                    Operator::Add => amount,
+                    Operator::Subtract => amount.and_then(i64::checked_neg),
+                    _ => None,
+                };
+                if let Some((counter, step)) = self.subjects.of(target).zip(step) {
+                    // A pointer that is moved is not null.
+                    self.fact(match target.ty.is_pointer() {
+                        true => Fact::Learn(counter, Range::of(Bound::TRUE)),
+                        false => Fact::Count(counter, step),
+                    });
+                }
+            }
             _ => self.operands(expression, usage),
         }
         self.act(Action::Evaluate(expression, usage));
@@ -59,8 +77,11 @@ impl<'tree> Builder<'tree> {
         if let Some(&handler) =
             self.handlers.last().filter(|_| expression.call().is_some_and(can_throw))
         {
+            let call = self.current;
+            self.fork_from(call);
+            self.record(expression.site, Branch::Throw);
             self.edge_to(handler);
-            self.fork_from(self.current);
+            self.fork_from(call);
         }
         use ExprKind::{Assign, Call, New, Other, Throw};
         if matches!(expression.kind, Assign(..) | Call(_) | New(_) | Other(_) | Throw(_)) {

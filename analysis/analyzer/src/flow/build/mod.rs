@@ -7,7 +7,9 @@ use rustc_hash::FxHashMap;
 
 use super::conditions::Subjects;
 use super::graph::{Block, Graph, Step};
-use super::path_condition::{Bound, Subject};
+use super::path_condition::{self, Fact, RESULT, Subject};
+use super::range::{Bound, Range};
+use super::trace::Branch;
 use super::{Action, Turn, TurnKind};
 use crate::tree::{Expr, Function, Site, Stmt, TypeKind, Usage, Variable};
 
@@ -23,7 +25,7 @@ pub fn build(function: &Function) -> Graph<Action<'_>> {
     {
         builder.act(Action::Exit { site: function.end, is_throw: false });
     }
-    let mut graph = Graph { blocks: builder.blocks }.tidied();
+    let mut graph = Graph::new(builder.blocks, function.parameters.len());
     builder.subjects.settle(&mut graph);
     graph
 }
@@ -34,7 +36,7 @@ pub fn never_returns(function: &Function) -> bool {
     builder.act(Action::Exit { site: function.end, is_throw: false });
     // The graph lacks some ways to get there, such as `asm goto` and a `new` that throws.
     builder.blocks[0].successors.extend(builder.labels.values().chain(&builder.all_handlers));
-    let graph = Graph { blocks: builder.blocks }.tidied();
+    let graph = Graph::new(builder.blocks, function.parameters.len());
     let returns = |action: &Action| matches!(action, Action::Exit { is_throw: false, .. });
     !function.is_coroutine && !function.has_undecided_branches && !graph.events().any(returns)
 }
@@ -42,6 +44,7 @@ pub fn never_returns(function: &Function) -> bool {
 type BlockId = usize;
 
 struct Builder<'tree> {
+    function: &'tree Function,
     blocks: Vec<Block<Action<'tree>>>,
     current: BlockId,
     in_scope: Vec<&'tree Variable>,
@@ -68,6 +71,7 @@ impl<'tree> Builder<'tree> {
     /// Stops at the closing brace.
     fn through(function: &'tree Function) -> Self {
         let mut builder = Builder {
+            function,
             blocks: vec![Block::EMPTY],
             current: 0,
             in_scope: Vec::new(),
@@ -80,6 +84,13 @@ impl<'tree> Builder<'tree> {
             labels: FxHashMap::default(),
             computed_gotos: Vec::new(),
         };
+        for (index, parameter) in function.parameters.iter().enumerate() {
+            let source = path_condition::parameter(index);
+            let copy = builder.subjects.of_variable(parameter);
+            if copy != source && parameter.ty.is_scalar() {
+                builder.fact(Fact::Copy { source, copy });
+            }
+        }
         builder.statement(&function.body);
         for &goto in &builder.computed_gotos {
             builder.blocks[goto].successors.extend(builder.labels.values());
@@ -102,6 +113,17 @@ impl<'tree> Builder<'tree> {
 
     fn act(&mut self, action: Action<'tree>) {
         self.step(Step::Event(action));
+    }
+
+    fn fact(&mut self, fact: Fact) {
+        self.step(Step::Fact(fact));
+    }
+
+    /// A trace has only lines, so it leaves out the code that the function takes from an `#include`.
+    fn record(&mut self, at: Site, branch: Branch) {
+        if at.file == self.function.site.file {
+            self.step(Step::Branch(at.into(), branch));
+        }
     }
 
     fn edge_to(&mut self, target: BlockId) {
@@ -132,6 +154,7 @@ impl<'tree> Builder<'tree> {
 
     fn jump(&mut self, site: Site, target: Option<BlockId>) {
         self.turn(site, TurnKind::Jump);
+        self.record(site, Branch::Jump);
         self.leave_for(target);
     }
 
@@ -207,21 +230,27 @@ impl<'tree> Builder<'tree> {
             }
             Stmt::Loop { prologue, condition, body, step } => self.repeat(|this, next, done| {
                 this.statement(prologue);
-                this.go_on_if(condition.as_ref(), done);
+                let awaited = this.go_on_if(condition.as_ref(), done);
                 this.statement(body);
                 this.land(next);
                 step.iter().for_each(|step| this.evaluate(step, Usage::Discarded));
+                awaited.into_iter().for_each(|subject| this.fact(Fact::Forget(subject)));
             }),
             Stmt::DoWhile { body, condition } => self.repeat(|this, next, done| {
                 this.statement(body);
                 this.land(next);
-                this.go_on_if(Some(condition), done);
+                let awaited = this.go_on_if(Some(condition), done);
+                awaited.into_iter().for_each(|subject| this.fact(Fact::Forget(subject)));
             }),
-            Stmt::ForEach { element, body, .. } => {
+            Stmt::ForEach { range, element, body, .. } => {
                 self.whole_expressions(statement);
                 self.repeat(|this, next, done| {
+                    let head = this.current;
+                    this.fork_from(head);
+                    this.record(range.site, Branch::NoElement);
                     this.edge_to(done);
-                    this.fork_from(this.current);
+                    this.fork_from(head);
+                    this.record(range.site, Branch::NextElement);
                     this.statement(element);
                     this.statement(body);
                     this.land(next);
@@ -252,8 +281,11 @@ impl<'tree> Builder<'tree> {
             Stmt::Break(site) => self.jump(*site, self.breaks.last().copied()),
             Stmt::Continue(site) => self.jump(*site, self.continues.last().copied()),
             Stmt::Return(site, value) => {
-                self.whole_expressions(statement);
                 if let Some((value, _)) = value {
+                    match self.function.declaration.result.is_scalar() {
+                        true => self.assign(RESULT, value, &|_| {}),
+                        false => self.whole_expressions(statement),
+                    }
                     self.act(Action::Return(value));
                 }
                 self.destroy_from(0);
@@ -294,12 +326,18 @@ impl<'tree> Builder<'tree> {
         self.enter(done);
     }
 
-    fn go_on_if(&mut self, condition: Option<&'tree Expr>, otherwise: BlockId) {
-        if let Some(condition) = condition {
-            let then = self.new_block();
-            self.decide(condition, then, otherwise);
-            self.current = then;
-        }
+    /// Returns what the condition tests that code elsewhere can change. A loop expects that it will.
+    fn go_on_if(&mut self, condition: Option<&'tree Expr>, otherwise: BlockId) -> Vec<Subject> {
+        let Some(condition) = condition else { return Vec::new() };
+        let then = self.new_block();
+        self.decide(condition, then, otherwise);
+        self.current = then;
+        let tested =
+            self.blocks[then..].iter().flat_map(Block::facts).filter_map(|fact| match fact {
+                Fact::Require(subject, _) if self.subjects.is_shared(*subject) => Some(*subject),
+                _ => None,
+            });
+        tested.collect()
     }
 
     /// `round` gets the targets of `continue` and `break`.
@@ -329,11 +367,9 @@ impl<'tree> Builder<'tree> {
         let covers_enum = matches!(value.ty.kind, TypeKind::Enum { enumerators } if values.len() >= enumerators.max(1));
         if default.is_some() || !covers_enum {
             self.fork_from(dispatch);
+            self.record(value.site, Branch::NoCase);
             self.outcome(value, values.contains(&Some(0)));
-            values
-                .into_iter()
-                .flatten()
-                .for_each(|value| self.require(subject, Bound::IsNot(value)));
+            self.require(subject, Range::of_values(values.into_iter().flatten()).complement());
             self.leave_for(default.or(Some(done)));
         }
         self.land(done);
@@ -346,10 +382,11 @@ impl<'tree> Builder<'tree> {
         let body = self.new_block();
         self.edge_to(body);
         self.fork_from(dispatch);
+        self.record(tested.site, Branch::Case(value));
         if let Some(value) = value {
             self.outcome(tested, value != 0);
             self.act(Action::Bounded(tested, Bound::Is(value)));
-            self.require(subject, Bound::Is(value));
+            self.require(subject, Range::of(Bound::Is(value)));
         }
         self.enter(body);
     }

@@ -37,6 +37,7 @@ it counts only while a single call of it takes part.
 Not reported: `try_lock`, a lock that both sides only share, and a cycle of which two edges are
 taken under the same outer mutex.",
     },
+    tool: crate::TOOL,
     check: Check::Locks(check),
 };
 

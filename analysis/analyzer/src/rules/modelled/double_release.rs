@@ -23,7 +23,8 @@ Release it once, or set the handle to null after the first release.
 Variables and members are followed, within one function. The resource model says which functions
 release.",
     },
-    check: Check::Modelled(check),
+    tool: crate::STACK_TOOL,
+    check: Check::Function(check),
 };
 
 fn check(context: &Context, function: &Function) -> Vec<Finding> {

@@ -25,7 +25,8 @@ Not reported: a path on which the acquisition failed, and a handle that is retur
 or passed to a function that may keep it. A function is known not to if the escape model lists it,
 or if its body is in the same unit.",
     },
-    check: Check::Modelled(check),
+    tool: crate::STACK_TOOL,
+    check: Check::Function(check),
 };
 
 fn check(context: &Context, function: &Function) -> Vec<Finding> {

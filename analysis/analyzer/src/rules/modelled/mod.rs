@@ -48,6 +48,7 @@ fn overrun(
 ) -> Finding {
     let finding =
         Finding::new(context.unit.location(overrun.site), &function.symbol().name, message);
-    Finding { cwe: (!overrun.is_write).then_some(cwe_of_read), ..finding }
+    finding
+        .with_cwe((!overrun.is_write).then_some(cwe_of_read))
         .with_note(context.unit.location(overrun.declared_at), "it is declared here")
 }

@@ -19,7 +19,8 @@ The access lands before the array whenever it runs.
 
 Indexes are known as for `StackBufferOverflow`. A read has CWE-127.",
     },
-    check: Check::Modelled(check),
+    tool: crate::STACK_TOOL,
+    check: Check::Function(check),
 };
 
 fn check(context: &Context, function: &Function) -> Vec<Finding> {

@@ -23,7 +23,8 @@ An index or a size is known if it is a constant, a variable that has one value o
 the counter of a `for` loop with constant bounds and no early exit; sums and products of those
 count too. The buffer model says which functions write. A read has CWE-125.",
     },
-    check: Check::Modelled(check),
+    tool: crate::STACK_TOOL,
+    check: Check::Function(check),
 };
 
 fn check(context: &Context, function: &Function) -> Vec<Finding> {

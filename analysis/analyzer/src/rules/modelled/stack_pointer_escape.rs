@@ -27,7 +27,8 @@ Not reported: a stored pointer that is overwritten later, or that is followed by
 use it and take it back. The escape model lists the functions that do not, and those that only
 seem to keep an argument.",
     },
-    check: Check::Modelled(check),
+    tool: crate::STACK_TOOL,
+    check: Check::Function(check),
 };
 
 fn check(context: &Context, function: &Function) -> Vec<Finding> {

@@ -22,7 +22,8 @@ Take what you need before the release.
 Variables and members are followed, within one function. Not reported: comparing the handle, and
 printing its value.",
     },
-    check: Check::Modelled(check),
+    tool: crate::STACK_TOOL,
+    check: Check::Function(check),
 };
 
 fn check(context: &Context, function: &Function) -> Vec<Finding> {

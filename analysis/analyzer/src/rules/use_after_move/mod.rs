@@ -7,9 +7,8 @@ use coretrace_findings::{RuleInfo, Severity};
 
 use super::{Check, Finding, Rule};
 use crate::flow::{self, Action, Analysis};
-use crate::tree::{
-    Call, Expr, ExprKind, Function, Lambda, Place, Site, Stmt, SymbolId, Unit, Usage,
-};
+use crate::memory::Context;
+use crate::tree::{Call, Expr, ExprKind, Function, Lambda, Place, Site, Stmt, SymbolId, Usage};
 use idioms::{can_follow, copies, may_decline, move_targets, steps_after_last_round};
 
 pub static RULE: Rule = Rule {
@@ -32,6 +31,7 @@ Locals, parameters and their members are followed. Not reported: types whose mov
 a smart pointer for null, a move that only binds a reference, and moves into calls that may decline
 the value, such as `try_emplace` or a function that returns `bool`.",
     },
+    tool: crate::TOOL,
     check: Check::Function(check),
 };
 
@@ -52,7 +52,8 @@ const EMPTIED: &[&str] = &[
 const NEEDS_A_VALUE: &[&str] =
     &["detach", "join", "operator()", "operator*", "operator->", "operator[]", "unlock", "wait"];
 
-fn check(unit: &Unit, function: &Function) -> Vec<Finding> {
+fn check(context: &Context, function: &Function) -> Vec<Finding> {
+    let unit = context.unit;
     let mut places: Vec<Place> = Vec::new();
     function.body.each_expression(&mut |expression, _| {
         if let ExprKind::Move(operand) = &expression.kind
@@ -66,7 +67,7 @@ fn check(unit: &Unit, function: &Function) -> Vec<Finding> {
     if places.is_empty() || function.has_undecided_branches {
         return Vec::new();
     }
-    let (graph, lambdas) = (flow::build(function), named_lambdas(function));
+    let (graph, lambdas) = (context.graph(function), named_lambdas(function));
     let mut findings = Vec::new();
     for place in &places {
         let mut uses = BadUses::default();
@@ -117,7 +118,7 @@ impl Analysis for BadUses {
     type Event = Event;
     type State = Option<Site>;
 
-    fn apply(&mut self, event: &Event, moved: &mut Option<Site>) {
+    fn apply(&mut self, event: &Event, moved: &mut Option<Site>, _: &mut flow::Path) {
         // Only the first use on a path is reported: the others have the same cause.
         match (event, moved.take()) {
             (Event::Move(site), _) => *moved = Some(*site),

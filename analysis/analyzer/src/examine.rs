@@ -1,4 +1,4 @@
-//! Parses one translation unit, and runs the rules that need no other.
+//! Parses one translation unit, runs the rules that need no other, and keeps what the rest need.
 
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
@@ -10,12 +10,11 @@ use serde::{Deserialize, Serialize};
 
 use crate::globs::Globs;
 use crate::input::path::normalize;
-use crate::memory::Context;
-use crate::models::Models;
+use crate::link::{Calls, Module, Outline};
 use crate::project::Facts;
 use crate::rules::{self, Check};
 use crate::scope::Scope;
-use crate::tree::Unit;
+use crate::tree::{self, Unit};
 use crate::{libclang, locks, lower};
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -29,7 +28,6 @@ pub struct Task {
     /// Whether headers outside the system are checked too. The driver drops other projects'
     /// findings.
     pub checks_headers: bool,
-    pub models: Models,
     /// Whether the function bodies of system headers are parsed too.
     pub full_parse: bool,
     /// The file is a header, to be precompiled into this one.
@@ -45,7 +43,6 @@ impl Task {
             rule_ids: Vec::new(),
             header_filter: Globs::default(),
             checks_headers: false,
-            models: Models::default(),
             full_parse: false,
             precompile_to: None,
         }
@@ -153,31 +150,21 @@ fn facts(task: &Task, mut unit: Unit, inputs: &[Input]) -> Result<Facts> {
     unit.predates_cxx11 =
         standard.is_some_and(|name| name.ends_with("++98") || name.ends_with("++03"));
 
-    let is_reported: Vec<bool> = unit.files.iter().map(|file| scope.contains(file)).collect();
-    let reported =
-        || unit.functions.iter().filter(|function| is_reported[function.site.file as usize]);
-    let context = Context::new(&unit, task.models.compile()?);
+    let calls = Calls::of(&unit);
+    calls.mark_fatal(&unit, FxHashSet::default());
     let mut facts = Facts::default();
     for rule in &rules {
-        let findings = match rule.check {
-            Check::Unit(check) => check(&unit),
-            Check::Function(check) => reported()
-                .flat_map(|function| {
-                    let mut findings = check(&context, function);
-                    if context.graph(function).was_cut_short() {
-                        let (at, name) = (unit.location(function.site), &function.symbol().name);
-                        findings.push(rules::Finding::cut_short(at, name));
-                    }
-                    findings
-                })
-                .collect(),
-            Check::Locks(_) => continue,
-        };
-        facts.diagnostics.extend(findings.into_iter().map(|found| rule.diagnostic(found)));
+        if let Check::Unit(check) = rule.check {
+            facts.diagnostics.extend(check(&unit).into_iter().map(|found| rule.diagnostic(found)));
+        }
     }
     facts.diagnostics.retain(|found| scope.contains(&found.location.file));
     if rules.iter().any(|rule| matches!(rule.check, Check::Locks(_))) {
         facts.bodies = locks::extract(&unit, &task.file);
+    }
+    if !unit.functions.is_empty() && rules.iter().any(|it| matches!(it.check, Check::Function(_))) {
+        let module = Module::new(unit, calls, task.rule_ids.clone(), &task.file, &scope);
+        (facts.outline, facts.module) = (Outline::of(&module), tree::encode(&module)?.into());
     }
     Ok(facts)
 }

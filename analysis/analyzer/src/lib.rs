@@ -8,6 +8,7 @@ mod globs;
 mod headers;
 pub mod input;
 mod libclang;
+mod link;
 mod locks;
 mod lower;
 mod memory;

@@ -4,7 +4,9 @@ use std::collections::BTreeSet;
 
 use coretrace_findings::{Diagnostic, Suppressions};
 use serde::{Deserialize, Serialize};
+use serde_bytes::ByteBuf;
 
+use crate::link::Outline;
 use crate::locks::{self, Body};
 use crate::rules::{Audience, Check, Rule};
 use crate::scope::Scope;
@@ -14,6 +16,9 @@ use crate::scope::Scope;
 pub struct Facts {
     pub diagnostics: Vec<Diagnostic>,
     pub bodies: Vec<Body>,
+    pub outline: Outline,
+    /// An encoded [`Module`](crate::link::Module). It is empty if no rule has a function to check.
+    pub module: ByteBuf,
 }
 
 /// What a header gives every unit is kept once.
@@ -25,9 +30,9 @@ pub struct Project {
 
 impl Project {
     /// The order of the calls does not matter.
-    pub fn add(&mut self, facts: Facts) {
-        self.diagnostics.extend(facts.diagnostics);
-        self.bodies.extend(facts.bodies);
+    pub fn add(&mut self, diagnostics: Vec<Diagnostic>, bodies: Vec<Body>) {
+        self.diagnostics.extend(diagnostics);
+        self.bodies.extend(bodies);
     }
 
     /// Sorted, each once, and without the suppressed ones.

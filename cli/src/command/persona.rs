@@ -72,7 +72,7 @@ impl Persona {
     }
 
     pub fn work(&self) -> ExitCode {
-        self.finish(coretrace_analyzer::driver::serve_one_unit().map(|()| 0))
+        self.finish(coretrace_analyzer::driver::serve().map(|()| 0))
     }
 
     fn finish(&self, outcome: anyhow::Result<u8>) -> ExitCode {

@@ -1,36 +1,42 @@
-//! Analyzes many units: in parallel, each in a process of its own, through the cache.
+//! Analyzes many units: in parallel, in worker processes, through the cache.
 
+mod answers;
+mod backend;
 mod cache;
 mod file_view;
 mod libclang;
+mod linker;
 mod parallel;
 mod prelude;
 mod protocol;
 mod rejected_flags;
 mod session;
+mod shelf;
 mod supervisor;
 mod worker;
 
 use std::cmp::Reverse;
 use std::collections::BTreeSet;
 use std::ffi::OsString;
-use std::io;
 use std::path::PathBuf;
 use std::time::Duration;
+use std::{io, mem};
 
 use anyhow::Result;
 use coretrace_findings::{Diagnostic, Suppressions};
 
 pub use crate::examine::Examined;
 use crate::input::{Unit, path};
-use crate::project::Project;
+use crate::project::{Facts, Project};
 use crate::rules::Rule;
 use crate::scope::Scope;
 use crate::{Headers, Models};
+use backend::{Backend, Parsed};
 pub use cache::Cache;
+use linker::Linker;
 use session::{Outcome, Session};
 pub use session::{arguments, obstacle};
-pub use worker::serve_one_unit;
+pub use worker::serve;
 
 pub struct Options {
     pub rules: Vec<&'static Rule>,
@@ -44,7 +50,7 @@ pub struct Options {
     pub timeout: Option<Duration>,
     /// Gives the folder for temporary files. It is asked only when one is needed.
     pub scratch_root: fn() -> io::Result<PathBuf>,
-    /// A program and its arguments. It must call [`serve_one_unit`].
+    /// A program and its arguments. It must call [`serve`].
     pub worker: Vec<OsString>,
 }
 
@@ -68,7 +74,8 @@ pub struct Failure {
     pub details: Vec<String>,
 }
 
-/// Fails only if nothing can be analyzed: there is no libclang, say.
+/// Fails only if nothing can be analyzed: there is no libclang, say. `on_unit_done` is called once
+/// for each unit, when it is parsed, which is most of its work. The last call waits for the rest.
 pub fn analyze(
     units: &[Unit],
     options: &Options,
@@ -76,33 +83,62 @@ pub fn analyze(
 ) -> Result<Analysis> {
     options.headers.check()?;
     let session = Session::new(units, options)?;
+    let backend = Backend::new(&session, options)?;
 
+    // The linker knows a unit by its index, so their order must not be the caller's.
+    let mut sorted = Vec::from_iter(units);
+    sorted.sort();
     // A long unit that started last would leave the other cores idle.
-    let mut queue: Vec<_> = units.iter().collect();
-    queue.sort_by_cached_key(|unit| Reverse(unit.file.metadata().map_or(0, |file| file.len())));
+    let mut queue: Vec<_> = sorted.iter().copied().enumerate().collect();
+    queue.sort_by_cached_key(|(_, unit)| Reverse(unit.file.metadata().map_or(0, |it| it.len())));
 
     let mut project = Project::default();
+    let mut linker = Linker::new(sorted.len());
+    let mut all_parsed: Vec<Option<Parsed>> = sorted.iter().map(|_| None).collect();
     let mut files_read = BTreeSet::new();
     let mut failures = Vec::new();
-    let mut cache_hits = 0;
-    parallel::for_each(
-        &queue,
-        options.jobs,
-        |unit| session.analyze(unit),
-        |unit, outcome| {
-            match outcome? {
-                Outcome::Examined { examined, is_from_cache } => {
-                    cache_hits += usize::from(is_from_cache);
-                    project.add(examined.facts);
-                    let own = examined.inputs.into_iter().filter(|input| !input.is_system);
-                    files_read.extend(own.map(|input| input.path));
-                }
-                Outcome::Failed(failure) => failures.push(failure),
+    let (mut cache_hits, mut left, mut last) = (0, queue.len(), None);
+    let parse = |&(index, unit): &(usize, &Unit)| {
+        let (mut outcome, mut parsed) = (session.analyze(unit)?, None);
+        if let Outcome::Examined { examined, parse_time } = &mut outcome
+            && !examined.facts.module.is_empty()
+        {
+            let module = mem::take(&mut examined.facts.module).into_vec();
+            parsed = Some(backend.admit(sorted[index], module, parse_time.unwrap_or_default())?);
+        }
+        anyhow::Ok((outcome, parsed))
+    };
+    parallel::for_each(&queue, options.jobs, parse, |&(index, unit), result| {
+        let outcome;
+        (outcome, all_parsed[index]) = result?;
+        match outcome {
+            Outcome::Examined { examined, parse_time } => {
+                cache_hits += usize::from(parse_time.is_none());
+                let Facts { diagnostics, bodies, outline, .. } = examined.facts;
+                project.add(diagnostics, bodies);
+                linker.add(index, outline);
+                let own = examined.inputs.into_iter().filter(|input| !input.is_system);
+                files_read.extend(own.map(|input| input.path));
             }
-            on_unit_done(unit);
-            Ok(())
-        },
-    )?;
+            Outcome::Failed(failure) => failures.push(failure),
+        }
+        left -= 1;
+        if left > 0 {
+            on_unit_done(unit)
+        } else {
+            last = Some(unit)
+        }
+        Ok(())
+    })?;
+
+    let ask = |index: usize, request| match &all_parsed[index] {
+        Some(parsed) => backend.ask(parsed, request),
+        None => Ok(None),
+    };
+    linker.check(options.jobs, &ask, |diagnostics| project.add(diagnostics, Vec::new()))?;
+    failures.extend(all_parsed.into_iter().flatten().filter_map(Parsed::failure));
+    drop(backend);
+    last.into_iter().for_each(on_unit_done);
 
     failures.sort();
     let mut covered_files = files_read.iter().map(|file| path::normalize(file)).collect();

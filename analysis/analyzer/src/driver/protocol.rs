@@ -3,13 +3,24 @@
 use std::io::{Read, Write};
 
 use anyhow::Result;
-use serde::Serialize;
 use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+use serde_bytes::ByteBuf;
 
-use crate::examine::Examination;
+use crate::examine::Task;
+use crate::link::Request;
+use crate::models::Models;
+
+#[derive(Serialize, Deserialize)]
+pub enum Job {
+    /// Its result is an [`Examination`](crate::examine::Examination).
+    Examine(Task),
+    /// Its result is an [`Answer`](crate::link::Answer).
+    Link { module: ByteBuf, models: Models, request: Request },
+}
 
 /// The error says why the analyzer itself gave up.
-pub type Reply = Result<Examination, String>;
+pub type Reply<T> = Result<T, String>;
 
 /// The length comes first, because the stream stays open.
 pub fn send(mut stream: impl Write, message: &impl Serialize) -> Result<()> {

@@ -1,10 +1,11 @@
 //! Takes one unit from its flags to its facts, by way of the cache or a worker.
 
 use std::path::Path;
+use std::time::Duration;
 
 use anyhow::Result;
 
-use super::cache::Cache;
+use super::cache::{Cache, Slot};
 use super::libclang::Libclang;
 use super::prelude::Preludes;
 use super::supervisor::{self, Fault};
@@ -23,7 +24,11 @@ const OWN_FLAGS: &[&str] = &[
 ];
 
 pub enum Outcome {
-    Examined { examined: Examined, is_from_cache: bool },
+    /// `parse_time` is `None` for what came from the cache.
+    Examined {
+        examined: Examined,
+        parse_time: Option<Duration>,
+    },
     Failed(Failure),
 }
 
@@ -46,35 +51,46 @@ impl<'a> Session<'a> {
 
     /// An error is not the unit's fault, and ends the run.
     pub fn analyze(&self, unit: &Unit) -> Result<Outcome> {
-        let failed = |Fault { reason, details, .. }| {
-            Ok(Outcome::Failed(Failure { file: unit.file.clone(), reason, details }))
-        };
+        let failed = |fault: Fault| Ok(Outcome::Failed(fault.of(unit)));
         if let Some(reason) = obstacle(unit) {
             return failed(Fault::new(reason));
         }
         let task = self.task(unit);
         let slot = self.cache.as_ref().map(|cache| cache.slot(unit, &task)).transpose()?;
         if let Some(examined) = slot.as_ref().and_then(|slot| slot.load()) {
-            return Ok(Outcome::Examined { examined, is_from_cache: true });
+            return Ok(Outcome::Examined { examined, parse_time: None });
         }
-        match self.examine(unit, &task)? {
+        let mut spent = Duration::ZERO;
+        match self.examine(unit, &task, &mut spent)? {
             Ok(examined) => {
                 slot.map(|slot| slot.store(&examined)).transpose()?;
-                Ok(Outcome::Examined { examined, is_from_cache: false })
+                Ok(Outcome::Examined { examined, parse_time: Some(spent) })
             }
             Err(fault) => failed(fault),
         }
     }
 
-    fn examine(&self, unit: &Unit, task: &Task) -> Result<Result<Examined, Fault>> {
-        let run =
-            |task: &Task| supervisor::examine(task, &unit.directory, &self.libclang, self.options);
+    /// Where the cache keeps the answers about the unit's module.
+    pub fn answers_slot<'s>(&'s self, unit: &'s Unit) -> Result<Option<Slot<'s>>> {
+        self.cache.as_ref().map(|cache| cache.slot(unit, &("answers", self.task(unit)))).transpose()
+    }
+
+    /// Sets `spent` to the time of the attempt that counts.
+    fn examine(
+        &self,
+        unit: &Unit,
+        task: &Task,
+        spent: &mut Duration,
+    ) -> Result<Result<Examined, Fault>> {
+        let run = |task: &Task, spent: &mut Duration| {
+            supervisor::examine(task, &unit.directory, &self.libclang, self.options, spent)
+        };
         let precompile = |header: &Path, flags: &[String], output: &Path| {
             let task = Task {
                 precompile_to: Some(output.to_owned()),
                 ..Task::bare(header, self.command(header, flags))
             };
-            Some(run(&task).ok()?.ok()?.inputs)
+            Some(run(&task, &mut Duration::default()).ok()?.ok()?.inputs)
         };
         if let Some(prelude) = self.preludes.get(unit, self.options.scratch_root, &precompile) {
             let mut task = task.clone();
@@ -82,16 +98,16 @@ impl<'a> Session<'a> {
                 "-include-pch".to_owned(),
                 prelude.precompiled.to_string_lossy().into_owned(),
             ]);
-            match run(&task)? {
+            match run(&task, spent)? {
                 Ok(mut examined) => {
                     examined.inputs.extend(prelude.inputs.iter().cloned());
                     return Ok(Ok(examined));
                 }
                 Err(fault) if fault.is_timeout => return Ok(Err(fault)),
-                Err(_) => {}
+                Err(_) => *spent = Duration::ZERO,
             }
         }
-        run(task)
+        run(task, spent)
     }
 
     /// It is the cache's key too, so it holds nothing that the result does not depend on.
@@ -106,7 +122,6 @@ impl<'a> Session<'a> {
             rule_ids,
             header_filter: if has_filter { headers.filter.clone() } else { Globs::default() },
             checks_headers: headers.own.is_some(),
-            models: self.options.models.clone(),
             full_parse: *full_parse,
             precompile_to: None,
         }

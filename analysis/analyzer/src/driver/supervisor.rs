@@ -1,23 +1,25 @@
-//! Runs one worker, and says what became of it.
+//! Gives a worker its jobs, and says what became of each.
 
 use std::io::{self, Read};
 use std::os::unix::process::ExitStatusExt;
 use std::path::Path;
 use std::process::{Child, Command, ExitStatus, Stdio};
 use std::sync::mpsc::{self, RecvTimeoutError};
-use std::thread;
-use std::time::Duration;
+use std::thread::{self, JoinHandle};
+use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
+use serde::de::DeserializeOwned;
 use signal_hook::consts::{SIGABRT, SIGBUS, SIGFPE, SIGILL, SIGKILL, SIGSEGV, SIGTRAP};
 use signal_hook::low_level::signal_name;
 
-use super::Options;
 use super::libclang::{self, Libclang};
-use super::protocol::{self, Reply};
+use super::protocol::{self, Job, Reply};
+use super::{Failure, Options};
 use crate::examine::{Examination, Examined, Task};
+use crate::input::Unit;
 
-/// Why a unit has no facts. With the unit's file, it becomes a [`Failure`](super::Failure).
+/// Why a job has no result.
 #[derive(Debug)]
 pub struct Fault {
     pub reason: String,
@@ -29,93 +31,124 @@ impl Fault {
     pub fn new(reason: String) -> Fault {
         Fault { reason, details: Vec::new(), is_timeout: false }
     }
+
+    pub fn of(self, unit: &Unit) -> Failure {
+        Failure { file: unit.file.clone(), reason: self.reason, details: self.details }
+    }
 }
 
-/// How the wait for a worker ended.
-enum Outcome {
-    Replied(Reply),
-    TimedOut,
-    Died,
-}
-
-/// The outer error is for a worker that cannot be started.
+/// Parses in a worker of its own, since libclang frees nothing. The outer error is for a worker
+/// that cannot be started.
 pub fn examine(
     task: &Task,
     directory: &Path,
     libclang: &Libclang,
     options: &Options,
+    spent: &mut Duration,
 ) -> Result<Result<Examined, Fault>> {
-    let (program, arguments) = options.worker.split_first().context("no worker is named")?;
-    let worker = piped(&mut Command::new(program))
-        .args(arguments)
-        .current_dir(directory)
-        .env(libclang::VARIABLE, &libclang.library)
-        // The process is the isolation. libclang's own would hide the signal, and would parse on
-        // a thread with a smaller stack.
-        .env("LIBCLANG_DISABLE_CRASH_RECOVERY", "1")
-        .env("LIBCLANG_NOTHREADS", "1")
-        .spawn()
-        .with_context(|| format!("cannot start '{}' to analyze a unit", program.display()))?;
-    Ok(supervise(worker, task, options.timeout.unwrap_or(Duration::MAX))?)
-}
-
-fn piped(command: &mut Command) -> &mut Command {
-    command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped())
-}
-
-fn supervise(
-    mut worker: Child,
-    task: &Task,
-    timeout: Duration,
-) -> io::Result<Result<Examined, Fault>> {
-    let pipes = (worker.stdin.take(), worker.stdout.take(), worker.stderr.take());
-    let (Some(mut stdin), Some(stdout), Some(mut stderr)) = pipes else {
-        unreachable!("all three streams are piped");
-    };
-    let mut complaints = Vec::new();
-    let (outcome, status) = thread::scope(|scope| {
-        let (sender, replies) = mpsc::channel();
-        // Standard input is only lent: the worker ends when it closes.
-        let stdin = &mut stdin;
-        scope.spawn(move || {
-            // If the exchange fails, dropping the sender tells the receiver so.
-            if protocol::send(stdin, task).is_ok()
-                && let Ok(reply) = protocol::receive::<Reply>(stdout)
-            {
-                _ = sender.send(reply);
-            }
-        });
-        scope.spawn(|| stderr.read_to_end(&mut complaints));
-        let outcome = match replies.recv_timeout(timeout) {
-            Ok(reply) => Outcome::Replied(reply),
-            Err(RecvTimeoutError::Disconnected) => Outcome::Died,
-            Err(RecvTimeoutError::Timeout) => {
-                worker.kill()?;
-                Outcome::TimedOut
-            }
-        };
-        io::Result::Ok((outcome, worker.wait()?))
+    let mut worker = Worker::start(options, |command| {
+        command
+            .current_dir(directory)
+            .env(libclang::VARIABLE, &libclang.library)
+            // The process is the isolation. libclang's own would hide the signal, and would parse
+            // on a thread with a smaller stack.
+            .env("LIBCLANG_DISABLE_CRASH_RECOVERY", "1")
+            .env("LIBCLANG_NOTHREADS", "1");
     })?;
-    Ok(match outcome {
-        Outcome::Replied(reply) => interpret(reply),
-        Outcome::TimedOut => {
-            Err(Fault { is_timeout: true, ..Fault::new(format!("timed out after {timeout:?}")) })
-        }
-        Outcome::Died => Err(death(status, &complaints)),
-    })
-}
-
-fn interpret(reply: Reply) -> Result<Examined, Fault> {
-    match reply {
-        Ok(Examination::Done(examined)) => Ok(examined),
-        Ok(Examination::DoesNotCompile(details)) => {
+    let examination = worker.run(&Job::Examine(task.clone()), options.timeout, spent)?;
+    Ok(examination.and_then(|examination| match examination {
+        Examination::Done(examined) => Ok(examined),
+        Examination::DoesNotCompile(details) => {
             Err(Fault { details, ..Fault::new("does not compile".to_owned()) })
         }
-        Err(cause) => Err(Fault::new(format!("could not be analyzed: {cause}"))),
+    }))
+}
+
+/// It ends when it is dropped. After a fault it is of no more use.
+pub struct Worker {
+    process: Child,
+    /// Collects its standard error.
+    complaints: Option<JoinHandle<Vec<u8>>>,
+}
+
+impl Worker {
+    pub fn start(options: &Options, prepare: impl FnOnce(&mut Command)) -> Result<Worker> {
+        let (program, arguments) = options.worker.split_first().context("no worker is named")?;
+        let mut command = Command::new(program);
+        prepare(command.args(arguments));
+        Worker::spawn(&mut command)
+            .with_context(|| format!("cannot start '{}' to analyze a unit", program.display()))
+    }
+
+    fn spawn(command: &mut Command) -> io::Result<Worker> {
+        let mut process =
+            command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn()?;
+        let mut stderr = process.stderr.take().expect("it is piped");
+        let complaints = thread::spawn(move || {
+            let mut complaints = Vec::new();
+            _ = stderr.read_to_end(&mut complaints);
+            complaints
+        });
+        Ok(Worker { process, complaints: Some(complaints) })
+    }
+
+    /// All the jobs for one unit share `timeout`. They have had `spent` of it, which this adds to.
+    pub fn run<T: DeserializeOwned + Send>(
+        &mut self,
+        job: &Job,
+        timeout: Option<Duration>,
+        spent: &mut Duration,
+    ) -> io::Result<Result<T, Fault>> {
+        let (start, timeout) = (Instant::now(), timeout.unwrap_or(Duration::MAX));
+        let pipes = (self.process.stdin.take(), self.process.stdout.take());
+        let (Some(mut stdin), Some(mut stdout)) = pipes else {
+            unreachable!("both streams are piped, and no job follows a fault");
+        };
+        let outcome = thread::scope(|scope| {
+            let (sender, replies) = mpsc::channel();
+            // The streams are only lent: the worker ends when its standard input closes.
+            let (stdin, stdout) = (&mut stdin, &mut stdout);
+            scope.spawn(move || {
+                // If the exchange fails, dropping the sender tells the receiver so.
+                if protocol::send(stdin, job).is_ok()
+                    && let Ok(reply) = protocol::receive::<Reply<T>>(stdout)
+                {
+                    _ = sender.send(reply);
+                }
+            });
+            let outcome = replies.recv_timeout(timeout.saturating_sub(*spent));
+            if let Err(RecvTimeoutError::Timeout) = outcome {
+                self.process.kill()?;
+            }
+            io::Result::Ok(outcome)
+        })?;
+        (self.process.stdin, self.process.stdout) = (Some(stdin), Some(stdout));
+        *spent += start.elapsed();
+        Ok(match outcome {
+            Ok(reply) => {
+                reply.map_err(|cause| Fault::new(format!("could not be analyzed: {cause}")))
+            }
+            Err(RecvTimeoutError::Timeout) => Err(Fault {
+                is_timeout: true,
+                ..Fault::new(format!("timed out after {timeout:?}"))
+            }),
+            Err(RecvTimeoutError::Disconnected) => {
+                let status = self.process.wait()?;
+                let complaints = self.complaints.take().and_then(|reader| reader.join().ok());
+                Err(death(job, status, &complaints.unwrap_or_default()))
+            }
+        })
     }
 }
 
-fn death(status: ExitStatus, stderr: &[u8]) -> Fault {
+impl Drop for Worker {
+    fn drop(&mut self) {
+        // This closes its standard input first.
+        _ = self.process.wait();
+    }
+}
+
+fn death(job: &Job, status: ExitStatus, stderr: &[u8]) -> Fault {
     let Some(signal) = status.signal() else {
         let details = String::from_utf8_lossy(stderr).lines().map(str::to_owned).collect();
         return Fault { details, ..Fault::new(format!("stopped the analyzer ({status})")) };
@@ -123,9 +156,10 @@ fn death(status: ExitStatus, stderr: &[u8]) -> Fault {
     // What a crash prints has addresses in it, and would make two runs' reports differ.
     let name = signal_name(signal).map_or_else(|| format!("signal {signal}"), str::to_owned);
     Fault::new(match signal {
-        SIGABRT | SIGBUS | SIGFPE | SIGILL | SIGSEGV | SIGTRAP => {
-            format!("crashed libclang ({name})")
-        }
+        SIGABRT | SIGBUS | SIGFPE | SIGILL | SIGSEGV | SIGTRAP => match job {
+            Job::Examine(_) => format!("crashed libclang ({name})"),
+            Job::Link { .. } => format!("crashed a rule ({name})"),
+        },
         SIGKILL => format!("was killed ({name}); if memory ran out, use fewer jobs"),
         _ => format!("was killed ({name})"),
     })
@@ -135,25 +169,30 @@ fn death(status: ExitStatus, stderr: &[u8]) -> Fault {
 mod tests {
     use super::*;
 
-    fn fault_of(script: &str, timeout: Duration) -> Fault {
+    fn fault_of(script: &str, timeout: Option<Duration>, mut spent: Duration) -> Fault {
         // More than a pipe holds, for a worker that reads none of it.
-        let task = Task::bare(Path::new("/a.c"), vec!["x".repeat(1 << 20)]);
-        let mut shell = Command::new("sh");
-        let worker = piped(shell.args(["-c", script])).spawn().unwrap();
-        supervise(worker, &task, timeout).unwrap().err().expect("a fault")
+        let job = Job::Examine(Task::bare(Path::new("/a.c"), vec!["x".repeat(1 << 20)]));
+        let mut worker = Worker::spawn(Command::new("sh").args(["-c", script])).unwrap();
+        worker.run::<()>(&job, timeout, &mut spent).unwrap().expect_err("a fault")
     }
 
     #[test]
     fn each_way_to_die_is_named() {
+        let death = |script| fault_of(script, None, Duration::ZERO);
         for (script, reason) in [
             ("ulimit -c 0; kill -SEGV $$", "crashed libclang (SIGSEGV)"),
             ("kill -KILL $$", "was killed (SIGKILL); if memory ran out, use fewer jobs"),
             ("exit 0", "stopped the analyzer (exit status: 0)"),
         ] {
-            assert_eq!(fault_of(script, Duration::MAX).reason, reason);
+            assert_eq!(death(script).reason, reason);
         }
-        assert_eq!(fault_of("echo why >&2; exit 1", Duration::MAX).details, ["why"]);
-        let stuck = fault_of("exec sleep 600", Duration::from_millis(50));
-        assert_eq!((&*stuck.reason, stuck.is_timeout), ("timed out after 50ms", true));
+        assert_eq!(death("echo why >&2; exit 1").details, ["why"]);
+    }
+
+    #[test]
+    fn a_job_has_the_time_that_the_units_earlier_jobs_left() {
+        let timeout = Duration::from_secs(900);
+        let stuck = fault_of("exec sleep 600", Some(timeout), timeout - Duration::from_millis(50));
+        assert_eq!((&*stuck.reason, stuck.is_timeout), ("timed out after 900s", true));
     }
 }

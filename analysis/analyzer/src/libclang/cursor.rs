@@ -46,6 +46,7 @@ impl Cursor {
         has_attributes -> bool = clang_Cursor_hasAttrs;
         has_static_storage -> bool = clang_Cursor_hasVarDeclGlobalStorage;
         is_definition -> bool = clang_isCursorDefinition;
+        is_inline -> bool = clang_Cursor_isFunctionInlined;
         is_const_method -> bool = clang_CXXMethod_isConst;
         is_static_method -> bool = clang_CXXMethod_isStatic;
         is_virtual -> bool = clang_CXXMethod_isVirtual;

@@ -4,10 +4,8 @@ use std::mem;
 use std::rc::Rc;
 
 use clang_sys::*;
-use rustc_hash::FxHashMap;
 
 use super::{Current, Lowering, is_function, symbols};
-use crate::flow;
 use crate::libclang::Cursor;
 use crate::tree::{ExprKind, Function, Lambda, Origin, Stmt, SymbolId, Usage};
 
@@ -86,6 +84,10 @@ impl Lowering<'_> {
             parameters,
             body: Stmt::Sequence(statements),
             origin,
+            is_exported: origin == Origin::Written
+                && function.kind() != CXCursor_FunctionTemplate
+                && function.linkage() == CXLinkage_External
+                && !function.is_inline(),
             is_lambda: function.parent().is_some_and(symbols::is_closure),
             is_coroutine,
             has_undecided_branches,
@@ -110,25 +112,6 @@ impl Lowering<'_> {
         }
         initializers.sort_by_key(|(order, _)| *order);
         initializers.into_iter().map(|(_, initializer)| initializer).collect()
-    }
-
-    /// Finds the helpers, such as `die`, that never return though they are not declared so.
-    pub(super) fn mark_fatal_helpers(&self) {
-        let mut declarations = FxHashMap::<_, Vec<_>>::default();
-        for callee in self.callees.values().filter(|callee| !callee.is_virtual) {
-            declarations.entry(callee.symbol.id).or_default().push(callee);
-        }
-        let mark = |function: &&Rc<Function>| {
-            let is_fatal = flow::never_returns(function);
-            let callees = declarations.get(&function.symbol().id).filter(|_| is_fatal);
-            callees.into_iter().flatten().for_each(|callee| callee.is_noreturn.set(true));
-            is_fatal
-        };
-        // One is found through others, which are defined before it or else after it.
-        let (fatal, others): (Vec<_>, Vec<_>) = self.unit.functions.iter().partition(mark);
-        if !fatal.is_empty() {
-            others.iter().rev().for_each(|function| _ = mark(function));
-        }
     }
 
     fn overridden(&mut self, method: Cursor) -> Vec<SymbolId> {

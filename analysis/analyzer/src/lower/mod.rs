@@ -43,7 +43,6 @@ pub fn lower(root: Cursor, request: &Request) -> Unit {
     while let Some(instantiation) = lowering.instantiations.pop() {
         lowering.function(instantiation, Origin::Instantiation);
     }
-    lowering.mark_fatal_helpers();
     lowering.unit
 }
 

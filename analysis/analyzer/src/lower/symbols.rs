@@ -113,6 +113,7 @@ impl Lowering<'_> {
         let callee = Rc::new(Callee {
             symbol: self.symbol(function),
             full_name: full_name(function),
+            first_declared: self.site(function.first_declaration()),
             result: self.ty(function.result_type()),
             is_method: function.kind() == CXCursor_CXXMethod && !function.is_static_method(),
             is_constructor: [function.kind(), function.templated_kind()]

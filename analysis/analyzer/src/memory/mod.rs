@@ -1,5 +1,5 @@
 //! The analyses behind the rules that model files drive. Each looks at one function, and knows of
-//! its callees what the models say, or what their bodies in the same unit show.
+//! its callees what the models say, or what their summaries show.
 
 pub mod bounds;
 pub mod escapes;
@@ -34,14 +34,21 @@ pub struct Context<'a> {
 }
 
 impl<'a> Context<'a> {
-    pub fn new(unit: &'a Unit, catalog: Catalog<'a>) -> Context<'a> {
+    /// `followed` has the functions that will be looked at, and all that they call in the unit.
+    /// `imported` has the summaries of other units' functions.
+    pub fn new(
+        unit: &'a Unit,
+        followed: impl Iterator<Item = &'a Function>,
+        imported: FxHashMap<SymbolId, Rc<Summary>>,
+        catalog: Catalog<'a>,
+    ) -> Context<'a> {
         let functions = unit.functions.iter().map(|function| (function.symbol().id, &**function));
         Context {
             unit,
             catalog,
             functions: functions.collect(),
-            graphs: unit.functions.iter().map(|it| (Rc::as_ptr(it), flow::build(it))).collect(),
-            summaries: RefCell::default(),
+            graphs: followed.map(|it| (ptr::from_ref(it), flow::build(it))).collect(),
+            summaries: RefCell::new(imported.into_iter().map(|(id, it)| (id, Some(it))).collect()),
             aliased: RefCell::default(),
             only_uses: RefCell::default(),
         }
@@ -54,11 +61,14 @@ impl<'a> Context<'a> {
 
     /// What the callee does, or `None` if that is not known.
     pub fn summary(&self, call: &Call) -> Option<Rc<Summary>> {
-        let function = self.body(call)?;
-        let id = function.symbol().id;
+        self.summary_of(call.callee.as_ref().filter(|callee| !callee.is_virtual)?.symbol.id)
+    }
+
+    pub fn summary_of(&self, id: SymbolId) -> Option<Rc<Summary>> {
         if let Some(known) = self.summaries.borrow().get(&id) {
             return known.clone();
         }
+        let function = self.functions.get(&id).filter(|it| !it.has_undecided_branches)?;
         self.summaries.borrow_mut().insert(id, None);
         let summary = Some(Rc::new(Summary::of(self, function)));
         self.summaries.borrow_mut().insert(id, summary.clone());

@@ -6,25 +6,29 @@ use std::mem;
 use std::rc::Rc;
 
 use rustc_hash::FxBuildHasher;
+use serde::{Deserialize, Serialize};
 
-use super::{Function, Site, Stmt, Symbol, Type, Usage, Variable};
+use super::{Function, Site, Stmt, Symbol, Type, Usage, Variable, shared};
 
+#[derive(Serialize, Deserialize)]
 pub struct Expr {
     pub kind: ExprKind,
+    #[serde(with = "shared")]
     pub ty: Rc<Type>,
     pub site: Site,
 }
 
+#[derive(Serialize, Deserialize)]
 pub enum ExprKind {
     /// An integer, a truth value, an enumerator or a null pointer.
     Constant(i64),
     /// A string literal as it is spelt, with quotes and escapes.
     String(String),
-    Variable(Rc<Variable>),
+    Variable(#[serde(with = "shared")] Rc<Variable>),
     Function(Rc<Callee>),
     This,
     /// `p->m` is `(*p).m`.
-    Member(Box<Expr>, Rc<Field>),
+    Member(Box<Expr>, #[serde(with = "shared")] Rc<Field>),
     Dereference(Box<Expr>),
     /// `&object`, or an array's decay to a pointer.
     Address(Box<Expr>),
@@ -62,13 +66,13 @@ pub enum ExprKind {
 }
 
 /// `a > b` is `b < a`, and the rest are negations.
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum Comparison {
     Equal,
     Less,
 }
 
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum Operator {
     Add,
     Subtract,
@@ -77,17 +81,22 @@ pub enum Operator {
     Other(i32),
 }
 
+#[derive(Serialize, Deserialize)]
 pub struct Field {
     pub symbol: Symbol,
+    #[serde(with = "shared")]
     pub ty: Rc<Type>,
     /// The name of its class.
     pub class: String,
 }
 
+#[derive(Serialize, Deserialize)]
 pub struct Call {
     /// `None` for a call through a pointer, or one that a template argument decides.
+    #[serde(with = "shared")]
     pub callee: Option<Rc<Callee>>,
     /// The callee's name without its scope. It is known for most calls in templates too.
+    #[serde(with = "shared")]
     pub name: Rc<str>,
     /// The object of a method, or the pointer that is called.
     pub receiver: Option<(Expr, Usage)>,
@@ -95,11 +104,15 @@ pub struct Call {
 }
 
 /// A function's declaration.
+#[derive(Serialize, Deserialize)]
 pub struct Callee {
     pub symbol: Symbol,
+    #[serde(with = "shared")]
     pub name: Rc<str>,
     /// The name with its namespaces, other than `std`.
     pub full_name: String,
+    pub first_declared: Site,
+    #[serde(with = "shared")]
     pub result: Rc<Type>,
     pub is_method: bool,
     pub is_constructor: bool,
@@ -116,7 +129,9 @@ pub struct Callee {
     pub is_beside_mutex: bool,
 }
 
+#[derive(Serialize, Deserialize)]
 pub struct Lambda {
+    #[serde(with = "shared")]
     pub function: Rc<Function>,
     /// What is copied or moved into it. A capture by reference evaluates nothing.
     pub captures: Vec<(Expr, Usage)>,

@@ -1,5 +1,6 @@
 //! Our own small syntax tree. Rules see this, and nothing of libclang.
 
+mod encoding;
 mod expression;
 mod statement;
 mod types;
@@ -13,17 +14,20 @@ use coretrace_findings::Location;
 use rustc_hash::FxHashSet;
 use serde::{Deserialize, Serialize};
 
+use encoding::shared;
+pub use encoding::{decode, encode};
 pub use expression::{Call, Callee, Comparison, Expr, ExprKind, Field, Lambda, Operator, Place};
 pub use statement::Stmt;
 pub use types::{Copying, Record, Type, TypeKind};
 pub use usage::Usage;
 
 /// What one translation unit has outside system headers.
-#[derive(Default)]
+#[derive(Default, Serialize, Deserialize)]
 pub struct Unit {
     pub files: Vec<PathBuf>,
     /// The functions, including lambdas and the template instantiations that the unit's own code
     /// calls.
+    #[serde(with = "shared")]
     pub functions: Vec<Rc<Function>>,
     pub overriders: Vec<Overrider>,
     /// The functions that are used other than by calling them.
@@ -42,7 +46,7 @@ impl Unit {
 }
 
 /// Where the user wrote something: in a macro's argument, or else where the macro is used.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct Site {
     /// An index into [`Unit::files`].
     pub file: u32,
@@ -66,15 +70,21 @@ impl Symbol {
     }
 }
 
+#[derive(Serialize, Deserialize)]
 pub struct Function {
+    #[serde(with = "shared")]
     pub declaration: Rc<Callee>,
     pub site: Site,
     /// The closing brace.
     pub end: Site,
+    #[serde(with = "shared")]
     pub parameters: Vec<Rc<Variable>>,
     /// A constructor's begins with its initializers, in the order that they run.
     pub body: Stmt,
     pub origin: Origin,
+    /// Other units can call this definition without having it: it is neither `static`, `inline` nor
+    /// from a template.
+    pub is_exported: bool,
     pub is_lambda: bool,
     pub is_coroutine: bool,
     /// It has an `if constexpr` that only an instantiation decides, so its paths are not real ones.
@@ -83,7 +93,7 @@ pub struct Function {
     pub overrides: Vec<SymbolId>,
 }
 
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Origin {
     /// An ordinary function, or a template as it is written.
     Written,
@@ -102,8 +112,10 @@ impl Function {
     }
 }
 
+#[derive(Serialize, Deserialize)]
 pub struct Variable {
     pub symbol: Symbol,
+    #[serde(with = "shared")]
     pub ty: Rc<Type>,
     pub storage: Storage,
     pub site: Site,
@@ -115,7 +127,7 @@ pub struct Variable {
     pub is_from_foreign_macro: bool,
 }
 
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Storage {
     Parameter,
     Automatic,
@@ -138,6 +150,7 @@ impl Variable {
 }
 
 /// A method's declaration in its class, where it overrides another.
+#[derive(Serialize, Deserialize)]
 pub struct Overrider {
     pub name: Arc<str>,
     pub site: Site,

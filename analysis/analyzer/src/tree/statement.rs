@@ -2,16 +2,19 @@
 
 use std::rc::Rc;
 
-use super::{Expr, Field, Site, Usage, Variable};
+use serde::{Deserialize, Serialize};
 
+use super::{Expr, Field, Site, Usage, Variable, shared};
+
+#[derive(Serialize, Deserialize)]
 pub enum Stmt {
     /// The variables that it declares end with it.
     Scope(Vec<Stmt>),
     Sequence(Vec<Stmt>),
     Expression(Expr),
-    Declare(Rc<Variable>, Option<Expr>),
+    Declare(#[serde(with = "shared")] Rc<Variable>, Option<Expr>),
     /// A constructor's initializer for a member or, without a field, for a base.
-    Initialize(Option<Rc<Field>>, Expr),
+    Initialize(#[serde(with = "shared")] Option<Rc<Field>>, Expr),
     If {
         condition: Expr,
         then: Box<Stmt>,

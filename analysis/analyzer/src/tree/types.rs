@@ -2,8 +2,11 @@
 
 use std::rc::Rc;
 
-use super::SymbolId;
+use serde::{Deserialize, Serialize};
 
+use super::{SymbolId, shared};
+
+#[derive(Serialize, Deserialize)]
 pub struct Type {
     pub kind: TypeKind,
     pub is_const: bool,
@@ -15,6 +18,7 @@ pub struct Type {
     pub identity: usize,
 }
 
+#[derive(Serialize, Deserialize)]
 pub enum TypeKind {
     Void,
     Bool,
@@ -22,15 +26,16 @@ pub enum TypeKind {
     Enum {
         enumerators: usize,
     },
-    Pointer(Rc<Type>),
+    Pointer(#[serde(with = "shared")] Rc<Type>),
     LvalueReference(Rc<Type>),
-    RvalueReference(Rc<Type>),
+    RvalueReference(#[serde(with = "shared")] Rc<Type>),
     Array(Rc<Type>),
     Record(Record),
     /// A type that is not described, such as one that depends on a template parameter.
     Unknown,
 }
 
+#[derive(Serialize, Deserialize)]
 pub struct Record {
     /// The name without scope or template arguments.
     pub name: String,
@@ -41,7 +46,7 @@ pub struct Record {
 }
 
 /// What a copy involves. A class has the greatest of its parts' values.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub enum Copying {
     /// Moving it copies it too.
     Cheap,

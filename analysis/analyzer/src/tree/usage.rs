@@ -1,8 +1,10 @@
 //! What an expression does with each of its operands.
 
+use serde::{Deserialize, Serialize};
+
 use super::{Call, Expr, ExprKind, Type, TypeKind};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Usage {
     Discarded,
     /// Read, for a comparison or a branch only.

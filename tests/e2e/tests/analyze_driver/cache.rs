@@ -31,7 +31,8 @@ fn the_report_is_the_same_for_any_job_count_and_cache_state() -> Result<()> {
         assert_eq!(run(&format!("{uncached} -j 7"), 0), report);
         assert_eq!(run(&format!("rm -rf cache; {CACHED} -j 2"), 4), report);
         assert_eq!(run(CACHED, 0), report);
-        assert_eq!(run(&format!("rm -r cache/$(ls cache | head -n 1); {CACHED}"), 1), report);
+        let of_one_unit = "$(grep -l 'd\\.cpp' cache/*/*)";
+        assert_eq!(run(&format!("rm {of_one_unit}; {CACHED}"), 1), report);
     }
     Ok(())
 }
@@ -39,10 +40,10 @@ fn the_report_is_the_same_for_any_job_count_and_cache_state() -> Result<()> {
 #[test]
 fn a_warm_run_starts_no_process_and_loads_no_libclang() -> Result<()> {
     let terminal = project_with_cycle()?;
-    for (log, processes) in [("cold", 5), ("warm", 1)] {
-        // The loader writes one log for each process.
+    for (log, processes) in [("cold", 6), ("warm", 1)] {
+        // The loader writes one log for each process: the driver, the parsers and the checker.
         let script =
-            format!("mkdir {log}; LD_DEBUG=files LD_DEBUG_OUTPUT=\"$PWD/{log}/log\" {CACHED}");
+            format!("mkdir {log}; LD_DEBUG=files LD_DEBUG_OUTPUT=\"$PWD/{log}/log\" {CACHED} -j 1");
         expect(&terminal, &script, FINDINGS);
         assert_eq!(snapshot(&terminal, log).len(), processes);
     }

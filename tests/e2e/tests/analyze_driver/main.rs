@@ -3,5 +3,6 @@
 mod cache;
 mod failures;
 mod headers;
+mod linking;
 mod project;
 mod units;

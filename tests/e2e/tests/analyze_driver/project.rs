@@ -12,7 +12,6 @@ use serde_json::json;
 use walkdir::WalkDir;
 
 pub const ANALYZE: &str = "coretrace analyze --fail-on warning --compile-commands .";
-/// With one tool, each unit has one entry.
 pub const CACHED: &str = "coretrace analyze --invoke coretrace-rules --fail-on warning \
     --compile-commands . --cache-dir cache";
 
@@ -79,11 +78,18 @@ pub fn snapshot(terminal: &Terminal, folder: &str) -> BTreeSet<(PathBuf, SystemT
         .collect()
 }
 
-/// Also checks how many units were parsed, by the entries written.
+/// Also checks how many units were parsed for the cache, by the summary.
 #[track_caller]
 pub fn expect_misses(terminal: &Terminal, script: &str, status: i32, misses: usize) -> Outcome {
-    let before = snapshot(terminal, "cache");
     let outcome = expect(terminal, script, status);
-    assert_eq!(snapshot(terminal, "cache").difference(&before).count(), misses, "{script}");
+    let number_before = |words| {
+        let (before, _) = outcome.stderr.rsplit_once(words)?;
+        before.rsplit(' ').next()?.parse::<usize>().ok()
+    };
+    let after_analyzed =
+        outcome.stderr.rsplit("Analyzed ").next().and_then(|it| it.split(' ').next());
+    let analyzed: usize = after_analyzed.and_then(|it| it.parse().ok()).expect("a summary");
+    let cached = number_before(" from the cache").unwrap_or(analyzed);
+    assert_eq!(analyzed - cached, misses, "{script}");
     outcome
 }

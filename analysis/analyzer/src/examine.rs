@@ -8,6 +8,7 @@ use anyhow::{Context as _, Result};
 use rustc_hash::FxHashSet;
 use serde::{Deserialize, Serialize};
 
+use crate::footprint::Footprint;
 use crate::globs::Globs;
 use crate::input::path::normalize;
 use crate::link::{Calls, Module, Outline};
@@ -162,6 +163,7 @@ fn facts(task: &Task, mut unit: Unit, inputs: &[Input]) -> Result<Facts> {
     if rules.iter().any(|rule| matches!(rule.check, Check::Locks(_))) {
         facts.bodies = locks::extract(&unit, &task.file);
     }
+    facts.footprints = unit.functions.iter().map(|function| Footprint::of(function)).collect();
     if !unit.functions.is_empty() && rules.iter().any(|it| matches!(it.check, Check::Function(_))) {
         let module = Module::new(unit, calls, task.rule_ids.clone(), &task.file, &scope);
         (facts.outline, facts.module) = (Outline::of(&module), tree::encode(&module)?.into());

@@ -4,6 +4,7 @@
 pub mod driver;
 mod examine;
 mod flow;
+mod footprint;
 mod globs;
 mod headers;
 pub mod input;
@@ -18,6 +19,7 @@ pub mod rules;
 mod scope;
 mod tree;
 
+pub use footprint::{Footprint, Footprints};
 pub use globs::Globs;
 pub use headers::{FETCHED, Headers, OwnHeaders};
 pub use models::{Models, Subject};

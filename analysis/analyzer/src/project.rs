@@ -6,6 +6,7 @@ use coretrace_findings::{Diagnostic, Suppressions};
 use serde::{Deserialize, Serialize};
 use serde_bytes::ByteBuf;
 
+use crate::footprint::Footprint;
 use crate::link::Outline;
 use crate::locks::{self, Body};
 use crate::rules::{Audience, Check, Rule};
@@ -16,6 +17,7 @@ use crate::scope::Scope;
 pub struct Facts {
     pub diagnostics: Vec<Diagnostic>,
     pub bodies: Vec<Body>,
+    pub footprints: Vec<Footprint>,
     pub outline: Outline,
     /// An encoded [`Module`](crate::link::Module). It is empty if no rule has a function to check.
     pub module: ByteBuf,

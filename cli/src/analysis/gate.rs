@@ -1,5 +1,7 @@
 //! Makes a report of any tools' runs, and holds it against the baseline.
 
+use std::collections::BTreeSet;
+
 use anyhow::Result;
 use coretrace_findings::baseline::Baseline;
 use coretrace_findings::{Report, ToolRun};
@@ -15,6 +17,10 @@ impl<'a> Gate<'a> {
     /// Reads the baseline. Do so before the long work, which a bad one would waste.
     pub fn new(config: &'a Config) -> Result<Gate<'a>> {
         Ok(Gate { config, baseline: config.baseline.as_ref().map(read_baseline).transpose()? })
+    }
+
+    pub fn rules_in_baseline(&self) -> BTreeSet<String> {
+        self.baseline.iter().flat_map(Baseline::rules).map(str::to_owned).collect()
     }
 
     /// Makes the report and compares it with the baseline, or updates the baseline if that was

@@ -27,7 +27,8 @@ pub use sources::Sources;
 pub fn run(sources: &Sources, config: &Config, progress: Progress) -> Result<Report> {
     let gate = Gate::new(config)?;
     let tally = Tally::new(progress);
-    let Plan { steps, mut runs, skipped } = Plan::new(config, sources, &tally)?;
+    let Plan { steps, mut runs, skipped } =
+        Plan::new(config, sources, &tally, &gate.rules_in_baseline())?;
 
     let (built_in, external): (Vec<_>, Vec<_>) = steps.iter().partition(|step| step.is_built_in());
     pool(config)?.install(|| {

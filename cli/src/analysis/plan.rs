@@ -1,7 +1,8 @@
 //! Which tools run, on which of the sources.
 
-use std::collections::HashSet;
+use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use anyhow::{Result, bail};
 use coretrace_analyzer::input::path;
@@ -9,7 +10,7 @@ use coretrace_findings::{Diagnostic, Failure, Suppressions, ToolRun};
 
 use super::{Sources, full_disk};
 use crate::config::{Config, Group, Language, ToolConfig};
-use crate::tools::{self, Job, Tally, Tool};
+use crate::tools::{self, Job, Parse, Tally, Tool};
 
 #[derive(Default)]
 pub struct Plan<'a> {
@@ -27,7 +28,12 @@ pub struct Step<'a> {
 }
 
 impl<'a> Plan<'a> {
-    pub fn new(config: &'a Config, sources: &Sources, tally: &'a Tally<'a>) -> Result<Plan<'a>> {
+    pub fn new(
+        config: &'a Config,
+        sources: &Sources,
+        tally: &'a Tally<'a>,
+        rules_in_baseline: &BTreeSet<String>,
+    ) -> Result<Plan<'a>> {
         let mut plan = Plan::default();
         let mut absent = Vec::new();
         for (name, settings) in &config.tools.by_name {
@@ -57,12 +63,30 @@ impl<'a> Plan<'a> {
                 None => absent.push(step),
                 Some(program) => {
                     step.job.program = program;
+                    step.job.rules_in_baseline.clone_from(rules_in_baseline);
                     plan.steps.push(step);
                 }
             }
         }
         plan.account_for_every_input(absent, sources)?;
+        plan.share_parses()?;
         Ok(plan)
+    }
+
+    /// Lets the tools parse each unit once. Only tools with the same time limit can, since the
+    /// limit decides which units fail.
+    fn share_parses(&mut self) -> Result<()> {
+        let mut by_timeout = BTreeMap::<_, Vec<_>>::new();
+        for step in &mut self.steps {
+            by_timeout.entry(step.job.settings.timeout).or_default().push(step);
+        }
+        for steps in by_timeout.into_values() {
+            let mut parse = Parse::default();
+            steps.iter().try_for_each(|step| step.tool.join(&mut parse))?;
+            let parse = Arc::new(parse);
+            steps.into_iter().for_each(|step| step.job.parse = Arc::clone(&parse));
+        }
+        Ok(())
     }
 
     /// An input that no tool looked at must not pass for a clean one.
@@ -152,6 +176,8 @@ impl<'a> Step<'a> {
             headers: config.headers.clone().with(&sources.headers),
             program: PathBuf::new(),
             tally,
+            parse: Arc::default(),
+            rules_in_baseline: BTreeSet::new(),
         };
         Step { tool, job, failures }
     }

@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use coretrace_analyzer::input::path::normalize;
 use coretrace_findings::RuleInfo;
 use coretrace_findings::render::Format;
+use coretrace_stack_depth::rules::FRAME_TOO_LARGE;
 
 use super::keys::Settings;
 
@@ -20,6 +21,8 @@ pub struct StackConfig {
     pub compile_args: Vec<String>,
     /// Whether the user named entry points. Only those are worth a warning when they are missing.
     pub are_entry_points_given: bool,
+    /// Whether a setting asks for the depth of the stack, which is otherwise only estimated.
+    pub is_depth_asked: bool,
     pub only_functions: Vec<String>,
     pub only_files: Vec<PathBuf>,
     pub only_dirs: Vec<PathBuf>,
@@ -37,6 +40,10 @@ impl StackConfig {
             format: settings.stack_format.value,
             compile_args: settings.stack_compile_args.value.clone(),
             are_entry_points_given: !settings.entry_points.value.is_empty(),
+            is_depth_asked: settings.stack_limit.rank().is_some()
+                || !settings.entry_points.value.is_empty()
+                || !settings.only_functions.value.is_empty()
+                || settings.enable.value.iter().any(|id| id == FRAME_TOO_LARGE),
             only_functions: settings.only_functions.value.clone(),
             only_files: settings.only_files.paths(),
             only_dirs: settings.only_dirs.paths(),

@@ -1,13 +1,15 @@
 //! What one tool is asked to do, and the help that it gets.
 
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
-use std::sync::{Mutex, PoisonError};
+use std::sync::{Arc, Mutex, PoisonError};
 
 use coretrace_analyzer::Headers;
 use coretrace_analyzer::input::Unit;
 use coretrace_findings::{Folders, ToolRun};
 use rayon::prelude::*;
 
+use super::Parse;
 use crate::config::{Policy, ToolConfig};
 
 /// A callback that is told how many pieces of work are done, and how many are planned so far.
@@ -26,6 +28,9 @@ pub struct Job<'a> {
     /// The tool's executable, which is empty for a built-in tool.
     pub program: PathBuf,
     pub tally: &'a Tally<'a>,
+    pub parse: Arc<Parse>,
+    /// The ids of the rules of which the baseline has entries.
+    pub rules_in_baseline: BTreeSet<String>,
 }
 
 impl Job<'_> {

@@ -8,7 +8,8 @@ mod external;
 mod flawfinder;
 mod ikos;
 mod job;
-mod modelled;
+mod models;
+mod parse;
 mod preprocessor;
 mod python;
 mod registry;
@@ -23,9 +24,9 @@ use coretrace_findings::ToolRun;
 
 use crate::config::Language;
 pub use job::{Job, Progress, Tally};
+pub use parse::{Parse, WORKER};
 pub use preprocessor::Preprocessor;
 pub use registry::{descriptors, instantiate, locate};
-pub use rules::WORKER;
 
 /// A tool holds the options that only it has. What all tools share arrives in the [`Job`].
 pub trait Tool: Sync {
@@ -41,6 +42,11 @@ pub trait Tool: Sync {
     /// What its executable may be called on `PATH` besides the tool's name, best first.
     fn other_program_names(&self) -> Vec<String> {
         Vec::new()
+    }
+
+    /// Adds what the tool wants of the static analyzer, before any tool runs.
+    fn join(&self, _parse: &mut Parse) -> Result<()> {
+        Ok(())
     }
 
     /// A failure of the tool belongs in the result, which makes the run incomplete. An error stops

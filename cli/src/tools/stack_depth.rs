@@ -8,14 +8,16 @@ use std::sync::Mutex;
 use anyhow::{Context, Result};
 use coretrace_analyzer::Scope;
 use coretrace_analyzer::input::Unit;
+use coretrace_analyzer::rules::Rule;
 use coretrace_driver_shim::{Environment, survey};
 use coretrace_findings::render::Format;
-use coretrace_findings::{Failure, Finding, Listing, Output, RuleInfo, StackUse, Stream, ToolRun};
-use coretrace_stack_depth::{Analysis, Compiler, Fault, Program, Request, TOOL, listing};
+use coretrace_findings::{Failure, Finding, Listing, Output, StackUse, Stream, ToolRun};
+use coretrace_stack_depth::rules::FRAME_TOO_LARGE;
+use coretrace_stack_depth::{Analysis, Compiler, Extent, Fault, Program, Request, TOOL, listing};
 use rayon::prelude::*;
 
-use super::rules::Analyzer;
-use super::{Job, Tool, modelled};
+use super::parse::Analyzer;
+use super::{Job, Parse, Tool, models};
 use crate::config::StackConfig;
 use crate::process::{self, Ending, Scratch};
 
@@ -34,21 +36,77 @@ impl Tool for StackAnalyzer<'_> {
         !self.options.rules.is_empty()
     }
 
+    fn join(&self, parse: &mut Parse) -> Result<()> {
+        if self.tree_rules().next().is_some() {
+            parse.rules.extend(self.tree_rules());
+            (parse.models, parse.model_warnings) = models::load(self.options)?;
+        }
+        Ok(())
+    }
+
     fn run(&self, job: &Job) -> Result<ToolRun> {
         let stack = self.options;
-        let is_on = |rule: &RuleInfo| stack.rules.iter().any(|on| on.id == rule.id);
-        let modelled: Vec<_> =
-            coretrace_analyzer::rules::of_tool(TOOL).filter(|rule| is_on(&rule.info)).collect();
-        let mut run = modelled::run(job, &self.analyzer, stack, &modelled)?;
+        let is_depth_asked = self.is_depth_asked(job);
+        let is_parsed = !is_depth_asked || self.tree_rules().next().is_some();
+        let mut run = if is_parsed { self.analyzer.run(job)? } else { ToolRun::default() };
         run.version = Some(env!("CARGO_PKG_VERSION").to_owned());
         run.rules = stack.rules.iter().map(|&rule| rule.into()).collect();
         run.units = job.units.len();
+        run.warnings.clone_from(&job.parse.model_warnings);
+        run.findings.retain(|found| stack.wants_file(&found.diagnostic.location.file));
 
+        let extent = if is_depth_asked {
+            Extent::Code
+        } else {
+            Extent::needed(&self.analyzer.analysis(job)?.footprints, &stack.rules, stack.limit)
+        };
         // A unit that libclang failed on is skipped, since clang could spend a second timeout on
         // it.
         let failed = failed_files(&run);
-        let units: Vec<_> = job.units.iter().filter(|unit| !failed.contains(&unit.file)).collect();
-        let compiled = compile(job, &units, self.analyzer.cache_dir)?;
+        let is_needed = |unit: &&Unit| !failed.contains(&unit.file) && extent.includes(unit);
+        let units = Vec::from_iter(job.units.iter().filter(is_needed));
+        if extent.has_code() || !units.is_empty() {
+            let files = self.add_compiled(job, &units, &extent, &mut run)?;
+            if !is_parsed {
+                run.covered_files = files;
+            }
+        }
+
+        let failed = failed_files(&run);
+        // Silence does not mean that a finding is fixed if its function or its model was left out.
+        let is_thorough = stack.only_functions.is_empty() && job.parse.model_warnings.is_empty();
+        run.covered_files
+            .retain(|file| is_thorough && stack.wants_file(file) && !failed.contains(file));
+        Ok(run)
+    }
+}
+
+impl StackAnalyzer<'_> {
+    /// The enabled rules that work on the analyzer's trees.
+    fn tree_rules(&self) -> impl Iterator<Item = &'static Rule> {
+        let is_on = |rule: &&Rule| self.options.rules.iter().any(|on| on.id == rule.info.id);
+        coretrace_analyzer::rules::of_tool(TOOL).filter(is_on)
+    }
+
+    /// An estimate must not be what declares a baseline's overflow fixed.
+    fn is_depth_asked(&self, job: &Job) -> bool {
+        let is_on = self.options.rules.iter().any(|rule| rule.id == FRAME_TOO_LARGE);
+        self.is_invoked
+            || self.is_verbose
+            || self.options.is_depth_asked
+            || is_on && job.rules_in_baseline.contains(FRAME_TOO_LARGE)
+    }
+
+    /// Adds what compiling `units` shows. Returns the files in which that could be a finding.
+    fn add_compiled(
+        &self,
+        job: &Job,
+        units: &[&Unit],
+        extent: &Extent,
+        run: &mut ToolRun,
+    ) -> Result<BTreeSet<PathBuf>> {
+        let stack = self.options;
+        let compiled = compile(job, units, extent, self.analyzer.cache_dir)?;
         let scope = Scope::of_units(&job.units, &compiled.files, &job.headers)?;
         let is_file_wanted = |file: &Path| scope.contains(file) && stack.wants_file(file);
         let mut analysis = compiled.program.analyze(&Request {
@@ -59,9 +117,7 @@ impl Tool for StackAnalyzer<'_> {
             only_functions: &stack.only_functions,
             lists_functions: self.is_listing_read(),
         });
-        run.findings.retain(|Finding { diagnostic: found, .. }| {
-            stack.wants_file(&found.location.file) && analysis.selection.contains(found)
-        });
+        run.findings.retain(|found| analysis.selection.contains(&found.diagnostic));
         run.findings.extend(analysis.diagnostics.drain(..).map(Finding::from));
         run.failures.extend(compiled.failures);
         run.failures.sort();
@@ -69,24 +125,15 @@ impl Tool for StackAnalyzer<'_> {
         if run.failures.is_empty() {
             run.warnings.extend(unknown_names(&analysis, stack));
         }
-        let cached = run.cached_units.unwrap_or(usize::MAX).min(compiled.cache_hits);
+        let unchanged = job.units.len() - units.len() + compiled.cache_hits;
+        let cached = run.cached_units.unwrap_or(usize::MAX).min(unchanged);
         run.cached_units = self.analyzer.cache_dir.map(|_| cached);
-
-        let failed = failed_files(&run);
-        // Silence about a function that was left out does not mean that it is fixed.
-        let is_covered = |file: &PathBuf| {
-            stack.only_functions.is_empty()
-                && is_file_wanted(file)
-                && (modelled.is_empty() || run.covered_files.contains(file))
-                && !failed.contains(file)
-        };
-        run.covered_files = compiled.files.into_iter().filter(is_covered).collect();
-        self.add_figures(job, analysis, &mut run);
-        Ok(run)
+        if extent.has_code() {
+            self.add_figures(job, analysis, run);
+        }
+        Ok(compiled.files.into_iter().filter(|file| scope.contains(file)).collect())
     }
-}
 
-impl StackAnalyzer<'_> {
     fn listing_format(&self) -> Format {
         self.options.format.unwrap_or(Format::Text)
     }
@@ -139,7 +186,12 @@ struct Compilation {
     cache_hits: usize,
 }
 
-fn compile(job: &Job, units: &[&Unit], cache_dir: Option<&Path>) -> Result<Compilation> {
+fn compile(
+    job: &Job,
+    units: &[&Unit],
+    extent: &Extent,
+    cache_dir: Option<&Path>,
+) -> Result<Compilation> {
     let clang = match Environment::of_this_process().and_then(|it| survey::chosen(&it)) {
         Ok(found) => path::absolute(found.path)?,
         Err(error) => {
@@ -149,7 +201,7 @@ fn compile(job: &Job, units: &[&Unit], cache_dir: Option<&Path>) -> Result<Compi
         }
     };
     let run_clang = |command: &mut Command| run_clang(command, job);
-    let compiler = Compiler::new(&clang, &run_clang, cache_dir)?;
+    let compiler = Compiler::new(&clang, &run_clang, extent, cache_dir)?;
     // Each unit is merged as it ends, so that the functions from shared headers are held once.
     let whole = Mutex::new(Compilation::default());
     job.tally.add(0, units.len());

@@ -68,11 +68,23 @@ impl Printer {
         };
         let run = CONFIG.with(|config| {
             let (name, tally) = ("cppcheck", &Tally::new(&|_, _| {}));
-            let (settings, (units, scripts, headers, program)) =
+            let (settings, (units, scripts, headers, program, parse, rules_in_baseline)) =
                 (&config.tools.by_name[name], Default::default());
             let Config { folders, policy, .. } = config;
             let (job, file) = (
-                &Job { name, folders, policy, settings, units, scripts, headers, program, tally },
+                &Job {
+                    name,
+                    folders,
+                    policy,
+                    settings,
+                    units,
+                    scripts,
+                    headers,
+                    program,
+                    tally,
+                    parse,
+                    rules_in_baseline,
+                },
                 Path::new("/a.c"),
             );
             match self {

@@ -30,7 +30,7 @@ use crate::input::{Unit, path};
 use crate::project::{Facts, Project};
 use crate::rules::Rule;
 use crate::scope::Scope;
-use crate::{Headers, Models};
+use crate::{Footprints, Headers, Models};
 use backend::{Backend, Parsed};
 pub use cache::Cache;
 use linker::Linker;
@@ -62,6 +62,7 @@ pub struct Analysis {
     /// The files in which a finding would have been reported.
     pub covered_files: BTreeSet<PathBuf>,
     pub cache_hits: usize,
+    pub footprints: Footprints,
 }
 
 /// A unit that was not analyzed.
@@ -93,6 +94,7 @@ pub fn analyze(
     queue.sort_by_cached_key(|(_, unit)| Reverse(unit.file.metadata().map_or(0, |it| it.len())));
 
     let mut project = Project::default();
+    let mut footprints = Footprints::default();
     let mut linker = Linker::new(sorted.len());
     let mut all_parsed: Vec<Option<Parsed>> = sorted.iter().map(|_| None).collect();
     let mut files_read = BTreeSet::new();
@@ -116,6 +118,7 @@ pub fn analyze(
                 cache_hits += usize::from(parse_time.is_none());
                 let Facts { diagnostics, bodies, outline, .. } = examined.facts;
                 project.add(diagnostics, bodies);
+                footprints.add(&unit.file, examined.facts.footprints);
                 linker.add(index, outline);
                 let own = examined.inputs.into_iter().filter(|input| !input.is_system);
                 files_read.extend(own.map(|input| input.path));
@@ -148,5 +151,5 @@ pub fn analyze(
         covered_files.remove(&failure.file);
     }
     let diagnostics = project.findings(&options.rules, &scope, &Suppressions::default());
-    Ok(Analysis { diagnostics, failures, covered_files, cache_hits })
+    Ok(Analysis { diagnostics, failures, covered_files, cache_hits, footprints })
 }

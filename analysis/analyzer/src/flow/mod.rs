@@ -8,6 +8,7 @@ mod liveness;
 mod path;
 mod path_condition;
 mod range;
+mod shortest;
 mod trace;
 mod turns;
 

@@ -21,6 +21,7 @@ impl Lowering<'_> {
                 is_volatile: canonical.is_volatile(),
                 is_unsigned: (CXType_Bool..=CXType_UInt128).contains(&canonical.kind()),
                 size: has_size(canonical).then(|| canonical.size().try_into().ok()).flatten(),
+                has_variable_length: has_variable_length(canonical),
                 identity: canonical.unqualified().key(),
             })
         });
@@ -59,10 +60,17 @@ impl Lowering<'_> {
     }
 }
 
+fn has_variable_length(ty: libclang::Type) -> bool {
+    ty.kind() == CXType_VariableArray
+        || ty.kind() == CXType_ConstantArray && has_variable_length(ty.element())
+}
+
 /// libclang crashes when it is asked the size of some other types, such as placeholders.
 fn has_size(ty: libclang::Type) -> bool {
     match ty.kind() {
         CXType_ConstantArray => has_size(ty.element()),
+        CXType_Complex | CXType_Vector | CXType_ExtVector | CXType_Atomic
+        | CXType_MemberPointer => true,
         kind => matches!(
             kind,
             CXType_Bool..=CXType_NullPtr | CXType_Pointer | CXType_Enum | CXType_Record

@@ -14,6 +14,8 @@ pub struct Type {
     pub is_unsigned: bool,
     /// The size in bytes, if the type is complete.
     pub size: Option<u64>,
+    /// It is an array whose size only a run knows.
+    pub has_variable_length: bool,
     /// Equal for types that differ at most in `const` and `volatile`.
     pub identity: usize,
 }

@@ -32,6 +32,11 @@ impl Baseline {
         if path.exists() { Baseline::read(path) } else { Ok(Baseline::default()) }
     }
 
+    /// The id of each entry's rule.
+    pub fn rules(&self) -> impl Iterator<Item = &str> {
+        self.entries.iter().map(|entry| &*entry.rule)
+    }
+
     /// Marks each finding as new or known.
     pub fn compare(&self, report: &mut Report) {
         let Judgement { matches, fixed, .. } = judge(report, &self.entries, &self.entries);

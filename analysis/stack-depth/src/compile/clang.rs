@@ -69,6 +69,11 @@ impl Clang<'_> {
         Ok(accepted)
     }
 
+    /// Writes only the list of dependencies that compiling to code would.
+    pub fn list_own_files(&self, flags: &[String], output: &Path) -> Result<(), Fault> {
+        self.invoke(&self.unit.file, flags, &["-MM"], output)
+    }
+
     pub fn emit_object(&self, flags: &[String], output: &Path) -> Result<(), Fault> {
         let options = [FOR_CODE, &["-c", FUNCTION_SECTIONS]].concat();
         self.invoke(&self.unit.file, flags, &options, output)

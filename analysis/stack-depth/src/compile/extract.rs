@@ -1,4 +1,4 @@
-//! Compiles a unit twice, and takes its facts from what clang wrote.
+//! Compiles a unit to bitcode and maybe to machine code, and takes its facts from what clang wrote.
 
 use std::fs;
 use std::os::unix::fs::symlink;
@@ -42,7 +42,12 @@ impl From<anyhow::Error> for Error {
     }
 }
 
-pub fn extract(clang: &Clang, flags: Vec<String>, scratch: &Path) -> Result<Extracted, Error> {
+pub fn extract(
+    clang: &Clang,
+    flags: Vec<String>,
+    makes_code: bool,
+    scratch: &Path,
+) -> Result<Extracted, Error> {
     let (bitcode, link) = (scratch.join("module.bc"), scratch.join("source.bc"));
     if !link.is_symlink() {
         symlink("module.bc", &link)
@@ -50,7 +55,12 @@ pub fn extract(clang: &Clang, flags: Vec<String>, scratch: &Path) -> Result<Extr
     }
     let flags = clang.emit_bitcode(flags, &link)?;
     let module = bitcode::read(&read(&bitcode)?).map_err(|error| unreadable("bitcode", error))?;
-    let compiled = compile(clang, &flags, &module, scratch)?;
+    let compiled = if makes_code {
+        compile(clang, &flags, &module, scratch)?
+    } else {
+        clang.list_own_files(&flags, &scratch.join("code.d"))?;
+        Vec::new()
+    };
     let listed = |name| {
         anyhow::Ok(dependencies::parse(&read_text(&scratch.join(name))?, &clang.unit.directory))
     };

@@ -13,6 +13,7 @@ use anyhow::Result;
 use coretrace_analyzer::driver::{self, Cache, Examined};
 use coretrace_analyzer::input::{Unit, path};
 
+use crate::extent::Extent;
 use crate::facts::Facts;
 use clang::Clang;
 pub use clang::{Fault, Runner};
@@ -21,6 +22,7 @@ use extract::{Error, Extracted, extract};
 pub struct Compiler<'a> {
     clang: &'a Path,
     run: Runner<'a>,
+    makes_code: bool,
     cache: Option<Cache>,
 }
 
@@ -32,9 +34,14 @@ pub struct Compiled {
 }
 
 impl<'a> Compiler<'a> {
-    pub fn new(clang: &'a Path, run: Runner<'a>, cache_dir: Option<&Path>) -> Result<Self> {
+    pub fn new(
+        clang: &'a Path,
+        run: Runner<'a>,
+        extent: &Extent,
+        cache_dir: Option<&Path>,
+    ) -> Result<Self> {
         let cache = cache_dir.map(|folder| Cache::open(folder, clang)).transpose()?;
-        Ok(Compiler { clang, run, cache })
+        Ok(Compiler { clang, run, makes_code: extent.has_code(), cache })
     }
 
     /// `scratch` is an empty folder. The outer error is not about this unit, and ends the run.
@@ -51,7 +58,7 @@ impl<'a> Compiler<'a> {
             return Err(Fault { reason, details: Vec::new() }.into());
         }
         let flags = [&unit.flags[..], &unit.code_flags].concat();
-        let key = (env!("SOURCE_DIGEST"), &unit.file, &flags);
+        let key = (env!("SOURCE_DIGEST"), &unit.file, &flags, self.makes_code);
         let slot = self.cache.as_ref().map(|cache| cache.slot(unit, &key)).transpose()?;
         if let Some(examined) = slot.as_ref().and_then(|slot| slot.load()) {
             return Ok(Compiled::new(examined, true));
@@ -59,10 +66,11 @@ impl<'a> Compiler<'a> {
 
         let start = SystemTime::now();
         let clang = Clang { program: self.clang, run: self.run, unit };
-        let Extracted { mut facts, flags, all_files, own_files } = extract(&clang, flags, scratch)?;
+        let extract = |flags| extract(&clang, flags, self.makes_code, scratch);
+        let Extracted { mut facts, flags, all_files, own_files } = extract(flags)?;
         let hiding = line_directives::hide(&own_files, scratch)?;
         if !hiding.is_empty() {
-            match extract(&clang, [flags, hiding].concat(), scratch) {
+            match extract([flags, hiding].concat()) {
                 Ok(again) => facts = again.facts,
                 // Code that depends on its line numbers may not compile without its directives.
                 Err(Error::Unit(_)) => {}

@@ -1,6 +1,6 @@
 use coretrace_findings::{Diagnostic, RuleInfo, Severity};
 
-use super::{Rule, allocations};
+use super::{Clue, Rule, allocations};
 use crate::context::Context;
 use crate::facts::AllocationKind;
 
@@ -17,6 +17,7 @@ The size is a constant above `--stack-limit`, so the memory lies outside the sta
 
 Allocate it on the heap. If the program does run with a larger stack, raise `--stack-limit`.",
     },
+    clue: Clue::Allocation,
     check,
 };
 

@@ -1,6 +1,6 @@
 use coretrace_findings::{Diagnostic, RuleInfo, Severity};
 
-use super::{Rule, allocations};
+use super::{Clue, Rule, allocations};
 use crate::context::Context;
 use crate::facts::AllocationKind;
 
@@ -18,6 +18,7 @@ a loop it adds up.
 
 Use an array of a fixed length, or the heap.",
     },
+    clue: Clue::Allocation,
     check,
 };
 

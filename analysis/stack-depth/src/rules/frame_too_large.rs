@@ -2,14 +2,14 @@
 
 use coretrace_findings::{Diagnostic, Frame, Location, PathStep, RuleInfo, Severity, Stack};
 
-use super::Rule;
+use super::{Clue, FRAME_TOO_LARGE, Rule};
 use crate::context::Context;
 use crate::depth;
 use crate::link::Id;
 
 pub(super) static RULE: Rule = Rule {
     info: RuleInfo {
-        id: "StackFrameTooLarge",
+        id: FRAME_TOO_LARGE,
         severity: Severity::Error,
         cwe: None,
         summary: "A function, with what it calls, needs more than the stack limit",
@@ -24,6 +24,7 @@ so a function's frame includes the variables of what was inlined into it.
 Move large variables to the heap or to static storage. If the program does run with a larger stack,
 raise `--stack-limit`.",
     },
+    clue: Clue::Depth,
     check,
 };
 

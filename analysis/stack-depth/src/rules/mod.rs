@@ -26,7 +26,25 @@ static REGISTRY: &[&Rule] = &[
 
 struct Rule {
     info: RuleInfo,
+    clue: Clue,
     check: fn(&Context) -> Vec<Diagnostic>,
+}
+
+/// What the footprints of the functions show wherever a rule has something to find.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Clue {
+    Allocation,
+    Cycle,
+    InevitableCycle,
+    Depth,
+}
+
+/// The id of the one rule that needs machine code.
+pub const FRAME_TOO_LARGE: &str = "StackFrameTooLarge";
+
+/// Returns `None` for a rule of another crate.
+pub(crate) fn clue(info: &RuleInfo) -> Option<Clue> {
+    REGISTRY.iter().find(|rule| rule.info.id == info.id).map(|rule| rule.clue)
 }
 
 /// Every rule of the stack analyzer, in the order of their ids. That includes the rules that model

@@ -1,6 +1,6 @@
 use coretrace_findings::{Diagnostic, RuleInfo, Severity};
 
-use super::{Rule, cycles};
+use super::{Clue, Rule, cycles};
 use crate::context::Context;
 
 pub(super) static RULE: Rule = Rule {
@@ -17,6 +17,7 @@ of its callers are lower bounds. Functions that call each other get one note bet
 
 If the input is not trusted, limit the depth, or use a loop.",
     },
+    clue: Clue::Cycle,
     check,
 };
 

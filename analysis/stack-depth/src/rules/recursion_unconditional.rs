@@ -1,6 +1,6 @@
 use coretrace_findings::{Diagnostic, RuleInfo, Severity};
 
-use super::{Rule, cycles};
+use super::{Clue, Rule, cycles};
 use crate::context::Context;
 
 pub(super) static RULE: Rule = Rule {
@@ -17,6 +17,7 @@ or loops forever if the optimizer makes the call a jump.
 
 Add the case that ends the recursion, or call the function that was meant.",
     },
+    clue: Clue::InevitableCycle,
     check,
 };
 

@@ -1,6 +1,6 @@
 use coretrace_findings::{Diagnostic, RuleInfo, Severity};
 
-use super::{Rule, allocations};
+use super::{Clue, Rule, allocations};
 use crate::context::Context;
 use crate::facts::AllocationKind;
 
@@ -18,6 +18,7 @@ into other memory. It also leaves the function, and all its callers, without a w
 
 Give the array a fixed length and check `n` against it, or allocate it on the heap.",
     },
+    clue: Clue::Allocation,
     check,
 };
 

@@ -174,7 +174,8 @@ fn the_caches_of_shards_merge_to_show_a_cycle_that_no_shard_sees() -> Result<()>
         assert!(!expect(&terminal, &script, status).stdout.contains("lock-order-inversion"));
     }
     terminal.succeed("mkdir cache; cp -R shard*/* cache")?;
-    let report = expect_misses(&terminal, CACHED, FINDINGS, 0).stdout;
+    let merged = format!("{ANALYZE} --cache-dir cache");
+    let report = expect_misses(&terminal, &merged, FINDINGS, 0).stdout;
     assert_has(&report, &["lock-order-inversion", "ab.c:5:", "bc.c:5:", "ca.c:5:"]);
     Ok(())
 }

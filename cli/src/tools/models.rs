@@ -1,27 +1,17 @@
-//! The stack analyzer's rules that model files drive.
+//! Reads the model files that drive some of the stack analyzer's rules.
 
 use std::io::ErrorKind;
 
 use anyhow::{Context, Result};
 use coretrace_abi::layout::{MODEL_DIR, MODELS};
-use coretrace_analyzer::rules::Rule;
 use coretrace_analyzer::{Models, Subject};
-use coretrace_findings::{ToolRun, read_text};
+use coretrace_findings::read_text;
 
-use super::Job;
-use super::rules::{Analyzer, analyze};
 use crate::config::StackConfig;
 use crate::embedded_assets;
 
-pub fn run(
-    job: &Job,
-    analyzer: &Analyzer,
-    stack: &StackConfig,
-    rules: &[&'static Rule],
-) -> Result<ToolRun> {
-    if rules.is_empty() {
-        return Ok(ToolRun::default());
-    }
+/// Also returns warnings about the files.
+pub fn load(stack: &StackConfig) -> Result<(Models, Vec<String>)> {
     let shipped = embedded_assets::environment()?.prefix.join(MODEL_DIR);
     let chosen = [
         (&stack.resource_model, Subject::Resources, "resources"),
@@ -53,10 +43,5 @@ pub fn run(
             path.display()
         ));
     }
-    let mut run = analyze(job, analyzer, rules, models)?;
-    if !warnings.is_empty() {
-        // A baseline must not take what is no longer found for fixed.
-        run.covered_files.clear();
-    }
-    Ok(ToolRun { warnings, ..run })
+    Ok((models, warnings))
 }

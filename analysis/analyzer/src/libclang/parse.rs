@@ -26,7 +26,7 @@ struct Indexing<'a> {
     panic: Option<Box<dyn Any + Send>>,
 }
 
-/// Calls `visit` with the root of the tree, unless the unit has errors or its own code names
+/// Calls `visit` with the root of the tree, unless the unit has errors or declares
 /// nothing.
 ///
 /// This goes through the indexer, because only it can skip the function bodies of system headers
@@ -53,22 +53,30 @@ pub fn parse(
     };
     let mut indexing = Indexing { include_names: Vec::new(), unit: None, visit, panic: None };
     let mut raw = ptr::null_mut();
-    // SAFETY: every pointer outlives the call, and each count is that of its array.
-    let status = unsafe {
-        clang_indexSourceFileFullArgv(
-            clang_IndexAction_create(clang_createIndex(0, 0)),
-            (&raw mut indexing).cast(),
-            &mut callbacks,
-            size_of::<IndexerCallbacks>() as c_uint,
-            options,
-            ptr::null(),
-            pointers.as_ptr(),
-            pointers.len().try_into()?,
-            ptr::null_mut(),
-            0,
-            &mut raw,
-            CXTranslationUnit_None,
-        )
+    let status = loop {
+        // SAFETY: every pointer outlives the call, and each count is that of its array.
+        let status = unsafe {
+            clang_indexSourceFileFullArgv(
+                clang_IndexAction_create(clang_createIndex(0, 0)),
+                (&raw mut indexing).cast(),
+                &mut callbacks,
+                size_of::<IndexerCallbacks>() as c_uint,
+                options,
+                ptr::null(),
+                pointers.as_ptr(),
+                pointers.len().try_into()?,
+                ptr::null_mut(),
+                0,
+                &mut raw,
+                CXTranslationUnit_None,
+            )
+        };
+        if indexing.unit.is_some() || callbacks.indexDeclaration.is_some() {
+            break status;
+        }
+        // A file of stubs uses no name. Hearing of declarations would slow all other files down.
+        callbacks.indexDeclaration = Some(note_declaration);
+        indexing.include_names.clear();
     };
     if let Some(panic) = indexing.panic {
         panic::resume_unwind(panic);
@@ -88,6 +96,12 @@ extern "C" fn note_include(
 }
 
 extern "C" fn note_unit(indexing: CXClientData, info: *const CXIdxEntityRefInfo) {
+    // SAFETY: as in `note_include`.
+    let (indexing, cursor) = unsafe { (&mut *indexing.cast::<Indexing>(), Cursor((*info).cursor)) };
+    indexing.unit.get_or_insert_with(|| cursor.unit());
+}
+
+extern "C" fn note_declaration(indexing: CXClientData, info: *const CXIdxDeclInfo) {
     // SAFETY: as in `note_include`.
     let (indexing, cursor) = unsafe { (&mut *indexing.cast::<Indexing>(), Cursor((*info).cursor)) };
     indexing.unit.get_or_insert_with(|| cursor.unit());
@@ -135,7 +149,9 @@ pub fn precompile(command: &[String], output: &Path) -> Result<TranslationUnit> 
 }
 
 fn prepare(command: &[String]) -> Result<Vec<CString>> {
-    clang_sys::load().map_err(|error| anyhow!(error))?;
+    if !clang_sys::is_loaded() {
+        clang_sys::load().map_err(|error| anyhow!(error))?;
+    }
     ensure!(
         clang_getCursorBinaryOperatorKind::is_loaded(),
         "this libclang is older than 17; install a newer one, or name one in LIBCLANG_PATH"

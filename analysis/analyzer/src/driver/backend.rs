@@ -10,7 +10,6 @@ use super::answers::Answers;
 use super::protocol::Job;
 use super::session::{Outcome, Session};
 use super::shelf::{self, Shelf, Shelved};
-use super::supervisor::{Fault, Worker};
 use super::{Failure, Options};
 use crate::input::Unit;
 use crate::link::{Answer, Goal, Request};
@@ -20,8 +19,6 @@ pub struct Backend<'a> {
     options: &'a Options,
     models_digest: blake3::Hash,
     shelf: Shelf,
-    /// These load no libclang and keep nothing, so each serves any number of units.
-    idle_workers: Mutex<Vec<Worker>>,
 }
 
 /// A unit between its parse and its check.
@@ -52,7 +49,6 @@ impl<'a> Backend<'a> {
             options,
             models_digest: blake3::hash(&postcard::to_stdvec(&options.models)?),
             shelf: Shelf::new(shelf::MEMORY_BYTES, options.scratch_root),
-            idle_workers: Mutex::default(),
         })
     }
 
@@ -111,18 +107,10 @@ impl<'a> Backend<'a> {
         };
         let key = key(blake3::hash(&module));
         let job = Job::Link { module, models: self.options.models.clone(), request };
-        let answer = self.run(&job, spent)?;
+        let answer = self.session.workers.run::<Answer>(&job, spent)?;
         Ok(answer
             .inspect(|answer| answers.insert(key, answer.clone()))
             .map_err(|fault| fault.of(parsed.unit)))
-    }
-
-    fn run(&self, job: &Job, spent: &mut Duration) -> Result<Result<Answer, Fault>> {
-        let idle = lock(&self.idle_workers).pop();
-        let mut worker = idle.map_or_else(|| Worker::start(self.options, |_| {}), Ok)?;
-        let answer = worker.run(job, self.options.timeout, spent)?;
-        lock(&self.idle_workers).extend(answer.is_ok().then_some(worker));
-        Ok(answer)
     }
 }
 

@@ -85,6 +85,15 @@ impl Libclang {
         })
     }
 
+    /// clang-sys looks at every file in the folder of the library that it loads, three times over.
+    /// So a link in LLVM's own folder loads sooner than the file among all the system's libraries.
+    pub fn name_to_load(&self) -> PathBuf {
+        let folder = path::resolve(&self.resource_dir, "../..");
+        let link = self.library.file_name().map(|name| folder.join(name));
+        link.filter(|link| link.canonicalize().is_ok_and(|real| real == self.library))
+            .unwrap_or_else(|| self.library.clone())
+    }
+
     /// The compiler need not exist: clang only starts from its folder to look for libc++.
     pub fn command_start(&self) -> Vec<String> {
         let compiler = path::resolve(&self.resource_dir, "../../../bin/clang");

@@ -7,6 +7,7 @@ mod file_view;
 mod libclang;
 mod linker;
 mod parallel;
+mod pool;
 mod prelude;
 mod protocol;
 mod rejected_flags;
@@ -140,7 +141,6 @@ pub fn analyze(
     };
     linker.check(options.jobs, &ask, |diagnostics| project.add(diagnostics, Vec::new()))?;
     failures.extend(all_parsed.into_iter().flatten().filter_map(Parsed::failure));
-    drop(backend);
     last.into_iter().for_each(on_unit_done);
 
     failures.sort();

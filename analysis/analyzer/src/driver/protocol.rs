@@ -1,6 +1,7 @@
 //! What passes between the driver and a worker, which are the same build of the same program.
 
 use std::io::{Read, Write};
+use std::path::PathBuf;
 
 use anyhow::Result;
 use serde::de::DeserializeOwned;
@@ -14,7 +15,7 @@ use crate::models::Models;
 #[derive(Serialize, Deserialize)]
 pub enum Job {
     /// Its result is an [`Examination`](crate::examine::Examination).
-    Examine(Task),
+    Examine { task: Task, directory: PathBuf },
     /// Its result is an [`Answer`](crate::link::Answer).
     Link { module: ByteBuf, models: Models, request: Request },
 }

@@ -7,11 +7,13 @@ use anyhow::Result;
 
 use super::cache::{Cache, Slot};
 use super::libclang::Libclang;
+use super::pool::Pool;
 use super::prelude::Preludes;
-use super::supervisor::{self, Fault};
+use super::protocol::Job;
+use super::supervisor::Fault;
 use super::{Failure, Options};
 use crate::Globs;
-use crate::examine::{Examined, Task};
+use crate::examine::{Examination, Examined, Task};
 use crate::input::{Unit, flags};
 
 #[rustfmt::skip]
@@ -38,6 +40,7 @@ pub struct Session<'a> {
     libclang: Libclang,
     cache: Option<Cache>,
     preludes: Preludes,
+    pub workers: Pool<'a>,
 }
 
 impl<'a> Session<'a> {
@@ -46,7 +49,8 @@ impl<'a> Session<'a> {
         let cache =
             options.cache_dir.as_deref().map(|folder| Cache::open(folder, &libclang.library));
         let preludes = Preludes::for_units(if options.full_parse { &[] } else { units });
-        Ok(Session { options, cache: cache.transpose()?, libclang, preludes })
+        let workers = Pool::new(options, libclang.name_to_load());
+        Ok(Session { options, cache: cache.transpose()?, libclang, preludes, workers })
     }
 
     /// An error is not the unit's fault, and ends the run.
@@ -83,7 +87,13 @@ impl<'a> Session<'a> {
         spent: &mut Duration,
     ) -> Result<Result<Examined, Fault>> {
         let run = |task: &Task, spent: &mut Duration| {
-            supervisor::examine(task, &unit.directory, &self.libclang, self.options, spent)
+            let job = Job::Examine { task: task.clone(), directory: unit.directory.clone() };
+            anyhow::Ok(self.workers.run(&job, spent)?.and_then(|examination| match examination {
+                Examination::Done(examined) => Ok(examined),
+                Examination::DoesNotCompile(details) => {
+                    Err(Fault { details, ..Fault::new("does not compile".to_owned()) })
+                }
+            }))
         };
         let precompile = |header: &Path, flags: &[String], output: &Path| {
             let task = Task {

@@ -1,22 +1,19 @@
 //! Gives a worker its jobs, and says what became of each.
 
+use std::fs;
 use std::io::{self, Read};
 use std::os::unix::process::ExitStatusExt;
-use std::path::Path;
 use std::process::{Child, Command, ExitStatus, Stdio};
 use std::sync::mpsc::{self, RecvTimeoutError};
 use std::thread::{self, JoinHandle};
 use std::time::{Duration, Instant};
 
-use anyhow::{Context, Result};
 use serde::de::DeserializeOwned;
 use signal_hook::consts::{SIGABRT, SIGBUS, SIGFPE, SIGILL, SIGKILL, SIGSEGV, SIGTRAP};
 use signal_hook::low_level::signal_name;
 
-use super::libclang::{self, Libclang};
+use super::Failure;
 use super::protocol::{self, Job, Reply};
-use super::{Failure, Options};
-use crate::examine::{Examination, Examined, Task};
 use crate::input::Unit;
 
 /// Why a job has no result.
@@ -37,33 +34,6 @@ impl Fault {
     }
 }
 
-/// Parses in a worker of its own, since libclang frees nothing. The outer error is for a worker
-/// that cannot be started.
-pub fn examine(
-    task: &Task,
-    directory: &Path,
-    libclang: &Libclang,
-    options: &Options,
-    spent: &mut Duration,
-) -> Result<Result<Examined, Fault>> {
-    let mut worker = Worker::start(options, |command| {
-        command
-            .current_dir(directory)
-            .env(libclang::VARIABLE, &libclang.library)
-            // The process is the isolation. libclang's own would hide the signal, and would parse
-            // on a thread with a smaller stack.
-            .env("LIBCLANG_DISABLE_CRASH_RECOVERY", "1")
-            .env("LIBCLANG_NOTHREADS", "1");
-    })?;
-    let examination = worker.run(&Job::Examine(task.clone()), options.timeout, spent)?;
-    Ok(examination.and_then(|examination| match examination {
-        Examination::Done(examined) => Ok(examined),
-        Examination::DoesNotCompile(details) => {
-            Err(Fault { details, ..Fault::new("does not compile".to_owned()) })
-        }
-    }))
-}
-
 /// It ends when it is dropped. After a fault it is of no more use.
 pub struct Worker {
     process: Child,
@@ -72,15 +42,7 @@ pub struct Worker {
 }
 
 impl Worker {
-    pub fn start(options: &Options, prepare: impl FnOnce(&mut Command)) -> Result<Worker> {
-        let (program, arguments) = options.worker.split_first().context("no worker is named")?;
-        let mut command = Command::new(program);
-        prepare(command.args(arguments));
-        Worker::spawn(&mut command)
-            .with_context(|| format!("cannot start '{}' to analyze a unit", program.display()))
-    }
-
-    fn spawn(command: &mut Command) -> io::Result<Worker> {
+    pub fn start(command: &mut Command) -> io::Result<Worker> {
         let mut process =
             command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn()?;
         let mut stderr = process.stderr.take().expect("it is piped");
@@ -90,6 +52,13 @@ impl Worker {
             complaints
         });
         Ok(Worker { process, complaints: Some(complaints) })
+    }
+
+    /// The memory that it has in use and shares with no other process.
+    pub fn private_bytes(&self) -> Option<u64> {
+        let status = fs::read_to_string(format!("/proc/{}/status", self.process.id())).ok()?;
+        let kibibytes = status.split_once("RssAnon:")?.1.split_whitespace().next()?;
+        Some(kibibytes.parse::<u64>().ok()? << 10)
     }
 
     /// All the jobs for one unit share `timeout`. They have had `spent` of it, which this adds to.
@@ -157,7 +126,7 @@ fn death(job: &Job, status: ExitStatus, stderr: &[u8]) -> Fault {
     let name = signal_name(signal).map_or_else(|| format!("signal {signal}"), str::to_owned);
     Fault::new(match signal {
         SIGABRT | SIGBUS | SIGFPE | SIGILL | SIGSEGV | SIGTRAP => match job {
-            Job::Examine(_) => format!("crashed libclang ({name})"),
+            Job::Examine { .. } => format!("crashed libclang ({name})"),
             Job::Link { .. } => format!("crashed a rule ({name})"),
         },
         SIGKILL => format!("was killed ({name}); if memory ran out, use fewer jobs"),
@@ -168,11 +137,13 @@ fn death(job: &Job, status: ExitStatus, stderr: &[u8]) -> Fault {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::examine::Task;
 
     fn fault_of(script: &str, timeout: Option<Duration>, mut spent: Duration) -> Fault {
         // More than a pipe holds, for a worker that reads none of it.
-        let job = Job::Examine(Task::bare(Path::new("/a.c"), vec!["x".repeat(1 << 20)]));
-        let mut worker = Worker::spawn(Command::new("sh").args(["-c", script])).unwrap();
+        let task = Task::bare("/a.c".as_ref(), vec!["x".repeat(1 << 20)]);
+        let job = Job::Examine { task, directory: "/".into() };
+        let mut worker = Worker::start(Command::new("sh").args(["-c", script])).unwrap();
         worker.run::<()>(&job, timeout, &mut spent).unwrap().expect_err("a fault")
     }
 

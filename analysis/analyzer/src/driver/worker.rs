@@ -1,10 +1,9 @@
 //! The process that does the work on units, where a crash costs only the unit in hand.
 
 use std::any::Any;
-use std::io;
 use std::panic::{self, AssertUnwindSafe};
 use std::sync::mpsc::{self, Sender};
-use std::thread;
+use std::{env, io, thread};
 
 use anyhow::{Context, Result};
 use serde::Serialize;
@@ -23,7 +22,11 @@ pub fn serve() -> Result<()> {
     thread::spawn(move || listen(sender));
     let work = || {
         [first].into_iter().chain(jobs).try_for_each(|job| match job {
-            Job::Examine(task) => reply(|| rejected_flags::examine_without(task)),
+            Job::Examine { task, directory } => reply(|| {
+                env::set_current_dir(&directory)
+                    .with_context(|| format!("cannot enter '{}'", directory.display()))?;
+                rejected_flags::examine_without(task)
+            }),
             Job::Link { module, models, request } => reply(|| request.answer(&module, &models)),
         })
     };

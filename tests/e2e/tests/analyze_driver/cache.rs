@@ -40,8 +40,8 @@ fn the_report_is_the_same_for_any_job_count_and_cache_state() -> Result<()> {
 #[test]
 fn a_warm_run_starts_no_process_and_loads_no_libclang() -> Result<()> {
     let terminal = project_with_cycle()?;
-    for (log, processes) in [("cold", 6), ("warm", 1)] {
-        // The loader writes one log for each process: the driver, the parsers and the checker.
+    for (log, processes) in [("cold", 2), ("warm", 1)] {
+        // The loader writes one log for each process, and one worker serves all units.
         let script =
             format!("mkdir {log}; LD_DEBUG=files LD_DEBUG_OUTPUT=\"$PWD/{log}/log\" {CACHED} -j 1");
         expect(&terminal, &script, FINDINGS);

@@ -75,6 +75,9 @@ pub struct Fix {
     pub description: String,
     /// They must be made together.
     pub edits: Vec<Edit>,
+    /// BLAKE3 of the one file that they change, as it was analyzed. A fix from a log has none, and
+    /// is never applied.
+    pub digest: Option<[u8; 32]>,
 }
 
 /// Replaces the text from `start` up to `end`, which is in the same file.

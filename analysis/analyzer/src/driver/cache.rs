@@ -21,7 +21,7 @@ use tempfile::NamedTempFile;
 use super::file_view::FileView;
 use crate::examine::Examined;
 use crate::input::path::entries;
-use crate::input::{Unit, flags};
+use crate::input::{Unit, flags, modules};
 
 const VERSION: &str = concat!(env!("CARGO_PKG_VERSION"), "+", env!("SOURCE_DIGEST"));
 
@@ -169,8 +169,8 @@ impl Slot<'_> {
         (is_unchanged && candidates == self.candidate_headers(&examined)).then_some(examined)
     }
 
-    /// A digest of every file that one of the unit's `#include`s could mean. A new header can hide
-    /// one that was used, though no file that was read has changed.
+    /// A digest of every file that one of the unit's `#include`s or `import`s could mean. A new
+    /// header can hide one that was used, though no file that was read has changed.
     fn candidate_headers<F>(&self, examined: &Examined<F>) -> [u8; 32] {
         let of_flags =
             self.unit.flags.iter().filter_map(|flag| flags::header_folder(flag)).map(Path::new);
@@ -181,6 +181,9 @@ impl Slot<'_> {
             .map(|folder| self.unit.directory.join(folder))
             .collect();
         let mut digest = blake3::Hasher::new();
+        for module in modules::files(&self.unit.flags) {
+            digest.update(self.cache.files.digest(&module).unwrap_or([0; 32].into()).as_bytes());
+        }
         for folder in &folders {
             for name in self.cache.files.present(folder, &examined.include_names) {
                 let file = folder.join(name);

@@ -11,7 +11,7 @@ use std::{fs, io};
 use tempfile::TempDir;
 
 use crate::examine::Input;
-use crate::input::{Unit, flags};
+use crate::input::{Unit, flags, modules};
 
 /// A prelude costs about three units' parses, and halves those of the rest.
 const MIN_UNITS: usize = 8;
@@ -91,7 +91,10 @@ fn library_flags(unit: &Unit) -> Option<Vec<String>> {
     };
     let has_own_library =
         rest.iter().any(|flag| flag.starts_with("-nostd") || flag == "-ffreestanding");
-    (language == "-xc++" && !has_own_library).then(|| {
+    // A module's declaration must come first, and what it brings may clash with the same headers.
+    let has_modules =
+        rest.iter().any(|flag| flag == modules::INTERFACE || modules::is_import(flag));
+    (language == "-xc++" && !has_own_library && !has_modules).then(|| {
         let kept = rest.iter().filter(|flag| !is_projects_own(flag)).cloned();
         ["-xc++-header".to_owned()].into_iter().chain(kept).collect()
     })

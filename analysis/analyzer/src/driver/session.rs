@@ -15,14 +15,14 @@ use super::{Failure, Options};
 use crate::Globs;
 use crate::examine::{Examination, Examined, Task};
 use crate::input::{Unit, flags};
+use crate::lower::WARNING_FLAGS;
 
 #[rustfmt::skip]
 const OWN_FLAGS: &[&str] = &[
     // A configuration file could bring back any flag that was dropped.
     "--no-default-config",
-    // The first silences the warnings that a pragma makes errors. The second silences those that
-    // are errors by default, in code that GCC accepts.
-    "-w", "-Wno-everything",
+    // It silences the warnings that are errors by default, in code that GCC accepts.
+    "-Wno-everything",
 ];
 
 pub enum Outcome {
@@ -140,13 +140,20 @@ impl<'a> Session<'a> {
     fn command(&self, file: &Path, unit_flags: &[String]) -> Vec<String> {
         // It would turn calls such as `snprintf` into builtins that no model knows.
         let unfortified = vec!["-U_FORTIFY_SOURCE".to_owned()];
-        [self.libclang.command_start(), arguments(file, unit_flags), unfortified].concat()
+        let arguments = arguments_with(WARNING_FLAGS, file, unit_flags);
+        [self.libclang.command_start(), arguments, unfortified].concat()
     }
 }
 
 /// What clang is given to read `file`.
 pub fn arguments(file: &Path, unit_flags: &[String]) -> Vec<String> {
-    let mut command: Vec<_> = OWN_FLAGS.iter().map(|&flag| flag.to_owned()).collect();
+    // It silences the warnings that a pragma makes errors.
+    arguments_with(&["-w"], file, unit_flags)
+}
+
+fn arguments_with(warning_flags: &[&str], file: &Path, unit_flags: &[String]) -> Vec<String> {
+    let mut command: Vec<_> =
+        OWN_FLAGS.iter().chain(warning_flags).map(|&flag| flag.to_owned()).collect();
     for flag in unit_flags {
         command.push(match flag.strip_prefix(flags::FORCED_INCLUDE) {
             // Clang's driver would swap the header for any `.gch` or `.pch` beside it.

@@ -9,7 +9,7 @@ use coretrace_driver_shim::recorded::{self, Argument};
 use super::compiler::Compiler;
 use super::dialect::Dialect;
 use super::flags::{self, Role, WithValue};
-use super::{Unit, forced_include, path};
+use super::{Unit, forced_include, modules, path};
 
 pub struct Command<'a> {
     compiler: Compiler,
@@ -22,6 +22,8 @@ pub struct Command<'a> {
     /// The language that the last `-x` before the file names.
     forced_language: Option<String>,
     has_openmp: bool,
+    /// It has `-fmodules`, under which clang builds modules of headers. We read those as text.
+    has_header_modules: bool,
     is_past_file: bool,
     is_front_end_job: bool,
 }
@@ -38,6 +40,7 @@ impl<'a> Command<'a> {
             forwarded: Vec::new(),
             forced_language: None,
             has_openmp: false,
+            has_header_modules: false,
             is_past_file: false,
             is_front_end_job: words.first().is_some_and(|word| word == "-cc1"),
         };
@@ -57,11 +60,21 @@ impl<'a> Command<'a> {
     }
 
     /// `None` if the file is neither C nor C++.
-    pub fn into_unit(self) -> Option<Unit> {
+    pub fn into_unit(mut self) -> Option<Unit> {
         let dialect = self.dialect()?;
         // GCC ignores the other language's standard, where clang stops.
         let fits = |flag: &String| Dialect::of_standard(flag).is_none_or(|of| of == dialect);
-        let implied = [dialect.flag()].into_iter().chain(self.has_openmp.then_some(flags::OPENMP));
+        self.kept.retain(|flag| !(self.has_header_modules && modules::is_import(flag)));
+        if self.kept.iter().any(|flag| modules::is_import(flag)) {
+            // Clang refuses a module that was built with other options than the unit's.
+            self.kept.append(&mut self.code_flags);
+        }
+        let is_interface = self.forced_language.as_deref() == Some("c++-module")
+            || dialect == Dialect::Cxx && modules::is_named_as_interface(self.file);
+        let implied = [dialect.flag()]
+            .into_iter()
+            .chain(is_interface.then_some(modules::INTERFACE))
+            .chain(self.has_openmp.then_some(flags::OPENMP));
         let flags = implied.map(str::to_owned).chain(self.kept.into_iter().filter(fits));
         Some(Unit {
             file: self.file.to_owned(),
@@ -93,6 +106,7 @@ impl<'a> Command<'a> {
                     None if next.is_none() && flags::shapes_code(&word) => {
                         self.code_flags.push(word)
                     }
+                    None if word == "-fmodules" => self.has_header_modules = true,
                     None => {
                         self.has_openmp = flags::enables_openmp(&word).unwrap_or(self.has_openmp)
                     }
@@ -106,7 +120,7 @@ impl<'a> Command<'a> {
             self.is_past_file |= path::resolve(self.directory, name) == self.file;
         } else if !name.ends_with(".modmap") {
             // An unreadable response file stays, to fail this unit alone. CMake's maps of modules
-            // are absent until the build, and hold nothing that is kept.
+            // are absent until the build, and only a unit that imports a module misses its own.
             self.kept.push(name);
         }
     }
@@ -123,6 +137,11 @@ impl<'a> Command<'a> {
             Role::ForcedInclude => self.include(forced_include::headers(value, self.directory)),
             Role::PrecompiledHeader => {
                 self.include(forced_include::source_of_precompiled(value, self.directory))
+            }
+            Role::ModuleFile => {
+                let (name, file) = modules::name_and_file(value);
+                let file = path::resolve(self.directory, file);
+                self.kept.push(format!("{spelling}{name}{}", file.display()))
             }
             Role::Language if self.is_past_file => {}
             Role::Language => self.forced_language = (value != "none").then(|| value.to_owned()),

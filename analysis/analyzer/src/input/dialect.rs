@@ -23,6 +23,7 @@ impl Dialect {
     pub fn of_file(file: &Path, of_c_files: Dialect) -> Option<Dialect> {
         match (file.extension()?.to_str()?, Language::of_file(file.as_os_str())) {
             ("c" | "i" | "h", _) => Some(of_c_files),
+            ("ixx", _) => Some(Dialect::Cxx),
             // Objective-C++ and compiled modules only link as C++ does.
             ("M" | "mm" | "mii" | "pcm", _) => None,
             (_, Language::Cxx | Language::Header) => Some(Dialect::Cxx),

@@ -11,6 +11,8 @@ pub enum Role {
     /// A header that is read before the source.
     ForcedInclude,
     PrecompiledHeader,
+    /// A built C++20 module.
+    ModuleFile,
     Language,
     DriverMode,
     /// One word for the front end or the preprocessor.
@@ -20,6 +22,8 @@ pub enum Role {
 }
 
 use Role::*;
+
+use super::modules;
 
 pub const FORCED_INCLUDE: &str = "--include=";
 
@@ -54,6 +58,8 @@ const WITH_VALUE: &[(Role, &[&str])] = &[
     (HeaderFolder, &["-stdlib++-isystem"]),
     (ForcedInclude, &[FORCED_INCLUDE, "-include"]),
     (PrecompiledHeader, &["-include-pch"]),
+    (ModuleFile, &[modules::FILE]),
+    (Path, &[modules::FOLDER]),
     (Language, &["-x", "-x=", "--language="]),
     (DriverMode, &["--driver-mode="]),
     (Forwarded, &["-Xclang", "-Xclang=", "-Xpreprocessor"]),
@@ -159,5 +165,8 @@ pub fn path_in_flag(word: &str) -> Option<&str> {
     let names_path = |flag: &WithValue| {
         matches!(flag.role, Path | HeaderFolder | ForcedInclude) || flag.spelling.starts_with("-i")
     };
-    with_value(word, None).filter(names_path).map(|flag| flag.value)
+    match with_value(word, None)? {
+        WithValue { role: ModuleFile, value, .. } => Some(modules::name_and_file(value).1),
+        flag => names_path(&flag).then_some(flag.value),
+    }
 }

@@ -8,6 +8,7 @@ pub mod flags;
 mod forced_include;
 #[cfg(test)]
 mod generated_tests;
+pub mod modules;
 pub mod path;
 mod selection;
 #[cfg(test)]

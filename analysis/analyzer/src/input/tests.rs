@@ -160,6 +160,16 @@ fn response_files_start_at_the_entrys_directory() {
 }
 
 #[test]
+fn the_files_of_modules_are_kept_with_the_options_that_they_must_match() {
+    let tree = Tree::with(&[("a.o.modmap", "-fmodule-output=a.pcm\n-fmodule-file=m:p=b/m.pcm\n")]);
+    assert_eq!(tree.kept("-fwrapv @a.o.modmap"), "-fmodule-file=m:p=/p/b/m.pcm -fwrapv");
+    assert_eq!(tree.kept("-fprebuilt-module-path=b"), "-fprebuilt-module-path=/p/b");
+    assert_eq!(tree.kept("-fmodules -fmodule-file=h.pcm -fwrapv"), "");
+    assert_eq!(tree.kept("-fmodules-ts -fmodule-mapper=a.o.modmap"), "");
+    assert_eq!(path_in_flag("-fmodule-file=m=/p/m.pcm"), Some("/p/m.pcm"));
+}
+
+#[test]
 fn cmakes_precompiled_header_becomes_the_headers_that_it_lists() {
     let list = "#pragma GCC system_header\n#include <stdio.h>\n#include \"/src/own.h\"\n";
     let tree = Tree::with(&[("cmake_pch.h", list)]);

@@ -52,6 +52,7 @@ impl Cursor {
         is_virtual -> bool = clang_CXXMethod_isVirtual;
         is_defaulted -> bool = clang_CXXMethod_isDefaulted;
         is_deleted -> bool = clang_CXXMethod_isDeleted;
+        is_mutable_field -> bool = clang_CXXField_isMutable;
         is_copy_constructor -> bool = clang_CXXConstructor_isCopyConstructor;
         is_move_constructor -> bool = clang_CXXConstructor_isMoveConstructor;
         is_move_assignment -> bool = clang_CXXMethod_isMoveAssignmentOperator;
@@ -155,6 +156,17 @@ impl Cursor {
         }
     }
 
+    /// The width of a pointer on its unit's target.
+    pub fn pointer_bits(self) -> i32 {
+        // SAFETY: the description is used before it is disposed of.
+        unsafe {
+            let target = clang_getTranslationUnitTargetInfo(self.unit());
+            let bits = clang_TargetInfo_getPointerWidth(target);
+            clang_TargetInfo_dispose(target);
+            bits
+        }
+    }
+
     pub fn is_in_system_header(self) -> bool {
         // SAFETY: the location is of a unit that is never freed.
         unsafe { clang_Location_isInSystemHeader(self.location()) != 0 }
@@ -162,6 +174,11 @@ impl Cursor {
 
     pub fn position(self) -> Option<Position> {
         Position::written(self.unit(), self.location())
+    }
+
+    pub fn start(self) -> Option<Position> {
+        // SAFETY: the range is of a unit that is never freed.
+        Position::written(self.unit(), unsafe { clang_getRangeStart(self.extent()) })
     }
 
     pub fn end(self) -> Option<Position> {

@@ -16,6 +16,8 @@ macro_rules! getters {
 }
 
 mod cursor;
+mod diagnostics;
+mod exports;
 mod parse;
 mod source;
 mod types;
@@ -25,8 +27,9 @@ use std::ffi::{CStr, c_int, c_uint};
 use clang_sys::{CXString, clang_disposeString, clang_getCString};
 
 pub use cursor::Cursor;
+pub use diagnostics::Warning;
 pub use parse::{parse, precompile};
-pub use source::{File, Position};
+pub use source::{File, Position, Token};
 pub use types::Type;
 
 trait FromRaw<Raw> {

@@ -9,10 +9,15 @@ use std::ptr;
 use anyhow::{Result, anyhow, ensure};
 use clang_sys::*;
 
-use super::{Cursor, File, FromRaw};
+use super::diagnostics::Errors;
+use super::exports::{self, StandIn};
+use super::{Cursor, File};
+use crate::input::modules;
 
 pub struct TranslationUnit {
+    /// Null if there are errors, and libclang kept no unit, as when it cannot read a module.
     raw: CXTranslationUnit,
+    errors: Errors,
     /// What stood between the quotes or brackets of each `#include`.
     pub include_names: Vec<String>,
 }
@@ -22,27 +27,58 @@ struct Indexing<'a> {
     include_names: Vec<String>,
     /// The unit, which is known from the first use of a name outside system headers.
     unit: Option<CXTranslationUnit>,
+    errors: Errors,
     visit: &'a mut dyn FnMut(Cursor),
     panic: Option<Box<dyn Any + Send>>,
 }
 
-/// Calls `visit` with the root of the tree, unless the unit has errors or declares
-/// nothing.
-///
-/// This goes through the indexer, because only it can skip the function bodies of system headers
-/// while it keeps those of the project's. The visit has to happen before the indexer returns:
-/// afterwards, reading from a precompiled header calls into its dead stack frame.
+/// Calls `visit` with the root of the tree, unless the unit has errors or declares nothing. If the
+/// unit has to be parsed again, the last call counts.
 pub fn parse(
     command: &[String],
     full_parse: bool,
     visit: &mut dyn FnMut(Cursor),
 ) -> Result<TranslationUnit> {
+    File::forget_kept();
+    let mut attempt = |stand_ins: &[StandIn]| {
+        let unit = index(command, stand_ins, full_parse, visit)?;
+        if !unit.errors.is_stopped_by_warnings {
+            return Ok(unit);
+        }
+        index(&[command, &["-w".to_owned()]].concat(), stand_ins, full_parse, visit)
+    };
+    if command.iter().any(|word| word == modules::INTERFACE)
+        && let Ok(outline) = without_bodies(command, CXTranslationUnit_None)
+    {
+        let unit = attempt(&exports::stand_ins(root(outline.raw), &outline.files()))?;
+        // Errors are reported of the real text only.
+        if unit.errors().is_empty() {
+            return Ok(unit);
+        }
+    }
+    attempt(&[])
+}
+
+/// Only the indexer can skip the function bodies of system headers while it keeps those of the
+/// project's. The visit has to happen before the indexer returns: afterwards, reading from a
+/// precompiled header calls into its dead stack frame.
+fn index(
+    command: &[String],
+    stand_ins: &[StandIn],
+    full_parse: bool,
+    visit: &mut dyn FnMut(Cursor),
+) -> Result<TranslationUnit> {
+    let mut unsaved =
+        Vec::from_iter(stand_ins.iter().map(|StandIn { name, text }| CXUnsavedFile {
+            Filename: name.as_ptr(),
+            Contents: text.as_ptr().cast(),
+            Length: text.len() as _,
+        }));
     let words = prepare(command)?;
     let pointers: Vec<_> = words.iter().map(|word| word.as_ptr()).collect();
     let skipping = if full_parse { 0 } else { CXIndexOptSkipParsedBodiesInSession };
     // Without the last, function templates are never instantiated.
     let options = skipping
-        | CXIndexOptSuppressWarnings
         | CXIndexOptIndexFunctionLocalSymbols
         | CXIndexOptIndexImplicitTemplateInstantiations;
     let mut callbacks = IndexerCallbacks {
@@ -51,7 +87,13 @@ pub fn parse(
         diagnostic: Some(finish),
         ..Default::default()
     };
-    let mut indexing = Indexing { include_names: Vec::new(), unit: None, visit, panic: None };
+    let mut indexing = Indexing {
+        include_names: Vec::new(),
+        unit: None,
+        errors: Errors::default(),
+        visit,
+        panic: None,
+    };
     let mut raw = ptr::null_mut();
     let status = loop {
         // SAFETY: every pointer outlives the call, and each count is that of its array.
@@ -65,8 +107,8 @@ pub fn parse(
                 ptr::null(),
                 pointers.as_ptr(),
                 pointers.len().try_into()?,
-                ptr::null_mut(),
-                0,
+                unsaved.as_mut_ptr(),
+                unsaved.len().try_into()?,
                 &mut raw,
                 CXTranslationUnit_None,
             )
@@ -81,14 +123,14 @@ pub fn parse(
     if let Some(panic) = indexing.panic {
         panic::resume_unwind(panic);
     }
-    TranslationUnit::new(status, raw, indexing.include_names)
+    TranslationUnit::new(status, raw, indexing.errors, indexing.include_names)
 }
 
 extern "C" fn note_include(
     indexing: CXClientData,
     info: *const CXIdxIncludedFileInfo,
 ) -> CXIdxClientFile {
-    // SAFETY: `indexing` is that of `parse`, which waits meanwhile; `info` is valid in a callback.
+    // SAFETY: `indexing` is that of `index`, which waits meanwhile; `info` is valid in a callback.
     let (indexing, name) =
         unsafe { (&mut *indexing.cast::<Indexing>(), CStr::from_ptr((*info).filename)) };
     indexing.include_names.push(name.to_string_lossy().into());
@@ -108,23 +150,37 @@ extern "C" fn note_declaration(indexing: CXClientData, info: *const CXIdxDeclInf
 }
 
 /// The indexer hands over the diagnostics once, when the tree is complete.
-extern "C" fn finish(indexing: CXClientData, _: CXDiagnosticSet, _: *mut c_void) {
+extern "C" fn finish(indexing: CXClientData, diagnostics: CXDiagnosticSet, _: *mut c_void) {
     // SAFETY: as in `note_include`.
     let indexing = unsafe { &mut *indexing.cast::<Indexing>() };
-    if let Some(raw) = indexing.unit.filter(|&raw| errors(raw).is_empty()) {
-        // SAFETY: the unit is never freed.
-        let root = Cursor(unsafe { clang_getTranslationUnitCursor(raw) });
-        indexing.panic = panic::catch_unwind(AssertUnwindSafe(|| (indexing.visit)(root))).err();
+    indexing.errors = Errors::among(diagnostics);
+    if let Some(raw) = indexing.unit.filter(|_| indexing.errors.lines.is_empty()) {
+        indexing.panic =
+            panic::catch_unwind(AssertUnwindSafe(|| (indexing.visit)(root(raw)))).err();
     }
+}
+
+fn root(unit: CXTranslationUnit) -> Cursor {
+    // SAFETY: the unit is never freed.
+    Cursor(unsafe { clang_getTranslationUnitCursor(unit) })
 }
 
 /// Parses a header without its function bodies, and saves it for `-include-pch`.
 pub fn precompile(command: &[String], output: &Path) -> Result<TranslationUnit> {
+    File::forget_kept();
+    let unit =
+        without_bodies(command, CXTranslationUnit_Incomplete | CXTranslationUnit_ForSerialization)?;
+    let path = CString::new(output.as_os_str().as_encoded_bytes())?;
+    // SAFETY: the unit is valid, and the path outlives the call.
+    let status =
+        unsafe { clang_saveTranslationUnit(unit.raw, path.as_ptr(), CXSaveTranslationUnit_None) };
+    ensure!(status == CXSaveError_None, "libclang cannot write '{}'", output.display());
+    Ok(unit)
+}
+
+fn without_bodies(command: &[String], options: CXTranslationUnit_Flags) -> Result<TranslationUnit> {
     let words = prepare(command)?;
     let pointers: Vec<_> = words.iter().map(|word| word.as_ptr()).collect();
-    let options = CXTranslationUnit_Incomplete
-        | CXTranslationUnit_ForSerialization
-        | CXTranslationUnit_SkipFunctionBodies;
     let mut raw = ptr::null_mut();
     // SAFETY: every pointer outlives the call, and the count is that of its array.
     let status = unsafe {
@@ -135,17 +191,11 @@ pub fn precompile(command: &[String], output: &Path) -> Result<TranslationUnit> 
             pointers.len().try_into()?,
             ptr::null_mut(),
             0,
-            options,
+            options | CXTranslationUnit_SkipFunctionBodies,
             &mut raw,
         )
     };
-    let unit = TranslationUnit::new(status, raw, Vec::new())?;
-    let path = CString::new(output.as_os_str().as_encoded_bytes())?;
-    // SAFETY: the unit is valid, and the path outlives the call.
-    let status =
-        unsafe { clang_saveTranslationUnit(unit.raw, path.as_ptr(), CXSaveTranslationUnit_None) };
-    ensure!(status == CXSaveError_None, "libclang cannot write '{}'", output.display());
-    Ok(unit)
+    TranslationUnit::new(status, raw, Errors::default(), Vec::new())
 }
 
 fn prepare(command: &[String]) -> Result<Vec<CString>> {
@@ -159,32 +209,25 @@ fn prepare(command: &[String]) -> Result<Vec<CString>> {
     Ok(command.iter().map(|word| CString::new(&**word)).collect::<Result<_, _>>()?)
 }
 
-fn errors(unit: CXTranslationUnit) -> Vec<String> {
-    // SAFETY: the indexes are below the count, and the diagnostics belong to the unit.
-    unsafe {
-        let options = clang_defaultDiagnosticDisplayOptions();
-        (0..clang_getNumDiagnostics(unit))
-            .map(|index| clang_getDiagnostic(unit, index))
-            .filter(|&found| clang_getDiagnosticSeverity(found) >= CXDiagnostic_Error)
-            .map(|error| String::from_raw(clang_formatDiagnostic(error, options)))
-            .collect()
-    }
-}
-
 impl TranslationUnit {
     fn new(
         status: CXErrorCode,
         raw: CXTranslationUnit,
+        heard: Errors,
         include_names: Vec<String>,
     ) -> Result<Self> {
         ensure!(status != CXError_Crashed, "libclang crashed");
-        ensure!(!raw.is_null(), "libclang cannot run the compile command");
-        Ok(TranslationUnit { raw, include_names })
+        ensure!(
+            !raw.is_null() || !heard.lines.is_empty(),
+            "libclang cannot run the compile command"
+        );
+        let errors = if raw.is_null() { heard } else { Errors::of(raw) };
+        Ok(TranslationUnit { raw, errors, include_names })
     }
 
     /// Returns the unit's errors, each as clang prints it.
     pub fn errors(&self) -> Vec<String> {
-        errors(self.raw)
+        self.errors.lines.clone()
     }
 
     /// The source and every header, once for each time that it was entered.
@@ -194,7 +237,7 @@ impl TranslationUnit {
             unsafe { (*list.cast::<Vec<CXFile>>()).push(file) };
         }
         let mut files = Vec::<CXFile>::new();
-        // SAFETY: the vector outlives the call.
+        // SAFETY: the vector outlives the call, and libclang takes a null unit for an empty one.
         unsafe { clang_getInclusions(self.raw, push, (&raw mut files).cast()) };
         files.into_iter().map(|raw| File { unit: self.raw, raw }).collect()
     }

@@ -1,10 +1,17 @@
 //! Files, positions in them, and their tokens.
 
+use std::cell::RefCell;
+use std::ops::Range;
 use std::{ptr, slice};
 
 use clang_sys::*;
 
-use super::FromRaw;
+use super::{Cursor, FromRaw};
+
+thread_local! {
+    /// The true contents of the files for which clang is given other text, by name.
+    static KEPT: RefCell<Vec<(String, &'static [u8])>> = RefCell::default();
+}
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub struct File {
@@ -18,6 +25,23 @@ pub struct Position {
     pub line: u32,
     pub column: u32,
     pub offset: u32,
+}
+
+pub struct Token {
+    pub text: String,
+    pub is_identifier: bool,
+    pub start: Position,
+    end: Position,
+}
+
+impl Token {
+    pub fn end(&self) -> Position {
+        self.end
+    }
+
+    pub fn bytes(&self) -> Range<usize> {
+        self.start.offset as usize..self.end.offset as usize
+    }
 }
 
 type Decoder = unsafe fn(CXSourceLocation, *mut CXFile, *mut u32, *mut u32, *mut u32);
@@ -60,18 +84,46 @@ impl Position {
 
     /// The tokens that start in the next `bytes` bytes, without comments.
     pub fn tokens(self, bytes: u32) -> Vec<String> {
-        let File { unit, raw } = self.file;
-        let end = self.offset.saturating_add(bytes).min(self.file.contents().len() as u32);
-        // SAFETY: both offsets are inside the file.
-        let [start, end] = [self.offset, end]
-            .map(|offset| unsafe { clang_getLocationForOffset(unit, raw, offset) });
-        // SAFETY: the token is of `unit`.
-        let spellings = each_token(unit, start, end, |token| unsafe {
-            (clang_getTokenKind(token) != CXToken_Comment)
-                .then(|| String::from_raw(clang_getTokenSpelling(unit, token)))
-        });
-        spellings.into_iter().flatten().collect()
+        self.read_tokens(bytes, |token| Some(spelling(self.file.unit, token)))
     }
+
+    /// The same tokens, with their places.
+    pub fn placed_tokens(self, bytes: u32) -> Vec<Token> {
+        let unit = self.file.unit;
+        // SAFETY: the token is of `unit`.
+        self.read_tokens(bytes, |token| unsafe {
+            let extent = clang_getTokenExtent(unit, token);
+            Some(Token {
+                text: spelling(unit, token),
+                is_identifier: clang_getTokenKind(token) == CXToken_Identifier,
+                start: Position::written(unit, clang_getRangeStart(extent))?,
+                end: Position::written(unit, clang_getRangeEnd(extent))?,
+            })
+        })
+    }
+
+    fn read_tokens<T>(self, bytes: u32, read: impl Fn(CXToken) -> Option<T>) -> Vec<T> {
+        let end = self.offset.saturating_add(bytes).min(self.file.contents().len() as u32);
+        let [start, end] = [self.offset, end].map(|offset| self.file.location(offset));
+        let tokens = each_token(self.file.unit, start, end, |token| {
+            // SAFETY: the token is of the file's unit.
+            (unsafe { clang_getTokenKind(token) } != CXToken_Comment).then(|| read(token))?
+        });
+        tokens.into_iter().flatten().collect()
+    }
+
+    /// The innermost node here.
+    pub fn cursor(self) -> Option<Cursor> {
+        // SAFETY: the location is of the file's unit, which is never freed.
+        FromRaw::from_raw(unsafe {
+            clang_getCursor(self.file.unit, self.file.location(self.offset))
+        })
+    }
+}
+
+fn spelling(unit: CXTranslationUnit, token: CXToken) -> String {
+    // SAFETY: the token is of `unit`.
+    String::from_raw(unsafe { clang_getTokenSpelling(unit, token) })
 }
 
 fn each_token<T>(
@@ -97,7 +149,29 @@ impl File {
         String::from_raw(unsafe { clang_getFileName(self.raw) })
     }
 
+    fn location(self, offset: u32) -> CXSourceLocation {
+        // SAFETY: the file is of this unit, and callers keep the offset inside it.
+        unsafe { clang_getLocationForOffset(self.unit, self.raw, offset) }
+    }
+
+    /// Makes [`File::contents`] give these bytes in later parses, whatever text stands in for them.
+    pub(super) fn keep_contents(self) {
+        let entry = (self.name(), self.contents());
+        KEPT.with_borrow_mut(|kept| kept.push(entry));
+    }
+
+    /// What was kept for one unit must not stand for another's files.
+    pub(super) fn forget_kept() {
+        KEPT.take();
+    }
+
     pub fn contents(self) -> &'static [u8] {
+        let kept = KEPT.with_borrow(|kept| {
+            kept.iter().find(|(name, _)| *name == self.name()).map(|&(_, bytes)| bytes)
+        });
+        if let Some(bytes) = kept {
+            return bytes;
+        }
         let mut size = 0;
         // SAFETY: the buffer has `size` bytes, and belongs to a unit that is never freed.
         unsafe {
@@ -107,9 +181,7 @@ impl File {
     }
 
     pub fn is_system(self) -> bool {
-        // SAFETY: the file is of this unit.
-        unsafe {
-            clang_Location_isInSystemHeader(clang_getLocationForOffset(self.unit, self.raw, 0)) != 0
-        }
+        // SAFETY: the location is of a unit that is never freed.
+        unsafe { clang_Location_isInSystemHeader(self.location(0)) != 0 }
     }
 }

@@ -40,6 +40,13 @@ impl Lowering<'_> {
             return self.node(cursor, kind);
         };
         let function = cursor.referenced().filter(|function| is_function(function.kind()));
+        // Before C++17, a temporary is passed on by a copy that is elided, and that names no callee.
+        if let (None, &[child], &[argument]) = (function, &operands[..], &arguments[..])
+            && child.is(argument)
+            && cursor.ty().canonical().kind() == CXType_Record
+        {
+            return self.expression(argument);
+        }
         let target = operands.first().map(|&target| without_wrappers(target));
         let mut call = match (function, target) {
             (Some(function), _) if is_direct(cursor, function, target) => {
@@ -55,6 +62,10 @@ impl Lowering<'_> {
             || call.callee.is_none() && target.is_some_and(names_std_overloads);
         let wrap: fn(Box<Expr>) -> ExprKind = match (&*call.name, call.arguments.len()) {
             ("move", 1) if is_std && call.receiver.is_none() => ExprKind::Move,
+            ("forward", 1) if is_std && call.is(gives_rvalue) => {
+                self.unit.text.forwards.insert(call.arguments[0].0.site);
+                ExprKind::Move
+            }
             ("addressof", 1) if is_std => ExprKind::Address,
             ("__builtin_expect" | "__builtin_expect_with_probability", 1..) => ExprKind::Cast,
             _ => return self.node(cursor, ExprKind::Call(call.into())),
@@ -250,6 +261,10 @@ fn is_string_literal(value: &Expr) -> bool {
         Some(conversion) => conversion.argument(0).is_some_and(is_string_literal),
         None => value.string_literal().is_some(),
     }
+}
+
+fn gives_rvalue(callee: &Callee) -> bool {
+    matches!(callee.result.kind, TypeKind::RvalueReference(_))
 }
 
 fn is_comparison(callee: &Callee) -> bool {

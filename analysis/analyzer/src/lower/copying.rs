@@ -21,6 +21,8 @@ const STD_CONTAINERS: &[&str] = &[
 ];
 const STD_AGGREGATES: &[&str] = &["array", "expected", "optional", "pair", "tuple", "variant"];
 const STD_VIEWS: &[&str] = &["allocator", "basic_string_view", "reference_wrapper", "span"];
+/// What containers take as template arguments, beside their elements.
+const STD_POLICIES: &[&str] = &["allocator", "char_traits", "equal_to", "greater", "hash", "less"];
 
 /// Two registers' worth. A class this small that only copies its members is cheap, as iterators are.
 const SMALL: i64 = 16;
@@ -107,6 +109,44 @@ impl Copyings {
             }
             _ => parts,
         }
+    }
+}
+
+/// Whether no program can tell a constant copy from its original, or notice that one was made.
+pub fn is_plain_value(ty: Type) -> bool {
+    /// It also ends the walk of a class that contains itself.
+    const MAX_DEPTH: u32 = 6;
+    is_plain_within(ty, MAX_DEPTH)
+}
+
+fn is_plain_within(ty: Type, depth: u32) -> bool {
+    let ty = ty.canonical();
+    let is_plain = |part: Type| depth > 0 && is_plain_within(part, depth - 1);
+    match (ty.kind(), ty.declaration()) {
+        (CXType_Record, Some(class)) if symbols::is_std(class) => {
+            let name = &&*symbols::plain_name(class);
+            let is_collection = STD_CONTAINERS.contains(name) || STD_AGGREGATES.contains(name);
+            *name == "basic_string"
+                || STD_POLICIES.contains(name)
+                || STD_VIEWS.contains(name)
+                || is_collection && ty.template_arguments().into_iter().all(is_plain)
+        }
+        (CXType_Record, Some(class)) => {
+            let is_inert = |member: &Cursor| match member.kind() {
+                CXCursor_CXXBaseSpecifier => is_plain(member.ty()),
+                CXCursor_FunctionTemplate => member.templated_kind() != CXCursor_Constructor,
+                _ if member.is_virtual() => false,
+                CXCursor_Destructor => member.is_defaulted(),
+                _ => {
+                    member.is_defaulted()
+                        || !member.is_copy_constructor() && !member.is_move_constructor()
+                }
+            };
+            members(class).is_some_and(|members| members.iter().all(is_inert))
+                && ty.fields().iter().all(|field| !field.is_mutable_field() && is_plain(field.ty()))
+        }
+        (CXType_ConstantArray, _) => is_plain(ty.element()),
+        (kind, _) => matches!(kind, CXType_Bool..=CXType_NullPtr | CXType_Pointer | CXType_Enum),
     }
 }
 

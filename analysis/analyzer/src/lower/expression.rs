@@ -15,11 +15,14 @@ impl Lowering<'_> {
                 return self.unexposed(cursor);
             }
             CXCursor_CallExpr => return self.call(cursor),
-            // The last is `sizeof` and its kin.
-            CXCursor_IntegerLiteral
-            | CXCursor_CharacterLiteral
-            | CXCursor_CXXBoolLiteralExpr
-            | CXCursor_UnaryExpr => cursor.integer().map(ExprKind::Constant),
+            CXCursor_IntegerLiteral | CXCursor_CharacterLiteral | CXCursor_CXXBoolLiteralExpr => {
+                cursor.integer().map(ExprKind::Constant)
+            }
+            // This is `sizeof` and its kin.
+            CXCursor_UnaryExpr => {
+                self.note_pointer_size(cursor);
+                cursor.integer().map(ExprKind::Constant)
+            }
             CXCursor_CXXNullPtrLiteralExpr | CXCursor_GNUNullExpr => Some(ExprKind::Constant(0)),
             CXCursor_StringLiteral => Some(ExprKind::String(cursor.name())),
             CXCursor_CXXThisExpr => Some(ExprKind::This),
@@ -157,13 +160,7 @@ impl Lowering<'_> {
                 return Expr { kind: ExprKind::Dereference(this.into()), ty, site };
             }
         };
-        match &object.ty.kind {
-            TypeKind::Pointer(pointee) => {
-                let (ty, site) = (pointee.clone(), object.site);
-                Expr { kind: ExprKind::Dereference(object.into()), ty, site }
-            }
-            _ => object,
-        }
+        pointee(object)
     }
 
     fn class_of(&mut self, access: Cursor) -> Rc<Type> {
@@ -275,6 +272,12 @@ impl Lowering<'_> {
             CXBinaryOperator_GT | CXBinaryOperator_LE => {
                 ExprKind::Compare(Comparison::Less, right, left)
             }
+            CXBinaryOperator_PtrMemI if left.ty.is_pointer() => {
+                return ExprKind::Other(vec![
+                    (pointee(*left), Usage::Escaped),
+                    (*right, Usage::Read),
+                ]);
+            }
             // In a template, these may be a stream's operators, or call a method through a pointer.
             CXBinaryOperator_Shl | CXBinaryOperator_Shr | CXBinaryOperator_PtrMemD
                 if !left.ty.is_scalar() =>
@@ -290,6 +293,17 @@ impl Lowering<'_> {
             }
             _ => comparison,
         }
+    }
+}
+
+/// What `object` points to, if it is a pointer, or else `object` itself.
+fn pointee(object: Expr) -> Expr {
+    match &object.ty.kind {
+        TypeKind::Pointer(pointee) => {
+            let (ty, site) = (pointee.clone(), object.site);
+            Expr { kind: ExprKind::Dereference(object.into()), ty, site }
+        }
+        _ => object,
     }
 }
 

@@ -16,6 +16,7 @@ impl Lowering<'_> {
             && !self.lowered.contains(&function.key())
         {
             self.definition(function, &function.children(), origin);
+            self.rewrite_parameters(function);
         }
     }
 

@@ -6,9 +6,12 @@ mod copying;
 mod expression;
 mod function;
 mod head;
+mod rewrites;
 mod statement;
 mod symbols;
+mod text;
 mod types;
+mod warnings;
 
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
@@ -18,6 +21,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::libclang::{Cursor, File, Position};
 use crate::tree::{Callee, Field, Origin, Overrider, Site, SymbolId, Type, Unit, Variable};
+pub use warnings::WARNING_FLAGS;
 
 pub struct Request<'a> {
     pub main_file: &'a Path,
@@ -37,12 +41,15 @@ pub fn lower(root: Cursor, request: &Request) -> Unit {
         variables: FxHashMap::default(),
         lowered: FxHashSet::default(),
         instantiations: Vec::new(),
+        next_in_chains: Vec::new(),
+        rewritten: Default::default(),
         current: Current::default(),
     };
     lowering.declarations(root);
     while let Some(instantiation) = lowering.instantiations.pop() {
         lowering.function(instantiation, Origin::Instantiation);
     }
+    lowering.warnings(root);
     lowering.unit
 }
 
@@ -60,6 +67,9 @@ struct Lowering<'a> {
     /// The instantiations that are called but not yet lowered. No walk of the declarations reaches
     /// them.
     instantiations: Vec<Cursor>,
+    /// The `else if` that comes next in each chain that is being lowered.
+    next_in_chains: Vec<Cursor>,
+    rewritten: rewrites::Files,
     current: Current,
 }
 
@@ -109,9 +119,20 @@ fn is_from_foreign_macro(declaration: Cursor) -> bool {
     declaration.is_in_macro() && file(declaration.spelled_start()) != file(declaration.position())
 }
 
+fn is_marked_as_overrider(method: Cursor) -> bool {
+    let is_mark =
+        |child: &Cursor| matches!(child.kind(), CXCursor_CXXOverrideAttr | CXCursor_CXXFinalAttr);
+    method.children().iter().any(is_mark)
+}
+
 impl Lowering<'_> {
     fn declarations(&mut self, parent: Cursor) {
-        for child in parent.children().into_iter().filter(|child| !child.is_in_system_header()) {
+        let mut children = parent.children();
+        children.retain(|child| !child.is_in_system_header());
+        if is_class(parent.kind()) {
+            self.rewrite_overriders(&children);
+        }
+        for child in children {
             match child.kind() {
                 CXCursor_Namespace
                 | CXCursor_LinkageSpec
@@ -141,10 +162,7 @@ impl Lowering<'_> {
 
     fn overrider(&mut self, method: Cursor) {
         let Some(&base) = method.overridden().first() else { return };
-        let is_mark = |child: &Cursor| {
-            matches!(child.kind(), CXCursor_CXXOverrideAttr | CXCursor_CXXFinalAttr)
-        };
-        let is_marked = method.children().iter().any(is_mark);
+        let is_marked = is_marked_as_overrider(method);
         let overrider = Overrider {
             name: symbols::qualified_name(method).into(),
             site: self.site(method),

@@ -129,6 +129,7 @@ impl Lowering<'_> {
         }
         let mut statements = self.statements(&children[..at]);
         let condition = self.condition(children[at]);
+        self.note_chained_test(cursor, *children.last()?, &condition);
         let mut branches = children[at + 1..]
             .iter()
             .map(|&branch| self.body(branch))
@@ -221,6 +222,7 @@ impl Lowering<'_> {
 
     fn return_statement(&mut self, cursor: Cursor, value: Option<Cursor>) -> Stmt {
         let value = value.map(|value| self.expression(value));
+        value.iter().for_each(|value| self.rewrite_return(cursor, value));
         let value = value.zip(self.current.callee.as_ref()).map(|(value, function)| {
             // In a template, nothing else shows that returning a local moves it.
             let is_implicit_move = value.variable().is_some()

@@ -46,7 +46,7 @@ pub enum ExprKind {
     Arithmetic(Operator, Vec<Expr>),
     /// A call of a function, a constructor or an overloaded operator.
     Call(Box<Call>),
-    /// `std::move`.
+    /// `std::move`, or a `std::forward` that gives an rvalue.
     Move(Box<Expr>),
     /// An explicit cast, or an implicit one to a base class.
     Cast(Box<Expr>),

@@ -3,6 +3,7 @@
 mod encoding;
 mod expression;
 mod statement;
+mod text;
 mod types;
 mod usage;
 
@@ -18,6 +19,7 @@ use encoding::shared;
 pub use encoding::{decode, encode};
 pub use expression::{Call, Callee, Comparison, Expr, ExprKind, Field, Lambda, Operator, Place};
 pub use statement::Stmt;
+pub use text::{Rewrite, Text, Warning, WarningKind};
 pub use types::{Copying, Record, Type, TypeKind};
 pub use usage::Usage;
 
@@ -33,9 +35,17 @@ pub struct Unit {
     /// The functions that are used other than by calling them.
     pub address_taken: FxHashSet<SymbolId>,
     pub predates_cxx11: bool,
+    pub text: Text,
 }
 
 impl Unit {
+    /// The body that the call is sure to reach, if the unit has it. It searches them all.
+    pub fn body_of(&self, call: &Call) -> Option<&Function> {
+        let callee =
+            call.callee.as_ref().filter(|callee| !callee.is_virtual && !callee.is_system)?;
+        self.functions.iter().map(|it| &**it).find(|it| it.symbol().id == callee.symbol.id)
+    }
+
     pub fn location(&self, site: Site) -> Location {
         Location {
             file: self.files[site.file as usize].clone(),

@@ -164,3 +164,17 @@ fn code_under_openmp_is_analyzed() -> Result<()> {
     }
     Ok(())
 }
+
+#[test]
+fn pragmas_that_make_errors_of_warnings_fail_no_unit() -> Result<()> {
+    let unused = String::from_iter((0..30).map(|n| format!("int unused{n};")));
+    let source = |level| {
+        format!(
+            "#pragma clang diagnostic {level} \"-Wunused\"\nvoid g() {{ {unused} }}\n{HIDDEN_OVERRIDE}"
+        )
+    };
+    let terminal = project(&[("a.cpp", &source("error")), ("b.cpp", &source("fatal"))])?;
+    write_database(&terminal, "-Werror", &["a.cpp", "b.cpp"])?;
+    assert_has(&expect(&terminal, ANALYZE, FINDINGS).stdout, &["a.cpp:3:", "b.cpp:3:"]);
+    Ok(())
+}

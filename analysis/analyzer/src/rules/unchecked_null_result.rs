@@ -3,7 +3,7 @@ use std::ptr;
 use coretrace_findings::{RuleInfo, Severity};
 
 use super::{Check, Finding, Rule};
-use crate::flow::{self, Action, Analysis, Graph};
+use crate::flow::{self, Action, Analysis, Graph, Trace};
 use crate::memory::Context;
 use crate::tree::{Expr, ExprKind, Function, Usage};
 
@@ -36,12 +36,14 @@ fn check(context: &Context, function: &Function) -> Vec<Finding> {
         return Vec::new();
     }
     let graph = context.graph(function);
-    casts.retain(|cast| is_reached_untested(graph, cast));
     let message = "this 'dynamic_cast' can give null, and is dereferenced unchecked";
     let finding = |cast: &Expr| {
-        Finding::new(unit.location(cast.site), &function.symbol().name, message.into())
+        let Untested { trace, is_exact } = untested_path(graph, cast)?;
+        let finding =
+            Finding::new(unit.location(cast.site), &function.symbol().name, message.into());
+        Some(if is_exact { finding } else { finding.as_warning() }.with_trace(&trace))
     };
-    casts.into_iter().map(finding).collect()
+    casts.into_iter().filter_map(finding).collect()
 }
 
 fn dereferenced_cast(expression: &Expr) -> Option<&Expr> {
@@ -51,8 +53,8 @@ fn dereferenced_cast(expression: &Expr) -> Option<&Expr> {
     matches!(cast.kind, ExprKind::DynamicCast(_)).then_some(cast)
 }
 
-fn is_reached_untested(graph: &Graph<Action>, cast: &Expr) -> bool {
-    let ExprKind::DynamicCast(object) = &cast.kind else { return false };
+fn untested_path(graph: &Graph<Action>, cast: &Expr) -> Option<Untested> {
+    let ExprKind::DynamicCast(object) = &cast.kind else { return None };
     let alike =
         |a: &Expr, b: &Expr| a.spelling().is_some_and(|spelling| b.spelling() == Some(spelling));
     let is_same =
@@ -73,9 +75,9 @@ fn is_reached_untested(graph: &Graph<Action>, cast: &Expr) -> bool {
         .then_some(Event::Vouched),
         _ => None,
     });
-    let mut search = Search { is_reached: false };
+    let mut search = Search(None);
     flow::run(&events, &mut search);
-    search.is_reached
+    search.0
 }
 
 enum Event {
@@ -84,19 +86,28 @@ enum Event {
     Dereference,
 }
 
-struct Search {
-    is_reached: bool,
+struct Untested {
+    trace: Trace,
+    is_exact: bool,
 }
+
+/// Keeps the surest and shortest path.
+struct Search(Option<Untested>);
 
 impl Analysis for Search {
     type Event = Event;
     type State = bool;
 
-    fn apply(&mut self, event: &Event, is_vouched: &mut bool, _: &mut flow::Path) {
+    fn apply(&mut self, event: &Event, is_vouched: &mut bool, path: &mut flow::Path) {
         match event {
             Event::Vouched => *is_vouched = true,
             Event::Replaced => *is_vouched = false,
-            Event::Dereference => self.is_reached |= !*is_vouched,
+            Event::Dereference if *is_vouched => {}
+            Event::Dereference => {
+                let new = Untested { trace: path.trace(), is_exact: path.is_exact() };
+                let paths = self.0.take().into_iter().chain([new]);
+                self.0 = paths.min_by_key(|path| (!path.is_exact, path.trace.length()));
+            }
         }
     }
 }

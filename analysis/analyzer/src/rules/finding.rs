@@ -23,11 +23,12 @@ pub(crate) struct Finding {
 }
 
 impl Finding {
+    /// `function` is empty for a finding outside any.
     pub fn new(location: Location, function: &str, message: String) -> Finding {
         Finding {
             location,
             message,
-            function: Some(function.into()),
+            function: (!function.is_empty()).then(|| function.into()),
             related: Vec::new(),
             causes: Vec::new(),
             cwe: None,

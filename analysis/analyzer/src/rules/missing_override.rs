@@ -18,7 +18,7 @@ and the compiler says nothing.
         double length() const override;
     };
 
-Add `override`, or `final`.
+Add `override`, or `final`. `--fix` adds the first, unless a macro is in the way.
 
 Not reported: destructors, code compiled as C++98, methods that another file's macro declares,
 and those whose base class depends on a template parameter.",
@@ -38,6 +38,7 @@ fn check(unit: &Unit) -> Vec<Finding> {
         );
         Finding::new(unit.location(method.site), &method.name, message)
             .with_note(unit.location(method.base_site), "the overridden method is declared here")
+            .with_fix(unit.text.rewrites.get(&method.site).map(|rewrite| rewrite.fix.clone()))
     });
     findings.collect()
 }

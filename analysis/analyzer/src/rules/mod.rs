@@ -1,7 +1,9 @@
 //! The rules. Each is a file, with the text that `explain` prints.
 
+mod duplicate_if_condition;
 mod expensive_copy;
 mod finding;
+mod library_calls;
 mod lock_order_inversion;
 mod missing_override;
 mod modelled;
@@ -26,12 +28,17 @@ static REGISTRY: &[&Rule] = &[
     &unbalanced_lock::RULE,
     &unchecked_null_result::RULE,
     &use_after_move::RULE,
+    &duplicate_if_condition::RULE,
+    &library_calls::format_not_literal::RULE,
     &modelled::negative_stack_index::RULE,
     &modelled::double_release::RULE,
     &modelled::missing_release::RULE,
     &modelled::use_after_release::RULE,
+    &library_calls::sizeof_pitfall::RULE,
     &modelled::stack_buffer_overflow::RULE,
     &modelled::stack_pointer_escape::RULE,
+    &library_calls::deprecated_gets::RULE,
+    &library_calls::format_mismatch::RULE,
 ];
 
 /// The rules whose findings are reported under the name `tool`, in the order of their ids.

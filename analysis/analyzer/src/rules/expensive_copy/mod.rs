@@ -1,3 +1,5 @@
+mod reference;
+
 use coretrace_findings::{RuleInfo, Severity};
 
 use super::{Check, Finding, Rule};
@@ -19,6 +21,8 @@ an allocation. This one is never changed, moved from or returned.
     }
 
 Take a `const` reference. If the function keeps a copy, move the parameter into place instead.
+`--fix` makes the reference in a function that is private to its source file, if no caller moves the
+argument and nothing can change it during the call.
 
 Not reported: types that are cheap to copy or cannot be copied, unused parameters, those whose type
 depends on a template parameter, coroutines, and signatures that something else fixes: virtual
@@ -37,16 +41,17 @@ fn check(context: &Context, function: &Function) -> Vec<Finding> {
     if is_signature_fixed || function.is_coroutine {
         return Vec::new();
     }
-    let wasteful = function.parameters.iter().filter(|parameter| {
+    let wasteful = function.parameters.iter().enumerate().filter(|(_, parameter)| {
         parameter.ty.copying() == Copying::Costly
             && !parameter.is_from_foreign_macro
             && is_only_read(parameter, function)
     });
-    let findings = wasteful.map(|parameter| {
+    let findings = wasteful.map(|(index, parameter)| {
         let name = &parameter.symbol.name;
         let message =
             format!("'{name}' is copied for every call, but only read; take a const reference");
         Finding::new(unit.location(parameter.site), &function.symbol().name, message)
+            .with_fix(reference::fix(unit, function, index))
     });
     findings.collect()
 }

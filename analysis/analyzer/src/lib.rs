@@ -3,6 +3,7 @@
 
 pub mod driver;
 mod examine;
+pub mod fixes;
 mod flow;
 mod footprint;
 mod globs;

@@ -6,6 +6,7 @@ mod ct_options;
 mod ctrace;
 mod delivery;
 mod doctor;
+mod fix;
 mod flags;
 mod flags_text;
 mod merge;

@@ -5,7 +5,7 @@ use std::process::ExitCode;
 use clap::Subcommand;
 use coretrace_findings::{RuleInfo, Verdict, printable};
 
-use super::{analyze, delivery, rules, settings, streams};
+use super::{analyze, delivery, fix, rules, settings, streams};
 use crate::compat::sentinel;
 use crate::config::subsets::Subset;
 use crate::config::{self, Config, Flags};
@@ -14,7 +14,14 @@ use crate::statuses::Statuses;
 #[derive(Subcommand)]
 pub enum AnalyzerTask<S: Subset> {
     /// Find bugs in C and C++ sources without running them
-    Analyze(Flags<S>),
+    Analyze {
+        #[command(flatten)]
+        flags: Flags<S>,
+        // It is no setting, so neither a config file nor a request to the server can ask for it.
+        /// Edit the sources to fix the findings that have a safe fix, then report what remains
+        #[arg(long)]
+        fix: bool,
+    },
     /// List the rules of the static analyzer
     ListRules,
     /// Say what a rule finds, why that matters and how to fix it
@@ -52,7 +59,7 @@ impl Persona {
     pub fn run<S: Subset>(&self, task: AnalyzerTask<S>) -> ExitCode {
         let known = (self.rules)();
         match task {
-            AnalyzerTask::Analyze(flags) => self.exit(self.analyze(&flags)),
+            AnalyzerTask::Analyze { flags, fix } => self.exit(self.analyze(&flags, fix)),
             AnalyzerTask::ListRules => self.finish(rules::list(&known).map(|()| 0)),
             AnalyzerTask::Explain { rule } => {
                 self.finish(rules::explain(&rule, &known).map(|()| 0))
@@ -60,10 +67,12 @@ impl Persona {
         }
     }
 
-    fn analyze<S: Subset>(&self, flags: &Flags<S>) -> anyhow::Result<Verdict> {
+    fn analyze<S: Subset>(&self, flags: &Flags<S>, fixes: bool) -> anyhow::Result<Verdict> {
         let mut config = settings::load(flags)?.config;
         (self.restrict)(&mut config)?;
-        delivery::deliver(&analyze::analyze(&config)?, &config)
+        let report = analyze::analyze(&config)?;
+        let report = if fixes { fix::fix(report, &config)? } else { report };
+        delivery::deliver(&report, &config)
     }
 
     /// Prints the error, if there is one.

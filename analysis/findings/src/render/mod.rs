@@ -94,6 +94,6 @@ fn notes(group: &Group) -> Vec<Related> {
     notes
 }
 
-fn counted(count: usize, noun: &str) -> String {
+pub fn counted(count: usize, noun: &str) -> String {
     format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
 }

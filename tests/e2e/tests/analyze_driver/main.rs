@@ -2,7 +2,9 @@
 
 mod cache;
 mod failures;
+mod fixes;
 mod headers;
 mod linking;
+mod modules;
 mod project;
 mod units;

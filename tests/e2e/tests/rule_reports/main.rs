@@ -23,13 +23,18 @@ macro_rules! snapshots {
 }
 
 snapshots! {
+    deprecated_gets: "UnsafeFunction.DeprecatedGets",
     double_release: "ResourceLifetime.DoubleRelease",
+    duplicate_if_condition: "DuplicateIfCondition",
     expensive_copy: "expensive-copy",
+    format_mismatch: "VariadicFormatMismatch",
+    format_not_literal: "FormatString.NonLiteral",
     lock_order_inversion: "lock-order-inversion",
     missing_override: "missing-override",
     missing_release: "ResourceLifetime.MissingRelease",
     negative_stack_index: "NegativeStackIndex",
     redundant_move_return: "redundant-move-return",
+    sizeof_pitfall: "SizeofPitfall",
     stack_buffer_overflow: "StackBufferOverflow",
     stack_pointer_escape: "StackPointerEscape",
     unbalanced_lock: "unbalanced-lock",

@@ -117,12 +117,14 @@ fn casts(condition: &Expr) -> Vec<usize> {
 fn only_asks(condition: &Expr) -> bool {
     let mut only_asks = true;
     condition.each_part(Usage::Tested, &mut |part, usage| {
-        only_asks &= !part.ty.is_volatile
-            && !part.ty.is_std(&["atomic", "atomic_flag"])
-            // C's `_Atomic` types are among those that the tree does not describe.
-            && !(part.ty.is_unknown() && part.call().is_none() && part.function().is_none())
-            && !matches!(usage, Usage::Modified | Usage::Overwritten)
-            && part.call().is_none_or(is_question);
+        // C's `_Atomic` types are among those that the tree does not describe.
+        let is_undescribed =
+            part.ty.is_unknown() && part.call().is_none() && part.function().is_none();
+        let can_vary = part.ty.is_volatile
+            || part.ty.is_std(&["atomic", "atomic_flag"])
+            || is_undescribed
+            || matches!(usage, Usage::Modified | Usage::Overwritten);
+        only_asks &= !can_vary && part.call().is_none_or(is_question);
     });
     only_asks
 }

@@ -5,7 +5,10 @@ use std::cmp::Reverse;
 use std::collections::{HashMap, HashSet};
 use std::path::PathBuf;
 
-use crate::{Diagnostic, Finding, Report, Severity, Stack, Standing, ToolKind, ToolRun, cwe};
+use crate::{
+    Diagnostic, Finding, Fix, Related, Report, Rule, Severity, Stack, Standing, ToolKind, ToolRun,
+    cwe,
+};
 
 pub struct Group<'a> {
     /// There is at least one member. The first is the lead, whose text and place the group shows.
@@ -115,6 +118,22 @@ impl<'a> Group<'a> {
 
     pub fn lead(&self) -> &'a Diagnostic {
         self.members[0].diagnostic()
+    }
+
+    /// The lead's rule, if its tool describes it.
+    pub fn rule(&self) -> Option<&'a Rule> {
+        self.members[0].run.rules.iter().find(|rule| rule.id == self.lead().rule_id)
+    }
+
+    /// The path of the first member that has one.
+    pub fn path(&self) -> &'a [Related] {
+        let mut paths = self.members.iter().map(|it| it.diagnostic().path.as_slice());
+        paths.find(|path| !path.is_empty()).unwrap_or_default()
+    }
+
+    /// The fix of the first member that has one.
+    pub fn fix(&self) -> Option<&'a Fix> {
+        self.members.iter().find_map(|it| it.diagnostic().fix.as_ref())
     }
 
     pub fn others(&self) -> &[Member<'a>] {

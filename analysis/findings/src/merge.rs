@@ -71,8 +71,8 @@ fn add_missing<T: Clone + Ord>(kept: &mut Vec<T>, seen: &mut BTreeSet<T>, mut mo
 
 type Identity = (Location, String, Severity, String, Option<String>);
 
-/// Groups equal findings. Notes, stacks and causes are not compared, because two runs can reach one
-/// bug by different calls.
+/// Groups equal findings. Notes, stacks, causes, paths and fixes are not compared, because two runs
+/// can reach one bug by different calls.
 fn by_identity(mut findings: Vec<Finding>) -> BTreeMap<Identity, Vec<Finding>> {
     findings.sort_by(|a, b| a.diagnostic.cmp(&b.diagnostic));
     let mut equals = BTreeMap::<_, Vec<_>>::new();

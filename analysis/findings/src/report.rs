@@ -202,6 +202,12 @@ impl Finding {
     /// Takes in what another report of the same finding adds. Its notes and stacks are dropped.
     pub fn absorb(&mut self, other: &Finding) {
         self.diagnostic.add_causes(other.diagnostic.causes.iter().cloned());
+        if self.diagnostic.path.is_empty() {
+            self.diagnostic.path.clone_from(&other.diagnostic.path);
+        }
+        if self.diagnostic.fix.is_none() {
+            self.diagnostic.fix.clone_from(&other.diagnostic.fix);
+        }
         self.former_identities.extend(other.former_identities.iter().cloned());
         self.new_causes.extend(other.new_causes.iter().cloned());
         self.new_causes.sort();

@@ -67,6 +67,11 @@ impl Suppressions {
         let is_covered = |cause: &mut Cause| self.covers(&found.rule_id, &cause.location);
         let accepted = Vec::from_iter(found.causes.extract_if(.., is_covered));
         found.related.retain(|note| accepted.iter().all(|cause| cause.location != note.location));
+        // The path shows one cause, and must not show an accepted one.
+        let is_left = |step: &Related| found.causes.iter().any(|it| it.location == step.location);
+        if !accepted.is_empty() && !found.path.iter().any(is_left) {
+            found.path.clear();
+        }
         match self.ruling(&found.rule_id, &found.location, found.causes.len()) {
             Ruling::Accepted => return None,
             Ruling::Uncommented if found.causes.is_empty() && !accepted.is_empty() => return None,

@@ -2,7 +2,7 @@
 
 use annotate_snippets::{AnnotationKind, Element, Level, Origin, Renderer, Snippet};
 
-use super::{lines, markers, notes, origin};
+use super::{lines, markers, notes, origin, path};
 use crate::printable::is_unsafe;
 use crate::source::Sources;
 use crate::{Folders, Location, Report, Severity, printable};
@@ -36,7 +36,8 @@ pub fn render(report: &Report, terminal: Terminal) -> String {
             Level::NOTE.secondary_title(printable(&note.message)).element(excerpt(&note.location))
         }));
         text += &renderer.render(&groups);
-        text += &format!("\n{}\n", lines::stacks(&result, &report.folders));
+        let path = path::render(&result, &notes, &report.folders, Some(&mut sources));
+        text += &format!("\n{path}{}\n", lines::stacks(&result, &report.folders));
     }
     text
 }

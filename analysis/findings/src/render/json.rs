@@ -3,7 +3,10 @@
 use serde_json::{Value, json};
 
 use crate::grouping::Group;
-use crate::{Diagnostic, Folders, Location, Report, Severity, Stack, ToolRun, cwe, fingerprint};
+use crate::{
+    Diagnostic, Edit, Fix, Folders, Location, Related, Report, Severity, Stack, ToolRun, cwe,
+    fingerprint,
+};
 
 /// Goes up when a field is removed or changes its meaning.
 const VERSION: u32 = 1;
@@ -64,10 +67,7 @@ fn result(group: &Group, folders: &Folders) -> Value {
 }
 
 fn diagnostic(found: &Diagnostic, folders: &Folders) -> Value {
-    let related = found
-        .related
-        .iter()
-        .map(|note| placed(json!({"message": note.message}), Some(&note.location), folders));
+    let note = |it: &Related| placed(json!({"message": it.message}), Some(&it.location), folders);
     let object = json!({
         "tool": found.tool,
         "rule_id": found.rule_id,
@@ -75,10 +75,20 @@ fn diagnostic(found: &Diagnostic, folders: &Folders) -> Value {
         "message": found.message,
         "cwe": found.cwe.map(cwe::name),
         "function": found.function,
-        "related": Value::from_iter(related),
+        "related": Value::from_iter(found.related.iter().map(note)),
+        "path": Value::from_iter(found.path.iter().map(note)),
+        "fix": found.fix.as_ref().map(|it| fix(it, folders)),
         "fingerprint": fingerprint::of(found, folders),
     });
     placed(object, Some(&found.location), folders)
+}
+
+fn fix(fix: &Fix, folders: &Folders) -> Value {
+    let edits = fix.edits.iter().map(|Edit { start, end, text }| {
+        let edit = json!({"end_line": end.line, "end_column": end.column, "text": text});
+        placed(edit, Some(start), folders)
+    });
+    json!({"description": fix.description, "edits": Value::from_iter(edits)})
 }
 
 fn stack(stack: &Stack, folders: &Folders) -> Value {

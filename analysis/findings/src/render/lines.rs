@@ -1,6 +1,6 @@
 //! One line for each finding and note, in the form that editors and CI logs pick up.
 
-use super::{markers, notes, origin};
+use super::{markers, notes, origin, path};
 use crate::grouping::Group;
 use crate::{Folders, Location, Report, printable};
 
@@ -15,9 +15,11 @@ pub fn render(report: &Report) -> String {
         let (found, severity, markers) = (group.lead(), group.severity(), markers(&group));
         let rest = format!("{severity}: {} [{}]{markers}", found.message, origin(found));
         text += &line(&found.location, rest);
-        for note in notes(&group) {
+        let notes = notes(&group);
+        for note in &notes {
             text += &line(&note.location, format!("note: {}", note.message));
         }
+        text += &path::render(&group, &notes, folders, None);
         text += &stacks(&group, folders);
     }
     text

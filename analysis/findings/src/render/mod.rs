@@ -5,6 +5,7 @@ mod html;
 mod json;
 mod lines;
 mod listing;
+mod path;
 mod summary;
 
 use std::fmt::Write;

@@ -2,6 +2,8 @@
 
 pub mod code_scanning;
 mod extras;
+mod fixes;
+mod flows;
 mod read;
 mod read_places;
 mod references;

@@ -9,11 +9,11 @@ use serde_json::Value;
 use super::extras::StandIn;
 use super::read_places::PlaceReader;
 use super::references::{self, Resolved};
-use super::{extras, shapes, soundness};
+use super::{extras, fixes, flows, shapes, soundness};
 use crate::source::Sources;
 use crate::{
-    Cause, Diagnostic, Failure, Finding, FormerIdentity, Frame, Location, Related, Rule, Severity,
-    Stack, Standing, ToolRun, cwe, decode_text,
+    Cause, Diagnostic, Failure, Finding, FormerIdentity, Frame, Location, Rule, Severity, Stack,
+    Standing, ToolRun, cwe, decode_text,
 };
 
 pub struct Log {
@@ -201,12 +201,13 @@ impl<'a> Reader<'a> {
             message,
             cwe,
             function: place.and_then(function),
-            related: related.filter_map(|it| self.related(it)).collect(),
+            related: related.filter_map(|it| self.places.related(it)).collect(),
             stacks: result.stacks.iter().map(|it| self.stack(it)).collect(),
             causes: Vec::new(),
             path: Vec::new(),
-            fix: None,
+            fix: fixes::read(result, &mut self.places),
         });
+        finding.diagnostic.path = flows::read(result, &finding.diagnostic, &mut self.places);
         finding.standing = match result.baseline_state.as_str() {
             "new" => Some(Standing::New),
             "unchanged" | "updated" => Some(Standing::Known),
@@ -236,13 +237,6 @@ impl<'a> Reader<'a> {
         // The next baseline may list these causes, so their notes must not become the finding's own.
         let notes = Vec::from_iter(finding.new_cause_notes());
         finding.diagnostic.related.retain(|note| !notes.contains(note));
-    }
-
-    fn related(&mut self, place: &shapes::Location) -> Option<Related> {
-        Some(Related {
-            location: self.places.location(place)?,
-            message: place.message.as_ref().map(|it| it.text.clone()).unwrap_or_default(),
-        })
     }
 
     fn stack(&mut self, stack: &shapes::Stack) -> Stack {

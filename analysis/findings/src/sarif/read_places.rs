@@ -9,8 +9,8 @@ use coretrace_abi::paths::lexically_normal;
 use percent_encoding::percent_decode_str;
 
 use super::shapes::{self, ArtifactLocation, Run};
-use crate::Location;
 use crate::source::Sources;
+use crate::{Location, Related};
 
 pub struct PlaceReader<'a> {
     pub run: &'a Run,
@@ -22,14 +22,25 @@ pub struct PlaceReader<'a> {
 impl PlaceReader<'_> {
     pub fn location(&mut self, given: &shapes::Location) -> Option<Location> {
         let shapes::PhysicalLocation { artifact_location, region } = &given.physical_location;
-        let (file, line) = (self.file(artifact_location)?, region.start_line);
+        Some(self.in_bytes(self.file(artifact_location)?, region.start_line, region.start_column))
+    }
+
+    pub fn related(&mut self, given: &shapes::Location) -> Option<Related> {
+        Some(Related {
+            location: self.location(given)?,
+            message: given.message.as_ref().map(|it| it.text.clone()).unwrap_or_default(),
+        })
+    }
+
+    /// `column` counts what the run says that its columns do.
+    pub fn in_bytes(&mut self, file: PathBuf, line: u32, column: u32) -> Location {
         let width = match self.run.column_kind.as_str() {
             "utf16CodeUnits" => char::len_utf16,
             "unicodeCodePoints" => |_| 1,
             _ => char::len_utf8,
         };
-        let column = self.sources.get(&file).byte_column(line, region.start_column, width);
-        Some(Location { column: column.unwrap_or(region.start_column), file, line })
+        let column = self.sources.get(&file).byte_column(line, column, width).unwrap_or(column);
+        Location { file, line, column }
     }
 
     pub fn file(&self, given: &ArtifactLocation) -> Option<PathBuf> {

@@ -6,7 +6,8 @@
 
 use std::collections::{BTreeMap, HashMap};
 
-use serde::{Deserialize, Serialize};
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::Value;
 
 use super::extras;
@@ -43,6 +44,8 @@ shapes! {
         original_uri_base_ids: HashMap<String, ArtifactLocation>,
         column_kind: String,
         results: Option<Vec<Outcome>>,
+        #[serde(deserialize_with = "or_default")]
+        thread_flow_locations: Vec<FlowStep>,
         external_property_file_references: ExternalFiles,
         properties: RunProperties,
     } always { tool: Tool, artifacts: Vec<Artifact>, };
@@ -95,8 +98,10 @@ shapes! {
         level: Option<String>,
         locations: Vec<Location>,
         stacks: Vec<Stack>,
-        #[serde(skip_deserializing)]
+        #[serde(deserialize_with = "or_default")]
         code_flows: Vec<CodeFlow>,
+        #[serde(deserialize_with = "or_default")]
+        fixes: Vec<Fix>,
         #[serde(skip_deserializing)]
         partial_fingerprints: BTreeMap<String, String>,
         suppressions: Option<Vec<Suppression>>,
@@ -115,6 +120,8 @@ shapes! {
     OutcomeExtras {
         context: Option<Context>,
         stand_in: Option<extras::StandIn>,
+        /// Whether the first code flow is the path, and no stack.
+        has_path: bool,
         causes: Vec<BaselinePlace>,
         new_causes: Vec<BaselinePlace>,
         former_identities: Vec<BaselinePlace>,
@@ -143,7 +150,16 @@ shapes! {
     Frame {} always { location: Location, };
     CodeFlow {} always { message: Message, thread_flows: Vec<ThreadFlow>, };
     ThreadFlow {} always { locations: Vec<FlowStep>, };
-    FlowStep {} always { location: Location, nesting_level: usize, };
+    FlowStep {
+        index: Option<isize>,
+        execution_order: Option<isize>,
+    } always { location: Location, nesting_level: usize, };
+    Fix {} always { description: Message, artifact_changes: Vec<ArtifactChange>, };
+    ArtifactChange {} always { artifact_location: ArtifactLocation, replacements: Vec<Replacement>, };
+    Replacement { inserted_content: Content, } always { deleted_region: Span, };
+    // This is a region with an end, which is not read where only the start matters.
+    Span { start_line: u32, start_column: u32, end_line: u32, end_column: u32, };
+    Content { text: String, };
     Location {
         #[serde(skip_deserializing)]
         id: Option<usize>,
@@ -164,6 +180,13 @@ shapes! {
 
 fn is_default<T: Default + PartialEq>(value: &T) -> bool {
     *value == T::default()
+}
+
+/// Reads a part that no verdict depends on, so that a malformed one does not cost the whole log.
+fn or_default<'de, D: Deserializer<'de>, T: DeserializeOwned + Default>(
+    deserializer: D,
+) -> Result<T, D::Error> {
+    Ok(T::deserialize(Value::deserialize(deserializer)?).unwrap_or_default())
 }
 
 impl Message {

@@ -12,10 +12,11 @@ use super::code_scanning::{
 use super::extras::{self, StandIn};
 use super::shapes::{self, Message};
 use super::write_places::PlaceWriter;
+use super::{fixes, flows};
 use crate::baseline::{Entry, Item};
 use crate::grouping::{Group, Joining, Member};
 use crate::{
-    Cause, Diagnostic, Failure, Finding, FormerIdentity, Location, Report, Rule, Severity,
+    Cause, Diagnostic, Failure, Finding, FormerIdentity, Location, Related, Report, Rule, Severity,
     Standing, ToolRun, cwe, fingerprint,
 };
 
@@ -66,7 +67,7 @@ impl Writer<'_> {
         };
         let results = Vec::from_iter(groups.iter().map(|group| {
             let mut result = self.result(group, &rules);
-            result.code_flows = self.places.code_flows(&group.stacks());
+            self.places.add_flows(&group.stacks(), &mut result.code_flows);
             result
         }));
         let extras = extras::OfRun {
@@ -123,6 +124,8 @@ impl Writer<'_> {
             let Diagnostic { tool, rule_id, .. } = member.diagnostic();
             shapes::Origin { tool: tool.clone(), rule_id: rule_id.clone() }
         };
+        let end = Related { location: place.clone(), message: found.message.clone() };
+        let path = flows::write(group.path(), end, &mut self.places);
         let properties = shapes::OutcomeProperties {
             cwe: found.cwe.map(cwe::name).into(),
             confirmed: group.is_confirmed,
@@ -130,6 +133,7 @@ impl Writer<'_> {
             coretrace: shapes::OutcomeExtras {
                 context: Some(entry.context),
                 stand_in,
+                has_path: path.is_some(),
                 causes: self.causes(finding, &found.causes),
                 new_causes: self.causes(finding, &finding.new_causes),
                 former_identities: self.former_identities(finding),
@@ -150,6 +154,8 @@ impl Writer<'_> {
             locations: vec![self.places.location(Some(&place), found.function.as_deref())],
             related_locations: related,
             stacks: group.stacks().into_iter().map(|stack| self.places.stack(stack)).collect(),
+            code_flows: Vec::from_iter(path),
+            fixes: Vec::from_iter(group.fix().and_then(|it| fixes::write(it, &mut self.places))),
             partial_fingerprints: fingerprints,
             baseline_state: baseline_state.into(),
             properties,

@@ -62,11 +62,13 @@ impl PlaceWriter<'_> {
         }
     }
 
-    /// Repeats the stacks as flows, since code scanning shows only those. A flow runs from the
-    /// outermost call inwards, and each of its steps needs a line.
-    pub fn code_flows(&mut self, stacks: &[&Stack]) -> Vec<shapes::CodeFlow> {
+    /// Repeats the stacks as further flows, since code scanning shows only those. A flow runs from
+    /// the outermost call inwards, and each of its steps needs a line.
+    pub fn add_flows(&mut self, stacks: &[&Stack], flows: &mut Vec<shapes::CodeFlow>) {
         let has_line = |frame: &&Frame| frame.location.as_ref().is_some_and(|it| it.line > 0);
-        let (mut flows, mut steps_left) = (Vec::new(), MAX_FLOW_STEPS_PER_RESULT);
+        let threads = flows.iter().flat_map(|flow| &flow.thread_flows);
+        let used: usize = threads.map(|thread| thread.locations.len()).sum();
+        let mut steps_left = MAX_FLOW_STEPS_PER_RESULT - used;
         for stack in stacks {
             let frames = Vec::from_iter(stack.frames.iter().filter(has_line).take(steps_left));
             if frames.is_empty() {
@@ -80,14 +82,13 @@ impl PlaceWriter<'_> {
                 } else {
                     format!("call in {}", frame.function)
                 }));
-                shapes::FlowStep { location, nesting_level: depth }
+                shapes::FlowStep { location, nesting_level: depth, ..Default::default() }
             });
             flows.push(shapes::CodeFlow {
                 message: Message::plain(&stack.label),
                 thread_flows: vec![shapes::ThreadFlow { locations: steps.collect() }],
             });
         }
-        flows
     }
 
     pub fn artifact(&self, file: &Path) -> ArtifactLocation {
@@ -113,7 +114,7 @@ impl PlaceWriter<'_> {
     }
 
     /// Counts the column in UTF-16 code units. Without the line's text, bytes are the best guess.
-    fn column(&mut self, location: &Location) -> u32 {
+    pub fn column(&mut self, location: &Location) -> u32 {
         let line = self.sources.get(&location.file).split_at(location);
         line.map_or(location.column, |(before, _)| before.encode_utf16().count() as u32 + 1)
     }

@@ -25,12 +25,13 @@ fn location() -> impl Strategy<Value = Location> {
 
 /// Its paths are relative.
 fn diagnostic() -> impl Strategy<Value = Diagnostic> {
-    let related = (location(), WORDS).prop_map(|(location, message)| Related { location, message });
+    let related =
+        || (location(), WORDS).prop_map(|(location, message)| Related { location, message });
     let severity = select(&[Severity::Info, Severity::Warning, Severity::Error][..]);
     let cwe = option::of(select(&[415, 416, 476][..]));
     let names = ("one|two|checker", "r1|r2|", WORDS, option::of("f|g<int>"));
-    (names, location(), severity, cwe, vec(related, 0..2)).prop_map(
-        |((tool, rule_id, message, function), location, severity, cwe, related)| Diagnostic {
+    (names, location(), severity, cwe, vec(related(), 0..2), vec(related(), 0..3)).prop_map(
+        |((tool, rule_id, message, function), location, severity, cwe, related, path)| Diagnostic {
             tool,
             location,
             rule_id,
@@ -41,7 +42,7 @@ fn diagnostic() -> impl Strategy<Value = Diagnostic> {
             related,
             stacks: Vec::new(),
             causes: Vec::new(),
-            path: Vec::new(),
+            path,
             fix: None,
         },
     )
@@ -60,8 +61,8 @@ fn report(found: &[Diagnostic]) -> Report {
         let mut runs =
             [project.checker(), project.tool("one"), project.tool("two")].map(|it| it.run);
         for mut found in found.iter().cloned() {
-            let places =
-                found.related.iter_mut().map(|it| &mut it.location).chain([&mut found.location]);
+            let notes = found.related.iter_mut().chain(&mut found.path);
+            let places = notes.map(|it| &mut it.location).chain([&mut found.location]);
             places.for_each(|place| place.file = project.path("").join(&place.file));
             runs.iter_mut().find(|run| run.tool == found.tool).unwrap().findings.push(found.into());
         }
@@ -110,7 +111,9 @@ proptest! {
         let [lines, page] = [Format::Text, Format::Html].map(|format| text(&report, format));
         let excerpts = render(&report, Format::Text, Some(Terminal { has_colour: false, width }));
         prop_assert_eq!(page.matches("data-facets=").count(), listed);
-        let is_finding = |line: &&str| !line.split_once(": ").unwrap().1.starts_with("note: ");
+        let is_finding = |line: &&str| {
+            !line.starts_with("  ") && !line.split_once(": ").unwrap().1.starts_with("note: ")
+        };
         prop_assert_eq!(lines.lines().filter(is_finding).count(), listed);
         for shown in [lines, page, excerpts] {
             prop_assert!(!shown.contains(['\x1b', '\x07', '\u{202e}']), "{}", shown);

@@ -3,7 +3,7 @@
 use std::process::Command;
 
 use coretrace_findings::render::Format;
-use coretrace_findings::{Failure, Output, Report, Rule, Stream};
+use coretrace_findings::{Failure, Output, Related, Report, Rule, Stream};
 use serde_json::{Value, json};
 
 use crate::project::{Project, RULE, full_report, text};
@@ -59,9 +59,16 @@ fn the_page_counts_and_filters() {
                 {}, {severity: "warning"}, {tool: "checker"}, {rule: "r476"}, {status: "confirmed"},
                 {text: "THREE;  third"}, {tool: "third", severity: "info"}, {tool: "tool", rule: "r401"},
             ].map(choose),
+            path: all(".path tr").map((it) => it.textContent),
+            table: all("#overview tbody tr").map((row) => [...row.cells].map((it) => it.textContent).join()),
+            chosen: [0, 1, 3].map((at) => (all("[data-filters]")[at].click(), controls.shown.value)),
+            help: (all("#overview [popovertarget]")[0].click(), all(":popover-open pre")[0].textContent),
         };"##;
+    let mut report = full_report(&project);
+    let other = report.runs.iter_mut().find(|run| run.tool == "other").unwrap();
+    other.rules.push(Rule { id: "r476".into(), ..Rule::from(&RULE) });
     assert_eq!(
-        evaluate(&project, &full_report(&project), script),
+        evaluate(&project, &report, script),
         json!({
             "counts": "Errors3,Warnings1,Notes1,Confirmed by a run1,In the baseline0",
             "verdict": "Incomplete",
@@ -78,6 +85,16 @@ fn the_page_counts_and_filters() {
                 "third: 1 of 5",
                 "No: 0 of 5",
             ],
+            "path": ["seea.c:4:1four;", "seea.c:4:1four;", "other says soa.c:1:1bug;"],
+            "table": [
+                "r401 checker,1,,",
+                "r476 other Help,1,,", "a.c,1,,",
+                "r672 other,1,,", "a.c,1,,",
+                "r476 third,,1,", "a.c,,1,",
+                "third,,,1", "a.c,,,1",
+            ],
+            "chosen": ["1 of 5", "1 of 5", "1 of 5"],
+            "help": "Do *not* write `bug`.\n",
         })
     );
 }
@@ -103,15 +120,19 @@ fn hostile_text_stays_text() {
     let mut twin = project.tool("twin").finds(2, 416).but(|it| {
         it.location.file = project.path(&file);
         (it.rule_id, it.message, it.function) = (hostile(), hostile(), Some(hostile()));
+        it.path = vec![Related { message: hostile(), ..project.note(&file, 1, 0) }];
+        it.fix = Some(project.fix(&file, 1, 1..1, HOSTILE));
     });
-    twin.run.rules.push(Rule { id: hostile(), summary: hostile() + "!", ..Rule::from(&RULE) });
+    let (id, summary, explanation) = (hostile(), hostile() + "!", hostile());
+    twin.run.rules.push(Rule { id, summary, explanation, ..Rule::from(&RULE) });
     let mut report = project.report([tool, twin]);
     report.skipped_tools.push(hostile());
 
     let script = format!(
         r##"const hostile = decodeURIComponent("{}");
         const places = [".message", ".facts", ".notes", ".excerpt", ".here", ".stack summary", ".stack table",
-            ".rule", ".other", ".gap p", ".gap pre", "#tools table", "select[name=rule]"];
+            ".rule", ".other", ".gap p", ".gap pre", "#tools table", "select[name=rule]",
+            ".path td", ".fix", "#overview tbody", ".help h2", ".help p", ".help pre"];
         const menu = all("select[name=tool]")[0];
         menu.selectedIndex = 1;
         menu.dispatchEvent(new Event("input", {{bubbles: true}}));

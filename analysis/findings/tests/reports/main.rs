@@ -8,6 +8,7 @@ mod generated;
 mod grouping;
 mod html;
 mod merge;
+mod paths;
 mod project;
 mod sarif;
 mod stack_use;

@@ -1,12 +1,13 @@
 //! A scratch folder, and a tool that finds each `bug` in it.
 
 use std::fs;
+use std::ops::Range;
 use std::path::PathBuf;
 
 use coretrace_findings::render::{Format, render};
 use coretrace_findings::{
-    Diagnostic, FailOn, Failure, Finding, Folders, Frame, Location, Output, Related, Report,
-    RuleInfo, Severity, Stack, Standing, Stream, ToolKind, ToolRun, sarif,
+    Diagnostic, Edit, FailOn, Failure, Finding, Fix, Folders, Frame, Location, Output, Related,
+    Report, RuleInfo, Severity, Stack, Standing, Stream, ToolKind, ToolRun, sarif,
 };
 use serde_json::Value;
 use tempfile::TempDir;
@@ -40,6 +41,13 @@ impl Project {
             location: Location { file: self.path(name), line, column },
             message: "see".into(),
         }
+    }
+
+    pub fn fix(&self, name: &str, line: u32, columns: Range<u32>, text: &str) -> Fix {
+        let [start, end] =
+            [columns.start, columns.end].map(|it| self.note(name, line, it).location);
+        let edits = vec![Edit { start, end, text: text.into() }];
+        Fix { description: format!("write {text}"), edits, digest: None }
     }
 
     pub fn failure(&self) -> Failure {
@@ -173,7 +181,11 @@ pub fn full_report(project: &Project) -> Report {
     own.run = project.analyze(&["a.c"]).runs.remove(0);
     own.run.version = Some("1.0".into());
     own.run.failures.push(project.failure());
-    let own = own.but(|it| it.related = vec![project.note("/no where/é.h", 7, 0)]);
+    let own = own.but(|it| {
+        it.related = vec![project.note("/no where/é.h", 7, 0)];
+        it.path = vec![project.note("a.c", 4, 1); 2];
+        it.fix = Some(project.fix("a.c", 1, 12..15, ""));
+    });
     let other = project.tool("other").finds(1, 672).standing(Standing::Known).finds(2, 476);
     let third = project.tool("third").finds(2, 476).but(|it| it.severity = Severity::Warning);
     let third =

@@ -18,6 +18,8 @@ fn varied_report() -> (Project, Report) {
     run.failures.push(project.failure());
     run.findings[0].standing = Some(Standing::Known);
     run.findings[0].diagnostic.related = vec![project.note("/no where/x.h", 7, 0); 2];
+    run.findings[0].diagnostic.path = vec![project.note(AWKWARD, 2, 1), project.note("b.c", 0, 0)];
+    run.findings[0].diagnostic.fix = Some(project.fix(AWKWARD, 2, 1..1, "de"));
     let bare = &mut run.findings[1].diagnostic;
     (bare.cwe, bare.function, bare.severity) = (None, None, Severity::Info);
     (bare.location.line, bare.rule_id) = (0, "undescribed".into());

@@ -245,6 +245,7 @@ pub const PLANS: &[Plan] = &[
     Plan { name: "docs/reference/reports.md", setup: "", rows: &[
         ("|20641| ==ct==", Illustration),
         ("FILE:LINE:COLUMN", Illustration),
+        ("src/cache.c:14:5", Illustration),
     ] },
     Plan { name: "docs/reference/rules.md", setup: "make build/compile_commands.json", rows: &[
         ("version 1", Sample("coretrace analyze --resource-model sample src/a.c")),

@@ -22,6 +22,15 @@ if (form) {
   form.hidden = false;
   form.addEventListener("input", applyFilters);
   form.addEventListener("submit", (event) => event.preventDefault());
+  for (const button of document.querySelectorAll("[data-filters]")) {
+    button.addEventListener("click", () => {
+      form.reset();
+      for (const [name, value] of Object.entries(JSON.parse(button.dataset.filters))) {
+        if (value !== "") form.elements[name].value = value;
+      }
+      applyFilters();
+    });
+  }
   applyFilters();
   // A browser restores the controls when one comes back to the page.
   addEventListener("pageshow", applyFilters);

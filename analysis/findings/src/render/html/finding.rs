@@ -1,9 +1,10 @@
-//! One result on the page, with its source and stacks.
+//! One result on the page, with its source, path and stacks.
 
 use std::collections::BTreeMap;
 
 use maud::{Markup, html};
 
+use super::rules::Rules;
 use crate::grouping::{Group, Member};
 use crate::render::{lines, origin};
 use crate::source::Sources;
@@ -16,14 +17,17 @@ const WIDEST: usize = 240;
 const MARGIN: u32 = 2;
 /// More are a whole path through the program, which would bury the next finding.
 const MOST_OPEN_NOTES: usize = 4;
+/// A longer path starts folded, for the same reason.
+const MOST_OPEN_STEPS: usize = 8;
 
 /// A frame's function or a note's message, and its place.
 type Step<'a> = (&'a str, Option<&'a Location>);
 
-pub fn card(group: &Group, folders: &Folders, sources: &mut Sources) -> Markup {
+pub fn card(group: &Group, rules: &Rules, folders: &Folders, sources: &mut Sources) -> Markup {
     let (found, severity) = (group.lead(), group.severity());
-    let facets = serde_json::json!(BTreeMap::from(super::facets(group)));
-    let rule = group.members[0].run.rules.iter().find(|rule| rule.id == found.rule_id);
+    let facets = serde_json::json!(BTreeMap::from(super::facets(group, folders)));
+    let summary = group.rule().map(|it| &it.summary).filter(|it| !found.message.contains(*it));
+    let (path, help) = (group.path(), rules.help_button(group));
     let place = |location| html! { code .place { (printable(&lines::place(location, folders))) } };
     let (notes, stacks) = (notes(group), group.stacks());
     html! {
@@ -62,8 +66,19 @@ pub fn card(group: &Group, folders: &Folders, sources: &mut Sources) -> Markup {
                 @let is_open = notes.len() <= MOST_OPEN_NOTES;
                 (steps("notes", "related places", notes, is_open, folders, sources))
             }
-            @if let Some(rule) = rule.filter(|rule| !found.message.contains(&rule.summary)) {
-                p .rule { (printable(&rule.summary)) }
+            @if !path.is_empty() {
+                @let before = path.iter().map(|it| (it.message.as_str(), Some(&it.location)));
+                @let all = before.chain([(found.message.as_str(), found.place())]).collect();
+                (steps("path", "path", all, path.len() <= MOST_OPEN_STEPS, folders, sources))
+            }
+            @if let Some(fix) = group.fix() {
+                p .fix { strong { "Fix" } " " (printable(&fix.description)) }
+            }
+            @if summary.is_some() || help.is_some() {
+                p .rule {
+                    @if let Some(summary) = summary { (printable(summary)) " " }
+                    @if let Some(help) = help { (help) }
+                }
             }
         }
     }

@@ -1,6 +1,7 @@
 //! The report as one page that needs no other file. Templates escape all that they are given.
 
 mod finding;
+mod rules;
 mod stack_use;
 
 use std::cmp::Reverse;
@@ -12,7 +13,8 @@ use sha2::{Digest, Sha256};
 
 use super::{counted, summary};
 use crate::grouping::Group;
-use crate::{Diagnostic, Report, Severity, ToolKind, ToolRun, Verdict, printable};
+use crate::{Diagnostic, Folders, Report, Severity, ToolKind, ToolRun, Verdict, printable};
+use rules::Rules;
 
 const STYLE: &str = include_str!("page.css");
 const SCRIPT: &str = include_str!("filters.js");
@@ -23,6 +25,7 @@ pub fn render(report: &Report) -> String {
         (it.is_known(), Reverse(it.severity()), !it.is_confirmed, &it.lead().location)
     });
     let mut sources = report.sources();
+    let rules = Rules::of(&results, &report.folders);
     let project = report.folders.base.file_name().unwrap_or_default().to_string_lossy();
     let page = html! {
         (DOCTYPE)
@@ -42,13 +45,14 @@ pub fn render(report: &Report) -> String {
                 }
                 main {
                     (gaps(report))
-                    @if !results.is_empty() { (filters(&results)) }
+                    @if !results.is_empty() { (rules.table()) (filters(&results, &report.folders)) }
                     @for group in &results {
-                        (finding::card(group, &report.folders, &mut sources)) "\n"
+                        (finding::card(group, &rules, &report.folders, &mut sources)) "\n"
                     }
                     p #nothing hidden { "No finding matches these filters." }
                     (stack_use::section(report))
                     (tools(report))
+                    (rules.help())
                 }
                 script { (PreEscaped(SCRIPT)) }
             }
@@ -135,7 +139,7 @@ fn verbatim<'a>(texts: impl IntoIterator<Item = &'a String>) -> Markup {
 }
 
 /// The values by which each filter finds a result.
-fn facets(group: &Group) -> [(&'static str, BTreeSet<String>); 4] {
+fn facets(group: &Group, folders: &Folders) -> [(&'static str, BTreeSet<String>); 5] {
     let each = |part: fn(&Diagnostic) -> &str| {
         let parts = group.members.iter().map(|it| part(it.diagnostic()));
         parts.filter(|it| !it.is_empty()).map(printable).collect()
@@ -146,14 +150,19 @@ fn facets(group: &Group) -> [(&'static str, BTreeSet<String>); 4] {
         ("severity", [group.severity().to_string()].into()),
         ("tool", each(|it| &it.tool)),
         ("rule", each(|it| &it.rule_id)),
+        (
+            "file",
+            group.lead().place().iter().map(|it| printable(&folders.shown(&it.file))).collect(),
+        ),
         ("status", statuses.map(String::from).collect()),
     ]
 }
 
-fn filters(results: &[Group]) -> Markup {
-    let mut menus = facets(&results[0]).map(|(name, _)| (name, BTreeMap::<_, usize>::new()));
+fn filters(results: &[Group], folders: &Folders) -> Markup {
+    let mut menus =
+        facets(&results[0], folders).map(|(name, _)| (name, BTreeMap::<_, usize>::new()));
     for group in results {
-        for ((_, menu), (_, values)) in menus.iter_mut().zip(facets(group)) {
+        for ((_, menu), (_, values)) in menus.iter_mut().zip(facets(group, folders)) {
             values.into_iter().for_each(|value| *menu.entry(value).or_default() += 1);
         }
     }

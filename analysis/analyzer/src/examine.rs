@@ -61,7 +61,7 @@ pub enum Examination {
 pub struct Examined<F = Facts> {
     /// The source and every header.
     pub inputs: Vec<Input>,
-    /// What stood between the quotes or brackets of each `#include` and `__has_include`.
+    /// What stood between the quotes or brackets of each `#include`.
     pub include_names: Vec<String>,
     pub facts: F,
 }
@@ -74,9 +74,6 @@ impl<F> Examined<F> {
             let contents =
                 fs::read(path).with_context(|| format!("cannot read '{}'", path.display()))?;
             let is_system = !own.contains(path);
-            if !is_system {
-                names.extend(probed_headers(&contents));
-            }
             // Any tail of its path may be the name by which it was included.
             let mut tail = path.components();
             while tail.next().is_some() {
@@ -126,20 +123,10 @@ pub fn examine(task: &Task) -> Result<Examination> {
         digest: blake3::hash(file.contents()).into(),
         is_system: file.is_system(),
     });
-    let own_files = files.iter().filter(|file| !file.is_system());
-    let mut include_names = parsed.include_names;
-    include_names.extend(own_files.flat_map(|file| probed_headers(file.contents())));
+    let include_names = parsed.include_names;
     let inputs: Vec<_> = inputs.collect();
     let facts = facts(task, unit, &inputs)?;
     Ok(Examination::Done(Examined { inputs, include_names, facts }))
-}
-
-/// The operands of `__has_include` and `#embed`, which libclang does not report.
-fn probed_headers(source: &[u8]) -> Vec<String> {
-    let text = String::from_utf8_lossy(source);
-    let uses = ["__has_include", "embed"].into_iter().flat_map(|word| text.split(word).skip(1));
-    let operands = uses.filter_map(|rest| rest.split([')', '\n']).next());
-    operands.filter_map(|operand| operand.split(['"', '<', '>']).nth(1)).map(String::from).collect()
 }
 
 fn facts(task: &Task, mut unit: Unit, inputs: &[Input]) -> Result<Facts> {

@@ -6,11 +6,10 @@
 
 use std::env;
 use std::ffi::OsString;
-use std::fs::{self, DirBuilder};
+use std::fs;
 use std::hash::{DefaultHasher, Hasher};
 use std::io::{self, Write};
 use std::os::unix::ffi::OsStrExt;
-use std::os::unix::fs::{DirBuilderExt, MetadataExt};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, bail};
@@ -66,12 +65,8 @@ fn folders() -> impl Iterator<Item = PathBuf> {
 
 /// The file is named after its contents, so builds with different flags never meet.
 fn store(folder: &Path, contents: &[u8]) -> io::Result<PathBuf> {
-    DirBuilder::new().recursive(true).mode(0o700).create(folder)?;
     // Whoever can write here can make the compiler run their code.
-    let found = folder.symlink_metadata()?;
-    if found.uid() != geteuid().as_raw() || found.mode() & 0o022 != 0 {
-        return Err(io::Error::other("other users can change it"));
-    }
+    user_cache::make_private(folder)?;
     let mut digest = DefaultHasher::new();
     digest.write(contents);
     let file = folder.join(format!("{:016x}.rsp", digest.finish()));

@@ -11,6 +11,7 @@ mod flags;
 mod flags_text;
 mod merge;
 mod persona;
+mod progress;
 mod rules;
 mod run;
 mod serve;

@@ -10,6 +10,7 @@ use crate::compat::sentinel;
 use crate::config::subsets::Subset;
 use crate::config::{self, Config, Flags};
 use crate::statuses::Statuses;
+use crate::user_cache;
 
 #[derive(Subcommand)]
 pub enum AnalyzerTask<S: Subset> {
@@ -37,22 +38,25 @@ pub struct Persona {
     pub statuses: Statuses,
     /// The rules that `list-rules` and `explain` know.
     rules: fn() -> Vec<&'static RuleInfo>,
-    /// Narrows what `analyze` runs to what this name offers.
-    restrict: fn(&mut Config) -> anyhow::Result<()>,
+    /// Fits the settings of `analyze` to what this name offers.
+    adapt: fn(&mut Config) -> anyhow::Result<()>,
 }
 
 pub const CORETRACE: Persona = Persona {
     name: "coretrace",
     statuses: Statuses::CORETRACE,
     rules: config::rules::all,
-    restrict: |_| Ok(()),
+    adapt: |config| {
+        config.cache.default_to(|| user_cache::made("analysis"));
+        Ok(())
+    },
 };
 pub const CTRACE: Persona = Persona { name: "ctrace", ..CORETRACE };
 pub const SENTINEL: Persona = Persona {
     name: "cpp-sentinel",
     statuses: sentinel::STATUSES,
     rules: config::rules::without_tools,
-    restrict: sentinel::restrict,
+    adapt: sentinel::restrict,
 };
 
 impl Persona {
@@ -69,7 +73,7 @@ impl Persona {
 
     fn analyze<S: Subset>(&self, flags: &Flags<S>, fixes: bool) -> anyhow::Result<Verdict> {
         let mut config = settings::load(flags)?.config;
-        (self.restrict)(&mut config)?;
+        (self.adapt)(&mut config)?;
         let report = analyze::analyze(&config)?;
         let report = if fixes { fix::fix(report, &config)? } else { report };
         delivery::deliver(&report, &config)

@@ -18,6 +18,8 @@ const LACKING: &[&Key] = &[
     keys::INCLUDE_DEPS,
     keys::SKIP_OWN_HEADERS,
     keys::VERBOSE,
+    keys::CACHE_SIZE,
+    keys::NO_CACHE,
 ];
 
 /// The flags of `cpp-sentinel analyze`.

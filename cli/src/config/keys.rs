@@ -121,6 +121,11 @@ settings! {
     cache_dir: Option<String> = runtime.cache_dir as CACHE_DIR,
         Long("cache-dir"), Kind::Path("DIR"),
         "Keep results here, and reuse them for units that have not changed";
+    cache_size: u64 = runtime.cache_size_mb as CACHE_SIZE,
+        Long("cache-size"), Kind::Number { unit: "MB", default: 1024, max: 1_000_000_000 },
+        "Cap the cache, which is in your cache folder unless --cache-dir names one; 0 for no cap";
+    no_cache: bool = runtime.no_cache as NO_CACHE,
+        Long("no-cache"), Kind::Switch, "Neither read nor write a cache";
 
     stack_limit: u64 = stack_analyzer.stack_limit as STACK_LIMIT,
         Long("stack-limit"), Kind::Number { unit: "BYTES", default: 8 << 20, max: u64::MAX },

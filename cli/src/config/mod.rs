@@ -1,6 +1,7 @@
 //! The native configuration. Each caller gives a [`Document`] of the [`keys`], one validator checks
 //! them all, and their layers give the typed settings from which a [`Config`] is built.
 
+mod cache;
 mod descriptor;
 mod document;
 mod flags;
@@ -26,6 +27,7 @@ use coretrace_analyzer::{Headers, OwnHeaders};
 use coretrace_findings::render::Format;
 use coretrace_findings::{FailOn, Folders};
 
+pub use cache::CacheConfig;
 pub use descriptor::{Descriptor, Group, Language};
 pub use document::Document;
 pub use flags::Flags;
@@ -58,7 +60,7 @@ pub struct Config {
     pub baseline: Option<BaselineUse>,
     pub jobs: usize,
     pub timeout: Option<Duration>,
-    pub cache_dir: Option<PathBuf>,
+    pub cache: CacheConfig,
     pub server: ServerConfig,
 }
 
@@ -105,7 +107,7 @@ impl Config {
             baseline: baseline(&settings)?,
             jobs: settings.jobs.value,
             timeout: settings.timeout.limit().map(Duration::from_secs),
-            cache_dir: settings.cache_dir.path(),
+            cache: CacheConfig::new(&settings),
             server: ServerConfig::new(&settings),
         })
     }

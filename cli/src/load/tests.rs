@@ -48,12 +48,12 @@ fn flags_beat_the_file_which_beats_the_defaults() {
 #[test]
 fn relative_paths_start_where_they_were_written() {
     let file = "files: {input: a.c, exclude: ['{x,y}/**']}\nbuild: {flags: [-Iinc]}";
-    let Config { inputs, cache_dir, .. } = configure(file, "--cache-dir cache").unwrap();
+    let Config { inputs, cache, .. } = configure(file, "--cache-dir cache").unwrap();
     assert_eq!(inputs.files, [Path::new("/settings/a.c")]);
     assert_eq!(inputs.exclude.patterns, ["{x,y}/**"]);
     let Commands::Flags { folder, .. } = inputs.commands else { panic!("no flags") };
     assert_eq!([inputs.exclude.base, folder], [Path::new("/settings"); 2]);
-    assert_eq!(cache_dir.unwrap(), Path::new("/current/cache"));
+    assert_eq!(cache.options.unwrap().folder, Path::new("/current/cache"));
 }
 
 #[test]

@@ -84,7 +84,7 @@ fn answer(params: &Value, setup: &Setup, cores: usize) -> Result<Answer, Refusal
     config.is_verbose = true;
     config.jobs = if config.jobs == 0 { cores } else { config.jobs.min(cores) };
     // The cache is off, because one request could plant results in it for the next.
-    if config.cache_dir.take().is_some() {
+    if config.cache.options.take().is_some() {
         warnings.push(format!("no effect here: {}", keys::CACHE_DIR.dotted()));
     }
     if config.format != Format::Sarif && config.report_file.take().is_some() {

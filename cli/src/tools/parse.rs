@@ -1,7 +1,6 @@
 //! The one pass of the static analyzer over the units, which the built-in static tools share.
 
 use std::env;
-use std::path::Path;
 use std::sync::OnceLock;
 
 use anyhow::{Context, Result};
@@ -19,7 +18,7 @@ pub const WORKER: &str = "analyze-unit";
 pub struct Analyzer<'a> {
     pub full_parse: bool,
     pub jobs: usize,
-    pub cache_dir: Option<&'a Path>,
+    pub cache: Option<&'a driver::CacheOptions>,
 }
 
 /// Each tool adds what it wants, and the first that runs does the work for all.
@@ -46,14 +45,19 @@ impl Analyzer<'_> {
             headers: job.headers.clone(),
             full_parse: self.full_parse,
             jobs: self.jobs,
-            cache_dir: self.cache_dir.map(Path::to_owned),
+            cache: self.cache.cloned(),
             timeout: job.settings.timeout,
             scratch_root: process::scratch_root,
             worker: vec![program.into(), WORKER.into()],
         };
         tally.add(0, units.len());
-        let analysis = driver::analyze(units, &options, &|_| tally.add(1, 0))?;
+        let analysis = driver::analyze(units, &options, &|| tally.add(1, 0))?;
         Ok(parse.analysis.get_or_init(|| analysis))
+    }
+
+    /// The summary mentions a cache that the user did not ask for only once it has been of use.
+    pub fn cached_units(&self, hits: usize) -> Option<usize> {
+        self.cache.filter(|cache| cache.is_required || hits > 0).map(|_| hits)
     }
 
     /// Returns the part of the analysis that belongs to the job's tool, without its list of rules.
@@ -71,7 +75,7 @@ impl Analyzer<'_> {
             failures: analysis.failures.iter().map(failure).collect(),
             covered_files: analysis.covered_files.clone(),
             units: job.units.len(),
-            cached_units: self.cache_dir.map(|_| analysis.cache_hits),
+            cached_units: self.cached_units(analysis.cache_hits),
             ..ToolRun::default()
         })
     }

@@ -48,7 +48,7 @@ fn analyzer(config: &Config) -> Analyzer<'_> {
     Analyzer {
         full_parse: config.full_parse,
         jobs: config.jobs,
-        cache_dir: config.cache_dir.as_deref(),
+        cache: config.cache.options.as_ref(),
     }
 }
 

@@ -7,6 +7,7 @@ use std::sync::Mutex;
 
 use anyhow::{Context, Result};
 use coretrace_analyzer::Scope;
+use coretrace_analyzer::driver::CacheOptions;
 use coretrace_analyzer::input::Unit;
 use coretrace_analyzer::rules::Rule;
 use coretrace_driver_shim::{Environment, survey};
@@ -52,6 +53,9 @@ impl Tool for StackAnalyzer<'_> {
         run.version = Some(env!("CARGO_PKG_VERSION").to_owned());
         run.rules = stack.rules.iter().map(|&rule| rule.into()).collect();
         run.units = job.units.len();
+        if !is_parsed {
+            run.cached_units = self.analyzer.cached_units(run.units);
+        }
         run.warnings.clone_from(&job.parse.model_warnings);
         run.findings.retain(|found| stack.wants_file(&found.diagnostic.location.file));
 
@@ -106,7 +110,7 @@ impl StackAnalyzer<'_> {
         run: &mut ToolRun,
     ) -> Result<BTreeSet<PathBuf>> {
         let stack = self.options;
-        let compiled = compile(job, units, extent, self.analyzer.cache_dir)?;
+        let compiled = compile(job, units, extent, self.analyzer.cache)?;
         let scope = Scope::of_units(&job.units, &compiled.files, &job.headers)?;
         let is_file_wanted = |file: &Path| scope.contains(file) && stack.wants_file(file);
         let mut analysis = compiled.program.analyze(&Request {
@@ -126,8 +130,8 @@ impl StackAnalyzer<'_> {
             run.warnings.extend(unknown_names(&analysis, stack));
         }
         let unchanged = job.units.len() - units.len() + compiled.cache_hits;
-        let cached = run.cached_units.unwrap_or(usize::MAX).min(unchanged);
-        run.cached_units = self.analyzer.cache_dir.map(|_| cached);
+        run.cached_units =
+            run.cached_units.and_then(|hits| self.analyzer.cached_units(hits.min(unchanged)));
         if extent.has_code() {
             self.add_figures(job, analysis, run);
         }
@@ -190,7 +194,7 @@ fn compile(
     job: &Job,
     units: &[&Unit],
     extent: &Extent,
-    cache_dir: Option<&Path>,
+    cache: Option<&CacheOptions>,
 ) -> Result<Compilation> {
     let clang = match Environment::of_this_process().and_then(|it| survey::chosen(&it)) {
         Ok(found) => path::absolute(found.path)?,
@@ -201,7 +205,7 @@ fn compile(
         }
     };
     let run_clang = |command: &mut Command| run_clang(command, job);
-    let compiler = Compiler::new(&clang, &run_clang, extent, cache_dir)?;
+    let compiler = Compiler::new(&clang, &run_clang, extent, cache)?;
     // Each unit is merged as it ends, so that the functions from shared headers are held once.
     let whole = Mutex::new(Compilation::default());
     job.tally.add(0, units.len());

@@ -164,9 +164,13 @@ enum Task {
         #[arg(long, default_value = "7", value_name = "N")]
         runs: NonZeroU32,
     },
-    /// Print the time and memory of `coretrace analyze`, cold and from its cache, beside
-    /// clang-tidy's; ignores --variants
+    /// Print the time and memory of `coretrace analyze` beside clang-tidy's, on a project and on
+    /// one file; ignores --variants
     Analysis {
+        /// The folder of a compile_commands.json [default: googletest and the C++ workloads]
+        #[arg(long, value_name = "DIR")]
+        project: Option<PathBuf>,
+
         /// Runs in each way; the best one counts
         #[arg(long, default_value = "3", value_name = "N")]
         runs: NonZeroU32,
@@ -321,8 +325,8 @@ fn run(cli: Cli) -> Result<()> {
             }
             Task::Leaks { runs } => print(runs, leaks::compare(&builder, checkers, *runs)?),
             Task::VirtualCalls { runs } => print(runs, virtual_calls::compare(&builder, *runs)?),
-            Task::Analysis { runs, jobs } => {
-                print(runs, analysis::compare(&toolchain, *jobs, *runs)?)
+            Task::Analysis { project, runs, jobs } => {
+                print(runs, analysis::compare(&toolchain, project.as_deref(), *jobs, *runs)?)
             }
             Task::Growth { only, runs } => {
                 let shapes = if only.is_empty() { growth::Shape::value_variants() } else { only };

@@ -10,7 +10,7 @@ use coretrace_abi::layout;
 use crate::project::{MOVED_PREFIX, Project};
 use crate::report::ABORTED;
 use crate::run::{self, Outcome};
-use crate::toolchain::Toolchain;
+use crate::toolchain::{NO_USER_CACHE, Toolchain};
 
 /// All that scripts inherit. The test runner's `MAKEFLAGS` or `CC` would steer their builds.
 const INHERITED: &[&str] = &["HOME", "CARGO_HOME", "RUSTUP_HOME", "RUSTUP_TOOLCHAIN"];
@@ -59,7 +59,7 @@ impl Terminal {
         shell
             .env_clear()
             .envs(INHERITED.iter().filter_map(|name| Some((name, env::var_os(name)?))));
-        shell.env("PATH", search_path).env("CT_CLANG", toolchain.clang());
+        shell.env("PATH", search_path).env("CT_CLANG", toolchain.clang()).envs(NO_USER_CACHE);
         run::outcome(shell.env("CORETRACE", &toolchain.prefix).env("PLUGIN", toolchain.plugin()))
     }
 

@@ -11,6 +11,10 @@ use coretrace_driver_shim::llvm;
 
 use crate::run;
 
+/// Names a cache folder that cannot be made. `coretrace analyze` then has no default cache, so it
+/// neither reads nor writes that of whoever runs the tests.
+pub(crate) const NO_USER_CACHE: [(&str, &str); 1] = [("XDG_CACHE_HOME", "/dev/null")];
+
 #[derive(Clone)]
 pub struct Toolchain {
     pub prefix: PathBuf,
@@ -41,6 +45,12 @@ impl Toolchain {
     pub fn newest_packaged() -> Toolchain {
         let is_systems = |toolchain: &Toolchain| toolchain.clang().starts_with("/usr/lib");
         Toolchain::all().into_iter().rfind(is_systems).unwrap_or_else(Toolchain::newest)
+    }
+
+    pub fn coretrace(&self) -> Command {
+        let mut command = Command::new(self.prefix.join(layout::BIN_DIR).join("coretrace"));
+        command.envs(NO_USER_CACHE);
+        command
     }
 
     pub fn plugin(&self) -> PathBuf {

@@ -15,7 +15,7 @@ use serde_json::Value;
 const OLDEST: u32 = 17;
 
 fn coretrace(toolchain: &Toolchain) -> Command {
-    let mut command = Command::new(toolchain.prefix.join("bin/coretrace"));
+    let mut command = toolchain.coretrace();
     if toolchain.major >= OLDEST {
         command.env("CT_CLANG", toolchain.clang());
     }

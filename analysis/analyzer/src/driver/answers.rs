@@ -44,6 +44,6 @@ impl Answers {
             return Ok(());
         }
         let facts = Vec::from_iter(self.used.iter().chain(self.earlier.iter().take(SPARE)));
-        slot.store(&Examined { inputs: Vec::new(), include_names: Vec::new(), facts })
+        slot.store(&Examined { inputs: Vec::new(), include_names: Vec::new(), facts }).map(drop)
     }
 }

@@ -53,13 +53,19 @@ impl<'a> Backend<'a> {
     }
 
     /// Takes over the module of a unit whose parse took `spent`.
-    pub fn admit(&self, unit: &'a Unit, module: Vec<u8>, spent: Duration) -> Result<Parsed<'a>> {
+    pub fn admit(
+        &self,
+        unit: &'a Unit,
+        module: Vec<u8>,
+        spent: Duration,
+        is_cached: bool,
+    ) -> Result<Parsed<'a>> {
         let slot = self.session.answers_slot(unit)?;
         let answers = slot.as_ref().map(Answers::load).unwrap_or_default();
         Ok(Parsed {
             unit,
             digest: blake3::hash(&module),
-            module: self.shelf.put(module, slot.is_some())?,
+            module: self.shelf.put(module, is_cached)?,
             progress: Progress { spent, answers, failure: None }.into(),
         })
     }

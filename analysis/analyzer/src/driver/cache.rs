@@ -5,12 +5,12 @@
 //! name stands for one content, concurrent runs cannot disagree, and caches merge by copying.
 
 use std::cmp::Reverse;
-use std::collections::BTreeSet;
 use std::fs::{self, File, Permissions};
 use std::io::{Read, Write};
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::{env, io};
 
 use anyhow::{Context, Result, anyhow};
@@ -19,16 +19,14 @@ use serde::de::DeserializeOwned;
 use tempfile::NamedTempFile;
 
 use super::file_view::FileView;
+use super::{candidates, eviction};
 use crate::examine::Examined;
+use crate::input::Unit;
 use crate::input::path::entries;
-use crate::input::{Unit, flags, modules};
 
 const VERSION: &str = concat!(env!("CARGO_PKG_VERSION"), "+", env!("SOURCE_DIGEST"));
 
 const INCLUDE_PATH_VARIABLES: [&str; 3] = ["CPATH", "C_INCLUDE_PATH", "CPLUS_INCLUDE_PATH"];
-
-/// The default folders that people and packages add headers to.
-const DEFAULT_HEADERS: [&str; 2] = ["/usr/local/include", "/usr/include"];
 
 /// The folders `/usr/lib*/gcc*/TRIPLE/VERSION`, of which clang takes the newest's C++ library.
 fn gcc_installations() -> impl Iterator<Item = PathBuf> {
@@ -52,18 +50,28 @@ static PROCESSOR: LazyLock<String> = LazyLock::new(|| {
     first.filter(|line| FIELDS.iter().any(|field| line.starts_with(field))).collect()
 });
 
+#[derive(Clone)]
+pub struct CacheOptions {
+    pub folder: PathBuf,
+    /// Without a cap, only a unit's older versions are ever removed.
+    pub max_bytes: Option<u64>,
+    /// The user named the folder, so a failure to write to it is an error.
+    pub is_required: bool,
+}
+
 pub struct Cache {
-    folder: PathBuf,
+    options: CacheOptions,
+    is_sweep_due: AtomicBool,
     /// The part of the key that all units share.
     setting: blake3::Hasher,
-    /// Searched for headers whatever a unit's flags are.
-    header_folders: Vec<PathBuf>,
+    /// The header folders that the environment adds.
+    listed_folders: Vec<PathBuf>,
     files: FileView,
 }
 
 impl Cache {
     /// `compiler` is the program or library that reads the units.
-    pub fn open(folder: &Path, compiler: &Path) -> Result<Cache> {
+    pub fn open(options: &CacheOptions, compiler: &Path) -> Result<Cache> {
         let include_paths = INCLUDE_PATH_VARIABLES.map(env::var_os);
         let mut setting = blake3::Hasher::new();
         setting.update(&postcard::to_stdvec(&(
@@ -72,18 +80,16 @@ impl Cache {
             &include_paths,
             Vec::from_iter(gcc_installations().map(PathBuf::into_os_string)),
         ))?);
-        let listed = include_paths.iter().flatten().flat_map(env::split_paths);
-        let header_folders = listed.chain(DEFAULT_HEADERS.map(PathBuf::from)).collect();
+        let listed_folders = include_paths.iter().flatten().flat_map(env::split_paths).collect();
         let cache = Cache {
-            folder: folder.to_owned(),
+            options: options.clone(),
+            is_sweep_due: AtomicBool::new(false),
             setting,
-            header_folders,
+            listed_folders,
             files: FileView::default(),
         };
         // Fails now, and not after the first unit.
-        fs::create_dir_all(folder)
-            .and_then(|()| cache.draft())
-            .map_err(|error| cache.unwritable(error))?;
+        cache.check(fs::create_dir_all(&options.folder).and_then(|()| cache.draft().map(drop)))?;
         Ok(cache)
     }
 
@@ -92,21 +98,35 @@ impl Cache {
         let processor = is_native.then(|| PROCESSOR.as_str());
         let particulars = postcard::to_stdvec(&(task, &unit.directory, processor))?;
         let key = self.setting.clone().update(&particulars).finalize();
-        Ok(Slot { cache: self, unit, key, folder: self.folder.join(key.to_string()) })
+        Ok(Slot { cache: self, unit, key, folder: self.options.folder.join(key.to_string()) })
     }
 
     fn draft(&self) -> io::Result<NamedTempFile> {
         // The umask decides who shares the cache, as it does for any other file.
         tempfile::Builder::new()
+            .prefix(eviction::DRAFT_PREFIX)
             .permissions(Permissions::from_mode(0o666))
-            .tempfile_in(&self.folder)
+            .tempfile_in(&self.options.folder)
     }
 
-    fn unwritable(&self, error: io::Error) -> anyhow::Error {
-        anyhow!(
-            "cannot write to the cache '{}': {error}; pass a writable folder as --cache-dir",
-            self.folder.display()
-        )
+    /// Returns whether the writing succeeded, unless its failure ends the run.
+    fn check(&self, writing: io::Result<()>) -> Result<bool> {
+        match writing {
+            Err(error) if self.options.is_required => Err(anyhow!(
+                "cannot write to the cache '{}': {error}; pass a writable folder as --cache-dir",
+                self.options.folder.display()
+            )),
+            _ => Ok(writing.is_ok()),
+        }
+    }
+}
+
+impl Drop for Cache {
+    /// A sweep comes last, so that it knows which entries this run has used.
+    fn drop(&mut self) {
+        if let Some(cap) = self.options.max_bytes.filter(|_| *self.is_sweep_due.get_mut()) {
+            eviction::sweep(&self.options.folder, cap);
+        }
     }
 }
 
@@ -131,17 +151,20 @@ pub struct Slot<'a> {
 
 impl Slot<'_> {
     pub fn load<F: DeserializeOwned>(&self) -> Option<Examined<F>> {
-        self.newest_first().iter().find_map(|entry| self.load_if_current(entry))
+        let examined = self.newest_first().iter().find_map(|entry| self.load_if_current(entry))?;
+        eviction::touch(&self.folder);
+        Some(examined)
     }
 
-    pub fn store(&self, examined: &Examined<impl Serialize>) -> Result<()> {
+    /// Returns whether the entry was written.
+    pub fn store(&self, examined: &Examined<impl Serialize>) -> Result<bool> {
         let bytes = postcard::to_stdvec(&(self.candidate_headers(examined), examined))?;
-        self.write(&bytes).map_err(|error| self.cache.unwritable(error))?;
+        let is_written = self.cache.check(self.write(&bytes))?;
         for old in self.newest_first().iter().skip(ENTRIES_PER_KEY) {
             // Another run may have removed it first.
             _ = fs::remove_file(old);
         }
-        Ok(())
+        Ok(is_written)
     }
 
     /// Nothing is synced: an entry that a power cut tears fails its checksum.
@@ -149,17 +172,31 @@ impl Slot<'_> {
         fs::create_dir_all(&self.folder)?;
         let mut draft = self.cache.draft()?;
         draft.write_all(bytes)?;
-        draft.persist(self.folder.join(self.checksum(bytes)))?;
-        Ok(())
+        let checksum = self.checksum(bytes);
+        if self
+            .cache
+            .options
+            .max_bytes
+            .is_some_and(|cap| eviction::is_due(&checksum, bytes.len(), cap))
+        {
+            self.cache.is_sweep_due.store(true, Ordering::Relaxed);
+        }
+        match draft.persist(self.folder.join(checksum.to_string())) {
+            // Another run has just evicted the key.
+            Err(failure) if failure.error.kind() == io::ErrorKind::NotFound => Ok(()),
+            outcome => Ok(outcome.map(drop)?),
+        }
     }
 
     /// It covers the key, or a clean unit's entry would pass for current in any other's folder.
-    fn checksum(&self, bytes: &[u8]) -> String {
-        blake3::keyed_hash(self.key.as_bytes(), bytes).to_string()
+    fn checksum(&self, bytes: &[u8]) -> blake3::Hash {
+        blake3::keyed_hash(self.key.as_bytes(), bytes)
     }
 
     fn load_if_current<F: DeserializeOwned>(&self, entry: &Path) -> Option<Examined<F>> {
-        let bytes = fs::read(entry).ok().filter(|bytes| entry.ends_with(self.checksum(bytes)))?;
+        let bytes = fs::read(entry)
+            .ok()
+            .filter(|bytes| entry.ends_with(self.checksum(bytes).to_string()))?;
         let (candidates, examined): ([u8; 32], Examined<F>) = postcard::from_bytes(&bytes).ok()?;
         let files = &self.cache.files;
         let is_unchanged = examined
@@ -169,38 +206,12 @@ impl Slot<'_> {
         (is_unchanged && candidates == self.candidate_headers(&examined)).then_some(examined)
     }
 
-    /// A digest of every file that one of the unit's `#include`s or `import`s could mean. A new
-    /// header can hide one that was used, though no file that was read has changed.
     fn candidate_headers<F>(&self, examined: &Examined<F>) -> [u8; 32] {
-        let of_flags =
-            self.unit.flags.iter().filter_map(|flag| flags::header_folder(flag)).map(Path::new);
-        let own_inputs = examined.inputs.iter().filter(|input| !input.is_system);
-        let folders: BTreeSet<_> = of_flags
-            .chain(self.cache.header_folders.iter().map(PathBuf::as_path))
-            .chain(own_inputs.filter_map(|input| input.path.parent()))
-            .map(|folder| self.unit.directory.join(folder))
-            .collect();
-        let mut digest = blake3::Hasher::new();
-        for module in modules::files(&self.unit.flags) {
-            digest.update(self.cache.files.digest(&module).unwrap_or([0; 32].into()).as_bytes());
-        }
-        for folder in &folders {
-            for name in self.cache.files.present(folder, &examined.include_names) {
-                let file = folder.join(name);
-                digest.update(file.as_os_str().as_encoded_bytes()).update(b"\0");
-                // Clang lists only one of the names of a file that it reached by two.
-                self.cache
-                    .files
-                    .digest(&file)
-                    .inspect(|contents| _ = digest.update(contents.as_bytes()));
-            }
-        }
-        digest.finalize().into()
+        candidates::digest(self.unit, examined, &self.cache.listed_folders, &self.cache.files)
     }
 
     fn newest_first(&self) -> Vec<PathBuf> {
-        let listing = fs::read_dir(&self.folder).into_iter().flatten().flatten();
-        let mut entries: Vec<_> = listing.map(|entry| entry.path()).collect();
+        let mut entries = Vec::from_iter(eviction::entries(&self.folder).map(|(entry, _)| entry));
         entries.sort_by_cached_key(|entry| {
             Reverse(entry.metadata().and_then(|file| file.modified()).ok())
         });

@@ -36,6 +36,7 @@ impl Linker {
         self.outlines[unit] = outline;
     }
 
+    /// Calls `collect` once for each unit, with its findings.
     pub fn check(
         self,
         jobs: usize,

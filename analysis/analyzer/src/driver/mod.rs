@@ -3,6 +3,8 @@
 mod answers;
 mod backend;
 mod cache;
+mod candidates;
+mod eviction;
 mod file_view;
 mod libclang;
 mod linker;
@@ -33,7 +35,7 @@ use crate::rules::Rule;
 use crate::scope::Scope;
 use crate::{Footprints, Headers, Models};
 use backend::{Backend, Parsed};
-pub use cache::Cache;
+pub use cache::{Cache, CacheOptions};
 use linker::Linker;
 use session::{Outcome, Session};
 pub use session::{arguments, obstacle};
@@ -46,7 +48,7 @@ pub struct Options {
     pub full_parse: bool,
     /// 0 for one per core.
     pub jobs: usize,
-    pub cache_dir: Option<PathBuf>,
+    pub cache: Option<CacheOptions>,
     /// The time that each unit may take.
     pub timeout: Option<Duration>,
     /// Gives the folder for temporary files. It is asked only when one is needed.
@@ -77,12 +79,8 @@ pub struct Failure {
 }
 
 /// Fails only if nothing can be analyzed: there is no libclang, say. `on_unit_done` is called once
-/// for each unit, when it is parsed, which is most of its work. The last call waits for the rest.
-pub fn analyze(
-    units: &[Unit],
-    options: &Options,
-    on_unit_done: &(dyn Fn(&Unit) + Sync),
-) -> Result<Analysis> {
+/// for each unit's worth of work.
+pub fn analyze(units: &[Unit], options: &Options, on_unit_done: &dyn Fn()) -> Result<Analysis> {
     options.headers.check()?;
     let session = Session::new(units, options)?;
     let backend = Backend::new(&session, options)?;
@@ -100,14 +98,22 @@ pub fn analyze(
     let mut all_parsed: Vec<Option<Parsed>> = sorted.iter().map(|_| None).collect();
     let mut files_read = BTreeSet::new();
     let mut failures = Vec::new();
-    let (mut cache_hits, mut left, mut last) = (0, queue.len(), None);
+    let (mut cache_hits, mut halves) = (0, 0);
+    // Every unit is parsed before any is checked, so each of the two counts as half of its work.
+    let mut on_half_done = || {
+        halves += 1;
+        if halves % 2 == 0 {
+            on_unit_done();
+        }
+    };
     let parse = |&(index, unit): &(usize, &Unit)| {
         let (mut outcome, mut parsed) = (session.analyze(unit)?, None);
-        if let Outcome::Examined { examined, parse_time } = &mut outcome
+        if let Outcome::Examined { examined, parse_time, is_cached } = &mut outcome
             && !examined.facts.module.is_empty()
         {
             let module = mem::take(&mut examined.facts.module).into_vec();
-            parsed = Some(backend.admit(sorted[index], module, parse_time.unwrap_or_default())?);
+            let spent = parse_time.unwrap_or_default();
+            parsed = Some(backend.admit(sorted[index], module, spent, *is_cached)?);
         }
         anyhow::Ok((outcome, parsed))
     };
@@ -115,7 +121,7 @@ pub fn analyze(
         let outcome;
         (outcome, all_parsed[index]) = result?;
         match outcome {
-            Outcome::Examined { examined, parse_time } => {
+            Outcome::Examined { examined, parse_time, .. } => {
                 cache_hits += usize::from(parse_time.is_none());
                 let Facts { diagnostics, bodies, outline, .. } = examined.facts;
                 project.add(diagnostics, bodies);
@@ -126,12 +132,7 @@ pub fn analyze(
             }
             Outcome::Failed(failure) => failures.push(failure),
         }
-        left -= 1;
-        if left > 0 {
-            on_unit_done(unit)
-        } else {
-            last = Some(unit)
-        }
+        on_half_done();
         Ok(())
     })?;
 
@@ -139,9 +140,11 @@ pub fn analyze(
         Some(parsed) => backend.ask(parsed, request),
         None => Ok(None),
     };
-    linker.check(options.jobs, &ask, |diagnostics| project.add(diagnostics, Vec::new()))?;
+    linker.check(options.jobs, &ask, |diagnostics| {
+        project.add(diagnostics, Vec::new());
+        on_half_done();
+    })?;
     failures.extend(all_parsed.into_iter().flatten().filter_map(Parsed::failure));
-    last.into_iter().for_each(on_unit_done);
 
     failures.sort();
     let mut covered_files = files_read.iter().map(|file| path::normalize(file)).collect();

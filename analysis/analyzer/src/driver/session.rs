@@ -26,10 +26,12 @@ const OWN_FLAGS: &[&str] = &[
 ];
 
 pub enum Outcome {
-    /// `parse_time` is `None` for what came from the cache.
     Examined {
         examined: Examined,
+        /// `None` for what came from the cache.
         parse_time: Option<Duration>,
+        /// The cache has it now.
+        is_cached: bool,
     },
     Failed(Failure),
 }
@@ -46,8 +48,7 @@ pub struct Session<'a> {
 impl<'a> Session<'a> {
     pub fn new(units: &[Unit], options: &'a Options) -> Result<Session<'a>> {
         let libclang = Libclang::find()?;
-        let cache =
-            options.cache_dir.as_deref().map(|folder| Cache::open(folder, &libclang.library));
+        let cache = options.cache.as_ref().map(|cache| Cache::open(cache, &libclang.library));
         let preludes = Preludes::for_units(if options.full_parse { &[] } else { units });
         let workers = Pool::new(options, libclang.name_to_load());
         Ok(Session { options, cache: cache.transpose()?, libclang, preludes, workers })
@@ -62,13 +63,13 @@ impl<'a> Session<'a> {
         let task = self.task(unit);
         let slot = self.cache.as_ref().map(|cache| cache.slot(unit, &task)).transpose()?;
         if let Some(examined) = slot.as_ref().and_then(|slot| slot.load()) {
-            return Ok(Outcome::Examined { examined, parse_time: None });
+            return Ok(Outcome::Examined { examined, parse_time: None, is_cached: true });
         }
         let mut spent = Duration::ZERO;
         match self.examine(unit, &task, &mut spent)? {
             Ok(examined) => {
-                slot.map(|slot| slot.store(&examined)).transpose()?;
-                Ok(Outcome::Examined { examined, parse_time: Some(spent) })
+                let is_cached = slot.map_or(Ok(false), |slot| slot.store(&examined))?;
+                Ok(Outcome::Examined { examined, parse_time: Some(spent), is_cached })
             }
             Err(fault) => failed(fault),
         }

@@ -10,7 +10,7 @@ use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
 use anyhow::Result;
-use coretrace_analyzer::driver::{self, Cache, Examined};
+use coretrace_analyzer::driver::{self, Cache, CacheOptions, Examined};
 use coretrace_analyzer::input::{Unit, path};
 
 use crate::extent::Extent;
@@ -38,9 +38,9 @@ impl<'a> Compiler<'a> {
         clang: &'a Path,
         run: Runner<'a>,
         extent: &Extent,
-        cache_dir: Option<&Path>,
+        cache: Option<&CacheOptions>,
     ) -> Result<Self> {
-        let cache = cache_dir.map(|folder| Cache::open(folder, clang)).transpose()?;
+        let cache = cache.map(|options| Cache::open(options, clang)).transpose()?;
         Ok(Compiler { clang, run, makes_code: extent.has_code(), cache })
     }
 

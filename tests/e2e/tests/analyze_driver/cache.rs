@@ -94,6 +94,25 @@ fn a_new_header_that_hides_a_used_one_invalidates() -> Result<()> {
 }
 
 #[test]
+fn a_new_header_among_the_systems_invalidates() -> Result<()> {
+    let probe = "#if __has_include(<extra.h>)\n#define BUG 1\n#endif\n";
+    let terminal = project(&[
+        ("a.cpp", &bug_if_asked("#include <library.h>\n#include <first.h>")),
+        ("root/usr/include/library.h", probe),
+        ("root/include/first.h", ""),
+    ])?;
+    // `include` is a default folder of a sysroot, which no flag names.
+    write_database(&terminal, "--sysroot=root", &["a.cpp"])?;
+    expect_misses(&terminal, CACHED, CLEAN, 1);
+    for header in ["include/extra.h", "include/library.h", "usr/local/include/library.h"] {
+        let add = format!("mkdir -p root/usr/local/include; echo '#define BUG 1' >root/{header}");
+        expect_misses(&terminal, &format!("{add}; {CACHED}"), FINDINGS, 1);
+        expect_misses(&terminal, &format!("rm root/{header}; {CACHED}"), CLEAN, 0);
+    }
+    Ok(())
+}
+
+#[test]
 fn each_setting_that_can_change_a_result_invalidates() -> Result<()> {
     let terminal = project(&[("a.cpp", &bug_if_asked(""))])?;
     let analyze =

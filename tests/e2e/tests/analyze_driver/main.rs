@@ -1,6 +1,7 @@
 //! How `coretrace analyze` gets from a build's commands to findings.
 
 mod cache;
+mod default_cache;
 mod failures;
 mod fixes;
 mod headers;

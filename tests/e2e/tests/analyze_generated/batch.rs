@@ -2,7 +2,6 @@
 
 use std::fs;
 use std::path::Path;
-use std::process::Command;
 
 use anyhow::{Result, ensure};
 use coretrace_e2e::run;
@@ -51,7 +50,7 @@ impl Batch {
 
         folder.disable_cleanup(true);
         let place = folder.path().display();
-        let mut command = Command::new(Toolchain::newest().prefix.join("bin/coretrace"));
+        let mut command = Toolchain::newest().coretrace();
         let outcome =
             run::outcome(command.current_dir(&folder).args(["analyze", "--format=json"]))?;
         let has_verdict = matches!(outcome.status, FINDINGS | INCOMPLETE);

@@ -183,6 +183,9 @@ pub const PLANS: &[Plan] = &[
         ("cmake ", Ends(0)),
         ("coretrace analyze", Ends(0)),
     ] },
+    Plan { name: "docs/guide/static-analysis.md#fixes", setup: "make build/compile_commands.json", rows: &[
+        ("coretrace analyze", Ends(0)),
+    ] },
     Plan { name: "docs/guide/static-analysis.md#shards", setup: "make build/compile_commands.json", rows: &[
         ("coretrace analyze", Ends(0)),
         ("mkdir cache", Ends(0)),

@@ -4,7 +4,6 @@
 //! one. `UPDATE_SNAPSHOTS=1` writes the snapshots anew.
 
 use std::path::PathBuf;
-use std::process::Command;
 use std::{env, fs};
 
 use anyhow::{Context, Result, ensure};
@@ -82,7 +81,7 @@ fn folder() -> PathBuf {
 
 fn report(rule: &str, sources: &[PathBuf]) -> Result<String> {
     let is_c = sources[0].extension().is_some_and(|extension| extension == "c");
-    let mut command = Command::new(Toolchain::newest().prefix.join("bin/coretrace"));
+    let mut command = Toolchain::newest().coretrace();
     command.current_dir(folder()).args(["analyze", "--format=json", "--fail-on=none"]);
     command.args(["--enable", rule]).args(sources);
     command.args(["--", if is_c { "-std=gnu11" } else { "-std=c++20" }]);

@@ -1,37 +1,42 @@
-//! Joins the bodies of all units, and follows them from callees to callers.
+//! Joins the bodies of all units, and what each shows, into the model.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::path::PathBuf;
+use std::mem;
 
 use petgraph::algo::kosaraju_scc;
-use petgraph::graph::{DiGraph, NodeIndex};
 use petgraph::visit::EdgeRef;
 
-use super::event::{Body, Call, CallKind, Event, Role};
-use super::model::{Ending, Leak, Model, Order, Spot};
+use super::concurrency::Concurrency;
+use super::event::{Body, Role};
+use super::model::{Circumstances, Model, Order, Through};
 use super::path::{Path, Root};
-use super::simulate::{Outcome, simulate};
+use super::relocks;
+use super::summaries::Summaries;
+use super::targets::Targets;
 use crate::tree::SymbolId;
-
-/// An edge says whether the caller starts the callee as a thread.
-type CallGraph = DiGraph<(), bool>;
 
 pub fn link(bodies: BTreeSet<Body>) -> Model {
     let mut bodies: Vec<Body> = bodies.into_iter().collect();
     unify_globals(&mut bodies);
     bodies.sort();
     bodies.dedup();
-    let targets = Targets::of(&bodies);
-    let calls = call_graph(&bodies, &targets);
-    let callees_first = kosaraju_scc(&calls);
-    let mut outcomes = simulate_all(&bodies, &targets, &calls, &callees_first);
+    let model = model_of(&bodies);
+    Model { bodies, ..model }
+}
 
-    let mut model = Model { bodies, ..Model::default() };
-    let mut entry_gates: Vec<Option<BTreeSet<Path>>> = vec![None; outcomes.len()];
-    for node in callees_first.into_iter().rev().flatten() {
-        let outcome = std::mem::take(&mut outcomes[node.index()]);
-        let has_callers = entry_gates[node.index()].is_some();
-        let gates = entry_gates[node.index()].get_or_insert_default().clone();
+fn model_of(bodies: &[Body]) -> Model {
+    let targets = Targets::of(bodies);
+    let calls = targets.call_graph(bodies);
+    let callees_first = kosaraju_scc(&calls);
+    let (summaries, outcomes) = Summaries::of(bodies, &targets, &calls, &callees_first);
+
+    let (mut model, mut relocks) = (Model::default(), Vec::new());
+    let (mut outcomes, mut passed_on) = (outcomes, BTreeMap::<_, Vec<_>>::new());
+    let mut entry_gates: Vec<Option<BTreeSet<Path>>> = vec![None; bodies.len()];
+    for &node in callees_first.iter().rev().flatten() {
+        let (index, outcome) = (node.index(), mem::take(&mut outcomes[node.index()]));
+        let has_callers = entry_gates[index].is_some();
+        let gates = entry_gates[index].get_or_insert_default().clone();
         for call in calls.edges(node) {
             let callee = call.target().index();
             let mut here = outcome.gates.get(&callee).cloned().unwrap_or_default();
@@ -39,108 +44,71 @@ pub fn link(bodies: BTreeSet<Body>) -> Model {
             entry_gates[callee]
                 .get_or_insert_with(|| here.clone())
                 .retain(|gate| here.contains(gate));
+            model.called.insert(callee);
         }
-        model.add(node.index(), outcome, has_callers, &gates);
+        // Callers have said which objects they pass. Without any, it can be any object.
+        let pending = summaries.general(index).pending.iter().filter(|_| !has_callers).cloned();
+        model
+            .orders
+            .extend(outcome.orders.into_iter().chain(pending).flat_map(|it| settle(it, &gates)));
+        model.leaks.extend(outcome.leaks);
+        model.repeats.extend(outcome.repeats);
+        relocks.extend(outcome.relocks);
+        model.relied_on.extend(outcome.relied_on);
+        for (declaration, callee) in outcome.passed_on {
+            passed_on.entry((index, declaration)).or_default().push(callee);
+        }
+        // A lock that a lambda releases was taken by the function around it, and not by a caller.
+        if bodies[index].role != Role::Lambda {
+            model.released_for_callers.extend(outcome.released_for_caller);
+        }
     }
+    rely_through_callers(&mut model.relied_on, passed_on);
+    model.repeats.extend(relocks::confirm(relocks, bodies, &targets, &summaries));
+    if !model.orders.is_empty() {
+        let concurrency = Concurrency::of(bodies, &targets, &calls, &callees_first);
+        for Order { at, circumstances, .. } in &mut model.orders {
+            circumstances.is_alone = concurrency.is_alone(*at);
+            circumstances.is_in_main_thread = concurrency.is_in_main_thread(at.body);
+        }
+    }
+    model.cut_short = (0..bodies.len()).filter(|&it| bodies[it].graph.was_cut_short()).collect();
     model
 }
 
-fn call_graph(bodies: &[Body], targets: &Targets) -> CallGraph {
-    let mut graph = CallGraph::with_capacity(bodies.len(), 0);
-    bodies.iter().for_each(|_| _ = graph.add_node(()));
-    for (caller, body) in (0..).zip(bodies) {
-        let edges = calls_of(body).flat_map(|call| {
-            let callees = targets.resolve(body, call).into_iter();
-            callees.map(move |callee| (caller, callee as u32, call.kind == CallKind::InNewThread))
-        });
-        graph.extend_with_edges(edges.collect::<BTreeSet<(u32, _, _)>>());
-    }
-    graph
+/// Names an order's locks for the whole project. `entry_gates` are held whenever its body is entered.
+fn settle(order: Order, entry_gates: &BTreeSet<Path>) -> Option<Order> {
+    let (first, second) = order.first.node().zip(order.second.node())?;
+    let circumstances = Circumstances {
+        objects: [&order.first, &order.second].map(|it| it.is_particular().then(|| it.clone())),
+        is_in_one_object: order.first.is_beside(&order.second),
+        ..Circumstances::default()
+    };
+    let gates = order.gates.iter().filter_map(Path::node).chain(entry_gates.clone()).collect();
+    (first != second && !entry_gates.contains(&second)).then_some(Order {
+        first,
+        second,
+        gates,
+        circumstances,
+        ..order
+    })
 }
 
-/// Simulates callees before callers. In a recursion, a callee without a summary has no effect until
-/// a second round.
-fn simulate_all(
-    bodies: &[Body],
-    targets: &Targets,
-    calls: &CallGraph,
-    groups: &[Vec<NodeIndex>],
-) -> Vec<Outcome> {
-    let mut outcomes: Vec<Outcome> = bodies.iter().map(|_| Outcome::default()).collect();
-    for group in groups {
-        let rounds = if group.len() > 1 || calls.contains_edge(group[0], group[0]) { 2 } else { 1 };
-        for index in group.iter().cycle().take(rounds * group.len()).map(|node| node.index()) {
-            let body = &bodies[index];
-            let callees = |call: &Call| {
-                let callees = targets.resolve(body, call).into_iter();
-                callees.map(|callee| (callee, &outcomes[callee].summary)).collect::<Vec<_>>()
-            };
-            let matters = |event: &Event| match event {
-                Event::Call(call) => callees(call).iter().any(|(_, summary)| !summary.is_empty()),
-                _ => event.can_affect_locks(),
-            };
-            if body.graph.events().any(matters) {
-                outcomes[index] = simulate(index, body, &callees);
-            }
-            outcomes[index].summary.never_returns = body.never_returns;
-        }
+/// Whoever relies on a function's lock relies on the callee that the function has it from.
+fn rely_through_callers(
+    relied_on: &mut BTreeSet<Through>,
+    mut passed_on: BTreeMap<(usize, Option<SymbolId>), Vec<Through>>,
+) {
+    let mut pending = Vec::from_iter(relied_on.iter().copied());
+    while let Some(Through { body, declaration, .. }) = pending.pop() {
+        let callees = passed_on.remove(&(body, declaration)).into_iter().flatten();
+        pending.extend(callees.filter(|&callee| relied_on.insert(callee)));
     }
-    outcomes
-}
-
-impl Model {
-    /// The nodes in `entry_gates` are held whenever the body is entered.
-    fn add(
-        &mut self,
-        body: usize,
-        outcome: Outcome,
-        has_callers: bool,
-        entry_gates: &BTreeSet<Path>,
-    ) {
-        // Callers have said which objects they pass. Without any, it can be any object.
-        let pending = outcome.summary.pending.iter().filter(|_| !has_callers).cloned();
-        for order in outcome.orders.into_iter().chain(pending) {
-            if let Some((first, second)) = order.first.node().zip(order.second.node())
-                && first != second
-                && !entry_gates.contains(&second)
-            {
-                let gates = order.gates.iter().filter_map(Path::node).chain(entry_gates.clone());
-                self.orders.push(Order { first, second, gates: gates.collect(), ..order });
-            }
-        }
-        let Body { role, last_action, .. } = self.bodies[body];
-        self.leaks.extend(outcome.leaks.into_iter().map(|(held, ending, point)| {
-            Leak {
-                is_certain: outcome.summary.always_holds(&held.lock),
-                is_last_action: Some(held.at) >= last_action,
-                turns: (outcome.losses.turns(held.at, point).into_iter())
-                    .map(|turn| turn.map(|it| it.map(|point| Spot { body, point })))
-                    .collect(),
-                lock: held.lock,
-                locked_at: Spot { body, point: held.at },
-                through: held.through,
-                ending,
-                ends_at: Spot { body, point },
-                is_main_path: ending == Ending::Return && Some(point) == outcome.last_return,
-            }
-        }));
-        self.relied_on.extend(outcome.wrappers);
-        // A lock that a lambda releases was taken by the function around it, and not by a caller.
-        let releases = outcome.summary.releases.iter().filter(|_| role != Role::Lambda);
-        self.released_for_callers.extend(releases.map(Path::declaration));
-    }
-}
-
-fn calls_of(body: &Body) -> impl Iterator<Item = &Call> {
-    body.graph
-        .events()
-        .filter_map(|event| if let Event::Call(call) = event { Some(call) } else { None })
 }
 
 /// A global that one file defines is the same everywhere. One that several do is each file's own.
 fn unify_globals(bodies: &mut [Body]) {
-    let paths =
-        bodies.iter_mut().flat_map(|body| body.graph.events_mut()).flat_map(Event::paths_mut);
+    let paths = bodies.iter_mut().flat_map(Body::paths_mut);
     let mut homes = BTreeMap::<SymbolId, Vec<&mut Option<u64>>>::new();
     for path in paths {
         if let Root::Named { link, home: home @ Some(_) } = &mut path.root {
@@ -151,41 +119,5 @@ fn unify_globals(bodies: &mut [Body]) {
         for home in uses {
             *home = None;
         }
-    }
-}
-
-/// The bodies that a call can reach.
-struct Targets<'a> {
-    definitions: BTreeMap<SymbolId, Sources<'a>>,
-    overriders: BTreeMap<SymbolId, Sources<'a>>,
-}
-
-/// The bodies of each function in each file, with one for each way in which the file is compiled.
-type Sources<'a> = BTreeMap<(SymbolId, &'a PathBuf), Vec<usize>>;
-
-impl<'a> Targets<'a> {
-    fn of(bodies: &'a [Body]) -> Targets<'a> {
-        let mut targets = Targets { definitions: BTreeMap::new(), overriders: BTreeMap::new() };
-        for (index, body) in bodies.iter().enumerate() {
-            let add = |sources: &mut Sources<'a>| {
-                sources.entry((body.symbol.id, &body.file)).or_default().push(index)
-            };
-            add(targets.definitions.entry(body.symbol.id).or_default());
-            body.overrides
-                .iter()
-                .for_each(|&base| add(targets.overriders.entry(base).or_default()));
-        }
-        targets
-    }
-
-    /// A method without a body leads to its overrider, if there is only one. Of the functions of
-    /// one name in several programs, only that in the caller's file is certain.
-    fn resolve(&self, caller: &'a Body, call: &Call) -> Vec<usize> {
-        let sources = self.definitions.get(&call.callee).or(self.overriders.get(&call.callee));
-        let bodies = sources.and_then(|sources| match sources.len() {
-            1 => sources.values().next(),
-            _ => sources.get(&(call.callee, &caller.file)),
-        });
-        bodies.cloned().unwrap_or_default()
     }
 }

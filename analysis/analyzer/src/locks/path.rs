@@ -45,12 +45,35 @@ pub(super) struct Link {
     pub is_indirect: bool,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub(super) enum Index {
     Constant(i64),
-    /// An index that is not constant, known by its [spelling](crate::tree::Expr::spelling).
-    Computed(u64),
+    Computed {
+        /// See [`Expr::spelling`](crate::tree::Expr::spelling).
+        spelling: u64,
+        /// The variables and fields that it reads.
+        inputs: Vec<SymbolId>,
+        /// The one parameter that it is computed from. Callers know the element by that argument.
+        parameter: Option<usize>,
+    },
     Any,
+}
+
+/// What a call gives for one parameter.
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub(super) enum Argument {
+    Object(Path),
+    Number(Index),
+    Unknown,
+}
+
+/// Whether two paths that are not equal can lead to one lock.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Relation {
+    Distinct,
+    /// They are the same member of objects that nothing connects, or two pointers of one object.
+    Siblings,
+    MayAlias,
 }
 
 const ANY_OBJECT: Root = Root::Opaque(0);
@@ -97,10 +120,81 @@ impl Path {
 
     /// It may be another lock each time round a loop.
     pub(super) fn varies(&self) -> bool {
-        let varies = |segment: &Segment| {
-            matches!(segment, Segment::Element(Index::Computed(_) | Index::Any))
+        matches!(self.root, Root::Opaque(_)) || self.has_computed_index()
+    }
+
+    pub(super) fn has_computed_index(&self) -> bool {
+        self.indexes().any(|index| !matches!(index, Index::Constant(_)))
+    }
+
+    /// Two uses of it may be two locks even though no variable changed between them.
+    pub(super) fn is_vague(&self) -> bool {
+        self.root == ANY_OBJECT || self.indexes().any(|index| *index == Index::Any)
+    }
+
+    /// It is the same lock in every function.
+    pub(super) fn is_particular(&self) -> bool {
+        matches!(self.root, Root::Named { .. }) && !self.varies()
+    }
+
+    fn indexes(&self) -> impl Iterator<Item = &Index> {
+        self.segments.iter().filter_map(|segment| match segment {
+            Segment::Element(index) => Some(index),
+            Segment::Member(_) => None,
+        })
+    }
+
+    /// What can be assigned to make it lead elsewhere.
+    pub(super) fn inputs(&self) -> impl Iterator<Item = SymbolId> {
+        let root = match &self.root {
+            Root::Opaque(variable) => Some(*variable),
+            Root::Named { link, .. } => link.is_indirect.then_some(link.symbol.id),
+            Root::This | Root::Parameter(_) => None,
         };
-        matches!(self.root, Root::Opaque(_)) || self.segments.iter().any(varies)
+        let pointers = self.segments.iter().filter_map(|segment| match segment {
+            Segment::Member(link) => link.is_indirect.then_some(link.symbol.id),
+            Segment::Element(_) => None,
+        });
+        root.into_iter().chain(pointers).chain(self.indexes().flat_map(Index::inputs).copied())
+    }
+
+    /// The two are members of one object.
+    pub(super) fn is_beside(&self, other: &Path) -> bool {
+        let [own, others] = [self, other].map(|path| path.segments.split_last().map(|it| it.1));
+        self.root == other.root && !self.is_vague() && own.is_some() && own == others
+    }
+
+    pub(super) fn relation(&self, other: &Path) -> Relation {
+        let is_borrowed = self.is_borrowed() || other.is_borrowed();
+        let is_fixed = |path: &Path| {
+            matches!(&path.root, Root::Named { link, .. } if !link.is_indirect)
+                && path.stays_inside()
+                && !path.varies()
+        };
+        let Some((own, others)) = self.declaration().zip(other.declaration()) else {
+            let are_parameters = [self, other].iter().all(|it| it.is_parametric())
+                && self.segments.is_empty()
+                && other.segments.is_empty();
+            return if are_parameters { Relation::Siblings } else { Relation::MayAlias };
+        };
+        let differ_in_index = self.root == other.root
+            && self
+                .segments
+                .iter()
+                .map(Segment::general)
+                .eq(other.segments.iter().map(Segment::general));
+        if own != others && !is_borrowed || is_fixed(self) && is_fixed(other) {
+            Relation::Distinct
+        } else if self.is_vague() || other.is_vague() || differ_in_index {
+            Relation::MayAlias
+        } else if own != others {
+            let are_pointers = self.is_borrowed() && other.is_borrowed() && self.is_beside(other);
+            if are_pointers { Relation::Siblings } else { Relation::MayAlias }
+        } else if self.root == other.root || self.segments == other.segments {
+            Relation::Siblings
+        } else {
+            Relation::MayAlias
+        }
     }
 
     /// The lock is reached through a pointer or an accessor, so it has another name too.
@@ -112,17 +206,23 @@ impl Path {
     }
 
     /// A callee's path, as its caller sees it.
-    pub(super) fn in_caller(&self, receiver: Option<&Path>, arguments: &[Option<Path>]) -> Path {
+    pub(super) fn in_caller(&self, receiver: Option<&Path>, arguments: &[Argument]) -> Path {
         let start = match self.root {
             Root::This => receiver.cloned(),
-            Root::Parameter(index) => arguments.get(index).cloned().flatten(),
+            Root::Parameter(index) => arguments.get(index).and_then(Argument::object).cloned(),
             Root::Named { .. } => Some(Path::new(self.root.clone())),
             Root::Opaque(_) => None,
         };
-        self.segments
-            .iter()
-            .map(Segment::general)
-            .fold(start.unwrap_or(Path::new(ANY_OBJECT)), Path::then)
+        let translate = |segment: &Segment| match segment {
+            Segment::Element(Index::Computed { parameter: Some(index), .. }) => {
+                match arguments.get(*index) {
+                    Some(Argument::Number(number)) => Segment::Element(number.clone()),
+                    _ => Segment::Element(Index::Any),
+                }
+            }
+            _ => segment.general(),
+        };
+        self.segments.iter().map(translate).fold(start.unwrap_or(Path::new(ANY_OBJECT)), Path::then)
     }
 
     /// Its name in the whole project: a particular lock, or else a member of any object of a class.
@@ -164,10 +264,35 @@ impl Path {
     }
 }
 
+impl Index {
+    pub fn inputs(&self) -> &[SymbolId] {
+        match self {
+            Index::Computed { inputs, .. } => inputs,
+            Index::Constant(_) | Index::Any => &[],
+        }
+    }
+}
+
+impl Argument {
+    pub fn object(&self) -> Option<&Path> {
+        if let Argument::Object(path) = self { Some(path) } else { None }
+    }
+
+    /// The caller's parameter that is passed on as it is.
+    pub fn parameter(&self) -> Option<usize> {
+        match self {
+            Argument::Number(Index::Computed { spelling, inputs, parameter }) => {
+                parameter.filter(|_| *inputs == [*spelling])
+            }
+            _ => None,
+        }
+    }
+}
+
 impl Segment {
     fn general(&self) -> Segment {
         match self {
-            Segment::Element(Index::Computed(_)) => Segment::Element(Index::Any),
+            Segment::Element(Index::Computed { .. }) => Segment::Element(Index::Any),
             _ => self.clone(),
         }
     }

@@ -45,9 +45,9 @@ impl<'tree> Aliases<'tree> {
                         aliases.bind(target, call.argument(0));
                     }
                 }
-                // A pointer that is stepped, or handed to `swap`.
+                // A pointer or a number that is stepped, or handed to `swap`.
                 ExprKind::Variable(variable)
-                    if variable.ty.is_pointer()
+                    if variable.ty.is_scalar()
                         && matches!(usage, Usage::Modified | Usage::Escaped) =>
                 {
                     aliases.bind(variable, None);
@@ -78,12 +78,6 @@ impl<'tree> Aliases<'tree> {
     pub fn is_result_of_call(&self, variable: SymbolId) -> bool {
         let call = self.values.get(&variable).and_then(|value| value.without_copies().call());
         call.is_some_and(|call| call.is(|callee| !callee.is_constructor))
-    }
-
-    /// Whether the path may lead to another lock by the time that it is released.
-    pub fn is_unsteady(&self, path: &Path) -> bool {
-        matches!(path.root, Root::Opaque(variable) if self.is_rebound(variable))
-            || path.segments.contains(&Segment::Element(Index::Any))
     }
 }
 
@@ -166,8 +160,9 @@ impl<'a, 'tree> Resolver<'a, 'tree> {
             return opaque;
         }
         if variable.storage == Storage::Parameter {
-            let index = self.function.parameters.iter().position(|parameter| parameter.id() == id);
-            return index.map_or(opaque, |index| Path::new(Root::Parameter(index)));
+            return self
+                .parameter(variable)
+                .map_or(opaque, |index| Path::new(Root::Parameter(index)));
         }
         let value = self
             .aliases
@@ -187,8 +182,27 @@ impl<'a, 'tree> Resolver<'a, 'tree> {
     }
 
     fn element(&self, index: &Expr) -> Segment {
-        let computed = || self.steady_spelling(index).map_or(Index::Any, Index::Computed);
-        Segment::Element(index.constant().map_or_else(computed, Index::Constant))
+        Segment::Element(self.number(index))
+    }
+
+    pub fn number(&self, number: &Expr) -> Index {
+        if let Some(value) = number.constant() {
+            return Index::Constant(value);
+        }
+        let Some(spelling) = number.spelling() else { return Index::Any };
+        let mut inputs = Vec::new();
+        number.each_part(Usage::Read, &mut |part, _| inputs.extend(input(part)));
+        let mut locals = number.variables();
+        locals.retain(|variable| !variable.is_static());
+        let parameter = match locals[..] {
+            [only] if !self.aliases.is_rebound(only.id()) => self.parameter(only),
+            _ => None,
+        };
+        Index::Computed { spelling, inputs, parameter }
+    }
+
+    pub fn parameter(&self, variable: &Variable) -> Option<usize> {
+        self.function.parameters.iter().position(|parameter| parameter.id() == variable.id())
     }
 
     /// `None` if the same text may mean one lock where it is taken, and another where it is released.
@@ -231,6 +245,24 @@ impl<'a, 'tree> Resolver<'a, 'tree> {
             }
             _ => None,
         }
+    }
+}
+
+/// The variable or field that an expression names, as [`Path::inputs`] knows it.
+pub(super) fn input(expression: &Expr) -> Option<SymbolId> {
+    match &expression.kind {
+        ExprKind::Variable(variable) => Some(variable.id()),
+        ExprKind::Member(_, field) => Some(field.symbol.id),
+        _ => None,
+    }
+}
+
+/// The field that an operand is, or is the address of.
+pub(super) fn field(operand: &Expr) -> Option<SymbolId> {
+    match &operand.without_casts().kind {
+        ExprKind::Address(inner) | ExprKind::Dereference(inner) => field(inner),
+        ExprKind::Member(_, field) => Some(field.symbol.id),
+        _ => None,
     }
 }
 

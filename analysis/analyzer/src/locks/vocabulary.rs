@@ -2,7 +2,8 @@
 
 use heck::ToSnakeCase;
 
-use crate::tree::{Call, Expr, ExprKind, Type, TypeKind, Usage};
+use super::event::MutexKind;
+use crate::tree::{Call, Callee, Expr, ExprKind, Type, TypeKind, Usage};
 
 /// What a call does to its locks.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -82,6 +83,56 @@ pub(super) fn suggests_releasing(function: &str) -> bool {
         || has_word(function, &["release"]) && has_word(function, MUTEX_NOUNS)
 }
 
+/// Such code usually runs before the threads start, or after they have ended.
+pub(super) fn suggests_start_or_end(function: &str) -> bool {
+    const WORDS: &[&str] = &[
+        "atexit",
+        "deinit",
+        "fini",
+        "init",
+        "initialise",
+        "initialize",
+        "setup",
+        "shutdown",
+        "startup",
+        "teardown",
+    ];
+    has_word(function, WORDS)
+}
+
+/// The operand `lock` of the lock operation `call`.
+pub(super) fn mutex_kind(call: &Call, lock: &Expr) -> MutexKind {
+    let is_plain = ["pthread_rwlock_", "pthread_spin_"].iter().any(|it| call.name.starts_with(it))
+        || lock.ty.target().is_std(&["mutex", "shared_mutex", "shared_timed_mutex", "timed_mutex"]);
+    match &call.callee {
+        _ if is_plain => MutexKind::Plain,
+        _ if c_verb(&call.name).is_some() => MutexKind::AsInitialized,
+        Some(callee) if !callee.is_system => MutexKind::AsMethod(callee.symbol.id),
+        _ => MutexKind::MayBeRecursive,
+    }
+}
+
+/// The mutex that `call` initializes, and whether it is certainly not recursive.
+pub(super) fn initialized_mutex(call: &Call) -> Option<(&Expr, bool)> {
+    matches!(&*call.name, "pthread_mutex_init" | "mtx_init").then_some(())?;
+    Some((call.argument(0)?, call.argument(1)?.constant() == Some(0)))
+}
+
+pub(super) fn destroyed_mutex(call: &Call) -> Option<&Expr> {
+    call.argument(0).filter(|_| c_operation(&call.name) == Some("destroy"))
+}
+
+/// If `call` starts a thread, the function for it to run and that function's operands.
+pub(super) fn thread_start(call: &Call) -> Option<(Option<&Callee>, Vec<&Expr>)> {
+    let is_std = call.is_std(&["thread", "jthread", "async"])
+        && !call.is(|callee| callee.is_copy_or_move_constructor)
+        && !call.arguments.is_empty();
+    (is_std || matches!(&*call.name, "pthread_create" | "thrd_create")).then(|| {
+        let mut operands = call.arguments.iter().map(|(argument, _)| argument);
+        (operands.find_map(|operand| operand.without_casts().function()), operands.collect())
+    })
+}
+
 /// `new`, or a call of what is named like a factory.
 pub(super) fn creates_object(value: &Expr) -> bool {
     match &value.without_casts().without_copies().kind {
@@ -131,9 +182,13 @@ pub(super) fn operation<'tree>(
     (is_lock && !lets_go_unlocked && !is_vague).then(|| (verb, vec![object]))
 }
 
-fn c_verb(function: &str) -> Option<Verb> {
+fn c_operation(function: &str) -> Option<&str> {
     let prefixes = ["pthread_mutex_", "pthread_rwlock_", "pthread_spin_", "mtx_"];
-    let operation = prefixes.iter().find_map(|prefix| function.strip_prefix(prefix))?;
+    prefixes.iter().find_map(|prefix| function.strip_prefix(prefix))
+}
+
+fn c_verb(function: &str) -> Option<Verb> {
+    let operation = c_operation(function)?;
     let is_shared = operation.ends_with("rdlock");
     match operation {
         "unlock" => Some(Verb::Unlock),

@@ -202,6 +202,7 @@ impl Lowering<'_> {
             site,
             function,
             has_cleanup,
+            is_recursive_mutex: is_recursive_mutex(declaration),
             is_from_foreign_macro,
         });
         self.variables.insert(declaration.key(), variable.clone());
@@ -216,6 +217,13 @@ impl Lowering<'_> {
             && self.unit.files.get(file as usize).is_some_and(|path| path == self.request.main_file)
             && (definition.is_definition() || definition.first_token() != "extern")
     }
+}
+
+fn is_recursive_mutex(variable: Cursor) -> Option<bool> {
+    let is_mutex = variable.has_static_storage()
+        && variable.ty().canonical().spelling().starts_with("pthread_mutex_t");
+    let definition = is_mutex.then(|| variable.definition().unwrap_or(variable).printed())?;
+    (!definition.starts_with("extern")).then(|| definition.contains("RECURSIVE"))
 }
 
 fn has_mutex_member(method: Cursor) -> bool {

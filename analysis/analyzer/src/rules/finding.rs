@@ -99,6 +99,10 @@ impl Finding {
         self
     }
 
+    pub fn with_steps(self, steps: impl IntoIterator<Item = (Location, String)>) -> Finding {
+        steps.into_iter().fold(self, |finding, (at, message)| finding.with_step(at, message))
+    }
+
     pub(super) fn into_diagnostic(self, tool: &str, rule: &RuleInfo) -> Diagnostic {
         let Finding { location, message, function, related, causes, cwe, severity, path, fix } =
             self;

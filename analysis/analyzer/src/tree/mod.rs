@@ -133,6 +133,8 @@ pub struct Variable {
     pub function: Option<SymbolId>,
     /// It has GNU's `cleanup` attribute.
     pub has_cleanup: bool,
+    /// What its definition says, if it is a static `pthread_mutex_t` that the unit defines.
+    pub is_recursive_mutex: Option<bool>,
     /// A macro of another file spells the declaration, so it cannot be changed in place.
     pub is_from_foreign_macro: bool,
 }

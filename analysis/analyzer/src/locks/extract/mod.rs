@@ -7,6 +7,7 @@ use std::collections::BTreeSet;
 use std::path::Path;
 
 use super::event::{Body, Event, Point, Role};
+use super::path::Argument;
 use super::resolve::{Aliases, Resolver};
 use super::vocabulary;
 use crate::flow;
@@ -21,6 +22,7 @@ pub fn extract(unit: &Unit, main_file: &Path) -> Vec<Body> {
     bodies.retain(|body| {
         body.file == main_file
             || !body.overrides.is_empty()
+            || !body.initializations.is_empty()
             || body.graph.events().any(Event::can_affect_locks)
     });
     bodies
@@ -30,8 +32,22 @@ fn body<'tree>(unit: &Unit, function: &'tree Function, aliases: &Aliases<'tree>)
     let actions = flow::build(function);
     let survey = Survey::of(function, &actions, Resolver::new(aliases, function));
     let mut graph = actions.map(|&action| survey.events(action));
-    let paths = graph.events_mut().flat_map(Event::paths_mut);
-    let used: BTreeSet<_> = paths.filter_map(|path| path.variable()).collect();
+    let (mut used, mut inputs) = (BTreeSet::new(), BTreeSet::new());
+    for event in graph.events_mut() {
+        if let Event::Call(call) = event {
+            for argument in &call.arguments {
+                if let Argument::Number(number) = argument {
+                    inputs.extend(number.inputs());
+                }
+            }
+        }
+        for path in event.paths_mut() {
+            used.extend(path.variable());
+            inputs.extend(path.inputs());
+        }
+    }
+    let is_idle = |event: &Event| matches!(event, Event::Rebind(it, _) if !inputs.contains(it));
+    let graph = graph.map(|event| (!is_idle(event)).then(|| event.clone()));
     let declaration = &function.declaration;
     Body {
         symbol: function.symbol().clone(),
@@ -48,6 +64,9 @@ fn body<'tree>(unit: &Unit, function: &'tree Function, aliases: &Aliases<'tree>)
         never_returns: declaration.is_noreturn.get(),
         overrides: function.overrides.clone(),
         births: births(function).into_iter().filter(|birth| used.contains(&birth.0)).collect(),
+        tested_parameters: survey.tested_parameters.into_iter().collect(),
+        handed_on: survey.handed_on.into_iter().collect(),
+        initializations: survey.initializations.into_iter().collect(),
         graph,
     }
 }

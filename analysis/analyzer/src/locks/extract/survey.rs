@@ -3,12 +3,12 @@
 use std::collections::BTreeSet;
 use std::ptr;
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::flow::{Action, Graph};
-use crate::locks::event::{INCOMING, Owner, Slot};
+use crate::locks::event::{INCOMING, Initialization, Number, Owner, Slot};
 use crate::locks::path::Path;
-use crate::locks::resolve::Resolver;
+use crate::locks::resolve::{self, Resolver};
 use crate::locks::vocabulary::{self, Verb};
 use crate::tree::{Call, Expr, ExprKind, Function, Stmt, SymbolId, Usage};
 
@@ -22,7 +22,12 @@ pub struct Survey<'a, 'tree> {
     /// The locks that the function unlocks somewhere.
     released: BTreeSet<Path>,
     /// The locks that a cleanup handler, a lambda or a library may unlock.
-    handed_on: BTreeSet<Path>,
+    pub handed_on: BTreeSet<Path>,
+    pub initializations: BTreeSet<Initialization>,
+    pub tested_parameters: BTreeSet<usize>,
+    /// The calls on whose results the paths part.
+    tested_calls: FxHashSet<*const Expr>,
+    numbers: FxHashMap<*const (), Number>,
 }
 
 impl<'a, 'tree> Survey<'a, 'tree> {
@@ -44,12 +49,46 @@ impl<'a, 'tree> Survey<'a, 'tree> {
             owners: FxHashMap::default(),
             released: BTreeSet::new(),
             handed_on: BTreeSet::new(),
+            initializations: BTreeSet::new(),
+            tested_parameters: BTreeSet::new(),
+            tested_calls: FxHashSet::default(),
+            numbers: FxHashMap::default(),
         };
+        actions.events().for_each(|&action| survey.note_action(action));
         function.body.each_statement(&mut |statement| survey.note_statement(statement));
         function
             .body
             .each_expression(&mut |expression, usage| survey.note_expression(expression, usage));
         survey
+    }
+
+    fn note_action(&mut self, action: Action) {
+        let node = match action {
+            Action::Outcome(call, _) => return self.tested_calls.extend([ptr::from_ref(call)]),
+            Action::Bounded(value, _) => {
+                let variable = value.without_casts().variable();
+                return self
+                    .tested_parameters
+                    .extend(variable.and_then(|it| self.resolver.parameter(it)));
+            }
+            Action::Evaluate(expression, _) => match expression.kind {
+                ExprKind::Call(_) | ExprKind::Delete(_) => ptr::from_ref(expression).cast(),
+                _ => return,
+            },
+            Action::Destroy(variable) => ptr::from_ref(variable).cast(),
+            _ => return,
+        };
+        let next = self.numbers.len() as Number;
+        self.numbers.entry(node).or_insert(next);
+    }
+
+    /// The number of a call, of a `delete`, or of the destruction of a variable.
+    pub fn number<Node>(&self, node: &Node) -> Number {
+        self.numbers.get(&ptr::from_ref(node).cast()).copied().unwrap_or(Number::MAX)
+    }
+
+    pub fn is_tested(&self, call: &Expr) -> bool {
+        self.tested_calls.contains(&ptr::from_ref(call))
     }
 
     fn note_statement(&mut self, statement: &Stmt) {
@@ -86,6 +125,12 @@ impl<'a, 'tree> Survey<'a, 'tree> {
                     }
                 })
             }
+            ExprKind::Variable(variable) => {
+                self.initializations.extend(variable.is_recursive_mutex.map(|is_recursive| {
+                    let lock = self.resolver.path_of_variable(variable);
+                    Initialization { lock, field: None, is_plain: !is_recursive }
+                }))
+            }
             ExprKind::Call(call) => self.note_call(expression, call, usage),
             ExprKind::List(parts) | ExprKind::Other(parts) => {
                 parts.iter().for_each(|(part, _)| self.hand_on(part))
@@ -101,6 +146,9 @@ impl<'a, 'tree> Survey<'a, 'tree> {
             self.set_owner(value, Owner::Variable(INCOMING));
         } else if vocabulary::operation(call, &expression.ty, usage).is_some() {
             self.released.extend(self.unlocked_by(expression, usage));
+        } else if let Some((mutex, is_plain)) = vocabulary::initialized_mutex(call) {
+            let (lock, field) = (self.resolver.path(mutex), resolve::field(mutex));
+            self.initializations.extend(lock.map(|lock| Initialization { lock, field, is_plain }));
         } else if !is_followed && !vocabulary::keeps_its_lock(call) {
             call.arguments.iter().for_each(|(argument, _)| self.hand_on(argument));
         }
@@ -160,13 +208,8 @@ impl<'a, 'tree> Survey<'a, 'tree> {
     pub fn can_follow(&self, lock: &Expr, path: &Path) -> bool {
         // The destructor of a reverse guard takes back what its constructor let go.
         let restores = self.function.declaration.name.starts_with('~') && path.is_borrowed();
-        // One loop may lock every element, and another unlock them. Also, a class that is no mutex
-        // may have a method named `lock`.
-        let is_uncertain = path.varies() || !vocabulary::is_mutex(lock);
-        !vocabulary::is_std_guard(&lock.ty)
-            && !restores
-            && (!is_uncertain || self.released.contains(path))
-            && !self.resolver.aliases.is_unsteady(path)
-            && !self.handed_on.iter().any(|handed| path.starts_with(handed))
+        // A class that is no mutex may have a method named `lock`.
+        let is_lock = vocabulary::is_mutex(lock) || self.released.contains(path);
+        is_lock && !restores && !vocabulary::is_std_guard(&lock.ty)
     }
 }

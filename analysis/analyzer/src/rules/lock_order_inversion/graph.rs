@@ -9,6 +9,9 @@ use petgraph::graphmap::DiGraphMap;
 use crate::locks::{Order, Path};
 use crate::tree::SymbolId;
 
+/// How many edges the search for a cycle that avoids gates may try from one lock.
+const MAX_DETOUR_STEPS: usize = 20_000;
+
 /// All the places that take one lock while they hold another.
 #[derive(Clone)]
 pub struct Edge<'a> {
@@ -125,6 +128,8 @@ pub struct Search {
     /// For each lock: a lower bound on the length of a cycle through it, its component, and the
     /// lock.
     starts: BTreeSet<(usize, usize, usize)>,
+    /// The locks from which there were too many ways to try.
+    pub abandoned: BTreeSet<usize>,
 }
 
 impl Search {
@@ -134,7 +139,8 @@ impl Search {
             let first = *members.iter().min().expect("several");
             groups.extend(members.into_iter().map(|lock| (lock, first)));
         }
-        Search { starts: groups.iter().map(|(&lock, &group)| (2, group, lock)).collect(), groups }
+        let starts = groups.iter().map(|(&lock, &group)| (2, group, lock)).collect();
+        Search { starts, groups, abandoned: BTreeSet::new() }
     }
 
     /// Whether each of the two locks reached the other, before any edge was lost.
@@ -155,7 +161,8 @@ impl Search {
     }
 
     /// A breadth-first search.
-    fn cycle_from(&self, graph: &Locks, start: usize) -> Option<Vec<usize>> {
+    fn cycle_from(&mut self, graph: &Locks, start: usize) -> Option<Vec<usize>> {
+        let mut has_harmless_cycle = false;
         let mut reached_from = BTreeMap::from([(start, None)]);
         let mut pending = VecDeque::from([start]);
         while let Some(last) = pending.pop_front() {
@@ -165,6 +172,7 @@ impl Search {
                 if can_deadlock(&edges(graph, &path)) {
                     return Some(path);
                 }
+                has_harmless_cycle = true;
             }
             let is_new = |next: &usize| {
                 self.groups.get(next) == self.groups.get(&start) && !reached_from.contains_key(next)
@@ -174,17 +182,56 @@ impl Search {
                 pending.push_back(next);
             }
         }
-        None
+        let (mut path, mut steps) = (vec![start], 0);
+        let is_found = has_harmless_cycle && self.detour(graph, &mut path, &mut steps);
+        if !is_found && steps > MAX_DETOUR_STEPS {
+            self.abandoned.insert(start);
+        }
+        is_found.then_some(path)
+    }
+
+    /// Extends `path` to a cycle that can deadlock. The shortest way to a lock may pass a gate that
+    /// a longer one avoids, so this tries all ways, depth first.
+    fn detour(&self, graph: &Locks, path: &mut Vec<usize>, steps: &mut usize) -> bool {
+        let (start, last) = (path[0], path[path.len() - 1]);
+        let so_far = Vec::from_iter(path.windows(2).map(|step| &graph[(step[0], step[1])]));
+        if !can_wait_in_turn(&so_far) {
+            return false;
+        }
+        if graph.contains_edge(last, start) && can_deadlock(&edges(graph, path)) {
+            return true;
+        }
+        for next in BTreeSet::from_iter(graph.neighbors(last)) {
+            *steps += 1;
+            if *steps <= MAX_DETOUR_STEPS
+                && self.are_on_a_cycle(start, next)
+                && !path.contains(&next)
+            {
+                path.push(next);
+                if self.detour(graph, path, steps) {
+                    return true;
+                }
+                path.pop();
+            }
+        }
+        false
     }
 }
 
 pub fn can_deadlock(cycle: &[&Edge]) -> bool {
-    let pairs = || cycle.iter().zip(cycle.iter().cycle().skip(1));
+    can_wait_in_turn(cycle) && excludes(cycle[cycle.len() - 1], cycle[0])
+}
+
+/// Whether a thread can be at each of the edges, waiting for the thread at the next.
+fn can_wait_in_turn(chain: &[&Edge]) -> bool {
     // Each edge needs a thread of its own, and two threads cannot hold one gate.
     let mut held = BTreeSet::new();
-    let is_gated = cycle.iter().flat_map(|edge| &edge.gates).any(|gate| !held.insert(gate));
-    let is_only_shared = pairs().any(|(into, out)| into.is_second_shared && out.is_first_shared);
-    !is_gated && !is_only_shared
+    chain.iter().flat_map(|edge| &edge.gates).all(|gate| held.insert(gate))
+        && chain.windows(2).all(|pair| excludes(pair[0], pair[1]))
+}
+
+fn excludes(into: &Edge, out: &Edge) -> bool {
+    !(into.is_second_shared && out.is_first_shared)
 }
 
 /// Returns the witness of the cycle's edge `index`, and that edge's orders that can deadlock with

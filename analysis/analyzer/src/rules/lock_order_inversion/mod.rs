@@ -1,3 +1,4 @@
+mod assumptions;
 mod graph;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -28,7 +29,11 @@ Choose one order and keep to it, or take both at once with `std::scoped_lock` or
 The orders of all files make one graph, which includes the locks taken in callees. The shortest cycle
 is reported, with every place that takes part in it or in a longer cycle through it, and then any
 cycle that is left without its edges. A member mutex whose object is not known stands for that member
-of every object.
+of every object. The finding is placed at the order that the fewest places use.
+
+A cycle that rests on a guess is a warning, with a note that says what was assumed: that two members
+belong to the same object, that start-up or shutdown code runs beside other threads, or that a lock is
+still held.
 
 A `coretrace-ignore` comment on the finding's line accepts one inversion. On a note's line it takes
 that place out of the graph, as `coretrace-disable` does anywhere. On the line where a callee locks,
@@ -47,6 +52,8 @@ struct Inversion<'a> {
     witnesses: Vec<&'a Order>,
     /// Every order that takes part, each of which a baseline must list.
     orders: Vec<&'a Order>,
+    /// For each edge, the orders on it that can deadlock with the others.
+    by_edge: Vec<Vec<&'a Order>>,
 }
 
 impl<'a> Inversion<'a> {
@@ -54,6 +61,7 @@ impl<'a> Inversion<'a> {
         Inversion {
             witnesses: cycle.iter().map(|edge| edge.witness()).collect(),
             orders: Vec::new(),
+            by_edge: (0..cycle.len()).map(|index| guilty_orders(cycle, index)).collect(),
         }
     }
 
@@ -86,9 +94,13 @@ fn check(model: &Model, audience: &Audience) -> Vec<Finding> {
         commented.extend(open.extract_if(.., is_accepted));
     }
     let graph = nodes.graph(&open);
-    let inversions = inversions(model, &graph);
+    let (inversions, unsearched) = inversions(model, &graph);
     let mut findings =
         Vec::from_iter(inversions.iter().flat_map(|it| finding(model, audience, it)));
+    let starts = model.cut_short.iter().map(|&body| model.start_of(body));
+    for at in starts.chain(unsearched.iter().map(|order| order.at)) {
+        findings.push(Finding::cut_short(model.location(at), &model.body(at).symbol.name));
+    }
     for order in commented {
         let pairs = nodes.pairs(order).filter(|&(from, to)| !graph.contains_edge(from, to));
         findings
@@ -106,7 +118,7 @@ fn has_comment_in_callee(model: &Model, audience: &Audience, order: &Order) -> b
 /// several calls, the comment does not say which one it accepts.
 fn lone_calls(model: &Model, audience: &Audience, graph: &Locks) -> BTreeSet<[Location; 2]> {
     let mut calls = BTreeMap::<_, BTreeSet<_>>::new();
-    for order in inversions(model, graph).into_iter().flat_map(|inversion| inversion.orders) {
+    for order in inversions(model, graph).0.into_iter().flat_map(|inversion| inversion.orders) {
         if has_comment_in_callee(model, audience, order) {
             let lock = model.location(order.acquired_at);
             calls.entry(lock).or_default().insert(model.location(order.at));
@@ -116,7 +128,8 @@ fn lone_calls(model: &Model, audience: &Audience, graph: &Locks) -> BTreeSet<[Lo
     calls.into_iter().filter_map(|(lock, mut calls)| Some([lock, calls.pop_first()?])).collect()
 }
 
-fn inversions<'a>(model: &Model, whole: &Locks<'a>) -> Vec<Inversion<'a>> {
+/// Also returns an order from each lock at which the search gave up.
+fn inversions<'a>(model: &Model, whole: &Locks<'a>) -> (Vec<Inversion<'a>>, Vec<&'a Order>) {
     // One order stands for an edge between each pair of named objects.
     let mut edges_of = BTreeMap::<_, Vec<_>>::new();
     for (from, to, edge) in whole.all_edges() {
@@ -162,7 +175,8 @@ fn inversions<'a>(model: &Model, whole: &Locks<'a>) -> Vec<Inversion<'a>> {
             }
         }
     }
-    inversions
+    let unsearched = search.abandoned.iter().filter_map(|&lock| whole.edges(lock).next());
+    (inversions, unsearched.map(|(_, _, edge)| edge.witness()).collect())
 }
 
 /// A user puts a comment where the finding is, which may well be the side that has the right order.
@@ -196,14 +210,15 @@ fn beyond_comment<'a>(
         return None;
     }
     let start = start(model, audience, &inversion.witnesses, 1)?;
-    Some(describe(model, &inversion, start).with_note(
+    Some(describe(model, &inversion, start, start).with_note(
         model.location(commented.at),
         "the comment here accepts one inversion, but there are several; if this place is the \
          harmless one, put it between coretrace-disable and coretrace-enable",
     ))
 }
 
-/// The witness, from `first` on, at which to report. Going by name, that stays the same when code moves.
+/// The witness, from `first` on, with which the message starts. Going by name, that stays the same
+/// when code moves.
 fn start(model: &Model, audience: &Audience, witnesses: &[&Order], first: usize) -> Option<usize> {
     let place = |index: usize| model.location(witnesses[index].at);
     let reported = (first..witnesses.len()).filter(|&index| (audience.is_reported)(&place(index)));
@@ -213,8 +228,21 @@ fn start(model: &Model, audience: &Audience, witnesses: &[&Order], first: usize)
     })
 }
 
+/// The edge that the fewest places take, which is most likely the mistake. `start` wins a tie.
+fn exception(model: &Model, audience: &Audience, inversion: &Inversion, start: usize) -> usize {
+    let edges = inversion.witnesses.len();
+    let cost = |&index: &usize| {
+        let place = model.location(inversion.witnesses[index].at);
+        let places = inversion.by_edge[index].iter().map(|order| model.location(order.at));
+        let rank = [audience.is_reported, audience.is_preferred].map(|holds| !holds(&place));
+        (rank, BTreeSet::from_iter(places).len())
+    };
+    (start..edges).chain(0..start).min_by_key(cost).unwrap_or(start)
+}
+
 fn finding(model: &Model, audience: &Audience, inversion: &Inversion) -> Option<Finding> {
-    let finding = describe(model, inversion, start(model, audience, &inversion.witnesses, 0)?);
+    let start = start(model, audience, &inversion.witnesses, 0)?;
+    let finding = describe(model, inversion, start, exception(model, audience, inversion, start));
     let commented = inversion.orders.iter().filter(|it| has_comment_in_callee(model, audience, it));
     let locks = BTreeSet::from_iter(commented.map(|order| model.location(order.acquired_at)));
     let note = "the comment here accepts one call, but several take part; put one on each call \
@@ -222,13 +250,16 @@ fn finding(model: &Model, audience: &Audience, inversion: &Inversion) -> Option<
     Some(locks.into_iter().fold(finding, |finding, lock| finding.with_note(lock, note)))
 }
 
-fn describe(model: &Model, inversion: &Inversion, start: usize) -> Finding {
+/// The message begins with the edge `start`, and the finding is placed at the edge `place`.
+fn describe(model: &Model, inversion: &Inversion, start: usize, place: usize) -> Finding {
     let mut cycle = inversion.witnesses.clone();
     cycle.rotate_left(start);
     let ring: Vec<_> =
         cycle.iter().chain(&cycle[..1]).map(|order| format!("'{}'", order.first)).collect();
     let message =
         format!("these locks are taken in an order that can deadlock: {}", ring.join(" -> "));
+    cycle.rotate_right(start);
+    cycle.rotate_left(place);
     let function = |order: &Order| &model.body(order.at).symbol.name;
     let mut finding = Finding::new(model.location(cycle[0].at), function(cycle[0]), message);
     for order in &cycle {
@@ -240,6 +271,8 @@ fn describe(model: &Model, inversion: &Inversion, start: usize) -> Finding {
                 model.location(order.at),
                 format!("and, holding it, takes '{second}' {how}"),
             );
+        let last = format!("'{name}', holding '{first}', waits for '{second}'");
+        finding = finding.with_steps(model.steps(&order.route, &last));
         if order.at != order.acquired_at {
             let callee = &model.body(order.acquired_at).symbol.name;
             finding = finding.with_note(
@@ -259,5 +292,12 @@ fn describe(model: &Model, inversion: &Inversion, start: usize) -> Finding {
         }
         finding = finding.with_cause(place, name);
     }
-    finding
+    assumptions::of(model, &inversion.by_edge).into_iter().fold(
+        finding,
+        |finding, (order, what)| {
+            finding
+                .with_note(model.location(order.at), format!("this assumes that {what}"))
+                .as_warning()
+        },
+    )
 }

@@ -122,7 +122,7 @@ impl<Event> Graph<Event> {
     }
 
     /// Drops unreachable blocks and those that only jump, and puts the rest in reverse postorder.
-    fn tidied(mut self) -> Graph<Event> {
+    pub(super) fn tidied(mut self) -> Graph<Event> {
         self.skip_idle_branches();
         let targets = self.jump_targets();
         for block in &mut self.blocks {

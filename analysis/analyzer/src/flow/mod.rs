@@ -5,6 +5,7 @@ mod conditions;
 mod engine;
 mod graph;
 mod liveness;
+mod loops;
 mod path;
 mod path_condition;
 mod range;

@@ -198,6 +198,14 @@ impl Cursor {
             != Position::spelled(self.unit(), self.location())
     }
 
+    /// Whether this is the last character before it, other than space, where the user wrote it.
+    pub fn follows(self, character: u8) -> bool {
+        // SAFETY: the range is of a unit that is never freed.
+        let start = Position::written(self.unit(), unsafe { clang_getRangeStart(self.extent()) });
+        let before = start.and_then(|start| start.file.contents().get(..start.offset as usize));
+        before.is_some_and(|before| before.trim_ascii_end().last() == Some(&character))
+    }
+
     /// The first token, or nothing.
     pub fn first_token(self) -> String {
         self.spelled_start().and_then(|start| start.tokens(0).pop()).unwrap_or_default()

@@ -217,7 +217,7 @@ impl Lowering<'_> {
                         .collect(),
                 )
             }
-            (CXCursor_CXXNewExpr, _) => ExprKind::New(self.unknown_operands(&operands)),
+            (CXCursor_CXXNewExpr, _) => self.new_expression(&operands),
             (CXCursor_CXXThrowExpr, _) => {
                 ExprKind::Throw(operands.first().map(|&value| self.boxed(value)))
             }
@@ -233,15 +233,25 @@ impl Lowering<'_> {
         }
     }
 
+    fn new_expression(&mut self, operands: &[Cursor]) -> ExprKind {
+        let parts = self.unknown_operands(operands).into_iter().zip(operands);
+        let parts = parts.map(|((part, usage), &cursor)| match cursor.follows(b'[') {
+            true => {
+                (self.node(cursor, ExprKind::Arithmetic(Operator::Brackets, vec![part])), usage)
+            }
+            false => (part, usage),
+        });
+        ExprKind::New(parts.collect())
+    }
+
     fn unary(&mut self, cursor: Cursor, operand: Cursor) -> ExprKind {
         let operand = self.boxed(operand);
+        let mut one = || Box::new(self.node(cursor, ExprKind::Constant(1)));
         match cursor.unary_operator() {
-            CXUnaryOperator_PostInc | CXUnaryOperator_PreInc => {
-                ExprKind::Update(operand, Operator::Add, None)
-            }
-            CXUnaryOperator_PostDec | CXUnaryOperator_PreDec => {
-                ExprKind::Update(operand, Operator::Subtract, None)
-            }
+            CXUnaryOperator_PostInc => ExprKind::Update(operand, Operator::Add, None),
+            CXUnaryOperator_PostDec => ExprKind::Update(operand, Operator::Subtract, None),
+            CXUnaryOperator_PreInc => ExprKind::Update(operand, Operator::Add, Some(one())),
+            CXUnaryOperator_PreDec => ExprKind::Update(operand, Operator::Subtract, Some(one())),
             CXUnaryOperator_AddrOf => ExprKind::Address(operand),
             CXUnaryOperator_Deref => ExprKind::Dereference(operand),
             CXUnaryOperator_LNot => ExprKind::Not(operand),
@@ -324,6 +334,8 @@ fn operator(code: CXBinaryOperatorKind) -> Operator {
         CXBinaryOperator_Add | CXBinaryOperator_AddAssign => Operator::Add,
         CXBinaryOperator_Sub | CXBinaryOperator_SubAssign => Operator::Subtract,
         CXBinaryOperator_Mul => Operator::Multiply,
+        CXBinaryOperator_Rem => Operator::Remainder,
+        CXBinaryOperator_And => Operator::BitAnd,
         other => Operator::Other(other),
     }
 }

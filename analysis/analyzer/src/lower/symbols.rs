@@ -145,7 +145,13 @@ impl Lowering<'_> {
         if let Some(known) = self.fields.get(&declaration.key()) {
             return known.clone();
         }
+        let is_last = |class: Cursor| {
+            class.kind() == CXCursor_UnionDecl
+                || class.ty().fields().last().is_some_and(|last| last.key() == declaration.key())
+        };
         let field = Rc::new(Field {
+            is_trailing_array: declaration.ty().canonical().kind() == CXType_ConstantArray
+                && declaration.parent().is_some_and(is_last),
             symbol: self.symbol(declaration),
             ty: self.ty(declaration.ty()),
             class: declaration.parent().map(plain_name).unwrap_or_default(),

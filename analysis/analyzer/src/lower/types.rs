@@ -53,6 +53,7 @@ impl Lowering<'_> {
                 name: symbols::plain_name(declaration),
                 is_std: symbols::is_std(declaration),
                 copying: self.copyings.of(ty),
+                length: array_length(ty, declaration),
                 destructor: self.destructor(declaration),
             }),
             _ => TypeKind::Unknown,
@@ -63,6 +64,12 @@ impl Lowering<'_> {
 fn has_variable_length(ty: libclang::Type) -> bool {
     ty.kind() == CXType_VariableArray
         || ty.kind() == CXType_ConstantArray && has_variable_length(ty.element())
+}
+
+fn array_length(ty: libclang::Type, class: Cursor) -> Option<i64> {
+    let is_array = symbols::plain_name(class) == "array" && symbols::is_std(class);
+    let spelling = is_array.then(|| ty.spelling())?;
+    spelling.rsplit_once(", ")?.1.trim_end_matches(|it: char| !it.is_ascii_digit()).parse().ok()
 }
 
 /// libclang crashes when it is asked the size of some other types, such as placeholders.

@@ -4,7 +4,6 @@
 pub mod bounds;
 pub mod escapes;
 mod origins;
-mod ranges;
 pub mod resources;
 mod summary;
 mod uses;
@@ -27,6 +26,7 @@ pub struct Context<'a> {
     graphs: FxHashMap<*const Function, Graph<Action<'a>>>,
     /// A summary is `None` while it is being made.
     summaries: RefCell<FxHashMap<SymbolId, Option<Rc<Summary>>>>,
+    overruns: RefCell<FxHashMap<*const Function, Rc<[bounds::Overrun]>>>,
     /// The variables that have an alias, for each function.
     aliased: RefCell<FxHashMap<SymbolId, FxHashSet<SymbolId>>>,
     /// Whether a function only uses a parameter. While that is being found out, it does not.
@@ -49,6 +49,7 @@ impl<'a> Context<'a> {
             functions: functions.collect(),
             graphs: followed.map(|it| (ptr::from_ref(it), flow::build(it))).collect(),
             summaries: RefCell::new(imported.into_iter().map(|(id, it)| (id, Some(it))).collect()),
+            overruns: RefCell::default(),
             aliased: RefCell::default(),
             only_uses: RefCell::default(),
         }

@@ -2,15 +2,17 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::Context;
+use super::{Context, bounds};
 use crate::tree::Function;
 
 /// It has a field for each analysis that looks through calls.
 #[derive(Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Summary {}
+pub struct Summary {
+    pub bounds: bounds::Summary,
+}
 
 impl Summary {
-    pub(super) fn of(_context: &Context, _function: &Function) -> Summary {
-        Summary {}
+    pub(super) fn of(context: &Context, function: &Function) -> Summary {
+        Summary { bounds: bounds::summarize(context, function) }
     }
 }

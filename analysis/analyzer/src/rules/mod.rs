@@ -7,6 +7,7 @@ mod library_calls;
 mod lock_order_inversion;
 mod missing_override;
 mod modelled;
+mod overflows;
 mod redundant_move_return;
 mod unbalanced_lock;
 mod unchecked_null_result;
@@ -30,12 +31,15 @@ static REGISTRY: &[&Rule] = &[
     &use_after_move::RULE,
     &duplicate_if_condition::RULE,
     &library_calls::format_not_literal::RULE,
-    &modelled::negative_stack_index::RULE,
+    &overflows::global_buffer_overflow::RULE,
+    &overflows::heap_buffer_overflow::RULE,
+    &overflows::member_buffer_overflow::RULE,
+    &overflows::negative_stack_index::RULE,
     &modelled::double_release::RULE,
     &modelled::missing_release::RULE,
     &modelled::use_after_release::RULE,
     &library_calls::sizeof_pitfall::RULE,
-    &modelled::stack_buffer_overflow::RULE,
+    &overflows::stack_buffer_overflow::RULE,
     &modelled::stack_pointer_escape::RULE,
     &library_calls::deprecated_gets::RULE,
     &library_calls::format_mismatch::RULE,

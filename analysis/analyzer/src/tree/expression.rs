@@ -40,7 +40,7 @@ pub enum ExprKind {
     Comma(Box<Expr>, Box<Expr>),
     Conditional(Box<Expr>, Box<Expr>, Box<Expr>),
     Assign(Box<Expr>, Box<Expr>),
-    /// A compound assignment, increment or decrement.
+    /// A compound assignment. `++x` is `x += 1`, and only `x++` and `x--` have no amount.
     Update(Box<Expr>, Operator, Option<Box<Expr>>),
     /// A built-in operator without effects.
     Arithmetic(Operator, Vec<Expr>),
@@ -77,6 +77,10 @@ pub enum Operator {
     Add,
     Subtract,
     Multiply,
+    Remainder,
+    BitAnd,
+    /// The brackets around the length in `new T[length]`.
+    Brackets,
     /// Any other operator, by libclang's code for it. That code is negated for a unary operator.
     Other(i32),
 }
@@ -88,6 +92,8 @@ pub struct Field {
     pub ty: Rc<Type>,
     /// The name of its class.
     pub class: String,
+    /// It is an array, and nothing follows it in its class.
+    pub is_trailing_array: bool,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -207,6 +213,15 @@ impl Expr {
             ExprKind::String(text) => Some((text, self.ty.size?)),
             _ => None,
         }
+    }
+
+    /// The length in `new T[length]`.
+    pub fn array_length(&self) -> Option<&Expr> {
+        let ExprKind::New(parts) = &self.kind else { return None };
+        parts.iter().find_map(|(part, _)| match &part.kind {
+            ExprKind::Arithmetic(Operator::Brackets, length) => length.first(),
+            _ => None,
+        })
     }
 
     pub fn constant(&self) -> Option<i64> {

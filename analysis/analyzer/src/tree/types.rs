@@ -43,6 +43,8 @@ pub struct Record {
     pub name: String,
     pub is_std: bool,
     pub copying: Copying,
+    /// The number of elements of a `std::array`.
+    pub length: Option<i64>,
     /// The destructor, if the project declares one.
     pub destructor: Option<SymbolId>,
 }

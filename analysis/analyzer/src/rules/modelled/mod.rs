@@ -2,14 +2,11 @@
 
 pub(super) mod double_release;
 pub(super) mod missing_release;
-pub(super) mod negative_stack_index;
-pub(super) mod stack_buffer_overflow;
 pub(super) mod stack_pointer_escape;
 pub(super) mod use_after_release;
 
 use super::Finding;
 use crate::memory::Context;
-use crate::memory::bounds::Overrun;
 use crate::memory::resources::{self, Misuse, Violation};
 use crate::tree::Function;
 
@@ -37,18 +34,4 @@ fn misuses(
         finding
     };
     resources::find(context, function, violation).into_iter().map(finding).collect()
-}
-
-fn overrun(
-    context: &Context,
-    function: &Function,
-    overrun: &Overrun,
-    message: String,
-    cwe_of_read: u32,
-) -> Finding {
-    let finding =
-        Finding::new(context.unit.location(overrun.site), &function.symbol().name, message);
-    finding
-        .with_cwe((!overrun.is_write).then_some(cwe_of_read))
-        .with_note(context.unit.location(overrun.declared_at), "it is declared here")
 }

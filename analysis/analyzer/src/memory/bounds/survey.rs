@@ -1,0 +1,97 @@
+//! Where each expression stands in its function, which the graph does not say.
+
+use std::ptr;
+
+use rustc_hash::FxHashMap;
+
+use crate::tree::{Expr, ExprKind, Function, Stmt, Usage};
+
+#[derive(Clone, Copy, Default)]
+pub struct Setting<'tree> {
+    pub parent: Option<&'tree Expr>,
+    pub is_tested: bool,
+    /// A round of the innermost loop can pass it by or, outside loops, a branch can.
+    pub is_conditional: bool,
+    pub is_in_loop: bool,
+    pub is_in_loop_condition: bool,
+    pub is_switched_on: bool,
+}
+
+#[derive(Default)]
+pub struct Survey<'tree>(FxHashMap<*const Expr, Setting<'tree>>);
+
+impl<'tree> Survey<'tree> {
+    pub fn of(function: &'tree Function) -> Survey<'tree> {
+        let mut survey = Survey::default();
+        survey.statement(&function.body, &mut Setting::default());
+        survey
+    }
+
+    pub fn setting(&self, expression: &Expr) -> Setting<'tree> {
+        self.0.get(&ptr::from_ref(expression)).copied().unwrap_or_default()
+    }
+
+    /// Returns whether the statement can jump.
+    fn statement(&mut self, statement: &'tree Stmt, setting: &mut Setting<'tree>) -> bool {
+        let branch = Setting { is_conditional: true, ..*setting };
+        let mut round = Setting { is_conditional: false, is_in_loop: true, ..*setting };
+        let mut own = *setting;
+        let inner = match statement {
+            Stmt::Scope(list) | Stmt::Sequence(list) => {
+                return list.iter().fold(false, |jumps, it| self.statement(it, setting) | jumps);
+            }
+            Stmt::If { then, otherwise, .. } => vec![(&**then, branch), (otherwise, branch)],
+            Stmt::Loop { prologue, condition, body, .. } => {
+                own = Setting { is_in_loop_condition: true, ..round };
+                round.is_conditional =
+                    condition.as_ref().is_some_and(|it| matches!(it.kind, ExprKind::And(..)));
+                vec![(&**prologue, round), (body, round)]
+            }
+            // Macros wrap their statements in one that runs once.
+            Stmt::DoWhile { body, condition } if matches!(condition.kind, ExprKind::Comma(..)) => {
+                vec![(&**body, *setting)]
+            }
+            Stmt::DoWhile { body, .. } => {
+                own = Setting { is_in_loop_condition: true, ..round };
+                vec![(&**body, round)]
+            }
+            Stmt::ForEach { body, .. } => vec![(&**body, round)],
+            Stmt::Switch { body, .. } => {
+                own.is_switched_on = true;
+                vec![(&**body, branch)]
+            }
+            Stmt::Try { body, handlers, .. } => {
+                handlers.iter().map(|it| (it, branch)).chain([(&**body, *setting)]).collect()
+            }
+            _ => Vec::new(),
+        };
+        for (expression, usage) in statement.expressions() {
+            self.expression(expression, usage, own);
+        }
+        let mut jumps = matches!(
+            statement,
+            Stmt::Goto(..) | Stmt::Break(_) | Stmt::Continue(_) | Stmt::Return(..)
+        );
+        for (inner, mut setting) in inner {
+            jumps |= self.statement(inner, &mut setting);
+        }
+        setting.is_conditional |= jumps && setting.is_in_loop;
+        jumps
+    }
+
+    fn expression(&mut self, expression: &'tree Expr, usage: Usage, setting: Setting<'tree>) {
+        self.0.insert(expression, Setting { is_tested: usage == Usage::Tested, ..setting });
+        let mut inner = Setting { is_switched_on: false, ..setting };
+        if let ExprKind::Block(statements, _) = &expression.kind {
+            statements.iter().for_each(|statement| _ = self.statement(statement, &mut inner));
+        }
+        inner.parent = Some(expression);
+        for (operand, usage) in expression.operands(usage) {
+            self.expression(operand, usage, inner);
+            inner.is_conditional |= matches!(
+                expression.kind,
+                ExprKind::And(..) | ExprKind::Or(..) | ExprKind::Conditional(..)
+            );
+        }
+    }
+}

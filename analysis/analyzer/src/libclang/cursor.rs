@@ -192,10 +192,14 @@ impl Cursor {
         Position::spelled(self.unit(), unsafe { clang_getRangeStart(self.extent()) })
     }
 
+    /// Where the outermost macro around it is used, or else its own position.
+    pub fn expansion(self) -> Option<Position> {
+        Position::expanded(self.unit(), self.location())
+    }
+
     /// Whether its name comes out of a macro, if only as an argument.
     pub fn is_in_macro(self) -> bool {
-        Position::expanded(self.unit(), self.location())
-            != Position::spelled(self.unit(), self.location())
+        self.expansion() != Position::spelled(self.unit(), self.location())
     }
 
     /// Whether this is the last character before it, other than space, where the user wrote it.

@@ -25,6 +25,7 @@ impl Type {
         ref_qualifier -> CXRefQualifierKind = clang_Type_getCXXRefQualifier;
         /// Negative for an incomplete or dependent type.
         size -> i64 = clang_Type_getSizeOf;
+        is_plain -> bool = clang_isPODType;
         is_const -> bool = clang_isConstQualifiedType;
         is_volatile -> bool = clang_isVolatileQualifiedType;
         parameter_count -> c_int = clang_getNumArgTypes;

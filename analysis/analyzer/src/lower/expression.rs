@@ -37,7 +37,9 @@ impl Lowering<'_> {
             | CXCursor_GenericSelectionExpr => None,
             _ => Some(folded(cursor, self.operation(cursor))),
         };
-        self.node(cursor, kind.unwrap_or(ExprKind::Other(Vec::new())))
+        let expression = self.node(cursor, kind.unwrap_or(ExprKind::Other(Vec::new())));
+        self.note_name(cursor, &expression);
+        expression
     }
 
     /// An expression that decides a branch. If clang can fold it, its value follows a comma.

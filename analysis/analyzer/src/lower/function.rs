@@ -63,6 +63,7 @@ impl Lowering<'_> {
             is_coroutine,
             has_undecided_branches: false,
             visible: self.current.visible.clone(),
+            macros: Default::default(),
         };
         let outer = mem::replace(&mut self.current, inner);
         // Among an instantiation's children, a parameter pack is not expanded.
@@ -77,7 +78,10 @@ impl Lowering<'_> {
             end.column = end.column.saturating_sub(1).max(1);
             self.site_of(end)
         });
-        let has_undecided_branches = mem::replace(&mut self.current, outer).has_undecided_branches;
+        let Current { has_undecided_branches, mut macros, .. } =
+            mem::replace(&mut self.current, outer);
+        macros.pointers.sort_unstable();
+        macros.pointers.dedup();
         let lowered = Rc::new(Function {
             declaration,
             site,
@@ -93,6 +97,7 @@ impl Lowering<'_> {
             is_coroutine,
             has_undecided_branches,
             overrides: self.overridden(function),
+            macros,
         });
         self.unit.functions.push(lowered.clone());
         Some(lowered)

@@ -3,7 +3,7 @@
 //! libclang leaves out absent parts without a mark, so `for (a;;)` and `for (;;a)` look alike, and
 //! it never shows the init-statement of a `switch` or a range `for`. Only the tokens tell.
 
-use crate::libclang::Cursor;
+use crate::libclang::{Cursor, Position};
 
 /// The most source that is read for a head. No real head comes near it.
 const MAX_BYTES: u32 = 1 << 16;
@@ -16,7 +16,11 @@ pub struct Head {
 
 impl Head {
     pub fn of(statement: Cursor) -> Head {
-        let Some(start) = statement.spelled_start() else { return Head::default() };
+        statement.spelled_start().map(Head::at).unwrap_or_default()
+    }
+
+    /// Reads the parentheses after the word at `start`.
+    pub fn at(start: Position) -> Head {
         let windows = std::iter::successors(Some(128), |bytes| Some(bytes * 8));
         let mut windows = windows.take_while(|&bytes| bytes <= MAX_BYTES);
         windows.find_map(|bytes| Head::read(start.tokens(bytes))).unwrap_or_default()

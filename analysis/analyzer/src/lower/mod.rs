@@ -6,6 +6,7 @@ mod copying;
 mod expression;
 mod function;
 mod head;
+mod macros;
 mod rewrites;
 mod statement;
 mod symbols;
@@ -20,7 +21,7 @@ use clang_sys::*;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::libclang::{Cursor, File, Position};
-use crate::tree::{Callee, Field, Origin, Overrider, Site, SymbolId, Type, Unit, Variable};
+use crate::tree::{Callee, Field, Macros, Origin, Overrider, Site, SymbolId, Type, Unit, Variable};
 pub use warnings::WARNING_FLAGS;
 
 pub struct Request<'a> {
@@ -83,6 +84,7 @@ struct Current {
     has_undecided_branches: bool,
     /// What is declared so far, here or around a lambda.
     visible: Vec<Rc<Variable>>,
+    macros: Macros,
 }
 
 impl Current {

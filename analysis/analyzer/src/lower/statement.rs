@@ -14,6 +14,10 @@ impl Lowering<'_> {
 
     /// `None` for what does nothing.
     fn try_statement(&mut self, cursor: Cursor) -> Option<Stmt> {
+        self.statement_by_kind(cursor).inspect(|statement| self.note_assertion(cursor, statement))
+    }
+
+    fn statement_by_kind(&mut self, cursor: Cursor) -> Option<Stmt> {
         if cursor.is_expression() {
             return Some(Stmt::Expression(self.expression(cursor)));
         }

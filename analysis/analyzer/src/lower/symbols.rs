@@ -155,6 +155,7 @@ impl Lowering<'_> {
             symbol: self.symbol(declaration),
             ty: self.ty(declaration.ty()),
             class: declaration.parent().map(plain_name).unwrap_or_default(),
+            is_in_union: declaration.parent().is_some_and(|it| it.kind() == CXCursor_UnionDecl),
         });
         self.fields.insert(declaration.key(), field.clone());
         field

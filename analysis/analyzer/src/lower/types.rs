@@ -52,6 +52,7 @@ impl Lowering<'_> {
             (CXType_Record, Some(declaration)) => TypeKind::Record(Record {
                 name: symbols::plain_name(declaration),
                 is_std: symbols::is_std(declaration),
+                is_plain: ty.is_plain(),
                 copying: self.copyings.of(ty),
                 length: array_length(ty, declaration),
                 destructor: self.destructor(declaration),

@@ -7,8 +7,9 @@ mod origins;
 pub mod resources;
 mod summary;
 mod uses;
+pub mod values;
 
-use std::cell::RefCell;
+use std::cell::{OnceCell, RefCell};
 use std::ptr;
 use std::rc::Rc;
 
@@ -18,6 +19,7 @@ use crate::flow::{self, Action, Graph};
 use crate::models::{Catalog, Effect};
 use crate::tree::{Call, Expr, ExprKind, Function, SymbolId, Unit, Usage};
 pub use summary::Summary;
+use values::nulls::Habits;
 
 pub struct Context<'a> {
     pub unit: &'a Unit,
@@ -27,6 +29,7 @@ pub struct Context<'a> {
     /// A summary is `None` while it is being made.
     summaries: RefCell<FxHashMap<SymbolId, Option<Rc<Summary>>>>,
     overruns: RefCell<FxHashMap<*const Function, Rc<[bounds::Overrun]>>>,
+    habits: OnceCell<Habits>,
     /// The variables that have an alias, for each function.
     aliased: RefCell<FxHashMap<SymbolId, FxHashSet<SymbolId>>>,
     /// Whether a function only uses a parameter. While that is being found out, it does not.
@@ -50,6 +53,7 @@ impl<'a> Context<'a> {
             graphs: followed.map(|it| (ptr::from_ref(it), flow::build(it))).collect(),
             summaries: RefCell::new(imported.into_iter().map(|(id, it)| (id, Some(it))).collect()),
             overruns: RefCell::default(),
+            habits: OnceCell::new(),
             aliased: RefCell::default(),
             only_uses: RefCell::default(),
         }
@@ -58,6 +62,10 @@ impl<'a> Context<'a> {
     /// `function` must be one of the unit's.
     pub fn graph(&self, function: &Function) -> &Graph<Action<'a>> {
         &self.graphs[&ptr::from_ref(function)]
+    }
+
+    fn habits(&self) -> &Habits {
+        self.habits.get_or_init(|| Habits::of(self.unit))
     }
 
     /// What the callee does, or `None` if that is not known.

@@ -3,16 +3,25 @@
 use serde::{Deserialize, Serialize};
 
 use super::{Context, bounds};
+use super::values::{halting, nulls, writes};
 use crate::tree::Function;
 
 /// It has a field for each analysis that looks through calls.
 #[derive(Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Summary {
     pub bounds: bounds::Summary,
+    pub(super) halting: halting::Halting,
+    pub(super) nulls: nulls::Nulls,
+    pub(super) writes: writes::Writes,
 }
 
 impl Summary {
     pub(super) fn of(context: &Context, function: &Function) -> Summary {
-        Summary { bounds: bounds::summarize(context, function) }
+        Summary {
+            bounds: bounds::summarize(context, function),
+            halting: halting::summarize(context, function),
+            nulls: nulls::summarize(context, function),
+            writes: writes::summarize(context, function),
+        }
     }
 }

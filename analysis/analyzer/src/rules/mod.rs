@@ -8,9 +8,11 @@ mod lock_order_inversion;
 mod missing_override;
 mod modelled;
 mod overflows;
+mod null_pointer_dereference;
 mod redundant_move_return;
 mod unbalanced_lock;
 mod unchecked_null_result;
+mod uninitialized_local_read;
 mod use_after_move;
 
 use coretrace_findings::{Diagnostic, Location, RuleInfo, Silence};
@@ -35,6 +37,7 @@ static REGISTRY: &[&Rule] = &[
     &overflows::heap_buffer_overflow::RULE,
     &overflows::member_buffer_overflow::RULE,
     &overflows::negative_stack_index::RULE,
+    &null_pointer_dereference::RULE,
     &modelled::double_release::RULE,
     &modelled::missing_release::RULE,
     &modelled::use_after_release::RULE,
@@ -43,6 +46,7 @@ static REGISTRY: &[&Rule] = &[
     &modelled::stack_pointer_escape::RULE,
     &library_calls::deprecated_gets::RULE,
     &library_calls::format_mismatch::RULE,
+    &uninitialized_local_read::RULE,
 ];
 
 /// The rules whose findings are reported under the name `tool`, in the order of their ids.

@@ -94,6 +94,7 @@ pub struct Field {
     pub class: String,
     /// It is an array, and nothing follows it in its class.
     pub is_trailing_array: bool,
+    pub is_in_union: bool,
 }
 
 #[derive(Serialize, Deserialize)]

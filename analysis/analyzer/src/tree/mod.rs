@@ -2,6 +2,7 @@
 
 mod encoding;
 mod expression;
+mod macros;
 mod statement;
 mod text;
 mod types;
@@ -18,6 +19,7 @@ use serde::{Deserialize, Serialize};
 use encoding::shared;
 pub use encoding::{decode, encode};
 pub use expression::{Call, Callee, Comparison, Expr, ExprKind, Field, Lambda, Operator, Place};
+pub use macros::{Assertion, Macros};
 pub use statement::Stmt;
 pub use text::{Rewrite, Text, Warning, WarningKind};
 pub use types::{Copying, Record, Type, TypeKind};
@@ -101,6 +103,7 @@ pub struct Function {
     pub has_undecided_branches: bool,
     /// The base methods that it implements, however far up.
     pub overrides: Vec<SymbolId>,
+    pub macros: Macros,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]

@@ -45,6 +45,8 @@ pub struct Record {
     pub copying: Copying,
     /// The number of elements of a `std::array`.
     pub length: Option<i64>,
+    /// It is plain old data, to which a declaration alone gives no value.
+    pub is_plain: bool,
     /// The destructor, if the project declares one.
     pub destructor: Option<SymbolId>,
 }

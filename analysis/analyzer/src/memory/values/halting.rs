@@ -1,0 +1,109 @@
+//! Calls that do not return, though the callee sometimes does or is not known not to.
+
+use heck::ToSnakeCase;
+use serde::{Deserialize, Serialize};
+
+use crate::flow::{self, Action, Analysis, Path, Range};
+use crate::memory::Context;
+use crate::tree::{Call, ExprKind, Function};
+
+/// Words in the names of functions that end the program or jump far, maybe through a pointer.
+const FATAL_WORDS: &[&str] =
+    &["abort", "bug", "die", "exit", "fatal", "longjmp", "oom", "panic", "throw", "unreachable"];
+
+/// When a function returns. The default is whatever its arguments.
+#[derive(Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Halting {
+    /// What each argument is whenever it returns. It is empty if that can be anything.
+    arguments: Vec<Range>,
+}
+
+#[derive(PartialEq)]
+pub(super) enum Halt {
+    Sure,
+    Likely,
+}
+
+impl Halting {
+    pub(super) fn returns_for(&self, index: usize, value: i64) -> bool {
+        self.arguments.get(index).is_none_or(|range| range.admits(value))
+    }
+}
+
+pub(super) fn halt(context: &Context, call: &Call) -> Option<Halt> {
+    let constants = || {
+        let arguments = call.arguments.iter().enumerate();
+        arguments.filter_map(|(index, (value, _))| Some((index, value.constant()?)))
+    };
+    let is_sure = call.is(|callee| callee.is_noreturn.get())
+        || context.summary(call).is_some_and(|summary| {
+            constants().any(|(index, value)| !summary.halting.returns_for(index, value))
+        });
+    if is_sure {
+        return Some(Halt::Sure);
+    }
+    let is_likely = if call.is(|callee| callee.is_system) {
+        // The first argument of glibc's `error` is the status to exit with, unless it is zero.
+        matches!(&*call.name, "raise" | "kill" | "pthread_kill")
+            || matches!(&*call.name, "error" | "error_at_line")
+                && call.argument(0).is_some_and(|status| status.constant() != Some(0))
+    } else {
+        sounds_fatal(call)
+    };
+    is_likely.then_some(Halt::Likely)
+}
+
+fn sounds_fatal(call: &Call) -> bool {
+    let name = match call.object().map(|pointer| &pointer.kind) {
+        Some(ExprKind::Member(_, field)) if call.name.is_empty() => field.symbol.short_name(),
+        Some(ExprKind::Variable(variable)) if call.name.is_empty() => &variable.symbol.name,
+        _ => &call.name,
+    };
+    let lowercase = name.to_ascii_lowercase();
+    // The first test only saves time.
+    FATAL_WORDS.iter().any(|word| lowercase.contains(word))
+        && name.to_snake_case().split('_').any(|word| FATAL_WORDS.contains(&word))
+}
+
+pub fn summarize(context: &Context, function: &Function) -> Halting {
+    let graph = context.graph(function);
+    let halts = |action: &Action| match action {
+        Action::Evaluate(value, _) => {
+            value.call().is_some_and(|call| halt(context, call) == Some(Halt::Sure))
+        }
+        Action::Exit { is_throw, .. } => *is_throw,
+        _ => false,
+    };
+    // The graph has no exit where a function with a result runs off its end.
+    let may_run_off = function.declaration.result.is_scalar() && !function.body.ends_by_leaving();
+    if may_run_off || function.parameters.is_empty() || !graph.events().any(halts) {
+        return Halting::default();
+    }
+    let events = graph.map(|action| match action {
+        _ if halts(action) => Some(Event::Halt),
+        Action::Exit { .. } => Some(Event::Return),
+        _ => None,
+    });
+    let mut halting = Halting { arguments: vec![Range::of_values([]); function.parameters.len()] };
+    flow::run(&events, &mut halting);
+    if halting.arguments.iter().all(Range::is_everything) { Halting::default() } else { halting }
+}
+
+pub enum Event {
+    Halt,
+    Return,
+}
+
+impl Analysis for Halting {
+    type Event = Event;
+    type State = ();
+
+    fn apply(&mut self, event: &Event, (): &mut (), path: &mut Path) {
+        if let Event::Return = event {
+            for (index, range) in self.arguments.iter_mut().enumerate() {
+                *range = range.union(&path.parameter(index));
+            }
+        }
+        path.end();
+    }
+}

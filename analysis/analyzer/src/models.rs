@@ -1,5 +1,7 @@
 //! Model files, which say what functions do to resources, buffers and pointers.
 
+use std::sync::Arc;
+
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use globset::{Glob, GlobBuilder, GlobSet, GlobSetBuilder};
 use serde::{Deserialize, Serialize};
@@ -8,10 +10,18 @@ use crate::globs::check_size;
 
 const VERSION: &str = "1";
 
+const INCLUDE: [&str; 2] = ["include", "shipped"];
+
 const FORMS: &[&str] = &[
     "acquire_ret FUNCTION KIND",
     "acquire_out FUNCTION ARGUMENT KIND",
     "release_arg FUNCTION ARGUMENT KIND",
+    "acquire_ret_if_null FUNCTION ARGUMENT KIND",
+    "grow_out FUNCTION ARGUMENT KIND",
+    "replace_arg FUNCTION ARGUMENT KIND",
+    "adopt_arg FUNCTION ARGUMENT",
+    "returns_count FUNCTION",
+    "include shipped",
     "bounded_write FUNCTION BUFFER SIZE",
     "unbounded_write FUNCTION BUFFER",
     "noescape_arg FUNCTION ARGUMENT",
@@ -56,6 +66,26 @@ pub(crate) enum Effect {
     Releases {
         argument: usize,
     },
+    /// It acquires its result if this argument, which is otherwise the buffer for that, is null.
+    ReturnsByDefault {
+        argument: usize,
+    },
+    /// It leaves a resource behind this argument, even if it fails.
+    Grows {
+        argument: usize,
+    },
+    /// It releases this argument if it succeeds.
+    Replaces {
+        argument: usize,
+    },
+    /// It takes this argument over if it succeeds.
+    Adopts {
+        argument: usize,
+    },
+    /// Any result that is not negative means success.
+    Counts,
+    /// The kind in a shipped line. Those in other lines are free labels, which need not agree.
+    Family(Arc<str>),
     Writes {
         buffer: usize,
         size: Option<usize>,
@@ -75,9 +105,25 @@ pub enum Subject {
 }
 
 impl Effect {
+    pub fn only_uses(&self, index: usize) -> bool {
+        matches!(self, Effect::OnlyUses { argument } if argument.is_none_or(|it| it == index))
+    }
+
+    pub fn is_about_resources(&self) -> bool {
+        self.subject() == Subject::Resources
+    }
+
     fn subject(&self) -> Subject {
         match self {
-            Effect::Returns | Effect::Fills { .. } | Effect::Releases { .. } => Subject::Resources,
+            Effect::Returns
+            | Effect::Fills { .. }
+            | Effect::Releases { .. }
+            | Effect::ReturnsByDefault { .. }
+            | Effect::Grows { .. }
+            | Effect::Replaces { .. }
+            | Effect::Adopts { .. }
+            | Effect::Counts
+            | Effect::Family(_) => Subject::Resources,
             Effect::Writes { .. } => Subject::Buffers,
             Effect::OnlyUses { .. } => Subject::Escapes,
         }
@@ -89,16 +135,24 @@ impl Models {
         self.0.iter().any(|line| line.effect.subject() == subject)
     }
 
-    /// Adds the lines of one file. The message of an error starts with the line's number.
-    pub fn add(&mut self, text: &str, is_shipped: bool) -> Result<()> {
+    /// Adds the lines of one file, and returns whether it asks for the shipped model too. The
+    /// message of an error starts with the line's number.
+    pub fn add(&mut self, text: &str, is_shipped: bool) -> Result<bool> {
+        let mut includes_shipped = false;
         let lines = text.lines().flat_map(|line| line.split('\r'));
         for (number, line) in (1..).zip(lines) {
             let words: Vec<_> =
                 line.split('#').next().unwrap_or_default().split_whitespace().collect();
             let parsed = parse(&words).with_context(|| format!("line {number}"))?;
-            self.0.extend(parsed.map(|(function, effect)| Line { function, effect, is_shipped }));
+            includes_shipped |= words == INCLUDE;
+            let Some((function, effect)) = parsed else { continue };
+            let has_kind = form(words[0]).is_some_and(|form| form.ends_with("KIND"));
+            let kind = words.last().filter(|_| is_shipped && has_kind);
+            for effect in [effect].into_iter().chain(kind.map(|&it| Effect::Family(it.into()))) {
+                self.0.push(Line { function: function.clone(), effect, is_shipped });
+            }
         }
-        Ok(())
+        Ok(includes_shipped)
     }
 
     pub(crate) fn compile(&self) -> Result<Catalog<'_>> {
@@ -108,6 +162,10 @@ impl Models {
         }
         Ok(Catalog { models: self, functions: functions.build()? })
     }
+}
+
+fn form(verb: &str) -> Option<&'static str> {
+    FORMS.iter().copied().find(|form| form.split(' ').next() == Some(verb))
 }
 
 fn parse(words: &[&str]) -> Result<Option<(String, Effect)>> {
@@ -124,16 +182,24 @@ fn parse(words: &[&str]) -> Result<Option<(String, Effect)>> {
             );
             return Ok(None);
         }
+        _ if words == INCLUDE => return Ok(None),
         ["acquire_ret", _, _] => Effect::Returns,
         ["acquire_out", _, argument, _] => Effect::Fills { argument: index(argument)? },
         ["release_arg", _, argument, _] => Effect::Releases { argument: index(argument)? },
+        ["acquire_ret_if_null", _, argument, _] => {
+            Effect::ReturnsByDefault { argument: index(argument)? }
+        }
+        ["grow_out", _, argument, _] => Effect::Grows { argument: index(argument)? },
+        ["replace_arg", _, argument, _] => Effect::Replaces { argument: index(argument)? },
+        ["adopt_arg", _, argument] => Effect::Adopts { argument: index(argument)? },
+        ["returns_count", _] => Effect::Counts,
         ["bounded_write", _, buffer, size] => {
             Effect::Writes { buffer: index(buffer)?, size: Some(index(size)?) }
         }
         ["unbounded_write", _, buffer] => Effect::Writes { buffer: index(buffer)?, size: None },
         ["noescape_arg", _, "*"] => Effect::OnlyUses { argument: None },
         ["noescape_arg", _, argument] => Effect::OnlyUses { argument: Some(index(argument)?) },
-        [verb, ..] => match FORMS.iter().find(|form| form.split(' ').next() == Some(verb)) {
+        [verb, ..] => match form(verb) {
             Some(form) => bail!("write '{form}'"),
             None => bail!("'{verb:.40}' is unknown; write one of: {}", FORMS.join("; ")),
         },
@@ -204,6 +270,7 @@ mod tests {
             ("release_arg free heap", "write 'release_arg FUNCTION ARGUMENT KIND'"),
             ("bounded_write memcpy 0 -2", "'-2' is not the number of an argument"),
             ("noescape_arg str[ 0", "'str[' is not a name or a glob"),
+            ("include mine.txt", "write 'include shipped'"),
             ("version 2", "this CoreTrace reads version 1, not 2"),
         ] {
             let error = Models::default().add(&format!("# first\n{line}"), false).expect_err(line);
@@ -254,7 +321,7 @@ mod tests {
         fn a_damaged_file_fails_at_a_line_or_not_at_all(lines in vec(line(), 1..4), mutator in mutator()) {
             let mut models = Models::default();
             match models.add(&mutator.mutate_text(&String::from_iter(lines.iter().map(|it| &*it.1))), false) {
-                Ok(()) => prop_assert!(models.compile().is_ok()),
+                Ok(_) => prop_assert!(models.compile().is_ok()),
                 Err(error) => prop_assert!(error.to_string().starts_with("line ")),
             }
         }

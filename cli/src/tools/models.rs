@@ -20,20 +20,23 @@ pub fn load(stack: &StackConfig) -> Result<(Models, Vec<String>)> {
     ];
     let (mut models, mut warnings, mut loaded) = (Models::default(), Vec::new(), Vec::new());
     for ((chosen, subject, noun), name) in chosen.into_iter().zip(MODELS) {
-        let path = chosen.clone().unwrap_or_else(|| shipped.join(name));
-        let shown = path.display();
-        match read_text(&path) {
-            Err(error) if error.kind() == ErrorKind::NotFound && chosen.is_none() => {
-                warnings.push(format!(
-                    "the model {shown} is missing, so less is found; reinstall CoreTrace"
-                ));
-            }
-            text => {
-                let text = text.with_context(|| format!("cannot read the model {shown}"))?;
-                models
-                    .add(&text, chosen.is_none())
-                    .with_context(|| format!("in the model {shown}"))?;
+        let own = chosen.clone().map(|path| (path, false));
+        for (path, is_shipped) in own.into_iter().chain([(shipped.join(name), true)]) {
+            let shown = path.display();
+            let text = match read_text(&path) {
+                Err(error) if error.kind() == ErrorKind::NotFound && is_shipped => {
+                    warnings.push(format!(
+                        "the model {shown} is missing, so less is found; reinstall CoreTrace"
+                    ));
+                    break;
+                }
+                text => text.with_context(|| format!("cannot read the model {shown}"))?,
+            };
+            let includes_shipped =
+                models.add(&text, is_shipped).with_context(|| format!("in the model {shown}"))?;
+            if !includes_shipped {
                 loaded.push((path, subject, noun));
+                break;
             }
         }
     }

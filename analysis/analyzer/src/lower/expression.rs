@@ -30,6 +30,10 @@ impl Lowering<'_> {
             CXCursor_MemberRefExpr => Some(self.member(cursor)),
             CXCursor_LambdaExpr => self.lambda(cursor),
             CXCursor_StmtExpr => self.block(cursor),
+            CXCursor_CXXNewExpr | CXCursor_CXXDeleteExpr => {
+                self.note_form(cursor);
+                Some(self.operation(cursor))
+            }
             // These do not evaluate their operands, or not all of them.
             CXCursor_SizeOfPackExpr
             | CXCursor_RequiresExpr

@@ -82,7 +82,11 @@ impl Lowering<'_> {
             mem::replace(&mut self.current, outer);
         macros.pointers.sort_unstable();
         macros.pointers.dedup();
+        let class = function.parent().filter(|_| declaration.is_constructor);
+        let mut members = class.into_iter().flat_map(Cursor::children);
+        let destructor = members.find(|it| it.kind() == CXCursor_Destructor && !it.is_defaulted());
         let lowered = Rc::new(Function {
+            destructor: destructor.map(|it| self.callee(it)),
             declaration,
             site,
             end,

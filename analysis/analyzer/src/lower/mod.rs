@@ -4,6 +4,7 @@
 mod call;
 mod copying;
 mod expression;
+mod form;
 mod function;
 mod head;
 mod macros;

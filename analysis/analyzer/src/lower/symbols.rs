@@ -115,6 +115,7 @@ impl Lowering<'_> {
             full_name: full_name(function),
             first_declared: self.site(function.first_declaration()),
             result: self.ty(function.result_type()),
+            parameters: function.ty().parameters().into_iter().map(|it| self.ty(it)).collect(),
             is_method: function.kind() == CXCursor_CXXMethod && !function.is_static_method(),
             is_constructor: [function.kind(), function.templated_kind()]
                 .contains(&CXCursor_Constructor),

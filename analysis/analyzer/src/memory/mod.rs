@@ -6,7 +6,6 @@ pub mod escapes;
 mod origins;
 pub mod resources;
 mod summary;
-mod uses;
 pub mod values;
 
 use std::cell::{OnceCell, RefCell};
@@ -32,8 +31,7 @@ pub struct Context<'a> {
     habits: OnceCell<Habits>,
     /// The variables that have an alias, for each function.
     aliased: RefCell<FxHashMap<SymbolId, FxHashSet<SymbolId>>>,
-    /// Whether a function only uses a parameter. While that is being found out, it does not.
-    only_uses: RefCell<FxHashMap<(SymbolId, usize), bool>>,
+    misuses: resources::Misuses,
 }
 
 impl<'a> Context<'a> {
@@ -55,7 +53,7 @@ impl<'a> Context<'a> {
             overruns: RefCell::default(),
             habits: OnceCell::new(),
             aliased: RefCell::default(),
-            only_uses: RefCell::default(),
+            misuses: resources::Misuses::default(),
         }
     }
 
@@ -142,6 +140,6 @@ impl<'a> Context<'a> {
     }
 
     fn is_modelled_to_only_use(&self, call: &Call, index: usize) -> bool {
-        self.effects(call).any(|effect| matches!(effect, Effect::OnlyUses { argument } if argument.is_none_or(|listed| listed == index)))
+        self.effects(call).any(|effect| effect.only_uses(index))
     }
 }

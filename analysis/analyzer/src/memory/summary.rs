@@ -2,8 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Context, bounds};
 use super::values::{halting, nulls, writes};
+use super::{Context, bounds, resources};
 use crate::tree::Function;
 
 /// It has a field for each analysis that looks through calls.
@@ -13,6 +13,7 @@ pub struct Summary {
     pub(super) halting: halting::Halting,
     pub(super) nulls: nulls::Nulls,
     pub(super) writes: writes::Writes,
+    pub(super) resources: resources::Contract,
 }
 
 impl Summary {
@@ -22,6 +23,7 @@ impl Summary {
             halting: halting::summarize(context, function),
             nulls: nulls::summarize(context, function),
             writes: writes::summarize(context, function),
+            resources: resources::summarize(context, function),
         }
     }
 }

@@ -39,6 +39,8 @@ static REGISTRY: &[&Rule] = &[
     &overflows::negative_stack_index::RULE,
     &null_pointer_dereference::RULE,
     &modelled::double_release::RULE,
+    &modelled::mismatched_release::RULE,
+    &modelled::missing_destructor_release::RULE,
     &modelled::missing_release::RULE,
     &modelled::use_after_release::RULE,
     &library_calls::sizeof_pitfall::RULE,

@@ -121,6 +121,8 @@ pub struct Callee {
     pub first_declared: Site,
     #[serde(with = "shared")]
     pub result: Rc<Type>,
+    #[serde(with = "shared")]
+    pub parameters: Vec<Rc<Type>>,
     pub is_method: bool,
     pub is_constructor: bool,
     pub is_copy_or_move_constructor: bool,

@@ -21,7 +21,7 @@ pub use encoding::{decode, encode};
 pub use expression::{Call, Callee, Comparison, Expr, ExprKind, Field, Lambda, Operator, Place};
 pub use macros::{Assertion, Macros};
 pub use statement::Stmt;
-pub use text::{Rewrite, Text, Warning, WarningKind};
+pub use text::{Form, Rewrite, Text, Warning, WarningKind};
 pub use types::{Copying, Record, Type, TypeKind};
 pub use usage::Usage;
 
@@ -104,6 +104,9 @@ pub struct Function {
     /// The base methods that it implements, however far up.
     pub overrides: Vec<SymbolId>,
     pub macros: Macros,
+    /// For a constructor, the destructor that its class declares, unless that is defaulted.
+    #[serde(with = "shared")]
+    pub destructor: Option<Rc<Callee>>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]

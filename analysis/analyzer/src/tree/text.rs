@@ -19,6 +19,17 @@ pub struct Text {
     pub chained_tests: BTreeMap<Site, BTreeSet<String>>,
     /// By the site of the finding that each would remove.
     pub rewrites: BTreeMap<Site, Rewrite>,
+    /// The form of each new-expression and delete-expression.
+    pub forms: BTreeMap<Site, Form>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Form {
+    Single,
+    Array,
+    /// It has arguments other than `std::nothrow`, so it may allocate nothing.
+    Placement,
+    Unknown,
 }
 
 /// One of clang's warnings.

@@ -32,6 +32,8 @@ snapshots! {
     heap_buffer_overflow: "HeapBufferOverflow",
     lock_order_inversion: "lock-order-inversion",
     member_buffer_overflow: "MemberBufferOverflow",
+    mismatched_release: "ResourceLifetime.MismatchedRelease",
+    missing_destructor_release: "ResourceLifetime.MissingDestructorRelease",
     missing_override: "missing-override",
     missing_release: "ResourceLifetime.MissingRelease",
     negative_stack_index: "NegativeStackIndex",

@@ -20,19 +20,13 @@ descriptor may belong to other code.
 
 Release it once, or set the handle to null after the first release.
 
-Variables and members are followed, within one function. The resource model says which functions
-release.",
+Variables, members and their copies are followed, also into the functions that release them. A
+finding that rests on a guess is a warning, and says what was assumed.",
     },
     tool: crate::STACK_TOOL,
     check: Check::Function(check),
 };
 
 fn check(context: &Context, function: &Function) -> Vec<Finding> {
-    super::misuses(
-        context,
-        function,
-        Violation::DoubleRelease,
-        "is released twice",
-        "it was first released here",
-    )
+    super::misuse::findings(context, function, &[Violation::DoubleRelease])
 }

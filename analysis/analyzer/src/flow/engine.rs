@@ -152,26 +152,3 @@ impl Entry {
         true
     }
 }
-
-impl<Event> Graph<Event> {
-    /// Whether a path that does not contradict itself leads to such an event.
-    pub fn reaches(&self, is_wanted: impl Fn(&Event) -> bool) -> bool {
-        let mut search = Reachability { is_reached: false };
-        run(&self.map(|event| is_wanted(event).then_some(())), &mut search);
-        search.is_reached
-    }
-}
-
-/// Notes whether any feasible path reaches an event.
-struct Reachability {
-    is_reached: bool,
-}
-
-impl Analysis for Reachability {
-    type Event = ();
-    type State = ();
-
-    fn apply(&mut self, (): &(), (): &mut (), _: &mut Path) {
-        self.is_reached = true;
-    }
-}

@@ -53,7 +53,8 @@ fn form_of_new(expression: Cursor, mut words: &[&str]) -> Form {
         }
         depth <= 0 && matches!(word, "[" | "(" | "{" | ";" | ")" | "," | ":" | "}")
     });
-    let is_number = |it: &Cursor| (CXType_Bool..=CXType_Int128).contains(&it.ty().canonical().kind());
+    let is_number =
+        |it: &Cursor| (CXType_Bool..=CXType_Int128).contains(&it.ty().canonical().kind());
     // A type's name may hide a length, which then shows as an operand that is not written.
     match (after_type, &operands[..]) {
         (Some(&"["), [_, ..]) => Form::Array,

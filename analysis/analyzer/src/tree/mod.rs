@@ -18,7 +18,7 @@ use serde::{Deserialize, Serialize};
 
 use encoding::shared;
 pub use encoding::{decode, encode};
-pub use expression::{Call, Callee, Comparison, Expr, ExprKind, Field, Lambda, Operator, Place};
+pub use expression::{Call, Callee, Comparison, Expr, ExprKind, Field, Lambda, Operator};
 pub use macros::{Assertion, Macros};
 pub use statement::Stmt;
 pub use text::{Form, Rewrite, Text, Warning, WarningKind};

@@ -35,7 +35,7 @@ pub struct Stray {
     pub is_namesake: bool,
 }
 
-pub struct Slice<'a> {
+pub(super) struct Slice<'a> {
     pub body: &'a Body,
     pub operations: &'a Operations<'a>,
     pub lock: &'a Path,

@@ -68,7 +68,14 @@ struct Dangling<'a> {
 }
 
 impl Dangling<'_> {
-    fn report(&mut self, violation: Violation, site: Site, is_guess: bool, state: &mut State, path: &Path) {
+    fn report(
+        &mut self,
+        violation: Violation,
+        site: Site,
+        is_guess: bool,
+        state: &mut State,
+        path: &Path,
+    ) {
         let Phase::Released(release) = state.phase else { return };
         let assumption = match () {
             _ if state.is_guess => Some("the first call does release it"),
@@ -78,7 +85,11 @@ impl Dangling<'_> {
             _ => (!path.is_exact()).then_some(PATH_IS_REAL),
         };
         let is_sure = assumption.is_none();
-        let new = || Misuse { assumption, trace: path.trace(), ..Misuse::new(violation, self.name, site) };
+        let new = || Misuse {
+            assumption,
+            trace: path.trace(),
+            ..Misuse::new(violation, self.name, site)
+        };
         let misuse = self.found.entry((violation, site)).or_insert_with(new);
         if is_sure && misuse.assumption.is_some() {
             *misuse = new();
@@ -106,7 +117,8 @@ impl Dangling<'_> {
                     state.holders = Holders::of(place);
                 }
                 path.mark(*site, "it is released here");
-                state.phase = outcomes.clone().map_or(Phase::Released(*site), |it| Phase::Offered(*site, it));
+                state.phase =
+                    outcomes.clone().map_or(Phase::Released(*site), |it| Phase::Offered(*site, it));
                 (state.is_guess, state.is_stale) = (*is_guess, false);
             }
             // A use of the object that has it is reported for that object.
@@ -122,14 +134,18 @@ impl Dangling<'_> {
             *state = State::default();
             match sources {
                 _ if is_constant => state.phase = Phase::Null,
-                [Source { place, tie: Tie::Same }] if !place.is_temporary() && !place.is_below(target) => {
+                [Source { place, tie: Tie::Same }]
+                    if !place.is_temporary() && !place.is_below(target) =>
+                {
                     state.holders = Holders::of(place)
                 }
                 _ => {}
             }
             return state.holders.insert(target.clone(), Tie::Same);
         }
-        state.holders.remove(|held| held.is_temporary() && sources.iter().any(|it| it.place == *held));
+        state
+            .holders
+            .remove(|held| held.is_temporary() && sources.iter().any(|it| it.place == *held));
         for (place, tie) in copies {
             if place.is_known() && tie != Tie::Perhaps && state.holders.len() < MAX_HOLDERS {
                 state.holders.insert(place, tie);

@@ -21,31 +21,57 @@ const MAX_SLICE: usize = 64;
 pub enum Event {
     Acquire(Acquisition),
     /// The target gets a new value, which comes from at most one of the sources.
-    Store { target: Place, sources: Vec<Source>, is_constant: bool, site: Site },
+    Store {
+        target: Place,
+        sources: Vec<Source>,
+        is_constant: bool,
+        site: Site,
+    },
     /// A pointer moves within its block, or a number changes.
     Shift(Place),
-    Access { place: Place, is_guess: bool, site: Site },
+    Access {
+        place: Place,
+        is_guess: bool,
+        site: Site,
+    },
     Release(Release),
     /// Other code may release it, now or later.
     Keep(Place),
     /// Unknown code gets it, and is unlikely to keep it. `answer` is that code's result.
-    Lend { place: Place, answer: Option<Place>, site: Site },
+    Lend {
+        place: Place,
+        answer: Option<Place>,
+        site: Site,
+    },
     /// Other code may take or replace what is in it.
     Disturb(Place),
     /// It may be handed on in a way that is not followed, but it stays as it is. That happens to an
     /// array that is indexed with a variable.
     Blur(Place),
     /// Other code runs. `has_objects` says whether it is given any that it could change.
-    Call { reach: Reach, has_objects: bool },
+    Call {
+        reach: Reach,
+        has_objects: bool,
+    },
     /// A call's result is stored.
-    Answer { from: Place, to: Place },
+    Answer {
+        from: Place,
+        to: Place,
+    },
     Test(Place, Bound),
     /// A test shows whether the first place is equal to something that is no constant.
-    Compare { place: Place, other: Option<Place>, is_equal: bool },
+    Compare {
+        place: Place,
+        other: Option<Place>,
+        is_equal: bool,
+    },
     /// The program ends.
     Halt,
     Turn(Turn<Site>),
-    Exit { site: Site, is_throw: bool },
+    Exit {
+        site: Site,
+        is_throw: bool,
+    },
 }
 
 pub struct Acquisition {

@@ -183,9 +183,11 @@ impl<'tree> Guess<'tree> {
         let is_printed = is_variadic && !is_out;
         let has_handles = object.ty.is_pointer() && target.size != Some(1) && !is_printed;
         let is_read = ty.target().is_const;
-        let contents = (has_handles && (whole.leaves_it() || target.is_scalar())).then(|| {
-            Handling { is_written: !is_read, ..Handling::new(operand, &[Step::Pointee], Fate::Kept) }
-        });
+        let contents =
+            (has_handles && (whole.leaves_it() || target.is_scalar())).then(|| Handling {
+                is_written: !is_read,
+                ..Handling::new(operand, &[Step::Pointee], Fate::Kept)
+            });
         contents.into_iter().chain([whole]).collect()
     }
 

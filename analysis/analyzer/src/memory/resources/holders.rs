@@ -73,7 +73,8 @@ impl Holders {
             return false;
         }
         let is_behind = |held: &Place| {
-            bound == Bound::FALSE && held.after(tested).is_some_and(|it| it.contains(&Step::Pointee))
+            bound == Bound::FALSE
+                && held.after(tested).is_some_and(|it| it.contains(&Step::Pointee))
         };
         let is_absent = self.has_same(tested) || self.any(is_behind);
         self.remove(|held| held == tested);

@@ -75,9 +75,9 @@ fn follow(
 /// Whether nothing else has the old block when it is grown.
 fn is_only_holder(body: &Body, Acquisition { place, site, .. }: &Acquisition) -> bool {
     let is_copy = |event: &Rc<Event>| match &**event {
-        Event::Store { target, sources, site: at, .. } if at.line < site.line => {
-            sources.iter().any(|it| it.place == *place || target == place && !it.place.is_temporary())
-        }
+        Event::Store { target, sources, site: at, .. } if at.line < site.line => sources
+            .iter()
+            .any(|it| it.place == *place || target == place && !it.place.is_temporary()),
         _ => false,
     };
     let is_parameter = body.parameters.iter().any(|(parameter, _)| parameter == place);

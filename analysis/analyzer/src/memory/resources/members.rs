@@ -31,7 +31,10 @@ pub fn find(context: &Context, function: &Function, body: &Body) -> Vec<Misuse> 
     let is_member = |acquisition: &Acquisition| acquisition.place.steps.len() == 2;
     let may_construct = is_constructor || function.declaration.result.target().record().is_some();
     // The destructor of an instantiation is not in the tree.
-    if function.origin == Origin::Instantiation || !may_construct || !is_constructor && body.acquisitions().count() < 2 && !body.acquisitions().any(is_member) {
+    if function.origin == Origin::Instantiation
+        || !may_construct
+        || !is_constructor && body.acquisitions().count() < 2 && !body.acquisitions().any(is_member)
+    {
         return Vec::new();
     }
     let Some(summary) = context.summary_of(function.symbol().id) else { return Vec::new() };
@@ -39,12 +42,18 @@ pub fn find(context: &Context, function: &Function, body: &Body) -> Vec<Misuse> 
     for product in summary.resources.products.iter().filter(|it| it.operand == object) {
         let [Step::Pointee, Step::Field(field)] = &*product.steps else { continue };
         let outlet = Place { root, steps: product.steps.clone() };
-        let leads_there = |it: &&Acquisition| body.slice([it.place.clone()]).places.contains(&outlet);
+        let leads_there =
+            |it: &&Acquisition| body.slice([it.place.clone()]).places.contains(&outlet);
         // A function that passes on another's new object is not its constructor.
         let is_own = |it: &&Acquisition| {
-            is_constructor || !body.acquisitions().any(|whole| whole.site == it.site && it.place.is_below(&whole.place))
+            is_constructor
+                || !body
+                    .acquisitions()
+                    .any(|whole| whole.site == it.site && it.place.is_below(&whole.place))
         };
-        let Some(acquisition) = body.acquisitions().filter(is_own).find(leads_there) else { continue };
+        let Some(acquisition) = body.acquisitions().filter(is_own).find(leads_there) else {
+            continue;
+        };
         let finding = |violation, site| Misuse::new(violation, field.short_name(), site);
         let destructors = match (is_constructor, &function.destructor) {
             (true, Some(declared)) => {
@@ -79,7 +88,9 @@ pub fn find(context: &Context, function: &Function, body: &Body) -> Vec<Misuse> 
         if is_responsible {
             misuses.push(Misuse {
                 causes: destructors.iter().map(|it| it.site).collect(),
-                functions: destructors.first().map(|it| [acquisition.maker.clone(), it.name.clone()]),
+                functions: destructors
+                    .first()
+                    .map(|it| [acquisition.maker.clone(), it.name.clone()]),
                 ..finding(Violation::KeptMember, acquisition.site)
             });
         }
@@ -93,7 +104,9 @@ fn freeing_functions(context: &Context, constructor: &Function) -> Vec<Destructo
     let mut found = Vec::new();
     for function in &context.unit.functions {
         let parameters = function.parameters.iter().enumerate();
-        for (index, _) in parameters.filter(|(_, it)| it.ty.is_pointer() && it.ty.target().identity == class) {
+        for (index, _) in
+            parameters.filter(|(_, it)| it.ty.is_pointer() && it.ty.target().identity == class)
+        {
             let object = Operand::Argument(index);
             let frees = |it: &Handling| {
                 it.operand == object && it.steps.is_empty() && it.may_be(Fate::Released)
@@ -111,12 +124,14 @@ fn freeing_functions(context: &Context, constructor: &Function) -> Vec<Destructo
 
 /// Whether the function may release the member, or hand it or its whole object to code that may.
 fn takes(contract: &Contract, object: Operand, member: &[Step]) -> bool {
-    contract.handlings.iter().filter(|it| it.operand == object && member.starts_with(&it.steps)).any(|it| {
-        match it.steps.is_empty() {
+    contract
+        .handlings
+        .iter()
+        .filter(|it| it.operand == object && member.starts_with(&it.steps))
+        .any(|it| match it.steps.is_empty() {
             true => it.may_be(Fate::Kept) || it.may_be(Fate::Lent),
             false => !it.leaves_it() || it.returned.is_some(),
-        }
-    })
+        })
 }
 
 fn releases_members(Destructor { summary, object, .. }: &Destructor) -> bool {
@@ -140,9 +155,11 @@ fn is_released_elsewhere(context: &Context, field: &Symbol) -> bool {
         function.body.each_expression(&mut |part, _| {
             is_mentioned |= matches!(&part.kind, ExprKind::Member(_, it) if it.symbol == *field);
         });
-        is_mentioned && translate(context, function, None).events.iter().any(|event| {
-            matches!(**event, Event::Keep(_) | Event::Lend { .. } | Event::Release(_)) && event.place().is_some_and(is_member)
-                || event.sources().iter().any(|it| is_member(&it.place) && it.tie == Tie::Same)
-        })
+        is_mentioned
+            && translate(context, function, None).events.iter().any(|event| {
+                matches!(**event, Event::Keep(_) | Event::Lend { .. } | Event::Release(_))
+                    && event.place().is_some_and(is_member)
+                    || event.sources().iter().any(|it| is_member(&it.place) && it.tie == Tie::Same)
+            })
     })
 }

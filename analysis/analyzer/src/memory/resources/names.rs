@@ -40,7 +40,8 @@ impl<'tree> Names<'tree> {
                 ExprKind::New(..) => _ = names.temporaries.insert(expression, number),
                 ExprKind::Address(object) if !lent.contains(&ptr::from_ref(expression)) => {
                     // No handle is kept in an array of characters.
-                    let is_text = matches!(&object.ty.kind, TypeKind::Array(it) if it.size == Some(1));
+                    let is_text =
+                        matches!(&object.ty.kind, TypeKind::Array(it) if it.size == Some(1));
                     names.aliased.extend(variable_around(object).filter(|_| !is_text));
                 }
                 ExprKind::Lambda(lambda) => {
@@ -207,7 +208,8 @@ pub fn name(expression: &Expr, steps: &[Step]) -> Arc<str> {
             format!("*{}", name(inner, &[])).into()
         }
         ExprKind::Index(array, index) => {
-            let index = index.constant().map_or_else(|| name(index, &[]), |it| it.to_string().into());
+            let index =
+                index.constant().map_or_else(|| name(index, &[]), |it| it.to_string().into());
             format!("{}[{index}]", name(array, &[])).into()
         }
         ExprKind::Call(call) => format!("{}()", call.name).into(),

@@ -30,7 +30,10 @@ pub enum Phase {
     /// A test has shown that there is none.
     Absent,
     Kept,
-    Released { family: Option<Family>, is_guess: bool },
+    Released {
+        family: Option<Family>,
+        is_guess: bool,
+    },
 }
 
 #[derive(Clone, Default, PartialEq, Eq, PartialOrd, Ord)]
@@ -146,16 +149,29 @@ impl<'a> Ownership<'a> {
 
     fn lose(&mut self, end: Site, state: &mut State, path: &Path) {
         if let (Some((_, acquired)), None) = (state.origin, &state.proviso) {
-            self.losses.push(Loss { acquired, end, doubt: state.doubt.clone(), trace: path.trace() });
+            self.losses.push(Loss {
+                acquired,
+                end,
+                doubt: state.doubt.clone(),
+                trace: path.trace(),
+            });
         }
         state.finish(Phase::Kept);
     }
 
-    fn store(&mut self, target: &Place, sources: &[Source], site: Site, state: &mut State, path: &Path) {
+    fn store(
+        &mut self,
+        target: &Place,
+        sources: &[Source],
+        site: Site,
+        state: &mut State,
+        path: &Path,
+    ) {
         let holders = &mut state.holders;
         let copies = holders.copies(target, sources);
         // The object that has it loses its name, but may have others.
-        let is_behind = |held: &Place| held.after(target).is_some_and(|it| it.contains(&Step::Pointee));
+        let is_behind =
+            |held: &Place| held.after(target).is_some_and(|it| it.contains(&Step::Pointee));
         let has_twin = |held: &Place| holders.any(|it| it.resembles(held) && !it.is_within(target));
         let is_unnamed = holders.any(|held| is_behind(held) && !has_twin(held));
         let is_taken = sources.iter().any(|it| holders.any(|held| held.resembles(&it.place)))
@@ -164,7 +180,9 @@ impl<'a> Ownership<'a> {
             return state.finish(Phase::Kept);
         }
         let is_moved = |held: &Place| {
-            sources.iter().any(|it| it.place.is_temporary() && it.place.steps.is_empty() && held.is_within(&it.place))
+            sources.iter().any(|it| {
+                it.place.is_temporary() && it.place.steps.is_empty() && held.is_within(&it.place)
+            })
         };
         holders.remove(|held| held.is_within(target) || is_moved(held) && !copies.is_empty());
         copies.into_iter().for_each(|(place, tie)| holders.insert(place, tie));
@@ -193,8 +211,7 @@ impl<'a> Ownership<'a> {
             self.is_matched |= own == family;
             if own != family {
                 let is_exact = path.is_exact() && state.proviso.is_none() && !release.is_guess;
-                let mismatch =
-                    Mismatch { release: event.clone(), is_exact, trace: path.trace() };
+                let mismatch = Mismatch { release: event.clone(), is_exact, trace: path.trace() };
                 self.mismatches.entry(release.site).or_insert(mismatch);
             }
         }
@@ -203,8 +220,12 @@ impl<'a> Ownership<'a> {
             _ => Phase::Released { family, is_guess: release.is_guess || tie == Tie::Inside },
         };
         match release.outcomes.clone() {
-            _ if state.proviso.as_ref().is_some_and(|it| !it.is_acquisition) => state.finish(Phase::Kept),
-            Some(outcomes) => state.proviso = Some(Proviso { outcomes, is_acquisition: false, released }),
+            _ if state.proviso.as_ref().is_some_and(|it| !it.is_acquisition) => {
+                state.finish(Phase::Kept)
+            }
+            Some(outcomes) => {
+                state.proviso = Some(Proviso { outcomes, is_acquisition: false, released })
+            }
             None => state.finish(released),
         }
     }
@@ -215,7 +236,9 @@ impl<'a> Ownership<'a> {
         let holders = &mut state.holders;
         let is_member = |held: &Place| held.base().is_some_and(|base| base == *place);
         let is_sure = release.outcomes.is_none() && *tie == Tie::Same && !release.is_guess;
-        if holders.any(|held| held.resembles(place) || held.is_below(place) && !(is_sure && is_member(held))) {
+        if holders.any(|held| {
+            held.resembles(place) || held.is_below(place) && !(is_sure && is_member(held))
+        }) {
             return state.finish(Phase::Kept);
         }
         let Some(member) = holders.places().find(|held| is_member(held)).cloned() else { return };
@@ -241,9 +264,12 @@ impl<'a> Ownership<'a> {
             return;
         }
         let holders = &mut state.holders;
-        let covers = |place: &Place| holders.any(|held| held.is_within(place) || held.resembles(place));
+        let covers =
+            |place: &Place| holders.any(|held| held.is_within(place) || held.resembles(place));
         match &**event {
-            Event::Store { target, sources, site, .. } => self.store(target, sources, *site, state, path),
+            Event::Store { target, sources, site, .. } => {
+                self.store(target, sources, *site, state, path)
+            }
             Event::Release(release) => self.release(event, release, state, path),
             Event::Keep(place) | Event::Disturb(place) | Event::Blur(place) if covers(place) => {
                 state.finish(Phase::Kept)
@@ -256,13 +282,16 @@ impl<'a> Ownership<'a> {
                     state.doubt = Some(Doubt { site: *site, answer: answer.clone(), result });
                 }
             }
-            Event::Shift(place) if holders.any(|held| held.is_below(place)) => state.finish(Phase::Kept),
+            Event::Shift(place) if holders.any(|held| held.is_below(place)) => {
+                state.finish(Phase::Kept)
+            }
             Event::Shift(place) => holders.loosen(place),
             Event::Access { place, .. } if holders.has_same(place) => state.confirm(),
             Event::Test(place, bound) => {
                 if holders.test(place, *bound) {
                     state.finish(Phase::Absent);
-                } else if *bound == Bound::TRUE && holders.has_same(place) && !place.is_temporary() {
+                } else if *bound == Bound::TRUE && holders.has_same(place) && !place.is_temporary()
+                {
                     state.confirm();
                 }
             }
@@ -308,9 +337,12 @@ impl State {
         {
             doubt.result = doubt.result.intersection(&known);
         }
-        let Some(Proviso { outcomes, is_acquisition, released }) = &mut self.proviso else { return };
+        let Some(Proviso { outcomes, is_acquisition, released }) = &mut self.proviso else {
+            return;
+        };
         outcomes.observe(event);
-        let phase = match [&outcomes.held, &outcomes.gone, &outcomes.released].map(Range::is_empty) {
+        let phase = match [&outcomes.held, &outcomes.gone, &outcomes.released].map(Range::is_empty)
+        {
             [false, true, true] => return self.proviso = None,
             // No call gives this result, so the path counts for nothing.
             [true, true, true] => Phase::Absent,

@@ -28,5 +28,9 @@ of your own are only labels.",
 };
 
 fn check(context: &Context, function: &Function) -> Vec<Finding> {
-    super::misuse::findings(context, function, &[Violation::Mismatch, Violation::DestructorMismatch])
+    super::misuse::findings(
+        context,
+        function,
+        &[Violation::Mismatch, Violation::DestructorMismatch],
+    )
 }

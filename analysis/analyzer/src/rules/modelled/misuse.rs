@@ -15,8 +15,8 @@ fn finding(context: &Context, function: &Function, misuse: &Misuse) -> Finding {
     let place = |site| context.unit.location(site);
     let (problem, note) = words(misuse);
     let message = format!("'{}' {problem}", misuse.name);
-    let mut finding =
-        Finding::new(place(misuse.site), &function.symbol().name, message).with_trace(&misuse.trace);
+    let mut finding = Finding::new(place(misuse.site), &function.symbol().name, message)
+        .with_trace(&misuse.trace);
     for &cause in &misuse.causes {
         if misuse.violation == Violation::Leak {
             for turn in misuse.losses.turns(misuse.site, cause) {
@@ -34,7 +34,9 @@ fn finding(context: &Context, function: &Function, misuse: &Misuse) -> Finding {
         None => finding,
     };
     match misuse.assumption {
-        Some(it) => finding.with_note(place(misuse.site), format!("this assumes that {it}")).as_warning(),
+        Some(it) => {
+            finding.with_note(place(misuse.site), format!("this assumes that {it}")).as_warning()
+        }
         None => finding,
     }
 }

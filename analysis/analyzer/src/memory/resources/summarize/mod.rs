@@ -72,11 +72,17 @@ fn reach(body: &Body) -> Reach {
             {
                 return Reach::Unknown;
             }
-            (event, Some(place)) if is_write || matches!(event, Event::Release(_) | Event::Keep(_)) => {
+            (event, Some(place))
+                if is_write || matches!(event, Event::Release(_) | Event::Keep(_)) =>
+            {
                 symbols.extend(place.symbols().last())
             }
             _ => {}
         }
     }
-    if symbols.len() > MAX_REACH { Reach::Unknown } else { Reach::Only(symbols.into_iter().collect()) }
+    if symbols.len() > MAX_REACH {
+        Reach::Unknown
+    } else {
+        Reach::Only(symbols.into_iter().collect())
+    }
 }

@@ -36,9 +36,11 @@ const RETURNED: u8 = 1 << 5;
 const WRITTEN: u8 = 1 << 6;
 
 pub fn handlings(body: &Body, function: &Function) -> Vec<Handling> {
-    let mut uses = Vec::from_iter(uses(body).into_iter().filter(|(place, _)| {
-        operand(place).is_some_and(|operand| operand != Operand::Result)
-    }));
+    let mut uses = Vec::from_iter(
+        uses(body)
+            .into_iter()
+            .filter(|(place, _)| operand(place).is_some_and(|operand| operand != Operand::Result)),
+    );
     if uses.len() > MAX_HANDLINGS {
         uses = coarsened(uses);
     }
@@ -114,8 +116,13 @@ fn uses(body: &Body) -> FxHashMap<Place, u8> {
         *known |= uses;
         for (copy, source) in copies.get(&place.root).into_iter().flatten().filter(|_| uses != 0) {
             pending.push(match place.after(copy) {
-                Some(rest) if !rest.contains(&Step::Pointee) => (source.place.join(rest), uses & !WRITTEN),
-                Some(rest) if source.tie == Tie::Same && source.place.steps.len() + rest.len() <= MAX_STEPS => {
+                Some(rest) if !rest.contains(&Step::Pointee) => {
+                    (source.place.join(rest), uses & !WRITTEN)
+                }
+                Some(rest)
+                    if source.tie == Tie::Same
+                        && source.place.steps.len() + rest.len() <= MAX_STEPS =>
+                {
                     (source.place.join(rest), uses)
                 }
                 Some(_) => (source.place.with(Step::Pointee), of_whole(uses)),
@@ -135,7 +142,9 @@ fn handling(body: &Body, function: &Function, place: &Place, uses: u8) -> Option
         _ => Fate::Left,
     };
     let mut handling = Handling {
-        is_accessed: uses & (ACCESSED | TOUCHED) != 0 && uses & WRITTEN == 0 && place.steps.len() <= 2,
+        is_accessed: uses & (ACCESSED | TOUCHED) != 0
+            && uses & WRITTEN == 0
+            && place.steps.len() <= 2,
         is_guess: uses & ACCESSED == 0 && uses & RELEASED == 0,
         is_written: uses & WRITTEN != 0 && !place.is_private(),
         returned: (uses & RETURNED != 0).then(|| returned_tie(body, place)),
@@ -143,14 +152,17 @@ fn handling(body: &Body, function: &Function, place: &Place, uses: u8) -> Option
     };
     let is_own_pointer = matches!(place.root, Root::Argument(index)
         if place.steps.is_empty() && function.parameters[index].ty.is_scalar());
-    let may_be_refused = uses & KEPT != 0 && is_own_pointer && function.declaration.result.is_scalar();
+    let may_be_refused =
+        uses & KEPT != 0 && is_own_pointer && function.declaration.result.is_scalar();
     if uses & RELEASED != 0 || may_be_refused {
         let mut holders = Holders::of(place);
         for (parameter, _) in body.parameters.iter().filter(|(_, it)| it.root == place.root) {
             holders.insert(parameter.join(&place.steps), Tie::Same);
         }
         let is_followed = holders.places().all(Place::is_known);
-        if let Some(endings) = is_followed.then(|| endings(body, &Start::Entry(holders), function)).flatten() {
+        if let Some(endings) =
+            is_followed.then(|| endings(body, &Start::Entry(holders), function)).flatten()
+        {
             describe(&mut handling, place, &endings);
         }
     }
@@ -187,7 +199,9 @@ fn describe(handling: &mut Handling, place: &Place, endings: &[Ending]) {
         let mut add = |phase: &Phase, result: Range| {
             // Its twin under a local name is the same member.
             let is_elsewhere = |held: &Place| {
-                !held.is_private() && held != place && held.root != Root::Returned
+                !held.is_private()
+                    && held != place
+                    && held.root != Root::Returned
                     && !(matches!(held.root, Root::Local(_)) && held.resembles(place))
             };
             let fate = match phase {
@@ -198,13 +212,16 @@ fn describe(handling: &mut Handling, place: &Place, endings: &[Ending]) {
                     Fate::Released
                 }
                 Phase::Kept => Fate::Kept,
-                _ if state.holders.any(is_elsewhere) || !state.holders.has_same(place) => Fate::Kept,
+                _ if state.holders.any(is_elsewhere) || !state.holders.has_same(place) => {
+                    Fate::Kept
+                }
                 _ if state.doubt.is_some() => Fate::Lent,
                 Phase::Idle | Phase::Held => Fate::Left,
             };
             let known = arguments.iter().cloned().enumerate().filter(|(_, it)| !it.is_everything());
             let known = known.filter(|(index, _)| place.root != Root::Argument(*index));
-            let results = cases.entry((fate, Vec::from_iter(known))).or_insert_with(|| result.clone());
+            let results =
+                cases.entry((fate, Vec::from_iter(known))).or_insert_with(|| result.clone());
             *results = results.union(&result);
         };
         let Some(proviso) = &state.proviso else {
@@ -223,7 +240,8 @@ fn describe(handling: &mut Handling, place: &Place, endings: &[Ending]) {
             }
         }
     }
-    let has_one_fate = cases.keys().next().map(|it| it.0) == cases.keys().next_back().map(|it| it.0);
+    let has_one_fate =
+        cases.keys().next().map(|it| it.0) == cases.keys().next_back().map(|it| it.0);
     if cases.len() > MAX_CASES || has_one_fate {
         for ((fate, _), result) in mem::take(&mut cases) {
             let results = cases.entry((fate, Vec::new())).or_insert_with(|| result.clone());

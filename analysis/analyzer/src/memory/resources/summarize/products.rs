@@ -27,7 +27,8 @@ pub fn products(body: &Body, function: &Function) -> Vec<Product> {
     let mut products: Vec<Product> = Vec::new();
     for (outlet, acquisitions) in outlets.into_iter().take(MAX_PRODUCTS) {
         // Others may know of an object that is not new, and release its members.
-        let is_in_new_object = || products.iter().any(|it| it.operand == Operand::Result && it.steps.is_empty());
+        let is_in_new_object =
+            || products.iter().any(|it| it.operand == Operand::Result && it.steps.is_empty());
         if outlet.root != Root::Returned || outlet.base().is_none() || is_in_new_object() {
             products.extend(product(body, function, &outlet, &acquisitions));
         }
@@ -44,10 +45,12 @@ fn product(
     let (mut success, mut absent, mut other) = (no_value(), no_value(), no_value());
     let (is_result, mut is_doubtful) = (*outlet == Root::Returned.into(), false);
     let result_type = &function.declaration.result;
-    for Ending { state, result, .. } in endings(body, &Start::At(acquisitions.to_vec()), function)? {
+    for Ending { state, result, .. } in endings(body, &Start::At(acquisitions.to_vec()), function)?
+    {
         // The same member may have a local name too.
         let is_elsewhere = |held: &Place| {
-            !held.is_private() && held != outlet
+            !held.is_private()
+                && held != outlet
                 && !(matches!(held.root, Root::Local(_)) && held.resembles(outlet))
         };
         let tie = state.holders.tie(outlet).filter(|_| state.phase == Phase::Held);
@@ -57,8 +60,11 @@ fn product(
                 Some(proviso) if !proviso.is_acquisition => other = other.union(&result),
                 Some(proviso) if !is_result => {
                     let outcomes = &proviso.outcomes;
-                    let is_passed_on = outcomes.answer.as_ref().is_some_and(|it| it.root == Root::Returned);
-                    let part = |range| if is_passed_on { result.intersection(range) } else { result.clone() };
+                    let is_passed_on =
+                        outcomes.answer.as_ref().is_some_and(|it| it.root == Root::Returned);
+                    let part = |range| {
+                        if is_passed_on { result.intersection(range) } else { result.clone() }
+                    };
                     success = success.union(&part(&outcomes.held));
                     other = other.union(&part(&outcomes.gone));
                 }
@@ -99,10 +105,10 @@ fn product(
 
 /// Whether the function can return a value that was there before the call.
 fn returns_stored(body: &Body) -> bool {
-    let returns = body.events.iter().filter(|event| {
-        matches!(&***event, Event::Store { target, .. } if target.root == Root::Returned)
-    });
-    returns.flat_map(|event| event.sources()).any(|source| {
-        !source.place.is_private() || matches!(source.place.root, Root::Argument(_))
-    })
+    let returns = body.events.iter().filter(
+        |event| matches!(&***event, Event::Store { target, .. } if target.root == Root::Returned),
+    );
+    returns
+        .flat_map(|event| event.sources())
+        .any(|source| !source.place.is_private() || matches!(source.place.root, Root::Argument(_)))
 }

@@ -39,7 +39,8 @@ impl Translator<'_> {
             return self.emit(Event::Halt);
         }
         let summary = self.context.summary(call);
-        let is_own = call.is(|callee| !callee.is_virtual && callee.symbol == *self.function.symbol());
+        let is_own =
+            call.is(|callee| !callee.is_virtual && callee.symbol == *self.function.symbol());
         let inferred = self.own.filter(|_| is_own).or(summary.as_ref().map(|it| &it.resources));
         let contract = callees::contract(self.context, call, &expression.ty, inferred);
         let result = self.names.temporary(expression);
@@ -49,8 +50,10 @@ impl Translator<'_> {
         let values = Vec::from_iter(contract.handlings.iter().map(|handling| {
             self.operand(call, handling.operand).map(|it| self.reached(it, &handling.steps))
         }));
-        let handled = || contract.handlings.iter().zip(&values).filter_map(|(a, b)| Some((a, b.as_ref()?)));
-        let returned = handled().filter_map(|(it, value)| Some(value.clone().loosened(it.returned?)));
+        let handled =
+            || contract.handlings.iter().zip(&values).filter_map(|(a, b)| Some((a, b.as_ref()?)));
+        let returned =
+            handled().filter_map(|(it, value)| Some(value.clone().loosened(it.returned?)));
         let returned = Vec::from_iter(returned.filter(|_| usage != Usage::Discarded));
         returned.iter().for_each(|value| self.publish(value));
         let sources = Vec::from_iter(returned.into_iter().flat_map(|value| value.sources));
@@ -58,7 +61,9 @@ impl Translator<'_> {
             let (target, site) = (result.clone(), expression.site);
             self.emit(Event::Store { target, sources, is_constant: false, site });
         }
-        for (handling, value) in handled().filter(|(it, _)| it.is_accessed && !it.is_always_released()) {
+        for (handling, value) in
+            handled().filter(|(it, _)| it.is_accessed && !it.is_always_released())
+        {
             // A callee may check something else before it uses a member.
             self.access(value, handling.is_guess || !handling.steps.is_empty(), expression.site);
         }
@@ -164,23 +169,31 @@ impl Translator<'_> {
     fn produce(&mut self, site: &Use, product: &Product, is_inferred: bool) {
         let Use { expression, call, .. } = *site;
         let (success, failure) = (product.success.clone(), product.failure.clone());
-        let mut outcomes =
-            Outcomes { answer: site.answer.clone(), held: success, gone: failure, released: no_value() };
+        let mut outcomes = Outcomes {
+            answer: site.answer.clone(),
+            held: success,
+            gone: failure,
+            released: no_value(),
+        };
         let (place, name, is_sure) = match self.operand(call, product.operand) {
             Some(operand) => {
                 let Some(place) = self.reached(operand, &product.steps).place().cloned() else {
                     return;
                 };
-                let is_unchecked = site.usage == Usage::Discarded && !outcomes.held.meets(&outcomes.gone);
+                let is_unchecked =
+                    site.usage == Usage::Discarded && !outcomes.held.meets(&outcomes.gone);
                 let name = match product.steps.last() {
-                    Some(Step::Element(index)) => format!("{}[{index}]", name(operand.0, &[])).into(),
+                    Some(Step::Element(index)) => {
+                        format!("{}[{index}]", name(operand.0, &[])).into()
+                    }
                     _ => name(operand.0, &product.steps),
                 };
                 (place, name, outcomes.gone.is_empty() || is_unchecked)
             }
             None if product.operand == Operand::Result => {
                 let is_stored = !matches!(site.usage, Usage::Discarded | Usage::Tested);
-                let is_useless = product.family.as_deref().is_some_and(|it| USELESS_UNSTORED.contains(&it));
+                let is_useless =
+                    product.family.as_deref().is_some_and(|it| USELESS_UNSTORED.contains(&it));
                 if !is_stored && !is_useless {
                     return;
                 }
@@ -196,17 +209,20 @@ impl Translator<'_> {
             }
             None => return,
         };
-        self.acquire(expression, Acquisition {
-            place,
-            name,
-            maker: call.name.clone(),
-            family: product.family.clone(),
-            site: expression.site,
-            outcomes: (!is_sure).then_some(outcomes),
-            is_doubtful: product.is_doubtful,
-            is_inferred,
-            is_regrowth: false,
-        });
+        self.acquire(
+            expression,
+            Acquisition {
+                place,
+                name,
+                maker: call.name.clone(),
+                family: product.family.clone(),
+                site: expression.site,
+                outcomes: (!is_sure).then_some(outcomes),
+                is_doubtful: product.is_doubtful,
+                is_inferred,
+                is_regrowth: false,
+            },
+        );
     }
 
     pub(super) fn acquire(&mut self, expression: &Expr, acquisition: Acquisition) {
@@ -231,5 +247,6 @@ fn handle_name(operand: &Expr, handling: &Handling) -> Arc<str> {
 /// Whether other objects may be reached through it.
 fn is_object(ty: &Type) -> bool {
     let target = ty.target();
-    !target.is_const && !matches!(target.kind, TypeKind::Number | TypeKind::Bool | TypeKind::Enum { .. })
+    !target.is_const
+        && !matches!(target.kind, TypeKind::Number | TypeKind::Bool | TypeKind::Enum { .. })
 }

@@ -122,8 +122,10 @@ impl Translator<'_> {
     fn finish(mut self) -> Body {
         let mut parameters = Vec::new();
         for (index, parameter) in self.function.parameters.iter().enumerate() {
-            let (place, is_reference) = (self.names.variable(parameter), parameter.ty.is_reference());
-            let argument = if is_reference { Root::Reference(index) } else { Root::Argument(index) };
+            let (place, is_reference) =
+                (self.names.variable(parameter), parameter.ty.is_reference());
+            let argument =
+                if is_reference { Root::Reference(index) } else { Root::Argument(index) };
             if place.root != argument {
                 parameters.push((place, argument.into()));
             }
@@ -181,7 +183,8 @@ impl Translator<'_> {
                     self.use_as_number(index);
                     if can_hold(expression) {
                         let array = self.names.value(base).follow(&[Step::Pointee]);
-                        let is_lost = usage.can_change() && !self.names.place(expression).is_known();
+                        let is_lost =
+                            usage.can_change() && !self.names.place(expression).is_known();
                         self.emit(if is_lost { Event::Disturb(array) } else { Event::Blur(array) });
                     }
                 }
@@ -191,7 +194,13 @@ impl Translator<'_> {
                 if !target.ty.is_scalar() {
                     self.emit(Event::Disturb(place.clone()));
                 }
-                self.store(place, can_hold(target), value, &|steps| name(target, steps), target.site);
+                self.store(
+                    place,
+                    can_hold(target),
+                    value,
+                    &|steps| name(target, steps),
+                    target.site,
+                );
             }
             ExprKind::Update(target, ..) => {
                 let place = self.names.place(target);
@@ -203,7 +212,8 @@ impl Translator<'_> {
             ExprKind::New(..) => self.creation(expression, usage),
             ExprKind::Delete(pointer, ..) => self.deletion(expression, pointer),
             ExprKind::Arithmetic(_, operands) if !expression.ty.is_pointer() => {
-                let is_distance = operands.len() == 2 && operands.iter().all(|it| it.ty.is_pointer());
+                let is_distance =
+                    operands.len() == 2 && operands.iter().all(|it| it.ty.is_pointer());
                 operands.iter().filter(|_| !is_distance).for_each(|it| self.use_as_number(it));
             }
             ExprKind::Conditional(_, then, otherwise) => {
@@ -295,8 +305,9 @@ impl Translator<'_> {
         if is_regrowth {
             self.emit(Event::Keep(target.clone()));
         }
-        let answer = Some(self.names.place(origin))
-            .filter(|from| from.steps.is_empty() && (from.is_temporary() || target.root == Root::Returned));
+        let answer = Some(self.names.place(origin)).filter(|from| {
+            from.steps.is_empty() && (from.is_temporary() || target.root == Root::Returned)
+        });
         if can_hold || target.steps.is_empty() {
             let (sources, is_constant) = (stored.sources, origin.constant().is_some());
             self.emit(Event::Store { target: target.clone(), sources, is_constant, site });
@@ -322,7 +333,8 @@ impl Translator<'_> {
             let outcomes = release.outcomes.as_ref();
             release.source.place == *target
                 && call.ty.is_pointer()
-                && outcomes.is_some_and(|it| it.held.constant() == Some(0) && !it.released.is_empty())
+                && outcomes
+                    .is_some_and(|it| it.held.constant() == Some(0) && !it.released.is_empty())
         })
     }
 

@@ -39,17 +39,20 @@ impl Translator<'_> {
         {
             return;
         }
-        self.acquire(expression, Acquisition {
-            place: self.names.temporary(expression),
-            name: name(expression, &[]),
-            maker: if form == Form::Array { "new[]" } else { "new" }.into(),
-            family: family(form),
-            site: expression.site,
-            outcomes: None,
-            is_doubtful: has_parent || own.is_some_and(|it| it.may_be(Fate::Lent)),
-            is_inferred: false,
-            is_regrowth: false,
-        });
+        self.acquire(
+            expression,
+            Acquisition {
+                place: self.names.temporary(expression),
+                name: name(expression, &[]),
+                maker: if form == Form::Array { "new[]" } else { "new" }.into(),
+                family: family(form),
+                site: expression.site,
+                outcomes: None,
+                is_doubtful: has_parent || own.is_some_and(|it| it.may_be(Fate::Lent)),
+                is_inferred: false,
+                is_regrowth: false,
+            },
+        );
     }
 
     pub(super) fn deletion(&mut self, expression: &Expr, pointer: &Expr) {
@@ -139,22 +142,31 @@ impl Translator<'_> {
                 self.emit(Event::Disturb(owner));
             }
             "release" => {
-                let (managed, result) = (owner.with(Step::Managed), self.names.temporary(expression));
+                let (managed, result) =
+                    (owner.with(Step::Managed), self.names.temporary(expression));
                 let sources = Value::of(managed).sources;
-                self.emit(Event::Store { target: result.clone(), sources, is_constant: false, site });
+                self.emit(Event::Store {
+                    target: result.clone(),
+                    sources,
+                    is_constant: false,
+                    site,
+                });
                 self.manage(&owner, None, site);
                 if owner.is_known() && !self.is_shared(object) {
-                    self.acquire(expression, Acquisition {
-                        place: result,
-                        name: name(object, &[]),
-                        maker: call.name.clone(),
-                        family: None,
-                        site,
-                        outcomes: None,
-                        is_doubtful: false,
-                        is_inferred: false,
-                        is_regrowth: false,
-                    });
+                    self.acquire(
+                        expression,
+                        Acquisition {
+                            place: result,
+                            name: name(object, &[]),
+                            maker: call.name.clone(),
+                            family: None,
+                            site,
+                            outcomes: None,
+                            is_doubtful: false,
+                            is_inferred: false,
+                            is_regrowth: false,
+                        },
+                    );
                 }
             }
             _ => return false,
@@ -175,7 +187,9 @@ impl Translator<'_> {
             {
                 is_shared |= self.context.summary(call).is_none_or(|summary| {
                     let mut handlings = summary.resources.handlings.iter();
-                    handlings.any(|it| it.operand == Operand::Receiver && it.steps.is_empty() && !it.leaves_it())
+                    handlings.any(|it| {
+                        it.operand == Operand::Receiver && it.steps.is_empty() && !it.leaves_it()
+                    })
                 });
             }
         });
@@ -185,7 +199,9 @@ impl Translator<'_> {
                 && owner.spelling() == Some(variable.id())
             {
                 let first = value.without_copies().call().and_then(|call| call.argument(0));
-                is_shared |= first.is_some_and(|it| it.ty.is_pointer() && it.spelling().is_some() && it.call().is_none());
+                is_shared |= first.is_some_and(|it| {
+                    it.ty.is_pointer() && it.spelling().is_some() && it.call().is_none()
+                });
             }
         });
         is_shared

@@ -4,16 +4,17 @@
 //! result, is taken to stay the same too, with one exception: whoever tests it again inside a
 //! branch on it, as double-checked locking does, expects that it can change.
 
+use std::hash::BuildHasher;
 use std::mem;
 
 use petgraph::algo::dominators;
 use petgraph::graph::{DiGraph, NodeIndex};
-use rustc_hash::{FxHashMap, FxHashSet};
+use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
 
 use super::Action;
 use super::graph::{Block, Graph, Step};
 use super::path_condition::{self, Fact, Subject};
-use crate::tree::{Expr, ExprKind, Function, SymbolId, Usage, Variable};
+use crate::tree::{Expr, ExprKind, Function, Operator, SymbolId, Usage, Variable};
 
 pub struct Subjects {
     numbers: FxHashMap<u64, Subject>,
@@ -82,8 +83,24 @@ impl Subjects {
 
     /// Returns `None` if two evaluations of `expression` need not give the same value.
     pub fn of(&mut self, expression: &Expr) -> Option<Subject> {
-        let (spelling, mut inputs) =
-            (expression.spelling()?, Inputs { is_setting: true, ..Inputs::default() });
+        match flag_of(expression) {
+            Some((word, bit, false)) => self.of_flag(word, bit),
+            _ => Some(self.spelt(expression.spelling()?, expression)),
+        }
+    }
+
+    /// The subject that is true where `expression` is false, as `x & 4` is for `~x & 4`.
+    pub fn opposite_of(&mut self, expression: &Expr) -> Option<Subject> {
+        let (word, bit, _) = flag_of(expression).filter(|&(.., is_inverted)| is_inverted)?;
+        self.of_flag(word, bit)
+    }
+
+    fn of_flag(&mut self, word: &Expr, bit: i64) -> Option<Subject> {
+        Some(self.spelt(FxBuildHasher.hash_one((word.spelling()?, bit)), word))
+    }
+
+    fn spelt(&mut self, spelling: u64, expression: &Expr) -> Subject {
+        let mut inputs = Inputs { is_setting: true, ..Inputs::default() };
         expression.each_part(Usage::Read, &mut |part, _| match &part.kind {
             ExprKind::Variable(variable) => self.add_input(variable, &mut inputs),
             ExprKind::Member(..) => {
@@ -100,7 +117,7 @@ impl Subjects {
             ExprKind::Call(_) => (inputs.is_shared, inputs.is_setting) = (true, false),
             _ => {}
         });
-        Some(self.number(spelling, inputs))
+        self.number(spelling, inputs)
     }
 
     pub fn of_variable(&mut self, variable: &Variable) -> Subject {
@@ -212,6 +229,19 @@ impl Subjects {
         }
         all
     }
+}
+
+/// The word and the one bit that the expression picks, and whether it inverts the word first.
+fn flag_of(expression: &Expr) -> Option<(&Expr, i64, bool)> {
+    let ExprKind::Arithmetic(Operator::BitAnd, operands) = &expression.without_casts().kind else {
+        return None;
+    };
+    let [word, mask] = &operands[..] else { return None };
+    let bit = mask.constant().filter(|mask| mask.count_ones() == 1)?;
+    Some(match &word.without_casts().kind {
+        ExprKind::Arithmetic(Operator::Complement, inner) => (inner.first()?, bit, true),
+        _ => (word, bit, false),
+    })
 }
 
 /// What a function does with one subject.

@@ -153,7 +153,7 @@ impl<'a, 'tree> Resolver<'a, 'tree> {
             Path::new(Root::Named { link, home })
         };
         let opaque = Path::new(Root::Opaque(id));
-        if let Storage::Static { is_exported } = variable.storage {
+        if let Storage::Static { is_exported, .. } = variable.storage {
             return named(is_exported.then_some(self.aliases.home));
         }
         if self.aliases.is_rebound(id) {

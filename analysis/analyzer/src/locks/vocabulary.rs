@@ -29,6 +29,8 @@ const GUARD_NOUNS: &[&str] = &["guard", "lock", "locker"];
 const FILLERS: &[&str] = &["base", "impl", "s", "t", "type", "wrapper"];
 const SHARED_WORDS: &[&str] = &["rdlock", "read", "reader", "shared"];
 
+const ATTEMPTS: &[&str] = &["timedlock", "trylock", "tryrdlock", "trywrlock"];
+
 fn words(name: &str) -> Vec<String> {
     name.to_snake_case().split('_').map(String::from).collect()
 }
@@ -65,7 +67,8 @@ pub(super) fn is_std_guard(ty: &Type) -> bool {
 }
 
 pub fn suggests_locking(function: &str) -> bool {
-    has_word(function, &["acquire", "begin", "enter", "lock", "rdlock", "trylock", "wrlock"])
+    has_word(function, &["acquire", "begin", "enter", "lock", "rdlock", "wrlock"])
+        || has_word(function, ATTEMPTS)
 }
 
 /// The name says nothing else.
@@ -75,7 +78,7 @@ pub fn means_locking(function: &str) -> bool {
 }
 
 pub fn suggests_an_attempt(function: &str) -> bool {
-    suggests_locking(function) && has_word(function, &["try", "trylock"])
+    suggests_locking(function) && has_word(function, &["try"]) || has_word(function, ATTEMPTS)
 }
 
 pub(super) fn suggests_releasing(function: &str) -> bool {
@@ -87,6 +90,7 @@ pub(super) fn suggests_releasing(function: &str) -> bool {
 pub(super) fn suggests_start_or_end(function: &str) -> bool {
     const WORDS: &[&str] = &[
         "atexit",
+        "cleanup",
         "deinit",
         "fini",
         "init",
@@ -95,6 +99,7 @@ pub(super) fn suggests_start_or_end(function: &str) -> bool {
         "setup",
         "shutdown",
         "startup",
+        "stop",
         "teardown",
     ];
     has_word(function, WORDS)

@@ -262,6 +262,7 @@ impl Lowering<'_> {
             CXUnaryOperator_Deref => ExprKind::Dereference(operand),
             CXUnaryOperator_LNot => ExprKind::Not(operand),
             CXUnaryOperator_Extension => ExprKind::Cast(operand),
+            CXUnaryOperator_Not => ExprKind::Arithmetic(Operator::Complement, vec![*operand]),
             // An error code is as true with either sign.
             CXUnaryOperator_Minus if operand.call().is_some() => ExprKind::Cast(operand),
             code => ExprKind::Arithmetic(Operator::Other(-code), vec![*operand]),

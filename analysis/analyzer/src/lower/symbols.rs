@@ -183,7 +183,8 @@ impl Lowering<'_> {
             CXCursor_ParmDecl => Storage::Parameter,
             CXCursor_UnexposedDecl => Storage::Binding,
             _ if declaration.has_static_storage() => {
-                Storage::Static { is_exported: self.is_exported(declaration) }
+                let is_external = declaration.linkage() == CXLinkage_External;
+                Storage::Static { is_exported: self.is_exported(declaration), is_external }
             }
             _ => Storage::Automatic,
         };

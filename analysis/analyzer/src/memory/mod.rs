@@ -29,6 +29,7 @@ pub struct Context<'a> {
     summaries: RefCell<FxHashMap<SymbolId, Option<Rc<Summary>>>>,
     overruns: RefCell<FxHashMap<*const Function, Rc<[bounds::Overrun]>>>,
     habits: OnceCell<Habits>,
+    writers: OnceCell<escapes::Writers>,
     /// The variables that have an alias, for each function.
     aliased: RefCell<FxHashMap<SymbolId, FxHashSet<SymbolId>>>,
     misuses: resources::Misuses,
@@ -52,6 +53,7 @@ impl<'a> Context<'a> {
             summaries: RefCell::new(imported.into_iter().map(|(id, it)| (id, Some(it))).collect()),
             overruns: RefCell::default(),
             habits: OnceCell::new(),
+            writers: OnceCell::new(),
             aliased: RefCell::default(),
             misuses: resources::Misuses::default(),
         }
@@ -64,6 +66,10 @@ impl<'a> Context<'a> {
 
     fn habits(&self) -> &Habits {
         self.habits.get_or_init(|| Habits::of(self.unit))
+    }
+
+    fn writers(&self) -> &escapes::Writers {
+        self.writers.get_or_init(|| escapes::Writers::of(self.unit))
     }
 
     /// What the callee does, or `None` if that is not known.
@@ -87,15 +93,6 @@ impl<'a> Context<'a> {
             self.catalog.effects(&callee.full_name, self.functions.contains_key(&callee.symbol.id))
         });
         effects.collect::<Vec<_>>().into_iter()
-    }
-
-    /// The body that the call is sure to reach.
-    fn body(&self, call: &Call) -> Option<&'a Function> {
-        let callee = call.callee.as_ref().filter(|callee| !callee.is_virtual)?;
-        self.functions
-            .get(&callee.symbol.id)
-            .copied()
-            .filter(|function| !function.has_undecided_branches)
     }
 
     /// Whether a lambda, a reference or a pointer reaches the variable. The out-parameter of an

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::values::{halting, nulls, writes};
-use super::{Context, bounds, resources};
+use super::{Context, bounds, escapes, resources};
 use crate::tree::Function;
 
 /// It has a field for each analysis that looks through calls.
@@ -11,6 +11,7 @@ use crate::tree::Function;
 pub struct Summary {
     pub bounds: bounds::Summary,
     pub(super) halting: halting::Halting,
+    pub(super) keeps: escapes::Keeps,
     pub(super) nulls: nulls::Nulls,
     pub(super) writes: writes::Writes,
     pub(super) resources: resources::Contract,
@@ -21,6 +22,7 @@ impl Summary {
         Summary {
             bounds: bounds::summarize(context, function),
             halting: halting::summarize(context, function),
+            keeps: escapes::summarize(context, function),
             nulls: nulls::summarize(context, function),
             writes: writes::summarize(context, function),
             resources: resources::summarize(context, function),

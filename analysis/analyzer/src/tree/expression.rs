@@ -79,6 +79,7 @@ pub enum Operator {
     Multiply,
     Remainder,
     BitAnd,
+    Complement,
     /// The brackets around the length in `new T[length]`.
     Brackets,
     /// Any other operator, by libclang's code for it. That code is negated for a unary operator.

@@ -154,12 +154,18 @@ pub enum Storage {
     Static {
         /// It has external linkage, and the unit's own file defines it.
         is_exported: bool,
+        /// Other units can name it.
+        is_external: bool,
     },
 }
 
 impl Variable {
     pub fn id(&self) -> SymbolId {
         self.symbol.id
+    }
+
+    pub fn is_external(&self) -> bool {
+        matches!(self.storage, Storage::Static { is_external: true, .. })
     }
 
     pub fn is_static(&self) -> bool {

@@ -141,6 +141,14 @@ impl<'tree> Builder<'tree> {
                 self.evaluate(left, Usage::Discarded);
                 self.branch(right, if_true, if_false);
             }
+            ExprKind::Conditional(test, then, otherwise) if is_compound(condition) => {
+                let arms: [_; 2] = self.new_blocks();
+                self.decide(test, arms[0], arms[1]);
+                for (block, arm) in arms.into_iter().zip([then, otherwise]) {
+                    self.current = block;
+                    self.operand(arm, if_true, if_false);
+                }
+            }
             _ => match bound_of(condition) {
                 Some((operand, Bound::FALSE)) => self.branch(operand, if_false, if_true),
                 Some((operand, Bound::Is(1))) if matches!(operand.ty.kind, TypeKind::Bool) => {
@@ -168,6 +176,10 @@ impl<'tree> Builder<'tree> {
             self.outcome(operand, !bound.admits(0));
             self.act(Action::Bounded(operand, bound));
             self.require(subject, Range::ordered(bound, is_unsigned));
+            if matches!(bound, Bound::TRUE | Bound::FALSE) {
+                let opposite = self.subjects.opposite_of(operand);
+                self.require(opposite, Range::of(bound.opposite()));
+            }
             self.relate(operand, !bound.admits(0));
             self.edge_to(target);
         }
@@ -215,6 +227,8 @@ impl<'tree> Builder<'tree> {
 fn is_compound(condition: &Expr) -> bool {
     match &condition.without_casts().kind {
         ExprKind::Not(operand) | ExprKind::Comma(_, operand) => is_compound(operand),
+        // GNU's `a ?: b` has nothing in the middle.
+        ExprKind::Conditional(_, then, _) => !matches!(then.kind, ExprKind::Other(_)),
         kind => matches!(kind, ExprKind::And(..) | ExprKind::Or(..) | ExprKind::Constant(_)),
     }
 }

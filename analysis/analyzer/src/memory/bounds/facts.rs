@@ -46,6 +46,8 @@ pub enum Reason {
     Approach,
     /// A test in the loop's previous round.
     EarlierTest,
+    /// A mask of low bits lets it through, though a field need not use all of its values.
+    Mask,
     /// No value can be beyond it, but nothing shows that one reaches it.
     Nature,
     /// It is a by-product of a test that is about something else, as `n <= 0` is of skipping

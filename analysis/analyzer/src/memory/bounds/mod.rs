@@ -109,7 +109,12 @@ fn search(context: &Context, function: &Function) -> Vec<Overrun> {
         matches!(event, Event::Access(access) if !is_plainly_inside(&program, access)
             && dependencies.bases(&access.pointer).iter().any(|key| key.kind == Kind::Buffer))
     });
-    let mut search = Search { program: &program, worst: BTreeMap::new(), fine: <_>::default() };
+    let mut search = Search {
+        program: &program,
+        dependencies: &dependencies,
+        worst: BTreeMap::new(),
+        fine: <_>::default(),
+    };
     slice::run(&program, &dependencies, chosen, false, &mut search);
     let Search { worst, fine, .. } = search;
     let reported = worst.into_values().filter(|found| match found.proviso {
@@ -149,6 +154,7 @@ fn is_called(context: &Context, function: &Function) -> bool {
 
 struct Search<'p, 'tree> {
     program: &'p Program<'tree>,
+    dependencies: &'p Dependencies,
     /// For each site, and for whether the access is before the buffer.
     worst: BTreeMap<(Site, bool), Found<'tree>>,
     /// The accesses that some state reaches without a verdict.
@@ -170,9 +176,15 @@ impl<'p> Search<'p, '_> {
         slice: &Slice,
     ) -> Option<(&'p Buffer, Verdict)> {
         let (base, offset) = verdict::split(&state.evaluate(&access.pointer)?)?;
-        let (buffer, capacity) = self.program.places.buffers.get(&base.key)?;
-        let capacity = state.evaluate(capacity)?;
-        Some((buffer, Situation { access, state, slice, buffer, capacity, offset }.verdict()?))
+        let (buffer, size) = self.program.places.buffers.get(&base.key)?;
+        let capacity = state.evaluate(size)?;
+        let is_fixed = capacity.as_number().is_some();
+        let mut verdict = Situation { access, state, slice, buffer, capacity, offset }.verdict()?;
+        // What picks a small size may also rule out the access, in a way that is not followed.
+        if is_fixed && self.dependencies.is_picked(size) {
+            verdict.proviso = Some(Proviso::AlwaysWrong);
+        }
+        Some((buffer, verdict))
     }
 }
 

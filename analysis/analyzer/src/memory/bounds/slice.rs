@@ -9,6 +9,7 @@ use super::facts::{Age, Atom, Reason, Value};
 use super::linear::gcd;
 use super::places::Harm;
 use super::state::{Change, State};
+use super::survey::Setting;
 use super::term::{Key, Kind, Term, Test};
 use super::translate::{Event, Program};
 use crate::flow::{self, Analysis, Path};
@@ -38,6 +39,8 @@ pub struct Dependencies {
     bases: FxHashMap<Key, Vec<Key>>,
     /// The results with a known limit.
     limited: FxHashSet<Key>,
+    /// The keys whose value a condition picks.
+    picked: FxHashSet<Key>,
 }
 
 impl Dependencies {
@@ -46,7 +49,8 @@ impl Dependencies {
         let add = |map: &mut FxHashMap<Key, Vec<Key>>, key, keys: Vec<Key>| {
             map.entry(key).or_default().extend(keys)
         };
-        let mut limited = FxHashSet::default();
+        let (mut limited, mut picked) = (FxHashSet::default(), FxHashSet::default());
+        let mut copies = Vec::new();
         for (&buffer, (_, bytes)) in &program.places.buffers {
             add(&mut inputs, buffer, bytes.keys());
         }
@@ -55,6 +59,13 @@ impl Dependencies {
                 Event::Set(key, value) => {
                     add(&mut inputs, *key, value.keys());
                     add(&mut bases, *key, value.bases());
+                    if let Term::Of(original) = *value
+                        && key.kind == Kind::Number
+                        && !program.places.get(original).is_temporary
+                    {
+                        copies.push((original, *key));
+                    }
+                    picked.extend(matches!(value, Term::Choice(..)).then_some(*key));
                 }
                 Event::Limit(key, sides, reason) => {
                     limited.extend((*reason == Reason::Result).then_some(*key));
@@ -66,7 +77,13 @@ impl Dependencies {
                 _ => {}
             }
         }
-        Dependencies { inputs, compared, bases, limited }
+        // A test of a copy is one of its original too.
+        for (original, copy) in copies {
+            if compared.contains_key(&copy) {
+                add(&mut compared, original, vec![copy]);
+            }
+        }
+        Dependencies { inputs, compared, bases, limited, picked }
     }
 
     pub fn inputs(&self, term: &Term) -> BTreeSet<Key> {
@@ -75,6 +92,10 @@ impl Dependencies {
 
     pub fn is_limited(&self, term: &Term) -> bool {
         self.inputs(term).iter().any(|key| self.limited.contains(key))
+    }
+
+    pub fn is_picked(&self, term: &Term) -> bool {
+        self.inputs(term).iter().any(|key| self.picked.contains(key))
     }
 
     /// The pointers and buffers that a pointer may be an offset from, through any copies.
@@ -239,13 +260,13 @@ struct Run<'r, 'p, 'tree> {
 
 impl Run<'_, '_, '_> {
     /// Returns whether the path goes on.
-    fn test(&mut self, test: &Test, is_in_loop_condition: bool, state: &mut State) -> bool {
+    fn test(&mut self, test: &Test, setting: &Setting, state: &mut State) -> bool {
         let difference = state.difference(test);
         let is_open = difference.as_ref().is_some_and(|it| !it.terms.is_empty());
         let visits = self.visits.entry(test).or_default();
         *visits += u32::from(is_open);
         if let Some(difference) = difference.as_ref().filter(|_| *visits > VISITS_BEFORE_WIDENING) {
-            if !state.clone().assume(test, Reason::Test) {
+            if !state.clone().assume(test, setting, Reason::Test) {
                 return false;
             }
             state.facts.forget(|atom| difference.factor(atom) != 0);
@@ -257,13 +278,14 @@ impl Run<'_, '_, '_> {
             let is_fixed = |it: &Value| it.unknowns().all(|atom| atom.key.kind == Kind::Buffer);
             self.slice.varying.contains(key)
                 && state.assigned(*key).is_some_and(|value| {
-                    is_fixed(value) || is_in_loop_condition && self.slice.counters.contains(key)
+                    is_fixed(value)
+                        || setting.is_in_loop_condition && self.slice.counters.contains(key)
                 })
         };
         let is_counted =
             difference.iter().flat_map(Value::unknowns).any(|it| it.key.kind == Kind::Rounds);
         let is_accident = !is_counted && test.keys().iter().any(is_at_start);
-        state.assume(test, if is_accident { Reason::Accident } else { Reason::Test })
+        state.assume(test, setting, if is_accident { Reason::Accident } else { Reason::Test })
     }
 }
 
@@ -279,8 +301,8 @@ impl<'p, 'tree: 'p> Analysis for Run<'_, 'p, 'tree> {
         }
         match step {
             Step::Apply(Event::Set(key, value)) => state.set(*key, state.evaluate(value)),
-            Step::Apply(Event::Test { test, is_in_loop_condition }) => {
-                if !self.test(test, *is_in_loop_condition, state) {
+            Step::Apply(Event::Test { test, setting }) => {
+                if !self.test(test, setting, state) {
                     path.end();
                 }
             }

@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::facts::{Age, Atom, Facts, Reason, Value};
+use super::survey::Setting;
 use super::term::{Key, Kind, Relation, Term, Test};
 
 #[derive(Clone, Default, PartialEq, Eq, PartialOrd, Ord)]
@@ -119,7 +120,7 @@ impl State {
     }
 
     /// Adds the outcome of a test, and returns whether it is possible.
-    pub fn assume(&mut self, test: &Test, reason: Reason) -> bool {
+    pub fn assume(&mut self, test: &Test, setting: &Setting, reason: Reason) -> bool {
         let sides = self.evaluate(&test.left).zip(self.evaluate(&test.right));
         let Some((left, right)) = sides.filter(|(left, right)| !self.may_wrap(test, left, right))
         else {
@@ -128,6 +129,7 @@ impl State {
             return true;
         };
         let (difference, facts) = (left.plus(-1, &right), &mut self.facts);
+        let counted = difference.terms.iter().find(|term| term.0.key.kind == Kind::Rounds);
         match (test.relation, test.holds) {
             (Relation::Equal, true) => {
                 facts.is_zero(&difference) != Some(false)
@@ -136,8 +138,9 @@ impl State {
             }
             (Relation::Equal, false) => {
                 // A counter that is compared with `!=` is meant to stop where the two meet.
-                let counted = difference.terms.iter().find(|term| term.0.key.kind == Kind::Rounds);
-                let gap = counted.map(|term| difference.times(term.1.signum()).shifted(1));
+                let gap = counted
+                    .filter(|_| setting.is_in_loop)
+                    .map(|term| difference.times(term.1.signum()).shifted(1));
                 gap.is_some_and(|gap| facts.assume(&gap, reason.max(Reason::Approach)))
                     || facts.assume_nonzero(&difference)
             }
@@ -146,7 +149,14 @@ impl State {
                     && facts.assume(&difference.shifted(1), reason)
             }
             (Relation::Less, true) => facts.assume(&difference.shifted(1), reason),
-            (_, false) => facts.assume(&difference.times(-1), reason),
+            (_, false) => {
+                let is_possible = facts.assume(&difference.times(-1), reason);
+                // A counter ends its loop with the first step that takes it to its limit.
+                if let Some(&(_, step @ 1..)) = counted.filter(|_| setting.is_in_loop_condition) {
+                    facts.assume(&difference.shifted(1 - step), Reason::Nature);
+                }
+                is_possible
+            }
         }
     }
 

@@ -187,11 +187,13 @@ impl Inference<'_, '_> {
                 others.peek().is_some()
                     && others.all(|atom| !matches!(self.input(atom), Some(Input::Value(_))))
             }),
-            None => is_free(sum) && !setting.is_conditional,
+            None => is_free(sum) && !setting.is_conditional && !setting.can_stop,
         };
         let reach = facts.majorants(&end).into_iter().find_map(|(sum, reason)| {
             let grows = sum.terms.iter().all(|term| term.1 > 0);
-            self.formula(&sum).filter(|_| grows && reason < Reason::EarlierTest && is_sure(&sum))
+            let is_shown =
+                reason <= Reason::Test || reason == Reason::Approach && setting.is_in_loop;
+            self.formula(&sum).filter(|_| grows && is_shown && is_sure(&sum))
         })?;
         (!self.depends_on_mode(&reach, path)).then_some(Demand {
             target: Target::Argument(index),

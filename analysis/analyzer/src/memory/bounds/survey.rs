@@ -13,6 +13,8 @@ pub struct Setting<'tree> {
     /// A round of the innermost loop can pass it by or, outside loops, a branch can.
     pub is_conditional: bool,
     pub is_in_loop: bool,
+    /// Something other than its condition can end the innermost loop.
+    pub can_stop: bool,
     pub is_in_loop_condition: bool,
     pub is_switched_on: bool,
 }
@@ -34,7 +36,8 @@ impl<'tree> Survey<'tree> {
     /// Returns whether the statement can jump.
     fn statement(&mut self, statement: &'tree Stmt, setting: &mut Setting<'tree>) -> bool {
         let branch = Setting { is_conditional: true, ..*setting };
-        let mut round = Setting { is_conditional: false, is_in_loop: true, ..*setting };
+        let can_stop = is_loop(statement) && has_exit(statement);
+        let mut round = Setting { is_conditional: false, is_in_loop: true, can_stop, ..*setting };
         let mut own = *setting;
         let inner = match statement {
             Stmt::Scope(list) | Stmt::Sequence(list) => {
@@ -94,4 +97,16 @@ impl<'tree> Survey<'tree> {
             );
         }
     }
+}
+
+fn is_loop(statement: &Stmt) -> bool {
+    matches!(statement, Stmt::Loop { .. } | Stmt::DoWhile { .. } | Stmt::ForEach { .. })
+}
+
+fn has_exit(statement: &Stmt) -> bool {
+    let mut found = false;
+    statement.each_statement(&mut |inner| {
+        found |= matches!(inner, Stmt::Goto(..) | Stmt::Break(_) | Stmt::Return(..))
+    });
+    found
 }

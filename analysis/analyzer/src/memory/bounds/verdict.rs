@@ -125,13 +125,13 @@ impl Situation<'_> {
             let extent = Extent::Bytes { bytes: Some(size), room: POINTER_BYTES };
             return Some(Verdict { extent, distance: size, proviso: None });
         }
-        if self.facts().ceiling(&excess).is_some() || self.facts().is_vetted(&excess) {
+        if self.facts().ceiling(&excess).is_some() {
             return None;
         }
         if self.outgrows(&excess) {
             return Some(Verdict { extent: Extent::Excess(None), distance: 0, proviso: None });
         }
-        let is_unmeasured = self.facts().restraints(&excess).next().is_none()
+        let is_unmeasured = !self.facts().is_vetted(&excess) && self.facts().restraints(&excess).next().is_none()
             && excess.terms.iter().all(|it| it.1 > 0 && matches!(it.0.key.kind, Kind::Length(_)));
         let has = |source| excess.unknowns().any(|atom| atom.key.kind == Kind::Length(source));
         let is_plain_copy =
@@ -161,6 +161,16 @@ impl Situation<'_> {
         if self.offset.terms.is_empty() && bytes.terms.is_empty() {
             return None;
         }
+        // Only a table that is made for a mask has a power of two for its length.
+        let length = self.capacity.as_number().zip(self.access.element).map(|(all, one)| all / one);
+        if most.reason == Reason::Mask && length.is_none_or(|it| it.count_ones() != 1) {
+            return None;
+        }
+        // A string is as long as its own buffer allows, whatever else limits it.
+        let is_string = excess.unknowns().any(|atom| matches!(atom.key.kind, Kind::Length(_)));
+        if is_string && !self.access.is_write && self.access.element.is_none() {
+            return None;
+        }
         // A limit that is off by one was meant for this buffer, whatever else is tested.
         let is_off_by_one = most.value <= self.access.element.unwrap_or(bytes.stride().max(1));
         let is_shown = match is_off_by_one {
@@ -181,7 +191,7 @@ impl Situation<'_> {
             *reason < Reason::Nature
                 && !sum.terms.is_empty()
                 && sum.terms.iter().all(|&(atom, by)| by > 0 && self.capacity.factor(atom) > 0)
-                && self.facts().restraints(sum).next().is_none()
+                
         };
         self.facts().majorants(excess).iter().any(grows)
     }

@@ -2,9 +2,9 @@
 
 use std::sync::Arc;
 
-use super::contract::{Case, Contract, Family, Fate, Handling, Operand, Product};
-use super::guesses::Guess;
-use super::place::Step;
+use super::contract::{Case, Contract, Family, Fate, Handling, Operand, Product, Reach};
+use super::guesses::{self, Guess};
+use super::place::{Step, Tie};
 use crate::flow::{Bound, Range};
 use crate::memory::Context;
 use crate::models::Effect;
@@ -40,6 +40,21 @@ pub fn contract(
     let model = Model::new(call, result, &effects);
     effects.iter().for_each(|effect| model.apply(effect, &mut contract));
     contract
+}
+
+/// The arguments that the result is sure to point into, unless it is null.
+pub fn returned_arguments(context: &Context, call: &Call, result: &Type) -> Vec<usize> {
+    let summary = context.summary(call);
+    let contract = contract(context, call, result, summary.as_ref().map(|it| &it.resources));
+    let returned = contract.handlings.iter().filter_map(|it| match (it.operand, it.returned?) {
+        (Operand::Argument(index), Tie::Same | Tie::Inside) if it.steps.is_empty() => Some(index),
+        _ => None,
+    });
+    returned.collect()
+}
+
+pub fn reach(context: &Context, call: &Call) -> Reach {
+    context.summary(call).map_or_else(|| guesses::reach(call), |it| it.resources.reach.clone())
 }
 
 /// What the lines about one function say together.

@@ -30,9 +30,12 @@ const RETURNING_FIRST: &[&str] = &[
 ];
 #[rustfmt::skip]
 const RETURNING_PART: &[&str] = &[
-    "memchr", "memmem", "memrchr", "readdir", "stpcpy", "strcasestr", "strchr", "strchrnul",
-    "strpbrk", "strrchr", "strstr", "strtok", "strtok_r",
+    "basename", "__xpg_basename", "dirname", "fgets", "getcwd", "memchr", "memmem", "memrchr",
+    "mkdtemp", "readdir", "stpcpy", "strcasestr", "strchr", "strchrnul", "strpbrk", "strrchr",
+    "strstr", "strtok", "strtok_r",
 ];
+#[rustfmt::skip]
+const RETURNING_SECOND: &[&str] = &["asctime_r", "ctime_r", "gmtime_r", "localtime_r", "realpath"];
 /// The standard classes that copy or read the characters that they are given.
 #[rustfmt::skip]
 const STD_TEXTS: &[&str] = &[
@@ -61,11 +64,8 @@ impl<'tree> Guess<'tree> {
             call,
             result,
             words: call.name.to_snake_case().split('_').map(String::from).collect(),
-            is_system: call.is(|callee| callee.is_system) || call.name.starts_with("__builtin"),
-            has_callback: call.arguments.iter().any(|(argument, _)| {
-                let argument = argument.without_casts();
-                argument.function().is_some() || matches!(argument.kind, ExprKind::Lambda(_))
-            }),
+            is_system: is_system(call),
+            has_callback: has_callback(call),
         }
     }
 
@@ -75,9 +75,7 @@ impl<'tree> Guess<'tree> {
         for index in 0..self.call.arguments.len() {
             handlings.extend(self.argument(index, only_uses(index)));
         }
-        let is_plain = self.is_system && !self.has_callback && &*self.call.name != "operator()";
-        let reach = if is_plain { Reach::default() } else { Reach::Unknown };
-        Contract { handlings, products: self.products(), reach }
+        Contract { handlings, products: self.products(), reach: reach(self.call) }
     }
 
     fn says(&self, words: &[&str]) -> bool {
@@ -153,6 +151,10 @@ impl<'tree> Guess<'tree> {
         let ((argument, usage), operand) = (&self.call.arguments[index], Operand::Argument(index));
         let ty = self.parameter(index).map_or(&*argument.ty, Type::referent);
         let is_variadic = self.call.callee.is_some() && self.parameter(index).is_none();
+        // These give a closed descriptor's number a new meaning.
+        if self.is_system && matches!(&*self.call.name, "dup2" | "dup3") && index == 1 {
+            return vec![Handling { is_written: true, ..Handling::new(operand, &[], Fate::Kept) }];
+        }
         let mut whole = match is_variadic {
             true if is_only_used => Handling { cases: [].into(), ..self.variadic(index) },
             true => self.variadic(index),
@@ -169,6 +171,8 @@ impl<'tree> Guess<'tree> {
             whole.returned = Some(match index {
                 0 if self.is_system && RETURNING_FIRST.contains(&name) => Tie::Same,
                 0 if self.is_system && RETURNING_PART.contains(&name) => Tie::Inside,
+                1 if self.is_system && RETURNING_SECOND.contains(&name) => Tie::Inside,
+                2 if self.is_system && name == "inet_ntop" => Tie::Inside,
                 _ => Tie::Perhaps,
             });
         }
@@ -228,8 +232,6 @@ impl<'tree> Guess<'tree> {
         let is_stream = ty.target().record().is_some_and(|it| it.name == "_IO_FILE");
         let is_read = ty.is_pointer() && ty.target().is_const;
         match ty.kind {
-            // These give a closed descriptor's number a new meaning.
-            _ if self.is_system && matches!(name, "dup2" | "dup3") && index == 1 => Fate::Kept,
             _ if is_stream && self.is_system && !ends && !may_keep => Fate::Left,
             _ if ends || self.is_system && LIBC_KEEPERS.contains(&name) => Fate::Kept,
             _ if is_read && may_keep => Fate::Lent,
@@ -242,6 +244,21 @@ impl<'tree> Guess<'tree> {
             _ => Fate::Lent,
         }
     }
+}
+
+pub fn reach(call: &Call) -> Reach {
+    let is_plain = is_system(call) && !has_callback(call) && &*call.name != "operator()";
+    if is_plain { Reach::default() } else { Reach::Unknown }
+}
+
+fn is_system(call: &Call) -> bool {
+    call.is(|callee| callee.is_system) || call.name.starts_with("__builtin")
+}
+
+fn has_callback(call: &Call) -> bool {
+    call.arguments.iter().map(|(argument, _)| argument.without_casts()).any(|argument| {
+        argument.function().is_some() || matches!(argument.kind, ExprKind::Lambda(_))
+    })
 }
 
 fn is_text(ty: &Type) -> bool {

@@ -42,7 +42,8 @@ fn follow(
     flow::run(&body.graph_of(slice, false), &mut ownership);
     let mut losses = ownership.sure_losses();
     // A program need not tidy up when it ends.
-    if acquisition.is_inferred && &*function.declaration.name == "main" {
+    let is_memory = acquisition.family.as_deref() == Some("memory");
+    if (acquisition.is_inferred || is_memory) && &*function.declaration.name == "main" {
         let is_exit = |end| {
             body.graph.events().any(|it| matches!(**it, Event::Exit { site, .. } if site == end))
         };

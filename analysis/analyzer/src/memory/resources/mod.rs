@@ -27,7 +27,8 @@ use rustc_hash::FxHashMap;
 use super::Context;
 use crate::flow::{Losses, Trace};
 use crate::tree::{Function, Site};
-pub use contract::Contract;
+pub use callees::{reach, returned_arguments};
+pub use contract::{Contract, Reach};
 pub use summarize::summarize;
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]

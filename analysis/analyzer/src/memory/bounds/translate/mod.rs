@@ -22,7 +22,7 @@ pub enum Event<'tree> {
     Damage(Damage, Option<Key>),
     Test {
         test: Test,
-        is_in_loop_condition: bool,
+        setting: Setting<'tree>,
     },
     /// The first is at most the second.
     Limit(Key, [Term; 2], Reason),
@@ -218,13 +218,16 @@ impl<'a> Translator<'a> {
 
     /// `x % n` and `x & n` are written to take every value that they can.
     fn remainder(&mut self, expression: &Expr, operator: Operator, operands: &[Expr]) {
-        let most = match (operator, operands) {
-            (Operator::Remainder, [_, divisor]) => self.value(divisor).shifted(-1),
-            (Operator::BitAnd, [_, mask]) if mask.constant() > Some(0) => self.value(mask),
+        let (most, reason) = match (operator, operands) {
+            (Operator::Remainder, [_, divisor]) => (self.value(divisor).shifted(-1), Reason::Test),
+            (Operator::BitAnd, [_, mask]) if mask.constant() > Some(0) => {
+                let is_field = mask.constant().is_some_and(|mask| mask & mask.wrapping_add(1) == 0);
+                (self.value(mask), if is_field { Reason::Mask } else { Reason::Test })
+            }
             _ => return,
         };
         if let Some(key) = self.place(expression) {
-            self.events.push(Event::Limit(key, [Term::Of(key), most], Reason::Test));
+            self.events.push(Event::Limit(key, [Term::Of(key), most], reason));
         }
     }
 
@@ -249,8 +252,7 @@ impl<'a> Translator<'a> {
             }
             _ => None,
         };
-        let is_in_loop_condition = setting.is_in_loop_condition;
-        self.events.extend(test.map(|test| Event::Test { test, is_in_loop_condition }));
+        self.events.extend(test.map(|test| Event::Test { test, setting }));
     }
 
     /// Vets the numbers that a test looks at through an operator that terms lack.

@@ -137,6 +137,12 @@ impl Translator<'_> {
                 Action::Declare { variable, .. } => Key::Declare(variable),
                 Action::Destroy(variable) => Key::Destroy(variable),
                 Action::Return(value) => Key::Return(value),
+                // The graph also branches on each result that is stored, which shows nothing.
+                Action::Bounded(tested, _)
+                    if tested.call().is_some() && self.stored.contains(&ptr::from_ref(tested)) =>
+                {
+                    return Vec::new();
+                }
                 Action::Bounded(tested, bound) => {
                     let events = Vec::from_iter(self.test(tested, bound).into_iter().map(Rc::new));
                     tests.extend(events.iter().cloned());

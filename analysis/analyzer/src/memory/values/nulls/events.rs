@@ -2,7 +2,7 @@
 
 use rustc_hash::FxHashMap;
 
-use super::super::library::{self, Need};
+use super::super::library::{self, Cause, Need};
 use super::super::search::{Events, key};
 use super::super::syntax::{ExprSet, addressed, container, without_offset};
 use super::pointer::{Pointer, is_owner, is_pointer, unwrapped};
@@ -82,6 +82,7 @@ pub fn of<'a>(context: &Context<'a>, function: &Function) -> Events<Event<'a>> {
         stores: FxHashMap::default(),
         spared: FxHashMap::default(),
         asked: Vec::new(),
+        questions: Vec::new(),
     };
     reader.survey();
     Events::new(context, function, |action, emit| reader.translate(action, emit))
@@ -100,6 +101,8 @@ struct Reader<'a, 'b> {
     spared: FxHashMap<*const Expr, Vec<u64>>,
     /// The spellings of the calls whose results are tested on the spot.
     asked: Vec<u64>,
+    /// The operands of all tested calls. `has(key)` vouches for `get(key)`.
+    questions: Vec<(*const Expr, Vec<u64>)>,
 }
 
 impl<'a> Reader<'a, '_> {
@@ -115,6 +118,9 @@ impl<'a> Reader<'a, '_> {
             }
         });
         for action in self.context.graph(self.function).events() {
+            if let Action::Evaluate(value, Usage::Tested) = *action {
+                self.questions.extend(operands(value).map(|operands| (key(value), operands)));
+            }
             match *action {
                 Action::Declare { variable, value: Some(value), .. }
                     if is_pointer(&variable.ty) =>
@@ -153,10 +159,19 @@ impl<'a> Reader<'a, '_> {
             && value
                 .call()
                 .is_some_and(|it| it.is(|it| it.is_constructor) && it.arguments.is_empty());
-        if value.constant() == Some(0) || is_empty_owner || null_or(value).is_some() {
+        // A macro such as `CMSG_FIRSTHDR` has a null for cases that its caller has ruled out.
+        let is_from_macro =
+            value.operands(Usage::Read).iter().skip(1).any(|it| it.0.site == value.site);
+        if value.constant() == Some(0)
+            || is_empty_owner
+            || null_or(value).is_some() && !is_from_macro
+        {
             return Some(Origin::Constant(value.site));
         }
-        let is_unknown = results::cause(self.context, value).is_some()
+        let cause = results::cause(self.context, value)?;
+        let own = operands(value).filter(|_| cause == Cause::Lookup);
+        let mut others = self.questions.iter().filter(|(other, _)| *other != key(value));
+        let is_unknown = own.is_none_or(|own| others.all(|(_, asked)| *asked != own))
             && value.spelling().is_none_or(|spelling| !self.asked.contains(&spelling));
         is_unknown.then_some(Origin::Result(value))
     }
@@ -173,7 +188,12 @@ impl<'a> Reader<'a, '_> {
                 })
             }
             Action::Outcome(value, true) => self.spare(value, emit),
-            Action::Bounded(tested, bound) => emit(self.test(tested, bound)),
+            Action::Bounded(tested, bound) => {
+                if let ExprKind::Assign(_, value) = &tested.without_casts().kind {
+                    Pointer::of(value).into_iter().for_each(|it| emit(Event::Vouch(it.key)));
+                }
+                emit(self.test(tested, bound))
+            }
             Action::Evaluate(expression, usage) => self.evaluate(expression, usage, emit),
             Action::Return(value) => {
                 if let Some(pointer) = Pointer::of(stored(value)) {
@@ -379,6 +399,12 @@ fn null_or(value: &Expr) -> Option<&Expr> {
         Address(_) | Arithmetic(..) | Index(..) | Member(..) | New(_) | Variable(_)
     )
     .then_some(other)
+}
+
+/// The spellings of a call's object and arguments, if it has any arguments.
+fn operands(value: &Expr) -> Option<Vec<u64>> {
+    let call = value.call().filter(|call| !call.arguments.is_empty())?;
+    call.receiver.iter().chain(&call.arguments).map(|(operand, _)| operand.spelling()).collect()
 }
 
 fn is_null_test(call: &Call) -> bool {

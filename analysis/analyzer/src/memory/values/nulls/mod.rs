@@ -151,13 +151,6 @@ fn judge<'a>(
         && !may_have_changed
         && !matches!(reason, Reason::Result(_))
         && !function.macros.name_pointer_at(reason_site);
-    let name = describe(pointer.place);
-    let name = if !is_credible && std::env::var("LOOSE").is_ok() {
-        format!("LOOSE{} {name}", fault.is_unguarded as u8)
-    } else if is_credible {
-        name
-    } else {
-        return None;
-    };
-    Some(Dereference { name, site, how, reason, reason_site, is_sure, trace: fault.trace })
+    let (name, trace) = (describe(pointer.place), fault.trace);
+    is_credible.then_some(Dereference { name, site, how, reason, reason_site, is_sure, trace })
 }

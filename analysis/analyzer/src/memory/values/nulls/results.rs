@@ -48,15 +48,12 @@ pub fn needs_test(context: &Context, value: &Expr) -> bool {
         Some(failure) if others == Habit::default() => failure.habit,
         _ => others,
     };
-    if std::env::var("LOOSE").is_ok() {
-        eprintln!("HABIT {:?} {tested} {untested}", value.call().map(|c| &c.name));
-    }
     match cause(context, value) {
         Some(Cause::Outside) if failure.is_none() => true,
         // A program that mostly takes memory for granted has chosen to.
         Some(Cause::Memory | Cause::Outside) => untested <= tested + 1,
         Some(Cause::Lookup) if failure.is_none() => 2 * untested <= tested,
-        Some(Cause::Lookup) => tested > 0 && 3 * untested <= tested,
+        Some(Cause::Lookup) => tested > 1 && 6 * untested <= tested,
         None => false,
     }
 }

@@ -10,7 +10,7 @@ use super::pointer::{Pointer, unwrapped};
 use super::{Dereference, Reason};
 use crate::flow::{Action, Path};
 use crate::memory::Context;
-use crate::tree::{Call, Expr, ExprKind, Function, TypeKind, Usage};
+use crate::tree::{Call, Expr, ExprKind, Function, Site, Stmt, TypeKind, Usage};
 
 #[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub enum State {
@@ -298,11 +298,11 @@ fn has_second_name(context: &Context, function: &Function, pointer: Pointer) -> 
 }
 
 /// The sites of the pointers that decide whether an `if` leaves.
-fn null_guards(function: &Function) -> Vec<crate::tree::Site> {
+fn null_guards(function: &Function) -> Vec<Site> {
     let mut sites = Vec::new();
     function.body.each_statement(&mut |statement| {
-        if let crate::tree::Stmt::If { condition, then, .. } = statement
-            && (then.ends_by_leaving() || std::env::var("LOOSE").is_ok())
+        if let Stmt::If { condition, then, .. } = statement
+            && then.ends_by_leaving()
         {
             condition.each_part(Usage::Read, &mut |part, _| sites.push(part.site));
         }

@@ -73,15 +73,9 @@ fn first_read<'a>(
         let is_credible = fault.is_doomed
             || !is_filled_by_loop && (fault.is_unguarded || is_flag(function, object));
         let (name, declared_at) = (object.name(), object.variable.site);
-        let name = if !is_credible && std::env::var("LOOSE").is_ok() {
-            format!("LOOSE{} {name}", fault.is_unguarded as u8)
-        } else if is_credible {
-            name
-        } else {
-            return None;
-        };
         let is_sure = fault.is_sure && failed.is_none();
-        Some(UnsetRead { name, site, declared_at, reader, failed, is_sure, trace: fault.trace })
+        let trace = fault.trace;
+        is_credible.then_some(UnsetRead { name, site, declared_at, reader, failed, is_sure, trace })
     });
     reads.min_by_key(|it| (it.site, it.trace.length()))
 }

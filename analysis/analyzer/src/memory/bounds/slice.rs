@@ -65,7 +65,7 @@ impl Dependencies {
                     {
                         copies.push((original, *key));
                     }
-                    picked.extend(matches!(value, Term::Choice(..)).then_some(*key));
+                    picked.extend(value.has_choice().then_some(*key));
                 }
                 Event::Limit(key, sides, reason) => {
                     limited.extend((*reason == Reason::Result).then_some(*key));

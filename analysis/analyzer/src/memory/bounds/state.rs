@@ -152,7 +152,8 @@ impl State {
             (_, false) => {
                 let is_possible = facts.assume(&difference.times(-1), reason);
                 // A counter ends its loop with the first step that takes it to its limit.
-                if let Some(&(_, step @ 1..)) = counted.filter(|_| setting.is_in_loop_condition) {
+                let is_exit = setting.is_in_loop_condition && !setting.is_alternative;
+                if let Some(&(_, step @ 1..)) = counted.filter(|_| is_exit) {
                     facts.assume(&difference.shifted(1 - step), Reason::Nature);
                 }
                 is_possible

@@ -16,6 +16,8 @@ pub struct Setting<'tree> {
     /// Something other than its condition can end the innermost loop.
     pub can_stop: bool,
     pub is_in_loop_condition: bool,
+    /// It is one of several ways in which a condition can hold.
+    pub is_alternative: bool,
     pub is_switched_on: bool,
 }
 
@@ -89,6 +91,8 @@ impl<'tree> Survey<'tree> {
             statements.iter().for_each(|statement| _ = self.statement(statement, &mut inner));
         }
         inner.parent = Some(expression);
+        inner.is_alternative |=
+            matches!(expression.kind, ExprKind::Or(..) | ExprKind::Conditional(..));
         for (operand, usage) in expression.operands(usage) {
             self.expression(operand, usage, inner);
             inner.is_conditional |= matches!(

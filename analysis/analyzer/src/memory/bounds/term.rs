@@ -106,6 +106,13 @@ impl Term {
         }
     }
 
+    pub fn has_choice(&self) -> bool {
+        match self {
+            Term::Sum(parts) | Term::Product(parts) => parts.iter().any(Term::has_choice),
+            _ => matches!(self, Term::Choice(..)),
+        }
+    }
+
     /// The pointers and buffers that it may be an offset from.
     pub fn bases(&self) -> Vec<Key> {
         match self {

@@ -131,7 +131,8 @@ impl Situation<'_> {
         if self.outgrows(&excess) {
             return Some(Verdict { extent: Extent::Excess(None), distance: 0, proviso: None });
         }
-        let is_unmeasured = !self.facts().is_vetted(&excess) && self.facts().restraints(&excess).next().is_none()
+        let is_unmeasured = !self.facts().is_vetted(&excess)
+            && self.facts().restraints(&excess).next().is_none()
             && excess.terms.iter().all(|it| it.1 > 0 && matches!(it.0.key.kind, Kind::Length(_)));
         let has = |source| excess.unknowns().any(|atom| atom.key.kind == Kind::Length(source));
         let is_plain_copy =
@@ -191,7 +192,6 @@ impl Situation<'_> {
             *reason < Reason::Nature
                 && !sum.terms.is_empty()
                 && sum.terms.iter().all(|&(atom, by)| by > 0 && self.capacity.factor(atom) > 0)
-                
         };
         self.facts().majorants(excess).iter().any(grows)
     }

@@ -5,7 +5,7 @@ use std::ptr;
 use super::events::Keeper;
 use crate::memory::origins::{self, Origin};
 use crate::memory::{Context, resources};
-use crate::tree::{Call, Expr, ExprKind, Lambda, SymbolId, Type, Usage, Variable};
+use crate::tree::{Call, Expr, ExprKind, Lambda, Site, SymbolId, Type, Usage, Variable};
 
 /// The standard classes that only refer to what they are made from.
 pub const VIEWS: &[&str] = &["basic_string_view", "function", "reference_wrapper", "span"];
@@ -101,7 +101,7 @@ fn of_origins<'a>(context: &Context, origins: Vec<Origin<'a>>) -> Vec<Carrier<'a
         Origin::Object(object) => Vec::from_iter(source(object).map(Carrier::Address)),
         Origin::Value(value) => match &value.kind {
             ExprKind::Call(call) => of_result(context, value, call),
-            ExprKind::Lambda(lambda) => of_closure(context, lambda),
+            ExprKind::Lambda(lambda) => of_closure(context, lambda, value.site),
             ExprKind::Assign(_, inner) => of_value(context, inner),
             ExprKind::List(parts) if !value.ty.is_scalar() || parts.len() == 1 => {
                 parts.iter().flat_map(|(part, _)| of_value(context, part)).collect()
@@ -163,7 +163,7 @@ fn of_result<'a>(context: &Context, value: &'a Expr, call: &'a Call) -> Vec<Carr
 }
 
 /// A closure has the address of each variable that it names, and does not copy.
-fn of_closure<'a>(context: &Context, lambda: &'a Lambda) -> Vec<Carrier<'a>> {
+fn of_closure<'a>(context: &Context, lambda: &'a Lambda, start: Site) -> Vec<Carrier<'a>> {
     let (mut carriers, mut copied) = (Vec::new(), Vec::new());
     for (capture, _) in &lambda.captures {
         carriers.extend(of_value(context, capture));
@@ -171,7 +171,7 @@ fn of_closure<'a>(context: &Context, lambda: &'a Lambda) -> Vec<Carrier<'a>> {
     }
     lambda.function.body.each_expression_with_lambdas(&mut |part, usage| {
         let named = part.variable().filter(|it| !copied.contains(&it.id()) && !it.is_static());
-        let named = named.filter(|_| usage != Usage::Discarded);
+        let named = named.filter(|it| usage != Usage::Discarded && it.site < start);
         carriers.extend(named.map(|variable| Carrier::Address(Source::Object(variable))));
     });
     carriers

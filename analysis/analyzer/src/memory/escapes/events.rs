@@ -35,6 +35,8 @@ pub enum Event<'a> {
     Overwrite(SymbolId),
     /// Code that is not followed may take back any stored address.
     Unsure,
+    /// The function tests an object, as it does to see that others have let go of it.
+    Watch(Vec<Carrier<'a>>),
     Call(Visit<'a>),
     /// A test shows this of a call's result.
     Result(&'a Expr, Bound),
@@ -185,10 +187,15 @@ impl<'a> Reader<'a, '_> {
             // As in `if (p == small) p = strdup(p)`.
             ExprKind::Compare(_, left, right) => {
                 let holders = [left, right].map(|side| Holder::of(side.without_casts()));
-                holders.into_iter().flatten().map(|it| Event::Hold(it, Vec::new())).collect()
+                let watched = [left, right].map(|side| carriers::of_value(self.context, side));
+                let emptied = holders.into_iter().flatten().map(|it| Event::Hold(it, Vec::new()));
+                iter::once(Event::Watch(watched.concat())).chain(emptied).collect()
             }
             ExprKind::Dereference(pointer) | ExprKind::Index(pointer, _) => {
                 self.uses(pointer).collect()
+            }
+            ExprKind::Member(..) | ExprKind::Variable(_) if usage == Usage::Tested => {
+                vec![Event::Watch(carriers::of_address(self.context, expression))]
             }
             _ if usage == Usage::Modified && expression.ty.is_pointer() => {
                 Vec::from_iter(expression.variable().is_none().then_some(Event::Unsure))
@@ -377,8 +384,8 @@ impl<'a> Reader<'a, '_> {
                 given.extend(carriers::of_address(self.context, operand));
             }
         }
-        let is_quick =
-            call.is(|it| it.is_system) && !WAITING.iter().any(|it| call.name.contains(it));
+        let name = call.name.trim_start_matches("pthread_");
+        let is_quick = call.is(|it| it.is_system) && !WAITING.iter().any(|it| name.contains(it));
         Visit { given, objects, reach: resources::reach(self.context, call), can_wait: !is_quick }
     }
 }

@@ -64,19 +64,22 @@ fn scope(function: &Function, source: Source) -> Option<FxHashSet<*const Expr>> 
         Source::Object(local) => local,
         Source::Temporary(_) => return Some(inside),
     };
-    let declares =
-        |statement: &Stmt| matches!(statement, Stmt::Declare(it, _) if it.id() == local.id());
     let mut block = None;
     function.body.each_statement(&mut |statement| {
-        if let Stmt::Scope(list) = statement {
-            let is_here = |it: &Stmt| {
-                declares(it) || matches!(it, Stmt::Sequence(all) if all.iter().any(declares))
-            };
-            block = block.or(list.iter().any(is_here).then_some(statement));
+        if matches!(statement, Stmt::Scope(list) if list.iter().any(|it| declares(it, local))) {
+            block = Some(statement);
         }
     });
     block?.each_expression(&mut |expression, _| _ = inside.insert(ptr::from_ref(expression)));
     Some(inside)
+}
+
+fn declares(statement: &Stmt, local: &Variable) -> bool {
+    match statement {
+        Stmt::Declare(variable, _) => variable.id() == local.id(),
+        Stmt::Sequence(list) => list.iter().any(|inner| declares(inner, local)),
+        _ => false,
+    }
 }
 
 #[derive(Clone, Default, PartialEq, Eq, PartialOrd, Ord)]
@@ -165,7 +168,8 @@ impl Analysis for Tracker<'_, '_> {
             }
             Event::Store(_) => {}
             Event::Overwrite(symbol) => self.drop_stores(state, |it| it.symbol == Some(*symbol)),
-            Event::Unsure => state.stores.clear(),
+            Event::Watch(watched) if !self.carries(state, watched) => {}
+            Event::Unsure | Event::Watch(_) => state.stores.clear(),
             Event::Call(visit) => {
                 let is_given = self.carries(state, &visit.given);
                 self.drop_stores(state, |store| is_given || visits(visit, store));

@@ -203,7 +203,7 @@ impl<'tree> Guess<'tree> {
         if frees && call.arguments.len() == 1 && ty.is_pointer() && is_opaque && self.is_system {
             return Handling { is_guess: true, ..Handling::new(operand, &[], Fate::Released) };
         }
-        let fate = if self.is_std() { self.std_fate(ty) } else { self.fate(index, ty) };
+        let fate = if self.is_std() { self.std_fate(ty) } else { self.fate(ty) };
         // A dead handle can still serve as a key.
         let is_typed = !matches!(ty.target().kind, TypeKind::Void) && !self.is_std();
         Handling {
@@ -221,7 +221,7 @@ impl<'tree> Guess<'tree> {
         if is_used { Fate::Left } else { Fate::Kept }
     }
 
-    fn fate(&self, index: usize, ty: &Type) -> Fate {
+    fn fate(&self, ty: &Type) -> Fate {
         let name = &*self.call.name;
         let ends = self.says(ENDING) || ["close", "free"].iter().any(|it| name.contains(it));
         let may_keep = self.says(KEEPING)

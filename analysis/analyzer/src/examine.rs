@@ -142,7 +142,7 @@ fn facts(task: &Task, mut unit: Unit, inputs: &[Input]) -> Result<Facts> {
     calls.mark_fatal(&unit, FxHashSet::default());
     let mut facts = Facts::default();
     for rule in &rules {
-        if let Check::Unit(check) = rule.check {
+        if let Some(check) = rule.check.of_unit() {
             facts.diagnostics.extend(check(&unit).into_iter().map(|found| rule.diagnostic(found)));
         }
     }
@@ -151,7 +151,7 @@ fn facts(task: &Task, mut unit: Unit, inputs: &[Input]) -> Result<Facts> {
         facts.bodies = locks::extract(&unit, &task.file);
     }
     facts.footprints = unit.functions.iter().map(|function| Footprint::of(function)).collect();
-    if !unit.functions.is_empty() && rules.iter().any(|it| matches!(it.check, Check::Function(_))) {
+    if !unit.functions.is_empty() && rules.iter().any(|it| it.check.of_function().is_some()) {
         let module = Module::new(unit, calls, task.rule_ids.clone(), &task.file, &scope);
         (facts.outline, facts.module) = (Outline::of(&module), tree::encode(&module)?.into());
     }

@@ -2,10 +2,13 @@
 
 /// Tools give one bug different numbers, by how much they know of it.
 const FAMILIES: &[&[u32]] = &[
-    // Out of bounds. 786 and 788 are cppcheck's, for a bad index.
-    &[121, 122, 124, 125, 127, 786, 787, 788],
+    // Out of bounds. 786 and 788 are cppcheck's, for a bad index. A run sees a wrong format (134,
+    // 685), a wrong size (467) or `gets` (242) as the access that it leads to.
+    &[121, 119, 122, 124, 125, 127, 134, 242, 467, 685, 786, 787, 788],
     // A use or a release, after a release.
     &[415, 416, 672],
+    // A use of a local after its end.
+    &[562, 825],
     // Never released.
     &[401, 772],
 ];

@@ -1,6 +1,7 @@
 //! From a [`Config`] to a [`Report`]. It prints nothing and never exits, so any front end can call
 //! it.
 
+mod change;
 mod coverage;
 mod full_disk;
 mod gate;
@@ -10,11 +11,12 @@ mod sources;
 #[cfg(test)]
 mod tests;
 
+use std::collections::BTreeSet;
 use std::num::NonZero;
 use std::thread;
 
 use anyhow::{Context, Result};
-use coretrace_findings::Report;
+use coretrace_findings::{Report, ToolRun};
 use rayon::prelude::*;
 use rayon::{ThreadPool, ThreadPoolBuilder};
 
@@ -26,20 +28,8 @@ pub use sources::Sources;
 
 pub fn run(sources: &Sources, config: &Config, progress: Progress) -> Result<Report> {
     let gate = Gate::new(config)?;
-    let tally = Tally::new(progress);
-    let Plan { steps, mut runs, skipped } =
-        Plan::new(config, sources, &tally, &gate.rules_in_baseline())?;
-
-    let (built_in, external): (Vec<_>, Vec<_>) = steps.iter().partition(|step| step.is_built_in());
-    pool(config)?.install(|| {
-        // A built-in tool may fill the cores with threads of its own, so it runs alone.
-        for step in built_in {
-            runs.push(step.run()?);
-        }
-        runs.extend(external.into_par_iter().map(Step::run).collect::<Result<Vec<_>>>()?);
-        anyhow::Ok(())
-    })?;
-
+    let rules_in_baseline = gate.rules_in_baseline();
+    let (mut runs, skipped) = run_tools(sources, config, progress, &rules_in_baseline)?;
     coverage::limit_to_selection(&mut runs, sources, config);
     let withheld = coverage::limit_to_shard(&mut runs, sources);
     let mut report = gate.judge(runs)?;
@@ -50,7 +40,33 @@ pub fn run(sources: &Sources, config: &Config, progress: Progress) -> Result<Rep
         }
     }
     report.skipped_tools = skipped;
+    if let Some(change) = &sources.change {
+        let analyze =
+            |earlier: &Sources| Ok(run_tools(earlier, config, progress, &rules_in_baseline)?.0);
+        change::excuse_earlier_findings(&mut report, change, sources, analyze)?;
+    }
     Ok(report)
+}
+
+/// Also returns the tools that were skipped.
+fn run_tools(
+    sources: &Sources,
+    config: &Config,
+    progress: Progress,
+    rules_in_baseline: &BTreeSet<String>,
+) -> Result<(Vec<ToolRun>, Vec<String>)> {
+    let tally = Tally::new(progress);
+    let Plan { steps, mut runs, skipped } = Plan::new(config, sources, &tally, rules_in_baseline)?;
+    let (built_in, external): (Vec<_>, Vec<_>) = steps.iter().partition(|step| step.is_built_in());
+    pool(config)?.install(|| {
+        // A built-in tool may fill the cores with threads of its own, so it runs alone.
+        for step in built_in {
+            runs.push(step.run()?);
+        }
+        runs.extend(external.into_par_iter().map(Step::run).collect::<Result<Vec<_>>>()?);
+        anyhow::Ok(())
+    })?;
+    Ok((runs, skipped))
 }
 
 fn pool(config: &Config) -> Result<ThreadPool> {

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
-use std::slice;
+use std::{mem, slice};
 
 use anyhow::{Context, Result, anyhow, ensure};
 use coretrace_abi::layout::FALLBACK_INCLUDE_DIR;
@@ -12,6 +12,7 @@ use coretrace_findings::{Failure, read_text};
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 
+use super::change::Change;
 use super::includers;
 use crate::config::{Commands, Config, Inputs, Language};
 use crate::embedded_assets;
@@ -34,6 +35,9 @@ pub struct Sources {
     pub has_other_shards: bool,
     /// The warnings about named files that were passed over.
     pub warnings: Vec<String>,
+    /// The change that the units are limited to.
+    pub(super) change: Option<Change>,
+    has_passed_over: bool,
 }
 
 /// An entry of a database that is given as an input. It may name a file and no command.
@@ -48,7 +52,7 @@ struct Listed {
 
 impl Sources {
     /// Finds the inputs, and fails if there are none, since a run that looked at nothing must not
-    /// pass for a clean one. Only a shard may be empty.
+    /// pass for a clean one. Only a shard, a change, or a list of files that are no code may be empty.
     pub fn find(config: &Config) -> Result<Sources> {
         let Config { inputs, folders, .. } = config;
         let mut sources = Sources::default();
@@ -74,8 +78,11 @@ impl Sources {
             }
         }
         let cause = sources.warnings.first().map_or("the inputs list no file", String::as_str);
-        ensure!(!sources.is_empty(), "nothing to analyze: {cause}");
+        ensure!(!sources.is_empty() || sources.has_passed_over, "nothing to analyze: {cause}");
         sources.narrow(inputs)?;
+        if let Some(reference) = &inputs.diff {
+            sources.keep_changed(Change::since(reference, &folders.current)?, config)?;
+        }
         for unit in sources.units.iter_mut().chain(&mut sources.filtered_out) {
             *unit = completed(unit, inputs)?;
         }
@@ -181,7 +188,7 @@ impl Sources {
         }
         for file in files {
             match self.add_file(&file, &[], current, config) {
-                Err(_) if file.is_file() && !databases.is_empty() => self.pass_over(&file, config),
+                Err(_) if file.is_file() => self.pass_over(&file, config),
                 outcome => outcome?,
             }
         }
@@ -206,7 +213,7 @@ impl Sources {
         let may_be_included = |file: &&PathBuf| {
             !config.policy.tolerates_any_input()
                 && file.is_file()
-                && !input::is_source(file)
+                && (!input::is_source(file) || config.inputs.diff.is_some())
                 && !Language::is_python(file)
         };
         let headers = BTreeSet::from_iter(unmet.iter().filter(may_be_included).cloned());
@@ -226,10 +233,22 @@ impl Sources {
         Ok(files.iter().filter(|file| unmet.contains(&path::real(file))).cloned().collect())
     }
 
+    fn keep_changed(&mut self, change: Change, config: &Config) -> Result<()> {
+        let (files, units) = (Vec::from_iter(change.files()), mem::take(&mut self.units));
+        self.scripts.retain(|script| files.contains(&path::real(script)));
+        // A changed header is reported in only if a whole run would report in it.
+        let named = self.headers.len();
+        self.add_units_of(&files, units, config)?;
+        self.headers.truncate(named);
+        self.change = Some(change);
+        Ok(())
+    }
+
     /// Skips a file with a warning, since a list of changed files also holds documents and headers
     /// for other platforms.
     fn pass_over(&mut self, file: &Path, config: &Config) {
         let name = config.folders.shown(file);
+        self.has_passed_over = true;
         self.warnings.push(format!("{name} is left out, since no unit compiles or includes it"));
     }
 

@@ -23,6 +23,8 @@ pub struct Inputs {
     /// How and where `include` and `exclude` were given, for an error about their patterns.
     pub pattern_settings: Vec<String>,
     pub shard: Option<Shard>,
+    /// The Git reference since which a unit must have changed.
+    pub diff: Option<String>,
 }
 
 /// Where each file's compile command comes from.
@@ -53,7 +55,21 @@ impl Inputs {
             exclude: settings.exclude.globs(),
             pattern_settings: patterns.into_iter().filter_map(where_given).collect(),
             shard: settings.shard.value.map(|(index, count)| Shard { index, count }),
+            diff: diff(settings, policy)?,
         })
+    }
+}
+
+fn diff(settings: &Settings, policy: &Policy) -> Result<Option<String>> {
+    let diff = &settings.diff;
+    match &diff.value {
+        // A repository's own settings can make Git run any program.
+        Some(_) if !policy.trusts_project_files() => Err(diff.complaint("is not for a server")),
+        Some(_) if settings.update_baseline.value => {
+            let other = diff.spelling_of(keys::UPDATE_BASELINE);
+            Err(diff.complaint(&format!("accepts what was there before; remove it or {other}")))
+        }
+        reference => Ok(reference.clone()),
     }
 }
 

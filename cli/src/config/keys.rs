@@ -73,6 +73,9 @@ settings! {
         Long("skip-own-headers"), Kind::Switch, "Report in no header but those of --header-filter";
     shard: Option<(u32, u32)> = files.shard as SHARD,
         Long("shard"), Kind::Shard, "Analyze only part I of N of the units";
+    diff: Option<String> = files.diff as DIFF,
+        Long("diff"), Kind::Text("REF"),
+        "Analyze the units that changed since this Git branch or commit, and fail only on new findings";
     flags: Vec<String> = build.flags as FLAGS,
         AfterDashes, Kind::Arguments,
         "The compiler's flags, for sources without a compile database";

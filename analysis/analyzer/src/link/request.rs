@@ -11,7 +11,7 @@ use serde_bytes::ByteBuf;
 use super::{Fingerprint, Module};
 use crate::memory::{Context, Summary};
 use crate::models::Models;
-use crate::rules::{self, Check, Finding};
+use crate::rules::{self, Finding};
 use crate::tree::{self, Function, SymbolId};
 
 #[derive(Serialize, Deserialize)]
@@ -111,7 +111,7 @@ fn summarize(context: &Context, functions: &[&Function]) -> Result<Vec<(SymbolId
 fn check(context: &Context, functions: &[&Function], rule_ids: &[String]) -> Vec<Diagnostic> {
     let mut diagnostics = Vec::new();
     for rule in rule_ids.iter().filter_map(|id| rules::find(id)) {
-        let Check::Function(check) = rule.check else { continue };
+        let Some(check) = rule.check.of_function() else { continue };
         for &function in functions {
             let mut findings = check(context, function);
             if context.graph(function).was_cut_short() {

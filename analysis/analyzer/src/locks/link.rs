@@ -79,6 +79,8 @@ fn model_of(bodies: &[Body]) -> Model {
 /// Names an order's locks for the whole project. `entry_gates` are held whenever its body is entered.
 fn settle(order: Order, entry_gates: &BTreeSet<Path>) -> Option<Order> {
     let (first, second) = order.first.node().zip(order.second.node())?;
+    let released = BTreeSet::from_iter(order.released.iter().filter_map(Path::node));
+    let entry_gates = entry_gates - &released;
     let circumstances = Circumstances {
         objects: [&order.first, &order.second].map(|it| it.is_particular().then(|| it.clone())),
         is_in_one_object: order.first.is_beside(&order.second),

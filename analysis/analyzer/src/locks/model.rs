@@ -59,6 +59,8 @@ pub struct Order {
     pub acquired_at: Spot,
     /// The other locks that it holds exclusively.
     pub gates: BTreeSet<Path>,
+    /// The callers' locks that it has let go of by then.
+    pub released: BTreeSet<Path>,
     /// `first` may have been released, or never taken.
     pub is_unsure: bool,
     pub circumstances: Circumstances,

@@ -203,6 +203,9 @@ impl Lowering<'_> {
             (CXCursor_ArraySubscriptExpr, &[base, index]) => {
                 ExprKind::Index(self.boxed(base), self.boxed(index))
             }
+            (CXCursor_InitListExpr, &[only]) if self.ty(cursor.ty()).is_scalar() => {
+                ExprKind::Cast(self.boxed(only))
+            }
             (CXCursor_InitListExpr, _) => {
                 // An element is far more often a copy than a reference.
                 let mut elements = self.unknown_operands(&operands);

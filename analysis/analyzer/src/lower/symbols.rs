@@ -126,6 +126,7 @@ impl Lowering<'_> {
             is_system,
             is_noreturn: is_noreturn.into(),
             can_throw: can_throw(function),
+            is_declared_to_format: attributes.contains("format("),
             is_declared_to_lock: LOCKING_ATTRIBUTES.iter().any(|mark| {
                 attributes
                     .split(['(', ':'])

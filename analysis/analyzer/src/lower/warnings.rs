@@ -14,13 +14,12 @@ pub const WARNING_FLAGS: &[&str] = &[
     "-Wsizeof-array-decay", "-Wsizeof-pointer-div", "-Wsizeof-pointer-memaccess", "-Wstrncat-size",
 ];
 
-const TOO_FEW: &str = "the format needs more arguments than the call has";
+const TOO_FEW: &str = Warning::TOO_FEW;
 
 /// A warning's flag and a part of its text, then what it becomes.
 #[rustfmt::skip]
 const WARNINGS: &[(&str, &str, WarningKind, &str)] = &[
-    ("-Wformat-security", "", FormatNotLiteral,
-        "the format is not a literal, and the call has no argument for a '%' in it"),
+    ("-Wformat-security", "", FormatNotLiteral, Warning::NOT_LITERAL),
     ("-Wformat-insufficient-args", "", FormatMismatch, TOO_FEW),
     ("-Wformat", "is missing a matching", FormatMismatch, TOO_FEW),
     ("-Wformat", "exceeds the number of data arguments", FormatMismatch, TOO_FEW),

@@ -3,7 +3,9 @@
 
 pub mod bounds;
 pub mod escapes;
+mod format;
 mod origins;
+pub mod printers;
 pub mod resources;
 mod summary;
 pub mod values;

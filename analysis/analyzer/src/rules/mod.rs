@@ -75,10 +75,24 @@ impl Rule {
 
 /// What a rule looks at. No rule sees another's findings.
 pub(crate) enum Check {
-    Unit(fn(&Unit) -> Vec<Finding>),
-    Function(fn(&Context, &Function) -> Vec<Finding>),
+    Unit(OfUnit),
+    Function(OfFunction),
+    Both(OfUnit, OfFunction),
     /// The rule looks at the locks of the whole project, once every unit is in.
     Locks(fn(&Model, &Audience) -> Vec<Finding>),
+}
+
+type OfUnit = fn(&Unit) -> Vec<Finding>;
+type OfFunction = fn(&Context, &Function) -> Vec<Finding>;
+
+impl Check {
+    pub fn of_unit(&self) -> Option<OfUnit> {
+        if let Check::Unit(check) | Check::Both(check, _) = *self { Some(check) } else { None }
+    }
+
+    pub fn of_function(&self) -> Option<OfFunction> {
+        if let Check::Function(check) | Check::Both(_, check) = *self { Some(check) } else { None }
+    }
 }
 
 /// Tells a rule that can choose where to report which places the user will see.

@@ -135,6 +135,8 @@ pub struct Callee {
     pub can_throw: bool,
     /// Its thread-safety attributes say that it returns holding a lock.
     pub is_declared_to_lock: bool,
+    /// It has the `format` attribute, so clang checks its calls.
+    pub is_declared_to_format: bool,
     /// It is a method named like `lock`, of a class that has a mutex as a member.
     pub is_beside_mutex: bool,
 }

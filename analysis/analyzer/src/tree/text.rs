@@ -42,6 +42,9 @@ pub struct Warning {
 }
 
 impl Warning {
+    pub const NOT_LITERAL: &str =
+        "the format is not a literal, and the call has no argument for a '%' in it";
+    pub const TOO_FEW: &str = "the format needs more arguments than the call has";
     pub const POINTER_SIZE: &str = "this is the size of a pointer, and not of what it points to";
 }
 

@@ -12,6 +12,7 @@ use std::path::Path;
 
 use anyhow::Result;
 
+use crate::context::Context;
 use crate::{Comparison, Report, Standing, Update};
 pub(crate) use entry::Entry;
 use judging::{Judgement, Match, judge};
@@ -32,6 +33,22 @@ impl Baseline {
         if path.exists() { Baseline::read(path) } else { Ok(Baseline::default()) }
     }
 
+    /// The findings of a copy of the sources, in which each file is at its own path below `folder`.
+    pub fn of_copy(mut report: Report, folder: &Path) -> Baseline {
+        let mut sources = report.sources();
+        for finding in report.runs.iter_mut().flat_map(|run| &mut run.findings) {
+            let causes = finding.diagnostic.causes.iter_mut().map(|cause| &mut cause.location);
+            for place in causes.chain([&mut finding.diagnostic.location]) {
+                let context = Context::at(place, &mut sources);
+                if let Ok(original) = place.file.strip_prefix(folder) {
+                    place.file = Path::new("/").join(original);
+                }
+                finding.contexts.insert(place.clone(), context);
+            }
+        }
+        Baseline { entries: judge(&report, &[], &[]).next }
+    }
+
     /// The id of each entry's rule.
     pub fn rules(&self) -> impl Iterator<Item = &str> {
         self.entries.iter().map(|entry| &*entry.rule)
@@ -40,6 +57,14 @@ impl Baseline {
     /// Marks each finding as new or known.
     pub fn compare(&self, report: &mut Report) {
         let Judgement { matches, fixed, .. } = judge(report, &self.entries, &self.entries);
+        mark(report, matches, fixed, None);
+    }
+
+    /// The same, but a finding that another baseline has accepted stays known.
+    pub fn excuse(&self, report: &mut Report) {
+        let Judgement { mut matches, fixed, .. } = judge(report, &self.entries, &self.entries);
+        let known = matches.iter_mut().zip(report.findings()).filter(|(_, it)| it.is_known());
+        known.for_each(|(found, _)| *found = Match::Exact);
         mark(report, matches, fixed, None);
     }
 

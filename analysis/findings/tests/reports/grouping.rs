@@ -47,8 +47,13 @@ fn findings_that_may_be_different_bugs_stay_apart() {
 
 #[test]
 fn a_run_confirms_the_cwes_of_its_family_and_no_others() {
-    let families: [&[u32]; 5] =
-        [&[121, 122, 124, 125, 127, 786, 787, 788], &[416, 672, 415], &[476], &[401, 772], &[562]];
+    let families: [&[u32]; 5] = [
+        &[119, 121, 122, 124, 125, 127, 134, 242, 467, 685, 786, 787, 788],
+        &[416, 672, 415],
+        &[476],
+        &[401, 772],
+        &[562, 825],
+    ];
     let all = || (0..5).flat_map(|family| families[family].iter().map(move |&cwe| (family, cwe)));
     let project = Project::new();
     for ((family, found), (other_family, hit)) in all().flat_map(|a| all().map(move |b| (a, b))) {

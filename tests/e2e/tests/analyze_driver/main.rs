@@ -2,6 +2,7 @@
 
 mod cache;
 mod default_cache;
+mod diff;
 mod failures;
 mod fixes;
 mod headers;

@@ -39,12 +39,11 @@ impl Simulation<'_> {
                 |run: &&Run| run.record.arrivals.get(&number).is_some_and(|it| it.can_be_lent);
             let lent = Vec::from_iter(self.runs.iter().filter(is_lent).map(|run| run.lock));
             for (lock, inner) in &operation.waits {
-                let birth = self.birth(lock);
-                if self.wait(number, lock, inner, birth, &holders, outcome) && birth.is_none() {
+                let (birth, mut inner) = (self.birth(lock), inner.clone());
+                inner.released.extend(lent.iter().map(|&lock| lock.clone()));
+                if self.wait(number, lock, &inner, birth, &holders, outcome) && birth.is_none() {
                     let route = self.route(operation.at, number, trace, inner.route.clone());
-                    let mut acquisition = Acquisition { route: Some(route), ..inner.clone() };
-                    acquisition.released.extend(lent.iter().copied().cloned());
-                    self.export(lock, acquisition, outcome);
+                    self.export(lock, Acquisition { route: Some(route), ..inner }, outcome);
                 }
             }
         }
@@ -100,7 +99,9 @@ impl Simulation<'_> {
         outcome: &mut Outcome,
     ) -> bool {
         let at = self.operations.by_number[&number].at;
-        let holders = || holders.iter().filter(|it| !acquisition.released.contains(it.lock));
+        let by_callee = self.operations.by_number[&number].waits.iter().filter(|it| it.0 == *lock);
+        let is_released = |held| by_callee.clone().any(|(_, it)| it.released.contains(held));
+        let holders = || holders.iter().filter(|it| !is_released(it.lock));
         let route =
             |it: &Holder| self.route(at, number, &it.witness.trace, acquisition.route.clone());
         // Taking a lock again does not wait, if it is recursive; if not, order is not the problem.
@@ -136,6 +137,7 @@ impl Simulation<'_> {
                 at: self.spot(at),
                 acquired_at: acquisition.at,
                 gates: gates(others.filter(|other| other.lock != first.lock)),
+                released: acquisition.released.clone(),
                 is_unsure,
                 circumstances: Circumstances::default(),
                 route: route(first),
@@ -196,10 +198,15 @@ impl Simulation<'_> {
             known.retain(|gate| nodes.contains(gate));
             for order in &callee.summary.pending {
                 let (first, second) = (call.translate(&order.first), call.translate(&order.second));
-                if held.clone().all(|holder| *holder.lock != second) {
+                let released =
+                    BTreeSet::from_iter(order.released.iter().map(|it| call.translate(it)));
+                if released.contains(&second) || held.clone().all(|holder| *holder.lock != second) {
                     let gates = order.gates.iter().map(|gate| call.translate(gate));
-                    let gates = gates.chain(outer_gates.clone()).collect();
-                    self.add_order(Order { first, second, gates, ..order.clone() }, outcome);
+                    let gates = gates.chain(outer_gates.difference(&released).cloned()).collect();
+                    self.add_order(
+                        Order { first, second, gates, released, ..order.clone() },
+                        outcome,
+                    );
                 }
             }
         }

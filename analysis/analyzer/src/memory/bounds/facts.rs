@@ -86,7 +86,9 @@ impl Facts {
             let only_falls =
                 sum.terms.iter().all(|&(atom, factor)| factor < 0 && atom.is_natural());
             let reason = if sum.terms.is_empty() { reason } else { reason.max(Reason::Nature) };
-            only_falls.then_some(Limit { value: sum.constant, reason })
+            // It takes only every so many values.
+            let slack = sum.constant.saturating_sub(value.constant).rem_euclid(value.stride());
+            only_falls.then_some(Limit { value: sum.constant.saturating_sub(slack), reason })
         });
         limits.min()
     }

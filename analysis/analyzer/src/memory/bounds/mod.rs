@@ -4,7 +4,6 @@
 //! that the path's tests give. So `p[n]` after `p = malloc(n)` is found without knowing `n`.
 
 mod facts;
-mod format;
 mod linear;
 mod places;
 mod slice;
@@ -114,10 +113,12 @@ fn search(context: &Context, function: &Function) -> Vec<Overrun> {
         dependencies: &dependencies,
         worst: BTreeMap::new(),
         fine: <_>::default(),
+        unguarded: <_>::default(),
     };
     slice::run(&program, &dependencies, chosen, false, &mut search);
-    let Search { worst, fine, .. } = search;
+    let Search { worst, fine, unguarded, .. } = search;
     let reported = worst.into_values().filter(|found| match found.proviso {
+        _ if unguarded.contains(&found.access) => false,
         Some(Proviso::AlwaysWrong) => !fine.contains(&found.access),
         Some(Proviso::OpenToAnyCaller) => function.is_exported && !is_called(context, function),
         None => true,
@@ -159,6 +160,8 @@ struct Search<'p, 'tree> {
     worst: BTreeMap<(Site, bool), Found<'tree>>,
     /// The accesses that some state reaches without a verdict.
     fine: FxHashSet<*const Access<'tree>>,
+    /// Those that some state reaches [far out](Situation::is_far_out).
+    unguarded: FxHashSet<*const Access<'tree>>,
 }
 
 struct Found<'tree> {
@@ -168,10 +171,10 @@ struct Found<'tree> {
     rank: (bool, bool, i64, Reverse<usize>),
 }
 
-impl<'p> Search<'p, '_> {
+impl<'p, 'tree> Search<'p, 'tree> {
     fn judge(
-        &self,
-        access: &Access,
+        &mut self,
+        access: &Access<'tree>,
         state: &State,
         slice: &Slice,
     ) -> Option<(&'p Buffer, Verdict)> {
@@ -179,7 +182,9 @@ impl<'p> Search<'p, '_> {
         let (buffer, size) = self.program.places.buffers.get(&base.key)?;
         let capacity = state.evaluate(size)?;
         let is_fixed = capacity.as_number().is_some();
-        let mut verdict = Situation { access, state, slice, buffer, capacity, offset }.verdict()?;
+        let situation = Situation { access, state, slice, buffer, capacity, offset };
+        self.unguarded.extend(situation.is_far_out().then_some(ptr::from_ref(access)));
+        let mut verdict = situation.verdict()?;
         // What picks a small size may also rule out the access, in a way that is not followed.
         if is_fixed && self.dependencies.is_picked(size) {
             verdict.proviso = Some(Proviso::AlwaysWrong);

@@ -39,7 +39,7 @@ pub struct Dependencies {
     bases: FxHashMap<Key, Vec<Key>>,
     /// The results with a known limit.
     limited: FxHashSet<Key>,
-    /// The keys whose value a condition picks.
+    /// The keys whose value a condition picks, or a loop counts.
     picked: FxHashSet<Key>,
 }
 
@@ -65,7 +65,9 @@ impl Dependencies {
                     {
                         copies.push((original, *key));
                     }
-                    picked.extend(value.has_choice().then_some(*key));
+                    picked.extend(
+                        (value.has_choice() || value.step_of(*key).is_some()).then_some(*key),
+                    );
                 }
                 Event::Limit(key, sides, reason) => {
                     limited.extend((*reason == Reason::Result).then_some(*key));

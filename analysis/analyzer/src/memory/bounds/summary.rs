@@ -162,7 +162,10 @@ impl Inference<'_, '_> {
         let (base, offset) = verdict::split(&state.evaluate(&access.pointer)?)?;
         let (bytes, facts) = (state.evaluate(access.bytes.as_ref()?)?, &state.facts);
         let end = offset.plus(1, &bytes);
-        if bytes.as_number() == Some(0) || facts.is_vetted(&end) {
+        // Where a loop has left its counter depends on more than the tests of that counter.
+        let is_after_loop =
+            !access.setting.is_in_loop && end.unknowns().any(|it| it.key.kind == Kind::Rounds);
+        if bytes.as_number() == Some(0) || facts.is_vetted(&end) || is_after_loop {
             return None;
         }
         let Access { element, is_write, setting, .. } = *access;

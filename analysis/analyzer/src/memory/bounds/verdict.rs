@@ -14,6 +14,11 @@ use super::{Buffer, Extent, Region};
 /// such as the range of a type.
 const MAX_LOOSENESS: i64 = 30_000;
 
+const MIN_NEARNESS: i64 = 256;
+
+/// A buffer this large is sized for a limit, such as that on paths, which its callers know.
+const ROOMY_BYTES: i64 = 1024;
+
 const POINTER_BYTES: i64 = 8;
 
 /// An access, as one state sees it. All figures are in bytes.
@@ -53,6 +58,15 @@ pub fn split(pointer: &Value) -> Option<(Atom, Value)> {
 impl Situation<'_> {
     pub fn verdict(&self) -> Option<Verdict> {
         self.underrun().or_else(|| self.overrun())
+    }
+
+    /// Whether tests have let through far more than fits. They are then about something else than
+    /// the buffer, such as how a size is encoded.
+    pub fn is_far_out(&self) -> bool {
+        let near = self.capacity.as_number().map_or(MAX_LOOSENESS, |it| it.max(MIN_NEARNESS));
+        let excess = self.bytes().map(|it| it.plus(1, &self.offset).plus(-1, &self.capacity));
+        let least = excess.and_then(|excess| self.facts().floor(&excess));
+        least.is_some_and(|it| it.reason != Reason::Arithmetic && it.value > near)
     }
 
     fn facts(&self) -> &Facts {
@@ -135,8 +149,9 @@ impl Situation<'_> {
             && self.facts().restraints(&excess).next().is_none()
             && excess.terms.iter().all(|it| it.1 > 0 && matches!(it.0.key.kind, Kind::Length(_)));
         let has = |source| excess.unknowns().any(|atom| atom.key.kind == Kind::Length(source));
-        let is_plain_copy =
-            self.access.function == Some("strcpy") && self.buffer.region == Region::Stack;
+        let is_plain_copy = self.access.function == Some("strcpy")
+            && self.buffer.region == Region::Stack
+            && self.capacity.as_number() < Some(ROOMY_BYTES);
         match is_unmeasured && self.access.is_write && self.access.element.is_none() {
             true if has(Source::User) => unlimited(None),
             true if has(Source::Caller) && is_plain_copy => {
@@ -154,8 +169,7 @@ impl Situation<'_> {
             facts.floor(excess).filter(|it| is_positive(it) && it.reason != Reason::Accident);
         let most = facts.ceiling(excess).filter(|it| is_positive(it) && it.is_reached());
         if let Some(sure) = sure {
-            let is_plausible = sure.reason == Reason::Arithmetic || sure.value < MAX_LOOSENESS;
-            return is_plausible.then_some(most.unwrap_or(sure).value);
+            return Some(most.unwrap_or(sure).value);
         }
         let (most, guards) = (most?, facts.open_guards(excess));
         // A test of the capacity alone, such as `if (n > 0)`, does not say that it is ever so small.
@@ -164,7 +178,12 @@ impl Situation<'_> {
         }
         // Only a table that is made for a mask has a power of two for its length.
         let length = self.capacity.as_number().zip(self.access.element).map(|(all, one)| all / one);
-        if most.reason == Reason::Mask && length.is_none_or(|it| it.count_ones() != 1) {
+        let has_terminator = self.access.element == Some(1);
+        if most.reason == Reason::Mask
+            && !length.is_some_and(|it| {
+                it.count_ones() == 1 || has_terminator && (it - 1).count_ones() == 1
+            })
+        {
             return None;
         }
         // A string is as long as its own buffer allows, whatever else limits it.

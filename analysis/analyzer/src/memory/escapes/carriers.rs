@@ -67,8 +67,15 @@ pub fn can_carry(ty: &Type) -> bool {
     ty.is_pointer() || ty.is_std(VIEWS) || ty.record().is_some_and(|record| !record.is_std)
 }
 
+/// Whether the call starts code that runs beside its caller.
+pub fn is_task(call: &Call) -> bool {
+    call.is_std(&["async", "thread"]) && !call.is(|callee| callee.is_copy_or_move_constructor)
+}
+
 pub fn of_value<'a>(context: &Context, value: &'a Expr) -> Vec<Carrier<'a>> {
-    if !can_carry(&value.ty) && !matches!(value.kind, ExprKind::Lambda(_)) {
+    let is_code = matches!(value.kind, ExprKind::Lambda(_))
+        || value.without_casts().call().is_some_and(is_task);
+    if !can_carry(&value.ty) && !is_code {
         return Vec::new();
     }
     of_origins(context, origins::of_value(value))
@@ -129,6 +136,13 @@ fn of_result<'a>(context: &Context, value: &'a Expr, call: &'a Call) -> Vec<Carr
         // The copy of a class that has a destructor may have its own of everything.
         let is_shallow = value.ty.record().is_none_or(|record| record.destructor.is_none());
         return first.filter(|_| is_shallow).map_or(Vec::new(), |it| of_value(context, it));
+    }
+    if is_task(call) {
+        return call
+            .arguments
+            .iter()
+            .flat_map(|(argument, _)| of_value(context, argument))
+            .collect();
     }
     if call.is_std(&["ref", "cref"]) {
         return first.map_or(Vec::new(), |object| of_address(context, object));

@@ -15,7 +15,8 @@ use crate::tree::{Call, Expr, ExprKind, Function, Site, Stmt, SymbolId, Usage, V
 /// The methods with which a standard container takes an element of its own type.
 const INSERTING: &[&str] = &["insert", "push", "push_back", "push_front"];
 /// Parts of the names of the system's functions that can wait for another thread.
-const WAITING: &[&str] = &["join", "lock", "poll", "read", "recv", "select", "sleep", "wait"];
+const WAITING: &[&str] =
+    &["get", "join", "lock", "poll", "read", "recv", "select", "sleep", "wait"];
 
 /// What outlasts the function, and can be left with an address.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -41,6 +42,8 @@ pub enum Event<'a> {
     /// A test shows this of a call's result.
     Result(&'a Expr, Bound),
     Use(Holder, &'a Expr),
+    /// A local ends, or is made anew by a loop.
+    End(&'a Variable),
     Return(Vec<Carrier<'a>>, Site),
     Exit {
         is_throw: bool,
@@ -101,6 +104,9 @@ pub fn of<'a>(context: &Context<'a>, function: &Function) -> Graph<Event<'a>> {
     });
     context.graph(function).map(|&action| {
         let mut events = reader.events(action);
+        if let Action::Declare { variable, .. } | Action::Destroy(variable) = action {
+            events.extend((!variable.is_static()).then_some(Event::End(variable)));
+        }
         // A member's initializer has no action of its own.
         if let Action::Evaluate(value, _) = action
             && let Some((field, _)) = initializers.iter().find(|it| std::ptr::eq(it.1, value))
@@ -311,6 +317,9 @@ impl<'a> Reader<'a, '_> {
     }
 
     fn call(&self, at: &'a Expr, call: &'a Call) -> Vec<Event<'a>> {
+        if let Some(store) = self.task(at, call) {
+            return vec![store];
+        }
         let only_argument = call.argument(0).filter(|_| call.arguments.len() == 1);
         if let Some((object, value)) = call.object().zip(only_argument) {
             let is_plain =
@@ -366,6 +375,21 @@ impl<'a> Reader<'a, '_> {
             events.extend(self.put(target, value, at, Range::of(Bound::FALSE)));
         }
         events
+    }
+
+    /// A task that is detached, or put into a container.
+    fn task(&self, at: &'a Expr, call: &'a Call) -> Option<Event<'a>> {
+        let (object, is_started) =
+            (call.object()?, |it: &Expr| it.without_casts().call().is_some_and(carriers::is_task));
+        let (task, owners) = match &*call.name {
+            "detach" if is_started(object) => (object, Vec::new()),
+            "emplace_back" | "push_back" => {
+                (call.argument(0).filter(|it| is_started(it))?, Vec::from_iter(object.spelling()))
+            }
+            _ => return None,
+        };
+        let target = Target::Kept { keeper: Keeper::Thread, symbol: None, owners };
+        self.put(target, carriers::of_value(self.context, task), at, Range::default())
     }
 
     fn visit(&self, call: &'a Call) -> Visit<'a> {

@@ -181,6 +181,16 @@ impl Analysis for Tracker<'_, '_> {
                 self.report(at.site, Route::UsedLate, path)
             }
             Event::Use(..) => {}
+            Event::End(local) if self.source == Some(Source::Object(local)) => {
+                let stores = state.stores.iter().map(|&index| self.store(index));
+                for task in Vec::from_iter(stores.filter(|it| it.keeper == Keeper::Thread)) {
+                    self.report(task.at.site, Route::LeftWithThread, path);
+                }
+            }
+            // The end of a container waits for its tasks.
+            Event::End(local) => self.drop_stores(state, |it| {
+                it.keeper == Keeper::Thread && it.owners.contains(&local.id())
+            }),
             Event::Return(value, site) if self.carries(state, value) => {
                 self.report(*site, Route::Returned, path)
             }

@@ -203,11 +203,17 @@ pub struct Slice {
 }
 
 impl Body {
-    pub fn acquisitions(&self) -> impl Iterator<Item = &Acquisition> {
+    pub fn acquisitions(&self) -> impl Iterator<Item = &Acquisition> + Clone {
         self.events.iter().filter_map(|event| match &**event {
             Event::Acquire(acquisition) => Some(acquisition),
             _ => None,
         })
+    }
+
+    /// Whether it is a result that goes straight to a call, and ends there.
+    pub fn is_argument(&self, place: &Place) -> bool {
+        let ends = |event: &Rc<Event>| matches!(&**event, Event::Store { target, sources, .. } if target == place && sources.is_empty());
+        place.is_temporary() && self.events.iter().any(ends)
     }
 
     /// Whether code elsewhere can get at the place without being given it.

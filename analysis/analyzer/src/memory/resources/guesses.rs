@@ -5,6 +5,7 @@ use heck::ToSnakeCase;
 use super::contract::{Contract, Fate, Handling, Operand, Product, Reach};
 use super::place::{Step, Tie};
 use crate::flow::Range;
+use crate::memory::format;
 use crate::tree::{Call, ExprKind, Type, TypeKind, Usage};
 
 const MAKING: &[&str] = &["alloc", "allocate", "clone", "create", "dup", "malloc", "new", "open"];
@@ -135,6 +136,12 @@ impl<'tree> Guess<'tree> {
         let earlier = self.call.arguments[..index].iter();
         let mut texts = earlier.filter_map(|(argument, _)| argument.string_literal());
         match texts.find(|(text, _)| text.contains('%')) {
+            // A library's own conversion may take it over, as SQLite's `%z` does.
+            Some((format, _))
+                if self.call.name.contains("printf") && format::conversions(format).is_none() =>
+            {
+                Handling::new(operand, &[], Fate::Lent)
+            }
             // A dead handle can still be printed as a number.
             Some((format, _)) => Handling {
                 is_accessed: is_text(&self.call.arguments[index].0.ty)

@@ -5,13 +5,15 @@
 
 use std::rc::Rc;
 
+use rustc_hash::FxHashSet;
+
 use super::contract::{Contract, Fate, Handling, Operand, Product};
 use super::event::{Acquisition, Body, Event};
 use super::place::{Place, Root, Step, Tie};
 use super::translate::translate;
 use super::{Misuse, Violation};
 use crate::memory::{Context, Summary};
-use crate::tree::{ExprKind, Function, Origin, Site, Symbol};
+use crate::tree::{ExprKind, Function, Origin, Site, Symbol, SymbolId};
 
 /// The function that ends an object.
 struct Destructor {
@@ -38,7 +40,7 @@ pub fn find(context: &Context, function: &Function, body: &Body) -> Vec<Misuse> 
         return Vec::new();
     }
     let Some(summary) = context.summary_of(function.symbol().id) else { return Vec::new() };
-    let mut misuses = Vec::new();
+    let mut misuses = if is_constructor { forgotten(context, function, body) } else { Vec::new() };
     for product in summary.resources.products.iter().filter(|it| it.operand == object) {
         let [Step::Pointee, Step::Field(field)] = &*product.steps else { continue };
         let outlet = Place { root, steps: product.steps.clone() };
@@ -96,6 +98,56 @@ pub fn find(context: &Context, function: &Function, body: &Body) -> Vec<Misuse> 
         }
     }
     misuses
+}
+
+/// A constructor that hands out `this` has no products. A member is forgotten all the same if the
+/// destructor releases others that were made like it, and nothing that it calls names this one.
+fn forgotten(context: &Context, constructor: &Function, body: &Body) -> Vec<Misuse> {
+    let declared = constructor.destructor.as_ref();
+    let Some(&destructor) = declared.and_then(|it| context.functions.get(&it.symbol.id)) else {
+        return Vec::new();
+    };
+    let (named, ending) =
+        (members_named_from(context, destructor), translate(context, destructor, None));
+    let made = body.acquisitions().filter(|it| it.place.root == Root::This && !it.is_doubtful);
+    let is_released = |place: &Place| {
+        ending.events.iter().filter_map(|it| it.release()).any(|it| it.source.place == *place)
+    };
+    let is_handed_on = |place: &Place| {
+        body.events.iter().any(|event| {
+            matches!(**event, Event::Keep(_) | Event::Lend { .. }) && event.place() == Some(place)
+                || event.sources().iter().any(|source| source.place == *place)
+        })
+    };
+    let misuse = |acquisition: &Acquisition| {
+        let [Step::Pointee, Step::Field(field)] = &*acquisition.place.steps else { return None };
+        let has_model =
+            made.clone().any(|it| it.maker == acquisition.maker && is_released(&it.place));
+        (has_model && !named.contains(&field.id) && !is_handed_on(&acquisition.place)).then(|| {
+            Misuse {
+                causes: declared.iter().map(|it| it.first_declared).collect(),
+                functions: Some([acquisition.maker.clone(), destructor.declaration.name.clone()]),
+                ..Misuse::new(Violation::KeptMember, field.short_name(), acquisition.site)
+            }
+        })
+    };
+    made.clone().filter_map(misuse).collect()
+}
+
+/// The members that a function names, or those that it calls in the unit.
+fn members_named_from(context: &Context, function: &Function) -> FxHashSet<SymbolId> {
+    let (mut named, mut pending) = (FxHashSet::default(), vec![function]);
+    while let Some(function) = pending.pop() {
+        function.body.each_expression_with_lambdas(&mut |part, _| match &part.kind {
+            ExprKind::Member(_, field) => _ = named.insert(field.symbol.id),
+            ExprKind::Call(call) => {
+                let callee = call.callee.as_ref().filter(|it| named.insert(it.symbol.id));
+                pending.extend(callee.and_then(|it| context.functions.get(&it.symbol.id)));
+            }
+            _ => {}
+        });
+    }
+    named
 }
 
 /// The unit's functions that always free an object of the type that `constructor` returns.

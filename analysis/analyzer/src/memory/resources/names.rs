@@ -126,6 +126,7 @@ impl<'tree> Names<'tree> {
                 Some((owner, "operator*")) => {
                     self.place(owner).join(&[Step::Managed, Step::Pointee])
                 }
+                _ if call.is(|callee| callee.result.is_reference()) => Root::Unknown.into(),
                 _ => self.temporary(expression),
             },
             ExprKind::New(..) => self.temporary(expression),

@@ -308,6 +308,8 @@ impl<'a> Ownership<'a> {
             {
                 state.finish(Phase::Kept)
             }
+            // It was about to be handed to a call, which threw.
+            Event::Exit { .. } if holders.places().all(|it| self.body.is_argument(it)) => {}
             Event::Exit { site, .. } if holders.places().all(Place::is_private) => {
                 self.lose(*site, state, path)
             }

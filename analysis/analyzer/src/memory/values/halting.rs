@@ -1,10 +1,12 @@
 //! Calls that do not return, though the callee sometimes does or is not known not to.
 
+use std::rc::Rc;
+
 use heck::ToSnakeCase;
 use serde::{Deserialize, Serialize};
 
 use crate::flow::{self, Action, Analysis, Path, Range};
-use crate::memory::Context;
+use crate::memory::{Context, Summary};
 use crate::tree::{Call, ExprKind, Function};
 
 /// Words in the names of functions that end the program or jump far, maybe through a pointer.
@@ -16,10 +18,12 @@ const FATAL_WORDS: &[&str] =
 pub struct Halting {
     /// What each argument is whenever it returns. It is empty if that can be anything.
     arguments: Vec<Range>,
+    /// The arguments that it halts for and for no others, such as a log's fatal level.
+    fatal: Vec<(usize, i64)>,
 }
 
 #[derive(PartialEq)]
-pub(super) enum Halt {
+pub enum Halt {
     Sure,
     Likely,
 }
@@ -30,7 +34,7 @@ impl Halting {
     }
 }
 
-pub(super) fn halt(context: &Context, call: &Call) -> Option<Halt> {
+pub fn halt(context: &Context, call: &Call) -> Option<Halt> {
     let constants = || {
         let arguments = call.arguments.iter().enumerate();
         arguments.filter_map(|(index, (value, _))| Some((index, value.constant()?)))
@@ -48,7 +52,9 @@ pub(super) fn halt(context: &Context, call: &Call) -> Option<Halt> {
             || matches!(&*call.name, "error" | "error_at_line")
                 && call.argument(0).is_some_and(|status| status.constant() != Some(0))
     } else {
-        sounds_fatal(call)
+        let is_fatal =
+            |summary: Rc<Summary>| constants().any(|it| summary.halting.fatal.contains(&it));
+        sounds_fatal(call) || context.summary(call).is_some_and(is_fatal)
     };
     is_likely.then_some(Halt::Likely)
 }
@@ -84,25 +90,38 @@ pub fn summarize(context: &Context, function: &Function) -> Halting {
         Action::Exit { .. } => Some(Event::Return),
         _ => None,
     });
-    let mut halting = Halting { arguments: vec![Range::of_values([]); function.parameters.len()] };
-    flow::run(&events, &mut halting);
-    if halting.arguments.iter().all(Range::is_everything) { Halting::default() } else { halting }
+    let nothing = vec![Range::of_values([]); function.parameters.len()];
+    let mut ends = Ends { returning: nothing.clone(), halting: nothing };
+    flow::run(&events, &mut ends);
+    let numbers =
+        ends.halting.iter().enumerate().filter(|it| !function.parameters[it.0].ty.is_pointer());
+    let fatal = numbers.filter_map(|(index, range)| Some((index, range.constant()?))).collect();
+    let is_free = ends.returning.iter().all(Range::is_everything);
+    Halting { arguments: if is_free { Vec::new() } else { ends.returning }, fatal }
 }
 
-pub enum Event {
+/// What each argument can be at either end.
+struct Ends {
+    returning: Vec<Range>,
+    halting: Vec<Range>,
+}
+
+enum Event {
     Halt,
     Return,
 }
 
-impl Analysis for Halting {
+impl Analysis for Ends {
     type Event = Event;
     type State = ();
 
     fn apply(&mut self, event: &Event, (): &mut (), path: &mut Path) {
-        if let Event::Return = event {
-            for (index, range) in self.arguments.iter_mut().enumerate() {
-                *range = range.union(&path.parameter(index));
-            }
+        let arguments = match event {
+            Event::Halt => &mut self.halting,
+            Event::Return => &mut self.returning,
+        };
+        for (index, range) in arguments.iter_mut().enumerate() {
+            *range = range.union(&path.parameter(index));
         }
         path.end();
     }

@@ -19,9 +19,15 @@ format. If they differ, it prints garbage, or reads or writes memory that is not
 Change the conversion, or cast the argument.
 
 This is clang's `-Wformat`. It covers the C library, and your own functions that have the `format`
-attribute. Not reported: integer types that differ only in sign, or that have one size on the
-target, as `long` and `long long` often do.",
+attribute. In one without it that hands its format to `vfprintf` or its kin, the rule finds missing
+arguments, and a pointer in place of a number or the reverse.
+
+Not reported: integer types that differ only in sign, or that have one size on the target, as `long`
+and `long long` often do.",
     },
     tool: crate::STACK_TOOL,
-    check: Check::Unit(|unit| super::warnings(unit, WarningKind::FormatMismatch)),
+    check: Check::Both(
+        |unit| super::warnings(unit, WarningKind::FormatMismatch),
+        |context, function| super::misprints(context, function, WarningKind::FormatMismatch),
+    ),
 };

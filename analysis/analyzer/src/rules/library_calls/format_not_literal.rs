@@ -17,8 +17,10 @@ A `%` in the text makes the function read, or with `%n` write, through an argume
 Write `printf(\"%s\", name)`.
 
 This is clang's `-Wformat-security`. It covers the C library, and your own functions that have the
-`format` attribute. Not reported: a format that is followed by arguments or by a `va_list`.",
+`format` attribute or hand their format to `vfprintf` or its kin.
+
+Not reported: a format that is followed by arguments or by a `va_list`.",
     },
     tool: crate::STACK_TOOL,
-    check: Check::Unit(|unit| super::warnings(unit, WarningKind::FormatNotLiteral)),
+    check: Check::Both(|unit| super::warnings(unit, WarningKind::FormatNotLiteral), |context, function| super::misprints(context, function, WarningKind::FormatNotLiteral)),
 };

@@ -4,8 +4,8 @@
 use super::{Access, Event, Translator};
 use crate::memory::bounds::Region;
 use crate::memory::bounds::facts::Reason;
-use crate::memory::bounds::format::{self, Piece};
 use crate::memory::bounds::term::{Key, Term};
+use crate::memory::format::{self, Piece};
 use crate::models::Effect;
 use crate::tree::{Call, Expr};
 

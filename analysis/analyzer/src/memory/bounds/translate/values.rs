@@ -1,9 +1,10 @@
 //! Turns expressions into terms. A term is evaluated after its expression's effects.
 
 use super::Translator;
+use crate::memory::bounds::Region;
 use crate::memory::bounds::places::{element_of, is_array, is_placeholder, region_of};
 use crate::memory::bounds::term::{Key, Kind, Relation, Source, Term, Test};
-use crate::memory::bounds::{Region, format};
+use crate::memory::format;
 use crate::tree::{Call, Comparison, Expr, ExprKind, Operator, Storage, Type, TypeKind, Variable};
 
 /// A constant beyond this is a type's limit or a mask, and no size.

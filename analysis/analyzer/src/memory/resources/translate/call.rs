@@ -10,6 +10,7 @@ use crate::memory::resources::contract::{Fate, Handling, Operand, Product, Reach
 use crate::memory::resources::event::{Acquisition, Event, Outcomes, Release};
 use crate::memory::resources::names::{managed_by, name};
 use crate::memory::resources::place::{Place, Step, Tie, Value};
+use crate::memory::values::halting;
 use crate::tree::{Call, Expr, ExprKind, Type, TypeKind, Usage};
 
 /// The families that are lost for sure if their handle is not stored. A descriptor may be opened
@@ -30,12 +31,7 @@ impl Translator<'_> {
         if managed_by(call).is_some_and(|(owner, _)| self.smart_call(expression, call, owner)) {
             return;
         }
-        // glibc's `error` exits if its status is not zero.
-        let status = call.argument(0).and_then(Expr::constant);
-        if matches!(&*call.name, "error" | "error_at_line")
-            && call.is(|callee| callee.is_system)
-            && status.is_some_and(|status| status != 0)
-        {
+        if halting::halt(self.context, call).is_some() {
             return self.emit(Event::Halt);
         }
         let summary = self.context.summary(call);

@@ -277,6 +277,10 @@ impl<'a> Reader<'a, '_> {
         let result = unwrapped(value);
         // `unchecked-null-result` reports a cast that is used at once.
         let origin = result.call().and_then(|_| self.origin(result));
+        // Whoever writes `strrchr(path, '/') + 1` knows that there is one.
+        if result.call().and_then(library::null_cause) == Some(Cause::Lookup) {
+            return;
+        }
         if let Some(Origin::Result(_)) = origin {
             let pointer = Pointer::temporary(result);
             emit(Event::Store { key: pointer.key, origin });

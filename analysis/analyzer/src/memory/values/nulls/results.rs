@@ -9,7 +9,7 @@ use super::habits::Habit;
 use super::tracker::{Follower, State};
 use crate::flow::Range;
 use crate::memory::Context;
-use crate::tree::{Expr, ExprKind, Function};
+use crate::tree::{Expr, ExprKind, Function, Stmt, Type};
 
 /// When a function returns null.
 #[derive(Clone, PartialEq, Eq, Serialize, Deserialize)]
@@ -19,6 +19,8 @@ pub struct Failure {
     arguments: Vec<Range>,
     /// What its callers in its own unit do.
     habit: Habit,
+    /// It searches for a name, which a caller can seldom be sure of.
+    is_by_name: bool,
 }
 
 /// Why the value can be null, if it is a result that can be.
@@ -53,7 +55,9 @@ pub fn needs_test(context: &Context, value: &Expr) -> bool {
         // A program that mostly takes memory for granted has chosen to.
         Some(Cause::Memory | Cause::Outside) => untested <= tested + 1,
         Some(Cause::Lookup) if failure.is_none() => 2 * untested <= tested,
-        Some(Cause::Lookup) => tested > 1 && 6 * untested <= tested,
+        Some(Cause::Lookup) => {
+            (tested > 1 || failure.is_some_and(|it| it.is_by_name)) && 6 * untested <= tested
+        }
         None => false,
     }
 }
@@ -91,7 +95,19 @@ pub fn failure(context: &Context, function: &Function, events: &Events<Event>) -
         arguments: arguments?,
         cause: causes.max().unwrap_or(Cause::Lookup),
         habit: context.habits().of_function(function.symbol().id),
+        is_by_name: searches_by_name(function),
     })
+}
+
+fn searches_by_name(function: &Function) -> bool {
+    let is_name = |ty: &Type| {
+        ty.is_const && ty.size == Some(1) || ty.is_std(&["basic_string", "basic_string_view"])
+    };
+    let mut has_loop = false;
+    function.body.each_statement(&mut |it| {
+        has_loop |= matches!(it, Stmt::Loop { .. } | Stmt::ForEach { .. })
+    });
+    has_loop && function.parameters.iter().any(|parameter| is_name(parameter.ty.target()))
 }
 
 fn arms(value: &Expr) -> Vec<&Expr> {

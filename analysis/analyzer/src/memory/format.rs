@@ -28,8 +28,17 @@ pub fn bytes(literal: &str) -> Option<Vec<u8>> {
 }
 
 pub fn printed(literal: &str) -> Option<Vec<Piece>> {
+    Some(read(literal)?.0)
+}
+
+/// The letter of the conversion that takes each argument of `printf`, or `*` for an amount.
+pub fn conversions(literal: &str) -> Option<Vec<u8>> {
+    Some(read(literal)?.1)
+}
+
+fn read(literal: &str) -> Option<(Vec<Piece>, Vec<u8>)> {
     let (mut rest, mut pieces) = (bytes(literal)?.into_iter().peekable(), Vec::new());
-    let mut argument = 0;
+    let mut letters = Vec::new();
     while let Some(byte) = rest.next() {
         if byte != b'%' || rest.next_if_eq(&b'%').is_some() {
             pieces.push(Piece::Bytes(1, Some(1)));
@@ -38,7 +47,7 @@ pub fn printed(literal: &str) -> Option<Vec<Piece>> {
         while rest.next_if(|flag| b"-+ #0'".contains(flag)).is_some() {}
         let mut amount = |rest: &mut Peekable<_>| {
             let is_given = rest.next_if_eq(&b'*').is_some();
-            argument += usize::from(is_given);
+            letters.extend(is_given.then_some(b'*'));
             (!is_given).then(|| number(rest).unwrap_or(0))
         };
         let width = amount(&mut rest);
@@ -48,10 +57,11 @@ pub fn printed(literal: &str) -> Option<Vec<Piece>> {
             is_long |= size != b'h';
         }
         let digits = precision.flatten().unwrap_or(1);
-        let (least, most) = match rest.next()? {
+        let letter = rest.next()?;
+        letters.push(letter);
+        let (least, most) = match letter {
             b's' if width == Some(0) && precision.is_none() && !is_long => {
-                pieces.push(Piece::String(argument));
-                argument += 1;
+                pieces.push(Piece::String(letters.len() - 1));
                 continue;
             }
             b's' => (0, precision.flatten()),
@@ -63,9 +73,8 @@ pub fn printed(literal: &str) -> Option<Vec<Piece>> {
         };
         let least = least.max(width.unwrap_or(0));
         pieces.push(Piece::Bytes(least, width.and(most).map(|most| most.max(least))));
-        argument += 1;
     }
-    Some(pieces)
+    Some((pieces, letters))
 }
 
 /// The arguments into which `scanf` stores a string, each with the greatest length if there is one.
@@ -108,5 +117,6 @@ fn a_format_is_measured_by_its_conversions() {
     );
     assert_eq!(printed(r#""a\000b""#), None);
     assert_eq!(printed(r#""%1$s""#), None);
+    assert_eq!(conversions(r#""%% %-*.3ld%s""#), Some(b"*ds".into()));
     assert_eq!(scanned(r#""%d %*s %7[^]%] %% %ms %s""#), Some(vec![(1, Some(7)), (3, None)]));
 }

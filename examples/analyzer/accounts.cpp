@@ -26,3 +26,5 @@ long Accounts::balance(std::string owner) {
     std::lock_guard<std::mutex> guard(mutex);
     return balances[owner];
 }
+
+void pay(const std::string &owner, const Entry &wage) { accounts.deposit(owner, wage); }

@@ -20,3 +20,5 @@ std::string Ledger::last_line() {
     std::string line = lines.empty() ? "" : lines.back();
     return std::move(line);
 }
+
+void close_the_books() { ledger.audit(); }

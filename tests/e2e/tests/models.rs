@@ -129,7 +129,7 @@ fn a_bug_that_a_run_also_hits_is_one_confirmed_finding() -> Result<()> {
             for (int i = 0; i <= 4; i++) counts[i] = 0;
         }
         static int dangles(void) {
-            int *block = calloc(1, sizeof *block);
+            int *block = calloc(1, sizeof *block); if (!block) return 0;
             free(block);
             return *block;
         }

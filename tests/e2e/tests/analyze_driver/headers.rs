@@ -11,7 +11,7 @@ fn header(name: &str) -> String {
     format!(
         "#include <pthread.h>
         static inline int {name}(pthread_mutex_t *m, int n) {{
-            int pair[2];
+            int pair[2] = {{0}};
             pthread_mutex_lock(m); if (n) return 1;
             pair[2] = 0;
             volatile char row[n + 1];
@@ -94,7 +94,11 @@ fn a_list_of_changed_files_can_be_analyzed() -> Result<()> {
         ("--compile-commands . --skip-own-headers link/own.h", FINDINGS, "Analyzed 2 units"),
         ("--compile-commands . c.c README.md", CLEAN, "README.md is left out"),
         ("--compile-commands . c.c include/unused.h", CLEAN, "unused.h is left out"),
-        ("--compile-commands . README.md", USAGE, "nothing to analyze: README.md"),
+        (
+            "--compile-commands . README.md",
+            CLEAN,
+            "README.md is left out, since no unit compiles or includes it\nAnalyzed 0 units",
+        ),
         ("--compile-commands . c.c gone.h", USAGE, "gone.h is not in the compile database"),
         ("include/own.h README.md", FINDINGS, "Analyzed 2 units"),
     ] {

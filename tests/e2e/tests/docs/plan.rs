@@ -183,6 +183,11 @@ pub const PLANS: &[Plan] = &[
         ("cmake ", Ends(0)),
         ("coretrace analyze", Ends(0)),
     ] },
+    Plan { name: "docs/guide/static-analysis.md#checking-a-change", setup: "make build/compile_commands.json
+        git init -q; git add -A; git -c user.name=t -c user.email=t@example.org commit -qm first
+        git update-ref refs/remotes/origin/main HEAD", rows: &[
+        ("coretrace analyze", Ends(0)),
+    ] },
     Plan { name: "docs/guide/static-analysis.md#fixes", setup: "make build/compile_commands.json", rows: &[
         ("coretrace analyze", Ends(0)),
     ] },

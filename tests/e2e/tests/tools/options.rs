@@ -52,6 +52,11 @@ fn the_page_shows_the_deepest_stack_paths() -> Result<()> {
                   int main(void) { return leaf(); }\n";
     terminal.write("a.c", source)?;
     let parts = ["Deepest stack paths", "<code>main</code>", "<td>leaf</td>"];
-    expect_printing(&terminal, "coretrace analyze --format html a.c", 0, &parts);
+    expect_printing(
+        &terminal,
+        "coretrace analyze --invoke ctrace_stack_analyzer --format html a.c",
+        0,
+        &parts,
+    );
     Ok(())
 }

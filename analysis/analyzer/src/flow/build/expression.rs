@@ -47,6 +47,8 @@ impl<'tree> Builder<'tree> {
                     // A pointer that is moved is not null.
                     self.fact(match target.ty.is_pointer() {
                         true => Fact::Learn(counter, Range::of(Bound::TRUE)),
+                        // The ranges are signed, and hold its greatest values below zero.
+                        false if target.ty.is_unsigned && step < 0 => Fact::Forget(counter),
                         false => Fact::Count(counter, step),
                     });
                 }

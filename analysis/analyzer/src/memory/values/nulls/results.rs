@@ -46,8 +46,11 @@ pub fn needs_test(context: &Context, value: &Expr) -> bool {
     let others = context.habits().of_others(value);
     let summary = value.call().and_then(|call| context.summary(call));
     let failure = summary.as_ref().and_then(|summary| summary.nulls.failure.as_ref());
+    let is_local = value
+        .call()
+        .is_some_and(|call| call.is(|it| context.functions.contains_key(&it.symbol.id)));
     let Habit { tested, untested } = match failure {
-        Some(failure) if others == Habit::default() => failure.habit,
+        Some(failure) if others == Habit::default() && !is_local => failure.habit,
         _ => others,
     };
     match cause(context, value) {

@@ -9,7 +9,7 @@ use std::sync::Arc;
 use rustc_hash::FxHashSet;
 use serde::{Deserialize, Serialize};
 
-use crate::flow::{self, Action, Graph};
+use crate::flow::{self, Action};
 use crate::tree::{Call, Expr, ExprKind, Function, Stmt, SymbolId, Type, TypeKind};
 
 /// Stands for the return address and the saved registers.
@@ -27,8 +27,9 @@ pub struct Footprint {
     pub allocates: bool,
     /// The project's functions that it calls, or names and so may call once others are inlined.
     pub callees: BTreeSet<SymbolId>,
-    /// Those that it calls on one of its paths. It can recurse on every path only through these.
-    pub callees_on_a_path: BTreeSet<SymbolId>,
+    /// Those that it calls on two of its paths, which have as few in common as can be. To recurse on
+    /// every path, it must do so on both.
+    pub callees_on_paths: [BTreeSet<SymbolId>; 2],
 }
 
 /// Each footprint of a project, with the source files of the units that have it.
@@ -58,10 +59,16 @@ impl Footprint {
         // The graph has paths that only an exception takes, and those end no recursion.
         let calls = (!survey.callees.is_empty() && !survey.has_try)
             .then(|| flow::build(function).map(callee_of));
-        let callees_on_a_path = match calls.as_ref().and_then(Graph::shortest_path) {
-            Some(path) => path.into_iter().copied().collect(),
-            None => survey.callees.clone(),
+        let avoiding = |others: &BTreeSet<SymbolId>| {
+            let cost =
+                |callee: &SymbolId| if others.contains(callee) { survey.callees.len() } else { 1 };
+            match calls.as_ref().and_then(|calls| calls.cheapest_path(cost)) {
+                Some(path) => path.into_iter().copied().collect(),
+                None => survey.callees.clone(),
+            }
         };
+        let first = avoiding(&BTreeSet::new());
+        let second = avoiding(&first);
         let allocated = survey.largest_constant.saturating_mul(survey.allocated_element);
         Footprint {
             function: function.symbol().id,
@@ -70,7 +77,7 @@ impl Footprint {
                 .fold(FRAME_OVERHEAD, u64::saturating_add),
             allocates: survey.allocated_element > 0,
             callees: survey.callees,
-            callees_on_a_path,
+            callees_on_paths: [first, second],
         }
     }
 }

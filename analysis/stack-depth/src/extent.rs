@@ -2,6 +2,7 @@
 //! what parsing does, and most code has nothing for these rules to find.
 
 use std::collections::BTreeSet;
+use std::mem;
 use std::path::Path;
 use std::sync::Arc;
 
@@ -9,7 +10,7 @@ use coretrace_analyzer::input::Unit;
 use coretrace_analyzer::{Footprint, Footprints};
 use coretrace_findings::RuleInfo;
 use petgraph::visit::Dfs;
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::link::{self, CallGraph, Id};
 use crate::rules::{self, Clue};
@@ -29,24 +30,24 @@ impl Extent {
     /// Returns the least that lets `rules` find all that they would find in everything.
     pub fn needed(footprints: &Footprints, rules: &[&RuleInfo], limit: u64) -> Extent {
         let program = Sketch::new(footprints);
-        let calls = program.graph(|footprint| &footprint.callees);
-        let mut chosen = vec![false; program.ids.len()];
+        let calls = program.graph(|footprint| footprint.callees.iter());
+        let mut chosen = BTreeSet::new();
         for clue in BTreeSet::from_iter(rules.iter().filter_map(|rule| rules::clue(rule))) {
             match clue {
                 Clue::Depth if program.depth(&calls) >= limit / MARGIN => return Extent::Code,
                 Clue::Depth => {}
-                Clue::Allocation => program
-                    .functions()
-                    .for_each(|(id, footprint, _)| chosen[id] |= footprint.allocates),
-                Clue::Cycle => choose_cycles(&calls, &calls, &mut chosen),
+                Clue::Allocation => {
+                    let allocating =
+                        program.functions().filter(|(_, footprint, _)| footprint.allocates);
+                    chosen.extend(allocating.flat_map(|(.., sources)| sources).cloned())
+                }
+                Clue::Cycle => program.choose(link::cycles(&calls), &calls, &mut chosen),
                 Clue::InevitableCycle => {
-                    let on_a_path = program.graph(|footprint| &footprint.callees_on_a_path);
-                    choose_cycles(&on_a_path, &calls, &mut chosen);
+                    program.choose(program.inevitable_cycles(), &calls, &mut chosen)
                 }
             }
         }
-        let functions = program.functions().filter(|&(id, ..)| chosen[id]);
-        Extent::Bitcode(functions.flat_map(|(.., sources)| sources).cloned().collect())
+        Extent::Bitcode(chosen)
     }
 
     pub fn has_code(&self) -> bool {
@@ -58,15 +59,6 @@ impl Extent {
             Extent::Code => true,
             Extent::Bitcode(sources) => sources.contains(&*unit.file),
         }
-    }
-}
-
-/// What a cycle calls is chosen with it, since that decides whether the cycle has a way out.
-fn choose_cycles(among: &CallGraph, calls: &CallGraph, chosen: &mut [bool]) {
-    let mut search = Dfs::empty(calls);
-    search.stack.extend(link::cycles(among).into_iter().flatten());
-    while let Some(id) = search.next(calls) {
-        chosen[id] = true;
     }
 }
 
@@ -90,14 +82,54 @@ impl<'a> Sketch<'a> {
         self.footprints.iter().map(|(it, sources)| (self.ids[&it.function], it, sources))
     }
 
-    fn graph(&self, callees: fn(&Footprint) -> &BTreeSet<u64>) -> CallGraph {
+    fn graph<I: Iterator<Item = &'a u64>>(
+        &self,
+        callees: impl Fn(&'a Footprint) -> I,
+    ) -> CallGraph {
         let mut graph = CallGraph::new();
         for (id, footprint, _) in self.functions() {
             graph.add_node(id);
-            let defined = callees(footprint).iter().filter_map(|callee| self.ids.get(callee));
+            let defined = callees(footprint).filter_map(|callee| self.ids.get(callee));
             graph.extend(defined.map(|&callee| (id, callee)));
         }
         graph
+    }
+
+    /// The cycles in which a function has no path that is known to lead out.
+    fn inevitable_cycles(&self) -> Vec<Vec<Id>> {
+        let mut cycles = link::cycles(&self.graph(|it| it.callees_on_paths.iter().flatten()));
+        let mut footprints = vec![Vec::new(); self.ids.len()];
+        self.functions().for_each(|(id, footprint, _)| footprints[id].push(footprint));
+        for cycle in &mut cycles {
+            let mut before = usize::MAX;
+            while mem::replace(&mut before, cycle.len()) > cycle.len() {
+                let members = FxHashSet::from_iter(cycle.iter().copied());
+                let stays = |path: &BTreeSet<u64>| {
+                    path.iter().filter_map(|it| self.ids.get(it)).any(|it| members.contains(it))
+                };
+                cycle.retain(|&id| {
+                    footprints[id].iter().any(|it| it.callees_on_paths.iter().all(stays))
+                });
+            }
+        }
+        cycles
+    }
+
+    /// What a cycle calls is chosen with it, since that decides whether the cycle has a way out. A
+    /// callee from a header is compiled with its caller, and needs none of its other units.
+    fn choose(&self, cycles: Vec<Vec<Id>>, calls: &CallGraph, chosen: &mut BTreeSet<Arc<Path>>) {
+        let mut definitions = vec![Vec::new(); self.ids.len()];
+        self.functions().for_each(|(id, _, sources)| definitions[id].push(sources));
+        let mut search = Dfs::empty(calls);
+        search.stack.extend(cycles.into_iter().flatten());
+        search.stack.iter().for_each(|&id| chosen.extend(definitions[id].concat()));
+        while let Some(id) = search.next(calls) {
+            for &sources in &definitions[id] {
+                if !sources.iter().any(|source| chosen.contains(source)) {
+                    chosen.extend(sources.iter().cloned());
+                }
+            }
+        }
     }
 
     /// The most that the frames on a path of calls add up to, with all of a cycle's counted once.

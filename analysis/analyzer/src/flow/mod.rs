@@ -1,6 +1,7 @@
 //! Control-flow graphs, and the one engine that runs analyses over them.
 
 mod build;
+mod cheapest;
 mod conditions;
 mod engine;
 mod graph;
@@ -9,7 +10,6 @@ mod loops;
 mod path;
 mod path_condition;
 mod range;
-mod shortest;
 mod trace;
 mod turns;
 

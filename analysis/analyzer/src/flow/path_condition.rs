@@ -1,5 +1,8 @@
 //! Path conditions: what a path's branches and assignments show of the values that branches test.
 
+use std::iter;
+use std::rc::Rc;
+
 use serde::{Deserialize, Serialize};
 
 use super::range::{Bound, Range};
@@ -73,10 +76,11 @@ const MAX_CONSTRAINTS: usize = 128;
 /// A conjunction of constraints.
 #[derive(Clone, Default)]
 pub struct PathCondition {
-    /// Sorted. A subject that is not listed can have any value.
-    ranges: Vec<(Subject, Range)>,
+    /// Sorted. A subject that is not listed can have any value. Most blocks change nothing in it, so
+    /// copies share it.
+    ranges: Rc<Vec<(Subject, Range)>>,
     /// The subjects of which a join has kept less than the paths knew. Sorted.
-    blurred: Vec<Subject>,
+    blurred: Rc<Vec<Subject>>,
     /// A branch was decided on less than the path knew, so the path may not be a real one.
     pub is_approximate: bool,
 }
@@ -98,21 +102,22 @@ impl PathCondition {
             range = shorter;
             self.blur(subject);
         }
-        match self.ranges.binary_search_by_key(&subject, |known| known.0) {
-            Ok(index) if range.is_everything() => _ = self.ranges.remove(index),
-            Ok(index) => self.ranges[index].1 = range,
+        let ranges = Rc::make_mut(&mut self.ranges);
+        match ranges.binary_search_by_key(&subject, |known| known.0) {
+            Ok(index) if range.is_everything() => _ = ranges.remove(index),
+            Ok(index) => ranges[index].1 = range,
             Err(_) if range.is_everything() => {}
-            Err(index) => self.ranges.insert(index, (subject, range)),
+            Err(index) => ranges.insert(index, (subject, range)),
         }
-        if self.ranges.len() > MAX_CONSTRAINTS {
-            self.ranges.remove(MAX_CONSTRAINTS / 2);
+        if ranges.len() > MAX_CONSTRAINTS {
+            ranges.remove(MAX_CONSTRAINTS / 2);
             self.is_approximate = true;
         }
     }
 
     fn blur(&mut self, subject: Subject) {
         if let Err(index) = self.blurred.binary_search(&subject) {
-            self.blurred.insert(index, subject);
+            Rc::make_mut(&mut self.blurred).insert(index, subject);
         }
     }
 
@@ -185,8 +190,12 @@ impl PathCondition {
     }
 
     pub fn retain(&mut self, is_kept: impl Fn(Subject) -> bool) {
-        self.ranges.retain(|known| is_kept(known.0));
-        self.blurred.retain(|&subject| is_kept(subject));
+        if !self.ranges.iter().all(|known| is_kept(known.0)) {
+            Rc::make_mut(&mut self.ranges).retain(|known| is_kept(known.0));
+        }
+        if !self.blurred.iter().all(|&subject| is_kept(subject)) {
+            Rc::make_mut(&mut self.blurred).retain(|&subject| is_kept(subject));
+        }
     }
 
     /// Whether it holds wherever `other` does.
@@ -194,14 +203,21 @@ impl PathCondition {
         let covers = |(subject, range): &(Subject, Range)| {
             other.get(*subject).is_some_and(|narrower| range.contains(narrower))
         };
-        self.ranges.len() <= other.ranges.len() && self.ranges.iter().all(covers)
+        Rc::ptr_eq(&self.ranges, &other.ranges)
+            || self.ranges.len() <= other.ranges.len() && self.ranges.iter().all(covers)
     }
 
     /// The subjects of which the two say different things.
     pub fn differences<'a>(&'a self, other: &'a PathCondition) -> impl Iterator<Item = Subject> {
-        let own = self.ranges.iter().filter(|(subject, range)| other.get(*subject) != Some(range));
-        let others = other.ranges.iter().filter(|(subject, _)| self.get(*subject).is_none());
-        own.chain(others).map(|known| known.0)
+        let (mut own, mut others) = (self.ranges.iter().peekable(), other.ranges.iter().peekable());
+        iter::from_fn(move || {
+            loop {
+                let subject = own.peek().into_iter().chain(others.peek()).map(|it| it.0).min()?;
+                if own.next_if(|it| it.0 == subject) != others.next_if(|it| it.0 == subject) {
+                    return Some(subject);
+                }
+            }
+        })
     }
 
     /// Makes it hold wherever `other` does too. If they differ in one subject, that loses nothing.

@@ -81,7 +81,12 @@ impl Stmt {
     /// Visits this statement and those inside it, but not those inside expressions.
     pub fn each_statement<'tree>(&'tree self, visit: &mut impl FnMut(&'tree Stmt)) {
         visit(self);
-        let inner: Vec<&Stmt> = match self {
+        self.inner().into_iter().for_each(|it| it.each_statement(visit));
+    }
+
+    /// The statements directly inside it.
+    pub fn inner(&self) -> Vec<&Stmt> {
+        match self {
             Stmt::Scope(list) | Stmt::Sequence(list) => list.iter().collect(),
             Stmt::If { then, otherwise, .. } => vec![then, otherwise],
             Stmt::Loop { prologue: first, body, .. }
@@ -91,9 +96,6 @@ impl Stmt {
             Stmt::DoWhile { body, .. } | Stmt::Switch { body, .. } => vec![body],
             Stmt::Try { body, handlers, .. } => [&**body].into_iter().chain(handlers).collect(),
             _ => Vec::new(),
-        };
-        for statement in inner {
-            statement.each_statement(visit);
         }
     }
 

@@ -14,7 +14,7 @@ fn header(name: &str) -> String {
             int pair[2] = {{0}};
             pthread_mutex_lock(m); if (n) return 1;
             pair[2] = 0;
-            volatile char row[n + 1];
+            volatile char row[n + 1]; row[0] = 0;
             pthread_mutex_unlock(m);
             return row[0] + pair[0];
         }}"

@@ -92,8 +92,11 @@ impl<'tree> Builder<'tree> {
             }
         }
         builder.statement(&function.body);
+        // One block between them keeps an interpreter's edges from being as many as their product.
+        let dispatch = builder.new_block();
+        builder.blocks[dispatch].successors.extend(builder.labels.values());
         for &goto in &builder.computed_gotos {
-            builder.blocks[goto].successors.extend(builder.labels.values());
+            builder.blocks[goto].successors.push(dispatch);
         }
         builder
     }

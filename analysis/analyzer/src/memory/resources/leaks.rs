@@ -38,7 +38,7 @@ fn follow(
     misuses: &mut Vec<Misuse>,
 ) {
     let start = Start::At(vec![acquisition]);
-    let mut ownership = Ownership::new(body, &start, 0);
+    let mut ownership = Ownership::new(body, &start, None);
     flow::run(&body.graph_of(slice, false), &mut ownership);
     let mut losses = ownership.sure_losses();
     // A program need not tidy up when it ends.
@@ -50,7 +50,7 @@ fn follow(
         losses.retain(|loss| !is_exit(loss.end));
     }
     if let Some(shortest) = losses.iter().min_by_key(|loss| loss.trace.length()) {
-        let mut again = Ownership::new(body, &start, 0);
+        let mut again = Ownership::new(body, &start, None);
         again.disproved = ownership.disproved.clone();
         misuses.push(Misuse {
             causes: losses.iter().map(|loss| loss.end).collect(),

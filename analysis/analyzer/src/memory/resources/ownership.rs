@@ -88,7 +88,8 @@ pub struct Ending {
 pub struct Ownership<'a> {
     body: &'a Body,
     start: &'a Start<'a>,
-    parameters: usize,
+    /// The number of the function's parameters, if the endings are wanted.
+    parameters: Option<usize>,
     /// The locals that point to what the function made itself, which other code cannot know of.
     made: BTreeSet<Root>,
     losses: Vec<Loss>,
@@ -101,7 +102,7 @@ pub struct Ownership<'a> {
 }
 
 impl<'a> Ownership<'a> {
-    pub fn new(body: &'a Body, start: &'a Start, parameters: usize) -> Ownership<'a> {
+    pub fn new(body: &'a Body, start: &'a Start, parameters: Option<usize>) -> Ownership<'a> {
         let made = body.acquisitions().map(|it| &it.place);
         let made = made.filter(|place| place.steps.is_empty() && place.is_private());
         Ownership {
@@ -371,12 +372,18 @@ impl Analysis for Ownership<'_> {
             Event::Exit { is_throw: false, .. } => self.endings.push(Ending {
                 state: state.clone(),
                 result: path.result(),
-                arguments: (0..self.parameters).map(|index| path.parameter(index)).collect(),
+                arguments: (0..self.parameters.unwrap_or(0))
+                    .map(|index| path.parameter(index))
+                    .collect(),
             }),
             _ => {}
         }
         if state.phase == Phase::Held {
             self.follow(event, state, path);
+            // The paths that have yet to acquire it show all that can still go wrong.
+            if self.parameters.is_none() && state.phase != Phase::Held {
+                path.end();
+            }
         }
     }
 }

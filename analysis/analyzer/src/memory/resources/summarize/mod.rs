@@ -53,7 +53,7 @@ fn endings(body: &Body, start: &Start, function: &Function) -> Option<Vec<Ending
         Start::At(acquisitions) => body.slice(acquisitions.iter().map(|it| it.place.clone())),
     };
     let graph = body.graph_of(&slice, false);
-    let mut ownership = Ownership::new(body, start, function.parameters.len());
+    let mut ownership = Ownership::new(body, start, Some(function.parameters.len()));
     flow::run(&graph, &mut ownership);
     (!graph.was_cut_short()).then_some(ownership.endings)
 }

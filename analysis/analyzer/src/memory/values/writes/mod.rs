@@ -82,20 +82,23 @@ fn first_read<'a>(
 
 /// The locals that have no initializer, or one that a jump can pass.
 fn suspects(context: &Context, function: &Function) -> BTreeSet<u64> {
-    let (mut bound, mut first_jump) = (Vec::new(), None);
+    let (mut bound, mut jumps, mut passed) = (Vec::new(), BTreeMap::new(), Vec::new());
     function.body.each_statement(&mut |statement| match statement {
         Stmt::ForEach { element, .. } => bound.extend(declared_first(element)),
         Stmt::Try { handlers, .. } => bound.extend(handlers.iter().filter_map(declared_first)),
-        Stmt::Goto(site, _) => first_jump = first_jump.or(Some(*site)),
+        Stmt::Goto(site, Some(label)) => _ = jumps.entry(&**label).or_insert(*site),
         _ => {}
     });
+    if !jumps.is_empty() {
+        add_passed(&function.body, &jumps, &mut Vec::new(), &mut passed);
+    }
     let mut suspects = BTreeSet::new();
     for action in context.graph(function).events() {
         if let Action::Declare { variable, value, .. } = *action
             && can_be_unset(variable)
             && !bound.contains(&variable.id())
             && (!events::initializes(variable, value)
-                || first_jump.is_some_and(|jump| jump < variable.site)
+                || passed.contains(&variable.id())
                     // `int x = x;` is how some programs say that they know better.
                     && !value.is_some_and(|it| it.variables().iter().any(|it| it.id() == variable.id())))
         {
@@ -106,6 +109,28 @@ fn suspects(context: &Context, function: &Function) -> BTreeSet<u64> {
         syntax::captured(function).iter().for_each(|captured| _ = suspects.remove(captured));
     }
     suspects
+}
+
+/// Adds the variables that are in scope at a label, and are declared after the first jump to it.
+fn add_passed<'a>(
+    statement: &'a Stmt,
+    jumps: &BTreeMap<&str, Site>,
+    in_scope: &mut Vec<&'a Variable>,
+    passed: &mut Vec<u64>,
+) {
+    let outer = in_scope.len();
+    match statement {
+        Stmt::Declare(variable, _) => in_scope.push(variable),
+        Stmt::Label(label) => {
+            let is_passed =
+                |it: &&&Variable| jumps.get(&**label).is_some_and(|&jump| jump < it.site);
+            passed.extend(in_scope.iter().filter(is_passed).map(|variable| variable.id()))
+        }
+        _ => statement.inner().into_iter().for_each(|it| add_passed(it, jumps, in_scope, passed)),
+    }
+    if let Stmt::Scope(_) = statement {
+        in_scope.truncate(outer);
+    }
 }
 
 fn declared_first(statement: &Stmt) -> Option<u64> {

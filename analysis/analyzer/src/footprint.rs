@@ -182,7 +182,7 @@ impl Survey {
         if !call.is(|callee| callee.is_method || callee.is_constructor) {
             let objects = call.arguments.iter().filter(|(value, _)| value.ty.record().is_some());
             let sizes = objects.filter_map(|(value, _)| value.ty.size);
-            self.largest_argument = sizes.fold(self.largest_argument, u64::max);
+            self.largest_argument = self.largest_argument.max(sizes.fold(0, u64::saturating_add));
         }
     }
 }

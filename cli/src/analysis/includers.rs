@@ -22,7 +22,8 @@ pub struct Includers {
 pub fn find(headers: &BTreeSet<PathBuf>, units: &[Unit], config: &Config) -> Result<Includers> {
     let preprocessor = Preprocessor::new(&config.folders, &config.policy, config.timeout);
     let included = |unit| {
-        let files = preprocessor.included_files(unit).context("finding who includes a header")?;
+        let files =
+            preprocessor.all_included_files(unit).context("finding who includes a header")?;
         let named = |mut files: Vec<PathBuf>| {
             files.retain(|file| headers.contains(&path::real(file)));
             files

@@ -43,7 +43,7 @@ pub fn run(sources: &Sources, config: &Config, progress: Progress) -> Result<Rep
     if let Some(change) = &sources.change {
         let analyze =
             |earlier: &Sources| Ok(run_tools(earlier, config, progress, &rules_in_baseline)?.0);
-        change::excuse_earlier_findings(&mut report, change, sources, analyze)?;
+        change::excuse_earlier_findings(&mut report, change, sources, config, analyze)?;
     }
     Ok(report)
 }

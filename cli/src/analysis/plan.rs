@@ -25,6 +25,8 @@ pub struct Step<'a> {
     job: Job<'a>,
     /// The inputs that the tool would have read, had they been usable.
     failures: Vec<Failure>,
+    /// How many of its units are only [context](Sources::context).
+    context: usize,
 }
 
 impl<'a> Plan<'a> {
@@ -150,7 +152,11 @@ impl<'a> Step<'a> {
                 reads(Language::C) || reads(Language::Cxx)
             }
         };
-        let units = sources.units.iter().filter(|unit| reads(Language::of_unit(unit)));
+        // Our own rules follow calls across units.
+        let is_linked = settings.is_built_in && settings.group == Group::Static;
+        let context = if is_linked { &sources.context[..] } else { &[] };
+        let units =
+            sources.units.iter().chain(context).filter(|unit| reads(Language::of_unit(unit)));
         let scripts = sources.scripts.iter().filter(|script| would_read(script));
         let (mut units, scripts): (Vec<_>, _) =
             (units.cloned().collect(), scripts.cloned().collect());
@@ -179,7 +185,7 @@ impl<'a> Step<'a> {
             parse: Arc::default(),
             rules_in_baseline: BTreeSet::new(),
         };
-        Step { tool, job, failures }
+        Step { tool, job, failures, context: context.len() }
     }
 
     pub fn is_built_in(&self) -> bool {
@@ -196,7 +202,8 @@ impl<'a> Step<'a> {
         let outcome = if has_work { self.tool.run(&self.job) } else { Ok(ToolRun::default()) };
         let mut run = full_disk::explain(outcome, self.job.name)?;
         run.tool = self.job.name.to_owned();
-        run.units += self.failures.len();
+        run.units = run.units.saturating_sub(self.context) + self.failures.len();
+        run.cached_units = run.cached_units.filter(|_| self.context == 0);
         run.failures.extend(self.failures.iter().cloned());
         if !self.is_built_in() {
             tidy(&mut run);

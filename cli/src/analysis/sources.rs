@@ -22,6 +22,8 @@ const USUAL_DATABASES: [&str; 2] = ["compile_commands.json", "build/compile_comm
 #[derive(Default)]
 pub struct Sources {
     pub units: Vec<Unit>,
+    /// The units that a change leaves alone. The others may call their functions, or be called.
+    pub context: Vec<Unit>,
     /// The inputs that are Python files.
     pub scripts: Vec<PathBuf>,
     /// Files that an editor named, and that no tool could read.
@@ -65,9 +67,8 @@ impl Sources {
             }
         }
         match &inputs.commands {
-            Commands::UsualDatabase => {
-                sources.add_database(&usual_database(&folders.current)?, config)?
-            }
+            Commands::UsualDatabase => sources
+                .add_database(&usual_database(&folders.current, inputs.diff.is_some())?, config)?,
             Commands::Database(path) if inputs.files.is_empty() => {
                 sources.add_database(path, config)?
             }
@@ -83,7 +84,9 @@ impl Sources {
         if let Some(reference) = &inputs.diff {
             sources.keep_changed(Change::since(reference, &folders.current)?, config)?;
         }
-        for unit in sources.units.iter_mut().chain(&mut sources.filtered_out) {
+        for unit in
+            sources.units.iter_mut().chain(&mut sources.context).chain(&mut sources.filtered_out)
+        {
             *unit = completed(unit, inputs)?;
         }
         Ok(sources)
@@ -235,11 +238,31 @@ impl Sources {
 
     fn keep_changed(&mut self, change: Change, config: &Config) -> Result<()> {
         let (files, units) = (Vec::from_iter(change.files()), mem::take(&mut self.units));
+        ensure!(
+            self.files()
+                .chain(units.iter().map(|unit| &*unit.file))
+                .any(|file| change.could_touch(file))
+                || units.is_empty(),
+            "no unit is in this Git work tree; make the compile database again from here"
+        );
         self.scripts.retain(|script| files.contains(&path::real(script)));
         // A changed header is reported in only if a whole run would report in it.
         let named = self.headers.len();
-        self.add_units_of(&files, units, config)?;
+        let unmet = self.add_units_of(&files, units.clone(), config)?;
         self.headers.truncate(named);
+        let is_chosen =
+            |file: &PathBuf| self.filtered_out.iter().all(|unit| path::real(&unit.file) != *file);
+        if config.inputs.files.is_empty() && !self.has_other_shards {
+            let unknown = Vec::from_iter(
+                unmet.into_iter().filter(|it| input::is_source(it) && is_chosen(it)),
+            );
+            unknown.iter().for_each(|source| self.pass_over(source, config));
+        }
+        // A unit that still includes a removed file is touched too, and fails.
+        if !self.units.is_empty() || change.removes_files() {
+            self.context = units;
+            self.context.retain(|unit| self.units.binary_search(unit).is_err());
+        }
         self.change = Some(change);
         Ok(())
     }
@@ -322,8 +345,10 @@ fn database_in(folder: &Path) -> Option<PathBuf> {
     USUAL_DATABASES.iter().map(|name| folder.join(name)).find(|path| path.exists())
 }
 
-fn usual_database(folder: &Path) -> Result<PathBuf> {
-    database_in(folder).context(
+/// A change is that of the whole work tree, so its database may be further up.
+fn usual_database(folder: &Path, is_for_change: bool) -> Result<PathBuf> {
+    let above = || folder.ancestors().filter(|_| is_for_change).find_map(database_in);
+    database_in(folder).or_else(above).context(
         "nothing to analyze: there is no compile_commands.json here or in build; give \
          --compile-commands PATH, or FILE... -- FLAGS",
     )

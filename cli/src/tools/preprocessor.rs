@@ -70,7 +70,16 @@ impl<'a> Preprocessor<'a> {
 
     /// Lists the unit's source and its non-system headers, or returns `None` if clang cannot tell.
     pub fn included_files(&self, unit: &Unit) -> Result<Option<Vec<PathBuf>>> {
-        let Finished { stdout, .. } = self.preprocess(unit, &unit.file, &["-MM", "-MG"])?;
+        self.dependencies(unit, "-MM")
+    }
+
+    /// The same, with the system's headers.
+    pub fn all_included_files(&self, unit: &Unit) -> Result<Option<Vec<PathBuf>>> {
+        self.dependencies(unit, "-M")
+    }
+
+    fn dependencies(&self, unit: &Unit, option: &str) -> Result<Option<Vec<PathBuf>>> {
+        let Finished { stdout, .. } = self.preprocess(unit, &unit.file, &[option, "-MG"])?;
         let files = dependencies::parse(&stdout, self.directory(unit));
         let files = Vec::from_iter(files.iter().map(|file| input::path::normalize(file)));
         Ok(Some(files).filter(|files| !files.is_empty()))

@@ -95,7 +95,7 @@ impl Subjects {
         self.of_flag(word, bit)
     }
 
-    fn of_flag(&mut self, word: &Expr, bit: i64) -> Option<Subject> {
+    pub fn of_flag(&mut self, word: &Expr, bit: i64) -> Option<Subject> {
         Some(self.spelt(FxBuildHasher.hash_one((word.spelling()?, bit)), word))
     }
 

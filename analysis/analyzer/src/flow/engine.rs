@@ -36,18 +36,25 @@ pub trait Analysis {
     fn apply(&mut self, event: &Self::Event, state: &mut Self::State, path: &mut Path);
 }
 
-pub fn run<A: Analysis>(graph: &Graph<A::Event>, analysis: &mut A) {
-    run_given(graph, analysis, &[]);
+/// Returns whether every state was followed.
+pub fn run<A: Analysis>(graph: &Graph<A::Event>, analysis: &mut A) -> bool {
+    run_given(graph, analysis, &[])
 }
 
 /// Follows only the paths that the function can take with these arguments.
-pub fn run_given<A: Analysis>(graph: &Graph<A::Event>, analysis: &mut A, arguments: &[Range]) {
-    if !explore(graph, analysis, arguments) {
+pub fn run_given<A: Analysis>(
+    graph: &Graph<A::Event>,
+    analysis: &mut A,
+    arguments: &[Range],
+) -> bool {
+    let is_complete = explore(graph, analysis, arguments);
+    if !is_complete {
         graph.cut_short();
     }
+    is_complete
 }
 
-/// Returns whether every state was followed.
+/// The same, but the graph is not told if the run is cut short.
 pub(super) fn explore<A: Analysis>(
     graph: &Graph<A::Event>,
     analysis: &mut A,

@@ -1,6 +1,7 @@
 //! Control-flow graphs, and the one engine that runs analyses over them.
 
 mod build;
+mod certainty;
 mod cheapest;
 mod conditions;
 mod engine;
@@ -16,6 +17,7 @@ mod turns;
 use crate::tree::{Call, Expr, Site, Usage, Variable};
 
 pub use build::{bound_of, build, never_returns};
+pub use certainty::Certainty;
 pub use engine::{Analysis, run, run_given};
 pub use graph::Graph;
 pub use path::Path;

@@ -142,7 +142,13 @@ impl PathCondition {
                 }
             }
             Fact::Count(subject, amount) => {
-                self.set(subject, self.range(subject).after_steps(amount))
+                // Only the first step is exact, or a loop would be followed round by round.
+                let range = self.range(subject);
+                let next = range.constant().and_then(|it| it.checked_add(amount));
+                self.set(
+                    subject,
+                    next.map_or_else(|| range.after_steps(amount), |it| Range::of(Bound::Is(it))),
+                )
             }
             Fact::Forget(subject) => self.retain(|other| other != subject),
         }

@@ -38,6 +38,8 @@ fn hash_function(unit: &Unit, function: &Function, hasher: &mut FxHasher) {
         hash_type(&expression.ty, hasher);
         match &expression.kind {
             ExprKind::Constant(value) => value.hash(hasher),
+            ExprKind::String(text) => text.hash(hasher),
+            ExprKind::Function(callee) => callee.name.hash(hasher),
             ExprKind::Variable(variable) => variable.symbol.name.hash(hasher),
             ExprKind::Member(_, field) => field.symbol.name.hash(hasher),
             ExprKind::Call(call) => call.name.hash(hasher),

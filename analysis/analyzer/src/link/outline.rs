@@ -10,6 +10,7 @@ use serde::{Deserialize, Serialize};
 
 use super::Module;
 use super::calls::each_direct_callee;
+use crate::input::path;
 use crate::tree::{Callee, SymbolId, Unit};
 
 /// Equal for the copies of a header's function that mean the same.
@@ -43,7 +44,8 @@ impl Name {
     fn of(unit: &Unit, callee: &Callee) -> Name {
         let file = unit.files.get(callee.first_declared.file as usize);
         let header = file.filter(|file| !is_c_or_cxx_source(file));
-        let header = header.and_then(|header| NonZero::new(FxBuildHasher.hash_one(header)));
+        let header =
+            header.and_then(|header| NonZero::new(FxBuildHasher.hash_one(path::real(header))));
         Name { id: callee.symbol.id, header }
     }
 

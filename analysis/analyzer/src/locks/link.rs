@@ -15,8 +15,8 @@ use super::summaries::Summaries;
 use super::targets::Targets;
 use crate::tree::SymbolId;
 
-pub fn link(bodies: BTreeSet<Body>) -> Model {
-    let mut bodies: Vec<Body> = bodies.into_iter().collect();
+pub fn link(bodies: impl IntoIterator<Item = Body>) -> Model {
+    let mut bodies = Vec::from_iter(bodies);
     unify_globals(&mut bodies);
     bodies.sort();
     bodies.dedup();

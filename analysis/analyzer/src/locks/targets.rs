@@ -6,6 +6,7 @@ use std::path::PathBuf;
 use petgraph::graph::DiGraph;
 
 use super::event::{Body, CallKind};
+use crate::input::path;
 use crate::tree::SymbolId;
 
 /// An edge says whether the caller starts the callee as a thread.
@@ -23,9 +24,13 @@ type Sources<'a> = BTreeMap<(SymbolId, &'a PathBuf), Vec<usize>>;
 impl<'a> Targets<'a> {
     pub fn of(bodies: &'a [Body]) -> Targets<'a> {
         let mut targets = Targets { definitions: BTreeMap::new(), overriders: BTreeMap::new() };
+        // A file that is reached by several links counts once, under its first name.
+        let (mut names, mut firsts) = (BTreeMap::new(), BTreeMap::new());
         for (index, body) in bodies.iter().enumerate() {
+            let first = || *firsts.entry(path::real(&body.file)).or_insert(&body.file);
+            let file = *names.entry(&body.file).or_insert_with(first);
             let add = |sources: &mut Sources<'a>| {
-                sources.entry((body.symbol.id, &body.file)).or_default().push(index)
+                sources.entry((body.symbol.id, file)).or_default().push(index)
             };
             add(targets.definitions.entry(body.symbol.id).or_default());
             body.overrides

@@ -68,6 +68,13 @@ impl Lowering<'_> {
             }
             ("addressof", 1) if is_std => ExprKind::Address,
             ("__builtin_expect" | "__builtin_expect_with_probability", 1..) => ExprKind::Cast,
+            // These do not evaluate their operands.
+            (
+                "__builtin_constant_p" | "__builtin_object_size" | "__builtin_dynamic_object_size",
+                _,
+            ) => {
+                return self.node(cursor, ExprKind::Other(Vec::new()));
+            }
             _ => return self.node(cursor, ExprKind::Call(call.into())),
         };
         self.node(cursor, wrap(call.arguments.swap_remove(0).0.into()))

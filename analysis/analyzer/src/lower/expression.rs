@@ -72,6 +72,9 @@ impl Lowering<'_> {
             [first, ..] if self.current.is_coroutine && cursor.first_token().starts_with("co_") => {
                 self.unknown(&[first])
             }
+            [test, then, otherwise] if cursor.first_token() == "__builtin_choose_expr" => {
+                return self.expression(if test.integer() == Some(0) { otherwise } else { then });
+            }
             // GNU's `a ?: b` lists `a` three times.
             [test, again, _, otherwise]
                 if test.position() == again.position() && test.end() == again.end() =>
@@ -86,7 +89,13 @@ impl Lowering<'_> {
 
     fn conversion(&mut self, cursor: Cursor, operand: Cursor) -> Expr {
         let (mut operand, ty) = (self.expression(operand), self.ty(cursor.ty()));
+        let is_list =
+            |ty: &Type| ty.target().record().is_some_and(|it| it.name.starts_with("__va_list"));
         let kind = match (&operand.ty.kind, &ty.kind) {
+            // This is `va_arg`.
+            _ if is_list(&operand.ty) && !is_list(&ty) => {
+                ExprKind::Other(vec![(operand, Usage::Escaped)])
+            }
             (TypeKind::Array(_), TypeKind::Pointer(_)) => ExprKind::Address(operand.into()),
             (TypeKind::Record(_), TypeKind::Record(_)) if operand.ty.identity != ty.identity => {
                 ExprKind::Cast(operand.into())
@@ -146,6 +155,9 @@ impl Lowering<'_> {
             }
             Some(variable) if variable.kind() == CXCursor_VarDecl => {
                 ExprKind::Variable(self.variable(variable))
+            }
+            Some(constant) if constant.kind() == CXCursor_EnumConstantDecl => {
+                cursor.integer().map_or(ExprKind::Other(Vec::new()), ExprKind::Constant)
             }
             // A member that a template argument decides is some part of its object.
             _ => {
@@ -346,6 +358,7 @@ fn operator(code: CXBinaryOperatorKind) -> Operator {
         CXBinaryOperator_Mul => Operator::Multiply,
         CXBinaryOperator_Rem => Operator::Remainder,
         CXBinaryOperator_And => Operator::BitAnd,
+        CXBinaryOperator_Or | CXBinaryOperator_OrAssign => Operator::BitOr,
         other => Operator::Other(other),
     }
 }

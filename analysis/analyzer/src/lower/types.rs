@@ -6,7 +6,7 @@ use clang_sys::*;
 
 use super::{Lowering, symbols};
 use crate::libclang::{self, Cursor};
-use crate::tree::{Record, SymbolId, Type, TypeKind};
+use crate::tree::{Record, Type, TypeKind};
 
 impl Lowering<'_> {
     pub(super) fn ty(&mut self, written: libclang::Type) -> Rc<Type> {
@@ -29,12 +29,6 @@ impl Lowering<'_> {
         ty
     }
 
-    fn destructor(&mut self, class: Cursor) -> Option<SymbolId> {
-        let members = class.definition().filter(|class| !class.is_in_system_header())?.children();
-        let destructor = members.into_iter().find(|member| member.kind() == CXCursor_Destructor)?;
-        Some(self.symbol_id(destructor))
-    }
-
     fn type_kind(&mut self, ty: libclang::Type) -> TypeKind {
         match (ty.kind(), ty.declaration()) {
             (CXType_Void, _) => TypeKind::Void,
@@ -49,17 +43,29 @@ impl Lowering<'_> {
             (CXType_Enum, Some(declaration)) => {
                 TypeKind::Enum { enumerators: declaration.children().len() }
             }
-            (CXType_Record, Some(declaration)) => TypeKind::Record(Record {
-                name: symbols::plain_name(declaration),
-                is_std: symbols::is_std(declaration),
-                is_plain: ty.is_plain(),
-                copying: self.copyings.of(ty),
-                length: array_length(ty, declaration),
-                destructor: self.destructor(declaration),
-            }),
+            (CXType_Record, Some(declaration)) => {
+                let destructor = destructor(declaration);
+                TypeKind::Record(Record {
+                    name: symbols::plain_name(declaration),
+                    is_std: symbols::is_std(declaration),
+                    is_plain: ty.is_plain(),
+                    copying: self.copyings.of(ty),
+                    length: array_length(ty, declaration),
+                    is_fatal: destructor.is_some_and(|it| self.callee(it).is_noreturn.get()),
+                    destructor: destructor
+                        .filter(|it| !it.is_in_system_header())
+                        .map(|it| self.symbol_id(it)),
+                })
+            }
             _ => TypeKind::Unknown,
         }
     }
+}
+
+/// The standard library's are of no interest, and take long to find.
+fn destructor(class: Cursor) -> Option<Cursor> {
+    let members = class.definition().filter(|&class| !symbols::is_std(class))?.children();
+    members.into_iter().find(|member| member.kind() == CXCursor_Destructor)
 }
 
 fn has_variable_length(ty: libclang::Type) -> bool {

@@ -73,7 +73,7 @@ impl Finding {
     }
 
     /// An error that rests on a guess must not fail a build.
-    pub fn as_warning(self) -> Finding {
+    pub fn into_warning(self) -> Finding {
         Finding { severity: Some(Severity::Warning), ..self }
     }
 

@@ -68,7 +68,7 @@ fn check(context: &Context, function: &Function) -> Vec<Finding> {
         if site != reason_site {
             finding = finding.with_note(place(reason_site), note);
         }
-        if is_sure { finding } else { finding.as_warning() }
+        if is_sure { finding } else { finding.into_warning() }
     };
     nulls::find(context, function).into_iter().map(finding).collect()
 }

@@ -41,7 +41,7 @@ fn check(context: &Context, function: &Function) -> Vec<Finding> {
         let Untested { trace, is_exact } = untested_path(graph, cast)?;
         let finding =
             Finding::new(unit.location(cast.site), &function.symbol().name, message.into());
-        Some(if is_exact { finding } else { finding.as_warning() }.with_trace(&trace))
+        Some(if is_exact { finding } else { finding.into_warning() }.with_trace(&trace))
     };
     casts.into_iter().filter_map(finding).collect()
 }

@@ -79,6 +79,7 @@ pub enum Operator {
     Multiply,
     Remainder,
     BitAnd,
+    BitOr,
     Complement,
     /// The brackets around the length in `new T[length]`.
     Brackets,

@@ -47,6 +47,8 @@ pub struct Record {
     pub length: Option<i64>,
     /// It is plain old data, to which a declaration alone gives no value.
     pub is_plain: bool,
+    /// Its destructor does not return, as that of a fatal message in a log does.
+    pub is_fatal: bool,
     /// The destructor, if the project declares one.
     pub destructor: Option<SymbolId>,
 }

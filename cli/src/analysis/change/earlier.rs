@@ -4,24 +4,24 @@
 //! they were, and their findings serve as a baseline.
 
 use std::collections::BTreeSet;
-use std::path::Path;
 
 use anyhow::{Context, Result};
-use coretrace_analyzer::input::path;
 use coretrace_findings::baseline::Baseline;
 use coretrace_findings::{Report, ToolRun};
 
 use super::Change;
 use super::snapshot::Snapshot;
-use crate::analysis::Sources;
+use crate::analysis::{Sources, includers};
+use crate::config::Config;
 
 pub fn excuse_earlier_findings(
     report: &mut Report,
     change: &Change,
     sources: &Sources,
+    config: &Config,
     analyze: impl FnOnce(&Sources) -> Result<Vec<ToolRun>>,
 ) -> Result<()> {
-    if report.findings().all(|finding| finding.is_known()) {
+    if report.findings().next().is_none() {
         return Ok(());
     }
     let snapshot = Snapshot::new(change).context("cannot copy the files as they were")?;
@@ -36,23 +36,20 @@ pub fn excuse_earlier_findings(
     earlier.headers =
         files.into_iter().map(|file| snapshot.copy_of(file)).collect::<Result<_>>()?;
 
-    let mut runs = analyze(&earlier)?;
-    // An `#include` of an absolute path, as in a unity build, reads the file as it is now.
-    let changed = BTreeSet::from_iter(change.files());
-    let is_current = |file: &Path| changed.contains(&path::real(file));
-    for run in &mut runs {
-        if run.covered_files.iter().any(|file| is_current(file)) {
-            run.findings.clear();
-        }
-        run.findings.retain(|finding| !is_current(&finding.diagnostic.location.file));
-    }
-    let (folders, fail_on) = (report.folders.clone(), report.fail_on);
-    let before = Report::new(runs, folders, fail_on);
-    if let Some(run) = report.runs.first_mut().filter(|_| !before.is_complete()) {
+    // A unity build or a generated header can lead out of the copy, to a file as it is now.
+    let changed = BTreeSet::from_iter(change.files().filter(|file| !file.is_symlink()));
+    let strays = includers::find(&changed, &earlier.units, config)?.units;
+    strays.iter().rev().for_each(|&index| _ = earlier.units.remove(index));
+    earlier.context.clone_from(&sources.context);
+
+    let before = Report::new(analyze(&earlier)?, report.folders.clone(), report.fail_on);
+    let is_whole = strays.is_empty() && (before.is_complete() || !report.is_complete());
+    if let Some(run) = report.runs.first_mut().filter(|_| !is_whole) {
         let warning =
-            "some files could not be analyzed as they were, so their findings count as new";
+            "some units could not be analyzed as they were, so their findings count as new";
         run.warnings.push(warning.into());
     }
     Baseline::of_copy(before, snapshot.folder.path()).excuse(report);
+    report.runs.iter_mut().for_each(|run| run.findings.retain(|finding| !finding.is_known()));
     Ok(())
 }

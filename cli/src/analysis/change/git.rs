@@ -26,8 +26,13 @@ impl Git {
 
     /// Each file that differs from `commit`, with its name there unless it is new.
     pub fn differences(&self, commit: &str) -> Result<Vec<(PathBuf, Option<PathBuf>)>> {
-        let options =
-            ["--name-status", "-z", "--find-renames", "--ignore-submodules", "--no-relative"];
+        let options = [
+            "--name-status",
+            "-z",
+            "--find-renames",
+            "--ignore-submodules=untracked",
+            "--no-relative",
+        ];
         let mut fields =
             self.list(&[&["diff"], &options[..], &[commit, "--"]].concat())?.into_iter();
         let mut differences = Vec::new();

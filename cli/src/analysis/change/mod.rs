@@ -8,7 +8,8 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
-use coretrace_analyzer::input;
+use coretrace_analyzer::input::{self, path};
+use coretrace_driver_shim::Language;
 
 pub use earlier::excuse_earlier_findings;
 use git::Git;
@@ -30,12 +31,28 @@ impl Change {
             format!("--diff finds no commit that HEAD shares with '{reference}'; check the name, and fetch its history")
         })?;
         let mut files = BTreeMap::from_iter(git.differences(&start)?);
-        // A new header can matter only through a file that has changed to include it.
-        let sources = git.untracked()?.into_iter().filter(|file| input::is_source(file));
-        for source in sources {
-            files.entry(source).or_default();
+        for submodule in Vec::from_iter(
+            files.keys().filter(|it| git.root.join(it).join(".git").exists()).cloned(),
+        ) {
+            files.remove(&submodule);
+            let inner = Git { root: git.root.join(&submodule) }.tracked()?;
+            files.extend(inner.into_iter().map(|file| (submodule.join(file), None)));
+        }
+        let is_code = |file: &PathBuf| {
+            input::is_source(file) || Language::of_file(file.as_os_str()) == Language::Header
+        };
+        for file in git.untracked()?.into_iter().filter(is_code) {
+            files.entry(file).or_default();
         }
         Ok(Change { git, start, files })
+    }
+
+    pub fn could_touch(&self, file: &Path) -> bool {
+        path::real(file).starts_with(&self.git.root)
+    }
+
+    pub fn removes_files(&self) -> bool {
+        self.files.values().flatten().any(|earlier| !self.git.root.join(earlier).exists())
     }
 
     /// Those of the files that exist.

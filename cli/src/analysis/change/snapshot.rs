@@ -4,7 +4,9 @@
 //! the build has generated.
 
 use std::collections::BTreeSet;
+use std::ffi::OsStr;
 use std::fs;
+use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::symlink;
 use std::path::{Path, PathBuf};
 
@@ -42,10 +44,13 @@ impl<'a> Snapshot<'a> {
         for (name, earlier) in &change.files {
             let Some(earlier) = earlier else { continue };
             let contents = git.contents(&change.start, earlier)?;
+            let is_link = git.root.join(name).is_symlink();
             // A renamed file is known by its new name, and may be included by its old one.
             for name in [name, earlier].map(|name| copy.join(name)) {
-                if name.symlink_metadata().is_err() {
-                    fs::write(name, &contents)?;
+                match name.symlink_metadata() {
+                    Ok(_) => {}
+                    Err(_) if is_link => symlink(OsStr::from_bytes(&contents), name)?,
+                    Err(_) => fs::write(name, &contents)?,
                 }
             }
         }

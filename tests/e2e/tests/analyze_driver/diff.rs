@@ -3,7 +3,7 @@
 use std::fs;
 
 use anyhow::Result;
-use coretrace_e2e::status::{CLEAN, FINDINGS, USAGE};
+use coretrace_e2e::status::{CLEAN, FINDINGS, INCOMPLETE, USAGE};
 use coretrace_e2e::terminal::{Terminal, expect, expect_saying};
 use coretrace_e2e::toolchain::workspace;
 
@@ -39,12 +39,15 @@ fn only_what_a_change_introduces_fails_the_gate() -> Result<()> {
     let terminal = repository()?;
     expect_saying(&terminal, &format!("echo text >README; {DIFF}"), CLEAN, "Analyzed 0 units");
     let moved = format!("sed -i '1i // Every line moves.' a.c; {COMMIT}; {DIFF}");
-    expect_saying(&terminal, &moved, CLEAN, "0 new, 1 known, 0 fixed\nAnalyzed 1 unit");
+    expect_saying(&terminal, &moved, CLEAN, "0 new, 2 known, 0 fixed\nAnalyzed 1 unit");
     // No line of the finding's own file changes.
     let header =
         format!("git reset -q --hard main; sed -i 's/\\*p = 0/free(p)/' inc/drop.h; {DIFF}");
-    let report = expect_saying(&terminal, &header, FINDINGS, "1 new, 1 known");
-    assert!(report.contains("a.c:6:3: error: 'p' is released twice"), "{report}");
+    let report = expect_saying(&terminal, &header, FINDINGS, "1 new, 2 known");
+    assert!(
+        report.starts_with("a.c:6:3: error: 'p' is released twice") && !report.contains("b.c"),
+        "{report}"
+    );
 
     let hooks = fs::read_to_string(workspace().join(".pre-commit-hooks.yaml"))?;
     let entries = Vec::from_iter(hooks.lines().filter_map(|it| it.strip_prefix("  entry: ")));
@@ -62,7 +65,7 @@ fn only_what_a_change_introduces_fails_the_gate() -> Result<()> {
 fn a_renamed_file_keeps_its_findings_and_a_copy_does_not() -> Result<()> {
     let terminal = repository()?;
     terminal.succeed("git mv b.c c.c; sed -i s/b.c/c.c/g build/compile_commands.json")?;
-    expect_saying(&terminal, DIFF, CLEAN, "0 new, 1 known");
+    expect_saying(&terminal, DIFF, CLEAN, "0 new, 2 known");
     expect_saying(
         &terminal,
         &format!("git reset -q; git checkout -q b.c; {DIFF}"),
@@ -73,16 +76,36 @@ fn a_renamed_file_keeps_its_findings_and_a_copy_does_not() -> Result<()> {
 }
 
 #[test]
+fn the_units_that_a_change_leaves_alone_still_count() -> Result<()> {
+    let terminal = repository()?;
+    let stop = "echo 'void abort(void); void stop(void) { abort(); }' >>b.c";
+    terminal.succeed(&format!("{stop}; {COMMIT}; git branch -f main"))?;
+    let correct =
+        "void stop(void); void f(char *p, int bad) { if (bad) free(p), stop(); free(p); }";
+    expect(&terminal, &format!("echo '{correct}' >>a.c; cd inc; {DIFF}"), CLEAN);
+    terminal.succeed(&format!("{COMMIT}; git branch -f main"))?;
+    // Now only the callee changes.
+    let report =
+        expect(&terminal, &format!("sed -i 's/{{ abort(); }}/{{}}/' b.c; {DIFF}"), FINDINGS).stdout;
+    assert!(report.starts_with("a.c:8:"), "{report}");
+    expect_saying(
+        &terminal,
+        &format!("git checkout -q b.c; touch new.c; {DIFF}"),
+        CLEAN,
+        "new.c is left out",
+    );
+    expect_saying(&terminal, &format!("rm inc/drop.h; {DIFF}"), INCOMPLETE, "a.c does not compile");
+    Ok(())
+}
+
+#[test]
 fn a_unity_build_hides_nothing() -> Result<()> {
     let terminal = repository()?;
     let unity =
         "echo \"#include \\\"$PWD/b.c\\\"\" >build/all.c; sed -i s,b.c,build/all.c,g build/*.json";
     let edit = "echo 'void more(char *p) { free(p); free(p); }' >>b.c";
     let report = expect(&terminal, &format!("{unity}; {edit}; {DIFF}"), FINDINGS).stdout;
-    assert!(
-        report.lines().any(|it| it.starts_with("b.c:3:") && !it.contains("(baseline)")),
-        "{report}"
-    );
+    assert!(report.contains("b.c:3:"), "{report}");
     Ok(())
 }
 

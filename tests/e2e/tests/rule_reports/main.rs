@@ -1,4 +1,4 @@
-//! All that each rule says about the sources in `fixtures/rules`: columns, messages, CWEs and notes.
+//! All that each rule says about the sources in `fixtures/rules`: severities, columns, messages, CWEs and notes.
 //!
 //! A test and its snapshot are named after the rule's file, so that `make mutants` can run just that
 //! one. `UPDATE_SNAPSHOTS=1` writes the snapshots anew.
@@ -103,5 +103,6 @@ fn describe(found: &Value) -> String {
     };
     let notes = found["related"].as_array().into_iter().flatten();
     let notes: String = notes.map(|note| format!("  {}", line(note))).collect();
-    format!("[{}] {}: {}{notes}", text(&found["cwe"]), text(&found["function"]), line(found))
+    let [severity, cwe, function] = ["severity", "cwe", "function"].map(|key| text(&found[key]));
+    format!("[{severity} {cwe}] {function}: {}{notes}", line(found))
 }

@@ -13,6 +13,8 @@ Big &shared() { static Big one; return one; }
 Big *make() { shared(); return new Big; }
 struct Node { Node *left, *right; int kind; };
 int size(Node *n) { switch (n->kind) { case 0: return 1; default: return size(n->left); } }
+void step(), note();
+int walk(int n) { if (n) return walk(n - 1); step(), note(); return 0; }
 template <class T> void few() { T items[4]; int list[] = {T(), 1}; }
 ";
 

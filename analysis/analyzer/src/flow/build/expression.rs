@@ -38,6 +38,16 @@ impl<'tree> Builder<'tree> {
             ExprKind::Update(target, operator, amount) => {
                 self.operands(expression, usage);
                 let amount = amount.as_ref().map_or(Some(1), |amount| amount.constant());
+                if let Some(bit) =
+                    amount.filter(|it| *operator == Operator::BitOr && it.count_ones() == 1)
+                {
+                    for subject in [self.subjects.of(target), self.subjects.of_flag(target, bit)]
+                        .into_iter()
+                        .flatten()
+                    {
+                        self.fact(Fact::Learn(subject, Range::of(Bound::TRUE)));
+                    }
+                }
                 let step = match operator {
                     Operator::Add => amount,
                     Operator::Subtract => amount.and_then(i64::checked_neg),
@@ -62,7 +72,13 @@ impl<'tree> Builder<'tree> {
                 self.leave_for(None);
             }
             ExprKind::Throw(_) => self.leave_for(self.handlers.last().copied()),
-            ExprKind::Call(call) if call.is(|callee| callee.is_noreturn.get()) => {
+            ExprKind::Call(call)
+                if call.is(|callee| {
+                    callee.is_noreturn.get()
+                        || callee.is_constructor
+                            && expression.ty.record().is_some_and(|it| it.is_fatal)
+                }) =>
+            {
                 self.leave_for(None)
             }
             _ => {}

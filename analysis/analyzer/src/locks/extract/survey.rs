@@ -92,6 +92,15 @@ impl<'a, 'tree> Survey<'a, 'tree> {
     }
 
     fn note_statement(&mut self, statement: &Stmt) {
+        // A local's destructor may unlock what is locked through it, as a guard's does that gets
+        // its mutex late.
+        if let Stmt::Declare(variable, _) = statement
+            && !variable.is_static()
+            && variable.ty.record().is_some_and(|class| class.destructor.is_some())
+        {
+            let path = self.resolver.path_of_variable(variable);
+            self.handed_on.extend((path.declaration() == Some(variable.id())).then_some(path));
+        }
         match statement {
             Stmt::Declare(variable, Some(value)) => match self.slots.get(&variable.id()) {
                 Some(&slot) => self.set_owner(value, Owner::Variable(slot)),

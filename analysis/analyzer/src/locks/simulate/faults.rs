@@ -44,10 +44,14 @@ impl Simulation<'_> {
         let is_correlated = is_all(&|turn| {
             turn.kind != TurnKind::Jump && run.record.tested_when_free.contains(&turn.at)
         });
+        // An unlock that only a condition skips may be one that the condition always allows.
+        let is_skipped = ending == Ending::Return
+            && !turns.iter().flatten().any(|turn| turn.kind == TurnKind::Jump)
+            && returns.keys().any(|(at, state)| *at == end && state.freed.is_some());
         let doubt = match held.mistaken {
             Some((_, true)) => Some(Doubt::ObjectsDiffer),
             _ if held.presence > Presence::ByResult => Some(Doubt::CalleeLocks),
-            _ if !witness.is_exact || is_correlated => Some(Doubt::PathIsFeasible),
+            _ if !witness.is_exact || is_correlated || is_skipped => Some(Doubt::PathIsFeasible),
             _ if ending == Ending::Rebound && !is_all(&|turn| turn.kind == TurnKind::Jump) => {
                 Some(Doubt::NotDeliberate)
             }

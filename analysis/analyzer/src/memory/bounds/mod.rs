@@ -182,11 +182,14 @@ impl<'p, 'tree> Search<'p, 'tree> {
         let (buffer, size) = self.program.places.buffers.get(&base.key)?;
         let capacity = state.evaluate(size)?;
         let is_fixed = capacity.as_number().is_some();
+        let is_single = access.element.is_some()
+            && access.element == capacity.as_number()
+            && buffer.region == Region::Stack;
         let situation = Situation { access, state, slice, buffer, capacity, offset };
         self.unguarded.extend(situation.is_far_out().then_some(ptr::from_ref(access)));
         let mut verdict = situation.verdict()?;
-        // What picks a small size may also rule out the access, in a way that is not followed.
-        if is_fixed && self.dependencies.is_picked(size) {
+        // What picks a small size, or one object in place of an array, may also rule out the access.
+        if is_single || is_fixed && self.dependencies.is_picked(size) {
             verdict.proviso = Some(Proviso::AlwaysWrong);
         }
         Some((buffer, verdict))

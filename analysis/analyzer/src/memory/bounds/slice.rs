@@ -158,7 +158,7 @@ pub fn run<'p, 'tree>(
         });
         let mut spare = program.places.count();
         let graph = graph.leading_to(|step| matches!(step, Step::Observe(_)));
-        let graph = graph.with_rounds(|steps| slice.repetition(steps, &mut spare));
+        let graph = graph.with_rounds(|steps| slice.repetition(program, steps, &mut spare));
         let arguments = program.parameters.iter().flatten().flatten().copied();
         let arguments = arguments.filter(|key| names_arguments && slice.keys.contains(key));
         let (arguments, visits) = (arguments.collect(), FxHashMap::default());
@@ -221,6 +221,7 @@ impl Slice {
     /// `spare` is the index of a key that is not in use.
     fn repetition<'p, 'tree>(
         &mut self,
+        program: &Program,
         steps: &[&Step],
         spare: &mut u32,
     ) -> Option<Step<'p, 'tree>> {
@@ -235,9 +236,16 @@ impl Slice {
                 self.sentinels.remove(&key);
             }
             let amount = if let Some(&Term::Number(amount)) = amount { Some(amount) } else { None };
-            let stride = strides.entry(key).or_insert(amount);
+            let Some(stride) = strides.get_mut(&key) else {
+                strides.insert(key, amount);
+                continue;
+            };
             let alike = stride.zip(amount).filter(|(a, b)| a.signum() == b.signum());
-            *stride = alike.map(|(a, b)| gcd(a, b) * a.signum());
+            let is_regular = !program.irregular.contains(&key);
+            *stride =
+                alike.map(
+                    |(a, b)| if is_regular { a.saturating_add(b) } else { gcd(a, b) * a.signum() },
+                );
         }
         self.varying.extend(strides.keys());
         let changes = strides.into_iter().map(|(key, stride)| {

@@ -165,7 +165,11 @@ impl Inference<'_, '_> {
         // Where a loop has left its counter depends on more than the tests of that counter.
         let is_after_loop =
             !access.setting.is_in_loop && end.unknowns().any(|it| it.key.kind == Kind::Rounds);
-        if bytes.as_number() == Some(0) || facts.is_vetted(&end) || is_after_loop {
+        // A loop that takes several elements in a round expects a multiple of that many.
+        let is_strided = access.element.is_some_and(|size| {
+            end.terms.iter().any(|it| it.0.key.kind == Kind::Rounds && it.1 > size)
+        });
+        if bytes.as_number() == Some(0) || facts.is_vetted(&end) || is_after_loop || is_strided {
             return None;
         }
         let Access { element, is_write, setting, .. } = *access;
@@ -182,9 +186,16 @@ impl Inference<'_, '_> {
             });
         }
         let Input::Value(index) = self.input(base)? else { return None };
+        let is_literal = access.bytes.as_ref().is_some_and(|it| it.keys().is_empty());
         // A write is taken to fill what it may. A read often stops at something that it finds.
         let is_sure = |sum: &Value| match sum.as_number() {
-            Some(_) => is_write && *sum == end && !setting.is_conditional && !setting.is_in_loop,
+            Some(_) => {
+                is_write
+                    && is_literal
+                    && *sum == end
+                    && !setting.is_conditional
+                    && !setting.is_in_loop
+            }
             None if is_write => facts.restraints(sum).all(|(limit, _)| {
                 let mut others = limit.unknowns().filter(|&atom| sum.factor(atom) == 0).peekable();
                 others.peek().is_some()

@@ -12,11 +12,14 @@ use crate::flow::{self, Analysis, Graph, Path, Range, Trace};
 use crate::memory::resources::Reach;
 use crate::tree::{Expr, Function, Site, Stmt, SymbolId, Variable};
 
+/// A keeper, and its variable or member.
+type Place = (Keeper, Option<SymbolId>);
+
 #[derive(Default)]
 pub struct Outcome {
     pub escapes: BTreeMap<(Site, Route), Trace>,
     /// Each way to return, with the places that then have the address.
-    pub returns: Vec<(Range, Vec<(Keeper, Option<SymbolId>)>)>,
+    pub returns: Vec<(Range, Vec<Place>)>,
 }
 
 /// The address is that of `source`, or else the value with which `parameter` starts.

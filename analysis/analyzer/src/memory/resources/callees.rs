@@ -8,7 +8,7 @@ use super::place::{Step, Tie};
 use crate::flow::{Bound, Range};
 use crate::memory::Context;
 use crate::models::Effect;
-use crate::tree::{Call, ExprKind, Type, TypeKind};
+use crate::tree::{Call, Expr, ExprKind, Type, TypeKind};
 
 /// `inferred` is what the callee's body shows.
 pub fn contract(
@@ -84,10 +84,10 @@ impl<'a> Model<'a> {
     fn apply(&self, effect: &Effect, contract: &mut Contract) {
         match *effect {
             Effect::Returns => self.returns(contract),
-            Effect::ReturnsByDefault { argument } => {
-                if self.call.argument(argument).is_some_and(|given| given.constant() == Some(0)) {
-                    self.returns(contract);
-                }
+            Effect::ReturnsByDefault { argument }
+                if self.call.argument(argument).and_then(Expr::constant) == Some(0) =>
+            {
+                self.returns(contract)
             }
             Effect::Fills { argument } => self.fills(argument, self.success.clone(), contract),
             Effect::Grows { argument } => self.fills(argument, Range::default(), contract),
@@ -116,8 +116,9 @@ impl<'a> Model<'a> {
         let operand = Operand::Argument(argument);
         let object = self.call.argument(argument).map(|given| &given.without_casts().kind);
         // As `pipe` does.
-        let is_pair = matches!(object, Some(ExprKind::Address(array))
-            if matches!(&array.ty.kind, TypeKind::Array(it) if array.ty.size == it.size.map(|size| 2 * size)));
+        let is_two = |ty: &Type| matches!(&ty.kind, TypeKind::Array(it) if ty.size == it.size.map(|size| 2 * size));
+        let is_pair = matches!(object, Some(ExprKind::Address(array)) if is_two(&array.ty))
+            || self.call.is(|callee| callee.parameters.get(argument).is_some_and(|it| is_two(it)));
         let paths: Vec<Arc<[Step]>> = match is_pair {
             true => [0, 1].map(|index| [Step::Pointee, Step::Element(index)].into()).into(),
             false => vec![[Step::Pointee].into()],

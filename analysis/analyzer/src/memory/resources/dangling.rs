@@ -8,13 +8,13 @@ use super::event::{Body, Event, Outcomes, Release};
 use super::holders::Holders;
 use super::place::{Place, Root, Source, Tie};
 use super::{Misuse, PATH_IS_REAL, Violation};
-use crate::flow::{self, Analysis, Path};
-use crate::tree::Site;
+use crate::flow::{self, Analysis, Certainty, Path};
+use crate::tree::{Function, Site};
 
 /// Each further holder can double the number of states.
 const MAX_HOLDERS: usize = 3;
 
-pub fn find(body: &Body) -> Vec<Misuse> {
+pub fn find(body: &Body, function: &Function) -> Vec<Misuse> {
     let mut anchors = BTreeMap::new();
     for release in body.events.iter().filter_map(|event| event.release()) {
         let may_release = release.outcomes.as_ref().is_none_or(|it| !it.released.is_empty());
@@ -33,8 +33,19 @@ pub fn find(body: &Body) -> Vec<Misuse> {
         });
         // If a loop repeats the only release of a member, it repeats that of its object too.
         if uses.count() > 1 || anchor.base().is_none_or(|base| !anchors.contains_key(&base)) {
-            let mut dangling = Dangling { body, anchor, name: &release.name, found: &mut found };
+            let (name, (misuses, certainty)) = (&release.name, Default::default());
+            let mut dangling = Dangling { body, anchor, name, found: misuses, certainty };
             flow::run(&body.graph_of(&slice, false), &mut dangling);
+            for (key, mut misuse) in dangling.found {
+                let is_sure =
+                    |&cause: &Site| dangling.certainty.is_sure(function, cause, misuse.site);
+                if !misuse.causes.iter().any(is_sure) {
+                    misuse.assumption.get_or_insert(PATH_IS_REAL);
+                }
+                if found.get(&key).is_none_or(|known: &Misuse| known.assumption.is_some()) {
+                    found.insert(key, misuse);
+                }
+            }
         }
     }
     found.into_values().collect()
@@ -58,13 +69,18 @@ struct State {
     is_guess: bool,
     /// Unknown code has run since the release, and may have given the anchor a new value.
     is_stale: bool,
+    /// The result of the call that has released it whatever it returns.
+    result: Option<Outcomes>,
+    /// The event at hand has just been reported.
+    has_failed: bool,
 }
 
 struct Dangling<'a> {
     body: &'a Body,
     anchor: &'a Place,
     name: &'a str,
-    found: &'a mut BTreeMap<(Violation, Site), Misuse>,
+    found: BTreeMap<(Violation, Site), Misuse>,
+    certainty: Certainty,
 }
 
 impl Dangling<'_> {
@@ -80,7 +96,7 @@ impl Dangling<'_> {
         let assumption = match () {
             _ if state.is_guess => Some("the first call does release it"),
             _ if is_guess && violation == Violation::DoubleRelease => Some("this call releases it"),
-            _ if is_guess => Some("this call uses it"),
+            _ if is_guess => Some("its contents are used here"),
             _ if state.is_stale => Some("no call in between gives it a new value"),
             _ => (!path.is_exact()).then_some(PATH_IS_REAL),
         };
@@ -97,7 +113,7 @@ impl Dangling<'_> {
         if is_sure == misuse.assumption.is_none() {
             misuse.causes.insert(release);
         }
-        *state = State::default();
+        *state = State { has_failed: true, ..State::default() };
     }
 
     fn release(&mut self, release: &Release, state: &mut State, path: &mut Path) {
@@ -120,6 +136,7 @@ impl Dangling<'_> {
                 state.phase =
                     outcomes.clone().map_or(Phase::Released(*site), |it| Phase::Offered(*site, it));
                 (state.is_guess, state.is_stale) = (*is_guess, false);
+                state.result = release.result.clone();
             }
             // A use of the object that has it is reported for that object.
             _ => state.holders.remove(|held| held.is_below(place)),
@@ -227,6 +244,12 @@ impl Analysis for Dangling<'_> {
     type State = State;
 
     fn apply(&mut self, event: &Rc<Event>, state: &mut State, path: &mut Path) {
+        if let Some(result) = &mut state.result {
+            result.observe(event);
+            if result.released.is_empty() {
+                return path.end();
+            }
+        }
         if let Phase::Offered(site, outcomes) = &mut state.phase {
             outcomes.observe(event);
             if outcomes.released.is_empty() {
@@ -238,7 +261,17 @@ impl Analysis for Dangling<'_> {
         if state.holders.is_empty() {
             state.holders = Holders::of(self.anchor);
         }
+        let released = if let Phase::Released(site) = state.phase { Some(site) } else { None };
+        if let Event::Access { site, .. } | Event::Release(Release { site, .. }) = **event {
+            self.certainty.innocent.extend(released.is_none().then_some(site));
+        }
         self.follow(event, state, path);
+        let is_over = matches!(**event, Event::Exit { .. } | Event::Halt)
+            || state.holders.is_empty()
+            || !matches!(state.phase, Phase::Released(_));
+        if !std::mem::take(&mut state.has_failed) && is_over {
+            self.certainty.harmless.extend(released);
+        }
         let is_followed = match state.phase {
             Phase::Alive => state.holders.len() > 1 && state.holders.has_same(self.anchor),
             Phase::Null => state.holders.has_same(self.anchor),

@@ -99,6 +99,8 @@ pub struct Release {
     pub site: Site,
     /// `None` if it is released whatever the call returns.
     pub outcomes: Option<Outcomes>,
+    /// What the call can return, if it is released whatever that is.
+    pub result: Option<Outcomes>,
     pub is_guess: bool,
     /// The caller looks at the result, and so may try again.
     pub is_checked: bool,
@@ -174,8 +176,8 @@ impl Event {
     /// The place of a result that decides what it means.
     fn answer(&self) -> Option<&Place> {
         match self {
-            Event::Acquire(Acquisition { outcomes, .. })
-            | Event::Release(Release { outcomes, .. }) => outcomes.as_ref()?.answer.as_ref(),
+            Event::Acquire(Acquisition { outcomes, .. }) => outcomes.as_ref()?.answer.as_ref(),
+            Event::Release(it) => it.outcomes.as_ref().or(it.result.as_ref())?.answer.as_ref(),
             Event::Lend { answer, .. } => answer.as_ref(),
             Event::Answer { to, .. } => Some(to),
             _ => None,

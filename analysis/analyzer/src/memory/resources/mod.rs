@@ -94,7 +94,7 @@ pub fn find(context: &Context, function: &Function) -> Rc<[Misuse]> {
         let body = translate::translate(context, function, None);
         misuses.extend(members::find(context, function, &body));
         misuses.extend(leaks::find(&body, function));
-        misuses.extend(dangling::find(&body));
+        misuses.extend(dangling::find(&body, function));
     }
     // An object is lost together with its members, and is found before them.
     misuses.sort_by_key(|misuse| (misuse.violation, misuse.site));

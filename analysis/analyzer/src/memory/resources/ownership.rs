@@ -190,6 +190,7 @@ impl<'a> Ownership<'a> {
         if holders.is_empty() {
             self.lose(site, state, path);
         } else if holders.len() > MAX_HOLDERS {
+            self.body.graph.cut_short();
             state.finish(Phase::Kept);
         }
     }

@@ -5,9 +5,11 @@ use std::rc::Rc;
 use heck::ToSnakeCase;
 use serde::{Deserialize, Serialize};
 
+use super::search::key;
+use super::syntax;
 use crate::flow::{self, Action, Analysis, Path, Range};
 use crate::memory::{Context, Summary};
-use crate::tree::{Call, ExprKind, Function};
+use crate::tree::{Call, ExprKind, Function, Variable};
 
 /// Words in the names of functions that end the program or jump far, maybe through a pointer.
 const FATAL_WORDS: &[&str] =
@@ -49,6 +51,7 @@ pub fn halt(context: &Context, call: &Call) -> Option<Halt> {
     let is_likely = if call.is(|callee| callee.is_system) {
         // The first argument of glibc's `error` is the status to exit with, unless it is zero.
         matches!(&*call.name, "raise" | "kill" | "pthread_kill")
+            || call.name.starts_with("exec")
             || matches!(&*call.name, "error" | "error_at_line")
                 && call.argument(0).is_some_and(|status| status.constant() != Some(0))
     } else {
@@ -72,6 +75,35 @@ fn sounds_fatal(call: &Call) -> bool {
 }
 
 pub fn summarize(context: &Context, function: &Function) -> Halting {
+    let own = of_paths(context, function);
+    if own == Halting::default() { passed_on(context, function).unwrap_or(own) } else { own }
+}
+
+/// What a wrapper takes over from a callee that it always hands a parameter to.
+fn passed_on(context: &Context, function: &Function) -> Option<Halting> {
+    let (mut found, mut changed) = (Vec::new(), Vec::new());
+    function.body.each_expression(&mut |expression, usage| {
+        changed.extend(expression.variable().filter(|_| usage.can_change()).map(Variable::id));
+        let Some((call, summary)) =
+            expression.call().and_then(|it| Some((it, context.summary(it)?)))
+        else {
+            return;
+        };
+        for ((argument, _), range) in call.arguments.iter().zip(&summary.halting.arguments) {
+            let variable = argument.variable().filter(|_| !range.is_everything());
+            found.extend(variable.map(|it| (key(expression), it.id(), range.clone())));
+        }
+    });
+    let unconditional = (!found.is_empty()).then(|| syntax::unconditional(function, &|_| false))?;
+    found.retain(|(call, variable, _)| unconditional.contains(call) && !changed.contains(variable));
+    let range = |parameter: &Rc<Variable>| {
+        found.iter().find(|it| it.1 == parameter.id()).map(|it| it.2.clone()).unwrap_or_default()
+    };
+    let arguments = Vec::from_iter(function.parameters.iter().map(range));
+    (!arguments.iter().all(Range::is_everything)).then(|| Halting { arguments, fatal: Vec::new() })
+}
+
+fn of_paths(context: &Context, function: &Function) -> Halting {
     let graph = context.graph(function);
     let halts = |action: &Action| match action {
         Action::Evaluate(value, _) => {

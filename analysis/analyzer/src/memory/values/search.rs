@@ -240,8 +240,11 @@ struct Search<'a, Own, T: Tracker<Own>> {
     left: FxHashSet<Since>,
     /// The points from which it can become good.
     repaired: FxHashSet<Since>,
-    reached: BTreeMap<(usize, Walk<T::State>), (*const Expr, Trace)>,
+    reached: BTreeMap<Arrival<T::State>, (*const Expr, Trace)>,
 }
+
+/// An event's index, and how a path came to it.
+type Arrival<State> = (usize, Walk<State>);
 
 impl<Own, T: Tracker<Own>> Analysis for Search<'_, Own, T> {
     type Event = usize;

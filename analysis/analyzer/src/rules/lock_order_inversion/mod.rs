@@ -297,7 +297,7 @@ fn describe(model: &Model, inversion: &Inversion, start: usize, place: usize) ->
         |finding, (order, what)| {
             finding
                 .with_note(model.location(order.at), format!("this assumes that {what}"))
-                .as_warning()
+                .into_warning()
         },
     )
 }

@@ -35,7 +35,7 @@ fn finding(context: &Context, function: &Function, misuse: &Misuse) -> Finding {
     };
     match misuse.assumption {
         Some(it) => {
-            finding.with_note(place(misuse.site), format!("this assumes that {it}")).as_warning()
+            finding.with_note(place(misuse.site), format!("this assumes that {it}")).into_warning()
         }
         None => finding,
     }

@@ -181,5 +181,5 @@ fn assuming(finding: Finding, doubt: Option<Doubt>, model: &Model, at: Spot) -> 
         Some(Doubt::NotRecursive) => "the mutex is not recursive",
         Some(Doubt::NotDeliberate) => "no other code is meant to make up for it",
     };
-    finding.with_note(model.location(at), format!("this assumes that {assumption}")).as_warning()
+    finding.with_note(model.location(at), format!("this assumes that {assumption}")).into_warning()
 }

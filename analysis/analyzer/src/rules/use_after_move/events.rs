@@ -38,6 +38,8 @@ pub enum Event {
         is_taken: bool,
     },
     Use(Site),
+    /// A method that changes it is called, and its class may have meant that for a moved object.
+    Reuse(Site),
     /// It has a value again, or the code shows that it knows that it may have none.
     Settled,
     /// Code runs that could reach it by another way, and give it a value.
@@ -99,6 +101,7 @@ impl<'a, 'tree> Events<'a, 'tree> {
             Action::Outcome(test, _) => (test.variables().iter())
                 .any(|tested| self.move_targets.contains(&tested.id()))
                 .then_some(Event::Settled),
+            Action::Exit { .. } => Some(Event::Settled),
             Action::Declare { variable, .. } if object.starts_at(variable) => Some(Event::Settled),
             Action::Declare { variable, .. } | Action::Destroy(variable) => (!object.is_direct()
                 && variable.ty.record().is_some_and(|class| synchronizes(&class.name)))
@@ -158,13 +161,23 @@ impl<'a, 'tree> Events<'a, 'tree> {
         if object.contains(&accessed) {
             return match usage {
                 Usage::Discarded => None,
-                // A move copies the numbers in an object.
+                // A move copies the numbers in an object, and the pointers unless it owns them.
                 Usage::Read | Usage::Tested
-                    if accessed.ty.is_scalar() && !accessed.ty.is_pointer() =>
+                    if accessed.ty.is_scalar()
+                        && (!accessed.ty.is_pointer() || object.ty.is_std(&["pair"])) =>
                 {
                     None
                 }
                 _ if is_renewed => Some(Event::Settled),
+                Usage::Modified
+                    if object.is(&accessed)
+                        && object
+                            .ty
+                            .record()
+                            .is_some_and(|it| !it.is_std && it.destructor.is_some()) =>
+                {
+                    Some(Event::Reuse(expression.site))
+                }
                 Usage::Consumed => Some(Event::Use(expression.site)),
                 _ => (!object.ty.is_std(EMPTIED)).then_some(Event::Use(expression.site)),
             };

@@ -8,7 +8,7 @@ use std::collections::BTreeMap;
 use coretrace_findings::{RuleInfo, Severity};
 
 use super::{Check, Finding, Rule};
-use crate::flow::{self, Analysis, Trace};
+use crate::flow::{self, Analysis, Certainty, Trace};
 use crate::memory::Context;
 use crate::tree::{ExprKind, Function, Site, Unit};
 use empty_tests::EmptyTest;
@@ -35,7 +35,8 @@ Locals, parameters and their members are followed, and so are the members of `th
 lead to. `std::forward` is a move where the project's own code passes the template an rvalue. A test
 of a smart pointer that is always empty by then is reported if it guards a use of the pointer, or if
 the pointer was moved into a member. A finding is a warning if it assumes that a call takes what is
-forwarded to it, or leaves alone an object behind a pointer.
+forwarded to it or leaves alone an object behind a pointer, that two unlike conditions can both hold,
+or that a class of your own cannot be refilled by the method that is called.
 
 Not reported: types whose move is a copy, a check that a smart pointer is empty, a move that only
 binds a reference, and moves into calls that may decline the value, such as `try_emplace` or a
@@ -61,8 +62,13 @@ fn check(context: &Context, function: &Function) -> Vec<Finding> {
     let (unit, mut findings) = (context.unit, Vec::new());
     for object in objects.iter().filter(|_| !function.has_undecided_branches) {
         let (graph, events) = (context.graph(function), Events::new(unit, function, object));
-        let mut uses = BadUses { unit, found: BTreeMap::new() };
+        let mut uses = BadUses { unit, found: BTreeMap::new(), certainty: Certainty::default() };
         flow::run(&graph.map(|&action| events.of(action)), &mut uses);
+        for (&at, (moved, _)) in &mut uses.found {
+            if !uses.certainty.is_sure(function, moved.site, at) {
+                moved.doubt = moved.doubt.max(Doubt::Slight);
+            }
+        }
         let subject = Subject { unit, function, name: object.spelling() };
         let tests = empty_tests::find(function, graph, object, &events);
         findings.extend(tests.iter().map(|test| subject.tested(test)));
@@ -87,7 +93,7 @@ impl Subject<'_> {
         let finding = self
             .finding(at, format!("'{}' is used after it was {verb}", self.name), trace)
             .with_note(self.unit.location(moved.site), format!("it was {verb} here{round}"));
-        if moved.doubt == Doubt::None { finding } else { finding.as_warning() }
+        if moved.doubt == Doubt::None { finding } else { finding.into_warning() }
     }
 
     fn tested(&self, test: &EmptyTest) -> Finding {
@@ -98,7 +104,7 @@ impl Subject<'_> {
             .finding(test.site, message, &test.trace)
             .with_note(self.unit.location(test.moved), format!("it was moved here{into}"));
         // A variable that hides the member is tested in its stead.
-        if heir == Some(&self.name) { finding } else { finding.as_warning() }
+        if heir == Some(&self.name) { finding } else { finding.into_warning() }
     }
 
     fn finding(&self, at: Site, message: String, trace: &Trace) -> Finding {
@@ -127,6 +133,7 @@ struct BadUses<'a> {
     unit: &'a Unit,
     /// Each use, with the surest move that reaches it.
     found: BTreeMap<Site, (Moved, Trace)>,
+    certainty: Certainty,
 }
 
 impl Analysis for BadUses<'_> {
@@ -147,9 +154,10 @@ impl Analysis for BadUses<'_> {
                 *state = Some(Moved { doubt: doubt.max(moved.doubt), ..moved });
             }
             // A loop that hands on a member each round most likely has a call that fills it.
-            (&Event::Use(at), Some(Moved { site, doubt: Doubt::Real })) if at == site => {}
-            (&Event::Use(at), Some(mut moved)) => {
-                if !path.is_exact() {
+            (&Event::Use(at) | &Event::Reuse(at), Some(Moved { site, doubt: Doubt::Real }))
+                if at == site => {}
+            (&Event::Use(at) | &Event::Reuse(at), Some(mut moved)) => {
+                if !path.is_exact() || matches!(event, Event::Reuse(_)) {
                     moved.doubt = moved.doubt.max(Doubt::Slight);
                 }
                 let trace = path.trace();
@@ -160,7 +168,8 @@ impl Analysis for BadUses<'_> {
                     self.found.insert(at, (moved, trace));
                 }
             }
-            _ => {}
+            (&Event::Use(at) | &Event::Reuse(at), None) => _ = self.certainty.innocent.insert(at),
+            (_, moved) => self.certainty.harmless.extend(moved.map(|moved| moved.site)),
         }
     }
 }

@@ -6,6 +6,8 @@ mod values;
 
 use std::{mem, ptr};
 
+use rustc_hash::FxHashSet;
+
 use super::facts::Reason;
 use super::places::{Damage, Places, element_of, is_array};
 use super::survey::{Setting, Survey};
@@ -52,13 +54,22 @@ pub struct Access<'tree> {
 pub struct Program<'a> {
     pub graph: Graph<Event<'a>>,
     pub places: Places<'a>,
+    /// The keys that some round of a loop may step or not.
+    pub irregular: FxHashSet<Key>,
     /// The keys of each parameter's value and length.
     pub parameters: Vec<[Option<Key>; 2]>,
 }
 
 pub fn translate<'a>(context: &'a Context<'a>, function: &'a Function) -> Program<'a> {
     let (places, survey) = (Places::new(context, function), Survey::of(function));
-    let mut translator = Translator { context, function, places, survey, events: Vec::new() };
+    let mut translator = Translator {
+        context,
+        function,
+        places,
+        survey,
+        irregular: FxHashSet::default(),
+        events: Vec::new(),
+    };
     let graph = context.graph(function).map(|&action| {
         translator.action(action);
         mem::take(&mut translator.events)
@@ -69,7 +80,12 @@ pub fn translate<'a>(context: &'a Context<'a>, function: &'a Function) -> Progra
             (kind == Some(Kind::Pointer)).then(|| translator.length_of_variable(parameter));
         [kind.map(|kind| translator.places.variable(parameter, kind)), length]
     });
-    Program { graph, parameters: parameters.collect(), places: translator.places }
+    Program {
+        graph,
+        parameters: parameters.collect(),
+        places: translator.places,
+        irregular: translator.irregular,
+    }
 }
 
 struct Translator<'a> {
@@ -77,6 +93,7 @@ struct Translator<'a> {
     function: &'a Function,
     places: Places<'a>,
     survey: Survey<'a>,
+    irregular: FxHashSet<Key>,
     events: Vec<Event<'a>>,
 }
 
@@ -200,6 +217,7 @@ impl<'a> Translator<'a> {
 
     fn store(&mut self, target: &Expr, value: Term) {
         let key = self.place(target);
+        self.irregular.extend(key.filter(|_| self.survey.setting(target).is_conditional));
         self.events.extend(key.map(|key| Event::Set(key, value)));
         let mut damages = Vec::from_iter(target.spelling().map(Damage::Whole));
         match &target.kind {

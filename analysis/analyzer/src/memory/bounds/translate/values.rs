@@ -127,7 +127,7 @@ impl Translator<'_> {
     pub(super) fn address(&mut self, object: &Expr) -> Term {
         let is_whole = object.variable().is_some_and(|variable| {
             // A linker's symbols are declared as single bytes.
-            !variable.ty.is_reference() && !(variable.is_static() && variable.ty.size == Some(1))
+            !(variable.ty.is_reference() || variable.is_static() && variable.ty.size == Some(1))
         });
         match &object.kind {
             _ if is_array(object) => self.array(object),

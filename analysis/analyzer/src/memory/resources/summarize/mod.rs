@@ -54,8 +54,7 @@ fn endings(body: &Body, start: &Start, function: &Function) -> Option<Vec<Ending
     };
     let graph = body.graph_of(&slice, false);
     let mut ownership = Ownership::new(body, start, Some(function.parameters.len()));
-    flow::run(&graph, &mut ownership);
-    (!graph.was_cut_short()).then_some(ownership.endings)
+    flow::run(&graph, &mut ownership).then_some(ownership.endings)
 }
 
 fn reach(body: &Body) -> Reach {

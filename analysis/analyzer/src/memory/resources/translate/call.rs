@@ -29,7 +29,7 @@ struct Use<'tree> {
 impl Translator<'_> {
     pub(super) fn call(&mut self, expression: &Expr, call: &Call, usage: Usage) {
         if managed_by(call).is_some_and(|(owner, _)| self.smart_call(expression, call, owner)) {
-            return;
+            return self.end_arguments(expression, call);
         }
         if halting::halt(self.context, call).is_some() {
             return self.emit(Event::Halt);
@@ -69,14 +69,19 @@ impl Translator<'_> {
             let has_objects = operands.any(|(operand, _)| is_object(&operand.ty));
             self.emit(Event::Call { reach: contract.reach.clone(), has_objects });
         }
+        self.end_arguments(expression, call);
+        for product in &contract.products {
+            self.produce(&site, product, inferred.is_some());
+        }
+    }
+
+    /// A result that is passed on has no name after the call.
+    fn end_arguments(&mut self, expression: &Expr, call: &Call) {
         for (argument, _) in &call.arguments {
             let made = self.names.value(argument).sources.into_iter().map(|source| source.place);
             for place in made.filter(|place| place.is_temporary() && place.steps.is_empty()) {
                 self.end(place, expression.site);
             }
-        }
-        for product in &contract.products {
-            self.produce(&site, product, inferred.is_some());
         }
     }
 
@@ -136,6 +141,7 @@ impl Translator<'_> {
         let is_telling = !taken.contains(&held) || !held.union(&gone).contains(&released);
         if taken.is_empty() {
         } else if is_sure || is_telling && site.answer.is_some() {
+            let has_known_result = is_sure && site.answer.is_some() && !released.is_everything();
             let outcomes = Outcomes { answer: site.answer.clone(), held, gone, released };
             self.publish(value);
             let operand = self.operand(site.call, handling.operand).map(|(operand, _)| operand);
@@ -147,6 +153,7 @@ impl Translator<'_> {
                     family: handling.family.clone(),
                     site: site.expression.site,
                     outcomes: (!is_sure).then(|| outcomes.clone()),
+                    result: has_known_result.then(|| outcomes.clone()),
                     is_guess: handling.is_guess,
                     is_checked: site.answer.is_some(),
                 }));

@@ -306,7 +306,7 @@ impl Translator<'_> {
         }
         self.publish(&stored);
         // An object that points to itself is not kept alive by that.
-        stored.sources.retain(|it| !target.base().is_some_and(|base| base == it.place));
+        stored.sources.retain(|it| target.base().is_none_or(|base| base != it.place));
         let is_regrowth = self.regrows(origin, &target);
         if is_regrowth {
             self.emit(Event::Keep(target.clone()));
@@ -366,7 +366,8 @@ impl Translator<'_> {
                     self.hand_on(value, Usage::Escaped);
                 } else {
                     if result.is_pointer() {
-                        self.access(&self.names.value(value), false, value.without_casts().site);
+                        // A caller may only compare it with null.
+                        self.access(&self.names.value(value), true, value.without_casts().site);
                     }
                     let holds = type_can_hold(result, false);
                     // A handle that converts to a truth value is only tested.

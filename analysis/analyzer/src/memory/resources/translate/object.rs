@@ -72,6 +72,7 @@ impl Translator<'_> {
                 family: family(form),
                 site: expression.site,
                 outcomes: None,
+                result: None,
                 is_guess: false,
                 is_checked: false,
             }));
@@ -121,6 +122,7 @@ impl Translator<'_> {
             family: None,
             site,
             outcomes: None,
+            result: None,
             is_guess: true,
             is_checked: false,
         }));

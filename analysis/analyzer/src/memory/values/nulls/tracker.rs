@@ -179,12 +179,12 @@ impl<'a, 'b> Follower<'a, 'b> {
             _ => false,
         })?;
         self.events.run(|event, seen: &mut Seen, path| match *event {
-            Event::Use { pointer, at, how } if pointer.key == own && how.is_access() => {
-                if *seen == Seen::Nothing {
-                    path.mark(pointer.place.site, "it is used here");
-                    uses.insert(key(at), (pointer.place, how));
-                    *seen = Seen::Use(key(at));
-                }
+            Event::Use { pointer, at, how }
+                if pointer.key == own && how.is_access() && *seen == Seen::Nothing =>
+            {
+                path.mark(pointer.place.site, "it is used here");
+                uses.insert(key(at), (pointer.place, how));
+                *seen = Seen::Use(key(at));
             }
             Event::Test { pointer, is_weak, .. } if pointer.key == own => {
                 let first = match *seen {

@@ -142,9 +142,11 @@ impl PathCondition {
                 }
             }
             Fact::Count(subject, amount) => {
-                // Only the first step is exact, or a loop would be followed round by round.
+                // Only a step from or to zero is exact, or a loop would be followed round by round.
                 let range = self.range(subject);
-                let next = range.constant().and_then(|it| it.checked_add(amount));
+                let start =
+                    range.constant().filter(|&it| it == 0 || it.checked_add(amount) == Some(0));
+                let next = start.map(|it| it + amount);
                 self.set(
                     subject,
                     next.map_or_else(|| range.after_steps(amount), |it| Range::of(Bound::Is(it))),

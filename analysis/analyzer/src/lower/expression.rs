@@ -89,11 +89,9 @@ impl Lowering<'_> {
 
     fn conversion(&mut self, cursor: Cursor, operand: Cursor) -> Expr {
         let (mut operand, ty) = (self.expression(operand), self.ty(cursor.ty()));
-        let is_list =
-            |ty: &Type| ty.target().record().is_some_and(|it| it.name.starts_with("__va_list"));
         let kind = match (&operand.ty.kind, &ty.kind) {
             // This is `va_arg`.
-            _ if is_list(&operand.ty) && !is_list(&ty) => {
+            _ if is_va_list(&operand.ty) && !is_va_list(&ty) => {
                 ExprKind::Other(vec![(operand, Usage::Escaped)])
             }
             (TypeKind::Array(_), TypeKind::Pointer(_)) => ExprKind::Address(operand.into()),
@@ -379,4 +377,11 @@ fn derives_from(class: libclang::Type, base: libclang::Type) -> bool {
     let mut bases = bases.map(|specifier| specifier.ty().canonical());
     class.key() == base.unqualified().key()
         || bases.any(|next| next.kind() == CXType_Record && derives_from(next, base))
+}
+
+fn is_va_list(ty: &Type) -> bool {
+    match &ty.kind {
+        TypeKind::Array(inner) | TypeKind::Pointer(inner) => is_va_list(inner),
+        _ => ty.record().is_some_and(|it| it.name.starts_with("__va_list")),
+    }
 }

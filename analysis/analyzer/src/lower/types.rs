@@ -4,7 +4,7 @@ use std::rc::Rc;
 
 use clang_sys::*;
 
-use super::{Lowering, symbols};
+use super::{Lowering, copying, symbols};
 use crate::libclang::{self, Cursor};
 use crate::tree::{Record, Type, TypeKind};
 
@@ -64,7 +64,7 @@ impl Lowering<'_> {
 
 /// The standard library's are of no interest, and take long to find.
 fn destructor(class: Cursor) -> Option<Cursor> {
-    let members = class.definition().filter(|&class| !symbols::is_std(class))?.children();
+    let members = copying::members(Some(class).filter(|&class| !symbols::is_std(class))?)?;
     members.into_iter().find(|member| member.kind() == CXCursor_Destructor)
 }
 

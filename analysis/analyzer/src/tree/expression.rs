@@ -278,6 +278,14 @@ impl Expr {
         }
     }
 
+    /// The last value of a chain such as `a = b = c`.
+    pub fn without_assignments(&self) -> &Expr {
+        match &self.without_casts().kind {
+            ExprKind::Assign(_, value) => value.without_assignments(),
+            _ => self,
+        }
+    }
+
     /// The object that copy and move constructors, if there are any, start from.
     pub fn without_copies(&self) -> &Expr {
         match self.call().filter(|call| call.is(|callee| callee.is_copy_or_move_constructor)) {

@@ -189,7 +189,9 @@ impl<'p, 'tree> Search<'p, 'tree> {
         self.unguarded.extend(situation.is_far_out().then_some(ptr::from_ref(access)));
         let mut verdict = situation.verdict()?;
         // What picks a small size, or one object in place of an array, may also rule out the access.
-        if is_single || is_fixed && self.dependencies.is_picked(size) {
+        // A literal's own characters, which are not followed, end a walk through it.
+        let is_literal = buffer.name.starts_with('"');
+        if is_single || is_literal || is_fixed && self.dependencies.is_picked(size) {
             verdict.proviso = Some(Proviso::AlwaysWrong);
         }
         Some((buffer, verdict))

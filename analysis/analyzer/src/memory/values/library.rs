@@ -43,6 +43,7 @@ pub fn null_cause(call: &Call) -> Option<Cause> {
         return object.ty.is_std(&["weak_ptr"]).then_some(Cause::Outside);
     }
     Some(match name(call)? {
+        "strchr" | "strrchr" if call.argument(1)?.constant() == Some(0) => return None,
         "aligned_alloc" | "calloc" | "malloc" | "memalign" | "realloc" | "reallocarray"
         | "strdup" | "strndup" | "wcsdup" => Cause::Memory,
         "bsearch"

@@ -40,9 +40,9 @@ fn message(Overrun { buffer, function, is_write, extent, .. }: &Overrun) -> Stri
             format!("index {index} is before the start of '{buffer}'{within}")
         }
         Extent::Index { index, length } => {
-            format!(
-                "index {index} is past the end of '{buffer}', which has {length} elements{within}"
-            )
+            let length =
+                if length == 1 { "1 element".into() } else { format!("{length} elements") };
+            format!("index {index} is past the end of '{buffer}', which has {length}{within}")
         }
         Extent::Bytes { bytes, room } => {
             let bytes = bytes.map_or("any number of".into(), |bytes| bytes.to_string());

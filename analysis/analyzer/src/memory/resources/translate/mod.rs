@@ -298,6 +298,9 @@ impl Translator<'_> {
         name: &dyn Fn(&[Step]) -> Arc<str>,
         site: Site,
     ) {
+        // After `a = b = NULL`, the two name no common object.
+        let value =
+            Some(value.without_assignments()).filter(|it| it.constant().is_some()).unwrap_or(value);
         let (mut stored, origin) = (self.names.value(value), value.without_casts());
         let mut acquisitions = self.waiting.remove(&ptr::from_ref(origin)).unwrap_or_default();
         if !can_hold || !target.is_known() {

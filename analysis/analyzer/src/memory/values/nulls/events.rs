@@ -81,6 +81,7 @@ pub fn of<'a>(context: &Context<'a>, function: &Function) -> Events<Event<'a>> {
         containers: ExprSet::default(),
         stores: FxHashMap::default(),
         spared: FxHashMap::default(),
+        shared: ExprSet::default(),
         asked: Vec::new(),
         questions: Vec::new(),
     };
@@ -99,6 +100,8 @@ struct Reader<'a, 'b> {
     stores: FxHashMap<*const Expr, &'a Expr>,
     /// For each value that is stored unless null is, the pointers that it goes to.
     spared: FxHashMap<*const Expr, Vec<u64>>,
+    /// The values that a chain of assignments stores.
+    shared: ExprSet,
     /// The spellings of the calls whose results are tested on the spot.
     asked: Vec<u64>,
     /// The operands of all tested calls. `has(key)` vouches for `get(key)`.
@@ -145,6 +148,10 @@ impl<'a> Reader<'a, '_> {
     }
 
     fn note_store(&mut self, pointer: u64, value: &'a Expr) {
+        // Of two pointers that get one result, a test of either does for both.
+        if let ExprKind::Assign(..) = value.without_casts().kind {
+            self.shared.insert(key(stored(value)));
+        }
         let value = stored(value);
         let other = match &value.kind {
             ExprKind::Call(_) | ExprKind::DynamicCast(_) => Some(value),
@@ -168,7 +175,8 @@ impl<'a> Reader<'a, '_> {
         {
             return Some(Origin::Constant(value.site));
         }
-        let cause = results::cause(self.context, value)?;
+        let cause =
+            results::cause(self.context, value).filter(|_| !self.shared.contains(&key(value)))?;
         let own = operands(value).filter(|_| cause == Cause::Lookup);
         let mut others = self.questions.iter().filter(|(other, _)| *other != key(value));
         let is_unknown = own.is_none_or(|own| others.all(|(_, asked)| *asked != own))

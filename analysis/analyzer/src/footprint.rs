@@ -10,7 +10,7 @@ use rustc_hash::FxHashSet;
 use serde::{Deserialize, Serialize};
 
 use crate::flow::{self, Action};
-use crate::tree::{Call, Expr, ExprKind, Function, Operator, Stmt, SymbolId, Type, TypeKind};
+use crate::tree::{Call, Expr, ExprKind, Function, Stmt, SymbolId, Type, TypeKind};
 
 /// Stands for the return address and the saved registers.
 const FRAME_OVERHEAD: u64 = 64;
@@ -91,8 +91,6 @@ struct Survey {
     allocated_element: u64,
     /// The optimizer may find that this is the number of those elements.
     largest_constant: u64,
-    /// The operands of `&` and `|`, which are no such number.
-    masks: FxHashSet<*const Expr>,
     callees: BTreeSet<SymbolId>,
     has_try: bool,
     /// The initializers, which build an object in its own place and need no temporary.
@@ -136,14 +134,8 @@ impl Survey {
         self.callees.extend(called(expression));
         let makes_object = match &expression.kind {
             // Larger constants are limits and masks.
-            ExprKind::Constant(value @ 0..0x7fff_ffff)
-                if !self.masks.contains(&ptr::from_ref(expression)) =>
-            {
+            ExprKind::Constant(value @ 0..=0x4000_0000) => {
                 self.largest_constant = self.largest_constant.max(value.unsigned_abs());
-                false
-            }
-            ExprKind::Arithmetic(Operator::BitAnd | Operator::BitOr, operands) => {
-                self.masks.extend(operands.iter().map(ptr::from_ref));
                 false
             }
             ExprKind::Function(function) => {

@@ -3,7 +3,10 @@ BENCH_TASK ?= time
 STAGE := target/stage
 DEMO := target/demo
 PACKAGES ?= target/packages
+EMULATED := target/stage-aarch64
 SHELL_SCRIPTS := .ci/run $(wildcard ci/*)
+
+WITH_CROSS := $(if $(filter cross,$(MAKECMDGOALS)),+cross)
 
 # Recipes read these from the environment, where a path needs no quoting rules.
 export PREFIX DESTDIR PACKAGES LLVM_VERSIONS
@@ -15,13 +18,20 @@ export PATH := $(value PATH):$(CURDIR)/target/tools/bin
 stage = rm -rf $(STAGE) && $(1) cargo run --locked -q -p coretrace-dist -- $(STAGE)
 BENCH := cargo run --locked -q -p coretrace-bench -- --prefix $(STAGE)
 
-.PHONY: all build demo test test-long test-real coverage mutants install dist deb bench lint clean help
+# With TARGET, packages are made for that platform.
+pack = $(if $(LLVM_VERSIONS)$(TARGET),ci/with-tools $(1)$(if $(TARGET),+cross)) \
+	cargo run --locked -q -p coretrace-dist -- $(if $(TARGET),--target "$(TARGET)")
+
+.PHONY: all build cross demo test test-long test-real coverage mutants install dist deb bench lint clean help
 .NOTPARALLEL:
 
 all: build
 
 build: ## Build for every supported LLVM installed, into target/stage
-	$(call stage,$(if $(LLVM_VERSIONS),ci/with-tools build))
+	$(call stage,$(if $(LLVM_VERSIONS)$(WITH_CROSS),ci/with-tools build$(WITH_CROSS)))
+
+cross: ## Install what it takes to build the other processor's runtime too
+	ci/with-tools build+cross true
 
 demo: ## Build the checker alone, then catch the bug in examples/demo.c
 	rm -rf $(DEMO) && ci/with-tools build cargo run --locked -q -p coretrace-dist -- --demo $(DEMO)
@@ -35,6 +45,8 @@ test: demo ## Build and run the tests
 test-long: LLVM_VERSIONS := $(or $(LLVM_VERSIONS),$(if $(LLVM_CONFIG),,all))
 test-long: ## Run the long suites, on every supported LLVM that can be had
 	$(call stage,ci/with-tools test+long+bench)
+	rm -rf $(EMULATED) && if [ "$$(uname -m)" != aarch64 ]; then \
+		ci/with-tools cross cargo run --locked -q -p coretrace-dist -- --target aarch64-linux-gnu $(EMULATED); fi
 	PROPTEST_CASES=20000 cargo test --locked --workspace --features coretrace-e2e/long
 	$(BENCH) check --variants coretrace,autofree --opt 0,2
 	$(BENCH) planted --opt 0,2
@@ -57,14 +69,14 @@ install: $(if $(shell command -v cargo),build) ## Install into PREFIX (/usr/loca
 	umask 022 && mkdir -p "$$DESTDIR$$PREFIX" && cp -RP --remove-destination $(STAGE)/* "$$DESTDIR$$PREFIX/"
 
 dist: ## Pack a relocatable tarball, into target/packages
-	$(if $(LLVM_VERSIONS),ci/with-tools build) cargo run --locked -q -p coretrace-dist -- --tarball "$$PACKAGES"
+	$(call pack,build) --tarball "$$PACKAGES"
 
 deb: ## Make Debian packages, into target/packages
 	rm -f "$$PACKAGES"/coretrace_*.deb "$$PACKAGES"/coretrace-llvm-*.deb
-	$(if $(LLVM_VERSIONS),ci/with-tools build+deb) cargo run --locked -q -p coretrace-dist -- --deb "$$PACKAGES"
+	$(call pack,build+deb) --deb "$$PACKAGES"
 
 bench: ## Compare with AddressSanitizer; BENCH_TASK=--help lists the other tasks
-	$(call stage,ci/with-tools bench)
+	$(call stage,ci/with-tools bench$(if $(filter instructions,$(BENCH_TASK)),+cross))
 	$(BENCH) $(BENCH_TASK) $(BENCH_ARGS)
 
 lint: ## Run rustfmt, clippy, shellcheck and actionlint
@@ -84,3 +96,4 @@ help: ## Show this list
 	@echo 'All but build, install, dist, deb and clean first install the system packages they lack.'
 	@echo 'LLVM_VERSIONS="19 22" (or "all") chooses the LLVMs, and installs them if need be.'
 	@echo 'The default is the newest one installed, else the newest one packaged.'
+	@echo 'TARGET=aarch64-linux-gnu makes dist and deb pack for that platform.'

@@ -4,6 +4,7 @@ use std::ops::RangeInclusive;
 use std::path::PathBuf;
 
 use crate::stand_in::StandIn;
+use crate::target::Target;
 
 pub const SUPPORTED_LLVM: RangeInclusive<u32> = 16..=23;
 
@@ -32,6 +33,11 @@ pub const RUNTIME_EXPORTS: &str = "libcoretrace_rt.exports";
 
 pub fn plugin(llvm_major: u32) -> PathBuf {
     format!("{PLUGINS_DIR}/llvm-{llvm_major}/libcoretrace.so").into()
+}
+
+/// The folder, relative to [`LIB_DIR`], that is laid out like it for another platform's runtime.
+pub fn cross_dir(target: &Target) -> PathBuf {
+    format!("coretrace/{}", target.triple).into()
 }
 
 /// The folder, relative to [`LIB_DIR`], of the shared runtime that stands in for a sanitizer. All the

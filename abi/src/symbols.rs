@@ -58,6 +58,9 @@ pub const USER_ALLOCATION: &str = hook!(user_allocation);
 /// A word: the greatest offset that passes inline from a base that is not the start of an object.
 pub const INTERIOR_LIMIT: &str = hook!(interior_limit);
 
+/// A word: the bits that the number of a granule can have under this kernel.
+pub const GRANULE_MASK: &str = hook!(granule_mask);
+
 /// The slow path of an access at a constant offset from its base; see [`crate::slow_path`].
 pub const CHECK: &str = hook!(check);
 /// The slow path of an access with an index.

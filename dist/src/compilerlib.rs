@@ -24,9 +24,9 @@ pub fn files(tree: &Tree) -> Result<Vec<File>> {
     let (archive, shared) = (tree.scratch(ARCHIVE)?, tree.scratch(SHARED)?);
     if tool::is_stale(&archive, [&*cargo_archive, &std::env::current_exe()?])? {
         let object = tree.scratch("coretrace_compiler.o")?;
-        c_library::reduce(&cargo_archive, &INTERFACE, INTERFACE, &object)?;
-        c_library::link_shared(&object, SHARED, &shared)?;
-        c_library::pack(&object, &archive)?;
+        c_library::reduce(tree, &cargo_archive, &INTERFACE, INTERFACE, &object)?;
+        c_library::link_shared(tree, &object, SHARED, &shared)?;
+        c_library::pack(tree, &object, &archive)?;
     }
     let header = c_library::header(tree, "driver-shim/capi", "src/lib.rs")?;
     Ok(vec![

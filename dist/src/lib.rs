@@ -49,6 +49,9 @@ pub const PREFIX: &[Group] = &[
     licence::files,
 ];
 
+/// What a prefix has besides, unless it is a package's.
+pub const CROSS: &[Group] = &[runtime::cross_files];
+
 /// The compile library alone, for programs that embed it.
 pub const COMPILERLIB: &[Group] = &[compilerlib::files, cmake::files, licence::files];
 

@@ -3,12 +3,11 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt::Write;
 use std::fs;
-use std::process::Command;
 
 use anyhow::{Context, Result, bail};
 use cargo_metadata::{DependencyKind, Metadata, MetadataCommand, Package};
 
-use crate::{File, Tree, tool};
+use crate::{File, Tree};
 
 pub const PLACE: &str = "share/doc/coretrace/LICENSE";
 pub const THIRD_PARTY: &str = "THIRD-PARTY-LICENSES";
@@ -72,9 +71,7 @@ fn third_party_texts(tree: &Tree) -> Result<String> {
 }
 
 fn metadata(tree: &Tree) -> Result<Metadata> {
-    let about = tool::run(Command::new("rustc").current_dir(&tree.root).arg("-vV"))?;
-    let host = about.lines().find_map(|line| line.strip_prefix("host: ")).context("no host")?;
-    let options = ["--locked", "--filter-platform", host].map(String::from);
+    let options = ["--locked", "--filter-platform", &tree.rust_triple()].map(String::from);
     let mut cargo = MetadataCommand::new();
     cargo.current_dir(&tree.root).other_options(options).exec().context("cannot list the crates")
 }

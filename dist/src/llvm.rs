@@ -10,6 +10,7 @@ use coretrace_driver_shim::llvm;
 
 use crate::tool;
 
+#[derive(Clone)]
 pub struct Llvm {
     pub major: u32,
     pub config: PathBuf,

@@ -4,10 +4,11 @@
 use std::ffi::OsString;
 use std::path::PathBuf;
 
-use anyhow::Result;
+use anyhow::{Context, Result, ensure};
 use clap::Parser;
+use coretrace_abi::target::Target;
 use coretrace_dist::debug::Part;
-use coretrace_dist::{ASSETS, COMPILERLIB, DEMO, File, PREFIX, Tree, build, deb, tarball};
+use coretrace_dist::{ASSETS, COMPILERLIB, CROSS, DEMO, File, PREFIX, Tree, build, deb, tarball};
 
 /// Builds CoreTrace, and installs it with FOLDER as the prefix.
 #[derive(Parser)]
@@ -36,6 +37,9 @@ struct Arguments {
     /// Build it from this copy of the sources
     #[arg(long, requires = "debug", value_name = "FOLDER")]
     sources: Option<PathBuf>,
+    /// Build everything to run on this platform, such as aarch64-linux-gnu
+    #[arg(long, value_name = "TRIPLE")]
+    target: Option<String>,
     folder: PathBuf,
 }
 
@@ -43,6 +47,11 @@ fn main() -> Result<()> {
     let (arguments, mut tree) = (Arguments::parse(), Tree::new()?);
     if let Some(sources) = &arguments.sources {
         tree.root = std::path::absolute(sources)?;
+    }
+    if let Some(triple) = &arguments.target {
+        let platform = Target::for_triple(triple);
+        tree.platform = platform.with_context(|| format!("CoreTrace does not run on {triple}"))?;
+        ensure!(tree.can_build(), "the tools for {triple} are missing; `make cross` installs them");
     }
     let folder = &arguments.folder;
     let place = |files: Vec<File>| files.iter().try_for_each(|file| file.install(folder));
@@ -57,6 +66,7 @@ fn main() -> Result<()> {
         Arguments { deb: true, .. } => {
             deb::pack(&tree, folder).map(|all| all.into_iter().for_each(show))
         }
-        _ => install(PREFIX),
+        Arguments { target: Some(_), .. } => install(PREFIX),
+        _ => install(&[PREFIX, CROSS].concat()),
     }
 }

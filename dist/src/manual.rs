@@ -3,13 +3,17 @@
 use std::process::Command;
 
 use anyhow::Result;
+use coretrace_abi::target::HOST;
 use walkdir::WalkDir;
 
 use crate::{File, Tree, commands, tool};
 
 pub fn files(tree: &Tree) -> Result<Vec<File>> {
     let folder = tree.empty_folder("manual")?;
-    tool::run(Command::new(commands::build(tree)?.join("coretrace-manual")).arg(&folder))?;
+    tool::run(
+        Command::new(commands::build(&tree.for_platform(HOST))?.join("coretrace-manual"))
+            .arg(&folder),
+    )?;
     let mut files = Vec::new();
     for entry in WalkDir::new(&folder).sort_by_file_name() {
         let entry = entry?;

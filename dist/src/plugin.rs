@@ -3,7 +3,6 @@
 use std::ffi::OsString;
 use std::hash::{DefaultHasher, Hasher};
 use std::path::{Path, PathBuf};
-use std::process::Command;
 use std::{fs, thread};
 
 use anyhow::Result;
@@ -63,7 +62,7 @@ fn chooser(tree: &Tree, plugins: &[File], exports: &Path) -> Result<File> {
         digest.write(&fs::read(&plugin.built)?);
     }
     let chooser = tree.scratch("libcoretrace.so")?;
-    let mut compile = Command::new(&tree.llvms[0].compiler);
+    let mut compile = tree.clang(&tree.llvms[0]);
     compile.args(["-std=c++17", "-O1", "-fPIC", "-fno-exceptions", "-Wall", "-Wextra", "-shared"]);
     compile.arg(format!("-Wl,--as-needed,--build-id=0x{:016x}", digest.finish()));
     compile.args(["-Xlinker", "--version-script", "-Xlinker"]).arg(exports);
@@ -83,7 +82,7 @@ fn build(tree: &Tree, llvm: &Llvm, passes: &Passes, exports: &Path) -> Result<Fi
             &object,
             [&*source, &host, &flow, &llvm.config, &tree.root.join(file!())],
         )? {
-            let mut compile = Command::new(&llvm.compiler);
+            let mut compile = tree.clang(llvm);
             compile.args(llvm.flags()?).arg("-isystem").arg(&llvm.include_dir);
             compile.args(["-O1", "-fPIC", "-fno-rtti", "-Wall", "-Wextra", "-c"]);
             tool::run(compile.arg(source).arg("-o").arg(&object))?;
@@ -94,7 +93,7 @@ fn build(tree: &Tree, llvm: &Llvm, passes: &Passes, exports: &Path) -> Result<Fi
 
     let plugin = tree.scratch(format!("{}-{}.so", passes.name, llvm.major))?;
     if tool::is_stale(&plugin, inputs.iter().map(PathBuf::as_path))? {
-        let mut link = Command::new(&llvm.compiler);
+        let mut link = tree.clang(llvm);
         link.args(["-shared", "-pthread", "-Wl,--gc-sections,--strip-debug,--as-needed"]);
         link.args(["-Xlinker", "--version-script", "-Xlinker"]).arg(exports);
         tool::run(link.args(passes.link_flags).args(inputs).arg("-ldl").arg("-o").arg(&plugin))?;

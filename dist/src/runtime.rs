@@ -3,15 +3,16 @@
 use std::ffi::OsStr;
 use std::fs;
 use std::path::{Path, PathBuf};
-use std::process::Command;
 
 use anyhow::Result;
 use coretrace_abi::exports::{self, EARLY_START, FORWARDED, TOGGLES};
 use coretrace_abi::layout::{
-    HEADER, LIB_DIR, PLUGINS_DIR, RUNTIME_ARCHIVE, RUNTIME_EXPORTS, RUNTIME_SHARED, stand_in_dir,
+    HEADER, LIB_DIR, PLUGINS_DIR, RUNTIME_ARCHIVE, RUNTIME_EXPORTS, RUNTIME_SHARED, cross_dir,
+    stand_in_dir,
 };
 use coretrace_abi::stand_in::StandIn;
 use coretrace_abi::symbols::ABI_VERSION;
+use coretrace_abi::target::Target;
 use coretrace_driver_shim::plain_abi;
 use coretrace_driver_shim::standalone::DEFAULTS;
 
@@ -20,46 +21,69 @@ use crate::{File, Tree, c_library, tool};
 /// A section goes to the first of these that its name starts with.
 const DATA_SECTIONS: [&str; 5] = [".rodata", ".gcc_except_table", ".data.rel.ro", ".data", ".bss"];
 
+const CARGO_ARCHIVE: &str = "libcoretrace_rt.a";
+
 pub fn files(tree: &Tree) -> Result<Vec<File>> {
-    let cargo_archive = &*tree.embedded_archive("libcoretrace_rt.a")?;
-    let [archive, shared, exports, header] =
-        [RUNTIME_ARCHIVE, RUNTIME_SHARED, RUNTIME_EXPORTS, "coretrace.h"].map(|n| tree.scratch(n));
-    let (archive, shared, exports, header) = (archive?, shared?, exports?, header?);
+    let mut files = libraries(tree, &tree.embedded_archive(CARGO_ARCHIVE)?)?;
+    files.push(tree.generated(HEADER, c_library::header(tree, "rt", "src/entry/api.rs")?)?);
+    files.push(tree.generated(DEFAULTS.0, format!("{}\n", DEFAULTS.1))?);
+    Ok(files.into_iter().chain(wrapper_headers(tree)).collect())
+}
+
+/// The libraries of each other platform that this machine can build for.
+pub fn cross_files(tree: &Tree) -> Result<Vec<File>> {
+    let others = Target::ALL.iter().filter(|&other| other != tree.platform);
+    let mut files = Vec::new();
+    for other in others.map(|other| tree.for_platform(other)).filter(Tree::can_build) {
+        let built = other.cargo_build("embedded", &["coretrace-rt"])?.join(CARGO_ARCHIVE);
+        let folder = Path::new(LIB_DIR).join(cross_dir(other.platform));
+        for file in libraries(&other, &built)? {
+            files.push(file.at(folder.join(file.place.strip_prefix(LIB_DIR)?)));
+        }
+    }
+    Ok(files)
+}
+
+fn libraries(tree: &Tree, cargo_archive: &Path) -> Result<Vec<File>> {
+    let [archive, shared, exports] =
+        [RUNTIME_ARCHIVE, RUNTIME_SHARED, RUNTIME_EXPORTS].map(|name| tree.scratch(name));
+    let (archive, shared, exports) = (archive?, shared?, exports?);
     if tool::is_stale(&archive, [cargo_archive, &std::env::current_exe()?])? {
         let list: String = exports::globs().map(|glob| format!("  {glob};\n")).collect();
         fs::write(&exports, format!("{{\n{list}}};\n"))?;
-        fs::write(&header, c_library::header(tree, "rt", "src/entry/api.rs")?)?;
         let object = tree.scratch("coretrace_rt.o")?;
         let kept = exports::globs().filter(|glob| !FORWARDED.contains(glob)).chain(["exported.*"]);
         let reduced = tree.scratch("coretrace_rt_reduced.o")?;
-        c_library::reduce(cargo_archive, &[ABI_VERSION], kept, &reduced)?;
+        c_library::reduce(tree, cargo_archive, &[ABI_VERSION], kept, &reduced)?;
         join_sections(tree, &reduced, &object)?;
-        edit(&object, FORWARDED.map(|name| format!("--redefine-sym=exported.{name}={name}")))?;
-        edit(&object, TOGGLES.map(|name| format!("--weaken-symbol={name}")))?;
-        restore_linked_names(&object)?;
+        edit(
+            tree,
+            &object,
+            FORWARDED.map(|name| format!("--redefine-sym=exported.{name}={name}")),
+        )?;
+        edit(tree, &object, TOGGLES.map(|name| format!("--weaken-symbol={name}")))?;
+        restore_linked_names(tree, &object)?;
         c_library::link_shared_for_any_glibc(tree, &object, RUNTIME_SHARED, &[], &shared)?;
         for sanitizer in StandIn::ALL {
             let (markers, built) = (sanitizer.definitions(), stand_in(tree, sanitizer)?.0);
             c_library::link_shared_for_any_glibc(tree, &object, RUNTIME_SHARED, &markers, &built)?;
         }
         // Only an executable may have this section, which runs before every library's constructors.
-        edit(&object, ["--rename-section=.init_array.00000=.preinit_array"])?;
-        edit(&object, [format!("--localize-symbol={EARLY_START}")])?;
-        c_library::pack(&object, &archive)?;
+        edit(tree, &object, ["--rename-section=.init_array.00000=.preinit_array"])?;
+        edit(tree, &object, [format!("--localize-symbol={EARLY_START}")])?;
+        c_library::pack(tree, &object, &archive)?;
     }
     let in_lib = |built, name| File::new(built, Path::new(LIB_DIR).join(name));
     let mut own = vec![
         in_lib(archive, RUNTIME_ARCHIVE),
         in_lib(shared, RUNTIME_SHARED),
         in_lib(exports, RUNTIME_EXPORTS),
-        File::new(header, HEADER),
-        tree.generated(DEFAULTS.0, format!("{}\n", DEFAULTS.1))?,
     ];
     for sanitizer in StandIn::ALL {
         let (built, place) = stand_in(tree, sanitizer)?;
         own.push(File::new(built, place));
     }
-    Ok(own.into_iter().chain(wrapper_headers(tree)).collect())
+    Ok(own)
 }
 
 /// Where the shared runtime that stands in for `sanitizer` is built, and its place in the prefix. It
@@ -86,10 +110,10 @@ pub fn links(_: &Tree) -> Result<Vec<File>> {
 
 /// The runtime has its own definition of each C library name that it uses, which is local by now.
 /// It calls the process's function of such a name `linked.NAME`.
-fn restore_linked_names(object: &Path) -> Result<()> {
-    let imports = tool::run(Command::new("nm").arg("--undefined-only").arg(object))?;
+fn restore_linked_names(tree: &Tree, object: &Path) -> Result<()> {
+    let imports = tool::run(tree.tool("nm").arg("--undefined-only").arg(object))?;
     let names = imports.split_whitespace().filter_map(|word| word.strip_prefix("linked."));
-    edit(object, names.map(|name| format!("--redefine-sym=linked.{name}={name}")))
+    edit(tree, object, names.map(|name| format!("--redefine-sym=linked.{name}={name}")))
 }
 
 /// Puts the code between two local symbols, so that the runtime can name it to a seccomp filter.
@@ -102,10 +126,14 @@ fn join_sections(tree: &Tree, object: &Path, joined: &Path) -> Result<()> {
     let code = format!("{start} = .; *(.text .text.*) {end} = .;");
     let data = DATA_SECTIONS.map(|name| format!("{name} 0 : {{ *({name} {name}.*) }}")).join(" ");
     fs::write(&script, format!("SECTIONS {{ .text : {{ {code} }} {data} }}\n"))?;
-    tool::run(Command::new("ld").args(["-r", "-T"]).arg(script).arg(object).arg("-o").arg(joined))?;
-    edit(joined, [start, end].map(|name| format!("--localize-symbol={name}")))
+    tool::run(tree.tool("ld").args(["-r", "-T"]).arg(script).arg(object).arg("-o").arg(joined))?;
+    edit(tree, joined, [start, end].map(|name| format!("--localize-symbol={name}")))
 }
 
-fn edit(object: &Path, changes: impl IntoIterator<Item = impl AsRef<OsStr>>) -> Result<()> {
-    tool::run(Command::new("objcopy").args(changes).arg(object)).map(drop)
+fn edit(
+    tree: &Tree,
+    object: &Path,
+    changes: impl IntoIterator<Item = impl AsRef<OsStr>>,
+) -> Result<()> {
+    tool::run(tree.tool("objcopy").args(changes).arg(object)).map(drop)
 }

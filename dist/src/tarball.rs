@@ -1,6 +1,6 @@
 //! A prefix as one file, to unpack anywhere.
 
-use std::env::consts::{ARCH, OS};
+use std::env::consts::OS;
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -11,7 +11,8 @@ use crate::{PREFIX, Tree, VERSION, build, tool};
 
 /// Writes the tarball into `folder`, and returns its path.
 pub fn pack(tree: &Tree, folder: &Path) -> Result<PathBuf> {
-    let name = format!("coretrace-{VERSION}-{ARCH}-{OS}");
+    let [processor, _] = tree.platform.architecture.names();
+    let name = format!("coretrace-{VERSION}-{processor}-{OS}");
     let stage = tree.empty_folder("tarball")?;
     build(tree, PREFIX)?.iter().try_for_each(|file| file.install(&stage.join(&name)))?;
 

@@ -57,6 +57,11 @@ impl Clang {
         if file_name(&self.path).contains("++") { Driver::Cxx } else { Driver::C }
     }
 
+    /// The triple that its name may start with, as that of `aarch64-linux-gnu-clang` does.
+    pub(crate) fn triple(&self) -> Option<String> {
+        Some(file_name(&self.path).split_once("-clang")?.0.to_owned())
+    }
+
     pub(crate) fn major(&self) -> Option<u32> {
         llvm::clang_major(&self.path)
     }

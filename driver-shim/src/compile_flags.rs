@@ -5,6 +5,7 @@ use std::path::Path;
 
 use coretrace_abi::allocation;
 use coretrace_abi::options::{ATTRIBUTE, Options, Switch};
+use coretrace_abi::target::{Architecture, Target};
 
 use crate::asan_flags::Effect;
 use crate::clang_flags::Meaning;
@@ -54,6 +55,15 @@ pub fn poses_as_asan(options: &Options) -> bool {
 pub fn for_leaks(job: &Job) -> Vec<OsString> {
     let frame_pointers = (!job.has(Meaning::FramePointers)).then_some(FRAME_POINTERS);
     ["-Xclang", "-fsanitize=leak"].into_iter().chain(frame_pointers).map(OsString::from).collect()
+}
+
+pub fn for_processor(target: &Target) -> impl Iterator<Item = OsString> {
+    let flags: &[&str] = match target.architecture {
+        // The lanes of a vector can be checked one by one only if their number is known.
+        Architecture::AArch64 => &["-mllvm", "-scalable-vectorization=off"],
+        Architecture::X86_64 => &[],
+    };
+    flags.iter().map(OsString::from)
 }
 
 pub fn instrument(job: &Job, plugin: &Path, mut options: Options) -> Vec<OsString> {

@@ -5,6 +5,7 @@ use std::ffi::OsString;
 use std::path::{self, Path, PathBuf};
 
 use coretrace_abi::layout;
+use coretrace_abi::target::{HOST, Target};
 
 use crate::Error;
 
@@ -25,8 +26,7 @@ pub(crate) const STARTED_CLANG: &str = "CT_SHIM_STARTED_CLANG";
 
 const INCLUDE_VARIABLES: &[&str] = &["CPATH", "C_INCLUDE_PATH", "CPLUS_INCLUDE_PATH"];
 const INCLUDE_DIRS: &[&str] = &["/usr/local/include", "/usr/include"];
-const LIBRARY_DIRS: &[&str] =
-    &["/usr/lib/x86_64-linux-gnu", "/usr/lib64", "/usr/local/lib", "/usr/lib"];
+const LIBRARY_DIRS: &[&str] = &["/usr/lib64", "/usr/local/lib", "/usr/lib"];
 
 #[derive(Clone, Debug, Default)]
 pub struct Environment {
@@ -42,6 +42,8 @@ pub struct Environment {
     /// Where clang looks for headers, and the linker for libraries, without being told.
     pub include_dirs: Vec<PathBuf>,
     pub library_dirs: Vec<PathBuf>,
+    /// The platform that is being built for, unless it is this one.
+    pub cross_target: Option<&'static Target>,
     /// ccache or sccache started this process, and will keep what it makes.
     pub is_under_cache: bool,
 }
@@ -63,9 +65,26 @@ impl Environment {
             resource_dir: variable(RESOURCE_DIR),
             runtime_dir: variable(RUNTIME_DIR),
             include_dirs: search_dirs(INCLUDE_VARIABLES, INCLUDE_DIRS),
-            library_dirs: search_dirs(&["LIBRARY_PATH"], LIBRARY_DIRS),
+            library_dirs: library_dirs(HOST, LIBRARY_DIRS),
+            cross_target: None,
             is_under_cache: crate::compiler_cache::is_parent(),
         })
+    }
+
+    /// The environment of a command that builds for `triple`.
+    pub(crate) fn building_for(&self, triple: Option<&str>) -> Environment {
+        match triple.and_then(Target::for_triple).filter(|&target| target != HOST) {
+            Some(target) => Environment {
+                cross_target: Some(target),
+                library_dirs: library_dirs(target, &[&format!("/usr/{}/lib", target.triple)]),
+                ..self.clone()
+            },
+            None => self.clone(),
+        }
+    }
+
+    pub(crate) fn target(&self) -> &'static Target {
+        self.cross_target.unwrap_or(HOST)
     }
 
     /// The LLVM majors that have a plugin, newest first.
@@ -80,13 +99,24 @@ impl Environment {
     /// The folder of the runtime libraries. It is absolute, because it becomes a run path.
     pub fn lib_dir(&self) -> PathBuf {
         let dir = self.runtime_dir.clone().unwrap_or_else(|| self.prefix.join(layout::LIB_DIR));
+        let cross_dir = self.cross_target.map(|target| dir.join(layout::cross_dir(target)));
+        // A folder that the user has named may itself be the other platform's.
+        let dir = cross_dir.filter(|it| it.is_dir() || self.runtime_dir.is_none()).unwrap_or(dir);
         path::absolute(&dir).unwrap_or(dir)
     }
 
     pub fn runtime_file(&self, name: impl AsRef<Path>) -> Result<PathBuf, Error> {
         let path = self.lib_dir().join(name);
-        if path.is_file() { Ok(path) } else { Err(Error::NoRuntime(path)) }
+        match self.cross_target {
+            _ if path.is_file() => Ok(path),
+            Some(target) => Err(Error::NoCrossRuntime { path, platform: target.name }),
+            None => Err(Error::NoRuntime(path)),
+        }
     }
+}
+
+fn library_dirs(target: &Target, others: &[&str]) -> Vec<PathBuf> {
+    search_dirs(&["LIBRARY_PATH"], &[&[&*format!("/usr/lib/{}", target.triple)], others].concat())
 }
 
 fn search_dirs(variables: &[&str], defaults: &[&str]) -> Vec<PathBuf> {

@@ -86,6 +86,13 @@ pub enum Error {
     )]
     NoRuntime(PathBuf),
 
+    #[error(
+        "the runtime for {platform} is missing, at '{}'; run 'make cross install' in CoreTrace's \
+         sources, or set CT_RUNTIME_LIB_DIR to the folder that holds it",
+        .path.display()
+    )]
+    NoCrossRuntime { path: PathBuf, platform: &'static str },
+
     #[error("found no clang-scan-deps for '{}'; install it (clang-tools on Debian)", .0.display())]
     NoScanner(PathBuf),
 

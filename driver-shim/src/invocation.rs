@@ -82,6 +82,7 @@ fn rewrite(
     let job = &line.job;
     let treatment = line.request.treatment(job)?;
     let clang = Clang::choose(environment)?;
+    let environment = &environment.building_for(job.triple.clone().or(clang.triple()).as_deref());
     if line.is_cut_short {
         let arguments = line.for_clang(expansion, CFiles::AsGiven);
         return Ok(Invocation::new(clang.path, arguments));
@@ -127,6 +128,7 @@ fn rewrite(
                     wrappers = plain_abi::wrap_everywhere(&libraries, &environment.prefix);
                 }
                 compile = compile_flags::instrument(job, &clang.plugin(environment)?, options);
+                compile.extend(compile_flags::for_processor(environment.target()));
                 // Code under `#ifdef __CORETRACE__` includes our header; last, so it hides no other.
                 compile.extend([
                     "-idirafter".into(),

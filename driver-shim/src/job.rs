@@ -37,6 +37,8 @@ pub struct Job {
     pub forced_language: Option<Language>,
     /// The mode that `--driver-mode=` names.
     pub driver: Option<Driver>,
+    /// The value of `--target=`.
+    pub triple: Option<String>,
     pub include_dirs: Vec<PathBuf>,
     pub system_dirs: Vec<PathBuf>,
 }
@@ -74,6 +76,8 @@ impl Job {
                 self.inputs.push(Language::LinkerInput);
                 text.split(',').for_each(|argument| self.add_linker_argument(argument));
             }
+            Meaning::LinkerKeyword => self.add_linker_argument(&text),
+            Meaning::Target => self.triple = Some(text.into_owned()),
             Meaning::LibraryDir => self.library_dirs.push(value.into()),
             Meaning::IncludeDir => self.include_dirs.push(value.into()),
             Meaning::SystemDir => self.system_dirs.push(value.into()),
@@ -103,6 +107,7 @@ impl Job {
             self.note(Meaning::HidesSymbols);
         }
         match argument {
+            "force-bti" | "-zforce-bti" => self.note(Meaning::ForcesLandingPads),
             "-r" | "--relocatable" => self.note(Meaning::Relocatable),
             "-shared" | "--shared" | "-Bshareable" => self.note(Meaning::Shared),
             "-Bstatic" | "-dn" | "-non_shared" | "-static" => self.note(Meaning::ArchivesOnly),

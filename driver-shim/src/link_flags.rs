@@ -43,7 +43,8 @@ pub fn runtime(job: &Job, driver: Driver, environment: &Environment) -> Result<L
     }
     // A runtime that an executable did not export would serve neither the C library nor ours.
     let would_be_hidden = job.has(Meaning::HidesSymbols);
-    let takes_shared = (would_be_hidden || job.has(Meaning::SharedRuntime)) && !job.is_static();
+    let must_be_apart = would_be_hidden || job.has(Meaning::ForcesLandingPads);
+    let takes_shared = (must_be_apart || job.has(Meaning::SharedRuntime)) && !job.is_static();
     let product = job.product().map(|product| match product {
         Product::Executable if takes_shared => Product::SharedLibrary,
         other => other,

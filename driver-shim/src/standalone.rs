@@ -100,6 +100,7 @@ impl Build {
 
     /// Fails if the runtime is not there.
     pub fn link_flags(&self, environment: &Environment) -> Result<Vec<OsString>, Error> {
+        let environment = &environment.building_for(self.job.triple.as_deref());
         let is_static = self.job.is_static();
         if self.stand_in.is_some() && !is_static {
             let runtime = link_flags::shared_runtime(self.stand_in, environment)?;

@@ -7,13 +7,14 @@
 #include <cstring>
 #include <dlfcn.h>
 
-#ifndef __x86_64__
-#error "the entry point below relies on how x86-64 returns a large struct"
-#endif
+// The result is a large struct whose size depends on the version. A class that cannot be copied is
+// returned in the same way, in a place that the caller provides, so that place is passed on unseen.
+struct Info {
+  Info(const Info &);
+};
 
-// The result is a struct whose size depends on the version. The caller passes its address as a hidden
-// first argument and gets it back, so it can be passed on unseen.
-extern "C" void *llvmGetPassPluginInfo(void *Result) {
+#pragma clang diagnostic ignored "-Wreturn-type-c-linkage"
+extern "C" Info llvmGetPassPluginInfo() {
   static const char InThisFile = 0;
   Dl_info Own;
   dladdr(&InThisFile, &Own);
@@ -31,5 +32,5 @@ extern "C" void *llvmGetPassPluginInfo(void *Result) {
     host::fail("CoreTrace has no usable plugin for LLVM %u (%s); 'coretrace doctor' lists the clangs "
                "that it can serve",
                Major, dlerror());
-  return reinterpret_cast<decltype(&llvmGetPassPluginInfo)>(Entry)(Result);
+  return reinterpret_cast<decltype(&llvmGetPassPluginInfo)>(Entry)();
 }

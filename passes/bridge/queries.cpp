@@ -42,6 +42,9 @@ unsigned ct_opcode(const Value *V) {
 #endif
     return Table;
   }();
+  // A step over scalable vectors has no length that the passes could compute with.
+  if (auto *Step = dyn_cast<GEPOperator>(V); Step && isa<ScalableVectorType>(Step->getSourceElementType()))
+    return std::size(Known);
   return Positions[Operator::getOpcode(V)];
 }
 

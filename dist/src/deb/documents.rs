@@ -25,7 +25,7 @@ impl Origin {
         )?;
         Ok(Origin {
             maintainer: format!("CoreTrace <{address}>"),
-            architecture: tool::run(Command::new("dpkg").arg("--print-architecture"))?,
+            architecture: tree.platform.architecture.names()[1].to_owned(),
             date: tree.source_date()?,
         })
     }

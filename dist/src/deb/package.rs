@@ -16,6 +16,7 @@ const ZSH_IN_DEBIAN: &str = "share/zsh/vendor-completions";
 
 pub struct Package<'a> {
     name: String,
+    tree: &'a Tree,
     origin: &'a Origin,
     /// Laid out like a source package, which `dpkg-shlibdeps` and `dpkg-gencontrol` expect.
     source: PathBuf,
@@ -24,7 +25,7 @@ pub struct Package<'a> {
 }
 
 impl<'a> Package<'a> {
-    pub fn new(tree: &Tree, name: &str, origin: &'a Origin) -> Result<Self> {
+    pub fn new(tree: &'a Tree, name: &str, origin: &'a Origin) -> Result<Self> {
         let source = tree.empty_folder(&format!("deb/{name}"))?;
         let root = source.join("debian/tmp");
         let documents = root.join("usr/share/doc").join(name);
@@ -34,7 +35,7 @@ impl<'a> Package<'a> {
         fs::copy(source.join("debian/changelog"), documents.join("changelog"))?;
         compress(&documents.join("changelog"))?;
         fs::write(documents.join("copyright"), documents::copyright(tree)?)?;
-        Ok(Package { name: name.to_owned(), origin, source, root })
+        Ok(Package { name: name.to_owned(), tree, origin, source, root })
     }
 
     /// Puts `file` among this package's own documents.
@@ -53,7 +54,7 @@ impl<'a> Package<'a> {
         if place.starts_with("share/man") {
             compress(&path)?;
         } else if !path.is_symlink() && is_elf(&path) {
-            let mut strip = Command::new("strip");
+            let mut strip = self.tree.tool("strip");
             tool::run(strip.args(["--strip-unneeded", "--remove-section=.comment"]).arg(path))?;
         }
         Ok(())
@@ -83,9 +84,8 @@ impl<'a> Package<'a> {
         let files = self.files()?;
         let binaries = files.iter().map(|file| self.root.join(file)).filter(|path| is_elf(path));
         // Without warnings, as a plugin takes LLVM's symbols from the clang that loads it.
-        let mut shlibdeps = Command::new("dpkg-shlibdeps");
-        tool::run(shlibdeps.current_dir(&self.source).arg("--warnings=0").args(binaries))?;
-        tool::run(Command::new("dpkg-gencontrol").current_dir(&self.source))?;
+        tool::run(self.dpkg("dpkg-shlibdeps").arg("--warnings=0").args(binaries))?;
+        tool::run(&mut self.dpkg("dpkg-gencontrol"))?;
         let sums = tool::run(Command::new("md5sum").current_dir(&self.root).args(&files))?;
         fs::write(self.root.join("DEBIAN/md5sums"), sums + "\n")?;
         if files.iter().any(|file| is_public_library(file)) {
@@ -98,6 +98,12 @@ impl<'a> Package<'a> {
         build.env("SOURCE_DATE_EPOCH", date.to_string()).args(["--root-owner-group", "--build"]);
         tool::run(build.arg(&self.root).arg(&packed))?;
         Ok(packed)
+    }
+
+    fn dpkg(&self, name: &str) -> Command {
+        let mut command = Command::new(name);
+        command.current_dir(&self.source).env("DEB_HOST_ARCH", &self.origin.architecture);
+        command
     }
 
     /// The plain files to install, relative to the root.

@@ -61,7 +61,10 @@ impl Extent {
 pub fn of(inst: Inst) -> Vec<Access> {
     let scalar = |pointer, value: Value, direction| {
         let size = vector::strided_size(inst).unwrap_or(inst.module().store_size_of(value.ty()));
-        let extent = Extent::of_size(size, inst);
+        let extent = match vector::scalable_lanes(value.ty(), None, inst.module()) {
+            Some(lanes) => Extent::Lanes(lanes),
+            None => Extent::of_size(size, inst),
+        };
         vec![Access { inst, pointer, direction, extent, alignment: inst.alignment() }]
     };
     let mut accesses = match inst.opcode() {

@@ -36,6 +36,9 @@ impl Locals {
             .instructions()
             .filter(|inst| inst.opcode() == Opcode::Alloca && !inst.is_swift_error())
         {
+            if alloca.allocated_type().is_scalable() {
+                continue;
+            }
             let fixed_size =
                 variable_size(*alloca, module).filter(|_| alloca.block() == function.entry());
             let Some(size) = fixed_size else {

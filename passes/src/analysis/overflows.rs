@@ -110,7 +110,8 @@ impl Finder {
 
     fn object_size(&self, root: Value) -> Option<i128> {
         if root.opcode() == Opcode::Alloca {
-            let element = self.module.size_of(root.as_inst()?.allocated_type());
+            let ty = Some(root.as_inst()?.allocated_type()).filter(|ty| !ty.is_scalable())?;
+            let element = self.module.size_of(ty);
             return self.constant(root.operand(0))?.checked_mul(element.into());
         }
         if let Some(call) = root.as_call()

@@ -29,7 +29,8 @@ pub fn furthest_end(address: &Address, size: u64, module: Module) -> Option<u64>
 pub fn variable_size(root: Value, module: Module) -> Option<u64> {
     if root.opcode() == Opcode::Alloca {
         let count = u64::try_from(root.operand(0).as_constant()?).ok()?;
-        return module.size_of(root.as_inst()?.allocated_type()).checked_mul(count);
+        let ty = Some(root.as_inst()?.allocated_type()).filter(|ty| !ty.is_scalable())?;
+        return module.size_of(ty).checked_mul(count);
     }
     variable_at(root)?.as_global().map(|global| module.size_of(global.content_type()))
 }

@@ -3,20 +3,23 @@
 use coretrace_abi::symbols::Direction::{self, Read, Write};
 
 use super::access::{Access, Extent};
-use crate::ir::{Builder, Call, Inst, Opcode, Predicate, Type, Value};
+use crate::ir::{Builder, Call, Inst, Module, Opcode, Predicate, Type, Value};
 
 #[derive(Clone, Copy)]
 pub struct Lanes {
     pub count: u32,
     pub lane_size: u64,
     pub layout: Layout,
-    mask: Value,
+    /// With none, every lane is enabled.
+    pub mask: Option<Value>,
 }
 
 #[derive(Clone, Copy)]
 pub enum Layout {
     /// Lane `i` is element `i` after the pointer.
     Consecutive,
+    /// The same, but there are so many lanes for each 16 bytes of the vector length.
+    Scalable,
     /// The enabled lanes follow each other, with no gaps.
     Packed,
     /// The pointer is a vector, with an address for each lane.
@@ -65,6 +68,9 @@ pub fn access(call: Call, intrinsic: &str) -> Option<Access> {
     if matches!(intrinsic, "x86.sse3.ldu.dq" | "x86.avx.ldu.dq.256") {
         return access(0, Read, Extent::Short(module.store_size_of(call.ty())));
     }
+    if let Some((direction, size)) = interleaved(call, intrinsic) {
+        return access(call.argument_count() - 1, direction, Extent::Short(size));
+    }
     let &(_, direction, pointer, mask, ref shape) =
         INTRINSICS.iter().find(|row| intrinsic.starts_with(row.0))?;
     let last = call.argument_count() - 1;
@@ -75,6 +81,10 @@ pub fn access(call: Call, intrinsic: &str) -> Option<Access> {
         (Write, 0, _) => call.operand(2).ty(),
         (Write, ..) => call.operand(0).ty(),
     };
+    if data.is_scalable() && matches!(shape, Shape::Plain(Layout::Consecutive)) {
+        let lanes = scalable_lanes(data, Some(call.operand(mask)), module)?;
+        return access(pointer, direction, Extent::Lanes(lanes));
+    }
     let mut count = data.lane_count()?;
     let layout = match *shape {
         Shape::Plain(layout) => layout,
@@ -87,8 +97,35 @@ pub fn access(call: Call, intrinsic: &str) -> Option<Access> {
     access(
         pointer,
         direction,
-        Extent::Lanes(Lanes { count, lane_size, layout, mask: call.operand(mask) }),
+        Extent::Lanes(Lanes { count, lane_size, layout, mask: Some(call.operand(mask)) }),
     )
+}
+
+/// What one of AArch64's loads and stores of several vectors does, such as `ld3`, `st1x2` or `ld4lane`.
+fn interleaved(call: Call, intrinsic: &str) -> Option<(Direction, u64)> {
+    let name = intrinsic.strip_prefix("aarch64.neon.")?.split('.').next()?;
+    let (operation, form) = name.split_at_checked(2)?;
+    let whole = form.trim_end_matches("lane").trim_end_matches('r');
+    let count: u64 = whole.trim_start_matches("1x").parse().ok()?;
+    let (direction, vector) = match operation {
+        "ld" => (Read, call.ty().field(0)),
+        "st" => (Write, call.operand(0).ty()),
+        _ => return None,
+    };
+    let part = if whole == form { vector } else { vector.element() };
+    Some((direction, count * call.module().store_size_of(part)))
+}
+
+/// The lanes of a scalable vector. A mask must be one that fits a predicate register.
+pub fn scalable_lanes(data: Type, mask: Option<Value>, module: Module) -> Option<Lanes> {
+    let (count, lane) = data.scalable_lanes()?;
+    let lane_size = whole_bytes(lane, module.store_size_of(lane))?;
+    (mask.is_none() || [2, 4, 8, 16].contains(&count)).then_some(Lanes {
+        count,
+        lane_size,
+        layout: Layout::Scalable,
+        mask,
+    })
 }
 
 /// Lanes of a few bits are packed into shared bytes, and have no address of their own.
@@ -99,7 +136,8 @@ fn whole_bytes(lane: Type, size: u64) -> Option<u64> {
 impl Lanes {
     /// The lane's size in bytes if the mask enables it, else zero.
     pub fn bytes_touched(&self, builder: &Builder, lane: u32) -> Value {
-        let mask = builder.lane(self.mask, lane);
+        let Some(mask) = self.mask else { return builder.word(self.lane_size) };
+        let mask = builder.lane(mask, lane);
         // x86 masks are in the sign bit, which is also the only bit of a generic mask.
         let bits = mask.ty().integer_bits().unwrap_or(self.lane_size as u32 * 8);
         let integer = builder.module.int_type(bits);

@@ -5,10 +5,13 @@
 //! runtime, which looks again and alone decides to report. So two back ends may differ in how often
 //! they take the slow path, but never in what is reported.
 
+mod aarch64;
 mod check;
 pub mod cold;
 mod portable;
+mod pushed;
 pub mod runtime;
+pub mod scalable;
 pub mod shadow;
 mod x86_64;
 
@@ -111,5 +114,6 @@ pub fn select(target: &'static Target, settings: &Settings) -> Box<dyn Backend> 
     }
     match target.architecture {
         Architecture::X86_64 => Box::new(x86_64::X86_64(target)),
+        Architecture::AArch64 => Box::new(aarch64::AArch64(target)),
     }
 }

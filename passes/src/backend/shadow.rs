@@ -1,9 +1,11 @@
 //! Finds and reads the shadow from checked code.
 
 use coretrace_abi::shadow::{GRANULE, GRANULE_SHIFT, MAX_DISTANCE};
+use coretrace_abi::symbols::GRANULE_MASK;
 use coretrace_abi::target::Target;
 
 use super::check::Bound;
+use super::runtime;
 use crate::ir::{Builder, Value};
 
 /// The shadow mapping of one target. Its methods take an address as a pointer or as a word.
@@ -17,13 +19,13 @@ impl Shadow {
 
     /// A pointer to the shadow byte of a valid address.
     pub fn address_of(self, builder: &Builder, address: Value) -> Value {
-        self.address_of_granule(builder, granule_of(builder, address))
+        self.address_of_granule(builder, self.granule_of(builder, address))
     }
 
     /// Loads the shadow byte, as a word, of an address that is about to be used. If the address is
     /// wild, this may fault in place of the access.
     pub fn load(self, builder: &Builder, address: Value) -> Value {
-        builder.to_word(self.load_granule(builder, granule_of(builder, address)))
+        builder.to_word(self.load_granule(builder, self.granule_of(builder, address)))
     }
 
     /// Loads the shadow byte of an address that may hold any 64 bits. This never faults.
@@ -47,8 +49,27 @@ impl Shadow {
         [end, length].map(|value| Bound { value, limit: builder.word(MAX_DISTANCE as u64) })
     }
 
-    /// Drops the bits that no address has, so that the granule's shadow is readable.
+    fn granule_of(self, builder: &Builder, address: Value) -> Value {
+        match self.0.ignores_top_byte {
+            true => self.granule_of_low_bits(builder, address),
+            false => granule_of_all_bits(builder, address),
+        }
+    }
+
+    /// Drops the bits that no address has under this kernel, so that the granule's shadow is readable.
     pub(super) fn granule_of_any(self, builder: &Builder, address: Value) -> Value {
+        if self.0.has_fixed_geometry() {
+            return self.granule_of_low_bits(builder, address);
+        }
+        let mask = builder
+            .load_unchecked(builder.module.int_type(64), runtime::data(builder, GRANULE_MASK));
+        // The runtime has set it before any checked code runs.
+        mask.as_inst().expect("a load").set_metadata("invariant.load", &[]);
+        builder.and(granule_of_all_bits(builder, address), mask)
+    }
+
+    /// Drops the bits that no address has under any kernel.
+    fn granule_of_low_bits(self, builder: &Builder, address: Value) -> Value {
         let unused_bits = u64::from(64 - self.0.address_bits);
         let address = builder.shift_left(builder.to_word(address), builder.word(unused_bits));
         builder.shift_right(address, builder.word(unused_bits + u64::from(GRANULE_SHIFT)))
@@ -64,6 +85,6 @@ impl Shadow {
     }
 }
 
-fn granule_of(builder: &Builder, address: Value) -> Value {
+fn granule_of_all_bits(builder: &Builder, address: Value) -> Value {
     builder.shift_right(builder.to_word(address), builder.word(GRANULE_SHIFT.into()))
 }

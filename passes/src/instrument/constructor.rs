@@ -86,6 +86,10 @@ pub fn add_function(module: Module, name: &str, body: impl FnOnce(&Builder)) -> 
     for attribute in ["nounwind", "nosanitize_coverage"] {
         function.attributes(Place::Function).add(attribute);
     }
+    // The loader calls it through a pointer. Later versions of LLVM want this said of each function.
+    if module.has_flag("branch-target-enforcement") {
+        function.attributes(Place::Function).set_text("branch-target-enforcement", "true");
+    }
     let builder = Builder::at_end(function.append_block());
     body(&builder);
     builder.return_void();

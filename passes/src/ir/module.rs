@@ -60,6 +60,15 @@ impl Module {
         llvm!(bridge::ct_add_destructor(self.0, function.raw(), priority));
     }
 
+    /// Whether the module has a flag of this name that is a number other than zero.
+    pub fn has_flag(self, name: &str) -> bool {
+        let flag = llvm!(LLVMGetModuleFlag(self.0, name.as_ptr().cast(), name.len()));
+        !flag.is_null() && {
+            let node = llvm!(LLVMMetadataAsValue(self.context(), flag));
+            Value(llvm!(LLVMGetOperand(node, 0))).as_constant().is_some_and(|number| number != 0)
+        }
+    }
+
     /// The text that [`Module::add_note`] first stored under this name.
     pub fn note(self, name: &str) -> Option<&'static str> {
         let name = c_name(name);

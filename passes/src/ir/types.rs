@@ -71,6 +71,24 @@ impl Type {
         self.is(LLVMTypeKind::LLVMVectorTypeKind).then(|| llvm!(LLVMGetVectorSize(self.0)))
     }
 
+    /// Whether its size is a multiple of the processor's vector length, which no compiler knows.
+    pub fn is_scalable(self) -> bool {
+        self.is(LLVMTypeKind::LLVMScalableVectorTypeKind)
+            || self.is(LLVMTypeKind::LLVMTargetExtTypeKind)
+            || self.is_array() && self.element().is_scalable()
+            || self.is_struct() && self.field_count() > 0 && self.field(0).is_scalable()
+    }
+
+    /// The lanes that a scalable vector has for each 16 bytes of the vector length, and their type.
+    pub fn scalable_lanes(self) -> Option<(u32, Type)> {
+        self.is(LLVMTypeKind::LLVMScalableVectorTypeKind)
+            .then(|| (llvm!(LLVMGetVectorSize(self.0)), Type(llvm!(LLVMGetElementType(self.0)))))
+    }
+
+    pub fn scalable_vector(self, lanes: u32) -> Type {
+        Type(llvm!(LLVMScalableVectorType(self.0, lanes)))
+    }
+
     /// The element type of an array or vector.
     pub fn element(self) -> Type {
         assert!(self.is_array() || self.lane_count().is_some());
@@ -110,17 +128,17 @@ impl Module {
         llvm!(LLVMGetModuleDataLayout(self.0))
     }
 
-    /// The distance between array elements of this type; zero for an opaque one.
+    /// The distance between array elements of this type; zero for an opaque or a scalable one.
     pub fn size_of(self, ty: Type) -> u64 {
-        if llvm!(LLVMTypeIsSized(ty.0)) == 0 {
+        if llvm!(LLVMTypeIsSized(ty.0)) == 0 || ty.is_scalable() {
             return 0;
         }
         llvm!(LLVMABISizeOfType(self.layout(), ty.0))
     }
 
-    /// The bytes that a load or store of this type touches.
+    /// The bytes that a load or store of this type touches; zero for a scalable one.
     pub fn store_size_of(self, ty: Type) -> u64 {
-        llvm!(LLVMStoreSizeOfType(self.layout(), ty.0))
+        if ty.is_scalable() { 0 } else { llvm!(LLVMStoreSizeOfType(self.layout(), ty.0)) }
     }
 
     pub fn field_offset(self, ty: Type, index: u32) -> u64 {

@@ -11,15 +11,18 @@ use std::sync::LazyLock;
 use dlmalloc::{Allocator, Dlmalloc};
 
 use crate::base::lock::{Lock, RawLock};
+use crate::sys::geometry::address_bits;
 use crate::sys::memory::{PAGE, Pages};
 use crate::sys::signal;
 
 /// Address space for a lifetime. The program may later lower its limits or use up its mappings, and
 /// `free` and reports must still work.
-const HALF: usize = 64 << 30;
+fn half_length() -> usize {
+    (64 << 30).min(1 << (address_bits() - 6))
+}
 
 static SPACE: LazyLock<Option<[Pages; 2]>> =
-    LazyLock::new(|| Some(Pages::isolated(2 * HALF).ok()?.split_at(HALF).into()));
+    LazyLock::new(|| Some(Pages::isolated(2 * half_length()).ok()?.split_at(half_length()).into()));
 
 struct Kernel {
     half: usize,
@@ -31,7 +34,7 @@ unsafe impl Allocator for Kernel {
     fn alloc(&self, size: usize) -> (*mut u8, usize, u32) {
         let pages = match *SPACE {
             Some(halves) => {
-                (size <= HALF && !self.is_spent.replace(true)).then(|| halves[self.half])
+                (size <= half_length() && !self.is_spent.replace(true)).then(|| halves[self.half])
             }
             // Under a tight limit on address space, there must still be memory with which to report
             // that.

@@ -4,6 +4,7 @@ use coretrace_abi::slow_path::Provenance;
 use coretrace_abi::symbols::Direction;
 
 use crate::memory::shadow;
+use crate::sys::cpu::untagged;
 
 /// No object is this large, so such a size is a negative one, and walking it would take minutes.
 pub const ABSURD_SIZE: usize = 1 << 40;
@@ -22,6 +23,7 @@ pub struct Access {
 impl Access {
     #[inline(always)]
     pub fn from_base(base: usize, address: usize, size: usize, direction: Direction) -> Access {
+        let (address, base) = (untagged(address), untagged(base));
         Access { address, size, direction, base, provenance: Provenance::Likely }
     }
 

@@ -15,7 +15,7 @@ use crate::memory::initialization::{self, Verdict};
 use crate::memory::object::{Object, Storage};
 use crate::memory::ranges::encloses;
 use crate::memory::{header, lookup, poison, real_stack, shadow, stack_poison};
-use crate::sys::cpu::Caller;
+use crate::sys::cpu::{Caller, untagged};
 
 /// Checks an access that has no fast path in checked code.
 #[inline(always)]
@@ -33,7 +33,7 @@ pub fn check_for(
     caller: Caller,
 ) {
     let distance = || decode_distance(shadow::byte(address)).saturating_sub(address % GRANULE);
-    if address >= shadow::END_OF_MEMORY || size > distance() {
+    if untagged(address) >= shadow::end_of_memory() || size > distance() {
         check_by_walking(&Access::from_base(address, address, size, direction), function, caller);
     }
 }
@@ -150,6 +150,7 @@ fn kind_of_poison(bad: usize) -> Kind {
 
 /// The first byte that the program may not touch. Marks that have outlived their owner do not count.
 pub fn first_bad_byte(address: usize, size: usize) -> Option<usize> {
+    let address = untagged(address);
     loop {
         let bad = shadow::first_bad_byte(address, size)?;
         if lock::any_held() || !clear_if_stale(bad, address) {

@@ -6,7 +6,7 @@ use coretrace_abi::memo::Memo;
 use coretrace_abi::shadow::{GRANULE, MAX_DISTANCE, Mark, decode_distance};
 
 use crate::checks::provenance;
-use crate::memory::shadow::{self, END_OF_MEMORY};
+use crate::memory::shadow::{self, end_of_memory};
 use crate::memory::{header, heap, poison, real_stack, recent_objects};
 
 /// How much shadow is worth walking for a loop that may be short.
@@ -30,7 +30,7 @@ pub fn memo(root: usize) -> Memo {
 
 #[inline(always)]
 fn of_any(root: usize, limit: usize) -> usize {
-    if root >= END_OF_MEMORY {
+    if root >= end_of_memory() {
         return 0;
     }
     let distance = decode_distance(shadow::byte(root));
@@ -53,7 +53,7 @@ pub fn widen(remembered: &mut Memo, root: usize, offset: usize) {
         *remembered = memo(root);
     }
     remembered.misses_left = MISSES_PER_REQUEST - 1;
-    if root >= END_OF_MEMORY || offset >= END_OF_MEMORY {
+    if root >= end_of_memory() || offset >= end_of_memory() {
         return;
     }
     if let Some(object) = intact_object_at(root) {

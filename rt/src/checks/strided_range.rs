@@ -12,7 +12,7 @@ use crate::checks::access::Access;
 use crate::checks::extent::{SHORT_WALK, intact_object_at};
 use crate::checks::{bounds, provenance};
 use crate::memory::ranges::encloses;
-use crate::memory::shadow::END_OF_MEMORY;
+use crate::memory::shadow::end_of_memory;
 
 /// With a smaller step, and at most 2^31 iterations, no sum below can overflow.
 const WIDEST_STEP: usize = 1 << 30;
@@ -31,17 +31,17 @@ pub fn are_all_good(strided_ranges: &[StridedRange], last: usize) -> bool {
 
 #[inline(always)]
 fn extent(strided: &StridedRange, last: usize) -> Option<Range<usize>> {
-    if strided.step.unsigned_abs() > WIDEST_STEP || strided.start >= END_OF_MEMORY {
+    if strided.step.unsigned_abs() > WIDEST_STEP || strided.start >= end_of_memory() {
         return None;
     }
     let travel = strided.step * (last as isize - isize::from(strided.flags & SKIPS_LAST != 0));
     let (mut start, mut end) = (strided.start, strided.start + strided.size as usize);
     if strided.flags & ROOT_MOVES != 0 {
         // With no redzone between a root and its accesses, they are in its object.
-        (start, end) = (start.min(strided.root), end.max(strided.root.min(END_OF_MEMORY + 1)));
+        (start, end) = (start.min(strided.root), end.max(strided.root.min(end_of_memory() + 1)));
     }
     let range = start.wrapping_add_signed(travel.min(0))..end + travel.max(0) as usize;
-    (range.start < range.end && range.end <= END_OF_MEMORY).then_some(range)
+    (range.start < range.end && range.end <= end_of_memory()).then_some(range)
 }
 
 fn is_written(range: &Range<usize>, strided_ranges: &[StridedRange], last: usize) -> bool {

@@ -7,7 +7,7 @@ use coretrace_abi::symbols::Direction;
 
 use crate::checks::access::Access;
 use crate::checks::bounds;
-use crate::memory::{recent_objects, shifts};
+use crate::memory::shifts;
 use crate::sys::cpu::{self, Caller};
 
 entry_point!(hook!(overlap), 3, overlap);
@@ -38,8 +38,8 @@ unsafe extern "C" fn past_member<const IS_WRITE: bool>(
     );
 }
 
-first_look!(hook!(check) => (2, "coretrace.check_fully"), recent_objects);
-first_look!(hook!(check_indexed) => (3, "coretrace.check_fully_indexed"), recent_objects);
+first_look!(hook!(check) => (2, "coretrace.check_fully"), crate::memory::recent_objects);
+first_look!(hook!(check_indexed) => (3, "coretrace.check_fully_indexed"), crate::memory::recent_objects);
 
 slow_paths! {
     "coretrace.check_fully" => (2, check::<2>),
@@ -76,7 +76,7 @@ extern "C" fn check<const COUNT: usize>(words: &[usize; COUNT], caller: Caller) 
     let address = words[1].wrapping_add(index).wrapping_add_signed(offset as isize);
     let size = words.get(3).copied().unwrap_or(size.into());
     let base = if provenance == Provenance::Unknown { address } else { words[1] };
-    let access = Access { address, size, direction, base, provenance };
+    let access = Access { provenance, ..Access::from_base(base, address, size, direction) };
     if bounds::is_suspect(&access) {
         cpu::keeping_vector_state(|| bounds::report_if_bad(&access, None, caller));
     }

@@ -15,7 +15,7 @@ use crate::memory::allocation_context::{LEAK_CHECK_DISABLED, LIBRARY_CALLER, USE
 use crate::memory::heap::{self, Block, Contents, Family, LeakPolicy, Request, State};
 use crate::memory::object::Object;
 use crate::memory::{lookup, watchers};
-use crate::sys::cpu::{Caller, LiveCall};
+use crate::sys::cpu::{Caller, LiveCall, untagged};
 use crate::tools::{heap_hooks, memory_limit};
 
 /// The fast path of [`allocate`], for a small block from a backtrace that was seen lately. The
@@ -94,7 +94,7 @@ pub fn allocate(
 
 #[inline(never)]
 pub fn release(block: *mut c_void, release: Release, call: LiveCall) {
-    let address = block as usize;
+    let address = untagged(block as usize);
     if address != 0 && !heap_hooks::before_release(address) {
         return;
     }

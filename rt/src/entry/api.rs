@@ -10,6 +10,7 @@ use crate::base::{backtrace, lock, settings};
 use crate::checks::{bounds, provenance, virtual_calls};
 use crate::diagnosis::tracing;
 use crate::memory::{heap, lookup, poison, stack_poison};
+use crate::sys::cpu::untagged;
 use crate::sys::thread;
 use crate::tools::{leaks, scan};
 
@@ -26,7 +27,7 @@ pub extern "C" fn coretrace_poison(start: *const c_void, size: usize) {
     if !settings::get().allows_poisoning {
         return;
     }
-    let start = start as usize;
+    let start = untagged(start as usize);
     let is_in_frame = stack_poison::note(start..start.saturating_add(size));
     // Nothing tells us when another allocator's block is released, so its poison would outlive it.
     let is_known = || !lock::any_held() && lookup::object_near(start).is_some();
@@ -40,7 +41,7 @@ pub extern "C" fn coretrace_poison(start: *const c_void, size: usize) {
 /// Undoes `coretrace_poison`, from the start of the aligned 8 bytes that hold `start`.
 #[unsafe(no_mangle)]
 pub extern "C" fn coretrace_unpoison(start: *const c_void, size: usize) {
-    poison::unpoison(start as usize, size);
+    poison::unpoison(untagged(start as usize), size);
 }
 
 /// The first of the `size` bytes at `start` that checked code may not touch, or null if it may touch

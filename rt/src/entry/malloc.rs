@@ -12,7 +12,7 @@ use crate::checks::allocation::{self, is_strict_about_alignment};
 use crate::diagnosis::finding::{Refusal, Release};
 use crate::diagnosis::tracing;
 use crate::memory::heap::{self, Family};
-use crate::sys::cpu::LiveCall;
+use crate::sys::cpu::{LiveCall, untagged};
 use crate::sys::errno;
 use crate::sys::interpose::process_heap;
 use crate::sys::memory::page_size;
@@ -121,6 +121,7 @@ extern "C" fn realloc(old: *mut c_void, size: usize, call: LiveCall) -> *mut c_v
 
 #[inline(always)]
 fn reallocate(old: *mut c_void, size: usize, callee: Callee, call: LiveCall) -> *mut c_void {
+    let old = old.map_addr(untagged);
     if tracing::sees_heap() {
         let reallocate = || move_block(old, size, callee, call) as usize;
         return tracing::heap::reallocating(old as usize, size, call.caller(), reallocate) as _;
@@ -254,6 +255,7 @@ extern "C" fn malloc_usable_size(block: usize, call: LiveCall) -> usize {
 #[inline(never)]
 extern "C" fn malloc_usable_size_slow(block: usize, call: LiveCall) -> usize {
     defer_unless_ours!("malloc_usable_size"(block: usize) -> usize);
+    let block = untagged(block);
     let Some(ours) = heap::block_holding(block).filter(|ours| ours.is_live_at(block)) else {
         allocation::refuse_size_query(block, call.caller());
         return 0;

@@ -7,7 +7,7 @@ use crate::checks::{containers, faults, libc_calls, provenance};
 use crate::diagnosis::{journal, suppressions, tracing};
 use crate::memory::{fake_stack, heap, shadow};
 use crate::sys::process::{self, Environment};
-use crate::sys::{memory, output, thread};
+use crate::sys::{geometry, memory, output, thread};
 use crate::tools::{collector, leaks, periodic, scan, stack_choice};
 
 /// Maps what `malloc` needs. It can be called before any constructor, so it calls no `malloc`.
@@ -17,6 +17,7 @@ pub fn ensure_memory() {
     MAPPED.call_once(|| {
         #[cfg(not(test))]
         crate::sys::imports::bind();
+        geometry::note_features();
         thread::set_exit_hook(super::threads::exiting);
         let steps = [shadow::map, heap::map, depot::map, fake_stack::map];
         if let Err(error) = steps.into_iter().try_for_each(|map| map()) {

@@ -10,7 +10,7 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use coretrace_abi::shadow::{GRANULE, MAX_DISTANCE, decode_distance, encode_distance};
 
-use crate::memory::shadow::{self, END_OF_MEMORY, cell};
+use crate::memory::shadow::{self, cell, end_of_memory};
 use crate::memory::{poison, stack_poison};
 
 /// Growth leaves the earlier distances too short. Those within this many bytes are made exact each
@@ -24,7 +24,7 @@ fn granule_of(address: usize) -> usize {
 /// Whether the elements lie in the storage, and neither ends before it starts.
 #[inline]
 pub fn is_in_order(storage: &Range<usize>, elements: &Range<usize>) -> bool {
-    [storage.start, elements.start, elements.end, storage.end, END_OF_MEMORY].is_sorted()
+    [storage.start, elements.start, elements.end, storage.end, end_of_memory()].is_sorted()
 }
 
 /// The elements were `old`, and now are `new`. Both are [in order](is_in_order).

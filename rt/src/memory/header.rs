@@ -21,7 +21,7 @@ pub fn write(start: usize, size: usize, mark: Mark) {
 #[inline(always)]
 pub fn size_hint(start: usize) -> Option<usize> {
     let is_start = start.is_multiple_of(GRANULE)
-        && (GRANULE..shadow::END_OF_MEMORY).contains(&start)
+        && (GRANULE..shadow::end_of_memory()).contains(&start)
         && shadow::mark(address_of(start)).is_some_and(Mark::is_header);
     // SAFETY: only mapped memory carries that mark.
     is_start.then(|| unsafe { (address_of(start) as *const usize).read_volatile() })

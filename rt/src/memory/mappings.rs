@@ -7,7 +7,7 @@ use crate::base::depot::BacktraceId;
 use crate::base::lock::{self, Lock, RawLock};
 use crate::memory::object::{Object, Storage};
 use crate::memory::poison;
-use crate::sys::memory::PAGE;
+use crate::sys::memory::page_size;
 
 /// Disjoint ranges by their start, each with its end and where it was mapped.
 #[derive(Default)]
@@ -52,7 +52,7 @@ impl Ranges {
 }
 
 pub fn whole_pages(start: usize, length: usize) -> Range<usize> {
-    start..start.saturating_add(length).checked_next_multiple_of(PAGE).unwrap_or(start)
+    start..start.saturating_add(length).checked_next_multiple_of(page_size()).unwrap_or(start)
 }
 
 /// The kernel places a mapping only where nothing is, so whatever is on record there is stale.

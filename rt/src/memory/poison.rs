@@ -13,7 +13,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use coretrace_abi::shadow::{GRANULE, MAX_DISTANCE, Mark, decode_distance, encode_distance};
 
 use crate::base::lock;
-use crate::memory::shadow::{self, END_OF_MEMORY, cell};
+use crate::memory::shadow::{self, cell, end_of_memory};
 use crate::memory::{header, heap, real_stack};
 
 /// The program has poisoned memory by hand.
@@ -50,7 +50,7 @@ pub fn mark_at(bad: usize) -> Mark {
 }
 
 fn granules(start: usize, size: usize) -> Option<(Range<usize>, usize)> {
-    let end = start.checked_add(size).filter(|&end| size > 0 && end <= END_OF_MEMORY)?;
+    let end = start.checked_add(size).filter(|&end| size > 0 && end <= end_of_memory())?;
     Some((start / GRANULE..end.div_ceil(GRANULE), end))
 }
 
@@ -150,7 +150,7 @@ pub fn unpoison(start: usize, size: usize) {
 /// Call when pages get new contents. Poison from their last use must not outlive it, and
 /// nor must the marks of a fiber's frames.
 pub fn forget(pages: Range<usize>) {
-    if (may_be_outside_heap() || real_stack::is_in_use()) && pages.end <= END_OF_MEMORY {
+    if (may_be_outside_heap() || real_stack::is_in_use()) && pages.end <= end_of_memory() {
         shadow::clear(pages.start.next_multiple_of(GRANULE).min(pages.end)..pages.end);
     }
 }

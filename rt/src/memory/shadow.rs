@@ -1,6 +1,6 @@
 //! Reads and paints the shadow; `coretrace_abi::shadow` has the encoding and the address map.
 //!
-//! After [`map`], every address below [`END_OF_MEMORY`] has a shadow byte, so the functions here are
+//! After [`map`], every address below [`end_of_memory`] has a shadow byte, so the functions here are
 //! safe for any such address. Checked code reads those bytes while they are painted, and sees each
 //! one either before or after.
 
@@ -8,18 +8,36 @@ use std::io::ErrorKind;
 use std::ops::Range;
 use std::ptr;
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::atomic::{AtomicBool, AtomicU8};
+use std::sync::atomic::{AtomicBool, AtomicU8, AtomicUsize};
 
+use coretrace_abi::hook;
 use coretrace_abi::shadow::{
     GRANULE, GRANULE_SHIFT, MAX_DISTANCE, MAX_SPAN, Mark, decode_distance, encode_distance,
 };
 use coretrace_abi::target::HOST;
 
 use super::ranges::overlap;
+use crate::sys::cpu::untagged;
 use crate::sys::memory::{PAGE, Pages};
-use crate::sys::{self, memory_map};
+use crate::sys::{self, geometry, memory_map};
 
-pub const END_OF_MEMORY: usize = 1 << HOST.address_bits;
+/// The bits that the number of a granule can have. Checked code reads it where kernels differ in that.
+#[unsafe(export_name = hook!(granule_mask))]
+static GRANULE_MASK: AtomicUsize = AtomicUsize::new(0);
+
+#[inline(always)]
+fn granule_mask() -> usize {
+    match HOST.has_fixed_geometry() {
+        true => (1 << (HOST.address_bits - GRANULE_SHIFT)) - 1,
+        false => GRANULE_MASK.load(Relaxed),
+    }
+}
+
+/// The first address that does not exist.
+#[inline(always)]
+pub fn end_of_memory() -> usize {
+    (granule_mask() + 1) << GRANULE_SHIFT
+}
 
 const OFFSET: usize = HOST.shadow_offset;
 
@@ -40,11 +58,11 @@ static RAMPS: [[u8; RAMP_LENGTH + 2]; GRANULE] = {
 
 #[inline(always)]
 pub fn address_of(address: usize) -> usize {
-    OFFSET + (address >> GRANULE_SHIFT)
+    OFFSET + (untagged(address) >> GRANULE_SHIFT)
 }
 
 pub fn whole() -> Range<usize> {
-    address_of(0)..address_of(END_OF_MEMORY)
+    address_of(0)..address_of(end_of_memory())
 }
 
 static IS_MAPPED: AtomicBool = AtomicBool::new(false);
@@ -52,6 +70,7 @@ static IS_MAPPED: AtomicBool = AtomicBool::new(false);
 /// Makes only raw system calls, so it can run while the loader is still relocating.
 pub fn map_if_unobstructed() -> sys::Result<()> {
     if !IS_MAPPED.load(Relaxed) {
+        GRANULE_MASK.store((1 << (geometry::address_bits() - GRANULE_SHIFT)) - 1, Relaxed);
         Pages::sparse_at(whole())?;
         IS_MAPPED.store(true, Relaxed);
     }
@@ -98,8 +117,8 @@ fn map_around_others(whole: Range<usize>) -> std::io::Result<()> {
 
 #[inline(always)]
 pub fn cell(address: usize) -> &'static AtomicU8 {
-    // SAFETY: see the module's documentation; the remainder keeps any value in range.
-    unsafe { &*(address_of(address % END_OF_MEMORY) as *const AtomicU8) }
+    // SAFETY: see the module's documentation; the mask keeps any value in range.
+    unsafe { &*((OFFSET + (address >> GRANULE_SHIFT & granule_mask())) as *const AtomicU8) }
 }
 
 #[inline(always)]
@@ -114,7 +133,7 @@ pub fn mark(address: usize) -> Option<Mark> {
 /// The first of `size` bytes at `address` that may not be touched.
 #[inline]
 pub fn first_bad_byte(address: usize, size: usize) -> Option<usize> {
-    let end = address.saturating_add(size).min(END_OF_MEMORY);
+    let end = address.saturating_add(size).min(end_of_memory());
     let mut at = address;
     while at < end {
         // A constant step lets the next load start before this one ends.
@@ -134,7 +153,7 @@ pub fn first_bad_byte(address: usize, size: usize) -> Option<usize> {
 /// The marked granules that lie wholly in `range`, last first.
 pub fn marks_backwards(range: Range<usize>) -> impl Iterator<Item = (usize, Mark)> {
     const WORD_SPAN: usize = GRANULE * size_of::<u64>();
-    let mut end = range.end.min(END_OF_MEMORY) / GRANULE * GRANULE;
+    let mut end = range.end.min(end_of_memory()) / GRANULE * GRANULE;
     // SAFETY: see the module's documentation; the word is aligned.
     let is_clear = |start| unsafe { (address_of(start) as *const u64).read_volatile() } == 0;
     std::iter::from_fn(move || {
@@ -160,7 +179,7 @@ pub fn replace_mark(address: usize, replacement: impl Fn(Mark) -> Option<Mark>) 
 
 #[inline(always)]
 fn fill(range: Range<usize>, value: u8) {
-    debug_assert!(range.start.is_multiple_of(GRANULE) && range.end <= END_OF_MEMORY);
+    debug_assert!(range.start.is_multiple_of(GRANULE) && range.end <= end_of_memory());
     let granules = range.len().div_ceil(GRANULE);
     // SAFETY: see the module's documentation.
     unsafe { ptr::write_bytes(address_of(range.start) as *mut u8, value, granules) };
@@ -174,7 +193,7 @@ pub fn paint_mark(range: Range<usize>, mark: Mark) {
 
 #[inline(always)]
 pub fn paint_granule(address: usize, mark: Mark) {
-    debug_assert!(address < END_OF_MEMORY);
+    debug_assert!(address < end_of_memory());
     // SAFETY: see the module's documentation.
     unsafe { (address_of(address) as *mut u8).write(mark as u8) };
 }
@@ -193,7 +212,7 @@ pub fn paint_object(object: Range<usize>) {
 /// need painting.
 #[inline(always)]
 pub fn paint_object_end(object: Range<usize>) {
-    debug_assert!(object.start.is_multiple_of(GRANULE) && object.end <= END_OF_MEMORY);
+    debug_assert!(object.start.is_multiple_of(GRANULE) && object.end <= end_of_memory());
     let granules = object.len().div_ceil(GRANULE);
     let ramp = &RAMPS[granules * GRANULE - object.len()][..RAMP_LENGTH];
     let ramp = &ramp[RAMP_LENGTH.saturating_sub(granules)..];
@@ -206,7 +225,7 @@ pub fn paint_object_end(object: Range<usize>) {
 /// that of `end`. `start` is less than [`MAX_DISTANCE`] before `end`, and no other thread paints there.
 #[inline]
 pub fn cap_distances(start: usize, end: usize) {
-    debug_assert!(end <= END_OF_MEMORY);
+    debug_assert!(end <= end_of_memory());
     let granules = end / GRANULE - start / GRANULE;
     let ramp_end = RAMP_LENGTH - usize::from(!end.is_multiple_of(GRANULE));
     let ramp = &RAMPS[end.wrapping_neg() % GRANULE][ramp_end - granules..ramp_end];

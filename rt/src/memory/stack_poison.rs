@@ -33,7 +33,7 @@ struct Record {
 
 impl Record {
     fn is_of(&self, activation: &Activation) -> bool {
-        (self.return_slot, self.returns_to) == (activation.return_slot(), activation.returns_to)
+        (self.return_slot, self.returns_to) == (activation.return_slot, activation.returns_to)
             && activation.runs(self.code)
     }
 
@@ -66,7 +66,7 @@ pub fn note(range: Range<usize>) -> bool {
     let place = records.iter().find(|record| record.get().end == 0).unwrap_or_else(|| {
         &records[usize::from(oldest.replace(oldest.get().wrapping_add(1))) % records.len()]
     });
-    let (return_slot, returns_to) = (owner.return_slot(), owner.returns_to);
+    let (return_slot, returns_to) = (owner.return_slot, owner.returns_to);
     place.set(Record { start, end, return_slot, returns_to, code: owner.resumes_at });
     true
 }

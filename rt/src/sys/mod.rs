@@ -7,13 +7,13 @@
 //! another processor adds a folder to `arch`, and one to `linux`.
 
 #[macro_use]
-mod arch;
+pub mod arch;
 #[cfg(target_os = "linux")]
 #[macro_use]
 mod linux;
 pub mod tls;
 
-pub use arch::native as cpu;
+pub use arch as cpu;
 #[cfg(target_os = "linux")]
 pub use linux::{
     Error, Result, background, c_arguments, c_requests, c_strings, c_structs, control_block, errno,

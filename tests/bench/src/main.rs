@@ -10,6 +10,7 @@ mod collection;
 mod comparison;
 mod compilation;
 mod growth;
+mod instructions;
 mod leaks;
 mod measure;
 mod planted;
@@ -88,6 +89,14 @@ enum Task {
         /// valgrind, and times the test suite's builds anew
         #[arg(long, value_name = "FILE")]
         chart: Option<PathBuf>,
+    },
+    /// Print the instructions that the C workloads run on an emulated AArch64 processor, after
+    /// checking their output; ignores --variants
+    Instructions {
+        /// The workloads to run [default: all]
+        #[arg(long, value_delimiter = ',', value_name = "NAME",
+              value_parser = PossibleValuesParser::new(workload_names()))]
+        only: Vec<String>,
     },
     /// Print the time and memory of small workloads over AddressSanitizer's, the worst first
     Small {
@@ -297,6 +306,13 @@ fn run(cli: Cli) -> Result<()> {
                     fs::write(file, chart::render(&results))
                         .with_context(|| format!("cannot write {}", file.display()))?;
                 }
+            }
+            Task::Instructions { only } => {
+                let mut workloads = locate(only, &workspace)?;
+                workloads.retain(instructions::suits);
+                let toolchain = &toolchain.for_aarch64(workspace.target_dir());
+                let builder = Builder { toolchain, opt, directory: &cache_dir.join("aarch64") };
+                println!("\n{}", instructions::compare(&builder, &workloads)?);
             }
             Task::Small { only, runs } => {
                 print(runs, small::compare(&builder, &variants, only, *runs)?)

@@ -6,6 +6,7 @@ use std::process::Command;
 
 use anyhow::{Context, Result, ensure};
 use coretrace_abi::layout;
+use coretrace_abi::target::{AARCH64_LINUX, HOST, Target};
 use coretrace_driver_shim::llvm;
 
 use crate::cache::Key;
@@ -21,6 +22,8 @@ pub enum Language {
 pub struct Toolchain {
     clang: Clang,
     prefix: PathBuf,
+    /// If this builds for another platform: that platform, and clang's resource folder for it.
+    cross: Option<(&'static Target, PathBuf)>,
 }
 
 impl Toolchain {
@@ -49,7 +52,15 @@ impl Toolchain {
             clang.path.display(),
             clang.major
         );
-        Ok(Self { clang, prefix })
+        Ok(Self { clang, prefix, cross: None })
+    }
+
+    /// `ci/with-tools bench` has fetched AddressSanitizer's runtime for that processor.
+    pub fn for_aarch64(&self, target_dir: &Path) -> Self {
+        let major = self.clang.major;
+        let resources = format!("tools/asan-arm64-{major}/usr/lib/llvm-{major}/lib/clang/{major}");
+        let cross = (*HOST != AARCH64_LINUX).then(|| (&AARCH64_LINUX, target_dir.join(resources)));
+        Self { clang: self.clang.clone(), prefix: self.prefix.clone(), cross }
     }
 
     pub fn version(&self) -> &str {
@@ -71,13 +82,15 @@ impl Toolchain {
     }
 
     pub fn compiler(&self, variant: Variant, language: Language) -> Command {
+        let target = self.cross.as_ref().map(|(target, _)| format!("--target={}", target.triple));
         if variant.is_ours() {
             let mut command = process::at_defaults(&self.shim(language));
             command.env("CT_CLANG", &self.clang.path).arg("--instrument");
-            command.args(variant.own_flag());
+            command.args(variant.own_flag()).args(target);
             return command;
         }
         let mut command = process::at_defaults(&self.clang.path);
+        command.args(target);
         if let Language::Cxx = language {
             command.arg("--driver-mode=g++");
         }
@@ -110,6 +123,9 @@ impl Toolchain {
             return Ok(command);
         }
         let mut command = self.compiler(variant, language);
+        if let (Variant::Asan, Some((_, resources))) = (variant, &self.cross) {
+            command.arg("-resource-dir").arg(resources);
+        }
         // Valgrind before 3.20 cannot read the DWARF 5 that clang writes.
         command.args((variant == Variant::Valgrind).then_some("-Wl,--strip-debug"));
         Ok(command)
@@ -131,7 +147,9 @@ impl Toolchain {
             return Ok(Key::default());
         }
         let runtime = [layout::RUNTIME_ARCHIVE, layout::RUNTIME_SHARED, layout::RUNTIME_EXPORTS];
-        Key::default().with_files(&runtime.map(|name| self.prefix.join(layout::LIB_DIR).join(name)))
+        let mut folder = self.prefix.join(layout::LIB_DIR);
+        folder.extend(self.cross.as_ref().map(|(target, _)| layout::cross_dir(target)));
+        Key::default().with_files(&runtime.map(|name| folder.join(name)))
     }
 
     fn shim(&self, language: Language) -> PathBuf {
@@ -142,6 +160,7 @@ impl Toolchain {
     }
 }
 
+#[derive(Clone)]
 struct Clang {
     path: PathBuf,
     version: String,

@@ -6,6 +6,7 @@ use anyhow::{Result, ensure};
 
 use crate::directives::Directives;
 use crate::fixture::{BUG, Fixture};
+use crate::machine::Machine;
 use crate::matrix::Checker;
 use crate::run::{self, Outcome};
 use crate::toolchain::{Toolchain, workspace};
@@ -52,7 +53,7 @@ pub fn test(fixture: &Fixture, toolchain: &Toolchain) -> Result<()> {
             let ours = fixture.build(Checker::CoreTrace, toolchain, level, our_folder.path())?;
             ensure!(
                 has_any(
-                    &fixture.run_once(&ours, variables)?,
+                    &fixture.run_once(Machine::Host, &ours, variables)?,
                     &[SANITIZER_TITLES, OWN_TITLES].concat()
                 ),
                 "only AddressSanitizer reports the run with {variables:?}:\n{}",

@@ -1,6 +1,7 @@
 //! Reads a fixture's expectations from its comments; `fixtures/README.md` describes them.
 
 use anyhow::{Result, bail};
+use coretrace_abi::target::Target;
 
 /// Text on a line of the fixture.
 #[derive(Clone)]
@@ -30,6 +31,9 @@ pub struct Directives {
     pub min_glibc: u32,
     pub needs_fake_stack: bool,
     pub needs_assembly_backend: bool,
+    pub needs_kernel: bool,
+    /// The only processor that it is about, as the first component of a triple.
+    pub processor: Option<String>,
     /// Whether the fixture explains why AddressSanitizer reports a run in which we are silent.
     pub expects_asan_report: bool,
 }
@@ -94,11 +98,17 @@ impl Directives {
             "not-stderr" => self.not_stderr.push(value.to_owned()),
             "status" => self.status = Some(value.parse()?),
             "fake-stack" => self.needs_fake_stack = true,
-            "assembly-backend" | "asan-false-alarm" | "hidden-error" if value.is_empty() => {
+            "assembly-backend" | "real-kernel" | "asan-false-alarm" | "hidden-error"
+                if value.is_empty() =>
+            {
                 bail!("line {line}: '{key}' needs a reason")
             }
             "asan-false-alarm" | "hidden-error" => self.expects_asan_report = true,
             "assembly-backend" => self.needs_assembly_backend = true,
+            "real-kernel" => self.needs_kernel = true,
+            "processor" if Target::for_triple(&format!("{value}-linux")).is_some() => {
+                self.processor = Some(value.to_owned())
+            }
             "min-llvm" => self.min_llvm = value.parse()?,
             "min-glibc" => self.min_glibc = value.parse()?,
             _ => bail!("line {line}: unknown directive '{key}'"),

@@ -3,9 +3,11 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
+use coretrace_abi::target::Architecture;
 
 use crate::boxes;
 use crate::directives::{Directives, Joining, Marked};
+use crate::machine::Machine;
 use crate::matrix::Checker;
 use crate::report::{self, ABORTED};
 use crate::run::{self, Outcome};
@@ -13,6 +15,8 @@ use crate::toolchain::{Toolchain, workspace};
 
 /// Of the programs built with `--instrument`, only those here run with the leak report on.
 const LEAK_FOLDER: &str = "fixtures/runtime/leak";
+
+const COLLECTOR_FOLDER: &str = "fixtures/runtime/collector";
 
 /// The programs here are built as for AddressSanitizer, and run with its defaults.
 const DROP_IN_FOLDER: &str = "fixtures/runtime/drop-in";
@@ -39,9 +43,10 @@ impl Fixture {
     pub fn test(&self, toolchain: &Toolchain, level: &str) -> Result<()> {
         let folder = tempfile::tempdir()?;
         let program = self.build(Checker::CoreTrace, toolchain, level, folder.path())?;
-        self.run(&program, &[])?;
+        self.run(toolchain.machine, &program, &[])?;
         if self.suits_both_stacks() {
-            self.run(&program, &[("CT_USE_AFTER_RETURN", "0")]).context("on the real stack")?;
+            self.run(toolchain.machine, &program, &[("CT_USE_AFTER_RETURN", "0")])
+                .context("on the real stack")?;
         }
         Ok(())
     }
@@ -49,6 +54,16 @@ impl Fixture {
     pub fn suits_both_stacks(&self) -> bool {
         BOTH_STACKS_FOLDERS.iter().any(|folder| self.source.starts_with(folder))
             && !self.directives.needs_fake_stack
+    }
+
+    /// Whether it is about this machine's processor, and the machine can show what it is about.
+    pub fn suits(&self, machine: Machine) -> bool {
+        let Directives { processor, needs_kernel, needs_assembly_backend, .. } = &self.directives;
+        let architecture = machine.target().architecture;
+        let scans = self.checks_leaks() || self.source.starts_with(COLLECTOR_FOLDER);
+        processor.as_ref().is_none_or(|name| name == architecture.names()[0])
+            && (!needs_assembly_backend || architecture == Architecture::X86_64)
+            && !(matches!(machine, Machine::Emulator(_)) && (*needs_kernel || scans))
     }
 
     fn is_drop_in(&self) -> bool {
@@ -59,19 +74,23 @@ impl Fixture {
         self.source.starts_with(LEAK_FOLDER) || self.is_drop_in()
     }
 
-    pub(crate) fn run_once(&self, program: &Path, variables: &[(&str, &str)]) -> Result<Outcome> {
-        let mut command = run::program(program, &self.directives.setup.join("\n"));
-        if self.checks_leaks() {
-            command.env_remove("CT_LEAKS");
-        }
-        run::outcome(command.envs(variables.iter().copied()))
+    pub(crate) fn run_once(
+        &self,
+        machine: Machine,
+        program: &Path,
+        variables: &[(&str, &str)],
+    ) -> Result<Outcome> {
+        let mut setup = Vec::from_iter(self.checks_leaks().then(|| "unset CT_LEAKS".to_owned()));
+        setup.extend(variables.iter().map(|(name, value)| format!("export {name}='{value}'")));
+        setup.extend_from_slice(&self.directives.setup);
+        machine.run(program, &setup.join("\n"))
     }
 
-    fn run(&self, program: &Path, settings: &[(&str, &str)]) -> Result<()> {
-        let mut outcome = self.run_once(program, settings)?;
+    fn run(&self, machine: Machine, program: &Path, settings: &[(&str, &str)]) -> Result<()> {
+        let mut outcome = self.run_once(machine, program, settings)?;
         if self.directives.has_twin() {
             report::ensure_clean_twin(&outcome)?;
-            outcome = self.run_once(program, &[settings, &[BUG]].concat())?;
+            outcome = self.run_once(machine, program, &[settings, &[BUG]].concat())?;
         }
         self.judge(&outcome)
             .with_context(|| format!("status {}:\n{}", outcome.status, outcome.stderr))

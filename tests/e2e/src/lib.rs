@@ -6,6 +6,7 @@ pub mod differential;
 pub mod directives;
 pub mod fixture;
 pub mod ir_fixture;
+pub mod machine;
 pub mod matrix;
 pub mod project;
 pub mod report;

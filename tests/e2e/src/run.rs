@@ -40,8 +40,24 @@ pub fn program(path: &Path, setup: &str) -> Command {
 
 /// Like [`program`], but the program is killed after this many seconds.
 pub fn program_within(seconds: u32, path: &Path, setup: &str) -> Command {
+    shell(path, &limited(seconds, setup, r#""$0""#))
+}
+
+/// Like [`program`], but with a command line of its own, in which `$0` is the program.
+pub(crate) fn script(path: &Path, setup: &str, command: &str) -> Command {
+    shell(path, &script_text(setup, command))
+}
+
+pub(crate) fn script_text(setup: &str, command: &str) -> String {
+    limited(TIME_LIMIT, setup, command)
+}
+
+fn limited(seconds: u32, setup: &str, command: &str) -> String {
+    format!("ulimit -c 0\n{setup}\nexec timeout -s KILL {seconds} {command} \"$@\"")
+}
+
+fn shell(path: &Path, script: &str) -> Command {
     let mut command = Command::new("/bin/sh");
-    let script = format!("ulimit -c 0\n{setup}\nexec timeout -s KILL {seconds} \"$0\" \"$@\"");
     command.arg("-ec").arg(script).arg(path).env_clear().env("PATH", "/usr/bin:/bin");
     // Most programs here are about something else, and do not tidy up.
     command.env("CT_LEAKS", "off");

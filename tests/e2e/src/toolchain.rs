@@ -9,6 +9,7 @@ use std::sync::{Mutex, PoisonError};
 use coretrace_abi::layout::{self, SUPPORTED_LLVM};
 use coretrace_driver_shim::llvm;
 
+use crate::machine::Machine;
 use crate::run;
 
 /// Names a cache folder that cannot be made. `coretrace analyze` then has no default cache, so it
@@ -19,6 +20,8 @@ pub(crate) const NO_USER_CACHE: [(&str, &str); 1] = [("XDG_CACHE_HOME", "/dev/nu
 pub struct Toolchain {
     pub prefix: PathBuf,
     pub major: u32,
+    /// What it compiles for.
+    pub machine: Machine,
 }
 
 pub fn workspace() -> &'static Path {
@@ -31,7 +34,9 @@ impl Toolchain {
         let prefix =
             env::var_os("CORETRACE_PREFIX").map_or(workspace().join("target/stage"), PathBuf::from);
         let majors = SUPPORTED_LLVM.filter(|&major| prefix.join(layout::plugin(major)).exists());
-        let all: Vec<_> = majors.map(|major| Toolchain { prefix: prefix.clone(), major }).collect();
+        let all: Vec<_> = majors
+            .map(|major| Toolchain { prefix: prefix.clone(), major, machine: Machine::Host })
+            .collect();
         assert!(!all.is_empty(), "no plugin in {}; run `make test`", prefix.display());
         all
     }
@@ -45,6 +50,10 @@ impl Toolchain {
     pub fn newest_packaged() -> Toolchain {
         let is_systems = |toolchain: &Toolchain| toolchain.clang().starts_with("/usr/lib");
         Toolchain::all().into_iter().rfind(is_systems).unwrap_or_else(Toolchain::newest)
+    }
+
+    pub fn on(&self, machine: Machine) -> Toolchain {
+        Toolchain { machine, ..self.clone() }
     }
 
     pub fn coretrace(&self) -> Command {
@@ -73,7 +82,9 @@ impl Toolchain {
     /// Stock clang in the mode that suits `source`. Only it gives the real AddressSanitizer.
     pub fn clang_for(&self, source: &Path) -> Command {
         let mut clang = Command::new(self.clang());
-        clang.args(is_cxx(source).then_some("--driver-mode=g++"));
+        clang
+            .args(is_cxx(source).then_some("--driver-mode=g++"))
+            .args(self.machine.compiler_flag());
         clang
     }
 
@@ -82,7 +93,7 @@ impl Toolchain {
     pub fn shim_for(&self, source: &Path) -> Command {
         let name = if is_cxx(source) { "coretrace-cxx" } else { "coretrace-cc" };
         let mut shim = Command::new(self.prefix.join(layout::BIN_DIR).join(name));
-        shim.env("CT_CLANG", self.clang());
+        shim.env("CT_CLANG", self.clang()).args(self.machine.compiler_flag());
         shim
     }
 }

@@ -9,6 +9,7 @@ use std::sync::Arc;
 
 use coretrace_e2e::directives::Directives;
 use coretrace_e2e::fixture::Fixture;
+use coretrace_e2e::machine::Machine;
 use coretrace_e2e::toolchain::{Toolchain, workspace};
 use coretrace_e2e::{differential, ir_fixture, matrix};
 use libtest_mimic::{Arguments, Trial};
@@ -21,6 +22,8 @@ const STACK_FOLDER: &str = "fixtures/runtime/stack";
 
 /// The quick suite builds one fixture in this many with the portable back end.
 const PORTABLE_SPREAD: usize = 8;
+/// It runs one in this many on AArch64, at one level.
+const EMULATED_SPREAD: usize = 11;
 
 fn main() -> anyhow::Result<()> {
     let toolchains = Toolchain::all();
@@ -48,6 +51,12 @@ fn main() -> anyhow::Result<()> {
             Some("c" | "cpp") => {
                 let directives = Directives::parse(&std::fs::read_to_string(&path)?)?;
                 let fixture = Arc::new(Fixture { source: source.clone(), directives });
+                if Machine::are_emulated() && fixture.directives.min_llvm <= packaged.major {
+                    trials.extend(emulated(&fixture, &packaged, number));
+                }
+                if !fixture.suits(Machine::Host) {
+                    continue;
+                }
                 if IS_LONG && source.starts_with(ENDURANCE_FOLDER) {
                     trials.push(at_full_size(&fixture));
                 }
@@ -83,6 +92,31 @@ fn main() -> anyhow::Result<()> {
         }
     }
     libtest_mimic::run(&Arguments::from_args(), trials).exit()
+}
+
+/// qemu-user runs what it can, with each size of address space in turn. The long suite gives the rest to
+/// both kernels, and a spread of the others to the one with larger pages.
+fn emulated(fixture: &Arc<Fixture>, toolchain: &Toolchain, number: usize) -> Vec<Trial> {
+    let is_in_spread = number % EMULATED_SPREAD == 0 || fixture.directives.processor.is_some();
+    let mut trials = Vec::new();
+    for (turn, level) in fixture.directives.levels.iter().enumerate() {
+        let round = number / EMULATED_SPREAD + turn;
+        let emulator = Machine::EMULATORS[(number + round) % Machine::EMULATORS.len()];
+        let is_chosen = is_in_spread && round % fixture.directives.levels.len() == 0;
+        let machines = match (IS_LONG, fixture.suits(emulator), is_chosen) {
+            (true, false, _) => Machine::GUESTS.to_vec(),
+            (true, true, true) => vec![emulator, Machine::GUESTS[1]],
+            (true, true, false) | (false, _, true) => vec![emulator],
+            (false, _, false) => Vec::new(),
+        };
+        for machine in machines.into_iter().filter(|&machine| fixture.suits(machine)) {
+            let (fixture, toolchain, level) =
+                (fixture.clone(), toolchain.on(machine), level.clone());
+            let name = format!("{}{machine}{level}", fixture.source.display());
+            trials.push(trial(name, move || fixture.test(&toolchain, &level)));
+        }
+    }
+    trials
 }
 
 fn at_full_size(fixture: &Fixture) -> Trial {

@@ -1,13 +1,15 @@
 //! Runs the bug matrix, whose tables are in `fixtures/runtime/matrix/`.
 //!
 //! The newest clang runs both levels, and the others share them out. The long suite runs every
-//! pair, and compares the newest clang's results with AddressSanitizer's.
+//! pair, and compares the newest clang's results with AddressSanitizer's. It also runs each level on
+//! an emulated AArch64 machine.
 
 use std::path::Path;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use anyhow::{Result, bail, ensure};
+use coretrace_e2e::machine::Machine;
 use coretrace_e2e::matrix::{Checker, Program, Verdict};
 use coretrace_e2e::toolchain::Toolchain;
 use libtest_mimic::{Arguments, Trial};
@@ -37,6 +39,19 @@ fn main() -> Result<()> {
                 }
             }
         }
+        for (turn, level) in
+            LEVELS.into_iter().enumerate().filter(|_| IS_LONG && Machine::are_emulated())
+        {
+            let machine = Machine::EMULATORS[(number + turn) % Machine::EMULATORS.len()];
+            let (program, toolchain) = (program.clone(), Toolchain::newest_packaged().on(machine));
+            trials.push(Trial::test(
+                format!("matrix/{}{machine}{level}", program.name),
+                move || {
+                    test(&program, &toolchain, level, false)
+                        .map_err(|error| format!("{error:#}").into())
+                },
+            ));
+        }
     }
     let conclusion = libtest_mimic::run(&Arguments::from_args(), trials);
     let [bugs, ours, theirs] = [&COMPARED, &CAUGHT_BY_US, &CAUGHT_BY_ASAN].map(|n| n.load(Relaxed));
@@ -54,7 +69,7 @@ fn test(program: &Program, toolchain: &Toolchain, level: &str, compares: bool) -
     let mut failures: Vec<_> = (ours.iter().enumerate())
         .filter_map(|(number, verdict)| Some((number, program.judge(number, verdict).err()?)))
         .collect();
-    for (number, verdict) in program.run_on_real_stack(folder.path())? {
+    for (number, verdict) in program.run_on_real_stack(toolchain.machine, folder.path())? {
         let error = program.judge(number, &verdict).err();
         failures.extend(error.map(|error| (number, error.context("on the real stack"))));
     }

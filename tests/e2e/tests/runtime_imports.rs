@@ -11,7 +11,7 @@ use coretrace_e2e::toolchain::Toolchain;
 const LOOKED_UP: &str =
     "bsd_signal clock_gettime dl_iterate_phdr dladdr1 dlclose dlerror dlsym exit
     getenv makecontext pthread_attr_destroy pthread_attr_getstack pthread_detach pthread_getattr_np
-    pthread_join pthread_setcancelstate pthread_setspecific realpath towlower";
+    pthread_join pthread_self pthread_setcancelstate pthread_setspecific realpath towlower";
 
 /// Only their addresses are used.
 const NEVER_CALLED: &str = "GC_malloc gnu_get_libc_version thrd_create";

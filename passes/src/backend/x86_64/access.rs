@@ -1,19 +1,18 @@
 //! The fast path of an access, and the pushes that `coretrace_abi::slow_path` describes.
 
 use coretrace_abi::shadow::{GRANULE, GRANULE_SHIFT};
-use coretrace_abi::slow_path::AccessInfo;
-use coretrace_abi::symbols::{CHECK, CHECK_INDEXED, CHECK_RANGE, RareHook};
 use coretrace_abi::target::Target;
 
 use super::assembly::{
     Assembly, DONE, RETRY, Register, SLOW, immediate, return_from_stub, uses_stubs,
 };
-use crate::backend::{Bound, InlineCheck, SlowPathArguments, Sum};
+use crate::backend::pushed::{PushedCall, with_short_offset};
+use crate::backend::{Bound, InlineCheck, Sum};
 use crate::ir::{Builder, Value};
 
-pub fn call_slow_path(builder: &Builder, access: SlowPathArguments) {
+pub fn call(builder: &Builder, call: &PushedCall) {
     let mut code = Assembly::new(false);
-    call(&mut code, with_short_offset(builder, access), builder, false);
+    push_and_call(&mut code, call);
     code.emit(builder);
 }
 
@@ -44,23 +43,13 @@ pub fn check(target: &Target, builder: &Builder, check: &InlineCheck) -> Option<
         finish_if_exact(&mut code, probed, byte, bound.limit);
     }
     writeln!(code, "{SLOW}:");
-    call(&mut code, access, builder, is_in_stub);
+    push_and_call(&mut code, &PushedCall::of_access(builder, access, is_in_stub));
     if is_in_stub {
         writeln!(code, "{}", return_from_stub());
     } else {
         writeln!(code, "{DONE}:");
     }
     Some(code.emit(builder)).filter(|_| loads)
-}
-
-/// Moves an offset that does not fit an [`AccessInfo`] into the index.
-fn with_short_offset(builder: &Builder, mut access: SlowPathArguments) -> SlowPathArguments {
-    let Sum { index, offset, .. } = &mut access.address;
-    if !AccessInfo::fits(*offset) {
-        let far = builder.word(std::mem::take(offset) as u64);
-        *index = Some(index.map_or(far, |index| builder.add(index, far)));
-    }
-    access
 }
 
 /// The sum as a memory operand, unless it is just its base.
@@ -103,32 +92,11 @@ fn finish_if_exact(code: &mut Assembly, address: Sum, byte: Register, limit: u64
     writeln!(code, "cmpl $${limit}, {low}\npopq {base}\njbe {DONE}");
 }
 
-fn call(code: &mut Assembly, access: SlowPathArguments, builder: &Builder, is_in_stub: bool) {
-    let SlowPathArguments { address: Sum { base, index, offset }, direction, provenance, .. } =
-        access;
-    let size = immediate(access.size).and_then(|size| u8::try_from(size).ok());
-    let (hook, words) = match (size, index) {
-        (Some(_), None) => (CHECK, vec![base]),
-        (Some(_), Some(index)) => (CHECK_INDEXED, vec![index, base]),
-        (None, _) => (CHECK_RANGE, vec![access.size, index.unwrap_or(builder.word(0)), base]),
-    };
-    let (size, offset) = (size.unwrap_or(0), offset as i32);
-    let info = AccessInfo { size, direction, provenance, is_in_stub, offset };
-    push_and_call(code, hook, &words, info.encode());
-}
-
-pub fn call_rarely(builder: &Builder, hook: RareHook, arguments: &[Value]) {
-    let mut code = Assembly::new(false);
-    let last_first: Vec<Value> = arguments.iter().rev().copied().collect();
-    push_and_call(&mut code, hook.pushed, &last_first, 0);
-    code.emit(builder);
-}
-
-fn push_and_call(code: &mut Assembly, hook: &str, words: &[Value], info: i32) {
-    for &word in words {
+fn push_and_call(code: &mut Assembly, call: &PushedCall) {
+    for &word in call.words.iter().rev() {
         let operand = code.operand(word);
         writeln!(code, "pushq {operand}");
     }
     // Not through the PLT, whose lazy binder would clobber registers.
-    writeln!(code, "pushq $${info}\ncallq *{hook}@GOTPCREL(%rip)");
+    writeln!(code, "pushq $${}\ncallq *{}@GOTPCREL(%rip)", call.info, call.hook);
 }

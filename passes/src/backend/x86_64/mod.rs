@@ -14,6 +14,7 @@ use coretrace_abi::symbols::RareHook;
 use coretrace_abi::target::Target;
 
 use super::cold::ColdBlocks;
+use super::pushed::PushedCall;
 use super::{Backend, InlineCheck, SlowPathArguments, VirtualCallCheck, portable};
 use crate::ir::{Builder, Value};
 
@@ -40,7 +41,7 @@ impl Backend for X86_64 {
     }
 
     fn call_slow_path(&self, builder: &Builder, access: SlowPathArguments) {
-        access::call_slow_path(builder, access);
+        access::call(builder, &PushedCall::of_access(builder, access, false));
     }
 
     fn call_rarely(&self, builder: &Builder, hook: RareHook, arguments: &[Value]) {
@@ -48,7 +49,7 @@ impl Backend for X86_64 {
         if builder.block().function().has("optnone") {
             portable::call_rarely(builder, hook, arguments);
         } else {
-            access::call_rarely(builder, hook, arguments);
+            access::call(builder, &PushedCall::of_rare_hook(hook, arguments));
         }
     }
 

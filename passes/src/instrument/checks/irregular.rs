@@ -11,8 +11,9 @@ use crate::analysis::address::Address;
 use crate::analysis::site;
 use crate::analysis::vector::{Lanes, Layout};
 use crate::backend::cold::ColdBlocks;
+use crate::backend::scalable::{self, Enabled};
 use crate::backend::{Backend, InlineCheck, SlowPathArguments, Sum};
-use crate::ir::{Builder, Value};
+use crate::ir::{Builder, Predicate, Value};
 
 pub fn check(inserter: &mut Inserter, access: &Access, address: &Address) {
     let Inserter { context, available, provenance, cold_blocks, .. } = inserter;
@@ -45,6 +46,9 @@ pub fn check(inserter: &mut Inserter, access: &Access, address: &Address) {
         Extent::Lanes(lanes) => match lanes.layout {
             Layout::Consecutive => {
                 check_consecutive(backend, &builder, access, origin, &lanes, cold_blocks)
+            }
+            Layout::Scalable => {
+                check_scalable(backend, &builder, access, origin, &lanes, cold_blocks)
             }
             Layout::Packed => {
                 let sizes = (0..lanes.count).map(|lane| lanes.bytes_touched(&builder, lane));
@@ -90,6 +94,33 @@ fn check_consecutive(
         let size = lanes.bytes_touched(builder, lane);
         backend.call_slow_path(builder, arguments(builder, access, pointer, origin, size));
     }
+}
+
+/// Checks the whole vector. If that fails, it checks the enabled lanes: all of them if they adjoin, as
+/// at the end of a loop, and otherwise the first and the last.
+fn check_scalable(
+    backend: &dyn Backend,
+    builder: &Builder,
+    access: &Access,
+    origin: Option<Value>,
+    lanes: &Lanes,
+    cold_blocks: &mut ColdBlocks,
+) {
+    let bytes = |builder: &Builder, count| builder.mul(count, builder.word(lanes.lane_size));
+    let whole = bytes(builder, scalable::lane_count(builder, lanes.count));
+    let bounds = backend.shadow().range_bounds(builder, access.pointer, whole);
+    let [too_far, too_long] = bounds.map(|bound| bound.fails(builder));
+    let builder = &cold_blocks.add(builder.or(too_far, too_long)).builder;
+    let check = |first, size| {
+        let pointer = builder.advance(access.pointer, bytes(builder, first));
+        backend.call_slow_path(builder, arguments(builder, access, pointer, origin, size));
+    };
+    let Some(mask) = lanes.mask else { return check(builder.word(0), whole) };
+    let Enabled { count, first, last } = scalable::enabled(builder, mask, lanes.count);
+    let has_gaps = builder.compare(builder.sub(last, first), Predicate::AtLeast, count);
+    let is_any = builder.to_word(builder.compare(count, Predicate::Unequal, builder.word(0)));
+    check(first, bytes(builder, builder.select(has_gaps, is_any, count)));
+    check(last, bytes(builder, builder.select(has_gaps, is_any, builder.word(0))));
 }
 
 fn arguments(

@@ -4,12 +4,12 @@ use std::ops::Range;
 
 use super::eh_frame::Function;
 use super::unwind;
-use crate::sys::cpu::RETURN_SLOT;
 
 #[derive(Clone)]
 pub struct Activation {
-    /// The frame runs from the function's stack pointer to the end of its return address.
+    /// The frame runs from the function's stack pointer to its caller's.
     pub frame: Range<usize>,
+    pub return_slot: usize,
     function: usize,
     /// Where its function will go on.
     pub resumes_at: usize,
@@ -17,10 +17,6 @@ pub struct Activation {
 }
 
 impl Activation {
-    pub fn return_slot(&self) -> usize {
-        self.frame.end - RETURN_SLOT
-    }
-
     /// Whether its function is the one with this return address inside.
     pub fn runs(&self, code: usize) -> bool {
         Function::at(code.wrapping_sub(1)).is_some_and(|found| found.start() == self.function)
@@ -38,13 +34,14 @@ pub fn activation_holding(address: usize) -> Option<Activation> {
         }
         let range = frame.stack_pointer..frame.canonical_frame_address.unwrap_or(0);
         let is_holder = !frame.joins_stacks && range.contains(&address);
-        holder = is_holder.then_some((range, frame.function, frame.return_address));
+        holder = is_holder.then_some(Activation {
+            frame: range,
+            return_slot: frame.return_slot,
+            function: frame.function,
+            resumes_at: frame.return_address,
+            returns_to: 0,
+        });
         true
     });
-    holder.map(|(frame, function, resumes_at)| Activation {
-        frame,
-        function,
-        resumes_at,
-        returns_to,
-    })
+    holder.map(|holder| Activation { returns_to, ..holder })
 }

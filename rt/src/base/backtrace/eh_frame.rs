@@ -10,9 +10,10 @@ use addr2line::gimli::{
 use super::rule::Rule;
 use super::stack_reader::AnyMemory;
 use crate::sys::cpu::dwarf::{
-    FRAME_POINTER, MOST_SAVED_BY_CONTEXT, MOST_SAVED_BY_FUNCTION, RETURN_ADDRESS, STACK_POINTER,
+    FRAME_POINTER, MOST_SAVED_BY_CONTEXT, MOST_SAVED_BY_FUNCTION, PROGRAM_COUNTER, RETURN_ADDRESS,
+    STACK_POINTER, VENDOR,
 };
-use crate::sys::cpu::{FRAME_RECORD, RETURN_SLOT, Registers};
+use crate::sys::cpu::{FRAME_RECORD, RETURN_SLOT, Registers, unsigned};
 use crate::sys::unwind_tables::{self, Description};
 
 type Bytes = EndianSlice<'static, LittleEndian>;
@@ -55,6 +56,8 @@ pub struct Function {
 /// The state of a frame's caller.
 pub struct Outer {
     pub frame_address: usize,
+    /// Where the return address was read from, or zero.
+    pub return_slot: usize,
     pub registers: Registers,
 }
 
@@ -63,7 +66,8 @@ impl Function {
     pub fn at(address: usize) -> Option<Function> {
         let Description { section, offset } = unwind_tables::nearest_description(address)?;
         let bases = BaseAddresses::default().set_eh_frame(section.as_ptr() as u64);
-        let section = EhFrame::new(section, LittleEndian);
+        let mut section = EhFrame::new(section, LittleEndian);
+        section.set_vendor(VENDOR);
         let entry =
             section.fde_from_offset(&bases, EhFrameOffset(offset), EhFrame::cie_from_offset);
         let entry = entry.ok().filter(|entry| entry.contains(address as u64))?;
@@ -141,7 +145,17 @@ impl Function {
             };
             registers.set(register.0, value);
         }
-        row.register(RETURN_ADDRESS).map(|_| Outer { frame_address, registers })
+        // Where a call leaves its return address in a register, it stays there until the next call.
+        let column = self.entry.cie().return_address_register();
+        let return_slot = match row.register(column) {
+            Some(RegisterRule::Offset(offset)) => at(offset),
+            None if column == PROGRAM_COUNTER || inner.get(column.0).is_none() => return None,
+            _ => 0,
+        };
+        let return_address = registers.get(column.0).map(unsigned);
+        registers.set(RETURN_ADDRESS.0, None);
+        registers.set(PROGRAM_COUNTER.0, return_address);
+        Some(Outer { frame_address, return_slot, registers })
     }
 
     #[inline(never)]
@@ -184,20 +198,23 @@ pub fn rule_at(address: usize) -> Rule {
 }
 
 fn simplify(row: &UnwindTableRow<usize, ForCalls>) -> Option<Rule> {
-    match row.register(RETURN_ADDRESS)? {
-        RegisterRule::Offset(offset) if offset == -(RETURN_SLOT as i64) => {}
+    let depth = |offset: i64| usize::try_from(offset.checked_neg()?).ok();
+    let above = match row.register(RETURN_ADDRESS)? {
+        RegisterRule::Offset(offset) => depth(offset)?.checked_sub(RETURN_SLOT)?,
         RegisterRule::Undefined => return Some(Rule::Outermost),
         _ => return None,
-    }
+    };
     let saved_at = match row.register(FRAME_POINTER) {
         None | Some(RegisterRule::SameValue) => 0,
-        Some(RegisterRule::Offset(offset)) => offset.checked_neg()?.try_into().ok()?,
+        Some(RegisterRule::Offset(offset)) => depth(offset)?.checked_sub(above)?,
         Some(_) => return None,
     };
     let &CfaRule::RegisterAndOffset { register, offset } = row.cfa() else { return None };
-    match (register, offset.try_into().ok()?, saved_at) {
-        (STACK_POINTER, bytes, _) => Some(Rule::Sized { bytes, saved_at, is_checked: false }),
-        (FRAME_POINTER, FRAME_RECORD, FRAME_RECORD) => Some(Rule::FramePointer),
+    match (register, usize::try_from(offset).ok()?.checked_sub(above)?, saved_at) {
+        (STACK_POINTER, bytes, _) => {
+            Some(Rule::Sized { bytes, above, saved_at, is_checked: false })
+        }
+        (FRAME_POINTER, FRAME_RECORD, FRAME_RECORD) => Some(Rule::FramePointer { above }),
         _ => None,
     }
 }

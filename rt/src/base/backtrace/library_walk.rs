@@ -4,8 +4,8 @@ use super::rule::Rule;
 use super::rule_cache::rule_for;
 use super::stack_reader::{KnownStack, StackReader};
 use super::walk::Frames;
-use crate::sys::cpu::dwarf::{FRAME_POINTER, RETURN_ADDRESS, STACK_POINTER};
-use crate::sys::cpu::{Caller, FRAME_RECORD, RETURN_SLOT, Registers};
+use crate::sys::cpu::dwarf::{FRAME_POINTER, PROGRAM_COUNTER, STACK_POINTER};
+use crate::sys::cpu::{Caller, FRAME_RECORD, RETURN_SLOT, Registers, unsigned};
 use crate::sys::memory::PAGE;
 
 /// Bounds the cost of an allocation deep in code that no checked code called.
@@ -27,17 +27,17 @@ impl Frame {
         let mut call = self.call;
         let stack_pointer = match rule {
             Rule::Unknown | Rule::Outermost => return None,
-            Rule::FramePointer | Rule::Checked => {
+            Rule::FramePointer { above } | Rule::Checked { above } => {
                 call = stack.frame_record(call.frame_pointer)?;
-                self.call.frame_pointer + FRAME_RECORD
+                self.call.frame_pointer + FRAME_RECORD + above
             }
-            Rule::Sized { bytes, saved_at, .. } => {
+            Rule::Sized { bytes, above, saved_at, .. } => {
                 let end = self.stack_pointer + bytes;
                 if saved_at != 0 {
                     call.frame_pointer = stack.word(end - saved_at)?;
                 }
-                call.return_address = stack.word(end - RETURN_SLOT)?;
-                end
+                call.return_address = unsigned(stack.word(end - RETURN_SLOT)?);
+                end + above
             }
         };
         (call.return_address >= PAGE).then_some(Frame { call, stack_pointer })
@@ -81,7 +81,8 @@ pub fn walk(stack: &KnownStack, mut frame: Frame, depth: usize, frames: &mut Fra
 #[inline(never)]
 pub fn frame_of(stack: &KnownStack, call: Caller) -> Option<Frame> {
     let (here, mut stack) = (Registers::here(), stack.reader());
-    let (return_address, frame_pointer) = (here.get(RETURN_ADDRESS.0)?, here.get(FRAME_POINTER.0)?);
+    let (return_address, frame_pointer) =
+        (here.get(PROGRAM_COUNTER.0)?, here.get(FRAME_POINTER.0)?);
     let first = Frame {
         call: Caller { return_address, frame_pointer },
         stack_pointer: here.get(STACK_POINTER.0)?,

@@ -100,7 +100,7 @@ fn record_from(call: Caller, stack_pointer: usize) -> BacktraceId {
     let (frame, depth) = (Frame { call, stack_pointer }, DEPTH.load(Relaxed));
     let needs_tables = depth > 0
         && match rule_cache::rule_for(call.return_address) {
-            Rule::Checked => ALWAYS_USES_TABLES.load(Relaxed),
+            Rule::Checked { .. } => ALWAYS_USES_TABLES.load(Relaxed),
             Rule::Unknown => return record_to_depth(call, depth),
             _ if stack_pointer == 0 => return record_without_stack_pointer(call, depth),
             _ => true,

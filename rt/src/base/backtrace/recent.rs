@@ -12,7 +12,7 @@ use super::rule_cache::{is_known_checked, known_rule};
 use super::stack_reader::Window;
 use crate::base::depot::{self, BacktraceId, mix};
 use crate::base::sync::AtomicUsize;
-use crate::sys::cpu::{Caller, FRAME_RECORD, RETURN_SLOT};
+use crate::sys::cpu::{Caller, FRAME_RECORD, RETURN_SLOT, unsigned};
 
 const INDEX_BITS: u32 = 12;
 
@@ -51,7 +51,7 @@ impl Fingerprint {
         while left > 0 {
             hash = mix(hash, call.return_address);
             let rule = match is_known_checked(call.return_address) {
-                true => Rule::Checked,
+                true => Rule::Checked { above: 0 },
                 false => known_rule(call.return_address)?,
             };
             if rule.is_checked() && !has_reached_checked {
@@ -61,16 +61,17 @@ impl Fingerprint {
             match rule {
                 Rule::Unknown => return None,
                 Rule::Outermost => break,
-                Rule::FramePointer | Rule::Checked => {
-                    stack_pointer = call.frame_pointer.wrapping_add(FRAME_RECORD);
+                Rule::FramePointer { above } | Rule::Checked { above } => {
+                    stack_pointer = call.frame_pointer.wrapping_add(FRAME_RECORD + above);
                     call = stack.frame_record(call.frame_pointer)?;
                 }
-                Rule::Sized { bytes, saved_at, .. } => {
+                Rule::Sized { bytes, above, saved_at, .. } => {
                     stack_pointer += bytes;
                     if saved_at != 0 {
                         call.frame_pointer = stack.word(stack_pointer - saved_at)?;
                     }
-                    call.return_address = stack.word(stack_pointer - RETURN_SLOT)?;
+                    call.return_address = unsigned(stack.word(stack_pointer - RETURN_SLOT)?);
+                    stack_pointer += above;
                 }
             }
         }

@@ -45,7 +45,8 @@ fn entry(return_address: usize, rule: Rule) -> usize {
 /// A shortcut for the usual frame. It looks at one way only, so `false` proves nothing.
 #[inline(always)]
 pub fn is_known_checked(return_address: usize) -> bool {
-    SETS[return_address % PAGE][0].load(Relaxed) == entry(return_address, Rule::Checked)
+    SETS[return_address % PAGE][0].load(Relaxed)
+        == entry(return_address, Rule::Checked { above: 0 })
 }
 
 /// The cached rule for a return address, which may be any number.
@@ -78,9 +79,10 @@ fn learn(return_address: usize) -> usize {
     let rule = match eh_frame::rule_at(call) {
         // A signal handler may have interrupted the holder of the lock on the modules.
         rule if lock::any_held() => return rule.pack(),
-        Rule::FramePointer | Rule::Unknown if modules::is_checked(call) => Rule::Checked,
-        Rule::Sized { bytes, saved_at, .. } if lacks_frame_pointers() => {
-            Rule::Sized { bytes, saved_at, is_checked: modules::is_checked(call) }
+        Rule::FramePointer { above } if modules::is_checked(call) => Rule::Checked { above },
+        Rule::Unknown if modules::is_checked(call) => Rule::Checked { above: 0 },
+        Rule::Sized { bytes, above, saved_at, .. } if lacks_frame_pointers() => {
+            Rule::Sized { bytes, above, saved_at, is_checked: modules::is_checked(call) }
         }
         rule => rule,
     };

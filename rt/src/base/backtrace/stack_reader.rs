@@ -7,7 +7,7 @@ use std::cell::Cell;
 use std::sync::atomic::Ordering::SeqCst;
 use std::sync::atomic::compiler_fence;
 
-use crate::sys::cpu::{Caller, FRAME_RECORD, stack_pointer};
+use crate::sys::cpu::{Caller, FRAME_RECORD, FRAME_RECORD_ALIGNMENT, stack_pointer};
 use crate::sys::memory::{PAGE, is_readable};
 use crate::sys::thread::{self, Stack};
 use crate::sys::tls::{Slot, ThreadLocal};
@@ -40,20 +40,21 @@ impl StackReader {
     #[inline(always)]
     fn words<const N: usize>(&mut self, address: usize) -> Option<[usize; N]> {
         let size = size_of::<[usize; N]>();
-        if address <= self.floor || !address.is_multiple_of(size) {
+        let alignment = size.min(FRAME_RECORD_ALIGNMENT);
+        if address <= self.floor || !address.is_multiple_of(alignment) {
             return None;
         }
         if address > self.readable_until - size {
             if self.is_own_stack
                 || address - self.floor > LONGEST_FIBER_STEP
-                || !is_readable(address)
+                || !(address..address + size).step_by(alignment).all(is_readable)
             {
                 return None;
             }
-            self.readable_until = (address + 1).next_multiple_of(PAGE);
+            self.readable_until = (address + size).next_multiple_of(PAGE);
         }
         self.floor = address;
-        // SAFETY: the words are aligned, so they lie in one page, which is readable as checked.
+        // SAFETY: the words are aligned, and readable as checked.
         Some(unsafe { *(address as *const [usize; N]) })
     }
 }

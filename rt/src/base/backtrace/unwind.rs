@@ -4,13 +4,16 @@
 //! This one allocates nothing, and reads a page only once the kernel has confirmed it. It may call
 //! `memcpy`, so a hook that keeps every register must save the vector state first.
 
-use super::eh_frame::{self, Function};
+use super::eh_frame::{Function, Outer};
 use super::stack_reader::AnyMemory;
 use super::walk::Frames;
 use crate::base::settings::MAX_DEPTH;
-use crate::sys::cpu::dwarf::{CALLEE_SAVED, FRAME_POINTER, RETURN_ADDRESS, STACK_POINTER};
-use crate::sys::cpu::{Caller, FRAME_RECORD, RETURN_SLOT, Registers};
+use crate::sys::cpu::dwarf::{
+    CALLEE_SAVED, FRAME_POINTER, PROGRAM_COUNTER, RETURN_ADDRESS, STACK_POINTER,
+};
+use crate::sys::cpu::{Caller, FRAME_RECORD, RETURN_SLOT, Registers, unsigned};
 use crate::sys::memory::is_readable;
+use crate::sys::unwind_tables;
 
 const WORD: usize = size_of::<usize>();
 
@@ -30,6 +33,8 @@ pub struct Frame<'a> {
     /// The caller's stack pointer before its call, and so the frame's end. For a signal's frame it is
     /// the interrupted stack pointer, which may be on another stack.
     pub canonical_frame_address: Option<usize>,
+    /// Where it keeps its own return address, or zero.
+    pub return_slot: usize,
     /// A signal's frame, or the runtime's own change of stack. It owns nothing between its two ends.
     pub joins_stacks: bool,
     registers: &'a Registers,
@@ -92,29 +97,32 @@ impl Cursor {
     fn follow_tables(&mut self, visit: &mut dyn FnMut(&Frame) -> bool) -> End {
         loop {
             let Some(stack_pointer) = self.registers.get(STACK_POINTER.0) else { return End::Lost };
-            let return_address = match self.registers.get(RETURN_ADDRESS.0) {
+            let return_address = match self.registers.get(PROGRAM_COUNTER.0) {
                 Some(counter) if self.was_interrupted => counter.wrapping_add(1),
                 None | Some(0) => return End::Outermost,
                 Some(address) => address,
             };
             let call = return_address.wrapping_sub(1);
             let function = Function::at(call);
-            let outer = (function.as_ref())
-                .and_then(|function| function.unwind(call, &self.registers, &mut self.memory));
+            let is_marked = function.as_ref().is_some_and(Function::returns_from_signal);
+            let signalled =
+                (is_marked || function.is_none()).then(|| self.out_of_signal()).flatten();
+            let joins_stacks = is_marked || signalled.is_some();
+            let outer = signalled
+                .or_else(|| function.as_ref()?.unwind(call, &self.registers, &mut self.memory));
             let frame = Frame {
                 return_address,
                 function: function.as_ref().map_or(0, Function::start),
                 stack_pointer,
                 canonical_frame_address: outer.as_ref().map(|outer| outer.frame_address),
-                joins_stacks: function.as_ref().is_some_and(Function::returns_from_signal),
+                return_slot: outer.as_ref().map_or(0, |outer| outer.return_slot),
+                joins_stacks,
                 registers: &self.registers,
             };
             if !visit(&frame) {
                 return End::Stopped;
             }
-            let (Some(function), Some(eh_frame::Outer { frame_address, registers })) =
-                (function, outer)
-            else {
+            let Some(Outer { frame_address, registers, .. }) = outer else {
                 // No call returns to a function's start; `makecontext` ends its stacks that way.
                 let is_planted = !self.was_interrupted
                     && Function::at(return_address).is_some_and(|f| f.start() == return_address);
@@ -124,7 +132,20 @@ impl Cursor {
             if self.stack_changes > MOST_STACK_CHANGES {
                 return End::Lost;
             }
-            (self.registers, self.was_interrupted) = (registers, function.returns_from_signal());
+            (self.registers, self.was_interrupted) = (registers, joins_stacks);
+        }
+    }
+
+    fn out_of_signal(&self) -> Option<Outer> {
+        let registers = unwind_tables::interrupted_registers(&self.registers)?;
+        Some(Outer { frame_address: registers.get(STACK_POINTER.0)?, return_slot: 0, registers })
+    }
+
+    /// The return address of a call that has just been made, and the bytes that it has pushed.
+    fn return_address_on_entry(&mut self, stack_pointer: usize) -> Option<(usize, usize)> {
+        match RETURN_ADDRESS == PROGRAM_COUNTER {
+            true => Some((self.memory.word(stack_pointer)?, RETURN_SLOT)),
+            false => Some((unsigned(self.registers.get(RETURN_ADDRESS.0)?), 0)),
         }
     }
 
@@ -132,13 +153,14 @@ impl Cursor {
     fn guess(&mut self) -> Option<()> {
         let stack_pointer = self.registers.get(STACK_POINTER.0)?;
         if std::mem::take(&mut self.was_interrupted)
-            && let Some(top) = self.memory.word(stack_pointer)
-            && (!is_readable(self.registers.get(RETURN_ADDRESS.0)?)
+            && let Some((top, pushed)) = self.return_address_on_entry(stack_pointer)
+            && (!is_readable(self.registers.get(PROGRAM_COUNTER.0)?)
                 || Function::at(top.wrapping_sub(1)).is_some())
         {
-            // A call to where there is no code has done nothing but push its return address.
-            self.registers.set(RETURN_ADDRESS.0, Some(top));
-            self.registers.set(STACK_POINTER.0, Some(stack_pointer + RETURN_SLOT));
+            // A call to where there is no code has done nothing but leave its return address.
+            self.registers.set(RETURN_ADDRESS.0, None);
+            self.registers.set(PROGRAM_COUNTER.0, Some(top));
+            self.registers.set(STACK_POINTER.0, Some(stack_pointer + pushed));
             return Some(());
         }
         let record = self.registers.get(FRAME_POINTER.0)?;
@@ -150,7 +172,7 @@ impl Cursor {
             self.memory.word(record + WORD)?,
         ]);
         self.registers.set(FRAME_POINTER.0, Some(caller.frame_pointer));
-        self.registers.set(RETURN_ADDRESS.0, Some(caller.return_address));
+        self.registers.set(PROGRAM_COUNTER.0, Some(caller.return_address));
         self.registers.set(STACK_POINTER.0, Some(record + FRAME_RECORD));
         Some(())
     }
@@ -179,7 +201,7 @@ mod tests {
             [(0xdead_beef_dead_beef, 0x1000), (Cursor::guess as *const () as usize + 1, 0x1000)]
         {
             let mut registers = Registers::here();
-            registers.set(RETURN_ADDRESS.0, Some(counter));
+            registers.set(PROGRAM_COUNTER.0, Some(counter));
             registers.set(STACK_POINTER.0, Some(stack_pointer));
             assert_eq!(Cursor::at(registers).follow_tables(&mut |_| true), End::Lost);
         }

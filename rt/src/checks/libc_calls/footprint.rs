@@ -14,7 +14,7 @@ use crate::sys::c_requests::{self, InterfaceList, Operand};
 use crate::sys::c_strings::WIDE_CHARACTER_SIZE;
 use crate::sys::c_structs::{self, CompiledPattern, CountedMessage};
 use crate::sys::errno;
-use crate::sys::memory::{PAGE, is_readable};
+use crate::sys::memory::{is_readable, page_size};
 
 const POINTER_SIZE: usize = HOST.size_of(LibcStruct::Pointer);
 
@@ -136,7 +136,7 @@ fn size(call: &Call, span: Span, result: isize) -> usize {
         }
         Count::InOut(_) if call.slots[slot::SCRATCH] == 0 => 0,
         Count::InOut(length) => load_count(call.argument(length)).min(call.slots[slot::SCRATCH]),
-        Count::Pages(size) => call.argument(size).div_ceil(PAGE),
+        Count::Pages(size) => call.argument(size).div_ceil(page_size()),
         Count::Declared => load_count(address),
         Count::AddressOf(family) => {
             c_structs::address_type(call.argument(family) as c_int).map_or(0, |ty| HOST.size_of(ty))

@@ -10,12 +10,12 @@ use crate::base::depot::BacktraceId;
 use crate::diagnosis::tracing;
 use crate::memory::mappings::{self, whole_pages};
 use crate::sys::c_arguments::maps_at_fixed_address;
-use crate::sys::memory::{PAGE, current_break};
+use crate::sys::memory::{current_break, page_size};
 
 pub fn before(call: &mut Call, rule: Rule) {
     match rule {
         // Once the pages are gone, another thread may get them at any moment.
-        Rule::Unmap if call.argument(0).is_multiple_of(PAGE) => {
+        Rule::Unmap if call.argument(0).is_multiple_of(page_size()) => {
             if tracing::sees_heap() {
                 let start = call.argument(0);
                 tracing::heap::unmapping(

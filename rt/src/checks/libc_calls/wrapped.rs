@@ -10,7 +10,7 @@ use crate::base::settings;
 use crate::checks::bounds::check_disjoint;
 use crate::memory::mappings::whole_pages;
 use crate::memory::poison;
-use crate::sys::memory::PAGE;
+use crate::sys::memory::page_size;
 
 impl Call<'_> {
     /// The values of a variadic format are then in a `va_list`, whose address follows the format.
@@ -45,7 +45,7 @@ impl Call<'_> {
                 let (to, from) = ((self.argument(0), size), (self.argument(1), size));
                 check_disjoint(self.function.name, to, from, self.caller);
             }
-            Rule::Unmap if self.argument(0).is_multiple_of(PAGE) => {
+            Rule::Unmap if self.argument(0).is_multiple_of(page_size()) => {
                 poison::forget(whole_pages(self.argument(0), self.argument(1)));
             }
             Rule::Map | Rule::Remap | Rule::Unmap => {}

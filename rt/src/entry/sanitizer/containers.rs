@@ -11,7 +11,7 @@ use crate::diagnosis::finding::{Finding, Refusal};
 use crate::diagnosis::report;
 use crate::entry::ownership::owns_malloc;
 use crate::memory::container::{self, is_in_order};
-use crate::sys::cpu::Caller;
+use crate::sys::cpu::{Caller, untagged};
 
 /// Whether the shadow lacks some annotation, and so cannot tell if a container is right.
 static HAS_IGNORED_ANY: AtomicBool = AtomicBool::new(false);
@@ -32,9 +32,15 @@ fn refuse(function: &'static str, address: usize, caller: Caller) {
     report::submit(Finding { address, ..Refusal::BoundsOutOfOrder.of_call(function) }, caller);
 }
 
+#[inline(always)]
+fn without_tags(range: Range<usize>) -> Range<usize> {
+    untagged(range.start)..untagged(range.end)
+}
+
 /// Says whether the bounds were in order.
 #[inline(never)]
 fn try_annotate(storage: Range<usize>, old: Range<usize>, new: Range<usize>) -> bool {
+    let [storage, old, new] = [storage, old, new].map(without_tags);
     let is_valid = is_in_order(&storage, &old) && is_in_order(&storage, &new);
     if is_valid {
         container::annotate(storage, old, new);
@@ -74,9 +80,9 @@ extern "C" fn copy(start: usize, end: usize, target: usize, target_end: usize, c
     if !takes_annotation() {
         return;
     }
-    let (source, storage) = (start..end, target..target_end);
+    let (source, storage) = (without_tags(start..end), without_tags(target..target_end));
     if [&source, &storage].iter().all(|it| is_in_order(it, it)) && source.len() == storage.len() {
-        container::copy(source, target);
+        container::copy(source, storage.start);
     } else {
         refuse("__sanitizer_copy_contiguous_container_annotations", start, caller);
     }
@@ -88,7 +94,7 @@ entry_point!(
     find_double_ended
 );
 extern "C" fn find_double_ended(start: usize, first: usize, last: usize, end: usize) -> usize {
-    let (storage, elements) = (start..end, first..last);
+    let (storage, elements) = (without_tags(start..end), without_tags(first..last));
     if HAS_IGNORED_ANY.load(Relaxed) || settings::get().checks_containers == Some(false) {
         0
     } else if is_in_order(&storage, &elements) {

@@ -9,13 +9,15 @@ use coretrace_abi::variable::frame::{
 };
 
 use super::frame::Frame;
-use super::region::{self, REGION_BITS, class_at};
+use super::region::{self, class_at};
 use crate::base::lock::{Lock, RawLock};
 use crate::memory::shadow;
 use crate::sys::memory::Pages;
 use crate::sys::{process, thread, thread_list};
 
-const CHUNKS_PER_CLASS: usize = (1 << REGION_BITS) / SMALLEST_CHUNK;
+fn chunks_per_class() -> usize {
+    (1 << region::bits()) / SMALLEST_CHUNK
+}
 
 static LINKS: AtomicUsize = AtomicUsize::new(0);
 
@@ -58,7 +60,10 @@ pub fn lock() -> &'static RawLock {
 
 pub fn map() -> std::io::Result<()> {
     region::map()?;
-    LINKS.store(Pages::isolated(CLASS_COUNT * CHUNKS_PER_CLASS * size_of::<u32>())?.start, Relaxed);
+    LINKS.store(
+        Pages::isolated(CLASS_COUNT * chunks_per_class() * size_of::<u32>())?.start,
+        Relaxed,
+    );
 
     Ok(())
 }
@@ -86,7 +91,7 @@ pub struct Chunk {
 
 impl Chunk {
     pub fn containing(address: usize, class: usize) -> Chunk {
-        Chunk { class, index: (address % (1 << REGION_BITS) / chunk_size(class)) as u32 }
+        Chunk { class, index: (address % (1 << region::bits()) / chunk_size(class)) as u32 }
     }
 
     /// Takes a chunk for the calling thread. Some of its frames may still belong to fibers of the
@@ -104,7 +109,8 @@ impl Chunk {
             }
             let chunk = Chunk { class, index: first_index(class) + stock.carved };
             let end = chunk.start() + chunk_size(class);
-            let pages = Pages { start: chunk.start(), length: chunk_size(class) };
+            // A page can hold several chunks.
+            let pages = Pages::around(chunk.start()..end);
             (class_at(end) == Some(class) && pages.commit().is_ok()).then(|| {
                 stock.carved += 1;
                 shadow::paint_mark(chunk.start()..end, Mark::StackRedzone);
@@ -136,7 +142,7 @@ impl Chunk {
     /// The chunk's link to the next. It is kept apart from the frames, where the program cannot
     /// overwrite it.
     fn link(self) -> &'static AtomicU32 {
-        let position = self.class * CHUNKS_PER_CLASS + self.index as usize;
+        let position = self.class * chunks_per_class() + self.index as usize;
         // SAFETY: a chunk exists only after `map`, and lies in its region.
         unsafe { &*(LINKS.load(Relaxed) as *const AtomicU32).add(position) }
     }

@@ -8,7 +8,7 @@ use coretrace_abi::variable::{Variable, described, dynamic};
 
 use crate::memory::header;
 use crate::memory::object::{self, Object, Storage};
-use crate::memory::shadow::{self, END_OF_MEMORY};
+use crate::memory::shadow::{self, end_of_memory};
 use crate::sys::memory::is_readable;
 
 /// The words before the first variable. Later calls may have overwritten them with anything.
@@ -59,7 +59,7 @@ impl Frame {
         };
         let description = object::description_at(control.description)?;
         let frame =
-            Frame { start, control, description, first_size: first_size.min(END_OF_MEMORY) };
+            Frame { start, control, description, first_size: first_size.min(end_of_memory()) };
         (frame.range().end <= frame.return_slot()).then_some(frame)
     }
 

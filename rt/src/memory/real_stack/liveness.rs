@@ -60,5 +60,5 @@ fn life_of(frame: &Frame, known: Option<Activation>) -> Option<Life> {
 }
 
 fn is_owner(activation: &Activation, frame: &Frame) -> bool {
-    activation.return_slot() == frame.return_slot() && activation.runs(frame.code())
+    activation.return_slot == frame.return_slot() && activation.runs(frame.code())
 }

@@ -5,11 +5,10 @@ use std::ffi::c_int;
 use coretrace_abi::shadow::GRANULE;
 use coretrace_abi::target::HOST;
 
-use super::memory::is_readable;
+use super::memory::Probed;
 use super::native::{Handler, SignalContext};
 use super::signal;
 use crate::sys::cpu::Caller;
-use crate::sys::cpu::decode::{self, Peek};
 
 /// Linux maps nothing this low, so a field or element of a null pointer lands here.
 pub const NULL_AREA: usize = 64 << 10;
@@ -104,11 +103,8 @@ extern "C" fn handle<H: FaultHandler>(
         let was_sent = info.si_code <= 0;
         // When the fast path of a virtual call cannot read the object, its slow path gets to warn of
         // that first. The program then makes the same read itself, and faults again.
-        if !was_sent
-            && let Some(cold_block) =
-                decode::cold_block_of_vptr_read::<Probed>(context.program_counter())
-        {
-            return context.resume_at(cold_block);
+        if !was_sent && context.skip_read_of_vptr::<Probed>() {
+            return;
         }
         H::on_fault(&Fault::read(cause, was_sent, info, context));
     }
@@ -129,29 +125,21 @@ impl Fault {
         let mut address = (is_access && info.si_code != libc::SI_KERNEL)
             .then(|| unsafe { info.si_addr() } as usize);
         let mut return_address = pc + 1;
-        let mut touch = if context.faulted_on_write() { Touch::Write } else { Touch::Read };
+        let mut touch = match context.faulted_on_write::<Probed>() {
+            Some(true) => Touch::Write,
+            Some(false) => Touch::Read,
+            None => Touch::Unknown,
+        };
         if address == Some(pc) {
             // The program has called an address with no code, so the call is the place to report.
             touch = Touch::Execute;
-            return_address =
-                decode::return_address_on_entry::<Probed>(stack_pointer).unwrap_or(return_address);
-        } else if decode::reads_shadow::<Probed>(pc) {
+            return_address = context.return_address_on_entry::<Probed>().unwrap_or(return_address);
+        } else if context.reads_shadow::<Probed>() {
             touch = Touch::Unknown;
             address =
                 address.map(|shadow| shadow.wrapping_sub(HOST.shadow_offset).wrapping_mul(GRANULE));
         }
         let caller = Caller { return_address, frame_pointer: context.frame_pointer() };
         Fault { cause, signal: cause.signal(), caller, was_sent, address, touch, stack_pointer }
-    }
-}
-
-/// Memory that is read only once the kernel has confirmed it.
-struct Probed;
-
-impl Peek for Probed {
-    fn bytes<const N: usize>(address: usize) -> Option<[u8; N]> {
-        let is_mapped = is_readable(address) && is_readable(address.checked_add(N - 1)?);
-        // SAFETY: both ends are readable, and less than a page lies between them.
-        is_mapped.then(|| unsafe { (address as *const [u8; N]).read_volatile() })
     }
 }

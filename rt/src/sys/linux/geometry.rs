@@ -1,9 +1,24 @@
 //! The size of a page and of the address space. Where the processor leaves kernels a choice, they are
-//! read from what the kernel passed at start-up. Elsewhere they are constants, and cost nothing.
+//! found at start-up. Elsewhere they are constants, and cost nothing.
+
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::Relaxed;
 
 use coretrace_abi::target::HOST;
 
-use super::native::HAS_FIXED_GEOMETRY;
+use super::memory::Pages;
+pub use super::native::note_features;
+
+const HAS_FIXED_GEOMETRY: bool = HOST.has_fixed_geometry();
+
+/// Any thread that finds no value computes the same one.
+#[inline(always)]
+fn remembered(value: &AtomicUsize, find: fn() -> usize) -> usize {
+    if value.load(Relaxed) == 0 {
+        value.store(find(), Relaxed);
+    }
+    value.load(Relaxed)
+}
 
 /// The unit in which memory is mapped, protected and given back.
 #[inline(always)]
@@ -21,8 +36,9 @@ pub(super) fn kernel_page_size() -> usize {
     if HAS_FIXED_GEOMETRY {
         return HOST.page_size;
     }
+    static SIZE: AtomicUsize = AtomicUsize::new(0);
     // SAFETY: the call only answers.
-    unsafe { libc::getauxval(libc::AT_PAGESZ) as usize }
+    remembered(&SIZE, || unsafe { libc::getauxval(libc::AT_PAGESZ) as usize })
 }
 
 /// How many low bits of an address can be set.
@@ -31,8 +47,17 @@ pub fn address_bits() -> u32 {
     if HAS_FIXED_GEOMETRY {
         return HOST.address_bits;
     }
-    // SAFETY: the call only answers. These bytes are on the first stack, at the top of the space.
-    unsafe { libc::getauxval(libc::AT_RANDOM) }.ilog2() + 1
+    static BITS: AtomicUsize = AtomicUsize::new(0);
+    remembered(&BITS, try_address_bits) as u32
+}
+
+/// Asks for the first page that needs each number of bits. It makes only raw system calls, so it can run
+/// while the loader is still relocating.
+#[cold]
+fn try_address_bits() -> usize {
+    let exists = |bits: &u32| Pages::exists_at(1 << (bits - 1));
+    let mut choices = (HOST.fewest_address_bits..=HOST.address_bits).rev();
+    choices.find(exists).unwrap_or(HOST.fewest_address_bits) as usize
 }
 
 /// What [`address_bits_to_plan_for`] always is, if that is known before the program starts.

@@ -11,7 +11,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use super::link_map::{self, Originals};
 use super::native::system_call;
 use super::{errno, signal};
-use crate::sys::cpu::{self, strings};
+use crate::sys::cpu::strings;
 
 /// Defines each name as a system call that reports failure through `errno`, for Rust's library.
 macro_rules! by_system_call {
@@ -22,13 +22,17 @@ macro_rules! by_system_call {
 
 by_system_call! {
     "close" = SYS_close, "fstat64" = SYS_fstat, "gettid" = SYS_gettid, "lseek64" = SYS_lseek,
-    "mmap64" = SYS_mmap, "munmap" = SYS_munmap, "open64" = SYS_open, "read" = SYS_read,
-    "readlink" = SYS_readlink, "stat64" = SYS_stat, "statx" = SYS_statx, "write" = SYS_write
+    "mmap64" = SYS_mmap, "munmap" = SYS_munmap, "read" = SYS_read, "statx" = SYS_statx,
+    "write" = SYS_write
 }
 
+// Newer processors have these calls only in the form that starts at a folder.
+private_jump!("open", to from_current_folder::<{ libc::SYS_openat }>);
+private_jump!("open64", to from_current_folder::<{ libc::SYS_openat }>);
+private_jump!("readlink", to from_current_folder::<{ libc::SYS_readlinkat }>);
+private_jump!("stat64", to stat);
 private_jump!("abort", to signal::abort);
 private_jump!("getcwd", to getcwd);
-private_jump!("pthread_self", to pthread_self);
 private_jump!("syscall", to syscall);
 private_jump!("tolower", to tolower);
 
@@ -98,7 +102,7 @@ by_look_up! {
     // These work on the C library's own state.
     linked: bsd_signal, clock_gettime, dl_iterate_phdr, dladdr1, dlclose, dlerror, dlsym, getenv, makecontext,
         pthread_attr_destroy, pthread_attr_getstack, pthread_detach, pthread_getattr_np,
-        pthread_join, pthread_setcancelstate, pthread_setspecific, realpath, towlower
+        pthread_join, pthread_self, pthread_setcancelstate, pthread_setspecific, realpath, towlower
 }
 
 fn point(originals: &Originals, slot: &AtomicPtr<()>, name: &CStr, unwrapped: usize) {
@@ -134,9 +138,18 @@ unsafe extern "C" fn numbered_syscall<const NUMBER: c_long>(
     unsafe { syscall(NUMBER, a, b, c, d, e, f) }
 }
 
-/// glibc's `pthread_t` is the address of the control block, to which the thread pointer points.
-extern "C" fn pthread_self() -> usize {
-    cpu::thread_pointer()
+unsafe extern "C" fn from_current_folder<const NUMBER: c_long>(
+    path: usize,
+    a: usize,
+    b: usize,
+) -> c_long {
+    // SAFETY: the caller vouches for the call.
+    unsafe { syscall(NUMBER, libc::AT_FDCWD as usize, path, a, b, 0, 0) }
+}
+
+unsafe extern "C" fn stat(path: usize, status: usize) -> c_long {
+    // SAFETY: the caller vouches for the call.
+    unsafe { from_current_folder::<{ libc::SYS_newfstatat }>(path, status, 0) }
 }
 
 unsafe extern "C" fn getcwd(buffer: *mut c_char, size: usize) -> *mut c_char {

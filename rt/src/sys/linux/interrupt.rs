@@ -9,6 +9,7 @@ use std::sync::atomic::Ordering::{Acquire, Release};
 use std::time::Instant;
 
 use super::control_block::ControlBlock;
+use super::memory::Probed;
 use super::native::{Handler, KernelAction, SignalContext, system_call};
 use super::ptrace::Hold;
 use super::signal::exchange_action;
@@ -40,13 +41,13 @@ impl Interrupted<'_> {
         Snapshot {
             lowest_live_address: self.0.lowest_live_address(),
             registers: self.0.registers(),
-            system_call: self.0.system_call(),
+            system_call: self.0.system_call::<Probed>(),
         }
     }
 
     /// Whether the interruption made a system call fail, which the program will notice.
     pub fn was_woken(self) -> bool {
-        self.0.was_woken()
+        self.0.result() == -libc::EINTR as usize && self.0.system_call::<Probed>().is_some()
     }
 }
 
@@ -108,7 +109,7 @@ impl ForcedStop {
         Snapshot {
             lowest_live_address: thread.lowest_live_address(),
             registers: thread.registers(),
-            system_call: thread.system_call(),
+            system_call: thread.system_call::<Probed>(),
         }
     }
 

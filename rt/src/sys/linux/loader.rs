@@ -31,26 +31,25 @@ impl Image {
 
     pub fn display_path(&self) -> PathBuf {
         let file = self.file();
-        if file.as_os_str() == EXECUTED_FILE { file.read_link().unwrap_or_default() } else { file }
+        if file.starts_with("/proc") { file.read_link().unwrap_or_default() } else { file }
     }
 }
-
-/// This opens the file even after it was replaced or removed.
-const EXECUTED_FILE: &str = "/proc/thread-self/exe";
 
 /// The file of the executable whose first address is `start`. After `ld.so ./program`, the file
 /// that the kernel executed is the loader, and only the mappings name the program.
 fn executable_file(start: usize) -> PathBuf {
     static FILE: OnceLock<PathBuf> = OnceLock::new();
+    let executed =
+        || PathBuf::from(OsStr::from_bytes(super::process::executable_link().to_bytes()));
     // SAFETY: this only reads the auxiliary vector.
     if unsafe { libc::getauxval(libc::AT_BASE) } != 0 {
-        return EXECUTED_FILE.into();
+        return executed();
     }
     // The kernel loaded no interpreter, so it executed either a static program or the loader.
     FILE.get().cloned().unwrap_or_else(|| {
-        let Some(mapped) = memory_map::file_at(start) else { return EXECUTED_FILE.into() };
-        let is_static = std::fs::read_link(EXECUTED_FILE).is_ok_and(|file| file == mapped);
-        let file = if is_static { EXECUTED_FILE.into() } else { mapped };
+        let Some(mapped) = memory_map::file_at(start) else { return executed() };
+        let is_static = std::fs::read_link(executed()).is_ok_and(|file| file == mapped);
+        let file = if is_static { executed() } else { mapped };
         _ = FILE.set(file.clone());
         file
     })

@@ -12,6 +12,7 @@ use rustix::process::{Resource, getrlimit};
 
 use super::geometry::kernel_page_size;
 use super::native::system_call;
+use crate::sys::cpu::Peek;
 
 pub use super::geometry::page_size;
 pub use super::native::HUGE_PAGE;
@@ -77,6 +78,12 @@ impl Pages {
         Pages { start, length: (range.end / page_size() * page_size()).saturating_sub(start) }
     }
 
+    /// The pages that `range` touches.
+    pub fn around(range: Range<usize>) -> Pages {
+        let start = range.start / page_size() * page_size();
+        Pages { start, length: range.end.next_multiple_of(page_size()) - start }
+    }
+
     fn is_whole(self) -> bool {
         (self.start | self.length).is_multiple_of(page_size())
     }
@@ -112,6 +119,13 @@ impl Pages {
             return Err(Errno::EXIST);
         }
         Ok(pages.advised_as_sparse())
+    }
+
+    /// Whether the address space reaches this page.
+    pub(super) fn exists_at(start: usize) -> bool {
+        let trial = Pages::map(start, 1, ProtFlags::empty(), MapFlags::FIXED_NOREPLACE);
+        // Kernels before 4.17 take the address as a hint.
+        trial.inspect(|it| it.unmap()).map_or_else(|it| it == Errno::EXIST, |it| it.start == start)
     }
 
     fn advised_as_sparse(self) -> Pages {
@@ -319,6 +333,17 @@ pub fn is_readable(address: usize) -> bool {
         [word, COMPARE_AND_WAKE_NOBODY as usize, 0, 0, &raw const elsewhere as usize, 0];
     // SAFETY: with both counts zero, the call only compares the word.
     matches!(unsafe { system_call(libc::SYS_futex, arguments) }, Ok(_) | Err(Errno::AGAIN))
+}
+
+/// Memory that is read only once the kernel has confirmed it.
+pub(super) struct Probed;
+
+impl Peek for Probed {
+    fn bytes<const N: usize>(address: usize) -> Option<[u8; N]> {
+        let is_mapped = is_readable(address) && is_readable(address.checked_add(N - 1)?);
+        // SAFETY: both ends are readable, and less than a page lies between them.
+        is_mapped.then(|| unsafe { (address as *const [u8; N]).read_volatile() })
+    }
 }
 
 /// Sets a byte to one for each page from `start` that is in memory.

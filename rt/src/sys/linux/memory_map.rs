@@ -7,11 +7,11 @@ use std::ops::Range;
 use std::os::fd::OwnedFd;
 use std::path::PathBuf;
 
-use coretrace_abi::target::HOST;
 use rustix::io::{Errno, Result};
 use rustix::mm::{MsyncFlags, msync};
 
-use super::memory::{self, PAGE, Pages};
+use super::geometry::address_bits;
+use super::memory::{self, Pages, page_size};
 use super::native::system_call;
 use super::procfs::{numbers_in, open, read, status_line};
 use super::thread;
@@ -146,7 +146,8 @@ impl PageMap {
         const PRESENT_OR_SWAPPED: u8 = 0xc0;
         let from_map = self.0.as_ref().and_then(|file| {
             let mut entries = vec![u8::MAX; count * ENTRY];
-            rustix::io::pread(file, &mut entries[..], (first_page / PAGE * ENTRY) as u64).ok()?;
+            rustix::io::pread(file, &mut entries[..], (first_page / page_size() * ENTRY) as u64)
+                .ok()?;
             let entries = entries.as_chunks::<ENTRY>().0.iter();
             Some(entries.map(|entry| entry[ENTRY - 1] & PRESENT_OR_SWAPPED != 0).collect())
         });
@@ -161,12 +162,14 @@ impl PageMap {
 
 /// The addresses from the usual `vm.mmap_min_addr` to the highest that the kernel gives out
 /// unasked.
-const ADDRESS_SPACE: Range<usize> = 64 << 10..(1 << HOST.address_bits) - PAGE;
+fn address_space() -> Range<usize> {
+    64 << 10..(1 << address_bits()) - page_size()
+}
 
 /// Finds the mappings without `/proc`, in ascending order and with neighbours joined. No other thread
 /// may be running.
 pub fn mappings_by_trial() -> Result<Vec<Mapping>> {
-    let (mut mapped, mut unknown) = (Vec::<Range<usize>>::new(), vec![ADDRESS_SPACE]);
+    let (mut mapped, mut unknown) = (Vec::<Range<usize>>::new(), vec![address_space()]);
     while let Some(range) = unknown.pop() {
         // SAFETY: with this flag the call does nothing but fail at a hole.
         if unsafe { msync(range.start as _, range.len(), MsyncFlags::ASYNC) }.is_ok() {
@@ -174,8 +177,8 @@ pub fn mappings_by_trial() -> Result<Vec<Mapping>> {
                 Some(last) => last.end = range.end,
                 None => mapped.push(range),
             }
-        } else if range.len() > PAGE && !is_vacant(range.clone())? {
-            let middle = (range.start + range.len() / 2) / PAGE * PAGE;
+        } else if range.len() > page_size() && !is_vacant(range.clone())? {
+            let middle = (range.start + range.len() / 2) / page_size() * page_size();
             unknown.extend([middle..range.end, range.start..middle]);
         }
     }

@@ -3,9 +3,8 @@
 //! Calls on the allocation path go straight to the kernel, and leave `errno` alone. No call reaches
 //! a function of the program's that has the same name; `imports` sees to that.
 
-#[cfg(target_arch = "x86_64")]
 #[macro_use]
-mod x86_64;
+mod native;
 #[macro_use]
 pub mod interpose;
 
@@ -44,9 +43,6 @@ pub mod thread_list;
 pub mod transparency;
 pub mod ubsan;
 pub mod unwind_tables;
-
-#[cfg(target_arch = "x86_64")]
-use x86_64 as native;
 
 /// Why the system refused a call. Making or copying one allocates nothing.
 pub type Error = rustix::io::Errno;

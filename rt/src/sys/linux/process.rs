@@ -9,7 +9,7 @@ use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 
 use super::file::{self, PathBuffer};
 use super::link_map::Originals;
-use super::memory::PAGE;
+use super::memory::page_size;
 use super::native::system_call;
 use super::procfs;
 
@@ -120,9 +120,17 @@ pub fn exit_function() -> usize {
     libc::exit as *const () as usize
 }
 
+/// This opens the executed file even after it was replaced or removed. An emulator knows only the first
+/// name, which leads nowhere once the main thread has exited.
+pub(super) fn executable_link() -> &'static CStr {
+    const OF_PROCESS: &CStr = c"/proc/self/exe";
+    let is_there = rustix::fs::readlinkat_raw(rustix::fs::CWD, OF_PROCESS, &mut [0u8][..]).is_ok();
+    if is_there { OF_PROCESS } else { c"/proc/thread-self/exe" }
+}
+
 /// The path of the running executable, or nothing if it cannot be found. It allocates nothing.
 pub fn executable_path(buffer: &mut PathBuffer) -> &Path {
-    file::read_link(c"/proc/thread-self/exe", buffer).unwrap_or(Path::new(""))
+    file::read_link(executable_link(), buffer).unwrap_or(Path::new(""))
 }
 
 /// A limit of one byte also stops the dumps that the kernel would pipe to a program.
@@ -136,7 +144,7 @@ pub fn disable_core_dumps() {
 /// The bytes of memory that the process has resident.
 pub fn resident_bytes() -> Option<usize> {
     let pages = procfs::read("/proc/thread-self/statm").ok()?.split(' ').nth(1)?.parse::<usize>();
-    Some(pages.ok()? * PAGE)
+    Some(pages.ok()? * page_size())
 }
 
 /// The number that `coretrace run` leaves for all its descendants, whatever becomes of their

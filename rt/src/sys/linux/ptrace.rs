@@ -103,12 +103,19 @@ extern "C" fn help(shared: &Shared) {
 /// This polls, since `wait` would swallow a signal that the thread was about to take.
 fn stop(shared: &Shared) -> Result<(), Errno> {
     // SAFETY: the only requests that write anything get their own part of the registers.
-    let request = |request: u32, data: usize| unsafe {
-        system_call(libc::SYS_ptrace, [request as usize, shared.thread as usize, 0, data]).map(drop)
+    let request = |request: u32, set: usize, data: usize| unsafe {
+        system_call(libc::SYS_ptrace, [request as usize, shared.thread as usize, set, data])
+            .map(drop)
     };
-    request(libc::PTRACE_SEIZE, 0)?;
-    request(libc::PTRACE_INTERRUPT, 0)?;
-    let read = |(part, offset)| request(part, shared.registers.get() as usize + offset);
+    request(libc::PTRACE_SEIZE, 0, 0)?;
+    request(libc::PTRACE_INTERRUPT, 0, 0)?;
+    let read = |(set, offset, iov_len)| {
+        let mut part = libc::iovec {
+            iov_base: shared.registers.get().wrapping_byte_add(offset).cast(),
+            iov_len,
+        };
+        request(libc::PTRACE_GETREGSET, set as usize, &raw mut part as usize)
+    };
     loop {
         match Traced::PARTS.into_iter().try_for_each(read) {
             Err(Errno::SRCH) if shared.state.load(Acquire) == PERMITTED => thread::sleep(POLL),

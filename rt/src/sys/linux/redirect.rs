@@ -13,7 +13,7 @@ use rustix::mm::{MprotectFlags, mprotect};
 use super::Result;
 use super::link_map::{self, Entry};
 use super::loader::find_description;
-use super::memory::PAGE;
+use super::memory::page_size;
 use super::native::relocation;
 pub use super::symbol_table::Name;
 use super::symbol_table::SymbolTable;
@@ -64,7 +64,10 @@ impl Image {
     /// The ranges that the loader has left unwritable, with their rights.
     fn protected(self) -> impl Iterator<Item = (Range<usize>, MprotectFlags)> {
         let relocated = self.segments(libc::PT_GNU_RELRO).map(|(range, _)| {
-            (range.start / PAGE * PAGE..range.end / PAGE * PAGE, MprotectFlags::READ)
+            (
+                range.start / page_size() * page_size()..range.end / page_size() * page_size(),
+                MprotectFlags::READ,
+            )
         });
         let constant = self.segments(libc::PT_LOAD).filter(|it| it.1 & libc::PF_W == 0);
         // Some linkers put the symbols on the same pages as the code.
@@ -79,7 +82,7 @@ impl Image {
     fn allow_writes(self, places: impl Iterator<Item = usize> + Clone, allows: bool) -> Result<()> {
         let holds_any = |range: &Range<usize>| places.clone().any(|place| range.contains(&place));
         self.protected().filter(|it| holds_any(&it.0)).try_for_each(|(range, mut rights)| {
-            let start = range.start / PAGE * PAGE;
+            let start = range.start / page_size() * page_size();
             rights.set(MprotectFlags::WRITE, allows);
             // SAFETY: the pages keep every right that the loader gave them.
             unsafe { mprotect(start as _, range.end - start, rights) }

@@ -9,6 +9,7 @@ use std::time::Duration;
 use rustix::process::{Resource, getrlimit};
 use rustix::thread::futex::{self, Flags, Timespec};
 
+use super::control_block::ControlBlock;
 use crate::sys::cpu;
 
 pub fn wait_while(word: &AtomicU32, value: u32) {
@@ -175,14 +176,14 @@ pub fn stack() -> Stack {
         static __libc_stack_end: usize;
     }
     // SAFETY: the loader sets the variable before any other code runs.
-    let (main_top, control_block) = unsafe { (__libc_stack_end, cpu::thread_pointer()) };
+    let main_top = unsafe { __libc_stack_end };
     let depth = getrlimit(Resource::Stack).current.map_or(DEEPEST, |limit| limit.min(DEEPEST));
     let main = main_top.saturating_sub(depth as usize)..main_top;
     if main.contains(&cpu::stack_pointer()) {
         Stack::Main(main)
     } else {
         // glibc keeps a thread's control block at the top of its stack.
-        Stack::Below(control_block)
+        Stack::Below(ControlBlock::own().start())
     }
 }
 

@@ -4,6 +4,9 @@
 use std::slice;
 
 use super::find_object::find_object;
+use super::memory::Probed;
+use super::native;
+use crate::sys::cpu::Registers;
 
 /// One function's entry in `.eh_frame`.
 pub struct Description {
@@ -54,4 +57,9 @@ pub fn nearest_description(address: usize) -> Option<Description> {
         (length != u32::MAX)
             .then(|| Description { section: slice::from_raw_parts(section as _, end), offset })
     }
+}
+
+/// The registers of the interrupted code, if `frame` returns from a signal and no table says so.
+pub fn interrupted_registers(frame: &Registers) -> Option<Registers> {
+    native::interrupted_registers::<Probed>(frame)
 }

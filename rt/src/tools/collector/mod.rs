@@ -16,7 +16,7 @@ use crate::diagnosis::tracing;
 use crate::memory::heap::{self, Block, LeakPolicy, Reachability};
 use crate::sys::cpu::Caller;
 use crate::sys::loader;
-use crate::sys::memory::{PAGE, Pages};
+use crate::sys::memory::{Pages, page_size};
 use crate::tools::scan::{self, Failure, Plan, Query, Resumption, Roots, Turn};
 
 /// The other threads stand still meanwhile, and another scan will come.
@@ -145,9 +145,9 @@ fn release_unreachable(turn: &Turn, plan: Plan, pause: &mut Duration) -> Result<
 /// A program does this before it frees a block whose pages it has protected.
 fn undo_protection(block: &Block) {
     if block.may_own_a_page() {
-        let start = block.start.next_multiple_of(PAGE);
-        let whole_pages = (block.range().end / PAGE * PAGE).saturating_sub(start);
-        let length = if start == block.start { whole_pages.max(PAGE) } else { whole_pages };
+        let start = block.start.next_multiple_of(page_size());
+        let whole_pages = (block.range().end / page_size() * page_size()).saturating_sub(start);
+        let length = if start == block.start { whole_pages.max(page_size()) } else { whole_pages };
         let _ = Pages { start, length }.commit();
     }
 }

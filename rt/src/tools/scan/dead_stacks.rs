@@ -26,7 +26,7 @@ pub fn ranges(roots: Roots, threads: &[StoppedThread], mappings: &[Mapping]) -> 
             (None, Provider::Kernel) => dead.push(frames),
             (None, &Provider::Library { end }) => {
                 if let Some(remains) = control_block.remains(bottom..end) {
-                    dead.push(remains.frames_and_thread_locals);
+                    dead.extend(remains.frames_and_thread_locals);
                     if !roots.joined_threads {
                         dead.extend(remains.unclaimable_result);
                     }

@@ -7,20 +7,22 @@ use std::time::{Duration, Instant};
 
 use coretrace_abi::shadow::GRANULE;
 
+use coretrace_abi::target::HOST;
+
 use super::failure::Failure;
 use super::plan::{Plan, Search};
 use crate::memory::fake_stack::Frame;
 use crate::memory::heap::{Block, Cursor, Marks, Reachability};
-use crate::memory::shadow::{self, END_OF_MEMORY};
+use crate::memory::shadow::{self, end_of_memory};
 use crate::memory::{poison, thread_stacks};
 use crate::sys::cpu::prefetch;
-use crate::sys::memory::{PAGE, is_readable, words};
+use crate::sys::memory::{PAGE, is_readable, page_size, words};
 use crate::sys::memory_map::{self, PageMap};
 
 const WORD: usize = size_of::<usize>();
 
 /// Where the kernel puts our heap and frames. Most unaligned words are dismissed by this alone.
-const HIGH_ADDRESSES: Range<usize> = 1 << 32..END_OF_MEMORY;
+const HIGH_ADDRESSES: Range<usize> = 1 << 32..1 << HOST.address_bits;
 
 /// Memory is read in pieces, so that a long array of pointers never has all its targets waiting.
 const PIECE: usize = 4 * PAGE;
@@ -86,7 +88,7 @@ impl Marker {
     #[inline(always)]
     pub(super) fn add_word(&mut self, word: usize) {
         // Programs keep tags and counters in the bits that no address has.
-        let address = word % END_OF_MEMORY;
+        let address = word & (end_of_memory() - 1);
         if self.watched.contains(&address) {
             self.has_seen_watched |=
                 self.follows_interior_pointers || address == self.watched.start;
@@ -198,15 +200,17 @@ impl Marker {
     }
 
     fn sift(&mut self, window: Range<usize>) {
-        let pages = (window.start / PAGE * PAGE..window.end).step_by(PAGE);
-        let used = (window.len() >= WORTH_A_PAGE_MAP)
-            .then(|| self.page_map.used(window.start / PAGE * PAGE, pages.len()));
+        let size = page_size();
+        let first = window.start / size * size;
+        let pages = (first..window.end).step_by(size);
+        let used =
+            (window.len() >= WORTH_A_PAGE_MAP).then(|| self.page_map.used(first, pages.len()));
         if used.as_ref().is_some_and(|used| !used.contains(&true)) {
             return;
         }
         let pages = pages.enumerate().filter(|&(at, _)| used.as_ref().is_none_or(|used| used[at]));
         let mut run = 0..0;
-        for part in pages.map(|(_, page)| page.max(window.start)..(page + PAGE).min(window.end)) {
+        for part in pages.map(|(_, page)| page.max(window.start)..(page + size).min(window.end)) {
             if !is_readable(part.start) {
                 self.read_inaccessible(part);
             } else if part.start == run.end {

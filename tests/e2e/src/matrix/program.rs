@@ -9,6 +9,7 @@ use anyhow::{Context, Result, ensure};
 
 use super::source::Source;
 use super::{Case, FOLDER};
+use crate::machine::Machine;
 use crate::report::{self, ABORTED};
 use crate::run::{self, Outcome};
 use crate::toolchain::{Toolchain, workspace};
@@ -72,12 +73,16 @@ impl Program {
         // AddressSanitizer's symbolizer is a process of its own, and would take most of the time.
         let setup =
             "export ASAN_OPTIONS=symbolize=0:detect_leaks=0:detect_stack_use_after_return=1";
-        self.verdicts(&executable, setup)
+        self.verdicts(toolchain.machine, &executable, setup)
     }
 
     /// The cases that locals on the real stack can show, by number, with their verdicts there.
     /// `folder` is where CoreTrace has built the program.
-    pub fn run_on_real_stack(&self, folder: &Path) -> Result<Vec<(usize, Verdict)>> {
+    pub fn run_on_real_stack(
+        &self,
+        machine: Machine,
+        folder: &Path,
+    ) -> Result<Vec<(usize, Verdict)>> {
         let applies = |case: &Case| {
             matches!(
                 case.storage.optional("kind"),
@@ -87,7 +92,8 @@ impl Program {
         if !self.cases.iter().any(applies) {
             return Ok(Vec::new());
         }
-        let verdicts = self.verdicts(&folder.join(EXECUTABLE), "export CT_USE_AFTER_RETURN=0")?;
+        let verdicts =
+            self.verdicts(machine, &folder.join(EXECUTABLE), "export CT_USE_AFTER_RETURN=0")?;
         Ok(verdicts
             .into_iter()
             .enumerate()
@@ -95,8 +101,8 @@ impl Program {
             .collect())
     }
 
-    fn verdicts(&self, executable: &Path, setup: &str) -> Result<Vec<Verdict>> {
-        let Outcome { status, stderr, .. } = run::outcome(&mut run::program(executable, setup))?;
+    fn verdicts(&self, machine: Machine, executable: &Path, setup: &str) -> Result<Vec<Verdict>> {
+        let Outcome { status, stderr, .. } = machine.run(executable, setup)?;
         ensure!(status == 0, "the driver gave status {status}:\n{stderr}");
 
         let mut rest = stderr.as_str();

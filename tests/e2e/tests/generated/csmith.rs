@@ -4,6 +4,7 @@ use std::process::Command;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use anyhow::{Result, bail, ensure};
+use coretrace_e2e::machine::Machine;
 use coretrace_e2e::report;
 use coretrace_e2e::run::{self, Outcome};
 
@@ -75,10 +76,11 @@ fn generate_one_that_ends(setting: &Setting) -> Result<String> {
 
 /// Csmith can leave a pointer to a local past its block. AddressSanitizer is the judge.
 fn is_real(setting: &Setting, report: &str) -> Result<bool> {
-    let mut clang = setting.toolchain.clang_for(SOURCE.as_ref());
+    let mut clang = setting.toolchain.on(Machine::Host).clang_for(SOURCE.as_ref());
     clang.current_dir(setting.folder).args(["-fsanitize=address", "-w", SOURCE, "-o", "judge"]);
     run::succeed(clang.args(CSMITH_FLAGS))?;
-    let verdict = run(setting, "judge", "export ASAN_OPTIONS=symbolize=0:detect_leaks=0")?;
+    let verdict = Machine::Host
+        .run(&setting.folder.join("judge"), "export ASAN_OPTIONS=symbolize=0:detect_leaks=0")?;
     let kind = report.split_whitespace().next().unwrap_or_default();
     Ok(verdict.stderr.contains(&format!("ERROR: AddressSanitizer: {kind} ")))
 }
@@ -88,5 +90,5 @@ fn build(setting: &Setting, level: &str, output: &str, flags: &[&str]) -> Result
 }
 
 fn run(setting: &Setting, program: &str, setup: &str) -> Result<Outcome> {
-    run::outcome(&mut run::program(&setting.folder.join(program), setup))
+    setting.toolchain.machine.run(&setting.folder.join(program), setup)
 }

@@ -13,6 +13,7 @@ use std::path::Path;
 use std::process::Command;
 
 use anyhow::{Context, Result};
+use coretrace_e2e::machine::Machine;
 use coretrace_e2e::toolchain::Toolchain;
 use libtest_mimic::{Arguments, Trial};
 
@@ -41,6 +42,9 @@ const SUITES: [Suite; 3] = [
         test: planted::test,
     },
 ];
+
+const EMULATED: Suite =
+    Suite { name: "csmith", quick: 0, long: 108, levels: USUAL_LEVELS, test: csmith::test };
 
 const USUAL_LEVELS: &[&str] = &["-O0", "-O2", "-O3"];
 
@@ -72,13 +76,20 @@ impl Setting<'_> {
 fn main() -> Result<()> {
     let toolchains = Toolchain::all();
     let mut trials = Vec::new();
-    for suite in &SUITES {
+    let emulated = Machine::EMULATORS.map(|machine| Toolchain::newest_packaged().on(machine));
+    let suites = SUITES.iter().map(|suite| (suite, &toolchains[..]));
+    for (suite, toolchains) in
+        suites.chain(Machine::are_emulated().then_some((&EMULATED, &emulated[..])))
+    {
         let usual = 0..if cfg!(feature = "long") { suite.long } else { suite.quick };
         for seed in chosen_seeds()?.unwrap_or(usual) {
             let (round, turn) = (seed as usize / suite.levels.len(), seed as usize);
             let toolchain = toolchains[round % toolchains.len()].clone();
             let level = suite.levels[turn % suite.levels.len()];
-            let name = format!("{}/{seed}:clang-{}{level}", suite.name, toolchain.major);
+            let name = format!(
+                "{}/{seed}:clang-{}{}{level}",
+                suite.name, toolchain.major, toolchain.machine
+            );
             trials.push(Trial::test(name, move || {
                 let folder = tempfile::tempdir()?;
                 let setting = Setting { seed, toolchain: &toolchain, level, folder: folder.path() };

@@ -3,10 +3,7 @@
 use coretrace_abi::target::HOST;
 use coretrace_abi::virtual_calls::{JUMP_BEFORE_READ, LANDING};
 
-/// Reads memory that may not be mapped. It allocates nothing, since a signal handler uses it.
-pub trait Peek {
-    fn bytes<const N: usize>(address: usize) -> Option<[u8; N]>;
-}
+use crate::sys::cpu::Peek;
 
 /// Whether the instruction at `pc` is a fast path's load of the shadow, which faults in place of a
 /// wild access.
@@ -23,14 +20,6 @@ pub fn cold_block_of_vptr_read<Memory: Peek>(pc: usize) -> Option<usize> {
         Memory::bytes::<JUMP_LENGTH>(pc.checked_sub(JUMP_LENGTH)?)?;
     let target = pc.checked_add_signed(i32::from_le_bytes(distance) as isize)?;
     ([first, second] == JUMP_BEFORE_READ && Memory::bytes(target)? == LANDING).then_some(target)
-}
-
-/// The return address of a call whose target has not yet run an instruction.
-pub fn return_address_on_entry<Memory: Peek>(stack_pointer: usize) -> Option<usize> {
-    if !stack_pointer.is_multiple_of(size_of::<usize>()) {
-        return None;
-    }
-    Memory::bytes(stack_pointer).map(usize::from_ne_bytes)
 }
 
 /// The 32-bit displacement from a register in the instruction that starts `code`, if it has one.

@@ -12,7 +12,7 @@
 /// it jumps to `$full`, which `slow_paths!` defines. `$recent` is the module that holds the recent
 /// objects, and this follows its `around`.
 macro_rules! first_look {
-    ($symbol:expr => ($words:literal, $full:literal), $recent:ident) => {
+    ($symbol:expr => ($words:literal, $full:literal), $($recent:ident)::+) => {
         std::arch::global_asm!(
             ".pushsection .text.coretrace, \"ax\"",
             ".p2align 6",
@@ -62,10 +62,10 @@ macro_rules! first_look {
             least_page = const 4096,
             unused_bits = const 64 - coretrace_abi::target::HOST.address_bits,
             shadow = const coretrace_abi::target::HOST.shadow_offset,
-            line_bits = const $recent::LINE_BITS,
-            count_bits = const $recent::COUNT_BITS,
-            entry_count = const $recent::ENTRY_COUNT,
-            entries = sym $recent::ENTRIES,
+            line_bits = const $($recent)::+::LINE_BITS,
+            count_bits = const $($recent)::+::COUNT_BITS,
+            entry_count = const $($recent)::+::ENTRY_COUNT,
+            entries = sym $($recent)::+::ENTRIES,
         );
     };
     // Puts the access's offset from its base in rax, and sets the sign flag by it.

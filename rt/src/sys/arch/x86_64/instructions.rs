@@ -24,21 +24,6 @@ pub fn prefetch_to_write(address: usize) {
     unsafe { asm!("prefetchw [{}]", in(reg) address, options(nomem, nostack, preserves_flags)) };
 }
 
-/// Keeps the compiler from turning the branch that leads here into a conditional move.
-#[inline(always)]
-pub fn keep_branch() {
-    // SAFETY: there is no instruction.
-    unsafe { asm!("", options(nomem, nostack, preserves_flags)) };
-}
-
-/// Makes the compiler keep `address` itself from here on, rather than a way to compute it again.
-#[inline(always)]
-pub fn pinned(mut address: usize) -> usize {
-    // SAFETY: there is no instruction.
-    unsafe { asm!("/* {} */", inout(reg) address, options(nostack, preserves_flags)) };
-    address
-}
-
 /// A clock that rises steadily, at a rate that must be measured.
 #[inline(always)]
 pub fn ticks() -> u64 {
@@ -76,4 +61,16 @@ pub unsafe fn is_empty_function(address: usize) -> bool {
     };
     let last = skip(skip(address, END_BRANCH), CLEAR_RESULT);
     skip(last, RETURN) != last
+}
+
+/// A return address without its signature. This processor signs none.
+#[inline(always)]
+pub fn unsigned(return_address: usize) -> usize {
+    return_address
+}
+
+/// A pointer without the bits that loads and stores ignore. This processor ignores none.
+#[inline(always)]
+pub fn untagged(pointer: usize) -> usize {
+    pointer
 }

@@ -1,33 +1,31 @@
 //! The x86-64 processor, under the System V calling convention and ELF.
 
 #[macro_use]
-mod stubs;
-#[macro_use]
 mod first_look;
 #[macro_use]
 mod outlined;
 #[macro_use]
-mod symbols;
+mod snippets;
 #[macro_use]
-mod tls;
+mod symbols;
 
-mod call;
-mod catch;
 pub mod decode;
+pub mod dwarf;
 mod instructions;
-mod registers;
 mod state;
 pub mod strings;
+mod tls;
 mod va_list;
-pub mod wrappers;
 
-pub use call::*;
-pub use catch::call_catching;
 pub use instructions::*;
-pub use registers::*;
+pub(super) use snippets::CLEARING_LENGTH;
 pub use state::*;
 pub use tls::*;
 pub use va_list::VaList;
+
+/// A function that calls no other may keep data this far below its stack pointer.
+pub const RED_ZONE: usize = 128;
+pub const FRAME_RECORD_ALIGNMENT: usize = 16;
 
 #[cfg(target_feature = "avx")]
 compile_error!("build the runtime for plain x86-64: its slow paths save only the SSE registers");

@@ -9,7 +9,7 @@ macro_rules! entry_point {
     ($symbol:expr, $arity:tt, $target:path) => { entry_point!(@ $symbol, $arity, "[rsp]", $target); };
     ($symbol:expr, $arity:tt, $target:path, with_stack) => { entry_point!(@ $symbol, $arity, "rsp", $target); };
     ($symbol:expr, 6, $target:path, with_caller) => {
-        entry_point!(@@@ $symbol, $target,
+        entry_code!($symbol, $target,
             "push rax", ".cfi_adjust_cfa_offset 8",
             "push rbp", ".cfi_adjust_cfa_offset 8",
             "push qword ptr [rsp + 16]", ".cfi_adjust_cfa_offset 8",
@@ -28,28 +28,10 @@ macro_rules! entry_point {
     // Six arguments leave no register for the caller.
     (@ $symbol:expr, 6, $($rest:tt)*) => { entry_point!(@@ $symbol, "r10", "r11", $($rest)*); };
     (@@ $symbol:expr, $first:literal, $second:literal, $source:literal, $target:path) => {
-        entry_point!(@@@ $symbol, $target,
+        entry_code!($symbol, $target,
             concat!("mov ", $first, ", ", $source),
             concat!("mov ", $second, ", rbp"),
             "jmp {target}"
-        );
-    };
-    (@@@ $symbol:expr, $target:path, $($line:expr),*) => {
-        std::arch::global_asm!(
-            ".pushsection .text.coretrace, \"ax\"",
-            ".p2align 4",
-            concat!(".weak ", $symbol),
-            concat!(".type ", $symbol, ", @function"),
-            concat!(".globl own.", $symbol),
-            concat!(".hidden own.", $symbol),
-            concat!("own.", $symbol, ":"),
-            concat!($symbol, ":"),
-            ".cfi_startproc",
-            $($line,)*
-            ".cfi_endproc",
-            concat!(".size ", $symbol, ", . - ", $symbol),
-            ".popsection",
-            target = sym $target,
         );
     };
 }
@@ -72,43 +54,20 @@ macro_rules! weak_address {
     }};
 }
 
-/// The address of our own [`entry_point!`] of this name, whether or not it was overridden.
-macro_rules! own_address {
+/// The address of a symbol that is local to the runtime.
+macro_rules! local_address {
     ($symbol:expr) => {{
         let address: usize;
         // SAFETY: this only computes an address.
         unsafe {
             std::arch::asm!(
-                concat!("lea {}, [rip + own.", $symbol, "]"),
+                concat!("lea {}, [rip + ", $symbol, "]"),
                 out(reg) address,
                 options(pure, nomem, nostack, preserves_flags),
             );
         }
         address
     }};
-}
-
-/// Makes the function that `$resolver` returns a constructor. The loader calls `$resolver` itself
-/// while it relocates, before any code of the program can run.
-macro_rules! resolved_constructor {
-    ($resolver:path) => {
-        std::arch::global_asm!(
-            ".pushsection .text.coretrace, \"ax\"",
-            ".type coretrace.constructor, @gnu_indirect_function",
-            "coretrace.constructor:",
-            "jmp {resolver}",
-            "coretrace.call_constructor:",
-            "jmp coretrace.constructor@PLT",
-            ".popsection",
-            // In the archive, `dist` renames this section so that it runs before every library's
-            // constructors, which may call checked code.
-            ".pushsection .init_array.00000, \"aw\", @init_array",
-            ".p2align 3",
-            ".quad coretrace.call_constructor",
-            ".popsection",
-            resolver = sym $resolver,
-        );
-    };
 }
 
 /// Defines hooks that keep every register, and pop `$words` as `coretrace_abi::slow_path` lays them out.
@@ -151,50 +110,36 @@ macro_rules! slow_paths {
     )*};
 }
 
-/// Defines `$name` for the runtime alone. It is weak, because Rust's library declares some of these
-/// names weak, and the two must agree.
-macro_rules! private_function {
-    ($name:expr, [$($instruction:expr),*] $($operands:tt)*) => {
+/// Defines each name, with the prefix, as a jump to the address that `$resolve` gives for the plain
+/// name at the first call. The arguments pass through, whatever they are.
+macro_rules! lazy_jumps {
+    ($prefix:literal, $resolve:path, [$($name:ident)*]) => {
         std::arch::global_asm!(
             ".pushsection .text.coretrace, \"ax\"",
-            ".p2align 3",
-            concat!(".weak ", $name),
-            concat!(".hidden ", $name),
-            concat!(".type ", $name, ", @function"),
-            concat!($name, ":"),
-            ".cfi_startproc", $($instruction,)* ".cfi_endproc",
-            concat!(".size ", $name, ", . - ", $name),
-            ".popsection"
-            $($operands)*
-        );
-    };
-}
-
-/// Defines `$name` as a jump to a function, or through a static that holds a function's address.
-macro_rules! private_jump {
-    ($name:expr, to $function:path) => { private_function!($name, ["jmp {}"], sym $function); };
-    ($name:expr, through $slot:path) => { private_function!($name, ["jmp [rip + {}]"], sym $slot); };
-}
-
-/// Defines the function that the program knows as `$name`, and may override. The runtime has a private
-/// `syscall`, so `dist` takes the prefix off once that one is local.
-macro_rules! exported_function {
-    ($name:literal, [$($instruction:literal),*], $($operands:tt)*) => {
-        std::arch::global_asm!(
-            ".pushsection .text.coretrace, \"ax\"",
-            ".p2align 4",
-            concat!(".weak exported.", $name),
-            concat!(".type exported.", $name, ", @function"),
-            concat!("exported.", $name, ":"),
-            ".cfi_startproc", $($instruction,)* ".cfi_endproc",
-            concat!(".size exported.", $name, ", . - exported.", $name),
+            ".cfi_startproc",
+            $(
+                // The record of a function is its address, once that is known, and then its name.
+                ".pushsection .data.coretrace, \"aw\"",
+                ".p2align 3", "2: .quad 0", concat!(".asciz \"", stringify!($name), "\""),
+                ".popsection",
+                weak_function!($prefix, stringify!($name)), "lea r11, [rip + 2b]", "jmp 3f",
+            )*
+            "3: cmp qword ptr [r11], 0", "jne 4f",
+            "push rbp", ".cfi_def_cfa_offset 16", ".cfi_offset rbp, -16",
+            "mov rbp, rsp", ".cfi_def_cfa_register rbp",
+            ".irp r, rax, rdi, rsi, rdx, rcx, r8, r9, r11", "push \\r", ".endr",
+            "sub rsp, 128",
+            ".irp n, 0,1,2,3,4,5,6,7", "movups [rsp + 16 * \\n], xmm\\n", ".endr",
+            "lea rdi, [r11 + 8]", "call {resolve}", "mov r10, rax",
+            ".irp n, 0,1,2,3,4,5,6,7", "movups xmm\\n, [rsp + 16 * \\n]", ".endr",
+            "add rsp, 128",
+            ".irp r, r11, r9, r8, rcx, rdx, rsi, rdi, rax, rbp", "pop \\r", ".endr",
+            ".cfi_def_cfa rsp, 8", ".cfi_restore rbp",
+            "mov [r11], r10",
+            "4: jmp [r11]",
+            ".cfi_endproc",
             ".popsection",
-            $($operands)*
+            resolve = sym $resolve,
         );
     };
-}
-
-/// Exports a function as `$name`, in the way of `exported_function`.
-macro_rules! exported_jump {
-    ($name:literal, $function:path) => { exported_function!($name, ["jmp {}"], sym $function); };
 }

@@ -6,23 +6,6 @@ use std::arch::asm;
 
 use coretrace_abi::hook;
 
-/// Defines the block with `$size` bytes of zeroes. Checked code writes its first byte by its symbol.
-macro_rules! define_tls_block {
-    ($size:expr) => {
-        std::arch::global_asm!(
-            ".pushsection .tbss, \"awT\", @nobits",
-            ".p2align 4",
-            concat!(".globl ", coretrace_abi::hook!(user_allocation)),
-            concat!(".type ", coretrace_abi::hook!(user_allocation), ", @object"),
-            concat!(".size ", coretrace_abi::hook!(user_allocation), ", {size}"),
-            concat!(coretrace_abi::hook!(user_allocation), ":"),
-            ".zero {size}",
-            ".popsection",
-            size = const $size,
-        );
-    };
-}
-
 /// The address of the calling thread's block. The compiler computes it once for all uses in a function.
 #[inline(always)]
 pub fn tls_block() -> *const u8 {

@@ -10,7 +10,8 @@ pub struct VaList {
 }
 
 impl VaList {
-    const INTEGERS_END: u32 = 6 * 8;
+    pub const INTEGER_REGISTERS: usize = 6;
+    const INTEGERS_END: u32 = Self::INTEGER_REGISTERS as u32 * 8;
     const FLOATS_END: u32 = Self::INTEGERS_END + 8 * 16;
 
     /// What `va_start` makes after `named` integers in registers.

@@ -1,35 +1,20 @@
-//! The kernel's records of a signal: its action, and the registers of the thread that it interrupted.
+//! The kernel's record of the thread that a signal interrupted.
 
 use std::arch::naked_asm;
 use std::ffi::c_int;
 use std::ops::Range;
 
-use crate::sys::cpu::RED_ZONE;
-
-pub type Handler = extern "C" fn(c_int, &libc::siginfo_t, &mut SignalContext);
-
-/// The argument of `rt_sigaction`. Its default value stands for the signal's default action.
-#[derive(Default)]
-#[repr(C)]
-pub struct KernelAction {
-    pub handler: usize,
-    flags: usize,
-    restorer: usize,
-    mask: u64,
-}
-
-impl KernelAction {
-    pub fn blocking_all(handler: Handler, flags: c_int) -> KernelAction {
-        const HAS_RESTORER: usize = 0x0400_0000;
-        let (handler, restorer) = (handler as usize, return_from_signal as *const () as usize);
-        KernelAction { handler, flags: flags as usize | HAS_RESTORER, restorer, mask: u64::MAX }
-    }
-}
+use crate::sys::cpu::{Peek, RED_ZONE, RETURN_SLOT, Registers, decode};
 
 #[unsafe(naked)]
-extern "C" fn return_from_signal() {
+pub extern "C" fn return_from_signal() {
     // Unwinders know a signal frame by these very instructions.
     naked_asm!("mov rax, {}", "syscall", const libc::SYS_rt_sigreturn);
+}
+
+/// The registers that a signal's frame holds, if its tables do not say. The C library's do.
+pub fn interrupted_registers<Memory: Peek>(_: &Registers) -> Option<Registers> {
+    None
 }
 
 /// A thread as a signal found it.
@@ -53,15 +38,28 @@ impl SignalContext {
         self.register(libc::REG_RBP)
     }
 
-    /// Makes the thread go on at `address` when the handler returns.
-    pub fn resume_at(&mut self, address: usize) {
-        self.0.uc_mcontext.gregs[libc::REG_RIP as usize] = address as i64;
+    /// The return address of a call whose target has not yet run an instruction.
+    pub fn return_address_on_entry<Memory: Peek>(&self) -> Option<usize> {
+        let slot = Some(self.stack_pointer()).filter(|it| it.is_multiple_of(RETURN_SLOT))?;
+        Memory::bytes(slot).map(usize::from_ne_bytes)
+    }
+
+    /// If the fast path of a virtual call could not read its object, this makes the thread go on in
+    /// the slow path, and returns true.
+    pub fn skip_read_of_vptr<Memory: Peek>(&mut self) -> bool {
+        let cold_block = decode::cold_block_of_vptr_read::<Memory>(self.program_counter());
+        cold_block.map(|it| self.0.uc_mcontext.gregs[libc::REG_RIP as usize] = it as i64).is_some()
+    }
+
+    /// Whether the instruction is a fast path's load of the shadow.
+    pub fn reads_shadow<Memory: Peek>(&self) -> bool {
+        decode::reads_shadow::<Memory>(self.program_counter())
     }
 
     /// Whether the page fault that raised the signal came from a write.
-    pub fn faulted_on_write(&self) -> bool {
+    pub fn faulted_on_write<Memory: Peek>(&self) -> Option<bool> {
         const WRITE_BIT: usize = 1 << 1;
-        self.register(libc::REG_ERR) & WRITE_BIT != 0
+        Some(self.register(libc::REG_ERR) & WRITE_BIT != 0)
     }
 
     pub fn lowest_live_address(&self) -> usize {
@@ -70,15 +68,15 @@ impl SignalContext {
 
     /// The instruction at which the thread waits in a system call, if it does. `syscall` leaves its
     /// return address in `rcx`, and the kernel steps back to a call that it will restart.
-    pub fn system_call(&self) -> Option<usize> {
+    pub fn system_call<Memory: Peek>(&self) -> Option<usize> {
         const LENGTH: usize = 2;
         let (next, instruction) = (self.register(libc::REG_RCX), self.register(libc::REG_RIP));
         [instruction, instruction + LENGTH].contains(&next).then_some(instruction)
     }
 
-    /// Whether the signal made a system call fail.
-    pub fn was_woken(&self) -> bool {
-        self.register(libc::REG_RAX) == -libc::EINTR as usize && self.system_call().is_some()
+    /// The register in which a system call leaves its result.
+    pub fn result(&self) -> usize {
+        self.register(libc::REG_RAX)
     }
 
     /// The words in all registers. Vector registers count, since copies of pointers pass through them.

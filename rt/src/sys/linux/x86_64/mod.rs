@@ -1,11 +1,7 @@
-//! What Linux and glibc define differently for each processor. A port adds a folder like this one.
-//!
-//! It imports nothing of the rest of `linux` but `errno`.
-
-#[macro_use]
-mod system_call;
+//! Linux and glibc on x86-64.
 
 mod context;
+mod system_call;
 mod traced;
 
 pub use context::*;
@@ -15,14 +11,19 @@ pub use traced::Traced;
 /// How a seccomp filter names this processor's system calls: `AUDIT_ARCH_X86_64`.
 pub const AUDIT_ARCH: u32 = 0xc000_003e;
 
-/// Whether every kernel has the page size and the address space that the target's row gives.
-pub const HAS_FIXED_GEOMETRY: bool = true;
-
 /// The size of a page in the second level of the page tables.
 pub const HUGE_PAGE: usize = 2 << 20;
 
+/// Tells the processor's layer what only the kernel knows. Here it can find out all by itself.
+pub fn note_features() {}
+
 /// Offsets in glibc's `struct pthread`.
 pub mod control_block_layout {
+    /// Whether the thread pointer leads to its end and the thread-locals follow. If not, the thread
+    /// pointer leads to its start, and they precede it.
+    pub const IS_BELOW_THREAD_LOCALS: bool = false;
+    /// The first word points to the second.
+    pub const SELF_REFERENCE: [usize; 2] = [0, 0];
     /// Up to here it holds only pointers to itself and to the thread's table of thread-locals.
     pub const HEADER_END: usize = 24;
     pub const CANCEL_HANDLING: usize = 0x308;

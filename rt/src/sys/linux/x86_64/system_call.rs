@@ -3,11 +3,10 @@
 use std::arch::{asm, naked_asm};
 use std::ffi::{c_int, c_long};
 use std::mem::MaybeUninit;
-use std::ops::Range;
 
-use rustix::io::{Errno, Result};
+use rustix::io::Result;
 
-use crate::sys::linux::errno;
+use crate::sys::linux::native::{c_result, decode};
 
 /// Makes a system call that `rustix` lacks. It leaves `errno` alone.
 ///
@@ -30,15 +29,7 @@ pub unsafe fn system_call<const N: usize>(number: c_long, arguments: [usize; N])
     decode(result)
 }
 
-#[inline]
-fn decode(result: isize) -> Result<usize> {
-    match result {
-        -4095..0 => Err(Errno::from_raw_os_error(-result as i32)),
-        _ => Ok(result as usize),
-    }
-}
-
-/// The `syscall` function of a program that has no other. It lies outside [`runtime_code`], so that
+/// The `syscall` function of a program that has no other. It lies outside the runtime's code, so that
 /// seccomp filters apply, and it has no frame, so that the child of a `clone` can return from it.
 ///
 /// # Safety
@@ -54,9 +45,6 @@ pub unsafe extern "C" fn filtered_syscall(
     _: usize,
     _: usize,
 ) -> c_long {
-    extern "C" fn finish(result: isize) -> c_long {
-        errno::c_result(decode(result))
-    }
     naked_asm!(
         ".cfi_startproc",
         "mov rax, rdi", "mov rdi, rsi", "mov rsi, rdx", "mov rdx, rcx",
@@ -64,40 +52,8 @@ pub unsafe extern "C" fn filtered_syscall(
         "syscall",
         "mov rdi, rax", "jmp {}",
         ".cfi_endproc",
-        sym finish,
+        sym c_result,
     );
-}
-
-/// Exports `prctl` as `$prctl`, and `syscall` as `$syscall` for the two calls that can install a
-/// filter. Any other jumps through the static `$next` and leaves no frame, as `clone` needs.
-macro_rules! filter_entry_points {
-    ($prctl:path, $syscall:path, $next:path) => {
-        exported_jump!("prctl", $prctl);
-        exported_function!(
-            "syscall",
-            ["cmp edi, {seccomp}", "je {ours}", "cmp edi, {prctl}", "je {ours}", "jmp [rip + {next}]"],
-            seccomp = const $crate::sys::seccomp_calls::SECCOMP_CALL,
-            prctl = const $crate::sys::seccomp_calls::PRCTL_CALL,
-            ours = sym $syscall,
-            next = sym $next,
-        );
-    };
-}
-
-/// The addresses of the runtime's code. `dist` joins it into one section, with a symbol at each end.
-pub fn runtime_code() -> Range<usize> {
-    let (start, end);
-    // SAFETY: this only computes addresses.
-    unsafe {
-        asm!(
-            "lea {}, [rip + coretrace.code_start]",
-            "lea {}, [rip + coretrace.code_end]",
-            out(reg) start,
-            out(reg) end,
-            options(pure, nomem, nostack, preserves_flags),
-        );
-    }
-    start..end
 }
 
 /// Runs `body(argument)` on `stack`, in a new task that ends when `body` returns.

@@ -1,9 +1,9 @@
 //! The registers of a thread that `ptrace` has stopped.
 
-use std::ffi::c_uint;
+use std::ffi::c_int;
 use std::mem::offset_of;
 
-use crate::sys::cpu::RED_ZONE;
+use crate::sys::cpu::{Peek, RED_ZONE};
 
 /// A thread as `ptrace` shows it.
 #[repr(C)]
@@ -13,10 +13,10 @@ pub struct Traced {
 }
 
 impl Traced {
-    /// The requests that fill it, each with the offset of its part.
-    pub const PARTS: [(c_uint, usize); 2] = [
-        (libc::PTRACE_GETREGS, offset_of!(Traced, general)),
-        (libc::PTRACE_GETFPREGS, offset_of!(Traced, vector)),
+    /// The register sets that fill it, each with the offset and the size of its part.
+    pub const PARTS: [(c_int, usize, usize); 2] = [
+        (libc::NT_PRSTATUS, offset_of!(Traced, general), size_of::<libc::user_regs_struct>()),
+        (libc::NT_PRFPREG, offset_of!(Traced, vector), size_of::<libc::user_fpregs_struct>()),
     ];
 
     pub fn thread_pointer(&self) -> usize {
@@ -27,13 +27,7 @@ impl Traced {
         (self.general.rsp as usize).saturating_sub(RED_ZONE)
     }
 
-    pub fn system_call(&self) -> Option<usize> {
+    pub fn system_call<Memory: Peek>(&self) -> Option<usize> {
         (self.general.orig_rax as i64 >= 0).then_some(self.general.rip as usize)
-    }
-
-    pub fn registers(&self) -> Vec<usize> {
-        const WORDS: usize = size_of::<Traced>() / size_of::<usize>();
-        // SAFETY: both parts are made of aligned words, with no padding.
-        unsafe { &*std::ptr::from_ref(self).cast::<[usize; WORDS]>() }.to_vec()
     }
 }

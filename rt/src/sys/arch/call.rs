@@ -2,10 +2,8 @@
 
 /// The size of a frame record, which holds a saved frame pointer and then a return address.
 pub const FRAME_RECORD: usize = 16;
-/// How far below the end of a function's frame its return address lies.
+/// How far below the stack pointer that its call left an entry point has its return address.
 pub const RETURN_SLOT: usize = 8;
-/// A function that calls no other may keep data this far below its stack pointer.
-pub const RED_ZONE: usize = 128;
 
 /// The alignment that `malloc` promises, which is that of `max_align_t`.
 pub const MALLOC_ALIGNMENT: usize = 16;
@@ -22,7 +20,7 @@ impl Caller {
     /// The caller that these two words of a frame record name.
     #[inline(always)]
     pub fn from_frame_record([frame_pointer, return_address]: [usize; 2]) -> Caller {
-        Caller { return_address, frame_pointer }
+        Caller { return_address: super::unsigned(return_address), frame_pointer }
     }
 }
 

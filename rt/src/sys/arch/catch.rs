@@ -3,6 +3,8 @@
 use std::arch::naked_asm;
 use std::ffi::{c_int, c_void};
 
+use super::native::CLEARING_LENGTH;
+
 /// A call's result, or else the C++ exception that it threw.
 #[repr(C)]
 pub struct Outcome {
@@ -29,11 +31,7 @@ pub unsafe extern "C-unwind" fn call_catching(
     naked_asm!(
         ".cfi_startproc",
         ".cfi_personality 0x1b, {}",
-        "push rax", ".cfi_def_cfa_offset 16",
-        "call rdx",
-        "xor edx, edx",
-        "pop rcx", ".cfi_def_cfa_offset 8",
-        "ret",
+        call_third_and_clear_second_result!(),
         ".cfi_endproc",
         sym catch_everything,
     );
@@ -52,7 +50,6 @@ extern "C" fn catch_everything(
     const HANDLER_FOUND: c_int = 6;
     const INSTALL_CONTEXT: c_int = 7;
     const CONTINUE_UNWIND: c_int = 8;
-    const XOR_LENGTH: usize = 2;
 
     if actions & SEARCH_PHASE != 0 {
         return HANDLER_FOUND;
@@ -60,12 +57,12 @@ extern "C" fn catch_everything(
     if actions & HANDLER_FRAME == 0 {
         return CONTINUE_UNWIND;
     }
-    // SAFETY: the unwinder lent us `context`. Execution resumes past the `xor`, with the outcome in
-    // `rax` and `rdx`.
+    // SAFETY: the unwinder lent us `context`. Execution resumes past the instruction that clears the
+    // exception, with the outcome in the two registers of a result.
     unsafe {
         _Unwind_SetGR(context, 0, 0);
         _Unwind_SetGR(context, 1, exception);
-        _Unwind_SetIP(context, _Unwind_GetIP(context) + XOR_LENGTH);
+        _Unwind_SetIP(context, _Unwind_GetIP(context) + CLEARING_LENGTH);
     }
     INSTALL_CONTEXT
 }

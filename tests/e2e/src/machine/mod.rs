@@ -1,0 +1,77 @@
+//! Where a test's programs run: here, or on an emulated AArch64 machine.
+
+mod guest;
+
+use std::fmt;
+use std::path::Path;
+
+use anyhow::Result;
+use coretrace_abi::target::{AARCH64_LINUX, HOST, Target};
+
+use crate::run::{self, Outcome};
+use crate::toolchain::workspace;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Machine {
+    Host,
+    /// qemu-user, with so many address bits. It lends the program this machine's kernel, and threads
+    /// and mappings of its own, so it cannot show a scan of the process.
+    Emulator(u32),
+    /// qemu-system, with Debian's kernel for pages of so many KB.
+    Guest(u32),
+}
+
+impl Machine {
+    /// 47 bits are all that this machine has to lend.
+    pub const EMULATORS: [Machine; 3] =
+        [Machine::Emulator(47), Machine::Emulator(39), Machine::Emulator(42)];
+    pub const GUESTS: [Machine; 2] = [Machine::Guest(4), Machine::Guest(16)];
+
+    /// An AArch64 machine runs the ordinary tests instead.
+    pub fn are_emulated() -> bool {
+        *HOST != AARCH64_LINUX
+    }
+
+    pub fn target(self) -> &'static Target {
+        if self == Machine::Host { HOST } else { &AARCH64_LINUX }
+    }
+
+    pub fn compiler_flag(self) -> Option<String> {
+        (self != Machine::Host).then(|| format!("--target={}", self.target().triple))
+    }
+
+    /// Runs the program as [`run::program`] does.
+    pub fn run(self, program: &Path, setup: &str) -> Result<Outcome> {
+        match self {
+            Machine::Host => run::outcome(&mut run::program(program, setup)),
+            Machine::Emulator(address_bits) => emulate(address_bits, program, setup),
+            Machine::Guest(page_size) => guest::run(page_size, program, setup),
+        }
+    }
+}
+
+fn emulate(address_bits: u32, program: &Path, setup: &str) -> Result<Outcome> {
+    let mut command =
+        run::script(program, setup, r#"qemu-aarch64-recent -L /usr/aarch64-linux-gnu "$0""#);
+    let tools = workspace().join("target/tools/bin");
+    command.env("PATH", std::env::join_paths([Path::new("/usr/bin"), Path::new("/bin"), &tools])?);
+    command.envs(
+        (address_bits < 47).then(|| ("QEMU_RESERVED_VA", (1u64 << address_bits).to_string())),
+    );
+    let mut outcome = run::outcome(&mut command)?;
+    let lines = outcome.stderr.split_inclusive('\n');
+    outcome.stderr =
+        lines.filter(|line| !line.starts_with("qemu: uncaught target signal")).collect();
+    Ok(outcome)
+}
+
+/// The end of a test's name.
+impl fmt::Display for Machine {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Machine::Host => Ok(()),
+            Machine::Emulator(bits) => write!(f, ":aarch64-user-{bits}-bits"),
+            Machine::Guest(size) => write!(f, ":aarch64-system-{size}k"),
+        }
+    }
+}

@@ -25,7 +25,7 @@ require_cross_rust() {
 }
 
 # unpack_packages NAME SUITE ARCHITECTURE PACKAGE...: into a folder of that name, with nothing that they
-# depend on. A package that ends in "+" stands for the first one that it depends on.
+# depend on. A package that ends in "+" stands for the one of a like name that it depends on.
 unpack_packages() {
     local root=${fetched_dir:?}/$1 file package apart
     local work=$root.partial
@@ -38,7 +38,7 @@ unpack_packages() {
         for package in "${@:4}"; do
             if [[ $package == *[^+]+ ]]; then
                 package=$(LC_ALL=C apt-cache "${apart[@]:1}" depends "${package%+}" |
-                    sed -n 's/.*Depends: \(linux-image.*\)/\1/p')
+                    sed -n "s/.*Depends: \(${package%%[-+]*}.*\)/\1/p" | grep . || echo "${package%+}")
             fi
             apt-get "${apart[@]}" download "$package" || exit
         done
@@ -48,18 +48,27 @@ unpack_packages() {
     rm -rf "$work"
 }
 
-# Before version 8, qemu takes seconds and gigabytes to reserve a large address space.
-require_qemu_user() {
-    [[ ! -x ${fetched_bin:?}/qemu-aarch64-recent ]] || return 0
+# Before version 8, qemu takes seconds and gigabytes to reserve a large address space. The root has
+# the C and C++ libraries that programs were linked with, and what else the fixtures use.
+require_emulator() {
+    local root=$fetched_dir/arm64-root extras=$fetched_dir/arm64-extras/usr tool
+    [[ ! -d $root ]] || return 0
     unpack_packages qemu-user trixie amd64 qemu-user
     expose_fetched qemu-user/usr/bin/qemu-aarch64 qemu-aarch64-recent
+    unpack_packages arm64-extras own arm64 libgc1 libomp5+ binutils-aarch64-linux-gnu libbinutils \
+        libctf-nobfd0 zlib1g libzstd1 busybox-static
+    mkdir -p "$root.partial"/{bin,lib}
+    cp -P /usr/aarch64-linux-gnu/lib/*.so.* "$root.partial/lib"
+    find "$extras/.." -path '*/aarch64-linux-gnu/*' -name '*.so*' -exec cp -L -t "$root.partial/lib" {} +
+    find "$extras/.." -name busybox -type f -perm -u+x -exec cp -t "$root.partial/bin" {} +
+    for tool in objcopy readelf strip; do cp "$extras/bin/aarch64-linux-gnu-$tool" "$root.partial/bin/$tool"; done
+    mv "$root.partial" "$root"
 }
 
-# Debian's kernels with pages of 4 and 16 KB, and a shell for them to start.
+# Debian's kernels with pages of 4 and 16 KB.
 require_guests() {
     unpack_packages guest-4k trixie arm64 linux-image-arm64+
     unpack_packages guest-16k trixie arm64 linux-image-arm64-16k+
-    unpack_packages guest-shell trixie arm64 busybox-static
 }
 
 # require_arm64_sanitizer VERSION: for the benchmark.

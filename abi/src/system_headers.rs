@@ -4,8 +4,10 @@ use std::path::{Path, PathBuf};
 
 use crate::language::is_c_or_cxx_source;
 use crate::paths::lexically_normal;
+use crate::target::Target;
 
-const USUAL_ROOTS: [&str; 3] = ["/usr/include", "/usr/local/include", "/usr/lib/gcc"];
+const USUAL_ROOTS: [&str; 4] =
+    ["/usr/include", "/usr/local/include", "/usr/lib/gcc", "/usr/lib/gcc-cross"];
 
 /// Consecutive folders that give away a toolchain's own headers, wherever it is installed.
 const TOOLCHAIN_FOLDERS: [[&str; 2]; 3] =
@@ -19,7 +21,9 @@ pub fn is_system_header(file: &Path, compile_dir: &Path, system_dirs: &[PathBuf]
     // `-isystem .` must not turn the translation units beside the headers into system code.
     let is_unit = is_c_or_cxx_source(&file);
     let is_below = |dir| file.starts_with(lexically_normal(&compile_dir.join(dir)));
+    let is_cross_root = |target: &Target| file.starts_with(Path::new("/usr").join(target.triple));
     USUAL_ROOTS.iter().any(|root| file.starts_with(root))
+        || Target::ALL.iter().any(is_cross_root)
         || !is_unit && (parts.windows(2).any(is_toolchain) || system_dirs.iter().any(is_below))
 }
 
@@ -34,6 +38,7 @@ mod tests {
 
     #[test]
     fn toolchain_headers_are_recognised_however_they_are_spelt() {
+        assert!(is_system("/usr/aarch64-linux-gnu/include/stdlib.h", &[]));
         assert!(is_system("/usr/bin/../lib/gcc/x86_64-linux-gnu/12/../../../../include/a.h", &[]));
         assert!(is_system("/opt/llvm/include/c++/v1/vector", &[]));
         assert!(is_system("/opt/llvm/lib/clang/22/include/avxintrin.h", &[]));

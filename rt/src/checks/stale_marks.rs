@@ -10,6 +10,7 @@ use coretrace_abi::shadow::{GRANULE, Mark};
 use crate::memory::object::{Object, Storage};
 use crate::memory::real_stack::{self, Frame, Life, frame_holding};
 use crate::memory::{lookup, poison, shadow, thread_stacks};
+use crate::sys::cpu::CALLS_SHARE_RETURN_SLOT;
 
 /// Makes the granule of `bad` addressable if a skipped frame marked it, and says whether that was so.
 /// `base` is the pointer that the access was derived from, or else its first byte.
@@ -89,8 +90,9 @@ pub fn may_be_abandoned(bad: usize, base: usize) -> bool {
     let found = frame_holding(bad, lookup::object_near_outside_real_frames(bad).as_ref());
     found.is_some_and(|(frame, life)| {
         life == Life::Presumed
-            && thread_stacks::top_above(bad)
-                .is_none_or(|top| has_dead_frame(frame.return_slot()..top))
+            && thread_stacks::top_above(bad).is_none_or(|top| {
+                !CALLS_SHARE_RETURN_SLOT || has_dead_frame(frame.return_slot()..top)
+            })
             && frame.variables().all(|variable| variable.range.start != base)
     })
 }

@@ -101,9 +101,11 @@ extern "C" fn handle<H: FaultHandler>(
     let cause = Cause::ALL.into_iter().find(|cause| cause.signal() == number);
     if let Some(cause) = cause.filter(|&cause| cause != Cause::Abort || !signal::is_aborting()) {
         let was_sent = info.si_code <= 0;
-        // When the fast path of a virtual call cannot read the object, its slow path gets to warn of
-        // that first. The program then makes the same read itself, and faults again.
-        if !was_sent && context.skip_read_of_vptr::<Probed>() {
+        // When a fast path has faulted in place of the program, the program goes on and faults itself.
+        if !was_sent
+            && matches!(cause, Cause::Protection | Cause::Bus)
+            && context.leave_fast_path::<Probed>()
+        {
             return;
         }
         H::on_fault(&Fault::read(cause, was_sent, info, context));

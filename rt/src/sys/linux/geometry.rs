@@ -13,7 +13,7 @@ const HAS_FIXED_GEOMETRY: bool = HOST.has_fixed_geometry();
 
 /// Any thread that finds no value computes the same one.
 #[inline(always)]
-fn remembered(value: &AtomicUsize, find: fn() -> usize) -> usize {
+pub(super) fn remembered(value: &AtomicUsize, find: fn() -> usize) -> usize {
     if value.load(Relaxed) == 0 {
         value.store(find(), Relaxed);
     }

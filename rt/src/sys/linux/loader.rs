@@ -39,8 +39,7 @@ impl Image {
 /// that the kernel executed is the loader, and only the mappings name the program.
 fn executable_file(start: usize) -> PathBuf {
     static FILE: OnceLock<PathBuf> = OnceLock::new();
-    let executed =
-        || PathBuf::from(OsStr::from_bytes(super::process::executable_link().to_bytes()));
+    let executed = || PathBuf::from(OsStr::from_bytes(super::procfs::executable().to_bytes()));
     // SAFETY: this only reads the auxiliary vector.
     if unsafe { libc::getauxval(libc::AT_BASE) } != 0 {
         return executed();

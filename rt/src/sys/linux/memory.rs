@@ -10,7 +10,7 @@ use rustix::io::{Errno, Result};
 use rustix::mm::{self, Advice, MapFlags, MprotectFlags, MremapFlags, ProtFlags};
 use rustix::process::{Resource, getrlimit};
 
-use super::geometry::kernel_page_size;
+use super::geometry::{kernel_page_size, remembered};
 use super::native::system_call;
 use crate::sys::cpu::Peek;
 
@@ -155,6 +155,10 @@ impl Pages {
 
     /// Moves the memory to a new mapping, and leaves this one as if discarded. It needs Linux 5.7.
     pub fn move_out(self) -> Option<Pages> {
+        can_move_out().then(|| self.try_to_move_out())?
+    }
+
+    fn try_to_move_out(self) -> Option<Pages> {
         let Pages { start, length } = self;
         let flags = libc::MREMAP_MAYMOVE | libc::MREMAP_DONTUNMAP;
         // SAFETY: see the type's documentation. With these flags the kernel reads a fifth argument,
@@ -185,7 +189,8 @@ impl Pages {
         let flags = libc::MREMAP_MAYMOVE | libc::MREMAP_DONTUNMAP | libc::MREMAP_FIXED;
         let arguments = [start, length, length, flags as usize, target.start];
         // SAFETY: see the type's documentation.
-        let is_moved = unsafe { system_call(libc::SYS_mremap, arguments) }.is_ok();
+        let is_moved =
+            can_move_out() && unsafe { system_call(libc::SYS_mremap, arguments) }.is_ok();
         if !is_moved {
             // The kernel may have run out of memory after it unmapped the target.
             let _ = Pages::sparse_at(target.range());
@@ -298,6 +303,22 @@ impl Pages {
         let _ = (self.length > 0)
             .then(|| unsafe { mm::munmap(self.start as *mut c_void, self.length) });
     }
+}
+
+/// qemu-user passes the request on to the kernel, and then takes the old pages for unmapped.
+fn can_move_out() -> bool {
+    const NO: usize = 1;
+    const YES: usize = 2;
+    static ANSWER: AtomicUsize = AtomicUsize::new(0);
+    let try_once = || {
+        let Ok(old) = Pages::new(page_size()) else { return NO };
+        let moved = old.try_to_move_out().map(Pages::unmap);
+        let is_kept = read_residence(old.start, &mut [0]).is_ok();
+        // Otherwise the address may be another thread's by now.
+        is_kept.then(|| old.unmap());
+        if moved.is_some() && is_kept { YES } else { NO }
+    };
+    remembered(&ANSWER, try_once) == YES
 }
 
 /// Maps a file for good, as the runtime's own data.

@@ -13,7 +13,7 @@ use rustix::mm::{MsyncFlags, msync};
 use super::geometry::address_bits;
 use super::memory::{self, Pages, page_size};
 use super::native::system_call;
-use super::procfs::{numbers_in, open, read, status_line};
+use super::procfs::{numbers_in, open, read, read_mappings, status_line};
 use super::thread;
 
 pub struct Mapping {
@@ -74,7 +74,7 @@ fn parse_mappings(listing: &str) -> Vec<Mapping> {
 
 /// The mappings, in ascending order.
 pub fn mappings() -> Result<Vec<Mapping>> {
-    Ok(parse_mappings(&read("/proc/thread-self/maps")?))
+    Ok(parse_mappings(&read_mappings()?))
 }
 
 /// The mappings that reserve no swap and are left out of core dumps, as the runtime's tables are. To
@@ -114,14 +114,14 @@ pub fn peek(address: usize, bytes: &mut [u8]) -> bool {
 
 /// The file that is mapped at `address`.
 pub fn file_at(address: usize) -> Option<PathBuf> {
-    let listing = read("/proc/thread-self/maps").ok()?;
+    let listing = read_mappings().ok()?;
     let line =
         listing.lines().filter_map(Line::parse).find(|line| line.range.contains(&address))?;
     line.name.starts_with('/').then(|| line.name.into())
 }
 
 pub fn executable_ranges() -> Result<Vec<Range<usize>>> {
-    let listing = read("/proc/thread-self/maps")?;
+    let listing = read_mappings()?;
     let lines = listing.lines().filter_map(Line::parse);
     Ok(lines.filter(|line| line.rights.contains('x')).map(|line| line.range).collect())
 }

@@ -120,17 +120,9 @@ pub fn exit_function() -> usize {
     libc::exit as *const () as usize
 }
 
-/// This opens the executed file even after it was replaced or removed. An emulator knows only the first
-/// name, which leads nowhere once the main thread has exited.
-pub(super) fn executable_link() -> &'static CStr {
-    const OF_PROCESS: &CStr = c"/proc/self/exe";
-    let is_there = rustix::fs::readlinkat_raw(rustix::fs::CWD, OF_PROCESS, &mut [0u8][..]).is_ok();
-    if is_there { OF_PROCESS } else { c"/proc/thread-self/exe" }
-}
-
 /// The path of the running executable, or nothing if it cannot be found. It allocates nothing.
 pub fn executable_path(buffer: &mut PathBuffer) -> &Path {
-    file::read_link(executable_link(), buffer).unwrap_or(Path::new(""))
+    file::read_link(procfs::executable(), buffer).unwrap_or(Path::new(""))
 }
 
 /// A limit of one byte also stops the dumps that the kernel would pipe to a program.

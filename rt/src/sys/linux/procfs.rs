@@ -34,3 +34,21 @@ pub fn numbers_in(folder: &str) -> Result<Vec<i32>> {
     let ids = names.map(|entry| Ok(entry?.file_name().to_string_lossy().parse().ok()));
     ids.filter_map(Result::transpose).collect()
 }
+
+/// Chooses between a file's names under `self` and under `thread-self`. An emulator knows only the
+/// first, which shows no memory once the main thread has exited.
+fn of_process_or_thread<T>(of_process: T, of_thread: T) -> T {
+    let link = rustix::fs::readlinkat_raw(rustix::fs::CWD, c"/proc/self/exe", &mut [0u8][..]);
+    if link.is_ok() { of_process } else { of_thread }
+}
+
+/// This opens the executed file even after it was replaced or removed.
+pub fn executable() -> &'static std::ffi::CStr {
+    of_process_or_thread(c"/proc/self/exe", c"/proc/thread-self/exe")
+}
+
+pub fn read_mappings() -> Result<String> {
+    // The main thread may exit at any time, so the choice is made afterwards.
+    of_process_or_thread(read("/proc/self/maps").ok(), None)
+        .map_or_else(|| read("/proc/thread-self/maps"), Ok)
+}

@@ -3,7 +3,7 @@
 mod guest;
 
 use std::fmt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use coretrace_abi::target::{AARCH64_LINUX, HOST, Target};
@@ -36,8 +36,13 @@ impl Machine {
         if self == Machine::Host { HOST } else { &AARCH64_LINUX }
     }
 
-    pub fn compiler_flag(self) -> Option<String> {
-        (self != Machine::Host).then(|| format!("--target={}", self.target().triple))
+    pub fn compiler_flags(self) -> Vec<String> {
+        if self == Machine::Host {
+            return Vec::new();
+        }
+        let libraries = format!("-L{}", tools().join("arm64-root/lib").display());
+        let [start, end] = ["start", "end"].map(|it| format!("--{it}-no-unused-arguments"));
+        vec![format!("--target={}", self.target().triple), start, libraries, end]
     }
 
     /// Runs the program as [`run::program`] does.
@@ -50,11 +55,15 @@ impl Machine {
     }
 }
 
+fn tools() -> PathBuf {
+    workspace().join("target/tools")
+}
+
 fn emulate(address_bits: u32, program: &Path, setup: &str) -> Result<Outcome> {
-    let mut command =
-        run::script(program, setup, r#"qemu-aarch64-recent -L /usr/aarch64-linux-gnu "$0""#);
-    let tools = workspace().join("target/tools/bin");
-    command.env("PATH", std::env::join_paths([Path::new("/usr/bin"), Path::new("/bin"), &tools])?);
+    let mut command = run::script(program, setup, r#"qemu-aarch64-recent "$0""#);
+    let folders = ["/usr/aarch64-linux-gnu/bin", "/usr/bin", "/bin"].map(PathBuf::from);
+    command.env("PATH", std::env::join_paths(folders.into_iter().chain([tools().join("bin")]))?);
+    command.env("QEMU_LD_PREFIX", tools().join("arm64-root"));
     command.envs(
         (address_bits < 47).then(|| ("QEMU_RESERVED_VA", (1u64 << address_bits).to_string())),
     );

@@ -31,3 +31,5 @@ pub use va_list::VaList;
 pub const RED_ZONE: usize = 0;
 /// A record may follow an odd number of saved floating-point registers.
 pub const FRAME_RECORD_ALIGNMENT: usize = 8;
+/// Each function chooses where it saves its return address, so a later call may leave that place alone.
+pub const CALLS_SHARE_RETURN_SLOT: bool = false;

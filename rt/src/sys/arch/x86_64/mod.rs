@@ -25,6 +25,9 @@ pub use va_list::VaList;
 
 /// A function that calls no other may keep data this far below its stack pointer.
 pub const RED_ZONE: usize = 128;
+/// Whether each call overwrites the place where an earlier one from the same function left its return
+/// address.
+pub const CALLS_SHARE_RETURN_SLOT: bool = true;
 pub const FRAME_RECORD_ALIGNMENT: usize = 16;
 
 #[cfg(target_feature = "avx")]

@@ -64,9 +64,15 @@ impl SignalContext {
         Some(unsigned(self.register(30)))
     }
 
-    /// The fast path of a virtual call is the compiler's own code here, and has no known way round.
-    pub fn skip_read_of_vptr<Memory: Peek>(&mut self) -> bool {
-        false
+    /// If a fast path could not read the shadow of a wild address, this makes the thread go on as if it
+    /// had read zero, and returns true.
+    pub fn leave_fast_path<Memory: Peek>(&mut self) -> bool {
+        let load = decode::instruction::<Memory>(self.program_counter());
+        let Some(load) = load.filter(|_| self.reads_shadow::<Memory>()) else { return false };
+        let machine = &mut self.0.uc_mcontext;
+        machine.regs.get_mut(load as usize & 31).into_iter().for_each(|result| *result = 0);
+        machine.pc += LENGTH as u64;
+        true
     }
 
     /// Whether the instruction is a fast path's load of the shadow.

@@ -45,8 +45,8 @@ impl SignalContext {
     }
 
     /// If the fast path of a virtual call could not read its object, this makes the thread go on in
-    /// the slow path, and returns true.
-    pub fn skip_read_of_vptr<Memory: Peek>(&mut self) -> bool {
+    /// the slow path, which warns of that, and returns true.
+    pub fn leave_fast_path<Memory: Peek>(&mut self) -> bool {
         let cold_block = decode::cold_block_of_vptr_read::<Memory>(self.program_counter());
         cold_block.map(|it| self.0.uc_mcontext.gregs[libc::REG_RIP as usize] = it as i64).is_some()
     }

@@ -17,8 +17,8 @@ concurrency:
 
 jobs:
   make:
-    name: ${{ matrix.target }}, LLVM ${{ matrix.llvm }}
-    runs-on: ubuntu-24.04
+    name: ${{ matrix.target }}, LLVM ${{ matrix.llvm }}, ${{ matrix.runner }}
+    runs-on: ${{ matrix.runner }}
     # Debian 12 packages LLVM 16, 19 and 22. The Makefile fetches the others with micromamba.
     container: rust:1-bookworm
     timeout-minutes: 180
@@ -28,11 +28,16 @@ jobs:
       fail-fast: false
       matrix:
         llvm: [16, 17, 18, 19, 20, 21, 22, 23]
+        runner: [ubuntu-24.04]
         target:
           - ${{ (github.event_name == 'schedule' || github.event_name == 'workflow_dispatch') && 'test-long' || 'test' }}
         include:
           - llvm: 22
+            runner: ubuntu-24.04
             target: lint
+          - llvm: 22
+            runner: ubuntu-24.04-arm
+            target: test
     steps:
       - uses: actions/checkout@v7
         with:

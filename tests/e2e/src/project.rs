@@ -85,7 +85,7 @@ impl Project {
     }
 
     pub fn clang(&self, arguments: &str) -> Command {
-        self.inside(Command::new(self.toolchain.clang()), arguments)
+        self.inside(self.toolchain.clang_for(Path::new("main.c")), arguments)
     }
 
     pub fn bare_plugin(&self, arguments: &str) -> Command {

@@ -4,6 +4,7 @@ use std::fs;
 use std::process::Command;
 
 use anyhow::{Result, ensure};
+use coretrace_abi::target::{self, Target};
 use coretrace_abi::{exports, layout, symbols};
 use coretrace_e2e::project::{HOST, Project};
 use coretrace_e2e::run;
@@ -47,5 +48,17 @@ fn the_runtimes_export_only_the_listed_symbols() -> Result<()> {
         let extra = run::succeed(Command::new("sh").args(["-c", &unlisted, "sh"]).args(names))?;
         ensure!(extra.is_empty(), "{file} also exports:\n{extra}");
     }
+    Ok(())
+}
+
+#[test]
+fn a_missing_runtime_for_another_processor_names_the_command_that_builds_it() -> Result<()> {
+    let project = Project::moved()?;
+    let other = Target::ALL.iter().find(|&it| it != target::HOST).expect("two platforms");
+    let folder = project.lib_dir().join(layout::cross_dir(other));
+    run::succeed(Command::new("rm").arg("-rf").arg(folder))?;
+    let error = project.shim(&format!("--instrument -target {} main.c", other.triple)).unwrap_err();
+    let error = error.to_string();
+    ensure!(error.contains(other.name) && error.contains("'make cross install'"), "{error}");
     Ok(())
 }

@@ -4,6 +4,8 @@ use std::process::Command;
 
 use anyhow::{Result, ensure};
 use coretrace_abi::layout;
+use coretrace_abi::target::AARCH64_LINUX;
+use coretrace_e2e::machine::Machine;
 use coretrace_e2e::run;
 use coretrace_e2e::toolchain::Toolchain;
 
@@ -17,8 +19,10 @@ const LOOKED_UP: &str =
 const NEVER_CALLED: &str = "GC_malloc gnu_get_libc_version thrd_create";
 
 fn imports(file: &str, table: &str) -> Result<Vec<String>> {
-    let path = Toolchain::newest().prefix.join(layout::LIB_DIR).join(file);
-    let listing = run::succeed(Command::new("nm").args([table, "--undefined-only"]).arg(path))?;
+    let own = Toolchain::newest().prefix.join(layout::LIB_DIR);
+    let other = Machine::are_emulated().then(|| own.join(layout::cross_dir(&AARCH64_LINUX)));
+    let paths = [own].into_iter().chain(other).map(|folder| folder.join(file));
+    let listing = run::succeed(Command::new("nm").args([table, "--undefined-only"]).args(paths))?;
     let names = listing.lines().filter_map(|line| line.split_whitespace().nth(1));
     let names: Vec<_> = names.map(str::to_owned).collect();
     ensure!(names.iter().any(|name| name.starts_with("__errno_location")), "{listing}");

@@ -12,10 +12,11 @@ use std::fs;
 
 use anyhow::{Context, Result, ensure};
 use coretrace_abi::libc_calls::{FUNCTIONS, Function, Rule, find};
-use coretrace_abi::target::{HOST, LibcStruct};
+use coretrace_abi::target::LibcStruct;
+use coretrace_e2e::machine::Machine;
 use coretrace_e2e::project::Project;
 use coretrace_e2e::run;
-use coretrace_e2e::toolchain::workspace;
+use coretrace_e2e::toolchain::{Toolchain, workspace};
 
 const FOLDER: &str = "tests/e2e/tests/libc_rows";
 
@@ -49,12 +50,26 @@ fn program(samples: &[Sample]) -> Result<String> {
 
 #[test]
 fn every_row_passes_its_innocent_call_and_reports_its_guilty_ones() -> Result<()> {
-    let project = Project::newest()?;
+    check_every_row(Machine::Host)
+}
+
+#[cfg(all(feature = "long", not(target_arch = "aarch64")))]
+#[test]
+fn every_row_does_so_on_aarch64() -> Result<()> {
+    check_every_row(Machine::GUESTS[0])
+}
+
+fn check_every_row(machine: Machine) -> Result<()> {
+    let project = Project::new(Toolchain::newest().on(machine))?;
     project.copy_in(FOLDER)?;
     run::succeed(&mut project.clang("-w -c runner.c stand_ins.c objects.cpp"))?;
     check_rows(&project, |_| true, "")?;
     // In that run the wrappers did the work of these rows.
-    check_rows(&project, |function| function.is_fallback, "rm input link; export CT_WRAP_CALLS=0")
+    check_rows(
+        &project,
+        |function| function.is_fallback,
+        "rm -f input link; export CT_WRAP_CALLS=0",
+    )
 }
 
 fn check_rows(project: &Project, is_wanted: fn(&Function) -> bool, setup: &str) -> Result<()> {
@@ -65,7 +80,7 @@ fn check_rows(project: &Project, is_wanted: fn(&Function) -> bool, setup: &str) 
         "--instrument -w -fno-builtin samples.c runner.o stand_ins.o objects.o \
          -pthread -lm -lresolv -lrt -ldl -lstdc++",
     )?;
-    let outcome = run::outcome(&mut run::program(&project.path("a.out"), setup))?;
+    let outcome = project.toolchain.machine.run(&project.path("a.out"), setup)?;
     ensure!(outcome.status == 0, "status {}:\n{}", outcome.status, outcome.stderr);
 
     // The runner prints a line for each run that went as it should.
@@ -89,11 +104,20 @@ fn check_rows(project: &Project, is_wanted: fn(&Function) -> bool, setup: &str) 
 
 #[test]
 fn the_sizes_of_types_are_those_of_the_c_headers() -> Result<()> {
-    let project = Project::newest()?;
+    check_sizes(Machine::Host)?;
+    if Machine::are_emulated() { check_sizes(Machine::EMULATORS[0]) } else { Ok(()) }
+}
+
+fn check_sizes(machine: Machine) -> Result<()> {
+    let project = Project::new(Toolchain::newest().on(machine))?;
     project.copy_in(FOLDER)?;
     let mut text = String::from("#include \"headers.h\"\n");
     for &(ty, spelling) in LibcStruct::SPELLINGS {
-        writeln!(text, "_Static_assert(sizeof({spelling}) == {}, \"{ty:?}\");", HOST.size_of(ty))?;
+        writeln!(
+            text,
+            "_Static_assert(sizeof({spelling}) == {}, \"{ty:?}\");",
+            machine.target().size_of(ty)
+        )?;
     }
     fs::write(project.path("sizes.c"), text)?;
     run::succeed(&mut project.clang("-fsyntax-only sizes.c")).map(drop)

@@ -79,6 +79,19 @@ fn the_packages_pass_lintian_and_serve_each_stock_clang() -> Result<()> {
     Ok(())
 }
 
+#[cfg(not(target_arch = "aarch64"))]
+#[test]
+fn packages_can_be_made_for_arm64() -> Result<()> {
+    let folder = tempfile::tempdir()?;
+    for package in making::packages("deb TARGET=aarch64-linux-gnu", folder.path())? {
+        ensure!(field(&package, "Architecture")? == "arm64");
+        ensure!(field(&package, "Depends")?.contains("libc6"));
+        // It fails a package whose programs are for another processor.
+        run::succeed(Command::new("lintian").args(["--fail-on", "error"]).arg(&package))?;
+    }
+    Ok(())
+}
+
 #[test]
 fn a_missing_or_broken_address_is_an_error_that_names_the_fix() -> Result<()> {
     let folder = tempfile::tempdir()?;

@@ -11,11 +11,11 @@ use coretrace_e2e::toolchain::workspace;
 /// Builds share the workspace's scratch files.
 static WORKSPACE: Mutex<()> = Mutex::new(());
 
-/// Runs `make TARGET` for the LLVMs that are installed, as someone whose git has this `address`.
+/// Runs `make` with the words of `target`, for the LLVMs that are installed, as someone whose git has this `address`.
 pub fn attempt(target: &str, folder: &Path, address: &str) -> Result<Outcome> {
     let _alone = WORKSPACE.lock();
     let mut make = Command::new("make");
-    make.current_dir(workspace()).args(["--silent", target]).env("PACKAGES", folder);
+    make.current_dir(workspace()).arg("--silent").args(target.split(' ')).env("PACKAGES", folder);
     make.env_remove("MAKEFLAGS").env_remove("LLVM_VERSIONS").env("GIT_CONFIG_COUNT", "1");
     run::outcome(make.env("GIT_CONFIG_KEY_0", "user.email").env("GIT_CONFIG_VALUE_0", address))
 }

@@ -71,5 +71,9 @@ require_guests() {
     unpack_packages guest-16k trixie arm64 linux-image-arm64-16k+
 }
 
-# require_arm64_sanitizer VERSION: for the benchmark.
-require_arm64_sanitizer() { unpack_packages "asan-arm64-$1" own arm64 "libclang-rt-$1-dev"; }
+# require_arm64_sanitizers VERSION: a resource folder for clang, with the sanitizers' runtimes.
+require_arm64_sanitizers() {
+    local resources=usr/lib/llvm-$1/lib/clang/$1
+    unpack_packages "asan-arm64-$1" own arm64 "libclang-rt-$1-dev"
+    cp -ru "/$resources/include" "$fetched_dir/asan-arm64-$1/$resources"
+}

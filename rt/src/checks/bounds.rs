@@ -132,7 +132,10 @@ fn classify(access: &Access, bad: usize) -> Option<(Kind, Option<Object>)> {
     };
     let is_inside = object.range.contains(&bad) && access.size < ABSURD_SIZE;
     let kind = match (&object.storage, mark) {
-        (Storage::Heap(_), _) if !object.is_live() => Kind::HeapUseAfterFree,
+        // Another thread's release may show in the shadow before it does in the block's record.
+        (Storage::Heap(_), _) if !object.is_live() || is_inside && mark == Some(Mark::Freed) => {
+            Kind::HeapUseAfterFree
+        }
         (Storage::Local { .. }, _) if !object.is_live() => Kind::StackUseAfterReturn,
         _ if is_inside && mark.is_none_or(Mark::is_poison) => kind_of_poison(bad),
         (Storage::Local { .. }, _) if is_inside => Kind::StackUseAfterScope,
@@ -208,6 +211,7 @@ pub fn check_disjoint(
     caller: Caller,
 ) {
     let ((address, size), (source, source_size)) = (to, from);
+    let (address, source) = (untagged(address), untagged(source));
     let overlap = address.wrapping_sub(source) < source_size || source.wrapping_sub(address) < size;
     let is_valid = |(at, size)| size < ABSURD_SIZE && shadow::first_bad_byte(at, size).is_none();
     if overlap && size > 0 && source_size > 0 && is_valid(to) && is_valid(from) && !lock::any_held()

@@ -63,7 +63,7 @@ pub extern "C" fn coretrace_check_leaks() -> usize {
 /// released by a scan.
 #[unsafe(no_mangle)]
 pub extern "C" fn coretrace_ignore_leak(pointer: *const c_void) {
-    heap::restrict_leak_policy(pointer as usize, heap::LeakPolicy::Ignore);
+    heap::restrict_leak_policy(untagged(pointer as usize), heap::LeakPolicy::Ignore);
 }
 
 /// Tracing calls.

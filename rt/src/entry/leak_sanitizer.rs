@@ -5,7 +5,7 @@ use std::ffi::c_int;
 use crate::base::backtrace;
 use crate::memory::allocation_context::LEAK_CHECK_DISABLED;
 use crate::memory::root_regions;
-use crate::sys::cpu::Caller;
+use crate::sys::cpu::{Caller, untagged};
 use crate::tools::leaks;
 use crate::tools::scan::Resumption;
 
@@ -17,14 +17,18 @@ extern "C" fn change_depth<const STEP: i32>() {
 
 entry_point!("__lsan_ignore_object", 1, super::api::coretrace_ignore_leak);
 
+fn region(start: usize, size: usize) -> std::ops::Range<usize> {
+    untagged(start)..untagged(start).saturating_add(size)
+}
+
 entry_point!("__lsan_register_root_region", 2, register_root_region);
 extern "C" fn register_root_region(start: usize, size: usize) {
-    root_regions::register(start..start.saturating_add(size));
+    root_regions::register(region(start, size));
 }
 
 entry_point!("__lsan_unregister_root_region", 2, unregister_root_region);
 extern "C" fn unregister_root_region(start: usize, size: usize) {
-    leaks::withdraw_root_region(start..start.saturating_add(size));
+    leaks::withdraw_root_region(region(start, size));
 }
 
 entry_point!("__lsan_do_leak_check", 0, check_finally);

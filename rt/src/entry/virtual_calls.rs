@@ -14,6 +14,7 @@ slow_paths! {
 
 unsafe extern "C" fn virtual_call(words: &[usize; 5], caller: Caller) {
     let [site, this, slot, static_type, salt] = *words;
+    let this = cpu::untagged(this);
     cpu::keeping_vector_state(|| {
         // SAFETY: the plugin passes a string constant of the calling image.
         let static_type = unsafe { CStr::from_ptr(static_type as _) }.to_bytes();

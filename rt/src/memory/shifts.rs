@@ -6,13 +6,14 @@
 use coretrace_abi::shadow::Mark;
 
 use crate::memory::{header, shadow};
+use crate::sys::cpu::untagged;
 
 /// How far into an object a pointer may be, for the object's start to be searched for.
 const LONGEST_SEARCH: usize = 16 << 20;
 
 /// The program has derived `shifted` from `pointer`, and keeps it.
 pub fn note(pointer: usize, shifted: usize) {
-    if let Some(header) = header_of_object_left(pointer, shifted) {
+    if let Some(header) = header_of_object_left(untagged(pointer), untagged(shifted)) {
         shadow::replace_mark(header, |mark| match mark {
             Mark::Header => Some(Mark::ShiftedHeader),
             Mark::IntactHeader => Some(Mark::IntactShiftedHeader),

@@ -84,7 +84,7 @@ impl Toolchain {
         let mut clang = Command::new(self.clang());
         clang
             .args(is_cxx(source).then_some("--driver-mode=g++"))
-            .args(self.machine.compiler_flags());
+            .args(self.machine.compiler_flags(self.major));
         clang
     }
 
@@ -93,7 +93,7 @@ impl Toolchain {
     pub fn shim_for(&self, source: &Path) -> Command {
         let name = if is_cxx(source) { "coretrace-cxx" } else { "coretrace-cc" };
         let mut shim = Command::new(self.prefix.join(layout::BIN_DIR).join(name));
-        shim.env("CT_CLANG", self.clang()).args(self.machine.compiler_flags());
+        shim.env("CT_CLANG", self.clang()).args(self.machine.compiler_flags(self.major));
         shim
     }
 }

@@ -8,7 +8,7 @@ use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
 use super::library_walk::{Frame, MOST_LIBRARY_FRAMES};
 use super::rule::Rule;
-use super::rule_cache::{is_known_checked, known_rule};
+use super::rule_cache::{known_as_checked, known_rule};
 use super::stack_reader::Window;
 use crate::base::depot::{self, BacktraceId, mix};
 use crate::base::sync::AtomicUsize;
@@ -50,9 +50,9 @@ impl Fingerprint {
         let (mut left, mut has_reached_checked) = (MOST_LIBRARY_FRAMES, false);
         while left > 0 {
             hash = mix(hash, call.return_address);
-            let rule = match is_known_checked(call.return_address) {
-                true => Rule::Checked { above: 0 },
-                false => known_rule(call.return_address)?,
+            let rule = match known_as_checked(call.return_address) {
+                Some(rule) => rule,
+                None => known_rule(call.return_address)?,
             };
             if rule.is_checked() && !has_reached_checked {
                 (left, has_reached_checked) = (depth, true);

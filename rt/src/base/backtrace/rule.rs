@@ -63,10 +63,14 @@ impl Rule {
     }
 
     #[inline(always)]
+    pub fn above_in(bits: usize) -> usize {
+        (bits >> Rule::ABOVE_SHIFT) % (1 << ABOVE_BITS) * WORD
+    }
+
+    #[inline(always)]
     pub fn unpack(bits: usize) -> Rule {
-        let words_in = |shift: u32, count: u32| (bits >> shift) % (1 << count);
-        let above = words_in(Rule::ABOVE_SHIFT, ABOVE_BITS) * WORD;
-        match (bits >> Rule::SIZE_SHIFT, words_in(0, SAVED_AT_BITS)) {
+        let above = Rule::above_in(bits);
+        match (bits >> Rule::SIZE_SHIFT, bits % (1 << SAVED_AT_BITS)) {
             (0, 1) => Rule::Outermost,
             (0, 2) => Rule::FramePointer { above },
             (0, 3) => Rule::Checked { above },

@@ -42,11 +42,12 @@ fn entry(return_address: usize, rule: Rule) -> usize {
     (return_address / PAGE) << Rule::BITS | rule.pack()
 }
 
-/// A shortcut for the usual frame. It looks at one way only, so `false` proves nothing.
+/// A shortcut for the usual frame. It looks at one way only, so `None` proves nothing.
 #[inline(always)]
-pub fn is_known_checked(return_address: usize) -> bool {
-    SETS[return_address % PAGE][0].load(Relaxed)
-        == entry(return_address, Rule::Checked { above: 0 })
+pub fn known_as_checked(return_address: usize) -> Option<Rule> {
+    let found = SETS[return_address % PAGE][0].load(Relaxed);
+    let rule = Rule::Checked { above: Rule::above_in(found) };
+    (found == entry(return_address, rule)).then_some(rule)
 }
 
 /// The cached rule for a return address, which may be any number.

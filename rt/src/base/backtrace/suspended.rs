@@ -3,7 +3,7 @@
 //! A scan starts from there, since the frames below it are full of pointers that are no longer held.
 
 use super::unwind;
-use crate::sys::cpu::{Caller, stack_pointer};
+use crate::sys::cpu::{Caller, preserved_vector_words, stack_pointer};
 
 /// The frame that is wanted is never far up.
 const FRAMES_SEARCHED: usize = 16;
@@ -26,6 +26,7 @@ pub struct Call {
 /// none, the first. Either only makes more of the stack count as live.
 #[inline(never)]
 pub fn suspended_at(choose: impl FnOnce(&[Call]) -> Option<usize>) -> Suspended {
+    let vectors = preserved_vector_words();
     let (mut calls, mut states) = (Vec::new(), Vec::new());
     unwind::walk(|frame| {
         calls.push(Call { return_address: frame.return_address, function: frame.function });
@@ -34,7 +35,10 @@ pub fn suspended_at(choose: impl FnOnce(&[Call]) -> Option<usize>) -> Suspended 
         calls.len() < FRAMES_SEARCHED
     });
     let chosen = states.into_iter().take(choose(&calls).unwrap_or(0) + 1).next_back();
-    chosen.unwrap_or(Suspended { stack_pointer: stack_pointer(), registers: Vec::new() })
+    let mut state =
+        chosen.unwrap_or(Suspended { stack_pointer: stack_pointer(), registers: Vec::new() });
+    state.registers.extend(vectors);
+    state
 }
 
 pub fn suspended_caller(caller: Caller) -> Suspended {

@@ -16,7 +16,7 @@ use crate::memory::fake_stack::{self, Frame};
 use crate::memory::heap::{self, Block, Family, State};
 use crate::memory::object::Storage;
 use crate::memory::{lookup, poison, shadow, thread_stacks};
-use crate::sys::cpu::Caller;
+use crate::sys::cpu::{Caller, untagged};
 use crate::sys::thread;
 use crate::tools::heap_profile;
 
@@ -31,6 +31,7 @@ extern "C" fn is_poisoned(address: usize) -> c_int {
 
 entry_point!("__asan_poison_cxx_array_cookie", 1, poison_array_cookie);
 extern "C" fn poison_array_cookie(cookie: usize) {
+    let cookie = untagged(cookie);
     // Memory from the program's own operator would keep the mark when it is used again.
     if owns_operators()
         && heap::block_holding(cookie).is_some_and(|b| b.request.family == Family::NewArray)
@@ -57,6 +58,7 @@ extern "C" fn frame_holding(
     start: Option<&mut usize>,
     end: Option<&mut usize>,
 ) -> usize {
+    let address = untagged(address);
     let Some(frame) = Frame::containing(address).filter(|frame| !frame.is_free()) else { return 0 };
     store(start, frame.range().start);
     store(end, frame.range().end);
@@ -93,6 +95,7 @@ unsafe extern "C" fn locate(
     start: Option<&mut usize>,
     size: Option<&mut usize>,
 ) -> *const c_char {
+    let address = untagged(address);
     let (kind, variable, range) =
         match lookup::object_near(address).map(|it| (it.storage, it.range)) {
             Some((Storage::Heap(_), range)) => (c"heap", "", range),
@@ -116,7 +119,7 @@ unsafe extern "C" fn recorded_stack<const OF_RELEASE: bool>(
     capacity: usize,
     thread_id: Option<&mut c_int>,
 ) -> usize {
-    let backtrace: BacktraceId = match heap::block_near(address) {
+    let backtrace: BacktraceId = match heap::block_near(untagged(address)) {
         Some(block) if !OF_RELEASE => block.request.backtrace,
         Some(Block { state: State::Released(backtrace), .. }) => backtrace,
         _ => return 0,
@@ -133,6 +136,7 @@ unsafe extern "C" fn recorded_stack<const OF_RELEASE: bool>(
 
 entry_point!("__asan_update_allocation_context", 1, update_allocation_context);
 extern "C" fn update_allocation_context(address: usize, caller: Caller) -> c_int {
+    let address = untagged(address);
     let is_live = heap::block_holding(address).is_some_and(|block| block.is_live_at(address));
     if is_live {
         heap::set_allocation_backtrace(address, backtrace::record(caller));

@@ -2,12 +2,13 @@
 
 use std::ops::Range;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release, SeqCst};
-use std::sync::atomic::{AtomicUsize, compiler_fence};
+use std::sync::atomic::compiler_fence;
 
 use coretrace_abi::shadow::{GRANULE, Mark};
 use coretrace_abi::variable::frame::size as size_of_class;
 
 use super::region;
+use crate::base::sync::AtomicUsize;
 use crate::memory::{frame_shadow, object, shadow};
 
 #[derive(Clone, Copy)]
@@ -94,5 +95,34 @@ impl Frame {
 
     pub(super) fn description(self) -> Option<&'static str> {
         object::description_at(self.control().description.load(Relaxed))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::super::store::Chunk;
+    use crate::testing::races::{Witness, explore, in_parallel};
+
+    /// A fiber can end its function on one thread while the frame's own thread looks for a free one.
+    #[test]
+    fn whoever_finds_a_frame_free_comes_after_its_last_use() {
+        static VARIABLES: Witness = Witness::new();
+        static FRAME: std::sync::OnceLock<super::Frame> = std::sync::OnceLock::new();
+        crate::lifecycle::startup::ensure_memory();
+        FRAME.get_or_init(|| Chunk::take(0).unwrap().frames().next().unwrap());
+        explore(|| {
+            let frame = *FRAME.get().unwrap();
+            frame.occupy(&mut 0, 0);
+            in_parallel([true, false].map(|ends| {
+                move || {
+                    if ends {
+                        VARIABLES.touch();
+                        frame.release();
+                    } else if frame.is_free() {
+                        VARIABLES.touch();
+                    }
+                }
+            }));
+        });
     }
 }

@@ -230,4 +230,7 @@ fn collect_abandoned(frames: impl Iterator<Item = Frame>) {
             frame.release();
         }
     }
+    // A fiber may have just ended one of them on another thread. Its last stores to the frame must
+    // not arrive after the frame's next use.
+    thread::see_stores_of_others();
 }

@@ -8,6 +8,7 @@ use std::ops::Range;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicPtr, AtomicUsize};
 
+use crate::base::sync;
 use crate::sys::geometry::address_bits;
 use crate::sys::memory::Pages;
 
@@ -15,8 +16,8 @@ pub const CHUNK: usize = 64 << 10;
 
 /// A block's bounds. `end` is zero if there is no live block.
 struct Entry {
-    start: AtomicUsize,
-    end: AtomicUsize,
+    start: sync::AtomicUsize,
+    end: sync::AtomicUsize,
 }
 
 static ENTRIES: AtomicPtr<Entry> = AtomicPtr::new(std::ptr::null_mut());

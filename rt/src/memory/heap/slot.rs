@@ -366,7 +366,7 @@ impl Slot {
             // SAFETY: the record is writable, and there is no other thread.
             unsafe { take_lowest_bit_unlocked(self.record().as_ptr()) }
         } else {
-            self.record().fetch_and(!field::LIVE, Relaxed) & field::LIVE != 0
+            self.record().fetch_and(!field::LIVE, Release) & field::LIVE != 0
         }
     }
 }

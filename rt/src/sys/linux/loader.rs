@@ -31,7 +31,11 @@ impl Image {
 
     pub fn display_path(&self) -> PathBuf {
         let file = self.file();
-        if file.starts_with("/proc") { file.read_link().unwrap_or_default() } else { file }
+        if file.starts_with("/proc") && file.ends_with("exe") {
+            file.read_link().unwrap_or_default()
+        } else {
+            file
+        }
     }
 }
 

@@ -349,7 +349,7 @@ pub(super) fn map_privately(file: &std::fs::File, length: usize) -> Result<Pages
 /// Asks the kernel to read the word at `address`, which fails where a load would fault.
 pub fn is_readable(address: usize) -> bool {
     const COMPARE_AND_WAKE_NOBODY: i32 = libc::FUTEX_CMP_REQUEUE | libc::FUTEX_PRIVATE_FLAG;
-    let (word, elsewhere) = (address & !3, 0u32);
+    let (word, elsewhere) = (crate::sys::cpu::untagged(address) & !3, 0u32);
     let arguments =
         [word, COMPARE_AND_WAKE_NOBODY as usize, 0, 0, &raw const elsewhere as usize, 0];
     // SAFETY: with both counts zero, the call only compares the word.

@@ -186,6 +186,10 @@ pub fn mappings_by_trial() -> Result<Vec<Mapping>> {
 }
 
 fn is_vacant(range: Range<usize>) -> Result<bool> {
+    // A kernel may allow any address, and yet no mapping longer than its usual, smaller space.
+    if range.len() >> (address_bits() - 2) != 0 {
+        return Ok(false);
+    }
     match Pages::sparse_at(range).map(Pages::unmap) {
         Ok(()) => Ok(true),
         Err(Errno::EXIST) => Ok(false),

@@ -67,7 +67,7 @@ pub struct KernelAction {
 impl KernelAction {
     pub fn blocking_all(handler: Handler, flags: c_int) -> KernelAction {
         const HAS_RESTORER: usize = 0x0400_0000;
-        let (handler, restorer) = (handler as usize, return_from_signal as *const () as usize);
+        let (handler, restorer) = (handler as usize, restorer());
         KernelAction { handler, flags: flags as usize | HAS_RESTORER, restorer, mask: u64::MAX }
     }
 }

@@ -78,14 +78,18 @@ impl Image {
         }))
     }
 
-    /// Makes the protected ranges that hold any of these places writable, or protects them again.
-    fn allow_writes(self, places: impl Iterator<Item = usize> + Clone, allows: bool) -> Result<()> {
-        let holds_any = |range: &Range<usize>| places.clone().any(|place| range.contains(&place));
-        self.protected().filter(|it| holds_any(&it.0)).try_for_each(|(range, mut rights)| {
-            let start = range.start / page_size() * page_size();
+    /// Makes the protected pages among `places` writable, or protects them again. The others are left
+    /// alone, since pages of code may have a protection that this would lose, such as BTI.
+    fn allow_writes(self, places: &Range<usize>, allows: bool) -> Result<()> {
+        self.protected().try_for_each(|(range, mut rights)| {
+            let (first, end) = (range.start.max(places.start), range.end.min(places.end));
+            if first >= end {
+                return Ok(());
+            }
+            let start = first / page_size() * page_size();
             rights.set(MprotectFlags::WRITE, allows);
             // SAFETY: the pages keep every right that the loader gave them.
-            unsafe { mprotect(start as _, range.end - start, rights) }
+            unsafe { mprotect(start as _, end - start, rights) }
         })
     }
 
@@ -93,12 +97,14 @@ impl Image {
     /// The words are in the image, and may have these values.
     unsafe fn write(self, changes: &[Change]) -> Result<()> {
         let places = changes.iter().map(|change| change.0);
-        self.allow_writes(places.clone(), true)?;
+        let Some((first, last)) = places.clone().min().zip(places.max()) else { return Ok(()) };
+        let places = first..last + WORD;
+        self.allow_writes(&places, true)?;
         for &(place, value) in changes {
             // SAFETY: the caller's promise.
             unsafe { (place as *mut usize).write_unaligned(value) };
         }
-        self.allow_writes(places, false)
+        self.allow_writes(&places, false)
     }
 
     /// The kind, place and symbol of each relocation that names a symbol and adds nothing to it.
@@ -170,9 +176,9 @@ pub fn is_undisturbed() -> bool {
 pub fn edit_symbols(edit: impl FnOnce(&[Library])) -> Result<()> {
     let libraries = Library::all();
     let allow_writes = |allows| {
-        libraries.iter().try_for_each(|Library { image, symbols }| {
-            image.allow_writes([symbols.symbols as usize].into_iter(), allows)
-        })
+        libraries
+            .iter()
+            .try_for_each(|Library { image, symbols }| image.allow_writes(&symbols.span(), allows))
     };
     let edited = allow_writes(true).map(|()| edit(&libraries));
     allow_writes(false).and(edited)

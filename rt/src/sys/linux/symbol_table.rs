@@ -41,6 +41,12 @@ pub enum Index {
 }
 
 impl SymbolTable {
+    /// Addresses that include all the symbols. Linkers put the names soon after them.
+    pub fn span(&self) -> std::ops::Range<usize> {
+        let (start, names) = (self.symbols as usize, self.names as usize);
+        start..if names > start { names } else { usize::MAX }
+    }
+
     /// The name and size of a symbol.
     ///
     /// # Safety
@@ -101,7 +107,7 @@ impl SymbolTable {
             return address;
         }
         // SAFETY: the value of an indirect function is its resolver.
-        unsafe { std::mem::transmute::<usize, extern "C" fn() -> usize>(address)() }
+        unsafe { super::native::resolve(address) }
     }
 
     /// Visits the indexes of the symbols that may have this name.

@@ -10,6 +10,7 @@ use rustix::process::{Resource, getrlimit};
 use rustix::thread::futex::{self, Flags, Timespec};
 
 use super::control_block::ControlBlock;
+use super::native;
 use crate::sys::cpu;
 
 pub fn wait_while(word: &AtomicU32, value: u32) {
@@ -43,6 +44,16 @@ pub fn is_alone() -> bool {
     let flag = weak_address!("__libc_single_threaded") as *const u8;
     // SAFETY: only a thread that is alone changes the flag.
     !flag.is_null() && unsafe { *flag } != 0
+}
+
+/// Returns once this thread can see every store that the others have made. A kernel that refuses
+/// has still been entered twice, which takes longer than a store stays unseen.
+pub fn see_stores_of_others() {
+    use rustix::thread::{MembarrierCommand, membarrier};
+    if !is_alone() {
+        let _ = membarrier(MembarrierCommand::RegisterPrivateExpedited);
+        let _ = membarrier(MembarrierCommand::PrivateExpedited);
+    }
 }
 
 /// The attributes that `pthread_create` takes.
@@ -103,7 +114,7 @@ pub unsafe fn names_a_stack(attributes: *const Attributes) -> bool {
         && (start as usize).wrapping_add(size) != 0
 }
 
-/// The return address that `makecontext` leaves on top of each stack that it prepares.
+/// The return address of the first function on each stack that `makecontext` prepares.
 pub fn fiber_return_address() -> usize {
     extern "C" fn never_run() {}
 
@@ -114,8 +125,8 @@ pub fn fiber_return_address() -> usize {
         context.uc_stack.ss_sp = stack.as_mut_ptr().cast();
         context.uc_stack.ss_size = size_of_val(&stack[..]);
         libc::makecontext(&mut *context, never_run, 0);
+        native::first_return_address(&context, &stack).unwrap_or(usize::MAX)
     }
-    stack.into_iter().find(|&word| word != 0).unwrap_or(usize::MAX)
 }
 
 pub fn wake_all(word: &AtomicU32) {

@@ -6,6 +6,7 @@ use std::ops::Range;
 use super::plan::Roots;
 use super::stop_the_world::StoppedThread;
 use crate::memory::thread_stacks::{self, Provider, Stack};
+use crate::sys::cpu::unsigned;
 use crate::sys::memory::words;
 use crate::sys::memory_map::Mapping;
 use crate::sys::thread;
@@ -50,6 +51,6 @@ fn below_stack_pointer(
         && !thread.signal_stack.contains(&lowest)
         && !thread.has_switched_fibers
         // SAFETY: this is part of one mapping, on which the thread was running.
-        && !unsafe { words(lowest..frames.end) }.any(|word| word == fiber_mark);
+        && !unsafe { words(lowest..frames.end) }.any(|word| unsigned(word) == fiber_mark);
     is_on_own_stack.then_some(frames.start..lowest)
 }

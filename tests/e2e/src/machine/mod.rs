@@ -36,13 +36,15 @@ impl Machine {
         if self == Machine::Host { HOST } else { &AARCH64_LINUX }
     }
 
-    pub fn compiler_flags(self) -> Vec<String> {
+    pub fn compiler_flags(self, major: u32) -> Vec<String> {
         if self == Machine::Host {
             return Vec::new();
         }
         let libraries = format!("-L{}", tools().join("arm64-root/lib").display());
         let [start, end] = ["start", "end"].map(|it| format!("--{it}-no-unused-arguments"));
-        vec![format!("--target={}", self.target().triple), start, libraries, end]
+        let resources = format!("asan-arm64-{major}/usr/lib/llvm-{major}/lib/clang/{major}");
+        let resources = format!("-resource-dir={}", tools().join(resources).display());
+        vec![format!("--target={}", self.target().triple), start, libraries, resources, end]
     }
 
     /// Runs the program as [`run::program`] does.

@@ -1,6 +1,8 @@
 //! The allocator under every schedule of two threads.
 
 use super::*;
+use crate::memory::heap::chunk_map;
+use crate::sys::memory::Pages;
 use crate::testing::races::{Witness, explore, in_parallel};
 
 /// Its class takes one slot at a time from the pool, and three of them fill the quarantine.
@@ -93,5 +95,37 @@ fn a_slot_goes_through_the_quarantine_and_the_pool_to_one_thread() {
         assert_ne!(new[0], new[1]);
         assert!(new.iter().all(|start| !blocks[2..].contains(start)));
         assert!(new.iter().any(|start| blocks[..2].contains(start)));
+    });
+}
+
+#[test]
+fn whoever_finds_the_end_of_a_large_block_also_finds_its_start() {
+    const MAPPING: Pages = Pages { start: 1 << 33, length: chunk_map::CHUNK };
+    const BLOCK: std::ops::Range<usize> = MAPPING.start + 64..MAPPING.start + 4000;
+    explore(|| {
+        in_parallel([true, false].map(|inserts| {
+            move || match inserts {
+                true => chunk_map::insert(MAPPING, BLOCK),
+                false => assert!(chunk_map::candidate(BLOCK.start).is_none_or(|it| it == BLOCK)),
+            }
+        }));
+    });
+}
+
+#[test]
+fn whoever_finds_a_block_released_also_finds_what_was_done_to_it() {
+    static BYTES: Witness = Witness::new();
+    explore(|| {
+        let start = with_cache(|| make(24));
+        in_parallel([true, false].map(|releases| {
+            move || {
+                if releases {
+                    BYTES.touch();
+                    assert!(with_cache(|| drop_block(start)));
+                } else if Slot::containing(start).unwrap().live_block().is_none() {
+                    BYTES.touch();
+                }
+            }
+        }));
     });
 }

@@ -62,6 +62,22 @@ pub unsafe fn is_empty_function(address: usize) -> bool {
     code.find(|it| *it != LANDING_PAD && !CLEAR_RESULT.contains(it)) == Some(RETURN)
 }
 
+/// The words in the vector registers that calls preserve, where compilers also park pointers.
+#[inline(always)]
+pub fn preserved_vector_words() -> [usize; 8] {
+    let mut words = [0; 8];
+    // SAFETY: this only fills the array.
+    unsafe {
+        asm!(
+            "stp d8, d9, [{0}]", "stp d10, d11, [{0}, #16]",
+            "stp d12, d13, [{0}, #32]", "stp d14, d15, [{0}, #48]",
+            in(reg) &raw mut words,
+            options(nostack, preserves_flags),
+        );
+    }
+    words
+}
+
 /// A return address without its signature.
 #[inline(always)]
 pub fn unsigned(mut return_address: usize) -> usize {

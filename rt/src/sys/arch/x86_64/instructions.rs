@@ -74,3 +74,9 @@ pub fn unsigned(return_address: usize) -> usize {
 pub fn untagged(pointer: usize) -> usize {
     pointer
 }
+
+/// Calls preserve no vector register.
+#[inline(always)]
+pub fn preserved_vector_words() -> [usize; 0] {
+    []
+}

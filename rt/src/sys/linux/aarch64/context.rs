@@ -7,10 +7,15 @@ use crate::sys::cpu::decode::{self, LENGTH, SYSTEM_CALL};
 use crate::sys::cpu::dwarf::{PROGRAM_COUNTER, STACK_POINTER};
 use crate::sys::cpu::{Peek, Registers, unsigned};
 
-#[unsafe(naked)]
-pub extern "C" fn return_from_signal() {
-    // Unwinders know a signal frame by these very instructions.
-    naked_asm!("mov x8, #{}", "svc #0", const libc::SYS_rt_sigreturn);
+/// The address of the code to which a handler returns.
+pub fn restorer() -> usize {
+    #[unsafe(naked)]
+    extern "C" fn code() {
+        // Unwinders know a signal frame by the last two instructions, unless the byte before them
+        // belongs to a function with unwind tables.
+        naked_asm!("nop", "mov x8, #{}", "svc #0", const libc::SYS_rt_sigreturn);
+    }
+    code as *const () as usize + LENGTH
 }
 
 /// The registers that a signal's frame holds, if `frame` is about to return from one. The kernel gives

@@ -26,6 +26,25 @@ pub fn note_features() {
     HAS_SCALABLE_VECTORS.store(features & SCALABLE_VECTORS != 0, Relaxed);
 }
 
+/// Where `makecontext` has made its function return to.
+pub fn first_return_address(context: &libc::ucontext_t, _: &[usize]) -> Option<usize> {
+    Some(context.uc_mcontext.regs[30] as usize)
+}
+
+/// The function that an indirect function's resolver chooses.
+///
+/// # Safety
+/// The address is that of a resolver.
+pub unsafe fn resolve(resolver: usize) -> usize {
+    const HAS_SECOND_ARGUMENT: u64 = 1 << 62;
+    // SAFETY: the caller's promise. The second argument starts with its own size.
+    unsafe {
+        let features = [24, libc::getauxval(libc::AT_HWCAP), libc::getauxval(libc::AT_HWCAP2)];
+        let resolver: extern "C" fn(u64, &[u64; 3]) -> usize = std::mem::transmute(resolver);
+        resolver(features[1] | HAS_SECOND_ARGUMENT, &features)
+    }
+}
+
 /// Offsets in glibc's `struct pthread`.
 pub mod control_block_layout {
     /// Whether the thread pointer leads to its end and the thread-locals follow. If not, the thread

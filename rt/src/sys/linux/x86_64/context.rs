@@ -6,10 +6,14 @@ use std::ops::Range;
 
 use crate::sys::cpu::{Peek, RED_ZONE, RETURN_SLOT, Registers, decode};
 
-#[unsafe(naked)]
-pub extern "C" fn return_from_signal() {
-    // Unwinders know a signal frame by these very instructions.
-    naked_asm!("mov rax, {}", "syscall", const libc::SYS_rt_sigreturn);
+/// The address of the code to which a handler returns.
+pub fn restorer() -> usize {
+    #[unsafe(naked)]
+    extern "C" fn code() {
+        // Unwinders know a signal frame by these very instructions.
+        naked_asm!("mov rax, {}", "syscall", const libc::SYS_rt_sigreturn);
+    }
+    code as *const () as usize
 }
 
 /// The registers that a signal's frame holds, if its tables do not say. The C library's do.

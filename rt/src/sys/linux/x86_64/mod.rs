@@ -17,6 +17,20 @@ pub const HUGE_PAGE: usize = 2 << 20;
 /// Tells the processor's layer what only the kernel knows. Here it can find out all by itself.
 pub fn note_features() {}
 
+/// Where `makecontext`, given a stack of zeroes, has made its function return to.
+pub fn first_return_address(_: &libc::ucontext_t, stack: &[usize]) -> Option<usize> {
+    stack.iter().copied().find(|&word| word != 0)
+}
+
+/// The function that an indirect function's resolver chooses.
+///
+/// # Safety
+/// The address is that of a resolver.
+pub unsafe fn resolve(resolver: usize) -> usize {
+    // SAFETY: the caller's promise.
+    unsafe { std::mem::transmute::<usize, extern "C" fn() -> usize>(resolver)() }
+}
+
 /// Offsets in glibc's `struct pthread`.
 pub mod control_block_layout {
     /// Whether the thread pointer leads to its end and the thread-locals follow. If not, the thread

@@ -1,7 +1,7 @@
 //! The slow-path arguments: what checked code tells the runtime of an access that failed its fast path.
 //!
 //! The portable back end passes them to [`crate::symbols::PORTABLE_CHECK`] by the C convention. The
-//! x86-64 back end pushes them:
+//! others push them, as x86-64 does here:
 //!
 //! ```text
 //! push size       only for CHECK_RANGE

@@ -104,6 +104,9 @@ pub const PLANS: &[Plan] = &[
         ("sudo apt-get install", TestedIn("packages/deb.rs", "apt-get")),
         ("clang -fpass-plugin=libcoretrace.so", TestedIn("packages/deb.rs", "-fpass-plugin=libcoretrace.so -g")),
     ] },
+    Plan { name: "docs/guide/aarch64.md", setup: "", rows: &[
+        ("coretrace-cc", Ends(0)),
+    ] },
     Plan { name: "docs/guide/replacing-addresssanitizer.md", setup: "", rows: &[
         ("export ", Exports),
         ("make CFLAGS=", Ends(0)),

@@ -47,7 +47,8 @@ fn below_stack_pointer(
     fiber_mark: usize,
 ) -> Option<Range<usize>> {
     let lowest = thread.state.stack_pointer;
-    let is_on_own_stack = frames.contains(&lowest)
+    // The first function of a process may have pushed nothing.
+    let is_on_own_stack = (frames.start..=frames.end).contains(&lowest)
         && !thread.signal_stack.contains(&lowest)
         && !thread.has_switched_fibers
         // SAFETY: this is part of one mapping, on which the thread was running.

@@ -70,7 +70,7 @@ fn test(program: &Program, toolchain: &Toolchain, level: &str, compares: bool) -
         .filter_map(|(number, verdict)| Some((number, program.judge(number, verdict).err()?)))
         .collect();
     for (number, verdict) in program.run_on_real_stack(toolchain.machine, folder.path())? {
-        let error = program.judge(number, &verdict).err();
+        let error = program.judge_on_real_stack(number, &verdict, toolchain.machine).err();
         failures.extend(error.map(|error| (number, error.context("on the real stack"))));
     }
     if compares {

@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use anyhow::{Context, Result, ensure};
+use coretrace_abi::target::AARCH64_LINUX;
 
 use super::source::Source;
 use super::{Case, FOLDER};
@@ -117,13 +118,26 @@ impl Program {
 
     /// Holds CoreTrace's verdict on a case against the tables.
     pub fn judge(&self, number: usize, verdict: &Verdict) -> Result<()> {
+        // A far index here is a stored distance between two objects, which must not end a program.
+        self.judge_as(number, verdict, self.cases[number].place.is("far"))
+    }
+
+    /// On AArch64, nothing proves that a frame on another thread's real stack is live.
+    pub fn judge_on_real_stack(&self, number: usize, verdict: &Verdict, on: Machine) -> Result<()> {
+        let is_in_doubt =
+            *on.target() == AARCH64_LINUX && self.cases[number].route.name == "another thread";
+        self.judge(number, verdict).or_else(|error| {
+            if is_in_doubt { self.judge_as(number, verdict, true) } else { Err(error) }
+        })
+    }
+
+    fn judge_as(&self, number: usize, verdict: &Verdict, is_warning: bool) -> Result<()> {
         verdict.ensure_clean_twin()?;
         let title = self.cases[number].title()?;
         let place = format!("{}:{}", self.name, self.source.lines[number]);
         let Outcome { status, stderr, .. } = &verdict.bug;
         let (errors, warnings) = (report::split(stderr), report::split_warnings(stderr));
-        // A far index here is a stored distance between two objects, which must not end a program.
-        let (reports, others, expected_status) = match self.cases[number].place.is("far") {
+        let (reports, others, expected_status) = match is_warning {
             true => (warnings, errors, 0),
             false => (errors, warnings, ABORTED),
         };

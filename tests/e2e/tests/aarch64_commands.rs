@@ -37,6 +37,6 @@ fn a_trace_is_recorded_and_read() -> Result<()> {
     let project = Project::new(Toolchain::newest().on(Machine::GUESTS[1]))?;
     project.shim("--instrument --ct-modules=all main.c")?;
     let Outcome { status, stdout, stderr } = run(&project, "coretrace trace -- ./a.out")?;
-    ensure!(status == 0 && stdout.contains("main"), "status {status}:\n{stdout}{stderr}");
+    ensure!(status == 0 && stderr.contains("main"), "status {status}:\n{stdout}{stderr}");
     Ok(())
 }

@@ -62,8 +62,8 @@ pub fn advice(finding: &Finding) -> Option<String> {
         );
     }
     finding.doubt().map(|doubt| match doubt {
-        Doubt::FrameMayBeDead => "  This is only a warning: the local belongs to a fiber that is not running. If that fiber was abandoned,\n  \
-             and its stack is in use for something else, the access is innocent."
+        Doubt::FrameMayBeDead => "  This is only a warning: the local is on the stack of another fiber or thread. If its function was\n  \
+             abandoned, and that stack is in use for something else, the access is innocent."
             .to_owned(),
         Doubt::MayBeMeant => format!(
             "  This is only a warning: a stored distance between two objects, or a base that unchecked code shifted,\n  \

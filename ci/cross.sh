@@ -65,6 +65,14 @@ require_emulator() {
     mv "$root.partial" "$root"
 }
 
+# Debian's recent qemu-user is linked statically, and so takes no plugin.
+require_counting_emulator() {
+    [[ ! -x ${fetched_bin:?}/qemu-aarch64-counting ]] || return 0
+    have micromamba || die "micromamba is missing; install it to fetch an emulator, then try again."
+    conda_fetch qemu-counting qemu-execve-aarch64=10.2
+    expose_fetched qemu-counting/bin/qemu-execve-aarch64 qemu-aarch64-counting
+}
+
 # Debian's kernels with pages of 4 and 16 KB.
 require_guests() {
     unpack_packages guest-4k trixie arm64 linux-image-arm64+

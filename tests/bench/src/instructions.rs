@@ -16,7 +16,7 @@ use crate::variant::Variant::{self, Asan, Coretrace, Plain};
 
 const VARIANTS: [Variant; 3] = [Plain, Asan, Coretrace];
 
-/// The counter is not atomic, so it serves one thread.
+/// The count of a threaded program depends on its schedule.
 pub fn suits(sources: &Sources) -> bool {
     matches!(sources.language(), Language::C) && sources.workload.name != "threads"
 }
@@ -54,13 +54,13 @@ fn count(programs: &Programs, counter: &Path) -> Result<Vec<f64>> {
     let (name, mut plain_output) = (programs.workload.name, None);
     let count = |(variant, executable): &(Variant, _)| {
         eprintln!("Running {name} ({variant})");
-        let mut qemu = process::at_defaults(Path::new("qemu-aarch64"));
+        let mut qemu = process::at_defaults(Path::new("qemu-aarch64-counting"));
         // This processor has no scalable vectors, which would make the C library's counts depend on
         // their length. The emulator's own threads and mappings rule out a leak check.
         qemu.args(["-cpu", "neoverse-n1", "-L", "/usr/aarch64-linux-gnu", "-plugin"]).arg(counter);
         qemu.envs([("CT_LEAKS", "off"), ("ASAN_OPTIONS", "detect_leaks=0")]);
         let run = process::run(qemu.arg(executable))
-            .context("counting needs a qemu-aarch64 that takes plugins, as Debian 12's does")?;
+            .context("cannot count; `make bench BENCH_TASK=instructions` fetches the emulator")?;
         let expected = plain_output.get_or_insert_with(|| run.stdout.clone());
         ensure!(
             run.stdout == *expected,

@@ -24,6 +24,7 @@ pub fn globs() -> impl Iterator<Item = &'static str> {
         .chain(operators)
         .chain(["pthread_create", "mlockall", EARLY_START])
         .chain(["__wrap___sanitizer_*", "__interceptor_*", "__sancov_lowest_stack"])
+        .chain(["__msan_unpoison", "__msan_unpoison_string"])
 }
 
 /// Only the shared runtime exports this, which each library calls before its constructors.

@@ -80,6 +80,7 @@ kinds! {
         IntraObjectOverflow = "intra-object-overflow", 787 | 125, "access outside an array member";
         UseAfterPoison = "use-after-poison", 119, "access to memory that the program poisoned";
         ContainerOverflow = "container-overflow", 787 | 125, "access to a container's storage outside its elements";
+        UninitializedValue = "uninitialized-value", 457, "use of a value that was never written";
         InvalidContainerAnnotation = "invalid-container-annotation", 687, "annotation of a container whose bounds are out of order";
         AllocationSizeTooBig = "allocation-size-too-big", 789, "request for a block that is larger than any may be";
         AllocationSizeOverflow = "allocation-size-overflow", 190, "request for a block whose size overflows";

@@ -22,5 +22,6 @@ pub mod symbols;
 pub mod system_headers;
 pub mod target;
 pub mod tracing;
+pub mod uninit;
 pub mod variable;
 pub mod virtual_calls;

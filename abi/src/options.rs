@@ -66,6 +66,8 @@ switches! {
     Aggressive = "aggressive",
     /// An array member's bounds are checked inside its struct.
     FieldBounds = "field-bounds",
+    /// Uses of uninitialized values are checked.
+    Uninit = "uninit",
     /// Containers' annotations are honoured, unless `CT_CONTAINER_OVERFLOW` says otherwise.
     ContainerOverflow = "container-overflow",
     /// Allocations that stay in their function, and that it never releases, are released for it.

@@ -131,6 +131,28 @@ pub const WHOLE_STRINGS: &str = hook!(whole_strings);
 /// `void (left, right, size)`: checks the ranges of a `memcmp` up to their first difference.
 pub const COMPARE: &str = hook!(compare);
 
+/// `void (start, size)`: fills a local with the pattern, and its padding up to a whole word.
+pub const FILL: &str = hook!(fill);
+/// `void (filter, entries, their count)`: an object file that checks for uninitialized values calls it
+/// from a constructor; see [`crate::uninit::IS_CALLED`].
+pub const ADD_WRITERS: &str = hook!(add_writers);
+/// `void (filter)`: the same object calls it from a destructor.
+pub const REMOVE_WRITERS: &str = hook!(remove_writers);
+/// `void ()`: `main` has started, so the program's object files are all known.
+pub const SETTLE_WRITERS: &str = hook!(settle_writers);
+/// `void (address, suspect)`: a value that may be unwritten is used; see [`crate::uninit::Suspect`].
+pub const USE_SUSPECT: RareHook =
+    RareHook { pushed: hook!(use_suspect), portable: hook!(portable_use_suspect) };
+/// `void (address, suspect, place)`: stores the value's origin at that place, if it has one.
+pub const FIND_ORIGIN: RareHook =
+    RareHook { pushed: hook!(find_origin), portable: hook!(portable_find_origin) };
+/// `void (is narrow)`: the program has made a word, or a part of one, that equals the pattern.
+pub const NOTE_HONEST: RareHook =
+    RareHook { pushed: hook!(note_honest), portable: hook!(portable_note_honest) };
+/// `void (start, size, source or null)`: a write may have left a word at either end like the pattern.
+pub const NOTE_WRITE: RareHook =
+    RareHook { pushed: hook!(note_write), portable: hook!(portable_note_write) };
+
 /// `set (set, block)`: adds an allocation's result to a set of blocks to auto-free. Null is empty.
 pub const OWN_MALLOC: &str = hook!(own_malloc);
 /// `set (set, block)`: adds the result of `operator new` to a set of blocks to auto-free.

@@ -11,6 +11,14 @@ use crate::asan_flags::Effect;
 use crate::clang_flags::Meaning;
 use crate::job::Job;
 
+/// The rest of a macro that passes its arguments on, and adds them as an annotation. In double brackets
+/// the annotation is unknown, which must not warn.
+macro_rules! annotated {
+    () => {
+        r#"(__VA_ARGS__),_Pragma("clang diagnostic push")_Pragma("clang diagnostic ignored \"-Wattributes\"")annotate("no_sanitize" #__VA_ARGS__)_Pragma("clang diagnostic pop")"#
+    };
+}
+
 /// The front end then marks each function that did not opt out. Given
 /// through `-Xclang`, the flag links no runtime; the plugin leaves LLVM's own pass nothing to do.
 #[rustfmt::skip]
@@ -26,6 +34,16 @@ pub const REPEAT_QUIETLY: (u32, [&str; 2]) = (20, ["-mllvm", "-ignore-redundant-
 
 /// Marks each variable's scope, even at -O0.
 const SCOPE_MARKS: &[&str] = &["-Xclang", "-fsanitize-address-use-after-scope"];
+
+/// Reports name locals even without debug information. The front end leaves no mark for
+/// `no_sanitize("memory")` unless that sanitizer is on, which would change the ABI of some libraries. So
+/// each spelling is made to leave one that the plugin knows.
+const UNINIT_MARKS: [&str; 4] = [
+    "-fno-discard-value-names",
+    concat!("-Dno_sanitize(...)=no_sanitize", annotated!()),
+    concat!("-D__no_sanitize__(...)=__no_sanitize__", annotated!()),
+    "-Dno_sanitize_memory=noduplicate",
+];
 
 /// Marks each virtual call with its static type. The driver would want `-flto` with these.
 const TYPE_TESTS: &[&str] = &["-Xclang", "-fwhole-program-vtables", "-Xclang", "-flto-unit"];
@@ -71,7 +89,10 @@ pub fn instrument(job: &Job, plugin: &Path, mut options: Options) -> Vec<OsStrin
     if !job.has(Meaning::FramePointers) {
         flags.push(FRAME_POINTERS);
     }
-    if !options.has(Switch::NoUseAfterScope) {
+    if options.has(Switch::Uninit) {
+        flags.extend(UNINIT_MARKS);
+    }
+    if options.has(Switch::Uninit) || !options.has(Switch::NoUseAfterScope) {
         flags.extend(SCOPE_MARKS);
     }
     if poses_as_asan(&options) {

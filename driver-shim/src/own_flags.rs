@@ -51,6 +51,8 @@ const FLAGS: &[(&str, Effect, &str)] = &[
     ("--ct-shadow=aggressive", On(Switch::Aggressive), "The same as --ct-shadow-aggressive"),
     ("--ct-field-bounds", On(Switch::FieldBounds), "Catch an overflow from an array member into the next member"),
     ("--ct-no-field-bounds", Off(Switch::FieldBounds), "Undo --ct-field-bounds (default)"),
+    ("--ct-uninit", On(Switch::Uninit), "Catch the use of a value that was never written"),
+    ("--ct-no-uninit", Off(Switch::Uninit), "Undo --ct-uninit (default)"),
     ("--ct-container-overflow", On(Switch::ContainerOverflow), "Catch an access between a container's size and its capacity; needs all code checked"),
     ("--ct-no-container-overflow", Off(Switch::ContainerOverflow), "Undo --ct-container-overflow (default)"),
     ("--ct-autofree", On(Switch::AutoFree), "Release allocations that never leave their function"),

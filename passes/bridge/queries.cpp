@@ -29,13 +29,20 @@ unsigned ct_opcode(const Value *V) {
       I::CallBr,  I::Ret,   I::Resume,    I::Alloca,        I::PHI,      I::Select, I::GetElementPtr,
       I::Add,     I::Sub,   I::Mul,       I::Shl,           I::Or,       I::ICmp,   I::PtrToInt,
       I::ZExt,    I::SExt,  I::Trunc,     I::LandingPad,    I::Switch,   I::IndirectBr,
-      I::Unreachable, I::IntToPtr};
+      I::Unreachable, I::IntToPtr, I::And, I::Xor, I::LShr, I::AShr, I::FCmp, I::BitCast,
+      I::ExtractValue, I::UDiv, I::FPToSI, I::ShuffleVector};
   static constexpr auto Positions = [] {
     std::array<unsigned char, I::OtherOpsEnd> Table{};
     for (auto &Position : Table)
       Position = std::size(Known);
     for (size_t Position = 0; Position < std::size(Known); Position++)
       Table[Known[Position]] = Position;
+    for (auto Like : {I::SDiv, I::URem, I::SRem})
+      Table[Like] = Table[I::UDiv];
+    for (auto Like : {I::FPToUI, I::SIToFP, I::UIToFP, I::FPExt, I::FPTrunc})
+      Table[Like] = Table[I::FPToSI];
+    Table[I::FNeg] = Table[I::FPToSI];
+    Table[I::ExtractElement] = Table[I::InsertElement] = Table[I::InsertValue] = Table[I::ShuffleVector];
 #if LLVM_VERSION_MAJOR >= 22
     // Both make an integer from an address, which is all that the passes ask.
     Table[I::PtrToAddr] = Table[I::PtrToInt];

@@ -13,6 +13,7 @@ use crate::analysis::locals::Locals;
 use crate::analysis::nofree;
 use crate::analysis::poisonable::Poisonable;
 use crate::analysis::stack_safety::StackSafety;
+use crate::analysis::uninit::scalars::Scalars;
 use crate::backend::{self, Backend, runtime};
 use crate::instrument::constructor::HookCalls;
 use crate::instrument::globals::{common, initialization};
@@ -22,7 +23,7 @@ use crate::instrument::stats::Stats;
 use crate::instrument::{
     allocation_calls, autofree, call_trace, checks, constructor, direct_calls, globals, libc_calls,
     lines, loops, members, overflows, own_functions, selection, speculation, unaligned_calls,
-    virtual_calls,
+    uninit, virtual_calls,
 };
 use crate::ir::{Function, Linkage, Module};
 use crate::settings::Settings;
@@ -80,6 +81,9 @@ pub fn prepare(module: Module) -> Result<(), Error> {
                 members::check(function, &library, records);
             }
             overflows::hide(function, &library);
+        }
+        if settings.has(Switch::Uninit) {
+            uninit::prepare(module, &Vec::from_iter(selection::checked_functions(module)));
         }
     }
     if settings.has(Switch::Trace) {
@@ -177,6 +181,9 @@ fn check_memory(
     settings: &Settings,
     backend: &dyn Backend,
 ) -> HookCalls {
+    let library = Library::of(module);
+    let values =
+        settings.has(Switch::Uninit).then(|| uninit::Checker::new(module, checked, &library));
     let trusted: Vec<Function> =
         checked.iter().copied().filter(|f| !module.may_replace(**f)).collect();
     let safety = StackSafety::of(module, &trusted);
@@ -188,7 +195,6 @@ fn check_memory(
     };
     let sized_globals =
         globals.iter().filter(|g| g.linkage() != Linkage::Replaceable).map(|g| **g).collect();
-    let library = Library::of(module);
     if !settings.has(Switch::NoGlobals) {
         common::check(module, checked, &globals, &library);
     }
@@ -197,13 +203,16 @@ fn check_memory(
     let suspects = initialization::suspects(module);
     let mut stats = Stats::default();
     for &function in checked {
+        let scalars = values.is_some().then(|| Scalars::of(function));
+        let needs_name = |local| scalars.as_ref().is_some_and(|it| !it.contains(local));
         let locals = if settings.has(Switch::NoStack) {
             Locals::default()
         } else {
-            locals::choose(function, &safety, !settings.has(Switch::NoUseAfterScope))
+            locals::choose(function, &safety, !settings.has(Switch::NoUseAfterScope), &needs_name)
         };
         let placement = Placement::of(function, settings);
         let loops = loops::version(function, has_provenance, backend.shadow());
+        let unfinished = values.as_ref().map(|it| it.start(function, &library));
         stats.add(checks::insert(
             function,
             &checks::Context {
@@ -217,13 +226,17 @@ fn check_memory(
             },
         ));
         initialization::check_accesses(function, &suspects, &library, backend);
-        libc_calls::insert_hooks(function, &library, backend.shadow());
+        libc_calls::insert_hooks(function, &library, backend.shadow(), values.is_some());
+        unfinished.iter().for_each(|it| it.pad(&locals));
         locals::move_to_frames(function, &locals, placement, backend);
+        unfinished.into_iter().for_each(|it| it.finish(backend));
     }
     if settings.has(Switch::Stats) {
         // One write, so that the lines of a parallel build stay whole.
         let line = format!("coretrace: {}: {stats}\n", module.source_name());
         let _ = std::io::stderr().write_all(line.as_bytes());
     }
-    globals::add_redzones(module, globals, checked, backend.shadow())
+    let mut calls = globals::add_redzones(module, globals, checked, backend.shadow());
+    values.into_iter().for_each(|it| it.register(checked, &mut calls));
+    calls
 }

@@ -128,6 +128,21 @@ impl Rule {
         )
     }
 
+    /// Whether it only reads, and the check of uninitialized values has no interest in what.
+    pub fn only_inspects(self) -> bool {
+        matches!(
+            self,
+            Text(..)
+                | Path(_)
+                | Number(_)
+                | Compare { .. }
+                | Search(_)
+                | SearchText
+                | Token
+                | Measure(_)
+        )
+    }
+
     /// Whether the runtime has work to do before the call.
     pub fn applies_before(self) -> bool {
         if let Touches(footprint) = self {

@@ -43,6 +43,7 @@ pub fn is_access(problem: Problem) -> bool {
         | Kind::NullDereference
         | Kind::WildAccess => true,
         Kind::DoubleFree
+        | Kind::UninitializedValue
         | Kind::InvalidFree
         | Kind::AllocDeallocMismatch
         | Kind::NewDeleteTypeMismatch

@@ -29,7 +29,13 @@ pub struct Locals {
 }
 
 impl Locals {
-    pub fn of(function: Function, safety: &StackSafety, scopes: &Scopes) -> Locals {
+    /// A local that `needs_name` moves in any case, so that the runtime knows it.
+    pub fn of(
+        function: Function,
+        safety: &StackSafety,
+        scopes: &Scopes,
+        needs_name: &dyn Fn(Value) -> bool,
+    ) -> Locals {
         let mut locals = Locals::default();
         let module = function.module();
         for alloca in function
@@ -51,7 +57,9 @@ impl Locals {
                 let markers = scopes.markers(alloca).into_iter();
                 locals.private_markers.extend(markers.map(|(_, marker)| marker));
                 locals.private.insert(*alloca);
-                continue;
+                if !needs_name(*alloca) {
+                    continue;
+                }
             }
             if frame::class(size).is_some() {
                 locals.fixed.push(Local { alloca, size, markers: scopes.markers(alloca) });

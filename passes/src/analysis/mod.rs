@@ -24,5 +24,6 @@ pub mod scope;
 pub mod shifts;
 pub mod site;
 pub mod stack_safety;
+pub mod uninit;
 pub mod variables;
 pub mod vector;

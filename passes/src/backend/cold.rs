@@ -12,6 +12,8 @@ struct Fork {
     exit: Block,
     /// Blocks that go on to the next one only under a condition.
     early_exits: Vec<(Block, Value, Block)>,
+    /// See [`ColdBlock::override_with`].
+    result: Option<(Inst, Value)>,
 }
 
 pub struct ColdBlocks {
@@ -35,7 +37,13 @@ impl ColdBlocks {
         let entry = self.function.append_block();
         let builder = Builder::at_end(entry);
         builder.set_location(condition.location());
-        self.forks.push(Fork { condition, entry, exit: entry, early_exits: Vec::new() });
+        self.forks.push(Fork {
+            condition,
+            entry,
+            exit: entry,
+            early_exits: Vec::new(),
+            result: None,
+        });
         ColdBlock { builder, fork: self.forks.last_mut().expect("just pushed") }
     }
 
@@ -45,7 +53,7 @@ impl ColdBlocks {
             self.function.gather_static_allocas();
         }
         // Last first, so that each split moves only the instructions up to the previous one.
-        for Fork { condition, entry, exit, early_exits } in self.forks.into_iter().rev() {
+        for Fork { condition, entry, exit, early_exits, result } in self.forks.into_iter().rev() {
             let head = condition.block();
             let rest = condition.next().expect("a terminator follows").split_block_before();
             head.terminator().erase();
@@ -55,15 +63,31 @@ impl ColdBlocks {
                 builder
             };
             end_of(head).branch_rarely(*condition, entry, rest);
-            for (block, failed, next) in early_exits {
+            for &(block, failed, next) in &early_exits {
                 end_of(block).branch_rarely(failed, next, rest);
             }
             end_of(exit).jump(rest);
+            if let Some((placeholder, value)) = result {
+                let first = rest.instructions().next().expect("a terminator");
+                let phi = Builder::before(first).empty_phi(value.ty());
+                for block in early_exits.iter().map(|exit| exit.0).chain([head]) {
+                    phi.add_incoming(placeholder.operand(0), block);
+                }
+                phi.add_incoming(value, exit);
+                placeholder.replace_uses_with(*phi);
+                placeholder.erase();
+            }
         }
     }
 }
 
 impl ColdBlock<'_> {
+    /// Where the cold code runs to its end, `placeholder` stands for `value`. It is a `freeze` just after
+    /// the condition, and otherwise stands for its operand.
+    pub fn override_with(self, placeholder: Inst, value: Value) {
+        self.fork.result = Some((placeholder, value));
+    }
+
     /// Returns to the program here, unless `failed` is true. The new builder has no source location.
     pub fn continue_if(&mut self, failed: Value) {
         let next = self.fork.exit.function().append_block();

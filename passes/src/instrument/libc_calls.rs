@@ -15,9 +15,13 @@ use crate::backend::runtime;
 use crate::backend::shadow::Shadow;
 use crate::ir::{Builder, Function, Inst, Predicate, Value};
 
-/// Unoptimized code gets no fast paths, since a branch there makes it spill every live value.
-pub fn insert_hooks(function: Function, library: &Library, shadow: Shadow) {
-    insert_hooks_where(function, library, (!function.has("optnone")).then_some(shadow), |_| true);
+/// Unoptimized code gets no fast paths, since a branch there makes it spill every live value. If the
+/// runtime `follows_values`, neither do the calls that move data.
+pub fn insert_hooks(function: Function, library: &Library, shadow: Shadow, follows_values: bool) {
+    let shadow = (!function.has("optnone")).then_some(shadow);
+    let may_skip =
+        |call: &LibcCall| !follows_values || call.live_rules().all(|rule| rule.only_inspects());
+    insert_hooks_where(function, library, &|call| shadow.filter(|_| may_skip(call)), |_| true);
 }
 
 /// Has the runtime follow just the mappings, in a function whose accesses are not checked.
@@ -25,18 +29,20 @@ pub fn insert_mapping_hooks(function: Function, library: &Library) {
     use Rule::{Map, MoveBreak, Remap, SetBreak, Unmap};
     let maps =
         |call: &LibcCall| matches!(call.rules(), [Map | Unmap | Remap | MoveBreak | SetBreak]);
-    insert_hooks_where(function, library, None, maps);
+    insert_hooks_where(function, library, &|_| None, maps);
 }
 
 fn insert_hooks_where(
     function: Function,
     library: &Library,
-    shadow: Option<Shadow>,
+    shadow_for: &dyn Fn(&LibcCall) -> Option<Shadow>,
     is_wanted: fn(&LibcCall) -> bool,
 ) {
     let mut calls: Vec<LibcCall> =
         function.instructions().filter_map(|i| library.recognize(i)).collect();
-    calls.retain(|call| is_wanted(call) && Hook::around(call, shadow).iter().any(Option::is_some));
+    calls.retain(|call| {
+        is_wanted(call) && Hook::around(call, shadow_for(call)).iter().any(Option::is_some)
+    });
     if !calls.is_empty() {
         let slots = reserve_slots(function, &calls);
         let mut cold_blocks = ColdBlocks::new(function);
@@ -44,7 +50,7 @@ fn insert_hooks_where(
             if FUNCTIONS[call.row].is_fallback {
                 surround_unless_wrapped(call, slots, &mut cold_blocks);
             } else {
-                surround(call, slots, shadow, &mut cold_blocks);
+                surround(call, slots, shadow_for(call), &mut cold_blocks);
             }
         }
         cold_blocks.connect();

@@ -22,4 +22,5 @@ mod spans;
 pub mod speculation;
 pub mod stats;
 pub mod unaligned_calls;
+pub mod uninit;
 pub mod virtual_calls;

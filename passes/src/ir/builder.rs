@@ -207,10 +207,13 @@ impl Builder {
 
     /// One value for each block that leads here.
     pub fn phi(&self, incoming: [(Value, Block); 2]) -> Value {
-        let phi = llvm!(LLVMBuildPhi(self.raw, incoming[0].0.ty().0, UNNAMED));
-        let (mut values, mut blocks) = (incoming.map(|it| it.0.0), incoming.map(|it| it.1.0));
-        llvm!(LLVMAddIncoming(phi, values.as_mut_ptr(), blocks.as_mut_ptr(), 2));
-        Value(phi)
+        let phi = self.empty_phi(incoming[0].0.ty());
+        incoming.into_iter().for_each(|(value, block)| phi.add_incoming(value, block));
+        *phi
+    }
+
+    pub fn empty_phi(&self, ty: Type) -> Inst {
+        Inst(Value(llvm!(LLVMBuildPhi(self.raw, ty.0, UNNAMED))))
     }
 
     pub fn fill(&self, pointer: Value, byte: u8, length: u64) {

@@ -30,6 +30,11 @@ impl Function {
             || llvm!(LLVMGetLinkage(self.raw())) == LLVMLinkage::LLVMAvailableExternallyLinkage
     }
 
+    pub fn is_internal(self) -> bool {
+        use LLVMLinkage::*;
+        matches!(llvm!(LLVMGetLinkage(self.raw())), LLVMInternalLinkage | LLVMPrivateLinkage)
+    }
+
     pub fn is_intrinsic(self) -> bool {
         llvm!(LLVMGetIntrinsicID(self.raw())) != 0
     }

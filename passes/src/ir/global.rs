@@ -141,6 +141,15 @@ impl Global {
     }
 
     /// For a variable of the runtime, which is always in the static TLS block.
+    pub fn read_only(self) -> Global {
+        llvm!(LLVMSetGlobalConstant(self.raw(), 1));
+        self
+    }
+
+    pub fn erase(self) {
+        llvm!(LLVMDeleteGlobal(self.raw()));
+    }
+
     pub fn thread_local(self) -> Global {
         llvm!(LLVMSetThreadLocalMode(self.raw(), LLVMThreadLocalMode::LLVMInitialExecTLSModel));
         self

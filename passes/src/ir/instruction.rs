@@ -126,6 +126,18 @@ impl Inst {
         })
     }
 
+    pub fn add_incoming(self, mut value: Value, mut block: Block) {
+        assert!(self.opcode() == Opcode::Phi && value.ty() == self.ty());
+        llvm!(LLVMAddIncoming(self.raw(), &mut value.0, &mut block.0, 1));
+    }
+
+    /// Whether the front end says that this load gives 0 or 1.
+    pub fn has_range_of_bool(self) -> bool {
+        let node = Value::present(llvm!(LLVMGetMetadata(self.raw(), self.metadata_kind("range"))));
+        let bound = |node: Value, at| Value(llvm!(LLVMGetOperand(node.0, at))).as_constant();
+        node.is_some_and(|node| [bound(node, 0), bound(node, 1)] == [Some(0), Some(2)])
+    }
+
     /// Has a landing pad entered for every exception, caught or not.
     pub fn make_cleanup(self) {
         assert!(self.opcode() == Opcode::LandingPad);

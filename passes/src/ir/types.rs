@@ -28,6 +28,28 @@ impl Type {
         matches!(llvm!(LLVMGetTypeKind(self.0)), LLVMFloatTypeKind | LLVMDoubleTypeKind)
     }
 
+    /// Whether it is one integer, pointer or floating-point number of any width.
+    pub fn is_scalar(self) -> bool {
+        use LLVMTypeKind::*;
+        self.is_float()
+            || self.is_flat_pointer()
+            || [LLVMIntegerTypeKind, LLVMHalfTypeKind, LLVMX86_FP80TypeKind, LLVMFP128TypeKind]
+                .iter()
+                .any(|&kind| self.is(kind))
+    }
+
+    pub fn vector(self, lanes: u32) -> Type {
+        Type(llvm!(LLVMVectorType(self.0, lanes)))
+    }
+
+    /// A vector with this constant in each lane.
+    pub fn splat(self, value: u64, lanes: u32) -> Value {
+        Value(llvm!(LLVMConstVector(
+            vec![self.constant(value).0; lanes as usize].as_mut_ptr(),
+            lanes
+        )))
+    }
+
     pub fn is_struct(self) -> bool {
         self.is(LLVMTypeKind::LLVMStructTypeKind)
     }

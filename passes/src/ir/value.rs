@@ -28,6 +28,10 @@ opcodes! {
     CallBr Return Resume Alloca Phi Select Gep
     Add Sub Mul Shl Or Compare PtrToInt
     ZeroExtend SignExtend Truncate LandingPad Switch IndirectBranch Unreachable IntToPtr
+    And Xor ShiftRight SignedShiftRight FloatCompare BitCast ExtractValue
+    // An integer quotient or remainder, a change to or of a floating-point number, and a move of lanes or
+    // members.
+    Divide Convert Rearrange
 }
 
 impl Value {
@@ -129,6 +133,10 @@ impl Value {
 
     pub fn is_alias(self) -> bool {
         !llvm!(LLVMIsAGlobalAlias(self.0)).is_null()
+    }
+
+    pub fn is_constant(self) -> bool {
+        llvm!(LLVMIsConstant(self.0)) != 0
     }
 
     pub fn replace_uses_with(self, new: Value) {

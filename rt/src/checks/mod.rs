@@ -14,4 +14,5 @@ pub mod libc_calls;
 pub mod provenance;
 pub mod stale_marks;
 pub mod strided_range;
+pub mod uninit;
 pub mod virtual_calls;

@@ -2,6 +2,7 @@
 
 use coretrace_abi::kind::Kind;
 use coretrace_abi::symbols::Direction;
+use coretrace_abi::uninit::Purpose;
 use coretrace_abi::variable::Variable;
 
 use crate::memory::heap::{Block, Family};
@@ -31,6 +32,8 @@ pub enum Action {
         source: usize,
         size: usize,
     },
+    /// A value that nothing wrote is used. With an address of zero, it is not known where that came from.
+    Use(Purpose),
     Release(Release),
     /// A call that the runtime turned down. The finding's `library_function` names it.
     Call(Refusal),
@@ -120,6 +123,7 @@ impl Finding {
         match self.action {
             Action::Access { doubt, .. } => doubt,
             Action::Copy { .. }
+            | Action::Use(_)
             | Action::Definition { .. }
             | Action::Release(_)
             | Action::Call(_)

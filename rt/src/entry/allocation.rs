@@ -14,7 +14,7 @@ use crate::diagnosis::{report, tracing};
 use crate::memory::allocation_context::{LEAK_CHECK_DISABLED, LIBRARY_CALLER, USER_ALLOCATION};
 use crate::memory::heap::{self, Block, Contents, Family, LeakPolicy, Request, State};
 use crate::memory::object::Object;
-use crate::memory::{lookup, watchers};
+use crate::memory::{lookup, unwritten, watchers};
 use crate::sys::cpu::{Caller, LiveCall, untagged};
 use crate::tools::{heap_hooks, memory_limit};
 
@@ -22,6 +22,16 @@ use crate::tools::{heap_hooks, memory_limit};
 /// entry points try it first and otherwise jump to the slow path, so that they need no frame.
 #[inline(always)]
 pub fn allocate_fast(size: usize, family: Family, call: LiveCall) -> Option<*mut c_void> {
+    allocate_fast_with(unwritten::filler(), size, family, call)
+}
+
+#[inline(always)]
+pub fn allocate_fast_with(
+    filler: u64,
+    size: usize,
+    family: Family,
+    call: LiveCall,
+) -> Option<*mut c_void> {
     let unusual = LIBRARY_CALLER.get().return_address | LEAK_CHECK_DISABLED.get() as usize;
     if size > heap::LARGEST_ON_FAST_PATH || unusual != 0 || watchers::any() {
         return None;
@@ -29,7 +39,7 @@ pub fn allocate_fast(size: usize, family: Family, call: LiveCall) -> Option<*mut
     let (backtrace, leak_policy) = (backtrace::recognize(call)?, LeakPolicy::ReportOrRelease);
     let by_user = UserCall::decode(USER_ALLOCATION.get()).is_some();
     let request = Request { size, alignment: None, family, by_user, leak_policy, backtrace };
-    let start = heap::allocate_fast(request)?;
+    let start = heap::allocate_fast(request, filler)?;
     USER_ALLOCATION.set(0);
     Some(start as _)
 }
@@ -85,6 +95,10 @@ pub fn allocate(
         allocation::refuse(shortage, function, failure, call.caller());
         return std::ptr::null_mut();
     };
+    if contents == Contents::Any {
+        // SAFETY: the block is new.
+        unsafe { unwritten::fill_block(start, 0, size) };
+    }
     if tracing::sees_heap() {
         tracing::heap::allocated(start, &request, user_call);
     }

@@ -3,7 +3,9 @@
 use std::ffi::{c_int, c_void};
 use std::ptr::{self, null_mut};
 
-use super::allocation::{allocate, allocate_fast, releasable_block, release, release_fast};
+use super::allocation::{
+    allocate, allocate_fast, allocate_fast_with, releasable_block, release, release_fast,
+};
 use super::ownership::{is_known_to_own_malloc, owns_malloc};
 use crate::base::backtrace;
 use crate::base::callee::Callee;
@@ -12,6 +14,7 @@ use crate::checks::allocation::{self, is_strict_about_alignment};
 use crate::diagnosis::finding::{Refusal, Release};
 use crate::diagnosis::tracing;
 use crate::memory::heap::{self, Family};
+use crate::memory::unwritten;
 use crate::sys::cpu::{LiveCall, untagged};
 use crate::sys::errno;
 use crate::sys::interpose::process_heap;
@@ -109,7 +112,6 @@ extern "C" fn calloc(count: usize, size: usize, call: LiveCall) -> *mut c_void {
     let Some(size) = count.checked_mul(size) else {
         return refuse(Refusal::SizeOverflow { count, size }, Callee::Calloc, call);
     };
-    // The fast path zeroes every block.
     new_block(size, Callee::Calloc, call)
 }
 
@@ -148,7 +150,13 @@ fn move_block(old: *mut c_void, size: usize, callee: Callee, call: LiveCall) -> 
             return new;
         }
         // SAFETY: both blocks are live and at least this large.
-        unsafe { ptr::copy_nonoverlapping(old, new, size.min(block.request.size)) };
+        unsafe {
+            let kept = size.min(block.request.size);
+            if size > unwritten::LARGEST_FILLED_BLOCK {
+                unwritten::fill_block(new as usize, kept, size);
+            }
+            ptr::copy_nonoverlapping(old, new, kept);
+        }
     } else {
         // The release makes the backtrace known to the fast paths, for allocations too.
         backtrace::record_live(call).note_callee(callee);
@@ -162,7 +170,8 @@ fn move_block(old: *mut c_void, size: usize, callee: Callee, call: LiveCall) -> 
 
 #[inline(never)]
 fn new_block(size: usize, callee: Callee, call: LiveCall) -> *mut c_void {
-    allocate_fast(size, Family::Malloc, call)
+    let filler = if callee == Callee::Calloc { 0 } else { unwritten::filler() };
+    allocate_fast_with(filler, size, Family::Malloc, call)
         .unwrap_or_else(|| allocate_or_fail(size, None, Some(callee), call))
 }
 

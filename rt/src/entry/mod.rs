@@ -25,5 +25,6 @@ mod seccomp;
 mod signals;
 mod threads;
 mod tracing;
+mod uninit;
 mod virtual_calls;
 mod wrappers;

@@ -4,6 +4,7 @@ use crate::base::lock::{self, Lock, RawLock};
 use crate::base::{modules, private_heap};
 use crate::checks::virtual_calls;
 use crate::diagnosis::{report, symbols, tracing};
+use crate::memory::unwritten::trust;
 use crate::memory::{
     definitions, fake_stack, globals, heap, initialization, mappings, root_regions, thread_locals,
 };
@@ -20,7 +21,7 @@ fn ordinary_locks() -> impl Iterator<Item = &'static RawLock> {
     scan::locks()
         .chain([symbols::lock(), report::lock(), tracing::names::lock()])
         .chain([modules::lock(), globals::lock(), mappings::lock(), virtual_calls::lock()])
-        .chain([root_regions::lock()])
+        .chain([root_regions::lock(), trust::lock()])
         .chain([definitions::lock(), initialization::lock(), thread_locals::lock()])
         .chain(heap::locks())
         .chain([private_heap::ordinary_lock()])

@@ -26,4 +26,5 @@ pub mod shifts;
 pub mod stack_poison;
 pub mod thread_locals;
 pub mod thread_stacks;
+pub mod unwritten;
 pub mod watchers;

@@ -5,7 +5,9 @@
 use crate::build::OptLevel;
 use crate::results::{Quantity, Results};
 use crate::table::{self, Unit, column};
-use crate::variant::Variant::{self, Aggressive, Asan, Coretrace, Plain, RealStack, Shared};
+use crate::variant::Variant::{
+    self, Aggressive, Asan, Coretrace, Plain, RealStack, Shared, Uninit,
+};
 
 #[derive(Clone, Copy)]
 pub enum Relation {
@@ -102,6 +104,8 @@ pub fn of_workloads(results: &Results, opt: OptLevel) -> Vec<Bar> {
         optimized(mean_at_most(results, Aggressive, Coretrace, Cpu, 1.15)),
         optimized(mean_at_most(results, Shared, Coretrace, Cpu, 1.05)),
         optimized(mean_at_most(results, RealStack, Coretrace, Cpu, 1.05)),
+        optimized(mean_at_most(results, Uninit, Coretrace, Cpu, 1.15)),
+        optimized(each_over_asan(results, Uninit, Cpu, Relation::Below, 1.0)),
         optimized(each_over_asan(results, Coretrace, Memory, Relation::Below, 1.0)),
         optimized(mean_at_most(results, Coretrace, Asan, Memory, 0.4)),
     ];

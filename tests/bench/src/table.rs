@@ -51,7 +51,7 @@ pub fn of_everything(results: &Results) -> String {
 pub fn for_docs(results: &Results) -> String {
     let mut columns = vec![column("Workload", results.titles())];
     let title = |variant: Variant| variant.title().to_owned();
-    let by_time = [Coretrace, Shared, RealStack, Aggressive, Asan, Valgrind];
+    let by_time = [Coretrace, Shared, RealStack, Aggressive, Uninit, Asan, Valgrind];
     let by_memory = [Coretrace, NoQuarantine, Asan];
     columns.extend(group(results, Quantity::Cpu, "Plain time", &by_time, title));
     columns.extend(group(results, Quantity::Memory, "Plain memory", &by_memory, title));

@@ -29,6 +29,8 @@ pub enum Variant {
     Autofree,
     /// CoreTrace with --ct-vtable-diag
     VtableDiag,
+    /// CoreTrace with --ct-uninit
+    Uninit,
     /// The plain build under Valgrind's memcheck; `time` runs it only once
     Valgrind,
 }
@@ -62,6 +64,7 @@ impl Variant {
         match self {
             Self::Autofree => Some("--ct-autofree"),
             Self::VtableDiag => Some("--ct-vtable-diag"),
+            Self::Uninit => Some("--ct-uninit"),
             _ => None,
         }
     }
@@ -106,6 +109,7 @@ impl Variant {
             Self::NoQuarantine => "No quarantine",
             Self::Autofree => "Auto-free",
             Self::VtableDiag => "Virtual-call checks",
+            Self::Uninit => "Uninitialized values",
             Self::Valgrind => "Valgrind",
         }
     }

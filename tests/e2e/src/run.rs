@@ -44,7 +44,7 @@ pub fn program_within(seconds: u32, path: &Path, setup: &str) -> Command {
 }
 
 /// Like [`program`], but with a command line of its own, in which `$0` is the program.
-pub(crate) fn script(path: &Path, setup: &str, command: &str) -> Command {
+pub fn script(path: &Path, setup: &str, command: &str) -> Command {
     shell(path, &script_text(setup, command))
 }
 

@@ -20,14 +20,19 @@ use crate::backend::Backend;
 use crate::ir::{Builder, Function, Inst, Opcode, Place, Value};
 
 /// Chooses the locals that will move. Call it before the function's accesses are checked.
-pub fn choose(function: Function, safety: &StackSafety, checks_scopes: bool) -> Locals {
+pub fn choose(
+    function: Function,
+    safety: &StackSafety,
+    checks_scopes: bool,
+    needs_name: &dyn Fn(Value) -> bool,
+) -> Locals {
     // A coroutine that is not yet split may resume on another stack, with its locals moved.
     if function.has("presplitcoroutine") {
         return Locals::default();
     }
     copy_escaping_arguments(function, safety);
     let scopes = if checks_scopes { Scopes::of(function) } else { Scopes::default() };
-    let locals = Locals::of(function, safety, &scopes);
+    let locals = Locals::of(function, safety, &scopes, needs_name);
     // No other pointer leads to a private local, so the end of its scope kills no available check.
     for marker in &locals.private_markers {
         marker.mark_unchecked();

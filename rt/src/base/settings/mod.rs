@@ -66,6 +66,7 @@ settings! {
     "CT_PROVENANCE" => provenance: Strictness = Strictness::On, STRICTNESS;
     // When unset, the build decides.
     "CT_CONTAINER_OVERFLOW" => checks_containers: Option<bool> = None, OVERRIDE;
+    "CT_UNINIT" => checks_uninit: bool = true, SWITCH;
     "CT_ALLOCATOR_MAY_RETURN_NULL" => allocator_may_return_null: bool = true, SWITCH;
     "CT_MAX_ALLOCATION_MB" => largest_allocation: usize = usize::MAX, SIZE_LIMIT;
     "CT_STRICT_STRINGS" => strict_strings: bool = false, SWITCH;

@@ -171,6 +171,6 @@ pub fn check_scanned(call: &Call, format: Argument, mut assigned: usize) {
             Use::Stores(size) | Use::Counts(size) => size,
             Use::Integer | Use::Double | Use::LongDouble => 0,
         };
-        call.check(Write, address, size);
+        call.check_data(Write, address, size);
     }
 }

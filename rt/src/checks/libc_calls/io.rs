@@ -53,7 +53,7 @@ pub fn before_message(call: &mut Call) {
 pub fn after(call: &Call, rule: Rule, bytes: usize) {
     match rule {
         Rule::Receive if is_discarded(call, call.argument(3)) => {}
-        Rule::Receive => call.check(Write, call.argument(1), bytes.min(call.argument(2))),
+        Rule::Receive => call.check_data(Write, call.argument(1), bytes.min(call.argument(2))),
         Rule::Vectors(direction) => {
             check_vectors(call, direction, call.argument(1), call.argument(2), bytes)
         }
@@ -149,7 +149,7 @@ fn check_vectors(
         let vector = unsafe { (vectors as *const IoVector).add(index).read_unaligned() };
         let (buffer, size) = vector.buffer();
         let used = size.min(bytes);
-        call.check(direction, buffer, used);
+        call.check_data(direction, buffer, used);
         bytes -= used;
     }
 }

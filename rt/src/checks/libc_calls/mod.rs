@@ -25,7 +25,9 @@ use coretrace_abi::target::HOST;
 
 use crate::base::settings;
 use crate::checks::bounds::{self, check_disjoint};
+use crate::checks::uninit;
 use crate::memory::allocation_context::LIBRARY_CALLER;
+use crate::memory::unwritten;
 use crate::sys::c_arguments::POLL_ENTRY_SIZE;
 use crate::sys::c_strings::WIDE_CHARACTER_SIZE;
 use crate::sys::cpu::Caller;
@@ -53,6 +55,7 @@ pub struct Call<'a> {
     slots: &'a mut [usize],
     caller: Caller,
     is_wrapped: bool,
+    has_returned: bool,
 }
 
 impl<'a> Call<'a> {
@@ -61,7 +64,7 @@ impl<'a> Call<'a> {
     /// reads or has written, so they fault only where the call does.
     #[inline(always)]
     pub unsafe fn new(function: &'static Function, slots: &'a mut [usize], caller: Caller) -> Self {
-        Call { function, slots, caller, is_wrapped: false }
+        Call { function, slots, caller, is_wrapped: false, has_returned: false }
     }
 
     #[inline(always)]
@@ -96,7 +99,36 @@ impl<'a> Call<'a> {
     fn check(&self, direction: Direction, address: usize, size: usize) {
         if address != 0 {
             bounds::check_for(Some(self.function), address, size, direction, self.caller);
+            if self.has_returned && direction == Write && unwritten::is_checked() {
+                self.follow_values(direction, address, size, false);
+            }
         }
+    }
+
+    /// Like [`Call::check`], for data that comes into the process or leaves it.
+    #[inline(always)]
+    fn check_data(&self, direction: Direction, address: usize, size: usize) {
+        self.check(direction, address, size);
+        if address != 0 && unwritten::is_checked() {
+            self.follow_values(direction, address, size, true);
+        }
+    }
+
+    /// What unchecked code sends is its own affair. A bad range has been reported as that.
+    #[inline(never)]
+    fn follow_values(&self, direction: Direction, address: usize, size: usize, is_data: bool) {
+        if size == 0 || bounds::first_bad_byte(address, size).is_some() {
+            return;
+        }
+        let range = address..address + size;
+        // SAFETY: see `new`.
+        keeping_errno(|| unsafe {
+            match direction {
+                Write => uninit::note_stored(range, is_data),
+                Read if self.is_wrapped => {}
+                Read => uninit::check_output(range, self.function.name, self.caller),
+            }
+        });
     }
 
     #[inline(always)]
@@ -141,6 +173,10 @@ impl<'a> Call<'a> {
     #[inline(always)]
     fn apply_before(&mut self, rule: Rule) {
         match rule {
+            Rule::Items(Read, pointer, count, Some(size)) => {
+                let size = self.argument(count).saturating_mul(self.argument(size));
+                self.check_data(Read, self.argument(pointer), size);
+            }
             Rule::Items(direction, pointer, count, size) => {
                 let size = self.argument(count).saturating_mul(self.item_size(size));
                 self.check(direction, self.argument(pointer), size);
@@ -251,6 +287,7 @@ impl<'a> Call<'a> {
     #[inline(always)]
     fn apply_after(&mut self, rule: Rule, result: usize) {
         let count = usize::try_from(result as isize).ok();
+        self.has_returned = true;
         match (rule, count) {
             (Rule::Search(Some(limit)), Some(0)) => {
                 self.check_characters(Read, 0, self.argument(limit))
@@ -274,7 +311,7 @@ impl<'a> Call<'a> {
             }
             (Rule::Fill(pointer, capacity, size), Some(items)) => {
                 let size = items.min(self.argument(capacity)).saturating_mul(self.item_size(size));
-                self.check(Write, self.argument(pointer), size);
+                self.check_data(Write, self.argument(pointer), size);
             }
             (Rule::Line(pointer, capacity), Some(1..)) => {
                 self.check_written_text(pointer, self.limit(capacity))
@@ -300,7 +337,7 @@ impl<'a> Call<'a> {
             (Rule::Allocates, _) => _ = LIBRARY_CALLER.take(),
             (Rule::LoadLibrary, Some(1..)) => keeping_errno(stack_choice::after_load),
             (Rule::Execute, _) => leaks::abrupt::after_failed_exec(),
-            (Rule::Drain, Some(bytes)) => self.check_characters(Read, 1, bytes),
+            (Rule::Drain, Some(bytes)) => self.check_data(Read, self.argument(1), bytes),
             (Rule::Scan(format), Some(assigned)) => format::check_scanned(self, format, assigned),
             (
                 Rule::Receive

@@ -45,7 +45,7 @@ pub fn after_take(call: &Call, stream: Argument, count: Argument, item_size: Opt
         && let Some(end) = position(call.argument(stream)).filter(|&end| end > start)
     {
         let stored = end - start + usize::from(item_size.is_none());
-        call.check(Write, call.argument(0), stored.min(capacity(call, count, item_size)));
+        call.check_data(Write, call.argument(0), stored.min(capacity(call, count, item_size)));
     }
 }
 

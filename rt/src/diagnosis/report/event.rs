@@ -18,6 +18,7 @@ pub fn of(report: &Report, is_fatal: bool) -> Event {
         Action::Access { direction: Direction::Write, .. }
         | Action::Fault { touch: Some(Touch::Write), .. } => Some(Access::Write),
         Action::Copy { .. }
+        | Action::Use(_)
         | Action::Definition { .. }
         | Action::Release(_)
         | Action::Call(_)

@@ -4,6 +4,7 @@ use std::ops::Range;
 
 use coretrace_abi::kind::Kind;
 use coretrace_abi::symbols::Direction;
+use coretrace_abi::uninit::Purpose;
 use coretrace_abi::variable::Variable;
 
 use crate::base::depot::BacktraceId;
@@ -33,6 +34,7 @@ pub fn sentence(finding: &Finding) -> String {
                 bytes(size)
             )
         }
+        Action::Use(purpose) => of_use(finding, purpose),
         Action::Definition { other, variable } => of_definition(finding, other, variable),
         Action::Release(release) => of_release(finding, release),
         Action::Call(refusal) => super::refusal::sentence(finding, refusal),
@@ -129,6 +131,31 @@ fn name(object: &Object) -> String {
             format!("the local {} ({size}) in {}", quoted(variable.name), quoted(variable.function))
         }
     }
+}
+
+/// What uses an unwritten value.
+pub fn user(finding: &Finding, purpose: Purpose) -> &'static str {
+    match purpose {
+        Purpose::Branch => "a condition",
+        Purpose::Address => "an address",
+        Purpose::Divisor => "a divisor",
+        Purpose::Argument => "an argument",
+        Purpose::Result => "a result",
+        Purpose::Output => finding.library_function.unwrap_or_default(),
+    }
+}
+
+fn of_use(finding: &Finding, purpose: Purpose) -> String {
+    let origin = match &finding.object {
+        Some(object) => {
+            format!("{} {}", relation(finding.address, 0, object.range.clone()), name(object))
+        }
+        None if finding.address == 0 => {
+            "is a part of a struct that was passed or returned".to_owned()
+        }
+        None => "was in an object that has since gone".to_owned(),
+    };
+    format!("A value that was never written is used in {}. It {origin}.", user(finding, purpose))
 }
 
 fn of_definition(finding: &Finding, other: usize, variable: Variable<&str>) -> String {

@@ -108,7 +108,7 @@ fn goes_on(finding: &Finding) -> bool {
 fn is_switched_off(finding: &Finding) -> bool {
     match finding.action {
         Action::Fault { .. } => false,
-        Action::Call(Refusal::BoundsOutOfOrder) => !Feature::Bounds.is_wanted(),
+        Action::Call(Refusal::BoundsOutOfOrder) | Action::Use(_) => !Feature::Bounds.is_wanted(),
         Action::Release(_) | Action::Call(_) => !Feature::Alloc.is_wanted(),
         Action::Access { .. } | Action::Copy { .. } | Action::Definition { .. } => {
             let is_heap = matches!(finding.kind, Kind::HeapBufferOverflow | Kind::HeapUseAfterFree);

@@ -51,6 +51,7 @@ fn head(report: &Report, style: Style) -> Vec<String> {
         Action::Access { direction: Direction::Read, size, .. } => format!("READ of size {size}"),
         Action::Access { direction: Direction::Write, size, .. } => format!("WRITE of size {size}"),
         Action::Copy { size, .. } => format!("WRITE of size {size}"),
+        Action::Use(purpose) => format!("in {}", explanation::user(finding, purpose)),
         Action::Definition { .. } => "at load".to_owned(),
         Action::Release(release) => format!("in {}", release.function),
         Action::Call(_) => format!("in {}", finding.library_function.unwrap_or_default()),
@@ -62,7 +63,7 @@ fn head(report: &Report, style: Style) -> Vec<String> {
     let mut access = format!("  access={}", report.access.site());
     let has_address = match finding.action {
         Action::Fault { touch, .. } => touch.is_some(),
-        Action::Call(_) => finding.address != 0,
+        Action::Call(_) | Action::Use(_) => finding.address != 0,
         _ => true,
     };
     if has_address {

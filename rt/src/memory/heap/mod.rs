@@ -99,7 +99,7 @@ fn allocate_in(class: Class, request: Request, contents: Contents) -> Option<usi
     let needs_zeroing = contents == Contents::Zeroes
         && request.size > new_block::LARGEST_CLEARED
         && !slot.is_pristine();
-    let start = slot.occupy(request);
+    let start = slot.occupy(request, 0);
     if needs_zeroing {
         // SAFETY: the block is new and has this size.
         unsafe { std::ptr::write_bytes(start as *mut u8, 0, request.size) };
@@ -153,13 +153,13 @@ pub fn purge() {
 
 /// The fast path of [`allocate`], which takes no lock. `None` means that nothing was done.
 #[inline(always)]
-pub fn allocate_fast(request: Request) -> Option<usize> {
+pub fn allocate_fast(request: Request, filler: u64) -> Option<usize> {
     let class = Class::fitting(request.size, request.alignment.unwrap_or(0))?;
     let slot = THREAD_CACHE.with_own(
         #[inline(always)]
         move |cache| cache.take_fast(churn::sort(class, request.backtrace)),
     )?;
-    Some(slot.occupy(request))
+    Some(slot.occupy(request, filler))
 }
 
 /// Releases the live block that starts at `address`, if there is one and `is_allowed` agrees.

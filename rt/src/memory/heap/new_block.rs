@@ -1,4 +1,4 @@
-//! Writes what a new block in a slot starts with: its header, its shadow and, if it is small, zeroes.
+//! Writes what a new block in a slot starts with: its header, its shadow and, if it is small, its filler.
 //!
 //! The smallest take a few stores that may overlap, since a call to `memset` would cost more
 //! than the rest of an allocation.
@@ -10,7 +10,7 @@ use coretrace_abi::shadow::{GRANULE, MAX_DISTANCE, Mark, encode_distance};
 use super::class::{Class, HEADER};
 use crate::memory::{header, shadow};
 
-/// A block up to this size is zeroed as it is made, when its cache lines are needed anyway. Its slot
+/// A block up to this size is overwritten as it is made, when its cache lines are needed anyway. Its slot
 /// may lie on another slot's old pages, and a stale pointer there would hide a leak.
 pub const LARGEST_CLEARED: usize = 1024;
 
@@ -42,9 +42,9 @@ static TINY_SHADOWS: [[u8; 8]; LARGEST_TINY + 1] = {
 /// # Safety
 /// The caller owns a slot with room for the header before `start`, and for `size` bytes from there.
 #[inline(always)]
-pub unsafe fn prepare(start: usize, size: usize) {
+pub unsafe fn prepare(start: usize, size: usize, filler: u64) {
     // SAFETY: each use ends by `length`, which the slot reaches.
-    let clear = |at, bytes| unsafe { ptr::write_bytes((start + at) as *mut u8, 0, bytes) };
+    let clear = |at, bytes| unsafe { fill(start + at, bytes, filler) };
     let last = size.saturating_sub(1) / PIECE;
     let length = (last + 1) * PIECE;
     if let Some(source) = TINY_SHADOWS.get(size) {
@@ -61,7 +61,7 @@ pub unsafe fn prepare(start: usize, size: usize) {
     header::write(start, size, Mark::IntactHeader);
     if size > MAX_DISTANCE {
         // SAFETY: this is the caller's block.
-        return unsafe { prepare_long(start, size) };
+        return unsafe { prepare_long(start, size, filler) };
     }
     shadow::paint_block(start, size);
     if size <= 128 {
@@ -78,10 +78,24 @@ pub unsafe fn prepare(start: usize, size: usize) {
 /// The block is writable.
 #[cold]
 #[inline(never)]
-unsafe fn prepare_long(start: usize, size: usize) {
+unsafe fn prepare_long(start: usize, size: usize, filler: u64) {
     shadow::paint_block(start, size);
     if size <= LARGEST_CLEARED {
-        // SAFETY: the caller vouches for the block.
-        unsafe { ptr::write_bytes(start as *mut u8, 0, size) };
+        // SAFETY: the caller vouches for the block, and its slot goes on to a whole piece.
+        unsafe {
+            match filler {
+                0 => ptr::write_bytes(start as *mut u8, 0, size),
+                _ => fill(start, size.next_multiple_of(PIECE), filler),
+            }
+        }
     }
+}
+
+/// # Safety
+/// The bytes are writable, and are whole pieces.
+#[inline(always)]
+unsafe fn fill(start: usize, bytes: usize, filler: u64) {
+    // SAFETY: the caller's promise.
+    unsafe { std::slice::from_raw_parts_mut(start as *mut [u64; 2], bytes / PIECE) }
+        .fill([filler; 2]);
 }

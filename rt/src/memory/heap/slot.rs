@@ -224,13 +224,13 @@ impl Slot {
         prefetch_to_write(address);
     }
 
-    /// Puts a block in this free slot, and returns its start.
+    /// Puts a block in this free slot, and returns its start. A small one holds `filler` throughout.
     #[inline(always)]
-    pub fn occupy(self, request: Request) -> usize {
+    pub fn occupy(self, request: Request, filler: u64) -> usize {
         // A scan that stops this thread once the block is live must find its address.
         let start = pinned(self.block_start(request.alignment));
         // SAFETY: the slot is this thread's, and has room for the block.
-        unsafe { new_block::prepare(start, request.size) };
+        unsafe { new_block::prepare(start, request.size, filler) };
 
         let alignment = request.alignment.map_or(0, |alignment| alignment.ilog2() + 1);
         let record = field::LIVE

@@ -137,7 +137,7 @@ pub struct Library {
 
 impl Library {
     /// Those that are loaded. A static link has none.
-    fn all() -> Vec<Library> {
+    pub fn all() -> Vec<Library> {
         let mut all = Vec::new();
         Image::find(|image| {
             // SAFETY: the image is loaded, and these libraries are never unloaded.
@@ -149,6 +149,11 @@ impl Library {
             false
         });
         all
+    }
+
+    /// Whether it defines a name with this GNU hash.
+    pub fn has_hash(&self, hash: u32) -> bool {
+        self.symbols.has_hash(hash)
     }
 
     pub fn function(&self, name: Name) -> Option<usize> {

@@ -101,6 +101,14 @@ impl SymbolTable {
         found
     }
 
+    pub fn has_hash(&self, hash: u32) -> bool {
+        let mut is_found = false;
+        // SAFETY: the index comes from the hash table.
+        let mut compare = |index| is_found |= elf::gnu_hash(unsafe { self.at(index) }.0) == hash;
+        self.for_each_candidate(Name { text: &[], hash }, &mut compare);
+        is_found
+    }
+
     fn address_of(&self, symbol: &Elf64_Sym) -> usize {
         let address = self.bias.wrapping_add(symbol.st_value as usize);
         if symbol.st_info & KIND_MASK != INDIRECT_FUNCTION {

@@ -57,12 +57,13 @@ pub fn check(
     target_dir: &Path,
     options: &Options,
 ) -> Result<()> {
-    let keeps_flags =
-        |checker: &Variant| matches!(checker.linked_as(), Variant::Asan | Variant::Coretrace);
+    let keeps_flags = |checker: &Variant| {
+        matches!(checker.linked_as(), Variant::Asan | Variant::Coretrace | Variant::Uninit)
+    };
     ensure!(
         !checkers.is_empty() && checkers.iter().all(keeps_flags),
         "the projects choose their own flags; pass --variants of asan, coretrace, real-stack, \
-         aggressive and no-quarantine"
+         aggressive, no-quarantine and uninit"
     );
     let trees = path::absolute(options.trees.clone().unwrap_or_else(|| target_dir.join("real")))?;
     let setup = Setup {

@@ -3,7 +3,7 @@
 mod case;
 mod program;
 mod source;
-mod table;
+pub mod table;
 
 pub use case::Case;
 pub use program::{Checker, Program, Verdict};

@@ -48,7 +48,7 @@ const EMULATED: Suite =
 
 const USUAL_LEVELS: &[&str] = &["-O0", "-O2", "-O3"];
 
-const ALL_MODULES: [&str; 3] = ["--instrument", "--ct-modules=all", "--ct-autofree"];
+const ALL_MODULES: [&str; 4] = ["--instrument", "--ct-modules=all", "--ct-autofree", "--ct-uninit"];
 
 struct Setting<'a> {
     seed: u64,

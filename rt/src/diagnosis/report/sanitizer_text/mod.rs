@@ -71,7 +71,9 @@ fn title(report: &Report) -> String {
         Action::Access { size, .. } if size.cast_signed() < 0 => {
             format!("{kind}: (size={})", size.cast_signed())
         }
-        Action::Access { .. } => format!("{kind} on address {at} at pc {pc} bp {bp} sp {sp}"),
+        Action::Access { .. } | Action::Use(_) => {
+            format!("{kind} on address {at} at pc {pc} bp {bp} sp {sp}")
+        }
         Action::Definition { .. } => format!("{kind} ({at}):"),
         Action::Copy { source, size } => {
             let ends = [finding.address, source].map(|start| address(start.wrapping_add(size)));

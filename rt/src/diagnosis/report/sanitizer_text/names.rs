@@ -18,6 +18,7 @@ pub fn kind(finding: &Finding) -> String {
             return format!("{}-param-overlap", finding.library_function.unwrap_or("memcpy"));
         }
         (_, Action::Call(refusal)) => return refusal::sanitizer_name(finding, refusal),
+        (_, Action::Use(_)) => "use-of-uninitialized-value",
         (Kind::InvalidFree, _) => "bad-free",
         (Kind::WildAccess, _) => "unknown-crash",
         (Kind::StackBufferOverflow, _) => of_stack_overflow(finding),

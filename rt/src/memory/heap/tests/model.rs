@@ -104,7 +104,7 @@ impl Model {
         let is_zeroed = is_fast || self.calls.is_multiple_of(2);
         let wanted = if is_zeroed { Contents::Zeroes } else { Contents::Any };
         let start = {
-            let by_fast_path = is_fast.then(|| allocate_fast(request)).flatten();
+            let by_fast_path = is_fast.then(|| allocate_fast(request, 0)).flatten();
             by_fast_path.or_else(|| allocate(request, wanted)).unwrap()
         };
         let block = Block { start, request, state: State::Live };

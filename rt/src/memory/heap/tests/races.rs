@@ -57,7 +57,7 @@ fn whoever_finds_a_record_also_finds_its_backtrace() {
                 if occupies {
                     region::part(class, 0..1 << 20).commit().unwrap();
                     FRAMES.touch();
-                    Slot::new(class, index).occupy(request(24, None));
+                    Slot::new(class, index).occupy(request(24, None), 0);
                 } else if Slot::new(class, index).live_block().is_some() {
                     FRAMES.touch();
                 }

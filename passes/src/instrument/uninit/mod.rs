@@ -1,0 +1,76 @@
+//! `--ct-uninit`: checks for uses of values that were never written; `coretrace_abi::uninit` has the
+//! scheme.
+
+mod exempt;
+mod fill;
+mod probe;
+mod stores;
+mod uses;
+mod writers;
+
+use crate::analysis::libc_calls::Library;
+use crate::analysis::locals::Locals;
+use crate::analysis::uninit::scalars::Scalars;
+use crate::backend::Backend;
+use crate::instrument::constructor::HookCalls;
+use crate::ir::{Function, Module, Value};
+use probe::Probes;
+
+/// Call before the optimizer, which would drop the difference between unwritten and anything.
+pub fn prepare(module: Module, checked: &[Function]) {
+    let exempt = exempt::take_marked(module);
+    for &function in checked {
+        if exempt.contains(&function) {
+            exempt::hide_loads(function);
+        } else {
+            fill::prepare(function);
+        }
+    }
+}
+
+/// The work on one module after the optimizer.
+pub struct Checker {
+    filter: Value,
+    writers: Vec<u64>,
+}
+
+/// A function whose fast paths are in place.
+pub struct Unfinished(Probes);
+
+impl Checker {
+    /// Call before any other check is inserted.
+    pub fn new(module: Module, checked: &[Function], library: &Library) -> Checker {
+        fill::define_templates(module);
+        Checker {
+            writers: writers::list(module, checked, library),
+            filter: writers::add_filter(module),
+        }
+    }
+
+    /// Call before the accesses are checked, so that an unwritten index is reported as that.
+    pub fn start(&self, function: Function, library: &Library) -> Unfinished {
+        let scalars = &Scalars::of(function);
+        let mut probes = Probes::new(function, self.filter);
+        // The checks of uses add stores of their own.
+        let writes = stores::find(function, scalars, library);
+        uses::check(function, scalars, &mut probes);
+        stores::check(writes, &mut probes);
+        Unfinished(probes)
+    }
+
+    pub fn register(self, checked: &[Function], calls: &mut HookCalls) {
+        writers::register(self.filter, self.writers, checked, calls);
+    }
+}
+
+impl Unfinished {
+    /// Call just before the locals move.
+    pub fn pad(&self, locals: &Locals) {
+        fill::pad(locals);
+    }
+
+    /// Call once they have moved. Until then, the other steps see no cold block and no new use of a local.
+    pub fn finish(self, backend: &dyn Backend) {
+        self.0.finish(backend);
+    }
+}

@@ -1,0 +1,147 @@
+//! Tells the runtime of honest values: those that the program writes, and that look unwritten.
+
+use coretrace_abi::symbols::{Direction, NOTE_HONEST, NOTE_WRITE};
+use coretrace_abi::uninit::{WORD, is_pattern_byte};
+
+use super::probe::{Probes, has_pattern, is_intact};
+use crate::analysis::access::{self, Access, Extent};
+use crate::analysis::address::Address;
+use crate::analysis::libc_calls::Library;
+use crate::analysis::uninit::honest::{Computed, Search};
+use crate::analysis::uninit::scalars::Scalars;
+use crate::analysis::uninit::source::{STRUCT_RESULT, is_template};
+use crate::ir::{Builder, Function, Inst, Opcode, Place, Predicate, Value};
+
+pub struct Writes {
+    function: Function,
+    words: Vec<Computed>,
+    /// The writes that may end inside a word, each with the read that it copies.
+    partial: Vec<(Access, Option<Access>)>,
+}
+
+pub fn find(function: Function, scalars: &Scalars, library: &Library) -> Writes {
+    let (mut words, mut partial) = (Search::new(scalars, function.module()), Vec::new());
+    for inst in function.instructions().filter(|inst| !inst.is_unchecked()) {
+        match (inst.opcode(), inst.as_call()) {
+            (Opcode::Store, _) if scalars.contains(inst.operand(1)) => continue,
+            (Opcode::Store, _) => words.add(inst.operand(0)),
+            (Opcode::Return, _) if function.has(STRUCT_RESULT) => {
+                inst.operands().for_each(|it| words.add(it))
+            }
+            (_, Some(call))
+                if !call.is_assembly() && !call.callee().is_some_and(|it| it.is_intrinsic()) =>
+            {
+                let is_struct_part =
+                    |&index: &u32| !call.attributes(Place::Parameter(index)).has("noundef");
+                let is_ours = call.callee_name().starts_with("__coretrace");
+                (0..call.argument_count())
+                    .filter(|_| !is_ours)
+                    .filter(is_struct_part)
+                    .for_each(|it| words.add(call.operand(it)));
+            }
+            _ => {}
+        }
+        let accesses = Vec::from_iter(access::of(inst).into_iter().chain(library.accesses(inst)));
+        let going = |direction| accesses.iter().copied().find(|it| it.direction == direction);
+        if let Some(write) = going(Direction::Write).filter(may_split_word) {
+            let stored = (inst.opcode() == Opcode::Store).then(|| inst.operand(0));
+            let load = stored.and_then(Value::as_inst).filter(|it| it.opcode() == Opcode::Load);
+            let read = going(Direction::Read).or_else(|| access::of(load?).pop());
+            let is_fill = read
+                .is_some_and(|it| is_template(Address::of(it.pointer, inst.module()).base.root));
+            partial.extend((!is_fill).then_some((write, read)));
+        }
+    }
+    Writes { function, words: words.found, partial }
+}
+
+fn may_split_word(write: &Access) -> bool {
+    let (inst, size) = (write.inst, write.extent.fixed_size());
+    let is_whole =
+        write.alignment >= WORD as u64 && size.is_some_and(|it| it.is_multiple_of(WORD as u64));
+    let repeated = match inst.as_call().map(|call| call.callee_name()) {
+        Some(name) => name.starts_with("llvm.memset").then(|| inst.operand(1)),
+        None => Some(inst.operand(0))
+            .filter(|it| it.is_null() || size == Some(1) && inst.opcode() == Opcode::Store),
+    };
+    let cannot_match = |value: Value| match value.as_constant() {
+        Some(byte) => !is_pattern_byte(byte as u8),
+        None => {
+            value.is_null()
+                || value.ty().integer_bits().is_some() && value.possible_bits(inst.module()) < 0x1e
+        }
+    };
+    !is_whole
+        && !inst.is_atomic()
+        && !matches!(write.extent, Extent::Lanes(_))
+        && !repeated.is_some_and(cannot_match)
+}
+
+pub fn check(writes: Writes, probes: &mut Probes) {
+    for Computed { value, old } in writes.words {
+        let Some(position) = first_place_with(value, writes.function) else { continue };
+        let builder = Builder::before(position);
+        // Either half of a word of bit-fields may be all that is left of the pattern.
+        let has_halves =
+            value.ty().integer_bits() == Some(64) && (old.is_some() || value.is_constant());
+        for offset in [0, WORD as u8].into_iter().take(1 + usize::from(has_halves)) {
+            probes.add(&builder, has_pattern(&builder, value, offset), move |cold| {
+                let builder = cold.builder();
+                let is_narrow = old.map_or(builder.word(0), |old| {
+                    builder.to_word(has_pattern(builder, old, offset))
+                });
+                cold.backend.call_rarely(builder, NOTE_HONEST, &[is_narrow]);
+            });
+        }
+    }
+    writes.partial.into_iter().for_each(|(write, read)| check_ends(write, read, probes));
+}
+
+fn first_place_with(value: Value, function: Function) -> Option<Inst> {
+    let Some(inst) = value.as_inst() else { return Some(function.gather_static_allocas()) };
+    match inst.as_call() {
+        Some(call) => call.continuation(),
+        None => std::iter::successors(inst.next(), |it| it.next())
+            .find(|it| !matches!(it.opcode(), Opcode::Phi | Opcode::LandingPad)),
+    }
+}
+
+fn check_ends(write: Access, read: Option<Access>, probes: &mut Probes) {
+    let inst = write.inst;
+    let Some(position) = first_place_with(*inst, inst.block().function()) else { return };
+    let builder = Builder::before(position);
+    let is_one_value = inst.opcode() == Opcode::Store
+        && inst.operand(0).ty().is_scalar()
+        && write.extent.fixed_size().is_some_and(|size| size <= write.alignment.min(2));
+    let condition = match is_one_value {
+        true => probes.passes_filter(&builder, inst.operand(0)),
+        false => probes.is_filter_open(&builder),
+    };
+    let operand_of = |access: Access| {
+        let index = access.inst.operands().position(|it| it == access.pointer).expect("an operand");
+        move || access.inst.operand(index as u32)
+    };
+    let (target, source) = (operand_of(write), read.map(operand_of));
+    probes.add(&builder, condition, move |mut cold| {
+        let size = match write.extent {
+            Extent::Long(length) => cold.builder().to_word(length),
+            extent => cold.builder().word(extent.fixed_size().expect("no lanes")),
+        };
+        if !size.is_constant() {
+            cold.continue_if(|builder| builder.compare(size, Predicate::Unequal, builder.word(0)));
+        }
+        let start = cold.address(target(), 0);
+        // Reading a device's neighbouring registers could change it.
+        if !inst.is_volatile() {
+            cold.continue_if(|builder| match is_one_value {
+                true => is_intact(builder, start),
+                false => {
+                    let last = builder.add(start, builder.sub(size, builder.word(1)));
+                    builder.or(is_intact(builder, start), is_intact(builder, last))
+                }
+            });
+        }
+        let source = source.map_or(cold.builder().word(0), |source| cold.address(source(), 0));
+        cold.backend.call_rarely(cold.builder(), NOTE_WRITE, &[start, size, source]);
+    });
+}

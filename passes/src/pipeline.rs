@@ -213,6 +213,8 @@ fn check_memory(
         let placement = Placement::of(function, settings);
         let loops = loops::version(function, has_provenance, backend.shadow());
         let unfinished = values.as_ref().map(|it| it.start(function, &library));
+        // Their values are checked all the same, so they are exempted only now.
+        loops.hoisted.iter().for_each(|access| access.mark_unchecked());
         stats.add(checks::insert(
             function,
             &checks::Context {

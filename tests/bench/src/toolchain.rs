@@ -103,9 +103,14 @@ impl Toolchain {
     /// The variables that make a project's own build use this variant's compilers.
     pub fn environment(&self, variant: Variant) -> Result<Vec<(&'static str, OsString)>> {
         if variant.is_ours() {
+            let command = |language| {
+                let mut command = OsString::from(self.shim(language));
+                command.extend(variant.own_flag().map(|flag| OsString::from(format!(" {flag}"))));
+                command
+            };
             return Ok(vec![
-                ("CC", self.shim(Language::C).into()),
-                ("CXX", self.shim(Language::Cxx).into()),
+                ("CC", command(Language::C)),
+                ("CXX", command(Language::Cxx)),
                 ("CT_CLANG", self.clang.path.clone().into()),
             ]);
         }

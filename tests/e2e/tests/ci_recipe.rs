@@ -52,9 +52,14 @@ fn the_gate_fails_then_passes_once_baselined_then_fails_on_a_new_bug() -> Result
     terminal.write("coretrace-baseline.json", r#"{"version": 1, "findings": []}"#)?;
 
     assert_eq!(gate(&terminal)?, 2);
-    let bugs =
-        ["heap-buffer-overflow src/shelf.cpp", "leak src/label.c", "use-after-move src/shelf.cpp"];
+    // The analyzer finds all three, and the run confirms the first two.
+    let bugs = [
+        "HeapBufferOverflow src/shelf.cpp",
+        "ResourceLifetime.MissingRelease src/label.c",
+        "use-after-move src/shelf.cpp",
+    ];
     assert_eq!(new_errors(&terminal)?, bugs);
+    assert_eq!(terminal.read("build/coretrace.sarif")?.matches(r#""confirmed": true"#).count(), 2);
     let page = terminal.read("build/coretrace.html")?;
     for text in ["heap-buffer-overflow", "use-after-move", "one place too many", "labels_match"] {
         assert!(page.contains(text), "the page lacks {text}");

@@ -72,3 +72,23 @@ fn a_missing_bad_or_incomplete_file_never_merges_to_clean() -> Result<()> {
     }
     Ok(())
 }
+
+#[test]
+fn a_run_confirms_the_read_of_an_uninitialized_local() -> Result<()> {
+    let terminal = Terminal::newest()?;
+    let program = "int main(int count, char **words) {\n    int level;\n    if (count > 1)\n        \
+                   level = *words[1];\n    if (level > 2)\n        return 1;\n    return 0;\n}\n";
+    terminal.write("main.c", program)?;
+    terminal.succeed("coretrace-cc --instrument --ct-uninit -g -w main.c")?;
+    terminal.outcome("coretrace analyze main.c --format sarif -o static.sarif")?;
+    terminal.outcome("coretrace run --format sarif -o run.sarif -- sh -c './a.out; true'")?;
+    assert!(terminal.read("run.sarif")?.contains(r#""ruleId": "uninitialized-value""#));
+    let text = expect_saying(
+        &terminal,
+        "coretrace merge static.sarif run.sarif",
+        2,
+        "1 confirmed by a run",
+    );
+    assert!(text.contains("main.c:5:") && text.contains("UninitializedLocalRead"), "{text}");
+    Ok(())
+}

@@ -65,6 +65,8 @@ impl<'a> Search<'a> {
         match value.opcode() {
             _ if value.is_constant() => None,
             _ if is_struct_part(value) => Some(Vec::new()),
+            // A counter can reach the pattern by atomic steps, whose results nothing tests.
+            Load if value.as_inst().is_some_and(|it| it.is_atomic()) => None,
             Load => {
                 let stores =
                     self.scalars.read_by(value).map(|scalar| self.scalars.stores_to(scalar));

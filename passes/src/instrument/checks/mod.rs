@@ -70,7 +70,7 @@ pub fn insert(function: Function, context: &Context) -> Stats {
         cold_blocks: ColdBlocks::new(function),
         stats: Stats::default(),
     };
-    let mut stats = Stats { hoisted: context.loops.hoisted, ..Stats::default() };
+    let mut stats = Stats { hoisted: context.loops.hoisted.len(), ..Stats::default() };
     for (block, depth) in blocks {
         inserter.available.enter_block(depth);
         inserter.copies.iter_mut().for_each(|copies| copies.enter_block(block, depth));

@@ -25,7 +25,7 @@ use rustc_hash::FxHashSet;
 use crate::analysis::loops::body::Body;
 use crate::analysis::loops::plan::Plan;
 use crate::backend::shadow::Shadow;
-use crate::ir::{Block, Flow, Function};
+use crate::ir::{Block, Flow, Function, Inst};
 use preheader::Preheader;
 use ranges::Scratch;
 
@@ -37,8 +37,8 @@ pub struct Versions {
     /// The originals, left with the runs that are too short to repay any set-up, and those that go
     /// wrong.
     pub short: FxHashSet<Block>,
-    /// How many accesses have no check in the copies.
-    pub hoisted: usize,
+    /// The accesses in the copies that need no check of their address.
+    pub hoisted: Vec<Inst>,
 }
 
 pub fn version(function: Function, has_provenance: bool, shadow: Shadow) -> Versions {
@@ -81,10 +81,9 @@ fn copy(plan: &Plan, entry: Block, shadow: Shadow, scratch: &mut Scratch, versio
             copy.replace_uses_with(value);
             copy.erase();
         } else if hoisted.contains(&original) {
-            copy.mark_unchecked();
+            versions.hoisted.push(copy);
         }
     }
-    versions.hoisted += hoisted.len();
     versions.short.extend(originals);
     versions.long.extend(copies);
 }

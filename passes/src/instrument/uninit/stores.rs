@@ -43,7 +43,9 @@ pub fn find(function: Function, scalars: &Scalars, library: &Library) -> Writes 
         }
         let accesses = Vec::from_iter(access::of(inst).into_iter().chain(library.accesses(inst)));
         let going = |direction| accesses.iter().copied().find(|it| it.direction == direction);
-        if let Some(write) = going(Direction::Write).filter(may_split_word) {
+        // Another thread may release the memory once an atomic write is done.
+        let can_look = |it: &Access| !inst.is_atomic() && !matches!(it.extent, Extent::Lanes(_));
+        if let Some(write) = going(Direction::Write).filter(can_look).filter(may_split_word) {
             let stored = (inst.opcode() == Opcode::Store).then(|| inst.operand(0));
             let load = stored.and_then(Value::as_inst).filter(|it| it.opcode() == Opcode::Load);
             let read = going(Direction::Read).or_else(|| access::of(load?).pop());
@@ -55,14 +57,15 @@ pub fn find(function: Function, scalars: &Scalars, library: &Library) -> Writes 
     Writes { function, words: words.found, partial }
 }
 
-fn may_split_word(write: &Access) -> bool {
+pub fn may_split_word(write: &Access) -> bool {
     let (inst, size) = (write.inst, write.extent.fixed_size());
     let is_whole =
         write.alignment >= WORD as u64 && size.is_some_and(|it| it.is_multiple_of(WORD as u64));
     let repeated = match inst.as_call().map(|call| call.callee_name()) {
         Some(name) => name.starts_with("llvm.memset").then(|| inst.operand(1)),
-        None => Some(inst.operand(0))
-            .filter(|it| it.is_null() || size == Some(1) && inst.opcode() == Opcode::Store),
+        None => (inst.opcode() == Opcode::Store)
+            .then(|| inst.operand(0))
+            .filter(|it| it.is_null() || size == Some(1)),
     };
     let cannot_match = |value: Value| match value.as_constant() {
         Some(byte) => !is_pattern_byte(byte as u8),
@@ -71,10 +74,7 @@ fn may_split_word(write: &Access) -> bool {
                 || value.ty().integer_bits().is_some() && value.possible_bits(inst.module()) < 0x1e
         }
     };
-    !is_whole
-        && !inst.is_atomic()
-        && !matches!(write.extent, Extent::Lanes(_))
-        && !repeated.is_some_and(cannot_match)
+    !is_whole && !repeated.is_some_and(cannot_match)
 }
 
 pub fn check(writes: Writes, probes: &mut Probes) {

@@ -7,6 +7,7 @@ use coretrace_abi::uninit::{
 };
 use rustc_hash::FxHashSet;
 
+use super::stores;
 use crate::analysis::access;
 use crate::analysis::libc_calls::Library;
 use crate::backend::runtime;
@@ -53,10 +54,14 @@ fn is_unseen_store(inst: Inst, is_checked: bool) -> bool {
             constraints.contains(&b'*') || constraints.windows(6).any(|it| it == b"memory");
         return names_memory && !text.trim_ascii().is_empty();
     }
-    let is_plain = inst.opcode() == Opcode::Store
+    // This is from an unchecked body that was inlined.
+    if inst.opcode() == Opcode::Store && inst.is_unchecked() && inst.is_volatile() {
+        return true;
+    }
+    let is_plain = inst.opcode() == Opcode::Store && !inst.is_atomic()
         || inst.as_call().is_some_and(|call| call.callee_name().starts_with("llvm.mem"));
     let is_unseen = |write: &access::Access| match is_checked {
-        true => !is_plain && (inst.as_call().is_some() || write.extent.fixed_size() < Some(4)),
+        true => !is_plain && (inst.as_call().is_some() || stores::may_split_word(write)),
         false => write.pointer.opcode() != Opcode::Alloca,
     };
     access::of(inst).iter().filter(|it| it.direction == Direction::Write).any(is_unseen)

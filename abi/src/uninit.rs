@@ -30,6 +30,10 @@ pub fn is_pattern_byte(byte: u8) -> bool {
     PATTERN.to_le_bytes().contains(&byte)
 }
 
+/// The bits in which all bytes of the pattern agree. A word that has these bits of it is *alike*: it may
+/// hold a byte of the pattern that was copied to another place in its word.
+pub const SHARED_BITS: u32 = u32::from_le_bytes([u8::MAX >> FILTER_SHIFT; WORD]);
+
 /// What it proves that a value equals the pattern, from the least to the most.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Evidence {

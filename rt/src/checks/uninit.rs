@@ -9,7 +9,7 @@ use crate::base::lock;
 use crate::diagnosis::finding::{Action, Finding};
 use crate::diagnosis::report;
 use crate::memory::object::{Object, Storage};
-use crate::memory::unwritten::{self, first_run, is_intact, trust};
+use crate::memory::unwritten::{self, first_run, is_intact, looks_unwritten, trust};
 use crate::memory::{lookup, real_stack, thread_stacks};
 use crate::sys::cpu::{Caller, untagged};
 
@@ -34,7 +34,7 @@ pub fn origin(address: usize, suspect: Suspect) -> Option<usize> {
         match suspect.evidence {
             Evidence::Invalid => is_pattern_byte(*(address as *const u8)).then_some(address),
             _ if size < WORD => {
-                (is_intact(address) && is_intact(address + size - 1)).then_some(address)
+                (looks_unwritten(address) && looks_unwritten(address + size - 1)).then_some(address)
             }
             _ if size > 2 * WORD && object.is_live() => first_run(address..address + size, 1),
             _ => Some(address),
@@ -101,7 +101,7 @@ pub unsafe fn check_output(data: Range<usize>, function: &'static str, caller: C
     // SAFETY: the caller's promise.
     let mut next = || unsafe {
         let found = match data.len() {
-            ..WORD => rest.next().filter(|&start| start == data.start && is_intact(start)),
+            ..WORD => rest.next().filter(|&start| start == data.start && looks_unwritten(start)),
             length => first_run(rest.clone(), (length / WORD).min(2)),
         };
         found.inspect(|start| rest.start = (start + WORD).min(rest.end))
@@ -111,10 +111,11 @@ pub unsafe fn check_output(data: Range<usize>, function: &'static str, caller: C
     }
 }
 
-/// Looks at the ends of a write, which may have been a copy from `source`.
+/// Looks at the ends of a write, which may have been a copy from `source`. That is [`IN_REGISTER`] for a
+/// value that is known to be unwritten.
 ///
 /// # Safety
-/// The bytes have just been written, and those at `source`, unless it is zero, read.
+/// The bytes have just been written, and those at `source`, if it is an address, read.
 pub unsafe fn note_write(written: Range<usize>, source: usize) {
     if written.is_empty() || !unwritten::is_checked() || !trust::may_count(Evidence::Narrow) {
         return;
@@ -126,14 +127,22 @@ pub unsafe fn note_write(written: Range<usize>, source: usize) {
             || thread_stacks::top_above(address).is_some()
             || object_at(address).is_some()
     };
-    // SAFETY: the caller's promise.
-    let looks_unwritten = |address| is_ordinary(address) && unsafe { is_intact(address) };
-    let is_honest = |offset: usize| {
-        looks_unwritten(written.start + offset)
-            && (source == 0 || !looks_unwritten(source + offset))
-    };
-    if is_honest(0) || is_honest(written.len() - 1) {
-        trust::note_honest(true);
+    for offset in [0, written.len() - 1] {
+        let address = written.start + offset;
+        // SAFETY: the caller's promise.
+        unsafe {
+            let is_copy = || match source {
+                0 | IN_REGISTER => source == IN_REGISTER,
+                _ => is_ordinary(source + offset) && looks_unwritten(source + offset),
+            };
+            if !is_ordinary(address) {
+                continue;
+            } else if is_copy() {
+                unwritten::note_copy(&written, address);
+            } else if looks_unwritten(address) {
+                return trust::note_honest(true);
+            }
+        }
     }
 }
 
@@ -149,7 +158,7 @@ pub unsafe fn note_stored(data: Range<usize>, is_input: bool) {
             return trust::note_honest(false);
         }
         // A whole word that is left as it was is a struct's padding.
-        let splits_word = |edge: usize, byte| !edge.is_multiple_of(WORD) && is_intact(byte);
+        let splits_word = |edge: usize, byte| !edge.is_multiple_of(WORD) && looks_unwritten(byte);
         if !data.is_empty()
             && (splits_word(data.start, data.start) || splits_word(data.end, data.end - 1))
         {

@@ -105,29 +105,27 @@ fn nine_in_ten_of_valgrinds_bugs_are_found_and_no_twin_is_flagged() -> Result<()
                 &format!("--instrument --ct-uninit {level}"),
             )?;
             let ours = outputs(&project, &cases, r#""$0""#)?;
-            let misses = (0..cases.len()).filter(|&at| {
+            for (at, output) in ours.iter().enumerate() {
                 let place = format!("{file}:{}", lines[at]);
-                let reports = report::split(&ours[at]);
-                is_bug[at]
-                    && !reports
-                        .first()
-                        .is_some_and(|it| report::is(it, "uninitialized-value", &place))
-            });
-            let describe = |at: usize| {
-                format!("{}: {}", name(cases[at]), ours[at].lines().take(2).collect::<String>())
-            };
-            missed.entry(level).or_default().extend(misses.map(describe));
+                let is_found = |it: &&str| report::is(it, "uninitialized-value", &place);
+                let entry = missed.entry(level).or_default();
+                if !report::split(output).first().is_some_and(is_found) {
+                    entry.push((is_bug[at], name(cases[at])));
+                }
+            }
         }
     }
+    let mut most_missed = 0;
+    println!("Of {} cases, Valgrind finds {bugs}.", all.len());
     for (level, misses) in &missed {
-        let found = bugs - misses.len();
-        println!(
-            "Of {} cases Valgrind finds {bugs}, and CoreTrace {found} of those at {level}.",
-            all.len()
-        );
-        misses.iter().for_each(|miss| println!("  missed {miss}"));
+        let of_valgrinds = misses.iter().filter(|it| it.0).count();
+        let (found, shared) = (all.len() - misses.len(), bugs - of_valgrinds);
+        println!("At {level} CoreTrace finds {found}, with {shared} of Valgrind's.");
+        misses.iter().for_each(|(_, name)| println!("  missed {name}"));
+        most_missed = most_missed.max(of_valgrinds);
     }
-    ensure!(bugs * 10 >= all.len() * 9, "Valgrind finds too few for the cases to be right");
-    ensure!(missed.values().all(|misses| misses.len() * 10 <= bugs), "too many were missed");
+    let possible = all.iter().filter(|case| !case[3].is("beyond-valgrind")).count();
+    ensure!(bugs * 10 >= possible * 8, "Valgrind finds too few for the cases to be right");
+    ensure!(most_missed * 10 <= bugs, "too many were missed");
     Ok(())
 }

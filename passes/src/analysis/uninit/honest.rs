@@ -100,10 +100,12 @@ impl<'a> Search<'a> {
         self.parts(value).is_some_and(|parts| parts.is_empty())
     }
 
+    /// Whether it can be a copy, whole or with some bits changed.
     fn may_be_copy(&self, value: Value) -> bool {
         let (mut pending, mut seen) = (vec![value], FxHashSet::from_iter([value]));
         while let Some(value) = pending.pop() {
             match self.parts(value) {
+                None if old_value(value).is_some() => return true,
                 Some(parts) if parts.is_empty() || seen.len() > MOST_STEPS => return true,
                 parts => pending.extend(parts.into_iter().flatten().filter(|&it| seen.insert(it))),
             }
@@ -158,7 +160,7 @@ fn old_value(value: Value) -> Option<Value> {
         |it: &Value| matches!(it.opcode(), Opcode::And | Opcode::Or) && it.ty().is_scalar();
     let (mut pending, mut steps) = (Vec::from_iter(Some(value).filter(is_update)), 0..MOST_STEPS);
     while let Some((value, _)) = pending.pop().zip(steps.next()) {
-        if matches!(value.opcode(), Opcode::Load | Opcode::Phi) {
+        if matches!(value.opcode(), Opcode::Load | Opcode::Phi | Opcode::Select) {
             return Some(value);
         } else if is_update(&value) {
             pending.extend([1, 0].map(|index| value.operand(index)));

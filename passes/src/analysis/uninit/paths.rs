@@ -119,6 +119,12 @@ impl Walk<'_> {
         let sign_of = |source: Value| all_bits(source.ty()) / 2 + 1;
         match value.opcode() {
             Add | Sub | Xor => value.operands().for_each(|it| self.visit(it, demand, way)),
+            // An odd factor loses no low bit.
+            Mul if constant().is_some_and(|it| it % 2 == 1)
+                && demand & demand.wrapping_add(1) == 0 =>
+            {
+                self.visit(operand(0), demand, way)
+            }
             Mul if is_whole && !value.operands().any(Value::is_null) => {
                 self.visit_whole(value.operands(), way)
             }

@@ -23,9 +23,9 @@ pub struct Check {
     pub paths: Vec<Path>,
 }
 
-/// One of the values that a holder can get.
+/// One of the values that a holder, or some memory, can get.
 pub struct Input {
-    /// The store to a scalar, or the end of a block that leads to a phi.
+    /// A store, or the end of a block that leads to a phi.
     pub position: Inst,
     pub paths: Vec<Path>,
 }
@@ -33,6 +33,8 @@ pub struct Input {
 pub struct Plan {
     pub checks: Vec<Check>,
     pub holders: Vec<(Holder, Vec<Input>)>,
+    /// The stores that must tell the runtime their value's origin.
+    pub copies: Vec<Input>,
 }
 
 pub fn holder_of(start: Start, scalars: &Scalars) -> Option<Holder> {
@@ -58,7 +60,7 @@ impl Tested {
 }
 
 impl Plan {
-    pub fn of(function: Function, scalars: &Scalars) -> Plan {
+    pub fn of(function: Function, scalars: &Scalars, copies: &[Inst]) -> Plan {
         let (flow, module) = (Flow::new(function), function.module());
         let order = Vec::from_iter(flow.dominator_preorder().into_iter().map(|it| it.0));
         let numbers = order.iter().copied().zip(0..).collect();
@@ -83,10 +85,17 @@ impl Plan {
             }
         }
 
+        let copy = |&position: &Inst| Input {
+            position,
+            paths: paths::to(position.operand(0), u64::MAX, false, scalars, module),
+        };
+        let copies = Vec::from_iter(copies.iter().map(copy));
+
         let holders_in = |paths: &[Path]| {
             Vec::from_iter(paths.iter().filter_map(|it| holder_of(it.start, scalars)))
         };
         let mut pending = Vec::from_iter(checks.iter().flat_map(|check| holders_in(&check.paths)));
+        pending.extend(copies.iter().flat_map(|copy| holders_in(&copy.paths)));
         let (mut holders, mut demands) = (Vec::new(), FxHashMap::<Value, Vec<Demand>>::default());
         while let Some(holder @ (value, demand)) = pending.pop() {
             let known = demands.entry(value).or_default();
@@ -106,7 +115,7 @@ impl Plan {
             };
             holders.push((holder, assignments(value, scalars).into_iter().map(input).collect()));
         }
-        let mut plan = Plan { checks, holders };
+        let mut plan = Plan { checks, holders, copies };
         plan.keep_reached_holders(scalars);
         plan
     }
@@ -128,7 +137,8 @@ impl Plan {
             }
         }
         self.holders.retain(|(holder, _)| reached.contains(holder));
-        let inputs = self.holders.iter_mut().flat_map(|(_, inputs)| inputs).map(|it| &mut it.paths);
+        let inputs = self.holders.iter_mut().flat_map(|(_, inputs)| inputs).chain(&mut self.copies);
+        let inputs = inputs.map(|it| &mut it.paths);
         for paths in inputs.chain(self.checks.iter_mut().map(|check| &mut check.paths)) {
             paths.retain(|path| {
                 holder_of(path.start, scalars).is_none_or(|it| reached.contains(&it))

@@ -159,26 +159,19 @@ pub fn define_templates(module: Module) {
     }
 }
 
-/// Fills the rest of each local's last word, which is its own once it is in a frame.
+/// Fills each local's last word as its scope is entered. The rest of it is its own once it is in a frame.
 pub fn pad(locals: &Locals) {
     for local in locals.fixed.iter().filter(|local| !local.size.is_multiple_of(WORD as u64)) {
-        let is_filled = |&(user, _): &(Value, Value)| {
-            let is_from_template = |it: Value| {
-                is_template(it) || it.opcode() == Opcode::Load && is_template(it.operand(0))
-            };
-            user.operands().any(is_from_template)
-        };
-        for (fill, _) in variables::uses(*local.alloca).into_iter().filter(is_filled) {
-            let builder = Builder::before(fill.as_inst().expect("a store or a copy"));
-            for offset in local.size..local.size.next_multiple_of(WORD as u64) {
-                let byte = builder
-                    .module
-                    .int_type(8)
-                    .constant(PATTERN.to_le_bytes()[offset as usize % WORD].into());
-                builder
-                    .store(byte, builder.advance(*local.alloca, builder.word(offset)))
-                    .mark_unchecked();
-            }
+        let markers = local.alloca.users().filter_map(variables::marker);
+        let mut positions =
+            Vec::from_iter(markers.filter(|it| it.0 == Marker::Start).filter_map(|it| it.1.next()));
+        if positions.is_empty() {
+            positions.push(local.alloca.block().function().gather_static_allocas());
+        }
+        for builder in positions.into_iter().map(Builder::before) {
+            let offset = builder.word(local.size - local.size % WORD as u64);
+            let pattern = builder.module.int_type(32).constant(PATTERN.into());
+            builder.store(pattern, builder.advance(*local.alloca, offset)).mark_unchecked();
         }
     }
 }

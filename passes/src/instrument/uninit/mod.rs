@@ -53,8 +53,8 @@ impl Checker {
         let mut probes = Probes::new(function, self.filter);
         // The checks of uses add stores of their own.
         let writes = stores::find(function, scalars, library);
-        uses::check(function, scalars, &mut probes);
-        stores::check(writes, &mut probes);
+        let origins = uses::check(function, scalars, &writes.carried, &mut probes);
+        stores::check(writes, &origins, &mut probes);
         Unfinished(probes)
     }
 

@@ -1,6 +1,6 @@
 //! A probe is a quick test inline, and cold code that is written later.
 
-use coretrace_abi::uninit::{FILTER_SHIFT, OPEN_FILTER, PATTERN, WORD};
+use coretrace_abi::uninit::{FILTER_SHIFT, OPEN_FILTER, PATTERN, SHARED_BITS, WORD};
 
 use crate::analysis::address::Address;
 use crate::backend::Backend;
@@ -103,8 +103,10 @@ pub fn has_pattern(builder: &Builder, value: Value, offset: u8) -> Value {
     builder.compare(builder.cast_word(bits, word), Predicate::Equal, word.constant(PATTERN.into()))
 }
 
-/// Whether the word of memory around an address holds the pattern.
-pub fn is_intact(builder: &Builder, address: Value) -> Value {
+/// Whether the word of memory around an address is like the pattern.
+pub fn is_alike(builder: &Builder, address: Value) -> Value {
+    let ty = builder.module.int_type(32);
     let start = builder.to_pointer(builder.and(address, builder.word(!(WORD as u64 - 1))));
-    has_pattern(builder, builder.load_unchecked(builder.module.int_type(32), start), 0)
+    let bits = builder.and(builder.load_unchecked(ty, start), ty.constant(SHARED_BITS.into()));
+    builder.compare(bits, Predicate::Equal, ty.constant((PATTERN & SHARED_BITS).into()))
 }

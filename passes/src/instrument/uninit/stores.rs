@@ -1,9 +1,11 @@
 //! Tells the runtime of honest values: those that the program writes, and that look unwritten.
 
 use coretrace_abi::symbols::{Direction, NOTE_HONEST, NOTE_WRITE};
-use coretrace_abi::uninit::{WORD, is_pattern_byte};
+use coretrace_abi::uninit::{IN_REGISTER, WORD, is_pattern_byte};
 
-use super::probe::{Probes, has_pattern, is_intact};
+use rustc_hash::FxHashMap;
+
+use super::probe::{Probes, has_pattern, is_alike};
 use crate::analysis::access::{self, Access, Extent};
 use crate::analysis::address::Address;
 use crate::analysis::libc_calls::Library;
@@ -17,10 +19,13 @@ pub struct Writes {
     words: Vec<Computed>,
     /// The writes that may end inside a word, each with the read that it copies.
     partial: Vec<(Access, Option<Access>)>,
+    /// Those of them that store a variable, whose source only the running program knows.
+    pub carried: Vec<Inst>,
 }
 
 pub fn find(function: Function, scalars: &Scalars, library: &Library) -> Writes {
     let (mut words, mut partial) = (Search::new(scalars, function.module()), Vec::new());
+    let mut carried = Vec::new();
     for inst in function.instructions().filter(|inst| !inst.is_unchecked()) {
         match (inst.opcode(), inst.as_call()) {
             (Opcode::Store, _) if scalars.contains(inst.operand(1)) => continue,
@@ -47,14 +52,26 @@ pub fn find(function: Function, scalars: &Scalars, library: &Library) -> Writes 
         let can_look = |it: &Access| !inst.is_atomic() && !matches!(it.extent, Extent::Lanes(_));
         if let Some(write) = going(Direction::Write).filter(can_look).filter(may_split_word) {
             let stored = (inst.opcode() == Opcode::Store).then(|| inst.operand(0));
+            let is_carried = |it: Value| {
+                let is_variable = matches!(it.opcode(), Opcode::Phi | Opcode::Select)
+                    || scalars.read_by(it).is_some();
+                is_variable && it.ty().is_scalar() && write.extent.fixed_size() < Some(WORD as u64)
+            };
+            if stored.is_some_and(is_carried) {
+                carried.push(inst);
+                partial.push((write, None));
+                continue;
+            }
             let load = stored.and_then(Value::as_inst).filter(|it| it.opcode() == Opcode::Load);
             let read = going(Direction::Read).or_else(|| access::of(load?).pop());
-            let is_fill = read
-                .is_some_and(|it| is_template(Address::of(it.pointer, inst.module()).base.root));
+            let root = |it: Access| Address::of(it.pointer, inst.module()).base.root;
+            let is_fill = read.map(root).is_some_and(is_template)
+                && root(write).opcode() == Opcode::Alloca
+                && write.alignment >= WORD as u64;
             partial.extend((!is_fill).then_some((write, read)));
         }
     }
-    Writes { function, words: words.found, partial }
+    Writes { function, words: words.found, partial, carried }
 }
 
 pub fn may_split_word(write: &Access) -> bool {
@@ -77,7 +94,7 @@ pub fn may_split_word(write: &Access) -> bool {
     !is_whole && !repeated.is_some_and(cannot_match)
 }
 
-pub fn check(writes: Writes, probes: &mut Probes) {
+pub fn check(writes: Writes, origins: &FxHashMap<Inst, Value>, probes: &mut Probes) {
     for Computed { value, old } in writes.words {
         let Some(position) = first_place_with(value, writes.function) else { continue };
         let builder = Builder::before(position);
@@ -94,7 +111,9 @@ pub fn check(writes: Writes, probes: &mut Probes) {
             });
         }
     }
-    writes.partial.into_iter().for_each(|(write, read)| check_ends(write, read, probes));
+    for (write, read) in writes.partial {
+        check_ends(write, read, origins.get(&write.inst).copied(), probes);
+    }
 }
 
 fn first_place_with(value: Value, function: Function) -> Option<Inst> {
@@ -106,7 +125,7 @@ fn first_place_with(value: Value, function: Function) -> Option<Inst> {
     }
 }
 
-fn check_ends(write: Access, read: Option<Access>, probes: &mut Probes) {
+fn check_ends(write: Access, read: Option<Access>, origin: Option<Value>, probes: &mut Probes) {
     let inst = write.inst;
     let Some(position) = first_place_with(*inst, inst.block().function()) else { return };
     let builder = Builder::before(position);
@@ -134,14 +153,21 @@ fn check_ends(write: Access, read: Option<Access>, probes: &mut Probes) {
         // Reading a device's neighbouring registers could change it.
         if !inst.is_volatile() {
             cold.continue_if(|builder| match is_one_value {
-                true => is_intact(builder, start),
+                true => is_alike(builder, start),
                 false => {
                     let last = builder.add(start, builder.sub(size, builder.word(1)));
-                    builder.or(is_intact(builder, start), is_intact(builder, last))
+                    builder.or(is_alike(builder, start), is_alike(builder, last))
                 }
             });
         }
-        let source = source.map_or(cold.builder().word(0), |source| cold.address(source(), 0));
+        let source = match origin {
+            Some(origin) => {
+                let builder = cold.builder();
+                let has_one = builder.compare(origin, Predicate::Unequal, builder.word(0));
+                builder.select(has_one, builder.word(IN_REGISTER as u64), builder.word(0))
+            }
+            None => source.map_or(cold.builder().word(0), |source| cold.address(source(), 0)),
+        };
         cold.backend.call_rarely(cold.builder(), NOTE_WRITE, &[start, size, source]);
     });
 }

@@ -4,7 +4,7 @@ use coretrace_abi::symbols::{FIND_ORIGIN, USE_SUSPECT};
 use coretrace_abi::uninit::{Evidence, IN_REGISTER, Purpose, Suspect, WORD};
 use rustc_hash::FxHashMap;
 
-use super::probe::{Cold, Probes, has_pattern, is_intact};
+use super::probe::{Cold, Probes, has_pattern, is_alike};
 use crate::analysis::address::Address;
 use crate::analysis::uninit::paths::{Path, Start};
 use crate::analysis::uninit::plan::{Check, Holder, Plan, holder_of};
@@ -35,8 +35,14 @@ struct Emitter<'a> {
     answer: Option<Value>,
 }
 
-pub fn check(function: Function, scalars: &Scalars, probes: &mut Probes) {
-    let plan = Plan::of(function, scalars);
+/// Returns the origin of the value that each of `copies` stores.
+pub fn check(
+    function: Function,
+    scalars: &Scalars,
+    copies: &[Inst],
+    probes: &mut Probes,
+) -> FxHashMap<Inst, Value> {
+    let plan = Plan::of(function, scalars, copies);
     let (positions, holders, origins) =
         (positions(function), FxHashMap::default(), FxHashMap::default());
     let mut emitter =
@@ -60,6 +66,7 @@ pub fn check(function: Function, scalars: &Scalars, probes: &mut Probes) {
             }
         }
     }
+    plan.copies.iter().map(|it| (it.position, emitter.origin_at(it.position, &it.paths))).collect()
 }
 
 fn positions(function: Function) -> FxHashMap<Value, Position> {
@@ -291,7 +298,7 @@ fn look_closer(cold: &mut Cold, source: Source, guards: &Guards, purpose: Purpos
     // Reading a device's neighbouring registers could change it.
     if evidence == Evidence::Narrow && source.needs_memory() && !load.is_some_and(Inst::is_volatile)
     {
-        cold.continue_if(|builder| is_intact(builder, address));
+        cold.continue_if(|builder| is_alike(builder, address));
     }
     let suspect = Suspect { size, evidence, purpose, is_element: load.is_some_and(is_element) };
     [address, cold.builder().word(suspect.encode() as u64)]

@@ -1,16 +1,18 @@
 //! Memory that nothing has written; `coretrace_abi::uninit` has the scheme.
 
+mod strays;
 pub mod trust;
 
 use std::ops::Range;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 
-use coretrace_abi::uninit::{LARGEST_TEMPLATE, PATTERN, WORD};
+use coretrace_abi::uninit::{LARGEST_TEMPLATE, PATTERN, WORD, is_pattern_byte};
 use coretrace_abi::variable::described;
 
 use super::object::{self, Object, Storage};
 use super::shadow;
+use crate::sys::cpu::untagged;
 use crate::sys::memory::is_readable;
 
 /// Filling all of a larger block would bring in pages that the program may never touch.
@@ -78,8 +80,41 @@ unsafe fn fill(start: usize, length: usize) {
 /// The byte is readable.
 #[inline]
 pub unsafe fn is_intact(address: usize) -> bool {
-    // SAFETY: the word is on the byte's page.
-    unsafe { ((address - address % WORD) as *const u32).read_volatile() == PATTERN }
+    // SAFETY: the caller's promise.
+    unsafe { word_around(address) == PATTERN }
+}
+
+/// Whether the word around `address` is intact or a stray.
+///
+/// # Safety
+/// The byte is readable.
+pub unsafe fn looks_unwritten(address: usize) -> bool {
+    // SAFETY: the caller's promise.
+    let word = unsafe { word_around(address) };
+    word == PATTERN || strays::contain(untagged(address), word)
+}
+
+/// Notes that unwritten bytes were copied to `copy`, if the rest of the word around `address`, which is
+/// one of them, is unwritten too.
+///
+/// # Safety
+/// The byte is readable.
+pub unsafe fn note_copy(copy: &Range<usize>, address: usize) {
+    // SAFETY: the caller's promise.
+    let word = unsafe { word_around(address) };
+    let mut bytes =
+        word.to_le_bytes().into_iter().zip(PATTERN.to_le_bytes()).zip(address - address % WORD..);
+    let is_unwritten =
+        |((byte, own), at)| byte == own || copy.contains(&at) && is_pattern_byte(byte);
+    if word != PATTERN && bytes.all(is_unwritten) {
+        strays::add(untagged(address), word);
+    }
+}
+
+#[inline]
+unsafe fn word_around(address: usize) -> u32 {
+    // SAFETY: the word is on the byte's page, which the caller vouches for.
+    unsafe { ((address - address % WORD) as *const u32).read_volatile() }
 }
 
 /// Where `count` whole words in a row first hold the pattern.

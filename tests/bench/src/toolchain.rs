@@ -105,7 +105,10 @@ impl Toolchain {
         if variant.is_ours() {
             let command = |language| {
                 let mut command = OsString::from(self.shim(language));
-                command.extend(variant.own_flag().map(|flag| OsString::from(format!(" {flag}"))));
+                // A build also compiles some files without its sanitizer's flag.
+                command.extend(
+                    variant.own_flag().map(|flag| OsString::from(format!(" --instrument {flag}"))),
+                );
                 command
             };
             return Ok(vec![

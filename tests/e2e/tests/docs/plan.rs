@@ -176,6 +176,10 @@ pub const PLANS: &[Plan] = &[
         ("#include", File("copy.c")),
         ("coretrace-cc", Prints(ABORTED)),
     ] },
+    Plan { name: "docs/guide/uninitialized-values.md", setup: "", rows: &[
+        ("#include", File("level.c")),
+        ("coretrace-cc", Prints(ABORTED)),
+    ] },
     Plan { name: "docs/guide/leaks.md", setup: "", rows: &[
         ("|4242| ==ct==", Illustration),
     ] },

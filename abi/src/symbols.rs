@@ -149,6 +149,9 @@ pub const FIND_ORIGIN: RareHook =
 /// `void (is narrow)`: the program has made a word, or a part of one, that equals the pattern.
 pub const NOTE_HONEST: RareHook =
     RareHook { pushed: hook!(note_honest), portable: hook!(portable_note_honest) };
+/// `void (address, old value, new value)`: the program steps a counter to a value near the pattern.
+pub const NOTE_STEP: RareHook =
+    RareHook { pushed: hook!(note_step), portable: hook!(portable_note_step) };
 /// `void (start, size, source or null)`: a write may have left a word at either end like the pattern.
 pub const NOTE_WRITE: RareHook =
     RareHook { pushed: hook!(note_write), portable: hook!(portable_note_write) };

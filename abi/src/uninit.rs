@@ -34,6 +34,10 @@ pub fn is_pattern_byte(byte: u8) -> bool {
 /// hold a byte of the pattern that was copied to another place in its word.
 pub const SHARED_BITS: u32 = u32::from_le_bytes([u8::MAX >> FILTER_SHIFT; WORD]);
 
+/// A word is *near* the pattern if it is less than this from it, as an unwritten counter is that has been
+/// stepped. The runtime remembers which such words are.
+pub const LARGEST_DRIFT: u32 = 1 << 15;
+
 /// What it proves that a value equals the pattern, from the least to the most.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Evidence {
@@ -69,22 +73,26 @@ pub struct Suspect {
     pub purpose: Purpose,
     /// Whether the program reached it as one of many, so that it may be bulk data.
     pub is_element: bool,
+    /// Whether it is only near the pattern.
+    pub has_drifted: bool,
 }
 
 impl Suspect {
     pub fn encode(self) -> usize {
-        let fields = [self.size, self.evidence as u8, self.purpose as u8, self.is_element.into()];
+        let flags = u8::from(self.is_element) | u8::from(self.has_drifted) << 1;
+        let fields = [self.size, self.evidence as u8, self.purpose as u8, flags];
         u32::from_le_bytes(fields) as usize
     }
 
     pub fn decode(word: usize) -> Suspect {
         use {Evidence::*, Purpose::*};
-        let [size, evidence, purpose, is_element] = (word as u32).to_le_bytes();
+        let [size, evidence, purpose, flags] = (word as u32).to_le_bytes();
         Suspect {
             size,
             evidence: [Narrow, Word, Wide, Invalid, Certain][usize::from(evidence)],
             purpose: [Branch, Address, Divisor, Argument, Result, Output][usize::from(purpose)],
-            is_element: is_element != 0,
+            is_element: flags & 1 != 0,
+            has_drifted: flags & 2 != 0,
         }
     }
 }
@@ -126,6 +134,8 @@ pub fn hides_stores(symbol: &str) -> bool {
     const PREFIXES: &[&str] = &[
         "syscall", "ioctl", "fcntl", "prctl", "ptrace", "dlsym", "dlvsym", "aio_", "lio_listio",
         "vmsplice", "xdr", "swab", "msgrcv", "mq_", "arc4random_buf", "fmemopen", "setvbuf", "setbuf",
+        // With these, inline code reads the buffer of a stream.
+        "__uflow", "__underflow",
     ];
     PREFIXES.iter().any(|prefix| symbol.starts_with(prefix))
 }
@@ -143,7 +153,7 @@ mod tests {
     #[test]
     fn a_suspect_survives_the_trip() {
         let (evidence, purpose) = (Evidence::Certain, Purpose::Output);
-        let suspect = Suspect { size: 64, evidence, purpose, is_element: true };
+        let suspect = Suspect { size: 64, evidence, purpose, is_element: false, has_drifted: true };
         assert_eq!(Suspect::decode(suspect.encode()), suspect);
     }
 }

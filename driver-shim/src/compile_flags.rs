@@ -38,11 +38,12 @@ const SCOPE_MARKS: &[&str] = &["-Xclang", "-fsanitize-address-use-after-scope"];
 /// Reports name locals even without debug information. The front end leaves no mark for
 /// `no_sanitize("memory")` unless that sanitizer is on, which would change the ABI of some libraries. So
 /// each spelling is made to leave one that the plugin knows.
-const UNINIT_MARKS: [&str; 4] = [
+const UNINIT_MARKS: [&str; 5] = [
     "-fno-discard-value-names",
     concat!("-Dno_sanitize(...)=no_sanitize", annotated!()),
     concat!("-D__no_sanitize__(...)=__no_sanitize__", annotated!()),
     "-Dno_sanitize_memory=noduplicate",
+    "-D__no_sanitize_memory__=noduplicate",
 ];
 
 /// Marks each virtual call with its static type. The driver would want `-flto` with these.

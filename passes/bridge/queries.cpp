@@ -30,7 +30,7 @@ unsigned ct_opcode(const Value *V) {
       I::Add,     I::Sub,   I::Mul,       I::Shl,           I::Or,       I::ICmp,   I::PtrToInt,
       I::ZExt,    I::SExt,  I::Trunc,     I::LandingPad,    I::Switch,   I::IndirectBr,
       I::Unreachable, I::IntToPtr, I::And, I::Xor, I::LShr, I::AShr, I::FCmp, I::BitCast,
-      I::ExtractValue, I::UDiv, I::FPToSI, I::ShuffleVector};
+      I::ExtractValue, I::Freeze, I::UDiv, I::FPToSI, I::ShuffleVector};
   static constexpr auto Positions = [] {
     std::array<unsigned char, I::OtherOpsEnd> Table{};
     for (auto &Position : Table)

@@ -82,9 +82,10 @@ pub fn prepare(module: Module) -> Result<(), Error> {
             }
             overflows::hide(function, &library);
         }
-        if settings.has(Switch::Uninit) {
-            uninit::prepare(module, &Vec::from_iter(selection::checked_functions(module)));
-        }
+    }
+    if settings.has(Switch::Uninit) {
+        let checked = selection::checked_functions(module).filter(|_| settings.has(Switch::Bounds));
+        uninit::prepare(module, &Vec::from_iter(checked));
     }
     if settings.has(Switch::Trace) {
         let is_traced =

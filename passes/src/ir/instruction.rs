@@ -173,6 +173,10 @@ impl Inst {
         Value(llvm!(LLVMGetOperand(node.0, 0))).as_constant()
     }
 
+    pub fn has_metadata(self, name: &str) -> bool {
+        !llvm!(LLVMGetMetadata(self.raw(), self.metadata_kind(name))).is_null()
+    }
+
     pub fn remove_metadata(self, name: &str) {
         llvm!(LLVMSetMetadata(self.raw(), self.metadata_kind(name), std::ptr::null_mut()));
     }

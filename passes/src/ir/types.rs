@@ -50,6 +50,12 @@ impl Type {
         )))
     }
 
+    pub fn constant_array(self, elements: &[Value]) -> Value {
+        let (list, count) = (elements.as_ptr().cast_mut().cast(), elements.len() as u32);
+        #[expect(deprecated, reason = "LLVM 16 lacks its successor")]
+        Value(llvm!(LLVMConstArray(self.0, list, count)))
+    }
+
     pub fn is_struct(self) -> bool {
         self.is(LLVMTypeKind::LLVMStructTypeKind)
     }

@@ -28,7 +28,7 @@ opcodes! {
     CallBr Return Resume Alloca Phi Select Gep
     Add Sub Mul Shl Or Compare PtrToInt
     ZeroExtend SignExtend Truncate LandingPad Switch IndirectBranch Unreachable IntToPtr
-    And Xor ShiftRight SignedShiftRight FloatCompare BitCast ExtractValue
+    And Xor ShiftRight SignedShiftRight FloatCompare BitCast ExtractValue Freeze
     // An integer quotient or remainder, a change to or of a floating-point number, and a move of lanes or
     // members.
     Divide Convert Rearrange

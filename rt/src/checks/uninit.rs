@@ -33,6 +33,9 @@ pub fn origin(address: usize, suspect: Suspect) -> Option<usize> {
     let address = unsafe {
         match suspect.evidence {
             Evidence::Invalid => is_pattern_byte(*(address as *const u8)).then_some(address),
+            _ if suspect.has_drifted => {
+                (object.is_live() && looks_unwritten(address)).then_some(address)
+            }
             _ if size < WORD => {
                 (looks_unwritten(address) && looks_unwritten(address + size - 1)).then_some(address)
             }
@@ -92,7 +95,8 @@ pub unsafe fn check_output(data: Range<usize>, function: &'static str, caller: C
         size @ ..WORD => (Evidence::Narrow, size as u8),
         _ => (Evidence::Word, WORD as u8),
     };
-    let suspect = Suspect { size, evidence, purpose: Purpose::Output, is_element: false };
+    let suspect =
+        Suspect { size, evidence, purpose: Purpose::Output, is_element: false, has_drifted: false };
     // Some devices take any address, and read nothing.
     if !may_matter(suspect) || object_at(untagged(data.start)).is_none() {
         return;
@@ -154,7 +158,8 @@ pub unsafe fn note_write(written: Range<usize>, source: usize) {
 pub unsafe fn note_stored(data: Range<usize>, is_input: bool) {
     // SAFETY: the caller's promise.
     unsafe {
-        if is_input && trust::may_count(Evidence::Word) && first_run(data.clone(), 1).is_some() {
+        let is_number = is_input || data.len() == WORD;
+        if is_number && trust::may_count(Evidence::Word) && first_run(data.clone(), 1).is_some() {
             return trust::note_honest(false);
         }
         // A whole word that is left as it was is a struct's padding.

@@ -5,7 +5,7 @@ use std::sync::atomic::AtomicU8;
 use std::sync::atomic::Ordering::Relaxed;
 
 use coretrace_abi::hook;
-use coretrace_abi::uninit::{CLOSED_FILTER, Evidence, Suspect};
+use coretrace_abi::uninit::{CLOSED_FILTER, Evidence, PATTERN, Suspect};
 
 use crate::base::settings;
 use crate::checks::uninit;
@@ -47,6 +47,7 @@ slow_paths! {
     hook!(use_suspect) => (3, use_suspect),
     hook!(find_origin) => (4, find_origin),
     hook!(note_honest) => (2, note_honest),
+    hook!(note_step) => (4, note_step),
     hook!(note_write) => (4, note_write),
 }
 
@@ -97,6 +98,17 @@ extern "C" fn portable_note_honest(is_narrow: usize) {
 extern "C" fn note_honest(&[_, is_narrow]: &[usize; 2]) {
     if trust::may_count(if is_narrow != 0 { Evidence::Narrow } else { Evidence::Word }) {
         unnoticed(|| trust::note_honest(is_narrow != 0));
+    }
+}
+
+#[unsafe(export_name = hook!(portable_note_step))]
+extern "C" fn portable_note_step(address: usize, old: usize, new: usize) {
+    note_step(&[0, address, old, new]);
+}
+
+extern "C" fn note_step(&[_, address, old, new]: &[usize; 4]) {
+    if !unwritten::follow_step(address, old as u32, new as u32) && new as u32 == PATTERN {
+        note_honest(&[0, 0]);
     }
 }
 

@@ -72,7 +72,7 @@ impl<'a> Search<'a> {
                     self.scalars.read_by(value).map(|scalar| self.scalars.stores_to(scalar));
                 Some(stores.unwrap_or_default().iter().map(|store| store.operand(0)).collect())
             }
-            Phi => Some(value.operands().collect()),
+            Phi | Freeze => Some(value.operands().collect()),
             Select => Some(value.operands().skip(1).collect()),
             _ if !self.has_words(value) => {
                 (value.opcode() == Rearrange).then(|| value.operands().collect())
@@ -160,7 +160,7 @@ fn old_value(value: Value) -> Option<Value> {
         |it: &Value| matches!(it.opcode(), Opcode::And | Opcode::Or) && it.ty().is_scalar();
     let (mut pending, mut steps) = (Vec::from_iter(Some(value).filter(is_update)), 0..MOST_STEPS);
     while let Some((value, _)) = pending.pop().zip(steps.next()) {
-        if matches!(value.opcode(), Opcode::Load | Opcode::Phi | Opcode::Select) {
+        if matches!(value.opcode(), Opcode::Load | Opcode::Phi | Opcode::Select | Opcode::Freeze) {
             return Some(value);
         } else if is_update(&value) {
             pending.extend([1, 0].map(|index| value.operand(index)));

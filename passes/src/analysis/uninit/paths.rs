@@ -145,6 +145,16 @@ impl Walk<'_> {
                     self.visit_whole(value.operands(), way);
                 }
             }
+            // Only a reduction leads to a vector, and it uses every lane.
+            Rearrange if ty.lane_count().is_some() => {
+                let is_inserted =
+                    |it: Value| it.opcode() == Rearrange && it.operands().count() == 3;
+                if is_inserted(value) {
+                    self.visit_whole(value.operands().take(2), way);
+                } else if is_inserted(operand(0)) && operand(0).operand(0).is_constant() {
+                    self.visit(operand(0), demand, way);
+                }
+            }
             _ if !ty.is_scalar() => {}
             Select if operand(0).ty().is_scalar() => {
                 let (of_condition, of_arms) =
@@ -161,7 +171,10 @@ impl Walk<'_> {
             Compare | FloatCompare => {
                 self.visit_whole(value.operands(), &decided(line.filter(|_| way.is_joined)))
             }
-            And => self.visit(operand(0), demand & constant().unwrap_or(0), way),
+            And => match operand(0).as_constant() {
+                Some(mask) => self.visit(operand(1), demand & mask as u64, way),
+                None => self.visit(operand(0), demand & constant().unwrap_or(0), way),
+            },
             Or => self.visit(operand(0), demand & !constant().unwrap_or(u64::MAX), way),
             opcode @ (Shl | ShiftRight | SignedShiftRight) => {
                 match constant().filter(|&count| count < 64) {

@@ -61,7 +61,8 @@ impl Source {
                     if demand.count_ones() < 32 { Evidence::Narrow } else { Evidence::Word };
                 match (demand as u32, demand >> 32) {
                     (_, 0) => source(evidence, 0, word),
-                    (0, _) => source(evidence, word, word),
+                    // Only the low half of a number is watched as it is stored.
+                    (0, _) if !is_one_number(value) => source(evidence, word, word),
                     _ => source(evidence, 0, whole),
                 }
             }
@@ -70,6 +71,14 @@ impl Source {
         // No store made the narrow parts of a register, so no honest one was seen.
         (!is_in_register || matches!(found.evidence, Evidence::Word | Evidence::Wide))
             .then_some(found)
+    }
+
+    /// Whether it may be a counter.
+    pub fn may_drift(self) -> bool {
+        self.evidence == Evidence::Word
+            && self.offset == 0
+            && !self.is_in_register
+            && self.value.ty().integer_bits().is_some()
     }
 
     /// Whether its test reads memory, and so must be made before that can change.
@@ -87,6 +96,12 @@ fn loaded_root(value: Value, module: Module) -> Option<Value> {
 
 pub fn is_template(root: Value) -> bool {
     root.as_global().is_some() && root.name().starts_with(TEMPLATE)
+}
+
+/// Whether a load is the source's own, and not one that the optimizer made for two members.
+fn is_one_number(value: Value) -> bool {
+    let load = value.as_inst().filter(|it| it.opcode() == Opcode::Load);
+    load.is_some_and(|it| it.has_metadata("tbaa") || it.block().function().has("optnone"))
 }
 
 fn is_bool(value: Value) -> bool {

@@ -23,6 +23,7 @@ pub fn prepare(module: Module, checked: &[Function]) {
         if exempt.contains(&function) {
             exempt::hide_loads(function);
         } else {
+            exempt::hide_bit_fields(function);
             fill::prepare(function);
         }
     }

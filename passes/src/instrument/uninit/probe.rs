@@ -1,6 +1,6 @@
 //! A probe is a quick test inline, and cold code that is written later.
 
-use coretrace_abi::uninit::{FILTER_SHIFT, OPEN_FILTER, PATTERN, SHARED_BITS, WORD};
+use coretrace_abi::uninit::{FILTER_SHIFT, LARGEST_DRIFT, OPEN_FILTER, PATTERN, SHARED_BITS, WORD};
 
 use crate::analysis::address::Address;
 use crate::backend::Backend;
@@ -101,6 +101,14 @@ pub fn has_pattern(builder: &Builder, value: Value, offset: u8) -> Value {
         bits = builder.shift_right(bits, bits.ty().constant(8 * u64::from(offset)));
     }
     builder.compare(builder.cast_word(bits, word), Predicate::Equal, word.constant(PATTERN.into()))
+}
+
+/// Whether the low word of an integer is near the pattern.
+pub fn is_near(builder: &Builder, value: Value) -> Value {
+    let word = builder.module.int_type(32);
+    let least = word.constant((PATTERN - LARGEST_DRIFT).into());
+    let distance = builder.sub(builder.cast_word(value, word), least);
+    builder.compare(word.constant((2 * LARGEST_DRIFT).into()), Predicate::Above, distance)
 }
 
 /// Whether the word of memory around an address is like the pattern.

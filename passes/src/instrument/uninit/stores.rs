@@ -1,11 +1,11 @@
 //! Tells the runtime of honest values: those that the program writes, and that look unwritten.
 
-use coretrace_abi::symbols::{Direction, NOTE_HONEST, NOTE_WRITE};
+use coretrace_abi::symbols::{Direction, NOTE_HONEST, NOTE_STEP, NOTE_WRITE};
 use coretrace_abi::uninit::{IN_REGISTER, WORD, is_pattern_byte};
 
 use rustc_hash::FxHashMap;
 
-use super::probe::{Probes, has_pattern, is_alike};
+use super::probe::{Probes, has_pattern, is_alike, is_near};
 use crate::analysis::access::{self, Access, Extent};
 use crate::analysis::address::Address;
 use crate::analysis::libc_calls::Library;
@@ -17,6 +17,8 @@ use crate::ir::{Builder, Function, Inst, Opcode, Place, Predicate, Value};
 pub struct Writes {
     function: Function,
     words: Vec<Computed>,
+    /// The stores that step a counter.
+    steps: Vec<Inst>,
     /// The writes that may end inside a word, each with the read that it copies.
     partial: Vec<(Access, Option<Access>)>,
     /// Those of them that store a variable, whose source only the running program knows.
@@ -25,10 +27,11 @@ pub struct Writes {
 
 pub fn find(function: Function, scalars: &Scalars, library: &Library) -> Writes {
     let (mut words, mut partial) = (Search::new(scalars, function.module()), Vec::new());
-    let mut carried = Vec::new();
+    let (mut steps, mut carried) = (Vec::new(), Vec::new());
     for inst in function.instructions().filter(|inst| !inst.is_unchecked()) {
         match (inst.opcode(), inst.as_call()) {
             (Opcode::Store, _) if scalars.contains(inst.operand(1)) => continue,
+            (Opcode::Store, _) if is_step(inst) => steps.push(inst),
             (Opcode::Store, _) => words.add(inst.operand(0)),
             (Opcode::Return, _) if function.has(STRUCT_RESULT) => {
                 inst.operands().for_each(|it| words.add(it))
@@ -71,7 +74,17 @@ pub fn find(function: Function, scalars: &Scalars, library: &Library) -> Writes 
             partial.extend((!is_fill).then_some((write, read)));
         }
     }
-    Writes { function, words: words.found, partial, carried }
+    Writes { function, words: words.found, steps, partial, carried }
+}
+
+fn is_step(store: Inst) -> bool {
+    let value = store.operand(0);
+    let is_counter = |old: Inst| old.opcode() == Opcode::Load && old.operand(0) == store.operand(1);
+    matches!(value.ty().integer_bits(), Some(32 | 64))
+        && store.operand(1).ty().is_flat_pointer()
+        && store.alignment() >= WORD as u64
+        && matches!(value.opcode(), Opcode::Add | Opcode::Sub)
+        && value.operands().filter_map(Value::as_inst).any(is_counter)
 }
 
 pub fn may_split_word(write: &Access) -> bool {
@@ -111,9 +124,25 @@ pub fn check(writes: Writes, origins: &FxHashMap<Inst, Value>, probes: &mut Prob
             });
         }
     }
+    writes.steps.into_iter().for_each(|store| check_step(store, probes));
     for (write, read) in writes.partial {
         check_ends(write, read, origins.get(&write.inst).copied(), probes);
     }
+}
+
+fn check_step(store: Inst, probes: &mut Probes) {
+    let new = store.operand(0);
+    let is_old = |it: &Value| it.opcode() == Opcode::Load && it.operand(0) == store.operand(1);
+    let old = new.operands().find(is_old).expect("a step");
+    let builder = Builder::before(store);
+    probes.add(&builder, is_near(&builder, new), move |cold| {
+        let arguments = [
+            cold.address(store.operand(1), 0),
+            cold.builder().to_word(old),
+            cold.builder().to_word(new),
+        ];
+        cold.backend.call_rarely(cold.builder(), NOTE_STEP, &arguments);
+    });
 }
 
 fn first_place_with(value: Value, function: Function) -> Option<Inst> {

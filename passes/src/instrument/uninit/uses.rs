@@ -4,7 +4,7 @@ use coretrace_abi::symbols::{FIND_ORIGIN, USE_SUSPECT};
 use coretrace_abi::uninit::{Evidence, IN_REGISTER, Purpose, Suspect, WORD};
 use rustc_hash::FxHashMap;
 
-use super::probe::{Cold, Probes, has_pattern, is_alike};
+use super::probe::{Cold, Probes, has_pattern, is_alike, is_near};
 use crate::analysis::address::Address;
 use crate::analysis::uninit::paths::{Path, Start};
 use crate::analysis::uninit::plan::{Check, Holder, Plan, holder_of};
@@ -149,6 +149,7 @@ impl Emitter<'_> {
                             evidence: Evidence::Certain,
                             purpose,
                             is_element: false,
+                            has_drifted: false,
                         };
                         let arguments = [origin, cold.builder().word(suspect.encode() as u64)];
                         cold.backend.call_rarely(cold.builder(), USE_SUSPECT, &arguments);
@@ -168,6 +169,7 @@ impl Emitter<'_> {
                 builder.compare(value, Predicate::Above, value.ty().constant(1))
             }
             _ if usize::from(size) < WORD => self.probes.passes_filter(builder, value),
+            _ if source.may_drift() => is_near(builder, value),
             _ => has_pattern(builder, value, offset),
         }
     }
@@ -300,8 +302,14 @@ fn look_closer(cold: &mut Cold, source: Source, guards: &Guards, purpose: Purpos
     {
         cold.continue_if(|builder| is_alike(builder, address));
     }
-    let suspect = Suspect { size, evidence, purpose, is_element: load.is_some_and(is_element) };
-    [address, cold.builder().word(suspect.encode() as u64)]
+    let (builder, is_element) = (cold.builder(), load.is_some_and(is_element));
+    let [exact, drifted] = [false, true].map(|has_drifted| {
+        builder.word(Suspect { size, evidence, purpose, is_element, has_drifted }.encode() as u64)
+    });
+    match source.may_drift() {
+        true => [address, builder.select(has_pattern(builder, value, 0), exact, drifted)],
+        false => [address, exact],
+    }
 }
 
 /// Whether a load takes one of many, by an index or through a pointer that moves.

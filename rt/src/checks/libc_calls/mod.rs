@@ -274,6 +274,10 @@ impl<'a> Call<'a> {
         self.check(Read, source, read);
         self.check(Read, target, start - target);
         self.check(Write, start, written);
+        // No hook follows, so a copy that may end with no terminator is taken to look unwritten.
+        if matches!(rule, Rule::Copy(Some(_))) && read >= written && unwritten::is_checked() {
+            self.follow_values(Write, start, written, false);
+        }
         // Padding that runs over the source comes after the source has been read.
         let to = (target, start - target + written.min(read));
         check_disjoint(self.function.name, to, (source, read), self.caller);

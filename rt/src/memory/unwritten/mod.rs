@@ -111,6 +111,16 @@ pub unsafe fn note_copy(copy: &Range<usize>, address: usize) {
     }
 }
 
+/// Notes that a counter was stepped, and says whether it is unwritten.
+pub fn follow_step(address: usize, old: u32, new: u32) -> bool {
+    let address = untagged(address);
+    let is_unwritten = old == PATTERN || strays::contain(address, old);
+    if is_unwritten {
+        strays::add(address, new);
+    }
+    is_unwritten
+}
+
 #[inline]
 unsafe fn word_around(address: usize) -> u32 {
     // SAFETY: the word is on the byte's page, which the caller vouches for.

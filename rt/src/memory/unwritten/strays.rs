@@ -1,5 +1,5 @@
-//! A *stray* is a word that is all unwritten, but in which a narrow copy has put a byte of the pattern in
-//! another byte's place.
+//! A *stray* is a word that is all unwritten, but is no longer the pattern. It is a counter that was
+//! stepped, or a narrow copy has put a byte of the pattern in another byte's place.
 //!
 //! The latest ones are remembered, each with its contents, so that any other write undoes it.
 

@@ -188,7 +188,11 @@ const REDIS: Project = Project {
     // The default adds `-flto`, which would compile the whole server again for each planted bug.
     build: r#"make -C src -j "$JOBS" SANITIZER=address OPTIMIZATION=-O2 redis-server redis-cli"#,
     program: "src/redis-server",
-    test: r#"./runtest --clients 1 --no-latency --tags -slow $(printf -- '--single %s ' "$@")"#,
+    // Its compressor reads an uninitialized hash table on purpose, which its Valgrind job suppresses too.
+    test: r#"
+        echo uninitialized-value:lzf_compress >suppressions.txt
+        export CT_SUPPRESSIONS="$PWD/suppressions.txt"
+        ./runtest --clients 1 --no-latency --tags -slow $(printf -- '--single %s ' "$@")"#,
     tests: "unit/type/string unit/type/incr unit/type/hash unit/type/stream-cgroups unit/keyspace
             unit/bitfield unit/functions unit/pubsub",
     is_pass: |line| line.starts_with("[ok]"),

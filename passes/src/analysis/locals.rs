@@ -14,8 +14,10 @@ pub struct Local {
     pub alloca: Inst,
     /// Zero for a dynamic `alloca`.
     pub size: u64,
-    /// The instructions that open and close its scope. With none, it lives as long as the call.
+    /// The instructions that open and close its scope, if a use outside it must be caught.
     pub markers: Vec<(Marker, Inst)>,
+    /// Where its scope is first opened.
+    pub start: Option<Inst>,
 }
 
 #[derive(Default)]
@@ -48,21 +50,22 @@ impl Locals {
             let fixed_size =
                 variable_size(*alloca, module).filter(|_| alloca.block() == function.entry());
             let Some(size) = fixed_size else {
-                locals.dynamic.push(Local { alloca, size: 0, markers: Vec::new() });
+                locals.dynamic.push(Local { alloca, size: 0, markers: Vec::new(), start: None });
                 continue;
             };
+            let mut markers = scopes.markers(alloca);
+            let start = markers.iter().find(|it| it.0 == Marker::Start).map(|it| it.1);
             if scopes.may_be_used_outside(alloca) {
                 locals.maybe_out_of_scope.insert(*alloca);
             } else if safety.is_self_contained(*alloca, size) {
-                let markers = scopes.markers(alloca).into_iter();
-                locals.private_markers.extend(markers.map(|(_, marker)| marker));
+                locals.private_markers.extend(markers.drain(..).map(|(_, marker)| marker));
                 locals.private.insert(*alloca);
                 if !needs_name(*alloca) {
                     continue;
                 }
             }
             if frame::class(size).is_some() {
-                locals.fixed.push(Local { alloca, size, markers: scopes.markers(alloca) });
+                locals.fixed.push(Local { alloca, size, markers, start });
             }
         }
         locals
@@ -82,9 +85,7 @@ impl Local {
     /// Without full debug information, the scope's first marker still has the line and function.
     pub fn declaration(&self) -> Declaration {
         let function = self.alloca.block().function();
-        let start = self.markers.iter().find(|(marker, _)| *marker == Marker::Start);
-        let location =
-            start.map_or(self.alloca, |&(_, inst)| inst).location().filter(|at| at.line() > 0);
+        let location = self.start.unwrap_or(self.alloca).location().filter(|at| at.line() > 0);
         let mut found = (self.alloca.declaration())
             .or_else(|| location.map(|location| location.as_declaration()))
             .or_else(|| function.as_declaration())

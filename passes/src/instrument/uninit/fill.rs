@@ -124,8 +124,8 @@ fn fill(alloca: Inst, start: Inst) {
             builder.mul(builder.to_word(alloca.operand(0)), builder.word(module.size_of(ty)));
         return call_fill(&builder, *alloca, size);
     };
-    let markers = if start == alloca { Vec::new() } else { vec![(Marker::Start, start)] };
-    let variable = variables::described(Local { alloca, size, markers }.declaration(), 0, size);
+    let local = Local { alloca, size, markers: Vec::new(), start: Some(start) };
+    let variable = variables::described(local.declaration(), 0, size);
     let name = format!("{TEMPLATE}{}", describe([&variable]));
     let words = module.int_type(32).array(size.div_ceil(WORD as u64) as u32);
     let template = *module.declare_global(&name, words).read_only();

@@ -39,7 +39,7 @@ demo: ## Build the checker alone, then catch the bug in examples/demo.c
 
 test: demo ## Build and run the tests
 	$(call stage,ci/with-tools test)
-	cargo test --locked --workspace
+	cargo test --locked --workspace --no-fail-fast
 	$(BENCH) check --variants coretrace,autofree --only zlib,bzip2,lua
 
 test-long: LLVM_VERSIONS := $(or $(LLVM_VERSIONS),$(if $(LLVM_CONFIG),,all))

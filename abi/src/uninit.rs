@@ -128,7 +128,7 @@ pub fn is_harmless(symbol: &str) -> bool {
             && ["__throw_", "_Rb_tree_"].iter().any(|it| symbol.contains(it))
 }
 
-/// Whether a function of the C library stores data, or leads to code, of which its row knows nothing.
+/// Whether a function of the C or C++ library stores data, or leads to code, of which no row knows.
 pub fn hides_stores(symbol: &str) -> bool {
     #[rustfmt::skip]
     const PREFIXES: &[&str] = &[
@@ -136,6 +136,7 @@ pub fn hides_stores(symbol: &str) -> bool {
         "vmsplice", "xdr", "swab", "msgrcv", "mq_", "arc4random_buf", "fmemopen", "setvbuf", "setbuf",
         // With these, inline code reads the buffer of a stream.
         "__uflow", "__underflow",
+        "_ZSt", "_ZNSt", "_ZNKSt",
     ];
     PREFIXES.iter().any(|prefix| symbol.starts_with(prefix))
 }

@@ -2,7 +2,7 @@
 //!
 //! A value is tested once on any path. A carrier that no untested source reaches needs no origin.
 
-use coretrace_abi::uninit::Purpose;
+use coretrace_abi::uninit::{Evidence, Purpose};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::paths::{self, Path, Start};
@@ -60,16 +60,22 @@ impl Tested {
 }
 
 impl Plan {
-    pub fn of(function: Function, scalars: &Scalars, copies: &[Inst]) -> Plan {
+    pub fn of(function: Function, scalars: &Scalars, copies: &[Inst], judges_narrow: bool) -> Plan {
         let (flow, module) = (Flow::new(function), function.module());
+        let paths_to = |value, demand, needs_comparison| {
+            let mut paths = paths::to(value, demand, needs_comparison, scalars, module);
+            let is_narrow =
+                |start| matches!(start, Start::Source(it) if it.evidence == Evidence::Narrow);
+            paths.retain(|path| judges_narrow || !is_narrow(path.start));
+            paths
+        };
         let order = Vec::from_iter(flow.dominator_preorder().into_iter().map(|it| it.0));
         let numbers = order.iter().copied().zip(0..).collect();
         let mut tested = Tested { flow, numbers, blocks: FxHashMap::default() };
         let mut checks = Vec::new();
         for user in order.into_iter().flat_map(Block::instructions) {
             for found in uses::of(user, scalars) {
-                let mut paths =
-                    paths::to(found.value, u64::MAX, found.needs_comparison, scalars, module);
+                let mut paths = paths_to(found.value, u64::MAX, found.needs_comparison);
                 paths.retain(|path| {
                     let is_new = !tested.covers(path.start, user.block());
                     if is_new && path.way.guards.is_empty() {
@@ -87,7 +93,7 @@ impl Plan {
 
         let copy = |&position: &Inst| Input {
             position,
-            paths: paths::to(position.operand(0), u64::MAX, false, scalars, module),
+            paths: paths_to(position.operand(0), u64::MAX, false),
         };
         let copies = Vec::from_iter(copies.iter().map(copy));
 
@@ -104,7 +110,7 @@ impl Plan {
             }
             known.push(demand);
             let input = |(value, position): (Value, Inst)| {
-                let mut paths = paths::to(value, demand, false, scalars, module);
+                let mut paths = paths_to(value, demand, false);
                 // The result of an `invoke` does not yet exist at the end of its block.
                 paths.retain(|path| {
                     !tested.covers(path.start, position.block())

@@ -8,8 +8,11 @@ mod stores;
 mod uses;
 mod writers;
 
+use coretrace_abi::uninit::UNSEEN_WRITER;
+
 use crate::analysis::libc_calls::Library;
 use crate::analysis::locals::Locals;
+use crate::analysis::uninit::plan::Plan;
 use crate::analysis::uninit::scalars::Scalars;
 use crate::backend::Backend;
 use crate::instrument::constructor::HookCalls;
@@ -52,9 +55,14 @@ impl Checker {
     pub fn start(&self, function: Function, library: &Library) -> Unfinished {
         let scalars = &Scalars::of(function);
         let mut probes = Probes::new(function, self.filter);
+        let judges_narrow = self.writers != [UNSEEN_WRITER];
         // The checks of uses add stores of their own.
-        let writes = stores::find(function, scalars, library);
-        let origins = uses::check(function, scalars, &writes.carried, &mut probes);
+        let mut writes = stores::find(function, scalars, library);
+        if !judges_narrow {
+            writes.keep_only_words();
+        }
+        let plan = Plan::of(function, scalars, &writes.carried, judges_narrow);
+        let origins = uses::check(function, scalars, &plan, &mut probes);
         stores::check(writes, &origins, &mut probes);
         Unfinished(probes)
     }

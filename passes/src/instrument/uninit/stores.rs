@@ -25,6 +25,13 @@ pub struct Writes {
     pub carried: Vec<Inst>,
 }
 
+impl Writes {
+    pub fn keep_only_words(&mut self) {
+        self.partial.clear();
+        self.carried.clear();
+    }
+}
+
 pub fn find(function: Function, scalars: &Scalars, library: &Library) -> Writes {
     let (mut words, mut partial) = (Search::new(scalars, function.module()), Vec::new());
     let (mut steps, mut carried) = (Vec::new(), Vec::new());
@@ -179,6 +186,15 @@ fn check_ends(write: Access, read: Option<Access>, origin: Option<Value>, probes
             cold.continue_if(|builder| builder.compare(size, Predicate::Unequal, builder.word(0)));
         }
         let start = cold.address(target(), 0);
+        let copied = source.map(|source| cold.address(source(), 0));
+        if !is_one_value {
+            cold.continue_if(|builder| {
+                let edges =
+                    copied.into_iter().fold(builder.or(start, size), |all, it| builder.or(all, it));
+                let offset = builder.and(edges, builder.word(WORD as u64 - 1));
+                builder.compare(offset, Predicate::Unequal, builder.word(0))
+            });
+        }
         // Reading a device's neighbouring registers could change it.
         if !inst.is_volatile() {
             cold.continue_if(|builder| match is_one_value {
@@ -195,7 +211,7 @@ fn check_ends(write: Access, read: Option<Access>, origin: Option<Value>, probes
                 let has_one = builder.compare(origin, Predicate::Unequal, builder.word(0));
                 builder.select(has_one, builder.word(IN_REGISTER as u64), builder.word(0))
             }
-            None => source.map_or(cold.builder().word(0), |source| cold.address(source(), 0)),
+            None => copied.unwrap_or(cold.builder().word(0)),
         };
         cold.backend.call_rarely(cold.builder(), NOTE_WRITE, &[start, size, source]);
     });

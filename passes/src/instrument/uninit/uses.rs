@@ -35,14 +35,13 @@ struct Emitter<'a> {
     answer: Option<Value>,
 }
 
-/// Returns the origin of the value that each of `copies` stores.
+/// Returns the origin of the value that each of the plan's copies stores.
 pub fn check(
     function: Function,
     scalars: &Scalars,
-    copies: &[Inst],
+    plan: &Plan,
     probes: &mut Probes,
 ) -> FxHashMap<Inst, Value> {
-    let plan = Plan::of(function, scalars, copies);
     let (positions, holders, origins) =
         (positions(function), FxHashMap::default(), FxHashMap::default());
     let mut emitter =
@@ -254,7 +253,9 @@ impl Emitter<'_> {
                 guards.iter().map(|&guard| holds(builder, guard)).reduce(|a, b| builder.and(a, b));
             return passes.map_or(origin, |passes| builder.select(passes, origin, fallback));
         }
-        let answer = self.answer.unwrap_or_else(|| *self.new_local());
+        let answer = self
+            .answer
+            .unwrap_or_else(|| *Builder::at_start(self.function).alloca(builder.word(8), 8));
         self.answer = Some(answer);
         let condition = self.looks_unwritten(builder, source);
         let placeholder = builder.freeze(fallback).as_inst().expect("a freeze is never folded");

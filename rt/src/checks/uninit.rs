@@ -9,7 +9,7 @@ use crate::base::lock;
 use crate::diagnosis::finding::{Action, Finding};
 use crate::diagnosis::report;
 use crate::memory::object::{Object, Storage};
-use crate::memory::unwritten::{self, first_run, is_intact, looks_unwritten, trust};
+use crate::memory::unwritten::{self, first_run, has_own_byte, is_intact, looks_unwritten, trust};
 use crate::memory::{lookup, real_stack, thread_stacks};
 use crate::sys::cpu::{Caller, untagged};
 
@@ -33,8 +33,10 @@ pub fn origin(address: usize, suspect: Suspect) -> Option<usize> {
     let address = unsafe {
         match suspect.evidence {
             Evidence::Invalid => is_pattern_byte(*(address as *const u8)).then_some(address),
+            // The place may have been filled since the load, which says nothing of this value.
             _ if suspect.has_drifted => {
-                (object.is_live() && looks_unwritten(address)).then_some(address)
+                (object.is_live() && !is_intact(address) && looks_unwritten(address))
+                    .then_some(address)
             }
             _ if size < WORD => {
                 (looks_unwritten(address) && looks_unwritten(address + size - 1)).then_some(address)
@@ -143,7 +145,7 @@ pub unsafe fn note_write(written: Range<usize>, source: usize) {
                 continue;
             } else if is_copy() {
                 unwritten::note_copy(&written, address);
-            } else if looks_unwritten(address) {
+            } else if looks_unwritten(address) || written.len() < WORD && has_own_byte(address) {
                 return trust::note_honest(true);
             }
         }

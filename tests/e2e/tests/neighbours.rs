@@ -35,7 +35,7 @@ void drain(int *x) {
 }
 int load(int x) {
     char *text = malloc(8); // malloc
-7:    switch (x) { case 8: *text = 0; break; case 9: *text = 1; break; }
+7:    switch (x) { case 8: x += 2; break; case 9: x += 3; break; }
     if (x == 1) goto out; // goto
 5:    if (x == 2) goto out;
 6:    if (x == 3) return 3;

@@ -150,7 +150,12 @@ impl Walk<'_> {
                 let is_inserted =
                     |it: Value| it.opcode() == Rearrange && it.operands().count() == 3;
                 if is_inserted(value) {
-                    self.visit_whole(value.operands().take(2), way);
+                    // Any other vector may be unwritten in just the lane that is replaced.
+                    self.visit_whole(
+                        Some(operand(0)).filter(|&it| is_inserted(it)).into_iter(),
+                        way,
+                    );
+                    self.visit(operand(1), u64::MAX, way);
                 } else if is_inserted(operand(0)) && operand(0).operand(0).is_constant() {
                     self.visit(operand(0), demand, way);
                 }

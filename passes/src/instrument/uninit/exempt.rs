@@ -52,28 +52,32 @@ pub fn hide_loads(function: Function) {
 }
 
 /// The optimizer may test a bit-field by comparing its whole word, or several fields at once. An access
-/// of a bit-field has no type, and masks or shifts what it loads.
+/// of a bit-field has no type, and masks or shifts what it loads. The top bits of a number that the
+/// program packs itself are no different.
 pub fn hide_bit_fields(function: Function) {
     use Opcode::*;
     if function.has("optnone") {
         return;
     }
     let scalars = Scalars::of(function);
-    let takes_bits = |user: Value| {
-        matches!(user.opcode(), And | Shl | ShiftRight | SignedShiftRight)
-            && user.operand(1).is_constant()
-    };
     let may_be_field = |load: &Inst| {
-        load.opcode() == Load
-            && !load.has_metadata("tbaa")
-            && !scalars.contains(load.operand(0))
-            && load.users().any(takes_bits)
+        let is_untyped = !load.has_metadata("tbaa");
+        let takes_field = |user: Value| match user.opcode() {
+            ShiftRight | SignedShiftRight => user.operand(1).is_constant(),
+            Shl => is_untyped && user.operand(1).is_constant(),
+            And => {
+                user.operands().filter_map(Value::as_constant).any(|mask| is_untyped || mask < 0)
+            }
+            _ => false,
+        };
+        load.opcode() == Load && !scalars.contains(load.operand(0)) && load.users().any(takes_field)
     };
     Vec::from_iter(function.instructions().filter(may_be_field)).into_iter().for_each(hide);
 }
 
 /// No path is followed through a `freeze`, wherever the function is inlined.
 fn hide(load: Inst) {
+    load.remove_metadata("noundef");
     let hidden = Builder::before(load.next().expect("a terminator follows")).freeze(*load);
     load.replace_uses_with(hidden);
     hidden.as_inst().expect("a freeze is never folded").set_operand(0, *load);

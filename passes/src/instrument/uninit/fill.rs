@@ -159,7 +159,7 @@ pub fn define_templates(module: Module) {
     }
 }
 
-/// Fills each local's last word as its scope is entered. The rest of it is its own once it is in a frame.
+/// Fills the rest of each local's last word, which is its own once it is in a frame.
 pub fn pad(locals: &Locals) {
     for local in locals.fixed.iter().filter(|local| !local.size.is_multiple_of(WORD as u64)) {
         let markers = local.alloca.users().filter_map(variables::marker);
@@ -169,9 +169,15 @@ pub fn pad(locals: &Locals) {
             positions.push(local.alloca.block().function().gather_static_allocas());
         }
         for builder in positions.into_iter().map(Builder::before) {
-            let offset = builder.word(local.size - local.size % WORD as u64);
-            let pattern = builder.module.int_type(32).constant(PATTERN.into());
-            builder.store(pattern, builder.advance(*local.alloca, offset)).mark_unchecked();
+            for offset in local.size..local.size.next_multiple_of(WORD as u64) {
+                let byte = builder
+                    .module
+                    .int_type(8)
+                    .constant(PATTERN.to_le_bytes()[offset as usize % WORD].into());
+                builder
+                    .store(byte, builder.advance(*local.alloca, builder.word(offset)))
+                    .mark_unchecked();
+            }
         }
     }
 }

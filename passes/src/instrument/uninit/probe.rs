@@ -111,6 +111,15 @@ pub fn is_near(builder: &Builder, value: Value) -> Value {
     builder.compare(word.constant((2 * LARGEST_DRIFT).into()), Predicate::Above, distance)
 }
 
+/// Whether the low byte of an integer is the pattern's for this address.
+pub fn is_own_byte(builder: &Builder, value: Value, address: Value) -> Value {
+    let byte = builder.module.int_type(8);
+    let bits =
+        builder.shift_left(builder.and(address, builder.word(WORD as u64 - 1)), builder.word(3));
+    let own = builder.cast_word(builder.shift_right(builder.word(PATTERN.into()), bits), byte);
+    builder.compare(builder.cast_word(bits_of(builder, value), byte), Predicate::Equal, own)
+}
+
 /// Whether the word of memory around an address is like the pattern.
 pub fn is_alike(builder: &Builder, address: Value) -> Value {
     let ty = builder.module.int_type(32);

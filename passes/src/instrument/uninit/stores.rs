@@ -5,7 +5,7 @@ use coretrace_abi::uninit::{IN_REGISTER, WORD, is_pattern_byte};
 
 use rustc_hash::FxHashMap;
 
-use super::probe::{Probes, has_pattern, is_alike, is_near};
+use super::probe::{Probes, has_pattern, is_alike, is_near, is_own_byte};
 use crate::analysis::access::{self, Access, Extent};
 use crate::analysis::address::Address;
 use crate::analysis::libc_calls::Library;
@@ -198,7 +198,8 @@ fn check_ends(write: Access, read: Option<Access>, origin: Option<Value>, probes
         // Reading a device's neighbouring registers could change it.
         if !inst.is_volatile() {
             cold.continue_if(|builder| match is_one_value {
-                true => is_alike(builder, start),
+                true => builder
+                    .or(is_alike(builder, start), is_own_byte(builder, inst.operand(0), start)),
                 false => {
                     let last = builder.add(start, builder.sub(size, builder.word(1)));
                     builder.or(is_alike(builder, start), is_alike(builder, last))

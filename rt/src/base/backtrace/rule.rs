@@ -64,7 +64,7 @@ impl Rule {
 
     #[inline(always)]
     pub fn above_in(bits: usize) -> usize {
-        (bits >> Rule::ABOVE_SHIFT) % (1 << ABOVE_BITS) * WORD
+        ((bits % (1 << Rule::SIZE_SHIFT)) >> Rule::ABOVE_SHIFT) * WORD
     }
 
     #[inline(always)]

@@ -84,6 +84,15 @@ pub unsafe fn is_intact(address: usize) -> bool {
     unsafe { word_around(address) == PATTERN }
 }
 
+/// Whether a byte is the pattern's for its place. Unwritten copies around it would make its word intact.
+///
+/// # Safety
+/// The byte is readable.
+pub unsafe fn has_own_byte(address: usize) -> bool {
+    // SAFETY: the caller's promise.
+    unsafe { (address as *const u8).read_volatile() == PATTERN.to_le_bytes()[address % WORD] }
+}
+
 /// Whether the word around `address` is intact or a stray.
 ///
 /// # Safety

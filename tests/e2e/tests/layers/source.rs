@@ -40,22 +40,28 @@ fn read_file(scope: &Scope, found: &mut Vec<Mention>) -> Result<()> {
 fn read(stream: TokenStream, scope: &Scope, found: &mut Vec<Mention>) -> Result<()> {
     let tokens = Vec::from_iter(stream);
     let mut rest = tokens.as_slice();
-    let mut chosen_file = None;
+    // A module may have a file for each processor.
+    let mut chosen_files = Vec::new();
     while let [first, after @ ..] = rest {
         rest = match (first, after) {
             (TokenTree::Punct(hash), [TokenTree::Group(attribute), after @ ..])
                 if hash.as_char() == '#' =>
             {
                 let text = attribute.stream().to_string().replace(' ', "");
-                if let Some(quoted) = text.strip_prefix("path=") {
-                    chosen_file = Some(scope.file.with_file_name(quoted.trim_matches('"')));
+                if let Some(rest) = text.strip_prefix("path=").or(text.split(",path=").nth(1)) {
+                    chosen_files.push(scope.file.with_file_name(rest.trim_matches(['"', ')'])));
                 }
                 if ["cfg(test)", "test"].contains(&&*text) { after_item(after) } else { after }
             }
             (TokenTree::Ident(word), [TokenTree::Ident(name), body, after @ ..])
                 if word == "mod" =>
             {
-                read_module(&name.to_string(), body, chosen_file.take(), scope, found)?;
+                if chosen_files.is_empty() {
+                    read_module(&name.to_string(), body, None, scope, found)?;
+                }
+                for file in chosen_files.drain(..) {
+                    read_module(&name.to_string(), body, Some(file), scope, found)?;
+                }
                 after
             }
             (TokenTree::Ident(_), _) => {

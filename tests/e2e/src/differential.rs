@@ -6,10 +6,11 @@ use anyhow::{Result, ensure};
 
 use crate::directives::Directives;
 use crate::fixture::{BUG, Fixture};
+use crate::folders::workspace;
 use crate::machine::Machine;
 use crate::matrix::Checker;
 use crate::run::{self, Outcome};
-use crate::toolchain::{Toolchain, workspace};
+use crate::toolchain::Toolchain;
 
 /// Some fixtures hang under AddressSanitizer. Such a run has reported nothing.
 const SECONDS_FOR_ASAN: u32 = 20;

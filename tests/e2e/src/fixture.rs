@@ -7,11 +7,12 @@ use coretrace_abi::target::Architecture;
 
 use crate::boxes;
 use crate::directives::{Directives, Joining, Marked};
+use crate::folders::workspace;
 use crate::machine::Machine;
 use crate::matrix::Checker;
 use crate::report::{self, ABORTED};
 use crate::run::{self, Outcome};
-use crate::toolchain::{Toolchain, workspace};
+use crate::toolchain::Toolchain;
 
 /// Of the programs built with `--instrument`, only those here run with the leak report on.
 const LEAK_FOLDER: &str = "fixtures/runtime/leak";

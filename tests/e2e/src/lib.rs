@@ -5,6 +5,7 @@ pub mod boxes;
 pub mod differential;
 pub mod directives;
 pub mod fixture;
+pub mod folders;
 pub mod ir_fixture;
 pub mod machine;
 pub mod matrix;

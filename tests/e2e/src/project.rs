@@ -8,9 +8,10 @@ use anyhow::{Result, ensure};
 use coretrace_abi::layout;
 use tempfile::TempDir;
 
+use crate::folders::workspace;
 use crate::report::ABORTED;
 use crate::run::{self, Outcome};
-use crate::toolchain::{Toolchain, workspace};
+use crate::toolchain::Toolchain;
 
 /// The space shows up any path that a script or a flag leaves unquoted.
 pub(crate) const MOVED_PREFIX: &str = "moved prefix";

@@ -9,6 +9,7 @@ use std::sync::{Mutex, PoisonError};
 use coretrace_abi::layout::{self, SUPPORTED_LLVM};
 use coretrace_driver_shim::llvm;
 
+use crate::folders::{prefix, workspace};
 use crate::machine::Machine;
 use crate::run;
 
@@ -24,15 +25,10 @@ pub struct Toolchain {
     pub machine: Machine,
 }
 
-pub fn workspace() -> &'static Path {
-    Path::new(env!("CARGO_MANIFEST_DIR")).ancestors().nth(2).expect("a workspace")
-}
-
 impl Toolchain {
     /// Oldest first, and never empty.
     pub fn all() -> Vec<Toolchain> {
-        let prefix =
-            env::var_os("CORETRACE_PREFIX").map_or(workspace().join("target/stage"), PathBuf::from);
+        let prefix = prefix();
         let majors = SUPPORTED_LLVM.filter(|&major| prefix.join(layout::plugin(major)).exists());
         let all: Vec<_> = majors
             .map(|major| Toolchain { prefix: prefix.clone(), major, machine: Machine::Host })

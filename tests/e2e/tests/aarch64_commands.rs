@@ -2,11 +2,12 @@
 #![cfg(all(feature = "long", not(target_arch = "aarch64")))]
 
 use anyhow::{Result, ensure};
+use coretrace_e2e::folders::workspace;
 use coretrace_e2e::machine::Machine;
 use coretrace_e2e::project::Project;
 use coretrace_e2e::run::Outcome;
 use coretrace_e2e::status::FINDINGS;
-use coretrace_e2e::toolchain::{Toolchain, workspace};
+use coretrace_e2e::toolchain::Toolchain;
 
 fn run(project: &Project, script: &str) -> Result<Outcome> {
     project.script("job", script)?;

@@ -7,8 +7,9 @@ use std::process::Command;
 use std::{io, thread};
 
 use anyhow::{Result, ensure};
+use coretrace_e2e::folders::workspace;
 use coretrace_e2e::run;
-use coretrace_e2e::toolchain::{Toolchain, workspace};
+use coretrace_e2e::toolchain::Toolchain;
 use serde_json::Value;
 
 /// The oldest libclang that the analyzer takes.

@@ -1,8 +1,8 @@
 //! Takes `examples/project` through the steps of `docs/guide/ci.md`, as they are written there.
 
 use anyhow::{Context, Result};
+use coretrace_e2e::folders::workspace;
 use coretrace_e2e::terminal::Terminal;
-use coretrace_e2e::toolchain::workspace;
 use serde_json::Value;
 
 const MANUAL: &str = include_str!("../../../docs/guide/ci.md");

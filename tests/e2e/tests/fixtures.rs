@@ -9,8 +9,9 @@ use std::sync::Arc;
 
 use coretrace_e2e::directives::Directives;
 use coretrace_e2e::fixture::Fixture;
+use coretrace_e2e::folders::workspace;
 use coretrace_e2e::machine::Machine;
-use coretrace_e2e::toolchain::{Toolchain, workspace};
+use coretrace_e2e::toolchain::Toolchain;
 use coretrace_e2e::{differential, ir_fixture, matrix};
 use libtest_mimic::{Arguments, Trial};
 use walkdir::WalkDir;
@@ -97,12 +98,13 @@ fn main() -> anyhow::Result<()> {
 /// qemu-user runs what it can, with each size of address space in turn. The long suite gives the rest to
 /// both kernels, and a spread of the others to the one with larger pages.
 fn emulated(fixture: &Arc<Fixture>, toolchain: &Toolchain, number: usize) -> Vec<Trial> {
-    let is_in_spread = number % EMULATED_SPREAD == 0 || fixture.directives.processor.is_some();
+    let is_in_spread =
+        number.is_multiple_of(EMULATED_SPREAD) || fixture.directives.processor.is_some();
     let mut trials = Vec::new();
     for (turn, level) in fixture.directives.levels.iter().enumerate() {
         let round = number / EMULATED_SPREAD + turn;
         let emulator = Machine::EMULATORS[(number + round) % Machine::EMULATORS.len()];
-        let is_chosen = is_in_spread && round % fixture.directives.levels.len() == 0;
+        let is_chosen = is_in_spread && round.is_multiple_of(fixture.directives.levels.len());
         let machines = match (IS_LONG, fixture.suits(emulator), is_chosen) {
             (true, false, _) => Machine::GUESTS.to_vec(),
             (true, true, true) => vec![emulator, Machine::GUESTS[1]],

@@ -9,10 +9,10 @@ use std::fs;
 use std::path::Path;
 
 use anyhow::{Result, ensure};
+use coretrace_e2e::folders::workspace;
 use coretrace_e2e::matrix::FOLDER;
 use coretrace_e2e::matrix::table::{self, Row};
 use coretrace_e2e::project::Project;
-use coretrace_e2e::toolchain::workspace;
 use coretrace_e2e::{report, run};
 
 const SPREAD: usize = if cfg!(feature = "long") { 1 } else { 11 };

@@ -149,7 +149,7 @@ pub fn define_templates(module: Module) {
             let pattern = PATTERN
                 .to_le_bytes()
                 .repeat(module.size_of(declared.content_type()) as usize / WORD);
-            let description = declared.name()[TEMPLATE.len()..].as_bytes();
+            let description = &declared.name().as_bytes()[TEMPLATE.len()..];
             let contents = module.constant_bytes(&[&pattern, description, b"\0"].concat());
             let template = module.add_constant(TEMPLATE, contents.ty()).with_contents(contents);
             declared

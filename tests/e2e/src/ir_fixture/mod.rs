@@ -9,8 +9,9 @@ use anyhow::{Context, Result, ensure};
 use coretrace_abi::symbols;
 use coretrace_abi::target::X86_64_LINUX;
 
+use crate::folders::workspace;
 use crate::run;
-use crate::toolchain::{Toolchain, workspace};
+use crate::toolchain::Toolchain;
 
 pub fn test(source: &Path, toolchain: &Toolchain) -> Result<()> {
     let plugin = format!("-fpass-plugin={}", toolchain.plugin().display());

@@ -11,8 +11,8 @@ use std::process::{Child, ChildStdout, Command, Stdio};
 use anyhow::{Context, Result, ensure};
 use tempfile::TempDir;
 
+use crate::folders::{prefix, workspace};
 use crate::run::{self, Outcome};
-use crate::toolchain::{Toolchain, workspace};
 
 struct Guest {
     process: Child,
@@ -37,7 +37,7 @@ impl Guest {
         let mut command = Command::new("setpriv");
         command.args(["--pdeathsig", "KILL"]).arg(workspace().join("ci/guest"));
         command.arg(format!("{page_size}k")).arg(exchange.path());
-        command.arg(workspace()).arg(Toolchain::newest().prefix);
+        command.arg(workspace()).arg(prefix());
         let mut process = command.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn()?;
         let console = BufReader::new(process.stdout.take().expect("piped"));
         let mut guest = Guest { process, console, exchange };

@@ -8,8 +8,8 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 use coretrace_abi::target::{AARCH64_LINUX, HOST, Target};
 
+use crate::folders::workspace;
 use crate::run::{self, Outcome};
-use crate::toolchain::workspace;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Machine {

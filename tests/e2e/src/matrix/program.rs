@@ -10,10 +10,11 @@ use coretrace_abi::target::AARCH64_LINUX;
 
 use super::source::Source;
 use super::{Case, FOLDER};
+use crate::folders::workspace;
 use crate::machine::Machine;
 use crate::report::{self, ABORTED};
 use crate::run::{self, Outcome};
-use crate::toolchain::{Toolchain, workspace};
+use crate::toolchain::Toolchain;
 
 const EXECUTABLE: &str = "program";
 

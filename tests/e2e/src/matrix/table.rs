@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use anyhow::{Context, Result};
 
 use super::FOLDER;
-use crate::toolchain::workspace;
+use crate::folders::workspace;
 
 #[derive(Clone)]
 pub struct Row {

@@ -3,9 +3,9 @@
 use std::fs;
 
 use anyhow::Result;
+use coretrace_e2e::folders::workspace;
 use coretrace_e2e::status::{CLEAN, FINDINGS, INCOMPLETE, USAGE};
 use coretrace_e2e::terminal::{Terminal, expect, expect_saying};
-use coretrace_e2e::toolchain::workspace;
 
 use crate::project::project;
 

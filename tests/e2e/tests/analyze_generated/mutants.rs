@@ -4,7 +4,7 @@ use std::fs;
 use std::ops::RangeInclusive;
 
 use anyhow::Result;
-use coretrace_e2e::toolchain::workspace;
+use coretrace_e2e::folders::workspace;
 use fastrand::Rng;
 
 use crate::batch::{Batch, Source};

@@ -6,10 +6,10 @@ use std::process::Command;
 
 use anyhow::{Result, ensure};
 use coretrace_abi::layout;
+use coretrace_e2e::folders::workspace;
 use coretrace_e2e::project::Project;
 use coretrace_e2e::report::ABORTED;
 use coretrace_e2e::run::{self, Outcome};
-use coretrace_e2e::toolchain::workspace;
 
 fn configure(project: &Project, source: &Path, arguments: &[&str]) -> Command {
     let mut cmake = project.inside(Command::new("cmake"), "-B build");

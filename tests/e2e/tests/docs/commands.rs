@@ -6,9 +6,10 @@ use std::io::{BufRead, BufReader};
 use std::process::{Child, ChildStdout, Command, Stdio};
 
 use anyhow::{Context, Result, bail, ensure};
+use coretrace_e2e::folders::workspace;
 use coretrace_e2e::project::Project;
 use coretrace_e2e::run::{self, Outcome};
-use coretrace_e2e::toolchain::{Toolchain, workspace};
+use coretrace_e2e::toolchain::Toolchain;
 use regex_lite::Regex;
 
 use crate::ensure_none;

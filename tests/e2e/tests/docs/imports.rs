@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use anyhow::{Context, Result};
 use cargo_metadata::MetadataCommand;
-use coretrace_e2e::toolchain::workspace;
+use coretrace_e2e::folders::workspace;
 
 use crate::ensure_none;
 use crate::page::Page;

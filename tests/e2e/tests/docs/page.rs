@@ -3,7 +3,7 @@
 use std::fs;
 
 use anyhow::{Context, Result};
-use coretrace_e2e::toolchain::workspace;
+use coretrace_e2e::folders::workspace;
 use pulldown_cmark::{CodeBlockKind, Event, HeadingLevel, Options, Parser, Tag, TagEnd};
 
 #[derive(Default)]

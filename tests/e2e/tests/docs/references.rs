@@ -4,9 +4,10 @@ use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
 use coretrace_abi::layout::{INCLUDE_DIR, MODEL_DIR};
+use coretrace_e2e::folders::workspace;
 use coretrace_e2e::project::Project;
 use coretrace_e2e::run;
-use coretrace_e2e::toolchain::{Toolchain, workspace};
+use coretrace_e2e::toolchain::Toolchain;
 use regex_lite::Regex;
 
 use crate::ensure_none;

@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Result, ensure};
 use cargo_metadata::MetadataCommand;
-use coretrace_e2e::toolchain::workspace;
+use coretrace_e2e::folders::workspace;
 
 /// For each top-level module, those that it imports, each with a file that does so.
 type Imports = BTreeMap<String, BTreeMap<String, PathBuf>>;

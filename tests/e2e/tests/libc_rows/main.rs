@@ -13,10 +13,11 @@ use std::fs;
 use anyhow::{Context, Result, ensure};
 use coretrace_abi::libc_calls::{FUNCTIONS, Function, Rule, find};
 use coretrace_abi::target::LibcStruct;
+use coretrace_e2e::folders::workspace;
 use coretrace_e2e::machine::Machine;
 use coretrace_e2e::project::Project;
 use coretrace_e2e::run;
-use coretrace_e2e::toolchain::{Toolchain, workspace};
+use coretrace_e2e::toolchain::Toolchain;
 
 const FOLDER: &str = "tests/e2e/tests/libc_rows";
 

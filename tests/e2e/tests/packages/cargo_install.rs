@@ -6,9 +6,9 @@ use std::process::Command;
 use std::{env, fs};
 
 use anyhow::{Context, Result, ensure};
+use coretrace_e2e::folders::workspace;
 use coretrace_e2e::project::{HOST, Project};
 use coretrace_e2e::run::{self, Outcome};
-use coretrace_e2e::toolchain::workspace;
 
 /// One test, because each installation builds everything afresh.
 #[test]

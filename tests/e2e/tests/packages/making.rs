@@ -5,8 +5,8 @@ use std::process::Command;
 use std::sync::Mutex;
 
 use anyhow::{Result, ensure};
+use coretrace_e2e::folders::workspace;
 use coretrace_e2e::run::{self, Outcome};
-use coretrace_e2e::toolchain::workspace;
 
 /// Builds share the workspace's scratch files.
 static WORKSPACE: Mutex<()> = Mutex::new(());

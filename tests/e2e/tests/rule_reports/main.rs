@@ -7,8 +7,9 @@ use std::path::PathBuf;
 use std::{env, fs};
 
 use anyhow::{Context, Result, ensure};
+use coretrace_e2e::folders::workspace;
 use coretrace_e2e::run;
-use coretrace_e2e::toolchain::{Toolchain, workspace};
+use coretrace_e2e::toolchain::Toolchain;
 use serde_json::Value;
 use walkdir::WalkDir;
 

@@ -84,7 +84,14 @@ impl<'a> Package<'a> {
         let files = self.files()?;
         let binaries = files.iter().map(|file| self.root.join(file)).filter(|path| is_elf(path));
         // Without warnings, as a plugin takes LLVM's symbols from the clang that loads it.
-        tool::run(self.dpkg("dpkg-shlibdeps").arg("--warnings=0").args(binaries))?;
+        let cross_libraries = format!("-l/usr/{}/lib", self.tree.platform.triple);
+        tool::run(
+            self.dpkg("dpkg-shlibdeps").args(["--warnings=0", &cross_libraries]).args(binaries),
+        )?;
+        // A cross-compiler's copy of a library is in a package that is named after the real one.
+        let variables = self.source.join("debian/substvars");
+        let native = fs::read_to_string(&variables)?.replace(&format!("-{architecture}-cross"), "");
+        fs::write(variables, native.replace(&format!(":{architecture}"), ""))?;
         tool::run(&mut self.dpkg("dpkg-gencontrol"))?;
         let sums = tool::run(Command::new("md5sum").current_dir(&self.root).args(&files))?;
         fs::write(self.root.join("DEBIAN/md5sums"), sums + "\n")?;

@@ -29,7 +29,7 @@ pub fn applies_to(fixture: &Fixture) -> Result<bool> {
     Ok(is_portable && !passing_runs(&fixture.directives).is_empty())
 }
 
-/// Whether the file, or a header beside it that it includes, uses our own interface.
+/// Whether the file, or a header beside it that it includes, uses an interface that AddressSanitizer lacks.
 fn needs_coretrace(file: &Path) -> Result<bool> {
     let text = std::fs::read_to_string(file)?;
     let included =
@@ -39,7 +39,9 @@ fn needs_coretrace(file: &Path) -> Result<bool> {
             return Ok(true);
         }
     }
-    Ok(["coretrace.h", "coretrace_", "__CORETRACE__"].iter().any(|name| text.contains(name)))
+    Ok(["coretrace.h", "coretrace_", "__CORETRACE__", "__msan_"]
+        .iter()
+        .any(|name| text.contains(name)))
 }
 
 /// Fails if AddressSanitizer reports a run that we do not, and the fixture does not say why.

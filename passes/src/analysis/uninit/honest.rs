@@ -82,6 +82,10 @@ impl<'a> Search<'a> {
             {
                 Some(value.operands().collect())
             }
+            // Some processors pass a struct's `double` or pointer as an integer.
+            BitCast | PtrToInt if matches!(value.operand(0).opcode(), Load | Phi | Select) => {
+                first()
+            }
             ZeroExtend if value.operand(0).ty().integer_bits() == Some(32) => first(),
             Shl if by(&[32]) => first(),
             And if value.ty().integer_bits() == Some(64)

@@ -2,7 +2,6 @@
 
 use coretrace_abi::symbols::{Direction, NOTE_HONEST, NOTE_STEP, NOTE_WRITE};
 use coretrace_abi::uninit::{IN_REGISTER, WORD, is_pattern_byte};
-
 use rustc_hash::FxHashMap;
 
 use super::probe::{Probes, has_pattern, is_alike, is_near, is_own_byte};
@@ -17,8 +16,8 @@ use crate::ir::{Builder, Function, Inst, Opcode, Place, Predicate, Value};
 pub struct Writes {
     function: Function,
     words: Vec<Computed>,
-    /// The stores that step a counter.
-    steps: Vec<Inst>,
+    /// The stores that step a counter, each with the counter's old value.
+    steps: Vec<(Inst, Value)>,
     /// The writes that may end inside a word, each with the read that it copies.
     partial: Vec<(Access, Option<Access>)>,
     /// Those of them that store a variable, whose source only the running program knows.
@@ -38,8 +37,10 @@ pub fn find(function: Function, scalars: &Scalars, library: &Library) -> Writes 
     for inst in function.instructions().filter(|inst| !inst.is_unchecked()) {
         match (inst.opcode(), inst.as_call()) {
             (Opcode::Store, _) if scalars.contains(inst.operand(1)) => continue,
-            (Opcode::Store, _) if is_step(inst) => steps.push(inst),
-            (Opcode::Store, _) => words.add(inst.operand(0)),
+            (Opcode::Store, _) => match stepped_value(inst) {
+                Some(old) => steps.push((inst, old)),
+                None => words.add(inst.operand(0)),
+            },
             (Opcode::Return, _) if function.has(STRUCT_RESULT) => {
                 inst.operands().for_each(|it| words.add(it))
             }
@@ -84,14 +85,15 @@ pub fn find(function: Function, scalars: &Scalars, library: &Library) -> Writes 
     Writes { function, words: words.found, steps, partial, carried }
 }
 
-fn is_step(store: Inst) -> bool {
-    let value = store.operand(0);
-    let is_counter = |old: Inst| old.opcode() == Opcode::Load && old.operand(0) == store.operand(1);
-    matches!(value.ty().integer_bits(), Some(32 | 64))
-        && store.operand(1).ty().is_flat_pointer()
+/// The old value, if this store puts back a number that was loaded and then added to or subtracted from.
+fn stepped_value(store: Inst) -> Option<Value> {
+    let (new, pointer) = (store.operand(0), store.operand(1));
+    let may_be_step = matches!(new.ty().integer_bits(), Some(32 | 64))
+        && pointer.ty().is_flat_pointer()
         && store.alignment() >= WORD as u64
-        && matches!(value.opcode(), Opcode::Add | Opcode::Sub)
-        && value.operands().filter_map(Value::as_inst).any(is_counter)
+        && matches!(new.opcode(), Opcode::Add | Opcode::Sub);
+    let is_old = |it: &Value| it.opcode() == Opcode::Load && it.operand(0) == pointer;
+    may_be_step.then(|| new.operands().find(is_old)).flatten()
 }
 
 pub fn may_split_word(write: &Access) -> bool {
@@ -131,16 +133,14 @@ pub fn check(writes: Writes, origins: &FxHashMap<Inst, Value>, probes: &mut Prob
             });
         }
     }
-    writes.steps.into_iter().for_each(|store| check_step(store, probes));
+    writes.steps.into_iter().for_each(|(store, old)| check_step(store, old, probes));
     for (write, read) in writes.partial {
         check_ends(write, read, origins.get(&write.inst).copied(), probes);
     }
 }
 
-fn check_step(store: Inst, probes: &mut Probes) {
+fn check_step(store: Inst, old: Value, probes: &mut Probes) {
     let new = store.operand(0);
-    let is_old = |it: &Value| it.opcode() == Opcode::Load && it.operand(0) == store.operand(1);
-    let old = new.operands().find(is_old).expect("a step");
     let builder = Builder::before(store);
     probes.add(&builder, is_near(&builder, new), move |cold| {
         let arguments = [

@@ -3,6 +3,7 @@
 use coretrace_abi::shadow::MAX_SPAN;
 use coretrace_abi::symbols::Direction::{self, Read, Write};
 
+use super::aarch64;
 use super::vector::{self, Lanes};
 use crate::ir::{Call, Inst, Opcode, Place, Value};
 
@@ -97,6 +98,8 @@ fn of_call(call: Call) -> Vec<Access> {
         vec![argument(1, Read, length()), argument(0, Write, length())]
     } else if intrinsic.starts_with("memset.") {
         vec![argument(0, Write, length())]
+    } else if let Some(intrinsic) = intrinsic.strip_prefix("aarch64.") {
+        aarch64::access(call, intrinsic).into_iter().collect()
     } else {
         vector::access(call, intrinsic).into_iter().collect()
     }

@@ -2,6 +2,7 @@
 //!
 //! An analysis that lets a check be removed opens with why that is sound.
 
+mod aarch64;
 pub mod access;
 pub mod address;
 pub mod available;

@@ -12,6 +12,8 @@ pub struct Lanes {
     pub layout: Layout,
     /// With none, every lane is enabled.
     pub mask: Option<Value>,
+    /// Whether only the first enabled lane counts, because the others may be anywhere by design.
+    pub is_first_fault: bool,
 }
 
 #[derive(Clone, Copy)]
@@ -26,6 +28,23 @@ pub enum Layout {
     Pointers,
     /// Lane `i` is at `pointer + indices[i] * scale`.
     Indexed { indices: Value, scale: Value },
+    /// There are as many lanes as for `Scalable`, each with an address of its own.
+    Scattered(Scatter),
+}
+
+/// Lane `i` is at `pointer + indices[i] * scale + offset`.
+#[derive(Clone, Copy)]
+pub struct Scatter {
+    pub indices: Value,
+    pub is_signed: bool,
+    pub scale: u64,
+    pub offset: Option<Value>,
+}
+
+impl Scatter {
+    pub fn of_addresses(addresses: Value, offset: Option<Value>) -> Scatter {
+        Scatter { indices: addresses, is_signed: false, scale: 1, offset }
+    }
 }
 
 enum Shape {
@@ -43,10 +62,6 @@ const INTRINSICS: &[(&str, Direction, u32, Option<u32>, Shape)] = &[
     ("masked.compressstore.", Write, 1, Some(2), Shape::Plain(Layout::Packed)),
     ("masked.gather.", Read, 0, None, Shape::Plain(Layout::Pointers)),
     ("masked.scatter.", Write, 1, None, Shape::Plain(Layout::Pointers)),
-    ("aarch64.sve.ld1.", Read, 1, Some(0), Shape::Plain(Layout::Consecutive)),
-    ("aarch64.sve.ldnt1.", Read, 1, Some(0), Shape::Plain(Layout::Consecutive)),
-    ("aarch64.sve.st1.", Write, 2, Some(1), Shape::Plain(Layout::Consecutive)),
-    ("aarch64.sve.stnt1.", Write, 2, Some(1), Shape::Plain(Layout::Consecutive)),
     ("x86.avx.maskload.", Read, 0, Some(1), Shape::Plain(Layout::Consecutive)),
     ("x86.avx2.maskload.", Read, 0, Some(1), Shape::Plain(Layout::Consecutive)),
     ("x86.avx.maskstore.", Write, 0, Some(1), Shape::Plain(Layout::Consecutive)),
@@ -72,9 +87,6 @@ pub fn access(call: Call, intrinsic: &str) -> Option<Access> {
     if matches!(intrinsic, "x86.sse3.ldu.dq" | "x86.avx.ldu.dq.256") {
         return access(0, Read, Extent::Short(module.store_size_of(call.ty())));
     }
-    if let Some((direction, size)) = interleaved(call, intrinsic) {
-        return access(call.argument_count() - 1, direction, Extent::Short(size));
-    }
     let &(_, direction, pointer, mask, ref shape) =
         INTRINSICS.iter().find(|row| intrinsic.starts_with(row.0))?;
     let last = call.argument_count() - 1;
@@ -85,9 +97,16 @@ pub fn access(call: Call, intrinsic: &str) -> Option<Access> {
         (Write, 0, _) => call.operand(2).ty(),
         (Write, ..) => call.operand(0).ty(),
     };
-    if data.is_scalable() && matches!(shape, Shape::Plain(Layout::Consecutive)) {
+    if data.is_scalable() {
         let lanes = scalable_lanes(data, Some(call.operand(mask)), module)?;
-        return access(pointer, direction, Extent::Lanes(lanes));
+        return match shape {
+            Shape::Plain(Layout::Consecutive) => access(pointer, direction, Extent::Lanes(lanes)),
+            Shape::Plain(Layout::Pointers) => {
+                let scatter = Scatter::of_addresses(call.operand(pointer), None);
+                Some(scattered(call, direction, None, lanes, scatter))
+            }
+            _ => None,
+        };
     }
     let mut count = data.lane_count()?;
     let layout = match *shape {
@@ -98,26 +117,25 @@ pub fn access(call: Call, intrinsic: &str) -> Option<Access> {
         }
     };
     let lane_size = whole_bytes(data.element(), module.store_size_of(data.element()))?;
+    let mask = Some(call.operand(mask));
     access(
         pointer,
         direction,
-        Extent::Lanes(Lanes { count, lane_size, layout, mask: Some(call.operand(mask)) }),
+        Extent::Lanes(Lanes { count, lane_size, layout, mask, is_first_fault: false }),
     )
 }
 
-/// What one of AArch64's loads and stores of several vectors does, such as `ld3`, `st1x2` or `ld4lane`.
-fn interleaved(call: Call, intrinsic: &str) -> Option<(Direction, u64)> {
-    let name = intrinsic.strip_prefix("aarch64.neon.")?.split('.').next()?;
-    let (operation, form) = name.split_at_checked(2)?;
-    let whole = form.trim_end_matches("lane").trim_end_matches('r');
-    let count: u64 = whole.trim_start_matches("1x").parse().ok()?;
-    let (direction, vector) = match operation {
-        "ld" => (Read, call.ty().field(0)),
-        "st" => (Write, call.operand(0).ty()),
-        _ => return None,
-    };
-    let part = if whole == form { vector } else { vector.element() };
-    Some((direction, count * call.module().store_size_of(part)))
+/// With no pointer, the indices are whole addresses.
+pub fn scattered(
+    call: Call,
+    direction: Direction,
+    pointer: Option<Value>,
+    lanes: Lanes,
+    scatter: Scatter,
+) -> Access {
+    let pointer = pointer.unwrap_or(call.module().pointer_type().zero());
+    let extent = Extent::Lanes(Lanes { layout: Layout::Scattered(scatter), ..lanes });
+    Access { inst: *call, pointer, direction, extent, alignment: 1 }
 }
 
 /// The lanes of a scalable vector. A mask must be one that fits a predicate register.
@@ -129,6 +147,7 @@ pub fn scalable_lanes(data: Type, mask: Option<Value>, module: Module) -> Option
         lane_size,
         layout: Layout::Scalable,
         mask,
+        is_first_fault: false,
     })
 }
 
@@ -139,7 +158,7 @@ fn whole_bytes(lane: Type, size: u64) -> Option<u64> {
 
 impl Lanes {
     /// The lane's size in bytes if the mask enables it, else zero.
-    pub fn bytes_touched(&self, builder: &Builder, lane: u32) -> Value {
+    pub fn bytes_touched(&self, builder: &Builder, lane: Value) -> Value {
         let Some(mask) = self.mask else { return builder.word(self.lane_size) };
         let mask = builder.lane(mask, lane);
         // x86 masks are in the sign bit, which is also the only bit of a generic mask.

@@ -3,7 +3,7 @@
 //! They are written beside the function and joined to it only at the end, so that the blocks and
 //! dominators stay as they were while the checks are planned.
 
-use crate::ir::{Block, Builder, Function, Inst, Value};
+use crate::ir::{Block, Builder, Function, Inst, Predicate, Value};
 
 struct Fork {
     condition: Inst,
@@ -86,6 +86,23 @@ impl ColdBlock<'_> {
     /// the condition, and otherwise stands for its operand.
     pub fn override_with(self, placeholder: Inst, value: Value) {
         self.fork.result = Some((placeholder, value));
+    }
+
+    /// Ends the cold code with a loop over the words from `first` to `last`, both included. Returns a
+    /// builder in its body, and the word.
+    pub fn count(self, first: Value, last: Value) -> (Builder, Value) {
+        let (before, function) = (self.fork.exit, self.fork.exit.function());
+        let (body, after) = (function.append_block(), function.append_block());
+        self.builder.jump(body);
+        let builder = Builder::at_end(body);
+        builder.set_location(self.builder.location());
+        let word = builder.empty_phi(first.ty());
+        let next = builder.add(*word, builder.word(1));
+        builder.branch(builder.compare(*word, Predicate::Equal, last), after, body);
+        word.add_incoming(first, before);
+        word.add_incoming(next, body);
+        self.fork.exit = after;
+        (Builder::before(next.as_inst().expect("a sum with a phi")), *word)
     }
 
     /// Returns to the program here, unless `failed` is true. The new builder has no source location.

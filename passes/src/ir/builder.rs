@@ -169,8 +169,7 @@ impl Builder {
         Value(llvm!(LLVMBuildFreeze(self.raw, value.0, UNNAMED)))
     }
 
-    pub fn lane(&self, vector: Value, index: u32) -> Value {
-        let index = self.word(index.into());
+    pub fn lane(&self, vector: Value, index: Value) -> Value {
         Value(llvm!(LLVMBuildExtractElement(self.raw, vector.0, index.0, UNNAMED)))
     }
 

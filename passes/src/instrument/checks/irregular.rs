@@ -9,7 +9,7 @@ use super::provenance::{self, Position};
 use crate::analysis::access::{Access, Extent};
 use crate::analysis::address::Address;
 use crate::analysis::site;
-use crate::analysis::vector::{Lanes, Layout};
+use crate::analysis::vector::{Lanes, Layout, Scatter};
 use crate::backend::cold::ColdBlocks;
 use crate::backend::scalable::{self, Enabled};
 use crate::backend::{Backend, InlineCheck, SlowPathArguments, Sum};
@@ -40,6 +40,7 @@ pub fn check(inserter: &mut Inserter, access: &Access, address: &Address) {
             backend.check_access(&builder, &check, cold_blocks);
         }
     };
+    let numbers = |lanes: &Lanes| (0..lanes.count).map(|lane| builder.word(lane.into()));
     match access.extent {
         Extent::Short(_) => unreachable!("short accesses are merged"),
         Extent::Long(length) => check_range(access.pointer, origin, builder.to_word(length)),
@@ -50,16 +51,19 @@ pub fn check(inserter: &mut Inserter, access: &Access, address: &Address) {
             Layout::Scalable => {
                 check_scalable(backend, &builder, access, origin, &lanes, cold_blocks)
             }
+            Layout::Scattered(scatter) => {
+                check_scattered(backend, &builder, access, origin, &lanes, scatter, cold_blocks)
+            }
             Layout::Packed => {
-                let sizes = (0..lanes.count).map(|lane| lanes.bytes_touched(&builder, lane));
+                let sizes = numbers(&lanes).map(|lane| lanes.bytes_touched(&builder, lane));
                 let total = sizes.fold(builder.word(0), |sum, size| builder.add(sum, size));
                 check_range(access.pointer, origin, total);
             }
-            Layout::Pointers => (0..lanes.count).for_each(|lane| {
+            Layout::Pointers => numbers(&lanes).for_each(|lane| {
                 let pointer = builder.freeze(builder.lane(access.pointer, lane));
                 check_range(pointer, None, lanes.bytes_touched(&builder, lane));
             }),
-            Layout::Indexed { indices, scale } => (0..lanes.count).for_each(|lane| {
+            Layout::Indexed { indices, scale } => numbers(&lanes).for_each(|lane| {
                 let index = builder.to_signed_word(builder.freeze(builder.lane(indices, lane)));
                 let offset = builder.mul(index, builder.to_word(scale));
                 let pointer = builder.advance(access.pointer, offset);
@@ -91,7 +95,7 @@ fn check_consecutive(
     let builder = &cold_blocks.add(builder.or(too_far, too_long)).builder;
     for lane in 0..lanes.count {
         let pointer = builder.advance(access.pointer, start_of(lane));
-        let size = lanes.bytes_touched(builder, lane);
+        let size = lanes.bytes_touched(builder, builder.word(lane.into()));
         backend.call_slow_path(builder, arguments(builder, access, pointer, origin, size));
     }
 }
@@ -119,8 +123,41 @@ fn check_scalable(
     let Enabled { count, first, last } = scalable::enabled(builder, mask, lanes.count);
     let has_gaps = builder.compare(builder.sub(last, first), Predicate::AtLeast, count);
     let is_any = builder.to_word(builder.compare(count, Predicate::Unequal, builder.word(0)));
+    if lanes.is_first_fault {
+        return check(first, bytes(builder, is_any));
+    }
     check(first, bytes(builder, builder.select(has_gaps, is_any, count)));
     check(last, bytes(builder, builder.select(has_gaps, is_any, builder.word(0))));
+}
+
+/// Checks each lane in a loop, since only the running program knows how many there are.
+fn check_scattered(
+    backend: &dyn Backend,
+    builder: &Builder,
+    access: &Access,
+    origin: Option<Value>,
+    lanes: &Lanes,
+    Scatter { indices, is_signed, scale, offset }: Scatter,
+    cold_blocks: &mut ColdBlocks,
+) {
+    let Enabled { count, first, last } =
+        scalable::enabled(builder, lanes.mask.expect("a mask"), lanes.count);
+    let last = if lanes.is_first_fault { first } else { last };
+    let is_any = builder.compare(count, Predicate::Unequal, builder.word(0));
+    let (builder, lane) = &cold_blocks.add(is_any).count(first, last);
+    let index = builder.freeze(builder.lane(indices, *lane));
+    let index = if is_signed { builder.to_signed_word(index) } else { builder.to_word(index) };
+    let distance = builder.mul(index, builder.word(scale));
+    let distance = offset.map_or(distance, |offset| builder.add(distance, offset));
+    let (pointer, size) =
+        (builder.advance(access.pointer, distance), lanes.bytes_touched(builder, *lane));
+    let origin = origin.filter(|_| !access.pointer.is_null());
+    let check = InlineCheck {
+        bounds: &backend.shadow().range_bounds(builder, pointer, size),
+        shadow: None,
+        access: arguments(builder, access, pointer, origin, size),
+    };
+    backend.check_access(builder, &check, cold_blocks);
 }
 
 fn arguments(

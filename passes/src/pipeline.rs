@@ -13,6 +13,7 @@ use crate::analysis::locals::Locals;
 use crate::analysis::nofree;
 use crate::analysis::poisonable::Poisonable;
 use crate::analysis::stack_safety::StackSafety;
+use crate::analysis::uninit::locals::may_be_judged;
 use crate::analysis::uninit::scalars::Scalars;
 use crate::backend::{self, Backend, runtime};
 use crate::instrument::constructor::HookCalls;
@@ -25,7 +26,7 @@ use crate::instrument::{
     lines, loops, members, overflows, own_functions, selection, speculation, unaligned_calls,
     uninit, virtual_calls,
 };
-use crate::ir::{Function, Linkage, Module};
+use crate::ir::{Function, Inst, Linkage, Module};
 use crate::settings::Settings;
 
 /// Marks a finished module, which link-time optimization or `-emit-llvm` output may show us again.
@@ -205,7 +206,9 @@ fn check_memory(
     let mut stats = Stats::default();
     for &function in checked {
         let scalars = values.is_some().then(|| Scalars::of(function));
-        let needs_name = |local| scalars.as_ref().is_some_and(|it| !it.contains(local));
+        let needs_name = |local: Inst| {
+            scalars.as_ref().is_some_and(|it| !it.contains(*local) && may_be_judged(local))
+        };
         let locals = if settings.has(Switch::NoStack) {
             Locals::default()
         } else {

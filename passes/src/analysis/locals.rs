@@ -36,7 +36,7 @@ impl Locals {
         function: Function,
         safety: &StackSafety,
         scopes: &Scopes,
-        needs_name: &dyn Fn(Value) -> bool,
+        needs_name: &dyn Fn(Inst) -> bool,
     ) -> Locals {
         let mut locals = Locals::default();
         let module = function.module();
@@ -60,7 +60,7 @@ impl Locals {
             } else if safety.is_self_contained(*alloca, size) {
                 locals.private_markers.extend(markers.drain(..).map(|(_, marker)| marker));
                 locals.private.insert(*alloca);
-                if !needs_name(*alloca) {
+                if !needs_name(alloca) {
                     continue;
                 }
             }

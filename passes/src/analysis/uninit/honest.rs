@@ -2,7 +2,7 @@
 //!
 //! A copy needs no test: if it is honest, so was its original, and that was seen.
 
-use coretrace_abi::uninit::PATTERN;
+use coretrace_abi::uninit::{PATTERN, WORD};
 use rustc_hash::FxHashSet;
 
 use super::scalars::Scalars;
@@ -16,6 +16,8 @@ pub struct Computed {
     pub value: Value,
     /// The value of which it only changes some bits, as an assignment to a bit-field does.
     pub old: Option<Value>,
+    /// Where in it the words start that could equal the pattern.
+    pub offsets: Vec<u8>,
 }
 
 pub struct Search<'a> {
@@ -45,12 +47,14 @@ impl<'a> Search<'a> {
                 .filter(|_| value.opcode() != Opcode::Phi || self.may_be_copy(value))
             {
                 Some(parts) => pending.extend(parts),
-                None if self.may_equal_pattern(value) => {
+                None => {
                     let old = old_value(value);
-                    pending.extend(old);
-                    self.found.push(Computed { value, old });
+                    let offsets = self.words_to_watch(value, old.is_some());
+                    if !offsets.is_empty() {
+                        pending.extend(old);
+                        self.found.push(Computed { value, old, offsets });
+                    }
                 }
-                None => {}
             }
         }
     }
@@ -134,15 +138,24 @@ impl<'a> Search<'a> {
             || lane.is_float() && self.module.size_of(lane) == 4
     }
 
-    fn may_equal_pattern(&self, value: Value) -> bool {
+    fn words_to_watch(&self, value: Value, is_update: bool) -> Vec<u8> {
+        // Either half of a word of bit-fields may be all that is left of the pattern.
+        let has_halves =
+            value.ty().integer_bits() == Some(64) && (is_update || value.is_constant());
+        let offsets = [0, WORD as u8].into_iter().take(1 + usize::from(has_halves));
+        offsets.filter(|&offset| self.may_equal_pattern(value, offset)).collect()
+    }
+
+    fn may_equal_pattern(&self, value: Value, offset: u8) -> bool {
         let is_integer = |ty: crate::ir::Type| ty.integer_bits().is_some();
-        let ty = value.ty();
+        let (ty, word) = (value.ty(), |bits: u64| (bits >> (8 * offset)) as u32);
         match value.as_constant() {
-            Some(number) => [number as u32, (number >> 32) as u32].contains(&PATTERN),
+            Some(number) => word(number as u64) == PATTERN,
             None if value.is_constant() || !self.has_words(value) => false,
             None if is_integer(ty) => {
-                old_value(value).is_some()
-                    || value.possible_bits(self.module) as u32 & PATTERN == PATTERN
+                let set = (value.opcode() == Opcode::Or).then(|| value.operand(1).as_constant());
+                word(value.possible_bits(self.module)) & PATTERN == PATTERN
+                    && word(set.flatten().unwrap_or(0) as u64) & !PATTERN == 0
             }
             None if ty.lane_count().is_some() && is_integer(ty.element()) => true,
             // Testing these would slow numerical loops, for a number near -5.7e18.

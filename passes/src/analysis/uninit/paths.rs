@@ -26,6 +26,17 @@ pub enum Start {
     Carrier(Value, Demand),
 }
 
+impl Start {
+    pub fn value(self) -> Value {
+        match self {
+            Start::Source(Source { value, .. }) | Start::Carrier(value, _) => value,
+        }
+    }
+}
+
+/// A condition, and the outcome that passes a value on.
+pub type Guard = (Value, bool);
+
 /// One way in which a value can be unwritten.
 #[derive(Clone)]
 pub struct Path {
@@ -35,8 +46,8 @@ pub struct Path {
 
 #[derive(Clone, Default)]
 pub struct Way {
-    /// The conditions of the selections on the way, each with the outcome that passes the value on.
-    pub guards: Vec<(Value, bool)>,
+    /// One for each selection on the way.
+    pub guards: Vec<Guard>,
     /// Where the source had a branch on the value, if the optimizer has made something else of that.
     pub decision: Option<Location>,
     needs_comparison: bool,
@@ -96,7 +107,7 @@ impl Walk<'_> {
         values.for_each(|value| self.visit(value, u64::MAX, way));
     }
 
-    fn visit_if(&mut self, guard: (Value, bool), value: Value, demand: Demand, way: &Way) {
+    fn visit_if(&mut self, guard: Guard, value: Value, demand: Demand, way: &Way) {
         if way.guards.len() < MOST_GUARDS {
             let guards = [&way.guards[..], &[guard]].concat();
             self.visit(value, demand, &Way { guards, ..way.clone() });

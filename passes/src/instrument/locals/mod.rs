@@ -24,7 +24,7 @@ pub fn choose(
     function: Function,
     safety: &StackSafety,
     checks_scopes: bool,
-    needs_name: &dyn Fn(Value) -> bool,
+    needs_name: &dyn Fn(Inst) -> bool,
 ) -> Locals {
     // A coroutine that is not yet split may resume on another stack, with its locals moved.
     if function.has("presplitcoroutine") {

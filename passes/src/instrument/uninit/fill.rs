@@ -12,6 +12,7 @@ use rustc_hash::FxHashMap;
 use crate::analysis::access;
 use crate::analysis::locals::{Local, Locals};
 use crate::analysis::proven::variable_size;
+use crate::analysis::uninit::locals::dead_fills;
 use crate::analysis::uninit::source::{SCALAR_RESULT, STRUCT_RESULT, TEMPLATE, is_template};
 use crate::analysis::variables::{self, Marker};
 use crate::backend::runtime;
@@ -141,6 +142,12 @@ fn fill(alloca: Inst, start: Inst) {
 fn call_fill(builder: &Builder, start: Value, size: Value) {
     let call = runtime::query(builder, FILL, builder.module.void_type(), &[start, size]);
     call.attributes(Place::Parameter(0)).forbid_capture();
+}
+
+/// The optimizer keeps a fill whose bytes are overwritten piece by piece, or in several blocks.
+pub fn drop_dead(function: Function) {
+    let locals = function.entry().instructions().filter(|it| it.opcode() == Opcode::Alloca);
+    Vec::from_iter(locals.flat_map(dead_fills)).into_iter().for_each(Inst::erase);
 }
 
 pub fn define_templates(module: Module) {

@@ -44,6 +44,7 @@ pub struct Unfinished(Probes);
 impl Checker {
     /// Call before any other check is inserted.
     pub fn new(module: Module, checked: &[Function], library: &Library) -> Checker {
+        checked.iter().copied().for_each(fill::drop_dead);
         fill::define_templates(module);
         Checker {
             writers: writers::list(module, checked, library),
@@ -57,10 +58,7 @@ impl Checker {
         let mut probes = Probes::new(function, self.filter);
         let judges_narrow = self.writers != [UNSEEN_WRITER];
         // The checks of uses add stores of their own.
-        let mut writes = stores::find(function, scalars, library);
-        if !judges_narrow {
-            writes.keep_only_words();
-        }
+        let writes = stores::find(function, scalars, library, judges_narrow);
         let plan = Plan::of(function, scalars, &writes.carried, judges_narrow);
         let origins = uses::check(function, scalars, &plan, &mut probes);
         stores::check(writes, &origins, &mut probes);

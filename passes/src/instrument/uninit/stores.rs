@@ -1,7 +1,7 @@
 //! Tells the runtime of honest values: those that the program writes, and that look unwritten.
 
 use coretrace_abi::symbols::{Direction, NOTE_HONEST, NOTE_STEP, NOTE_WRITE};
-use coretrace_abi::uninit::{IN_REGISTER, WORD, is_pattern_byte};
+use coretrace_abi::uninit::{IN_REGISTER, PATTERN, WORD, is_pattern_byte};
 use rustc_hash::FxHashMap;
 
 use super::probe::{Probes, has_pattern, is_alike, is_near, is_own_byte};
@@ -24,14 +24,12 @@ pub struct Writes {
     pub carried: Vec<Inst>,
 }
 
-impl Writes {
-    pub fn keep_only_words(&mut self) {
-        self.partial.clear();
-        self.carried.clear();
-    }
-}
-
-pub fn find(function: Function, scalars: &Scalars, library: &Library) -> Writes {
+pub fn find(
+    function: Function,
+    scalars: &Scalars,
+    library: &Library,
+    judges_narrow: bool,
+) -> Writes {
     let (mut words, mut partial) = (Search::new(scalars, function.module()), Vec::new());
     let (mut steps, mut carried) = (Vec::new(), Vec::new());
     for inst in function.instructions().filter(|inst| !inst.is_unchecked()) {
@@ -56,6 +54,9 @@ pub fn find(function: Function, scalars: &Scalars, library: &Library) -> Writes 
                     .for_each(|it| words.add(call.operand(it)));
             }
             _ => {}
+        }
+        if !judges_narrow {
+            continue;
         }
         let accesses = Vec::from_iter(access::of(inst).into_iter().chain(library.accesses(inst)));
         let going = |direction| accesses.iter().copied().find(|it| it.direction == direction);
@@ -108,22 +109,20 @@ pub fn may_split_word(write: &Access) -> bool {
     };
     let cannot_match = |value: Value| match value.as_constant() {
         Some(byte) => !is_pattern_byte(byte as u8),
-        None => {
-            value.is_null()
-                || value.ty().integer_bits().is_some() && value.possible_bits(inst.module()) < 0x1e
+        None if value.ty().integer_bits().is_some() => {
+            let possible = value.possible_bits(inst.module()) as u8;
+            PATTERN.to_le_bytes().iter().all(|byte| byte & !possible != 0)
         }
+        None => value.is_null(),
     };
     !is_whole && !repeated.is_some_and(cannot_match)
 }
 
 pub fn check(writes: Writes, origins: &FxHashMap<Inst, Value>, probes: &mut Probes) {
-    for Computed { value, old } in writes.words {
+    for Computed { value, old, offsets } in writes.words {
         let Some(position) = first_place_with(value, writes.function) else { continue };
         let builder = Builder::before(position);
-        // Either half of a word of bit-fields may be all that is left of the pattern.
-        let has_halves =
-            value.ty().integer_bits() == Some(64) && (old.is_some() || value.is_constant());
-        for offset in [0, WORD as u8].into_iter().take(1 + usize::from(has_halves)) {
+        for offset in offsets {
             probes.add(&builder, has_pattern(&builder, value, offset), move |cold| {
                 let builder = cold.builder();
                 let is_narrow = old.map_or(builder.word(0), |old| {

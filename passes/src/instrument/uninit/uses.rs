@@ -6,13 +6,13 @@ use rustc_hash::FxHashMap;
 
 use super::probe::{Cold, Probes, has_pattern, is_alike, is_near};
 use crate::analysis::address::Address;
-use crate::analysis::uninit::paths::{Path, Start};
+use crate::analysis::uninit::paths::{Guard, Path, Start};
 use crate::analysis::uninit::plan::{Check, Holder, Plan, holder_of};
 use crate::analysis::uninit::scalars::Scalars;
 use crate::analysis::uninit::source::Source;
 use crate::ir::{Builder, Function, Inst, Opcode, Predicate, Value};
 
-type Guards = Vec<(Value, bool)>;
+type Guards = Vec<Guard>;
 
 /// Where one of the program's own instructions stands.
 #[derive(Clone, Copy)]
@@ -108,52 +108,44 @@ impl Emitter<'_> {
         Builder::before(self.positions[&value].next.expect("a load ends no block"))
     }
 
-    /// Whether the user is sure to follow the load, with memory as it was.
-    fn follows_closely(&self, source: Source, user: Inst) -> bool {
+    /// Whether an instruction is sure to follow the load, with memory as it was.
+    fn follows_closely(&self, source: Source, inst: Inst) -> bool {
         source.value.opcode() == Opcode::Load
-            && self.positions[&source.value].stretch == self.positions[&user].stretch
+            && self.positions[&source.value].stretch == self.positions[&inst].stretch
     }
 
-    fn check(&mut self, Check { user, purpose, paths }: &Check) {
-        for Path { start, way } in paths {
-            let purpose = if way.decision.is_some() { Purpose::Branch } else { *purpose };
-            let site = way.decision.or(user.line_location()).or_else(|| match start {
-                Start::Source(Source { value, .. }) | Start::Carrier(value, _) => {
-                    value.as_inst()?.line_location()
-                }
-            });
-            let guards = way.guards.clone();
-            match *start {
-                Start::Source(source)
-                    if !source.needs_memory() || self.follows_closely(source, *user) =>
-                {
-                    let is_early = guards.is_empty() && self.follows_closely(source, *user);
-                    let builder =
-                        if is_early { self.after(source.value) } else { Builder::before(*user) };
-                    builder.set_location(site.or(user.location()));
-                    let condition = self.looks_unwritten(&builder, source);
-                    self.probes.add(&builder, condition, move |mut cold| {
-                        let arguments = look_closer(&mut cold, source, &guards, purpose);
-                        cold.backend.call_rarely(cold.builder(), USE_SUSPECT, &arguments);
-                    });
-                }
-                start => {
-                    let (origin, builder) = (self.origin_of(start), Builder::before(*user));
-                    builder.set_location(site.or(user.location()));
-                    let condition = builder.compare(origin, Predicate::Unequal, builder.word(0));
-                    self.probes.add(&builder, condition, move |mut cold| {
-                        pass_guards(&mut cold, &guards);
-                        let suspect = Suspect {
-                            size: 0,
-                            evidence: Evidence::Certain,
-                            purpose,
-                            is_element: false,
-                            has_drifted: false,
-                        };
-                        let arguments = [origin, cold.builder().word(suspect.encode() as u64)];
-                        cold.backend.call_rarely(cold.builder(), USE_SUSPECT, &arguments);
-                    });
-                }
+    fn check(&mut self, check: &Check) {
+        let &Check { position, user, purpose, path: Path { start, ref way } } = check;
+        let purpose = if way.decision.is_some() { Purpose::Branch } else { purpose };
+        let site = way.decision.or(user.line_location());
+        let site = site.or_else(|| start.value().as_inst()?.line_location());
+        let (builder, guards) = (Builder::before(position), way.guards.clone());
+        builder.set_location(site.or(user.location()));
+        match start {
+            Start::Source(source)
+                if !source.needs_memory() || self.follows_closely(source, position) =>
+            {
+                let condition = self.looks_unwritten(&builder, source);
+                self.probes.add(&builder, condition, move |mut cold| {
+                    let arguments = look_closer(&mut cold, source, &guards, purpose);
+                    cold.backend.call_rarely(cold.builder(), USE_SUSPECT, &arguments);
+                });
+            }
+            _ => {
+                let origin = self.origin_of(start);
+                let condition = builder.compare(origin, Predicate::Unequal, builder.word(0));
+                self.probes.add(&builder, condition, move |mut cold| {
+                    pass_guards(&mut cold, &guards);
+                    let suspect = Suspect {
+                        size: 0,
+                        evidence: Evidence::Certain,
+                        purpose,
+                        is_element: false,
+                        has_drifted: false,
+                    };
+                    let arguments = [origin, cold.builder().word(suspect.encode() as u64)];
+                    cold.backend.call_rarely(cold.builder(), USE_SUSPECT, &arguments);
+                });
             }
         }
     }
@@ -274,7 +266,7 @@ impl Emitter<'_> {
 }
 
 /// A condition that was only selected on may be poison.
-fn holds(builder: &Builder, (condition, outcome): (Value, bool)) -> Value {
+fn holds(builder: &Builder, (condition, outcome): Guard) -> Value {
     builder.compare(
         builder.freeze(condition),
         Predicate::Equal,

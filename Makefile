@@ -47,7 +47,7 @@ test-long: ## Run the long suites, on every supported LLVM that can be had
 	$(call stage,ci/with-tools test+long+bench)
 	rm -rf $(EMULATED) && if [ "$$(uname -m)" != aarch64 ]; then \
 		ci/with-tools cross cargo run --locked -q -p coretrace-dist -- --target aarch64-linux-gnu $(EMULATED); fi
-	PROPTEST_CASES=20000 cargo test --locked --workspace --features coretrace-e2e/long
+	PROPTEST_CASES=20000 cargo test --locked --workspace --no-fail-fast --features coretrace-e2e/long
 	$(BENCH) check --variants coretrace,autofree --opt 0,2
 	$(BENCH) planted --opt 0,2
 	$(BENCH) collection

@@ -46,6 +46,10 @@ const UNINIT_MARKS: [&str; 5] = [
     "-D__no_sanitize_memory__=noduplicate",
 ];
 
+/// At `-O3`, a loop's condition would move to a place that runs even if the loop never reaches it. The
+/// plugin could not take that for a use.
+const CONDITIONS_IN_PLACE: [&str; 2] = ["-mllvm", "-unswitch-threshold=0"];
+
 /// Marks each virtual call with its static type. The driver would want `-flto` with these.
 const TYPE_TESTS: &[&str] = &["-Xclang", "-fwhole-program-vtables", "-Xclang", "-flto-unit"];
 
@@ -92,6 +96,7 @@ pub fn instrument(job: &Job, plugin: &Path, mut options: Options) -> Vec<OsStrin
     }
     if options.has(Switch::Uninit) {
         flags.extend(UNINIT_MARKS);
+        flags.extend(CONDITIONS_IN_PLACE);
     }
     if options.has(Switch::Uninit) || !options.has(Switch::NoUseAfterScope) {
         flags.extend(SCOPE_MARKS);

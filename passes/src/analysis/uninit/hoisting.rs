@@ -17,6 +17,8 @@ const MOST_BLOCKS: usize = 12;
 pub struct Hoister<'a> {
     flow: &'a Flow,
     dominators: FxHashMap<Block, Block>,
+    /// How many edges lead to each block, apart from those that close its loop.
+    entries: FxHashMap<Block, usize>,
     /// For each instruction, the first in its block from which it is sure to be reached.
     firsts: FxHashMap<Inst, Inst>,
 }
@@ -24,11 +26,14 @@ pub struct Hoister<'a> {
 impl<'a> Hoister<'a> {
     pub fn new(flow: &'a Flow, preorder: &[(Block, usize)]) -> Self {
         let (mut dominators, mut firsts) = (FxHashMap::default(), FxHashMap::default());
-        let mut chain = Vec::new();
+        let (mut entries, mut chain) = (FxHashMap::default(), Vec::new());
         for &(block, depth) in preorder {
             chain.truncate(depth);
             dominators.extend(chain.last().map(|&dominator| (block, dominator)));
             chain.push(block);
+            for next in block.successors().filter(|&next| !flow.dominates(next, block)) {
+                *entries.entry(next).or_default() += 1;
+            }
             let mut first = None;
             for inst in block.instructions() {
                 firsts.insert(inst, *first.get_or_insert(inst));
@@ -39,31 +44,35 @@ impl<'a> Hoister<'a> {
                 }
             }
         }
-        Hoister { flow, dominators, firsts }
+        Hoister { flow, dominators, entries, firsts }
     }
 
     /// The instruction before which to test `value` for `user`, and what must also hold there.
-    pub fn earliest(&self, value: Value, user: Inst) -> (Inst, Option<Guard>) {
+    pub fn earliest(&self, value: Value, user: Inst) -> (Inst, Vec<Guard>) {
         let mut position = user;
         for _ in 0..MOST_BLOCKS {
             let (first, block) = (self.firsts[&position], position.block());
             if let Some(own) = value.as_inst().filter(|it| it.block() == block) {
-                return (own.next().filter(|_| self.firsts[&own] == first).unwrap_or(first), None);
+                return (
+                    own.next().filter(|_| self.firsts[&own] == first).unwrap_or(first),
+                    Vec::new(),
+                );
             }
             let Some(&dominator) = self.dominators.get(&block).filter(|_| starts_block(first))
             else {
-                return (first, None);
+                return (first, Vec::new());
             };
             if !self.must_lead(dominator, block, &mut (0..MOST_BLOCKS)) {
-                let enters_loop = self.flow.before_loops(block).next() == Some(dominator);
-                return match guard_of_edge(dominator, block).filter(|_| enters_loop) {
-                    Some(guard) => (dominator.terminator(), guard),
-                    None => (first, None),
+                let is_only_way_into_loop = self.entries[&block] == 1
+                    && self.flow.before_loops(block).next() == Some(dominator);
+                return match guards_of_edge(dominator, block).filter(|_| is_only_way_into_loop) {
+                    Some(guards) => (dominator.terminator(), guards),
+                    None => (first, Vec::new()),
                 };
             }
             position = dominator.terminator();
         }
-        (position, None)
+        (position, Vec::new())
     }
 
     /// A cycle, which might never end, uses up the steps.
@@ -85,12 +94,12 @@ pub fn starts_block(inst: Inst) -> bool {
     inst.previous().is_none_or(|previous| previous.opcode() == Opcode::Phi)
 }
 
-/// What must hold for one block to go straight to another, if a branch says that.
-pub fn guard_of_edge(from: Block, to: Block) -> Option<Option<Guard>> {
+/// All that must hold for one block to go straight to another. A switch or a call does not say.
+pub fn guards_of_edge(from: Block, to: Block) -> Option<Vec<Guard>> {
     let last = from.terminator();
     (last.as_call().is_none() && from.successors().any(|next| next == to)).then_some(())?;
     if from.successors().all(|next| next == to) {
-        return Some(None);
+        return Some(Vec::new());
     }
-    last.as_conditional_branch().map(|(condition, on_true)| Some((condition, on_true == to)))
+    last.as_conditional_branch().map(|(condition, on_true)| vec![(condition, on_true == to)])
 }

@@ -35,13 +35,15 @@ pub fn dead_fills(local: Inst) -> Vec<Inst> {
     }
 }
 
-/// All accesses of a local, unless its address has another use.
+/// All accesses of a local, unless its address has another use. An atomic update is listed as a write,
+/// but also reads.
 fn accesses_of(local: Inst) -> Option<Vec<Access>> {
     let mut all = Vec::new();
     for (user, pointer) in variables::uses(*local) {
         if variables::marker(user).is_none() {
             let known = all.len();
-            all.extend(access::of(user.as_inst()?).into_iter().filter(|it| it.pointer == pointer));
+            let inst = user.as_inst().filter(|it| !it.is_atomic())?;
+            all.extend(access::of(inst).into_iter().filter(|it| it.pointer == pointer));
             (all.len() - known == user.operands().filter(|&it| it == pointer).count())
                 .then_some(())?;
         }

@@ -7,7 +7,7 @@
 use coretrace_abi::uninit::{Evidence, Purpose};
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::hoisting::{Hoister, guard_of_edge, starts_block};
+use super::hoisting::{Hoister, guards_of_edge, starts_block};
 use super::paths::{self, Path, Start};
 use super::scalars::Scalars;
 use super::source::Demand;
@@ -107,9 +107,7 @@ impl Planner<'_> {
         while let Some(mut check) = pending.pop() {
             let Path { start, way } = &mut check.path;
             if way.guards.is_empty() && !self.tested.phis.contains(start) {
-                let (position, guard) = hoister.earliest(start.value(), check.position);
-                check.position = position;
-                way.guards.extend(guard);
+                (check.position, way.guards) = hoister.earliest(start.value(), check.position);
                 pending.extend(self.checks_on_ways_in(&check).unwrap_or_default());
             }
             placed.push(check);
@@ -131,9 +129,9 @@ impl Planner<'_> {
             if !paths.iter().any(is_new) || !seen.insert(position) {
                 continue;
             }
-            let guard = guard_of_edge(position.block(), phi.block())?;
+            let guards = guards_of_edge(position.block(), phi.block())?;
             checks.extend(paths.into_iter().filter(is_new).map(|mut input| {
-                input.way.guards.extend(guard);
+                input.way.guards.extend(&guards);
                 input.way.decision = path.way.decision;
                 Check { position, path: input, ..*check }
             }));

@@ -81,7 +81,8 @@ impl Source {
             && self.value.ty().integer_bits().is_some()
     }
 
-    /// Whether its test reads memory, and so must be made before that can change.
+    /// Whether it proves nothing without the memory around it, and so must be tested before that can
+    /// change. A word needs that only if it is an element or has drifted.
     pub fn needs_memory(self) -> bool {
         self.evidence != Evidence::Certain && !(WORD..=2 * WORD).contains(&self.size.into())
     }

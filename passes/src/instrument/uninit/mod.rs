@@ -16,7 +16,7 @@ use crate::analysis::uninit::plan::Plan;
 use crate::analysis::uninit::scalars::Scalars;
 use crate::backend::Backend;
 use crate::instrument::constructor::HookCalls;
-use crate::ir::{Function, Module, Value};
+use crate::ir::{Call, Function, Module, Opcode, Place, Value};
 use probe::Probes;
 
 /// Call before the optimizer, which would drop the difference between unwritten and anything.
@@ -28,7 +28,16 @@ pub fn prepare(module: Module, checked: &[Function]) {
         } else {
             exempt::hide_bit_fields(function);
             fill::prepare(function);
+            function.calls().for_each(keep_line);
         }
+    }
+}
+
+/// A call that is merged with another has no line, at which to report its argument.
+fn keep_line(call: Call) {
+    let may_be_unwritten = |it: Value| !it.is_constant() && it.opcode() != Opcode::Alloca;
+    if !call.callee().is_some_and(|it| it.is_intrinsic()) && call.operands().any(may_be_unwritten) {
+        call.attributes(Place::Function).add("nomerge");
     }
 }
 

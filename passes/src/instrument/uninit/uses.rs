@@ -108,10 +108,15 @@ impl Emitter<'_> {
         Builder::before(self.positions[&value].next.expect("a load ends no block"))
     }
 
-    /// Whether an instruction is sure to follow the load, with memory as it was.
-    fn follows_closely(&self, source: Source, inst: Inst) -> bool {
-        source.value.opcode() == Opcode::Load
-            && self.positions[&source.value].stretch == self.positions[&inst].stretch
+    /// Whether a source can be tested before an instruction, with no origin to bring it there.
+    fn can_wait_for(&self, source: Source, inst: Inst) -> bool {
+        let Some(load) = source.value.as_inst().filter(|it| it.opcode() == Opcode::Load) else {
+            return true;
+        };
+        // Memory has seldom changed just because a block has ended, and an origin costs a second test.
+        let may_be_overwritten = source.evidence == Evidence::Word && load.block() == inst.block();
+        self.positions[&load].stretch == self.positions[&inst].stretch
+            || !source.needs_memory() && !may_be_overwritten
     }
 
     fn check(&mut self, check: &Check) {
@@ -122,9 +127,7 @@ impl Emitter<'_> {
         let (builder, guards) = (Builder::before(position), way.guards.clone());
         builder.set_location(site.or(user.location()));
         match start {
-            Start::Source(source)
-                if !source.needs_memory() || self.follows_closely(source, position) =>
-            {
+            Start::Source(source) if self.can_wait_for(source, position) => {
                 let condition = self.looks_unwritten(&builder, source);
                 self.probes.add(&builder, condition, move |mut cold| {
                     let arguments = look_closer(&mut cold, source, &guards, purpose);

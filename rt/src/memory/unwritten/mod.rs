@@ -21,6 +21,8 @@ pub const LARGEST_FILLED_BLOCK: usize = 64 << 10;
 const HEAD_OF_BLOCK: usize = 4 << 10;
 /// A local is filled each time that its scope is entered, so less of it is.
 const HEAD_OF_LOCAL: usize = 8 << 10;
+/// The members that follow a large buffer are here.
+const TAIL_OF_LOCAL: usize = 256;
 
 static FILLER: AtomicU64 = AtomicU64::new(0);
 
@@ -57,11 +59,19 @@ pub unsafe fn fill_block(start: usize, offset: usize, size: usize) {
 /// # Safety
 /// The bytes are the end of a local, or all of it, and the local starts on a word.
 pub unsafe fn fill_local(start: usize, size: usize) {
-    let end = start + size.min(HEAD_OF_LOCAL);
+    let end = start + size;
     // A local that is in no frame has no padding of its own.
     let is_padded = !end.is_multiple_of(WORD) && shadow::first_bad_byte(end, 1).is_some();
+    let end = if is_padded { end.next_multiple_of(WORD) } else { end };
+    let head_end = end.min(start + HEAD_OF_LOCAL);
+    let tail = head_end.max(end.saturating_sub(TAIL_OF_LOCAL));
     // SAFETY: the bytes are the local's, or its padding.
-    unsafe { fill(start, if is_padded { end.next_multiple_of(WORD) } else { end } - start) };
+    unsafe {
+        fill(start, head_end - start);
+        if tail < end {
+            fill(tail, end - tail);
+        }
+    }
 }
 
 unsafe fn fill(start: usize, length: usize) {

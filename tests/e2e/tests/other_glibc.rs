@@ -7,6 +7,7 @@ use anyhow::{Result, ensure};
 use coretrace_e2e::directives::Directives;
 use coretrace_e2e::fixture::Fixture;
 use coretrace_e2e::folders::workspace;
+use coretrace_e2e::machine::Machine;
 use coretrace_e2e::project::Project;
 use coretrace_e2e::toolchain::Toolchain;
 use coretrace_e2e::{matrix, run};
@@ -36,7 +37,9 @@ fn main() -> Result<()> {
         for source in sources()? {
             let text = std::fs::read_to_string(workspace().join(&source))?;
             let directives = Directives::parse(&text)?;
-            let runs = directives.min_llvm <= toolchain.major
+            let runs = Fixture { source: source.clone(), directives: directives.clone() }
+                .suits(Machine::Host)
+                && directives.min_llvm <= toolchain.major
                 && directives.min_glibc <= *release.minor_versions.start();
             for level in directives.levels.clone().into_iter().filter(|_| runs) {
                 let name = format!("{}:{}{level}", release.name, source.display());

@@ -36,7 +36,8 @@ pub fn prepare(module: Module, checked: &[Function]) {
 /// A call that is merged with another has no line, at which to report its argument.
 fn keep_line(call: Call) {
     let may_be_unwritten = |it: Value| !it.is_constant() && it.opcode() != Opcode::Alloca;
-    if !call.callee().is_some_and(|it| it.is_intrinsic()) && call.operands().any(may_be_unwritten) {
+    let mut arguments = (0..call.argument_count()).map(|index| call.operand(index));
+    if !call.callee().is_some_and(|it| it.is_intrinsic()) && arguments.any(may_be_unwritten) {
         call.attributes(Place::Function).add("nomerge");
     }
 }

@@ -113,10 +113,12 @@ impl Emitter<'_> {
         let Some(load) = source.value.as_inst().filter(|it| it.opcode() == Opcode::Load) else {
             return true;
         };
+        let reaches = |end: Inst| self.positions[&load].stretch == self.positions[&end].stretch;
         // Memory has seldom changed just because a block has ended, and an origin costs a second test.
-        let may_be_overwritten = source.evidence == Evidence::Word && load.block() == inst.block();
-        self.positions[&load].stretch == self.positions[&inst].stretch
-            || !source.needs_memory() && !may_be_overwritten
+        let may_be_overwritten = source.evidence == Evidence::Word
+            && (load.block() == inst.block()
+                || is_element(load) && !reaches(load.block().terminator()));
+        reaches(inst) || !source.needs_memory() && !may_be_overwritten
     }
 
     fn check(&mut self, check: &Check) {
@@ -213,7 +215,7 @@ impl Emitter<'_> {
                 (Start::Source(source), Some(_)) => {
                     self.find_origin(&self.after(source.value), source, Vec::new(), origin)
                 }
-                (Start::Source(source), None) if !source.needs_memory() => {
+                (Start::Source(source), None) if self.can_wait_for(source, position) => {
                     self.find_origin(&builder, source, way.guards.clone(), origin)
                 }
                 (start, Some(_)) if origin.is_null() => self.origin_of(start),

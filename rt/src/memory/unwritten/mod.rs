@@ -59,12 +59,13 @@ pub unsafe fn fill_block(start: usize, offset: usize, size: usize) {
 /// # Safety
 /// The bytes are the end of a local, or all of it, and the local starts on a word.
 pub unsafe fn fill_local(start: usize, size: usize) {
-    let end = start + size;
+    let Some(end) = start.checked_add(size) else { return };
+    let tail = start + size.saturating_sub(TAIL_OF_LOCAL) / WORD * WORD;
     // A local that is in no frame has no padding of its own.
     let is_padded = !end.is_multiple_of(WORD) && shadow::first_bad_byte(end, 1).is_some();
     let end = if is_padded { end.next_multiple_of(WORD) } else { end };
     let head_end = end.min(start + HEAD_OF_LOCAL);
-    let tail = head_end.max(end.saturating_sub(TAIL_OF_LOCAL));
+    let tail = tail.max(head_end);
     // SAFETY: the bytes are the local's, or its padding.
     unsafe {
         fill(start, head_end - start);

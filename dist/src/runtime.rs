@@ -13,8 +13,8 @@ use coretrace_abi::layout::{
 use coretrace_abi::stand_in::StandIn;
 use coretrace_abi::symbols::ABI_VERSION;
 use coretrace_abi::target::Target;
-use coretrace_driver_shim::plain_abi;
 use coretrace_driver_shim::standalone::DEFAULTS;
+use coretrace_driver_shim::{compiler_cache, plain_abi};
 
 use crate::{File, Tree, c_library, tool};
 
@@ -27,6 +27,7 @@ pub fn files(tree: &Tree) -> Result<Vec<File>> {
     let mut files = libraries(tree, &tree.embedded_archive(CARGO_ARCHIVE)?)?;
     files.push(tree.generated(HEADER, c_library::header(tree, "rt", "src/entry/api.rs")?)?);
     files.push(tree.generated(DEFAULTS.0, format!("{}\n", DEFAULTS.1))?);
+    files.push(tree.source("driver-shim/compiler-cache.h", compiler_cache::HEADER));
     Ok(files.into_iter().chain(wrapper_headers(tree)).collect())
 }
 

@@ -5,33 +5,44 @@
 
 use std::ffi::OsString;
 use std::fs;
+use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::MetadataExt;
 use std::os::unix::process::parent_id;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use crate::clang_flags::Meaning;
 use crate::compile_flags::joined;
 use crate::job::Job;
 
+/// Under a prefix. It says what it is for.
+pub const HEADER: &str = "lib/coretrace/compiler-cache.h";
+
 /// When it passes a command on uncached, ccache becomes the compiler, and so is not its parent.
-pub fn is_parent() -> bool {
+pub(crate) fn is_parent() -> bool {
     let is_cache = |name: &str| name.starts_with("ccache") || name.starts_with("sccache");
     let program = fs::read_link(format!("/proc/{}/exe", parent_id())).unwrap_or_default();
     program.file_name().is_some_and(|name| is_cache(&name.to_string_lossy()))
 }
 
-/// Flags that make the result of `job` depend, in the cache's eyes, on each of `tools`.
-pub fn reveal<'a>(job: &Job, tools: impl Iterator<Item = &'a PathBuf>) -> Vec<OsString> {
-    let tools = tools.map(PathBuf::as_path);
+/// Flags that make the result of `job` depend, in the cache's eyes, on the clang and the plugin.
+pub(crate) fn reveal(
+    job: &Job,
+    prefix: &Path,
+    clang: &Path,
+    plugin: Option<&Path>,
+) -> Vec<OsString> {
+    let tools = [clang].into_iter().chain(plugin);
     if !job.has(Meaning::Preprocess) {
         let entry = |tool| ["-Xclang".into(), joined("-fdepfile-entry=", tool)];
         return tools.flat_map(entry).collect();
     }
-    let stamps: Vec<_> = tools.map(stamp).collect();
-    let definition = format!("-D__CORETRACE_TOOLS__={}", stamps.join(","));
-    // An include that is no regular file turns off direct mode, which would answer the next time
-    // without running the shim. It is not enough to name the tools: `CT_CLANG` may choose others.
-    [&definition, "-dD", "-include", "/dev/null"].map(OsString::from).into()
+    let mut flags = vec!["-dD".into(), "-include".into(), prefix.join(HEADER).into()];
+    for (number, tool) in tools.enumerate() {
+        let name = tool.as_os_str().as_bytes().iter().map(|byte| format!("\\{byte:03o}"));
+        flags.push(format!("-D__CORETRACE_TOOL_{number}__=\"{}\"", String::from_iter(name)).into());
+        flags.push(format!("-D__CORETRACE_STAMP_{number}__={}", stamp(tool)).into());
+    }
+    flags
 }
 
 /// Size and time of change, which is how ccache itself tells compilers apart.

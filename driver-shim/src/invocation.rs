@@ -155,7 +155,12 @@ fn rewrite(
     }
     if environment.is_under_cache && job.compiles() {
         let plugin = if compile.is_empty() { None } else { Some(clang.plugin(environment)?) };
-        compile.extend(compiler_cache::reveal(job, [&clang.path].into_iter().chain(&plugin)));
+        compile.extend(compiler_cache::reveal(
+            job,
+            &environment.prefix,
+            &clang.path,
+            plugin.as_deref(),
+        ));
     }
 
     if checks_leaks && job.compiles() {

@@ -10,7 +10,7 @@ mod clang_flags;
 pub mod command;
 mod command_line;
 mod compile_flags;
-mod compiler_cache;
+pub mod compiler_cache;
 mod cxx_objects;
 mod driver;
 pub mod embed;

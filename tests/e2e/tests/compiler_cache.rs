@@ -62,6 +62,12 @@ fn in_front_of_the_shim_in_depend_mode() -> Result<()> {
 }
 
 #[test]
+fn in_front_of_the_shim_with_time_macros_ignored() -> Result<()> {
+    let setup = format!("export CCACHE_SLOPPINESS=time_macros; {IN_FRONT}");
+    Cache::new(&setup)?.notices_options_and_the_plugin()
+}
+
+#[test]
 fn behind_the_shim() -> Result<()> {
     Cache::new(BEHIND)?.notices_options_and_the_plugin()
 }

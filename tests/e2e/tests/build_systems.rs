@@ -5,6 +5,9 @@ use coretrace_e2e::terminal::Terminal;
 
 const BY_NAME: &str = "CC='coretrace-cc --instrument' CXX='coretrace-cxx --instrument'";
 
+/// GNU ld does not quote the space in the prefix when it lists a link's inputs, so Ninja would always relink.
+const NINJA: &str = "-G Ninja -DCMAKE_LINK_DEPENDS_USE_LINKER=OFF";
+
 fn three_parts() -> Result<Terminal> {
     Terminal::with_sources("three_parts")
 }
@@ -84,12 +87,12 @@ fn cmake_with_the_flag_in_the_compilers_name() -> Result<()> {
 #[test]
 fn cmake_with_the_flag_among_the_flags() -> Result<()> {
     let terminal = three_parts()?;
-    terminal.succeed(
-        r#"cmake -B build -G Ninja -DCMAKE_C_FLAGS=--instrument -DCMAKE_CXX_FLAGS=--instrument \
+    terminal.succeed(&format!(
+        r#"cmake -B build {NINJA} -DCMAKE_C_FLAGS=--instrument -DCMAKE_CXX_FLAGS=--instrument \
                  -DCMAKE_C_COMPILER="$CORETRACE/bin/coretrace-cc" \
                  -DCMAKE_CXX_COMPILER="$CORETRACE/bin/coretrace-cxx"
-           ninja -C build"#,
-    )?;
+           ninja -C build"#
+    ))?;
     ensure!(terminal.succeed("ninja -C build")?.contains("no work to do"));
     expect_each_bug(&terminal, "build/program")
 }
@@ -102,7 +105,7 @@ fn cmake_with_link_time_optimization_and_a_launcher() -> Result<()> {
            for language in C CXX; do
                set -- "$@" -DCMAKE_$language"_COMPILER_LAUNCHER=ccache"
            done
-           cmake -B build -G Ninja -DCMAKE_INTERPROCEDURAL_OPTIMIZATION=ON "$@"
+           cmake -B build {NINJA} -DCMAKE_INTERPROCEDURAL_OPTIMIZATION=ON "$@"
            ninja -C build"#
     ))?;
     ensure!(terminal.succeed("ninja -C build")?.contains("no work to do"));

@@ -92,6 +92,8 @@ pub fn answer(
             }
         }
     }
+    // Finding this shows that the tool has `__has_include`.
+    stub_texts.insert(format!("{ANSWER}.h"), String::new());
     let stubs = folder.join("stubs");
     fs::create_dir(&stubs)?;
     for (name, text) in stub_texts.iter().filter(|(name, _)| can_be_stub(name)) {
@@ -272,8 +274,19 @@ fn evaluate<'a>(
 fn imitation(operator: &str, values: &Values) -> String {
     let is_name = |operand: &str| operand.chars().all(|it| it == '_' || it.is_ascii_alphanumeric());
     if operator == HAS_INCLUDE {
+        // Version 2.17 lacks the operator in C, and no macro can tell its operands apart.
+        let stand_in = match Vec::from_iter(BTreeSet::from_iter(values.iter().map(|it| &it.1)))[..]
+        {
+            [] => format!("#define {operator}(name) 0"),
+            [value] => format!("#define {operator}(name) {value}"),
+            _ => format!("#error this version of cppcheck has no {operator} in this language"),
+        };
         // Older versions have the operator, but `#ifdef` does not know it.
-        format!("#ifndef {operator}\n#define {operator} {operator}\n#endif\n")
+        format!(
+            "#if {operator}(<{ANSWER}.h>)\n\
+             #ifndef {operator}\n#define {operator} {operator}\n#endif\n\
+             #else\n{stand_in}\n#endif\n"
+        )
     } else if values.iter().all(|(operand, _)| is_name(operand)) {
         let row = |(operand, value): &_| format!("#define {ANSWER}{operator}_{operand} {value}\n");
         let rows: String = values.iter().map(row).collect();

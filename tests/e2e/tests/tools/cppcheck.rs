@@ -45,6 +45,13 @@ fn takes_the_compilers_branches(program: &str) -> Result<()> {
         }
     }
     let analyze = "--config c.yaml --invoke cppcheck";
+    // Where cppcheck lacks the operator, only questions with one answer can be answered for it.
+    terminal.write("probe.c", "#if __has_include(<probe.c>)\nhas_operator\n#endif\n")?;
+    if !terminal.succeed(&format!("{program} -E -I. probe.c || true"))?.contains("has_operator") {
+        names.retain(|name| name != "06.c");
+        let script = format!("coretrace analyze {analyze} 06.c");
+        expect_printing(&terminal, &script, 3, &["has no __has_include"]);
+    }
     let found = findings(&terminal, &format!("{analyze} {}", names.join(" ")), 2);
     let overflows = found.iter().filter(|row| row.contains("arrayIndexOutOfBounds"));
     assert_eq!(Vec::from_iter(overflows.filter_map(|row| row.split(':').next())), names);

@@ -43,7 +43,7 @@ fn the_real_c_tools_get_the_units_flags() -> Result<()> {
 #[test]
 fn real_tools_merge_and_obey_comments_and_the_baseline() -> Result<()> {
     let terminal = project()?;
-    let bug = "int f(void) { int *p = 0; return *p; }";
+    let bug = "int f(void) { const int *p = 0; return *p; }";
     terminal.write("a.c", &format!("{bug}\n"))?;
     let analyze = "coretrace analyze --invoke cppcheck,clang-tidy a.c";
     let log: Value = serde_json::from_str(&expect_printing(

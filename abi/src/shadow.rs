@@ -9,6 +9,10 @@
 //! 0x8000_0000_0000 ┴
 //! ```
 //!
+//! The shadow of the shadow's own range is the *gap*. It is inaccessible, so that the check of a wild
+//! pointer into that range faults. Code that reads the shadow of a pointer that may never be used takes
+//! the range's first granule in place of any other of it. That one is readable, and has a mark.
+//!
 //! A byte up to [`MAX_DISTANCE`] is
 //! `MAX_DISTANCE - min(MAX_DISTANCE, bytes from this granule to the object's end)`. Zero therefore
 //! reads "plenty, or not ours". A larger byte is a [`Mark`]. A distance may be too short, which costs

@@ -85,6 +85,16 @@ pub const HOST: &Target = &X86_64_LINUX;
 pub const HOST: &Target = &AARCH64_LINUX;
 
 impl Target {
+    /// The number of the first granule of the shadow's own range, which stands in for all of them.
+    pub const fn stand_in_granule(&self) -> usize {
+        self.shadow_offset >> crate::shadow::GRANULE_SHIFT
+    }
+
+    /// The bits that count the granules of that range, under the kernels that allow most.
+    pub const fn gap_bits(&self) -> u32 {
+        self.address_bits - 2 * crate::shadow::GRANULE_SHIFT
+    }
+
     pub const ALL: &[Target] = &[X86_64_LINUX, AARCH64_LINUX];
 
     /// The row for an LLVM triple such as `x86_64-pc-linux-gnu`, if code for it can be checked.

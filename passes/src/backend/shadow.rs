@@ -6,7 +6,7 @@ use coretrace_abi::target::Target;
 
 use super::check::Bound;
 use super::runtime;
-use crate::ir::{Builder, Value};
+use crate::ir::{Builder, Predicate, Value};
 
 /// The shadow mapping of one target. Its methods take an address as a pointer or as a word.
 #[derive(Clone, Copy)]
@@ -56,16 +56,25 @@ impl Shadow {
         }
     }
 
-    /// Drops the bits that no address has under this kernel, so that the granule's shadow is readable.
+    /// A granule whose shadow is readable. It lacks the bits that no address has under this kernel, and
+    /// keeps out of the gap.
     pub(super) fn granule_of_any(self, builder: &Builder, address: Value) -> Value {
-        if self.0.has_fixed_geometry() {
-            return self.granule_of_low_bits(builder, address);
-        }
-        let mask = builder
-            .load_unchecked(builder.module.int_type(64), runtime::data(builder, GRANULE_MASK));
-        // The runtime has set it before any checked code runs.
-        mask.as_inst().expect("a load").set_metadata("invariant.load", &[]);
-        builder.and(granule_of_all_bits(builder, address), mask)
+        let (granule, last_in_gap) = if self.0.has_fixed_geometry() {
+            (self.granule_of_low_bits(builder, address), builder.word((1 << self.0.gap_bits()) - 1))
+        } else {
+            let mask = builder
+                .load_unchecked(builder.module.int_type(64), runtime::data(builder, GRANULE_MASK));
+            // The runtime has set it before any checked code runs.
+            mask.as_inst().expect("a load").set_metadata("invariant.load", &[]);
+            (
+                builder.and(granule_of_all_bits(builder, address), mask),
+                granule_of_all_bits(builder, mask),
+            )
+        };
+        let stand_in = builder.word(self.0.stand_in_granule() as u64);
+        let is_outside =
+            builder.compare(builder.sub(granule, stand_in), Predicate::Above, last_in_gap);
+        builder.select(is_outside, granule, stand_in)
     }
 
     /// Drops the bits that no address has under any kernel.

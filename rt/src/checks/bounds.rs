@@ -108,6 +108,9 @@ fn diagnose(access: &Access) -> Option<Finding> {
 }
 
 fn classify(access: &Access, bad: usize) -> Option<(Kind, Option<Object>)> {
+    if shadow::gap::guards(bad) {
+        return Some((Kind::WildAccess, None));
+    }
     let mark = shadow::mark(bad);
     // Code built without the front end's help reads the count of a `new[]` like any other word.
     let reads_word = access.direction == Direction::Read && access.size == GRANULE;

@@ -46,6 +46,10 @@ fn handling(cause: Cause) -> Handling {
 struct Reporter;
 
 impl FaultHandler for Reporter {
+    fn can_check(address: usize) -> bool {
+        !lock::any_held() && shadow::gap::open_if_mapped(address)
+    }
+
     fn on_fault(fault: &Fault) {
         let is_wanted = !fault.was_sent || handling(fault.cause) != Handling::IfUnclaimed;
         // A fault inside the runtime cannot be reported, since looking further could deadlock.

@@ -74,6 +74,7 @@ settings! {
     "CT_INIT_ORDER" => initialization_order: Strictness = Strictness::Off, STRICTNESS;
     "CT_ODR" => one_definition_rule: Strictness = Strictness::On, STRICTNESS;
     "CT_SHADOW_AGGRESSIVE" => aggressive: Option<bool> = None, OVERRIDE;
+    "CT_PROTECT_SHADOW_GAP" => closes_gap: bool = true, SWITCH;
     "CT_WRAP_CALLS" => wraps_calls: bool = true, SWITCH;
     "CT_DISABLE_BOUNDS" => ignores_accesses: bool = false, SWITCH;
     "CT_DISABLE_ALLOC" => ignores_heap: bool = false, SWITCH;

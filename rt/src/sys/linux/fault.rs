@@ -2,6 +2,7 @@
 
 use std::ffi::c_int;
 
+use crate::sys::errno::keeping_errno;
 use coretrace_abi::shadow::GRANULE;
 use coretrace_abi::target::HOST;
 
@@ -73,6 +74,8 @@ pub struct Fault {
 }
 
 pub trait FaultHandler {
+    /// Whether the check of `address`, which has faulted on its shadow, may be made again.
+    fn can_check(address: usize) -> bool;
     /// Runs in the signal's handler. The signal ends the process once this returns.
     fn on_fault(fault: &Fault);
 }
@@ -108,7 +111,13 @@ extern "C" fn handle<H: FaultHandler>(
         {
             return;
         }
-        H::on_fault(&Fault::read(cause, was_sent, info, context));
+        let fault = Fault::read(cause, was_sent, info, context);
+        if context.reads_shadow::<Probed>()
+            && keeping_errno(|| fault.address.is_some_and(H::can_check))
+        {
+            return;
+        }
+        H::on_fault(&fault);
     }
     // The status and the core dump are then those of a plain build.
     signal::raise_by_default(number);

@@ -99,7 +99,9 @@ fn withdrawn(regions: &Regions, threads: &[StoppedThread]) -> Vec<Range<usize>> 
 /// A mapping at a fixed address can replace a part of the shadow, and so split it.
 fn shadow_ranges(mappings: &[Mapping], search: Search) -> Vec<Range<usize>> {
     let whole = shadow::whole();
-    let is_split = mappings.iter().any(|it| whole.start < it.range.end && it.range.end < whole.end);
+    let gap = shadow::gap::range();
+    let splits = |end| whole.start < end && end < whole.end && end != gap.start && end != gap.end;
+    let is_split = mappings.iter().any(|it| splits(it.range.end));
     let parts = (search == Search::Thorough && is_split).then(|| memory_map::sparse_ranges().ok());
     let Some(parts) = parts.flatten() else { return vec![whole] };
     parts.into_iter().map(|part| part.start.max(whole.start)..part.end.min(whole.end)).collect()

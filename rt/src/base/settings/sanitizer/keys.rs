@@ -58,6 +58,7 @@ keys! {
         Common "exitcode" => draft.exit_code = value.number()?;
         Common "abort_on_error" => draft.aborts = value.switch()?;
         Address "halt_on_error" => draft.settings.halts_on_error = value.switch()?;
+        Address "protect_shadow_gap" => draft.settings.closes_gap = value.switch()?;
         Common "disable_coredump" => draft.settings.dumps_core = !value.switch()?;
 
         Common "handle_segv" => draft.settings.signals.segv = value.handling()?;

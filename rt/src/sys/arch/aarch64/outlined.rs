@@ -13,7 +13,7 @@ macro_rules! outlined_checks {
 
             outlined_checks!(@start $from_base),
             "b.hi 6f",
-            "sub x12, x2, #1", "and x12, x11, x12, lsr #3",
+            "sub x12, x2, #1", "and x12, x11, x12, lsr #3", outlined_checks!(@outside_gap "x12"),
             "ldrb w9, [x10, x12]", "lsl x12, x12, #3",
             load_address!("x13", coretrace_abi::hook!(interior_limit)),
             "cmp w9, #{header}", "csel x12, x12, x13, hs", "ldr x12, [x12]",
@@ -27,19 +27,26 @@ macro_rules! outlined_checks {
             slow = sym $slow,
         );
     };
-    // Compares `shadow + (pointer & 7)` with the exact limit. Without the bits that no address has, the
-    // shadow is readable. A wild pointer then faults in the program's own access.
+    // Compares `shadow + (pointer & 7)` with the exact limit. Without the bits that no address has, and
+    // outside the gap, the shadow is readable. A wild pointer is then reported at the program's own access.
     (@start $symbol:expr) => {
         concat!(
             ".p2align 6\n", weak_function!($symbol), ".cfi_startproc\n",
             load_address!("x11", coretrace_abi::hook!(granule_mask)), "
             ldr x11, [x11]
             mov x10, #{shadow}
-            and x9, x11, x0, lsr #3
+            and x9, x11, x0, lsr #3\n",
+            outlined_checks!(@outside_gap "x9"), "
             ldrb w9, [x10, x9]
             and w12, w0, #7
             add w9, w9, w12
             cmp w9, w1, lsr #8"
+        )
+    };
+    (@outside_gap $granule:literal) => {
+        concat!(
+            "lsr x13, x10, #3\nsub x14, ", $granule, ", x13\ncmp x14, x11, lsr #3\n",
+            "csel ", $granule, ", x13, ", $granule, ", ls",
         )
     };
     (@end $symbol:expr) => { concat!(".cfi_endproc\n.size ", $symbol, ", . - ", $symbol) };

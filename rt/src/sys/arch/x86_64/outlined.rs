@@ -33,6 +33,8 @@ macro_rules! outlined_checks {
             ".popsection",
             unused_bits = const 64 - coretrace_abi::target::HOST.address_bits,
             shadow = const coretrace_abi::target::HOST.shadow_offset,
+            stand_in = const coretrace_abi::target::HOST.stand_in_granule(),
+            gap_bits = const coretrace_abi::target::HOST.gap_bits(),
             header = const coretrace_abi::shadow::Mark::Header as u8,
             slow = sym $slow,
         );
@@ -41,10 +43,14 @@ macro_rules! outlined_checks {
         concat!(".p2align 6\n", weak_function!($symbol), ".cfi_startproc")
     };
     (@end $symbol:expr) => { concat!(".cfi_endproc\n.size ", $symbol, ", . - ", $symbol) };
-    // Without the bits that no address has, the shadow is readable. A wild pointer then faults in the
-    // program's own access, where the report finds its line.
+    // Without the bits that no address has, and outside the gap, the shadow is readable. A wild pointer is
+    // then reported at the program's own access, where the report finds its line.
     (@granule $register:literal) => {
-        concat!("shl ", $register, ", {unused_bits}\nshr ", $register, ", {unused_bits} + 3")
+        concat!(
+            "shl ", $register, ", {unused_bits}\nshr ", $register, ", {unused_bits} + 3\n",
+            "lea r8, [", $register, " - {stand_in}]\nshr r8, {gap_bits}\n",
+            "mov r8d, {stand_in}\ncmovz ", $register, ", r8",
+        )
     };
     // Compares `shadow + (pointer & 7)` with the exact limit.
     (@exact) => {

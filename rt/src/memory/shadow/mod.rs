@@ -1,8 +1,10 @@
 //! Reads and paints the shadow; `coretrace_abi::shadow` has the encoding and the address map.
 //!
 //! After [`map`], every address below [`end_of_memory`] has a shadow byte, so the functions here are
-//! safe for any such address. Checked code reads those bytes while they are painted, and sees each
+//! safe for any such address. Only those that read may be given one that [`gap`] guards. Checked code reads those bytes while they are painted, and sees each
 //! one either before or after.
+
+pub mod gap;
 
 use std::io::ErrorKind;
 use std::ops::Range;
@@ -16,7 +18,7 @@ use coretrace_abi::shadow::{
 };
 use coretrace_abi::target::HOST;
 
-use super::ranges::overlap;
+use super::ranges::{overlap, subtract};
 use crate::sys::cpu::untagged;
 use crate::sys::memory::{PAGE, Pages};
 use crate::sys::{self, geometry, memory_map};
@@ -80,7 +82,7 @@ pub fn map_if_unobstructed() -> sys::Result<()> {
 pub fn map() -> std::io::Result<()> {
     match map_if_unobstructed() {
         Err(error) if error.kind() == ErrorKind::AlreadyExists => map_around_others(whole()),
-        result => Ok(result?),
+        result => Ok(result.map(|()| gap::prepare(&[]))?),
     }
 }
 
@@ -90,15 +92,10 @@ pub fn map() -> std::io::Result<()> {
 fn map_around_others(whole: Range<usize>) -> std::io::Result<()> {
     let all = Vec::from_iter(memory_map::mappings()?.into_iter().map(|mapping| mapping.range));
     let others: Vec<_> = all.iter().filter(|other| overlap(other, &whole)).cloned().collect();
-    let mut start = whole.start;
-    let mut gaps = Vec::with_capacity(others.len() + 1);
-    for other in others.iter().chain([&(whole.end..whole.end)]) {
-        gaps.push(start..other.start);
-        start = other.end;
+    for part in subtract(std::iter::once(whole.clone()), others.clone()) {
+        Pages::sparse_at(part)?;
     }
-    for gap in gaps.into_iter().filter(|gap| !gap.is_empty()) {
-        Pages::sparse_at(gap)?;
-    }
+    gap::prepare(&others);
     for other in others {
         let [start, end] = [other.start, other.end]
             .map(|at| (at.clamp(whole.start, whole.end) - OFFSET) * GRANULE);
@@ -117,8 +114,10 @@ fn map_around_others(whole: Range<usize>) -> std::io::Result<()> {
 
 #[inline(always)]
 pub fn cell(address: usize) -> &'static AtomicU8 {
-    // SAFETY: see the module's documentation; the mask keeps any value in range.
-    unsafe { &*((OFFSET + (address >> GRANULE_SHIFT & granule_mask())) as *const AtomicU8) }
+    let address = address & (end_of_memory() - 1);
+    let address = if gap::guards(address) { OFFSET } else { address };
+    // SAFETY: see the module's documentation; any value is now in range.
+    unsafe { &*((OFFSET + (address >> GRANULE_SHIFT)) as *const AtomicU8) }
 }
 
 #[inline(always)]
@@ -158,6 +157,10 @@ pub fn marks_backwards(range: Range<usize>) -> impl Iterator<Item = (usize, Mark
     let is_clear = |start| unsafe { (address_of(start) as *const u64).read_volatile() } == 0;
     std::iter::from_fn(move || {
         while end.saturating_sub(range.start) >= GRANULE {
+            if gap::guards(end - 1) {
+                end = OFFSET;
+                continue;
+            }
             if end.is_multiple_of(WORD_SPAN) && is_clear(end - WORD_SPAN) {
                 end -= WORD_SPAN;
                 continue;

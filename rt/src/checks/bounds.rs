@@ -166,6 +166,9 @@ pub fn first_bad_byte(address: usize, size: usize) -> Option<usize> {
 }
 
 fn clear_if_stale(bad: usize, base: usize) -> bool {
+    if shadow::gap::guards(bad) {
+        return !shadow::gap::is_wild(bad);
+    }
     stack_poison::clear_if_stale(bad) || stale_marks::clear_if_stale(bad, base)
 }
 

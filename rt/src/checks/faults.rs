@@ -9,7 +9,7 @@ use crate::diagnosis::finding::{Action, Finding};
 use crate::diagnosis::report;
 use crate::memory::object::Storage;
 use crate::memory::{lookup, shadow};
-use crate::sys::fault::{self, Cause, Fault, FaultHandler, NULL_AREA};
+use crate::sys::fault::{self, Cause, Fault, FaultHandler, NULL_AREA, Recovery};
 use crate::sys::memory::{PAGE, is_readable};
 use crate::sys::{signal_calls, ubsan};
 
@@ -46,8 +46,8 @@ fn handling(cause: Cause) -> Handling {
 struct Reporter;
 
 impl FaultHandler for Reporter {
-    fn can_check(address: usize) -> bool {
-        !lock::any_held() && shadow::gap::open_if_mapped(address)
+    fn recover(address: usize) -> Recovery {
+        shadow::gap::judge_fault(address)
     }
 
     fn on_fault(fault: &Fault) {

@@ -7,7 +7,6 @@ use crate::base::depot::BacktraceId;
 use crate::base::lock::{self, Lock, RawLock};
 use crate::memory::object::{Object, Storage};
 use crate::memory::poison;
-use crate::memory::shadow::gap;
 use crate::sys::memory::page_size;
 
 /// Disjoint ranges by their start, each with its end and where it was mapped.
@@ -77,7 +76,6 @@ pub fn remove(range: Range<usize>) {
 
 fn update(range: Range<usize>, change: impl FnOnce(&mut Ranges)) {
     if !range.is_empty() {
-        gap::make_way_for(&range);
         poison::forget(range.clone());
         // Signal handlers map memory too, and may have interrupted the runtime.
         if !lock::any_held() {

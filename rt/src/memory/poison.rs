@@ -50,7 +50,9 @@ pub fn mark_at(bad: usize) -> Mark {
 }
 
 fn granules(start: usize, size: usize) -> Option<(Range<usize>, usize)> {
-    let end = start.checked_add(size).filter(|&end| size > 0 && end <= end_of_memory())?;
+    let end = start
+        .checked_add(size)
+        .filter(|&end| size > 0 && end <= end_of_memory() && !shadow::gap::is_wild(start))?;
     Some((start / GRANULE..end.div_ceil(GRANULE), end))
 }
 
@@ -150,6 +152,7 @@ pub fn unpoison(start: usize, size: usize) {
 /// Call when pages get new contents. Poison from their last use must not outlive it, and
 /// nor must the marks of a fiber's frames.
 pub fn forget(pages: Range<usize>) {
+    shadow::gap::make_way_for(&pages);
     if (may_be_outside_heap() || real_stack::is_in_use()) && pages.end <= end_of_memory() {
         shadow::clear(pages.start.next_multiple_of(GRANULE).min(pages.end)..pages.end);
     }

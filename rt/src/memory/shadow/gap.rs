@@ -7,12 +7,15 @@
 use std::iter::once;
 use std::ops::Range;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
-use std::sync::atomic::{AtomicBool, AtomicUsize};
+use std::sync::atomic::{AtomicBool, AtomicIsize, AtomicUsize};
 
 use coretrace_abi::shadow::{GRANULE, Mark};
 
-use super::{OFFSET, address_of, paint_mark, whole};
+use super::{OFFSET, address_of, clear, paint_mark, whole};
+use crate::base::lock;
 use crate::memory::ranges::{overlap, subtract};
+use crate::sys::errno::keeping_errno;
+use crate::sys::fault::Recovery;
 use crate::sys::memory::{Pages, is_readable, page_size};
 use crate::sys::memory_map;
 
@@ -30,6 +33,11 @@ fn first_page() -> Range<usize> {
     address_of(OFFSET)..address_of(OFFSET) + page_size()
 }
 
+/// The addresses that this page describes.
+fn marked() -> Range<usize> {
+    OFFSET..OFFSET + page_size() * GRANULE
+}
+
 pub fn range() -> Range<usize> {
     first_page().end..address_of(whole().end)
 }
@@ -37,8 +45,8 @@ pub fn range() -> Range<usize> {
 /// Call once the shadow is mapped around `others`.
 pub(super) fn prepare(others: &[Range<usize>]) {
     IS_SHARED_WITH_PROGRAM.store(!others.is_empty(), Relaxed);
-    if !others.iter().any(|other| overlap(other, &first_page())) {
-        paint_mark(OFFSET..OFFSET + page_size() * GRANULE, Mark::GlobalRedzone);
+    if !others.iter().any(|other| overlap(other, &first_page()) || overlap(other, &marked())) {
+        paint_mark(marked(), Mark::GlobalRedzone);
     }
 }
 
@@ -48,31 +56,61 @@ pub fn close() {
     }
 }
 
-/// Call when the program has mapped these pages, or unmapped them.
+/// Call when the program maps or unmaps these pages.
 pub fn make_way_for(pages: &Range<usize>) {
     if overlap(pages, &whole()) {
-        open_around(Vec::from_iter(once(pages.clone())));
+        open_around(pages);
     }
 }
 
-/// Opens the gap if unchecked code has mapped `address`, whose check has faulted. Says whether that check
-/// can now go on. It allocates.
-pub fn open_if_mapped(address: usize) -> bool {
-    if let Some(own) = guards(address).then(memory_map::sparse_ranges).and_then(Result::ok) {
-        let others = subtract(once(whole()), own);
-        if others.iter().any(|other| other.contains(&address)) {
-            open_around(others);
+/// Whether an address is guarded and wild. If the program has mapped it unseen, this opens the gap.
+#[inline]
+pub fn is_wild(address: usize) -> bool {
+    guards(address) && !open_if_mapped(address)
+}
+
+#[cold]
+fn open_if_mapped(address: usize) -> bool {
+    let is_ours = || {
+        let own = (!lock::any_held()).then(memory_map::sparse_ranges).and_then(Result::ok);
+        own.is_none_or(|own| own.is_empty() || own.iter().any(|it| it.contains(&address)))
+    };
+    keeping_errno(|| {
+        let is_mapped = is_readable(address) && (range().contains(&address) || !is_ours());
+        if is_mapped {
+            open_around(&(address..address + 1));
         }
-    }
-    whole().contains(&address) && is_readable(address_of(address))
+        is_mapped
+    })
 }
 
-fn open_around(others: Vec<Range<usize>>) {
+/// What to do about a fault at this address.
+pub fn judge_fault(address: usize) -> Recovery {
+    /// Other threads may have faulted just before the gap was opened. A real fault would come for ever.
+    static RETRIES_LEFT: AtomicIsize = AtomicIsize::new(1024);
+    if !range().contains(&address) {
+        Recovery::Unknown
+    } else if is_wild((address - OFFSET) * GRANULE) || RETRIES_LEFT.fetch_sub(1, Relaxed) <= 0 {
+        Recovery::None
+    } else {
+        Recovery::Retry
+    }
+}
+
+fn open_around(pages: &Range<usize>) {
     IS_SHARED_WITH_PROGRAM.store(true, Relaxed);
     if guards(OFFSET) {
-        for part in subtract(once(range()), others) {
+        // The program may have other mappings there, which keep their rights, or have made holes.
+        let holes = vec![0..range().start, range().end..usize::MAX, pages.clone()];
+        let mappings = memory_map::mappings().map(|all| {
+            Vec::from_iter(all.into_iter().filter(|it| it.is_inaccessible).map(|it| it.range))
+        });
+        for part in subtract(mappings.unwrap_or(Vec::from_iter(once(range()))).into_iter(), holes) {
             _ = Pages::inside(part).commit();
         }
         GUARDED.store(0, Release);
+    }
+    if overlap(pages, &marked()) && !overlap(pages, &first_page()) {
+        clear(marked());
     }
 }

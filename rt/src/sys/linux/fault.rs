@@ -2,7 +2,6 @@
 
 use std::ffi::c_int;
 
-use crate::sys::errno::keeping_errno;
 use coretrace_abi::shadow::GRANULE;
 use coretrace_abi::target::HOST;
 
@@ -73,9 +72,18 @@ pub struct Fault {
     pub stack_pointer: usize,
 }
 
+/// Whether a thread can go on after a fault.
+#[derive(PartialEq, Eq)]
+pub enum Recovery {
+    /// The cause is gone.
+    Retry,
+    None,
+    /// The address does not say.
+    Unknown,
+}
+
 pub trait FaultHandler {
-    /// Whether the check of `address`, which has faulted on its shadow, may be made again.
-    fn can_check(address: usize) -> bool;
+    fn recover(address: usize) -> Recovery;
     /// Runs in the signal's handler. The signal ends the process once this returns.
     fn on_fault(fault: &Fault);
 }
@@ -104,20 +112,17 @@ extern "C" fn handle<H: FaultHandler>(
     let cause = Cause::ALL.into_iter().find(|cause| cause.signal() == number);
     if let Some(cause) = cause.filter(|&cause| cause != Cause::Abort || !signal::is_aborting()) {
         let was_sent = info.si_code <= 0;
-        // When a fast path has faulted in place of the program, the program goes on and faults itself.
-        if !was_sent
-            && matches!(cause, Cause::Protection | Cause::Bus)
-            && context.leave_fast_path::<Probed>()
-        {
-            return;
+        if !was_sent && matches!(cause, Cause::Protection | Cause::Bus) {
+            // SAFETY: the signal of a bad access fills this field, or leaves it zero.
+            let recovery = H::recover(unsafe { info.si_addr() } as usize);
+            // When a fast path has faulted in place of the program, the program goes on and faults itself.
+            if recovery == Recovery::Retry
+                || recovery == Recovery::Unknown && context.leave_fast_path::<Probed>()
+            {
+                return;
+            }
         }
-        let fault = Fault::read(cause, was_sent, info, context);
-        if context.reads_shadow::<Probed>()
-            && keeping_errno(|| fault.address.is_some_and(H::can_check))
-        {
-            return;
-        }
-        H::on_fault(&fault);
+        H::on_fault(&Fault::read(cause, was_sent, info, context));
     }
     // The status and the core dump are then those of a plain build.
     signal::raise_by_default(number);

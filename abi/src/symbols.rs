@@ -120,6 +120,8 @@ pub const AFTER_LIBC: &str = hook!(after_libc);
 pub const HAS_WRAPPERS: &str = hook!(has_wrappers);
 /// With a function's symbol after it, a byte that exists if checked code defines that function.
 pub const OWN_FUNCTION: &str = hook!(own_function_);
+/// `()`: the object file has a checked `memset` of its own, which may be called to paint the shadow.
+pub const OPEN_GAP: &str = hook!(open_gap);
 /// `size (function, slots, argument count)`: the bytes that a string copy will write from argument 0.
 pub const COPY_SIZE: &str = hook!(copy_size);
 /// `void (destination, source, size)`: the two sides of a copy may overlap.

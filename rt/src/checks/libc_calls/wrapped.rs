@@ -9,7 +9,7 @@ use super::rows::for_each_rule;
 use crate::base::settings;
 use crate::checks::bounds::check_disjoint;
 use crate::memory::mappings::whole_pages;
-use crate::memory::poison;
+use crate::memory::{poison, shadow};
 use crate::sys::memory::page_size;
 
 impl Call<'_> {
@@ -33,6 +33,10 @@ impl Call<'_> {
     #[inline(always)]
     fn apply_before_wrapped(&mut self, rule: Rule) {
         match rule {
+            // The compiler may turn checked code's painting of the shadow into this call.
+            Rule::Bytes(_, pointer, _)
+                if self.function.name == "memset"
+                    && shadow::whole().contains(&self.argument(pointer)) => {}
             Rule::Bytes(direction, pointer, length) => {
                 self.check(direction, self.argument(pointer), self.argument(length));
             }

@@ -9,6 +9,7 @@ use std::ops::Range;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicBool, AtomicIsize, AtomicUsize};
 
+use coretrace_abi::hook;
 use coretrace_abi::shadow::{GRANULE, Mark};
 
 use super::{OFFSET, address_of, clear, paint_mark, whole};
@@ -51,9 +52,22 @@ pub(super) fn prepare(others: &[Range<usize>]) {
 }
 
 pub fn close() {
-    if !IS_SHARED_WITH_PROGRAM.load(Relaxed) && Pages::inside(range()).make_inaccessible().is_ok() {
+    // In a static link, the runtime too paints with the program's own versions of these, which are checked.
+    let own_functions = [
+        weak_address!(hook!(own_function_memset)),
+        weak_address!(hook!(own_function_memcpy)),
+        weak_address!(hook!(own_function_memmove)),
+    ];
+    if !IS_SHARED_WITH_PROGRAM.load(Relaxed)
+        && own_functions == [0; 3]
+        && Pages::inside(range()).make_inaccessible().is_ok()
+    {
         GUARDED.store(whole().len(), Release);
     }
+}
+
+pub fn open() {
+    open_around(&(0..0));
 }
 
 /// Call when the program maps or unmaps these pages.

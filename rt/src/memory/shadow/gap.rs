@@ -9,7 +9,6 @@ use std::ops::Range;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicBool, AtomicIsize, AtomicUsize};
 
-use coretrace_abi::hook;
 use coretrace_abi::shadow::{GRANULE, Mark};
 
 use super::{OFFSET, address_of, clear, paint_mark, whole};
@@ -17,6 +16,7 @@ use crate::base::lock;
 use crate::memory::ranges::{overlap, subtract};
 use crate::sys::errno::keeping_errno;
 use crate::sys::fault::Recovery;
+use crate::sys::interpose::program_has_memory_functions;
 use crate::sys::memory::{Pages, is_readable, page_size};
 use crate::sys::memory_map;
 
@@ -52,14 +52,9 @@ pub(super) fn prepare(others: &[Range<usize>]) {
 }
 
 pub fn close() {
-    // In a static link, the runtime too paints with the program's own versions of these, which are checked.
-    let own_functions = [
-        weak_address!(hook!(own_function_memset)),
-        weak_address!(hook!(own_function_memcpy)),
-        weak_address!(hook!(own_function_memmove)),
-    ];
+    // In a static link, the runtime too paints with such functions, and they are checked.
     if !IS_SHARED_WITH_PROGRAM.load(Relaxed)
-        && own_functions == [0; 3]
+        && !program_has_memory_functions()
         && Pages::inside(range()).make_inaccessible().is_ok()
     {
         GUARDED.store(whole().len(), Release);

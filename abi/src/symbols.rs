@@ -105,6 +105,8 @@ pub const FRAME_CURSORS: &str = hook!(frame_cursors);
 /// `void (frame, description, address of the return address)`: announces a frame on the real stack,
 /// whose shadow is all redzone so far.
 pub const ENTER_REAL_FRAME: &str = hook!(enter_real_frame);
+/// `void (shadow, byte, length)`: fills a long stretch of a frame's shadow.
+pub const FILL_SHADOW: &str = hook!(fill_shadow);
 /// `variable (link, chain, size, alignment)`; see [`crate::variable::dynamic`].
 pub const ENTER_DYNAMIC: &str = hook!(enter_dynamic);
 /// `variable (link, chain, size, alignment)`: enters a variable that must stay on the real stack.
@@ -120,8 +122,6 @@ pub const AFTER_LIBC: &str = hook!(after_libc);
 pub const HAS_WRAPPERS: &str = hook!(has_wrappers);
 /// With a function's symbol after it, a byte that exists if checked code defines that function.
 pub const OWN_FUNCTION: &str = hook!(own_function_);
-/// `()`: the object file has a checked `memset` of its own, which may be called to paint the shadow.
-pub const OPEN_GAP: &str = hook!(open_gap);
 /// `size (function, slots, argument count)`: the bytes that a string copy will write from argument 0.
 pub const COPY_SIZE: &str = hook!(copy_size);
 /// `void (destination, source, size)`: the two sides of a copy may overlap.

@@ -244,6 +244,5 @@ fn check_memory(
     }
     let mut calls = globals::add_redzones(module, globals, checked, backend.shadow());
     values.into_iter().for_each(|it| it.register(checked, &mut calls));
-    own_functions::allow_painting(module, &mut calls);
     calls
 }

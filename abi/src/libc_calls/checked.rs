@@ -179,6 +179,7 @@ pub static FUNCTIONS: &[Function] = &[
     narrow("mmap", "p=pliiil", &[Map]),
     narrow("munmap", "i=pl", &[Unmap]),
     narrow("mremap", "p=plli.", &[Remap]),
+    narrow("shmat", "p=ipi", &[Attach]),
     narrow("sbrk", "p=l", &[MoveBreak]),
     narrow("brk", "i=p", &[SetBreak]),
 

@@ -103,6 +103,8 @@ pub enum Rule {
     Unmap,
     /// Moves or resizes a mapping, as `mremap` does.
     Remap,
+    /// Maps a segment of shared memory, as `shmat` does.
+    Attach,
     /// Moves the program break by a distance, as `sbrk` does.
     MoveBreak,
     /// Moves the program break to an address, as `brk` does.
@@ -124,7 +126,14 @@ impl Rule {
     pub fn changes_process(self) -> bool {
         matches!(
             self,
-            Map | Unmap | Remap | MoveBreak | SetBreak | Execute | LoadLibrary | StartChild
+            Map | Unmap
+                | Remap
+                | Attach
+                | MoveBreak
+                | SetBreak
+                | Execute
+                | LoadLibrary
+                | StartChild
         )
     }
 
@@ -169,6 +178,7 @@ impl Rule {
                 | Convert
                 | ResolvedPart
                 | Map
+                | Attach
                 | MoveBreak
                 | LoadLibrary
         )

@@ -85,8 +85,8 @@ pub const HOST: &Target = &X86_64_LINUX;
 pub const HOST: &Target = &AARCH64_LINUX;
 
 impl Target {
-    /// The number of the first granule of the shadow's own range, which stands in for all of them.
-    pub const fn stand_in_granule(&self) -> usize {
+    /// The number of the first granule of the shadow's own range, which is read in place of any other of it.
+    pub const fn substitute_granule(&self) -> usize {
         self.shadow_offset >> crate::shadow::GRANULE_SHIFT
     }
 

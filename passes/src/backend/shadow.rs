@@ -71,10 +71,10 @@ impl Shadow {
                 granule_of_all_bits(builder, mask),
             )
         };
-        let stand_in = builder.word(self.0.stand_in_granule() as u64);
+        let substitute = builder.word(self.0.substitute_granule() as u64);
         let is_outside =
-            builder.compare(builder.sub(granule, stand_in), Predicate::Above, last_in_gap);
-        builder.select(is_outside, granule, stand_in)
+            builder.compare(builder.sub(granule, substitute), Predicate::Above, last_in_gap);
+        builder.select(is_outside, granule, substitute)
     }
 
     /// Drops the bits that no address has under any kernel.

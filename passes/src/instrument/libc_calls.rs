@@ -26,9 +26,10 @@ pub fn insert_hooks(function: Function, library: &Library, shadow: Shadow, follo
 
 /// Has the runtime follow just the mappings, in a function whose accesses are not checked.
 pub fn insert_mapping_hooks(function: Function, library: &Library) {
-    use Rule::{Map, MoveBreak, Remap, SetBreak, Unmap};
-    let maps =
-        |call: &LibcCall| matches!(call.rules(), [Map | Unmap | Remap | MoveBreak | SetBreak]);
+    use Rule::{Attach, Map, MoveBreak, Remap, SetBreak, Unmap};
+    let maps = |call: &LibcCall| {
+        matches!(call.rules(), [Map | Unmap | Remap | Attach | MoveBreak | SetBreak])
+    };
     insert_hooks_where(function, library, &|_| None, maps);
 }
 

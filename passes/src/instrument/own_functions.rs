@@ -4,9 +4,8 @@
 //! mark weakly, so the linker and the loader give it to those whom they give the function.
 
 use coretrace_abi::libc_calls::{self, FUNCTIONS};
-use coretrace_abi::symbols::{OPEN_GAP, OWN_FUNCTION};
+use coretrace_abi::symbols::OWN_FUNCTION;
 
-use crate::instrument::constructor::HookCalls;
 use crate::ir::{Function, Global, Module, Value};
 
 /// Marks the module's own versions of library functions. `has_checks` is true of a body that can be
@@ -18,15 +17,6 @@ pub fn mark_definitions(module: Module, has_checks: impl Fn(Function) -> bool) {
         if module.exports(symbol) && may_be_own(symbol) && has_checks(body) {
             declare(module, symbol).define_beside(symbol);
         }
-    }
-}
-
-/// The code generator may paint a frame's shadow by calling the module's own `memset`, whose checks then
-/// read the gap.
-pub fn allow_painting(module: Module, calls: &mut HookCalls) {
-    let mut defined = module.defined_functions().map(|it| *it).chain(module.aliases());
-    if defined.any(|symbol| ["memset", "__wrap_memset"].contains(&symbol.name())) {
-        calls.at_load(OPEN_GAP, |_| Vec::new());
     }
 }
 

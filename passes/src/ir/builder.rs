@@ -216,11 +216,15 @@ impl Builder {
     }
 
     pub fn fill(&self, pointer: Value, byte: u8, length: u64) {
-        self.fill_with(pointer, self.module.int_type(8).constant(byte.into()), length);
+        let byte = self.module.int_type(8).constant(byte.into());
+        llvm!(LLVMBuildMemSet(self.raw, pointer.0, byte.0, self.word(length).0, 1));
     }
 
-    pub fn fill_with(&self, pointer: Value, byte: Value, length: u64) {
-        llvm!(LLVMBuildMemSet(self.raw, pointer.0, byte.0, self.word(length).0, 1));
+    /// A fill that never becomes a call. It is volatile, or link-time optimization could merge it into one.
+    pub fn fill_inline(&self, pointer: Value, byte: Value, length: u64) {
+        let arguments = [pointer, byte, self.word(length), self.module.int_type(1).constant(1)];
+        let signature = Type::function(self.module.void_type(), &arguments.map(Value::ty));
+        self.call(self.module.function("llvm.memset.inline.p0.i64", signature), &arguments);
     }
 
     pub fn copy(&self, target: Value, source: Value, length: u64) -> Inst {

@@ -84,7 +84,7 @@ fn diagnose(access: &Access) -> Option<Finding> {
         stale_marks::clear_if_stale(header::address_of(access.base), access.base);
     }
     let mut bad = access.first_bad_byte();
-    while bad.is_some_and(|bad| clear_if_stale(bad, access.base)) {
+    while bad.is_some_and(|bad| mend_shadow(bad, access.base)) {
         bad = access.first_bad_byte();
     }
     let (kind, object, doubt) = match provenance::object_left(access) {
@@ -159,13 +159,15 @@ pub fn first_bad_byte(address: usize, size: usize) -> Option<usize> {
     let address = untagged(address);
     loop {
         let bad = shadow::first_bad_byte(address, size)?;
-        if lock::any_held() || !clear_if_stale(bad, address) {
+        if lock::any_held() || !mend_shadow(bad, address) {
             return Some(bad);
         }
     }
 }
 
-fn clear_if_stale(bad: usize, base: usize) -> bool {
+/// Whether the shadow was wrong to call this byte bad, and is now right. Its mark may have outlived its
+/// owner, or the program may have mapped it unseen in the shadow's range.
+fn mend_shadow(bad: usize, base: usize) -> bool {
     if shadow::gap::guards(bad) {
         return !shadow::gap::is_wild(bad);
     }

@@ -38,6 +38,12 @@ extern "C" fn enter_frame_slow(
     fake_stack::enter(description, owner, class)
 }
 
+#[unsafe(export_name = hook!(fill_shadow))]
+unsafe extern "C" fn fill_shadow(shadow: *mut u8, byte: usize, length: usize) {
+    // SAFETY: only the plugin's code calls this, for the shadow of its own frame.
+    unsafe { shadow.write_bytes(byte as u8, length) };
+}
+
 entry_point!(hook!(enter_real_frame), 3, enter_real_frame);
 unsafe extern "C" fn enter_real_frame(
     frame: usize,

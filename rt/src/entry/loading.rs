@@ -47,11 +47,6 @@ extern "C" fn before_resolver() {
     }
 }
 
-#[unsafe(export_name = hook!(open_gap))]
-extern "C" fn open_gap() {
-    shadow::gap::open();
-}
-
 /// A process can hold both the archive and the shared runtime. The exported symbol leads to the
 /// copy that serves it, and the other one never starts.
 pub extern "C" fn construct(

@@ -7,7 +7,7 @@ use crate::base::depot::BacktraceId;
 use crate::base::lock::{self, Lock, RawLock};
 use crate::memory::object::{Object, Storage};
 use crate::memory::poison;
-use crate::sys::memory::page_size;
+use crate::sys::memory::{page_size, segment_size};
 
 /// Disjoint ranges by their start, each with its end and where it was mapped.
 #[derive(Default)]
@@ -72,6 +72,17 @@ pub fn extend(range: Range<usize>, backtrace: BacktraceId) {
 
 pub fn remove(range: Range<usize>) {
     update(range.clone(), |ranges| ranges.remove(range));
+}
+
+/// A mapping with no record keeps its marks as far as it has stayed in place, and inherits no others.
+pub fn moved_unrecorded(old: Range<usize>, new: Range<usize>) {
+    let kept_until = if old.start == new.start { old.end } else { new.start };
+    poison::forget(kept_until.min(new.end)..new.end);
+}
+
+/// A segment of shared memory gets no record, but must not inherit the marks of earlier memory.
+pub fn attached(segment: usize, start: usize) {
+    poison::forget(whole_pages(start, segment_size(segment).unwrap_or(1)));
 }
 
 fn update(range: Range<usize>, change: impl FnOnce(&mut Ranges)) {

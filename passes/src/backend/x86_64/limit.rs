@@ -38,9 +38,9 @@ pub fn of_object(target: &Target, builder: &Builder, root: Value) -> Value {
 
 /// The result's register holds a granule's number, shifted left by `shift`. No other register is free.
 fn keep_out_of_gap(code: &mut Assembly, target: &Target, shift: u32) {
-    let (granule, stand_in, bits) =
-        (Register::RESULT, target.stand_in_granule(), target.gap_bits());
-    writeln!(code, "shrq $${shift}, {granule}\nsubq $${stand_in}, {granule}");
+    let (granule, substitute, bits) =
+        (Register::RESULT, target.substitute_granule(), target.gap_bits());
+    writeln!(code, "shrq $${shift}, {granule}\nsubq $${substitute}, {granule}");
     // Turning the bits back leaves the zero flag as it is.
     writeln!(
         code,
@@ -48,5 +48,5 @@ fn keep_out_of_gap(code: &mut Assembly, target: &Target, shift: u32) {
         granule.low_byte()
     );
     writeln!(code, "jnz {SLOW}\nxorl {0}, {0}\n{SLOW}:", granule.low_half());
-    writeln!(code, "addq $${stand_in}, {granule}\nshlq $${shift}, {granule}");
+    writeln!(code, "addq $${substitute}, {granule}\nshlq $${shift}, {granule}");
 }

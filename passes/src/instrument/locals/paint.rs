@@ -1,7 +1,11 @@
-//! Writes the shadow of a frame, with constant stores.
+//! Writes the shadow of a frame.
+//!
+//! It never calls `memset`. That may be checked, and a check takes any pointer into the shadow for wild.
 
 use coretrace_abi::shadow::{GRANULE, MAX_DISTANCE, Mark, encode_distance};
+use coretrace_abi::symbols::FILL_SHADOW;
 
+use crate::backend::runtime;
 use crate::backend::shadow::Shadow;
 use crate::ir::{Builder, Value};
 
@@ -31,13 +35,13 @@ impl<'a> Painter<'a> {
             self.bytes(first - 1, [Mark::Header as u8].into_iter().chain(ramp).collect());
         } else {
             self.bytes(first - 1, vec![Mark::Header as u8]);
-            self.builder.fill(self.at(first), 0, plain);
+            self.fill(first, self.builder.word(0), plain);
             self.bytes(first + plain, ramp.collect());
         }
     }
 
     pub fn mark(&self, offset: u64, size: u64, mark: Mark) {
-        self.builder.fill(self.at(offset / STEP), mark as u8, size.div_ceil(STEP));
+        self.fill(offset / STEP, self.builder.word(mark as u64), size.div_ceil(STEP));
     }
 
     /// Fills the shadow of the whole frame with a word that is known only at run time.
@@ -46,11 +50,30 @@ impl<'a> Painter<'a> {
         const MOST_STORES: u64 = 6;
         let (builder, granules) = (self.builder, extent / STEP);
         if granules > 8 * MOST_STORES || word.as_constant().is_some() {
-            let byte = builder.cast_word(word, builder.module.int_type(8));
-            return builder.fill_with(self.shadow, byte, granules);
+            return self.fill(0, word, granules);
         }
         for granule in (0..granules).step_by(8) {
             builder.store(word, self.at(granule)).with_alignment(1);
+        }
+    }
+
+    /// Gives `count` granules the low byte of `word`.
+    fn fill(&self, first: u64, word: Value, count: u64) {
+        const WIDEST_STORE: u64 = 16;
+        const LONGEST_INLINE: u64 = 16 * WIDEST_STORE;
+        let builder = self.builder;
+        if count > LONGEST_INLINE {
+            let arguments = [self.at(first), word, builder.word(count)];
+            runtime::query(builder, FILL_SHADOW, builder.module.void_type(), &arguments);
+        } else if let Some(bits) = count.min(WIDEST_STORE).checked_ilog2() {
+            let (byte, width) = (builder.cast_word(word, builder.module.int_type(8)), 1 << bits);
+            let rest = count % width;
+            builder.fill_inline(self.at(first), byte, count - rest);
+            // The last store overlaps the one before it, rather than being split.
+            if rest > 0 {
+                let last = rest.next_power_of_two();
+                builder.fill_inline(self.at(first + count - last), byte, last);
+            }
         }
     }
 

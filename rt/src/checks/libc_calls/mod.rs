@@ -27,6 +27,7 @@ use crate::base::settings;
 use crate::checks::bounds::{self, check_disjoint};
 use crate::checks::uninit;
 use crate::memory::allocation_context::LIBRARY_CALLER;
+use crate::memory::mappings;
 use crate::memory::unwritten;
 use crate::sys::c_arguments::POLL_ENTRY_SIZE;
 use crate::sys::c_strings::WIDE_CHARACTER_SIZE;
@@ -351,6 +352,7 @@ impl<'a> Call<'a> {
                 | Rule::GrownLine,
                 Some(bytes),
             ) => io::after(self, rule, bytes),
+            (Rule::Attach, Some(_)) => mappings::attached(self.argument(0), result),
             (Rule::Map | Rule::Remap | Rule::MoveBreak | Rule::SetBreak, Some(_)) => {
                 memory::after(self, rule, result)
             }

@@ -8,8 +8,8 @@ use super::comparison::check_to_difference;
 use super::rows::for_each_rule;
 use crate::base::settings;
 use crate::checks::bounds::check_disjoint;
-use crate::memory::mappings::whole_pages;
-use crate::memory::{poison, shadow};
+use crate::memory::mappings::{self, whole_pages};
+use crate::memory::poison;
 use crate::sys::memory::page_size;
 
 impl Call<'_> {
@@ -33,10 +33,6 @@ impl Call<'_> {
     #[inline(always)]
     fn apply_before_wrapped(&mut self, rule: Rule) {
         match rule {
-            // The compiler may turn checked code's painting of the shadow into this call.
-            Rule::Bytes(_, pointer, _)
-                if self.function.name == "memset"
-                    && shadow::whole().contains(&self.argument(pointer)) => {}
             Rule::Bytes(direction, pointer, length) => {
                 self.check(direction, self.argument(pointer), self.argument(length));
             }
@@ -69,11 +65,10 @@ impl Call<'_> {
         match rule {
             Rule::Map | Rule::Remap if !has_succeeded => {}
             Rule::Map => poison::forget(whole_pages(result, self.argument(1))),
-            Rule::Remap => {
-                let kept = if result == self.argument(0) { self.argument(1) } else { 0 };
-                let end = whole_pages(result, self.argument(2)).end;
-                poison::forget(whole_pages(result, kept).end.min(end)..end);
-            }
+            Rule::Remap => mappings::moved_unrecorded(
+                whole_pages(self.argument(0), self.argument(1)),
+                whole_pages(result, self.argument(2)),
+            ),
             _ => self.apply_after(rule, result),
         }
     }

@@ -1,8 +1,8 @@
 //! Reads and paints the shadow; `coretrace_abi::shadow` has the encoding and the address map.
 //!
 //! After [`map`], every address below [`end_of_memory`] has a shadow byte, so the functions here are
-//! safe for any such address. Only those that read may be given one that [`gap`] guards. Checked code reads those bytes while they are painted, and sees each
-//! one either before or after.
+//! safe for any such address. Only those that read may be given one that [`gap`] guards. Checked code
+//! reads those bytes while they are painted, and sees each one either before or after.
 
 pub mod gap;
 
@@ -82,7 +82,7 @@ pub fn map_if_unobstructed() -> sys::Result<()> {
 pub fn map() -> std::io::Result<()> {
     match map_if_unobstructed() {
         Err(error) if error.kind() == ErrorKind::AlreadyExists => map_around_others(whole()),
-        result => Ok(result.map(|()| gap::prepare(&[]))?),
+        result => Ok(result.map(|()| gap::close(&[]))?),
     }
 }
 
@@ -95,7 +95,7 @@ fn map_around_others(whole: Range<usize>) -> std::io::Result<()> {
     for part in subtract(std::iter::once(whole.clone()), others.clone()) {
         Pages::sparse_at(part)?;
     }
-    gap::prepare(&others);
+    gap::close(&others);
     for other in others {
         let [start, end] = [other.start, other.end]
             .map(|at| (at.clamp(whole.start, whole.end) - OFFSET) * GRANULE);
@@ -114,8 +114,7 @@ fn map_around_others(whole: Range<usize>) -> std::io::Result<()> {
 
 #[inline(always)]
 pub fn cell(address: usize) -> &'static AtomicU8 {
-    let address = address & (end_of_memory() - 1);
-    let address = if gap::guards(address) { OFFSET } else { address };
+    let address = gap::substitute(address & (end_of_memory() - 1));
     // SAFETY: see the module's documentation; any value is now in range.
     unsafe { &*((OFFSET + (address >> GRANULE_SHIFT)) as *const AtomicU8) }
 }
@@ -305,8 +304,9 @@ pub fn clear(range: Range<usize>) {
         fill(range.start..(start - OFFSET) * GRANULE, 0);
         fill((start + length - OFFSET) * GRANULE..range.end, 0);
     } else {
-        fill(range, 0);
+        fill(range.clone(), 0);
     }
+    gap::keep_mark(&range);
 }
 
 #[cfg(test)]

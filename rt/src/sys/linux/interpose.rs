@@ -101,13 +101,3 @@ pub fn unless_ours((resolved, own): (usize, usize)) -> Option<usize> {
 pub fn original(name: &CStr) -> Option<usize> {
     Originals::find().function(name, 0)
 }
-
-/// Whether checked code defines `memset`, `memcpy` or `memmove`.
-pub fn program_has_memory_functions() -> bool {
-    let marks = [
-        weak_address!(coretrace_abi::hook!(own_function_memset)),
-        weak_address!(coretrace_abi::hook!(own_function_memcpy)),
-        weak_address!(coretrace_abi::hook!(own_function_memmove)),
-    ];
-    marks != [0; 3]
-}

@@ -1,5 +1,6 @@
 //! Address space.
 
+use std::ffi::c_long;
 use std::ffi::c_void;
 use std::ops::Range;
 use std::sync::atomic::Ordering::Relaxed;
@@ -387,6 +388,19 @@ pub fn touch_resident(range: Range<usize>) {
         .zip(resident)
         .filter(|&(_, state)| state != 0)
         .for_each(|(page, _)| _ = is_readable(page));
+}
+
+/// The numbers of the system calls that can put memory at an address of the program's choice.
+pub const MAP_CALL: c_long = libc::SYS_mmap;
+pub const REMAP_CALL: c_long = libc::SYS_mremap;
+pub const ATTACH_CALL: c_long = libc::SYS_shmat;
+
+/// The size of a System V segment of shared memory.
+pub fn segment_size(segment: usize) -> Result<usize> {
+    let mut status = std::mem::MaybeUninit::<libc::shmid_ds>::uninit();
+    let arguments = [segment, libc::IPC_STAT as usize, status.as_mut_ptr() as usize];
+    // SAFETY: the kernel fills the struct, and changes nothing else.
+    unsafe { system_call(libc::SYS_shmctl, arguments).map(|_| status.assume_init().shm_segsz) }
 }
 
 pub fn current_break() -> usize {

@@ -27,9 +27,9 @@ extern "C" fn c_result(result: isize) -> c_long {
     errno::c_result(decode(result))
 }
 
-/// Exports `prctl` as `$prctl`, and `syscall` as `$syscall` for the two calls that can install a
-/// filter. Any other jumps through the static `$next` and leaves no frame, as `clone` needs.
-macro_rules! filter_entry_points {
+/// Exports `prctl` as `$prctl`, and `syscall` as `$syscall` for the calls that can install a filter or
+/// map memory. Any other jumps through the static `$next` and leaves no frame, as `clone` needs.
+macro_rules! raw_entry_points {
     ($prctl:path, $syscall:path, $next:path) => {
         exported_jump!("prctl", $prctl);
         exported_function!(
@@ -37,10 +37,16 @@ macro_rules! filter_entry_points {
             [
                 jump_if_first_is!("{seccomp}", "{ours}"),
                 jump_if_first_is!("{prctl}", "{ours}"),
+                jump_if_first_is!("{map}", "{ours}"),
+                jump_if_first_is!("{remap}", "{ours}"),
+                jump_if_first_is!("{attach}", "{ours}"),
                 jump!(through "{next}")
             ],
             seccomp = const $crate::sys::seccomp_calls::SECCOMP_CALL,
             prctl = const $crate::sys::seccomp_calls::PRCTL_CALL,
+            map = const $crate::sys::memory::MAP_CALL,
+            remap = const $crate::sys::memory::REMAP_CALL,
+            attach = const $crate::sys::memory::ATTACH_CALL,
             ours = sym $syscall,
             next = sym $next,
         );

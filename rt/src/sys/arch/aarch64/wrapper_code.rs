@@ -128,9 +128,6 @@ std::arch::global_asm!(
     test_range!("x0", "x2", "coretrace.wrapper"),
     jump_to_original!(),
     local_function!("coretrace.wrap_one_range"),
-    // The compiler may turn checked code's painting of the shadow into a call of `memset`.
-    load_address!("x10", coretrace_abi::hook!(granule_mask)), "ldr x10, [x10]",
-    "mov x9, #{shadow}", "sub x9, x0, x9", "cmp x9, x10", "b.ls 7f",
     "sub x9, x2, #1", "cmp x9, #{max_span}", "b.lo 3b",
     "4: cbnz x2, coretrace.wrapper",
     jump_to_original!(),

@@ -32,7 +32,7 @@ macro_rules! first_look {
             // The shadow byte of rcx must vouch for rax bytes.
             "3: mov edx, ecx", "and edx, 7", "add eax, edx",
             "shl rcx, {unused_bits}", "shr rcx, {unused_bits} + 3",
-            "lea rdx, [rcx - {stand_in}]", "shr rdx, {gap_bits}", "jz 4f",
+            "lea rdx, [rcx - {substitute}]", "shr rdx, {gap_bits}", "jz 4f",
             "movzx ecx, byte ptr [rcx + {shadow}]",
             "add eax, ecx", "cmp eax, {max_distance}", "ja 4f",
             first_look!(@restore), "ret {popped}",
@@ -63,7 +63,7 @@ macro_rules! first_look {
             least_page = const 4096,
             unused_bits = const 64 - coretrace_abi::target::HOST.address_bits,
             shadow = const coretrace_abi::target::HOST.shadow_offset,
-            stand_in = const coretrace_abi::target::HOST.stand_in_granule(),
+            substitute = const coretrace_abi::target::HOST.substitute_granule(),
             gap_bits = const coretrace_abi::target::HOST.gap_bits(),
             line_bits = const $($recent)::+::LINE_BITS,
             count_bits = const $($recent)::+::COUNT_BITS,

@@ -33,7 +33,7 @@ macro_rules! outlined_checks {
             ".popsection",
             unused_bits = const 64 - coretrace_abi::target::HOST.address_bits,
             shadow = const coretrace_abi::target::HOST.shadow_offset,
-            stand_in = const coretrace_abi::target::HOST.stand_in_granule(),
+            substitute = const coretrace_abi::target::HOST.substitute_granule(),
             gap_bits = const coretrace_abi::target::HOST.gap_bits(),
             header = const coretrace_abi::shadow::Mark::Header as u8,
             slow = sym $slow,
@@ -48,8 +48,8 @@ macro_rules! outlined_checks {
     (@granule $register:literal) => {
         concat!(
             "shl ", $register, ", {unused_bits}\nshr ", $register, ", {unused_bits} + 3\n",
-            "lea r8, [", $register, " - {stand_in}]\nshr r8, {gap_bits}\n",
-            "mov r8d, {stand_in}\ncmovz ", $register, ", r8",
+            "lea r8, [", $register, " - {substitute}]\nshr r8, {gap_bits}\n",
+            "mov r8d, {substitute}\ncmovz ", $register, ", r8",
         )
     };
     // Compares `shadow + (pointer & 7)` with the exact limit.

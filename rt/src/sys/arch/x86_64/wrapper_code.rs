@@ -106,8 +106,6 @@ std::arch::global_asm!(
     test_range!("rdi", "edx", "coretrace.wrapper"),
     "jmp [r11 + {original}]",
     local_function!("coretrace.wrap_one_range"),
-    // The compiler may turn checked code's painting of the shadow into a call of `memset`.
-    "lea rax, [rdi - {shadow}]", "shr rax, {address_bits} - {granule_shift}", "jz 7f",
     "lea rax, [rdx - 1]", "cmp rax, {max_span}", "jb 3b",
     "4: test rdx, rdx", "jnz coretrace.wrapper",
     "jmp [r11 + {original}]",
@@ -149,7 +147,6 @@ std::arch::global_asm!(
     count = const COUNT,
     stub_size = const STUB_SIZE,
     shadow = const HOST.shadow_offset,
-    address_bits = const HOST.address_bits,
     granule = const GRANULE,
     granule_shift = const GRANULE_SHIFT,
     max_distance = const MAX_DISTANCE,

@@ -14,7 +14,7 @@ use crate::clang_flags::Meaning;
 use crate::compile_flags::joined;
 use crate::job::Job;
 
-/// Under a prefix. It says what it is for.
+/// Where a prefix has the header that names the clang and the plugin in the preprocessor's output.
 pub const HEADER: &str = "lib/coretrace/compiler-cache.h";
 
 /// When it passes a command on uncached, ccache becomes the compiler, and so is not its parent.

@@ -2,6 +2,7 @@
 //! that was built for this machine's. `ci/with-tools long` fetches them.
 
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use anyhow::{Result, ensure};
 use coretrace_e2e::directives::Directives;
@@ -37,15 +38,14 @@ fn main() -> Result<()> {
         for source in sources()? {
             let text = std::fs::read_to_string(workspace().join(&source))?;
             let directives = Directives::parse(&text)?;
-            let runs = Fixture { source: source.clone(), directives: directives.clone() }
-                .suits(Machine::Host)
+            let fixture = Arc::new(Fixture { source, directives: release.adapt(directives) });
+            let Fixture { source, directives } = &*fixture;
+            let runs = fixture.suits(Machine::Host)
                 && directives.min_llvm <= toolchain.major
                 && directives.min_glibc <= *release.minor_versions.start();
             for level in directives.levels.clone().into_iter().filter(|_| runs) {
                 let name = format!("{}:{}{level}", release.name, source.display());
-                let directives = release.adapt(directives.clone());
-                let (fixture, toolchain) =
-                    (Fixture { source: source.clone(), directives }, toolchain.clone());
+                let (fixture, toolchain) = (fixture.clone(), toolchain.clone());
                 trials.push(trial(name, move || fixture.test(&toolchain, &level)));
             }
         }

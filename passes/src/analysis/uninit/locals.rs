@@ -51,6 +51,7 @@ fn accesses_of(local: Inst) -> Option<Vec<Access>> {
     Some(all)
 }
 
+/// Whether it is the copy that marks a local as unwritten.
 fn is_fill(inst: Inst) -> bool {
     inst.as_call().is_some_and(|call| call.callee_name().starts_with("llvm.memcpy."))
         && is_template(Address::of(inst.operand(1), inst.module()).base.root)

@@ -48,13 +48,13 @@ unpack_packages() {
     rm -rf "$work"
 }
 
-# Before version 8, qemu takes seconds and gigabytes to reserve a large address space. The root has
-# the C and C++ libraries that programs were linked with, and what else the fixtures use.
+# Before version 10.1, qemu lacks SVE2.1 and SME2. The root has the C and C++ libraries that programs
+# were linked with, and what else the fixtures use.
 require_emulator() {
     local root=$fetched_dir/arm64-root extras=$fetched_dir/arm64-extras/usr tool
+    unpack_packages qemu-backport trixie-backports amd64 qemu-user
+    expose_fetched qemu-backport/usr/bin/qemu-aarch64 qemu-aarch64-recent
     [[ ! -d $root ]] || return 0
-    unpack_packages qemu-user trixie amd64 qemu-user
-    expose_fetched qemu-user/usr/bin/qemu-aarch64 qemu-aarch64-recent
     unpack_packages arm64-extras own arm64 libgc1 libomp5+ binutils-aarch64-linux-gnu libbinutils \
         libctf-nobfd0 zlib1g libzstd1 busybox-static
     mkdir -p "$root.partial"/{bin,lib}

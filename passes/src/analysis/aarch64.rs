@@ -27,6 +27,8 @@ pub fn access(call: Call, intrinsic: &str) -> Option<Access> {
             interleaved(call, name).map(|it| short(call.argument_count() - 1, it))
         }
         ["sve", name, ref form @ ..] => scalable(call, name, form),
+        ["sme", name @ ("ldr" | "str"), "zt"] => Some(short(1, (direction_and_rest(name)?.0, 64))),
+        ["sme", name, ..] => tile_slice(call, name),
         _ => None,
     }
 }
@@ -46,17 +48,30 @@ fn interleaved(call: Call, name: &str) -> Option<(Direction, u64)> {
     Some((direction, count * call.module().store_size_of(part)))
 }
 
+/// SME moves one row or column of its array at a time. The pointer is the second operand.
+fn tile_slice(call: Call, name: &str) -> Option<Access> {
+    let (direction, kind) = direction_and_rest(name)?;
+    let (lane_size, layout, mask) = match kind {
+        "r" => (1, Layout::Row { number: call.operand(2) }, None),
+        _ => {
+            let size = ["1b", "1h", "1w", "1d", "1q"].iter().position(|&it| it == kind)?;
+            (1 << size, Layout::Scalable, Some(call.operand(0)))
+        }
+    };
+    let lanes =
+        Lanes { count: 16 / lane_size as u32, lane_size, layout, mask, is_first_fault: false };
+    let extent = Extent::Lanes(lanes);
+    Some(Access { inst: *call, pointer: call.operand(1), direction, extent, alignment: 1 })
+}
+
 /// SVE's operands are the vectors to store, a mask, and then the parts of the address.
 fn scalable(call: Call, name: &str, form: &[&str]) -> Option<Access> {
     let (direction, kind) = direction_and_rest(name)?;
-    let vectors = match kind {
-        "1" | "nt1" | "ff1" | "1rq" | "1ro" => 1,
-        _ => kind.parse().ok()?,
+    let vectors = match (kind, form) {
+        (_, ["pn", count, ..]) => count.strip_prefix('x')?.parse().ok()?,
+        ("1" | "nt1" | "ff1" | "1rq" | "1ro" | "1uwq" | "1wq" | "1udq" | "1dq", _) => 1,
+        _ => kind.trim_end_matches('q').parse().ok()?,
     };
-    // These have a counter in place of a mask.
-    if form.contains(&"pn") {
-        return None;
-    }
     let (data, mask) = match direction {
         Read if vectors > 1 => (call.ty().field(0), 0),
         Read => (call.ty(), 0),
@@ -67,11 +82,13 @@ fn scalable(call: Call, name: &str, form: &[&str]) -> Option<Access> {
     let pointer = call.operand(mask + 1);
     if let ["gather" | "scatter", form @ ..] = form {
         let last = call.operand(mask + 2);
+        let scale = if form.contains(&"index") { lanes.lane_size } else { 1 };
+        // A lane of 16 bytes takes its address from the first of two words.
+        let lanes = if kind == "1q" { Lanes { count: 2, lane_size: 16, ..lanes } } else { lanes };
         if form.contains(&"scalar") {
             let scatter = Scatter::of_addresses(pointer, Some(last));
             return Some(vector::scattered(call, direction, None, lanes, scatter));
         }
-        let scale = if form.contains(&"index") { lanes.lane_size } else { 1 };
         let scatter =
             Scatter { indices: last, is_signed: !form.contains(&"uxtw"), scale, offset: None };
         return Some(vector::scattered(call, direction, Some(pointer), lanes, scatter));
@@ -80,6 +97,10 @@ fn scalable(call: Call, name: &str, form: &[&str]) -> Option<Access> {
         // These load 16 or 32 bytes, and repeat them.
         "1rq" => Lanes { layout: Layout::Consecutive, ..lanes },
         "1ro" => Lanes { layout: Layout::Consecutive, count: 2 * lanes.count, ..lanes },
+        // These have one lane for each 16 bytes of the vector length.
+        "1uwq" | "1wq" | "1udq" | "1dq" => Lanes { count: 1, ..lanes },
+        "2q" | "3q" | "4q" => Lanes { count: 1, lane_size: 16 * u64::from(vectors), ..lanes },
+        _ if form.contains(&"pn") => Lanes { layout: Layout::Counted { vectors }, ..lanes },
         _ => Lanes { lane_size: lanes.lane_size * u64::from(vectors), ..lanes },
     };
     Some(Access { inst: *call, pointer, direction, extent: Extent::Lanes(lanes), alignment: 1 })

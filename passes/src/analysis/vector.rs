@@ -22,6 +22,10 @@ pub enum Layout {
     Consecutive,
     /// The same, but there are so many lanes for each 16 bytes of the vector length.
     Scalable,
+    /// So many scalable vectors follow each other, and the mask is a counter that spans them all.
+    Counted { vectors: u32 },
+    /// One whole row of SME's array, which lies so many rows past the pointer.
+    Row { number: Value },
     /// The enabled lanes follow each other, with no gaps.
     Packed,
     /// The pointer is a vector, with an address for each lane.

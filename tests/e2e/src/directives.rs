@@ -32,6 +32,7 @@ pub struct Directives {
     pub needs_fake_stack: bool,
     pub needs_assembly_backend: bool,
     pub needs_kernel: bool,
+    pub needs_emulator: bool,
     /// The only processor that it is about, as the first component of a triple.
     pub processor: Option<String>,
     /// Whether the fixture explains why AddressSanitizer reports a run in which we are silent.
@@ -106,6 +107,7 @@ impl Directives {
             "asan-false-alarm" | "hidden-error" => self.expects_asan_report = true,
             "assembly-backend" => self.needs_assembly_backend = true,
             "real-kernel" => self.needs_kernel = true,
+            "emulator" => self.needs_emulator = true,
             "processor" if Target::for_triple(&format!("{value}-linux")).is_some() => {
                 self.processor = Some(value.to_owned())
             }

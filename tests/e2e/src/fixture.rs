@@ -64,7 +64,10 @@ impl Fixture {
         let scans = self.checks_leaks() || self.source.starts_with(COLLECTOR_FOLDER);
         processor.as_ref().is_none_or(|name| name == architecture.names()[0])
             && (!needs_assembly_backend || architecture == Architecture::X86_64)
-            && !(matches!(machine, Machine::Emulator(_)) && (*needs_kernel || scans))
+            && match machine {
+                Machine::Emulator(_) => !needs_kernel && !scans,
+                _ => !self.directives.needs_emulator,
+            }
     }
 
     fn is_drop_in(&self) -> bool {

@@ -48,7 +48,12 @@ pub fn check(inserter: &mut Inserter, access: &Access, address: &Address) {
             Layout::Consecutive => {
                 check_consecutive(backend, &builder, access, origin, &lanes, cold_blocks)
             }
-            Layout::Scalable => {
+            Layout::Row { number } => {
+                let size = scalable::row_size(&builder);
+                let distance = builder.mul(builder.to_signed_word(number), size);
+                check_range(builder.advance(access.pointer, distance), origin, size);
+            }
+            Layout::Scalable | Layout::Counted { .. } => {
                 check_scalable(backend, &builder, access, origin, &lanes, cold_blocks)
             }
             Layout::Scattered(scatter) => {
@@ -111,7 +116,8 @@ fn check_scalable(
     cold_blocks: &mut ColdBlocks,
 ) {
     let bytes = |builder: &Builder, count| builder.mul(count, builder.word(lanes.lane_size));
-    let whole = bytes(builder, scalable::lane_count(builder, lanes.count));
+    let vectors = if let Layout::Counted { vectors } = lanes.layout { vectors } else { 1 };
+    let whole = bytes(builder, scalable::lane_count(builder, vectors * lanes.count));
     let bounds = backend.shadow().range_bounds(builder, access.pointer, whole);
     let [too_far, too_long] = bounds.map(|bound| bound.fails(builder));
     let builder = &cold_blocks.add(builder.or(too_far, too_long)).builder;
@@ -120,14 +126,24 @@ fn check_scalable(
         backend.call_slow_path(builder, arguments(builder, access, pointer, origin, size));
     };
     let Some(mask) = lanes.mask else { return check(builder.word(0), whole) };
-    let Enabled { count, first, last } = scalable::enabled(builder, mask, lanes.count);
-    let has_gaps = builder.compare(builder.sub(last, first), Predicate::AtLeast, count);
-    let is_any = builder.to_word(builder.compare(count, Predicate::Unequal, builder.word(0)));
-    if lanes.is_first_fault {
-        return check(first, bytes(builder, is_any));
+    for part in 0..vectors {
+        let mask = match lanes.layout {
+            Layout::Counted { .. } => scalable::mask_of_part(builder, mask, part, lanes.count),
+            _ => mask,
+        };
+        let Enabled { count, first, last } = scalable::enabled(builder, mask, lanes.count);
+        let has_gaps = builder.compare(builder.sub(last, first), Predicate::AtLeast, count);
+        let is_any = builder.to_word(builder.compare(count, Predicate::Unequal, builder.word(0)));
+        let [first, last] = [first, last].map(|lane| match part {
+            0 => lane,
+            _ => builder.add(lane, scalable::lane_count(builder, part * lanes.count)),
+        });
+        if lanes.is_first_fault {
+            return check(first, bytes(builder, is_any));
+        }
+        check(first, bytes(builder, builder.select(has_gaps, is_any, count)));
+        check(last, bytes(builder, builder.select(has_gaps, is_any, builder.word(0))));
     }
-    check(first, bytes(builder, builder.select(has_gaps, is_any, count)));
-    check(last, bytes(builder, builder.select(has_gaps, is_any, builder.word(0))));
 }
 
 /// Checks each lane in a loop, since only the running program knows how many there are.
@@ -140,8 +156,9 @@ fn check_scattered(
     Scatter { indices, is_signed, scale, offset }: Scatter,
     cold_blocks: &mut ColdBlocks,
 ) {
-    let Enabled { count, first, last } =
-        scalable::enabled(builder, lanes.mask.expect("a mask"), lanes.count);
+    let mask = scalable::reinterpret(builder, lanes.mask.expect("a mask"), lanes.count);
+    let lanes = Lanes { mask: Some(mask), ..*lanes };
+    let Enabled { count, first, last } = scalable::enabled(builder, mask, lanes.count);
     let last = if lanes.is_first_fault { first } else { last };
     let is_any = builder.compare(count, Predicate::Unequal, builder.word(0));
     let (builder, lane) = &cold_blocks.add(is_any).count(first, last);

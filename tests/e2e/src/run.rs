@@ -6,6 +6,10 @@ use std::process::{Command, Stdio};
 
 use anyhow::{Context, Result, ensure};
 
+/// For a test that builds the commands afresh. Optimizing them would take most of its time. The plugin and
+/// the runtime have a profile of their own, which this leaves as it is.
+pub const UNOPTIMIZED_COMMANDS: [(&str, &str); 1] = [("CARGO_PROFILE_RELEASE_OPT_LEVEL", "0")];
+
 /// Turns a hang into a failure. It is far above what any program here needs.
 const TIME_LIMIT: u32 = 300;
 

@@ -196,6 +196,7 @@ mod fetch_content {
         let fetch = |runtime| {
             let example = workspace().join("examples/cmake");
             let mut cmake = configure(&project, &example, &[&url, &tag, runtime]);
+            cmake.envs(run::UNOPTIMIZED_COMMANDS);
             run::outcome(cmake.env_remove("CMAKE_PREFIX_PATH").env_remove("LLVM_CONFIG"))
         };
 

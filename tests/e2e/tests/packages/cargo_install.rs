@@ -44,6 +44,7 @@ fn install(project: &Project) -> Result<()> {
         let mut cargo = project.inside(Command::new(env!("CARGO")), "install --root tools --git");
         cargo.arg(format!("file://{}", repository.display())).arg("coretrace");
         cargo.env("CARGO_HOME", &home).env("CARGO_TARGET_DIR", sources.path().join("target"));
+        cargo.envs(run::UNOPTIMIZED_COMMANDS);
         cargo
     };
     let Outcome { status, stderr, .. } = run::outcome(cargo().env("LLVM_CONFIG", "/no/llvm"))?;

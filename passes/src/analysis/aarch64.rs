@@ -52,7 +52,12 @@ fn interleaved(call: Call, name: &str) -> Option<(Direction, u64)> {
 fn tile_slice(call: Call, name: &str) -> Option<Access> {
     let (direction, kind) = direction_and_rest(name)?;
     let (lane_size, layout, mask) = match kind {
-        "r" => (1, Layout::Row { number: call.operand(2) }, None),
+        "r" => {
+            // Before LLVM 18, the pointer itself leads to the row.
+            let own_row = call.module().int_type(32).zero();
+            let number = if call.argument_count() > 2 { call.operand(2) } else { own_row };
+            (1, Layout::Row { number }, None)
+        }
         _ => {
             let size = ["1b", "1h", "1w", "1d", "1q"].iter().position(|&it| it == kind)?;
             (1 << size, Layout::Scalable, Some(call.operand(0)))

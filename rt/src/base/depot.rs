@@ -124,7 +124,8 @@ fn find(hash: usize) -> Option<BacktraceId> {
 fn insert(bucket: &AtomicU32, hash: usize, frames: &[usize]) -> BacktraceId {
     let words = ENTRY_WORDS + frames.len();
     let position = WORDS_USED.fetch_add(words, Relaxed);
-    if position + words > CAPACITY_WORDS {
+    // The program's `.preinit_array` runs before the arena is mapped.
+    if position + words > CAPACITY_WORDS || ARENA.load(Relaxed) == 0 {
         return BacktraceId::EMPTY;
     }
     let (id, depth) = (position as u32, frames.len() as u16);

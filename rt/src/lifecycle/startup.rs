@@ -43,8 +43,8 @@ pub fn start(environment: Environment) {
         output::look_for_stderr();
         ensure_memory();
         load_settings(environment);
-        if !settings::get().closes_gap {
-            shadow::gap::open_all();
+        if settings::get().closes_gap {
+            shadow::gap::close();
         }
         stack_choice::start();
         provenance::choose_mode();

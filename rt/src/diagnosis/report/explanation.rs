@@ -14,8 +14,9 @@ use crate::base::settings::{self, Layout};
 use crate::diagnosis::finding::{Action, Doubt, Finding, Release};
 use crate::diagnosis::symbols::demangle;
 use crate::memory::heap::{Block, Family, State};
-use crate::memory::lookup;
 use crate::memory::object::{Object, Storage};
+use crate::memory::ranges::overlap;
+use crate::memory::{lookup, shadow};
 use crate::sys::fault::Touch;
 
 pub fn sentence(finding: &Finding) -> String {
@@ -92,11 +93,15 @@ pub fn of_address(address: usize) -> String {
 
 fn place(finding: &Finding, size: usize) -> String {
     let Some(object) = &finding.object else {
+        let bytes = finding.address..finding.address.saturating_add(size);
         return match finding.kind {
             Kind::UseAfterPoison => "is in memory that the program poisoned",
             Kind::ContainerOverflow => "is in a container's storage, outside its elements",
             Kind::WildAccess if size > u32::MAX as usize => {
                 "is longer than any object; its size may be negative"
+            }
+            Kind::WildAccess if overlap(&bytes, &shadow::whole()) => {
+                "reaches memory that is not the program's"
             }
             Kind::WildAccess => "is one that the program itself reported as bad",
             _ => "is in memory that holds no live object",

@@ -6,9 +6,9 @@
 
 use std::iter::once;
 use std::ops::Range;
-use std::sync::OnceLock;
-use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
-use std::sync::atomic::{AtomicBool, AtomicIsize};
+use std::ptr::null_mut;
+use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
+use std::sync::atomic::{AtomicBool, AtomicIsize, AtomicPtr, AtomicUsize};
 
 use coretrace_abi::shadow::{GRANULE, Mark};
 
@@ -26,8 +26,9 @@ const GUARD: Mark = Mark::GlobalRedzone;
 const STRETCH: usize = PAGE * GRANULE;
 
 static IS_CLOSED: AtomicBool = AtomicBool::new(false);
+static IS_SHARED_WITH_PROGRAM: AtomicBool = AtomicBool::new(false);
 /// For each stretch of the shadow's range, whether it has a shadow. Few programs ever need this.
-static OPENED: OnceLock<&[AtomicBool]> = OnceLock::new();
+static OPENED: AtomicPtr<AtomicBool> = AtomicPtr::new(null_mut());
 /// Other threads may have faulted just before a page was opened. A real fault would come for ever.
 static RETRIES_LEFT: AtomicIsize = AtomicIsize::new(0);
 
@@ -36,13 +37,36 @@ fn is_in_shadow(address: usize) -> bool {
     address.wrapping_sub(OFFSET) <= granule_mask()
 }
 
+#[inline(always)]
+fn opened() -> &'static [AtomicBool] {
+    let start = OPENED.load(Acquire);
+    // SAFETY: `map_opened` has mapped so many zeroes there, for good.
+    if start.is_null() {
+        &[]
+    } else {
+        unsafe { std::slice::from_raw_parts(start, stretch_count()) }
+    }
+}
+
+#[inline(always)]
+fn stretch_count() -> usize {
+    (granule_mask() + 1) / STRETCH
+}
+
+fn map_opened() {
+    if opened().is_empty()
+        && let Ok(pages) = Pages::isolated(stretch_count())
+    {
+        _ = OPENED.compare_exchange(null_mut(), pages.start as _, AcqRel, Acquire);
+    }
+}
+
 /// Whether an address is in the shadow's range, and has no shadow of its own.
 #[inline(always)]
 pub fn guards(address: usize) -> bool {
-    let is_opened = |all: &&[AtomicBool]| {
-        all.get((address - OFFSET) / STRETCH).is_some_and(|it| it.load(Acquire))
-    };
-    is_in_shadow(address) && IS_CLOSED.load(Acquire) && !OPENED.get().is_some_and(is_opened)
+    let is_opened =
+        || opened().get((address - OFFSET) / STRETCH).is_some_and(|it| it.load(Acquire));
+    is_in_shadow(address) && IS_CLOSED.load(Acquire) && !is_opened()
 }
 
 /// The address whose shadow says whether this one may be touched. The range's first granule keeps its
@@ -77,66 +101,82 @@ pub fn range() -> Range<usize> {
 }
 
 /// Call once the shadow is mapped around `others`.
-pub(super) fn close(others: &[Range<usize>]) {
-    if others.iter().any(|other| overlap(other, &first_page())) {
-        return;
-    }
-    paint_mark(described_by(&first_page()), GUARD);
-    IS_CLOSED.store(true, Release);
-    let parts = subtract(once(range()), others.to_vec());
-    match parts.into_iter().try_for_each(|part| Pages::inside(part).make_inaccessible()) {
-        Ok(()) => others.iter().for_each(make_way_for),
-        Err(_) => open_all(),
+pub(super) fn prepare(others: &[Range<usize>]) {
+    IS_SHARED_WITH_PROGRAM.fetch_or(!others.is_empty(), Relaxed);
+    if !others.iter().any(|other| overlap(other, &first_page())) {
+        paint_granule(OFFSET, GUARD);
     }
 }
 
-pub fn open_all() {
-    if !IS_CLOSED.load(Acquire) {
-        return;
-    }
-    // What the loader has put in the gap keeps its rights.
-    let others = memory_map::mappings().unwrap_or_default().into_iter();
-    let others = others.filter(|it| !it.is_inaccessible).map(|it| it.range);
-    open(range(), others.collect());
-    clear(described_by(&first_page()));
-    IS_CLOSED.store(false, Release);
+/// The runtime's own mappings, or none if the system does not tell them from the program's.
+fn own_mappings() -> Vec<Range<usize>> {
+    let listed = (!lock::any_held()).then(memory_map::sparse_ranges);
+    listed.and_then(Result::ok).unwrap_or_default()
 }
 
-/// Gives a shadow to pages that the program has mapped or unmapped.
+fn parts_of_gap(mappings: Vec<Range<usize>>) -> impl Iterator<Item = Pages> {
+    let outside = vec![0..range().start, range().end..usize::MAX];
+    subtract(mappings.into_iter(), outside).into_iter().map(Pages::inside)
+}
+
+pub fn close() {
+    let is_shared = IS_SHARED_WITH_PROGRAM.load(Relaxed);
+    let own = if is_shared { own_mappings() } else { Vec::from_iter(once(whole())) };
+    let others = subtract(once(whole()), own.clone());
+    if !others.iter().any(|other| overlap(other, &first_page())) {
+        paint_mark(described_by(&first_page()), GUARD);
+        IS_CLOSED.store(true, Release);
+        // A part that stays accessible is taken for the program's, and so draws no report.
+        parts_of_gap(own).for_each(|part| _ = part.make_inaccessible());
+        others.iter().for_each(make_way_for);
+    }
+}
+
+/// Gives a shadow to pages that the program has mapped or unmapped. A signal handler may call this.
 pub fn make_way_for(pages: &Range<usize>) {
-    if !overlap(pages, &whole()) || !IS_CLOSED.load(Acquire) {
+    /// Each opening can cost two of the mappings that the kernel allows a process.
+    const MOST_OPENINGS: usize = 1000;
+    static OPENINGS: AtomicUsize = AtomicUsize::new(0);
+    if !overlap(pages, &whole()) {
         return;
     }
-    let Some(opened) = opened() else { return open_all() };
+    IS_SHARED_WITH_PROGRAM.store(true, Relaxed);
     let (start, end) = (pages.start.max(OFFSET), pages.end.min(whole().end));
     let shadow = address_of(start) / page_size() * page_size()
         ..(address_of(end - 1) + 1).next_multiple_of(page_size());
     let described = described_by(&shadow);
-    let stretches = &opened[(described.start - OFFSET) / STRETCH..][..described.len() / STRETCH];
-    if stretches.iter().all(|it| it.load(Acquire)) {
+    if !IS_CLOSED.load(Acquire) || !described.clone().step_by(STRETCH).any(guards) {
         return;
     }
-    if guards(OFFSET) && described.contains(&OFFSET) && !overlap(pages, &first_page()) {
-        clear(described_by(&first_page()));
-    }
-    open(shadow, vec![pages.clone()]);
-    stretches.iter().for_each(|it| it.store(true, Release));
+    keeping_errno(|| {
+        RETRIES_LEFT.store(1024, Relaxed);
+        if described.contains(&OFFSET) && guards(OFFSET) && !overlap(pages, &first_page()) {
+            clear(described_by(&first_page()));
+        }
+        // Where the pages lie on their own shadow, they keep their rights.
+        let sides =
+            [shadow.start..shadow.end.min(pages.start), pages.end.max(shadow.start)..shadow.end];
+        let failures = sides.into_iter().filter(|side| !side.is_empty());
+        let failures =
+            failures.filter(|side| Pages::inside(side.clone()).commit().is_err()).count();
+        map_opened();
+        let stretches = opened().iter().skip((described.start - OFFSET) / STRETCH);
+        stretches.take(described.len() / STRETCH).for_each(|it| it.store(true, Release));
+        if failures > 0 || guards(start) || OPENINGS.fetch_add(1, Relaxed) >= MOST_OPENINGS {
+            give_up();
+        }
+    });
 }
 
-fn opened() -> Option<&'static [AtomicBool]> {
-    if OPENED.get().is_none() {
-        let Pages { start, length } = Pages::isolated(whole().len() / STRETCH).ok()?;
-        // SAFETY: the pages are new, zero and never unmapped.
-        _ = OPENED.set(unsafe { std::slice::from_raw_parts(start as _, length) });
-    }
-    OPENED.get().copied()
-}
-
-fn open(shadow: Range<usize>, except: Vec<Range<usize>>) {
-    RETRIES_LEFT.store(1024, Relaxed);
-    for part in subtract(once(shadow), except) {
-        // This fails only where the program has unmapped the shadow itself.
-        _ = Pages::inside(part).commit();
+/// Opens all of the gap, if the runtime can tell which parts of it are still its own.
+fn give_up() {
+    let own = own_mappings();
+    if !own.is_empty() {
+        if guards(OFFSET) {
+            clear(described_by(&first_page()));
+        }
+        parts_of_gap(own).for_each(|part| _ = part.commit());
+        IS_CLOSED.store(false, Release);
     }
 }
 
@@ -148,19 +188,19 @@ pub fn is_wild(address: usize) -> bool {
 
 #[cold]
 fn open_if_mapped(address: usize) -> bool {
-    let may_list = !lock::any_held();
     let is_closed_page = range().contains(&address) && guards((address - OFFSET) * GRANULE);
     let is_ours = || {
-        let own = may_list.then(memory_map::sparse_ranges).and_then(Result::ok);
-        own.is_none_or(|own| own.is_empty() || own.iter().any(|it| it.contains(&address)))
+        let own = own_mappings();
+        own.is_empty() || own.iter().any(|it| it.contains(&address))
     };
     if !is_readable(address) || !is_closed_page && is_ours() {
         return false;
     }
-    let all = may_list.then(memory_map::mappings).and_then(Result::ok).unwrap_or_default();
+    let all =
+        (!lock::any_held()).then(memory_map::mappings).and_then(Result::ok).unwrap_or_default();
     let mapping = all.into_iter().map(|it| it.range).find(|it| it.contains(&address));
     make_way_for(&mapping.unwrap_or(address..address + 1));
-    true
+    !guards(address)
 }
 
 /// What to do about a fault at this address.

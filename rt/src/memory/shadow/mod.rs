@@ -82,7 +82,7 @@ pub fn map_if_unobstructed() -> sys::Result<()> {
 pub fn map() -> std::io::Result<()> {
     match map_if_unobstructed() {
         Err(error) if error.kind() == ErrorKind::AlreadyExists => map_around_others(whole()),
-        result => Ok(result.map(|()| gap::close(&[]))?),
+        result => Ok(result.map(|()| gap::prepare(&[]))?),
     }
 }
 
@@ -95,7 +95,7 @@ fn map_around_others(whole: Range<usize>) -> std::io::Result<()> {
     for part in subtract(std::iter::once(whole.clone()), others.clone()) {
         Pages::sparse_at(part)?;
     }
-    gap::close(&others);
+    gap::prepare(&others);
     for other in others {
         let [start, end] = [other.start, other.end]
             .map(|at| (at.clamp(whole.start, whole.end) - OFFSET) * GRANULE);

@@ -64,6 +64,7 @@ pub unsafe extern "C" fn syscall(
         return through_prctl(a as c_int, b, c, |b, c| next(a, b, c));
     }
     let filter = match a as u32 {
+        _ if number as c_int != SECCOMP_CALL as c_int => None,
         libc::SECCOMP_SET_MODE_STRICT if (b as u32, c) == (0, 0) => in_place_of_strict_mode(),
         libc::SECCOMP_SET_MODE_FILTER => Filter::amend(c, runtime_code()),
         _ => None,

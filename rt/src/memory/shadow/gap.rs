@@ -26,7 +26,11 @@ const GUARD: Mark = Mark::GlobalRedzone;
 const STRETCH: usize = PAGE * GRANULE;
 
 static IS_CLOSED: AtomicBool = AtomicBool::new(false);
-static IS_SHARED_WITH_PROGRAM: AtomicBool = AtomicBool::new(false);
+/// The span of all that the program is known to have in the shadow's range.
+static SEEN_START: AtomicUsize = AtomicUsize::new(usize::MAX);
+static SEEN_END: AtomicUsize = AtomicUsize::new(0);
+/// The runtime must not write to the first page once the program has mapped over it.
+static HAS_FIRST_PAGE: AtomicBool = AtomicBool::new(true);
 /// For each stretch of the shadow's range, whether it has a shadow. Few programs ever need this.
 static OPENED: AtomicPtr<AtomicBool> = AtomicPtr::new(null_mut());
 /// Other threads may have faulted just before a page was opened. A real fault would come for ever.
@@ -82,7 +86,7 @@ pub(super) fn substitute(address: usize) -> usize {
 
 /// Call after clearing the shadow of these addresses.
 pub(super) fn keep_mark(cleared: &Range<usize>) {
-    if cleared.contains(&OFFSET) {
+    if cleared.contains(&OFFSET) && HAS_FIRST_PAGE.load(Relaxed) {
         paint_granule(OFFSET, GUARD);
     }
 }
@@ -102,10 +106,8 @@ pub fn range() -> Range<usize> {
 
 /// Call once the shadow is mapped around `others`.
 pub(super) fn prepare(others: &[Range<usize>]) {
-    IS_SHARED_WITH_PROGRAM.fetch_or(!others.is_empty(), Relaxed);
-    if !others.iter().any(|other| overlap(other, &first_page())) {
-        paint_granule(OFFSET, GUARD);
-    }
+    others.iter().for_each(make_way_for);
+    keep_mark(&whole());
 }
 
 /// The runtime's own mappings, or none if the system does not tell them from the program's.
@@ -114,70 +116,77 @@ fn own_mappings() -> Vec<Range<usize>> {
     listed.and_then(Result::ok).unwrap_or_default()
 }
 
-fn parts_of_gap(mappings: Vec<Range<usize>>) -> impl Iterator<Item = Pages> {
-    let outside = vec![0..range().start, range().end..usize::MAX];
-    subtract(mappings.into_iter(), outside).into_iter().map(Pages::inside)
-}
-
+/// Makes the gap inaccessible, around the program's memory. It stays open if that cannot be told apart.
 pub fn close() {
-    let is_shared = IS_SHARED_WITH_PROGRAM.load(Relaxed);
-    let own = if is_shared { own_mappings() } else { Vec::from_iter(once(whole())) };
+    let own = match Pages::inside(range()).is_one_mapping() {
+        true => Vec::from_iter(once(whole())),
+        false => own_mappings(),
+    };
+    let seen = SEEN_START.load(Relaxed)..SEEN_END.load(Relaxed);
+    let own = subtract(own.into_iter(), Vec::from_iter(once(seen)));
     let others = subtract(once(whole()), own.clone());
-    if !others.iter().any(|other| overlap(other, &first_page())) {
-        paint_mark(described_by(&first_page()), GUARD);
-        IS_CLOSED.store(true, Release);
-        // A part that stays accessible is taken for the program's, and so draws no report.
-        parts_of_gap(own).for_each(|part| _ = part.make_inaccessible());
-        others.iter().for_each(make_way_for);
+    if others.iter().any(|other| overlap(other, &first_page())) || !HAS_FIRST_PAGE.load(Relaxed) {
+        return;
     }
+    paint_mark(described_by(&first_page()), GUARD);
+    IS_CLOSED.store(true, Release);
+    for part in subtract(own.into_iter(), vec![0..range().start, range().end..usize::MAX]) {
+        // A part that stays accessible is taken for the program's, and so draws no report.
+        _ = Pages::inside(part).make_inaccessible();
+    }
+    others.iter().for_each(make_way_for);
 }
 
 /// Gives a shadow to pages that the program has mapped or unmapped. A signal handler may call this.
 pub fn make_way_for(pages: &Range<usize>) {
-    /// Each opening can cost two of the mappings that the kernel allows a process.
-    const MOST_OPENINGS: usize = 1000;
-    static OPENINGS: AtomicUsize = AtomicUsize::new(0);
     if !overlap(pages, &whole()) {
         return;
     }
-    IS_SHARED_WITH_PROGRAM.store(true, Relaxed);
+    SEEN_START.fetch_min(pages.start, Relaxed);
+    SEEN_END.fetch_max(pages.end, Relaxed);
+    HAS_FIRST_PAGE.fetch_and(!overlap(pages, &first_page()), Relaxed);
     let (start, end) = (pages.start.max(OFFSET), pages.end.min(whole().end));
-    let shadow = address_of(start) / page_size() * page_size()
-        ..(address_of(end - 1) + 1).next_multiple_of(page_size());
-    let described = described_by(&shadow);
-    if !IS_CLOSED.load(Acquire) || !described.clone().step_by(STRETCH).any(guards) {
-        return;
+    let shadow = rounded_out(address_of(start)..address_of(end - 1) + 1, page_size());
+    if IS_CLOSED.load(Acquire) && described_by(&shadow).step_by(STRETCH).any(guards) {
+        keeping_errno(|| open(widened(shadow), pages));
     }
-    keeping_errno(|| {
-        RETRIES_LEFT.store(1024, Relaxed);
-        if described.contains(&OFFSET) && guards(OFFSET) && !overlap(pages, &first_page()) {
-            clear(described_by(&first_page()));
-        }
-        // Where the pages lie on their own shadow, they keep their rights.
-        let sides =
-            [shadow.start..shadow.end.min(pages.start), pages.end.max(shadow.start)..shadow.end];
-        let failures = sides.into_iter().filter(|side| !side.is_empty());
-        let failures =
-            failures.filter(|side| Pages::inside(side.clone()).commit().is_err()).count();
-        map_opened();
-        let stretches = opened().iter().skip((described.start - OFFSET) / STRETCH);
-        stretches.take(described.len() / STRETCH).for_each(|it| it.store(true, Release));
-        if failures > 0 || guards(start) || OPENINGS.fetch_add(1, Relaxed) >= MOST_OPENINGS {
-            give_up();
-        }
-    });
 }
 
-/// Opens all of the gap, if the runtime can tell which parts of it are still its own.
-fn give_up() {
-    let own = own_mappings();
-    if !own.is_empty() {
-        if guards(OFFSET) {
-            clear(described_by(&first_page()));
-        }
-        parts_of_gap(own).for_each(|part| _ = part.commit());
-        IS_CLOSED.store(false, Release);
+fn rounded_out(range: Range<usize>, unit: usize) -> Range<usize> {
+    range.start / unit * unit..range.end.next_multiple_of(unit)
+}
+
+/// Each opening can cost two of the mappings that the kernel allows a process. So after many of them,
+/// whole blocks of the gap are opened, where the program has no memory whose rights would change.
+fn widened(shadow: Range<usize>) -> Range<usize> {
+    const MOST_EXACT: usize = 1000;
+    const BLOCK: usize = 256 << 20;
+    static OPENINGS: AtomicUsize = AtomicUsize::new(0);
+    let blocks = rounded_out(shadow.clone(), BLOCK);
+    let blocks = blocks.start.max(first_page().start)..blocks.end.min(range().end);
+    let is_wanted = OPENINGS.fetch_add(1, Relaxed) >= MOST_EXACT;
+    if is_wanted && blocks.clone().step_by(STRETCH).all(guards) { blocks } else { shadow }
+}
+
+/// Where the program's `pages` lie on their own shadow, they keep their rights.
+fn open(shadow: Range<usize>, pages: &Range<usize>) {
+    RETRIES_LEFT.store(1024, Relaxed);
+    let described = described_by(&shadow);
+    if described.contains(&OFFSET) && guards(OFFSET) && HAS_FIRST_PAGE.load(Relaxed) {
+        clear(described_by(&first_page()));
     }
+    let sides =
+        [shadow.start..shadow.end.min(pages.start), pages.end.max(shadow.start)..shadow.end];
+    for side in sides.into_iter().filter(|side| !side.is_empty()) {
+        // The kernel stops at a hole, which the program may have made.
+        if Pages::inside(side.clone()).commit().is_err() {
+            side.step_by(page_size())
+                .for_each(|at| _ = Pages::inside(at..at + page_size()).commit());
+        }
+    }
+    map_opened();
+    let stretches = opened().iter().skip((described.start - OFFSET) / STRETCH);
+    stretches.take(described.len() / STRETCH).for_each(|it| it.store(true, Release));
 }
 
 /// Whether an address is guarded and wild. If the program has mapped it unseen, it gets its shadow now.

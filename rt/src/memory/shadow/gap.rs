@@ -6,24 +6,22 @@
 
 use std::iter::once;
 use std::ops::Range;
-use std::ptr::null_mut;
-use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
-use std::sync::atomic::{AtomicBool, AtomicIsize, AtomicPtr, AtomicUsize};
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use std::sync::atomic::{AtomicBool, AtomicIsize, AtomicUsize};
 
 use coretrace_abi::shadow::{GRANULE, Mark};
 
+use super::opened::{self, STRETCH};
 use super::{OFFSET, address_of, clear, granule_mask, paint_granule, paint_mark, whole};
 use crate::base::lock;
 use crate::memory::ranges::{overlap, subtract};
 use crate::sys::errno::keeping_errno;
 use crate::sys::fault::Recovery;
-use crate::sys::memory::{PAGE, Pages, is_readable, page_size};
+use crate::sys::memory::{Pages, is_readable, page_size};
 use crate::sys::memory_map;
 
 /// Any mark that is no header and no poison would do.
 const GUARD: Mark = Mark::GlobalRedzone;
-/// The addresses that one of the smallest pages of the gap describes.
-const STRETCH: usize = PAGE * GRANULE;
 
 static IS_CLOSED: AtomicBool = AtomicBool::new(false);
 /// The span of all that the program is known to have in the shadow's range.
@@ -31,8 +29,6 @@ static SEEN_START: AtomicUsize = AtomicUsize::new(usize::MAX);
 static SEEN_END: AtomicUsize = AtomicUsize::new(0);
 /// The runtime must not write to the first page once the program has mapped over it.
 static HAS_FIRST_PAGE: AtomicBool = AtomicBool::new(true);
-/// For each stretch of the shadow's range, whether it has a shadow. Few programs ever need this.
-static OPENED: AtomicPtr<AtomicBool> = AtomicPtr::new(null_mut());
 /// Other threads may have faulted just before a page was opened. A real fault would come for ever.
 static RETRIES_LEFT: AtomicIsize = AtomicIsize::new(0);
 
@@ -41,36 +37,10 @@ fn is_in_shadow(address: usize) -> bool {
     address.wrapping_sub(OFFSET) <= granule_mask()
 }
 
-#[inline(always)]
-fn opened() -> &'static [AtomicBool] {
-    let start = OPENED.load(Acquire);
-    // SAFETY: `map_opened` has mapped so many zeroes there, for good.
-    if start.is_null() {
-        &[]
-    } else {
-        unsafe { std::slice::from_raw_parts(start, stretch_count()) }
-    }
-}
-
-#[inline(always)]
-fn stretch_count() -> usize {
-    (granule_mask() + 1) / STRETCH
-}
-
-fn map_opened() {
-    if opened().is_empty()
-        && let Ok(pages) = Pages::isolated(stretch_count())
-    {
-        _ = OPENED.compare_exchange(null_mut(), pages.start as _, AcqRel, Acquire);
-    }
-}
-
 /// Whether an address is in the shadow's range, and has no shadow of its own.
 #[inline(always)]
 pub fn guards(address: usize) -> bool {
-    let is_opened =
-        || opened().get((address - OFFSET) / STRETCH).is_some_and(|it| it.load(Acquire));
-    is_in_shadow(address) && IS_CLOSED.load(Acquire) && !is_opened()
+    is_in_shadow(address) && IS_CLOSED.load(Acquire) && !opened::contains(address)
 }
 
 /// The address whose shadow says whether this one may be touched. The range's first granule keeps its
@@ -184,9 +154,7 @@ fn open(shadow: Range<usize>, pages: &Range<usize>) {
                 .for_each(|at| _ = Pages::inside(at..at + page_size()).commit());
         }
     }
-    map_opened();
-    let stretches = opened().iter().skip((described.start - OFFSET) / STRETCH);
-    stretches.take(described.len() / STRETCH).for_each(|it| it.store(true, Release));
+    opened::insert(described);
 }
 
 /// Whether an address is guarded and wild. If the program has mapped it unseen, it gets its shadow now.

@@ -5,6 +5,7 @@
 //! reads those bytes while they are painted, and sees each one either before or after.
 
 pub mod gap;
+mod opened;
 
 use std::io::ErrorKind;
 use std::ops::Range;

@@ -26,7 +26,10 @@ pub fn replay(
     let starts = recording.threads.values().map(|pieces| recording.time(pieces[0].start_ticks));
     let mut waiting: BinaryHeap<_> = starts.zip(0_usize..).map(Reverse).collect();
     while let Some(Reverse((_, index))) = waiting.pop() {
-        let ends = waiting.peek().map_or(u64::MAX, |&Reverse((time, _))| time);
+        // At equal times the lower thread goes first, so that no result depends on whose turn it was.
+        let last_before =
+            |&Reverse((time, other)): &Reverse<(u64, usize)>| time - u64::from(other < index);
+        let ends = waiting.peek().map_or(u64::MAX, last_before);
         let for_calls = if order == Order::All { ends } else { u64::MAX };
         let (thread, slot) = &mut threads[index];
         let stream = slot.get_or_insert_with(|| Stream::new(recording, *thread));

@@ -197,6 +197,14 @@ fn a_chunk_or_an_event_that_cannot_be_read_is_mentioned() {
 }
 
 #[test]
+fn at_equal_times_the_lower_thread_goes_first() {
+    let first = vec![(Kind::Enter, 0, 1, 0), (Kind::Allocate, 0, 1, 1)];
+    let second = vec![(Kind::Enter, 0, 1, 0), (Kind::Allocate, 0, 1, 2)];
+    let Exported { events, .. } = export(&written(&[], &[first, second]), 0, Weight::Time).unwrap();
+    assert!(events.is_sorted_by_key(|event| (event.time, event.thread)), "{events:?}");
+}
+
+#[test]
 fn words_that_were_never_written_are_no_calls() {
     let mut chunks = written(&[], &[vec![(Kind::Enter, 0, 1, 0)]]);
     chunks[FIRST_THREAD_CHUNK][chunk::PROGRESS] += 512;

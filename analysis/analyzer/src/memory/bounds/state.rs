@@ -141,7 +141,12 @@ impl State {
                 let gap = counted
                     .filter(|_| setting.is_in_loop)
                     .map(|term| difference.times(term.1.signum()).shifted(1));
-                gap.is_some_and(|gap| facts.assume(&gap, reason.max(Reason::Approach)))
+                // From an unknown start, it may as well be past a number that only picks out one round.
+                let may_be_past = !setting.can_end_loop
+                    && difference.terms.len() > 1
+                    && (left.terms.is_empty() || right.terms.is_empty());
+                let least_reason = if may_be_past { Reason::Accident } else { Reason::Approach };
+                gap.is_some_and(|gap| facts.assume(&gap, reason.max(least_reason)))
                     || facts.assume_nonzero(&difference)
             }
             (Relation::UnsignedLess, true) => {

@@ -16,6 +16,8 @@ pub struct Setting<'tree> {
     /// Something other than its condition can end the innermost loop.
     pub can_stop: bool,
     pub is_in_loop_condition: bool,
+    /// It is in the condition of a loop, or of an `if` that has a way out of one.
+    pub can_end_loop: bool,
     /// It is one of several ways in which a condition can hold.
     pub is_alternative: bool,
     pub is_switched_on: bool,
@@ -45,9 +47,12 @@ impl<'tree> Survey<'tree> {
             Stmt::Scope(list) | Stmt::Sequence(list) => {
                 return list.iter().fold(false, |jumps, it| self.statement(it, setting) | jumps);
             }
-            Stmt::If { then, otherwise, .. } => vec![(&**then, branch), (otherwise, branch)],
+            Stmt::If { then, otherwise, .. } => {
+                own.can_end_loop = has_exit(statement);
+                vec![(&**then, branch), (otherwise, branch)]
+            }
             Stmt::Loop { prologue, condition, body, .. } => {
-                own = Setting { is_in_loop_condition: true, ..round };
+                own = Setting { is_in_loop_condition: true, can_end_loop: true, ..round };
                 round.is_conditional =
                     condition.as_ref().is_some_and(|it| matches!(it.kind, ExprKind::And(..)));
                 vec![(&**prologue, round), (body, round)]
@@ -57,7 +62,7 @@ impl<'tree> Survey<'tree> {
                 vec![(&**body, *setting)]
             }
             Stmt::DoWhile { body, .. } => {
-                own = Setting { is_in_loop_condition: true, ..round };
+                own = Setting { is_in_loop_condition: true, can_end_loop: true, ..round };
                 vec![(&**body, round)]
             }
             Stmt::ForEach { body, .. } => vec![(&**body, round)],

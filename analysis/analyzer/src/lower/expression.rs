@@ -55,7 +55,7 @@ impl Lowering<'_> {
     }
 
     pub(super) fn node(&mut self, cursor: Cursor, kind: ExprKind) -> Expr {
-        Expr { kind, ty: self.ty(cursor.ty()), site: self.site(cursor) }
+        Expr::new(kind, self.ty(cursor.ty()), self.site(cursor))
     }
 
     fn boxed(&mut self, cursor: Cursor) -> Box<Expr> {
@@ -172,8 +172,8 @@ impl Lowering<'_> {
             Some(&object) => self.expression(object),
             None => {
                 let (ty, site) = (self.class_of(access), self.site(access));
-                let this = Expr { kind: ExprKind::This, ty: ty.clone(), site };
-                return Expr { kind: ExprKind::Dereference(this.into()), ty, site };
+                let this = Expr::new(ExprKind::This, ty.clone(), site);
+                return Expr::new(ExprKind::Dereference(this.into()), ty, site);
             }
         };
         pointee(object)
@@ -331,7 +331,7 @@ fn pointee(object: Expr) -> Expr {
     match &object.ty.kind {
         TypeKind::Pointer(pointee) => {
             let (ty, site) = (pointee.clone(), object.site);
-            Expr { kind: ExprKind::Dereference(object.into()), ty, site }
+            Expr::new(ExprKind::Dereference(object.into()), ty, site)
         }
         _ => object,
     }

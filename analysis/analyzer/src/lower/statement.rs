@@ -218,7 +218,7 @@ impl Lowering<'_> {
             .filter(|variable| tokens.iter().any(|token| **token == *variable.symbol.name));
         let operands = named.map(|variable| {
             let kind = ExprKind::Variable(variable.clone());
-            (Expr { kind, ty: variable.ty.clone(), site }, Usage::Escaped)
+            (Expr::new(kind, variable.ty.clone(), site), Usage::Escaped)
         });
         let kind = ExprKind::Other(operands.collect());
         Stmt::Expression(self.node(cursor, kind))

@@ -1,6 +1,7 @@
 //! Expressions. Parentheses, and implicit conversions that keep the object, are gone.
 
 use std::cell::Cell;
+use std::cell::OnceCell;
 use std::hash::BuildHasher;
 use std::mem;
 use std::rc::Rc;
@@ -16,6 +17,9 @@ pub struct Expr {
     #[serde(with = "shared")]
     pub ty: Rc<Type>,
     pub site: Site,
+    /// Rules ask for that of every part, which would take cubic time in a long chain of members.
+    #[serde(skip)]
+    spelling: OnceCell<Option<u64>>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -178,6 +182,10 @@ impl Place<'_> {
 }
 
 impl Expr {
+    pub fn new(kind: ExprKind, ty: Rc<Type>, site: Site) -> Expr {
+        Expr { kind, ty, site, spelling: OnceCell::new() }
+    }
+
     pub fn place(&self) -> Option<Place<'_>> {
         match &self.kind {
             ExprKind::Variable(variable) => Some(Place { variable, fields: Vec::new() }),
@@ -241,6 +249,10 @@ impl Expr {
     /// Equal for expressions that are made of the same names in the same way. `None` for one that
     /// changes something, or has a part that the tree does not describe.
     pub fn spelling(&self) -> Option<u64> {
+        *self.spelling.get_or_init(|| self.spell())
+    }
+
+    fn spell(&self) -> Option<u64> {
         use ExprKind::*;
         let own = match &self.kind {
             Variable(variable) => return Some(variable.id()),

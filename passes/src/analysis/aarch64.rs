@@ -53,7 +53,7 @@ fn tile_slice(call: Call, name: &str) -> Option<Access> {
     let (direction, kind) = direction_and_rest(name)?;
     let (lane_size, layout, mask) = match kind {
         "r" => {
-            // Before LLVM 18, the pointer itself leads to the row.
+            // LLVM 16 has no operand for the number, and its pointer itself leads to the row.
             let own_row = call.module().int_type(32).zero();
             let number = if call.argument_count() > 2 { call.operand(2) } else { own_row };
             (1, Layout::Row { number }, None)

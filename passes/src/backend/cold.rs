@@ -88,9 +88,9 @@ impl ColdBlock<'_> {
         self.fork.result = Some((placeholder, value));
     }
 
-    /// Ends the cold code with a loop over the words from `first` to `last`, both included. Returns a
-    /// builder in its body, and the word.
-    pub fn count(self, first: Value, last: Value) -> (Builder, Value) {
+    /// Adds a loop over the words from `first` to `last`, both included. Returns a builder in its body,
+    /// and the word. The cold code goes on after the loop.
+    pub fn count(&mut self, first: Value, last: Value) -> (Builder, Value) {
         let (before, function) = (self.fork.exit, self.fork.exit.function());
         let (body, after) = (function.append_block(), function.append_block());
         self.builder.jump(body);
@@ -102,6 +102,8 @@ impl ColdBlock<'_> {
         word.add_incoming(first, before);
         word.add_incoming(next, body);
         self.fork.exit = after;
+        self.builder = Builder::at_end(after);
+        self.builder.set_location(builder.location());
         (Builder::before(next.as_inst().expect("a sum with a phi")), *word)
     }
 

@@ -105,8 +105,8 @@ fn check_consecutive(
     }
 }
 
-/// Checks the whole vector. If that fails, it checks the enabled lanes: all of them if they adjoin, as
-/// at the end of a loop, and otherwise the first and the last.
+/// Checks the whole vector. If that fails, it checks the enabled lanes: as one range if they adjoin, as
+/// at the end of a loop, and otherwise one by one.
 fn check_scalable(
     backend: &dyn Backend,
     builder: &Builder,
@@ -120,29 +120,29 @@ fn check_scalable(
     let whole = bytes(builder, scalable::lane_count(builder, vectors * lanes.count));
     let bounds = backend.shadow().range_bounds(builder, access.pointer, whole);
     let [too_far, too_long] = bounds.map(|bound| bound.fails(builder));
-    let builder = &cold_blocks.add(builder.or(too_far, too_long)).builder;
-    let check = |first, size| {
+    let mut cold = cold_blocks.add(builder.or(too_far, too_long));
+    let check = |builder: &Builder, first, size| {
         let pointer = builder.advance(access.pointer, bytes(builder, first));
         backend.call_slow_path(builder, arguments(builder, access, pointer, origin, size));
     };
-    let Some(mask) = lanes.mask else { return check(builder.word(0), whole) };
+    let Some(mask) = lanes.mask else { return check(&cold.builder, builder.word(0), whole) };
     for part in 0..vectors {
+        let builder = &cold.builder;
         let mask = match lanes.layout {
             Layout::Counted { .. } => scalable::mask_of_part(builder, mask, part, lanes.count),
-            _ => mask,
+            _ => scalable::reinterpret(builder, mask, lanes.count),
         };
         let Enabled { count, first, last } = scalable::enabled(builder, mask, lanes.count);
-        let has_gaps = builder.compare(builder.sub(last, first), Predicate::AtLeast, count);
-        let is_any = builder.to_word(builder.compare(count, Predicate::Unequal, builder.word(0)));
-        let [first, last] = [first, last].map(|lane| match part {
-            0 => lane,
-            _ => builder.add(lane, scalable::lane_count(builder, part * lanes.count)),
-        });
+        let is_any = builder.compare(count, Predicate::Unequal, builder.word(0));
         if lanes.is_first_fault {
-            return check(first, bytes(builder, is_any));
+            return check(builder, first, bytes(builder, builder.to_word(is_any)));
         }
-        check(first, bytes(builder, builder.select(has_gaps, is_any, count)));
-        check(last, bytes(builder, builder.select(has_gaps, is_any, builder.word(0))));
+        let is_sparse = builder.compare(builder.sub(last, first), Predicate::AtLeast, count);
+        let has_gaps = builder.and(is_any, is_sparse);
+        let (builder, lane) = &cold.count(first, builder.select(has_gaps, last, first));
+        let one = Lanes { mask: Some(mask), ..*lanes }.bytes_touched(builder, *lane);
+        let number = builder.add(*lane, scalable::lane_count(builder, part * lanes.count));
+        check(builder, number, builder.select(has_gaps, one, bytes(builder, count)));
     }
 }
 

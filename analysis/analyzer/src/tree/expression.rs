@@ -17,7 +17,7 @@ pub struct Expr {
     #[serde(with = "shared")]
     pub ty: Rc<Type>,
     pub site: Site,
-    /// Rules ask for that of every part, which would take cubic time in a long chain of members.
+    /// Rules ask for the spelling of every part. Working it out each time is cubic in a chain of members.
     #[serde(skip)]
     spelling: OnceCell<Option<u64>>,
 }
@@ -219,6 +219,15 @@ impl Expr {
             ExprKind::Call(call) => Some(call),
             _ => None,
         }
+    }
+
+    /// Whether it is a call that does not return, or makes an object whose destructor does not.
+    pub fn is_fatal_call(&self) -> bool {
+        let is_fatal = |callee: &Callee| {
+            callee.is_noreturn.get()
+                || callee.is_constructor && self.ty.record().is_some_and(|it| it.is_fatal)
+        };
+        matches!(&self.kind, ExprKind::Call(call) if call.is(is_fatal))
     }
 
     /// The spelling and the size of the literal that this is the address of.

@@ -48,7 +48,7 @@ impl<'tree> Survey<'tree> {
                 return list.iter().fold(false, |jumps, it| self.statement(it, setting) | jumps);
             }
             Stmt::If { then, otherwise, .. } => {
-                own.can_end_loop = has_exit(statement);
+                own.can_end_loop = own.is_in_loop && (has_exit(statement) || can_fail(statement));
                 vec![(&**then, branch), (otherwise, branch)]
             }
             Stmt::Loop { prologue, condition, body, .. } => {
@@ -116,6 +116,14 @@ fn has_exit(statement: &Stmt) -> bool {
     let mut found = false;
     statement.each_statement(&mut |inner| {
         found |= matches!(inner, Stmt::Goto(..) | Stmt::Break(_) | Stmt::Return(..))
+    });
+    found
+}
+
+fn can_fail(statement: &Stmt) -> bool {
+    let mut found = false;
+    statement.each_expression(&mut |expression, _| {
+        found |= matches!(expression.kind, ExprKind::Throw(_)) || expression.is_fatal_call()
     });
     found
 }

@@ -12,6 +12,32 @@ const PROGRAMS: usize = if cfg!(feature = "long") { 30 } else { 2 };
 
 const RELEASE: &str = "free(block); pthread_mutex_unlock(&mutex);";
 
+/// Csmith leaves the addresses of locals where they outlive their frames, though it never follows them.
+/// These are the seeds, and the numbers of the functions, in which the rule finds that.
+const ESCAPES: &[(usize, &[u32])] = &[
+    (3, &[20]),
+    (4, &[12, 20]),
+    (6, &[23]),
+    (7, &[32]),
+    (9, &[46]),
+    (10, &[28]),
+    (11, &[12]),
+    (15, &[1, 45]),
+    (19, &[20]),
+    (20, &[10]),
+    (23, &[23, 43, 49]),
+    (25, &[10, 17]),
+    (26, &[24, 30]),
+    (27, &[20]),
+    (28, &[6, 16, 20]),
+    (29, &[1]),
+];
+
+fn escapes(seed: usize) -> impl Iterator<Item = (String, String)> {
+    let numbers = ESCAPES.iter().filter(move |it| it.0 == seed).flat_map(|it| it.1);
+    numbers.map(|number| ("StackPointerEscape".to_owned(), format!("func_{number}")))
+}
+
 fn generate(seed: usize) -> Result<String> {
     // It leaves a file where it runs.
     let folder = tempfile::tempdir()?;
@@ -55,16 +81,14 @@ fn a_program_that_releases_is_clean_and_its_twin_leaks_in_each_function() -> Res
             assert!(functions.contains("func_1"), "Csmith's layout has changed:\n{program}");
             let leak = |function| ("ResourceLifetime.MissingRelease".to_owned(), function);
             let leaks = functions.into_iter().filter(|_| release != RELEASE).map(leak);
-            expected.push(BTreeSet::from_iter(leaks));
+            expected.push(BTreeSet::from_iter(leaks.chain(escapes(seed))));
             sources.push(Source { name: format!("{twin}{seed}.c"), text, flags: flags.clone() });
         }
     }
     let batch = Batch::analyze(&sources)?;
     for ((source, judgement), expected) in sources.iter().zip(&batch.judgements).zip(expected) {
         assert!(judgement.failures.is_empty(), "{}: {:?}", source.name, judgement.failures);
-        // Csmith does leave the addresses of locals in globals, though it never follows them.
-        let found = judgement.findings.iter().filter(|(rule, _)| rule != "StackPointerEscape");
-        assert_eq!(BTreeSet::from_iter(found.cloned()), expected, "{}", source.name);
+        assert_eq!(BTreeSet::from_iter(judgement.findings.clone()), expected, "{}", source.name);
     }
     Ok(())
 }

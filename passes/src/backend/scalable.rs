@@ -47,6 +47,15 @@ pub fn reinterpret(builder: &Builder, mask: Value, least: u32) -> Value {
     if old == least { mask } else { convert("from", least, least, convert("to", old, 16, mask)) }
 }
 
+pub fn is_enabled(builder: &Builder, mask: Value, least: u32, lane: Value) -> Value {
+    let mask = reinterpret(builder, mask, least);
+    // LLVM 19 extracts the wrong bit from a mask of 16-byte lanes.
+    if least == 1 {
+        return is_enabled(builder, mask, 2, builder.add(lane, lane));
+    }
+    builder.lane(mask, lane)
+}
+
 pub fn enabled(builder: &Builder, mask: Value, least: u32) -> Enabled {
     let mask = reinterpret(builder, mask, least);
     // No instruction numbers lanes of 16 bytes.

@@ -130,7 +130,7 @@ fn check_scalable(
         let builder = &cold.builder;
         let mask = match lanes.layout {
             Layout::Counted { .. } => scalable::mask_of_part(builder, mask, part, lanes.count),
-            _ => scalable::reinterpret(builder, mask, lanes.count),
+            _ => mask,
         };
         let Enabled { count, first, last } = scalable::enabled(builder, mask, lanes.count);
         let is_any = builder.compare(count, Predicate::Unequal, builder.word(0));
@@ -140,9 +140,9 @@ fn check_scalable(
         let is_sparse = builder.compare(builder.sub(last, first), Predicate::AtLeast, count);
         let has_gaps = builder.and(is_any, is_sparse);
         let (builder, lane) = &cold.count(first, builder.select(has_gaps, last, first));
-        let one = Lanes { mask: Some(mask), ..*lanes }.bytes_touched(builder, *lane);
+        let one = builder.to_word(scalable::is_enabled(builder, mask, lanes.count, *lane));
         let number = builder.add(*lane, scalable::lane_count(builder, part * lanes.count));
-        check(builder, number, builder.select(has_gaps, one, bytes(builder, count)));
+        check(builder, number, bytes(builder, builder.select(has_gaps, one, count)));
     }
 }
 

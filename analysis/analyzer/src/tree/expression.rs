@@ -221,15 +221,6 @@ impl Expr {
         }
     }
 
-    /// Whether it is a call that does not return, or makes an object whose destructor does not.
-    pub fn is_fatal_call(&self) -> bool {
-        let is_fatal = |callee: &Callee| {
-            callee.is_noreturn.get()
-                || callee.is_constructor && self.ty.record().is_some_and(|it| it.is_fatal)
-        };
-        matches!(&self.kind, ExprKind::Call(call) if call.is(is_fatal))
-    }
-
     /// The spelling and the size of the literal that this is the address of.
     pub fn string_literal(&self) -> Option<(&str, u64)> {
         match &self.without_casts().kind {

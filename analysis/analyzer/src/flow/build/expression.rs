@@ -72,7 +72,15 @@ impl<'tree> Builder<'tree> {
                 self.leave_for(None);
             }
             ExprKind::Throw(_) => self.leave_for(self.handlers.last().copied()),
-            _ if expression.is_fatal_call() => self.leave_for(None),
+            ExprKind::Call(call)
+                if call.is(|callee| {
+                    callee.is_noreturn.get()
+                        || callee.is_constructor
+                            && expression.ty.record().is_some_and(|it| it.is_fatal)
+                }) =>
+            {
+                self.leave_for(None)
+            }
             _ => {}
         }
     }

@@ -137,16 +137,18 @@ impl State {
                     && facts.assume(&difference.times(-1), reason)
             }
             (Relation::Equal, false) => {
-                // From an unknown start, a counter may be on either side of a number that only picks
-                // out one round.
-                let has_unknown_side = !setting.can_end_loop
+                // A counter that is compared with `!=` is meant to stop where the two meet.
+                let gap = counted
+                    .filter(|_| setting.is_in_loop)
+                    .map(|term| difference.times(term.1.signum()).shifted(1));
+                // From an unknown start, it may as well be past a number that only picks out one round.
+                // The limit is kept as an accident, since a bare inequality would move a limit of zero
+                // from an earlier loop to -1, and leave that as evidence.
+                let may_be_past = !setting.stops_at_equality
                     && difference.terms.len() > 1
                     && (left.terms.is_empty() || right.terms.is_empty());
-                // Otherwise a counter that is compared with `!=` is meant to stop where the two meet.
-                let gap = counted
-                    .filter(|_| setting.is_in_loop && !has_unknown_side)
-                    .map(|term| difference.times(term.1.signum()).shifted(1));
-                gap.is_some_and(|gap| facts.assume(&gap, reason.max(Reason::Approach)))
+                let least_reason = if may_be_past { Reason::Accident } else { Reason::Approach };
+                gap.is_some_and(|gap| facts.assume(&gap, reason.max(least_reason)))
                     || facts.assume_nonzero(&difference)
             }
             (Relation::UnsignedLess, true) => {

@@ -4,7 +4,7 @@ use std::ptr;
 
 use rustc_hash::FxHashMap;
 
-use crate::tree::{Expr, ExprKind, Function, Stmt, Usage};
+use crate::tree::{Comparison, Expr, ExprKind, Function, Stmt, Usage};
 
 #[derive(Clone, Copy, Default)]
 pub struct Setting<'tree> {
@@ -16,8 +16,12 @@ pub struct Setting<'tree> {
     /// Something other than its condition can end the innermost loop.
     pub can_stop: bool,
     pub is_in_loop_condition: bool,
-    /// It is in the condition of a loop, or of an `if` that has a way out of one.
-    pub can_end_loop: bool,
+    /// The innermost loop ends once the values that are compared here are equal.
+    pub stops_at_equality: bool,
+    /// The outcome of this condition that surely ends the innermost loop.
+    leaves_on: Option<bool>,
+    /// A `break` here belongs to a loop.
+    breaks_loop: bool,
     /// It is one of several ways in which a condition can hold.
     pub is_alternative: bool,
     pub is_switched_on: bool,
@@ -41,34 +45,43 @@ impl<'tree> Survey<'tree> {
     fn statement(&mut self, statement: &'tree Stmt, setting: &mut Setting<'tree>) -> bool {
         let branch = Setting { is_conditional: true, ..*setting };
         let can_stop = is_loop(statement) && has_exit(statement);
-        let mut round = Setting { is_conditional: false, is_in_loop: true, can_stop, ..*setting };
+        let mut round = Setting {
+            is_conditional: false,
+            is_in_loop: true,
+            can_stop,
+            breaks_loop: true,
+            ..*setting
+        };
         let mut own = *setting;
         let inner = match statement {
             Stmt::Scope(list) | Stmt::Sequence(list) => {
                 return list.iter().fold(false, |jumps, it| self.statement(it, setting) | jumps);
             }
             Stmt::If { then, otherwise, .. } => {
-                own.can_end_loop = own.is_in_loop && (has_exit(statement) || can_fail(statement));
+                let leaving = [(then, true), (otherwise, false)]
+                    .into_iter()
+                    .find(|arm| surely_leaves(arm.0, setting));
+                own.leaves_on = leaving.map(|arm| arm.1);
                 vec![(&**then, branch), (otherwise, branch)]
             }
             Stmt::Loop { prologue, condition, body, .. } => {
-                own = Setting { is_in_loop_condition: true, can_end_loop: true, ..round };
+                own = Setting { is_in_loop_condition: true, leaves_on: Some(false), ..round };
                 round.is_conditional =
                     condition.as_ref().is_some_and(|it| matches!(it.kind, ExprKind::And(..)));
                 vec![(&**prologue, round), (body, round)]
             }
             // Macros wrap their statements in one that runs once.
             Stmt::DoWhile { body, condition } if matches!(condition.kind, ExprKind::Comma(..)) => {
-                vec![(&**body, *setting)]
+                vec![(&**body, Setting { breaks_loop: false, ..*setting })]
             }
             Stmt::DoWhile { body, .. } => {
-                own = Setting { is_in_loop_condition: true, can_end_loop: true, ..round };
+                own = Setting { is_in_loop_condition: true, leaves_on: Some(false), ..round };
                 vec![(&**body, round)]
             }
             Stmt::ForEach { body, .. } => vec![(&**body, round)],
             Stmt::Switch { body, .. } => {
                 own.is_switched_on = true;
-                vec![(&**body, branch)]
+                vec![(&**body, Setting { breaks_loop: false, ..branch })]
             }
             Stmt::Try { body, handlers, .. } => {
                 handlers.iter().map(|it| (it, branch)).chain([(&**body, *setting)]).collect()
@@ -90,8 +103,19 @@ impl<'tree> Survey<'tree> {
     }
 
     fn expression(&mut self, expression: &'tree Expr, usage: Usage, setting: Setting<'tree>) {
-        self.0.insert(expression, Setting { is_tested: usage == Usage::Tested, ..setting });
-        let mut inner = Setting { is_switched_on: false, ..setting };
+        // A number that is tested alone fails where it equals zero, and so stands for an inequality.
+        let is_equality = matches!(expression.kind, ExprKind::Compare(Comparison::Equal, ..));
+        let stops_at_equality = setting.leaves_on == Some(is_equality);
+        let is_tested = usage == Usage::Tested;
+        self.0.insert(expression, Setting { is_tested, stops_at_equality, ..setting });
+        let leaves_on = setting.leaves_on.and_then(|outcome| match expression.kind {
+            ExprKind::Cast(_) => Some(outcome),
+            ExprKind::Not(_) | ExprKind::Compare(Comparison::Equal, ..) => Some(!outcome),
+            ExprKind::And(..) => (!outcome).then_some(false),
+            ExprKind::Or(..) => outcome.then_some(true),
+            _ => None,
+        });
+        let mut inner = Setting { is_switched_on: false, leaves_on, ..setting };
         if let ExprKind::Block(statements, _) = &expression.kind {
             statements.iter().for_each(|statement| _ = self.statement(statement, &mut inner));
         }
@@ -120,10 +144,14 @@ fn has_exit(statement: &Stmt) -> bool {
     found
 }
 
-fn can_fail(statement: &Stmt) -> bool {
-    let mut found = false;
-    statement.each_expression(&mut |expression, _| {
-        found |= matches!(expression.kind, ExprKind::Throw(_)) || expression.is_fatal_call()
-    });
-    found
+/// A failed assertion does not count, since it is not meant to happen, and a `goto` may stay in the loop.
+fn surely_leaves(statement: &Stmt, setting: &Setting) -> bool {
+    match statement {
+        Stmt::Scope(list) | Stmt::Sequence(list) => {
+            list.last().is_some_and(|last| surely_leaves(last, setting))
+        }
+        Stmt::Break(_) => setting.breaks_loop,
+        Stmt::Return(..) => true,
+        _ => false,
+    }
 }

@@ -86,8 +86,8 @@ fn run_under_asan(
     variables: &[(&str, &str)],
 ) -> Result<Outcome> {
     let (setup, leaks) = (fixture.directives.setup.join("\n"), u8::from(fixture.checks_leaks()));
-    let setup =
-        format!("{setup}\nexport ASAN_OPTIONS=\"detect_leaks={leaks}:symbolize=0:$ASAN_OPTIONS\"");
+    // Symbolizing stays on, since a suppression that names a function matches nothing without it.
+    let setup = format!("{setup}\nexport ASAN_OPTIONS=\"detect_leaks={leaks}:$ASAN_OPTIONS\"");
     run::outcome(
         run::program_within(SECONDS_FOR_ASAN, program, &setup).envs(variables.iter().copied()),
     )

@@ -85,7 +85,7 @@ fetched_llvm_config() {
         conda_fetch "$name" "${conda_llvm_packages[@]/%/=$version}"
         # This clang comes set up for a glibc, a libstdc++ and a linker of its own, whereas the runtime
         # is built against the system's. Without them it finds the system's, as any other clang does.
-        rm -rf "${home:?}"/{bin/*.cfg,bin/{,*-}{as,ld,ld.bfd,ld.gold},lib/gcc,*-conda-linux-gnu}
+        rm -rf "${home:?}"/{bin/*.cfg,bin/{,*-linux-gnu-}{as,ld,ld.bfd,ld.gold},lib/gcc,*-conda-linux-gnu}
         expose_fetched "$name/bin/clang++" "clang++-$version"
         expose_fetched "$name/bin/clang" "clang-$version"
     fi
